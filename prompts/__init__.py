@@ -1,0 +1,1 @@
+"""Prompt sets: their types, their file formats and the built-in ones."""

@@ -1,0 +1,94 @@
+"""Collects the rows of a file into sets."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from kattr.prompts.errors import KattrError
+from kattr.prompts.items import (
+    ITEM_FIELDS,
+    MAX_ITEMS,
+    Item,
+    PromptSet,
+    as_text,
+    checked_kind,
+    checked_name,
+    make_item,
+    make_set,
+)
+
+SET_FIELDS = ("set", "kind", "description", "tags")
+_KNOWN_FIELDS = frozenset(ITEM_FIELDS + SET_FIELDS)
+
+
+@dataclass
+class _Draft:
+    items: list[Item] = field(default_factory=list)
+    details: dict[str, str] = field(default_factory=dict)
+
+
+class Reading:
+    """What a reader has found so far, and what it has left out."""
+
+    def __init__(self, path: Path) -> None:
+        self.default_name = path.resolve().name if path.is_dir() else path.stem
+        self.skipped: Counter[str] = Counter()
+        self.ignored_fields: set[str] = set()
+        self._drafts: dict[str, _Draft] = {}
+        self._size = 0
+
+    def describe(self, name: str, **details: object) -> None:
+        """Starts the set if it is new, and notes its kind, description or tags."""
+        known = self._draft(name).details
+        for key, value in details.items():
+            listed = ",".join(as_text(key, each) for each in value) if isinstance(value, list) else value
+            if listed is not None and (text := as_text(key, listed)):
+                text = checked_kind(text) if key == "kind" else text
+                if known.setdefault(key, text) != text:
+                    raise KattrError(f"the {key} is '{text}', but an earlier row of the set says '{known[key]}'")
+
+    def add(self, name: str, item: Item) -> None:
+        self._size += 1
+        check_size(self._size)
+        self._draft(name).items.append(item)
+
+    def add_record(self, record: Mapping[str, object]) -> None:
+        """One row of a flat file, which may name and describe its own set."""
+        self.ignored_fields |= record.keys() - _KNOWN_FIELDS
+        name = as_text("set", record.get("set") or "") or self.default_name
+        self.describe(name, **{key: record[key] for key in SET_FIELDS[1:] if key in record})
+        self.add(name, make_item(record))
+
+    def sets(self) -> list[PromptSet]:
+        return [
+            make_set(
+                name,
+                draft.items,
+                draft.details.get("kind", ""),
+                draft.details.get("description", ""),
+                [draft.details.get("tags", "")],
+            )
+            for name, draft in self._drafts.items()
+        ]
+
+    def _draft(self, name: str) -> _Draft:
+        if name not in self._drafts:
+            checked_name(name)
+            self._drafts[name] = _Draft()
+        return self._drafts[name]
+
+
+def check_size(prompts: int) -> None:
+    if prompts > MAX_ITEMS:
+        raise KattrError(f"more than {MAX_ITEMS:,} prompts, the limit for one import; split the file")
+
+
+def flat_records(prompt_set: PromptSet) -> list[dict[str, str | int]]:
+    """The rows that `Reading.add_record` turns back into the same set."""
+    records = [item.given() | {"set": prompt_set.name, "kind": prompt_set.kind} for item in prompt_set.items]
+    if not records:
+        raise KattrError(f"'{prompt_set.name}' has no prompts, so only TOML can hold it")
+    details = {"description": prompt_set.description, "tags": ", ".join(prompt_set.tags)}
+    records[0] |= {key: value for key, value in details.items() if value}
+    return records

@@ -1,0 +1,90 @@
+"""The native prompt file: one set at the top level, or several under [[sets]]."""
+
+import re
+import tomllib
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import tomli_w
+
+from kattr.prompts.errors import KattrError
+from kattr.prompts.formats.reading import Reading
+from kattr.prompts.formats.source import error_at, located, lower_keys, read_text
+from kattr.prompts.items import ITEM_FIELDS, PromptSet, as_text, make_item
+
+FORMAT_VERSION = 1
+_SET_KEYS = {"format", "name", "kind", "description", "tags", "items", "prompts", *ITEM_FIELDS}
+_ITEMS_HEADER = re.compile(r"^[ \t]*\[\[\s*(?:sets\.)?items\s*\]\]", re.IGNORECASE | re.MULTILINE)
+
+
+def read(path: Path, reading: Reading) -> None:
+    text = read_text(path)
+    try:
+        document = lower_keys(tomllib.loads(text))
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise error_at(path, None, f"not valid TOML: {error}") from None
+    with located(path):
+        version = str(document.get("format", FORMAT_VERSION))
+        if version != str(FORMAT_VERSION):
+            raise KattrError(f"format {version} is not one that this kattr reads; upgrade kattr")
+        shared = {key: value for key, value in document.items() if key != "sets"}
+        tables = [shared | table for table in _tables(document, "sets")] or [shared]
+
+    item_tables = 0
+    for table in tables:
+        with located(path):
+            name = as_text("name", table.get("name", reading.default_name))
+            if len(tables) > 1 and ("name" not in table or "name" in shared):
+                raise KattrError("each [[sets]] table needs its own name")
+            reading.describe(name, **{key: table.get(key) for key in ("kind", "description", "tags")})
+            entries = [(None, {"prompts": table.get("prompts", [])} if "prompt" not in table else table)]
+            entries += enumerate(_tables(table, "items"), item_tables)  # type: ignore[arg-type]
+        item_tables += len(entries) - 1
+        reading.ignored_fields |= table.keys() - _SET_KEYS
+        defaults = {key: table[key] for key in ITEM_FIELDS[1:] if key in table}
+        for ordinal, entry in entries:
+            if ordinal is not None:
+                reading.ignored_fields |= entry.keys() - {"prompts", *ITEM_FIELDS}
+            for prompt in _prompts(entry):
+                try:
+                    reading.add(name, make_item(defaults | entry | {"prompt": prompt}))
+                except KattrError as error:
+                    raise error_at(path, _line_of(text, ordinal, prompt), str(error)) from None
+
+
+def write(sets: Sequence[PromptSet]) -> str:
+    several = len(sets) > 1
+    parts = [f"format = {FORMAT_VERSION}\n"]
+    for each in sets:
+        details = {"name": each.name, "kind": each.kind, "description": each.description, "tags": each.tags}
+        parts.append("\n[[sets]]\n" * several + tomli_w.dumps({k: v for k, v in details.items() if v}))
+        header = "\n[[sets.items]]\n" if several else "\n[[items]]\n"
+        parts += (header + tomli_w.dumps(item.given()) for item in each.items)
+    return "".join(parts)
+
+
+def _tables(parent: dict[str, Any], key: str) -> list[dict[str, Any]]:
+    tables = parent.get(key, [])
+    if not isinstance(tables, list) or not all(isinstance(table, dict) for table in tables):
+        raise KattrError(f"'{key}' must be a list of tables, each under its own [[{key}]]")
+    return [lower_keys(table) for table in tables]
+
+
+def _prompts(entry: dict[str, Any]) -> Iterator[object]:
+    """`prompts` lists paraphrases that share the entry's other fields."""
+    if "prompt" in entry or "prompts" not in entry:
+        yield entry.get("prompt")
+    listed = entry.get("prompts", [])
+    yield from listed if isinstance(listed, list) else [listed]
+
+
+def _line_of(text: str, ordinal: int | None, prompt: object) -> int | None:
+    """tomllib keeps no positions, so look for the prompt within its [[items]] table."""
+    headers = [found.start() for found in _ITEMS_HEADER.finditer(text)]
+    start, stop = 0, len(text)
+    if ordinal is not None and ordinal < len(headers):
+        start, stop = [*headers, stop][ordinal : ordinal + 2]
+    found = re.compile(f"[\"']{re.escape(str(prompt))}[\"']").search(text, start, stop)
+    offset = found.start() if found else start
+    return text.count("\n", 0, offset) + 1 if offset else None

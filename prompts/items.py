@@ -1,0 +1,122 @@
+"""Prompt sets and their items, and what makes them valid."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, fields
+
+from kattr.prompts.errors import KattrError
+
+MASK = "[MASK]"
+KINDS = ("factual", "relational", "grammatical")
+MAX_TEXT_LENGTH = 10_000
+MAX_NAME_LENGTH = 120
+MAX_ITEMS = 1_000_000
+
+_ANY_MASK = re.compile(r"\[mask\]|<mask>", re.IGNORECASE)
+_UNSTORABLE = re.compile("[\0\ud800-\udfff]")
+
+
+@dataclass(frozen=True, slots=True)
+class Item:
+    prompt: str
+    target: str
+    foil: str = ""
+    subject: str = ""
+    relation: str = ""
+    language: str = ""
+    attractors: int | None = None
+    fact: str = ""
+    construction: str = ""
+
+    def given(self) -> dict[str, str | int]:
+        """The fields that have a value."""
+        return {name: value for name in ITEM_FIELDS if (value := getattr(self, name)) not in ("", None)}
+
+    @property
+    def fact_key(self) -> tuple[str, ...]:
+        """Equal for paraphrases of one fact. A grammatical pair stands alone."""
+        if self.fact:
+            return (self.fact,)
+        if self.foil:
+            return (self.prompt, self.target)
+        return (self.subject.casefold(), self.relation.casefold(), self.target.casefold())
+
+
+ITEM_FIELDS = tuple(field.name for field in fields(Item))
+
+
+@dataclass(frozen=True)
+class PromptSet:
+    name: str
+    items: Sequence[Item]
+    kind: str = "factual"
+    description: str = ""
+    tags: tuple[str, ...] = ()
+
+
+def make_item(values: Mapping[str, object]) -> Item:
+    """An item from loosely typed values, with its mask in the standard spelling."""
+    text = {name: as_text(name, value) for name in ITEM_FIELDS if (value := values.get(name)) is not None}
+    for required in ("prompt", "target"):
+        if not text.get(required):
+            raise KattrError(f"the {required} is missing")
+    text["prompt"], masks = _ANY_MASK.subn(MASK, text["prompt"])
+    if masks != 1:
+        found = f"{masks} masks" if masks else "no mask"
+        raise KattrError(f"the prompt has {found}; put one {MASK} where the answer goes")
+    if text.get("foil") == text["target"]:
+        raise KattrError("the foil is the same as the target; it should be the wrong form")
+    attractors = _count(text.pop("attractors", ""))
+    return Item(**text, attractors=attractors)
+
+
+def make_set(
+    name: str, items: Sequence[Item], kind: str = "", description: str = "", tags: Iterable[str] = ()
+) -> PromptSet:
+    """A set whose kind, when not given, is grammatical if every item has a foil."""
+    if len(items) > MAX_ITEMS:
+        raise KattrError(f"a set holds at most {MAX_ITEMS:,} prompts, and this one would have {len(items):,}")
+    inferred = "grammatical" if items and all(item.foil for item in items) else "factual"
+    return PromptSet(
+        checked_name(name), items, checked_kind(kind or inferred), as_text("description", description), clean_tags(tags)
+    )
+
+
+def checked_name(name: str) -> str:
+    name = as_text("name", name)
+    if not 0 < len(name) <= MAX_NAME_LENGTH:
+        raise KattrError(f"a set's name needs 1 to {MAX_NAME_LENGTH} characters")
+    return name
+
+
+def checked_kind(kind: str) -> str:
+    if kind.lower() not in KINDS:
+        raise KattrError(f"the kind is '{kind}'; use one of {', '.join(KINDS)}")
+    return kind.lower()
+
+
+def clean_tags(tags: Iterable[str]) -> tuple[str, ...]:
+    """Commas separate tags wherever they are typed, so no tag holds one."""
+    parts = (part.strip() for tag in tags for part in as_text("tag", tag).split(","))
+    return tuple(dict.fromkeys(filter(None, parts)))
+
+
+def as_text(name: str, value: object) -> str:
+    if isinstance(value, bool) or not isinstance(value, str | int):
+        raise KattrError(f"the {name} must be text; put it in quotes")
+    text = str(value).strip()
+    if len(text) > MAX_TEXT_LENGTH:
+        raise KattrError(f"the {name} has {len(text):,} characters; the limit is {MAX_TEXT_LENGTH:,}")
+    if _UNSTORABLE.search(text):
+        raise KattrError(f"the {name} holds a NUL or a broken character")
+    return text
+
+
+def _count(text: str) -> int | None:
+    if not text:
+        return None
+    # Spreadsheets and pandas write a whole number as 2.0 when its column has blanks.
+    whole = re.fullmatch(r"(\d{1,3})(?:[.,]0+)?", text)
+    if not whole:
+        raise KattrError(f"attractors is '{text}'; it must be a whole number from 0 to 999")
+    return int(whole[1])
