@@ -1,0 +1,63 @@
+"""The models that a workspace has used, and the scopes that its results belong to."""
+
+from dataclasses import astuple, dataclass
+
+from kattr.store.database import Database
+
+
+@dataclass(frozen=True)
+class Model:
+    identity: str
+    name: str
+    revision: str
+    architecture: str
+    causal: bool
+    layers: int
+    width: int
+
+
+@dataclass(frozen=True)
+class Scope:
+    """One model with one choice of settings."""
+
+    id: int
+    model: Model
+    settings: str
+    revision: int  # rises whenever its results change, so that readers know when to look again
+
+
+class Models:
+    def __init__(self, db: Database) -> None:
+        self._db = db
+
+    def named(self, name: str, fingerprint: str | None) -> Model | None:
+        """What `name` meant when it was last loaded, unless its files have changed. None skips that check."""
+        row = self._db.one("SELECT identity, fingerprint FROM model_names WHERE name = ?", [name])
+        return self._get(row["identity"]) if row and fingerprint in (None, row["fingerprint"]) else None
+
+    def record(self, model: Model) -> None:
+        self._db.change("INSERT OR IGNORE INTO models VALUES (?, ?, ?, ?, ?, ?, ?)", astuple(model))
+
+    def bind_name(self, model: Model, fingerprint: str) -> None:
+        with self._db.writing():
+            self.record(model)
+            self._db.change(
+                "INSERT OR REPLACE INTO model_names VALUES (?, ?, ?)", [model.name, model.identity, fingerprint]
+            )
+
+    def find_scope(self, model: Model, settings: str) -> Scope | None:
+        found = self._db.value("SELECT id FROM scopes WHERE model = ? AND settings = ?", [model.identity, settings])
+        return found and self.scope(found)
+
+    def ensure_scope(self, model: Model, settings: str) -> Scope:
+        with self._db.writing():
+            found = self.find_scope(model, settings)
+            return found or self.scope(self._db.insert("scopes", model=model.identity, settings=settings))
+
+    def scope(self, scope_id: int) -> Scope:
+        row = self._db.one("SELECT * FROM scopes WHERE id = ?", [scope_id])
+        return Scope(scope_id, self._get(row["model"]), row["settings"], row["revision"])
+
+    def _get(self, identity: str) -> Model:
+        row = self._db.one("SELECT * FROM models WHERE identity = ?", [identity])
+        return Model(**dict(row) | {"causal": bool(row["causal"])})

@@ -1,0 +1,219 @@
+"""Runs: what was asked for, frozen at the time, and how far it has come."""
+
+import json
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from kattr.prompts.errors import KattrError
+from kattr.store.database import Database
+from kattr.store.models import Scope
+from kattr.store.results import ITEM_IS_SCORED
+from kattr.store.sets import StoredSet
+
+ACTIVE = ("queued", "running")
+UNFINISHED = (*ACTIVE, "paused")
+IS_ACTIVE = "state IN ('queued', 'running')"
+_LATEST = 10
+
+
+@dataclass(frozen=True)
+class Request:
+    model: str
+    settings: str
+    device: str
+    kind: str = "attribution"
+    priority: int = 0
+
+
+@dataclass(frozen=True)
+class Run:
+    id: int
+    kind: str
+    state: str  # queued, running, paused, done, failed or cancelled
+    priority: int
+    model: str
+    settings: str
+    device: str  # as requested; `environment` has the one used
+    scope: int | None  # None until a worker has identified the model
+    total: int
+    computed: int
+    cached: int
+    failed: int
+    seconds: float  # of computing, without loading the model
+    created: float
+    finished: float | None
+    environment: dict[str, str]
+    error: str
+    name: str
+    notes: str
+    set_names: tuple[str, ...]
+
+    @property
+    def done(self) -> int:
+        return self.computed + self.cached + self.failed
+
+    @property
+    def title(self) -> str:
+        first, others = self.set_names[0], len(self.set_names) - 1
+        return self.name or (f"{first} +{others}" if others else first)
+
+    @property
+    def active(self) -> bool:
+        return self.state in ACTIVE
+
+    @property
+    def rate(self) -> float | None:
+        """Prompts per second."""
+        return self.computed / self.seconds if self.computed and self.seconds else None
+
+    @property
+    def seconds_left(self) -> float | None:
+        return (self.total - self.done) / self.rate if self.rate and self.active else None
+
+
+@dataclass(frozen=True)
+class Failure:
+    set_name: str
+    row: int  # from 1
+    prompt: str
+    target: str
+    reason: str
+
+
+class Runs:
+    def __init__(self, db: Database) -> None:
+        self._db = db
+
+    def create(self, request: Request, sets: Sequence[StoredSet], scope: Scope | None) -> Run:
+        """Queues the items that are not scored yet."""
+        total, scope_id = sum(each.size for each in sets), scope and scope.id
+        with self._db.writing():
+            run_id = self._db.insert(
+                "runs", **vars(request), state="queued", scope=scope_id, total=total, created=time.time()
+            )
+            for each in sets:
+                self._db.insert("run_sets", run=run_id, **each.columns())
+            self._queue_missing(run_id, scope_id)
+        return self.get(run_id)
+
+    def get(self, run_id: int) -> Run:
+        found = self._select("id = ?", [run_id]) if 0 < run_id < 2**63 else []
+        if not found:
+            raise KattrError(f"There is no run {run_id}. 'kattr history' lists them.")
+        return found[0]
+
+    def unfinished(self) -> list[Run]:
+        return self._select("state IN ('queued', 'running', 'paused') ORDER BY id")
+
+    def recent(self, limit: int = -1) -> list[Run]:
+        return self._select("kind = 'attribution' ORDER BY id DESC LIMIT ?", [limit])
+
+    def current(self) -> list[Run]:
+        """The unfinished runs and the latest few others, newest first."""
+        runs = {run.id: run for run in self.unfinished() + self.recent(_LATEST) if run.kind == "attribution"}
+        return sorted(runs.values(), key=lambda run: -run.id)
+
+    def sets(self, run: Run) -> list[StoredSet]:
+        rows = self._db.all(
+            "SELECT run_sets.*, size FROM run_sets JOIN lists ON lists.id = list WHERE run = ? ORDER BY run_sets.id",
+            [run.id],
+        )
+        return [StoredSet.from_row(row) for row in rows]
+
+    def failures(self, run: Run, limit: int = -1) -> list[Failure]:
+        rows = self._db.all(
+            "SELECT s.name, t.position + 1, prompt, target, error FROM tasks t JOIN run_sets s ON s.id = run_set "
+            "JOIN items i ON i.list = s.list AND i.position = t.position "
+            "WHERE t.run = ? AND error IS NOT NULL ORDER BY t.id LIMIT ?",
+            [run.id, limit],
+        )
+        return [Failure(*row) for row in rows]
+
+    def begin(self, run: Run, scope: Scope, environment: dict[str, str]) -> None:
+        """Fixes the run's model. If that changed on disk meanwhile, all is queued again, so that none mixes."""
+        with self._db.writing():
+            current = self.get(run.id)
+            if not current.active:
+                return
+            if current.scope not in (None, scope.id):
+                self._db.change("DELETE FROM tasks WHERE run = ?", [run.id])
+                self._db.change("UPDATE runs SET computed = 0, failed = 0, seconds = 0 WHERE id = ?", [run.id])
+                self._queue_missing(run.id, scope.id)
+            self._db.change(
+                "UPDATE runs SET scope = ?, environment = ?, state = iif(state = 'queued', 'running', state) "
+                "WHERE id = ?",
+                [scope.id, json.dumps(environment), run.id],
+            )
+
+    def advance(self, run_id: int, computed: int = 0, cached: int = 0, failed: int = 0, seconds: float = 0) -> None:
+        with self._db.writing():
+            self._db.change(
+                "UPDATE runs SET computed = computed + ?, cached = cached + ?, failed = failed + ?, "
+                "seconds = seconds + ? WHERE id = ?",
+                [computed, cached, failed, seconds, run_id],
+            )
+            self._db.change(
+                "UPDATE runs SET state = 'done', finished = ? "
+                "WHERE id = ? AND computed + cached + failed = total AND state != 'done'",
+                [time.time(), run_id],
+            )
+
+    def fail(self, run: Run, reason: str) -> None:
+        self._db.change(
+            f"UPDATE runs SET state = 'failed', error = ?, finished = ? WHERE id = ? AND {IS_ACTIVE}",
+            [reason, time.time(), run.id],
+        )
+
+    def pause(self, run_id: int) -> Run:
+        return self._move(run_id, "paused", UNFINISHED, "paused")
+
+    def resume(self, run_id: int) -> Run:
+        return self._move(run_id, "resumed", UNFINISHED, "queued")
+
+    def cancel(self, run_id: int) -> Run:
+        return self._move(run_id, "cancelled", (*UNFINISHED, "cancelled"), "cancelled")
+
+    def retry(self, run_id: int) -> Run:
+        """Queues again the items that failed or were never reached."""
+        with self._db.writing():
+            run = self.get(run_id)
+            if run.done - run.failed == run.total:
+                raise KattrError(f"Run {run_id} has nothing to retry: every prompt is scored.")
+            self._db.change("UPDATE tasks SET error = NULL, deaths = 0 WHERE run = ?", [run_id])
+            self._db.change(
+                "UPDATE runs SET state = 'queued', failed = 0, error = '', finished = NULL WHERE id = ?", [run_id]
+            )
+        return self.get(run_id)
+
+    def _move(self, run_id: int, verb: str, origins: Sequence[str], state: str) -> Run:
+        with self._db.writing():
+            run = self.get(run_id)
+            if run.state not in origins:
+                raise KattrError(f"Run {run_id} is {run.state}, so it cannot be {verb}.")
+            finished = None if state in UNFINISHED else time.time()
+            self._db.change("UPDATE runs SET state = ?, finished = ? WHERE id = ?", [state, finished, run_id])
+        return self.get(run_id)
+
+    def _queue_missing(self, run_id: int, scope_id: int | None) -> None:
+        queued = self._db.change(
+            "INSERT INTO tasks (run, run_set, position) SELECT run, s.id, position FROM run_sets s "
+            f"JOIN items ON items.list = s.list WHERE run = :run AND NOT {ITEM_IS_SCORED} ORDER BY s.id, position",
+            {"run": run_id, "scope": scope_id},
+        )
+        self._db.change("UPDATE runs SET cached = total - ? WHERE id = ?", [queued, run_id])
+        self.advance(run_id)
+
+    def _select(self, condition: str, parameters: Sequence[Any] = ()) -> list[Run]:
+        rows = self._db.all(
+            "SELECT *, (SELECT json_group_array(name) FROM run_sets WHERE run = runs.id) AS set_names "
+            f"FROM runs WHERE {condition}",
+            parameters,
+        )
+        return [_run(dict(row)) for row in rows]
+
+
+def _run(row: dict[str, Any]) -> Run:
+    decoded = {"environment": json.loads(row["environment"]), "set_names": tuple(json.loads(row["set_names"]))}
+    return Run(**row | decoded)

@@ -1,0 +1,103 @@
+"""Numbered migrations. A released one is never edited; add another."""
+
+from sqlite_utils import Database, Migrations
+
+migrations = Migrations("kattr")
+
+_FORMAT_1 = """
+CREATE TABLE preferences (key TEXT PRIMARY KEY, value TEXT NOT NULL);
+
+-- A list never changes. Sets and runs point at one, which is how a run freezes its prompts.
+CREATE TABLE lists (id INTEGER PRIMARY KEY AUTOINCREMENT, size INTEGER NOT NULL);
+CREATE TABLE items (
+    list INTEGER NOT NULL REFERENCES lists ON DELETE CASCADE,
+    position INTEGER NOT NULL,
+    prompt TEXT NOT NULL, target TEXT NOT NULL, foil TEXT NOT NULL,
+    subject TEXT NOT NULL, relation TEXT NOT NULL, language TEXT NOT NULL,
+    attractors INTEGER, fact TEXT NOT NULL, construction TEXT NOT NULL,
+    PRIMARY KEY (list, position)
+) WITHOUT ROWID;
+CREATE TABLE sets (
+    id INTEGER PRIMARY KEY,
+    name TEXT NOT NULL UNIQUE, kind TEXT NOT NULL, description TEXT NOT NULL, tags TEXT NOT NULL,
+    list INTEGER NOT NULL REFERENCES lists
+);
+
+CREATE TABLE models (
+    identity TEXT PRIMARY KEY,
+    name TEXT NOT NULL, revision TEXT NOT NULL, architecture TEXT NOT NULL, causal INTEGER NOT NULL,
+    layers INTEGER NOT NULL, width INTEGER NOT NULL
+);
+CREATE TABLE model_names (
+    name TEXT PRIMARY KEY, identity TEXT NOT NULL REFERENCES models, fingerprint TEXT NOT NULL
+);
+
+-- A scope is one model with one choice of settings.
+CREATE TABLE scopes (
+    id INTEGER PRIMARY KEY, model TEXT NOT NULL REFERENCES models, settings TEXT NOT NULL,
+    revision INTEGER NOT NULL DEFAULT 0,
+    UNIQUE (model, settings)
+);
+CREATE TABLE results (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    key TEXT NOT NULL UNIQUE,
+    log_probability REAL NOT NULL, logit REAL NOT NULL, rank INTEGER NOT NULL,
+    tokens TEXT NOT NULL, predictions TEXT NOT NULL,
+    residuals BLOB NOT NULL, statistics BLOB NOT NULL, top_neurons BLOB NOT NULL, top_scores BLOB NOT NULL
+);
+CREATE TABLE dense_scores (
+    result INTEGER PRIMARY KEY REFERENCES results ON DELETE CASCADE, scores BLOB NOT NULL
+);
+-- Finds a result by its text, so that readers need no tokenizer.
+CREATE TABLE lookups (
+    scope INTEGER NOT NULL REFERENCES scopes, prompt TEXT NOT NULL, answer TEXT NOT NULL,
+    result INTEGER NOT NULL REFERENCES results ON DELETE CASCADE,
+    PRIMARY KEY (scope, prompt, answer)
+) WITHOUT ROWID;
+CREATE INDEX lookups_by_result ON lookups (result);
+
+CREATE TABLE runs (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    kind TEXT NOT NULL, state TEXT NOT NULL, priority INTEGER NOT NULL,
+    model TEXT NOT NULL, settings TEXT NOT NULL, device TEXT NOT NULL, scope INTEGER REFERENCES scopes,
+    total INTEGER NOT NULL,
+    computed INTEGER NOT NULL DEFAULT 0, cached INTEGER NOT NULL DEFAULT 0, failed INTEGER NOT NULL DEFAULT 0,
+    seconds REAL NOT NULL DEFAULT 0, created REAL NOT NULL, finished REAL,
+    environment TEXT NOT NULL DEFAULT '{}', error TEXT NOT NULL DEFAULT '',
+    name TEXT NOT NULL DEFAULT '', notes TEXT NOT NULL DEFAULT ''
+);
+CREATE INDEX runs_by_state ON runs (state);
+CREATE TABLE run_sets (
+    id INTEGER PRIMARY KEY,
+    run INTEGER NOT NULL REFERENCES runs ON DELETE CASCADE,
+    name TEXT NOT NULL, kind TEXT NOT NULL, description TEXT NOT NULL, tags TEXT NOT NULL,
+    list INTEGER NOT NULL REFERENCES lists
+);
+CREATE INDEX run_sets_by_run ON run_sets (run);
+
+CREATE TABLE workers (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    pid INTEGER NOT NULL DEFAULT 0, device TEXT NOT NULL, serves TEXT NOT NULL, version TEXT NOT NULL,
+    activity TEXT NOT NULL DEFAULT 'starting', progress REAL, memory TEXT NOT NULL DEFAULT '',
+    stopping INTEGER NOT NULL DEFAULT 0
+);
+-- Work still to do, and work that failed. A finished task is deleted as its result is stored.
+CREATE TABLE tasks (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    run INTEGER NOT NULL REFERENCES runs ON DELETE CASCADE,
+    run_set INTEGER NOT NULL, position INTEGER NOT NULL,
+    worker INTEGER, deaths INTEGER NOT NULL DEFAULT 0, error TEXT
+);
+CREATE INDEX tasks_in_line ON tasks (run, error, worker, deaths);
+CREATE INDEX tasks_claimed ON tasks (worker) WHERE worker IS NOT NULL
+"""
+
+
+@migrations(name="001_first_format")
+def _first_format(db: Database) -> None:
+    # executescript would commit, and so leave half a schema behind if the process died.
+    for statement in _FORMAT_1.split(";\n"):
+        db.execute(statement)
+
+
+FORMAT_VERSION = 1

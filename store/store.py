@@ -1,0 +1,25 @@
+"""A workspace's tables, opened together."""
+
+from pathlib import Path
+
+from kattr.store.database import Database
+from kattr.store.models import Models
+from kattr.store.preferences import Preferences
+from kattr.store.queue import Queue
+from kattr.store.results import Results
+from kattr.store.runs import Runs
+from kattr.store.sets import Sets
+from kattr.store.workers import Workers
+
+
+class Store:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.db = db = Database(folder)
+        self.preferences = Preferences(db)
+        self.sets = Sets(db)
+        self.models = Models(db)
+        self.results = Results(db)
+        self.runs = Runs(db)
+        self.queue = Queue(db)
+        self.workers = Workers(db)
