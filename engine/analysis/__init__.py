@@ -1,0 +1,1 @@
+"""Pure functions from stored scores to tables and chart data."""

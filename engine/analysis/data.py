@@ -1,0 +1,137 @@
+"""What a view returns. The TUI, the commands, exports and the report all render these values."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+
+Cell = str | int | float | bool | None
+
+
+@dataclass(frozen=True)
+class Table:
+    key: str
+    title: str
+    columns: Mapping[str, Sequence[Any] | np.ndarray]
+    reading: str = ""
+
+    @classmethod
+    def of_rows(cls, key: str, title: str, rows: Sequence[Mapping[str, Any]], reading: str = "") -> "Table":
+        names = dict.fromkeys(name for row in rows for name in row)
+        return cls(key, title, {name: [row.get(name) for row in rows] for name in names}, reading)
+
+    def __len__(self) -> int:
+        return len(next(iter(self.columns.values()), ()))
+
+    def row(self, index: int) -> list[Cell]:
+        return [_plain(column[index]) for column in self.columns.values()]
+
+    def records(self) -> list[dict[str, Cell]]:
+        return [dict(zip(self.columns, self.row(index), strict=True)) for index in range(len(self))]
+
+    def table(self) -> "Table":
+        return self
+
+
+@dataclass(frozen=True)
+class Series:
+    """NaN in `y` is a gap. A `reference` series is a baseline, and is drawn quietly."""
+
+    name: str
+    y: tuple[float, ...]
+    low: tuple[float, ...] = ()
+    high: tuple[float, ...] = ()
+    reference: bool = False
+
+    @classmethod
+    def of(
+        cls, name: str, y: Iterable[Any], low: Iterable[Any] = (), high: Iterable[Any] = (), reference: bool = False
+    ) -> "Series":
+        return cls(name, tuple(map(float, y)), tuple(map(float, low)), tuple(map(float, high)), reference)
+
+
+@dataclass(frozen=True)
+class Chart:
+    key: str
+    title: str
+    x_label: str
+    y_label: str
+    x: tuple[float, ...] | tuple[str, ...]  # text only for bars
+    series: tuple[Series, ...]
+    reading: str
+    kind: Literal["line", "bar"] = "line"
+    interval: str = ""  # what `low` and `high` mean
+    cursor: float | None = None  # the x that the reading speaks of
+
+    def table(self) -> Table:
+        columns: dict[str, Sequence[Any]] = {self.x_label: self.x}
+        for series in self.series:
+            name = _unused(series.name, columns)
+            columns[name] = series.y
+            if series.low:
+                columns |= {f"{name} low": series.low, f"{name} high": series.high}
+        return Table(self.key, self.title, columns, self.reading)
+
+
+@dataclass(frozen=True, eq=False)
+class Matrix:
+    """A value from 0 upwards for each pair of names. NaN is a gap."""
+
+    key: str
+    title: str
+    value_label: str
+    names: tuple[str, ...]
+    values: np.ndarray
+    reading: str
+
+    def table(self) -> Table:
+        columns: dict[str, Any] = {self.value_label: self.names}
+        for name, column in zip(self.names, self.values.T, strict=True):
+            columns[_unused(name, columns)] = column
+        return Table(self.key, self.title, columns, self.reading)
+
+
+@dataclass(frozen=True, eq=False)
+class NeuronMap:
+    """Some neurons, placed by layer and index, each with a positive value."""
+
+    key: str
+    title: str
+    value_label: str
+    shape: tuple[int, int]
+    layers: np.ndarray
+    indices: np.ndarray
+    values: np.ndarray
+    reading: str
+
+    def table(self) -> Table:
+        columns = {"layer": self.layers, "index": self.indices, self.value_label: self.values}
+        return Table(self.key, self.title, columns, self.reading)
+
+
+Panel = Chart | Matrix | NeuronMap | Table
+
+
+@dataclass(frozen=True)
+class ViewData:
+    panels: tuple[Panel, ...]
+    rows: Table  # the view's main numbers
+    caption: str  # what it rests on: n, and the sizes of what was selected
+    notes: tuple[str, ...] = ()
+    unscored: tuple[str, ...] = ()  # names of the sets that have prompts still to score
+    missing: int = 0  # how many such prompts
+
+
+def _plain(value: Any) -> Cell:
+    if isinstance(value, np.float32):
+        value = float(str(value))  # its shortest spelling, without float64's spurious digits
+    value = value.item() if isinstance(value, np.generic) else value
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def _unused(name: str, taken: Mapping[str, Any]) -> str:
+    while name in taken:
+        name += "′"
+    return name

@@ -1,0 +1,71 @@
+"""Which neurons belong to a prompt, a fact or a set."""
+
+import math
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+
+import numpy as np
+
+# Up to this many prompts, a running top-k of whole arrays beats numpy's partition along the first axis.
+_FEW_PROMPTS = 48
+
+
+class Levels:
+    """For each neuron, the t below which it is selected. Moving t is then one comparison."""
+
+    def __init__(self, values: np.ndarray) -> None:
+        self.values = values  # [layers, width], float32
+
+    def at(self, t: float) -> np.ndarray:
+        return self.values > np.float32(t)
+
+    def counts(self, thresholds: np.ndarray) -> np.ndarray:
+        """Selected neurons: [thresholds, layers]."""
+        limits = thresholds.astype(np.float32)
+        return np.stack([len(layer) - layer.searchsorted(limits, "right") for layer in self._sorted], 1)
+
+    def ranked(self, t: float) -> tuple[np.ndarray, np.ndarray]:
+        """Layers and indices of the selected neurons, best first."""
+        layers, indices = np.nonzero(self.at(t))
+        order = np.argsort(-self.values[layers, indices], kind="stable")
+        return layers[order], indices[order]
+
+    def __and__(self, other: "Levels") -> "Levels":
+        return Levels(np.minimum(self.values, other.values))
+
+    def __or__(self, other: "Levels") -> "Levels":
+        return Levels(np.maximum(self.values, other.values))
+
+    @cached_property
+    def _sorted(self) -> np.ndarray:
+        return np.sort(self.values, axis=1)
+
+
+def prompt_levels(scores: np.ndarray, absolute: bool) -> np.ndarray:
+    if absolute:
+        return scores
+    peak = scores.max()
+    return scores / peak if peak > 0 else np.zeros_like(scores)
+
+
+def fact_levels(prompts: Sequence[np.ndarray], p: float) -> np.ndarray:
+    """A neuron is in more than P of n prompts if its (⌊P·n⌋+1)-th largest level passes."""
+    # The nudge keeps 0.29 · 100, which floats make 28.999…, at 29.
+    rank = min(math.floor(p * len(prompts) + 1e-9), len(prompts) - 1)
+    if len(prompts) > _FEW_PROMPTS:
+        layers = zip(*prompts, strict=True)
+        return np.stack([np.partition(np.stack(layer, 1), -1 - rank, axis=1)[:, -1 - rank] for layer in layers])
+    largest: list[np.ndarray] = []
+    for levels in prompts:
+        for place, held in enumerate(largest):
+            largest[place], levels = np.maximum(held, levels), np.minimum(held, levels)
+        if len(largest) <= rank:
+            largest.append(levels)
+    return largest[rank]
+
+
+def union(facts: Iterable[np.ndarray], shape: tuple[int, int]) -> Levels:
+    values = np.zeros(shape, np.float32)
+    for levels in facts:
+        np.maximum(values, levels, out=values)
+    return Levels(values)

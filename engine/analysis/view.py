@@ -1,0 +1,76 @@
+"""What a view is, and the handling of missing and wrong prompts that all views share."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+from kattr.engine.analysis.data import ViewData
+from kattr.engine.analysis.parameters import Parameters
+from kattr.engine.analysis.scored import ScoredSet
+from kattr.engine.analysis.wording import listed
+from kattr.prompts.display import counted
+from kattr.prompts.errors import KattrError
+from kattr.store.results import LARGE_RESIDUAL
+
+
+class NothingToShow(KattrError):
+    """The sets do not suit the view."""
+
+
+class NotScored(NothingToShow):
+    def __init__(self, names: Sequence[str]) -> None:
+        super().__init__(f"Not scored yet: {listed(names)}.")
+        self.names = tuple(names)
+
+
+@dataclass(frozen=True)
+class View:
+    name: str
+    question: str
+    compute: Callable[[Sequence[ScoredSet], Parameters], ViewData]
+    examples: tuple[str, ...]  # built-in sets that suit it; views with the same ones share the user's choice
+    uses: tuple[str, ...]  # the parameters that change it, besides known_only
+    fewest_sets: int = 1
+    control: str = ""  # a built-in set that joins the fewest sets as a baseline
+
+
+def show(view: View, sets: Sequence[ScoredSet], parameters: Parameters) -> ViewData:
+    """Draws what is scored, and says what is not."""
+    if len(sets) < view.fewest_sets:
+        raise NothingToShow(f"The {view.name} view needs at least {counted(view.fewest_sets, 'set')}.")
+    usable, notes = usable_sets(sets, parameters, view.fewest_sets)
+    data = view.compute(usable, parameters)
+    unscored = tuple(each.name for each in sets if len(each.prompts) < each.size)
+    missing = sum(each.size - len(each.prompts) for each in sets)
+    return replace(data, notes=(*data.notes, *notes), unscored=unscored, missing=missing)
+
+
+def usable_sets(sets: Sequence[ScoredSet], parameters: Parameters, needed: int) -> tuple[list[ScoredSet], list[str]]:
+    """The sets that have something to draw, and notes on them.
+
+    A view that needs two sets compares its first two, so a later one never stands in for them.
+    """
+
+    def lacking(candidates: Sequence[ScoredSet]) -> list[ScoredSet]:
+        required = candidates[:needed] if needed > 1 else candidates
+        empty = [each for each in required if not each.prompts]
+        return empty if len(required) - len(empty) < needed else []
+
+    if empty := lacking(sets):
+        if unscored := [each.name for each in sets if each.size and not each.prompts]:
+            raise NotScored(unscored)
+        raise NothingToShow(f"No prompts in {listed(each.name for each in empty)}.")
+    notes = []
+    if parameters.known_only:
+        known = [each.known() for each in sets]
+        if empty := lacking(known):
+            raise NothingToShow(f"The model gets every prompt of {listed(each.name for each in empty)} wrong.")
+        wrong = sum(len(each.prompts) - len(kept.prompts) for each, kept in zip(sets, known, strict=True))
+        notes.append(f"Left out {counted(wrong, 'prompt')} that the model gets wrong.")
+        sets = known
+    if flagged := sum(map(_large_residuals, sets)):
+        notes.append(f"{counted(flagged, 'prompt')} with a residual over {LARGE_RESIDUAL:.0%}: try a finer rule.")
+    return [each for each in sets if each.prompts], notes
+
+
+def _large_residuals(scored: ScoredSet) -> int:
+    return scored.derived("flagged", lambda: sum(each.target.residual > LARGE_RESIDUAL for each in scored.prompts))

@@ -1,0 +1,47 @@
+"""Phrases that the views' readings share."""
+
+import math
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from kattr.engine.analysis.parameters import Parameters
+from kattr.engine.analysis.scored import ScoredSet
+
+_LISTED = 6
+
+
+def number(value: float | np.floating | np.ndarray) -> str:
+    value = float(value)
+    if math.isnan(value):
+        return "–"
+    if value == 0 or abs(value) >= 100:
+        return f"{value:,.0f}"
+    if abs(value) >= 1e-3:
+        return f"{value:.3g}" if abs(value) >= 1 else f"{value:.2g}"
+    mantissa, exponent = f"{value:.1e}".split("e")
+    return f"{mantissa}e{int(exponent)}"
+
+
+def listed(values: Iterable[object]) -> str:
+    texts = [f"{value:,}" if isinstance(value, int) else str(value) for value in values]
+    return ", ".join(texts[:_LISTED]) + (", …" if len(texts) > _LISTED else "")
+
+
+def busiest_layers(counts: np.ndarray) -> str:
+    """The shortest span of layers that holds more than half of the count."""
+    for span in range(1, len(counts) + 1):
+        sums = np.convolve(counts, np.ones(span), "valid")
+        if sums.max() * 2 > counts.sum():
+            first = int(sums.argmax())
+            return f"layer {first}" if span == 1 else f"layers {first}-{first + span - 1}"
+    return "no layer"
+
+
+def score_label(parameters: Parameters) -> str:
+    return "score / p" if parameters.per_probability else "score"
+
+
+def selection_caption(sets: Sequence[ScoredSet], parameters: Parameters) -> str:
+    sizes = (int(each.levels(parameters).at(parameters.t).sum()) for each in sets)
+    return f"n = {listed(len(each.prompts) for each in sets)} · neurons {listed(sizes)}"

@@ -1,0 +1,1 @@
+"""Integrated gradients: quadrature rules, the fast path and the plain reference."""

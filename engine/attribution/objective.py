@@ -1,0 +1,53 @@
+"""The objective F and its gradient at the unembedding's input, without autograd through the vocabulary."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+
+# Rows of logits held at once; 256 rows of a 100,000-word vocabulary take 100 MB.
+_LOGIT_ROWS = 256
+
+
+@dataclass(frozen=True)
+class Objective:
+    """∇F = scale · direction. Kept apart so that a tiny probability cannot underflow on the way back."""
+
+    value: Tensor  # [rows, answers], float64
+    scale: Tensor  # [rows, answers], float64
+    direction: Tensor  # [rows, answers, pieces, hidden]
+
+
+@torch.no_grad()
+def evaluate(name: str, unembedding: nn.Linear, states: Tensor, answers: Tensor) -> Objective:
+    """`states` is [rows, pieces, hidden] and `answers` is [rows, answers, pieces]."""
+    answer_vectors = unembedding.weight[answers]
+    logits = _logits_of(unembedding, states[:, None], answers)
+    if name == "logit":
+        value = logits.sum(-1)
+        return Objective(value, torch.ones_like(value), answer_vectors)
+
+    parts = [_rivals(unembedding, rows) for rows in states.flatten(0, 1).split(_LOGIT_ROWS)]
+    best, odds, pull = (torch.cat(part).unflatten(0, states.shape[:2])[:, None] for part in zip(*parts, strict=True))
+    log_probability = logits - _logits_of(unembedding, states[:, None], best) - odds.double().log1p()
+    value = log_probability.sum(-1).exp()
+    return Objective(value, value, answer_vectors - unembedding.weight[best] + pull)
+
+
+def _logits_of(unembedding: nn.Linear, states: Tensor, tokens: Tensor) -> Tensor:
+    logits = (unembedding.weight[tokens].double() * states.double()).sum(-1)
+    return logits if unembedding.bias is None else logits + unembedding.bias[tokens]
+
+
+def _rivals(unembedding: nn.Linear, states: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """Per row: the best token, the odds against it, and the gradient of its log-probability.
+
+    The best token is left out of the sums, because 1 − p would lose its digits when p is near 1.
+    """
+    logits = unembedding(states)
+    highest, best = logits.max(-1, keepdim=True)
+    # Denormal weights would slow the product below, and are far too small to count.
+    weights = logits.sub_(highest).clamp_(min=-70).exp_().scatter_(-1, best, 0.0)
+    odds = weights.sum(-1, keepdim=True)
+    pull = (odds * unembedding.weight[best[:, 0]] - weights @ unembedding.weight) / (1 + odds)
+    return best[:, 0], odds[:, 0], pull

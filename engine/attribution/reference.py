@@ -1,0 +1,48 @@
+"""Integrated gradients written as the formula reads, with hooks on the unmodified model.
+
+    score[l, i] = a[l, i] · ∫₀¹ ∂F/∂a[l, i] (α·a[l]) dα
+
+Slow, and meant to be checked by eye. The fast path is tested against it.
+"""
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from kattr.engine.attribution.batch import Query
+from kattr.engine.attribution.quadrature import Quadrature
+
+
+@torch.enable_grad()
+def reference_scores(
+    model: nn.Module, down_projections: list[nn.Linear], query: Query, rule: Quadrature, objective: str
+) -> tuple[np.ndarray, np.ndarray]:
+    """For the query's first answer: scores [layers, width], and F(1) − F(layer zeroed) [layers]."""
+    scores, changes = [], []
+    for down in down_projections:
+        clean_value, a = _run(model, down, query, objective, alpha=1.0)
+        zeroed_value, _ = _run(model, down, query, objective, alpha=0.0)
+        integral = torch.zeros_like(a)
+        for alpha, weight in zip(rule.nodes.tolist(), rule.weights.tolist(), strict=True):
+            value, scaled = _run(model, down, query, objective, alpha)
+            integral += weight * torch.autograd.grad(value, scaled)[0]
+        scores.append((a * integral).sum(0))
+        changes.append(clean_value - zeroed_value)
+    return torch.stack(scores).detach().cpu().numpy(), torch.stack(changes).detach().cpu().numpy()
+
+
+def _run(model: nn.Module, down: nn.Linear, query: Query, objective: str, alpha: float) -> tuple[Tensor, Tensor]:
+    """F when the activations entering `down` at the answer are scaled by α, and those scaled activations."""
+    positions, scaled = list(query.positions), []
+
+    def scale(_module: nn.Module, inputs: tuple[Tensor]) -> Tensor:
+        activations = inputs[0].clone()
+        scaled.append((alpha * activations[0, positions]).detach().requires_grad_())
+        activations[0, positions] = scaled[0]
+        return activations
+
+    with down.register_forward_pre_hook(scale):
+        logits = model(torch.tensor([query.token_ids], device=down.weight.device)).logits[0, positions].double()
+    pieces = (list(range(len(positions))), list(query.answers[0]))
+    value = logits[pieces].sum() if objective == "logit" else logits.softmax(-1)[pieces].prod()
+    return value, scaled[0]

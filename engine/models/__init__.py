@@ -1,0 +1,1 @@
+"""Finding, loading and running models, with one adapter per architecture."""

@@ -1,0 +1,31 @@
+"""Identifies a model that lives in a local folder."""
+
+import hashlib
+import json
+from pathlib import Path
+
+_DECISIVE_SUFFIXES = (".safetensors", ".bin", ".json", ".txt", ".model")
+
+
+def is_folder(model: str) -> bool:
+    return model.startswith("/")
+
+
+def fingerprint(model: str) -> str:
+    """Cheap, and different whenever a file may have changed. Empty for a hub model, whose commit is fixed."""
+    if not is_folder(model):
+        return ""
+    statuses = [(file.name, file.stat()) for file in _files(Path(model))]
+    return json.dumps([[name, status.st_size, status.st_mtime_ns, status.st_ctime_ns] for name, status in statuses])
+
+
+def content_hash(folder: Path) -> str:
+    digest = hashlib.sha256()
+    for file in _files(folder):
+        with file.open("rb") as content:
+            digest.update(file.name.encode() + hashlib.file_digest(content, "sha256").digest())
+    return digest.hexdigest()
+
+
+def _files(folder: Path) -> list[Path]:
+    return sorted(file for file in folder.glob("*") if file.suffix in _DECISIVE_SUFFIXES and file.is_file())

@@ -1,0 +1,59 @@
+"""The choices that decide a score."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+
+from kattr.engine.attribution.quadrature import checked_rule
+from kattr.prompts.errors import KattrError
+
+DEFAULT_MODEL = "bert-base-multilingual-uncased"
+OBJECTIVES = ("probability", "logit")
+METHODS = ("ig",)
+# Raise this when a change alters the scores, so that stored ones are not mistaken for new ones.
+ALGORITHM_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Settings:
+    model: str = DEFAULT_MODEL
+    rule: str = "auto"
+    objective: str = "probability"
+    method: str = "ig"
+
+    def __post_init__(self) -> None:
+        for name, allowed in (("objective", OBJECTIVES), ("method", METHODS)):
+            if getattr(self, name) not in allowed:
+                raise KattrError(f"The {name} is '{getattr(self, name)}'; use {' or '.join(allowed)}.")
+        object.__setattr__(self, "rule", checked_rule(self.rule))
+        object.__setattr__(self, "model", _checked_model(self.model))
+
+    @property
+    def spec(self) -> str:
+        """Everything but the model, in the one spelling that is hashed and stored."""
+        choices = {"rule": self.rule, "objective": self.objective, "method": self.method}
+        return json.dumps(choices | {"precision": "float32", "algorithm": ALGORITHM_VERSION}, sort_keys=True)
+
+    @classmethod
+    def from_spec(cls, model: str, spec: str) -> "Settings":
+        choices = json.loads(spec)
+        settings = cls(DEFAULT_MODEL, choices["rule"], choices["objective"], choices["method"])
+        # A stored name is already resolved, and must not depend on this process's working directory.
+        object.__setattr__(settings, "model", model)
+        return settings
+
+
+def checked_device(device: str) -> str:
+    kind, colon, index = device.strip().lower().partition(":")
+    if (kind in ("auto", "cpu", "cuda") and not colon) or (kind == "cuda" and index.isdecimal()):
+        return f"cuda:{int(index)}" if colon else kind
+    raise KattrError(f"The device is '{device}'; use auto, cpu, cuda or cuda:N.")
+
+
+def _checked_model(name: str) -> str:
+    """A folder becomes absolute, because the worker has its own working directory."""
+    name = name.strip()
+    if not name:
+        raise KattrError("The model needs a name on huggingface.co, or a folder.")
+    folder = Path(name).expanduser()
+    return str(folder.resolve()) if name[0] in "./~" or (folder / "config.json").is_file() else name

@@ -1,0 +1,106 @@
+"""Starts, revives and stops the workspace's workers, from any process."""
+
+import os
+import signal
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from functools import cache
+from importlib.metadata import version
+
+from kattr.store import locks
+from kattr.store.store import Store
+from kattr.store.workers import Worker
+
+LOG_NAME = "worker.log"
+_STOPPED = "workers stopped because"
+_FRUITLESS_STARTS = 8
+_WORKER_ENVIRONMENT = {
+    "DISABLE_SAFETENSORS_CONVERSION": "1",
+    "HF_HUB_DISABLE_PROGRESS_BARS": "1",
+    "TRANSFORMERS_VERBOSITY": "error",
+}
+
+
+class Supervisor:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._children: list[subprocess.Popen[bytes]] = []
+        self._starts, self._progress = 0, -1
+
+    @property
+    def stopped_because(self) -> str:
+        """Empty unless workers are to stay stopped until someone asks for work."""
+        return self._store.preferences.get(_STOPPED) or ""
+
+    def wake(self) -> None:
+        """For when the user asks for work, which overrides an earlier stop."""
+        self._starts = 0
+        if self.stopped_because:
+            self._store.preferences.set(_STOPPED, "")
+        self.revive()
+
+    def revive(self) -> None:
+        """Gives every active run a worker. Cheap when they have one, so pollers call it each time."""
+        self._children = [child for child in self._children if child.poll() is None]
+        workers = self._store.workers
+        if not workers.dead() and not self._unserved():
+            return
+        with self._store.db.writing():
+            for worker in workers.dead():
+                workers.remove(worker.id, died=not worker.stopping)
+            for device in self._unserved():
+                self._start(device)
+
+    def stop(self) -> list[Worker]:
+        """Ends the workers at once. Finished batches are stored, and the rest stays queued."""
+        workers = self._store.workers
+        with self._store.db.writing():
+            self._store.preferences.set(_STOPPED, "The worker was stopped.")
+            living = workers.living()
+            for worker in living:
+                workers.mark_stopping(worker.id)
+        for worker in living:
+            with suppress(ProcessLookupError):
+                os.kill(worker.pid, signal.SIGKILL)
+        deadline = time.monotonic() + 30
+        while any(worker.stopping for worker in workers.living()) and time.monotonic() < deadline:
+            time.sleep(0.02)
+        self.revive()
+        return living
+
+    def _unserved(self) -> set[str]:
+        wanted = {run.device for run in self._store.runs.unfinished() if run.active}
+        if not wanted or self.stopped_because:
+            return set()
+        return wanted - {device for worker in self._store.workers.living() for device in worker.serves}
+
+    def _start(self, device: str) -> None:
+        store, log_path = self._store, self._store.folder / LOG_NAME
+        progress = sum(run.done for run in store.runs.unfinished())
+        self._starts = self._starts + 1 if progress == self._progress else 1
+        self._progress = progress
+        if self._starts > _FRUITLESS_STARTS:
+            store.preferences.set(_STOPPED, f"The worker keeps dying before it scores anything. See {log_path}.")
+            return
+        worker_id = store.workers.register(device, _version())
+        # The child inherits the lock, so it counts as alive from now, long before it has imported torch.
+        with locks.hold(store.workers.lock_path(worker_id)) as lock, log_path.open("ab") as log:
+            child = subprocess.Popen(
+                [sys.executable, "-P", "-m", "kattr.engine.worker", str(store.folder), str(worker_id), device],
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                cwd=store.folder,
+                env=_WORKER_ENVIRONMENT | dict(os.environ),
+                pass_fds=[lock.fileno()],
+                start_new_session=True,
+            )
+        store.workers.set_pid(worker_id, child.pid)
+        self._children.append(child)
+
+
+@cache
+def _version() -> str:
+    return version("kattr")

@@ -1,0 +1,1 @@
+"""The detached process that claims work, scores it and stores the results."""

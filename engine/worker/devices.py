@@ -1,0 +1,56 @@
+"""Resolves a requested device to a real one."""
+
+import resource
+import sys
+from dataclasses import dataclass
+
+import torch
+
+from kattr.engine.attribution.fast import DEFAULT_BUDGET
+from kattr.engine.models.network import Network
+from kattr.prompts.errors import KattrError
+
+_SHARE_OF_FREE_GPU_MEMORY = 0.4
+_LARGEST_GPU_BUDGET = 1_000_000
+
+
+@dataclass(frozen=True)
+class Device:
+    name: str  # as torch spells it
+    hardware: str
+    lock_name: str  # by UUID, since an index depends on CUDA_VISIBLE_DEVICES
+    serves: tuple[str, ...]  # the requests that it satisfies
+
+    @property
+    def is_gpu(self) -> bool:
+        return self.name != "cpu"
+
+    def budget(self, network: Network) -> int:
+        """How many token-layers a pass may keep for its backward pass."""
+        bytes_each = 4 * (7 * network.hidden + network.width)
+        if self.is_gpu:
+            free, _ = torch.cuda.mem_get_info(self.name)
+            cached = torch.cuda.memory_reserved(self.name) - torch.cuda.memory_allocated(self.name)
+            return min(_LARGEST_GPU_BUDGET, int(_SHARE_OF_FREE_GPU_MEMORY * (free + cached) / bytes_each))
+        return min(DEFAULT_BUDGET, 550_000_000 // bytes_each)
+
+    def memory(self) -> str:
+        if self.is_gpu:
+            total = torch.cuda.get_device_properties(self.name).total_memory
+            return f"{torch.cuda.memory_reserved(self.name) / 1e9:.1f}/{total / 1e9:.0f} GB"
+        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+        return f"{peak / 1e9:.1f} GB"
+
+
+def resolve_device(request: str) -> Device:
+    """`auto` and `cuda` take the GPU with most free memory."""
+    gpus = torch.cuda.device_count() if torch.cuda.is_available() else 0
+    if request == "cpu" or (request == "auto" and not gpus):
+        return Device("cpu", f"{torch.get_num_threads()} threads", "device-cpu", ("cpu",) if gpus else ("cpu", "auto"))
+    wanted = request.partition(":")[2]
+    if int(wanted or 0) >= gpus:
+        seen = f"{gpus} CUDA GPU(s)" if gpus else "no CUDA GPU"
+        raise KattrError(f"Cannot use {request}: torch {torch.__version__} sees {seen}. Use --device auto.")
+    index = int(wanted) if wanted else max(range(gpus), key=lambda gpu: torch.cuda.mem_get_info(gpu)[0])
+    card = torch.cuda.get_device_properties(index)
+    return Device(f"cuda:{index}", card.name, f"device-{card.uuid}", (f"cuda:{index}", "cuda", "auto"))

@@ -1,0 +1,138 @@
+"""From tasks to outcomes. Touches no database, so any process that has the model can run it."""
+
+import hashlib
+import json
+import logging
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+
+import torch
+
+from kattr.engine.attribution import fast
+from kattr.engine.attribution.batch import Query
+from kattr.engine.models.encoding import Encoder
+from kattr.engine.models.network import Network
+from kattr.engine.settings import Settings
+from kattr.engine.worker.batching import plan_batches
+from kattr.engine.worker.summarising import summarise
+from kattr.prompts.errors import KattrError
+from kattr.store.queue import Outcome, Task
+from kattr.store.results import Lookup, Result
+
+log = logging.getLogger(__name__)
+# Leaves room for several of each prompt's paths in one pass, and keeps a CPU batch to a few seconds.
+_ROWS_PER_PROMPT = 8
+
+
+@dataclass
+class _Pending:
+    """A task whose answers are not all scored yet."""
+
+    outcome: Outcome
+    missing: set[str] = field(default_factory=set)
+
+
+class Scorer:
+    def __init__(
+        self, identity: str, encoder: Encoder, settings: Settings, budget_for: Callable[[Network], int]
+    ) -> None:
+        self._identity, self._encoder, self.settings = identity, encoder, settings
+        self._budget_for = budget_for
+        self.budget = 0  # in token-layers; set once the model is loaded, and halved whenever memory runs out
+
+    def score(
+        self, tasks: Sequence[Task], known: Callable[[list[str]], set[str]], network: Callable[[], Network]
+    ) -> Iterator[list[Outcome]]:
+        """Outcomes, a batch at a time. `network` is called only if `known` lacks some result's key."""
+        settled, encoded = [], []
+        for task in tasks:
+            try:
+                encoded.append((task, [self._encoder.encode(task.prompt, answer) for answer in task.answers]))
+            except KattrError as error:
+                settled.append(Outcome(task, error=str(error)))
+        stored = known([self._key(query) for _, queries in encoded for query in queries])
+
+        waiting: dict[str, list[_Pending]] = defaultdict(list)
+        work: list[Query] = []
+        for task, queries in encoded:
+            keys = [self._key(query) for query in queries]
+            by_key = dict(zip(keys, queries, strict=True))
+            lookups = tuple(Lookup(task.prompt, *pair) for pair in zip(task.answers, keys, strict=True))
+            pending = _Pending(Outcome(task, lookups), by_key.keys() - stored)
+            work += _merged([query for key, query in by_key.items() if key in pending.missing and key not in waiting])
+            for key in pending.missing:
+                waiting[key].append(pending)
+            if not pending.missing:
+                settled.append(pending.outcome)
+        if settled:
+            yield settled
+        if work:
+            yield from self._deliver(network(), work, waiting)
+
+    def _deliver(
+        self, network: Network, work: list[Query], waiting: dict[str, list[_Pending]]
+    ) -> Iterator[list[Outcome]]:
+        self.budget = self.budget or max(1, self._budget_for(network))
+        for batch in plan_batches(work, self.budget // (_ROWS_PER_PROMPT * network.layers)):
+            finished = []
+            for key, result in self._compute_or_split(network, batch).items():
+                for index, pending in enumerate(waiting.pop(key)):
+                    outcome = pending.outcome
+                    if isinstance(result, str):
+                        pending.outcome = replace(outcome, error=result)
+                    else:
+                        fresh = outcome.computed or index == 0  # later askers count as cached
+                        pending.outcome = replace(outcome, results=(*outcome.results, result), computed=fresh)
+                    pending.missing.remove(key)
+                    if not pending.missing:
+                        finished.append(pending.outcome)
+            yield finished
+
+    def _compute_or_split(self, network: Network, batch: list[Query]) -> dict[str, Result | str]:
+        """A result or a reason for each answer. A batch that fails is halved until the bad prompt is alone."""
+        try:
+            return self._compute(network, batch)
+        except Exception as error:
+            log.exception("A batch of %d failed", len(batch))
+            out_of_memory, reason = _is_out_of_memory(error), f"{type(error).__name__}: {error}"
+        # Outside the handler, whose traceback would keep the failed batch's tensors alive.
+        if out_of_memory:
+            torch.cuda.empty_cache()
+            if self.budget > len(batch[0].token_ids) * network.layers:
+                self.budget //= 2
+                if len(batch) == 1:
+                    return self._compute_or_split(network, batch)
+            reason = "Out of memory, even for this prompt alone."
+        if len(batch) == 1:
+            return {self._key(replace(batch[0], answers=(answer,))): reason for answer in batch[0].answers}
+        half = len(batch) // 2
+        return self._compute_or_split(network, batch[:half]) | self._compute_or_split(network, batch[half:])
+
+    def _compute(self, network: Network, batch: list[Query]) -> dict[str, Result | str]:
+        attributions = fast.attribute(network, batch, self.settings.rule, self.settings.objective, self.budget)
+        all_logits = network.unembedding(torch.stack([each[0].states for each in attributions]))
+        results: dict[str, Result | str] = {}
+        for query, by_answer, logits in zip(batch, attributions, all_logits, strict=True):
+            for answer, attribution in zip(query.answers, by_answer, strict=True):
+                key = self._key(replace(query, answers=(answer,)))
+                try:
+                    results[key] = summarise(key, attribution, logits, answer, self._encoder)
+                except KattrError as error:
+                    results[key] = str(error)
+        return results
+
+    def _key(self, query: Query) -> str:
+        deciding = [self._identity, self.settings.spec, query.token_ids, query.positions, query.answers[0]]
+        return hashlib.sha256(json.dumps(deciding).encode()).hexdigest()[:32]
+
+
+def _merged(queries: list[Query]) -> list[Query]:
+    """A good and a bad form of equal length have the same input, and share its forward passes."""
+    if len(queries) == 2 and queries[0].token_ids == queries[1].token_ids:
+        return [replace(queries[0], answers=queries[0].answers + queries[1].answers)]
+    return queries
+
+
+def _is_out_of_memory(error: Exception) -> bool:
+    return isinstance(error, MemoryError | torch.OutOfMemoryError) or "can't allocate memory" in str(error)

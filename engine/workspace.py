@@ -1,0 +1,125 @@
+"""One workspace: its sets, its queue and its views. The TUI and the commands both work through it."""
+
+import difflib
+import os
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import platformdirs
+
+from kattr.engine.analysis.data import ViewData
+from kattr.engine.analysis.parameters import Parameters
+from kattr.engine.analysis.view import View, show
+from kattr.engine.models.folder import fingerprint
+from kattr.engine.reader import Reader
+from kattr.engine.settings import Settings, checked_device
+from kattr.engine.supervisor import Supervisor
+from kattr.prompts.builtin import BUILTIN_REVISION, builtin_sets
+from kattr.prompts.errors import KattrError
+from kattr.prompts.items import Item, make_set
+from kattr.store.models import Scope
+from kattr.store.runs import Request, Run
+from kattr.store.sets import StoredSet
+from kattr.store.store import Store
+
+_POLL_SECONDS = 0.1
+# A run of at most this many prompts goes ahead of longer ones.
+_INTERACTIVE_PROMPTS = 32
+
+
+class WorkerStopped(KattrError):
+    """A run that was being waited for has no worker, and will get none unasked."""
+
+
+def workspace_folder(given: str | os.PathLike[str] | None = None) -> Path:
+    return Path(given or os.environ.get("KATTR_HOME") or platformdirs.user_data_dir("kattr")).expanduser().resolve()
+
+
+class Workspace:
+    def __init__(self, folder: str | os.PathLike[str] | None = None) -> None:
+        self.store = Store(workspace_folder(folder))
+        self.reader = Reader(self.store)
+        self.supervisor = Supervisor(self.store)
+        self._add_builtin_sets()
+
+    def set_named(self, name: str) -> StoredSet:
+        if found := self.store.sets.find(name):
+            return found
+        close = difflib.get_close_matches(name, [each.name for each in self.store.sets.all()], 1)
+        hint = f"Did you mean '{close[0]}'?" if close else "'kattr sets list' shows them."
+        raise KattrError(f"There is no set named '{name}'. {hint}")
+
+    def sets_named(self, names: Sequence[str]) -> list[StoredSet]:
+        return [self.set_named(name) for name in names]
+
+    def scope(self, settings: Settings) -> Scope | None:
+        """Where results for these settings are, or None if there can be none yet."""
+        model = self.store.models.named(settings.model, fingerprint(settings.model))
+        return model and self.store.models.find_scope(model, settings.spec)
+
+    def scope_of(self, run: Run) -> Scope | None:
+        return self.store.models.scope(run.scope) if run.scope else None
+
+    def submit(self, sets: Sequence[StoredSet], settings: Settings, device: str = "auto") -> Run:
+        """Queues what is not scored yet, and sees that a worker takes it."""
+        sets = list(dict.fromkeys(sets))
+        total = sum(each.size for each in sets)
+        if not total:
+            raise KattrError("There are no prompts to score.")
+        priority = int(total <= _INTERACTIVE_PROMPTS)
+        request = Request(settings.model, settings.spec, checked_device(device), priority=priority)
+        run = self.store.runs.create(request, sets, self.scope(settings))
+        if run.active:
+            self.supervisor.wake()
+        return run
+
+    def submit_items(self, items: Sequence[Item], settings: Settings, device: str = "auto") -> Run:
+        """For prompts that belong to no set."""
+        device = checked_device(device)
+        loose = self.store.sets.freeze(make_set("(prompts)" if len(items) > 1 else "(prompt)", items))
+        return self.submit([loose], settings, device)
+
+    def wait(self, run: Run, on_progress: Callable[[Run], None] = lambda run: None) -> Run:
+        """Until the run is no longer queued or running. Replaces its worker if that dies."""
+        if run.active:
+            self.supervisor.wake()
+        while (run := self.store.runs.get(run.id)).active:
+            if reason := self.supervisor.stopped_because:
+                raise WorkerStopped(f"{reason} Run {run.id} keeps its place; 'kattr wait' continues it.")
+            self.supervisor.revive()
+            on_progress(run)
+            time.sleep(_POLL_SECONDS)
+        return run
+
+    def resume(self, run_id: int) -> Run:
+        run = self.store.runs.resume(run_id)
+        self.supervisor.wake()
+        return run
+
+    def retry(self, run_id: int) -> Run:
+        run = self.store.runs.retry(run_id)
+        self.supervisor.wake()
+        return run
+
+    def with_control(self, view: View, sets: Sequence[StoredSet]) -> list[StoredSet]:
+        """Adds the view's baseline set, if the user gave none."""
+        control = self.store.sets.find(view.control) if len(sets) == view.fewest_sets else None
+        return [*sets, control] if control and control not in sets else list(sets)
+
+    def view(self, view: View, sets: Sequence[StoredSet], scope: Scope | None, parameters: Parameters) -> ViewData:
+        if parameters.per_probability and scope and Settings.from_spec("", scope.settings).objective != "probability":
+            raise KattrError("Scores are divided by p only under the probability objective.")
+        return show(view, [self.reader.scored_set(each, scope) for each in sets], parameters)
+
+    def _add_builtin_sets(self) -> None:
+        """Each is offered once, so that the user's edits and deletions last."""
+        store = self.store
+        if store.preferences.get("builtin revision", 0) >= BUILTIN_REVISION:
+            return
+        with store.db.writing():
+            offered = store.preferences.get("builtin sets offered", [])
+            new = [each for each in builtin_sets() if each.name not in offered]
+            store.sets.add([each for each in new if not store.sets.find(each.name)])
+            store.preferences.set("builtin sets offered", offered + [each.name for each in new])
+            store.preferences.set("builtin revision", BUILTIN_REVISION)
