@@ -1,0 +1,1 @@
+"""Drawing chart data as terminal text."""

@@ -1,0 +1,73 @@
+"""Bar charts on whole cells. plotext rounds each bar's edges alone, which makes narrow ones uneven."""
+
+import math
+
+from rich.text import Text
+
+from kattr.engine.analysis.data import Chart
+from kattr.engine.analysis.wording import number
+from kattr_tui.charts.style import QUIET, Look, look
+from kattr_tui.charts.ticks import tick_label, ticks
+from kattr_tui.text import fitted
+
+_EIGHTHS_UP = " ▁▂▃▄▅▆▇█"
+_EIGHTHS_ACROSS = " ▏▎▍▌▋▊▉█"
+
+
+def fits_as_bars(chart: Chart, width: int) -> bool:
+    return isinstance(chart.x[0], str) or len(chart.x) * len(chart.series) <= width - 7
+
+
+def draw_bars(chart: Chart, width: int, height: int, dark: bool) -> list[Text]:
+    """Values are 0 or more. Named categories run across, so that their names have room."""
+    looks = [look(place, dark, each.reference) for place, each in enumerate(chart.series)]
+    top = max((y for each in chart.series for y in each.y if math.isfinite(y)), default=0) or 1
+    return (_across if isinstance(chart.x[0], str) else _upright)(chart, looks, top, width, height)
+
+
+def _upright(chart: Chart, looks: list[Look], top: float, width: int, height: int) -> list[Text]:
+    rows = height - 2
+    whole = all(y.is_integer() for each in chart.series for y in each.y if math.isfinite(y))
+    if whole and top <= rows:
+        top = rows / (rows // top)  # a whole number of rows for each unit
+    labels = {round(y / top * rows): tick_label(y) for y in ticks(0, top, max(2, rows // 2 + 1), whole)}
+    margin = max(map(len, labels.values()))
+    slot = max(len(looks), (width - margin - 1) // len(chart.x))
+    thickness = max(1, min(4, (slot - 1) // len(looks)))
+    before = (slot - thickness * len(looks) + 1) // 2
+
+    lines = []
+    for row in range(rows, 0, -1):
+        line = Text.assemble((f"{labels.get(row, ''):>{margin}}{'┤' if row in labels else '│'}", QUIET))
+        for column in range(len(chart.x)):
+            line.append(" " * before)
+            for series, its in zip(chart.series, looks, strict=True):
+                eighths = _eighths(series.y[column], top, rows) - 8 * (row - 1)
+                line.append((its.fill if eighths >= 8 else _EIGHTHS_UP[max(0, eighths)]) * thickness, its.colour)
+            line.append(" " * (slot - before - thickness * len(looks)))
+        lines.append(line)
+    every = math.ceil((len(str(chart.x[-1])) + 1) / slot)
+    indent = " " * (margin + 1 + before + (thickness * len(looks) - 1) // 2)
+    names = "".join(f"{x!s:<{slot * every}}" for x in chart.x[::every])
+    return [*lines, Text(f"{0:>{margin}}└{'─' * slot * len(chart.x)}", QUIET), Text(indent + names.rstrip(), QUIET)]
+
+
+def _across(chart: Chart, looks: list[Look], top: float, width: int, height: int) -> list[Text]:
+    margin = min(max(len(str(x)) for x in chart.x), width * 3 // 5)
+    cells = width - margin - 10
+    spaced = len(chart.x) * (len(looks) + 1) - 1 <= height
+    lines = []
+    for row, name in enumerate(chart.x):
+        for place, (series, its) in enumerate(zip(chart.series, looks, strict=True)):
+            whole, part = divmod(_eighths(series.y[row], top, cells), 8)
+            bar = its.fill * whole + _EIGHTHS_ACROSS[part].strip()
+            label = fitted("" if place else str(name), margin)
+            lines.append(Text.assemble(label, (" │", QUIET), (bar, its.colour), " ", number(series.y[row])))
+        if spaced and row < len(chart.x) - 1:
+            lines.append(Text(" " * margin + " │", QUIET))
+    return lines if len(lines) <= height else [*lines[: height - 1], Text("… the table has the rest", QUIET)]
+
+
+def _eighths(value: float, top: float, cells: int) -> int:
+    """Anything above zero shows."""
+    return max(1, round(value / top * cells * 8)) if value > 0 else 0

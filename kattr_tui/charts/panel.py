@@ -1,0 +1,74 @@
+"""Any panel as lines of text: its title, its picture, its legend and its reading."""
+
+import io
+from dataclasses import replace
+from functools import lru_cache
+
+from rich.console import Console
+from rich.text import Text
+
+from kattr.engine.analysis.data import Chart, Matrix, NeuronMap, Panel, Table
+from kattr_tui.charts.bars import draw_bars, fits_as_bars
+from kattr_tui.charts.grids import draw_map, draw_matrix
+from kattr_tui.charts.lines import draw_lines
+from kattr_tui.charts.style import MOST_SERIES, QUIET, flowed, legend
+from kattr_tui.text import TableLayout, fitted, plain
+
+_SMALLEST = (24, 8)
+_MEASURING = Console(file=io.StringIO())
+
+
+def draw_panel(panel: Panel, width: int, height: int, dark: bool = True, intervals: bool | None = None) -> list[Text]:
+    """Exactly `height` lines of `width` cells. Unless told, draws intervals only where they leave the lines legible."""
+    if width < _SMALLEST[0] or height < _SMALLEST[1]:
+        return [fitted("" if row else "Too small to draw.", width) for row in range(height)]
+    reading = wrapped(panel.reading, width, 2)
+    room = height - 1 - len(reading)
+    if isinstance(panel, Chart):
+        intervals = has_room_for_intervals(panel) if intervals is None else intervals
+        # Without its reading, a chart that t has not changed is found in the cache.
+        body = list(_chart(replace(panel, reading=""), width, room, dark, intervals))
+    elif isinstance(panel, Matrix):
+        body = draw_matrix(panel, width, room, dark)
+    elif isinstance(panel, NeuronMap):
+        body = draw_map(panel, width, room, dark)
+    else:
+        body = _first_rows(panel, room)
+    lines = [plain(panel.title, "bold"), *body[:room], *reading]
+    return [fitted(line, width) for line in lines + [Text()] * (height - len(lines))]
+
+
+def has_room_for_intervals(chart: Chart) -> bool:
+    return len(chart.series) <= 2
+
+
+def wrapped(text: str, width: int, most_lines: int, style: str = "") -> list[Text]:
+    lines = list(plain(text, style).wrap(_MEASURING, width))
+    if len(lines) > most_lines:
+        lines[most_lines - 1 :] = [fitted(Text("").join(lines[most_lines - 1 :]), width)]
+    return lines
+
+
+@lru_cache(maxsize=64)
+def _chart(chart: Chart, width: int, height: int, dark: bool, intervals: bool) -> tuple[Text, ...]:
+    hidden = len(chart.series) - MOST_SERIES
+    chart = replace(chart, series=chart.series[:MOST_SERIES])
+    bars = chart.kind == "bar" and fits_as_bars(chart, width)
+    entries = legend(chart.series, dark, bars)
+    if hidden > 0:
+        entries.append(Text(f"+{hidden} in the table", QUIET))
+    key = flowed(entries, width, 2 if height < 14 else 3)
+    across = isinstance(chart.x[0], str)
+    axes = f"→ {chart.y_label}" if across else f"↑ {chart.y_label}  → {chart.x_label}"
+    if intervals and chart.interval and not bars:
+        axes += f"  ⡇{chart.interval}"
+    room = max(4, height - 1 - len(key))
+    picture = draw_bars(chart, width, room, dark) if bars else draw_lines(chart, width, room, dark, intervals)
+    return (plain(axes, QUIET), *picture, *key)
+
+
+def _first_rows(table: Table, height: int) -> list[Text]:
+    layout = TableLayout(table)
+    shown = len(table) if len(table) < height else height - 2
+    more = [Text(f"… and {len(table) - shown:,} more", QUIET)] if shown < len(table) else []
+    return [layout.header(), *map(layout.row, range(shown)), *more]

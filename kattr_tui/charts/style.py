@@ -1,0 +1,49 @@
+"""How series are told apart: by colour, and by shape for those who cannot see it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from rich.text import Text
+
+from kattr.engine.analysis.data import Series
+from kattr_tui.text import plain
+
+_ON_DARK = ("#5fafff", "#ffaf5f", "#5fd7af", "#ff87d7", "#d7d75f", "#af87ff")
+_ON_LIGHT = ("#005faf", "#af5f00", "#00875f", "#af0087", "#5f5f00", "#5f00d7")
+_POINTS = "●■▲◆✚▼"
+_FILLS = "█▒▓░▚▞"
+QUIET = "#8a8a8a"
+MOST_SERIES = len(_POINTS)
+
+
+@dataclass(frozen=True)
+class Look:
+    colour: str
+    point: str
+    fill: str
+
+
+def look(place: int, dark: bool, reference: bool = False) -> Look:
+    if reference:
+        return Look(QUIET, "·", "░")
+    place %= MOST_SERIES
+    return Look((_ON_DARK if dark else _ON_LIGHT)[place], _POINTS[place], _FILLS[place])
+
+
+def legend(series: Sequence[Series], dark: bool, bars: bool) -> list[Text]:
+    entries = []
+    for place, each in enumerate(series):
+        its = look(place, dark, each.reference)
+        entries.append(Text.assemble((its.fill if bars else its.point, its.colour), " ", plain(each.name)))
+    return entries
+
+
+def flowed(entries: Sequence[Text], width: int, most_lines: int) -> list[Text]:
+    """Entries side by side, wrapping between them."""
+    lines: list[Text] = []
+    for entry in entries:
+        if lines and (lines[-1].cell_len + 2 + entry.cell_len <= width or len(lines) == most_lines):
+            lines[-1] = Text.assemble(lines[-1], "  ", entry)
+        else:
+            lines.append(entry)
+    return lines

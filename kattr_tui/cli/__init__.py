@@ -1,0 +1,82 @@
+"""The `kattr` command. Each verb is a module, imported only when it is used."""
+
+import importlib
+import os
+import sys
+from typing import Any
+
+import click
+
+from kattr.prompts.errors import KattrError
+from kattr_tui.cli.options import Invocation, device_option, settings_options, workspace_options
+from kattr_tui.cli.output import say
+
+VERBS = {
+    "attribute": "attribute",
+    "sets": "sets",
+    "run": "run",
+    "status": "status",
+    "wait": "wait",
+    "pause": "steer",
+    "resume": "steer",
+    "cancel": "steer",
+    "retry": "steer",
+    "worker": "worker",
+    "neurons": "neurons",
+    "view": "view",
+    "history": "history",
+}
+
+
+class Verbs(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(VERBS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in VERBS:
+            return None
+        return getattr(importlib.import_module(f"kattr_tui.cli.{VERBS[cmd_name]}"), cmd_name)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except (click.ClickException, click.exceptions.Exit, click.Abort):
+            raise
+        except KeyboardInterrupt:
+            say("Interrupted.")
+            ctx.exit(130)
+        except BrokenPipeError:
+            # Python flushes stdout once more on exit, which would fail again.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            ctx.exit(141)
+        except Exception as error:
+            if ctx.ensure_object(Invocation).debug:
+                raise
+            say(f"Error: {_explained(error)}")
+            ctx.exit(2)
+
+
+def _explained(error: Exception) -> str:
+    if isinstance(error, KattrError):
+        return str(error)
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename}: {error.strerror}"
+    return f"Unexpected {type(error).__name__}: {error}. Add --debug for the traceback."
+
+
+@click.group(cls=Verbs, invoke_without_command=True, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="kattr", prog_name="kattr")
+@settings_options
+@device_option
+@workspace_options
+def main(call: Invocation) -> None:
+    """See which feed-forward neurons of a transformer carry a fact.
+
+    With no command, opens the terminal app.
+    """
+    if click.get_current_context().invoked_subcommand is None:
+        if not (sys.stdin.isatty() and sys.stdout.isatty()):
+            raise KattrError("The app needs a terminal (with ssh, add -t). 'kattr --help' lists the commands.")
+        from kattr_tui.app import KattrApp
+
+        KattrApp(call.workspace, call.settings, call.device).run()

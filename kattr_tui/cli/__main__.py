@@ -1,0 +1,3 @@
+from kattr_tui.cli import main
+
+main(prog_name="kattr")

@@ -1,0 +1,56 @@
+from pathlib import Path
+
+import click
+import numpy as np
+
+from kattr.engine.analysis.selection import Levels, prompt_levels
+from kattr.prompts.errors import KattrError
+from kattr.prompts.items import make_item
+from kattr_tui.cli.following import exit_for, follow
+from kattr_tui.cli.options import Invocation, device_option, settings_options, threshold_options, workspace_options
+from kattr_tui.cli.output import print_json, print_line, print_rows, say
+from kattr_tui.text import probability
+
+
+@click.command()
+@click.argument("prompt")
+@click.option("--target", required=True, metavar="WORD", help="The answer that belongs at [MASK].")
+@click.option("--npy", type=click.Path(dir_okay=False, path_type=Path), help="Save all scores: layers x neurons.")
+@threshold_options
+@settings_options
+@device_option
+@workspace_options
+def attribute(call: Invocation, prompt: str, target: str, npy: Path | None) -> None:
+    """Score one prompt and list its neurons."""
+    item, parameters = make_item({"prompt": prompt, "target": target}), call.parameters
+    if npy and not npy.parent.is_dir():
+        raise KattrError(f"Cannot write {npy}: the folder {npy.parent} does not exist.")
+    workspace = call.workspace
+    run = follow(workspace, workspace.submit_items([item], call.settings, call.device))
+    [scored] = workspace.reader.scored([item], workspace.scope_of(run))
+    if scored is None:
+        if run.state == "failed":
+            exit_for(workspace, [run])
+        reasons = [each.reason for each in workspace.store.runs.failures(run)] or [f"Run {run.id} was {run.state}."]
+        say(f"Error: {reasons[0]}")
+        raise click.exceptions.Exit(1)
+
+    summary, scores = scored.target, workspace.reader.scores(scored.target)
+    if npy:
+        with npy.open("wb") as file:  # np.save would add .npy to a name that lacks it
+            np.save(file, scores)
+    selected = zip(*Levels(prompt_levels(scores, parameters.absolute)).ranked(parameters.t), strict=True)
+    neurons = [{"layer": int(layer), "index": int(at), "score": float(scores[layer, at])} for layer, at in selected]
+    for warning in summary.warnings:
+        say(f"Warning: {warning}")
+    if call.json:
+        facts = {name: getattr(summary, name) for name in ("probability", "logit", "rank", "residual", "warnings")}
+        details = {"predictions": [vars(each) for each in summary.predictions], "residuals": summary.residuals.tolist()}
+        print_json(facts | {"target_tokens": summary.tokens, "cached": not run.computed, "neurons": neurons} | details)
+        return
+    print_line(f"answer     {' '.join(summary.tokens)}")
+    print_line(f"p          {summary.probability:.4g}  (rank {summary.rank:,}, logit {summary.logit:.2f})")
+    print_line("predicts   " + ", ".join(f"{p.text} {probability(p.probability)}" for p in summary.predictions))
+    print_line(f"residual   {summary.residual:.1e}{'' if run.computed else '  (cached)'}")
+    print_line()
+    print_rows(neurons, "No neuron passes the threshold.")

@@ -1,0 +1,91 @@
+"""Waiting for a run with a progress bar, and reporting how it ended."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any
+
+import click
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TextColumn
+
+from kattr.engine.settings import Settings
+from kattr.engine.workspace import WorkerStopped, Workspace
+from kattr.prompts.display import printable
+from kattr.prompts.errors import KattrError
+from kattr.store.runs import Run
+from kattr_tui.cli.output import print_line, say
+from kattr_tui.progress import describe, fraction_done, preparation
+from kattr_tui.text import duration
+
+_FAILURES_SHOWN = 10
+_FAILURES_IN_JSON = 1000
+
+
+def follow(workspace: Workspace, run: Run) -> Run:
+    if not run.active:
+        return run
+    console = Console(stderr=True)
+    columns = (TextColumn("{task.fields[count]}"), BarColumn(24), TextColumn("{task.description}", markup=False))
+    with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as progress:
+        bar, logged = progress.add_task("", total=1, count=""), set()
+
+        def show(run: Run) -> None:
+            workers = workspace.store.workers.living()
+            count, text = f"Run {run.id}  {run.done:,}/{run.total:,}", printable(describe(run, workers))
+            fraction, worker = fraction_done(run, workers), preparation(run, workers)
+            progress.update(bar, completed=fraction, description=text, count=count)
+            # A log file gets a line for each stage and each tenth of it.
+            stage = (worker and worker.activity.split()[0], int(fraction * 10))
+            if not console.is_terminal and stage not in logged:
+                logged.add(stage)
+                say(f"{count}  {text}")
+
+        try:
+            return workspace.wait(run, show)
+        except KeyboardInterrupt:
+            message, code = f"Run {run.id} goes on in the background. 'kattr cancel {run.id}' ends it.", 130
+        except WorkerStopped as stopped:
+            message, code = str(stopped), 1
+    say(message)
+    raise click.exceptions.Exit(code)
+
+
+def run_record(workspace: Workspace, run: Run) -> dict[str, Any]:
+    counts = {name: getattr(run, name) for name in ("done", "total", "computed", "cached", "failed", "seconds")}
+    failures = workspace.store.runs.failures(run, _FAILURES_IN_JSON) if run.failed else []
+    return {
+        "run": run.id,
+        "state": run.state,
+        **counts,
+        "sets": run.set_names,
+        **vars(Settings.from_spec(run.model, run.settings)),
+        "device": run.environment.get("device"),
+        "created": datetime.fromtimestamp(run.created).astimezone().isoformat(timespec="seconds"),
+        "name": run.name,
+        "notes": run.notes,
+        "error": run.error or None,
+        "failures": [
+            {"set": each.set_name, "row": each.row, "prompt": each.prompt, "target": each.target, "reason": each.reason}
+            for each in failures
+        ],
+    }
+
+
+def print_outcome(run: Run) -> None:
+    timing = f" in {duration(run.seconds)} ({run.rate:.2f} prompts/s)" if run.rate else ""
+    print_line(
+        f"Run {run.id} {run.state}: {run.computed:,} computed{timing}, {run.cached:,} cached, {run.failed:,} failed."
+    )
+
+
+def exit_for(workspace: Workspace, runs: Sequence[Run]) -> None:
+    """Names what failed, and exits with 1 unless everything was scored."""
+    for run in runs:
+        if run.state == "failed":
+            raise KattrError(run.error)
+        for each in workspace.store.runs.failures(run, _FAILURES_SHOWN):
+            say(f"{each.set_name}, row {each.row}: {each.reason}")
+        if run.failed > _FAILURES_SHOWN:
+            say(f"… and {run.failed - _FAILURES_SHOWN:,} more. 'kattr history show {run.id}' lists them.")
+    if any(run.failed or run.state != "done" for run in runs):
+        raise click.exceptions.Exit(1)

@@ -1,0 +1,31 @@
+import click
+
+from kattr.engine.analysis.neurons import neuron_table
+from kattr.engine.analysis.view import usable_sets
+from kattr_tui.cli.options import Invocation, selection_options, settings_options, workspace_options
+from kattr_tui.cli.output import print_json, print_table, say
+from kattr_tui.cli.view import naming_the_remedy, remedy
+
+
+@click.command()
+@click.argument("name", metavar="SET")
+@selection_options
+@settings_options
+@workspace_options
+def neurons(call: Invocation, name: str) -> None:
+    """List the neurons of a scored set, strongest first."""
+    workspace, parameters = call.workspace, call.parameters
+    whole = workspace.reader.scored_set(workspace.set_named(name), workspace.scope(call.settings))
+    with naming_the_remedy(call):
+        [scored], notes = usable_sets([whole], parameters, needed=1)
+    if missing := whole.size - len(whole.prompts):
+        notes.append(f"{missing:,} of {whole.size:,} prompts are not scored. {remedy(call, [name])}")
+    for note in notes:
+        say(note)
+    table = neuron_table(scored, parameters)
+    if call.json:
+        print_json({"neurons": table.records(), "n": len(scored.prompts), "missing": missing})
+    elif len(table):
+        print_table(table)
+    else:
+        say("No neuron passes. Lower --t or --p.")

@@ -1,0 +1,97 @@
+"""Options that many verbs share. They may stand before or after the verb."""
+
+from collections.abc import Callable
+from dataclasses import fields
+from functools import cached_property
+from typing import Any, TypeVar
+
+import click
+
+from kattr.engine.analysis.parameters import MEASURES, Parameters
+from kattr.engine.settings import DEFAULT_MODEL, METHODS, OBJECTIVES, Settings, checked_device
+from kattr.engine.workspace import Workspace
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+
+
+class Invocation:
+    """The shared options that the user gave, and what follows from them."""
+
+    def __init__(self) -> None:
+        self.given: dict[str, Any] = {}
+
+    @property
+    def json(self) -> bool:
+        return bool(self.given.get("json"))
+
+    @property
+    def debug(self) -> bool:
+        return bool(self.given.get("debug"))
+
+    @property
+    def device(self) -> str:
+        return checked_device(self.given.get("device", "auto"))
+
+    @cached_property
+    def workspace(self) -> Workspace:
+        return Workspace(self.given.get("workspace"))
+
+    @cached_property
+    def settings(self) -> Settings:
+        return Settings(**self.chosen(Settings))
+
+    @cached_property
+    def parameters(self) -> Parameters:
+        return Parameters(**self.chosen(Parameters))
+
+    def chosen(self, kind: type) -> dict[str, Any]:
+        """The fields of a dataclass that the user set."""
+        return {field.name: self.given[field.name] for field in fields(kind) if field.name in self.given}
+
+
+def _remember(context: click.Context, parameter: click.Parameter, value: Any) -> None:
+    if value is not None and value is not False:
+        context.ensure_object(Invocation).given[str(parameter.name)] = value
+
+
+def _shared(*names: str, **details: Any) -> Callable[[Command], Command]:
+    return click.option(*names, expose_value=False, callback=_remember, **details)
+
+
+def _together(*decorators: Callable[[Any], Any]) -> Callable[[Command], Command]:
+    def apply(command: Command) -> Command:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
+
+    return apply
+
+
+# Goes last, next to the function, which then receives the Invocation first.
+workspace_options: Callable[[Any], Any] = _together(
+    _shared("--workspace", metavar="DIR", help="Default: $KATTR_HOME, else your data directory."),
+    _shared("--json", is_flag=True, help="Print the result as JSON."),
+    _shared("--debug", is_flag=True, help="Show tracebacks."),
+    click.make_pass_decorator(Invocation, ensure=True),
+)
+settings_options: Callable[[Any], Any] = _together(
+    _shared("--model", metavar="NAME", help=f"A name on huggingface.co, or a folder. Default: {DEFAULT_MODEL}."),
+    _shared("--rule", metavar="RULE", help="auto (default), eleuther, dai or gauss:N."),
+    _shared("--objective", type=click.Choice(OBJECTIVES, False), help="What is attributed. Default: probability."),
+    _shared("--method", type=click.Choice(METHODS, False), help="ig is integrated gradients."),
+)
+device_option: Callable[[Any], Any] = _shared("--device", metavar="DEVICE", help="auto (default), cpu, cuda or cuda:N.")
+threshold_options: Callable[[Any], Any] = _together(
+    _shared("--t", type=float, help="A prompt selects scores above this share of its maximum. Default: 0.3."),
+    _shared("--absolute", is_flag=True, help="Read t as a score, not as a share of the maximum."),
+)
+selection_options: Callable[[Any], Any] = _together(
+    threshold_options,
+    _shared("--p", type=float, help="A fact selects what more than this share of its prompts do. Default: 0.5."),
+    _shared("--known-only", is_flag=True, help="Leave out the prompts that the model gets wrong."),
+)
+view_options: Callable[[Any], Any] = _together(
+    selection_options,
+    _shared("--measure", type=click.Choice(list(MEASURES), False), help="Of overlap. Default: jaccard."),
+    _shared("--per-probability", is_flag=True, help="Divide each prompt's scores by its answer's probability."),
+)

@@ -1,0 +1,37 @@
+"""A run's progress in words, the same in the TUI and the commands."""
+
+from collections.abc import Sequence
+
+from kattr.store.runs import Run
+from kattr.store.workers import Worker
+from kattr_tui.text import duration
+
+
+def preparation(run: Run, workers: Sequence[Worker]) -> Worker | None:
+    """The run's worker, while it is still starting or fetching a model."""
+    serving = [worker for worker in workers if run.device in worker.serves]
+    return serving[0] if run.active and serving and serving[0].activity not in ("scoring", "idle") else None
+
+
+def fraction_done(run: Run, workers: Sequence[Worker]) -> float:
+    worker = preparation(run, workers)
+    return worker.progress if worker and worker.progress is not None else run.done / run.total
+
+
+def describe(run: Run, workers: Sequence[Worker]) -> str:
+    if run.state == "failed":
+        return f"failed: {run.error}"
+    if worker := preparation(run, workers):
+        return "starting the worker…" if worker.activity == "starting" else f"{worker.activity}…"
+    if run.active and not any(run.device in worker.serves for worker in workers):
+        return "waiting for a worker"
+    parts = [] if run.state == "running" and run.rate else [run.state]
+    if run.failed:
+        parts.append(f"{run.failed:,} failed")
+    if run.seconds_left is not None:
+        parts.append(f"{duration(run.seconds_left)} left")
+    if run.rate:
+        parts.append(f"{run.rate:.{2 if run.rate < 1 else 1}f} prompts/s")
+    if run.cached:
+        parts.append(f"{run.cached:,} cached")
+    return " · ".join(parts)

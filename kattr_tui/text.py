@@ -1,0 +1,77 @@
+"""Text for the terminal. Users' strings pass through `plain`, which markup and escapes cannot get past."""
+
+from collections.abc import Sequence
+
+from rich.cells import cell_len
+from rich.style import Style
+from rich.text import Text
+
+from kattr.engine.analysis.data import Cell, Table
+from kattr.prompts.display import printable
+
+_SAMPLED_ROWS = 200
+_WIDEST_COLUMN = 60
+
+
+def plain(text: str, style: str | Style = "") -> Text:
+    return Text(printable(text), style)
+
+
+def fitted(text: str | Text, width: int, style: str | Style = "") -> Text:
+    """Exactly `width` cells, cut with an ellipsis or padded."""
+    line = plain(text, style) if isinstance(text, str) else text.copy()
+    if width <= 0:
+        return Text()
+    line.truncate(width, overflow="ellipsis", pad=True)
+    return line
+
+
+def duration(seconds: float) -> str:
+    if seconds < 90:
+        return f"{seconds:.0f} s"
+    if seconds < 5400:
+        return f"{seconds / 60:.0f} min"
+    return f"{seconds / 3600:.1f} h" if seconds < 172_800 else f"{seconds / 86_400:.1f} days"
+
+
+def probability(value: float) -> str:
+    return f"{value:.2f}" if value >= 0.005 else f"{value:.0e}".replace("e-0", "e-")
+
+
+def cell_text(value: Cell) -> str:
+    if value is None:
+        return "–"
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, float):
+        return f"{value:.0f}" if abs(value) >= 1000 else f"{value:.3g}"
+    return printable(str(value))
+
+
+class TableLayout:
+    """Aligns a table's rows one at a time, so that a long one costs only what is shown."""
+
+    def __init__(self, table: Table, sampled: int = _SAMPLED_ROWS) -> None:
+        self._table = table
+        sample = [table.row(index) for index in range(0, len(table), len(table) // sampled + 1)]
+        self._widths, self._left = [], []
+        for place, name in enumerate(table.columns):
+            cells = [row[place] for row in sample]
+            widest = max(cell_len(cell_text(cell)) for cell in [name, *cells])
+            self._widths.append(min(widest, _WIDEST_COLUMN))
+            self._left.append(any(isinstance(cell, str) for cell in cells))
+        self.width = sum(self._widths) + 2 * len(self._widths)
+
+    def header(self) -> Text:
+        return self._line(list(self._table.columns), "bold")
+
+    def row(self, index: int) -> Text:
+        return self._line(self._table.row(index))
+
+    def _line(self, cells: Sequence[Cell], style: str = "") -> Text:
+        parts = []
+        for cell, width, left in zip(cells, self._widths, self._left, strict=True):
+            text = cell_text(cell)
+            padding = " " * (width - cell_len(text))
+            parts.append(text + padding if left else padding + text)
+        return Text("  ".join(parts).rstrip(), style)
