@@ -102,11 +102,6 @@ class Workspace:
         self.supervisor.wake()
         return run
 
-    def with_control(self, view: View, sets: Sequence[StoredSet]) -> list[StoredSet]:
-        """Adds the view's baseline set, if the user gave none."""
-        control = self.store.sets.find(view.control) if len(sets) == view.fewest_sets else None
-        return [*sets, control] if control and control not in sets else list(sets)
-
     def view(self, view: View, sets: Sequence[StoredSet], scope: Scope | None, parameters: Parameters) -> ViewData:
         if parameters.per_probability and scope and Settings.from_spec("", scope.settings).objective != "probability":
             raise KattrError("Scores are divided by p only under the probability objective.")

@@ -10,7 +10,7 @@ from kattr.engine.analysis.data import Cell, Table
 from kattr.prompts.display import printable
 
 _SAMPLED_ROWS = 200
-_WIDEST_COLUMN = 60
+_NARROWEST_COLUMN = 7
 
 
 def plain(text: str, style: str | Style = "") -> Text:
@@ -51,16 +51,22 @@ def cell_text(value: Cell) -> str:
 class TableLayout:
     """Aligns a table's rows one at a time, so that a long one costs only what is shown."""
 
-    def __init__(self, table: Table, sampled: int = _SAMPLED_ROWS) -> None:
-        self._table = table
+    def __init__(self, table: Table, width: int | None = None, sampled: int = _SAMPLED_ROWS) -> None:
+        """Given a `width`, names and text are cut to fit it. Numbers never are."""
+        self._table, self._cut = table, width is not None
         sample = [table.row(index) for index in range(0, len(table), len(table) // sampled + 1)]
-        self._widths, self._left = [], []
+        self._widths, self._left, narrowest = [], [], []
         for place, name in enumerate(table.columns):
             cells = [row[place] for row in sample]
-            widest = max(cell_len(cell_text(cell)) for cell in [name, *cells])
-            self._widths.append(min(widest, _WIDEST_COLUMN))
+            widest = max((cell_len(cell_text(cell)) for cell in cells), default=0)
             self._left.append(any(isinstance(cell, str) for cell in cells))
-        self.width = sum(self._widths) + 2 * len(self._widths)
+            self._widths.append(max(widest, cell_len(cell_text(name))))
+            narrowest.append(max(_NARROWEST_COLUMN, 0 if self._left[-1] else widest))
+        while width is not None and sum(self._widths) + 2 * (len(narrowest) - 1) > width:
+            slack, place = max((w - n, place) for place, (w, n) in enumerate(zip(self._widths, narrowest, strict=True)))
+            if slack <= 0:
+                break
+            self._widths[place] -= 1
 
     def header(self) -> Text:
         return self._line(list(self._table.columns), "bold")
@@ -72,6 +78,8 @@ class TableLayout:
         parts = []
         for cell, width, left in zip(cells, self._widths, self._left, strict=True):
             text = cell_text(cell)
+            if self._cut and isinstance(cell, str) and cell_len(text) > width:
+                text = fitted(Text(text), width).plain
             padding = " " * (width - cell_len(text))
             parts.append(text + padding if left else padding + text)
         return Text("  ".join(parts).rstrip(), style)

@@ -20,7 +20,6 @@ ITEM_IS_SCORED = """(
     AND (foil = '' OR
          EXISTS (SELECT 1 FROM lookups l WHERE scope = :scope AND l.prompt = items.prompt AND answer = foil))
 )"""
-LARGE_RESIDUAL = 0.05
 _FLOATS, _INDICES = np.dtype("<f4"), np.dtype("<u4")
 
 
@@ -52,18 +51,6 @@ class Summary:
     @property
     def residual(self) -> float:
         return float(np.linalg.norm(self.residuals))
-
-    @property
-    def warnings(self) -> list[str]:
-        found = []
-        if self.rank > 1:
-            found.append(
-                f"The model does not know this answer: it ranks it {self.rank:,} "
-                f"and predicts '{self.predictions[0].text}'."
-            )
-        if self.residual > LARGE_RESIDUAL:
-            found.append(f"The completeness residual is {self.residual:.0%}; use a rule with more nodes.")
-        return found
 
 
 @dataclass(frozen=True)

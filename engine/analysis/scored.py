@@ -13,6 +13,7 @@ from kattr.prompts.items import Item
 from kattr.store.results import Summary
 
 T = TypeVar("T")
+LARGE_RESIDUAL = 0.05
 _REMEMBERED = 48
 
 
@@ -26,6 +27,25 @@ class Scored:
     def known(self) -> bool:
         """Whether the model gets it right: the answer is its first choice, or beats the foil."""
         return self.target.log_probability > self.foil.log_probability if self.foil else self.target.rank == 1
+
+    @property
+    def unequal(self) -> bool:
+        """Forms with different numbers of tokens have different inputs, so their scores do not compare."""
+        return self.foil is not None and len(self.foil.tokens) != len(self.target.tokens)
+
+    @property
+    def warnings(self) -> list[str]:
+        target, found = self.target, []
+        if self.foil and not self.known:
+            found.append("The model prefers the wrong form.")
+        elif not self.known:
+            best = target.predictions[0].text
+            found.append(f"The model does not know this answer: it ranks it {target.rank:,} and predicts '{best}'.")
+        if self.unequal:
+            found.append("The two forms have different numbers of tokens, so paired views leave them out.")
+        if target.residual > LARGE_RESIDUAL:
+            found.append(f"The completeness residual is {target.residual:.0%}; use a rule with more nodes.")
+        return found
 
 
 @dataclass(eq=False)

@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 
 from kattr.engine.analysis.data import ViewData
 from kattr.engine.analysis.parameters import Parameters
-from kattr.engine.analysis.scored import ScoredSet
+from kattr.engine.analysis.scored import LARGE_RESIDUAL, ScoredSet
 from kattr.engine.analysis.wording import listed
 from kattr.prompts.display import counted
 from kattr.prompts.errors import KattrError
-from kattr.store.results import LARGE_RESIDUAL
+from kattr.store.sets import StoredSet
 
 
 class NothingToShow(KattrError):
@@ -31,6 +31,10 @@ class View:
     uses: tuple[str, ...]  # the parameters that change it, besides known_only
     fewest_sets: int = 1
     control: str = ""  # a built-in set that joins the fewest sets as a baseline
+
+    def with_control(self, sets: Sequence[StoredSet], available: Sequence[StoredSet]) -> list[StoredSet]:
+        wanted = len(sets) == self.fewest_sets
+        return [*sets, *(each for each in available if wanted and each.name == self.control and each not in sets)]
 
 
 def show(view: View, sets: Sequence[ScoredSet], parameters: Parameters) -> ViewData:

@@ -33,7 +33,7 @@ def draw_panel(panel: Panel, width: int, height: int, dark: bool = True, interva
     elif isinstance(panel, NeuronMap):
         body = draw_map(panel, width, room, dark)
     else:
-        body = _first_rows(panel, room)
+        body = _first_rows(panel, width, room)
     lines = [plain(panel.title, "bold"), *body[:room], *reading]
     return [fitted(line, width) for line in lines + [Text()] * (height - len(lines))]
 
@@ -67,8 +67,8 @@ def _chart(chart: Chart, width: int, height: int, dark: bool, intervals: bool) -
     return (plain(axes, QUIET), *picture, *key)
 
 
-def _first_rows(table: Table, height: int) -> list[Text]:
-    layout = TableLayout(table)
+def _first_rows(table: Table, width: int, height: int) -> list[Text]:
+    layout = TableLayout(table, width)
     shown = len(table) if len(table) < height else height - 2
     more = [Text(f"… and {len(table) - shown:,} more", QUIET)] if shown < len(table) else []
     return [layout.header(), *map(layout.row, range(shown)), *more]

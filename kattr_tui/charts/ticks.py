@@ -15,7 +15,7 @@ def ticks(low: float, high: float, most: int, whole: bool = False) -> list[float
 
 
 def tick_label(value: float) -> str:
-    if value and not 1e-3 <= abs(value) < 1e6:
+    if value and not 1e-4 <= abs(value) < 1e6:
         mantissa, exponent = f"{value:.2e}".split("e")
         return f"{float(mantissa):g}e{int(exponent)}"
     return f"{value:.6g}"

@@ -41,10 +41,11 @@ def attribute(call: Invocation, prompt: str, target: str, npy: Path | None) -> N
             np.save(file, scores)
     selected = zip(*Levels(prompt_levels(scores, parameters.absolute)).ranked(parameters.t), strict=True)
     neurons = [{"layer": int(layer), "index": int(at), "score": float(scores[layer, at])} for layer, at in selected]
-    for warning in summary.warnings:
+    for warning in scored.warnings:
         say(f"Warning: {warning}")
     if call.json:
-        facts = {name: getattr(summary, name) for name in ("probability", "logit", "rank", "residual", "warnings")}
+        facts = {name: getattr(summary, name) for name in ("probability", "logit", "rank", "residual")}
+        facts["warnings"] = scored.warnings
         details = {"predictions": [vars(each) for each in summary.predictions], "residuals": summary.residuals.tolist()}
         print_json(facts | {"target_tokens": summary.tokens, "cached": not run.computed, "neurons": neurons} | details)
         return

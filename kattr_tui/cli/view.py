@@ -25,7 +25,7 @@ _CHART_HEIGHT, _WIDEST_CHART = 20, 100
 def view(call: Invocation, name: str, set_names: tuple[str, ...], as_table: bool) -> None:
     """Chart stored scores. With no sets, uses the view's built-in examples."""
     workspace, chosen = call.workspace, VIEWS[name]
-    sets = workspace.with_control(chosen, workspace.sets_named(set_names or chosen.examples))
+    sets = chosen.with_control(workspace.sets_named(set_names or chosen.examples), workspace.store.sets.all())
     with naming_the_remedy(call):
         data = workspace.view(chosen, sets, workspace.scope(call.settings), call.parameters)
     for note in data.notes:

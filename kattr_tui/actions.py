@@ -1,0 +1,75 @@
+"""Everything that the main screen can do. Keys, help, footer and palette all come from this list."""
+
+from dataclasses import dataclass
+
+from kattr.engine.analysis.views import VIEWS
+
+
+@dataclass(frozen=True)
+class Action:
+    pane: str  # the id of the widget whose action this is
+    name: str
+    keys: tuple[str, ...]
+    title: str
+    hint: str = ""  # in the footer, while its pane has focus
+    always_hinted: bool = False
+
+    @property
+    def shown_keys(self) -> str:
+        return " ".join(_KEY_LABELS.get(key, key) for key in self.keys)
+
+
+_KEY_LABELS = {
+    "left": "←",
+    "right": "→",
+    "shift+left": "shift ←",
+    "shift+right": "shift →",
+    "left_square_bracket": "[",
+    "right_square_bracket": "]",
+    "question_mark": "?",
+    "slash": "/",
+    "escape": "esc",
+}
+PANE_TITLES = {"sets": "Prompt sets", "prompts": "Prompts", "views": "Charts", "runs": "Runs", "main": "Everywhere"}
+
+# Where panes share a key, the focused one takes it; otherwise the first listed does.
+ACTIONS = (
+    Action("sets", "run", ("r",), "Score the marked sets and the one under the cursor", "r run", True),
+    Action("sets", "mark", ("space",), "Mark or unmark a set for the charts", "space mark"),
+    Action("sets", "only", ("o",), "Mark only this set"),
+    Action("sets", "examples", ("0",), "Mark the view's built-in examples"),
+    Action("prompts", "details", ("enter",), "Show a prompt's tokens, rank and predictions", "enter details"),
+    Action("views", "move_t(5)", ("right", "l"), "Raise the threshold t", "←→ t", True),
+    Action("views", "move_t(-5)", ("left", "h"), "Lower the threshold t"),
+    Action("views", "move_t(1)", ("shift+right",), "Raise t a little"),
+    Action("views", "move_t(-1)", ("shift+left",), "Lower t a little"),
+    Action(
+        "views", "move_p(10)", ("right_square_bracket",), "Raise P, the share of prompts that must agree", "[] P", True
+    ),
+    Action("views", "move_p(-10)", ("left_square_bracket",), "Lower P"),
+    *(
+        Action("views", f"open('{view.name}')", (str(place),), f"{view.name.title()}: {view.question}")
+        for place, view in enumerate(VIEWS.values(), 1)
+    ),
+    Action("views", "step(1)", ("c",), "Next chart of the view", "c chart", True),
+    Action("views", "step(-1)", ("C",), "Previous chart of the view"),
+    Action("views", "table", ("v",), "Show the chart's values as a table, or go back", "v values", True),
+    Action("views", "flip('known_only')", ("w",), "Leave out the prompts that the model gets wrong", "w known"),
+    Action("views", "flip('per_probability')", ("s",), "Divide scores by the answer's probability"),
+    Action("views", "flip('absolute')", ("a",), "Read t as a score, not as a share of the maximum"),
+    Action("views", "measure", ("m",), "Measure overlap another way", "m measure"),
+    Action("views", "intervals", ("b",), "Show or hide the bars for spread and intervals", "b spread"),
+    Action("runs", "pause", ("p",), "Pause or resume the run", "p pause"),
+    Action("runs", "cancel", ("K",), "Cancel the run", "K cancel"),
+    Action("runs", "retry", ("A",), "Retry the run's failed and unreached prompts", "A retry"),
+    Action("runs", "details", ("enter", "F"), "Show the run, and why its prompts failed", "enter details"),
+    Action("runs", "stop_worker", (), "Stop the worker and free its memory"),
+    Action("main", "zoom", ("z",), "Give the charts the whole screen, or go back", "z zoom"),
+    Action("main", "help", ("question_mark",), "Help"),
+    Action("main", "leave", ("q",), "Quit; runs go on in the background"),
+)
+
+
+def action_for(key: str, focused_pane: str | None) -> Action:
+    candidates = [action for action in ACTIONS if key in action.keys]
+    return next((action for action in candidates if action.pane == focused_pane), candidates[0])

@@ -1,0 +1,59 @@
+"""Work that must not block the screen."""
+
+import asyncio
+from collections import deque
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from textual.dom import DOMNode
+
+from kattr.prompts.display import printable
+from kattr.prompts.errors import KattrError
+
+T = TypeVar("T")
+
+
+class Background:
+    """Runs jobs in a thread, one at a time, and hands each result back on the UI thread."""
+
+    def __init__(self, owner: DOMNode, *, latest_only: bool) -> None:
+        """With `latest_only`, a job that has not started is dropped when another arrives."""
+        self._owner = owner
+        self._jobs: deque[tuple[Any, ...]] = deque(maxlen=1 if latest_only else None)
+        self.busy = False
+
+    def request(
+        self,
+        job: Callable[[], T],
+        then: Callable[[T], object] = lambda result: None,
+        otherwise: Callable[[KattrError], object] | None = None,
+    ) -> None:
+        self._jobs.append((job, then, otherwise or self._report))
+        if not self.busy:
+            self.busy = True
+            self._owner.run_worker(self._drain, group="background")  # type: ignore[arg-type]
+
+    async def _drain(self) -> None:
+        try:
+            while self._jobs:
+                job, then, otherwise = self._jobs.popleft()
+                try:
+                    result = await asyncio.to_thread(job)
+                except KattrError as error:
+                    otherwise(error)
+                except OSError as error:
+                    otherwise(KattrError(f"{error.filename or 'Error'}: {error.strerror}"))
+                else:
+                    if self._owner.is_attached:
+                        then(result)
+        finally:
+            self.busy = False
+
+    def _report(self, error: KattrError) -> None:
+        tell(self._owner, str(error), problem=True)
+
+
+def tell(node: DOMNode, message: str, *, problem: bool = False) -> None:
+    """A notification in which users' text stays text."""
+    severity: Any = "error" if problem else "information"
+    node.app.notify(printable(message), severity=severity, markup=False, timeout=10 if problem else 4)

@@ -1,0 +1,70 @@
+"""Composes the panes and routes keys to them."""
+
+from typing import ClassVar
+
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Horizontal, Vertical
+from textual.screen import Screen
+
+from kattr_tui.actions import ACTIONS, Action, action_for
+from kattr_tui.help import help_page
+from kattr_tui.runs.pane import RunsPane
+from kattr_tui.session import Session
+from kattr_tui.sets.pane import SetsPane
+from kattr_tui.sets.prompts import PromptsPane
+from kattr_tui.views.pane import ViewPane
+from kattr_tui.widgets.bars import KeyHints, StatusBar
+from kattr_tui.widgets.dialog import Notice
+
+_POLL_SECONDS = 0.4
+_KEYS = dict.fromkeys(key for action in ACTIONS for key in action.keys)
+
+
+class MainScreen(Screen[None]):
+    BINDINGS: ClassVar[list[BindingType]] = [Binding(key, f"key('{key}')") for key in _KEYS]
+    VERTICAL_BREAKPOINTS = [(0, "short"), (32, "tall")]  # noqa: RUF012
+
+    def __init__(self, session: Session) -> None:
+        super().__init__(id="main")
+        self._session = session
+
+    def compose(self) -> ComposeResult:
+        yield StatusBar(self._session)
+        with Horizontal(id="middle"):
+            with Vertical(id="left"):
+                yield SetsPane(self._session)
+                yield PromptsPane(self._session)
+            yield ViewPane(self._session)
+        yield RunsPane(self._session)
+        yield KeyHints()
+
+    def on_mount(self) -> None:
+        self._session.perform(self._session.workspace.supervisor.wake)
+        self.set_interval(_POLL_SECONDS, self._session.poll)
+
+    def on_descendant_focus(self) -> None:
+        hints = self.query_one(KeyHints)
+        hints.pane = self._focused_pane()
+        hints.refresh()
+
+    async def action_key(self, key: str) -> None:
+        await self.carry_out(action_for(key, self._focused_pane()))
+
+    async def carry_out(self, action: Action) -> None:
+        await self.app.run_action(action.name, self if action.pane == self.id else self.query_one(f"#{action.pane}"))
+
+    def action_zoom(self) -> None:
+        self.toggle_class("zoomed")
+        if not self.has_class("zoomed"):
+            self.query_one(SetsPane).focus()
+
+    def action_help(self) -> None:
+        self.app.push_screen(Notice("Help", help_page()))
+
+    def action_leave(self) -> None:
+        self.app.exit()
+
+    def _focused_pane(self) -> str | None:
+        around = self.focused.ancestors_with_self if self.focused else []
+        return next((node.id for node in around if node.has_class("pane")), None)

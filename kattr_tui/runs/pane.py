@@ -1,0 +1,85 @@
+"""Unfinished and recent runs, with their rate and time left."""
+
+from collections.abc import Callable
+
+from rich.text import Text
+
+from kattr.store.runs import UNFINISHED, Run
+from kattr_tui.background import tell
+from kattr_tui.progress import describe, fraction_done
+from kattr_tui.runs.details import run_details
+from kattr_tui.session import Session
+from kattr_tui.text import fitted, plain
+from kattr_tui.widgets.dialog import Notice
+from kattr_tui.widgets.rows import Rows
+
+_FAILURES_SHOWN = 200
+
+
+class RunsPane(Rows):
+    def __init__(self, session: Session) -> None:
+        super().__init__(id="runs", classes="pane")
+        self._session = session
+        self._runs: list[Run] = []
+        self.border_title = "Runs"
+
+    def on_mount(self) -> None:
+        self._session.changed.subscribe(self, lambda _: self._update(), immediate=True)
+
+    def on_rows_clicked(self) -> None:
+        self.action_details()
+
+    def action_pause(self) -> None:
+        workspace = self._session.workspace
+        self._change(lambda run: (workspace.resume if run.state == "paused" else workspace.store.runs.pause)(run.id))
+
+    def action_cancel(self) -> None:
+        self._change(lambda run: self._session.workspace.store.runs.cancel(run.id))
+
+    def action_retry(self) -> None:
+        self._change(lambda run: self._session.workspace.retry(run.id))
+
+    def action_stop_worker(self) -> None:
+        self._session.perform(self._session.workspace.supervisor.stop, lambda _: tell(self, "The worker is stopped."))
+
+    def action_details(self) -> None:
+        if self._runs:
+            run = self._runs[self.cursor]
+            failures = self._session.workspace.store.runs.failures(run, _FAILURES_SHOWN)
+            self.app.push_screen(Notice(f"Run {run.id}", run_details(run, failures)))
+
+    def _change(self, change: Callable[[Run], Run]) -> None:
+        if self._runs:
+            run = self._runs[self.cursor]
+            self._session.perform(lambda: change(run))
+
+    def _update(self) -> None:
+        snapshot, before = self._session.snapshot, {run.id: run for run in self._runs}
+        followed = self._runs[self.cursor].id if self._runs and self.has_focus else None
+        self._runs = sorted(snapshot.runs, key=lambda run: (run.state != "running", run.state not in UNFINISHED))
+        self.show(len(self._runs), self._draw, "No runs yet. Press r to score the marked sets." * self._session.loaded)
+        # The cursor stays on the run being looked at, and otherwise on the one that matters most.
+        wanted = next((place for place, run in enumerate(self._runs) if run.id == followed), 0)
+        if wanted != self.cursor:
+            self.go_to(wanted)
+        unfinished = sum(run.state in UNFINISHED for run in self._runs)
+        stopped = snapshot.stopped_because if any(run.active for run in self._runs) else ""
+        waiting = f"{unfinished} unfinished" if unfinished > 1 else ""
+        self.border_subtitle = plain(f"A continues. {stopped}" if stopped else waiting)
+        for run in self._runs:
+            if run.id in before and before[run.id].active and not run.active and (run.error or run.failed):
+                tell(self, run.error or f"{run.failed:,} of run {run.id}'s prompts failed. F says why.", problem=True)
+
+    def _draw(self, index: int, width: int) -> Text:
+        run, workers = self._runs[index], self._session.snapshot.workers
+        cells = max(8, width // 8)
+        filled = round(fraction_done(run, workers) * cells)
+        colour = "red" if run.failed or run.error else "green" if run.state == "done" else "yellow"
+        return Text.assemble(
+            fitted(f"#{run.id} {run.title}", max(16, width // 5)),
+            " ",
+            ("━" * filled, colour),
+            ("─" * (cells - filled), "dim"),
+            f" {run.done:,}/{run.total:,}  ",
+            plain(describe(run, workers)),
+        )

@@ -1,0 +1,52 @@
+"""What the screen shows of the workspace, read off the UI thread."""
+
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from kattr.engine.workspace import Workspace
+from kattr.store.models import Scope
+from kattr.store.runs import Run
+from kattr.store.sets import StoredSet
+from kattr.store.workers import Worker
+
+# Counting a huge set again and again would take time from the worker, so it gets this share at most.
+_SHARE_SPENT_COUNTING = 0.1
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    sets: tuple[StoredSet, ...] = ()
+    scope: Scope | None = None
+    scored: Mapping[int, int] = field(default_factory=dict)  # by list id
+    runs: tuple[Run, ...] = ()
+    workers: tuple[Worker, ...] = ()
+    stopped_because: str = ""
+
+
+@dataclass(frozen=True)
+class _Count:
+    revision: int
+    scored: int
+    fresh_until: float
+
+
+class Observer:
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace = workspace
+        self._counts: dict[tuple[int, int], _Count] = {}
+
+    def snapshot(self, sets: list[StoredSet], scope: Scope | None) -> Snapshot:
+        store, supervisor = self._workspace.store, self._workspace.supervisor
+        supervisor.revive()
+        scored = {each.list_id: self._scored(each, scope) for each in sets} if scope else {}
+        runs, workers = tuple(store.runs.current()), tuple(store.workers.living())
+        return Snapshot(tuple(sets), scope, scored, runs, workers, supervisor.stopped_because)
+
+    def _scored(self, stored: StoredSet, scope: Scope) -> int:
+        count, started = self._counts.get((stored.list_id, scope.id)), time.monotonic()
+        if count is None or (count.revision != scope.revision and started > count.fresh_until):
+            scored = self._workspace.store.results.count_scored(scope, stored)
+            count = _Count(scope.revision, scored, started + (time.monotonic() - started) / _SHARE_SPENT_COUNTING)
+            self._counts[stored.list_id, scope.id] = count
+        return count.scored

@@ -1,0 +1,46 @@
+"""The lines at the top and bottom of the main screen."""
+
+from rich.text import Text
+from textual.widget import Widget
+
+from kattr.engine.analysis.views import VIEWS
+from kattr_tui.actions import ACTIONS
+from kattr_tui.session import Session
+from kattr_tui.text import fitted, plain
+
+
+class StatusBar(Widget):
+    def __init__(self, session: Session) -> None:
+        super().__init__()
+        self._session = session
+
+    def on_mount(self) -> None:
+        self._session.changed.subscribe(self, lambda _: self.refresh())
+
+    def render(self) -> Text:
+        settings, workers = self._session.settings, self._session.snapshot.workers
+        states = [f"{w.device} {w.memory} {'idle' if w.activity == 'idle' else 'busy'}" for w in workers if w.memory]
+        right = plain(f"worker: {', '.join(states) or ('starting' if workers else 'off')} ")
+        choices = f"{settings.rule} · {settings.objective}"
+        left = Text.assemble((" kattr  ", "bold"), plain(settings.model), "  ", (choices, "dim"))
+        return Text.assemble(fitted(left, self.size.width - right.cell_len - 1), " ", right)
+
+
+class KeyHints(Widget):
+    """As many of the main keys, and of the focused pane's, as fit."""
+
+    pane: str | None = None
+
+    def render(self) -> Text:
+        always = [action.hint for action in ACTIONS if action.always_hinted]
+        always.insert(2, f"1-{len(VIEWS)} view")
+        own = [action.hint for action in ACTIONS if action.pane == self.pane and action.hint not in ("", *always)]
+        ending = ["? help", "^p commands", "q quit"]
+        by_importance = [ending[0], *always[:3], *own[:3], *always[3:], *own[3:], *ending[1:]]
+        while by_importance and len("  ".join(by_importance)) >= self.size.width:
+            by_importance.pop()
+        hints = [hint for hint in always + own + ending if hint in by_importance]
+        line = Text(" ")
+        for key, _, label in (hint.partition(" ") for hint in hints):
+            line.append(key, "bold").append(f" {label}  ", "dim")
+        return fitted(line[:-2], self.size.width)

@@ -1,0 +1,47 @@
+"""Scored sets made from small arrays, whose right answers a test can work out."""
+
+import itertools
+import math
+
+import numpy as np
+
+from kattr.engine.analysis.parameters import Parameters
+from kattr.engine.analysis.scored import Scored, ScoredSet
+from kattr.engine.analysis.view import show
+from kattr.engine.analysis.views import VIEWS
+from kattr.prompts.items import Item
+from kattr.store.results import Prediction, Summary
+
+_SCORES, _KEYS = {}, itertools.count()
+
+
+def summary(scores, probability=0.5, rank=1, tokens=("answer",)):
+    scores, key = np.array(scores, np.float32), str(next(_KEYS))
+    _SCORES[key] = scores
+    statistics = np.stack([scores.mean(1), scores.std(1), scores.max(1)])
+    top = np.argsort(-scores.ravel())
+    predictions, residuals = (Prediction("best", 0.9),), np.zeros(len(scores))
+    return Summary(
+        key, math.log(probability), 0, rank, tokens, predictions, residuals, statistics, top, scores.ravel()[top]
+    )
+
+
+def prompt(scores, probability=0.5, rank=1, target="answer", **fields):
+    return Scored(Item("[MASK]", target, **fields), summary(scores, probability, rank, (target,)))
+
+
+def pair(good, bad, probabilities=(0.5, 0.25), bad_tokens=("bad",), **fields):
+    item = Item(f"[MASK] {next(_KEYS)}", "good", "bad", **fields)
+    return Scored(item, summary(good, probabilities[0]), summary(bad, probabilities[1], tokens=bad_tokens))
+
+
+def scored_set(name, *prompts, kind="factual", unscored=0):
+    prompts = [each if isinstance(each, Scored) else prompt(each) for each in prompts]
+    shape = _SCORES[prompts[0].target.key].shape if prompts else (0, 0)
+    return ScoredSet(name, kind, len(prompts) + unscored, prompts, shape, lambda each: _SCORES[each.key])
+
+
+def view(name, *sets, **parameters):
+    """The view's data, and its panels by key."""
+    data = show(VIEWS[name], sets, Parameters(**parameters))
+    return data, {panel.key: panel for panel in data.panels}

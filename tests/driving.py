@@ -1,0 +1,48 @@
+"""Drives the real app by keys, and reads its screen."""
+
+import asyncio
+import time
+from contextlib import asynccontextmanager
+
+from kattr.engine.settings import Settings
+from kattr_tui.app import KattrApp
+
+
+class Driver:
+    def __init__(self, pilot):
+        self.pilot, self.app = pilot, pilot.app
+
+    @property
+    def screen(self):
+        return "\n".join(strip.text for strip in self.app.screen._compositor.render_strips())
+
+    async def press(self, *keys):
+        for key in keys:
+            await self.pilot.press(key)
+            await self.settle()
+
+    async def type(self, text):
+        await self.pilot.press(*text)
+        await self.settle()
+
+    async def settle(self):
+        await self.until(lambda: not any(worker.is_running for worker in self.app.workers))
+        await self.pilot.pause()
+
+    async def until(self, condition):
+        deadline = time.monotonic() + 60
+        while not condition():
+            assert time.monotonic() < deadline, f"timed out on:\n{self.screen}"
+            await asyncio.sleep(0.02)
+
+    async def sees(self, *texts):
+        await self.until(lambda: all(text in self.screen for text in texts))
+
+
+@asynccontextmanager
+async def running_app(workspace, model, size=(120, 35)):
+    async with KattrApp(workspace, Settings(model)).run_test(size=size, notifications=True) as pilot:
+        driver = Driver(pilot)
+        await driver.until(lambda: driver.app.session.loaded)
+        await driver.settle()
+        yield driver

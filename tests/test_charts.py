@@ -1,0 +1,50 @@
+import math
+import random
+
+import numpy as np
+import pytest
+
+from kattr.engine.analysis.data import Chart, Matrix, NeuronMap, Series, Table
+from kattr_tui.charts.panel import draw_panel
+
+
+def drawn(panel, width=60, height=14):
+    return [line.plain.rstrip() for line in draw_panel(panel, width, height)]
+
+
+def test_a_gap_is_left_empty():
+    ys = [1, 1, 1, math.nan, math.nan, math.nan, 1, 1, 1]
+    top = drawn(Chart("", "Title", "t", "value", tuple(range(9)), (Series.of("line", ys),), "Reading."))[2]
+    assert top.count("●") == 6
+    assert " " * 15 in top.partition("●")[2]
+
+
+def test_bars_are_as_tall_as_their_values():
+    lines = drawn(Chart("", "Title", "x", "y", (0, 1, 2), (Series.of("bars", [8, 0, 2]),), "Reading.", "bar"))
+    heights = [sum(line.ljust(60)[column] == "█" for line in lines[2:10]) for column in range(60)]
+    assert [height for height in heights if height] == [8] * 4 + [2] * 4
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_any_panel_fills_exactly_its_space(seed):
+    rng = random.Random(seed)
+    count, scale = rng.choice([1, 2, 12, 61]), rng.choice([0, 1e-30, 1e-5, 1, 1e12])
+
+    def values():
+        return [rng.choice([math.nan, 0, scale, rng.random() * scale]) for _ in range(count)]
+
+    series = tuple(
+        Series.of("巴黎" * rng.randint(1, 9), values(), values(), values()) for _ in range(rng.randint(1, 8))
+    )
+    names, indices = tuple(f"name {n}" for n in range(count)), np.arange(count)
+    panels = [
+        Chart("", "line", "x", "y", tuple(range(count)), series, "word " * 40, interval="CI", cursor=rng.random() * 99),
+        Chart("", "bar", "x", "y", tuple(range(count)), series, "", "bar"),
+        Chart("", "named", "x", "y", names, series, "", "bar"),
+        Matrix("", "matrix", "v", names, np.array([values() for _ in names]), ""),
+        NeuronMap("", "map", "v", (count, 3072), indices, indices * 50, indices + 1.0, ""),
+        Table("", "table", {"name": names, "value": values()}),
+    ]
+    width, height = rng.randint(20, 200), rng.randint(6, 50)
+    for panel in panels:
+        assert [line.cell_len for line in draw_panel(panel, width, height, intervals=seed % 2 == 0)] == [width] * height

@@ -1,0 +1,130 @@
+import numpy as np
+import pytest
+import torch
+
+from kattr.engine.attribution import paths
+from kattr.engine.attribution.batch import Query
+from kattr.engine.attribution.fast import attribute
+from kattr.engine.attribution.quadrature import fixed_rule, lobatto
+from kattr.engine.attribution.reference import reference_scores
+from kattr.engine.models.bert import Bert
+from kattr.engine.worker.batching import plan_batches
+from tests.conftest import relative_error
+from tests.tiny import tiny_model
+
+OBJECTIVES = ["probability", "logit"]
+
+
+@pytest.fixture(scope="module")
+def network():
+    return Bert(tiny_model())
+
+
+def random_query(seed, pieces=1, answers=1):
+    rng = np.random.default_rng(seed)
+    tokens = rng.integers(5, 300, rng.integers(pieces + 3, 15))
+    start = rng.integers(1, len(tokens) - pieces)
+    tokens[start : start + pieces] = 4
+    choices = tuple(map(tuple, rng.integers(5, 300, (answers, pieces)).tolist()))
+    return Query(tuple(tokens.tolist()), tuple(range(start, start + pieces)), choices)
+
+
+def reference(network, query, rule, objective):
+    return reference_scores(network.model, network.down_projections, query, fixed_rule(rule), objective)
+
+
+def fast(network, query, rule, objective="probability", **options):
+    return attribute(network, [query], rule, objective, **options)[0][0]
+
+
+@pytest.mark.parametrize("objective", OBJECTIVES)
+def test_the_tiny_model_is_curved_enough_to_tell_rules_apart(network, objective):
+    one_node, converged = (fast(network, random_query(0), rule, objective) for rule in ("gauss:1", "gauss:24"))
+    assert relative_error(one_node.scores, converged.scores) > 0.03
+
+
+@pytest.mark.parametrize("objective", OBJECTIVES)
+@pytest.mark.parametrize("rule", ["eleuther", "dai", "gauss:3"])
+@pytest.mark.parametrize("pieces", [1, 3])
+def test_a_padded_batch_equals_the_reference(network, rule, objective, pieces):
+    queries = [random_query(seed, pieces) for seed in range(3)]
+    assert len({len(query.token_ids) for query in queries}) > 1
+    for query, [result] in zip(queries, attribute(network, queries, rule, objective), strict=True):
+        scores, change = reference(network, query, rule, objective)
+        assert relative_error(result.scores, scores) < 1e-4
+        assert relative_error(result.change, change) < 1e-4
+
+
+@pytest.mark.parametrize("objective", OBJECTIVES)
+def test_converged_scores_sum_to_the_effect_of_zeroing_each_layer(network, objective):
+    result = fast(network, random_query(1, pieces=2), "gauss:32", objective)
+    assert relative_error(result.scores.sum(1), result.change) < 1e-4
+
+
+@pytest.mark.parametrize("objective", OBJECTIVES)
+def test_auto_is_closer_to_the_integral_than_twenty_even_steps(network, objective):
+    queries = [random_query(seed) for seed in range(40)]
+    results = (attribute(network, queries, rule, objective) for rule in ("auto", "eleuther", "gauss:48"))
+    for [auto], [even], [truth] in zip(*results, strict=True):
+        assert relative_error(auto.scores, truth.scores) < min(1e-2, relative_error(even.scores, truth.scores))
+
+
+@pytest.mark.parametrize("rule", ["auto", "gauss:2"])
+def test_a_prompt_scores_the_same_alone_in_a_batch_and_beside_a_foil(network, rule):
+    queries = [random_query(seed, pieces=2, answers=2) for seed in range(8)]
+    for query, pair in zip(queries, attribute(network, queries, rule, "probability"), strict=True):
+        for answer, together in zip(query.answers, pair, strict=True):
+            alone = fast(network, Query(query.token_ids, query.positions, (answer,)), rule)
+            assert relative_error(together.scores, alone.scores) < 1e-5
+
+
+def test_many_nodes_never_put_more_than_the_budget_in_one_pass(network, monkeypatch):
+    query, rows = random_query(2), []
+    unbounded = fast(network, query, "gauss:200", budget=10**9)
+    evaluate = paths.evaluate
+    monkeypatch.setattr(paths, "evaluate", lambda *given: rows.append(len(given[2])) or evaluate(*given))
+    bounded = fast(network, query, "gauss:200", budget=500)
+    assert max(rows) * len(query.token_ids) <= 500
+    assert relative_error(bounded.scores, unbounded.scores) < 1e-5
+
+
+def test_a_nearly_certain_answer_keeps_its_digits():
+    query, model = random_query(3), tiny_model()
+    with torch.no_grad():
+        model.cls.predictions.decoder.bias[query.answers[0][0]] += 22
+    result = fast(Bert(model), query, "gauss:3")
+    exact, change = reference(Bert(model.double()), query, "gauss:3", "probability")
+    assert np.abs(change).max() < 1e-5
+    assert relative_error(result.scores, exact) < 1e-4
+
+
+@pytest.mark.parametrize("count", [2, 3, 5, 9, 17, 33])
+def test_lobatto_rules_are_exact_up_to_their_degree(count):
+    rule = lobatto(count)
+    for degree in range(2 * count - 2):
+        assert rule.weights @ rule.nodes**degree == pytest.approx(1 / (degree + 1))
+
+
+def test_the_even_rules_use_their_published_nodes():
+    assert fixed_rule("dai").nodes == pytest.approx([step / 20 for step in range(20)])
+    assert fixed_rule("eleuther").nodes == pytest.approx([step / 19 for step in range(20)])
+
+
+def test_batches_hold_each_query_once_in_one_shape_within_the_limit():
+    queries = [random_query(seed, seed % 3 + 1, seed % 2 + 1) for seed in range(200)]
+    batches = plan_batches(queries, 100)
+    assert sorted(map(id, queries)) == sorted(id(query) for batch in batches for query in batch)
+    assert len(batches) < 60
+    for batch in batches:
+        assert len({(len(query.positions), len(query.answers)) for query in batch}) == 1
+        assert len(batch) * max(len(query.token_ids) for query in batch) <= 100
+
+
+@pytest.mark.gpu
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
+@pytest.mark.parametrize("rule", ["auto", "eleuther"])
+def test_cuda_equals_cpu(network, rule):
+    queries = [random_query(seed, pieces=2, answers=2) for seed in range(4)]
+    on_gpu = attribute(Bert(tiny_model().cuda()), queries, rule, "probability")
+    for gpu, cpu in zip(on_gpu, attribute(network, queries, rule, "probability"), strict=True):
+        assert relative_error(gpu[1].scores, cpu[1].scores) < 1e-4
