@@ -7,8 +7,9 @@ import torch
 from kattr.engine.attribution.adaptive import auto_scores
 from kattr.engine.attribution.batch import Attribution, Batch, Query
 from kattr.engine.attribution.integral import Integrator
+from kattr.engine.attribution.objective import Objective
 from kattr.engine.attribution.paths import Paths
-from kattr.engine.attribution.quadrature import fixed_rule
+from kattr.engine.attribution.quadrature import EVEN_RULES, fixed_rule
 from kattr.engine.models.network import Network
 
 # About 500 MB of saved activations for BERT-base.
@@ -21,7 +22,7 @@ def attribute(
     network: Network, queries: Sequence[Query], rule: str, objective: str, budget: int = DEFAULT_BUDGET
 ) -> list[list[Attribution]]:
     """One attribution for each answer of each query."""
-    paths = Paths(network, Batch.of(queries, network.device), objective, budget)
+    paths = Paths(network, Batch.of(queries, network.device), Objective(objective, rule in EVEN_RULES), budget)
     integrator = Integrator(paths)
     if rule == "auto":
         value = paths.clean.value

@@ -11,6 +11,14 @@ _LOGIT_ROWS = 256
 
 @dataclass(frozen=True)
 class Objective:
+    name: str
+    # torch's float32 softmax drops the smallest terms of a large vocabulary, which shifts the scores of a nearly
+    # certain answer by up to 1e-3. The rules that exist to reproduce other tools keep that rounding.
+    float32_softmax: bool = False
+
+
+@dataclass(frozen=True)
+class Evaluation:
     """∇F = scale · direction. Kept apart so that a tiny probability cannot underflow on the way back."""
 
     value: Tensor  # [rows, answers], float64
@@ -19,19 +27,19 @@ class Objective:
 
 
 @torch.no_grad()
-def evaluate(name: str, unembedding: nn.Linear, states: Tensor, answers: Tensor) -> Objective:
+def evaluate(objective: Objective, unembedding: nn.Linear, states: Tensor, answers: Tensor) -> Evaluation:
     """`states` is [rows, pieces, hidden] and `answers` is [rows, answers, pieces]."""
     answer_vectors = unembedding.weight[answers]
     logits = _logits_of(unembedding, states[:, None], answers)
-    if name == "logit":
+    if objective.name == "logit":
         value = logits.sum(-1)
-        return Objective(value, torch.ones_like(value), answer_vectors)
+        return Evaluation(value, torch.ones_like(value), answer_vectors)
 
-    parts = [_rivals(unembedding, rows) for rows in states.flatten(0, 1).split(_LOGIT_ROWS)]
+    parts = [_rivals(objective, unembedding, rows) for rows in states.flatten(0, 1).split(_LOGIT_ROWS)]
     best, odds, pull = (torch.cat(part).unflatten(0, states.shape[:2])[:, None] for part in zip(*parts, strict=True))
     log_probability = logits - _logits_of(unembedding, states[:, None], best) - odds.double().log1p()
     value = log_probability.sum(-1).exp()
-    return Objective(value, value, answer_vectors - unembedding.weight[best] + pull)
+    return Evaluation(value, value, answer_vectors - unembedding.weight[best] + pull)
 
 
 def _logits_of(unembedding: nn.Linear, states: Tensor, tokens: Tensor) -> Tensor:
@@ -39,15 +47,16 @@ def _logits_of(unembedding: nn.Linear, states: Tensor, tokens: Tensor) -> Tensor
     return logits if unembedding.bias is None else logits + unembedding.bias[tokens]
 
 
-def _rivals(unembedding: nn.Linear, states: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+def _rivals(objective: Objective, unembedding: nn.Linear, states: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """Per row: the best token, the odds against it, and the gradient of its log-probability.
 
     The best token is left out of the sums, because 1 − p would lose its digits when p is near 1.
     """
     logits = unembedding(states)
     highest, best = logits.max(-1, keepdim=True)
+    rounded = logits.softmax(-1).gather(-1, best) if objective.float32_softmax else None
     # Denormal weights would slow the product below, and are far too small to count.
     weights = logits.sub_(highest).clamp_(min=-70).exp_().scatter_(-1, best, 0.0)
-    odds = weights.sum(-1, keepdim=True)
+    odds = weights.sum(-1, keepdim=True) if rounded is None else (1 - rounded) / rounded
     pull = (odds * unembedding.weight[best[:, 0]] - weights @ unembedding.weight) / (1 + odds)
     return best[:, 0], odds[:, 0], pull

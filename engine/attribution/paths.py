@@ -14,7 +14,7 @@ import torch
 from torch import Tensor
 
 from kattr.engine.attribution.batch import Batch
-from kattr.engine.attribution.objective import evaluate
+from kattr.engine.attribution.objective import Objective, evaluate
 from kattr.engine.models.network import Network
 
 
@@ -36,7 +36,7 @@ class Samples:
 class Paths:
     """`budget` bounds the token-layers that one pass keeps for its backward pass, and so the memory."""
 
-    def __init__(self, network: Network, batch: Batch, objective: str, budget: int) -> None:
+    def __init__(self, network: Network, batch: Batch, objective: Objective, budget: int) -> None:
         self.network, self.batch = network, batch
         self._objective, self._budget = objective, budget
 
@@ -120,10 +120,10 @@ class Paths:
         self, states: Tensor, batch: Batch, inputs: list[Tensor]
     ) -> tuple[Tensor, Tensor, list[tuple[Tensor, ...]]]:
         """F, its scale, and per answer the unscaled gradient of each input. Answers share the forward pass."""
-        objective = evaluate(self._objective, self.network.unembedding, states, batch.answers)
-        directions = objective.direction.unbind(1)
+        found = evaluate(self._objective, self.network.unembedding, states, batch.answers)
+        directions = found.direction.unbind(1)
         gradients = [
             torch.autograd.grad(states, inputs, direction, retain_graph=index < len(directions) - 1)
             for index, direction in enumerate(directions)
         ]
-        return objective.value, objective.scale, gradients
+        return found.value, found.scale, gradients

@@ -9,6 +9,7 @@ from kattr.prompts.errors import KattrError
 
 MAX_GAUSS_NODES = 512
 EVEN_STEPS = 20
+EVEN_RULES = ("eleuther", "dai")
 
 
 @dataclass(frozen=True)
@@ -19,7 +20,7 @@ class Quadrature:
 
 def checked_rule(rule: str) -> str:
     name, colon, nodes = rule.strip().lower().partition(":")
-    if name in ("auto", "eleuther", "dai") and not colon:
+    if name in ("auto", *EVEN_RULES) and not colon:
         return name
     if name == "gauss" and nodes.isdecimal() and 1 <= int(nodes[:9]) <= MAX_GAUSS_NODES:
         return f"gauss:{int(nodes)}"
@@ -28,7 +29,7 @@ def checked_rule(rule: str) -> str:
 
 def fixed_rule(rule: str) -> Quadrature:
     """The nodes of any rule but `auto`, which chooses its own."""
-    if rule in ("eleuther", "dai"):
+    if rule in EVEN_RULES:
         nodes = np.linspace(0, 1, EVEN_STEPS, endpoint=rule == "eleuther")
         return Quadrature(nodes, np.full(EVEN_STEPS, 1 / EVEN_STEPS))
     nodes, weights = leggauss(int(rule.removeprefix("gauss:")))
