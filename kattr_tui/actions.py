@@ -30,7 +30,14 @@ _KEY_LABELS = {
     "slash": "/",
     "escape": "esc",
 }
-PANE_TITLES = {"sets": "Prompt sets", "prompts": "Prompts", "views": "Charts", "runs": "Runs", "main": "Everywhere"}
+PANE_TITLES = {
+    "sets": "Prompt sets",
+    "prompts": "Prompts",
+    "views": "Charts",
+    "runs": "Runs",
+    "reproducer": "The paper",
+    "main": "Everywhere",
+}
 
 # Where panes share a key, the focused one takes it; otherwise the first listed does.
 ACTIONS = (
@@ -57,6 +64,8 @@ ACTIONS = (
     Action("views", "flip('known_only')", ("w",), "Leave out the prompts that the model gets wrong", "w known"),
     Action("views", "flip('per_probability')", ("s",), "Divide scores by the answer's probability"),
     Action("views", "flip('absolute')", ("a",), "Read t as a score, not as a share of the maximum"),
+    Action("views", "flip('unequal')", ("U",), "Keep pairs whose forms have different numbers of tokens"),
+    Action("views", "export", ("x",), "Export the view as CSV, JSON, SVG, PNG or PDF", "x export"),
     Action("views", "measure", ("m",), "Measure overlap another way", "m measure"),
     Action("views", "intervals", ("b",), "Show or hide the bars for spread and intervals", "b spread"),
     Action("runs", "pause", ("p",), "Pause or resume the run", "p pause"),
@@ -64,6 +73,7 @@ ACTIONS = (
     Action("runs", "retry", ("A",), "Retry the run's failed and unreached prompts", "A retry"),
     Action("runs", "details", ("enter", "F"), "Show the run, and why its prompts failed", "enter details"),
     Action("runs", "stop_worker", (), "Stop the worker and free its memory"),
+    Action("reproducer", "reproduce", ("R",), "Test the paper's claims and write a report"),
     Action("main", "zoom", ("z",), "Give the charts the whole screen, or go back", "z zoom"),
     Action("main", "help", ("question_mark",), "Help"),
     Action("main", "leave", ("q",), "Quit; runs go on in the background"),

@@ -14,6 +14,7 @@ from kattr_tui.session import Session
 from kattr_tui.sets.pane import SetsPane
 from kattr_tui.sets.prompts import PromptsPane
 from kattr_tui.views.pane import ViewPane
+from kattr_tui.views.reproducing import Reproducer
 from kattr_tui.widgets.bars import KeyHints, StatusBar
 from kattr_tui.widgets.dialog import Notice
 
@@ -38,6 +39,7 @@ class MainScreen(Screen[None]):
             yield ViewPane(self._session)
         yield RunsPane(self._session)
         yield KeyHints()
+        yield Reproducer(self._session)
 
     def on_mount(self) -> None:
         self._session.perform(self._session.workspace.supervisor.wake)

@@ -16,6 +16,7 @@ class Parameters:
     measure: str = "jaccard"
     known_only: bool = False  # leave out the prompts that the model gets wrong
     per_probability: bool = False  # divide each prompt's scores by its answer's probability
+    unequal: bool = False  # keep pairs whose two forms have different numbers of tokens
 
     def __post_init__(self) -> None:
         if not (0 <= self.t < math.inf if self.absolute else 0 <= self.t <= 1):

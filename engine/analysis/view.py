@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 from kattr.engine.analysis.data import ViewData
 from kattr.engine.analysis.parameters import Parameters
@@ -42,8 +43,15 @@ def show(view: View, sets: Sequence[ScoredSet], parameters: Parameters) -> ViewD
     if len(sets) < view.fewest_sets:
         raise NothingToShow(f"The {view.name} view needs at least {counted(view.fewest_sets, 'set')}.")
     usable, notes = usable_sets(sets, parameters, view.fewest_sets)
-    data = view.compute(usable, parameters)
     unscored = tuple(each.name for each in sets if len(each.prompts) < each.size)
+    compute = partial(view.compute, usable, parameters)
+    chosen = (view.name, *usable[1:], *(getattr(parameters, name) for name in view.uses))
+    try:
+        data = compute() if "t" in view.uses else usable[0].derived(chosen, compute)
+    except NothingToShow:
+        if any(not each.prompts for each in sets) and unscored:
+            raise NotScored(unscored) from None
+        raise
     missing = sum(each.size - len(each.prompts) for each in sets)
     return replace(data, notes=(*data.notes, *notes), unscored=unscored, missing=missing)
 

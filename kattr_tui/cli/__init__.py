@@ -24,6 +24,7 @@ VERBS = {
     "worker": "worker",
     "neurons": "neurons",
     "view": "view",
+    "reproduce": "reproduce",
     "history": "history",
 }
 

@@ -93,5 +93,6 @@ selection_options: Callable[[Any], Any] = _together(
 view_options: Callable[[Any], Any] = _together(
     selection_options,
     _shared("--measure", type=click.Choice(list(MEASURES), False), help="Of overlap. Default: jaccard."),
+    _shared("--unequal", is_flag=True, help="Keep pairs whose two forms have different numbers of tokens."),
     _shared("--per-probability", is_flag=True, help="Divide each prompt's scores by its answer's probability."),
 )

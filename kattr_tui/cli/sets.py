@@ -1,9 +1,12 @@
+from collections.abc import Sequence
 from pathlib import Path
 
 import click
 
+from kattr.prompts.builtin.agreement import PAIRS_PER_ROUND, agreement_set
 from kattr.prompts.display import counted
 from kattr.prompts.formats import read_sets
+from kattr.store.sets import StoredSet
 from kattr_tui.cli.options import Invocation, settings_options, workspace_options
 from kattr_tui.cli.output import print_json, print_line, print_rows, say
 
@@ -44,6 +47,18 @@ def show(call: Invocation, name: str) -> None:
         print_rows([{"row": row, **item} for row, item in enumerate(items, 1)])
 
 
+@sets.command()
+@click.argument("name")
+@click.option("--seed", default=0, show_default=True)
+@click.option(
+    "--rounds", type=click.IntRange(1, 1000), default=4, show_default=True, help=f"Of {PAIRS_PER_ROUND} pairs."
+)
+@workspace_options
+def generate(call: Invocation, name: str, seed: int, rounds: int) -> None:
+    """Make a set of meaningless subject-verb agreement pairs."""
+    print_added(call, call.workspace.store.sets.add([agreement_set(name, seed, rounds)]))
+
+
 @sets.command("import")
 @click.argument("path", type=click.Path(path_type=Path))
 @click.option("--name", help="Name the set. If the file holds several, this prefixes their names.")
@@ -55,8 +70,12 @@ def import_sets(call: Invocation, path: Path, name: str | None, replace: bool) -
     added = call.workspace.store.sets.add(imported.sets, replace=replace)
     if imported.ignored_fields:
         say(f"Ignored fields that kattr does not use: {', '.join(imported.ignored_fields)}")
+    print_added(call, added)
+
+
+def print_added(call: Invocation, added: Sequence[StoredSet]) -> None:
     if call.json:
         print_json({"sets": [{"name": each.name, "items": each.size} for each in added]})
     else:
         for each in added:
-            print_line(f"Imported {each.name}: {counted(each.size, 'prompt')}.")
+            print_line(f"Added {each.name}: {counted(each.size, 'prompt')}.")

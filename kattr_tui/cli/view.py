@@ -1,58 +1,66 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
 
 import click
 from rich.console import Console
 
-from kattr.engine.analysis.data import Table, ViewData
+from kattr.engine.analysis.data import Panel
 from kattr.engine.analysis.view import NotScored
 from kattr.engine.analysis.views import VIEWS
+from kattr.engine.report.export import Export
 from kattr.prompts.display import counted
 from kattr.prompts.errors import KattrError
+from kattr_tui.charts.panel import draw_panel
 from kattr_tui.cli.options import Invocation, settings_options, view_options, workspace_options
 from kattr_tui.cli.output import print_json, print_line, print_table, run_command, say
-
-_CHART_HEIGHT, _WIDEST_CHART = 20, 100
 
 
 @click.command()
 @click.argument("name", type=click.Choice(list(VIEWS), False))
 @click.argument("set_names", metavar="[SET]...", nargs=-1)
+@click.option("--chart", metavar="KEY", help="Only this chart of the view. Its key is shown above it.")
 @click.option("--table", "as_table", is_flag=True, help="Print the numbers in place of the charts.")
+@click.option("--out", type=click.Path(dir_okay=False, path_type=Path), help="Write a .csv, .json, .svg, .png or .pdf.")
 @view_options
 @settings_options
 @workspace_options
-def view(call: Invocation, name: str, set_names: tuple[str, ...], as_table: bool) -> None:
+def view(
+    call: Invocation, name: str, set_names: tuple[str, ...], chart: str | None, as_table: bool, out: Path | None
+) -> None:
     """Chart stored scores. With no sets, uses the view's built-in examples."""
     workspace, chosen = call.workspace, VIEWS[name]
+    scope = workspace.scope(call.settings)
     sets = chosen.with_control(workspace.sets_named(set_names or chosen.examples), workspace.store.sets.all())
     with naming_the_remedy(call):
-        data = workspace.view(chosen, sets, workspace.scope(call.settings), call.parameters)
+        data = workspace.view(chosen, sets, scope, call.parameters)
+    assert scope
     for note in data.notes:
         say(note)
     if data.missing:
         say(f"{counted(data.missing, 'prompt')} not scored, and left out. {remedy(call, data.unscored)}")
-    present(data, call.json, as_table)
-
-
-def present(data: ViewData, as_json: bool, as_table: bool) -> None:
-    if as_json:
-        print_json({"rows": data.rows.records(), "missing": data.missing})
+    export = Export(chosen, tuple(each.name for each in sets), scope, call.parameters, data, chart)
+    if out:
+        export.write(out)
+        say(f"Wrote {out}")
+    if call.json:
+        print_json(export.record())
     elif as_table:
-        print_table(data.rows)
-    else:
-        from kattr_tui.charts.panel import draw_panel
-
-        console = Console()
+        print_table(export.table)
+    elif not out:
         print_line(data.caption)
-        for panel in data.panels:
-            height = min(_CHART_HEIGHT, max(8, len(panel) + 4)) if isinstance(panel, Table) else _CHART_HEIGHT
-            lines = draw_panel(panel, min(console.width, _WIDEST_CHART), height)
-            print_line()
-            for line in lines:
-                line.rstrip()
-                if line:
-                    console.print(line)
+        print_panels(export.panels)
+
+
+def print_panels(panels: Sequence[Panel]) -> None:
+    console = Console()
+    for panel in panels:
+        print_line()
+        for line in draw_panel(replace(panel, title=f"{panel.title} [{panel.key}]"), min(console.width, 100), 20):
+            line.rstrip()
+            if line:
+                console.print(line)
 
 
 def remedy(call: Invocation, names: Sequence[str]) -> str:

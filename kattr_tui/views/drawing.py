@@ -49,7 +49,7 @@ def draw(workspace: Workspace, request: Request) -> Drawing:
         data = workspace.view(request.view, request.sets, request.scope, request.parameters)
     except KattrError as error:
         return Drawing(request, [heading, *_empty_state(request, error)])
-    heading.append_text(plain(f"  {data.caption}", "dim"))
+    heading.append_text(plain(f"{'  ' if heading else ''}{data.caption}", "dim"))
     notes = [*data.notes]
     if data.missing:
         remedy = "scoring…" if request.scoring >= set(data.unscored) else "press r"
@@ -65,6 +65,7 @@ def _controls(view: View, parameters: Parameters) -> Text:
         "t": f"t {parameters.t:.2g} absolute" if parameters.absolute else f"t {parameters.t:.2f}",
         "p": f"P {parameters.p:.0%}",
         "measure": MEASURES[parameters.measure] if parameters.measure != Parameters.measure else "",
+        "unequal": "with unequal" * parameters.unequal,
         "per_probability": "÷ p" * parameters.per_probability,
     }
     parts = [text for name, text in shown.items() if text and name in view.uses] + [

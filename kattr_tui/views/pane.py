@@ -12,11 +12,12 @@ from textual.widgets import Static
 from kattr.engine.analysis.data import Chart, Panel
 from kattr.engine.analysis.parameters import MEASURES, Parameters
 from kattr.engine.analysis.views import VIEWS
-from kattr_tui.background import Background
+from kattr_tui.background import Background, tell
 from kattr_tui.charts.panel import has_room_for_intervals
 from kattr_tui.session import Session
 from kattr_tui.text import TableLayout, fitted, plain
 from kattr_tui.views.drawing import Drawing, Request, draw
+from kattr_tui.views.exporting import export_form
 from kattr_tui.widgets.rows import Rows, as_strip
 
 _FIRST_ABSOLUTE_T = 0.01
@@ -88,6 +89,13 @@ class ViewPane(Vertical):
         self.toggle_class("as-table")
         self._fill_table()
         self.query_one(Rows if self.has_class("as-table") else Canvas).focus()
+
+    def action_export(self) -> None:
+        if self.drawing and self.drawing.data:
+            form = export_form(self._session, self.drawing)
+            self.app.push_screen(form, lambda path: tell(self, f"Wrote {path}") if path else None)
+        else:
+            tell(self, "There is no chart to export yet.")
 
     def _set(self, **changes: object) -> None:
         self._session.update(parameters=replace(self._session.parameters, **changes))  # type: ignore[arg-type]

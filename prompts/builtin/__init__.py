@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from kattr.prompts.builtin.agreement import agreement_set
 from kattr.prompts.formats import read_sets
 from kattr.prompts.items import PromptSet
 
@@ -11,4 +12,4 @@ _FILES = ("capitals.toml", "other_facts.toml", "languages.toml")
 
 
 def builtin_sets() -> list[PromptSet]:
-    return [each for name in _FILES for each in read_sets(Path(__file__).with_name(name)).sets]
+    return [*(each for name in _FILES for each in read_sets(Path(__file__).with_name(name)).sets), agreement_set()]

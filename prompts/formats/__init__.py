@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from kattr.prompts.errors import KattrError
-from kattr.prompts.formats import jsonl, table, toml
+from kattr.prompts.formats import gulordava, jsonl, table, toml
 from kattr.prompts.formats.reading import Reading
 from kattr.prompts.formats.source import error_at, located
 from kattr.prompts.items import PromptSet, checked_name
@@ -21,9 +21,10 @@ class Format:
 
 
 FORMATS = (
+    Format("gulordava", (".tab",), gulordava.read),
     Format("toml", (".toml",), toml.read, toml.write),
     Format("csv", (".csv", ".txt"), table.read, table.write),
-    Format("tsv", (".tsv", ".tab"), table.read, partial(table.write, separator="\t")),
+    Format("tsv", (".tsv",), table.read, partial(table.write, separator="\t")),
     Format("jsonl", (".jsonl", ".ndjson", ".json"), jsonl.read, jsonl.write),
 )
 

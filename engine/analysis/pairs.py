@@ -1,0 +1,99 @@
+"""Good and bad forms of one sentence, and intervals over them."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from kattr.engine.analysis.parameters import Parameters
+from kattr.engine.analysis.scored import Scored, ScoredSet, layer_statistics
+from kattr.engine.analysis.view import NothingToShow
+from kattr.prompts.display import counted
+
+INTERVAL = "95% bootstrap over constructions"
+EXAMPLES = ("agreement",)
+_RESAMPLES = 1000
+
+
+@dataclass(frozen=True)
+class Estimate:
+    value: np.ndarray
+    low: np.ndarray  # NaN where there is a single construction to resample
+    high: np.ndarray
+
+
+@dataclass(frozen=True)
+class Pairs:
+    prompts: Sequence[Scored]
+    good: np.ndarray  # [pairs, layers], each layer's highest score for the good form
+    bad: np.ndarray
+    left_out: int = 0
+
+    def __len__(self) -> int:
+        return len(self.prompts)
+
+    def where(self, wanted: Callable[[Scored], bool]) -> "Pairs":
+        rows = [row for row, each in enumerate(self.prompts) if wanted(each)]
+        return Pairs([self.prompts[row] for row in rows], self.good[rows], self.bad[rows])
+
+    @property
+    def right(self) -> np.ndarray:
+        """[pairs, 1]"""
+        return np.array([[each.known] for each in self.prompts], float)
+
+    @property
+    def constructions(self) -> np.ndarray:
+        """A number for each pair. One that names no construction is its own."""
+        numbers: dict[str | int, int] = {}
+        names = (each.item.construction or row for row, each in enumerate(self.prompts))
+        return np.array([numbers.setdefault(name, len(numbers)) for name in names])
+
+    @property
+    def caption(self) -> str:
+        return f"n = {counted(len(self), 'pair')} · {counted(int(self.constructions.max()) + 1, 'construction')}"
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return (f"Left out {counted(self.left_out, 'pair')} of unequal token counts.",) if self.left_out else ()
+
+    def mean(self, values: np.ndarray) -> Estimate:
+        return _estimate(values.mean(0), self._resampled_means(values))
+
+    def deviation(self, values: np.ndarray, *, averaged: bool = False) -> Estimate:
+        """The population standard deviation of each column, or the average of those."""
+        centred = values - values.mean(0)
+        means, squares = np.split(self._resampled_means(np.hstack([centred, centred**2])), 2, axis=1)
+        value, resampled = values.std(0), np.sqrt(np.maximum(0, squares - means**2))
+        return _estimate(value.mean(), resampled.mean(1)) if averaged else _estimate(value, resampled)
+
+    def _resampled_means(self, values: np.ndarray) -> np.ndarray:
+        """Sentences of one construction are alike, so whole constructions are drawn: [resamples, columns]."""
+        groups = self.constructions
+        count = int(groups.max()) + 1
+        if count == 1:
+            return np.full((1, values.shape[1]), np.nan)
+        sums = np.zeros((count, values.shape[1]))
+        np.add.at(sums, groups, values)
+        draws = np.random.default_rng(0).multinomial(count, np.full(count, 1 / count), _RESAMPLES).astype(float)
+        return draws @ sums / (draws @ np.bincount(groups))[:, None]
+
+
+def paired(sets: Sequence[ScoredSet], parameters: Parameters) -> Pairs:
+    """The pairs of all the sets, pooled."""
+
+    def compute() -> Pairs:
+        candidates = [each for scored in sets for each in scored.prompts if each.foil]
+        kept = [each for each in candidates if parameters.unequal or not each.unequal]
+        if not candidates:
+            raise NothingToShow("This view needs prompts with a foil, the wrong form of the answer.")
+        if not kept:
+            raise NothingToShow("In every pair the two forms have different numbers of tokens.")
+        forms = ([each.target for each in kept], [each.foil for each in kept if each.foil])
+        good, bad = (layer_statistics(summaries, parameters)[:, 2] for summaries in forms)
+        return Pairs(kept, good, bad, len(candidates) - len(kept))
+
+    return sets[0].derived(("pairs", *sets[1:], parameters.unequal, parameters.per_probability), compute)
+
+
+def _estimate(value: np.ndarray, resampled: np.ndarray) -> Estimate:
+    return Estimate(value, *np.percentile(resampled, [2.5, 97.5], axis=0))

@@ -1,0 +1,73 @@
+"""Figure 12: neurons that back one form only (decided), and those that back both (undecided)."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from kattr.engine.analysis.data import Chart, Series, Table, ViewData
+from kattr.engine.analysis.pairs import EXAMPLES, Pairs, paired
+from kattr.engine.analysis.parameters import Parameters
+from kattr.engine.analysis.scored import ScoredSet
+from kattr.engine.analysis.selection import prompt_levels
+from kattr.engine.analysis.view import View
+from kattr.engine.analysis.wording import busiest_layers, number
+from kattr.store.results import Summary
+
+
+def compute(sets: Sequence[ScoredSet], parameters: Parameters) -> ViewData:
+    pairs = paired(sets, parameters)
+    good, bad, both = _counts(sets[0], pairs, parameters)
+    decided, layers = good + bad - 2 * both, tuple(range(len(both)))
+    where = f", most in {busiest_layers(both)}" if both.any() else ""
+    totals = Chart(
+        "counts",
+        "Decided and undecided neurons",
+        "layer",
+        "neurons, over all pairs",
+        layers,
+        (Series.of("decided", decided), Series.of("undecided", both)),
+        f"{decided.sum():,} decided and {both.sum():,} undecided{where}.",
+        "bar",
+    )
+    sides = Chart(
+        "sides",
+        "Which form the decided neurons back",
+        "layer",
+        "neurons, over all pairs",
+        layers,
+        (Series.of("good only", good - both), Series.of("bad only", bad - both)),
+        f"Per pair, {number((good - both).sum() / len(pairs))} back only the good form "
+        f"and {number((bad - both).sum() / len(pairs))} only the bad.",
+        "bar",
+    )
+    columns = {"layer": layers, "decided": decided, "undecided": both, "good_only": good - both, "bad_only": bad - both}
+    rows = Table("rows", totals.title, columns | {"n": [len(pairs)] * len(layers)})
+    return ViewData((totals, sides), rows, pairs.caption, pairs.notes)
+
+
+def _counts(scored: ScoredSet, pairs: Pairs, parameters: Parameters) -> np.ndarray:
+    """[3, layers]: neurons selected for the good form, for the bad form, and for both."""
+    t, absolute = np.float32(parameters.t), parameters.absolute
+    tally = np.zeros((3, *scored.shape), int)
+
+    def selected(summary: Summary) -> np.ndarray:
+        passing = prompt_levels(summary.top_scores, absolute) > t
+        if passing[-1]:  # more pass than the summary lists
+            return prompt_levels(scored.scores(summary), absolute, summary.top_scores[0]).ravel() > t
+        mask = np.zeros(tally[0].size, bool)
+        mask[summary.top_neurons[passing]] = True
+        return mask
+
+    # Adding bytes is several times quicker than adding wide integers, and 255 pairs cannot overflow one.
+    for start in range(0, len(pairs), 255):
+        counts = np.zeros((3, tally[0].size), np.uint8)
+        for each in pairs.prompts[start : start + 255]:
+            assert each.foil
+            good, bad = selected(each.target), selected(each.foil)
+            for row, mask in zip(counts, (good, bad, good & bad), strict=True):
+                row += mask.view(np.uint8)
+        tally += counts.reshape(tally.shape)
+    return tally.sum(2)
+
+
+VIEW = View("decided", "Which neurons tell the two forms apart?", compute, EXAMPLES, uses=("t", "absolute", "unequal"))

@@ -1,0 +1,1 @@
+"""Views as files, and the report that tests the paper's claims."""

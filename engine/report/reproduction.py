@@ -1,0 +1,103 @@
+"""`kattr reproduce`: scores what the paper's experiments need, judges its claims and writes the report."""
+
+import json
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import date
+from importlib.metadata import version
+from pathlib import Path
+
+from kattr.engine.reader import Reader
+from kattr.engine.report.fact_claims import FACT_CLAIMS
+from kattr.engine.report.grammar_claims import GRAMMAR_CLAIMS
+from kattr.engine.report.verdicts import Finding, judge
+from kattr.engine.settings import Settings
+from kattr.engine.workspace import Workspace
+from kattr.prompts.builtin import builtin_sets
+from kattr.prompts.errors import KattrError
+from kattr.prompts.items import Item
+from kattr.prompts.saving import save
+from kattr.store.runs import Run
+
+CLAIMS = FACT_CLAIMS + GRAMMAR_CLAIMS
+DEFAULT_FOLDER = "kattr-report"
+QUICK_PAIRS = 12
+_QUICK_SETS = (
+    "france-en", "germany-en", "windows-en", "cow-en", "capital-word", "preposition-of",
+    "france-en-2", "france-fr", "england-en", "england-fr", "louvre-fr",
+)  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Plan:
+    folder: Path
+    quick: bool = False
+    agreement: str | None = None  # a set of pairs to use in place of the built-in ones
+    pairs: int | None = None  # at most this many for each attractor count
+
+
+@dataclass(frozen=True)
+class Report:
+    findings: list[Finding]
+    page: Path
+
+    def record(self) -> dict[str, object]:
+        return {"claims": [each.record() for each in self.findings], "report": str(self.page)}
+
+
+def start(workspace: Workspace, plan: Plan, settings: Settings, device: str) -> Run:
+    """Uses the built-in sets as shipped, whatever has become of the workspace's copies. The pairs come last."""
+    *facts, grammar = builtin_sets()
+    if plan.agreement:
+        grammar = workspace.store.sets.load(workspace.set_named(plan.agreement))
+    pairs = [item for item in grammar.items if item.foil]
+    if not pairs:
+        raise KattrError(f"'{grammar.name}' has no pairs: its prompts need a foil, the wrong form of the answer.")
+    if limit := plan.pairs or (QUICK_PAIRS if plan.quick else None):
+        pairs = spread_sample(pairs, limit)
+    plan.folder.mkdir(parents=True, exist_ok=True)  # better to fail now than after the run
+    sets = [each for each in facts if not plan.quick or each.name in _QUICK_SETS] + [replace(grammar, items=pairs)]
+    return workspace.submit([workspace.store.sets.freeze(each) for each in sets], settings, device)
+
+
+def finish(workspace: Workspace, plan: Plan, run: Run) -> Report:
+    from kattr.engine.report.page import report_html  # matplotlib is slow to import
+
+    scope, reader = workspace.scope_of(run), Reader(workspace.store)
+    if run.state != "done" or scope is None:
+        raise KattrError(run.error or f"Run {run.id} is {run.state}, so no report was written.")
+    *facts, grammar = (reader.scored_set(each, scope) for each in workspace.store.runs.sets(run))
+    material = {each.name: each for each in facts} | {"agreement": grammar}
+    settings = Settings.from_spec(run.model, run.settings)
+    divisible = settings.objective == "probability"
+    findings = [judge(claim, material) for claim in CLAIMS if divisible or not claim.divides_by_p]
+    about = {
+        "Model": f"{settings.model}, revision {scope.model.revision[:12]}",
+        "Scores": f"integrated gradients of the {settings.objective}, rule {settings.rule}",
+        "Prompts": f"{sum(len(each.prompts) for each in facts):,} in {len(facts)} built-in sets",
+        "Pairs": f"{len(grammar.prompts):,} from {grammar.name}. {workspace.store.runs.sets(run)[-1].description}",
+        "Not scored": f"{run.failed:,}",
+        "Made": f"{date.today()} by kattr {version('kattr')}, run {run.id}",
+    }
+    report = Report(findings, plan.folder / "report.html")
+    save(report.page, report_html(about, findings, material, divisible).encode())
+    numbers = {"about": about, "claims": report.record()["claims"]}
+    save(plan.folder / "claims.json", json.dumps(numbers, indent=1, ensure_ascii=False).encode())
+    return report
+
+
+def spread_sample(pairs: Sequence[Item], limit: int) -> list[Item]:
+    """At most `limit` pairs for each attractor count, taken from each construction in turn."""
+    seen: Counter[tuple[int | None, str]] = Counter()
+    turns = []
+    for place, item in enumerate(pairs):
+        turns.append((seen[item.attractors, item.construction], place))
+        seen[item.attractors, item.construction] += 1
+    taken: Counter[int | None] = Counter()
+    chosen = []
+    for _, place in sorted(turns):
+        taken[pairs[place].attractors] += 1
+        if taken[pairs[place].attractors] <= limit:
+            chosen.append(place)
+    return [pairs[place] for place in sorted(chosen)]

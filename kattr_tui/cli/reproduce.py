@@ -1,0 +1,43 @@
+from pathlib import Path
+
+import click
+from rich.console import Console
+
+from kattr.engine.report import reproduction
+from kattr_tui.cli.following import exit_for, follow
+from kattr_tui.cli.options import Invocation, device_option, settings_options, workspace_options
+from kattr_tui.cli.output import print_json, say
+from kattr_tui.views.verdicts import verdict_table
+
+
+@click.command()
+@click.option(
+    "--quick", is_flag=True, help=f"Only the sets that the claims need, and --pairs {reproduction.QUICK_PAIRS}."
+)
+@click.option("--agreement", metavar="SET", help="Use this set's pairs in place of the built-in ones.")
+@click.option("--pairs", type=click.IntRange(1), metavar="N", help="At most N pairs for each attractor count.")
+@click.option(
+    "--out",
+    "folder",
+    type=click.Path(file_okay=False, path_type=Path),
+    default=reproduction.DEFAULT_FOLDER,
+    show_default=True,
+    help="Where to write report.html and claims.json.",
+)
+@settings_options
+@device_option
+@workspace_options
+def reproduce(call: Invocation, folder: Path, quick: bool, agreement: str | None, pairs: int | None) -> None:
+    """Test the paper's claims, and write a report with its twelve figures."""
+    workspace, plan = call.workspace, reproduction.Plan(folder, quick, agreement, pairs)
+    run = follow(workspace, reproduction.start(workspace, plan, call.settings, call.device))
+    if run.state == "done":
+        report = reproduction.finish(workspace, plan, run)
+        if call.json:
+            print_json(report.record() | {"run": run.id})
+        else:
+            Console().print(verdict_table(report.findings))
+        say(f"Wrote {report.page}")
+    elif not run.error:
+        say(f"Run {run.id} is {run.state}, so no report was written.")
+    exit_for(workspace, [run])

@@ -1,0 +1,74 @@
+"""`kattr reproduce` inside the app: a dialog, an ordinary run, and then the verdicts."""
+
+from pathlib import Path
+
+from rich.console import Group
+from textual.widget import Widget
+
+from kattr.engine.report import reproduction
+from kattr.store.runs import UNFINISHED, Run
+from kattr_tui.background import Background, tell
+from kattr_tui.session import Session
+from kattr_tui.text import plain
+from kattr_tui.views.verdicts import verdict_table
+from kattr_tui.widgets.dialog import Notice
+from kattr_tui.widgets.form import Field, Form, Values
+
+_BUILT_IN = "(built-in)"
+_ADVICE = (
+    "Scores what is missing, then writes a report with all twelve figures and a verdict on each claim. "
+    "If you quit first, the run goes on; press R again later for the report."
+)
+
+
+class Reproducer(Widget):
+    """Shows nothing itself; it watches for its runs to end."""
+
+    def __init__(self, session: Session) -> None:
+        super().__init__(id="reproducer")
+        self.display = False
+        self._session, self._writer = session, Background(self, latest_only=False)
+        self._awaited: dict[int, reproduction.Plan] = {}
+
+    def on_mount(self) -> None:
+        self._session.changed.subscribe(self, lambda _: self._report_on_ended_runs())
+
+    def action_reproduce(self) -> None:
+        session = self._session
+        grammatical = [each.name for each in session.snapshot.sets if each.kind == "grammatical"]
+        fields = [
+            Field("size", choices=("quick", "full")),
+            Field("pairs", choices=(_BUILT_IN, *grammatical)),
+            Field("folder", reproduction.DEFAULT_FOLDER),
+        ]
+
+        def start(values: Values) -> tuple[Run, reproduction.Plan]:
+            agreement = None if values["pairs"] == _BUILT_IN else values["pairs"]
+            plan = reproduction.Plan(
+                Path(values["folder"]).expanduser().resolve(), values["size"] == "quick", agreement
+            )
+            return reproduction.start(session.workspace, plan, session.settings, session.device), plan
+
+        def started(result: tuple[Run, reproduction.Plan] | None) -> None:
+            if result:
+                self._awaited[result[0].id] = result[1]
+                self._report_on_ended_runs()
+
+        self.app.push_screen(
+            Form(session, "Test the paper's claims", fields, start, "start", lambda _: _ADVICE), started
+        )
+
+    def _report_on_ended_runs(self) -> None:
+        for run_id in list(self._awaited):
+            if (run := self._session.workspace.store.runs.get(run_id)).state not in UNFINISHED:
+                self._write(run, self._awaited.pop(run_id))
+
+    def _write(self, run: Run, plan: reproduction.Plan) -> None:
+        if run.state == "done":
+            tell(self, "Drawing the report…")
+            self._writer.request(lambda: reproduction.finish(self._session.workspace, plan, run), self._show)
+
+    def _show(self, report: reproduction.Report) -> None:
+        self.app.clear_notifications()
+        body = Group(plain(f"Wrote {report.page}"), "", verdict_table(report.findings))
+        self.app.push_screen(Notice("The paper's claims", body))

@@ -1,0 +1,21 @@
+"""The verdicts on the paper's claims, for a terminal."""
+
+from collections.abc import Sequence
+
+from rich.table import Table
+from rich.text import Text
+
+from kattr.engine.report.verdicts import FAILS, HOLDS, PARTLY, Finding
+from kattr_tui.text import plain
+
+_STYLES = {HOLDS: "green", PARTLY: "yellow", FAILS: "red"}
+
+
+def verdict_table(findings: Sequence[Finding]) -> Table:
+    table = Table("Fig.", "Verdict", "Claim and evidence", box=None, pad_edge=False)
+    table.columns[0].no_wrap = table.columns[1].no_wrap = True
+    for each in findings:
+        claim = plain("Control: " * each.claim.control + each.claim.claim)
+        verdict = Text(each.verdict, _STYLES.get(each.verdict, "dim"))
+        table.add_row(str(each.claim.figure), verdict, Text.assemble(claim, "\n", plain(each.evidence, "dim")))
+    return table

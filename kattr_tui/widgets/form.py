@@ -1,0 +1,147 @@
+"""A dialog of labelled fields. It stays open, with what was typed, until its action succeeds."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, ClassVar, TypeVar
+
+from rich.console import RenderableType
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Horizontal, VerticalScroll
+from textual.timer import Timer
+from textual.widget import Widget
+from textual.widgets import Input, Label, Static, TextArea
+
+from kattr.prompts.errors import KattrError
+from kattr_tui.background import Background
+from kattr_tui.session import Session
+from kattr_tui.text import plain
+from kattr_tui.widgets.choice import Choice
+from kattr_tui.widgets.dialog import Dialog
+
+T = TypeVar("T")
+Values = dict[str, str]
+_PREVIEW_DELAY = 0.25
+
+
+@dataclass(frozen=True)
+class Field:
+    name: str
+    value: str = ""
+    hint: str = ""
+    choices: Sequence[str] = ()
+    lines: int = 1
+
+
+class Form(Dialog[T]):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("ctrl+s", "submit", priority=True),
+        Binding("enter", "submit"),
+        Binding("down", "app.focus_next"),
+        Binding("up", "app.focus_previous"),
+    ]
+
+    def __init__(
+        self,
+        session: Session,
+        heading: str,
+        fields: Sequence[Field],
+        submit: Callable[[Values], T],
+        verb: str = "save",
+        preview: Callable[[Values], RenderableType] | None = None,
+    ) -> None:
+        """`submit` and `preview` run off the UI thread, and may raise KattrError."""
+        key = "^s" if any(field.lines > 1 for field in fields) else "enter"
+        super().__init__(heading, f"{key} {verb}  {'tab next  ' * (len(fields) > 1)}esc cancel")
+        self._session, self._fields, self._submit, self._preview = session, fields, submit, preview
+        self._previews = Background(self, latest_only=True)
+        self._delay: Timer | None = None
+        self._submitting = False
+        self.editors = {field.name: _editor(field) for field in fields}
+
+    def content(self) -> ComposeResult:
+        with VerticalScroll(can_focus=False):
+            for field in self._fields:
+                yield Horizontal(Label(field.name), self.editors[field.name], classes="field")
+            yield Static(id="preview")
+        yield Static(id="problem")
+
+    @property
+    def values(self) -> Values:
+        return {name: e.text if isinstance(e, TextArea) else e.value for name, e in self.editors.items()}
+
+    def on_mount(self) -> None:
+        self._refresh_preview()
+
+    def on_input_submitted(self) -> None:
+        self.action_submit()
+
+    def on_input_changed(self) -> None:
+        if self._delay:
+            self._delay.stop()
+        self._delay = self.set_timer(_PREVIEW_DELAY, self._refresh_preview)
+
+    on_text_area_changed = on_choice_changed = on_input_changed
+
+    def action_submit(self) -> None:
+        if not self._submitting:
+            self._submitting, values = True, self.values
+            self._show("#problem", plain("Working…", "dim"))
+            self._session.perform(lambda: self._submit(values), self._succeeded, self._failed)
+
+    def action_close(self) -> None:
+        if not self._submitting:
+            super().action_close()
+
+    def _succeeded(self, result: T) -> None:
+        self.dismiss(result)
+
+    def _failed(self, error: KattrError) -> None:
+        self._submitting = False
+        message = str(error)
+        self._show(
+            "#problem", plain(message[:1].upper() + message[1:] if message.startswith(("the ", "a ")) else message)
+        )
+
+    def _refresh_preview(self) -> None:
+        if preview := self._preview:
+            values = self.values
+            self._previews.request(
+                lambda: preview(values),
+                lambda shown: self._show("#preview", shown),
+                lambda error: self._show("#preview", plain(str(error), "yellow")),
+            )
+
+    def _show(self, selector: str, content: RenderableType) -> None:
+        for widget in self.query(selector).results(Static):
+            widget.update(content)
+            widget.display = content != ""
+
+
+class Destination:
+    """Turns a typed name into a path, and asks once before replacing a file."""
+
+    def __init__(self) -> None:
+        self._warned: Path | None = None
+
+    def __call__(self, name: str) -> Path:
+        path = Path(name.strip()).expanduser()
+        if not name.strip() or path.is_dir():
+            raise KattrError("Type a name for the file.")
+        if path.exists() and path != self._warned:
+            self._warned = path
+            raise KattrError(f"{path} exists. Press enter again to replace it.")
+        return path.resolve()
+
+
+def _editor(field: Field) -> Any:
+    editor: Widget
+    if field.choices:
+        editor = Choice(field.choices, field.value)
+    elif field.lines > 1:
+        editor = TextArea(field.value, compact=True, placeholder=plain(field.hint).plain.replace("[", "\\["))
+        editor.styles.height = field.lines
+    else:
+        editor = Input(field.value, placeholder=field.hint, compact=True, select_on_focus=False)
+    return editor
