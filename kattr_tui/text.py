@@ -1,6 +1,6 @@
 """Text for the terminal. Users' strings pass through `plain`, which markup and escapes cannot get past."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from rich.cells import cell_len
 from rich.style import Style
@@ -10,7 +10,7 @@ from kattr.engine.analysis.data import Cell, Table
 from kattr.prompts.display import printable
 
 _SAMPLED_ROWS = 200
-_NARROWEST_COLUMN = 7
+_NARROWEST_COLUMN = 10
 
 
 def plain(text: str, style: str | Style = "") -> Text:
@@ -62,11 +62,15 @@ class TableLayout:
             self._left.append(any(isinstance(cell, str) for cell in cells))
             self._widths.append(max(widest, cell_len(cell_text(name))))
             narrowest.append(max(_NARROWEST_COLUMN, 0 if self._left[-1] else widest))
-        while width is not None and sum(self._widths) + 2 * (len(narrowest) - 1) > width:
+        # Whole columns go before any is squeezed to nothing, since half a number would mislead.
+        while width is not None and len(narrowest) > 1 and _spanned(map(min, narrowest, self._widths)) > width:
+            del narrowest[-1], self._widths[-1]
+        while width is not None and _spanned(self._widths) > width:
             slack, place = max((w - n, place) for place, (w, n) in enumerate(zip(self._widths, narrowest, strict=True)))
             if slack <= 0:
                 break
             self._widths[place] -= 1
+        self.hidden = len(table.columns) - len(self._widths)
 
     def header(self) -> Text:
         return self._line(list(self._table.columns), "bold")
@@ -76,10 +80,14 @@ class TableLayout:
 
     def _line(self, cells: Sequence[Cell], style: str = "") -> Text:
         parts = []
-        for cell, width, left in zip(cells, self._widths, self._left, strict=True):
+        for cell, width, left in zip(cells, self._widths, self._left, strict=False):
             text = cell_text(cell)
             if self._cut and isinstance(cell, str) and cell_len(text) > width:
                 text = fitted(Text(text), width).plain
             padding = " " * (width - cell_len(text))
             parts.append(text + padding if left else padding + text)
         return Text("  ".join(parts).rstrip(), style)
+
+
+def _spanned(widths: Iterable[int]) -> int:
+    return sum(width + 2 for width in widths) - 2

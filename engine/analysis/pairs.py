@@ -10,7 +10,7 @@ from kattr.engine.analysis.scored import Scored, ScoredSet, layer_statistics
 from kattr.engine.analysis.view import NothingToShow
 from kattr.prompts.display import counted
 
-INTERVAL = "95% bootstrap over constructions"
+INTERVAL = "95% interval"
 EXAMPLES = ("agreement",)
 _RESAMPLES = 1000
 

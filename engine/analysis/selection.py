@@ -41,10 +41,10 @@ class Levels:
         return np.sort(self.values, axis=1)
 
 
-def prompt_levels(scores: np.ndarray, absolute: bool, peak: float | None = None) -> np.ndarray:
+def prompt_levels(scores: np.ndarray, absolute: bool) -> np.ndarray:
     if absolute:
         return scores
-    peak = scores.max() if peak is None else peak
+    peak = scores.max()
     return scores / peak if peak > 0 else np.zeros_like(scores)
 
 

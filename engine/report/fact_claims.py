@@ -63,7 +63,7 @@ def _deviation(material: Material) -> list[Check]:
 def _maximum(material: Material) -> list[Check]:
     highest = profile(enough(material, "france-en"), _PARAMETERS)[0][2]
     return [
-        Check(trend(highest) >= 0.8, f"ρ = {trend(highest):.2f}"),
+        Check(trend(highest) >= 0.8, f"ρ = {trend(highest):.3f}"),
         Check(within(highest.argmax(), scaled(highest, 10, 11)), f"highest in layer {highest.argmax()}"),
         Check(0.15 <= highest.max() <= 0.6, f"peak {number(highest.max())}"),
     ]
@@ -106,7 +106,7 @@ def _tracking(material: Material) -> list[Check]:
     gap, trends = np.abs(inner - outer)[both].mean(), [trend(curve[both]) for curve in (inner, outer)]
     return [
         Check(gap <= 0.15, f"mean gap {gap:.2f} (en/en {inner[both].mean():.2f}, en/fr {outer[both].mean():.2f})"),
-        Check(max(trends) <= -0.5, f"ρ = {trends[0]:.2f} and {trends[1]:.2f}"),
+        Check(max(trends) <= -0.5, f"ρ = {trends[0]:.3f} and {trends[1]:.3f}"),
     ]
 
 

@@ -1,5 +1,6 @@
 """The claims of figures 10-12."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -22,10 +23,9 @@ def _pairs(material: Material, per_probability: bool = False) -> Pairs:
     return pairs
 
 
-def dispersion_sets(material: Material) -> list[ScoredSet]:
+def _dispersion_sets(material: Material) -> list[ScoredSet]:
     """The two capitals, and the good forms of the usable pairs."""
-    grammar = material["agreement"].part("agreement", _pairs(material).prompts)
-    grammar.kind = "grammatical"
+    grammar = replace(material["agreement"], kind="grammatical", prompts=_pairs(material).prompts)
     return [enough(material, "france-en"), enough(material, "germany-en"), grammar]
 
 
@@ -41,7 +41,7 @@ def _good_wins(per_probability: bool, material: Material) -> list[Check]:
 
 
 def _kinds(material: Material) -> tuple[dict, dict]:
-    rows = {row["kind"]: row for row in kinds.compute(dispersion_sets(material), Parameters()).rows.records()}
+    rows = {row["kind"]: row for row in kinds.compute(_dispersion_sets(material), Parameters()).rows.records()}
     require({"factual", "grammatical"} <= rows.keys(), "One kind has no positive score.")
     return rows["factual"], rows["grammatical"]
 
@@ -70,7 +70,7 @@ def _variation(per_probability: bool, material: Material) -> list[Check]:
     sizes = listed(map(len, groups.values()))
     return [
         Check((np.diff(by_count) > 0).all(), f"{listed(map(number, by_count))} for {listed(groups)} (n = {sizes})"),
-        Check(depth >= 0.8, f"ρ = {depth:.2f}"),
+        Check(depth >= 0.8, f"ρ = {depth:.3f}"),
     ]
 
 

@@ -141,7 +141,8 @@ class ViewPane(Vertical):
         else:
             table = panel.table()
             layout = TableLayout(table, width=self.content_size.width - 1)
-            lines += [plain(table.title, "bold underline"), layout.header()]
+            more = f"  +{layout.hidden} columns (z, or x)" if layout.hidden else ""
+            lines += [Text.assemble(plain(table.title, "bold underline"), (more, "dim")), layout.header()]
             rows.show(len(table), lambda index, width: layout.row(index), "Nothing at this t and P.")
         heading.update(Text("\n").join(fitted(line, self.content_size.width) for line in lines))
 

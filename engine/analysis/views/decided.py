@@ -8,7 +8,6 @@ from kattr.engine.analysis.data import Chart, Series, Table, ViewData
 from kattr.engine.analysis.pairs import EXAMPLES, Pairs, paired
 from kattr.engine.analysis.parameters import Parameters
 from kattr.engine.analysis.scored import ScoredSet
-from kattr.engine.analysis.selection import prompt_levels
 from kattr.engine.analysis.view import View
 from kattr.engine.analysis.wording import busiest_layers, number
 from kattr.store.results import Summary
@@ -47,26 +46,22 @@ def compute(sets: Sequence[ScoredSet], parameters: Parameters) -> ViewData:
 
 def _counts(scored: ScoredSet, pairs: Pairs, parameters: Parameters) -> np.ndarray:
     """[3, layers]: neurons selected for the good form, for the bad form, and for both."""
-    t, absolute = np.float32(parameters.t), parameters.absolute
     tally = np.zeros((3, *scored.shape), int)
 
     def selected(summary: Summary) -> np.ndarray:
-        passing = prompt_levels(summary.top_scores, absolute) > t
-        if passing[-1]:  # more pass than the summary lists
-            return prompt_levels(scored.scores(summary), absolute, summary.top_scores[0]).ravel() > t
-        mask = np.zeros(tally[0].size, bool)
-        mask[summary.top_neurons[passing]] = True
-        return mask
+        peak = summary.top_scores[0]
+        limit = np.float32(parameters.t) * (1 if parameters.absolute else peak)
+        return scored.scores(summary) > max(limit, 0)
 
     # Adding bytes is several times quicker than adding wide integers, and 255 pairs cannot overflow one.
     for start in range(0, len(pairs), 255):
-        counts = np.zeros((3, tally[0].size), np.uint8)
+        counts = np.zeros(tally.shape, np.uint8)
         for each in pairs.prompts[start : start + 255]:
             assert each.foil
             good, bad = selected(each.target), selected(each.foil)
             for row, mask in zip(counts, (good, bad, good & bad), strict=True):
                 row += mask.view(np.uint8)
-        tally += counts.reshape(tally.shape)
+        tally += counts
     return tally.sum(2)
 
 

@@ -19,7 +19,7 @@ EXAMPLES = (
     "preposition-of",
     "agreement",
 )
-SHARED = "relational (shared)"
+SHARED = "relational: shared"
 _ORDER = ("factual", "relational", SHARED, "grammatical")
 _MOST_SHARED_SAMPLES = 120
 
@@ -84,12 +84,12 @@ def compute(sets: Sequence[ScoredSet], parameters: Parameters) -> ViewData:
         ),
         Chart(
             "peak",
-            "Dispersion, by the paper's measure",
+            "The paper's measure" + ", which depends on p" * (not parameters.per_probability),
             "layer",
             label,
             layers,
             tuple(Series.of(kind, _highest(spreads, parameters)) for kind, spreads in kinds.items()),
-            f"Peak: {each_kind('peak')}." + " A peak also depends on p." * (not parameters.per_probability),
+            f"Peak: {each_kind('peak')}.",
         ),
         Table.of_rows(
             "sets",

@@ -94,8 +94,8 @@ def compute(sets: Sequence[ScoredSet], parameters: Parameters) -> ViewData:
     languages = [cast.union, *cast.translations]
     levels = [each.levels(parameters) for each in languages]
     matrix = pair_matrix("One fact in each language", [each.name for each in languages], levels, parameters)
-    listing = _pair_listing(cast.groups, parameters)
-    panels = (sweep, _by_layer(cast, parameters), matrix, _controls(listing, parameters), listing)
+    listing = _pair_listing([group for group in cast.groups if group.language in (base, other)], parameters)
+    panels = (sweep, _by_layer(cast, parameters), matrix, _controls(listing, f"{base} × {other}", parameters), listing)
 
     thresholds = overlap.thresholds_for([union, translated], parameters.absolute)
     inner, outer = (overlap.sweep(a, b, thresholds).summed() for a, b in ((first, second), (union, translated)))
@@ -124,7 +124,7 @@ def _by_layer(cast: Roles, parameters: Parameters) -> Chart:
 
 
 def _pair_listing(groups: Sequence[Group], parameters: Parameters) -> Table:
-    """Each group in the base language against each in another."""
+    """Each group in the first language against each in the second. More languages would confound the cases."""
     counts = overlap.all_pairs([group.scored.levels(parameters) for group in groups], parameters.t)
     values = counts.value(parameters.measure)
     rows = [
@@ -137,7 +137,7 @@ def _pair_listing(groups: Sequence[Group], parameters: Parameters) -> Table:
     return Table.of_rows("pairs", "The pairs behind the controls", rows, f"Overlap is {MEASURES[parameters.measure]}.")
 
 
-def _controls(listing: Table, parameters: Parameters) -> Chart:
+def _controls(listing: Table, languages: str, parameters: Parameters) -> Chart:
     values, cases = np.array(listing.columns["overlap"], float), np.array(listing.columns["case"])
     groups = {case: values[(cases == case) & ~np.isnan(values)] for case in _CASES.values()}
     means = [group.mean() if len(group) else np.nan for group in groups.values()]
@@ -146,8 +146,8 @@ def _controls(listing: Table, parameters: Parameters) -> Chart:
     return Chart(
         "controls",
         "Is it the fact, or the answer token?",
-        "pairs of sets across languages",
-        f"mean {MEASURES[parameters.measure]} across languages",
+        "pairs of sets",
+        f"mean {MEASURES[parameters.measure]}, {languages}",
         tuple(f"{case} (n={len(group)})" for case, group in groups.items()),
         (Series.of(MEASURES[parameters.measure], means),),
         reading,
