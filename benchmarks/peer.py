@@ -14,12 +14,12 @@ import torch
 from knowledge_neurons import KnowledgeNeurons
 from transformers import AutoModelForMaskedLM, AutoTokenizer, logging
 
+from benchmarks.worker import score, worker_memory
 from kattr.engine.settings import DEFAULT_MODEL, Settings
 from kattr.engine.workspace import Workspace
 from kattr.prompts.builtin import builtin_sets
 from kattr.prompts.formats import read_sets
 from kattr.prompts.items import Item
-from kattr.store.runs import Run
 
 
 def main() -> None:
@@ -65,21 +65,6 @@ def main() -> None:
         print(f"{name:6} {len(items) / seconds:7.3f} prompts/s   error: median {median:.1e}, worst {worst:.1e}")
     print(f"speed-up {peer_seconds / run.seconds:.1f}x; worker memory {memory}")
     print(f"kattr is closer to the converged scores on {(errors['kattr'] < errors['peer']).sum()} of {len(items)}")
-
-
-def score(workspace: Workspace, items: list[Item], settings: Settings, device: str) -> tuple[Run, np.ndarray]:
-    run = workspace.wait(workspace.submit_items(items, settings, device))
-    if run.computed != len(items):
-        raise SystemExit(run.error or f"Only {run.computed} of {len(items)} prompts were computed.")
-    scored = workspace.reader.scored(items, workspace.scope_of(run))
-    return run, np.stack([workspace.reader.scores(each.target) for each in scored if each])
-
-
-def worker_memory(workspace: Workspace) -> str:
-    """The peak on a CPU, which the worker reports as it goes idle."""
-    while (worker := workspace.store.workers.living()[0]).activity != "idle":
-        time.sleep(0.05)
-    return worker.memory
 
 
 def relative_errors(scores: np.ndarray, truth: np.ndarray) -> np.ndarray:

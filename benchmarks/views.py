@@ -92,7 +92,7 @@ def result(key: str, scores: np.ndarray) -> Result:
     top = np.argsort(-scores.ravel())[:256]
     layers = np.stack([scores.mean(1), scores.std(1), scores.max(1)])
     best = (Prediction("x", 0.4),)
-    return Result(Summary(key, -1, 1, 1, ("x",), best, np.zeros(LAYERS), layers, top, scores.ravel()[top]), scores)
+    return Result(Summary(-1, 1, 1, ("x",), best, key, np.zeros(LAYERS), layers, top, scores.ravel()[top]), scores)
 
 
 def timed(work: Callable[[], object]) -> float:

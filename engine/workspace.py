@@ -43,20 +43,26 @@ class Workspace:
         self.supervisor = Supervisor(self.store)
         self._add_builtin_sets()
 
-    def set_named(self, name: str) -> StoredSet:
-        if found := self.store.sets.find(name):
-            return found
-        close = difflib.get_close_matches(name, [each.name for each in self.store.sets.all()], 1)
-        hint = f"Did you mean '{close[0]}'?" if close else "'kattr sets list' shows them."
+    def available_sets(self, run: Run | None = None) -> list[StoredSet]:
+        """Today's sets, or those that a run froze."""
+        return self.store.runs.sets(run) if run else self.store.sets.all()
+
+    def set_named(self, name: str, run: Run | None = None) -> StoredSet:
+        available = {each.name: each for each in self.available_sets(run)}
+        if name in available:
+            return available[name]
+        close = difflib.get_close_matches(name, available, 1)
+        listing = f"history show {run.id}" if run else "sets list"
+        hint = f"Did you mean '{close[0]}'?" if close else f"'kattr {listing}' shows them."
         raise KattrError(f"There is no set named '{name}'. {hint}")
 
-    def sets_named(self, names: Sequence[str]) -> list[StoredSet]:
-        return [self.set_named(name) for name in names]
+    def sets_named(self, names: Sequence[str], run: Run | None = None) -> list[StoredSet]:
+        return [self.set_named(name, run) for name in names]
 
     def scope(self, settings: Settings) -> Scope | None:
         """Where results for these settings are, or None if there can be none yet."""
         model = self.store.models.named(settings.model, fingerprint(settings.model))
-        return model and self.store.models.find_scope(model, settings.spec)
+        return self.store.models.find_scope(model, settings.spec) if model else None
 
     def scope_of(self, run: Run) -> Scope | None:
         return self.store.models.scope(run.scope) if run.scope else None
@@ -79,6 +85,9 @@ class Workspace:
         device = checked_device(device)
         loose = self.store.sets.freeze(make_set("(prompts)" if len(items) > 1 else "(prompt)", items))
         return self.submit([loose], settings, device)
+
+    def run_again(self, run: Run, device: str = "auto") -> Run:
+        return self.submit(self.store.runs.sets(run), Settings.from_spec(run.model, run.settings), device)
 
     def wait(self, run: Run, on_progress: Callable[[Run], None] = lambda run: None) -> Run:
         """Until the run is no longer queued or running. Replaces its worker if that dies."""
@@ -116,5 +125,6 @@ class Workspace:
             offered = store.preferences.get("builtin sets offered", [])
             new = [each for each in builtin_sets() if each.name not in offered]
             store.sets.add([each for each in new if not store.sets.find(each.name)])
+            store.sets.changes.forget()  # or undo would take them away again
             store.preferences.set("builtin sets offered", offered + [each.name for each in new])
             store.preferences.set("builtin revision", BUILTIN_REVISION)

@@ -16,6 +16,11 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
+def size_text(size: float) -> str:
+    unit, name = next((pair for pair in ((1e9, "GB"), (1e6, "MB")) if size >= pair[0]), (1e3, "kB"))
+    return f"{size / unit:,.{1 if size < 10 * unit else 0}f} {name}"
+
+
 def to_cell(text: str) -> str:
     """Text that a spreadsheet will not run as a formula."""
     return f"'{text}" if _FORMULA.match(text) else text

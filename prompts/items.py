@@ -12,7 +12,7 @@ MAX_TEXT_LENGTH = 10_000
 MAX_NAME_LENGTH = 120
 MAX_ITEMS = 1_000_000
 
-_ANY_MASK = re.compile(r"\[mask\]|<mask>", re.IGNORECASE)
+ANY_MASK = re.compile(r"\[mask\]|<mask>", re.IGNORECASE)
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 
 
@@ -38,7 +38,7 @@ class Item:
         if self.fact:
             return (self.fact,)
         if self.foil:
-            return (self.prompt, self.target)
+            return (self.prompt, self.target, self.foil)
         return (self.subject.casefold(), self.relation.casefold(), self.target.casefold())
 
 
@@ -53,6 +53,10 @@ class PromptSet:
     description: str = ""
     tags: tuple[str, ...] = ()
 
+    @property
+    def fact_count(self) -> int:
+        return len({item.fact_key for item in self.items})
+
 
 def make_item(values: Mapping[str, object]) -> Item:
     """An item from loosely typed values, with its mask in the standard spelling."""
@@ -60,7 +64,7 @@ def make_item(values: Mapping[str, object]) -> Item:
     for required in ("prompt", "target"):
         if not text.get(required):
             raise KattrError(f"the {required} is missing")
-    text["prompt"], masks = _ANY_MASK.subn(MASK, text["prompt"])
+    text["prompt"], masks = ANY_MASK.subn(MASK, text["prompt"])
     if masks != 1:
         found = f"{masks} masks" if masks else "no mask"
         raise KattrError(f"the prompt has {found}; put one {MASK} where the answer goes")

@@ -82,6 +82,7 @@ class Database:
         if not hasattr(self._threads, "db"):
             connection = sqlite3.connect(self.path, timeout=_BUSY_SECONDS, isolation_level=None)
             connection.row_factory = sqlite3.Row
+            connection.create_function("casefold", 1, str.casefold, deterministic=True)  # lower() knows only ASCII
             connection.execute("PRAGMA foreign_keys = ON")
             self._threads.db = sqlite_utils.Database(connection, execute_plugins=False)
         return self._threads.db
@@ -111,6 +112,8 @@ class Database:
                 "Upgrade kattr, or choose another workspace with --workspace."
             )
         if version < FORMAT_VERSION:
+            # Deleting then shrinks the file. VACUUM would need as much space again, just when there is none.
+            self.change("PRAGMA auto_vacuum = FULL")
             self._db.enable_wal()
             with self.writing():
                 migrations.apply(self._db)

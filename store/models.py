@@ -1,6 +1,6 @@
 """The models that a workspace has used, and the scopes that its results belong to."""
 
-from dataclasses import astuple, dataclass
+from dataclasses import astuple, dataclass, replace
 
 from kattr.store.database import Database
 
@@ -60,4 +60,4 @@ class Models:
 
     def _get(self, identity: str) -> Model:
         row = self._db.one("SELECT * FROM models WHERE identity = ?", [identity])
-        return Model(**dict(row) | {"causal": bool(row["causal"])})
+        return replace(Model(**row), causal=bool(row["causal"]))

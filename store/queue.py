@@ -66,7 +66,8 @@ class Queue:
                     self._results.add(result)
                 ours = [outcome.task.id, worker_id]
                 if outcome.error is None:
-                    self._results.link(scope, outcome.lookups)
+                    if outcome.lookups:
+                        self._results.link(scope, outcome.lookups)
                     removed = self._db.change("DELETE FROM tasks WHERE id = ? AND worker = ?", ours)
                     counts["computed" if outcome.computed else "cached"] += removed
                 else:

@@ -30,23 +30,39 @@ class Prediction:
 
 
 @dataclass(frozen=True, eq=False)
-class Summary:
-    """The small part of a result."""
+class Guess:
+    """What the model makes of one answer."""
 
-    key: str
     log_probability: float
     logit: float
     rank: int  # from 1; for an answer of several tokens, the worst of theirs
     tokens: tuple[str, ...]
     predictions: tuple[Prediction, ...]
-    residuals: np.ndarray  # [layers], (Σ scores − change in F) / ‖scores‖
-    statistics: np.ndarray  # [3, layers]: mean, standard deviation, maximum
-    top_neurons: np.ndarray  # layer · width + index, best first
-    top_scores: np.ndarray
 
     @property
     def probability(self) -> float:
         return math.exp(self.log_probability)
+
+    def record(self) -> dict[str, Any]:
+        plain = {name: getattr(self, name) for name in ("log_probability", "logit", "rank", "tokens")}
+        return plain | {"predictions": [vars(each) for each in self.predictions]}
+
+    @staticmethod
+    def from_record(record: dict[str, Any]) -> "Guess":
+        predictions = tuple(Prediction(str(p["text"]), float(p["probability"])) for p in record["predictions"])
+        numbers = (float(record["log_probability"]), float(record["logit"]), int(record["rank"]))
+        return Guess(*numbers, tuple(map(str, record["tokens"])), predictions)
+
+
+@dataclass(frozen=True, eq=False)
+class Summary(Guess):
+    """The small part of a result."""
+
+    key: str
+    residuals: np.ndarray  # [layers], (Σ scores − change in F) / ‖scores‖
+    statistics: np.ndarray  # [3, layers]: mean, standard deviation, maximum
+    top_neurons: np.ndarray  # layer · width + index, best first
+    top_scores: np.ndarray
 
     @property
     def residual(self) -> float:
@@ -129,6 +145,12 @@ class Results:
     def scored_items(self, scope: Scope | None, stored: StoredSet) -> list[Item]:
         sql = f"SELECT {ITEM_COLUMNS} FROM items WHERE list = :list AND {ITEM_IS_SCORED} ORDER BY position"
         return [Item(*row) for row in self._db.all(sql, {"list": stored.list_id, "scope": scope and scope.id})]
+
+    def count_missing(self, scope: Scope | None, stored: StoredSet) -> tuple[int, int]:
+        """How many items are not scored, and how many answers they have."""
+        sql = f"SELECT count(*), total(foil != '') FROM items WHERE list = :list AND NOT {ITEM_IS_SCORED}"
+        items, foils = self._db.one(sql, {"list": stored.list_id, "scope": scope and scope.id})
+        return items, items + int(foils)
 
     def count_scored(self, scope: Scope | None, stored: StoredSet) -> int:
         if scope is None:

@@ -1,6 +1,7 @@
 """Runs: what was asked for, frozen at the time, and how far it has come."""
 
 import json
+import secrets
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -48,6 +49,8 @@ class Run:
     error: str
     name: str
     notes: str
+    view: dict[str, Any]  # how the app last showed it
+    output: str  # of a prediction, as JSON
     set_names: tuple[str, ...]
 
     @property
@@ -88,10 +91,12 @@ class Runs:
 
     def create(self, request: Request, sets: Sequence[StoredSet], scope: Scope | None) -> Run:
         """Queues the items that are not scored yet."""
-        total, scope_id = sum(each.size for each in sets), scope and scope.id
+        total, scope_id = sum(each.size for each in sets), scope.id if scope else None
+        # Passing jobs stay out of history, and out of its numbering.
+        wanted_id = None if request.kind == "attribution" else -1 - secrets.randbits(62)
         with self._db.writing():
             run_id = self._db.insert(
-                "runs", **vars(request), state="queued", scope=scope_id, total=total, created=time.time()
+                "runs", id=wanted_id, **vars(request), state="queued", scope=scope_id, total=total, created=time.time()
             )
             for each in sets:
                 self._db.insert("run_sets", run=run_id, **each.columns())
@@ -99,7 +104,7 @@ class Runs:
         return self.get(run_id)
 
     def get(self, run_id: int) -> Run:
-        found = self._select("id = ?", [run_id]) if 0 < run_id < 2**63 else []
+        found = self._select("id = ?", [run_id]) if abs(run_id) < 2**63 else []
         if not found:
             raise KattrError(f"There is no run {run_id}. 'kattr history' lists them.")
         return found[0]
@@ -107,8 +112,11 @@ class Runs:
     def unfinished(self) -> list[Run]:
         return self._select("state IN ('queued', 'running', 'paused') ORDER BY id")
 
-    def recent(self, limit: int = -1) -> list[Run]:
-        return self._select("kind = 'attribution' ORDER BY id DESC LIMIT ?", [limit])
+    def recent(self, limit: int = -1, containing: str = "") -> list[Run]:
+        """Newest first. Each word of `containing` must be in a run's name, notes, model, settings, state or sets."""
+        runs = self._select("kind = 'attribution' ORDER BY id DESC LIMIT ?", [limit])
+        words = containing.casefold().split()
+        return [run for run in runs if all(word in _searched(run) for word in words)]
 
     def current(self) -> list[Run]:
         """The unfinished runs and the latest few others, newest first."""
@@ -166,6 +174,44 @@ class Runs:
             [reason, time.time(), run.id],
         )
 
+    def annotate(self, run: Run, name: str, notes: str) -> Run:
+        self._db.change("UPDATE runs SET name = ?, notes = ? WHERE id = ?", [name, notes, run.id])
+        return self.get(run.id)
+
+    def remember_view(self, run_id: int, view: dict[str, Any]) -> None:
+        self._db.change("UPDATE runs SET view = ? WHERE id = ?", [json.dumps(view), run_id])
+
+    def set_output(self, run: Run, output: str) -> None:
+        self._db.change("UPDATE runs SET output = ? WHERE id = ?", [output, run.id])
+
+    def remove(self, run_id: int) -> None:
+        """Its scores stay in the cache until they are collected."""
+        with self._db.writing():
+            run = self.get(run_id)
+            if run.active and run.kind == "attribution":
+                raise KattrError(f"Run {run_id} is {run.state}. Cancel it first.")
+            self._db.change("DELETE FROM runs WHERE id = ?", [run_id])
+
+    def restore(self, run: Run, sets: Sequence[StoredSet], scope: Scope, failures: Sequence[Failure]) -> Run:
+        """Adds a run from another workspace, whose results are already here. Unfinished, it counts as cancelled."""
+        with self._db.writing():
+            if twins := self._select("created = ? AND scope = ? AND total = ?", [run.created, scope.id, run.total]):
+                return twins[0]
+            new = self.create(Request(run.model, run.settings, "auto"), sets, scope)
+            failed = self._db.change_many(
+                "UPDATE tasks SET error = ? WHERE run = ? AND position = ? "
+                "AND run_set IN (SELECT id FROM run_sets WHERE run = tasks.run AND name = ?)",
+                [(each.reason, new.id, each.row - 1, each.set_name) for each in failures],
+            )
+            computed = min(run.computed, new.cached)
+            values = {name: getattr(run, name) for name in ("seconds", "created", "finished", "name", "notes")}
+            values |= {"environment": json.dumps(run.environment), "view": json.dumps(run.view)}
+            values |= {"computed": computed, "cached": new.cached - computed, "failed": max(failed, 0)}
+            values["state"] = "done" if new.cached + values["failed"] == new.total else "cancelled"
+            assignments = ", ".join(f"{column} = :{column}" for column in values)
+            self._db.change(f"UPDATE runs SET {assignments} WHERE id = :id", values | {"id": new.id})
+        return self.get(new.id)
+
     def pause(self, run_id: int) -> Run:
         return self._move(run_id, "paused", UNFINISHED, "paused")
 
@@ -215,5 +261,10 @@ class Runs:
 
 
 def _run(row: dict[str, Any]) -> Run:
-    decoded = {"environment": json.loads(row["environment"]), "set_names": tuple(json.loads(row["set_names"]))}
-    return Run(**row | decoded)
+    decoded = {name: json.loads(row[name]) for name in ("environment", "view", "set_names")}
+    return Run(**row | decoded | {"set_names": tuple(decoded["set_names"])})
+
+
+def _searched(run: Run) -> str:
+    choices = map(str, json.loads(run.settings).values())
+    return "\n".join([f"#{run.id}", run.name, run.notes, run.model, run.state, *choices, *run.set_names]).casefold()

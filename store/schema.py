@@ -18,9 +18,15 @@ CREATE TABLE items (
     PRIMARY KEY (list, position)
 ) WITHOUT ROWID;
 CREATE TABLE sets (
-    id INTEGER PRIMARY KEY,
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
     name TEXT NOT NULL UNIQUE, kind TEXT NOT NULL, description TEXT NOT NULL, tags TEXT NOT NULL,
     list INTEGER NOT NULL REFERENCES lists
+);
+
+-- Rows of `sets` before and after each change, for undo and redo.
+CREATE TABLE set_changes (
+    id INTEGER PRIMARY KEY, description TEXT NOT NULL, before TEXT NOT NULL, after TEXT NOT NULL,
+    undone INTEGER NOT NULL DEFAULT 0
 );
 
 CREATE TABLE models (
@@ -64,7 +70,8 @@ CREATE TABLE runs (
     computed INTEGER NOT NULL DEFAULT 0, cached INTEGER NOT NULL DEFAULT 0, failed INTEGER NOT NULL DEFAULT 0,
     seconds REAL NOT NULL DEFAULT 0, created REAL NOT NULL, finished REAL,
     environment TEXT NOT NULL DEFAULT '{}', error TEXT NOT NULL DEFAULT '',
-    name TEXT NOT NULL DEFAULT '', notes TEXT NOT NULL DEFAULT ''
+    name TEXT NOT NULL DEFAULT '', notes TEXT NOT NULL DEFAULT '',
+    view TEXT NOT NULL DEFAULT '{}', output TEXT NOT NULL DEFAULT ''
 );
 CREATE INDEX runs_by_state ON runs (state);
 CREATE TABLE run_sets (

@@ -2,12 +2,14 @@
 
 import json
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from operator import attrgetter
 from typing import Any
 
+from kattr.prompts.display import counted
 from kattr.prompts.errors import KattrError
-from kattr.prompts.items import ITEM_FIELDS, Item, PromptSet
+from kattr.prompts.items import ITEM_FIELDS, MAX_ITEMS, Item, PromptSet
+from kattr.store.changes import Changes
 from kattr.store.database import Database
 
 ITEM_COLUMNS = ", ".join(ITEM_FIELDS)
@@ -36,6 +38,7 @@ class StoredSet:
 class Sets:
     def __init__(self, db: Database) -> None:
         self._db = db
+        self.changes = Changes(db)
 
     def all(self) -> list[StoredSet]:
         rows = self._db.all("SELECT sets.*, size FROM sets JOIN lists ON lists.id = list ORDER BY sets.id")
@@ -45,29 +48,69 @@ class Sets:
         row = self._db.one("SELECT sets.*, size FROM sets JOIN lists ON lists.id = list WHERE name = ?", [name])
         return row and StoredSet.from_row(row)
 
-    def items(self, stored: StoredSet, start: int = 0, stop: int | None = None) -> list[Item]:
+    def items(self, stored: StoredSet, positions: Sequence[int] | None = None) -> list[Item]:
+        wanted = "" if positions is None else "AND position IN (SELECT value FROM json_each(:positions))"
         rows = self._db.all(
-            f"SELECT {ITEM_COLUMNS} FROM items WHERE list = ? AND position >= ? AND position < ? ORDER BY position",
-            [stored.list_id, start, stored.size if stop is None else stop],
+            f"SELECT {ITEM_COLUMNS} FROM items WHERE list = :list {wanted} ORDER BY position",
+            {"list": stored.list_id, "positions": json.dumps(list(positions or ()))},
         )
         return [Item(*row) for row in rows]
 
+    def search(self, stored: StoredSet, text: str) -> list[int]:
+        """The positions of the items that hold the text, in any field and any letter case."""
+        fields = " || char(10) || ".join(name for name in ITEM_FIELDS if name != "attractors")
+        sql = f"SELECT position FROM items WHERE list = ? AND instr(casefold({fields}), ?) ORDER BY position"
+        return [row[0] for row in self._db.all(sql, [stored.list_id, text.casefold()])]
+
     def load(self, stored: StoredSet) -> PromptSet:
         return PromptSet(stored.name, self.items(stored), stored.kind, stored.description, stored.tags)
-
-    def add(self, sets: Sequence[PromptSet], *, replace: bool = False) -> list[StoredSet]:
-        """Stores all of the sets or none. Adding a set that is already there, unchanged, is no error."""
-        with self._db.writing():
-            return [self._add(each, replace) for each in sets]
 
     def freeze(self, prompt_set: PromptSet) -> StoredSet:
         """Stores the items without giving them a place among the named sets."""
         with self._db.writing():
             list_id = self._db.insert("lists", size=len(prompt_set.items))
             self._insert_items(list_id, 0, prompt_set.items)
-        return StoredSet(
-            prompt_set.name, prompt_set.kind, prompt_set.description, prompt_set.tags, list_id, len(prompt_set.items)
-        )
+        described = (prompt_set.name, prompt_set.kind, prompt_set.description, prompt_set.tags)
+        return StoredSet(*described, list_id, len(prompt_set.items))
+
+    def add(self, sets: Sequence[PromptSet], *, replace: bool = False) -> list[StoredSet]:
+        """Stores all of the sets or none. Adding a set that is already there, unchanged, is no error."""
+        with self.changes.recorded(f"adding {_named(sets)}"):
+            return [self._add(each, replace) for each in sets]
+
+    def rewrite(self, old: StoredSet, new: StoredSet | PromptSet) -> StoredSet:
+        """Changes a set's name, details or items, keeping its place among the others."""
+        with self.changes.recorded(f"editing {old.name}"):
+            return self._put(new if isinstance(new, StoredSet) else self.freeze(new), self._unchanged(old))
+
+    def copy(self, source: StoredSet, name: str) -> StoredSet:
+        with self.changes.recorded(f"copying {source.name}"):
+            return self._put(replace(source, name=name), None)
+
+    def remove(self, sets: Sequence[StoredSet]) -> None:
+        with self.changes.recorded(f"deleting {_named(sets)}"):
+            self._db.change_many("DELETE FROM sets WHERE name = ?", [[each.name] for each in sets])
+
+    def splice(self, stored: StoredSet, start: int, stop: int, items: Sequence[Item]) -> StoredSet:
+        """Puts `items` in place of the positions from `start` up to `stop`."""
+        shift = len(items) - (stop - start)
+        if stored.size + shift > MAX_ITEMS:
+            raise KattrError(f"A set holds at most {MAX_ITEMS:,} prompts.")
+        verb = "adding" if shift > 0 else "deleting" if shift else "editing"
+        with self.changes.recorded(f"{verb} {counted(abs(shift) or len(items), 'prompt')} in {stored.name}"):
+            list_id = self._db.insert("lists", size=self._unchanged(stored).size + shift)
+            self._db.change(
+                f"INSERT INTO items SELECT :new, position + iif(position < :start, 0, :shift), {ITEM_COLUMNS} "
+                "FROM items WHERE list = :old AND (position < :start OR position >= :stop)",
+                {"new": list_id, "old": stored.list_id, "start": start, "stop": stop, "shift": shift},
+            )
+            self._insert_items(list_id, start, items)
+            return self._put(replace(stored, list_id=list_id, size=stored.size + shift), stored)
+
+    def unused_name(self, wanted: str) -> str:
+        taken = {each.name for each in self.all()}
+        candidates = (f"{wanted}-{number}" if number > 1 else wanted for number in range(1, len(taken) + 2))
+        return next(name for name in candidates if name not in taken)
 
     def _add(self, prompt_set: PromptSet, replace: bool) -> StoredSet:
         existing = self.find(prompt_set.name)
@@ -75,12 +118,21 @@ class Sets:
             return existing
         if existing and not replace:
             raise KattrError(f"A different set is already named '{existing.name}'. Choose another name, or replace it.")
-        stored = self.freeze(prompt_set)
-        self._db.change(
-            "INSERT INTO sets (name, kind, description, tags, list) VALUES (:name, :kind, :description, :tags, :list) "
-            "ON CONFLICT (name) DO UPDATE SET kind = :kind, description = :description, tags = :tags, list = :list",
-            stored.columns(),
-        )
+        return self._put(self.freeze(prompt_set), existing)
+
+    def _put(self, new: StoredSet, old: StoredSet | None) -> StoredSet:
+        if self.find(new.name) not in (None, old):
+            raise KattrError(f"Another set is already named '{new.name}'.")
+        if old is None:
+            self._db.insert("sets", **new.columns())
+        else:
+            assignments = ", ".join(f"{column} = :{column}" for column in new.columns())
+            self._db.change(f"UPDATE sets SET {assignments} WHERE name = :old", new.columns() | {"old": old.name})
+        return new
+
+    def _unchanged(self, stored: StoredSet) -> StoredSet:
+        if self.find(stored.name) != stored:
+            raise KattrError(f"'{stored.name}' was changed in the meantime, so this edit was not applied.")
         return stored
 
     def _insert_items(self, list_id: int, start: int, items: Iterable[Item]) -> None:
@@ -88,3 +140,7 @@ class Sets:
             f"INSERT INTO items (list, position, {ITEM_COLUMNS}) VALUES (?, ?{', ?' * len(ITEM_FIELDS)})",
             ((list_id, position, *_item_values(item)) for position, item in enumerate(items, start)),
         )
+
+
+def _named(sets: Sequence[PromptSet | StoredSet]) -> str:
+    return sets[0].name if len(sets) == 1 else counted(len(sets), "set")

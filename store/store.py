@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from kattr.store.database import Database
+from kattr.store.garbage import Garbage
 from kattr.store.models import Models
 from kattr.store.preferences import Preferences
 from kattr.store.queue import Queue
@@ -22,4 +23,5 @@ class Store:
         self.results = Results(db)
         self.runs = Runs(db)
         self.queue = Queue(db)
+        self.garbage = Garbage(db)
         self.workers = Workers(db)

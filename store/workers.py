@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from kattr.store import locks
@@ -62,6 +62,6 @@ class Workers:
     def _recorded(self) -> list[Worker]:
         rows = self._db.all("SELECT * FROM workers ORDER BY id")
         return [
-            Worker(**dict(row) | {"serves": tuple(json.loads(row["serves"])), "stopping": bool(row["stopping"])})
+            replace(Worker(**row), serves=tuple(json.loads(row["serves"])), stopping=bool(row["stopping"]))
             for row in rows
         ]

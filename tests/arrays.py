@@ -22,7 +22,7 @@ def summary(scores, probability=0.5, rank=1, tokens=("answer",)):
     top = np.argsort(-scores.ravel())
     predictions, residuals = (Prediction("best", 0.9),), np.zeros(len(scores))
     return Summary(
-        key, math.log(probability), 0, rank, tokens, predictions, residuals, statistics, top, scores.ravel()[top]
+        math.log(probability), 0, rank, tokens, predictions, key, residuals, statistics, top, scores.ravel()[top]
     )
 
 

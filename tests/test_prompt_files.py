@@ -67,7 +67,7 @@ def test_json_numbers_keep_their_spelling(read):
         ("a.csv", "prompt,target,kind\n[MASK],x,odd\n", "line 2: the kind is 'odd'"),
         ("a.csv", "prompt,target\n", "holds no prompts"),
         ("a.jsonl", JSONL + "{broken\n", "line 3: not valid JSON"),
-        ("a.jsonl", JSONL + "[1]\n", "line 3: each line must be one JSON object"),
+        ("a.jsonl", JSONL + "[1]\n", "line 3: each entry must be one JSON object"),
         ("a.jsonl", JSONL + '{"prompt": "[MASK]", "target": ["x"]}', "line 3: the target must be text"),
         ("a.jsonl", JSONL + '{"prompt": "[MASK] \\ud800", "target": "x"}', "line 3: the prompt holds a NUL"),
         ("a.toml", TOML + '[[items]]\ntarget = "x"\nprompt = "none"\n', "line 9: the prompt has no mask"),

@@ -12,6 +12,8 @@ from kattr.prompts.display import counted
 from kattr.prompts.errors import KattrError
 from kattr.store.sets import StoredSet
 
+_FEW_SETS = 6
+
 
 class NothingToShow(KattrError):
     """The sets do not suit the view."""
@@ -32,6 +34,14 @@ class View:
     uses: tuple[str, ...]  # the parameters that change it, besides known_only
     fewest_sets: int = 1
     control: str = ""  # a built-in set that joins the fewest sets as a baseline
+
+    def default_sets(self, available: Sequence[StoredSet]) -> list[StoredSet]:
+        """For a past run: all of its sets, unless they are many and include the examples."""
+        by_name = {each.name: each for each in available}
+        examples = [by_name[name] for name in self.examples if name in by_name]
+        return (
+            examples if len(examples) >= min(2, len(self.examples)) and len(available) > _FEW_SETS else list(available)
+        )
 
     def with_control(self, sets: Sequence[StoredSet], available: Sequence[StoredSet]) -> list[StoredSet]:
         wanted = len(sets) == self.fewest_sets

@@ -12,8 +12,8 @@ from kattr.engine.attribution.paths import Paths
 from kattr.engine.attribution.quadrature import EVEN_RULES, fixed_rule
 from kattr.engine.models.network import Network
 
-# About 500 MB of saved activations for BERT-base.
-DEFAULT_BUDGET = 16_000
+# About 300 MB of saved activations for BERT-base.
+DEFAULT_BUDGET = 9_000
 _FLOAT32_ROUNDING = 5e-6
 
 

@@ -95,7 +95,8 @@ class Paths:
         network, layers = self.network, points.layer[span]
         prompts = torch.as_tensor(points.prompt[span], device=network.device)
         steps = torch.as_tensor(points.alpha[span] - 1, device=network.device, dtype=self.states.dtype)
-        shifts, rows, joined = [], [], 0
+        rows: list[Tensor] = []  # empty until the first points join
+        shifts, joined = [], 0
         for layer in range(layers[0], network.layers):
             if joined:
                 rows = [network.advance(layer, rows[0], self.batch.take(prompts[:joined]))[0]]

@@ -20,6 +20,10 @@ class Encoder:
         if not pieces or self._special.intersection(pieces):
             spelling = " ".join(self.spell(pieces)) or "nothing"
             raise KattrError(f"The model's vocabulary cannot spell '{answer}': it reads as {spelling}.")
+        return self.encode_pieces(prompt, pieces)
+
+    def encode_pieces(self, prompt: str, pieces: tuple[int, ...]) -> Query:
+        tokenizer = self._tokenizer
         token_ids = tuple(tokenizer.encode(prompt.replace(MASK, tokenizer.mask_token * len(pieces)), verbose=False))
         if len(token_ids) > self._max_length:
             raise KattrError(f"The prompt has {len(token_ids)} tokens, and the model takes at most {self._max_length}.")

@@ -90,6 +90,6 @@ class Export:
 
 def table_csv(table: Table) -> str:
     output = io.StringIO()
-    rows = [list(table.columns), *(table.row(index) for index in range(len(table)))]
+    rows: list[list[Any]] = [list(table.columns), *(table.row(index) for index in range(len(table)))]
     csv.writer(output).writerows([to_cell(cell) if isinstance(cell, str) else cell for cell in row] for row in rows)
     return output.getvalue()

@@ -51,7 +51,7 @@ def figure_bytes(panels: Sequence[Panel], file_type: str, caption: str = "") -> 
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         figure = Figure((4.6 * columns, 3.2 * rows), layout="constrained")
         # Subfigures have their own margins, so one panel's long labels do not squeeze its neighbours.
-        for cell, panel in zip(np.ravel(figure.subfigures(rows, columns)), pictures, strict=False):
+        for cell, panel in zip(figure.subfigures(rows, columns, squeeze=False).flat, pictures, strict=False):
             axes = cell.add_subplot()
             axes.set_title(textwrap.fill(printable(panel.title), 50), loc="left")
             _DRAWERS[type(panel)](axes, panel)

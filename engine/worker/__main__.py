@@ -5,6 +5,8 @@ import sys
 import time
 from pathlib import Path
 
+import torch
+
 from kattr.engine.worker.devices import resolve_device
 from kattr.engine.worker.loop import WorkLoop
 from kattr.prompts.errors import KattrError
@@ -34,6 +36,8 @@ def main(store: Store, worker_id: int, request: str) -> None:
 if __name__ == "__main__":
     logging.basicConfig(format="%(asctime)s %(message)s")
     logging.getLogger("kattr").setLevel(logging.INFO)
+    # oneDNN keeps a kernel for every shape that it sees, and those pin the heap open.
+    torch.backends.mkldnn.enabled = False  # type: ignore[assignment]
     opened, own_id = Store(Path(sys.argv[1])), int(sys.argv[2])
     main(opened, own_id, sys.argv[3])
     if opened.db.path.exists():

@@ -1,5 +1,6 @@
 """Resolves a requested device to a real one."""
 
+import ctypes
 import resource
 import sys
 from dataclasses import dataclass
@@ -32,7 +33,12 @@ class Device:
             free, _ = torch.cuda.mem_get_info(self.name)
             cached = torch.cuda.memory_reserved(self.name) - torch.cuda.memory_allocated(self.name)
             return min(_LARGEST_GPU_BUDGET, int(_SHARE_OF_FREE_GPU_MEMORY * (free + cached) / bytes_each))
-        return min(DEFAULT_BUDGET, 550_000_000 // bytes_each)
+        return min(DEFAULT_BUDGET, 310_000_000 // bytes_each)
+
+    def release_memory(self) -> None:
+        """glibc keeps freed memory, and tensors of ever-changing shapes fragment it into gigabytes."""
+        if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+            trim(0)
 
     def memory(self) -> str:
         if self.is_gpu:

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import socket
 import time
 from importlib.metadata import version
 
@@ -12,8 +13,10 @@ from kattr.engine.models.checkpoint import Checkpoint
 from kattr.engine.models.network import Network
 from kattr.engine.settings import Settings
 from kattr.engine.worker.devices import Device
+from kattr.engine.worker.predicting import predict
 from kattr.engine.worker.scoring import Scorer
 from kattr.prompts.errors import KattrError
+from kattr.store.queue import Outcome
 from kattr.store.runs import Run
 from kattr.store.store import Store
 
@@ -29,7 +32,12 @@ class WorkLoop:
         self._store, self._id, self._device = store, worker_id, device
         self._checkpoint: Checkpoint | None = None
         libraries = {name: version(name) for name in ("kattr", "torch", "transformers")}
-        self._environment = {"device": device.name, "hardware": device.hardware, **libraries}
+        self._environment = {
+            "device": device.name,
+            "hardware": device.hardware,
+            "host": socket.gethostname(),
+            **libraries,
+        }
 
     def serve(self) -> None:
         idle_seconds = float(os.environ.get("KATTR_IDLE_SECONDS", 300))
@@ -49,7 +57,7 @@ class WorkLoop:
     def work_on(self, run: Run) -> None:
         """Until the run ends, or another should go first."""
         try:
-            self._score(run)
+            {"attribution": self._score, "prediction": self._predict}[run.kind](run)
         except KattrError as error:
             self._store.runs.fail(run, str(error))
         except Exception as error:
@@ -57,6 +65,7 @@ class WorkLoop:
             self._store.runs.fail(run, f"Unexpected {type(error).__name__}: {error}. See worker.log in the workspace.")
         finally:
             self._store.queue.release(self._id)
+            self._device.release_memory()
 
     def _score(self, run: Run) -> None:
         store, settings = self._store, Settings.from_spec(run.model, run.settings)
@@ -84,6 +93,17 @@ class WorkLoop:
                 started = now
                 if self._should_yield(run):
                     return
+            self._device.release_memory()
+
+    def _predict(self, run: Run) -> None:
+        store, checkpoint = self._store, self._open(run.model)
+        network = checkpoint.network(torch.device(self._device.name), self._report)
+        scope = store.models.ensure_scope(checkpoint.model, run.settings)
+        for task in store.queue.claim(run, self._id, 1):
+            output = predict(network, checkpoint.encoder, task).to_json()
+            with store.db.writing():
+                store.runs.set_output(run, output)
+                store.queue.finish(run, scope, self._id, [Outcome(task, computed=True)], 0)
 
     def _should_yield(self, run: Run) -> bool:
         first = self._next_run()

@@ -22,7 +22,7 @@ from kattr.store.results import Lookup, Result
 
 log = logging.getLogger(__name__)
 # Leaves room for several of each prompt's paths in one pass, and keeps a CPU batch to a few seconds.
-_ROWS_PER_PROMPT = 8
+_ROWS_PER_PROMPT = 4
 
 
 @dataclass

@@ -13,11 +13,17 @@ _LANGUAGES = {"english": "en", "italian": "it", "hebrew": "he", "russian": "ru"}
 _Row = dict[str, str]
 
 
+def recognises(opening: str) -> bool:
+    return table.find_header(iter(opening.splitlines()), COLUMNS) is not None
+
+
 def read(path: Path, reading: Reading) -> None:
     folder = path.resolve().parent.name.lower()
     language = _LANGUAGES.get(folder, "")
-    name = f"gulordava-{folder}" if language else reading.default_name
-    reading.describe(name, description="Agreement pairs by Gulordava et al. (2018), CC BY-NC 4.0.", tags="grammar")
+    name = f"gulordava-{folder}" if language else f"gulordava-{path.stem}"
+    reading.describe(
+        name, description="Agreement pairs by Gulordava et al. (2018), CC BY-NC 4.0.", tags="grammar, public"
+    )
     unpaired: dict[tuple[str, ...], tuple[int, _Row]] = {}
     for line, cells in table.rows(path, COLUMNS):
         row = {column: cells.get(column, "").strip() for column in COLUMNS}
@@ -31,7 +37,7 @@ def read(path: Path, reading: Reading) -> None:
             if forms.keys() != {"correct", "wrong"}:
                 raise KattrError(f"this row and line {line} should have the classes 'correct' and 'wrong'")
             if forms["correct"] == forms["wrong"]:
-                reading.skipped["the correct and wrong forms are the same word"] += 1
+                reading.skipped["pairs whose two forms are the same word"] += 1
             else:
                 reading.add(name, _item(first, forms, language))
     for line, _ in unpaired.values():

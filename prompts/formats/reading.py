@@ -2,10 +2,11 @@
 
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from kattr.prompts.errors import KattrError
+from kattr.prompts.formats.selection import Selection
 from kattr.prompts.items import (
     ITEM_FIELDS,
     MAX_ITEMS,
@@ -31,8 +32,10 @@ class _Draft:
 class Reading:
     """What a reader has found so far, and what it has left out."""
 
-    def __init__(self, path: Path) -> None:
-        self.default_name = path.resolve().name if path.is_dir() else path.stem
+    def __init__(self, path: Path, selection: Selection) -> None:
+        self._selection = selection
+        self.unwanted: set[tuple[str, str]] = set()  # relations and languages that the selection left out
+        self.default_name = path.stem
         self.skipped: Counter[str] = Counter()
         self.ignored_fields: set[str] = set()
         self._drafts: dict[str, _Draft] = {}
@@ -48,10 +51,20 @@ class Reading:
                 if known.setdefault(key, text) != text:
                     raise KattrError(f"the {key} is '{text}', but an earlier row of the set says '{known[key]}'")
 
+    def wants(self, relation: str, language: str) -> bool:
+        wanted = self._selection.wants(relation, language)
+        if not wanted:
+            self.unwanted.add((relation, language))
+        return wanted
+
     def add(self, name: str, item: Item) -> None:
-        self._size += 1
-        check_size(self._size)
-        self._draft(name).items.append(item)
+        if self.wants(item.relation, item.language):
+            self._size += 1
+            if self._size > MAX_ITEMS:
+                raise KattrError(
+                    f"more than {MAX_ITEMS:,} prompts, the limit; import one relation or language at a time"
+                )
+            self._draft(name).items.append(item)
 
     def add_record(self, record: Mapping[str, object]) -> None:
         """One row of a flat file, which may name and describe its own set."""
@@ -61,15 +74,17 @@ class Reading:
         self.add(name, make_item(record))
 
     def sets(self) -> list[PromptSet]:
+        """Without those that the selection has emptied."""
+        drafts, selection = self._drafts, self._selection
+        if selection.count:
+            facts = selection.sampled_facts(item for draft in drafts.values() for item in draft.items)
+            drafts = {n: replace(d, items=[i for i in d.items if i.fact_key in facts]) for n, d in drafts.items()}
         return [
             make_set(
-                name,
-                draft.items,
-                draft.details.get("kind", ""),
-                draft.details.get("description", ""),
-                [draft.details.get("tags", "")],
+                name, d.items, d.details.get("kind", ""), d.details.get("description", ""), [d.details.get("tags", "")]
             )
-            for name, draft in self._drafts.items()
+            for name, d in drafts.items()
+            if d.items or not (self.unwanted or selection.count)
         ]
 
     def _draft(self, name: str) -> _Draft:
@@ -77,11 +92,6 @@ class Reading:
             checked_name(name)
             self._drafts[name] = _Draft()
         return self._drafts[name]
-
-
-def check_size(prompts: int) -> None:
-    if prompts > MAX_ITEMS:
-        raise KattrError(f"more than {MAX_ITEMS:,} prompts, the limit for one import; split the file")
 
 
 def flat_records(prompt_set: PromptSet) -> list[dict[str, str | int]]:

@@ -1,14 +1,18 @@
 """Reading a file's text, with errors that name the line."""
 
 import json
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from types import TracebackType
 from typing import Any
 
 from kattr.prompts.errors import KattrError
+from kattr.prompts.items import as_text
 
 MAX_FILE_BYTES = 200_000_000
+_OPENING_CHARACTERS = 20_000
+_LIST_OPENING, _NOT_SPACE = re.compile(r"\s*\[\s*"), re.compile(r"\S")
 
 
 class located:
@@ -47,24 +51,55 @@ def read_text(path: Path) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
-def parse_json(path: Path, text: str, first_line: int = 1) -> Any:
-    try:
-        return _DECODER.decode(text)
-    except json.JSONDecodeError as error:
-        problem = f"not valid JSON ({error.msg} at column {error.colno})"
-        raise error_at(path, first_line + error.lineno - 1, problem) from None
-    except RecursionError:
-        raise error_at(path, first_line, "the JSON is nested too deeply") from None
+def json_values(path: Path) -> Iterator[tuple[int, Any]]:
+    """Each element of a JSON list, or each value of JSON Lines, with the line that it starts on."""
+    text, line, counted = read_text(path), 1, 0
+    opening = _LIST_OPENING.match(text)
+    at = opening.end() if opening else _skip_space(text, 0)
+    while at < len(text) and not (opening and text[at] == "]"):
+        line, counted = line + text.count("\n", counted, at), at
+        try:
+            # A line is parsed alone, so that an unclosed brace is blamed on its own line.
+            end = len(text) if opening or (end := text.find("\n", at)) < 0 else end
+            value, at = _DECODER.raw_decode(text, at) if opening else (_DECODER.decode(text[at:end]), end)
+        except json.JSONDecodeError as error:
+            problem = f"not valid JSON ({error.msg} at column {error.colno})"
+            raise error_at(path, error.lineno if opening else line, problem) from None
+        except RecursionError:
+            raise error_at(path, line, "the JSON is nested too deeply") from None
+        yield line, value
+        at = _skip_space(text, at)
+        if opening and text.startswith(",", at):
+            at = _skip_space(text, at + 1)
+    if opening and text[at:].strip() != "]":
+        raise error_at(path, text.count("\n", 0, at) + 1, "the file must end where its JSON list does, at a ]")
 
 
-def json_lines(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
-    """Each object with its line number. Keys are lower-cased."""
-    for line, text in enumerate(read_text(path).split("\n"), 1):
-        if text.strip():
-            record = parse_json(path, text, line)
-            if not isinstance(record, dict):
-                raise error_at(path, line, "each line must be one JSON object, in braces")
-            yield line, lower_keys(record)
+def json_records(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
+    """`json_values` that are objects, with their keys lower-cased."""
+    for line, record in json_values(path):
+        if not isinstance(record, dict):
+            raise error_at(path, line, "each entry must be one JSON object, in braces")
+        yield line, lower_keys(record)
+
+
+def text_at(record: Any, *keys: str) -> str:
+    for key in keys:
+        record = record.get(key) if isinstance(record, dict) else None
+    if record is None or not (text := as_text(keys[-1], record)):
+        raise KattrError(f"the {'.'.join(keys)} is missing")
+    return text
+
+
+def opening_text(path: Path) -> str:
+    """Enough of a file to tell its format."""
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+        return file.read(_OPENING_CHARACTERS)
+
+
+def _skip_space(text: str, at: int) -> int:
+    found = _NOT_SPACE.search(text, at)
+    return found.start() if found else len(text)
 
 
 def lower_keys(record: dict[str, Any]) -> dict[str, Any]:

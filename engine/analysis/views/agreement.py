@@ -1,6 +1,7 @@
 """Figure 10: the good form against the bad one."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -41,7 +42,7 @@ def compute(sets: Sequence[ScoredSet], parameters: Parameters) -> ViewData:
         f"The interval is above 0 in {(gap.low > 0).sum()} of {len(layers)} layers.",
         interval=INTERVAL,
     )
-    columns = {"layer": layers, "good": good.value, "bad": bad.value, "difference": gap.value}
+    columns: dict[str, Any] = {"layer": layers, "good": good.value, "bad": bad.value, "difference": gap.value}
     counts = {"n": [len(pairs)] * len(layers), "accuracy": [accuracy] * len(layers)}
     rows = Table("rows", "Good and bad form by layer", columns | {"low": gap.low, "high": gap.high} | counts)
     return ViewData((forms, difference, _accuracy(pairs)), rows, pairs.caption, pairs.notes)

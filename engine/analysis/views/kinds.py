@@ -58,6 +58,8 @@ def compute(sets: Sequence[ScoredSet], parameters: Parameters) -> ViewData:
     layers, label = tuple(range(sets[0].shape[0])), f"max {score_label(parameters)}"
     names = tuple(f"{kind} (n={len(spreads)})" for kind, spreads in kinds.items())
 
+    half_mass = rows.columns["half_mass"]
+
     def each_kind(column: str) -> str:
         return listed(f"{kind} {number(value)}" for kind, value in zip(kinds, rows.columns[column], strict=True))
 
@@ -77,8 +79,12 @@ def compute(sets: Sequence[ScoredSet], parameters: Parameters) -> ViewData:
             "kind",
             "neurons holding half the positive score (median)",
             names,
-            (Series.of("more is more dispersed", *(rows.columns[f"half_mass{end}"] for end in ("", "_q1", "_q3"))),),
-            f"Most dispersed: {list(kinds)[np.argmax(rows.columns['half_mass'])]}.",
+            (
+                Series.of(
+                    "more is more dispersed", half_mass, rows.columns["half_mass_q1"], rows.columns["half_mass_q3"]
+                ),
+            ),
+            f"Most dispersed: {list(kinds)[np.argmax(half_mass)]}.",
             "bar",
             interval="quartiles",
         ),

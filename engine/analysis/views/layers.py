@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from kattr.engine.analysis.data import Chart, NeuronMap, Series, Table, ViewData
+from kattr.engine.analysis.data import Chart, NeuronMap, Panel, Series, Table, ViewData
 from kattr.engine.analysis.parameters import Parameters
 from kattr.engine.analysis.scored import ScoredSet, layer_statistics
 from kattr.engine.analysis.view import View
@@ -29,7 +29,7 @@ def profile(scored: ScoredSet, parameters: Parameters) -> tuple[np.ndarray, np.n
 def compute(sets: Sequence[ScoredSet], parameters: Parameters) -> ViewData:
     charts = [statistic_chart(sets, parameters, name) for name in STATISTICS]
     maps = [_map(each, parameters, place) for place, each in enumerate(sets[:_MAPS], 1)]
-    panels = (*charts, _selected(sets, parameters), *maps)
+    panels: tuple[Panel, ...] = (*charts, _selected(sets, parameters), *maps)
     return ViewData(panels, _rows(sets, parameters), selection_caption(sets, parameters))
 
 

@@ -1,0 +1,136 @@
+"""A run as one file that another workspace can import.
+
+The file is a zip of run.json, sets.jsonl (the items, set after set), results.jsonl (a summary for each
+prompt and answer) and scores.f32 (their scores in the same order, as little-endian float32).
+"""
+
+import itertools
+import json
+import math
+import zipfile
+import zlib
+from collections.abc import Iterator
+from dataclasses import asdict, fields
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+
+from kattr.engine.models.folder import is_folder
+from kattr.engine.settings import Settings
+from kattr.prompts.errors import KattrError
+from kattr.prompts.items import MAX_ITEMS, make_item, make_set
+from kattr.prompts.saving import replacing
+from kattr.store.models import Model, Scope
+from kattr.store.results import Guess, Lookup, Result, Summary
+from kattr.store.runs import Failure, Run
+from kattr.store.store import Store
+
+SUFFIX = ".kattr"
+_FORMAT = 1
+_ARRAYS = ("residuals", "statistics", "top_neurons", "top_scores")
+_PAGE = 1000
+_LONGEST_LINE, _MOST_NEURONS = 10**8, 10**8
+_FLAWS = (zipfile.BadZipFile, zlib.error, EOFError, LookupError, TypeError, ValueError, AttributeError, OverflowError)
+
+
+def export_run(store: Store, run: Run, path: Path) -> None:
+    if run.scope is None:
+        raise KattrError(f"Run {run.id} has no scores to export.")
+    scope, sets = store.models.scope(run.scope), [store.sets.load(each) for each in store.runs.sets(run)]
+    items = [item for each in sets for item in each.items]
+    texts = list(dict.fromkeys((i.prompt, answer) for i in items for answer in (i.target, i.foil) if answer))
+    manifest = {
+        "format": _FORMAT,
+        "run": asdict(run),
+        "model": asdict(scope.model),
+        "sets": [vars(each) | {"items": len(each.items)} for each in sets],
+        "failures": [asdict(each) for each in store.runs.failures(run)],
+    }
+    with replacing(path) as draft, zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+        archive.writestr("run.json", json.dumps(manifest))
+        archive.writestr("sets.jsonl", "".join(json.dumps(item.given()) + "\n" for item in items))
+        written = []
+        with archive.open("results.jsonl", "w", force_zip64=True) as file:
+            for (prompt, answer), summary in _scored(store, scope, texts):
+                arrays = {name: getattr(summary, name).tolist() for name in _ARRAYS}
+                record = {"prompt": prompt, "answer": answer, "key": summary.key} | summary.record() | arrays
+                file.write(json.dumps(record).encode() + b"\n")
+                written.append((prompt, answer))
+        with archive.open("scores.f32", "w", force_zip64=True) as file:
+            for _, summary in _scored(store, scope, written):
+                file.write(store.results.scores(summary).tobytes())
+
+
+def import_run(store: Store, path: Path) -> Run:
+    """Takes all of the file or none of it. Importing a run twice adds it once."""
+    try:
+        with zipfile.ZipFile(path) as archive, store.db.writing():
+            return _import(store, archive)
+    except _FLAWS as error:
+        raise KattrError(f"{path} is damaged, or is not a kattr run. Nothing was imported.") from error
+
+
+def _scored(store: Store, scope: Scope, texts: list[tuple[str, str]]) -> Iterator[tuple[tuple[str, str], Summary]]:
+    for start in range(0, len(texts), _PAGE):
+        page = texts[start : start + _PAGE]
+        pairs = zip(page, store.results.summaries(scope, page), strict=True)
+        yield from ((text, summary) for text, summary in pairs if summary)
+
+
+def _import(store: Store, archive: zipfile.ZipFile) -> Run:
+    [manifest] = _records(archive.open("run.json"))
+    if manifest["format"] != _FORMAT:
+        raise KattrError(f"This run file has format {manifest['format']}. Upgrade kattr to read it.")
+    run, model = _typed(Run, manifest["run"]), _typed(Model, manifest["model"])
+    Settings.from_spec(run.model, run.settings)
+    _check(model.layers > 0 < model.width and model.layers * model.width <= _MOST_NEURONS and bool(manifest["sets"]))
+    _check(all(isinstance(value, str) for value in run.environment.values()) and 0 < run.created < 1e11)
+    store.models.record(model)
+    # A hub name means the same everywhere; a folder's path does not.
+    if not is_folder(model.name) and store.models.named(model.name, None) is None:
+        store.models.bind_name(model, "")
+    scope = store.models.ensure_scope(model, run.settings)
+    _check((scope.model.layers, scope.model.width) == (model.layers, model.width))
+
+    with archive.open("scores.f32") as dense:
+        for record in _records(archive.open("results.jsonl")):
+            scores = np.frombuffer(dense.read(4 * model.layers * model.width), "<f4").reshape(model.layers, model.width)
+            store.results.add(Result(_summary(record, scores), scores))
+            store.results.link(scope, [Lookup(str(record["prompt"]), str(record["answer"]), str(record["key"]))])
+        _check(not dense.read(1))
+    items, sets = _records(archive.open("sets.jsonl")), []
+    for each in manifest["sets"]:
+        own = [make_item(record) for record in itertools.islice(items, min(each["items"], MAX_ITEMS + 1))]
+        sets.append(store.sets.freeze(make_set(each["name"], own, each["kind"], each["description"], each["tags"])))
+    _check(next(items, None) is None and sum(each.size for each in sets) == run.total > 0)
+    return store.runs.restore(run, sets, scope, [_typed(Failure, each) for each in manifest["failures"]])
+
+
+def _records(file: IO[bytes]) -> Iterator[Any]:
+    with file:
+        while line := file.readline(_LONGEST_LINE):
+            yield json.loads(line)
+
+
+def _summary(record: dict[str, Any], scores: np.ndarray) -> Summary:
+    guess, arrays = Guess.from_record(record), {name: np.array(record[name], float) for name in _ARRAYS}
+    top = arrays["top_neurons"]
+    _check(all(np.isfinite(each).all() for each in (scores, *arrays.values())) and bool(guess.predictions))
+    _check(arrays["residuals"].shape == (len(scores),) and arrays["statistics"].shape == (3, len(scores)))
+    _check(top.shape == arrays["top_scores"].shape == (len(top),) and 0 <= top.min() <= top.max() < scores.size)
+    _check(-math.inf < guess.log_probability <= 0 and math.isfinite(guess.logit))
+    return Summary(**vars(guess), key=str(record["key"]), **arrays)
+
+
+def _typed(kind: Any, record: dict[str, Any]) -> Any:
+    """A dataclass from JSON, with its plain fields checked."""
+    for field in fields(kind):
+        expected: Any = int | float if field.type is float else field.type
+        _check(field.type not in (str, int, float, bool) or isinstance(record[field.name], expected))
+    return kind(**{field.name: record[field.name] for field in fields(kind)})
+
+
+def _check(condition: bool | np.bool_) -> None:
+    if not condition:
+        raise ValueError("inconsistent run file")

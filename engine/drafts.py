@@ -1,0 +1,53 @@
+"""Editing a set in the user's editor. A draft lasts until it has been applied."""
+
+import hashlib
+import os
+import shlex
+import subprocess
+from pathlib import Path
+
+from kattr.prompts.errors import KattrError
+from kattr.prompts.formats import read_sets, toml
+from kattr.store.sets import StoredSet
+from kattr.store.store import Store
+
+_GUIDE = """\
+# Save and quit to apply. To drop this edit, delete everything and save.
+# Each prompt is an [[items]] table with a prompt that holds [MASK], and a target.
+"""
+
+
+def open_draft(store: Store, stored: StoredSet) -> Path:
+    """The set as a file, or the edit of it that was kept for correction."""
+    path = store.folder / "drafts" / f"{hashlib.sha256(stored.name.encode()).hexdigest()[:12]}.toml"
+    if not path.exists():
+        path.parent.mkdir(exist_ok=True)
+        path.write_text(_GUIDE + toml.write([store.sets.load(stored)]), encoding="utf-8")
+    return path
+
+
+def run_editor(path: Path) -> None:
+    editor = os.environ.get("VISUAL") or os.environ.get("EDITOR") or "vi"
+    try:
+        code = subprocess.run([*shlex.split(editor), path], check=False).returncode
+    except (OSError, ValueError) as error:
+        raise KattrError(f"Could not start the editor '{editor}': {error}. Set $EDITOR.") from error
+    if code:
+        raise KattrError(f"The editor exited with code {code}, so nothing was applied. The draft is kept.")
+
+
+def apply_draft(store: Store, stored: StoredSet, path: Path) -> StoredSet:
+    try:
+        if path.exists() and path.read_bytes().strip():
+            imported = read_sets(path, allow_empty=True)
+            if imported.ignored_fields:
+                raise KattrError(f"'{imported.ignored_fields[0]}' is not a field that kattr knows")
+            if len(imported.sets) != 1 or imported.sets[0].name == path.stem:
+                raise KattrError("the file must hold one set, with its name")
+            if imported.sets[0] != store.sets.load(stored):
+                stored = store.sets.rewrite(stored, imported.sets[0])
+    except KattrError as error:
+        problem = str(error).removeprefix(str(path)).lstrip(",: ").rstrip(".")
+        raise KattrError(f"Not applied: {problem}. Your edit is kept; edit the set again to correct it.") from None
+    path.unlink(missing_ok=True)
+    return stored

@@ -1,0 +1,28 @@
+"""Reads past runs for comparison."""
+
+import json
+
+from kattr.engine.analysis.comparison import Comparison, Side, compare
+from kattr.engine.analysis.parameters import Parameters
+from kattr.engine.reader import Reader
+from kattr.engine.workspace import Workspace
+from kattr.store.runs import Run
+
+
+def compare_runs(workspace: Workspace, a: Run, b: Run, parameters: Parameters) -> Comparison:
+    reader = Reader(workspace.store)
+    return compare(_side(workspace, reader, a), _side(workspace, reader, b), parameters)
+
+
+def _side(workspace: Workspace, reader: Reader, run: Run) -> Side:
+    store, scope = workspace.store, workspace.scope_of(run)
+    frozen = store.runs.sets(run)
+    model = {"model": run.model, "revision": scope.model.revision[:12] if scope else ""}
+    settings = model | json.loads(run.settings) | {"sets": ", ".join(run.set_names)} | run.environment
+    return Side(
+        label=f"run {run.id}",
+        model=scope.model.identity if scope else "",
+        settings={name: str(value) for name, value in settings.items()},
+        prompts=frozenset((item.prompt, item.target) for each in frozen for item in store.sets.items(each)),
+        sets=[scored for each in frozen if (scored := reader.scored_set(each, scope)).prompts],
+    )

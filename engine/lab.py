@@ -1,0 +1,101 @@
+"""kattr from Python. It shares its cache, worker and history with the app and the commands."""
+
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from kattr.engine.analysis.parameters import Parameters
+from kattr.engine.settings import DEFAULT_MODEL, Settings, checked_device
+from kattr.engine.workspace import Workspace
+from kattr.prompts.errors import KattrError
+from kattr.prompts.items import Item, make_item
+from kattr.store.runs import Run
+
+
+@dataclass(frozen=True, eq=False)
+class Scores:
+    """One prompt's result."""
+
+    prompt: str
+    target: str
+    array: np.ndarray  # [layers, neurons], float32
+    probability: float
+    logit: float
+    rank: int
+    target_tokens: tuple[str, ...]
+    residual: float
+
+
+class Lab:
+    """Scores prompts with one model and one choice of settings. Bad input raises KattrError."""
+
+    def __init__(
+        self,
+        workspace: str | os.PathLike[str] | None = None,
+        *,
+        model: str | os.PathLike[str] = DEFAULT_MODEL,
+        rule: str = "auto",
+        objective: str = "probability",
+        device: str = "auto",
+    ) -> None:
+        self._settings, self._device = Settings(os.fspath(model), rule, objective), checked_device(device)
+        self._workspace = Workspace(workspace)
+
+    def score(self, prompt: str, target: str) -> Scores:
+        """Scores `target` as the answer at the prompt's [MASK]."""
+        return self.score_many([(prompt, target)])[0]
+
+    def score_many(self, pairs: Iterable[tuple[str, str]]) -> list[Scores]:
+        """Scores (prompt, target) pairs in batches, which is quicker than one at a time."""
+        items = []
+        for row, (prompt, target) in enumerate(pairs, 1):
+            try:
+                items.append(make_item({"prompt": prompt, "target": target}))
+            except KattrError as error:
+                raise KattrError(f"Row {row}: {error}.") from None
+        if not self._are_scored(items):
+            self._complete(self._workspace.submit_items(items, self._settings, self._device))
+        return self._read(items)
+
+    def score_set(self, name: str) -> list[Scores]:
+        """The scores of each prompt's target, in the set's order."""
+        return self._read(self._scored_items(name))
+
+    def neurons(self, name: str, t: float = 0.3, p: float = 0.5) -> np.ndarray:
+        """A set's neurons as rows of (layer, index), strongest first. Scores the set if need be."""
+        parameters, workspace = Parameters(t=t, p=p), self._workspace
+        if not self._scored_items(name):
+            return np.empty((0, 2), int)
+        scored = workspace.reader.scored_set(workspace.set_named(name), workspace.scope(self._settings))
+        return np.column_stack(scored.levels(parameters).ranked(t))
+
+    def _scored_items(self, name: str) -> list[Item]:
+        stored = self._workspace.set_named(name)
+        items = self._workspace.store.sets.items(stored)
+        if not self._are_scored(items):
+            self._complete(self._workspace.submit([stored], self._settings, self._device))
+        return items
+
+    def _are_scored(self, items: Sequence[Item]) -> bool:
+        return all(self._workspace.reader.scored(items, self._workspace.scope(self._settings)))
+
+    def _complete(self, run: Run) -> None:
+        run = self._workspace.wait(run)
+        for failure in self._workspace.store.runs.failures(run, 1):
+            raise KattrError(f"Row {failure.row}: {failure.reason} ({run.failed:,} of {run.total:,} failed.)")
+        if run.state != "done":
+            raise KattrError(run.error or f"Run {run.id} was {run.state}.")
+
+    def _read(self, items: Sequence[Item]) -> list[Scores]:
+        workspace, found = self._workspace, []
+        for each in workspace.reader.scored(items, workspace.scope(self._settings)):
+            if each is None:
+                raise KattrError("The model's files changed while it was scoring. Ask again.")
+            s = each.target
+            array = workspace.store.results.scores(s).copy()
+            found.append(
+                Scores(each.item.prompt, each.item.target, array, s.probability, s.logit, s.rank, s.tokens, s.residual)
+            )
+        return found

@@ -1,0 +1,46 @@
+"""BLiMP's minimal pairs, each as one prompt with a good and a bad answer."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+from kattr.prompts.formats.reading import Reading
+from kattr.prompts.formats.source import json_records, located, text_at
+from kattr.prompts.items import MASK, make_item
+
+_PIECES = re.compile(r"[\w'’-]+|\W")
+_MOST_DIFFERING_WORDS = 2
+
+
+def read(path: Path, reading: Reading) -> None:
+    for line, row in json_records(path):
+        with located(path, line):
+            paradigm = str(row.get("uid") or path.stem)
+            name = f"blimp-{paradigm}"
+            reading.describe(name, description="BLiMP, by Warstadt et al. (2020), CC BY 4.0.", tags="grammar, public")
+            if values := _by_prefix(row) or _by_difference(text_at(row, "sentence_good"), text_at(row, "sentence_bad")):
+                reading.add(name, make_item(values | {"relation": paradigm, "language": "en"}))
+            else:
+                reading.skipped["pairs that one mask cannot tell apart"] += 1
+
+
+def _by_prefix(row: dict[str, Any]) -> dict[str, str] | None:
+    if not row.get("one_prefix_word_good"):
+        return None
+    prefix, good, bad = (text_at(row, f"one_prefix_{part}") for part in ("prefix", "word_good", "word_bad"))
+    sentence, start = text_at(row, "sentence_good"), f"{prefix} {good}"
+    if not sentence.startswith(start) or good == bad:
+        return None
+    return {"prompt": f"{prefix} {MASK}{sentence[len(start) :]}", "target": good, "foil": bad}
+
+
+def _by_difference(good_sentence: str, bad_sentence: str) -> dict[str, str] | None:
+    good, bad, before, after = _PIECES.findall(good_sentence), _PIECES.findall(bad_sentence), "", ""
+    while good and bad and good[0] == bad[0]:
+        before, good, bad = before + good[0], good[1:], bad[1:]
+    while good and bad and good[-1] == bad[-1]:
+        after, good, bad = good[-1] + after, good[:-1], bad[:-1]
+    target, foil = "".join(good), "".join(bad)
+    if not all(0 < len(form.split()) <= _MOST_DIFFERING_WORDS for form in (target, foil)):
+        return None
+    return {"prompt": before + MASK + after, "target": target, "foil": foil}

@@ -1,0 +1,49 @@
+"""Which part of a file to import."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from kattr.prompts.errors import KattrError
+from kattr.prompts.items import Item
+
+
+@dataclass(frozen=True)
+class Selection:
+    relations: frozenset[str] = frozenset()  # case-folded; empty means all
+    languages: frozenset[str] = frozenset()
+    count: int | None = None  # of facts, so that paraphrases stay together
+    seed: int = 0
+
+    @classmethod
+    def typed(cls, relations: str = "", languages: str = "", count: str = "", seed: str = "") -> "Selection":
+        """From what a user typed, with commas between names."""
+        relation_names, language_names = (
+            frozenset(filter(None, (name.strip().casefold() for name in names.split(","))))
+            for names in (relations, languages)
+        )
+        return cls(relation_names, language_names, _whole("count", count, 1), _whole("seed", seed, 0) or 0)
+
+    def wants(self, relation: str, language: str) -> bool:
+        return (not self.relations or relation.casefold() in self.relations) and (
+            not self.languages or language.casefold() in self.languages
+        )
+
+    def sampled_facts(self, items: Iterable[Item]) -> set[tuple[str, ...]]:
+        """By hash, so the order of rows does not matter. Facts that more languages have come first."""
+        languages = defaultdict(set)
+        for item in items:
+            languages[item.fact_key].add(item.language)
+
+        def rank(fact: tuple[str, ...]) -> tuple[int, bytes]:
+            return -len(languages[fact]), hashlib.sha256("\n".join([str(self.seed), *fact]).encode()).digest()
+
+        return set(sorted(languages, key=rank)[: self.count])
+
+
+def _whole(name: str, text: str, least: int) -> int | None:
+    digits = text.strip().replace(",", "")
+    if digits and not (digits.isdecimal() and len(digits) < 19 and int(digits) >= least):
+        raise KattrError(f"The {name} is '{text}'; it must be a whole number, {least} or more.")
+    return int(digits) if digits else None

@@ -1,0 +1,49 @@
+"""Prompts from patterns, in which [X] is the subject and [Y] the answer."""
+
+import re
+from collections.abc import Iterator
+
+from kattr.prompts.errors import KattrError
+from kattr.prompts.items import MASK, MAX_ITEMS, Item, make_item
+from kattr.prompts.typed_lines import at_line, columns, numbered_lines
+
+_SLOT = re.compile(r"\[([XY])\]", re.IGNORECASE)
+
+
+def check_pattern(pattern: str) -> None:
+    slots = [slot.upper() for slot in _SLOT.findall(pattern)]
+    if "X" not in slots or slots.count("Y") != 1:
+        raise KattrError("a pattern needs [X] for the subject and one [Y] for the answer")
+
+
+def fill(pattern: str, subject: str) -> str:
+    """In one pass, so that a subject which holds [Y] stays text."""
+    return _SLOT.sub(lambda slot: subject if slot[1] in "Xx" else MASK, pattern)
+
+
+def from_templates(patterns: str, pairs: str, relation: str = "", language: str = "") -> list[Item]:
+    """Every pattern for every pair. Each text has one to a line, and a pair is a subject and its answer."""
+    frames = list(numbered_lines(patterns))
+    for line, pattern in frames:
+        with at_line("Patterns", line):
+            check_pattern(pattern)
+    facts = list(_facts(pairs))
+    if not frames or not facts:
+        raise KattrError("Give at least one pattern, and one subject with its answer.")
+    if len(frames) * len(facts) > MAX_ITEMS:
+        raise KattrError(f"That would make {len(frames) * len(facts):,} prompts; a set holds at most {MAX_ITEMS:,}.")
+    items = []
+    for line, subject, answer in facts:
+        shared = {"target": answer, "subject": subject, "relation": relation, "language": language}
+        with at_line("Pairs", line):
+            items += [make_item(shared | {"prompt": fill(pattern, subject)}) for _, pattern in frames]
+    return items
+
+
+def _facts(pairs: str) -> Iterator[tuple[int, str, str]]:
+    for line, text in numbered_lines(pairs):
+        with at_line("Pairs", line):
+            cells = columns(text, "\t|;,")
+            if len(cells) != 2 or not all(cells):
+                raise KattrError("write a subject and its answer, such as 'France | Paris'")
+        yield line, cells[0], cells[1]

@@ -1,0 +1,49 @@
+"""Prompts as people type or paste them, one to a line."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from kattr.prompts.errors import KattrError
+from kattr.prompts.items import ANY_MASK, MASK, Item, make_item
+
+_IN_BRACKETS = re.compile(r"\[([^\[\]]+)\]")
+
+
+def items_from_lines(text: str, defaults: dict[str, str]) -> list[Item]:
+    """A line is `prompt | target | foil`, with tabs or bars, or a sentence with its [answer] or [good/bad] in place."""
+    items = []
+    for line, content in numbered_lines(text):
+        with at_line("Prompts", line):
+            cells = columns(content, "\t|")
+            if [cell.lower() for cell in cells[:2]] == ["prompt", "target"]:
+                continue
+            if len(cells) > 3:
+                raise KattrError("there are more columns than prompt, target and foil")
+            values = dict(zip(("prompt", "target", "foil"), cells, strict=False))
+            marked = _IN_BRACKETS.findall(content)
+            if len(cells) == len(marked) == 1 and not ANY_MASK.search(content):
+                target, _, foil = marked[0].partition("/")
+                values = {"prompt": _IN_BRACKETS.sub(MASK, content), "target": target, "foil": foil}
+            items.append(make_item(defaults | {name: value for name, value in values.items() if value}))
+    if not items:
+        raise KattrError("Paste or type at least one prompt.")
+    return items
+
+
+def numbered_lines(text: str) -> Iterator[tuple[int, str]]:
+    return ((line, content.strip()) for line, content in enumerate(text.splitlines(), 1) if content.strip())
+
+
+def columns(text: str, separators: str) -> list[str]:
+    """Split at the first of the separators that the text holds."""
+    separator = next((each for each in separators if each in text), separators[0])
+    return [cell.strip() for cell in text.split(separator)]
+
+
+@contextmanager
+def at_line(box: str, line: int) -> Iterator[None]:
+    try:
+        yield
+    except KattrError as error:
+        raise KattrError(f"{box}, line {line}: {error}.") from None
