@@ -114,7 +114,8 @@ def _records(file: IO[bytes]) -> Iterator[Any]:
 
 
 def _summary(record: dict[str, Any], scores: np.ndarray) -> Summary:
-    guess, arrays = Guess.from_record(record), {name: np.array(record[name], float) for name in _ARRAYS}
+    guess = Guess.from_record(record)
+    arrays: dict[str, Any] = {name: np.array(record[name], float) for name in _ARRAYS}
     top = arrays["top_neurons"]
     _check(all(np.isfinite(each).all() for each in (scores, *arrays.values())) and bool(guess.predictions))
     _check(arrays["residuals"].shape == (len(scores),) and arrays["statistics"].shape == (3, len(scores)))

@@ -39,6 +39,7 @@ def workspace_folder(given: str | os.PathLike[str] | None = None) -> Path:
 class Workspace:
     def __init__(self, folder: str | os.PathLike[str] | None = None) -> None:
         self.store = Store(workspace_folder(folder))
+        self.downloads = self.store.folder / "downloads"
         self.reader = Reader(self.store)
         self.supervisor = Supervisor(self.store)
         self._add_builtin_sets()

@@ -13,6 +13,7 @@ class Action:
     title: str
     hint: str = ""  # in the footer, while its pane has focus
     always_hinted: bool = False
+    needs_focus: bool = False
 
     @property
     def shown_keys(self) -> str:
@@ -37,6 +38,7 @@ PANE_TITLES = {
     "runs": "Runs",
     "reproducer": "The paper",
     "main": "Everywhere",
+    "history": "In the history",
 }
 
 # Where panes share a key, the focused one takes it; otherwise the first listed does.
@@ -45,6 +47,25 @@ ACTIONS = (
     Action("sets", "mark", ("space",), "Mark or unmark a set for the charts", "space mark"),
     Action("sets", "only", ("o",), "Mark only this set"),
     Action("sets", "examples", ("0",), "Mark the view's built-in examples"),
+    Action("sets", "new", ("n",), "New set", "n new"),
+    Action("sets", "import", ("i",), "Import sets from a file or folder", "i import"),
+    Action("sets", "edit", ("e",), "Rename, tag or describe the set", "e edit"),
+    Action("sets", "editor", ("E",), "Open the set in $EDITOR"),
+    Action("sets", "template", ("T",), "Build a set from templates"),
+    Action("sets", "fetch", ("I",), "Download a public data set"),
+    Action("sets", "export", ("X",), "Export the set to a file"),
+    Action("sets", "duplicate", ("y",), "Duplicate the set"),
+    Action("sets", "delete", ("d",), "Delete the set", needs_focus=True),
+    Action("sets", "filter", ("slash",), "Filter the sets", "/ filter"),
+    Action("sets", "undo", ("u",), "Undo the last change to sets or prompts"),
+    Action("sets", "redo", ("ctrl+r",), "Redo it"),
+    Action("prompts", "new", ("n", "N"), "New prompt", "n new"),
+    Action("prompts", "edit", ("e",), "Edit the prompt", "e edit"),
+    Action("prompts", "new(True)", ("t",), "Try a prompt on the model while you write it", "t try"),
+    Action("prompts", "paste", ("P",), "Paste many prompts", "P paste"),
+    Action("prompts", "duplicate", ("y",), "Duplicate the prompt"),
+    Action("prompts", "delete", ("d",), "Delete the prompt", needs_focus=True),
+    Action("prompts", "filter", ("slash",), "Search the prompts", "/ search"),
     Action("prompts", "details", ("enter",), "Show a prompt's tokens, rank and predictions", "enter details"),
     Action("views", "move_t(5)", ("right", "l"), "Raise the threshold t", "←→ t", True),
     Action("views", "move_t(-5)", ("left", "h"), "Lower the threshold t"),
@@ -74,12 +95,29 @@ ACTIONS = (
     Action("runs", "details", ("enter", "F"), "Show the run, and why its prompts failed", "enter details"),
     Action("runs", "stop_worker", (), "Stop the worker and free its memory"),
     Action("reproducer", "reproduce", ("R",), "Test the paper's claims and write a report"),
+    Action("main", "settings", ("M",), "Choose the model, device, rule and objective"),
+    Action("main", "history", ("H",), "Browse past runs"),
+    Action("main", "back", ("escape",), "Leave a past run for today's sets"),
     Action("main", "zoom", ("z",), "Give the charts the whole screen, or go back", "z zoom"),
     Action("main", "help", ("question_mark",), "Help"),
     Action("main", "leave", ("q",), "Quit; runs go on in the background"),
 )
 
 
-def action_for(key: str, focused_pane: str | None) -> Action:
+HISTORY_ACTIONS = (
+    Action("history", "open", ("enter",), "Open the run's views as they were", "enter open"),
+    Action("history", "search", ("slash",), "Search the runs", "/ search"),
+    Action("history", "name", ("n",), "Name or annotate the run", "n name"),
+    Action("history", "compare", ("c",), "Compare two runs: press it on each", "c compare"),
+    Action("history", "again", ("r",), "Run it again", "r run again"),
+    Action("history", "export", ("x",), "Export the run as one file", "x export"),
+    Action("history", "import", ("i",), "Import a run", "i import"),
+    Action("history", "delete", ("d",), "Delete the run", "d delete"),
+    Action("history", "free", ("f",), "Free disk space", "f free space"),
+)
+
+
+def action_for(key: str, focused_pane: str | None) -> Action | None:
     candidates = [action for action in ACTIONS if key in action.keys]
-    return next((action for action in candidates if action.pane == focused_pane), candidates[0])
+    own = [action for action in candidates if action.pane == focused_pane]
+    return next(iter(own + [action for action in candidates if not action.needs_focus]), None)

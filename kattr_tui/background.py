@@ -17,9 +17,9 @@ class Background:
     """Runs jobs in a thread, one at a time, and hands each result back on the UI thread."""
 
     def __init__(self, owner: DOMNode, *, latest_only: bool) -> None:
-        """With `latest_only`, a job that has not started is dropped when another arrives."""
-        self._owner = owner
-        self._jobs: deque[tuple[Any, ...]] = deque(maxlen=1 if latest_only else None)
+        """With `latest_only`, a job that has not started is dropped when another arrives, unless it is to `keep`."""
+        self._owner, self._latest_only = owner, latest_only
+        self._jobs: deque[tuple[Any, ...]] = deque()
         self.busy = False
 
     def request(
@@ -27,8 +27,11 @@ class Background:
         job: Callable[[], T],
         then: Callable[[T], object] = lambda result: None,
         otherwise: Callable[[KattrError], object] | None = None,
+        keep: bool = False,
     ) -> None:
-        self._jobs.append((job, then, otherwise or self._report))
+        if self._latest_only:
+            self._jobs = deque(waiting for waiting in self._jobs if waiting[-1])
+        self._jobs.append((job, then, otherwise or self._report, keep))
         if not self.busy:
             self.busy = True
             self._owner.run_worker(self._drain, group="background")  # type: ignore[arg-type]
@@ -36,7 +39,7 @@ class Background:
     async def _drain(self) -> None:
         try:
             while self._jobs:
-                job, then, otherwise = self._jobs.popleft()
+                job, then, otherwise, _ = self._jobs.popleft()
                 try:
                     result = await asyncio.to_thread(job)
                 except KattrError as error:
@@ -50,7 +53,7 @@ class Background:
             self.busy = False
 
     def _report(self, error: KattrError) -> None:
-        tell(self._owner, str(error), problem=True)
+        tell(self._owner, error.sentence, problem=True)
 
 
 def tell(node: DOMNode, message: str, *, problem: bool = False) -> None:

@@ -2,14 +2,18 @@
 
 from typing import ClassVar
 
+from textual import events
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal, Vertical
 from textual.screen import Screen
 
+from kattr.engine.settings import Settings
 from kattr_tui.actions import ACTIONS, Action, action_for
 from kattr_tui.help import help_page
+from kattr_tui.runs.history import History
 from kattr_tui.runs.pane import RunsPane
+from kattr_tui.runs.starting import settings_form
 from kattr_tui.session import Session
 from kattr_tui.sets.pane import SetsPane
 from kattr_tui.sets.prompts import PromptsPane
@@ -51,10 +55,28 @@ class MainScreen(Screen[None]):
         hints.refresh()
 
     async def action_key(self, key: str) -> None:
-        await self.carry_out(action_for(key, self._focused_pane()))
+        if action := action_for(key, self._focused_pane()):
+            await self.carry_out(action)
 
     async def carry_out(self, action: Action) -> None:
         await self.app.run_action(action.name, self if action.pane == self.id else self.query_one(f"#{action.pane}"))
+
+    def on_paste(self, event: events.Paste) -> None:
+        self.query_one(PromptsPane).action_paste(event.text)
+
+    def action_settings(self) -> None:
+        def chosen(choice: tuple[Settings, str] | None) -> None:
+            if choice:
+                self._session.update(settings=choice[0], device=choice[1])
+                self._session.open_run(None)
+
+        self.app.push_screen(settings_form(self._session), chosen)
+
+    def action_history(self) -> None:
+        self.app.push_screen(History(self._session), lambda run: self._session.open_run(run) if run else None)
+
+    def action_back(self) -> None:
+        self._session.open_run(None)
 
     def action_zoom(self) -> None:
         self.toggle_class("zoomed")

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+from kattr.engine.estimate import Estimate
+from kattr.prompts.display import counted, size_text
 from kattr.store.runs import Run
 from kattr.store.workers import Worker
 from kattr_tui.text import duration
@@ -35,3 +37,14 @@ def describe(run: Run, workers: Sequence[Worker]) -> str:
     if run.cached:
         parts.append(f"{run.cached:,} cached")
     return " · ".join(parts)
+
+
+def describe_estimate(expected: Estimate) -> str:
+    if not expected.prompts:
+        return "nothing left to score."
+    basis = "from earlier runs here" if expected.measured else "a guess for BERT-base on two CPU cores"
+    room = "but only" if expected.disk_bytes > expected.free_bytes else "with"
+    return (
+        f"{counted(expected.prompts, 'prompt')} to score: about {duration(expected.seconds)} ({basis}) "
+        f"and {size_text(expected.disk_bytes)} of disk, {room} {size_text(expected.free_bytes)} free."
+    )

@@ -1,6 +1,8 @@
 """What the user has chosen, and the latest snapshot. Panes share this, and never reach into one another."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import asdict
 from typing import Any, TypeVar
 
 from textual.dom import DOMNode
@@ -12,9 +14,11 @@ from kattr.engine.analysis.views import VIEWS
 from kattr.engine.settings import Settings
 from kattr.engine.workspace import Workspace
 from kattr.prompts.errors import KattrError
+from kattr.store.runs import Run
 from kattr.store.sets import StoredSet
 from kattr_tui.background import Background, tell
 from kattr_tui.snapshot import Observer, Snapshot
+from kattr_tui.viewpoint import Viewpoint
 
 T = TypeVar("T")
 _MARKS = "marked sets"
@@ -23,20 +27,35 @@ _MARKS = "marked sets"
 class Session:
     def __init__(self, owner: DOMNode, workspace: Workspace, settings: Settings, device: str) -> None:
         self.workspace, self.settings, self.device = workspace, settings, device
-        self.view: View = next(iter(VIEWS.values()))
-        self.parameters = Parameters()
+        self.viewpoint = Viewpoint(marks=workspace.store.preferences.get(_MARKS, {}))
         self.snapshot = Snapshot()
         self.loaded = False
         self.current_set: StoredSet | None = None
         self.changed: Signal[None] = Signal(owner, "session changed")
         self._owner, self._observer, self._last_problem = owner, Observer(workspace), ""
-        self._marks: dict[str, list[str]] = workspace.store.preferences.get(_MARKS, {})
         self._polling, self._changes = Background(owner, latest_only=True), Background(owner, latest_only=False)
+        self._run_to_show: int | None = None
+        self._present = self.viewpoint  # to come back to from a past run
+
+    @property
+    def view(self) -> View:
+        return VIEWS[self.viewpoint.view]
+
+    @property
+    def parameters(self) -> Parameters:
+        return self.viewpoint.parameters
+
+    @property
+    def opened(self) -> Run | None:
+        """The past run whose frozen sets are shown, if any."""
+        return self.snapshot.opened
 
     @property
     def marked(self) -> list[StoredSet]:
-        by_name = {each.name: each for each in self.snapshot.sets}
-        return [by_name[name] for name in self._marks.get(self._family, self.view.examples) if name in by_name]
+        by_name, names = {each.name: each for each in self.snapshot.sets}, self.viewpoint.marked
+        if self.opened and not by_name.keys() & set(names or ()) and names != []:
+            return self.view.default_sets(self.snapshot.sets)
+        return [by_name[name] for name in (self.view.examples if names is None else names) if name in by_name]
 
     @property
     def charted(self) -> list[StoredSet]:
@@ -47,9 +66,27 @@ class Session:
             setattr(self, name, value)
         self.changed.publish(None)
 
+    def look(self, viewpoint: Viewpoint) -> None:
+        """An opened run remembers how it was last looked at; the workspace remembers its marks."""
+        before, store = self.viewpoint, self.workspace.store
+        self.update(viewpoint=viewpoint)
+        if run := self.opened:
+            self._changes.request(lambda: store.runs.remember_view(run.id, asdict(viewpoint)))
+        elif viewpoint.marks != before.marks:
+            self._changes.request(lambda: store.preferences.set(_MARKS, viewpoint.marks))
+
     def mark(self, names: Sequence[str]) -> None:
-        self.update(_marks=self._marks | {self._family: list(names)})
-        self.perform(lambda: self.workspace.store.preferences.set(_MARKS, self._marks))
+        self.look(self.viewpoint.marking(names))
+
+    def open_run(self, run: Run | None) -> None:
+        """None goes back to today's sets."""
+        self._run_to_show = run.id if run else None
+        self.poll()
+
+    def can_edit(self) -> bool:
+        if self.opened:
+            tell(self._owner, "A past run cannot change. Press y to copy a set from it, or esc to go back.")
+        return not self.opened
 
     def perform(
         self,
@@ -57,26 +94,31 @@ class Session:
         then: Callable[[T], object] = lambda result: None,
         otherwise: Callable[[KattrError], object] | None = None,
     ) -> None:
-        """Changes the workspace in the background, in the order asked, and shows the outcome."""
+        """Changes the workspace in the background, in the order asked. `then` runs once the change shows."""
 
         def done(result: T) -> None:
-            then(result)
-            self.poll()
+            def shown(snapshot: Snapshot) -> None:
+                self._show(snapshot)
+                then(result)
+
+            self._polling.request(self._observe, shown, lambda error: then(result), keep=True)
 
         self._changes.request(change, done, otherwise)
 
     def poll(self) -> None:
         self._polling.request(self._observe, self._show, self._report_once)
 
-    @property
-    def _family(self) -> str:
-        """Views with the same examples suit the same sets, so they share their marks."""
-        return next(view.name for view in VIEWS.values() if view.examples == self.view.examples)
-
     def _observe(self) -> Snapshot:
-        return self._observer.snapshot(self.workspace.store.sets.all(), self.workspace.scope(self.settings))
+        run = None
+        with suppress(KattrError):  # it was deleted
+            run = self.workspace.store.runs.get(self._run_to_show) if self._run_to_show else None
+        return self._observer.snapshot(self.settings, run)
 
     def _show(self, snapshot: Snapshot) -> None:
+        was, now = (run.id if run else None for run in (self.opened, snapshot.opened))
+        if was != now:
+            self._present = self._present if was else self.viewpoint
+            self.viewpoint = Viewpoint.from_record(snapshot.opened.view) if snapshot.opened else self._present
         if snapshot != self.snapshot or not self.loaded:
             self.update(snapshot=snapshot, loaded=True)
 

@@ -4,6 +4,7 @@ import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from kattr.engine.settings import Settings
 from kattr.engine.workspace import Workspace
 from kattr.store.models import Scope
 from kattr.store.runs import Run
@@ -22,6 +23,7 @@ class Snapshot:
     runs: tuple[Run, ...] = ()
     workers: tuple[Worker, ...] = ()
     stopped_because: str = ""
+    opened: Run | None = None  # the past run that `sets` and `scope` belong to
 
 
 @dataclass(frozen=True)
@@ -36,12 +38,14 @@ class Observer:
         self._workspace = workspace
         self._counts: dict[tuple[int, int], _Count] = {}
 
-    def snapshot(self, sets: list[StoredSet], scope: Scope | None) -> Snapshot:
-        store, supervisor = self._workspace.store, self._workspace.supervisor
+    def snapshot(self, settings: Settings, opened: Run | None) -> Snapshot:
+        workspace = self._workspace
+        store, supervisor, sets = workspace.store, workspace.supervisor, workspace.available_sets(opened)
+        scope = workspace.scope_of(opened) if opened else workspace.scope(settings)
         supervisor.revive()
         scored = {each.list_id: self._scored(each, scope) for each in sets} if scope else {}
         runs, workers = tuple(store.runs.current()), tuple(store.workers.living())
-        return Snapshot(tuple(sets), scope, scored, runs, workers, supervisor.stopped_because)
+        return Snapshot(tuple(sets), scope, scored, runs, workers, supervisor.stopped_because, opened)
 
     def _scored(self, stored: StoredSet, scope: Scope) -> int:
         count, started = self._counts.get((stored.list_id, scope.id)), time.monotonic()

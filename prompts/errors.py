@@ -3,3 +3,9 @@
 
 class KattrError(Exception):
     """Says what was wrong, where, and what to do. Shown without a traceback."""
+
+    @property
+    def sentence(self) -> str:
+        """Checks on one field word their errors to follow a file and line. This stands alone."""
+        text = str(self)
+        return f"{text[0].upper()}{text[1:]}." if text.startswith(("the ", "a ", "attractors ")) else text

@@ -262,7 +262,8 @@ class Runs:
 
 def _run(row: dict[str, Any]) -> Run:
     decoded = {name: json.loads(row[name]) for name in ("environment", "view", "set_names")}
-    return Run(**row | decoded | {"set_names": tuple(decoded["set_names"])})
+    decoded["set_names"] = tuple(decoded["set_names"])
+    return Run(**row | decoded)
 
 
 def _searched(run: Run) -> str:

@@ -8,7 +8,7 @@ from typing import Any
 
 from kattr.prompts.display import counted
 from kattr.prompts.errors import KattrError
-from kattr.prompts.items import ITEM_FIELDS, MAX_ITEMS, Item, PromptSet
+from kattr.prompts.items import ITEM_FIELDS, MAX_ITEMS, MAX_NAME_LENGTH, Item, PromptSet
 from kattr.store.changes import Changes
 from kattr.store.database import Database
 
@@ -29,6 +29,13 @@ class StoredSet:
     def from_row(cls, row: Any) -> "StoredSet":
         tags = tuple(json.loads(row["tags"]))
         return cls(row["name"], row["kind"], row["description"], tags, row["list"], row["size"])
+
+    def matches(self, search: str) -> bool:
+        described = "\n".join([self.name, self.kind, self.description, *self.tags]).casefold()
+        return all(word in described for word in search.casefold().split())
+
+    def described_as(self, other: PromptSet) -> "StoredSet":
+        return replace(self, name=other.name, kind=other.kind, description=other.description, tags=other.tags)
 
     def columns(self) -> dict[str, Any]:
         described = {"name": self.name, "kind": self.kind, "description": self.description}
@@ -78,6 +85,10 @@ class Sets:
         with self.changes.recorded(f"adding {_named(sets)}"):
             return [self._add(each, replace) for each in sets]
 
+    def create(self, prompt_set: PromptSet) -> StoredSet:
+        with self.changes.recorded(f"adding {prompt_set.name}"):
+            return self._put(self.freeze(prompt_set), None)
+
     def rewrite(self, old: StoredSet, new: StoredSet | PromptSet) -> StoredSet:
         """Changes a set's name, details or items, keeping its place among the others."""
         with self.changes.recorded(f"editing {old.name}"):
@@ -109,7 +120,9 @@ class Sets:
 
     def unused_name(self, wanted: str) -> str:
         taken = {each.name for each in self.all()}
-        candidates = (f"{wanted}-{number}" if number > 1 else wanted for number in range(1, len(taken) + 2))
+        candidates = (
+            f"{wanted[: MAX_NAME_LENGTH - 6]}-{number}" if number > 1 else wanted for number in range(1, len(taken) + 2)
+        )
         return next(name for name in candidates if name not in taken)
 
     def _add(self, prompt_set: PromptSet, replace: bool) -> StoredSet:

@@ -4,6 +4,8 @@ import asyncio
 import time
 from contextlib import asynccontextmanager
 
+from textual.events import Paste
+
 from kattr.engine.settings import Settings
 from kattr_tui.app import KattrApp
 
@@ -22,15 +24,19 @@ class Driver:
             await self.settle()
 
     async def type(self, text):
-        await self.pilot.press(*text)
+        """Replaces what the focused field holds."""
+        await self.pilot.press("end", "ctrl+u")
+        self.app.post_message(Paste(text))
+        await self.pilot.pause()
         await self.settle()
 
     async def settle(self):
-        await self.until(lambda: not any(worker.is_running for worker in self.app.workers))
-        await self.pilot.pause()
+        for _ in range(2):  # the end of one job often starts another
+            await self.until(lambda: all(worker.is_finished for worker in self.app.workers))
+            await self.pilot.pause()
 
     async def until(self, condition):
-        deadline = time.monotonic() + 60
+        deadline = time.monotonic() + 30
         while not condition():
             assert time.monotonic() < deadline, f"timed out on:\n{self.screen}"
             await asyncio.sleep(0.02)

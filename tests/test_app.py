@@ -64,7 +64,7 @@ async def test_users_text_stays_text_in_every_pane(workspace, tiny, add_set):
 
 
 async def test_help_and_the_palette_come_from_the_actions(workspace, tiny):
-    async with running_app(workspace, tiny, (120, 90)) as app:
+    async with running_app(workspace, tiny, (120, 130)) as app:
         await app.press("question_mark")
         await app.sees(*(action.title for action in ACTIONS if action.keys))
         await app.press("escape")
@@ -78,7 +78,7 @@ async def test_a_tiny_terminal_and_every_chart_key_leave_the_app_running(workspa
     async with running_app(workspace, tiny) as app:
         await app.press("r")
         await app.sees("Mean by layer")
-        keys = [action.keys[0] for action in ACTIONS if action.pane == "views" and action.keys[0] != "x"]
+        keys = [action.keys[0] for action in ACTIONS if action.pane == "views" and action.name != "export"]
         await app.press(*keys, "z", "z", "1", "v")
         await app.pilot.resize_terminal(45, 12)
         await app.press("w", "s")

@@ -98,7 +98,7 @@ def test_a_failed_import_changes_nothing(kattr, tmp_path):
     assert "already named 'france-en'" in kattr("sets", "import", file, code=2).stderr
     assert kattr("sets", "list", "--json").json == before
     imported = kattr("sets", "import", file, "--replace", "--json").json["sets"]
-    assert imported == [{"name": "new", "items": 1}, {"name": "france-en", "items": 1}]
+    assert imported == [{"name": "new", "items": 1, "facts": 1}, {"name": "france-en", "items": 1, "facts": 1}]
     assert kattr("sets", "show", "france-en", "--json").json["items"] == [{"prompt": "[MASK]", "target": "y"}]
 
 

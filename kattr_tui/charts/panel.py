@@ -1,6 +1,7 @@
 """Any panel as lines of text: its title, its picture, its legend and its reading."""
 
 import io
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache
 
@@ -38,6 +39,17 @@ def draw_panel(panel: Panel, width: int, height: int, dark: bool = True, interva
     return [fitted(line, width) for line in lines + [Text()] * (height - len(lines))]
 
 
+def stacked(panels: Sequence[Panel], width: int, height: int, dark: bool = True) -> list[Text]:
+    """One below another, each no taller than it needs."""
+    lines = []
+    for panel in panels:
+        drawn = draw_panel(panel, width, height, dark)
+        for line in drawn:
+            line.rstrip()
+        lines += [*filter(None, drawn), Text()]
+    return lines[:-1]
+
+
 def has_room_for_intervals(chart: Chart) -> bool:
     return len(chart.series) <= 2
 
@@ -68,6 +80,8 @@ def _chart(chart: Chart, width: int, height: int, dark: bool, intervals: bool) -
 
 
 def _first_rows(table: Table, width: int, height: int) -> list[Text]:
+    if not table.columns:
+        return []
     layout = TableLayout(table, width)
     shown = len(table) if len(table) < height else height - 2
     more = [Text(f"… and {len(table) - shown:,} more", QUIET)] if shown < len(table) else []

@@ -13,6 +13,7 @@ from kattr_tui.cli.output import say
 
 VERBS = {
     "attribute": "attribute",
+    "try": "trial",
     "sets": "sets",
     "run": "run",
     "status": "status",
@@ -26,6 +27,7 @@ VERBS = {
     "view": "view",
     "reproduce": "reproduce",
     "history": "history",
+    "gc": "gc",
 }
 
 
@@ -36,7 +38,8 @@ class Verbs(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in VERBS:
             return None
-        return getattr(importlib.import_module(f"kattr_tui.cli.{VERBS[cmd_name]}"), cmd_name)
+        defined = vars(importlib.import_module(f"kattr_tui.cli.{VERBS[cmd_name]}")).values()
+        return next(each for each in defined if isinstance(each, click.Command) and each.name == cmd_name)
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
@@ -59,7 +62,7 @@ class Verbs(click.Group):
 
 def _explained(error: Exception) -> str:
     if isinstance(error, KattrError):
-        return str(error)
+        return error.sentence
     if isinstance(error, OSError) and error.filename:
         return f"{error.filename}: {error.strerror}"
     return f"Unexpected {type(error).__name__}: {error}. Add --debug for the traceback."
@@ -79,5 +82,8 @@ def main(call: Invocation) -> None:
         if not (sys.stdin.isatty() and sys.stdout.isatty()):
             raise KattrError("The app needs a terminal (with ssh, add -t). 'kattr --help' lists the commands.")
         from kattr_tui.app import KattrApp
+        from kattr_tui.runs.starting import CHOICES
 
+        # The app starts with what was last chosen in it, unless the command says otherwise.
+        call.given = call.workspace.store.preferences.get(CHOICES, {}) | call.given
         KattrApp(call.workspace, call.settings, call.device).run()

@@ -8,8 +8,8 @@ from kattr.prompts.errors import KattrError
 from kattr.prompts.items import make_item
 from kattr_tui.cli.following import exit_for, follow
 from kattr_tui.cli.options import Invocation, device_option, settings_options, threshold_options, workspace_options
-from kattr_tui.cli.output import print_json, print_line, print_rows, say
-from kattr_tui.text import probability
+from kattr_tui.cli.output import print_facts, print_json, print_line, print_rows, say
+from kattr_tui.guesses import guess_record, guess_rows
 
 
 @click.command()
@@ -44,14 +44,11 @@ def attribute(call: Invocation, prompt: str, target: str, npy: Path | None) -> N
     for warning in scored.warnings:
         say(f"Warning: {warning}")
     if call.json:
-        facts = {name: getattr(summary, name) for name in ("probability", "logit", "rank", "residual")}
-        facts["warnings"] = scored.warnings
-        details = {"predictions": [vars(each) for each in summary.predictions], "residuals": summary.residuals.tolist()}
-        print_json(facts | {"target_tokens": summary.tokens, "cached": not run.computed, "neurons": neurons} | details)
+        checks = {"residual": summary.residual, "residuals": summary.residuals.tolist(), "warnings": scored.warnings}
+        found = {"cached": not run.computed, "neurons": neurons, "predictions": [vars(p) for p in summary.predictions]}
+        print_json(guess_record(summary) | found | checks)
         return
-    print_line(f"answer     {' '.join(summary.tokens)}")
-    print_line(f"p          {summary.probability:.4g}  (rank {summary.rank:,}, logit {summary.logit:.2f})")
-    print_line("predicts   " + ", ".join(f"{p.text} {probability(p.probability)}" for p in summary.predictions))
-    print_line(f"residual   {summary.residual:.1e}{'' if run.computed else '  (cached)'}")
+    residual = f"{summary.residual:.1e}{'' if run.computed else '  (cached)'}"
+    print_facts([*guess_rows(summary.predictions, [summary]), ("residual", residual)])
     print_line()
     print_rows(neurons, "No neuron passes the threshold.")

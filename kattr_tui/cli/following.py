@@ -13,12 +13,24 @@ from kattr.engine.workspace import WorkerStopped, Workspace
 from kattr.prompts.display import printable
 from kattr.prompts.errors import KattrError
 from kattr.store.runs import Run
-from kattr_tui.cli.output import print_line, say
+from kattr_tui.cli.output import print_json, print_line, say
 from kattr_tui.progress import describe, fraction_done, preparation
 from kattr_tui.text import duration
 
 _FAILURES_SHOWN = 10
 _FAILURES_IN_JSON = 1000
+
+
+def conclude(workspace: Workspace, submitted: Run, detach: bool, as_json: bool) -> None:
+    run = submitted if detach else follow(workspace, submitted)
+    if as_json:
+        print_json(run_record(workspace, run))
+    elif run.active:
+        print_line(f"Run {run.id} queued. 'kattr wait {run.id}' follows it.")
+    elif run.state != "failed":
+        print_outcome(run)
+    if not detach:
+        exit_for(workspace, [run])
 
 
 def follow(workspace: Workspace, run: Run) -> Run:
@@ -31,18 +43,22 @@ def follow(workspace: Workspace, run: Run) -> Run:
 
         def show(run: Run) -> None:
             workers = workspace.store.workers.living()
-            count, text = f"Run {run.id}  {run.done:,}/{run.total:,}", printable(describe(run, workers))
+            count = f"Run {run.id}  {run.done:,}/{run.total:,}" if run.kind == "attribution" else ""
+            text = printable(describe(run, workers))
             fraction, worker = fraction_done(run, workers), preparation(run, workers)
             progress.update(bar, completed=fraction, description=text, count=count)
             # A log file gets a line for each stage and each tenth of it.
             stage = (worker and worker.activity.split()[0], int(fraction * 10))
             if not console.is_terminal and stage not in logged:
                 logged.add(stage)
-                say(f"{count}  {text}")
+                say(f"{count}  {text}".strip())
 
         try:
             return workspace.wait(run, show)
         except KeyboardInterrupt:
+            if run.kind != "attribution":
+                workspace.store.runs.remove(run.id)
+                raise
             message, code = f"Run {run.id} goes on in the background. 'kattr cancel {run.id}' ends it.", 130
         except WorkerStopped as stopped:
             message, code = str(stopped), 1

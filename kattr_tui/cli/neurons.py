@@ -2,7 +2,7 @@ import click
 
 from kattr.engine.analysis.neurons import neuron_table
 from kattr.engine.analysis.view import usable_sets
-from kattr_tui.cli.options import Invocation, selection_options, settings_options, workspace_options
+from kattr_tui.cli.options import Invocation, run_option, selection_options, settings_options, workspace_options
 from kattr_tui.cli.output import print_json, print_table, say
 from kattr_tui.cli.view import naming_the_remedy, remedy
 
@@ -10,12 +10,13 @@ from kattr_tui.cli.view import naming_the_remedy, remedy
 @click.command()
 @click.argument("name", metavar="SET")
 @selection_options
+@run_option
 @settings_options
 @workspace_options
 def neurons(call: Invocation, name: str) -> None:
     """List the neurons of a scored set, strongest first."""
     workspace, parameters = call.workspace, call.parameters
-    whole = workspace.reader.scored_set(workspace.set_named(name), workspace.scope(call.settings))
+    whole = workspace.reader.scored_set(workspace.set_named(name, call.past_run), call.scope)
     with naming_the_remedy(call):
         [scored], notes = usable_sets([whole], parameters, needed=1)
     if missing := whole.size - len(whole.prompts):

@@ -10,6 +10,8 @@ import click
 from kattr.engine.analysis.parameters import MEASURES, Parameters
 from kattr.engine.settings import DEFAULT_MODEL, METHODS, OBJECTIVES, Settings, checked_device
 from kattr.engine.workspace import Workspace
+from kattr.store.models import Scope
+from kattr.store.runs import Run
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -44,6 +46,15 @@ class Invocation:
     def parameters(self) -> Parameters:
         return Parameters(**self.chosen(Parameters))
 
+    @cached_property
+    def past_run(self) -> Run | None:
+        """The run named by --run, whose frozen sets and settings replace today's."""
+        return self.workspace.store.runs.get(self.given["run"]) if "run" in self.given else None
+
+    @property
+    def scope(self) -> Scope | None:
+        return self.workspace.scope_of(self.past_run) if self.past_run else self.workspace.scope(self.settings)
+
     def chosen(self, kind: type) -> dict[str, Any]:
         """The fields of a dataclass that the user set."""
         return {field.name: self.given[field.name] for field in fields(kind) if field.name in self.given}
@@ -58,7 +69,7 @@ def _shared(*names: str, **details: Any) -> Callable[[Command], Command]:
     return click.option(*names, expose_value=False, callback=_remember, **details)
 
 
-def _together(*decorators: Callable[[Any], Any]) -> Callable[[Command], Command]:
+def together(*decorators: Callable[[Any], Any]) -> Callable[[Command], Command]:
     def apply(command: Command) -> Command:
         for decorator in reversed(decorators):
             command = decorator(command)
@@ -68,31 +79,34 @@ def _together(*decorators: Callable[[Any], Any]) -> Callable[[Command], Command]
 
 
 # Goes last, next to the function, which then receives the Invocation first.
-workspace_options: Callable[[Any], Any] = _together(
+workspace_options: Callable[[Any], Any] = together(
     _shared("--workspace", metavar="DIR", help="Default: $KATTR_HOME, else your data directory."),
     _shared("--json", is_flag=True, help="Print the result as JSON."),
     _shared("--debug", is_flag=True, help="Show tracebacks."),
     click.make_pass_decorator(Invocation, ensure=True),
 )
-settings_options: Callable[[Any], Any] = _together(
+settings_options: Callable[[Any], Any] = together(
     _shared("--model", metavar="NAME", help=f"A name on huggingface.co, or a folder. Default: {DEFAULT_MODEL}."),
     _shared("--rule", metavar="RULE", help="auto (default), eleuther, dai or gauss:N."),
     _shared("--objective", type=click.Choice(OBJECTIVES, False), help="What is attributed. Default: probability."),
     _shared("--method", type=click.Choice(METHODS, False), help="ig is integrated gradients."),
 )
 device_option: Callable[[Any], Any] = _shared("--device", metavar="DEVICE", help="auto (default), cpu, cuda or cuda:N.")
-threshold_options: Callable[[Any], Any] = _together(
+threshold_options: Callable[[Any], Any] = together(
     _shared("--t", type=float, help="A prompt selects scores above this share of its maximum. Default: 0.3."),
     _shared("--absolute", is_flag=True, help="Read t as a score, not as a share of the maximum."),
 )
-selection_options: Callable[[Any], Any] = _together(
+selection_options: Callable[[Any], Any] = together(
     threshold_options,
     _shared("--p", type=float, help="A fact selects what more than this share of its prompts do. Default: 0.5."),
     _shared("--known-only", is_flag=True, help="Leave out the prompts that the model gets wrong."),
 )
-view_options: Callable[[Any], Any] = _together(
+view_options: Callable[[Any], Any] = together(
     selection_options,
     _shared("--measure", type=click.Choice(list(MEASURES), False), help="Of overlap. Default: jaccard."),
     _shared("--unequal", is_flag=True, help="Keep pairs whose two forms have different numbers of tokens."),
     _shared("--per-probability", is_flag=True, help="Divide each prompt's scores by its answer's probability."),
+)
+run_option: Callable[[Any], Any] = _shared(
+    "--run", type=int, metavar="RUN", help="Use a past run's frozen sets, and its model and settings over any given."
 )

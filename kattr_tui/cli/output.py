@@ -2,6 +2,7 @@
 
 import json
 import shlex
+import sys
 from collections.abc import Sequence
 from typing import Any
 
@@ -23,6 +24,15 @@ def print_line(text: str = "") -> None:
 
 def print_json(value: Any) -> None:
     click.echo(json.dumps(value, allow_nan=False))
+
+
+def can_ask() -> bool:
+    return sys.stdin.isatty()
+
+
+def print_facts(facts: Sequence[tuple[str, str]]) -> None:
+    for label, value in facts:
+        print_line(f"{label:<11}{value}")
 
 
 def print_table(table: Table) -> None:

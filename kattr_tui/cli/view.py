@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import click
-from rich.console import Console
+from rich.console import Console, Group
 
 from kattr.engine.analysis.data import Panel
 from kattr.engine.analysis.view import NotScored
@@ -12,8 +12,8 @@ from kattr.engine.analysis.views import VIEWS
 from kattr.engine.report.export import Export
 from kattr.prompts.display import counted
 from kattr.prompts.errors import KattrError
-from kattr_tui.charts.panel import draw_panel
-from kattr_tui.cli.options import Invocation, settings_options, view_options, workspace_options
+from kattr_tui.charts.panel import stacked
+from kattr_tui.cli.options import Invocation, run_option, settings_options, view_options, workspace_options
 from kattr_tui.cli.output import print_json, print_line, print_table, run_command, say
 
 
@@ -24,6 +24,7 @@ from kattr_tui.cli.output import print_json, print_line, print_table, run_comman
 @click.option("--table", "as_table", is_flag=True, help="Print the numbers in place of the charts.")
 @click.option("--out", type=click.Path(dir_okay=False, path_type=Path), help="Write a .csv, .json, .svg, .png or .pdf.")
 @view_options
+@run_option
 @settings_options
 @workspace_options
 def view(
@@ -31,8 +32,14 @@ def view(
 ) -> None:
     """Chart stored scores. With no sets, uses the view's built-in examples."""
     workspace, chosen = call.workspace, VIEWS[name]
-    scope = workspace.scope(call.settings)
-    sets = chosen.with_control(workspace.sets_named(set_names or chosen.examples), workspace.store.sets.all())
+    scope, past = call.scope, call.past_run
+    available = workspace.available_sets(past)
+    sets = (
+        chosen.default_sets(available)
+        if past and not set_names
+        else workspace.sets_named(set_names or chosen.examples, past)
+    )
+    sets = chosen.with_control(sets, available)
     with naming_the_remedy(call):
         data = workspace.view(chosen, sets, scope, call.parameters)
     assert scope
@@ -55,15 +62,13 @@ def view(
 
 def print_panels(panels: Sequence[Panel]) -> None:
     console = Console()
-    for panel in panels:
-        print_line()
-        for line in draw_panel(replace(panel, title=f"{panel.title} [{panel.key}]"), min(console.width, 100), 20):
-            line.rstrip()
-            if line:
-                console.print(line)
+    keyed = [replace(panel, title=f"{panel.title} [{panel.key}]") for panel in panels]
+    console.print(Group(*stacked(keyed, min(console.width, 100), 20)))
 
 
 def remedy(call: Invocation, names: Sequence[str]) -> str:
+    if call.past_run:
+        return f"To score: kattr history again {call.past_run.id}"
     return f"To score: {run_command(names, call.settings, call.given.get('workspace'))}"
 
 

@@ -1,27 +1,38 @@
-"""One prompt, and what the model makes of it."""
+"""Prompts, and what the model makes of them, as text."""
+
+from collections.abc import Sequence
 
 from rich.console import RenderableType
 from rich.text import Text
 
 from kattr.engine.analysis.scored import Scored
-from kattr.prompts.items import Item
-from kattr.store.results import Summary
-from kattr_tui.text import plain, probability
+from kattr.engine.trial import Trial
+from kattr.prompts.items import MASK, Item
+from kattr_tui.guesses import guess_rows
+from kattr_tui.text import plain
 from kattr_tui.widgets.dialog import labelled
+
+Rows = list[tuple[str, str | Text]]
+
+
+def sentence(item: Item) -> Text:
+    before, _, after = item.prompt.partition(MASK)
+    answer = f"[{item.target}/{item.foil}]" if item.foil else f"[{item.target}]"
+    return Text.assemble(plain(before), plain(answer, "bold"), plain(after), no_wrap=True, overflow="ellipsis")
+
+
+def first_prompts(items: Sequence[Item], count: int) -> list[Text]:
+    return [sentence(item) for item in items[:count]]
 
 
 def prompt_details(item: Item, scored: Scored | None) -> RenderableType:
-    rows: list[tuple[str, str | Text]] = [(name, str(value)) for name, value in item.given().items()]
-    rows.append(("", ""))
+    rows: Rows = [*((name, str(value)) for name, value in item.given().items()), ("", "")]
     if scored is None:
         return labelled([*rows, ("scores", "Not scored yet. Close this and press r.")])
-    rows.append(("answer", _verdict(scored.target)))
-    if scored.foil:
-        rows.append(("wrong form", _verdict(scored.foil)))
-    rows.append(("predicts", ", ".join(f"{p.text} {probability(p.probability)}" for p in scored.target.predictions)))
+    rows += guess_rows(scored.target.predictions, [scored.target, *filter(None, [scored.foil])])
     rows.append(("residual", f"{scored.target.residual:.1e} of the scores' norm"))
     return labelled(rows + [("warning", plain(warning, "yellow")) for warning in scored.warnings])
 
 
-def _verdict(summary: Summary) -> str:
-    return f"{' '.join(summary.tokens)}  p {summary.probability:.3g}  rank {summary.rank:,}  logit {summary.logit:.2f}"
+def trial_details(trial: Trial) -> RenderableType:
+    return labelled(guess_rows(trial.predictions, trial.guesses))

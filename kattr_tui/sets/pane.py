@@ -1,24 +1,32 @@
 """The list of prompt sets, with how much of each is scored and which are marked for the charts."""
 
+from pathlib import Path
 from string import ascii_uppercase
 
 from rich.text import Text
+from textual.app import SuspendNotSupported
 
-from kattr.store.runs import Run
+from kattr.engine import drafts
+from kattr.engine.settings import Settings
+from kattr.prompts.display import counted
+from kattr.prompts.errors import KattrError
 from kattr.store.sets import StoredSet
 from kattr_tui.background import tell
+from kattr_tui.runs.starting import start_run
 from kattr_tui.session import Session
+from kattr_tui.sets import importing, set_forms
 from kattr_tui.text import fitted, plain
 from kattr_tui.widgets.rows import Rows
+from kattr_tui.widgets.search import SearchBar
 
 
 class SetsPane(Rows):
     def __init__(self, session: Session) -> None:
         super().__init__(id="sets", classes="pane")
-        self._session = session
+        self._session, self._store = session, session.workspace.store
         self._sets: list[StoredSet] = []
         self._letters: dict[str, str] = {}
-        self.border_title = "Prompt sets"
+        self._filter = ""
 
     @property
     def current(self) -> StoredSet | None:
@@ -47,25 +55,119 @@ class SetsPane(Rows):
         self._session.mark(self._session.view.examples)
 
     def action_run(self) -> None:
-        session = self._session
-        wanted = dict.fromkeys([*session.charted, *filter(None, [self.current])])
-        sets = [each for each in wanted if each.size]
-        session.perform(lambda: session.workspace.submit(sets, session.settings, session.device), self._submitted)
+        session, past = self._session, self._session.opened
+        sets = [each for each in dict.fromkeys([*session.charted, *filter(None, [self.current])]) if each.size]
+        start_run(self, session, sets, Settings.from_spec(past.model, past.settings) if past else session.settings)
 
-    def _submitted(self, run: Run) -> None:
-        if not run.active:
-            tell(self, "Already scored, so there was nothing to compute.")
+    def action_filter(self) -> None:
+        self.app.push_screen(SearchBar(self._filter, "name, tag, kind or description", self._apply_filter))
+
+    def action_new(self) -> None:
+        if self._session.can_edit():
+            self.app.push_screen(set_forms.details_form(self._session, None), self._reveal)
+
+    def action_template(self) -> None:
+        if self._session.can_edit():
+            self.app.push_screen(set_forms.template_form(self._session), self._reveal)
+
+    def action_edit(self) -> None:
+        if (before := self.current) and self._session.can_edit():
+            self.app.push_screen(set_forms.details_form(self._session, before), lambda now: self._edited(before, now))
+
+    def action_editor(self) -> None:
+        if (stored := self.current) and self._session.can_edit():
+            self._session.perform(lambda: drafts.open_draft(self._store, stored), lambda p: self._edit_draft(stored, p))
+
+    def action_duplicate(self) -> None:
+        def copied(copy: StoredSet) -> None:
+            tell(self, f"Copied to {copy.name}.")
+            self._reveal(copy)
+
+        if stored := self.current:
+            sets = self._store.sets
+            self._session.perform(lambda: sets.copy(stored, sets.unused_name(stored.name)), copied)
+
+    def action_delete(self) -> None:
+        if (stored := self.current) and self._session.can_edit():
+            message = f"Deleted {stored.name}. Press u to undo."
+            self._session.perform(lambda: self._store.sets.remove([stored]), lambda _: tell(self, message))
+
+    def action_import(self) -> None:
+        if self._session.can_edit():
+            self.app.push_screen(importing.import_form(self._session), self._imported)
+
+    def action_fetch(self) -> None:
+        if self._session.can_edit():
+            self.app.push_screen(importing.fetch_form(self._session), self._imported)
+
+    def action_export(self) -> None:
+        if self.current:
+            form = set_forms.export_form(self._session, self.current)
+            self.app.push_screen(form, lambda path: tell(self, f"Wrote {path}") if path else None)
+
+    def action_undo(self) -> None:
+        if self._session.can_edit():
+            self._session.perform(self._store.sets.changes.undo, lambda what: tell(self, f"Undid {what}."))
+
+    def action_redo(self) -> None:
+        if self._session.can_edit():
+            self._session.perform(self._store.sets.changes.redo, lambda what: tell(self, f"Redid {what}."))
+
+    def _edit_draft(self, stored: StoredSet, path: Path) -> None:
+        problem = None
+        try:
+            with self.app.suspend():
+                # Caught inside, because an exception would leave the terminal suspended.
+                try:
+                    drafts.run_editor(path)
+                except KattrError as error:
+                    problem = str(error)
+        except SuspendNotSupported:
+            problem = "This terminal cannot hand over to an editor. Use 'kattr sets edit'."
+        if problem:
+            return tell(self, problem, problem=True)
+        self._session.perform(
+            lambda: drafts.apply_draft(self._store, stored, path), lambda now: self._edited(stored, now)
+        )
+
+    def _edited(self, before: StoredSet, now: StoredSet | None) -> None:
+        if now and now.name != before.name:
+            self._session.look(self._session.viewpoint.renaming(before.name, now.name))
+        self._reveal(now)
+
+    def _imported(self, added: importing.Added | None) -> None:
+        if added:
+            sets, notes = added
+            tell(self, " ".join([f"Added {counted(sum(each.size for each in sets), 'prompt')}.", *notes]))
+            self._reveal(sets[0])
+
+    def _reveal(self, stored: StoredSet | None) -> None:
+        if stored and stored not in self._sets:
+            self._apply_filter("")
+        if stored in self._sets:
+            self.go_to(self._sets.index(stored))
+
+    def _apply_filter(self, text: str) -> None:
+        self._filter = text
+        self._update()
 
     def _update(self) -> None:
         session, before = self._session, self.current
-        self._sets = list(session.snapshot.sets)
-        letters = ascii_uppercase + "+" * len(session.marked)
-        self._letters = {each.name: letter for each, letter in zip(session.marked, letters, strict=False)}
-        self.show(len(self._sets), self._draw, "No sets. Press i to import one." * session.loaded)
+        everything, marked = session.snapshot.sets, session.marked
+        self._sets = [each for each in everything if each.matches(self._filter)]
+        letters = ascii_uppercase + "+" * len(marked)
+        self._letters = {each.name: letter for each, letter in zip(marked, letters, strict=False)}
+        empty = (
+            "No set matches. Press / and esc to clear." if everything else "No sets. Press n for one, or i to import."
+        )
+        self.show(len(self._sets), self._draw, empty * session.loaded)
         names = [each.name for each in self._sets]
         if before and before.name in names and names.index(before.name) != self.cursor:
             self.go_to(names.index(before.name))
-        self.border_subtitle = plain(f"{len(self._letters)} of {len(session.snapshot.sets)} marked")
+        self.border_title = f"Sets of run {session.opened.id}" if session.opened else "Prompt sets"
+        self.border_subtitle = plain(
+            f"/{self._filter}" if self._filter else f"{len(marked)} of {len(everything)} marked"
+        )
         self.moved()
 
     def _draw(self, index: int, width: int) -> Text:

@@ -1,16 +1,21 @@
 """The prompts of the set under the cursor, read a page at a time."""
 
+from collections.abc import Sequence
+
 from rich.text import Text
 
 from kattr.engine.analysis.scored import Scored
-from kattr.prompts.items import MASK, Item
+from kattr.prompts.items import Item
 from kattr.store.models import Scope
 from kattr.store.sets import StoredSet
+from kattr_tui.background import Background, tell
 from kattr_tui.session import Session
-from kattr_tui.sets.details import prompt_details
+from kattr_tui.sets.details import prompt_details, sentence
+from kattr_tui.sets.prompt_forms import PromptForm, Save, paste_form
 from kattr_tui.text import fitted, plain, probability
 from kattr_tui.widgets.dialog import Notice
 from kattr_tui.widgets.rows import Rows
+from kattr_tui.widgets.search import SearchBar
 
 _PAGE = 64
 _PAGES_KEPT = 16
@@ -19,53 +24,125 @@ _PAGES_KEPT = 16
 class PromptsPane(Rows):
     def __init__(self, session: Session) -> None:
         super().__init__(id="prompts", classes="pane")
-        self._session = session
+        self._session, self._sets = session, session.workspace.store.sets
+        self._searching = Background(self, latest_only=True)
         self._set: StoredSet | None = None
         self._scope: Scope | None = None
+        self._filter = ""
+        self._positions: Sequence[int] = ()  # in the set, of the rows that pass the filter
         self._pages: dict[int, list[tuple[Item, Scored | None]]] = {}
-        self.border_title = "Prompts"
 
     def on_mount(self) -> None:
         self._session.changed.subscribe(self, lambda _: self._update(), immediate=True)
 
     def moved(self) -> None:
-        self.border_subtitle = f"{self.cursor + 1:,} of {self.count:,}" if self.count else ""
+        place = f"{self.cursor + 1:,} of {self.count:,}" if self.count else ""
+        self.border_subtitle = plain(f"{place} /{self._filter}".strip() if self._filter else place)
 
     def on_rows_clicked(self) -> None:
         self.action_details()
 
     def action_details(self) -> None:
         if self._set and self.count:
-            heading = f"{self._set.name}, row {self.cursor + 1:,}"
+            heading = f"{self._set.name}, row {self._positions[self.cursor] + 1:,}"
             self.app.push_screen(Notice(heading, prompt_details(*self._row(self.cursor))))
+
+    def action_filter(self) -> None:
+        self.app.push_screen(SearchBar(self._filter, "text in any field of a prompt", self._apply_filter))
+
+    def action_new(self, trying: bool = False) -> None:
+        """A new prompt starts as a paraphrase of the one under the cursor."""
+        if (stored := self._set) and self._session.can_edit():
+            like: dict[str, object] = {**self._row(self.cursor)[0].given()} if self.count else {}
+            values = like if trying else like | {"prompt": ""}
+            form = PromptForm(self._session, f"New prompt in {stored.name}", values, self._appending(stored), trying)
+            self.app.push_screen(form, self._appended)
+
+    def action_paste(self, text: str = "") -> None:
+        if (stored := self._set) and self._session.can_edit():
+            self.app.push_screen(paste_form(self._session, stored, self._appending(stored), text), self._appended)
+
+    def action_edit(self) -> None:
+        if (stored := self._set) and self.count and self._session.can_edit():
+            at, item = self._positions[self.cursor], self._row(self.cursor)[0]
+
+            def save(items: list[Item]) -> StoredSet:
+                return stored if items == [item] else self._sets.splice(stored, at, at + 1, items)
+
+            self.app.push_screen(
+                PromptForm(self._session, f"{stored.name}, row {at + 1:,}", {**item.given()}, save, False)
+            )
+
+    def action_duplicate(self) -> None:
+        if (stored := self._set) and self.count and self._session.can_edit():
+            after, item = self._positions[self.cursor] + 1, self._row(self.cursor)[0]
+            self._session.perform(
+                lambda: self._sets.splice(stored, after, after, [item]), lambda _: self.action_move(1)
+            )
+
+    def action_delete(self) -> None:
+        if (stored := self._set) and self.count and self._session.can_edit():
+            at = self._positions[self.cursor]
+            message = f"Deleted row {at + 1:,}. Press u to undo."
+            self._session.perform(lambda: self._sets.splice(stored, at, at + 1, []), lambda _: tell(self, message))
+
+    def _appending(self, stored: StoredSet) -> Save:
+        def append(items: list[Item]) -> StoredSet:
+            latest = self._session.workspace.set_named(stored.name)
+            return self._sets.splice(latest, latest.size, latest.size, items)
+
+        return append
+
+    def _appended(self, stored: StoredSet | None) -> None:
+        if stored:
+            self._apply_filter("")
+            self.go_to(stored.size - 1)
+            self.focus()
 
     def _update(self) -> None:
         stored, scope, before = self._session.current_set, self._session.snapshot.scope, self._set
-        if (stored, scope) == (self._set, self._scope):
-            return
-        self._set, self._scope, self._pages = stored, scope, {}
-        self.border_title = plain(stored.name) if stored else "Prompts"
-        self.show(stored.size if stored else 0, self._draw, "No prompts." if stored else "")
-        same_set = stored and before and stored.name == before.name
-        self.moved() if same_set else self.go_to(0)
+        if scope != self._scope:
+            self._scope, self._pages = scope, {}
+            self.refresh()
+        if stored and before and stored.name == before.name:
+            if stored != before:
+                self._apply_filter(self._filter)
+        elif stored != before or not self.border_title:
+            self._apply_filter("")
+            self.go_to(0)
+
+    def _apply_filter(self, text: str) -> None:
+        stored, self._filter = self._session.current_set, text
+
+        def found(positions: Sequence[int]) -> None:
+            if (stored, text) == (self._session.current_set, self._filter):
+                self._set, self._positions, self._pages = stored, positions, {}
+                self.border_title = plain(stored.name) if stored else "Prompts"
+                empty = "No prompt matches." if text else "No prompts. Press N to write one, or P to paste many."
+                self.show(len(positions), self._draw, empty if stored else "")
+                self.go_to(self.cursor)
+
+        if stored and text:
+            self._searching.request(lambda: self._sets.search(stored, text), found)
+        else:
+            found(range(stored.size if stored else 0))
 
     def _row(self, index: int) -> tuple[Item, Scored | None]:
         assert self._set is not None
-        page, workspace = index // _PAGE, self._session.workspace
+        page = index // _PAGE
         if page not in self._pages:
             if len(self._pages) >= _PAGES_KEPT:
                 self._pages.clear()
-            items = workspace.store.sets.items(self._set, page * _PAGE, (page + 1) * _PAGE)
-            self._pages[page] = list(zip(items, workspace.reader.scored(items, self._scope), strict=True))
-        return self._pages[page][index % _PAGE]
+            items = self._sets.items(self._set, self._positions[page * _PAGE : (page + 1) * _PAGE])
+            self._pages[page] = list(zip(items, self._session.workspace.reader.scored(items, self._scope), strict=True))
+        rows = self._pages[page]
+        # Another process can delete and collect the set between two polls.
+        return rows[index % _PAGE] if rows else (Item("", ""), None)
 
     def _draw(self, index: int, width: int) -> Text:
         item, scored = self._row(index)
-        before, _, after = item.prompt.partition(MASK)
-        answer = f"[{item.target}/{item.foil}]" if item.foil else f"[{item.target}]"
-        sentence = Text.assemble(plain(before), plain(answer, "bold"), plain(after))
         if scored is None:
-            return sentence
+            return sentence(item)
         flag = Text("!", "bold yellow") if scored.warnings else " "
         verdict = Text.assemble(flag, (f"{probability(scored.target.probability):>4}", "dim"))
-        return Text.assemble(fitted(sentence, width - verdict.cell_len - 1), " ", verdict)
+        return Text.assemble(fitted(sentence(item), width - verdict.cell_len - 1), " ", verdict)

@@ -1,6 +1,7 @@
 """The chart pane: the views as tabs, redrawn in the background whenever a choice or a result changes."""
 
 from dataclasses import replace
+from typing import Any
 
 from rich.text import Text
 from textual.app import ComposeResult
@@ -53,7 +54,7 @@ class ViewPane(Vertical):
         self._redraw()
 
     def action_open(self, name: str) -> None:
-        self._session.update(view=VIEWS[name])
+        self._session.look(replace(self._session.viewpoint, view=name))
 
     def action_step(self, panels: int) -> None:
         name = self._session.view.name
@@ -97,8 +98,8 @@ class ViewPane(Vertical):
         else:
             tell(self, "There is no chart to export yet.")
 
-    def _set(self, **changes: object) -> None:
-        self._session.update(parameters=replace(self._session.parameters, **changes))  # type: ignore[arg-type]
+    def _set(self, **changes: Any) -> None:
+        self._session.look(replace(self._session.viewpoint, parameters=replace(self._session.parameters, **changes)))
 
     def _current_panel(self) -> Panel | None:
         return self.drawing.data.panels[self.drawing.panel] if self.drawing and self.drawing.data else None

@@ -4,6 +4,7 @@ from rich.text import Text
 from textual.widget import Widget
 
 from kattr.engine.analysis.views import VIEWS
+from kattr.engine.settings import Settings
 from kattr_tui.actions import ACTIONS
 from kattr_tui.session import Session
 from kattr_tui.text import fitted, plain
@@ -18,11 +19,13 @@ class StatusBar(Widget):
         self._session.changed.subscribe(self, lambda _: self.refresh())
 
     def render(self) -> Text:
-        settings, workers = self._session.settings, self._session.snapshot.workers
+        past, workers = self._session.opened, self._session.snapshot.workers
+        settings = Settings.from_spec(past.model, past.settings) if past else self._session.settings
         states = [f"{w.device} {w.memory} {'idle' if w.activity == 'idle' else 'busy'}" for w in workers if w.memory]
         right = plain(f"worker: {', '.join(states) or ('starting' if workers else 'off')} ")
         choices = f"{settings.rule} · {settings.objective}"
-        left = Text.assemble((" kattr  ", "bold"), plain(settings.model), "  ", (choices, "dim"))
+        title = Text(f" run {past.id}, esc leaves ", "bold reverse") if past else Text(" kattr ", "bold")
+        left = Text.assemble(title, " ", plain(settings.model), "  ", (choices, "dim"))
         return Text.assemble(fitted(left, self.size.width - right.cell_len - 1), " ", right)
 
 
@@ -35,8 +38,8 @@ class KeyHints(Widget):
         always = [action.hint for action in ACTIONS if action.always_hinted]
         always.insert(2, f"1-{len(VIEWS)} view")
         own = [action.hint for action in ACTIONS if action.pane == self.pane and action.hint not in ("", *always)]
-        ending = ["? help", "^p commands", "q quit"]
-        by_importance = [ending[0], *always[:3], *own[:3], *always[3:], *own[3:], *ending[1:]]
+        ending = ["H history", "M model", "^p commands", "q quit", "? help"]
+        by_importance = [ending[-1], *always[:3], *own[:2], *always[3:], *own[2:3], *ending[:-1], *own[3:]]
         while by_importance and len("  ".join(by_importance)) >= self.size.width:
             by_importance.pop()
         hints = [hint for hint in always + own + ending if hint in by_importance]

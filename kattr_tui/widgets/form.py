@@ -9,10 +9,12 @@ from rich.console import RenderableType
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal, VerticalScroll
+from textual.content import Content
 from textual.timer import Timer
 from textual.widget import Widget
 from textual.widgets import Input, Label, Static, TextArea
 
+from kattr.prompts.display import printable
 from kattr.prompts.errors import KattrError
 from kattr_tui.background import Background
 from kattr_tui.session import Session
@@ -63,13 +65,22 @@ class Form(Dialog[T]):
     def content(self) -> ComposeResult:
         with VerticalScroll(can_focus=False):
             for field in self._fields:
-                yield Horizontal(Label(field.name), self.editors[field.name], classes="field")
+                yield from self.row(field)
             yield Static(id="preview")
         yield Static(id="problem")
 
+    def row(self, field: Field) -> ComposeResult:
+        yield Horizontal(Label(field.name), self.editors[field.name], classes="field")
+
     @property
     def values(self) -> Values:
-        return {name: e.text if isinstance(e, TextArea) else e.value for name, e in self.editors.items()}
+        """A line shows control characters as escapes; left untouched, it gives back what it was given."""
+        typed = {name: e.text if isinstance(e, TextArea) else e.value for name, e in self.editors.items()}
+        return typed | {f.name: f.value for f in self._fields if f.value and typed[f.name] == printable(f.value)}
+
+    @property
+    def typing(self) -> bool:
+        return self._delay is not None
 
     def on_mount(self) -> None:
         self._refresh_preview()
@@ -78,6 +89,8 @@ class Form(Dialog[T]):
         self.action_submit()
 
     def on_input_changed(self) -> None:
+        if not self._submitting:
+            self._show("#problem", "")
         if self._delay:
             self._delay.stop()
         self._delay = self.set_timer(_PREVIEW_DELAY, self._refresh_preview)
@@ -95,22 +108,23 @@ class Form(Dialog[T]):
             super().action_close()
 
     def _succeeded(self, result: T) -> None:
-        self.dismiss(result)
+        if self.is_active:
+            self.dismiss(result)
+        else:  # only the top screen can be dismissed, and a finished report may have covered this one
+            self.set_timer(_PREVIEW_DELAY, lambda: self._succeeded(result))
 
     def _failed(self, error: KattrError) -> None:
         self._submitting = False
-        message = str(error)
-        self._show(
-            "#problem", plain(message[:1].upper() + message[1:] if message.startswith(("the ", "a ")) else message)
-        )
+        self._show("#problem", plain(error.sentence))
 
     def _refresh_preview(self) -> None:
+        self._delay = None
         if preview := self._preview:
             values = self.values
             self._previews.request(
                 lambda: preview(values),
                 lambda shown: self._show("#preview", shown),
-                lambda error: self._show("#preview", plain(str(error), "yellow")),
+                lambda error: self._show("#preview", plain(error.sentence, "yellow")),
             )
 
     def _show(self, selector: str, content: RenderableType) -> None:
@@ -140,8 +154,8 @@ def _editor(field: Field) -> Any:
     if field.choices:
         editor = Choice(field.choices, field.value)
     elif field.lines > 1:
-        editor = TextArea(field.value, compact=True, placeholder=plain(field.hint).plain.replace("[", "\\["))
+        editor = TextArea(field.value, compact=True, placeholder=Content(field.hint))
         editor.styles.height = field.lines
     else:
-        editor = Input(field.value, placeholder=field.hint, compact=True, select_on_focus=False)
+        editor = Input(printable(field.value), placeholder=field.hint, compact=True, select_on_focus=False)
     return editor

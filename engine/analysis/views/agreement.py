@@ -43,7 +43,7 @@ def compute(sets: Sequence[ScoredSet], parameters: Parameters) -> ViewData:
         interval=INTERVAL,
     )
     columns: dict[str, Any] = {"layer": layers, "good": good.value, "bad": bad.value, "difference": gap.value}
-    counts = {"n": [len(pairs)] * len(layers), "accuracy": [accuracy] * len(layers)}
+    counts: dict[str, Any] = {"n": [len(pairs)] * len(layers), "accuracy": [accuracy] * len(layers)}
     rows = Table("rows", "Good and bad form by layer", columns | {"low": gap.low, "high": gap.high} | counts)
     return ViewData((forms, difference, _accuracy(pairs)), rows, pairs.caption, pairs.notes)
 

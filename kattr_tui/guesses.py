@@ -1,0 +1,19 @@
+"""What the model makes of an answer, in words."""
+
+from collections.abc import Sequence
+
+from kattr.store.results import Guess, Prediction
+from kattr_tui.text import probability
+
+
+def guess_rows(predictions: Sequence[Prediction], guesses: Sequence[Guess]) -> list[tuple[str, str]]:
+    """`guesses` are for the target and the foil, as far as there are any."""
+    rows = [
+        (label, f"{' '.join(each.tokens)}  p {each.probability:.3g}  rank {each.rank:,}  logit {each.logit:.2f}")
+        for label, each in zip(("answer", "wrong form"), guesses, strict=False)
+    ]
+    return [*rows, ("predicts", ", ".join(f"{each.text} {probability(each.probability)}" for each in predictions))]
+
+
+def guess_record(guess: Guess) -> dict[str, object]:
+    return {"probability": guess.probability, "logit": guess.logit, "rank": guess.rank, "target_tokens": guess.tokens}

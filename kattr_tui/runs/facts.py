@@ -1,0 +1,25 @@
+"""A run's settings and outcome, in words."""
+
+from datetime import datetime
+
+from kattr.engine.settings import Settings
+from kattr.store.runs import Run
+from kattr_tui.text import duration
+
+
+def run_facts(run: Run) -> list[tuple[str, str]]:
+    settings, environment = Settings.from_spec(run.model, run.settings), dict(run.environment)
+    device, hardware, host = (environment.pop(key, "") for key in ("device", "hardware", "host"))
+    facts = [
+        ("name", run.name),
+        ("notes", run.notes),
+        ("state", f"{run.state}: {run.error}" if run.error else run.state),
+        ("started", datetime.fromtimestamp(run.created).strftime("%Y-%m-%d %H:%M")),
+        ("sets", ", ".join(run.set_names)),
+        ("prompts", f"{run.total:,}: {run.computed:,} computed, {run.cached:,} cached, {run.failed:,} failed"),
+        ("model", settings.model),
+        ("settings", f"rule {settings.rule}, objective {settings.objective}, method {settings.method}"),
+        ("device", f"{device} ({hardware}) on {host}, for {duration(run.seconds)}" if device else ""),
+        ("versions", ", ".join(f"{name} {version}" for name, version in environment.items())),
+    ]
+    return [(label, value) for label, value in facts if value]

@@ -1,0 +1,158 @@
+"""The history: every run, to search, name, open, compare and carry elsewhere."""
+
+from datetime import datetime
+from typing import Any, ClassVar
+
+from rich.console import Group
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.widgets import Static
+
+from kattr.engine.analysis.comparison import Comparison
+from kattr.engine.history import compare_runs
+from kattr.engine.settings import Settings
+from kattr.prompts.display import counted, size_text
+from kattr.store.garbage import Sweep
+from kattr.store.runs import Run
+from kattr_tui.actions import HISTORY_ACTIONS
+from kattr_tui.background import Background, tell
+from kattr_tui.charts.panel import stacked
+from kattr_tui.runs import history_forms
+from kattr_tui.runs.facts import run_facts
+from kattr_tui.runs.starting import start_run
+from kattr_tui.session import Session
+from kattr_tui.text import fitted, plain
+from kattr_tui.widgets.dialog import Dialog, Notice, labelled
+from kattr_tui.widgets.rows import Rows
+from kattr_tui.widgets.search import SearchBar
+
+
+class History(Dialog[Run]):
+    """Dismissed with the run to open."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("q,H", "close"),
+        *(Binding(",".join(action.keys), action.name) for action in HISTORY_ACTIONS),
+    ]
+
+    def __init__(self, session: Session) -> None:
+        super().__init__("History", "esc close", classes="full")
+        self._session, self._reading = session, Background(self, latest_only=True)
+        self._runs: list[Run] = []
+        self._search, self._rows = "", Rows()
+        self._compared: Run | None = None
+
+    def content(self) -> ComposeResult:
+        yield self._rows
+        yield Static(id="run-facts")
+        hints = (action.hint.partition(" ") for action in HISTORY_ACTIONS)
+        yield Static(
+            Text("  ").join(
+                Text.assemble((k, "bold"), (f" {label}".replace(" ", "\xa0"), "dim")) for k, _, label in hints
+            )
+        )
+
+    def on_mount(self) -> None:
+        self._session.changed.subscribe(self, lambda _: self._load())
+        self._load()
+
+    def on_rows_moved(self) -> None:
+        self.query_one("#run-facts", Static).update(labelled(run_facts(self._run)) if self._run else "")
+
+    def on_rows_clicked(self) -> None:
+        self.action_open()
+
+    def action_open(self) -> None:
+        if self._run:
+            self.dismiss(self._run)
+
+    def action_search(self) -> None:
+        self.app.push_screen(SearchBar(self._search, "name, notes, model, rule or set", self._load))
+
+    def action_name(self) -> None:
+        if self._run:
+            self._ask(history_forms.naming_form(self._session, self._run))
+
+    def action_again(self) -> None:
+        if run := self._run:
+            sets = self._session.workspace.store.runs.sets(run)
+            start_run(self, self._session, sets, Settings.from_spec(run.model, run.settings))
+
+    def action_compare(self) -> None:
+        first, second, session = self._compared, self._run, self._session
+        self._compared = None if first else second
+        self._rows.refresh()
+        if first and second and first.id != second.id:
+            self.app.clear_notifications()
+            session.perform(
+                lambda: compare_runs(session.workspace, first, second, session.parameters),
+                lambda comparison: self._show_comparison(f"Run {first.id} against run {second.id}", comparison),
+            )
+        elif self._compared:
+            tell(self, "Now move to the other run and press c again.")
+
+    def action_export(self) -> None:
+        if self._run:
+            self._ask(history_forms.export_form(self._session, self._run), lambda path: f"Wrote {path}")
+
+    def action_import(self) -> None:
+        self._ask(history_forms.import_form(self._session), lambda run: f"It is run {run.id} here.")
+
+    def action_delete(self) -> None:
+        if self._run:
+            self._ask(history_forms.deletion_form(self._session, self._run))
+
+    def action_free(self) -> None:
+        def found(sweep: Sweep) -> None:
+            if sweep:
+                self._ask(history_forms.collection_form(self._session, sweep), lambda n: f"Freed {size_text(n)}.")
+            else:
+                tell(self, "Nothing to remove. Deleting runs and sets leaves their scores free to go.")
+
+        self._session.perform(self._session.workspace.store.garbage.find, found)
+
+    @property
+    def _run(self) -> Run | None:
+        return self._runs[self._rows.cursor] if self._runs else None
+
+    def _ask(self, form: Dialog[Any], message: Any = None) -> None:
+        def closed(result: object) -> None:
+            self._load()
+            if message and result is not None:
+                tell(self, message(result))
+
+        self.app.push_screen(form, closed)
+
+    def _load(self, search: str | None = None) -> None:
+        self._search, store = self._search if search is None else search, self._session.workspace.store
+        self._reading.request(
+            lambda: (store.runs.recent(containing=self._search), store.garbage.disk_use()), self._list
+        )
+
+    def _list(self, found: tuple[list[Run], int]) -> None:
+        before, (self._runs, disk_use) = self._run, found
+        empty = "No run matches. Press / to search again." if self._search else "No runs yet. Press i to import one."
+        self._rows.show(len(self._runs), self._draw, empty)
+        self._rows.go_to(next((row for row, run in enumerate(self._runs) if before and run.id == before.id), 0))
+        matching = f" with '{self._search}'" if self._search else ""
+        title = f"History: {counted(len(self._runs), 'run')}{matching} · {size_text(disk_use)} on disk"
+        self.query_one(".frame").border_title = plain(title)
+
+    def _draw(self, index: int, width: int) -> Text:
+        run = self._runs[index]
+        settings = Settings.from_spec(run.model, run.settings)
+        mark = "A" if self._compared and self._compared.id == run.id else " "
+        return Text.assemble(
+            (mark, "bold"),
+            f"{run.id:>3} ",
+            (datetime.fromtimestamp(run.created).strftime("%b %d %H:%M "), "dim"),
+            fitted(run.title, max(18, width // 4), "bold" if run.name else ""),
+            f" {run.total:>7,} {run.state:<9} ",
+            plain(f"{settings.rule} {settings.objective[:5]} {settings.model.rpartition('/')[2]}", "dim"),
+        )
+
+    def _show_comparison(self, heading: str, comparison: Comparison) -> None:
+        width = min(100, self.size.width * 96 // 100) - 6
+        lines = stacked(comparison.panels, width, 16, self.app.current_theme.dark)
+        self.app.push_screen(Notice(heading, Group(*(plain(note, "yellow") for note in comparison.notes), *lines)))

@@ -1,0 +1,66 @@
+"""Choosing the model and settings, and starting a run, with an estimate first if it is large."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+
+from rich.console import Group, RenderableType
+from textual.widget import Widget
+
+from kattr.engine.estimate import LARGE_RUN, Estimate, estimate
+from kattr.engine.settings import OBJECTIVES, Settings, checked_device
+from kattr.store.runs import Run
+from kattr.store.sets import StoredSet
+from kattr_tui.background import tell
+from kattr_tui.progress import describe_estimate
+from kattr_tui.session import Session
+from kattr_tui.text import plain
+from kattr_tui.widgets.form import Field, Form, Values
+
+CHOICES = "app settings"
+
+
+def start_run(pane: Widget, session: Session, sets: Sequence[StoredSet], settings: Settings) -> None:
+    workspace, viewpoint = session.workspace, asdict(session.viewpoint)
+
+    def submit(_: Values | None = None) -> Run:
+        run = workspace.submit(sets, settings, session.device)
+        workspace.store.runs.remember_view(run.id, viewpoint)
+        return run
+
+    def started(run: Run | None) -> None:
+        if run and not run.active:
+            tell(pane, "Already scored, so there was nothing to compute.")
+
+    def estimated(expected: Estimate) -> None:
+        if expected.prompts <= LARGE_RUN:
+            return session.perform(submit, started)
+        what = plain(f"{', '.join(each.name for each in sets)} with {settings.model}")
+        body = Group(what, plain(describe_estimate(expected), "bold"))
+        pane.app.push_screen(Form(session, "Start a large run?", [], submit, "start", lambda _: body), started)
+
+    session.perform(lambda: estimate(workspace, sets, settings, session.device), estimated)
+
+
+def settings_form(session: Session) -> Form[tuple[Settings, str]]:
+    current, marked = session.settings, session.charted
+
+    def chosen(values: Values) -> tuple[Settings, str]:
+        return Settings(values["model"], values["rule"], values["objective"]), checked_device(values["device"])
+
+    def preview(values: Values) -> RenderableType:
+        rules = "Rules: auto, eleuther, dai or gauss:N. Devices: auto, cpu, cuda or cuda:N."
+        expected = describe_estimate(estimate(session.workspace, marked, *chosen(values)))
+        return Group(plain(rules, "dim"), plain(f"Marked sets: {expected}"))
+
+    def save(values: Values) -> tuple[Settings, str]:
+        settings, device = chosen(values)
+        session.workspace.store.preferences.set(CHOICES, asdict(settings) | {"device": device})
+        return settings, device
+
+    fields = [
+        Field("model", current.model, "a name on huggingface.co, or a folder"),
+        Field("device", session.device),
+        Field("rule", current.rule),
+        Field("objective", current.objective, choices=OBJECTIVES),
+    ]
+    return Form(session, "Model and settings", fields, save, "use", preview)

@@ -1,0 +1,68 @@
+"""Dialogs that import sets from a file or from the web, with a preview of what they hold."""
+
+from pathlib import Path
+
+from rich.console import Group, RenderableType
+
+from kattr.prompts.fetching import catalogue, fetch
+from kattr.prompts.formats import SUFFIXES, Imported, read_sets
+from kattr.prompts.formats.selection import Selection
+from kattr.store.sets import StoredSet
+from kattr_tui.session import Session
+from kattr_tui.sets.details import first_prompts
+from kattr_tui.text import plain
+from kattr_tui.widgets.files import FileForm
+from kattr_tui.widgets.form import Field, Form, Values
+
+Added = tuple[list[StoredSet], list[str]]  # with notes on what was skipped
+_REPLACE = "replace"
+_OPTIONS = (
+    Field("name", hint="default: from the file"),
+    Field("relations", hint="all, or some such as P36, P19"),
+    Field("languages", hint="all, or some such as en, fr"),
+    Field("count", hint="all facts, or a sample of this many"),
+    Field("seed", "0"),
+    Field("same name", choices=("refuse", _REPLACE)),
+)
+_SETS_PREVIEWED = 3
+
+
+def import_form(session: Session) -> Form[Added]:
+    def read(values: Values) -> Imported:
+        return _read(Path(values["file"]).expanduser(), values)
+
+    def preview(values: Values) -> RenderableType:
+        if not values["file"].strip():
+            return plain("Type a path, or pick one with ↓ and enter. A data set's folder works too.", "dim")
+        imported = read(values)
+        summaries, more = imported.summaries(), len(imported.sets) - _SETS_PREVIEWED
+        heading = f"{imported.format}. {'; '.join(summaries[:_SETS_PREVIEWED])}" + f"; {more} more" * (more > 0)
+        notes = [plain(" ".join(imported.notes), "yellow")] if imported.notes else []
+        return Group(plain(heading, "bold"), *notes, *first_prompts(imported.sets[0].items, 2))
+
+    def add(values: Values) -> Added:
+        return _add(session, read(values), values)
+
+    return FileForm(session, "Import prompt sets", SUFFIXES, _OPTIONS, add, preview)
+
+
+def fetch_form(session: Session) -> Form[Added]:
+    public = catalogue()
+
+    def add(values: Values) -> Added:
+        folder = fetch(public[values["data set"]], session.workspace.downloads)
+        return _add(session, _read(folder, values), values)
+
+    fields = [Field("data set", choices=list(public)), *_OPTIONS]
+    return Form(
+        session, "Fetch a public data set", fields, add, "download", lambda v: plain(public[v["data set"]].credit)
+    )
+
+
+def _read(path: Path, values: Values) -> Imported:
+    selection = Selection.typed(values["relations"], values["languages"], values["count"], values["seed"])
+    return read_sets(path, values["name"].strip() or None, selection)
+
+
+def _add(session: Session, imported: Imported, values: Values) -> Added:
+    return session.workspace.store.sets.add(imported.sets, replace=values["same name"] == _REPLACE), imported.notes

@@ -1,0 +1,102 @@
+"""Dialogs that write, try and paste prompts."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from typing import ClassVar
+
+from rich.console import Group, RenderableType
+from textual.binding import Binding, BindingType
+
+from kattr.engine.trial import Trial, end_trial, start_trial
+from kattr.prompts.display import counted
+from kattr.prompts.errors import KattrError
+from kattr.prompts.items import ITEM_FIELDS, MASK, Item, make_item
+from kattr.prompts.typed_lines import items_from_lines
+from kattr.store.runs import Run
+from kattr.store.sets import StoredSet
+from kattr_tui.background import Background
+from kattr_tui.progress import describe
+from kattr_tui.session import Session
+from kattr_tui.sets.details import first_prompts, trial_details
+from kattr_tui.text import plain
+from kattr_tui.widgets.form import Field, Form, Values
+
+Save = Callable[[list[Item]], StoredSet]
+_HINTS = {
+    "prompt": f"The capital of Peru is {MASK}.",
+    "target": "the answer",
+    "foil": "the wrong form, for grammar",
+    "fact": "prompts with the same fact are paraphrases",
+}
+_POLL_SECONDS = 0.1
+
+
+class PromptForm(Form[StoredSet]):
+    """Once asked to try the prompt, it tries it again whenever the text rests."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+t", "try")]
+
+    def __init__(self, session: Session, heading: str, values: dict[str, object], save: Save, trying: bool) -> None:
+        fields = [Field(name, str(values.get(name, "")), _HINTS.get(name, "")) for name in ITEM_FIELDS]
+        super().__init__(session, heading, fields, lambda typed: save([make_item(typed)]), "save  ^t try")
+        self._trying, self._worker_calls = trying, Background(self, latest_only=False)
+        self._tried: tuple[str, ...] = ()
+        self._trial: Run | None = None
+
+    def on_mount(self) -> None:
+        self._show("#preview", plain("Press ctrl+t to see what the model makes of it.", "dim"))
+        self.set_interval(_POLL_SECONDS, self._advance)
+
+    def on_unmount(self) -> None:
+        if self._trial:
+            with suppress(KattrError):
+                self._session.workspace.store.runs.remove(self._trial.id)
+
+    def action_try(self) -> None:
+        self._trying, self._tried = True, ()
+
+    def _advance(self) -> None:
+        """One trial at a time; the text as it then stands is tried next."""
+        if not self._trying or self._worker_calls.busy:
+            return
+        session, text = self._session, tuple(self.values[name] for name in ("prompt", "target", "foil"))
+        if run := self._trial:
+            self._worker_calls.request(lambda: self._outcome(run), self._checked, self._refused)
+        elif text != self._tried and not self.typing:
+            self._tried = prompt, target, foil = text
+            self._worker_calls.request(
+                lambda: start_trial(session.workspace, prompt, target, foil, session.settings, session.device),
+                lambda started: setattr(self, "_trial", started),
+                self._refused,
+            )
+
+    def _outcome(self, run: Run) -> Trial | Run:
+        workspace = self._session.workspace
+        run = workspace.store.runs.get(run.id)
+        return run if run.active else end_trial(workspace, run)
+
+    def _checked(self, outcome: Trial | Run) -> None:
+        if isinstance(outcome, Trial):
+            self._trial = None
+            self._show("#preview", trial_details(outcome))
+        elif (state := describe(outcome, self._session.snapshot.workers)) != "queued":
+            self._show("#preview", plain(state, "dim"))
+
+    def _refused(self, error: KattrError) -> None:
+        self._trial = None
+        self._show("#preview", plain(error.sentence, "yellow"))
+
+
+def paste_form(session: Session, stored: StoredSet, save: Save, text: str = "") -> Form[StoredSet]:
+    def parse(values: Values) -> list[Item]:
+        return items_from_lines(values["prompts"], {k: v for k, v in values.items() if k != "prompts"})
+
+    def preview(values: Values) -> RenderableType:
+        if not values["prompts"].strip():
+            return plain(f"One to a line: 'It is {MASK}. | answer', 'It is [answer].' or 'It [is/are] here.'", "dim")
+        items = parse(values)
+        return Group(plain(counted(len(items), "prompt"), "bold"), *first_prompts(items, 2))
+
+    shared = [Field(name, hint="optional, for every line") for name in ("subject", "relation", "language")]
+    fields = [Field("prompts", text, lines=8), Field("target", hint="for lines that have none"), *shared]
+    return Form(session, f"Paste into {stored.name}", fields, lambda values: save(parse(values)), "add", preview)

@@ -1,0 +1,53 @@
+"""How the charts are being looked at: the view, its parameters and the marked sets."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from kattr.engine.analysis.parameters import Parameters
+from kattr.engine.analysis.views import VIEWS
+from kattr.prompts.errors import KattrError
+
+
+@dataclass(frozen=True)
+class Viewpoint:
+    view: str = next(iter(VIEWS))
+    parameters: Parameters = field(default_factory=Parameters)
+    marks: dict[str, list[str]] = field(default_factory=dict)  # by family of views
+
+    @classmethod
+    def from_record(cls, record: Any) -> "Viewpoint":
+        """The default, if a run has none or one that this version cannot use."""
+        try:
+            marks = {str(family): [str(name) for name in names] for family, names in record["marks"].items()}
+            return cls(VIEWS[record["view"]].name, Parameters(**record["parameters"]), marks)
+        except (LookupError, TypeError, AttributeError, KattrError):
+            return cls()
+
+    @property
+    def marked(self) -> list[str] | None:
+        """None until the user has chosen."""
+        return self.marks.get(self._family)
+
+    def marking(self, names: Sequence[str]) -> "Viewpoint":
+        return replace(self, marks=self.marks | {self._family: list(names)})
+
+    def renaming(self, old: str, new: str) -> "Viewpoint":
+        """The old name stays marked too, so that undoing the rename finds its mark."""
+        marks = {family: list(view.examples) for family, view in _families().items()} | self.marks
+        changed = {
+            family: list(dict.fromkeys(each for name in names for each in ([old, new] if name == old else [name])))
+            for family, names in marks.items()
+            if old in names
+        }
+        return replace(self, marks=self.marks | changed)
+
+    @property
+    def _family(self) -> str:
+        return next(name for name, view in _families().items() if view.examples == VIEWS[self.view].examples)
+
+
+def _families() -> dict[str, Any]:
+    """Views with the same examples suit the same sets, so they share their marks under the first one's name."""
+    firsts = {view.examples: view for view in reversed(VIEWS.values())}
+    return {view.name: view for view in firsts.values()}

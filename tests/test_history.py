@@ -1,0 +1,148 @@
+import json
+import shutil
+import zipfile
+
+import numpy as np
+import pytest
+
+from kattr.engine import KattrError, Lab
+from kattr.engine.workspace import Workspace
+from tests.tiny import LAYERS, WIDTH, save_tiny, tiny_model
+
+
+def rows(kattr, *arguments, **options):
+    return kattr("view", *arguments, "--json", **options).json["rows"]
+
+
+def count(workspace, table):
+    return workspace.store.db.value(f"SELECT count(*) FROM {table}")
+
+
+def test_a_run_keeps_its_views_without_its_sets_or_its_model(kattr, tiny, tmp_path):
+    model = str(shutil.copytree(tiny, tmp_path / "model"))
+    kattr("run", "france-en", "germany-en", model=model)
+    before = rows(kattr, "overlap", "france-en", "germany-en", model=model)
+    kattr("sets", "rm", "france-en", "germany-en")
+    shutil.rmtree(model)
+    kattr("gc", "--yes")
+    assert rows(kattr, "overlap", "--run", 1) == before
+    assert kattr("neurons", "france-en", "--run", 1, "--p", 0, "--json").json["neurons"]
+
+
+def test_runs_are_named_searched_repeated_and_deleted(kattr):
+    kattr("run", "france-en", "--rule", "dai")
+    kattr("run", "italy-en")
+    kattr("history", "name", 1, "Baseline", "--notes", "für the paper")
+
+    def found(words):
+        return [run["run"] for run in kattr("history", "--search", words, "--json").json["runs"]]
+
+    assert [found(words) for words in ("baseline FÜR", "dai", "italy", "nothing")] == [[1], [1], [2], []]
+    again = kattr("history", "again", 1, "--json").json
+    assert (again["run"], again["rule"], again["cached"]) == (3, "dai", 8)
+    kattr("history", "rm", 1)
+    assert found("") == [3, 2]
+
+
+def test_comparing_runs_shows_settings_profiles_and_only_comparable_neurons(kattr, tmp_path):
+    kattr("run", "france-en")
+    kattr("run", "france-en", "--rule", "gauss:16")
+    kattr("run", "france-en-2")
+    kattr("run", "france-en", model=save_tiny(tmp_path / "other", tiny_model(seed=1)))
+    rule, wording, model = (kattr("history", "diff", 1, other, "--p", 0.1, "--json").json for other in (2, 3, 4))
+    assert rule["settings"] == [{"setting": "rule", "a": "auto", "b": "gauss:16"}]
+    assert [row["run 1"] for row in rule["max"]] == pytest.approx(
+        [row["max"] for row in rows(kattr, "layers", "france-en")]
+    )
+    assert rule["neurons"][0]["jaccard"] > 0.9 > wording["neurons"][0]["jaccard"]
+    assert wording["settings"][-1] == {"setting": "prompts", "a": "8 of 8 only here", "b": "8 of 8 only here"}
+    assert (model["neurons"], len(model["mean"])) == (None, LAYERS)
+    assert "are the same" in kattr("history", "diff", 1, 1).stdout
+
+
+@pytest.fixture
+def exported(kattr, add_set, tmp_path):
+    add_set("mixed", ("It [MASK].", "is", "has"), ("It is [MASK].", "ᚠ"), ("It is [MASK].", "Rome"))
+    kattr("run", "france-en", "mixed", code=1)
+    kattr("history", "name", 1, "From the GPU box")
+    kattr("history", "export", 1, tmp_path / "run.kattr")
+    return tmp_path / "run.kattr"
+
+
+def test_an_exported_run_is_the_same_in_another_workspace(kattr, exported, tmp_path):
+    laptop = ("--workspace", tmp_path / "laptop")
+    for _ in range(2):
+        assert (
+            kattr("history", "import", exported, *laptop, "--json").json == kattr("history", "show", 1, "--json").json
+        )
+    assert len(kattr("history", *laptop, "--json").json["runs"]) == 1
+    for view in ("layers", "overlap", "agreement", "decided", "kinds"):
+        assert rows(kattr, view, "--run", 1, *laptop) == rows(kattr, view, "--run", 1)
+
+
+@pytest.mark.parametrize("damage", ["cut", "short scores", "nan", "lost item", "no model", "newer", "foreign"])
+def test_a_damaged_run_file_is_refused_whole(kattr, exported, tmp_path, damage):
+    with zipfile.ZipFile(exported) as archive:
+        parts = {name: archive.read(name) for name in archive.namelist()}
+    manifest = json.loads(parts["run.json"])
+    parts |= {
+        "short scores": {"scores.f32": parts["scores.f32"][:-4]},
+        "nan": {"scores.f32": parts["scores.f32"][:-4] + np.float32("nan").tobytes()},
+        "lost item": {"sets.jsonl": parts["sets.jsonl"].partition(b"\n")[2]},
+        "no model": {"run.json": json.dumps(manifest | {"model": None})},
+        "newer": {"run.json": json.dumps(manifest | {"format": 2})},
+    }.get(damage, {})
+    with zipfile.ZipFile(exported, "w") as archive:
+        for name, content in ({"notes.txt": "hello"} if damage == "foreign" else parts).items():
+            archive.writestr(name, content)
+    exported.write_bytes(exported.read_bytes()[: -50 if damage == "cut" else None])
+    message = kattr("history", "import", exported, "--workspace", tmp_path / "laptop", code=2).stderr
+    assert ("Upgrade kattr" if damage == "newer" else "Nothing was imported") in message
+    assert [count(Workspace(tmp_path / "laptop"), table) for table in ("runs", "results", "models")] == [0, 0, 0]
+
+
+def test_gc_says_first_and_removes_only_what_nothing_uses(kattr, workspace, add_set):
+    add_set("pairs", ("It [MASK].", "is", "has"))
+    for name in ("france-en", "germany-en", "italy-en", "pairs"):
+        kattr("run", name)
+    for run in (1, 2):
+        kattr("history", "rm", run)
+    kattr("sets", "rm", "france-en", "italy-en", "pairs")
+    asked = kattr("gc")
+    assert "8 results" in asked.stdout
+    assert "Nothing was removed" in asked.stdout
+    assert count(workspace, "results") == 26
+    assert kattr("gc", "--yes", "--json").json["freed_bytes"] > 8 * LAYERS * WIDTH * 4
+    assert count(workspace, "results") == count(workspace, "dense_scores") == count(workspace, "lookups") == 18
+    assert rows(kattr, "layers", "germany-en") and rows(kattr, "decided", "--run", 4)
+    assert "Nothing to remove" in kattr("gc").stdout
+    assert kattr("gc", "--runs-only", "--yes", "--json").json["results"] == 8
+
+
+def test_gc_refuses_if_the_workspace_changed_or_a_run_is_active(kattr, workspace, inline_worker):
+    kattr("sets", "rm", "cow-en")
+    announced = workspace.store.garbage.find()
+    kattr("sets", "rm", "italy-en")
+    with pytest.raises(KattrError, match="changed in the meantime"):
+        workspace.store.garbage.collect(announced)
+    inline_worker.enabled = False
+    kattr("run", "france-en", "--detach")
+    assert "run is in progress" in kattr("gc", "--yes", code=2).stderr
+    assert "Cancel it first" in kattr("history", "rm", 1, code=2).stderr
+
+
+def test_the_lab_shares_the_cache_with_the_commands(kattr, tiny, tmp_path):
+    lab, prompt = Lab(model=tiny), "The capital of France is [MASK]."
+    scores = lab.score(prompt, "Paris")
+    answer = kattr("attribute", prompt, "--target", "Paris", "--npy", tmp_path / "a.npy", "--json").json
+    assert (answer["cached"], answer["probability"], answer["rank"]) == (True, scores.probability, scores.rank)
+    assert np.array_equal(scores.array, np.load(tmp_path / "a.npy"))
+    scores.array[:] = 0
+    assert np.array_equal(lab.score_set("france-en")[0].array, np.load(tmp_path / "a.npy"))
+    listed = kattr("neurons", "france-en", "--p", 0.2, "--json").json["neurons"]
+    assert lab.neurons("france-en", p=0.2).tolist() == [[each["layer"], each["index"]] for each in listed] != []
+    assert [each.target for each in lab.score_many([(prompt, "Rome"), (prompt, "Paris")])] == ["Rome", "Paris"]
+    assert lab.score_many([]) == []
+    for bad, message in ((("No mask", "x"), "Row 2: the prompt has no mask"), ((prompt, "ᚠ"), "Row 2: The model's")):
+        with pytest.raises(KattrError, match=message):
+            lab.score_many([(prompt, "Paris"), bad])
