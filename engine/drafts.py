@@ -8,21 +8,26 @@ from pathlib import Path
 
 from kattr.prompts.errors import KattrError
 from kattr.prompts.formats import read_sets, toml
+from kattr.prompts.saving import save
 from kattr.store.sets import StoredSet
 from kattr.store.store import Store
 
 _GUIDE = """\
-# Save and quit to apply. To drop this edit, delete everything and save.
+# Version {version} of the set. Save and quit to apply. To drop this edit, delete everything and save.
 # Each prompt is an [[items]] table with a prompt that holds [MASK], and a target.
 """
+_STALE = b"# NOTE: the set has changed since this edit began. Applying it replaces those changes.\n"
 
 
 def open_draft(store: Store, stored: StoredSet) -> Path:
     """The set as a file, or the edit of it that was kept for correction."""
     path = store.folder / "drafts" / f"{hashlib.sha256(stored.name.encode()).hexdigest()[:12]}.toml"
+    path.parent.mkdir(exist_ok=True)
+    guide = _GUIDE.format(version=stored.list_id)
     if not path.exists():
-        path.parent.mkdir(exist_ok=True)
-        path.write_text(_GUIDE + toml.write([store.sets.load(stored)]), encoding="utf-8")
+        save(path, (guide + toml.write([store.sets.load(stored)])).encode())
+    elif not (kept := path.read_bytes()).startswith((guide.partition(".")[0].encode(), _STALE)):
+        save(path, _STALE + kept)
     return path
 
 
@@ -30,10 +35,11 @@ def run_editor(path: Path) -> None:
     editor = os.environ.get("VISUAL") or os.environ.get("EDITOR") or "vi"
     try:
         code = subprocess.run([*shlex.split(editor), path], check=False).returncode
+        problem = f"The editor exited with code {code}, so nothing was applied." if code else ""
     except (OSError, ValueError) as error:
-        raise KattrError(f"Could not start the editor '{editor}': {error}. Set $EDITOR.") from error
-    if code:
-        raise KattrError(f"The editor exited with code {code}, so nothing was applied. The draft is kept.")
+        problem = f"Could not start the editor '{editor}': {error}. Set $EDITOR."
+    if problem:
+        raise KattrError(problem)
 
 
 def apply_draft(store: Store, stored: StoredSet, path: Path) -> StoredSet:

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 from textual.dom import DOMNode
 
 from kattr.prompts.display import printable
-from kattr.prompts.errors import KattrError
+from kattr.prompts.errors import KattrError, explained
 
 T = TypeVar("T")
 
@@ -42,10 +42,8 @@ class Background:
                 job, then, otherwise, _ = self._jobs.popleft()
                 try:
                     result = await asyncio.to_thread(job)
-                except KattrError as error:
-                    otherwise(error)
-                except OSError as error:
-                    otherwise(KattrError(f"{error.filename or 'Error'}: {error.strerror}"))
+                except Exception as error:  # a failed job must not take the app, and what was typed in it, down
+                    otherwise(explained(error))
                 else:
                     if self._owner.is_attached:
                         then(result)

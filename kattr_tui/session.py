@@ -6,7 +6,6 @@ from dataclasses import asdict
 from typing import Any, TypeVar
 
 from textual.dom import DOMNode
-from textual.signal import Signal
 
 from kattr.engine.analysis.parameters import Parameters
 from kattr.engine.analysis.view import View
@@ -31,7 +30,7 @@ class Session:
         self.snapshot = Snapshot()
         self.loaded = False
         self.current_set: StoredSet | None = None
-        self.changed: Signal[None] = Signal(owner, "session changed")
+        self._watchers: list[tuple[DOMNode, Callable[[], object]]] = []
         self._owner, self._observer, self._last_problem = owner, Observer(workspace), ""
         self._polling, self._changes = Background(owner, latest_only=True), Background(owner, latest_only=False)
         self._run_to_show: int | None = None
@@ -64,7 +63,13 @@ class Session:
     def update(self, **choices: Any) -> None:
         for name, value in choices.items():
             setattr(self, name, value)
-        self.changed.publish(None)
+        self._watchers = [(node, callback) for node, callback in self._watchers if node.is_attached]
+        for _, callback in self._watchers:
+            callback()
+
+    def watch(self, node: DOMNode, callback: Callable[[], object]) -> None:
+        """Calls back on every update while the node lives. Unlike with Textual's Signal, a callback may update."""
+        self._watchers.append((node, callback))
 
     def look(self, viewpoint: Viewpoint) -> None:
         """An opened run remembers how it was last looked at; the workspace remembers its marks."""

@@ -34,6 +34,7 @@ class Driver:
         for _ in range(2):  # the end of one job often starts another
             await self.until(lambda: all(worker.is_finished for worker in self.app.workers))
             await self.pilot.pause()
+        assert "Unexpected" not in self.screen
 
     async def until(self, condition):
         deadline = time.monotonic() + 30

@@ -4,6 +4,7 @@ import sys
 
 import pytest
 
+from kattr.engine import drafts
 from kattr.prompts.errors import KattrError
 from kattr.prompts.items import Item
 from kattr.prompts.templates import from_templates
@@ -43,13 +44,8 @@ def test_an_edit_of_a_stale_set_is_refused(workspace, add_set):
 
 def test_search_ignores_case_in_any_script_and_takes_wildcards_literally(workspace, add_set):
     stored = add_set("s", ("Столица [MASK]", "x"), ("100% [MASK]", "Été"), Item("[MASK]", "y", relation="P36"))
-    assert [workspace.store.sets.search(stored, text) for text in ("СТОЛ", "%", "ÉTÉ", "p36", "_")] == [
-        [0],
-        [1],
-        [1],
-        [2],
-        [],
-    ]
+    found = [workspace.store.sets.search(stored, text) for text in ("СТОЛ", "%", "ÉTÉ", "p36", "_")]
+    assert found == [[0], [1], [1], [2], []]
 
 
 def test_pasted_lines_take_several_shapes():
@@ -110,7 +106,7 @@ def test_an_invalid_edit_is_kept_for_correction(kattr, monkeypatch):
         return kattr("sets", "edit", "france-en", code=code)
 
     before = kattr("sets", "show", "france-en", "--json").json
-    assert "line 10: the prompt has no mask" in edit("France is [MASK].", "Gaul is BLANK.", 2).stderr
+    assert "line 12: the prompt has no mask" in edit("France is [MASK].", "Gaul is BLANK.", 2).stderr
     assert kattr("sets", "show", "france-en", "--json").json == before
     assert "Saved" in edit("BLANK", "[MASK]", 0).stdout
     assert kattr("sets", "show", "france-en", "--json").json["items"][0]["prompt"] == "The capital of Gaul is [MASK]."
@@ -139,3 +135,12 @@ def test_an_estimate_counts_what_is_missing_and_learns_from_runs(kattr):
     assert (expected["prompts"], expected["measured"], expected["seconds"]) == (16, True, pytest.approx(2 * seconds))
     assert kattr("run", "italy-en", "--rule", "eleuther", "--estimate", "--json").json["seconds"] > 5 * seconds
     assert len(kattr("history", "--json").json["runs"]) == 1
+
+
+def test_a_kept_edit_warns_if_the_set_has_changed_since(workspace, add_set):
+    draft = drafts.open_draft(workspace.store, add_set("s", ("[MASK]", "a")))
+    assert "has changed" not in drafts.open_draft(workspace.store, workspace.set_named("s")).read_text()
+    changed = add_set("s", ("[MASK]", "b"))
+    for _ in range(2):
+        assert drafts.open_draft(workspace.store, changed) == draft
+        assert draft.read_text().count("has changed") == 1

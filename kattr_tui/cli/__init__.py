@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from kattr.prompts.errors import KattrError
+from kattr.prompts.errors import KattrError, explained
 from kattr_tui.cli.options import Invocation, device_option, settings_options, workspace_options
 from kattr_tui.cli.output import say
 
@@ -56,16 +56,8 @@ class Verbs(click.Group):
         except Exception as error:
             if ctx.ensure_object(Invocation).debug:
                 raise
-            say(f"Error: {_explained(error)}")
+            say(f"Error: {explained(error).sentence}")
             ctx.exit(2)
-
-
-def _explained(error: Exception) -> str:
-    if isinstance(error, KattrError):
-        return error.sentence
-    if isinstance(error, OSError) and error.filename:
-        return f"{error.filename}: {error.strerror}"
-    return f"Unexpected {type(error).__name__}: {error}. Add --debug for the traceback."
 
 
 @click.group(cls=Verbs, invoke_without_command=True, context_settings={"help_option_names": ["-h", "--help"]})

@@ -54,7 +54,7 @@ class History(Dialog[Run]):
         )
 
     def on_mount(self) -> None:
-        self._session.changed.subscribe(self, lambda _: self._load())
+        self._session.watch(self, self._load)
         self._load()
 
     def on_rows_moved(self) -> None:

@@ -24,7 +24,7 @@ class RunsPane(Rows):
         self.border_title = "Runs"
 
     def on_mount(self) -> None:
-        self._session.changed.subscribe(self, lambda _: self._update(), immediate=True)
+        self._session.watch(self, self._update)
 
     def on_rows_clicked(self) -> None:
         self.action_details()

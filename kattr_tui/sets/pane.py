@@ -33,7 +33,7 @@ class SetsPane(Rows):
         return self._sets[self.cursor] if self._sets else None
 
     def on_mount(self) -> None:
-        self._session.changed.subscribe(self, lambda _: self._update(), immediate=True)
+        self._session.watch(self, self._update)
 
     def moved(self) -> None:
         if self.current != self._session.current_set:

@@ -33,7 +33,7 @@ class PromptsPane(Rows):
         self._pages: dict[int, list[tuple[Item, Scored | None]]] = {}
 
     def on_mount(self) -> None:
-        self._session.changed.subscribe(self, lambda _: self._update(), immediate=True)
+        self._session.watch(self, self._update)
 
     def moved(self) -> None:
         place = f"{self.cursor + 1:,} of {self.count:,}" if self.count else ""

@@ -47,7 +47,7 @@ class ViewPane(Vertical):
         yield Rows(id="table")
 
     def on_mount(self) -> None:
-        self._session.changed.subscribe(self, lambda _: self._redraw(), immediate=True)
+        self._session.watch(self, self._redraw)
         self.app.theme_changed_signal.subscribe(self, lambda _: self._redraw())
 
     def on_resize(self) -> None:

@@ -31,7 +31,7 @@ class Reproducer(Widget):
         self._awaited: dict[int, reproduction.Plan] = {}
 
     def on_mount(self) -> None:
-        self._session.changed.subscribe(self, lambda _: self._report_on_ended_runs())
+        self._session.watch(self, self._report_on_ended_runs)
 
     def action_reproduce(self) -> None:
         session = self._session

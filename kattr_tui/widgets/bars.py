@@ -16,7 +16,7 @@ class StatusBar(Widget):
         self._session = session
 
     def on_mount(self) -> None:
-        self._session.changed.subscribe(self, lambda _: self.refresh())
+        self._session.watch(self, self.refresh)
 
     def render(self) -> Text:
         past, workers = self._session.opened, self._session.snapshot.workers
