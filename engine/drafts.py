@@ -13,7 +13,7 @@ from kattr.store.sets import StoredSet
 from kattr.store.store import Store
 
 _GUIDE = """\
-# Version {version} of the set. Save and quit to apply. To drop this edit, delete everything and save.
+# Save and quit to apply. To drop this edit, delete everything and save.
 # Each prompt is an [[items]] table with a prompt that holds [MASK], and a target.
 """
 _STALE = b"# NOTE: the set has changed since this edit began. Applying it replaces those changes.\n"
@@ -23,12 +23,19 @@ def open_draft(store: Store, stored: StoredSet) -> Path:
     """The set as a file, or the edit of it that was kept for correction."""
     path = store.folder / "drafts" / f"{hashlib.sha256(stored.name.encode()).hexdigest()[:12]}.toml"
     path.parent.mkdir(exist_ok=True)
-    guide = _GUIDE.format(version=stored.list_id)
-    if not path.exists():
-        save(path, (guide + toml.write([store.sets.load(stored)])).encode())
-    elif not (kept := path.read_bytes()).startswith((guide.partition(".")[0].encode(), _STALE)):
+    current = (_GUIDE + toml.write([store.sets.load(stored)])).encode()
+    kept, origin = (file.read_bytes() if file.exists() else b"" for file in (path, _origin(path)))
+    if kept in (b"", origin):
+        save(_origin(path), current)
+        save(path, current)
+    elif origin != current and not kept.startswith(_STALE):
         save(path, _STALE + kept)
     return path
+
+
+def _origin(draft: Path) -> Path:
+    """Holds the text that the draft started from."""
+    return draft.with_suffix(".origin")
 
 
 def run_editor(path: Path) -> None:
@@ -55,5 +62,6 @@ def apply_draft(store: Store, stored: StoredSet, path: Path) -> StoredSet:
     except KattrError as error:
         problem = str(error).removeprefix(str(path)).lstrip(",: ").rstrip(".")
         raise KattrError(f"Not applied: {problem}. Your edit is kept; edit the set again to correct it.") from None
-    path.unlink(missing_ok=True)
+    for file in (path, _origin(path)):
+        file.unlink(missing_ok=True)
     return stored

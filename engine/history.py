@@ -18,11 +18,12 @@ def _side(workspace: Workspace, reader: Reader, run: Run) -> Side:
     store, scope = workspace.store, workspace.scope_of(run)
     frozen = store.runs.sets(run)
     model = {"model": run.model, "revision": scope.model.revision[:12] if scope else ""}
-    settings = model | json.loads(run.settings) | {"sets": ", ".join(run.set_names)} | run.environment
+    settings = model | json.loads(run.settings) | run.environment
     return Side(
         label=f"run {run.id}",
         model=scope.model.identity if scope else "",
         settings={name: str(value) for name, value in settings.items()},
+        set_names=run.set_names,
         prompts=frozenset((item.prompt, item.target) for each in frozen for item in store.sets.items(each)),
         sets=[scored for each in frozen if (scored := reader.scored_set(each, scope)).prompts],
     )

@@ -9,6 +9,7 @@ from contextlib import suppress
 from functools import cache
 from importlib.metadata import version
 
+from kattr.engine.settings import ALGORITHM_VERSION
 from kattr.store import locks
 from kattr.store.store import Store
 from kattr.store.workers import Worker
@@ -35,10 +36,11 @@ class Supervisor:
         return self._store.preferences.get(_STOPPED) or ""
 
     def wake(self) -> None:
-        """For when the user asks for work, which overrides an earlier stop."""
+        """For when the user asks for work, which overrides an earlier stop and replaces outdated workers."""
         self._starts = 0
         if self.stopped_because:
             self._store.preferences.set(_STOPPED, "")
+        self._kill([worker for worker in self._store.workers.living() if worker.version != _version()])
         self.revive()
 
     def revive(self) -> None:
@@ -55,20 +57,21 @@ class Supervisor:
 
     def stop(self) -> list[Worker]:
         """Ends the workers at once. Finished batches are stored, and the rest stays queued."""
-        workers = self._store.workers
         with self._store.db.writing():
             self._store.preferences.set(_STOPPED, "The worker was stopped.")
-            living = workers.living()
-            for worker in living:
-                workers.mark_stopping(worker.id)
-        for worker in living:
-            with suppress(ProcessLookupError):
-                os.kill(worker.pid, signal.SIGKILL)
-        deadline = time.monotonic() + 30
-        while any(worker.stopping for worker in workers.living()) and time.monotonic() < deadline:
-            time.sleep(0.02)
+            living = self._store.workers.living()
+        self._kill(living)
         self.revive()
         return living
+
+    def _kill(self, doomed: list[Worker]) -> None:
+        workers, deadline = self._store.workers, time.monotonic() + 30
+        for worker in doomed:
+            workers.mark_stopping(worker.id)
+            with suppress(ProcessLookupError):
+                os.kill(worker.pid, signal.SIGKILL)
+        while doomed and any(worker.stopping for worker in workers.living()) and time.monotonic() < deadline:
+            time.sleep(0.02)
 
     def _unserved(self) -> set[str]:
         wanted = {run.device for run in self._store.runs.unfinished() if run.active}
@@ -103,4 +106,4 @@ class Supervisor:
 
 @cache
 def _version() -> str:
-    return version("kattr")
+    return f"{version('kattr')} algorithm {ALGORITHM_VERSION}"

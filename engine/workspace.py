@@ -24,8 +24,6 @@ from kattr.store.sets import StoredSet
 from kattr.store.store import Store
 
 _POLL_SECONDS = 0.1
-# A run of at most this many prompts goes ahead of longer ones.
-_INTERACTIVE_PROMPTS = 32
 
 
 class WorkerStopped(KattrError):
@@ -71,11 +69,9 @@ class Workspace:
     def submit(self, sets: Sequence[StoredSet], settings: Settings, device: str = "auto") -> Run:
         """Queues what is not scored yet, and sees that a worker takes it."""
         sets = list(dict.fromkeys(sets))
-        total = sum(each.size for each in sets)
-        if not total:
+        if not any(each.size for each in sets):
             raise KattrError("There are no prompts to score.")
-        priority = int(total <= _INTERACTIVE_PROMPTS)
-        request = Request(settings.model, settings.spec, checked_device(device), priority=priority)
+        request = Request(settings.model, settings.spec, checked_device(device))
         run = self.store.runs.create(request, sets, self.scope(settings))
         if run.active:
             self.supervisor.wake()

@@ -26,6 +26,12 @@ def fitted(text: str | Text, width: int, style: str | Style = "") -> Text:
     return line
 
 
+def key_hint(hint: str) -> Text:
+    """A key and, after the first space, what it does."""
+    key, _, label = hint.partition(" ")
+    return Text.assemble((key, "bold"), (f" {label}", "dim"))
+
+
 def duration(seconds: float) -> str:
     if seconds < 90:
         return f"{seconds:.0f} s"

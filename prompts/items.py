@@ -108,7 +108,8 @@ def clean_tags(tags: Iterable[str]) -> tuple[str, ...]:
 def as_text(name: str, value: object) -> str:
     if isinstance(value, bool) or not isinstance(value, str | int):
         raise KattrError(f"the {name} must be text; put it in quotes")
-    text = str(value).strip().replace("\r\n", "\n").replace("\r", "\n")
+    # A no-break space comes with text pasted from the web, and cannot be told from a plain one on screen.
+    text = str(value).strip().replace("\xa0", " ").replace("\r\n", "\n").replace("\r", "\n")
     if len(text) > MAX_TEXT_LENGTH:
         raise KattrError(f"the {name} has {len(text):,} characters; the limit is {MAX_TEXT_LENGTH:,}")
     if _UNSTORABLE.search(text):

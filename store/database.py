@@ -15,12 +15,12 @@ from kattr.store import locks
 from kattr.store.schema import FORMAT_VERSION, migrations
 
 FILE_NAME = "kattr.db"
-_BUSY_SECONDS = 120
 Parameters = Sequence[Any] | Mapping[str, Any]
 
 
 class Database:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, busy_seconds: float) -> None:
+        self._busy_seconds = busy_seconds
         self.folder, self.path = folder, folder / FILE_NAME
         self._threads = threading.local()
         with self._explained():
@@ -80,7 +80,7 @@ class Database:
     def _db(self) -> sqlite_utils.Database:
         """A connection belongs to one thread."""
         if not hasattr(self._threads, "db"):
-            connection = sqlite3.connect(self.path, timeout=_BUSY_SECONDS, isolation_level=None)
+            connection = sqlite3.connect(self.path, timeout=self._busy_seconds, isolation_level=None)
             connection.row_factory = sqlite3.Row
             connection.create_function("casefold", 1, str.casefold, deterministic=True)  # lower() knows only ASCII
             connection.execute("PRAGMA foreign_keys = ON")

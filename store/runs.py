@@ -4,7 +4,7 @@ import json
 import secrets
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from kattr.prompts.errors import KattrError
@@ -17,6 +17,8 @@ ACTIVE = ("queued", "running")
 UNFINISHED = (*ACTIVE, "paused")
 IS_ACTIVE = "state IN ('queued', 'running')"
 _LATEST = 10
+# A run with at most this many prompts to score goes ahead of longer ones.
+_SHORT_RUN = 32
 
 
 @dataclass(frozen=True)
@@ -140,15 +142,11 @@ class Runs:
         return [Failure(*row) for row in rows]
 
     def begin(self, run: Run, scope: Scope, environment: dict[str, str]) -> None:
-        """Fixes the run's model. If that changed on disk meanwhile, all is queued again, so that none mixes."""
+        """Fixes the run's model, so that scores from two versions of it never mix."""
         with self._db.writing():
             current = self.get(run.id)
-            if not current.active:
-                return
-            if current.scope not in (None, scope.id):
-                self._db.change("DELETE FROM tasks WHERE run = ?", [run.id])
-                self._db.change("UPDATE runs SET computed = 0, failed = 0, seconds = 0 WHERE id = ?", [run.id])
-                self._queue_missing(run.id, scope.id)
+            if current.scope not in (None, scope.id) and current.computed + current.cached:
+                raise KattrError(f"The model has changed since run {run.id} began. Run it again to use the new one.")
             self._db.change(
                 "UPDATE runs SET scope = ?, environment = ?, state = iif(state = 'queued', 'running', state) "
                 "WHERE id = ?",
@@ -196,7 +194,11 @@ class Runs:
         """Adds a run from another workspace, whose results are already here. Unfinished, it counts as cancelled."""
         with self._db.writing():
             if twins := self._select("created = ? AND scope = ? AND total = ?", [run.created, scope.id, run.total]):
-                return twins[0]
+                twin = twins[0]
+                if twin.active or twin.done - twin.failed >= run.done - run.failed:
+                    return twin
+                run = replace(run, name=twin.name or run.name, notes=twin.notes or run.notes)
+                self.remove(twin.id)  # an earlier, less complete export of the same run
             new = self.create(Request(run.model, run.settings, "auto"), sets, scope)
             failed = self._db.change_many(
                 "UPDATE tasks SET error = ? WHERE run = ? AND position = ? "
@@ -248,7 +250,10 @@ class Runs:
             f"JOIN items ON items.list = s.list WHERE run = :run AND NOT {ITEM_IS_SCORED} ORDER BY s.id, position",
             {"run": run_id, "scope": scope_id},
         )
-        self._db.change("UPDATE runs SET cached = total - ? WHERE id = ?", [queued, run_id])
+        self._db.change(
+            "UPDATE runs SET cached = total - ?, priority = max(priority, ?) WHERE id = ?",
+            [queued, queued <= _SHORT_RUN, run_id],
+        )
         self.advance(run_id)
 
     def _select(self, condition: str, parameters: Sequence[Any] = ()) -> list[Run]:

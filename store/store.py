@@ -14,9 +14,9 @@ from kattr.store.workers import Workers
 
 
 class Store:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, busy_seconds: float = 120) -> None:
         self.folder = folder
-        self.db = db = Database(folder)
+        self.db = db = Database(folder, busy_seconds)
         self.preferences = Preferences(db)
         self.sets = Sets(db)
         self.models = Models(db)

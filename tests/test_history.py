@@ -146,3 +146,16 @@ def test_the_lab_shares_the_cache_with_the_commands(kattr, tiny, tmp_path):
     for bad, message in ((("No mask", "x"), "Row 2: the prompt has no mask"), ((prompt, "ᚠ"), "Row 2: The model's")):
         with pytest.raises(KattrError, match=message):
             lab.score_many([(prompt, "Paris"), bad])
+
+
+def test_a_finished_export_replaces_an_earlier_unfinished_one(kattr, inline_worker, tmp_path):
+    laptop, file = ("--workspace", tmp_path / "laptop"), tmp_path / "run.kattr"
+    kattr("run", "france-en")
+    inline_worker.enabled = False
+    kattr("run", "france-en", "germany-en", "--detach")
+    for expected in (("cancelled", 8), ("done", 16)):
+        kattr("history", "export", 2, file)
+        kattr("history", "import", file, *laptop)
+        assert [(run["state"], run["done"]) for run in kattr("history", *laptop, "--json").json["runs"]] == [expected]
+        inline_worker.enabled = True
+        kattr("wait")

@@ -67,3 +67,12 @@ def test_kinds_measure_place_peak_and_dispersion():
     }
     [divided] = view("kinds", grammar, per_probability=True)[0].rows.records()
     assert (divided["peak"], divided["half_mass"]) == (pytest.approx(10), 3)
+
+
+def test_without_fact_fields_only_each_languages_first_set_is_taken_as_the_translation():
+    sets = [fact("en", "en", 0, fact=""), fact("fr", "fr", 0, fact="", target="x"), fact("other", "fr", 7, fact="")]
+    data, panels = view("languages", *sets)
+    assert list(panels["pairs"].columns["case"]) == ["same fact, other answer", "other fact, same answer"]
+    assert (data.caption, data.notes) == ("n = 1 + 1 en, 2 fr", ("With no 'fact' field, took fr to translate en.",))
+    with pytest.raises(NothingToShow, match="needs a 'language'"):
+        view("languages", fact("a", "", 0), fact("b", "", 0))

@@ -33,6 +33,7 @@ def read(tmp_path):
         ("a.csv", "My prompts, 2nd try\n\n" + CSV.replace("prompt,target", " Prompt , TARGET ") + ",\n\n"),
         ("a.csv", 'sep=;\nprompt;target;\nThe capital of France is [mask].;Paris;\n;;\n"Well, it is <mask>; yes.";NA'),
         ("a.tsv", "target\tprompt\nParis\tThe capital of France is [Mask].\nNA\tWell, it is [MASK]; yes.\n"),
+        ("a.csv", CSV.replace(" ", "\xa0")),
         ("a.jsonl", JSONL),
         ("a.jsonl", "\ufeff\n" + JSONL.replace('"prompt"', '"Prompt"').replace("\n", "\r\n\r\n")),
         ("a.toml", TOML),

@@ -12,7 +12,7 @@ from transformers import BertModel
 from kattr.engine.attribution import fast
 from kattr.engine.models.checkpoint import Checkpoint
 from kattr.engine.settings import Settings
-from tests.tiny import MAX_LENGTH, save_tiny, tiny_model
+from tests.tiny import MAX_LENGTH, save_tiny, tiny_model, vocabulary
 
 FRANCE = ("The capital of France is [MASK].", "Paris")
 GERMANY = ("The capital of Germany is [MASK].", "Berlin")
@@ -104,6 +104,7 @@ def test_other_settings_miss_the_cache(score, change):
 def test_a_folder_is_known_by_its_content_not_its_name(score, tiny, tmp_path, workspace):
     _, [original] = score(FRANCE)
     copy = str(shutil.copytree(tiny, tmp_path / "gpt2"))
+    Path(copy, "trainer_state.json").write_text("{}")
     first, _ = score(FRANCE, model=copy)
     assert first.cached == 1
     save_tiny(copy, tiny_model(seed=1))
@@ -126,7 +127,8 @@ def test_running_out_of_memory_shrinks_the_batch_and_loses_nothing(score, monkey
     monkeypatch.setattr(fast, "attribute", cramped)
     run, _ = score(*((f"The capital of {letter} is [MASK].", "Paris") for letter in "abcdefgh"))
     assert (run.computed, run.failed) == (8, 0)
-    assert sizes[:3] == [8, 4, 2]
+    assert sizes[0] == 8
+    assert sizes[-1] <= 2 and sizes == sorted(sizes, reverse=True)
 
 
 def test_a_prompt_that_never_fits_in_memory_fails_with_that_reason(score, workspace, monkeypatch):
@@ -178,15 +180,35 @@ def test_an_incomplete_folder_says_what_it_lacks(score, tiny, tmp_path, removed,
     assert reason in score(FRANCE, model=str(folder))[0].error
 
 
-def test_a_model_retrained_mid_run_restarts_the_run_rather_than_mixing(
-    workspace, add_set, inline_worker, tmp_path, score
-):
+def test_a_run_whose_model_was_retrained_stops_rather_than_mixing(workspace, add_set, inline_worker, tmp_path, score):
     folder = save_tiny(tmp_path / "bert")
     score(FRANCE, model=folder)
     inline_worker.enabled = False
-    run = workspace.submit([add_set("three", FRANCE, GERMANY, ITALY)], Settings(folder))
-    assert run.cached == 1
+    queued = workspace.submit([add_set("three", FRANCE, GERMANY, ITALY)], Settings(folder))
     save_tiny(folder, tiny_model(seed=1))
     inline_worker.enabled = True
-    run = workspace.wait(run)
-    assert (run.computed, run.cached) == (3, 0)
+    run = workspace.wait(queued)
+    assert (run.state, run.scope, run.cached) == ("failed", queued.scope, 1)
+    assert "model has changed" in run.error
+    assert workspace.wait(workspace.run_again(run)).computed == 3
+
+
+def test_a_loaded_model_is_safe_from_its_file_being_overwritten(tmp_path):
+    folder, retrained = save_tiny(tmp_path / "bert"), save_tiny(tmp_path / "new", tiny_model(seed=1))
+    network = Checkpoint(folder, None).network(torch.device("cpu"), lambda *_: None)
+    with (Path(folder) / "model.safetensors").open("r+b") as file:
+        file.write((Path(retrained) / "model.safetensors").read_bytes())
+    assert torch.equal(network.unembedding.weight, tiny_model().cls.predictions.decoder.weight)
+
+
+def test_an_unexpected_error_singles_out_its_prompt(score, workspace, monkeypatch):
+    attribute = fast.attribute
+
+    def allergic(network, queries, *settings):
+        if any(query.answers == ((vocabulary()["berlin"],),) for query in queries):
+            raise IndexError("no such row")
+        return attribute(network, queries, *settings)
+
+    monkeypatch.setattr(fast, "attribute", allergic)
+    run, _ = score(FRANCE, GERMANY, ITALY)
+    assert (run.computed, reasons(workspace, run)) == (2, ["IndexError: no such row"])

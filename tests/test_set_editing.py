@@ -49,7 +49,8 @@ def test_search_ignores_case_in_any_script_and_takes_wildcards_literally(workspa
 
 
 def test_pasted_lines_take_several_shapes():
-    text = "Prompt\tTarget\nIt is [MASK].\tParis\n\nIt [mask] so. | is | are\nGo to [Rome].\nThey [are/is] here.\nSee <mask>."
+    text = "Prompt\tTarget\nIt is [MASK].\tParis\n\nIt [mask] so. | is | are\n"
+    text += "Go to [Rome].\nThey [are/is] here.\nSee <mask>."
     assert [(i.prompt, i.target, i.foil) for i in items_from_lines(text, {"target": "it"})] == [
         ("It is [MASK].", "Paris", ""),
         ("It [MASK] so.", "is", "are"),
@@ -137,10 +138,12 @@ def test_an_estimate_counts_what_is_missing_and_learns_from_runs(kattr):
     assert len(kattr("history", "--json").json["runs"]) == 1
 
 
-def test_a_kept_edit_warns_if_the_set_has_changed_since(workspace, add_set):
-    draft = drafts.open_draft(workspace.store, add_set("s", ("[MASK]", "a")))
+def test_a_leftover_draft_never_silently_reverts_later_changes(workspace, add_set):
+    drafts.open_draft(workspace.store, add_set("s", ("[MASK]", "first")))
+    draft = drafts.open_draft(workspace.store, add_set("s", ("[MASK]", "second")))
+    assert "second" in draft.read_text()
+    draft.write_text(draft.read_text() + "half-typed")
     assert "has changed" not in drafts.open_draft(workspace.store, workspace.set_named("s")).read_text()
-    changed = add_set("s", ("[MASK]", "b"))
     for _ in range(2):
-        assert drafts.open_draft(workspace.store, changed) == draft
-        assert draft.read_text().count("has changed") == 1
+        kept = drafts.open_draft(workspace.store, add_set("s", ("[MASK]", "second"), tags=["new"])).read_text()
+        assert (kept.count("has changed"), kept.count("half-typed")) == (1, 1)

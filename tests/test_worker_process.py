@@ -103,3 +103,12 @@ def test_a_worker_that_cannot_start_is_not_restarted_for_ever(workspace, tiny, m
     monkeypatch.setattr(supervisor.sys, "executable", "false")
     with pytest.raises(WorkerStopped, match="keeps dying"):
         workspace.wait(workspace.submit(workspace.sets_named(["long"]), Settings(tiny)))
+
+
+def test_a_worker_from_another_version_is_replaced(workspace, tiny, monkeypatch):
+    workspace.submit(workspace.sets_named(["long"]), Settings(tiny))
+    [old] = workspace.store.workers.living()
+    monkeypatch.setattr(supervisor, "_version", lambda: "newer")
+    workspace.supervisor.wake()
+    [new] = workspace.store.workers.living()
+    assert (new.version, new.pid != old.pid) == ("newer", True)

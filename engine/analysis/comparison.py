@@ -21,6 +21,7 @@ class Side:
     label: str
     model: str  # its identity
     settings: Mapping[str, str]
+    set_names: tuple[str, ...]
     prompts: frozenset[tuple[str, str]]  # with their targets
     sets: Sequence[ScoredSet]  # those with something scored
 
@@ -53,6 +54,9 @@ def compare(a: Side, b: Side, parameters: Parameters) -> Comparison:
 def _differences(a: Side, b: Side) -> Table:
     names = [name for name in {**a.settings, **b.settings} if a.settings.get(name) != b.settings.get(name)]
     rows = [{"setting": name, "a": a.settings.get(name, ""), "b": b.settings.get(name, "")} for name in names]
+    if set(a.set_names) != set(b.set_names):
+        own = (", ".join(name for name in x.set_names if name not in y.set_names) for x, y in ((a, b), (b, a)))
+        rows.append({"setting": "own sets", **dict(zip("ab", own, strict=True))})
     if a.prompts != b.prompts:
         only = (f"{len(x.prompts - y.prompts):,} of {len(x.prompts):,} only here" for x, y in ((a, b), (b, a)))
         rows.append({"setting": "prompts", **dict(zip("ab", only, strict=True))})

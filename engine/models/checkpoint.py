@@ -59,6 +59,12 @@ class Checkpoint:
                     self.name, dtype=torch.float32, output_loading_info=True, trust_remote_code=False, **self._source
                 )
                 model.to(device)
+            if folder.is_folder(self.name):
+                # Weights stay mapped from their file, where training may overwrite them.
+                for parameter in model.parameters() if device.type == "cpu" else ():
+                    parameter.data = parameter.data.clone()
+                if folder.fingerprint(self.name) != self.fingerprint:
+                    raise KattrError(f"{self.name} changed while it was loading. Run the sets again.")
             if missing := sorted(loaded["missing_keys"]):
                 raise KattrError(
                     f"'{self.name}' has no trained language head ({missing[0]} is missing), so its predictions "

@@ -2,9 +2,14 @@
 
 import hashlib
 import json
+import re
 from pathlib import Path
 
-_DECISIVE_SUFFIXES = (".safetensors", ".bin", ".json", ".txt", ".model")
+# Weights, config and tokenizer. Logs and optimiser states beside them decide nothing.
+_DECISIVE = re.compile(
+    r"config\.json|.*\.safetensors.*|(pytorch|adapter)_.*"
+    r"|(tokenizer|vocab|merges|special_tokens|added_tokens).*|.*\.model"
+)
 
 
 def is_folder(model: str) -> bool:
@@ -28,4 +33,4 @@ def content_hash(folder: Path) -> str:
 
 
 def _files(folder: Path) -> list[Path]:
-    return sorted(file for file in folder.glob("*") if file.suffix in _DECISIVE_SUFFIXES and file.is_file())
+    return sorted(file for file in folder.glob("*") if _DECISIVE.fullmatch(file.name) and file.is_file())

@@ -58,7 +58,8 @@ def start(workspace: Workspace, plan: Plan, settings: Settings, device: str) -> 
         pairs = spread_sample(pairs, limit)
     plan.folder.mkdir(parents=True, exist_ok=True)  # better to fail now than after the run
     sets = [each for each in facts if not plan.quick or each.name in _QUICK_SETS] + [replace(grammar, items=pairs)]
-    return workspace.submit([workspace.store.sets.freeze(each) for each in sets], settings, device)
+    run = workspace.submit([workspace.store.sets.freeze(each) for each in sets], settings, device)
+    return workspace.store.runs.annotate(run, f"reproduce {grammar.name}" + " (quick)" * plan.quick, "")
 
 
 def finish(workspace: Workspace, plan: Plan, run: Run) -> Report:

@@ -13,11 +13,14 @@ from kattr.prompts.errors import KattrError
 from kattr.store import locks
 from kattr.store.store import Store
 
+# A large import holds the database for minutes, and a run should outwait it.
+_BUSY_SECONDS = 86_400
+
 
 def main(store: Store, worker_id: int, request: str) -> None:
     try:
         device = resolve_device(request)
-    except KattrError as error:
+    except (KattrError, RuntimeError) as error:  # torch raises the latter for a card that is unavailable
         while run := store.queue.next_run([request]):
             store.runs.fail(run, str(error))
         return
@@ -38,7 +41,7 @@ if __name__ == "__main__":
     logging.getLogger("kattr").setLevel(logging.INFO)
     # oneDNN keeps a kernel for every shape that it sees, and those pin the heap open.
     torch.backends.mkldnn.enabled = False  # type: ignore[assignment]
-    opened, own_id = Store(Path(sys.argv[1])), int(sys.argv[2])
+    opened, own_id = Store(Path(sys.argv[1]), _BUSY_SECONDS), int(sys.argv[2])
     main(opened, own_id, sys.argv[3])
     if opened.db.path.exists():
         opened.workers.remove(own_id)

@@ -1,7 +1,9 @@
 """Resolves a requested device to a real one."""
 
 import ctypes
+import re
 import resource
+import subprocess
 import sys
 from dataclasses import dataclass
 
@@ -57,6 +59,18 @@ def resolve_device(request: str) -> Device:
     if int(wanted or 0) >= gpus:
         seen = f"{gpus} CUDA GPU(s)" if gpus else "no CUDA GPU"
         raise KattrError(f"Cannot use {request}: torch {torch.__version__} sees {seen}. Use --device auto.")
-    index = int(wanted) if wanted else max(range(gpus), key=lambda gpu: torch.cuda.mem_get_info(gpu)[0])
+    index = int(wanted) if wanted else _emptiest(gpus)
+    torch.cuda.set_device(index)
     card = torch.cuda.get_device_properties(index)
     return Device(f"cuda:{index}", card.name, f"device-{card.uuid}", (f"cuda:{index}", "cuda", "auto"))
+
+
+def _emptiest(gpus: int) -> int:
+    """Asks nvidia-smi, because asking torch would take memory on every card, other people's too."""
+    query = ["nvidia-smi", "--query-gpu=uuid,memory.free", "--format=csv,noheader,nounits"]
+    try:
+        listing = subprocess.run(query, capture_output=True, text=True, timeout=30, check=False).stdout
+    except (OSError, subprocess.TimeoutExpired):
+        return 0
+    free = {uuid: int(megabytes) for uuid, megabytes in re.findall(r"GPU-(\S+), (\d+)", listing)}
+    return max(range(gpus), key=lambda gpu: free.get(str(torch.cuda.get_device_properties(gpu).uuid), 0))

@@ -63,9 +63,9 @@ class WorkLoop:
         except Exception as error:
             log.exception("Run %d failed", run.id)
             self._store.runs.fail(run, f"Unexpected {type(error).__name__}: {error}. See worker.log in the workspace.")
-        finally:
-            self._store.queue.release(self._id)
-            self._device.release_memory()
+        # Not in a `finally`: if the worker is exiting, its claim should count as a death.
+        self._store.queue.release(self._id)
+        self._device.release_memory()
 
     def _score(self, run: Run) -> None:
         store, settings = self._store, Settings.from_spec(run.model, run.settings)

@@ -1,10 +1,11 @@
 """From tasks to outcomes. Touches no database, so any process that has the model can run it."""
 
 import hashlib
+import itertools
 import json
 import logging
-from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 import torch
@@ -23,6 +24,7 @@ from kattr.store.results import Lookup, Result
 log = logging.getLogger(__name__)
 # Leaves room for several of each prompt's paths in one pass, and keeps a CPU batch to a few seconds.
 _ROWS_PER_PROMPT = 4
+_OUT_OF_MEMORY = "Out of memory, even for this prompt alone."
 
 
 @dataclass
@@ -74,9 +76,9 @@ class Scorer:
         self, network: Network, work: list[Query], waiting: dict[str, list[_Pending]]
     ) -> Iterator[list[Outcome]]:
         self.budget = self.budget or max(1, self._budget_for(network))
-        for batch in plan_batches(work, self.budget // (_ROWS_PER_PROMPT * network.layers)):
+        for results in self._batches(network, work):
             finished = []
-            for key, result in self._compute_or_split(network, batch).items():
+            for key, result in results.items():
                 for index, pending in enumerate(waiting.pop(key)):
                     outcome = pending.outcome
                     if isinstance(result, str):
@@ -89,25 +91,40 @@ class Scorer:
                         finished.append(pending.outcome)
             yield finished
 
-    def _compute_or_split(self, network: Network, batch: list[Query]) -> dict[str, Result | str]:
-        """A result or a reason for each answer. A batch that fails is halved until the bad prompt is alone."""
+    def _batches(self, network: Network, work: list[Query]) -> Iterator[dict[str, Result | str]]:
+        """A result or a reason for each answer. Lack of memory shrinks batches; other faults single out a prompt."""
+
+        def planned(queries: Iterable[Query]) -> deque[list[Query]]:
+            return deque(plan_batches(queries, self.budget // (_ROWS_PER_PROMPT * network.layers)))
+
+        batches, last_good_budget = planned(work), self.budget
+        while batches:
+            batch = batches.popleft()
+            outcome = self._attempt(network, batch)
+            if not isinstance(outcome, str):
+                last_good_budget = self.budget
+                yield outcome
+            elif outcome == _OUT_OF_MEMORY and self.budget > len(batch[0].token_ids) * network.layers:
+                self.budget //= 2
+                batches = planned(itertools.chain(batch, *batches))
+            elif len(batch) > 1:
+                batches.extendleft([batch[len(batch) // 2 :], batch[: len(batch) // 2]])
+            else:
+                self.budget = last_good_budget  # one prompt was at fault, so the others need not crawl
+                batches = planned(itertools.chain(*batches)) if outcome == _OUT_OF_MEMORY else batches
+                yield {self._key(replace(batch[0], answers=(answer,))): outcome for answer in batch[0].answers}
+
+    def _attempt(self, network: Network, batch: list[Query]) -> dict[str, Result | str] | str:
+        """The batch's results, or why it failed."""
         try:
             return self._compute(network, batch)
         except Exception as error:
             log.exception("A batch of %d failed", len(batch))
-            out_of_memory, reason = _is_out_of_memory(error), f"{type(error).__name__}: {error}"
+            reason = _OUT_OF_MEMORY if _is_out_of_memory(error) else f"{type(error).__name__}: {error}"
         # Outside the handler, whose traceback would keep the failed batch's tensors alive.
-        if out_of_memory:
-            torch.cuda.empty_cache()
-            if self.budget > len(batch[0].token_ids) * network.layers:
-                self.budget //= 2
-                if len(batch) == 1:
-                    return self._compute_or_split(network, batch)
-            reason = "Out of memory, even for this prompt alone."
-        if len(batch) == 1:
-            return {self._key(replace(batch[0], answers=(answer,))): reason for answer in batch[0].answers}
-        half = len(batch) // 2
-        return self._compute_or_split(network, batch[:half]) | self._compute_or_split(network, batch[half:])
+        if network.device.type == "cuda":
+            _recover(network.device)
+        return reason
 
     def _compute(self, network: Network, batch: list[Query]) -> dict[str, Result | str]:
         attributions = fast.attribute(network, batch, self.settings.rule, self.settings.objective, self.budget)
@@ -135,4 +152,14 @@ def _merged(queries: list[Query]) -> list[Query]:
 
 
 def _is_out_of_memory(error: Exception) -> bool:
-    return isinstance(error, MemoryError | torch.OutOfMemoryError) or "can't allocate memory" in str(error)
+    signs = ("can't allocate memory", "out of memory", "ALLOC_FAILED")
+    return isinstance(error, MemoryError | torch.OutOfMemoryError) or any(sign in str(error) for sign in signs)
+
+
+def _recover(gpu: torch.device) -> None:
+    try:
+        torch.cuda.synchronize(gpu)
+        torch.cuda.empty_cache()
+    except RuntimeError as error:
+        # Some CUDA errors break the context for good. Dying hands the claim to a fresh worker.
+        raise SystemExit(f"The GPU can no longer be used: {error}") from error

@@ -1,6 +1,7 @@
 """The `kattr` command. Each verb is a module, imported only when it is used."""
 
 import importlib
+import io
 import os
 import sys
 from typing import Any
@@ -70,6 +71,8 @@ def main(call: Invocation) -> None:
 
     With no command, opens the terminal app.
     """
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # for terminals whose locale is not UTF-8
     if click.get_current_context().invoked_subcommand is None:
         if not (sys.stdin.isatty() and sys.stdout.isatty()):
             raise KattrError("The app needs a terminal (with ssh, add -t). 'kattr --help' lists the commands.")

@@ -15,11 +15,11 @@ def run_facts(run: Run) -> list[tuple[str, str]]:
         ("notes", run.notes),
         ("state", f"{run.state}: {run.error}" if run.error else run.state),
         ("started", datetime.fromtimestamp(run.created).strftime("%Y-%m-%d %H:%M")),
-        ("sets", ", ".join(run.set_names)),
         ("prompts", f"{run.total:,}: {run.computed:,} computed, {run.cached:,} cached, {run.failed:,} failed"),
         ("model", settings.model),
         ("settings", f"rule {settings.rule}, objective {settings.objective}, method {settings.method}"),
         ("device", f"{device} ({hardware}) on {host}, for {duration(run.seconds)}" if device else ""),
+        ("sets", ", ".join(run.set_names)),
         ("versions", ", ".join(f"{name} {version}" for name, version in environment.items())),
     ]
     return [(label, value) for label, value in facts if value]

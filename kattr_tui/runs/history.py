@@ -18,11 +18,12 @@ from kattr.store.runs import Run
 from kattr_tui.actions import HISTORY_ACTIONS
 from kattr_tui.background import Background, tell
 from kattr_tui.charts.panel import stacked
+from kattr_tui.charts.style import flowed
 from kattr_tui.runs import history_forms
 from kattr_tui.runs.facts import run_facts
 from kattr_tui.runs.starting import start_run
 from kattr_tui.session import Session
-from kattr_tui.text import fitted, plain
+from kattr_tui.text import fitted, key_hint, plain
 from kattr_tui.widgets.dialog import Dialog, Notice, labelled
 from kattr_tui.widgets.rows import Rows
 from kattr_tui.widgets.search import SearchBar
@@ -46,12 +47,8 @@ class History(Dialog[Run]):
     def content(self) -> ComposeResult:
         yield self._rows
         yield Static(id="run-facts")
-        hints = (action.hint.partition(" ") for action in HISTORY_ACTIONS)
-        yield Static(
-            Text("  ").join(
-                Text.assemble((k, "bold"), (f" {label}".replace(" ", "\xa0"), "dim")) for k, _, label in hints
-            )
-        )
+        hints = [key_hint(action.hint) for action in HISTORY_ACTIONS]
+        yield Static(Text("\n").join(flowed(hints, self.app.size.width - 4, 3)))
 
     def on_mount(self) -> None:
         self._session.watch(self, self._load)
@@ -142,6 +139,9 @@ class History(Dialog[Run]):
     def _draw(self, index: int, width: int) -> Text:
         run = self._runs[index]
         settings = Settings.from_spec(run.model, run.settings)
+        unusual = [
+            value for name in ("rule", "objective") if (value := getattr(settings, name)) != getattr(Settings, name)
+        ]
         mark = "A" if self._compared and self._compared.id == run.id else " "
         return Text.assemble(
             (mark, "bold"),
@@ -149,7 +149,7 @@ class History(Dialog[Run]):
             (datetime.fromtimestamp(run.created).strftime("%b %d %H:%M "), "dim"),
             fitted(run.title, max(18, width // 4), "bold" if run.name else ""),
             f" {run.total:>7,} {run.state:<9} ",
-            plain(f"{settings.rule} {settings.objective[:5]} {settings.model.rpartition('/')[2]}", "dim"),
+            plain(" ".join([*unusual, settings.model.rpartition("/")[2]]), "dim"),
         )
 
     def _show_comparison(self, heading: str, comparison: Comparison) -> None:

@@ -7,7 +7,7 @@ from kattr.engine.analysis.views import VIEWS
 from kattr.engine.settings import Settings
 from kattr_tui.actions import ACTIONS
 from kattr_tui.session import Session
-from kattr_tui.text import fitted, plain
+from kattr_tui.text import fitted, key_hint, plain
 
 
 class StatusBar(Widget):
@@ -43,7 +43,4 @@ class KeyHints(Widget):
         while by_importance and len("  ".join(by_importance)) >= self.size.width:
             by_importance.pop()
         hints = [hint for hint in always + own + ending if hint in by_importance]
-        line = Text(" ")
-        for key, _, label in (hint.partition(" ") for hint in hints):
-            line.append(key, "bold").append(f" {label}  ", "dim")
-        return fitted(line[:-2], self.size.width)
+        return fitted(Text(" ") + Text("  ").join(map(key_hint, hints)), self.size.width)

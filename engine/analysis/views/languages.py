@@ -13,7 +13,7 @@ from kattr.engine.analysis.parameters import MEASURES, Parameters
 from kattr.engine.analysis.scored import ScoredSet
 from kattr.engine.analysis.view import NothingToShow, View
 from kattr.engine.analysis.views.overlap import pair_matrix, sweep_chart
-from kattr.engine.analysis.wording import busiest_layers, number
+from kattr.engine.analysis.wording import busiest_layers, listed, number
 
 EXAMPLES = (
     "france-en",
@@ -43,9 +43,7 @@ class Group:
     answers: frozenset[tuple[str, ...]]
 
     def same_fact(self, other: "Group") -> bool:
-        # Subjects and answers are translated too, so across languages only a `fact` field can tell facts apart.
-        comparable = self.language == other.language or (self.named and other.named)
-        return _mostly_equal(self.facts, other.facts) or not comparable
+        return _mostly_equal(self.facts, other.facts)
 
 
 @dataclass(frozen=True)
@@ -54,18 +52,28 @@ class Roles:
     paraphrases: tuple[ScoredSet, ScoredSet]
     union: ScoredSet
     translations: list[ScoredSet]  # one for each other language
+    notes: tuple[str, ...]
 
 
 def roles(sets: Sequence[ScoredSet]) -> Roles:
     """The first set gives the fact and the base language."""
     groups = [group for each in sets for group in _by_language(each)]
-    base = groups[0]
+    if unlabelled := [group.scored.name for group in groups if not group.language]:
+        raise NothingToShow(f"This view needs a 'language' for each prompt, and {unlabelled[0]} lacks some.")
+    base, assumed = groups[0], []
+    # Subjects and answers are translated too, so only a `fact` field can match facts across languages.
+    for first_of in {group.language: group for group in reversed(groups)}.values():
+        if first_of.language != base.language and not (first_of.named and base.named):
+            assumed.append(first_of.scored.name)
+            alike = (group.language == first_of.language and group.same_fact(first_of) for group in groups)
+            groups = [replace(g, facts=base.facts) if same else g for g, same in zip(groups, alike, strict=True)]
+    notes = (f"With no 'fact' field, took {listed(assumed[::-1])} to translate {base.scored.name}.",) if assumed else ()
     by_language = defaultdict(list)
     for group in filter(base.same_fact, groups):
         by_language[group.language].append(group.scored)
     own = by_language.pop(base.language)
     if not by_language:
-        raise NothingToShow(f"This view needs the fact of {sets[0].name} in another language, by its 'language' field.")
+        raise NothingToShow(f"This view needs the fact of {sets[0].name} in another language.")
     if len(own) > 1:
         first, second = own[:2]
     elif any(len(fact) > 1 for fact in own[0].facts()):
@@ -73,7 +81,7 @@ def roles(sets: Sequence[ScoredSet]) -> Roles:
     else:
         raise NothingToShow(f"This view needs at least two paraphrases in {own[0].name}.")
     translations = [_pooled(language, parts) for language, parts in by_language.items()]
-    return Roles(groups, (first, second), _pooled(base.language, [first, second]), translations)
+    return Roles(groups, (first, second), _pooled(base.language, [first, second]), translations, notes)
 
 
 def compute(sets: Sequence[ScoredSet], parameters: Parameters) -> ViewData:
@@ -103,7 +111,7 @@ def compute(sets: Sequence[ScoredSet], parameters: Parameters) -> ViewData:
     sizes = {"size_a": inner.size_a, "size_b": inner.size_b, "size_union": outer.size_a, "size_other": outer.size_b}
     counts = " + ".join(str(len(each.prompts)) for each in cast.paraphrases)
     caption = f"n = {counts} {base}, {len(cast.translations[0].prompts)} {other}"
-    return ViewData(panels, Table("rows", sweep.title, {"t": thresholds, **values, **sizes}), caption)
+    return ViewData(panels, Table("rows", sweep.title, {"t": thresholds, **values, **sizes}), caption, cast.notes)
 
 
 def _by_layer(cast: Roles, parameters: Parameters) -> Chart:
@@ -158,7 +166,7 @@ def _controls(listing: Table, languages: str, parameters: Parameters) -> Chart:
 def _by_language(scored: ScoredSet) -> list[Group]:
     parts = defaultdict(list)
     for each in scored.prompts:
-        parts[each.item.language.casefold() or scored.name].append(each)
+        parts[each.item.language.casefold()].append(each)
     return [
         Group(
             scored if len(parts) == 1 else scored.part(f"{scored.name} {language}", prompts),

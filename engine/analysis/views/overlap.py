@@ -11,7 +11,7 @@ from kattr.engine.analysis.scored import ScoredSet
 from kattr.engine.analysis.selection import Levels
 from kattr.engine.analysis.view import View
 from kattr.engine.analysis.views.layers import EXAMPLES
-from kattr.engine.analysis.wording import busiest_layers, number, selection_caption
+from kattr.engine.analysis.wording import busiest_layers, listed, number, selection_caption
 
 _CURVES = 5
 
@@ -43,11 +43,14 @@ def sweep_chart(title: str, pairs: Sequence[tuple[str, Levels, Levels]], paramet
 
 
 def pair_matrix(title: str, names: Sequence[str], levels: Sequence[Levels], parameters: Parameters) -> Matrix:
-    values = overlap.all_pairs(levels, parameters.t).value(parameters.measure)
+    counts = overlap.all_pairs(levels, parameters.t)
+    values = counts.value(parameters.measure)
     between = np.nan_to_num(np.triu(values, 1))
     a, b = np.unravel_index(between.argmax(), between.shape)
     closest = f"Closest: {names[a]} and {names[b]} ({number(between.max())})."
     reading = closest if between.max() else "No two share a neuron at this t and P."
+    if empty := [name for name, size in zip(names, counts.size_a[:, 0], strict=True) if not size]:
+        reading += f" No neurons: {listed(empty)}."
     return Matrix("matrix", title, MEASURES[parameters.measure], tuple(names), values, reading)
 
 

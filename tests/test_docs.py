@@ -1,0 +1,47 @@
+"""The manual against the program."""
+
+import re
+from pathlib import Path
+
+import click
+import pytest
+
+from kattr.engine.settings import DEFAULT_MODEL
+from kattr.prompts.formats import read_sets
+from kattr_tui.actions import ACTIONS, HISTORY_ACTIONS
+from kattr_tui.cli import main
+
+DOCS = Path(__file__).parents[1] / "docs"
+
+
+def example(page, language):
+    return re.search(f"```{language}\n(.*?)```", (DOCS / page).read_text(), re.DOTALL)[1]
+
+
+def commands(group, path):
+    for name in group.list_commands(None):
+        command = group.get_command(None, name)
+        yield from commands(command, f"{path} {name}") if isinstance(command, click.Group) else [f"{path} {name}"]
+
+
+def test_every_command_and_key_is_in_the_manual():
+    assert [name for name in commands(main, "kattr") if f"`{name}" not in (DOCS / "commands.md").read_text()] == []
+    assert [each.title for each in ACTIONS + HISTORY_ACTIONS if each.title not in (DOCS / "app.md").read_text()] == []
+
+
+@pytest.mark.parametrize(("language", "prompts"), [("toml", 3), ("csv", 1)])
+def test_the_example_files_import(tmp_path, language, prompts):
+    file = tmp_path / f"example.{language}"
+    file.write_text(example("prompt-sets.md", language))
+    assert len(read_sets(file).sets[0].items) == prompts
+
+
+def test_the_python_example_runs(inline_worker, tiny, capsys):
+    exec(example("python.md", "python").replace(DEFAULT_MODEL, tiny))
+    assert "(4, 48)\n8 [" in capsys.readouterr().out
+
+
+def test_links_lead_somewhere():
+    for page in [DOCS.parent / "README.md", *DOCS.glob("*.md")]:
+        for target in re.findall(r"\]\(([^)#]+)", page.read_text()):
+            assert (page.parent / target).exists(), f"{page.name}: {target}"
