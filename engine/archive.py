@@ -35,6 +35,8 @@ _FLAWS = (zipfile.BadZipFile, zlib.error, EOFError, LookupError, TypeError, Valu
 
 
 def export_run(store: Store, run: Run, path: Path) -> None:
+    if path.suffix.lower() != SUFFIX and path.exists() and not zipfile.is_zipfile(path):
+        raise KattrError(f"{path} exists, and is not a run file. Choose a name that ends in {SUFFIX}.")
     if run.scope is None:
         raise KattrError(f"Run {run.id} has no scores to export.")
     scope, sets = store.models.scope(run.scope), [store.sets.load(each) for each in store.runs.sets(run)]
@@ -93,6 +95,9 @@ def _import(store: Store, archive: zipfile.ZipFile) -> Run:
     scope = store.models.ensure_scope(model, run.settings)
     _check((scope.model.layers, scope.model.width) == (model.layers, model.width))
 
+    twin = store.runs.twin(run, scope)
+    if twin and (twin.active or twin.done - twin.failed >= run.done - run.failed):
+        return twin
     with archive.open("scores.f32") as dense:
         for record in _records(archive.open("results.jsonl")):
             scores = np.frombuffer(dense.read(4 * model.layers * model.width), "<f4").reshape(model.layers, model.width)

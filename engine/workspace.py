@@ -17,7 +17,7 @@ from kattr.engine.settings import Settings, checked_device
 from kattr.engine.supervisor import Supervisor
 from kattr.prompts.builtin import BUILTIN_REVISION, builtin_sets
 from kattr.prompts.errors import KattrError
-from kattr.prompts.items import Item, make_set
+from kattr.prompts.items import MAX_NAME_LENGTH, Item, make_set
 from kattr.store.models import Scope
 from kattr.store.runs import Request, Run
 from kattr.store.sets import StoredSet
@@ -80,7 +80,8 @@ class Workspace:
     def submit_items(self, items: Sequence[Item], settings: Settings, device: str = "auto") -> Run:
         """For prompts that belong to no set."""
         device = checked_device(device)
-        loose = self.store.sets.freeze(make_set("(prompts)" if len(items) > 1 else "(prompt)", items))
+        name = f"({len(items):,} prompts)" if len(items) != 1 else items[0].prompt[:MAX_NAME_LENGTH]
+        loose = self.store.sets.freeze(make_set(name, items))
         return self.submit([loose], settings, device)
 
     def run_again(self, run: Run, device: str = "auto") -> Run:

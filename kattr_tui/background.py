@@ -56,5 +56,6 @@ class Background:
 
 def tell(node: DOMNode, message: str, *, problem: bool = False) -> None:
     """A notification in which users' text stays text."""
+    node.app.clear_notifications()  # a pile of them would hide a small screen
     severity: Any = "error" if problem else "information"
     node.app.notify(printable(message), severity=severity, markup=False, timeout=10 if problem else 4)

@@ -59,6 +59,8 @@ class MainScreen(Screen[None]):
             await self.carry_out(action)
 
     async def carry_out(self, action: Action) -> None:
+        if action.pane != "views":
+            await self._session.settled()
         await self.app.run_action(action.name, self if action.pane == self.id else self.query_one(f"#{action.pane}"))
 
     def on_paste(self, event: events.Paste) -> None:

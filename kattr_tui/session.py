@@ -1,5 +1,6 @@
 """What the user has chosen, and the latest snapshot. Panes share this, and never reach into one another."""
 
+import asyncio
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import asdict
@@ -33,6 +34,7 @@ class Session:
         self._watchers: list[tuple[DOMNode, Callable[[], object]]] = []
         self._owner, self._observer, self._last_problem = owner, Observer(workspace), ""
         self._polling, self._changes = Background(owner, latest_only=True), Background(owner, latest_only=False)
+        self._unshown = 0
         self._run_to_show: int | None = None
         self._present = self.viewpoint  # to come back to from a past run
 
@@ -103,12 +105,19 @@ class Session:
 
         def done(result: T) -> None:
             def shown(snapshot: Snapshot) -> None:
+                self._unshown -= 1
                 self._show(snapshot)
                 then(result)
 
-            self._polling.request(self._observe, shown, lambda error: then(result), keep=True)
+            self._unshown += 1
+            self._polling.request(self._observe, shown, lambda error: shown(self.snapshot), keep=True)
 
         self._changes.request(change, done, otherwise)
+
+    async def settled(self) -> None:
+        """Until every change shows, so that a quick second key does not act on a row that is already gone."""
+        while self._changes.busy or self._unshown:
+            await asyncio.sleep(0.005)
 
     def poll(self) -> None:
         self._polling.request(self._observe, self._show, self._report_once)

@@ -141,6 +141,16 @@ class Runs:
         )
         return [Failure(*row) for row in rows]
 
+    def reasons(self, stored: StoredSet, scope: Scope | None, positions: Sequence[int]) -> dict[int, str]:
+        """Why the items at these positions failed when they were last tried, if they did."""
+        rows = self._db.all(
+            "SELECT position, t.error FROM runs r JOIN run_sets s ON s.run = r.id "
+            "JOIN tasks t ON t.run = r.id AND run_set = s.id WHERE r.failed AND list = ? AND scope = ? "
+            "AND t.error IS NOT NULL AND position IN (SELECT value FROM json_each(?)) ORDER BY t.id",
+            [stored.list_id, scope and scope.id, json.dumps(list(positions))],
+        )
+        return dict(map(tuple, rows))
+
     def begin(self, run: Run, scope: Scope, environment: dict[str, str]) -> None:
         """Fixes the run's model, so that scores from two versions of it never mix."""
         with self._db.writing():
@@ -190,15 +200,18 @@ class Runs:
                 raise KattrError(f"Run {run_id} is {run.state}. Cancel it first.")
             self._db.change("DELETE FROM runs WHERE id = ?", [run_id])
 
+    def twin(self, run: Run, scope: Scope) -> Run | None:
+        """This workspace's copy of a run from another."""
+        return next(
+            iter(self._select("created = ? AND scope = ? AND total = ?", [run.created, scope.id, run.total])), None
+        )
+
     def restore(self, run: Run, sets: Sequence[StoredSet], scope: Scope, failures: Sequence[Failure]) -> Run:
-        """Adds a run from another workspace, whose results are already here. Unfinished, it counts as cancelled."""
+        """Adds a foreign run, whose results are already here, in place of its twin. Unfinished, it is cancelled."""
         with self._db.writing():
-            if twins := self._select("created = ? AND scope = ? AND total = ?", [run.created, scope.id, run.total]):
-                twin = twins[0]
-                if twin.active or twin.done - twin.failed >= run.done - run.failed:
-                    return twin
+            if twin := self.twin(run, scope):
                 run = replace(run, name=twin.name or run.name, notes=twin.notes or run.notes)
-                self.remove(twin.id)  # an earlier, less complete export of the same run
+                self.remove(twin.id)
             new = self.create(Request(run.model, run.settings, "auto"), sets, scope)
             failed = self._db.change_many(
                 "UPDATE tasks SET error = ? WHERE run = ? AND position = ? "

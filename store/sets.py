@@ -100,7 +100,7 @@ class Sets:
 
     def remove(self, sets: Sequence[StoredSet]) -> None:
         with self.changes.recorded(f"deleting {_named(sets)}"):
-            self._db.change_many("DELETE FROM sets WHERE name = ?", [[each.name] for each in sets])
+            self._db.change_many("DELETE FROM sets WHERE name = ?", [[self._unchanged(each).name] for each in sets])
 
     def splice(self, stored: StoredSet, start: int, stop: int, items: Sequence[Item]) -> StoredSet:
         """Puts `items` in place of the positions from `start` up to `stop`."""

@@ -47,7 +47,7 @@ async def test_runs_are_steered_and_their_failures_read(workspace, tiny, add_set
             await app.sees(state)
         inline_worker.enabled = True
         await app.press("A")
-        await app.sees("1 failed")
+        await app.sees("1 failed", "failed│")
         await app.press("F")
         await app.sees("mixed, row 2", "cannot spell")
 
@@ -88,3 +88,11 @@ async def test_a_tiny_terminal_and_every_chart_key_leave_the_app_running(workspa
 def test_the_app_does_not_import_torch():
     program = "import sys, kattr_tui.app; sys.exit('torch' in sys.modules or 'transformers' in sys.modules)"
     assert subprocess.run([sys.executable, "-P", "-c", program]).returncode == 0
+
+
+async def test_tabs_and_sets_follow_the_mouse(workspace, tiny):
+    async with running_app(workspace, tiny, (160, 45)) as app:
+        await app.pilot.click(offset=(app.screen.split("\n")[1].index("Overlap"), 1))
+        await app.sees("Which neurons do two facts share?")
+        await app.pilot.double_click(offset=(5, 4))
+        await app.sees("D italy-en")

@@ -133,3 +133,23 @@ async def test_a_large_run_is_estimated_first_under_the_chosen_settings(workspac
         await app.sees("#1 long")
     [run] = workspace.store.runs.recent()
     assert (run.device, '"rule": "gauss:4"' in run.settings, '"logit"' in run.settings) == ("cpu", True, True)
+
+
+async def test_keys_that_arrive_in_a_burst_act_in_order(workspace, tiny):
+    before = workspace.store.sets.all()
+    async with running_app(workspace, tiny) as app:
+        await app.burst("d", "d", "d", "u")
+        await app.sees("Undid deleting italy-en")
+        assert workspace.store.sets.all() == before[2:]
+        await app.press("n")
+        await app.burst(*"one", "tab", *"two")
+        await app.press("enter")
+        assert workspace.set_named("one").tags == ("two",)
+
+
+async def test_pasted_text_is_discarded_only_on_a_second_escape(workspace, tiny):
+    async with running_app(workspace, tiny) as app:
+        await app.press("P", "x", "escape")
+        await app.sees("Press esc again")
+        await app.press("escape")
+        assert "Paste into" not in app.screen

@@ -57,6 +57,10 @@ def test_comparing_runs_shows_settings_profiles_and_only_comparable_neurons(katt
     assert rule["neurons"][0]["jaccard"] > 0.9 > wording["neurons"][0]["jaccard"]
     assert wording["settings"][-1] == {"setting": "prompts", "a": "8 of 8 only here", "b": "8 of 8 only here"}
     assert (model["neurons"], len(model["mean"])) == (None, LAYERS)
+    kattr("run", "germany-en", "france-en")
+    wider = kattr("history", "diff", 1, 5, "--json")
+    assert [row["run 1"] for row in wider.json["max"]] == [row["run 5"] for row in wider.json["max"]]
+    assert "only one run has them: germany-en" in wider.stderr
     assert "are the same" in kattr("history", "diff", 1, 1).stdout
 
 

@@ -1,7 +1,7 @@
 """Two runs side by side: their settings, their layer profiles and, where they compare, their neurons."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from kattr.engine.analysis.parameters import Parameters
 from kattr.engine.analysis.scored import ScoredSet, layer_statistics
 from kattr.engine.analysis.views.layers import STATISTICS
 from kattr.engine.analysis.views.overlap import sweep_chart
-from kattr.engine.analysis.wording import number
+from kattr.engine.analysis.wording import listed, number
 
 _CURVES = 5
 
@@ -36,10 +36,14 @@ def compare(a: Side, b: Side, parameters: Parameters) -> Comparison:
     panels: list[Panel] = [_differences(a, b)]
     if unscored := [side.label for side in (a, b) if not side.sets]:
         return Comparison(tuple(panels), (f"{unscored[0]} has no scores to compare.",))
+    pairs = _matched(a.sets, b.sets)
+    # A set that only one run has would show up as an effect of the settings.
+    unmatched = [each.name for each in (*a.sets, *b.sets) if not any(each in pair for pair in pairs)]
+    notes = (f"Left out, since only one run has them: {listed(unmatched)}.",) if unmatched else ()
+    a, b = (replace(side, sets=sets) for side, sets in zip((a, b), zip(*pairs, strict=True), strict=True))
     panels += [_profile(a, b, name, parameters) for name in STATISTICS]
     if a.model != b.model:
-        return Comparison(tuple(panels), ("The models differ, so their neurons are not comparable.",))
-    pairs = _matched(a.sets, b.sets)
+        return Comparison(tuple(panels), (*notes, "The models differ, so their neurons are not comparable."))
     curves = [(_pair_name(x, y), x.levels(parameters), y.levels(parameters)) for x, y in pairs]
     rows = []
     for name, in_a, in_b in curves:
@@ -48,7 +52,7 @@ def compare(a: Side, b: Side, parameters: Parameters) -> Comparison:
         rows.append({"set": name, **sizes, "jaccard": float(counts.value("jaccard")), "chance_shared": counts.expected})
     panels.append(Table.of_rows("neurons", f"Neurons at t = {parameters.t:g}, P = {parameters.p:g}", rows))
     panels.append(sweep_chart(f"Overlap of {a.label} and {b.label} against t", curves[:_CURVES], parameters))
-    return Comparison(tuple(panels), ())
+    return Comparison(tuple(panels), notes)
 
 
 def _differences(a: Side, b: Side) -> Table:
@@ -65,7 +69,7 @@ def _differences(a: Side, b: Side) -> Table:
 
 
 def _profile(a: Side, b: Side, name: str, parameters: Parameters) -> Chart:
-    """Over all of each run's prompts. Models of unequal depth are laid over one another by relative depth."""
+    """Models of unequal depth are laid over one another by relative depth."""
     row = list(STATISTICS).index(name)
     profiles = [
         layer_statistics([p.target for each in side.sets for p in each.prompts], parameters)[:, row].mean(0)

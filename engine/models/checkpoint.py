@@ -25,10 +25,9 @@ class Checkpoint:
             revision = known.revision
         elif not folder.is_folder(name):
             revision = hub.resolve_commit(name)
-        elif (Path(name) / "config.json").is_file():
-            revision = folder.content_hash(Path(name))
         else:
-            raise KattrError(f"{name} is not a model folder: it has no config.json.")
+            folder.check_folder(name)
+            revision = folder.content_hash(Path(name))
         self._source: dict[str, Any] = {} if folder.is_folder(name) else {"revision": revision}
 
         with self._loading():

@@ -5,6 +5,8 @@ import json
 import re
 from pathlib import Path
 
+from kattr.prompts.errors import KattrError
+
 # Weights, config and tokenizer. Logs and optimiser states beside them decide nothing.
 _DECISIVE = re.compile(
     r"config\.json|.*\.safetensors.*|(pytorch|adapter)_.*"
@@ -14,6 +16,11 @@ _DECISIVE = re.compile(
 
 def is_folder(model: str) -> bool:
     return model.startswith("/")
+
+
+def check_folder(model: str) -> None:
+    if not (Path(model) / "config.json").is_file():
+        raise KattrError(f"{model} is not a model folder: it has no config.json.")
 
 
 def fingerprint(model: str) -> str:

@@ -7,6 +7,7 @@ from rich.console import Group, RenderableType
 from textual.widget import Widget
 
 from kattr.engine.estimate import LARGE_RUN, Estimate, estimate
+from kattr.engine.models.folder import check_folder, is_folder
 from kattr.engine.settings import OBJECTIVES, Settings, checked_device
 from kattr.store.runs import Run
 from kattr.store.sets import StoredSet
@@ -54,6 +55,8 @@ def settings_form(session: Session) -> Form[tuple[Settings, str]]:
 
     def save(values: Values) -> tuple[Settings, str]:
         settings, device = chosen(values)
+        if is_folder(settings.model):
+            check_folder(settings.model)
         session.workspace.store.preferences.set(CHOICES, asdict(settings) | {"device": device})
         return settings, device
 

@@ -25,10 +25,12 @@ def first_prompts(items: Sequence[Item], count: int) -> list[Text]:
     return [sentence(item) for item in items[:count]]
 
 
-def prompt_details(item: Item, scored: Scored | None) -> RenderableType:
+def prompt_details(item: Item, scored: Scored | None, failure: str) -> RenderableType:
     rows: Rows = [*((name, str(value)) for name, value in item.given().items()), ("", "")]
     if scored is None:
-        return labelled([*rows, ("scores", "Not scored yet. Close this and press r.")])
+        return labelled(
+            [*rows, ("failed", failure) if failure else ("scores", "Not scored yet. Close this and press r.")]
+        )
     rows += guess_rows(scored.target.predictions, [scored.target, *filter(None, [scored.foil])])
     rows.append(("residual", f"{scored.target.residual:.1e} of the scores' norm"))
     return labelled(rows + [("warning", plain(warning, "yellow")) for warning in scored.warnings])

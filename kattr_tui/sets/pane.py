@@ -174,7 +174,7 @@ class SetsPane(Rows):
         stored = self._sets[index]
         scored = self._session.snapshot.scored.get(stored.list_id, 0)
         icon, style = ("○", "dim") if not scored else ("●", "green") if scored == stored.size else ("◐", "yellow")
-        count = f"{scored}/{stored.size}" if stored.size < 10_000 else f"{scored // 1000}/{stored.size // 1000}k"
+        count = "/".join(str(n) if n < 10_000 else f"{n // 1000}k" for n in (scored, stored.size))
         letter = self._letters.get(stored.name, " ")
         name = plain(stored.name, "bold" if letter.strip() else "")
         if width > 36 and stored.tags:

@@ -17,7 +17,7 @@ from kattr.store.sets import StoredSet
 from kattr_tui.background import Background
 from kattr_tui.progress import describe
 from kattr_tui.session import Session
-from kattr_tui.sets.details import first_prompts, trial_details
+from kattr_tui.sets.details import trial_details
 from kattr_tui.text import plain
 from kattr_tui.widgets.form import Field, Form, Values
 
@@ -45,6 +45,8 @@ class PromptForm(Form[StoredSet]):
 
     def on_mount(self) -> None:
         self._show("#preview", plain("Press ctrl+t to see what the model makes of it.", "dim"))
+        if self._trying:
+            self.editors["prompt"].select_all()  # so that typing replaces the example
         self.set_interval(_POLL_SECONDS, self._advance)
 
     def on_unmount(self) -> None:
@@ -95,7 +97,11 @@ def paste_form(session: Session, stored: StoredSet, save: Save, text: str = "") 
         if not values["prompts"].strip():
             return plain(f"One to a line: 'It is {MASK}. | answer', 'It is [answer].' or 'It [is/are] here.'", "dim")
         items = parse(values)
-        return Group(plain(counted(len(items), "prompt"), "bold"), *first_prompts(items, 2))
+        first, pairs = items[0], sum(bool(item.foil) for item in items)
+        counts = counted(len(items), "prompt") + f", {pairs:,} with a wrong form" * bool(pairs)
+        return Group(
+            plain(counts, "bold"), plain(f"{first.prompt} → {first.target}" + f", not {first.foil}" * bool(first.foil))
+        )
 
     shared = [Field(name, hint="optional, for every line") for name in ("subject", "relation", "language")]
     fields = [Field("prompts", text, lines=8), Field("target", hint="for lines that have none"), *shared]

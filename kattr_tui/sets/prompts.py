@@ -19,6 +19,7 @@ from kattr_tui.widgets.search import SearchBar
 
 _PAGE = 64
 _PAGES_KEPT = 16
+_Row = tuple[Item, Scored | None, str]  # the last is why it failed, if it did
 
 
 class PromptsPane(Rows):
@@ -30,7 +31,8 @@ class PromptsPane(Rows):
         self._scope: Scope | None = None
         self._filter = ""
         self._positions: Sequence[int] = ()  # in the set, of the rows that pass the filter
-        self._pages: dict[int, list[tuple[Item, Scored | None]]] = {}
+        self._pages: dict[int, list[_Row]] = {}
+        self._failures = 0
 
     def on_mount(self) -> None:
         self._session.watch(self, self._update)
@@ -101,8 +103,9 @@ class PromptsPane(Rows):
 
     def _update(self) -> None:
         stored, scope, before = self._session.current_set, self._session.snapshot.scope, self._set
-        if scope != self._scope:
-            self._scope, self._pages = scope, {}
+        failures = sum(run.failed for run in self._session.snapshot.runs)
+        if (scope, failures) != (self._scope, self._failures):
+            self._scope, self._failures, self._pages = scope, failures, {}
             self.refresh()
         if stored and before and stored.name == before.name:
             if stored != before:
@@ -127,22 +130,26 @@ class PromptsPane(Rows):
         else:
             found(range(stored.size if stored else 0))
 
-    def _row(self, index: int) -> tuple[Item, Scored | None]:
+    def _row(self, index: int) -> _Row:
         assert self._set is not None
         page = index // _PAGE
         if page not in self._pages:
             if len(self._pages) >= _PAGES_KEPT:
                 self._pages.clear()
-            items = self._sets.items(self._set, self._positions[page * _PAGE : (page + 1) * _PAGE])
-            self._pages[page] = list(zip(items, self._session.workspace.reader.scored(items, self._scope), strict=True))
+            workspace, positions = self._session.workspace, self._positions[page * _PAGE : (page + 1) * _PAGE]
+            items = self._sets.items(self._set, positions)
+            results = workspace.reader.scored(items, self._scope)
+            reasons = workspace.store.runs.reasons(self._set, self._scope, positions)
+            self._pages[page] = list(zip(items, results, (reasons.get(at, "") for at in positions), strict=False))
         rows = self._pages[page]
         # Another process can delete and collect the set between two polls.
-        return rows[index % _PAGE] if rows else (Item("", ""), None)
+        return rows[index % _PAGE] if rows else (Item("", ""), None, "")
 
     def _draw(self, index: int, width: int) -> Text:
-        item, scored = self._row(index)
-        if scored is None:
-            return sentence(item)
-        flag = Text("!", "bold yellow") if scored.warnings else " "
-        verdict = Text.assemble(flag, (f"{probability(scored.target.probability):>4}", "dim"))
+        item, scored, failure = self._row(index)
+        if scored:
+            flag = Text("!", "bold yellow") if scored.warnings else " "
+            verdict = Text.assemble(flag, (f"{probability(scored.target.probability):>4}", "dim"))
+        else:
+            verdict = Text("failed" if failure else "", "red")
         return Text.assemble(fitted(sentence(item), width - verdict.cell_len - 1), " ", verdict)

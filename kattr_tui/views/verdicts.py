@@ -17,5 +17,11 @@ def verdict_table(findings: Sequence[Finding]) -> Table:
     for each in findings:
         claim = plain("Control: " * each.claim.control + each.claim.claim)
         verdict = Text(each.verdict, _STYLES.get(each.verdict, "dim"))
-        table.add_row(str(each.claim.figure), verdict, Text.assemble(claim, "\n", plain(each.evidence, "dim")))
+        checks = [
+            plain(f"{'✓' if check.passed else '✗'} {test}: {check.evidence}", "dim")
+            for test, check in zip(each.claim.tests, each.checks, strict=False)
+        ]
+        table.add_row(
+            str(each.claim.figure), verdict, Text("\n").join([claim, *(checks or [plain(each.lacking, "dim")])])
+        )
     return table

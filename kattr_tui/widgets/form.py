@@ -38,8 +38,10 @@ class Field:
 
 class Form(Dialog[T]):
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("ctrl+s", "submit", priority=True),
-        Binding("enter", "submit"),
+        Binding("ctrl+s,enter", "submit"),
+        # Handled at once, or text that arrives in one burst with the tab would land in the field before.
+        Binding("tab", "app.focus_next", priority=True),
+        Binding("shift+tab", "app.focus_previous", priority=True),
         Binding("down", "app.focus_next"),
         Binding("up", "app.focus_previous"),
     ]
@@ -60,6 +62,8 @@ class Form(Dialog[T]):
         self._previews = Background(self, latest_only=True)
         self._delay: Timer | None = None
         self._submitting = False
+        self._preview_problem = ""
+        self._to_discard: Values = {}
         self.editors = {field.name: _editor(field) for field in fields}
 
     def content(self) -> ComposeResult:
@@ -104,7 +108,11 @@ class Form(Dialog[T]):
             self._session.perform(lambda: self._submit(values), self._succeeded, self._failed)
 
     def action_close(self) -> None:
-        if not self._submitting:
+        values = self.values
+        if any(field.lines > 1 and values[field.name].strip() for field in self._fields) and values != self._to_discard:
+            self._to_discard = values
+            self._show("#problem", plain("Press esc again to discard this text."))
+        elif not self._submitting:
             super().action_close()
 
     def _succeeded(self, result: T) -> None:
@@ -116,16 +124,25 @@ class Form(Dialog[T]):
     def _failed(self, error: KattrError) -> None:
         self._submitting = False
         self._show("#problem", plain(error.sentence))
+        if self._preview_problem == error.sentence:
+            self._show("#preview", "")
 
     def _refresh_preview(self) -> None:
         self._delay = None
-        if preview := self._preview:
-            values = self.values
-            self._previews.request(
-                lambda: preview(values),
-                lambda shown: self._show("#preview", shown),
-                lambda error: self._show("#preview", plain(error.sentence, "yellow")),
-            )
+        if not (preview := self._preview):
+            return
+        values = self.values
+        self.set_timer(_PREVIEW_DELAY, self._say_if_slow)
+
+        def previewed(content: RenderableType | KattrError) -> None:
+            self._preview_problem = content.sentence if isinstance(content, KattrError) else ""
+            self._show("#preview", plain(content.sentence, "yellow") if isinstance(content, KattrError) else content)
+
+        self._previews.request(lambda: preview(values), previewed, previewed)
+
+    def _say_if_slow(self) -> None:
+        if self._previews.busy:
+            self._show("#preview", plain("Reading…", "dim"))
 
     def _show(self, selector: str, content: RenderableType) -> None:
         for widget in self.query(selector).results(Static):
@@ -154,7 +171,7 @@ def _editor(field: Field) -> Any:
     if field.choices:
         editor = Choice(field.choices, field.value)
     elif field.lines > 1:
-        editor = TextArea(field.value, compact=True, placeholder=Content(field.hint))
+        editor = TextArea(field.value, compact=True, show_line_numbers=True, placeholder=Content(field.hint))
         editor.styles.height = field.lines
     else:
         editor = Input(printable(field.value), placeholder=field.hint, compact=True, select_on_focus=False)

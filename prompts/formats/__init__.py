@@ -69,7 +69,12 @@ class Imported:
         return [f"Skipped {what}: {n:,}." for what, n in self.skipped.items()] + ignored * bool(self.ignored_fields)
 
     def summaries(self) -> list[str]:
-        return [f"{s.name}: {counted(len(s.items), 'prompt')}, {counted(s.fact_count, 'fact')}" for s in self.sets]
+        return [
+            f"{each.name}: {counted(len(each.items), 'pair')}"
+            if each.items and all(item.foil for item in each.items)
+            else f"{each.name}: {counted(len(each.items), 'prompt')}, {counted(each.fact_count, 'fact')}"
+            for each in self.sets
+        ]
 
 
 def read_sets(

@@ -66,7 +66,10 @@ def roles(sets: Sequence[ScoredSet]) -> Roles:
         if first_of.language != base.language and not (first_of.named and base.named):
             assumed.append(first_of.scored.name)
             alike = (group.language == first_of.language and group.same_fact(first_of) for group in groups)
-            groups = [replace(g, facts=base.facts) if same else g for g, same in zip(groups, alike, strict=True)]
+            groups = [
+                replace(group, facts=base.facts if same else _apart(group, first_of.language))
+                for group, same in zip(groups, alike, strict=True)
+            ]
     notes = (f"With no 'fact' field, took {listed(assumed[::-1])} to translate {base.scored.name}.",) if assumed else ()
     by_language = defaultdict(list)
     for group in filter(base.same_fact, groups):
@@ -177,6 +180,11 @@ def _by_language(scored: ScoredSet) -> list[Group]:
         )
         for language, prompts in parts.items()
     ]
+
+
+def _apart(group: Group, language: str) -> frozenset[tuple[str, ...]]:
+    """Facts in that language which can match none in another, even if their answers are spelled alike."""
+    return frozenset((language, *fact) for fact in group.facts) if group.language == language else group.facts
 
 
 def _pooled(name: str, parts: Sequence[ScoredSet]) -> ScoredSet:
