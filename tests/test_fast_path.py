@@ -7,6 +7,7 @@ from kattr.engine.attribution.batch import Query
 from kattr.engine.attribution.fast import attribute
 from kattr.engine.attribution.quadrature import fixed_rule, lobatto
 from kattr.engine.attribution.reference import reference_scores
+from kattr.engine.attribution.vocabulary import all_logits, weighted_words
 from kattr.engine.models.bert import Bert
 from kattr.engine.worker.batching import plan_batches
 from tests.conftest import relative_error
@@ -103,6 +104,13 @@ def test_lobatto_rules_are_exact_up_to_their_degree(count):
     rule = lobatto(count)
     for degree in range(2 * count - 2):
         assert rule.weights @ rule.nodes**degree == pytest.approx(1 / (degree + 1))
+
+
+def test_blocked_vocabulary_products_equal_the_plain_ones():
+    torch.manual_seed(0)
+    words, states, weights = torch.nn.Linear(8, 2500).requires_grad_(False), torch.randn(3, 2, 8), torch.rand(3, 2500)
+    assert torch.allclose(all_logits(words, states), words(states), atol=1e-5)
+    assert torch.allclose(weighted_words(words, weights), weights @ words.weight, atol=1e-4)
 
 
 def test_the_even_rules_use_their_published_nodes():

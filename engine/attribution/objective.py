@@ -5,6 +5,8 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
+from kattr.engine.attribution.vocabulary import all_logits, weighted_words
+
 # Rows of logits held at once; 256 rows of a 100,000-word vocabulary take 100 MB.
 _LOGIT_ROWS = 256
 
@@ -52,11 +54,11 @@ def _rivals(objective: Objective, unembedding: nn.Linear, states: Tensor) -> tup
 
     The best token is left out of the sums, because 1 − p would lose its digits when p is near 1.
     """
-    logits = unembedding(states)
+    logits = all_logits(unembedding, states)
     highest, best = logits.max(-1, keepdim=True)
     rounded = logits.softmax(-1).gather(-1, best) if objective.float32_softmax else None
     # Denormal weights would slow the product below, and are far too small to count.
     weights = logits.sub_(highest).clamp_(min=-70).exp_().scatter_(-1, best, 0.0)
     odds = weights.sum(-1, keepdim=True) if rounded is None else (1 - rounded) / rounded
-    pull = (odds * unembedding.weight[best[:, 0]] - weights @ unembedding.weight) / (1 + odds)
+    pull = (odds * unembedding.weight[best[:, 0]] - weighted_words(unembedding, weights)) / (1 + odds)
     return best[:, 0], odds[:, 0], pull

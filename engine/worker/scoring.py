@@ -12,6 +12,7 @@ import torch
 
 from kattr.engine.attribution import fast
 from kattr.engine.attribution.batch import Query
+from kattr.engine.attribution.vocabulary import all_logits
 from kattr.engine.models.encoding import Encoder
 from kattr.engine.models.network import Network
 from kattr.engine.settings import Settings
@@ -128,9 +129,9 @@ class Scorer:
 
     def _compute(self, network: Network, batch: list[Query]) -> dict[str, Result | str]:
         attributions = fast.attribute(network, batch, self.settings.rule, self.settings.objective, self.budget)
-        all_logits = network.unembedding(torch.stack([each[0].states for each in attributions]))
+        clean_logits = all_logits(network.unembedding, torch.stack([each[0].states for each in attributions]))
         results: dict[str, Result | str] = {}
-        for query, by_answer, logits in zip(batch, attributions, all_logits, strict=True):
+        for query, by_answer, logits in zip(batch, attributions, clean_logits, strict=True):
             for answer, attribution in zip(query.answers, by_answer, strict=True):
                 key = self._key(replace(query, answers=(answer,)))
                 try:
