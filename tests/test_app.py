@@ -34,6 +34,8 @@ async def test_marks_choose_the_sets_and_are_remembered(workspace, tiny):
         await app.sees("A italy-en", "1 of")
         await app.press("0")
         await app.sees("A france-en", "Mean by layer")
+        await app.press("4")
+        await app.sees("A agreement", "─ agreement")
 
 
 async def test_runs_are_steered_and_their_failures_read(workspace, tiny, add_set, inline_worker):

@@ -6,6 +6,7 @@ import pytest
 
 from kattr.engine.analysis.data import Chart, Matrix, NeuronMap, Series, Table
 from kattr_tui.charts.panel import draw_panel
+from kattr_tui.charts.ticks import row_axis
 
 
 def drawn(panel, width=60, height=14):
@@ -14,7 +15,8 @@ def drawn(panel, width=60, height=14):
 
 def test_a_gap_is_left_empty():
     ys = [1, 1, 1, math.nan, math.nan, math.nan, 1, 1, 1]
-    top = drawn(Chart("", "Title", "t", "value", tuple(range(9)), (Series.of("line", ys),), "Reading."))[2]
+    lines = drawn(Chart("", "Title", "t", "value", tuple(range(9)), (Series.of("line", ys),), "Reading."))
+    top = next(line for line in lines if line.lstrip().startswith("1┤"))
     assert top.count("●") == 6
     assert " " * 15 in top.partition("●")[2]
 
@@ -48,3 +50,14 @@ def test_any_panel_fills_exactly_its_space(seed):
     width, height = rng.randint(20, 200), rng.randint(6, 50)
     for panel in panels:
         assert [line.cell_len for line in draw_panel(panel, width, height, intervals=seed % 2 == 0)] == [width] * height
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_an_axis_covers_its_data_with_ticks_on_whole_rows(seed):
+    rng = random.Random(seed)
+    scale, steps = 10.0 ** rng.randint(-20, 9), rng.randint(5, 50)
+    low, high = -rng.choice([0, rng.random()]) * scale, rng.random() * scale
+    bottom, top, marked = row_axis(low, high, steps)
+    assert bottom <= low and high <= top * (1 + 1e-9) and top - bottom < 3 * (high - low)
+    rows = [(tick - bottom) / (top - bottom) * steps for tick in marked]
+    assert len(rows) > 1 and rows == pytest.approx([round(row) for row in rows])

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from huggingface_hub import errors, hf_hub_download, try_to_load_from_cache
-from huggingface_hub.utils import tqdm
+from tqdm import tqdm
 
 from kattr.prompts.errors import KattrError
 
@@ -32,6 +32,7 @@ def download_weights(name: str, commit: str, report: Report) -> None:
     if any(isinstance(try_to_load_from_cache(name, file, revision=commit), str) for file in _WEIGHT_FILES):
         return
 
+    # Not the hub's own subclass, which goes silent when its progress bars are turned off.
     class Progress(tqdm):
         def __init__(self, *arguments: Any, **options: Any) -> None:
             super().__init__(*arguments, **options | {"file": io.StringIO(), "disable": False, "mininterval": 0.3})

@@ -7,7 +7,7 @@ from rich.text import Text
 from kattr.engine.analysis.data import Chart
 from kattr.engine.analysis.wording import number
 from kattr_tui.charts.style import QUIET, Look, look
-from kattr_tui.charts.ticks import tick_label, ticks
+from kattr_tui.charts.ticks import row_axis, tick_label
 from kattr_tui.text import fitted
 
 _EIGHTHS_UP = " ▁▂▃▄▅▆▇█"
@@ -28,9 +28,8 @@ def draw_bars(chart: Chart, width: int, height: int, dark: bool) -> list[Text]:
 def _upright(chart: Chart, looks: list[Look], top: float, width: int, height: int) -> list[Text]:
     rows = height - 2
     whole = all(y.is_integer() for each in chart.series for y in each.y if math.isfinite(y))
-    if whole and top <= rows:
-        top = rows / (rows // top)  # a whole number of rows for each unit
-    labels = {round(y / top * rows): tick_label(y) for y in ticks(0, top, max(2, rows // 2 + 1), whole)}
+    _, top, marked = row_axis(0, top, rows, whole)
+    labels = {round(y / top * rows): tick_label(y) for y in marked}
     margin = max(map(len, labels.values()))
     slot = max(len(looks), (width - margin - 1) // len(chart.x))
     thickness = max(1, min(4, (slot - 1) // len(looks)))

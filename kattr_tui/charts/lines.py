@@ -11,7 +11,7 @@ from rich.text import Text
 
 from kattr.engine.analysis.data import Chart
 from kattr_tui.charts.style import QUIET, look
-from kattr_tui.charts.ticks import tick_label, ticks
+from kattr_tui.charts.ticks import row_axis, tick_label, ticks
 
 # plotext is given a palette index per series, which is swapped for the theme's colour afterwards.
 _FIRST_COLOUR, _QUIET_COLOUR = 17, 16
@@ -24,7 +24,7 @@ def draw_lines(chart: Chart, width: int, height: int, dark: bool, intervals: boo
     xs = [float(x) for x in chart.x]
     values = [y for s in chart.series for y in (s.y + s.low + s.high if intervals else s.y) if math.isfinite(y)]
     low, high = min([0.0, *values]), max([0.0, *values])
-    high = high if high > low else 1.0
+    low, high, y_ticks = row_axis(low, high if high > low else 1.0, height - 3)
     step = xs[1] - xs[0] if len(xs) > 1 else 1.0
     margin = step / 2 if len(xs) <= _FEW_POINTS else 0
     left, right = xs[0] - margin, xs[-1] + margin
@@ -65,7 +65,6 @@ def draw_lines(chart: Chart, width: int, height: int, dark: bool, intervals: boo
                 stroke(*run, its.point, colour, joined=False)
 
         x_ticks = ticks(xs[0], max(xs[-1], xs[0] + step / 2), max(2, width // (3 if step >= 1 else 6) - 2), step >= 1)
-        y_ticks = ticks(low, high, max(2, (height + 1) // 2))
         figure.ruler("x").lim(left, right).ticks(x_ticks, [tick_label(x) for x in x_ticks])
         figure.ruler("y").lim(low, high).ticks(y_ticks, [tick_label(y) for y in y_ticks])
         drawn = figure.build().string()

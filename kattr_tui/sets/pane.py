@@ -26,7 +26,7 @@ class SetsPane(Rows):
         self._session, self._store = session, session.workspace.store
         self._sets: list[StoredSet] = []
         self._letters: dict[str, str] = {}
-        self._filter = ""
+        self._filter, self._examples = "", session.view.examples
 
     @property
     def current(self) -> StoredSet | None:
@@ -164,6 +164,10 @@ class SetsPane(Rows):
         names = [each.name for each in self._sets]
         if before and before.name in names and names.index(before.name) != self.cursor:
             self.go_to(names.index(before.name))
+        if self._examples != session.view.examples:  # this view has other marks, which may be out of sight
+            self._examples = session.view.examples
+            if marked and marked[0] in self._sets and self.current not in marked:
+                self.go_to(self._sets.index(marked[0]))
         self.border_title = f"Sets of run {session.opened.id}" if session.opened else "Prompt sets"
         self.border_subtitle = plain(
             f"/{self._filter}" if self._filter else f"{len(marked)} of {len(everything)} marked"

@@ -150,14 +150,14 @@ class ViewPane(Vertical):
 
 def _tabs(current: str, width: int) -> str:
     """Markup, which is safe here because the names are kattr's own. Narrow panes abbreviate the other tabs."""
-    for length in (20, 3, 0):
+    for length, gap in ((20, "  "), (3, " "), (0, " ")):
         labels = {
             name: f"{place} {name.title() if name == current else name.title()[:length]}".strip()
             for place, name in enumerate(VIEWS, 1)
         }
-        if len("  ".join(labels.values())) <= width - 4:
+        if len(gap.join(labels.values())) <= width - 4:
             break
-    return "  ".join(
+    return gap.join(
         f"[b reverse]{label}[/]" if name == current else f"[@click=open('{name}')]{label}[/]"
         for name, label in labels.items()
     )
