@@ -84,7 +84,7 @@ def _chart(axes: Axes, chart: Chart) -> None:
     interval = f"{'lines' if chart.kind == 'bar' else 'bands'}: {chart.interval}" if chart.interval else ""
     if across:
         axes.set_yticks(xs, [printable(str(name)) for name in chart.x])
-        axes.invert_yaxis()
+        axes.set_ylim(max(len(xs), 4) - 0.5, -0.5)  # so that a lone bar is still a bar
         axes.set_xlabel(textwrap.fill(chart.y_label, 36) + f"\n{interval}".rstrip())
         return
     axes.set(xlabel=chart.x_label, ylabel=chart.y_label)

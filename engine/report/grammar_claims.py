@@ -34,8 +34,9 @@ def _good_wins(per_probability: bool, material: Material) -> list[Check]:
     gap = pairs.mean(pairs.good - pairs.bad)
     later = scaled(gap.value, 3, 11)
     ahead, clearly, count = (gap.value[later] > 0).sum(), (gap.low[later] > 0).sum(), len(gap.value[later])
+    earlier = (gap.value[: later.start] > 0).sum()
     return [
-        Check(ahead == count, f"ahead in {ahead} of {count} layers, and {(gap.value[: later.start] > 0).sum()} below"),
+        Check(ahead == count, f"ahead in {ahead} of {count} layers, and in {earlier} earlier ones"),
         Check(clearly > count / 2, f"clearly in {clearly} (n = {len(pairs)}, accuracy {pairs.right.mean():.0%})"),
     ]
 
