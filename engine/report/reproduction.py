@@ -68,7 +68,8 @@ def finish(workspace: Workspace, plan: Plan, run: Run) -> Report:
     scope, reader = workspace.scope_of(run), Reader(workspace.store)
     if run.state != "done" or scope is None:
         raise KattrError(run.error or f"Run {run.id} is {run.state}, so no report was written.")
-    *facts, grammar = (reader.scored_set(each, scope) for each in workspace.store.runs.sets(run))
+    frozen = workspace.store.runs.sets(run)
+    *facts, grammar = (reader.scored_set(each, scope) for each in frozen)
     material = {each.name: each for each in facts} | {"agreement": grammar}
     settings = Settings.from_spec(run.model, run.settings)
     divisible = settings.objective == "probability"
@@ -77,7 +78,7 @@ def finish(workspace: Workspace, plan: Plan, run: Run) -> Report:
         "Model": f"{settings.model}, revision {scope.model.revision[:12]}",
         "Scores": f"integrated gradients of the {settings.objective}, rule {settings.rule}",
         "Prompts": f"{sum(len(each.prompts) for each in facts):,} in {len(facts)} built-in sets",
-        "Pairs": f"{len(grammar.prompts):,} from {grammar.name}. {workspace.store.runs.sets(run)[-1].description}",
+        "Pairs": f"{len(grammar.prompts):,} from {grammar.name}. {frozen[-1].description}",
         "Not scored": f"{run.failed:,}",
         "Made": f"{date.today()} by kattr {version('kattr')}, run {run.id}",
     }

@@ -51,15 +51,15 @@ class Scorer:
         settled, encoded = [], []
         for task in tasks:
             try:
-                encoded.append((task, [self._encoder.encode(task.prompt, answer) for answer in task.answers]))
+                queries = [self._encoder.encode(task.prompt, answer) for answer in task.answers]
+                encoded.append((task, queries, [self._key(query) for query in queries]))
             except KattrError as error:
                 settled.append(Outcome(task, error=str(error)))
-        stored = known([self._key(query) for _, queries in encoded for query in queries])
+        stored = known([key for _, _, keys in encoded for key in keys])
 
         waiting: dict[str, list[_Pending]] = defaultdict(list)
         work: list[Query] = []
-        for task, queries in encoded:
-            keys = [self._key(query) for query in queries]
+        for task, queries, keys in encoded:
             by_key = dict(zip(keys, queries, strict=True))
             lookups = tuple(Lookup(task.prompt, *pair) for pair in zip(task.answers, keys, strict=True))
             pending = _Pending(Outcome(task, lookups), by_key.keys() - stored)
