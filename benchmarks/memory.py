@@ -6,11 +6,11 @@ import tempfile
 from benchmarks.worker import score, worker_memory
 from kattr.engine.settings import Settings
 from kattr.engine.workspace import Workspace
-from kattr.prompts.builtin import builtin_sets
+from kattr.prompts.builtin import paper_sets
 
 
 def main() -> None:
-    items = random.Random(0).sample([item for each in builtin_sets() for item in each.items], 320)
+    items = random.Random(0).sample([item for each in paper_sets() for item in each.items], 320)
     stages = [
         ("20 prompts", items[:20], "auto"),
         ("300 more", items[20:], "auto"),

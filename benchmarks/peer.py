@@ -17,7 +17,7 @@ from transformers import AutoModelForMaskedLM, AutoTokenizer, logging
 from benchmarks.worker import score, worker_memory
 from kattr.engine.settings import DEFAULT_MODEL, Settings
 from kattr.engine.workspace import Workspace
-from kattr.prompts.builtin import builtin_sets
+from kattr.prompts.builtin import paper_sets
 from kattr.prompts.formats import read_sets
 from kattr.prompts.items import Item
 
@@ -32,7 +32,7 @@ def main() -> None:
     logging.set_verbosity_error()
 
     tokenizer = AutoTokenizer.from_pretrained(options.model)
-    sets = read_sets(options.prompts).sets if options.prompts else builtin_sets()
+    sets = read_sets(options.prompts).sets if options.prompts else paper_sets()
     # The peer scores answers of one token only, and looks them up without tokenising.
     usable = [
         Item(item.prompt, tokens[0])

@@ -1,7 +1,8 @@
 """A run as one file that another workspace can import.
 
 The file is a zip of run.json, sets.jsonl (the items, set after set), results.jsonl (a summary for each
-prompt and answer) and scores.f32 (their scores in the same order, as little-endian float32).
+prompt and answer) and scores.f32 (the dense scores of those that have them, in the same order, as little-endian
+float32). Format 2 adds an experiment's findings, skipped prompts, and results without dense scores or residuals.
 """
 
 import itertools
@@ -10,12 +11,16 @@ import math
 import zipfile
 import zlib
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import asdict, fields
 from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
 
+from kattr.engine.analysis.view import NothingToShow
+from kattr.engine.experiments import EXPERIMENTS
+from kattr.engine.experiments.job import Job
 from kattr.engine.models.folder import is_folder
 from kattr.engine.settings import Settings
 from kattr.prompts.errors import KattrError
@@ -27,11 +32,22 @@ from kattr.store.runs import Failure, Run
 from kattr.store.store import Store
 
 SUFFIX = ".kattr"
-_FORMAT = 1
+_FORMAT = 2
 _ARRAYS = ("residuals", "statistics", "top_neurons", "top_scores")
+_RUN_DEFAULTS = {"skipped": 0, "job": "", "dense": True}  # for format 1
 _PAGE = 1000
 _LONGEST_LINE, _MOST_NEURONS = 10**8, 10**8
-_FLAWS = (zipfile.BadZipFile, zlib.error, EOFError, LookupError, TypeError, ValueError, AttributeError, OverflowError)
+_FLAWS = (
+    zipfile.BadZipFile,
+    zlib.error,
+    EOFError,
+    LookupError,
+    TypeError,
+    ValueError,
+    AttributeError,
+    ArithmeticError,
+    StopIteration,
+)
 
 
 def export_run(store: Store, run: Run, path: Path) -> None:
@@ -48,6 +64,7 @@ def export_run(store: Store, run: Run, path: Path) -> None:
         "model": asdict(scope.model),
         "sets": [vars(each) | {"items": len(each.items)} for each in sets],
         "failures": [asdict(each) for each in store.runs.failures(run)],
+        "findings": store.findings.of(run),
     }
     with replacing(path) as draft, zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
         archive.writestr("run.json", json.dumps(manifest))
@@ -56,9 +73,13 @@ def export_run(store: Store, run: Run, path: Path) -> None:
         with archive.open("results.jsonl", "w", force_zip64=True) as file:
             for (prompt, answer), summary in _scored(store, scope, texts):
                 arrays = {name: getattr(summary, name).tolist() for name in _ARRAYS}
-                record = {"prompt": prompt, "answer": answer, "key": summary.key} | summary.record() | arrays
+                record = (
+                    {"prompt": prompt, "answer": answer, "key": summary.key, "dense": summary.dense}
+                    | summary.record()
+                    | arrays
+                )
                 file.write(json.dumps(record).encode() + b"\n")
-                written.append((prompt, answer))
+                written += [(prompt, answer)] * summary.dense
         with archive.open("scores.f32", "w", force_zip64=True) as file:
             for _, summary in _scored(store, scope, written):
                 file.write(store.results.scores(summary).tobytes())
@@ -82,15 +103,16 @@ def _scored(store: Store, scope: Scope, texts: list[tuple[str, str]]) -> Iterato
 
 def _import(store: Store, archive: zipfile.ZipFile) -> Run:
     [manifest] = _records(archive.open("run.json"))
-    if manifest["format"] != _FORMAT:
+    if manifest["format"] not in range(1, _FORMAT + 1):
         raise KattrError(f"This run file has format {manifest['format']}. Upgrade kattr to read it.")
-    run, model = _typed(Run, manifest["run"]), _typed(Model, manifest["model"])
-    Settings.from_spec(run.model, run.settings)
+    run, model = _typed(Run, _RUN_DEFAULTS | manifest["run"]), _typed(Model, manifest["model"])
+    Settings.of(run)
     _check(model.layers > 0 < model.width and model.layers * model.width <= _MOST_NEURONS and bool(manifest["sets"]))
     _check(all(isinstance(value, str) for value in run.environment.values()) and 0 < run.created < 1e11)
+    _check(run.kind in EXPERIMENTS if run.job else run.kind == "attribution")
     store.models.record(model)
-    # A hub name means the same everywhere; a folder's path does not.
-    if not is_folder(model.name) and store.models.named(model.name, None) is None:
+    # A hub name means the same everywhere; a folder's path or an edit's name does not.
+    if model.identity.startswith("hub:") and not is_folder(model.name) and store.models.named(model.name, None) is None:
         store.models.bind_name(model, "")
     scope = store.models.ensure_scope(model, run.settings)
     _check((scope.model.layers, scope.model.width) == (model.layers, model.width))
@@ -100,16 +122,25 @@ def _import(store: Store, archive: zipfile.ZipFile) -> Run:
         return twin
     with archive.open("scores.f32") as dense:
         for record in _records(archive.open("results.jsonl")):
-            scores = np.frombuffer(dense.read(4 * model.layers * model.width), "<f4").reshape(model.layers, model.width)
-            store.results.add(Result(_summary(record, scores), scores))
+            shape, scores = (model.layers, model.width), None
+            if record.get("dense", True):
+                scores = np.frombuffer(dense.read(4 * math.prod(shape)), "<f4").reshape(shape)
+                _check(np.isfinite(scores).all())
+            store.results.add([Result(_summary(record, shape, scores is not None), scores)])
             store.results.link(scope, [Lookup(str(record["prompt"]), str(record["answer"]), str(record["key"]))])
         _check(not dense.read(1))
     items, sets = _records(archive.open("sets.jsonl")), []
     for each in manifest["sets"]:
         own = [make_item(record) for record in itertools.islice(items, min(each["items"], MAX_ITEMS + 1))]
         sets.append(store.sets.freeze(make_set(each["name"], own, each["kind"], each["description"], each["tags"])))
-    _check(next(items, None) is None and sum(each.size for each in sets) == run.total > 0)
-    return store.runs.restore(run, sets, scope, [_typed(Failure, each) for each in manifest["failures"]])
+    _check(next(items, None) is None and run.total > 0 and (bool(run.job) or sum(s.size for s in sets) == run.total))
+    restored = store.runs.restore(run, sets, scope, [_typed(Failure, each) for each in manifest["failures"]])
+    if run.job:
+        _check(len(manifest["findings"]) <= run.total)
+        with suppress(NothingToShow):  # any other complaint means that the findings are damaged
+            EXPERIMENTS[run.kind].report(Job.from_json(run.job), manifest["findings"])
+        store.findings.restore(restored, manifest["findings"], run.total)
+    return store.runs.get(restored.id)
 
 
 def _records(file: IO[bytes]) -> Iterator[Any]:
@@ -118,15 +149,15 @@ def _records(file: IO[bytes]) -> Iterator[Any]:
             yield json.loads(line)
 
 
-def _summary(record: dict[str, Any], scores: np.ndarray) -> Summary:
+def _summary(record: dict[str, Any], shape: tuple[int, int], dense: bool) -> Summary:
     guess = Guess.from_record(record)
     arrays: dict[str, Any] = {name: np.array(record[name], float) for name in _ARRAYS}
     top = arrays["top_neurons"]
-    _check(all(np.isfinite(each).all() for each in (scores, *arrays.values())) and bool(guess.predictions))
-    _check(arrays["residuals"].shape == (len(scores),) and arrays["statistics"].shape == (3, len(scores)))
-    _check(top.shape == arrays["top_scores"].shape == (len(top),) and 0 <= top.min() <= top.max() < scores.size)
+    _check(all(np.isfinite(each).all() for each in arrays.values()) and bool(guess.predictions))
+    _check(arrays["residuals"].shape in ((0,), shape[:1]) and arrays["statistics"].shape == (3, shape[0]))
+    _check(top.shape == arrays["top_scores"].shape == (len(top),) and 0 <= top.min() <= top.max() < math.prod(shape))
     _check(-math.inf < guess.log_probability <= 0 and math.isfinite(guess.logit))
-    return Summary(**vars(guess), key=str(record["key"]), **arrays)
+    return Summary(**vars(guess), key=str(record["key"]), **arrays, dense=dense)
 
 
 def _typed(kind: Any, record: dict[str, Any]) -> Any:

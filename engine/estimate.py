@@ -17,6 +17,7 @@ _SUMMARY_BYTES = 5000
 # Until the model has run here: BERT-base's size, and its speed on two CPU cores.
 _GUESSED_NEURONS, _GUESSED_SECONDS_PER_NODE = 12 * 3072, 0.3
 _AUTO_NODES = 2.4
+_METHOD_NODES = {"activation": 0.1, "gradient": 0.2, "ablation": 2.5, "shapley": 17}
 _RUNS_CONSULTED = 200
 
 
@@ -37,7 +38,7 @@ def estimate(workspace: Workspace, sets: Sequence[StoredSet], settings: Settings
     neurons = model.layers * model.width if model else _GUESSED_NEURONS
 
     earlier = [run for run in store.runs.recent(_RUNS_CONSULTED) if _is_like(run, settings, device)]
-    nodes = sum(run.computed * _nodes(Settings.from_spec(run.model, run.settings)) for run in earlier)
+    nodes = sum(run.computed * _nodes(Settings.of(run)) for run in earlier)
     seconds_per_node = sum(run.seconds for run in earlier) / nodes if earlier else _GUESSED_SECONDS_PER_NODE
     return Estimate(
         prompts,
@@ -51,9 +52,11 @@ def estimate(workspace: Workspace, sets: Sequence[StoredSet], settings: Settings
 def _is_like(run: Run, settings: Settings, device: str) -> bool:
     same_device = device in (run.device, run.environment.get("device"))
     here = run.environment.get("host") == socket.gethostname()
-    return bool(run.rate) and run.model == settings.model and same_device and here
+    return bool(run.rate) and not run.job and run.model == settings.model and same_device and here
 
 
 def _nodes(settings: Settings) -> float:
     """The cost of a prompt, in nodes. The residual's forward pass is half of one."""
+    if settings.method != "ig":
+        return _METHOD_NODES[settings.method]
     return _AUTO_NODES if settings.rule == "auto" else len(fixed_rule(settings.rule).nodes) + 0.5

@@ -1,5 +1,6 @@
 """kattr from Python. It shares its cache, worker and history with the app and the commands."""
 
+import math
 import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -10,7 +11,7 @@ from kattr.engine.analysis.parameters import Parameters
 from kattr.engine.settings import DEFAULT_MODEL, Settings, checked_device
 from kattr.engine.workspace import Workspace
 from kattr.prompts.errors import KattrError
-from kattr.prompts.items import Item, make_item
+from kattr.prompts.items import MID_SENTENCE, Item, ends_in_answer, make_item
 from kattr.store.runs import Run
 
 
@@ -25,7 +26,7 @@ class Scores:
     logit: float
     rank: int
     target_tokens: tuple[str, ...]
-    residual: float
+    residual: float  # NaN unless the method is ig
 
 
 class Lab:
@@ -39,8 +40,9 @@ class Lab:
         rule: str = "auto",
         objective: str = "probability",
         device: str = "auto",
+        method: str = "ig",
     ) -> None:
-        self._settings, self._device = Settings(os.fspath(model), rule, objective), checked_device(device)
+        self._settings, self._device = Settings(os.fspath(model), rule, objective, method), checked_device(device)
         self._workspace = Workspace(workspace)
 
     def score(self, prompt: str, target: str) -> Scores:
@@ -49,18 +51,21 @@ class Lab:
 
     def score_many(self, pairs: Iterable[tuple[str, str]]) -> list[Scores]:
         """Scores (prompt, target) pairs in batches, which is quicker than one at a time."""
-        items = []
+        items, is_causal = [], self._workspace.continues(self._settings)
         for row, (prompt, target) in enumerate(pairs, 1):
             try:
-                items.append(make_item({"prompt": prompt, "target": target}))
+                items.append(make_item({"prompt": prompt, "target": target}, is_causal))
             except KattrError as error:
                 raise KattrError(f"Row {row}: {error}.") from None
         if not self._are_scored(items):
             self._complete(self._workspace.submit_items(items, self._settings, self._device))
+        for row, item in enumerate(items, 1):
+            if not ends_in_answer(item.prompt) and is_causal():
+                raise KattrError(f"Row {row}: {MID_SENTENCE}")
         return self._read(items)
 
     def score_set(self, name: str) -> list[Scores]:
-        """The scores of each prompt's target, in the set's order."""
+        """The scores of each prompt's target, in the set's order. A causal model skips those that go on after it."""
         return self._read(self._scored_items(name))
 
     def neurons(self, name: str, t: float = 0.3, p: float = 0.5) -> np.ndarray:
@@ -73,13 +78,15 @@ class Lab:
 
     def _scored_items(self, name: str) -> list[Item]:
         stored = self._workspace.set_named(name)
-        items = self._workspace.store.sets.items(stored)
-        if not self._are_scored(items):
+        if self._workspace.store.results.count_missing(self._workspace.scope(self._settings), stored, dense=True)[0]:
             self._complete(self._workspace.submit([stored], self._settings, self._device))
-        return items
+        items = self._workspace.store.sets.items(stored)
+        causal = bool(items) and self._workspace.is_causal(self._settings)
+        return [item for item in items if not causal or ends_in_answer(item.prompt)]
 
     def _are_scored(self, items: Sequence[Item]) -> bool:
-        return all(self._workspace.reader.scored(items, self._workspace.scope(self._settings)))
+        found = self._workspace.reader.scored(items, self._workspace.scope(self._settings))
+        return all(each and each.target.dense for each in found)
 
     def _complete(self, run: Run) -> None:
         run = self._workspace.wait(run)
@@ -95,7 +102,8 @@ class Lab:
                 raise KattrError("The model's files changed while it was scoring. Ask again.")
             s = each.target
             array = workspace.store.results.scores(s).copy()
+            residual = math.nan if s.residual is None else s.residual
             found.append(
-                Scores(each.item.prompt, each.item.target, array, s.probability, s.logit, s.rank, s.tokens, s.residual)
+                Scores(each.item.prompt, each.item.target, array, s.probability, s.logit, s.rank, s.tokens, residual)
             )
         return found

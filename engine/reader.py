@@ -35,7 +35,8 @@ class Reader:
         ):
             prompts = [each for each in self.scored(results.scored_items(scope, stored), scope) if each]
             shape = (scope.model.layers, scope.model.width)
-            scored = ScoredSet(stored.name, stored.kind, stored.size, prompts, shape, self.scores)
+            size = self._store.sets.count_usable(stored, scope.model.causal)
+            scored = ScoredSet(stored.name, stored.kind, size, prompts, shape, self.scores, stored.size - size)
         self._sets[stored, scope.id] = (scope.revision, scored)
         if len(self._sets) > _SETS_KEPT:
             self._sets.popitem(last=False)

@@ -6,10 +6,11 @@ from pathlib import Path
 
 from kattr.engine.attribution.quadrature import checked_rule
 from kattr.prompts.errors import KattrError
+from kattr.store.runs import Run
 
 DEFAULT_MODEL = "bert-base-multilingual-uncased"
 OBJECTIVES = ("probability", "logit")
-METHODS = ("ig",)
+METHODS = ("ig", "activation", "gradient", "ablation", "shapley")
 # Raise this when a change alters the scores, so that stored ones are not mistaken for new ones.
 ALGORITHM_VERSION = 1
 
@@ -24,8 +25,12 @@ class Settings:
     def __post_init__(self) -> None:
         for name, allowed in (("objective", OBJECTIVES), ("method", METHODS)):
             if getattr(self, name) not in allowed:
-                raise KattrError(f"The {name} is '{getattr(self, name)}'; use {' or '.join(allowed)}.")
-        object.__setattr__(self, "rule", checked_rule(self.rule))
+                raise KattrError(
+                    f"The {name} is '{getattr(self, name)}'; use {', '.join(allowed[:-1])} or {allowed[-1]}."
+                )
+        rule = checked_rule(self.rule)
+        # Only integrated gradients has a rule, and the other methods' results must not be split by it.
+        object.__setattr__(self, "rule", rule if self.method == "ig" else Settings.rule)
         object.__setattr__(self, "model", _checked_model(self.model))
 
     @property
@@ -33,6 +38,10 @@ class Settings:
         """Everything but the model, in the one spelling that is hashed and stored."""
         choices = {"rule": self.rule, "objective": self.objective, "method": self.method}
         return json.dumps(choices | {"precision": "float32", "algorithm": ALGORITHM_VERSION}, sort_keys=True)
+
+    @classmethod
+    def of(cls, run: Run) -> "Settings":
+        return cls.from_spec(run.model, run.settings)
 
     @classmethod
     def from_spec(cls, model: str, spec: str) -> "Settings":

@@ -24,7 +24,10 @@ class Trial:
 
 def start_trial(workspace: Workspace, prompt: str, target: str, foil: str, settings: Settings, device: str) -> Run:
     """With no target, the trial gives predictions alone."""
-    store, item = workspace.store, make_item({"prompt": prompt, "target": target.strip() or "?", "foil": foil})
+    store, item = (
+        workspace.store,
+        make_item({"prompt": prompt, "target": target.strip() or "?", "foil": foil}, workspace.continues(settings)),
+    )
     request = Request(settings.model, settings.spec, checked_device(device), "prediction", _PRIORITY)
     with store.db.writing():
         frozen = store.sets.freeze(make_set("(trial)", [item if target.strip() else replace(item, target="", foil="")]))

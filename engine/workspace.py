@@ -4,20 +4,26 @@ import difflib
 import os
 import time
 from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 import platformdirs
 
 from kattr.engine.analysis.data import ViewData
 from kattr.engine.analysis.parameters import Parameters
-from kattr.engine.analysis.view import View, show
+from kattr.engine.analysis.view import NotCompared, NothingToShow, View, show
+from kattr.engine.analysis.wording import listed
+from kattr.engine.experiments import EXPERIMENTS
+from kattr.engine.experiments.job import Job
+from kattr.engine.models.family import config_is_causal
 from kattr.engine.models.folder import fingerprint
 from kattr.engine.reader import Reader
-from kattr.engine.settings import Settings, checked_device
+from kattr.engine.settings import DEFAULT_MODEL, Settings, checked_device
 from kattr.engine.supervisor import Supervisor
 from kattr.prompts.builtin import BUILTIN_REVISION, builtin_sets
 from kattr.prompts.errors import KattrError
-from kattr.prompts.items import MAX_NAME_LENGTH, Item, make_set
+from kattr.prompts.items import MAX_NAME_LENGTH, Continues, Item, make_set
 from kattr.store.models import Scope
 from kattr.store.runs import Request, Run
 from kattr.store.sets import StoredSet
@@ -85,7 +91,27 @@ class Workspace:
         return self.submit([loose], settings, device)
 
     def run_again(self, run: Run, device: str = "auto") -> Run:
-        return self.submit(self.store.runs.sets(run), Settings.from_spec(run.model, run.settings), device)
+        if run.job:
+            from kattr.engine.experiments.starting import Experimenter  # which is built on this class
+
+            return Experimenter(self, Settings.of(run), device).again(run)
+        return self.submit(self.store.runs.sets(run), Settings.of(run), device)
+
+    def is_causal(self, settings: Settings) -> bool:
+        """Reads the model's config if no worker has identified it yet."""
+        model = self.store.models.named(settings.model, fingerprint(settings.model))
+        return model.causal if model else settings.model != DEFAULT_MODEL and config_is_causal(settings.model)
+
+    def continues(self, settings: Settings) -> Continues:
+        return cache(lambda: self.is_causal(settings))
+
+    def report(self, run: Run) -> ViewData:
+        """What an experiment has found so far."""
+        if run.kind not in EXPERIMENTS:
+            raise KattrError(f"Run {run.id} scored prompts, so it has views and no report.")
+        data = EXPERIMENTS[run.kind].report(Job.from_json(run.job), self.store.findings.of(run))
+        unfinished = [f"Run {run.id} is {run.state}, at step {run.done} of {run.total}."] * (run.state != "done")
+        return replace(data, notes=(*unfinished, *data.notes))
 
     def wait(self, run: Run, on_progress: Callable[[Run], None] = lambda run: None) -> Run:
         """Until the run is no longer queued or running. Replaces its worker if that dies."""
@@ -110,9 +136,19 @@ class Workspace:
         return run
 
     def view(self, view: View, sets: Sequence[StoredSet], scope: Scope | None, parameters: Parameters) -> ViewData:
+        if view.experiment:
+            return self._latest_report(view, sets, scope)
         if parameters.per_probability and scope and Settings.from_spec("", scope.settings).objective != "probability":
             raise KattrError("Scores are divided by p only under the probability objective.")
         return show(view, [self.reader.scored_set(each, scope) for each in sets], parameters)
+
+    def _latest_report(self, view: View, sets: Sequence[StoredSet], scope: Scope | None) -> ViewData:
+        if not sets:
+            raise NothingToShow(f"The {view.name} view needs a set.")
+        run = scope and self.store.findings.latest(view.experiment, scope, [each.list_id for each in sets])
+        if not run:
+            raise NotCompared(f"The methods have not been compared on {listed(each.name for each in sets)}.")
+        return self.report(run)
 
     def _add_builtin_sets(self) -> None:
         """Each is offered once, so that the user's edits and deletions last."""

@@ -31,6 +31,7 @@ _KEY_LABELS = {
     "slash": "/",
     "escape": "esc",
 }
+VIEW_KEYS = {name: "=" if view.experiment else str(place) for place, (name, view) in enumerate(VIEWS.items(), 1)}
 PANE_TITLES = {
     "sets": "Prompt sets",
     "prompts": "Prompts",
@@ -39,6 +40,8 @@ PANE_TITLES = {
     "reproducer": "The paper",
     "main": "Everywhere",
     "history": "In the history",
+    "report": "In a report",
+    "edits": "In the edits",
 }
 
 # Where panes share a key, the focused one takes it; otherwise the first listed does.
@@ -76,12 +79,14 @@ ACTIONS = (
     ),
     Action("views", "move_p(-10)", ("left_square_bracket",), "Lower P"),
     *(
-        Action("views", f"open('{view.name}')", (str(place),), f"{view.name.title()}: {view.question}")
-        for place, view in enumerate(VIEWS.values(), 1)
+        Action("views", f"open('{view.name}')", (VIEW_KEYS[view.name],), f"{view.name.title()}: {view.question}")
+        for view in VIEWS.values()
     ),
     Action("views", "step(1)", ("c",), "Next chart of the view", "c chart", True),
     Action("views", "step(-1)", ("C",), "Previous chart of the view"),
     Action("views", "table", ("v",), "Show the chart's values as a table, or go back", "v values", True),
+    Action("views", "choose", ("enter",), "In the values, inspect the neuron or show the whole row", needs_focus=True),
+    Action("views", "pick", ("space",), "In a list of neurons, pick one to test", needs_focus=True),
     Action("views", "flip('known_only')", ("w",), "Leave out the prompts that the model gets wrong", "w known"),
     Action("views", "flip('per_probability')", ("s",), "Divide scores by the answer's probability"),
     Action("views", "flip('absolute')", ("a",), "Read t as a score, not as a share of the maximum"),
@@ -92,10 +97,15 @@ ACTIONS = (
     Action("runs", "pause", ("p",), "Pause or resume the run", "p pause"),
     Action("runs", "cancel", ("K",), "Cancel the run", "K cancel"),
     Action("runs", "retry", ("A",), "Retry the run's failed and unreached prompts", "A retry"),
-    Action("runs", "details", ("enter", "F"), "Show the run, and why its prompts failed", "enter details"),
+    Action(
+        "runs", "details", ("enter", "F"), "Show an experiment's report, or why a run's prompts failed", "enter details"
+    ),
     Action("runs", "stop_worker", (), "Stop the worker and free its memory"),
     Action("reproducer", "reproduce", ("R",), "Test the paper's claims and write a report"),
-    Action("main", "settings", ("M",), "Choose the model, device, rule and objective"),
+    Action("main", "test", ("S",), "Suppress or amplify neurons, or chart their faithfulness"),
+    Action("main", "inspect", (".",), "Inspect a neuron by its number"),
+    Action("main", "edits", ("W",), "Edit the model: update a fact or erase a relation"),
+    Action("main", "settings", ("M",), "Choose the model, device and method"),
     Action("main", "history", ("H",), "Browse past runs"),
     Action("main", "back", ("escape",), "Leave a past run for today's sets"),
     Action("main", "zoom", ("z",), "Give the charts the whole screen, or go back", "z zoom"),
@@ -115,6 +125,24 @@ HISTORY_ACTIONS = (
     Action("history", "delete", ("d",), "Delete the run", "d delete"),
     Action("history", "free", ("f",), "Free disk space", "f free space"),
 )
+REPORT_ACTIONS = (
+    Action("report", "step(1)", ("c", "right"), "Next chart of the report", "c chart"),
+    Action("report", "step(-1)", ("C", "left"), "Previous chart of the report"),
+    Action("report", "table", ("v",), "Show the values as a table, or go back", "v values"),
+    Action("report", "choose", ("enter",), "Inspect the neuron, or show the whole row", "enter open"),
+    Action("report", "pick", ("space",), "Pick the neuron"),
+    Action("report", "test", ("S",), "Test the inspected or picked neurons", "S test"),
+    Action("report", "export", ("x",), "Export the report", "x export"),
+)
+EDIT_ACTIONS = (
+    Action("edits", "update", ("u",), "Update a fact", "u update a fact"),
+    Action("edits", "erase", ("e",), "Erase a relation", "e erase a relation"),
+    Action("edits", "use", ("enter",), "Use the edited model, or go back to the original", "enter use"),
+    Action("edits", "report", ("r",), "Show the edit's report", "r report"),
+    Action("edits", "save", ("s",), "Save it as a Hugging Face folder", "s save"),
+    Action("edits", "undo", ("d",), "Undo the edit", "d undo"),
+)
+ALL_ACTIONS = ACTIONS + HISTORY_ACTIONS + REPORT_ACTIONS + EDIT_ACTIONS
 
 
 def action_for(key: str, focused_pane: str | None) -> Action | None:

@@ -3,7 +3,7 @@
 from rich.console import Group, RenderableType
 from rich.text import Text
 
-from kattr_tui.actions import ACTIONS, HISTORY_ACTIONS, PANE_TITLES
+from kattr_tui.actions import ALL_ACTIONS, PANE_TITLES
 from kattr_tui.widgets.dialog import labelled
 
 _KEY_COLUMN = 9
@@ -22,11 +22,7 @@ _NAVIGATION = (
 def help_page() -> RenderableType:
     parts: list[RenderableType] = [Text(_INTRODUCTION)]
     for pane, title in PANE_TITLES.items():
-        rows = [
-            (action.shown_keys, action.title)
-            for action in ACTIONS + HISTORY_ACTIONS
-            if action.pane == pane and action.keys
-        ]
+        rows = [(action.shown_keys, action.title) for action in ALL_ACTIONS if action.pane == pane and action.keys]
         rows += _NAVIGATION if pane == "main" else ()
         parts += [Text(f"\n{title}", "bold underline"), labelled(((k.ljust(_KEY_COLUMN), t) for k, t in rows), "bold")]
     return Group(*parts)

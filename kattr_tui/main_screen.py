@@ -10,6 +10,9 @@ from textual.screen import Screen
 
 from kattr.engine.settings import Settings
 from kattr_tui.actions import ACTIONS, Action, action_for
+from kattr_tui.experiments.edits import Edits
+from kattr_tui.experiments.forms import inspection_form, intervention_form
+from kattr_tui.experiments.report import ask_and_report, open_inspector
 from kattr_tui.help import help_page
 from kattr_tui.runs.history import History
 from kattr_tui.runs.pane import RunsPane
@@ -17,6 +20,7 @@ from kattr_tui.runs.starting import settings_form
 from kattr_tui.session import Session
 from kattr_tui.sets.pane import SetsPane
 from kattr_tui.sets.prompts import PromptsPane
+from kattr_tui.views.board import Board
 from kattr_tui.views.pane import ViewPane
 from kattr_tui.views.reproducing import Reproducer
 from kattr_tui.widgets.bars import KeyHints, StatusBar
@@ -65,6 +69,18 @@ class MainScreen(Screen[None]):
 
     def on_paste(self, event: events.Paste) -> None:
         self.query_one(PromptsPane).action_paste(event.text)
+
+    def on_board_inspect(self, message: Board.Inspect) -> None:
+        open_inspector(self, self._session, message.neuron)
+
+    def action_inspect(self) -> None:
+        ask_and_report(self, self._session, inspection_form(self._session))
+
+    def action_test(self) -> None:
+        ask_and_report(self, self._session, intervention_form(self._session, self._session.picked))
+
+    def action_edits(self) -> None:
+        self.app.push_screen(Edits(self._session))
 
     def action_settings(self) -> None:
         def chosen(choice: tuple[Settings, str] | None) -> None:

@@ -27,6 +27,8 @@ def describe(run: Run, workers: Sequence[Worker]) -> str:
         return "starting the worker…" if worker.activity == "starting" else f"{worker.activity}…"
     if run.active and not any(run.device in worker.serves for worker in workers):
         return "waiting for a worker"
+    if run.job:
+        return run.state
     parts = [] if run.state == "running" and run.rate else [run.state]
     if run.failed:
         parts.append(f"{run.failed:,} failed")
@@ -36,7 +38,20 @@ def describe(run: Run, workers: Sequence[Worker]) -> str:
         parts.append(f"{run.rate:.{2 if run.rate < 1 else 1}f} prompts/s")
     if run.cached:
         parts.append(f"{run.cached:,} cached")
+    if run.skipped:
+        parts.append(f"{run.skipped:,} skipped")
     return " · ".join(parts)
+
+
+def run_notices(run: Run) -> list[str]:
+    """What the user should know of how the model took a run."""
+    notices = []
+    if run.environment.get("path") == "reference":
+        notices.append("This architecture has no fast path, so it is scored by the slower reference path.")
+    if run.skipped:
+        usable = f"{run.total - run.skipped:,} of {run.total:,} prompts"
+        notices.append(f"{usable} end in their answer, as a causal model needs. The others are skipped.")
+    return notices
 
 
 def describe_estimate(expected: Estimate) -> str:

@@ -11,9 +11,12 @@ from textual.dom import DOMNode
 from kattr.engine.analysis.parameters import Parameters
 from kattr.engine.analysis.view import View
 from kattr.engine.analysis.views import VIEWS
+from kattr.engine.experiments.job import Neuron
+from kattr.engine.experiments.starting import Experimenter
 from kattr.engine.settings import Settings
 from kattr.engine.workspace import Workspace
 from kattr.prompts.errors import KattrError
+from kattr.prompts.items import Continues
 from kattr.store.runs import Run
 from kattr.store.sets import StoredSet
 from kattr_tui.background import Background, tell
@@ -31,6 +34,7 @@ class Session:
         self.snapshot = Snapshot()
         self.loaded = False
         self.current_set: StoredSet | None = None
+        self.picked: tuple[Neuron, ...] = ()
         self._watchers: list[tuple[DOMNode, Callable[[], object]]] = []
         self._owner, self._observer, self._last_problem = owner, Observer(workspace), ""
         self._polling, self._changes = Background(owner, latest_only=True), Background(owner, latest_only=False)
@@ -52,11 +56,27 @@ class Session:
         return self.snapshot.opened
 
     @property
+    def shown_settings(self) -> Settings:
+        return Settings.of(self.opened) if self.opened else self.settings
+
+    @property
+    def experimenter(self) -> Experimenter:
+        return Experimenter(self.workspace, self.shown_settings, self.device)
+
+    @property
+    def continues(self) -> Continues:
+        return self.workspace.continues(self.settings)
+
+    @property
+    def examples(self) -> tuple[str, ...]:
+        return self.view.examples_for(self.snapshot.causal)
+
+    @property
     def marked(self) -> list[StoredSet]:
         by_name, names = {each.name: each for each in self.snapshot.sets}, self.viewpoint.marked
         if self.opened and not by_name.keys() & set(names or ()) and names != []:
             return self.view.default_sets(self.snapshot.sets)
-        return [by_name[name] for name in (self.view.examples if names is None else names) if name in by_name]
+        return [by_name[name] for name in (self.examples if names is None else names) if name in by_name]
 
     @property
     def charted(self) -> list[StoredSet]:

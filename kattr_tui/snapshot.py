@@ -24,6 +24,11 @@ class Snapshot:
     workers: tuple[Worker, ...] = ()
     stopped_because: str = ""
     opened: Run | None = None  # the past run that `sets` and `scope` belong to
+    usable: Mapping[int, int] = field(default_factory=dict)  # by list id: the prompts that the model can score
+
+    @property
+    def causal(self) -> bool:
+        return bool(self.scope and self.scope.model.causal)
 
 
 @dataclass(frozen=True)
@@ -44,8 +49,9 @@ class Observer:
         scope = workspace.scope_of(opened) if opened else workspace.scope(settings)
         supervisor.revive()
         scored = {each.list_id: self._scored(each, scope) for each in sets} if scope else {}
+        usable = {each.list_id: store.sets.count_usable(each, bool(scope and scope.model.causal)) for each in sets}
         runs, workers = tuple(store.runs.current()), tuple(store.workers.living())
-        return Snapshot(tuple(sets), scope, scored, runs, workers, supervisor.stopped_because, opened)
+        return Snapshot(tuple(sets), scope, scored, runs, workers, supervisor.stopped_because, opened, usable)
 
     def _scored(self, stored: StoredSet, scope: Scope) -> int:
         count, started = self._counts.get((stored.list_id, scope.id)), time.monotonic()

@@ -8,7 +8,7 @@ class KattrError(Exception):
     def sentence(self) -> str:
         """Checks on one field word their errors to follow a file and line. This stands alone."""
         text = str(self)
-        return f"{text[0].upper()}{text[1:]}." if text.startswith(("the ", "a ", "attractors ")) else text
+        return f"{text[0].upper()}{text[1:]}." if text.startswith(("the ", "a ", "an ", "attractors ")) else text
 
 
 def explained(error: Exception) -> KattrError:

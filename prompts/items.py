@@ -1,7 +1,7 @@
 """Prompt sets and their items, and what makes them valid."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields
 
 from kattr.prompts.errors import KattrError
@@ -13,7 +13,16 @@ MAX_NAME_LENGTH = 120
 MAX_ITEMS = 1_000_000
 
 ANY_MASK = re.compile(r"\[mask\]|<mask>", re.IGNORECASE)
+MID_SENTENCE = f"A causal model cannot see the words after {MASK}, so it scores only prompts that end in the answer."
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
+
+
+# Asked only about a prompt with no mask: is it for a causal model, which continues from its end?
+Continues = Callable[[], bool]
+
+
+def never() -> bool:
+    return False
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,6 +50,10 @@ class Item:
             return (self.prompt, self.target, self.foil)
         return (self.subject.casefold(), self.relation.casefold(), self.target.casefold())
 
+    @property
+    def fact_name(self) -> str:
+        return self.fact or f"{self.subject or self.prompt} → {self.target}"
+
 
 ITEM_FIELDS = tuple(field.name for field in fields(Item))
 
@@ -58,14 +71,21 @@ class PromptSet:
         return len({item.fact_key for item in self.items})
 
 
-def make_item(values: Mapping[str, object]) -> Item:
+def ends_in_answer(prompt: str) -> bool:
+    """Whether nothing but punctuation follows the mask."""
+    return not any(character.isalnum() for character in prompt.partition(MASK)[2])
+
+
+def make_item(values: Mapping[str, object], continues: Continues = never) -> Item:
     """An item from loosely typed values, with its mask in the standard spelling."""
     text = {name: as_text(name, value) for name in ITEM_FIELDS if (value := values.get(name)) is not None}
     for required in ("prompt", "target"):
         if not text.get(required):
             raise KattrError(f"the {required} is missing")
     text["prompt"], masks = ANY_MASK.subn(MASK, text["prompt"])
-    if masks != 1:
+    if not masks and continues():
+        text["prompt"] += f" {MASK}"
+    elif masks != 1:
         found = f"{masks} masks" if masks else "no mask"
         raise KattrError(f"the prompt has {found}; put one {MASK} where the answer goes")
     if text.get("foil") == text["target"]:
@@ -86,10 +106,10 @@ def make_set(
     )
 
 
-def checked_name(name: str) -> str:
+def checked_name(name: str, owner: str = "a set") -> str:
     name = as_text("name", name)
     if not 0 < len(name) <= MAX_NAME_LENGTH:
-        raise KattrError(f"a set's name needs 1 to {MAX_NAME_LENGTH} characters")
+        raise KattrError(f"{owner}'s name needs 1 to {MAX_NAME_LENGTH} characters")
     return name
 
 

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from kattr.prompts.errors import KattrError
-from kattr.prompts.items import ANY_MASK, MASK, Item, make_item
+from kattr.prompts.items import ANY_MASK, MASK, Continues, Item, make_item, never
 
 _IN_BRACKETS = re.compile(r"\[([^\[\]]+)\]")
 
 
-def items_from_lines(text: str, defaults: dict[str, str]) -> list[Item]:
+def items_from_lines(text: str, defaults: dict[str, str], continues: Continues = never) -> list[Item]:
     """A line is `prompt | target | foil`, with tabs or bars, or a sentence with its [answer] or [good/bad] in place."""
     items = []
     for line, content in numbered_lines(text):
@@ -25,7 +25,7 @@ def items_from_lines(text: str, defaults: dict[str, str]) -> list[Item]:
             if len(cells) == len(marked) == 1 and not ANY_MASK.search(content):
                 target, _, foil = marked[0].partition("/")
                 values = {"prompt": _IN_BRACKETS.sub(MASK, content), "target": target, "foil": foil}
-            items.append(make_item(defaults | {name: value for name, value in values.items() if value}))
+            items.append(make_item(defaults | {name: value for name, value in values.items() if value}, continues))
     if not items:
         raise KattrError("Paste or type at least one prompt.")
     return items

@@ -11,6 +11,7 @@ from typing import Any, BinaryIO
 import sqlite_utils
 
 from kattr.prompts.errors import KattrError
+from kattr.prompts.items import ends_in_answer
 from kattr.store import locks
 from kattr.store.schema import FORMAT_VERSION, migrations
 
@@ -58,7 +59,7 @@ class Database:
 
     def change_many(self, sql: str, rows: Iterable[Parameters]) -> int:
         with self.writing():
-            return self._db.conn.executemany(sql, rows).rowcount
+            return max(0, self._db.conn.executemany(sql, rows).rowcount)
 
     def insert(self, table: str, **values: Any) -> int:
         sql = f"INSERT INTO {table} ({', '.join(values)}) VALUES ({', '.join('?' * len(values))})"
@@ -83,6 +84,7 @@ class Database:
             connection = sqlite3.connect(self.path, timeout=self._busy_seconds, isolation_level=None)
             connection.row_factory = sqlite3.Row
             connection.create_function("casefold", 1, str.casefold, deterministic=True)  # lower() knows only ASCII
+            connection.create_function("ends_in_answer", 1, ends_in_answer, deterministic=True)
             connection.execute("PRAGMA foreign_keys = ON")
             self._threads.db = sqlite_utils.Database(connection, execute_plugins=False)
         return self._threads.db

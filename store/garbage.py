@@ -19,7 +19,7 @@ SELECT id FROM results WHERE id NOT IN (
 )"""
 _UNUSED_LISTS = """
 SELECT id, size FROM lists WHERE id NOT IN (
-    SELECT list FROM sets UNION SELECT list FROM run_sets JOIN runs ON runs.id = run WHERE runs.kind = 'attribution'
+    SELECT list FROM sets UNION SELECT list FROM run_sets WHERE run > 0
 )"""
 
 
@@ -61,7 +61,10 @@ class Garbage:
         uses = f"{_USED_BY_RUNS} UNION {_USED_BY_SETS}" if keep_sets else _USED_BY_RUNS
         results = [row[0] for row in self._db.all(_UNUSED_RESULTS.format(uses=uses))]
         lists = dict(map(tuple, self._db.all(_UNUSED_LISTS)))
-        sql = "SELECT total(length(scores)) FROM dense_scores WHERE result IN (SELECT value FROM json_each(?))"
+        sql = (
+            "SELECT total(ifnull(length(scores), 0) + 2 * length(top_scores)) FROM results "
+            "LEFT JOIN dense_scores ON result = id WHERE id IN (SELECT value FROM json_each(?))"
+        )
         result_bytes = int(self._db.value(sql, [json.dumps(results)]))
         steps = self._db.value("SELECT count(*) FROM set_changes")
         return Sweep(keep_sets, frozenset(results), result_bytes, frozenset(lists), sum(lists.values()), steps)
@@ -70,11 +73,11 @@ class Garbage:
         """Removes exactly what was announced, and returns the bytes freed."""
         before = self.disk_use()
         with self._db.writing():
-            if self._db.value(f"SELECT count(*) FROM runs WHERE {IS_ACTIVE} AND kind = 'attribution'"):
+            if self._db.value(f"SELECT count(*) FROM runs WHERE {IS_ACTIVE} AND id > 0"):
                 raise KattrError("A run is in progress. Wait for it or pause it, then free space.")
             if self.find(announced.keep_sets) != announced:
                 raise KattrError("The workspace changed in the meantime, so nothing was removed. Ask again.")
-            self._db.change("DELETE FROM runs WHERE kind != 'attribution'")
+            self._db.change("DELETE FROM runs WHERE id < 0")
             Changes(self._db).forget()
             self._db.change_many("DELETE FROM results WHERE id = ?", [[each] for each in announced.results])
             self._db.change_many("DELETE FROM lists WHERE id = ?", [[each] for each in announced.lists])

@@ -1,7 +1,6 @@
 """The tasks of active runs. A claim is a lease that lasts as long as its worker lives."""
 
 import json
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -59,21 +58,28 @@ class Queue:
 
     def finish(self, run: Run, scope: Scope, worker_id: int, outcomes: Sequence[Outcome], seconds: float) -> None:
         """Stores results and counts them in one transaction, so that a crash can neither lose nor repeat one."""
-        counts: Counter[str] = Counter()
+        ours = "WHERE id = ? AND worker = ?"
         with self._db.writing():
-            for outcome in outcomes:
-                for result in outcome.results:
-                    self._results.add(result)
-                ours = [outcome.task.id, worker_id]
-                if outcome.error is None:
-                    if outcome.lookups:
-                        self._results.link(scope, outcome.lookups)
-                    removed = self._db.change("DELETE FROM tasks WHERE id = ? AND worker = ?", ours)
-                    counts["computed" if outcome.computed else "cached"] += removed
-                else:
-                    sql = "UPDATE tasks SET error = ?, worker = NULL WHERE id = ? AND worker = ?"
-                    counts["failed"] += self._db.change(sql, [outcome.error, *ours])
-            self._runs.advance(run.id, **counts, seconds=seconds)
+            self.keep(scope, outcomes)
+            counts = {
+                name: self._db.change_many(
+                    f"DELETE FROM tasks {ours}",
+                    [(each.task.id, worker_id) for each in outcomes if each.error is None and each.computed == fresh],
+                )
+                for name, fresh in (("computed", True), ("cached", False))
+            }
+            failed = self._db.change_many(
+                f"UPDATE tasks SET error = ?, worker = NULL {ours}",
+                [(each.error, each.task.id, worker_id) for each in outcomes if each.error is not None],
+            )
+            self._runs.advance(run.id, **counts, failed=failed, seconds=seconds)
+
+    def keep(self, scope: Scope, outcomes: Sequence[Outcome]) -> None:
+        """Stores results without counting them for any run."""
+        with self._db.writing():
+            self._results.add([result for each in outcomes for result in each.results])
+            if lookups := [lookup for each in outcomes if each.error is None for lookup in each.lookups]:
+                self._results.link(scope, lookups)
 
     def release(self, worker_id: int, *, died: bool = False) -> None:
         """Puts a worker's unfinished tasks back in line."""
@@ -89,4 +95,7 @@ class Queue:
             )
             self._db.change("UPDATE tasks SET worker = NULL WHERE worker = ?", [worker_id])
             for row in failed:
-                self._runs.advance(row["run"], failed=1)
+                if (run := self._runs.get(row["run"])).job:  # its one task stood for all of its steps
+                    self._runs.fail(run, f"The worker died {DEATHS_BEFORE_FAILURE} times, perhaps out of memory.")
+                else:
+                    self._runs.advance(run.id, failed=1)

@@ -9,17 +9,18 @@ from typing import Any
 import numpy as np
 
 from kattr.prompts.errors import KattrError
-from kattr.prompts.items import Item
+from kattr.prompts.items import ITEM_FIELDS, Item
 from kattr.store.database import Database
 from kattr.store.models import Scope
 from kattr.store.sets import ITEM_COLUMNS, StoredSet
 
-# True for a row of `items` whose target, and foil if it has one, are scored in :scope.
-ITEM_IS_SCORED = """(
-    EXISTS (SELECT 1 FROM lookups l WHERE scope = :scope AND l.prompt = items.prompt AND answer = target)
-    AND (foil = '' OR
-         EXISTS (SELECT 1 FROM lookups l WHERE scope = :scope AND l.prompt = items.prompt AND answer = foil))
+_ANSWER_IS_SCORED = """EXISTS (
+    SELECT 1 FROM lookups l WHERE scope = :scope AND l.prompt = items.prompt AND answer = {}
+    AND (NOT :dense OR EXISTS (SELECT 1 FROM dense_scores d WHERE d.result = l.result))
 )"""
+# True for a row of `items` whose target, and foil if it has one, are scored in :scope; with :dense, in full.
+ITEM_IS_SCORED = f"({_ANSWER_IS_SCORED.format('target')} AND (foil = '' OR {_ANSWER_IS_SCORED.format('foil')}))"
+_SUMMARY = "results.*, EXISTS (SELECT 1 FROM dense_scores d WHERE d.result = results.id) AS dense"
 _FLOATS, _INDICES = np.dtype("<f4"), np.dtype("<u4")
 
 
@@ -59,20 +60,27 @@ class Summary(Guess):
     """The small part of a result."""
 
     key: str
-    residuals: np.ndarray  # [layers], (Σ scores − change in F) / ‖scores‖
+    residuals: np.ndarray  # [layers], (Σ scores − change in F) / ‖scores‖; empty unless the method is ig
     statistics: np.ndarray  # [3, layers]: mean, standard deviation, maximum
-    top_neurons: np.ndarray  # layer · width + index, best first
+    top_neurons: np.ndarray  # layer · width + index, best first; of a sparse method, all that it measured
     top_scores: np.ndarray
+    dense: bool = True  # whether every score is stored, and not only the top ones
+
+    @classmethod
+    def of(cls, guess: Guess, key: str, *arrays: np.ndarray, dense: bool) -> "Summary":
+        residuals, statistics, top_neurons, top_scores = arrays
+        plain = (guess.log_probability, guess.logit, guess.rank, guess.tokens, guess.predictions)
+        return cls(*plain, key, residuals, statistics, top_neurons, top_scores, dense)
 
     @property
-    def residual(self) -> float:
-        return float(np.linalg.norm(self.residuals))
+    def residual(self) -> float | None:
+        return float(np.linalg.norm(self.residuals)) if len(self.residuals) else None
 
 
 @dataclass(frozen=True)
 class Result:
     summary: Summary
-    scores: np.ndarray  # [layers, width], float32
+    scores: np.ndarray | None  # [layers, width], float32; None if only the top neurons are kept
 
 
 @dataclass(frozen=True)
@@ -86,31 +94,26 @@ class Results:
     def __init__(self, db: Database) -> None:
         self._db = db
 
-    def known(self, keys: Iterable[str]) -> set[str]:
-        sql = "SELECT key FROM results WHERE key IN (SELECT value FROM json_each(?))"
-        rows = self._db.all(sql, [json.dumps(list(keys))])
+    def known(self, keys: Iterable[str], dense: bool = False) -> set[str]:
+        """Those that are stored; with `dense`, in full."""
+        rows = self._db.all(
+            "SELECT key FROM results WHERE key IN (SELECT value FROM json_each(?)) "
+            "AND (NOT ? OR EXISTS (SELECT 1 FROM dense_scores WHERE result = id))",
+            [json.dumps(list(keys)), dense],
+        )
         return {row[0] for row in rows}
 
-    def add(self, result: Result) -> None:
-        """Does nothing if the key is stored already."""
-        summary = result.summary
+    def add(self, results: Sequence[Result]) -> None:
+        """A result that is stored already stays as it is, but gains its dense scores if it had none."""
         with self._db.writing():
-            if self.known([summary.key]):
-                return
-            result_id = self._db.insert(
-                "results",
-                key=summary.key,
-                log_probability=summary.log_probability,
-                logit=summary.logit,
-                rank=summary.rank,
-                tokens=json.dumps(summary.tokens),
-                predictions=json.dumps([[each.text, each.probability] for each in summary.predictions]),
-                residuals=summary.residuals.astype(_FLOATS).tobytes(),
-                statistics=summary.statistics.astype(_FLOATS).tobytes(),
-                top_neurons=summary.top_neurons.astype(_INDICES).tobytes(),
-                top_scores=summary.top_scores.astype(_FLOATS).tobytes(),
+            self._db.change_many(
+                "INSERT OR IGNORE INTO results VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                (_columns(each.summary) for each in results),
             )
-            self._db.insert("dense_scores", result=result_id, scores=result.scores.astype(_FLOATS).tobytes())
+            self._db.change_many(
+                "INSERT OR IGNORE INTO dense_scores SELECT id, ? FROM results WHERE key = ?",
+                ((_floats(each.scores), each.summary.key) for each in results if each.scores is not None),
+            )
 
     def link(self, scope: Scope, lookups: Iterable[Lookup]) -> None:
         with self._db.writing():
@@ -124,7 +127,7 @@ class Results:
         """The summary of each (prompt, answer), or None where it is not scored."""
         found: list[Summary | None] = [None] * len(texts)
         rows = self._db.all(
-            "SELECT j.key AS place, results.* FROM json_each(?) j CROSS JOIN lookups CROSS JOIN results "
+            f"SELECT j.key AS place, {_SUMMARY} FROM json_each(?) j CROSS JOIN lookups CROSS JOIN results "
             "WHERE scope = ? AND prompt = json_extract(j.value, '$[0]') "
             "AND answer = json_extract(j.value, '$[1]') AND results.id = result",
             [json.dumps(texts, ensure_ascii=False), scope and scope.id],
@@ -140,23 +143,56 @@ class Results:
         )
         if blob is None:
             raise KattrError("These scores were removed from the workspace. Run their set again.")
-        return np.frombuffer(blob, _FLOATS).reshape(len(summary.residuals), -1)
+        return np.frombuffer(blob, _FLOATS).reshape(summary.statistics.shape[1], -1)
+
+    def with_top_neuron(self, scope: Scope, stored: StoredSet, neuron: int) -> list[tuple[Item, Summary]]:
+        """The items whose target has this neuron among its top ones."""
+        rows = self._db.all(
+            f"SELECT {', '.join(f'items.{name}' for name in ITEM_FIELDS)}, {_SUMMARY} FROM items "
+            "CROSS JOIN lookups l CROSS JOIN results WHERE list = ? AND scope = ? AND l.prompt = items.prompt "
+            "AND answer = target AND results.id = l.result AND instr(top_neurons, ?) ORDER BY position",
+            [stored.list_id, scope.id, np.array(neuron, _INDICES).tobytes()],
+        )
+        found = ((Item(*row[: len(ITEM_FIELDS)]), _summary(row)) for row in rows)
+        return [pair for pair in found if neuron in pair[1].top_neurons]  # the bytes may have straddled two numbers
 
     def scored_items(self, scope: Scope | None, stored: StoredSet) -> list[Item]:
         sql = f"SELECT {ITEM_COLUMNS} FROM items WHERE list = :list AND {ITEM_IS_SCORED} ORDER BY position"
-        return [Item(*row) for row in self._db.all(sql, {"list": stored.list_id, "scope": scope and scope.id})]
+        return [Item(*row) for row in self._db.all(sql, _of(scope, stored))]
 
-    def count_missing(self, scope: Scope | None, stored: StoredSet) -> tuple[int, int]:
-        """How many items are not scored, and how many answers they have."""
-        sql = f"SELECT count(*), total(foil != '') FROM items WHERE list = :list AND NOT {ITEM_IS_SCORED}"
-        items, foils = self._db.one(sql, {"list": stored.list_id, "scope": scope and scope.id})
+    def count_missing(self, scope: Scope | None, stored: StoredSet, dense: bool = False) -> tuple[int, int]:
+        """How many items are still to score, and how many answers they have."""
+        usable = "AND ends_in_answer(prompt)" if scope and scope.model.causal else ""
+        sql = f"SELECT count(*), total(foil != '') FROM items WHERE list = :list AND NOT {ITEM_IS_SCORED} {usable}"
+        items, foils = self._db.one(sql, _of(scope, stored, dense))
         return items, items + int(foils)
 
-    def count_scored(self, scope: Scope | None, stored: StoredSet) -> int:
-        if scope is None:
-            return 0
+    def count_scored(self, scope: Scope | None, stored: StoredSet, dense: bool = False) -> int:
         sql = f"SELECT count(*) FROM items WHERE list = :list AND {ITEM_IS_SCORED}"
-        return self._db.value(sql, {"list": stored.list_id, "scope": scope.id})
+        return self._db.value(sql, _of(scope, stored, dense)) if scope else 0
+
+
+def _of(scope: Scope | None, stored: StoredSet, dense: bool = False) -> dict[str, Any]:
+    return {"list": stored.list_id, "scope": scope and scope.id, "dense": dense}
+
+
+def _floats(values: np.ndarray) -> bytes:
+    return values.astype(_FLOATS, copy=False).tobytes()
+
+
+def _columns(summary: Summary) -> tuple[Any, ...]:
+    return (
+        summary.key,
+        summary.log_probability,
+        summary.logit,
+        summary.rank,
+        json.dumps(summary.tokens),
+        json.dumps([[each.text, each.probability] for each in summary.predictions]),
+        _floats(summary.residuals),
+        _floats(summary.statistics),
+        summary.top_neurons.astype(_INDICES).tobytes(),
+        _floats(summary.top_scores),
+    )
 
 
 def _summary(row: Any) -> Summary:
@@ -171,4 +207,5 @@ def _summary(row: Any) -> Summary:
         statistics=np.frombuffer(row["statistics"], _FLOATS).reshape(3, -1),
         top_neurons=np.frombuffer(row["top_neurons"], _INDICES),
         top_scores=np.frombuffer(row["top_scores"], _FLOATS),
+        dense=bool(row["dense"]),
     )

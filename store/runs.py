@@ -7,7 +7,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from kattr.prompts.builtin import CAUSAL_TWINS
 from kattr.prompts.errors import KattrError
+from kattr.prompts.items import MID_SENTENCE
 from kattr.store.database import Database
 from kattr.store.models import Scope
 from kattr.store.results import ITEM_IS_SCORED
@@ -16,6 +18,8 @@ from kattr.store.sets import StoredSet
 ACTIVE = ("queued", "running")
 UNFINISHED = (*ACTIVE, "paused")
 IS_ACTIVE = "state IN ('queued', 'running')"
+# Jobs that stay out of history, and out of its numbering.
+_PASSING = ("prediction", "saving")
 _LATEST = 10
 # A run with at most this many prompts to score goes ahead of longer ones.
 _SHORT_RUN = 32
@@ -28,6 +32,9 @@ class Request:
     device: str
     kind: str = "attribution"
     priority: int = 0
+    job: str = ""  # an experiment's choices
+    dense: bool = True  # whether to keep every score, and not only the top neurons
+    name: str = ""
 
 
 @dataclass(frozen=True)
@@ -54,10 +61,17 @@ class Run:
     view: dict[str, Any]  # how the app last showed it
     output: str  # of a prediction, as JSON
     set_names: tuple[str, ...]
+    skipped: int = 0  # prompts that do not end in their answer, on a causal model
+    job: str = ""  # an experiment's choices, as JSON; its counts are then of steps, not of prompts
+    dense: bool = True
 
     @property
     def done(self) -> int:
-        return self.computed + self.cached + self.failed
+        return self.computed + self.cached + self.failed + self.skipped
+
+    @property
+    def passing(self) -> bool:
+        return self.kind in _PASSING
 
     @property
     def title(self) -> str:
@@ -92,18 +106,28 @@ class Runs:
         self._db = db
 
     def create(self, request: Request, sets: Sequence[StoredSet], scope: Scope | None) -> Run:
-        """Queues the items that are not scored yet."""
-        total, scope_id = sum(each.size for each in sets), scope.id if scope else None
-        # Passing jobs stay out of history, and out of its numbering.
-        wanted_id = None if request.kind == "attribution" else -1 - secrets.randbits(62)
+        """Queues the items that are not scored yet, or else one task that stands for the whole job."""
+        total = 1 if request.job else sum(each.size for each in sets)
+        wanted_id, scope_id = -1 - secrets.randbits(62) if request.kind in _PASSING else None, scope and scope.id
         with self._db.writing():
             run_id = self._db.insert(
                 "runs", id=wanted_id, **vars(request), state="queued", scope=scope_id, total=total, created=time.time()
             )
-            for each in sets:
-                self._db.insert("run_sets", run=run_id, **each.columns())
-            self._queue_missing(run_id, scope_id)
+            places = [self._db.insert("run_sets", run=run_id, **each.columns()) for each in sets]
+            if request.job:
+                first = next(place for place, each in zip(places, sets, strict=True) if each.size)
+                self._db.insert("tasks", run=run_id, run_set=first, position=0)
+            else:
+                self._queue_missing(run_id, scope, request.dense)
         return self.get(run_id)
+
+    def repeat(self, request: Request, sets: Sequence[StoredSet], scope: Scope) -> Run | None:
+        """A finished experiment that made the same choices about the same sets, if any are given."""
+        alike = self._select(
+            "kind = ? AND job = ? AND scope = ? AND state = 'done' ORDER BY id DESC",
+            [request.kind, request.job, scope.id],
+        )
+        return next((run for run in alike if not sets or self.sets(run) == list(sets)), None)
 
     def get(self, run_id: int) -> Run:
         found = self._select("id = ?", [run_id]) if abs(run_id) < 2**63 else []
@@ -116,13 +140,13 @@ class Runs:
 
     def recent(self, limit: int = -1, containing: str = "") -> list[Run]:
         """Newest first. Each word of `containing` must be in a run's name, notes, model, settings, state or sets."""
-        runs = self._select("kind = 'attribution' ORDER BY id DESC LIMIT ?", [limit])
+        runs = self._select("id > 0 ORDER BY id DESC LIMIT ?", [limit])
         words = containing.casefold().split()
         return [run for run in runs if all(word in _searched(run) for word in words)]
 
     def current(self) -> list[Run]:
         """The unfinished runs and the latest few others, newest first."""
-        runs = {run.id: run for run in self.unfinished() + self.recent(_LATEST) if run.kind == "attribution"}
+        runs = {run.id: run for run in self.unfinished() + self.recent(_LATEST) if not run.passing}
         return sorted(runs.values(), key=lambda run: -run.id)
 
     def sets(self, run: Run) -> list[StoredSet]:
@@ -137,7 +161,7 @@ class Runs:
             "SELECT s.name, t.position + 1, prompt, target, error FROM tasks t JOIN run_sets s ON s.id = run_set "
             "JOIN items i ON i.list = s.list AND i.position = t.position "
             "WHERE t.run = ? AND error IS NOT NULL ORDER BY t.id LIMIT ?",
-            [run.id, limit],
+            [run.id, limit if run.failed else 0],
         )
         return [Failure(*row) for row in rows]
 
@@ -162,6 +186,8 @@ class Runs:
                 "WHERE id = ?",
                 [scope.id, json.dumps(environment), run.id],
             )
+            if current.scope != scope.id and not run.job:
+                self._skip_unusable(run.id, scope)
 
     def advance(self, run_id: int, computed: int = 0, cached: int = 0, failed: int = 0, seconds: float = 0) -> None:
         with self._db.writing():
@@ -172,7 +198,7 @@ class Runs:
             )
             self._db.change(
                 "UPDATE runs SET state = 'done', finished = ? "
-                "WHERE id = ? AND computed + cached + failed = total AND state != 'done'",
+                "WHERE id = ? AND computed + cached + failed + skipped = total AND state != 'done'",
                 [time.time(), run_id],
             )
 
@@ -196,7 +222,7 @@ class Runs:
         """Its scores stay in the cache until they are collected."""
         with self._db.writing():
             run = self.get(run_id)
-            if run.active and run.kind == "attribution":
+            if run.active and not run.passing:
                 raise KattrError(f"Run {run_id} is {run.state}. Cancel it first.")
             self._db.change("DELETE FROM runs WHERE id = ?", [run_id])
 
@@ -212,17 +238,17 @@ class Runs:
             if twin := self.twin(run, scope):
                 run = replace(run, name=twin.name or run.name, notes=twin.notes or run.notes)
                 self.remove(twin.id)
-            new = self.create(Request(run.model, run.settings, "auto"), sets, scope)
+            new = self.create(Request(run.model, run.settings, "auto", run.kind, 0, run.job, run.dense), sets, scope)
             failed = self._db.change_many(
                 "UPDATE tasks SET error = ? WHERE run = ? AND position = ? "
                 "AND run_set IN (SELECT id FROM run_sets WHERE run = tasks.run AND name = ?)",
                 [(each.reason, new.id, each.row - 1, each.set_name) for each in failures],
             )
-            computed = min(run.computed, new.cached)
             values = {name: getattr(run, name) for name in ("seconds", "created", "finished", "name", "notes")}
             values |= {"environment": json.dumps(run.environment), "view": json.dumps(run.view)}
-            values |= {"computed": computed, "cached": new.cached - computed, "failed": max(failed, 0)}
-            values["state"] = "done" if new.cached + values["failed"] == new.total else "cancelled"
+            computed = min(run.computed, new.cached)
+            values |= {"computed": computed, "cached": new.cached - computed, "failed": failed}
+            values["state"] = "done" if new.done + failed == new.total else "cancelled"
             assignments = ", ".join(f"{column} = :{column}" for column in values)
             self._db.change(f"UPDATE runs SET {assignments} WHERE id = :id", values | {"id": new.id})
         return self.get(new.id)
@@ -257,16 +283,29 @@ class Runs:
             self._db.change("UPDATE runs SET state = ?, finished = ? WHERE id = ?", [state, finished, run_id])
         return self.get(run_id)
 
-    def _queue_missing(self, run_id: int, scope_id: int | None) -> None:
+    def _queue_missing(self, run_id: int, scope: Scope | None, dense: bool) -> None:
         queued = self._db.change(
             "INSERT INTO tasks (run, run_set, position) SELECT run, s.id, position FROM run_sets s "
             f"JOIN items ON items.list = s.list WHERE run = :run AND NOT {ITEM_IS_SCORED} ORDER BY s.id, position",
-            {"run": run_id, "scope": scope_id},
+            {"run": run_id, "scope": scope and scope.id, "dense": dense},
         )
         self._db.change(
             "UPDATE runs SET cached = total - ?, priority = max(priority, ?) WHERE id = ?",
             [queued, queued <= _SHORT_RUN, run_id],
         )
+        self._skip_unusable(run_id, scope)
+
+    def _skip_unusable(self, run_id: int, scope: Scope | None) -> None:
+        if scope and scope.model.causal:
+            skipped = self._db.change(
+                "DELETE FROM tasks WHERE run = ? AND NOT (SELECT ends_in_answer(prompt) FROM run_sets s "
+                "JOIN items i USING (list) WHERE s.id = run_set AND i.position = tasks.position)",
+                [run_id],
+            )
+            self._db.change("UPDATE runs SET skipped = skipped + ? WHERE id = ?", [skipped, run_id])
+            if (run := self.get(run_id)).skipped == run.total:
+                twins = [CAUSAL_TWINS[name] for name in run.set_names if name in CAUSAL_TWINS]
+                raise KattrError(MID_SENTENCE + (f" Use {twins[0]}." if twins else " Here none does."))
         self.advance(run_id)
 
     def _select(self, condition: str, parameters: Sequence[Any] = ()) -> list[Run]:
@@ -280,10 +319,12 @@ class Runs:
 
 def _run(row: dict[str, Any]) -> Run:
     decoded = {name: json.loads(row[name]) for name in ("environment", "view", "set_names")}
-    decoded["set_names"] = tuple(decoded["set_names"])
+    decoded |= {"set_names": tuple(decoded["set_names"]), "dense": bool(row["dense"])}
     return Run(**row | decoded)
 
 
 def _searched(run: Run) -> str:
     choices = map(str, json.loads(run.settings).values())
-    return "\n".join([f"#{run.id}", run.name, run.notes, run.model, run.state, *choices, *run.set_names]).casefold()
+    return "\n".join(
+        [f"#{run.id}", run.name, run.notes, run.model, run.kind, run.state, *choices, *run.set_names]
+    ).casefold()

@@ -100,11 +100,36 @@ CREATE INDEX tasks_claimed ON tasks (worker) WHERE worker IS NOT NULL
 """
 
 
+_FORMAT_2 = """
+-- `skipped` counts prompts that a causal model cannot score. `job` holds an experiment's choices, as JSON.
+ALTER TABLE runs ADD COLUMN skipped INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE runs ADD COLUMN job TEXT NOT NULL DEFAULT '';
+ALTER TABLE runs ADD COLUMN dense INTEGER NOT NULL DEFAULT 1;
+
+CREATE TABLE findings (
+    run INTEGER NOT NULL REFERENCES runs ON DELETE CASCADE, step INTEGER NOT NULL, record TEXT NOT NULL,
+    PRIMARY KEY (run, step)
+);
+CREATE TABLE edits (
+    name TEXT PRIMARY KEY, base TEXT NOT NULL, base_identity TEXT NOT NULL REFERENCES models,
+    description TEXT NOT NULL, run INTEGER REFERENCES runs ON DELETE SET NULL,
+    neurons BLOB NOT NULL, vectors BLOB NOT NULL
+)
+"""
+FORMAT_VERSION = 2
+
+
 @migrations(name="001_first_format")
 def _first_format(db: Database) -> None:
+    _execute(db, _FORMAT_1)
+
+
+@migrations(name="002_experiments")
+def _experiments(db: Database) -> None:
+    _execute(db, _FORMAT_2)
+
+
+def _execute(db: Database, script: str) -> None:
     # executescript would commit, and so leave half a schema behind if the process died.
-    for statement in _FORMAT_1.split(";\n"):
+    for statement in script.split(";\n"):
         db.execute(statement)
-
-
-FORMAT_VERSION = 1

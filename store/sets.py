@@ -46,6 +46,7 @@ class Sets:
     def __init__(self, db: Database) -> None:
         self._db = db
         self.changes = Changes(db)
+        self._ending_in_answer: dict[int, int] = {}
 
     def all(self) -> list[StoredSet]:
         rows = self._db.all("SELECT sets.*, size FROM sets JOIN lists ON lists.id = list ORDER BY sets.id")
@@ -62,6 +63,22 @@ class Sets:
             {"list": stored.list_id, "positions": json.dumps(list(positions or ()))},
         )
         return [Item(*row) for row in rows]
+
+    def count_usable(self, stored: StoredSet, causal: bool) -> int:
+        """A causal model can score only the prompts that end in their answer."""
+        if causal and stored.list_id not in self._ending_in_answer:
+            sql = "SELECT count(*) FROM items WHERE list = ? AND ends_in_answer(prompt)"
+            self._ending_in_answer[stored.list_id] = self._db.value(sql, [stored.list_id])
+        return self._ending_in_answer[stored.list_id] if causal else stored.size
+
+    def in_relation(self, relation: str) -> list[Item]:
+        """From all of today's sets, each once."""
+        rows = self._db.all(
+            f"SELECT {ITEM_COLUMNS} FROM sets JOIN items USING (list) WHERE casefold(relation) = ? "
+            "ORDER BY sets.id, position",
+            [relation.casefold()],
+        )
+        return list({(item.prompt, item.target): item for item in (Item(*row) for row in rows)}.values())
 
     def search(self, stored: StoredSet, text: str) -> list[int]:
         """The positions of the items that hold the text, in any field and any letter case."""

@@ -3,6 +3,8 @@
 from pathlib import Path
 
 from kattr.store.database import Database
+from kattr.store.edits import Edits
+from kattr.store.findings import Findings
 from kattr.store.garbage import Garbage
 from kattr.store.models import Models
 from kattr.store.preferences import Preferences
@@ -23,5 +25,7 @@ class Store:
         self.results = Results(db)
         self.runs = Runs(db)
         self.queue = Queue(db)
+        self.findings = Findings(db)
+        self.edits = Edits(db)
         self.garbage = Garbage(db)
         self.workers = Workers(db)

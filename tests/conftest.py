@@ -14,7 +14,7 @@ from kattr.engine.worker.loop import WorkLoop
 from kattr.engine.workspace import Workspace
 from kattr.prompts.items import Item, make_set
 from kattr_tui.cli import main
-from tests.tiny import save_tiny
+from tests.tiny import save_byte_level, save_tiny
 
 
 def relative_error(scores, truth):
@@ -32,6 +32,11 @@ def shared():
 @pytest.fixture(scope="session")
 def tiny(tmp_path_factory):
     return save_tiny(tmp_path_factory.mktemp("tiny-bert"))
+
+
+@pytest.fixture(scope="session")
+def tiny_gpt(tmp_path_factory):
+    return save_byte_level(tmp_path_factory.mktemp("tiny-gpt"), "gpt2", causal=True)
 
 
 @pytest.fixture(autouse=True)

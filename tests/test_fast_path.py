@@ -2,15 +2,14 @@ import numpy as np
 import pytest
 import torch
 
-from kattr.engine.attribution import paths
+from kattr.engine.attribution import fast_paths
 from kattr.engine.attribution.batch import Query
-from kattr.engine.attribution.fast import attribute
 from kattr.engine.attribution.quadrature import fixed_rule, lobatto
-from kattr.engine.attribution.reference import reference_scores
 from kattr.engine.attribution.vocabulary import all_logits, weighted_words
-from kattr.engine.models.bert import Bert
+from kattr.engine.models.adapters.bert import bert
 from kattr.engine.worker.batching import plan_batches
 from tests.conftest import relative_error
+from tests.queries import attribute, random_query, reference
 from tests.tiny import tiny_model
 
 OBJECTIVES = ["probability", "logit"]
@@ -18,20 +17,7 @@ OBJECTIVES = ["probability", "logit"]
 
 @pytest.fixture(scope="module")
 def network():
-    return Bert(tiny_model())
-
-
-def random_query(seed, pieces=1, answers=1):
-    rng = np.random.default_rng(seed)
-    tokens = rng.integers(5, 300, rng.integers(pieces + 3, 15))
-    start = rng.integers(1, len(tokens) - pieces)
-    tokens[start : start + pieces] = 4
-    choices = tuple(map(tuple, rng.integers(5, 300, (answers, pieces)).tolist()))
-    return Query(tuple(tokens.tolist()), tuple(range(start, start + pieces)), choices)
-
-
-def reference(network, query, rule, objective):
-    return reference_scores(network.model, network.down_projections, query, fixed_rule(rule), objective)
+    return bert(tiny_model())
 
 
 def fast(network, query, rule, objective="probability", **options):
@@ -82,8 +68,8 @@ def test_a_prompt_scores_the_same_alone_in_a_batch_and_beside_a_foil(network, ru
 def test_many_nodes_never_put_more_than_the_budget_in_one_pass(network, monkeypatch):
     query, rows = random_query(2), []
     unbounded = fast(network, query, "gauss:200", budget=10**9)
-    evaluate = paths.evaluate
-    monkeypatch.setattr(paths, "evaluate", lambda *given: rows.append(len(given[2])) or evaluate(*given))
+    evaluate = fast_paths.evaluate
+    monkeypatch.setattr(fast_paths, "evaluate", lambda *given: rows.append(len(given[2])) or evaluate(*given))
     bounded = fast(network, query, "gauss:200", budget=500)
     assert max(rows) * len(query.token_ids) <= 500
     assert relative_error(bounded.scores, unbounded.scores) < 1e-5
@@ -93,8 +79,8 @@ def test_a_nearly_certain_answer_keeps_its_digits():
     query, model = random_query(3), tiny_model()
     with torch.no_grad():
         model.cls.predictions.decoder.bias[query.answers[0][0]] += 22
-    result = fast(Bert(model), query, "gauss:3")
-    exact, change = reference(Bert(model.double()), query, "gauss:3", "probability")
+    result = fast(bert(model), query, "gauss:3")
+    exact, change = reference(bert(model.double()), query, "gauss:3", "probability")
     assert np.abs(change).max() < 1e-5
     assert relative_error(result.scores, exact) < 1e-4
 
@@ -133,6 +119,6 @@ def test_batches_hold_each_query_once_in_one_shape_within_the_limit():
 @pytest.mark.parametrize("rule", ["auto", "eleuther"])
 def test_cuda_equals_cpu(network, rule):
     queries = [random_query(seed, pieces=2, answers=2) for seed in range(4)]
-    on_gpu = attribute(Bert(tiny_model().cuda()), queries, rule, "probability")
+    on_gpu = attribute(bert(tiny_model().cuda()), queries, rule, "probability")
     for gpu, cpu in zip(on_gpu, attribute(network, queries, rule, "probability"), strict=True):
         assert relative_error(gpu[1].scores, cpu[1].scores) < 1e-4

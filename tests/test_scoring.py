@@ -9,7 +9,7 @@ import pytest
 import torch
 from transformers import BertModel
 
-from kattr.engine.attribution import fast
+from kattr.engine.methods import METHODS
 from kattr.engine.models.checkpoint import Checkpoint
 from kattr.engine.settings import Settings
 from tests.tiny import MAX_LENGTH, save_tiny, tiny_model, vocabulary
@@ -116,7 +116,7 @@ def test_a_folder_is_known_by_its_content_not_its_name(score, tiny, tmp_path, wo
 
 
 def test_running_out_of_memory_shrinks_the_batch_and_loses_nothing(score, monkeypatch):
-    attribute, sizes = fast.attribute, []
+    attribute, sizes = METHODS["ig"], []
 
     def cramped(network, queries, *settings):
         sizes.append(len(queries))
@@ -124,7 +124,7 @@ def test_running_out_of_memory_shrinks_the_batch_and_loses_nothing(score, monkey
             raise torch.OutOfMemoryError
         return attribute(network, queries, *settings)
 
-    monkeypatch.setattr(fast, "attribute", cramped)
+    monkeypatch.setitem(METHODS, "ig", cramped)
     run, _ = score(*((f"The capital of {letter} is [MASK].", "Paris") for letter in "abcdefgh"))
     assert (run.computed, run.failed) == (8, 0)
     assert sizes[0] == 8
@@ -135,7 +135,7 @@ def test_a_prompt_that_never_fits_in_memory_fails_with_that_reason(score, worksp
     def full(*_):
         raise RuntimeError("DefaultCPUAllocator: can't allocate memory")
 
-    monkeypatch.setattr(fast, "attribute", full)
+    monkeypatch.setitem(METHODS, "ig", full)
     run, _ = score(FRANCE)
     assert reasons(workspace, run) == ["Out of memory, even for this prompt alone."]
 
@@ -161,8 +161,14 @@ def test_a_checkpoint_with_no_language_head_is_refused(score, tmp_path):
     ("config", "reason"),
     [
         ({"model_type": "t5", "is_encoder_decoder": True}, "is an encoder-decoder (t5)"),
-        ({"model_type": "mixtral"}, "has the mixtral architecture"),
-        ({"is_decoder": True}, "is a bert decoder"),
+        ({"model_type": "mixtral"}, "is a mixture of experts (mixtral)"),
+        ({"model_type": "llama", "num_local_experts": 8}, "is a mixture of experts (llama)"),
+        ({"model_type": "gemma2"}, "(gemma2) applies a norm directly"),
+        ({"model_type": "gemma3_text"}, "(gemma3_text) applies a norm directly"),
+        ({"model_type": "olmo2"}, "(olmo2) applies a norm directly"),
+        ({"model_type": "glm4"}, "(glm4) applies a norm directly"),
+        ({"model_type": "albert"}, "albert architecture, whose feed-forward layers were not found"),
+        ({"model_type": "vit"}, "vit architecture, which is not a masked or causal"),
         ({"auto_map": {"AutoModel": "own.Model"}}, "code of its own"),
     ],
 )
@@ -202,13 +208,13 @@ def test_a_loaded_model_is_safe_from_its_file_being_overwritten(tmp_path):
 
 
 def test_an_unexpected_error_singles_out_its_prompt(score, workspace, monkeypatch):
-    attribute = fast.attribute
+    attribute = METHODS["ig"]
 
     def allergic(network, queries, *settings):
         if any(query.answers == ((vocabulary()["berlin"],),) for query in queries):
             raise IndexError("no such row")
         return attribute(network, queries, *settings)
 
-    monkeypatch.setattr(fast, "attribute", allergic)
+    monkeypatch.setitem(METHODS, "ig", allergic)
     run, _ = score(FRANCE, GERMANY, ITALY)
     assert (run.computed, reasons(workspace, run)) == (2, ["IndexError: no such row"])

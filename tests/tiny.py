@@ -1,21 +1,31 @@
-"""A tiny random BERT, with weights large enough that its paths are curved."""
+"""Tiny random models, with weights large enough that their paths are curved."""
 
 import re
 import string
 
 import torch
-from transformers import BertConfig, BertForMaskedLM, BertTokenizer
+from tokenizers import AddedToken, ByteLevelBPETokenizer, processors
+from transformers import (
+    AutoConfig,
+    AutoModelForCausalLM,
+    AutoModelForMaskedLM,
+    BertConfig,
+    BertForMaskedLM,
+    BertTokenizer,
+    PreTrainedTokenizerFast,
+)
 
-from kattr.prompts.builtin import builtin_sets
+from kattr.prompts.builtin import paper_sets
 
 LAYERS, WIDTH, MAX_LENGTH = 4, 48, 64
+BYTE_LEVEL_WORDS = 1200
 
 
 def vocabulary():
     """Whole words for the English built-in sets, and letters to spell the rest."""
-    english = [item for each in builtin_sets() for item in each.items if item.language == "en"]
+    english = [item for each in paper_sets() for item in each.items if item.language == "en"]
     words = {word for i in english for word in re.findall("[a-z]+", f"{i.prompt} {i.target} {i.foil}".lower())}
-    characters = {c for each in builtin_sets() for item in each.items for c in item.target.lower()}
+    characters = {c for each in paper_sets() for item in each.items for c in item.target.lower()}
     letters = sorted(characters | set(string.ascii_lowercase + string.digits + string.punctuation) - {" "})
     tokens = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *letters, *(f"##{c}" for c in letters), *sorted(words)]
     return {token: index for index, token in enumerate(dict.fromkeys([*tokens, "nairobi", "kenya"]))}
@@ -32,13 +42,43 @@ def tiny_model(seed=0, kind=BertForMaskedLM):
         max_position_embeddings=MAX_LENGTH,
         initializer_range=0.2,
     )
-    model = kind(config).eval()
+    return _jittered(kind(config))
+
+
+def tiny_architecture(kind, causal, **choices):
+    """Any architecture at the tiny BERT's size, for the byte-level tokenizer."""
+    torch.manual_seed(0)
+    shape = {"vocab_size": BYTE_LEVEL_WORDS, "hidden_size": 32, "num_hidden_layers": LAYERS, "num_attention_heads": 4}
+    special = {"bos_token_id": 0, "pad_token_id": 1, "eos_token_id": 2, "cls_token_id": 0, "sep_token_id": 2}
+    width = {{"gpt2": "n_inner", "distilbert": "hidden_dim", "opt": "ffn_dim"}.get(kind, "intermediate_size"): WIDTH}
+    common = {"max_position_embeddings": MAX_LENGTH, "initializer_range": 0.2}
+    config = AutoConfig.for_model(kind, **shape | special | width | common | choices)
+    return _jittered((AutoModelForCausalLM if causal else AutoModelForMaskedLM).from_config(config))
+
+
+def save_byte_level(folder, kind, causal, starts=False, **choices):
+    """With a tokenizer in the manner of GPT-2's, which `starts` each text with BOS if asked, or of RoBERTa's."""
+    english = [item for each in paper_sets() for item in each.items if item.language == "en"]
+    learner = ByteLevelBPETokenizer()
+    texts = [item.prompt.replace("[MASK]", item.target) for item in english]
+    specials = ["<s>", "<pad>", "</s>", "<unk>", AddedToken("<mask>", special=True)]
+    learner.train_from_iterator(texts, BYTE_LEVEL_WORDS, 1, False, specials)
+    if starts or not causal:
+        template = "<s> $A" if causal else "<s> $A </s>"
+        learner.post_processor = processors.TemplateProcessing(template, special_tokens=[("<s>", 0), ("</s>", 2)])
+    names = {"bos_token": "<s>", "eos_token": "</s>", "pad_token": "<pad>", "mask_token": "<mask>"}
+    PreTrainedTokenizerFast(tokenizer_object=learner._tokenizer, **names).save_pretrained(folder)
+    tiny_architecture(kind, causal, **choices).save_pretrained(folder)
+    return str(folder)
+
+
+def _jittered(model):
     with torch.no_grad():
         # Biases start at 0 and norms at 1, which would hide a fast path that forgot them.
         for parameter in model.parameters():
             if parameter.ndim == 1:
                 parameter += 0.2 * torch.randn_like(parameter)
-    return model
+    return model.eval()
 
 
 def save_tiny(folder, model=None):

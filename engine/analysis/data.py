@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 import numpy as np
@@ -33,6 +33,11 @@ class Table:
 
     def table(self) -> "Table":
         return self
+
+    def neuron(self, row: int) -> tuple[int, int] | None:
+        """The one that a row is about, if this is a list of neurons."""
+        is_list = {"layer", "index"} <= self.columns.keys() and row < len(self)
+        return (int(self.columns["layer"][row]), int(self.columns["index"][row])) if is_list else None
 
 
 @dataclass(frozen=True)
@@ -122,6 +127,7 @@ class ViewData:
     notes: tuple[str, ...] = ()
     unscored: tuple[str, ...] = ()  # names of the sets that have prompts still to score
     missing: int = 0  # how many such prompts
+    summary: Mapping[str, Any] = field(default_factory=dict)  # an experiment's results, for JSON
 
 
 def _plain(value: Any) -> Cell:

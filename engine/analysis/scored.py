@@ -34,6 +34,10 @@ class Scored:
         return self.foil is not None and len(self.foil.tokens) != len(self.target.tokens)
 
     @property
+    def imprecise(self) -> bool:
+        return (self.target.residual or 0) > LARGE_RESIDUAL
+
+    @property
     def warnings(self) -> list[str]:
         target, found = self.target, []
         if self.foil and not self.known:
@@ -43,7 +47,7 @@ class Scored:
             found.append(f"The model does not know this answer: it ranks it {target.rank:,} and predicts '{best}'.")
         if self.unequal:
             found.append("The two forms have different numbers of tokens, so paired views leave them out.")
-        if target.residual > LARGE_RESIDUAL:
+        if self.imprecise:
             found.append(f"The completeness residual is {target.residual:.0%}; use a rule with more nodes.")
         return found
 
@@ -56,6 +60,7 @@ class ScoredSet:
     prompts: Sequence[Scored]
     shape: tuple[int, int]  # layers, width
     scores: Callable[[Summary], np.ndarray]
+    skipped: int = 0  # prompts that a causal model cannot score, which `size` leaves out
 
     def __post_init__(self) -> None:
         self._derived: dict[Hashable, Any] = {}

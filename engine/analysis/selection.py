@@ -6,6 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
+from kattr.store.results import Summary
+
 # Up to this many prompts, a running top-k of whole arrays beats numpy's partition along the first axis.
 _FEW_PROMPTS = 48
 
@@ -48,10 +50,20 @@ def prompt_levels(scores: np.ndarray, absolute: bool) -> np.ndarray:
     return scores / peak if peak > 0 else np.zeros_like(scores)
 
 
+def top_levels(summary: Summary, absolute: bool) -> np.ndarray:
+    """The levels of a result's top neurons."""
+    return prompt_levels(summary.top_scores, absolute)
+
+
+def agreeing_prompts(p: float, prompts: int) -> int:
+    """The fewest that are more than P of them."""
+    # The nudge keeps 0.29 · 100, which floats make 28.999…, at 29.
+    return min(math.floor(p * prompts + 1e-9) + 1, prompts)
+
+
 def fact_levels(prompts: Sequence[np.ndarray], p: float) -> np.ndarray:
     """A neuron is in more than P of n prompts if its (⌊P·n⌋+1)-th largest level passes."""
-    # The nudge keeps 0.29 · 100, which floats make 28.999…, at 29.
-    rank = min(math.floor(p * len(prompts) + 1e-9), len(prompts) - 1)
+    rank = agreeing_prompts(p, len(prompts)) - 1
     if len(prompts) > _FEW_PROMPTS:
         layers = zip(*prompts, strict=True)
         return np.stack([np.partition(np.stack(layer, 1), -1 - rank, axis=1)[:, -1 - rank] for layer in layers])

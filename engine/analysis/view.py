@@ -8,8 +8,10 @@ from kattr.engine.analysis.data import ViewData
 from kattr.engine.analysis.parameters import Parameters
 from kattr.engine.analysis.scored import LARGE_RESIDUAL, ScoredSet
 from kattr.engine.analysis.wording import listed
+from kattr.prompts.builtin import CAUSAL_TWINS
 from kattr.prompts.display import counted
 from kattr.prompts.errors import KattrError
+from kattr.prompts.items import MID_SENTENCE
 from kattr.store.sets import StoredSet
 
 _FEW_SETS = 6
@@ -25,15 +27,23 @@ class NotScored(NothingToShow):
         self.names = tuple(names)
 
 
+class NotCompared(NothingToShow):
+    """The view shows an experiment that has not been run."""
+
+
 @dataclass(frozen=True)
 class View:
     name: str
     question: str
-    compute: Callable[[Sequence[ScoredSet], Parameters], ViewData]
+    compute: Callable[[Sequence[ScoredSet], Parameters], ViewData] | None
     examples: tuple[str, ...]  # built-in sets that suit it; views with the same ones share the user's choice
     uses: tuple[str, ...]  # the parameters that change it, besides known_only
     fewest_sets: int = 1
     control: str = ""  # a built-in set that joins the fewest sets as a baseline
+    experiment: str = ""  # in place of `compute`: the kind of experiment whose latest findings it shows
+
+    def examples_for(self, causal: bool) -> tuple[str, ...]:
+        return tuple(CAUSAL_TWINS.get(name, name) if causal else name for name in self.examples)
 
     def default_sets(self, available: Sequence[StoredSet]) -> list[StoredSet]:
         """For a past run: all of its sets, unless they are many and include the examples."""
@@ -50,6 +60,7 @@ class View:
 
 def show(view: View, sets: Sequence[ScoredSet], parameters: Parameters) -> ViewData:
     """Draws what is scored, and says what is not."""
+    assert view.compute
     if len(sets) < view.fewest_sets:
         raise NothingToShow(f"The {view.name} view needs at least {counted(view.fewest_sets, 'set')}.")
     usable, notes = usable_sets(sets, parameters, view.fewest_sets)
@@ -80,8 +91,12 @@ def usable_sets(sets: Sequence[ScoredSet], parameters: Parameters, needed: int) 
     if empty := lacking(sets):
         if unscored := [each.name for each in sets if each.size and not each.prompts]:
             raise NotScored(unscored)
-        raise NothingToShow(f"No prompts in {listed(each.name for each in empty)}.")
+        causal = f" {MID_SENTENCE}" if any(each.skipped for each in empty) else ""
+        raise NothingToShow(f"No {'usable ' * bool(causal)}prompts in {listed(each.name for each in empty)}.{causal}")
     notes = []
+    if skipped := sum(each.skipped for each in sets):
+        usable = sum(each.size for each in sets)
+        notes.append(f"{usable:,} of {usable + skipped:,} prompts end in their answer, as a causal model needs.")
     if parameters.known_only:
         known = [each.known() for each in sets]
         if empty := lacking(known):
@@ -95,4 +110,4 @@ def usable_sets(sets: Sequence[ScoredSet], parameters: Parameters, needed: int) 
 
 
 def _large_residuals(scored: ScoredSet) -> int:
-    return scored.derived("flagged", lambda: sum(each.target.residual > LARGE_RESIDUAL for each in scored.prompts))
+    return scored.derived("flagged", lambda: sum(each.imprecise for each in scored.prompts))

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import numpy as np
 import torch
 from torch import Tensor
 
@@ -18,10 +17,13 @@ class Query:
 
 
 @dataclass(frozen=True)
-class Attribution:
-    scores: np.ndarray  # [layers, width]
-    change: np.ndarray  # [layers], F(1) − F(layer zeroed), which each layer's scores should sum to
-    states: Tensor  # [pieces, hidden], the unembedding's clean input, from which predictions follow
+class Attributions:
+    """What a method makes of a batch."""
+
+    scores: Tensor  # [prompts, answers, layers, width]
+    logits: Tensor  # [prompts, pieces, vocabulary], of the unchanged model
+    change: Tensor | None = None  # [prompts, answers, layers], F(1) − F(layer zeroed), if scores should sum to it
+    measured: Tensor | None = None  # [prompts, answers, n], if only these neurons have scores
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,8 @@ class Batch:
     attended: Tensor  # [rows, length], False on padding
     positions: Tensor  # [rows, pieces]
     answers: Tensor  # [rows, answers, pieces]
+    prompt: Tensor  # [rows], the query that each row is a copy of
+    prefix: tuple[tuple[Tensor, Tensor], ...] = ()  # a causal model's keys and values, by layer and then by query
 
     @classmethod
     def of(cls, queries: Sequence[Query], device: torch.device) -> "Batch":
@@ -43,18 +47,21 @@ class Batch:
             attended=torch.arange(longest, device=device) < torch.tensor(lengths, device=device)[:, None],
             positions=torch.tensor([query.positions for query in queries], device=device),
             answers=torch.tensor([query.answers for query in queries], device=device),
+            prompt=torch.arange(len(queries), device=device),
         )
 
-    def take(self, rows: Tensor) -> "Batch":
-        return Batch(self.token_ids[rows], self.attended[rows], self.positions[rows], self.answers[rows])
+    def take(self, rows: Tensor | slice) -> "Batch":
+        by_row = (self.token_ids, self.attended, self.positions, self.answers, self.prompt)
+        token_ids, attended, positions, answers, prompt = (each[rows] for each in by_row)
+        return Batch(token_ids, attended, positions, answers, prompt, self.prefix)
 
     def at_answer(self, states: Tensor) -> Tensor:
         """[rows, length, n] -> [rows, pieces, n]"""
         return states.gather(1, self._index(states))
 
-    def add_at_answer(self, states: Tensor, shift: Tensor) -> Tensor:
-        """[rows, length, n] + [rows, pieces, n]"""
-        return states.scatter_add(1, self._index(states), shift)
+    def put_at_answer(self, states: Tensor, values: Tensor) -> Tensor:
+        """Writes [rows, pieces, n] into [rows, length, n], in place."""
+        return states.scatter_(1, self._index(states), values)
 
     def _index(self, states: Tensor) -> Tensor:
         return self.positions[:, :, None].expand(-1, -1, states.shape[-1])

@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from kattr.engine.attribution.paths import Paths, Points, Samples
+from kattr.engine.attribution.points import Paths, Points, Samples
 from kattr.engine.attribution.quadrature import Quadrature
 
 

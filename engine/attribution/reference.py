@@ -15,7 +15,7 @@ from kattr.engine.attribution.quadrature import Quadrature
 
 @torch.enable_grad()
 def reference_scores(
-    model: nn.Module, down_projections: list[nn.Linear], query: Query, rule: Quadrature, objective: str
+    model: nn.Module, down_projections: list[nn.Module], query: Query, rule: Quadrature, objective: str
 ) -> tuple[np.ndarray, np.ndarray]:
     """For the query's first answer: scores [layers, width], and F(1) − F(layer zeroed) [layers]."""
     scores, changes = [], []
@@ -31,18 +31,20 @@ def reference_scores(
     return torch.stack(scores).detach().cpu().numpy(), torch.stack(changes).detach().cpu().numpy()
 
 
-def _run(model: nn.Module, down: nn.Linear, query: Query, objective: str, alpha: float) -> tuple[Tensor, Tensor]:
+def _run(model: nn.Module, down: nn.Module, query: Query, objective: str, alpha: float) -> tuple[Tensor, Tensor]:
     """F when the activations entering `down` at the answer are scaled by α, and those scaled activations."""
     positions, scaled = list(query.positions), []
 
     def scale(_module: nn.Module, inputs: tuple[Tensor]) -> Tensor:
-        activations = inputs[0].clone()
-        scaled.append((alpha * activations[0, positions]).detach().requires_grad_())
-        activations[0, positions] = scaled[0]
-        return activations
+        activations = inputs[0].reshape(len(query.token_ids), -1).clone()
+        scaled.append((alpha * activations[positions]).detach().requires_grad_())
+        activations[positions] = scaled[0]
+        return activations.reshape(inputs[0].shape)
 
     with down.register_forward_pre_hook(scale):
-        logits = model(torch.tensor([query.token_ids], device=down.weight.device)).logits[0, positions].double()
+        logits = (
+            model(torch.tensor([query.token_ids], device=next(down.parameters()).device)).logits[0, positions].double()
+        )
     pieces = (list(range(len(positions))), list(query.answers[0]))
     value = logits[pieces].sum() if objective == "logit" else logits.softmax(-1)[pieces].prod()
     return value, scaled[0]

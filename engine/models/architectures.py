@@ -1,27 +1,92 @@
-"""The architectures that kattr can score, by the `model_type` in their config."""
+"""Decides from a config how a model is scored: by the fast path, by the reference path, or not at all."""
 
-from collections.abc import Callable
+import re
+from dataclasses import dataclass
 from typing import Any
 
-from kattr.engine.models.bert import Bert
+import torch
+from torch import nn
+from transformers import AutoModelForCausalLM, AutoModelForMaskedLM
+from transformers.models.auto.modeling_auto import MODEL_FOR_CAUSAL_LM_MAPPING_NAMES, MODEL_FOR_MASKED_LM_MAPPING_NAMES
+
+from kattr.engine.models import adapters
+from kattr.engine.models.family import declares_causal
 from kattr.engine.models.network import Network
 from kattr.prompts.errors import KattrError
 
-ADAPTERS: dict[str, Callable[[Any], Network]] = {"bert": Bert}
+_EXPERT_COUNTS = ("num_experts", "num_local_experts", "n_routed_experts", "moe_num_experts")
+_NORMED_OUTPUT = re.compile(r"post_(feedforward|mlp)_(layer)?norm")
+_NORMED_OUTPUT_TYPES = ("gemma2", "gemma3", "gemma3_text", "olmo2")
+_DOWN_PROJECTION = re.compile(
+    r".+\.\d+\.(output\.dense|fc2|(mlp|ffn|feed_forward)\.(down_proj|c_proj|dense_4h_to_h|fc2|fc_out|Wo|w2|lin2))"
+)
+_STEP = "applies a norm directly to its feed-forward output, which makes the path a step that no rule can integrate"
 
 
-def adapter_for(name: str, config: dict[str, Any]) -> Callable[[Any], Network]:
+@dataclass(frozen=True)
+class Architecture:
+    causal: bool
+    adapter: adapters.Adapter | None  # None for the reference path
+
+    @property
+    def loader(self) -> Any:
+        return AutoModelForCausalLM if self.causal else AutoModelForMaskedLM
+
+    def network(self, model: Any) -> Network:
+        return self.adapter(model) if self.adapter else Network(model, _down_projections(model))
+
+    def outline(self, name: str, config: Any) -> Network:
+        """The network without weights, so that its shape is known, or it is refused, before any download."""
+        with torch.device("meta"):
+            model = self.loader.from_config(config, trust_remote_code=False)
+        if any(_NORMED_OUTPUT.search(part) for part, _ in model.named_modules()):
+            raise _refusal(name, f"({config.model_type}) {_STEP}")
+        found = self.adapter or (_down_projections(model) and isinstance(model.get_output_embeddings(), nn.Linear))
+        if not found:
+            raise _refusal(name, f"has the {config.model_type} architecture, whose feed-forward layers were not found")
+        return self.network(model)
+
+
+def recognise(name: str, config: dict[str, Any]) -> Architecture:
     kind = str(config.get("model_type", "unnamed"))
+    masked_type = kind in MODEL_FOR_MASKED_LM_MAPPING_NAMES
     if config.get("is_encoder_decoder"):
-        problem = f"is an encoder-decoder ({kind})"
-    elif kind not in ADAPTERS:
-        problem = f"has the {kind} architecture"
-    elif config.get("is_decoder"):
-        problem = f"is a {kind} decoder"
-    elif config.get("position_embedding_type", "absolute") != "absolute":
-        problem = f"is a {kind} with relative positions"
-    elif config.get("auto_map"):
-        problem = "needs code of its own, which kattr never runs"
-    else:
-        return ADAPTERS[kind]
-    raise KattrError(f"'{name}' {problem}. kattr scores masked language models of type {', '.join(ADAPTERS)}.")
+        raise _refusal(name, f"is an encoder-decoder ({kind})")
+    if config.get("auto_map"):
+        raise _refusal(name, f"({kind}) needs code of its own, which kattr never runs")
+    if kind == "mixtral" or "moe" in kind or any(config.get(key) not in (None, 0, 1) for key in _EXPERT_COUNTS):
+        raise _refusal(name, f"is a mixture of experts ({kind}), whose neurons differ from token to token")
+    if kind in _NORMED_OUTPUT_TYPES:
+        raise _refusal(name, f"({kind}) {_STEP}")
+    if not (masked_type or kind in MODEL_FOR_CAUSAL_LM_MAPPING_NAMES):
+        raise _refusal(name, f"has the {kind} architecture, which is not a masked or causal language model")
+    if config.get("position_embedding_type", "absolute") != "absolute" and kind in adapters.MASKED:
+        raise _refusal(name, f"is a {kind} with relative positions, which transformers no longer runs")
+    causal = declares_causal(config) or not masked_type
+    return Architecture(causal, (adapters.CAUSAL if causal else adapters.MASKED).get(kind))
+
+
+def longest_input(network: Network) -> int:
+    """In tokens."""
+    config = network.model.config
+    # RoBERTa counts positions from after its padding token.
+    unused = getattr(getattr(network.model.base_model, "embeddings", None), "padding_idx", -1) + 1
+    positions = getattr(config, "max_position_embeddings", None) or 10**9
+    # The fast path attends to the whole prefix, which is right only inside a sliding window.
+    window = getattr(config, "sliding_window", None) if config.model_type in adapters.CAUSAL else None
+    return min(positions - unused, window or positions)
+
+
+def _down_projections(model: Any) -> list[nn.Module]:
+    """One for each layer, all of one shape, or else none."""
+    found = [
+        module
+        for name, module in model.named_modules()
+        if _DOWN_PROJECTION.fullmatch(name) and hasattr(module, "weight")
+    ]
+    alike = len({module.weight.shape for module in found}) == 1
+    return found if alike and len(found) == getattr(model.config, "num_hidden_layers", None) else []
+
+
+def _refusal(name: str, problem: str) -> KattrError:
+    return KattrError(f"'{name}' {problem}. kattr cannot score it.")

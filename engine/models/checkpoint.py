@@ -1,18 +1,20 @@
 """One model at one fixed version. Its weights load only when something must be computed."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
 import torch
-from transformers import AutoConfig, AutoModelForMaskedLM, AutoTokenizer, PretrainedConfig
+from transformers import AutoConfig, AutoTokenizer, PretrainedConfig
 
 from kattr.engine.models import folder, hub
-from kattr.engine.models.architectures import adapter_for
+from kattr.engine.models.architectures import longest_input, recognise
 from kattr.engine.models.encoding import Encoder
 from kattr.engine.models.network import Network
+from kattr.engine.models.overlay import overlaid
 from kattr.prompts.errors import KattrError
+from kattr.store.edits import Edit
 from kattr.store.models import Model
 
 
@@ -20,7 +22,9 @@ class Checkpoint:
     def __init__(self, name: str, known: Model | None) -> None:
         """`known` is what the workspace recorded for this name, if it still holds."""
         self.name, self.fingerprint = name, folder.fingerprint(name)
+        self.edit: Edit | None = None  # the overlay that `model` and `network` stand for
         self._network: Network | None = None
+        self._worn, self._wearing = "", ExitStack()
         if known:
             revision = known.revision
         elif not folder.is_folder(name):
@@ -31,46 +35,59 @@ class Checkpoint:
         self._source: dict[str, Any] = {} if folder.is_folder(name) else {"revision": revision}
 
         with self._loading():
-            self._adapter = adapter_for(name, PretrainedConfig.get_config_dict(name, **self._source)[0])
+            self.architecture = recognise(name, PretrainedConfig.get_config_dict(name, **self._source)[0])
             config = AutoConfig.from_pretrained(name, trust_remote_code=False, **self._source)
+            outline = self.architecture.outline(name, config)
             tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=False, **self._source)
+        causal = self.architecture.causal
         # Given no vocabulary file, transformers builds a tokenizer of special tokens alone.
-        if tokenizer.mask_token is None or len(tokenizer) <= len(tokenizer.all_special_ids):
-            raise KattrError(f"'{name}' has no tokenizer with a mask token. Save its tokenizer beside it.")
-        self.encoder = Encoder(tokenizer, config.max_position_embeddings, config.vocab_size)
-        self.model = Model(
+        if len(tokenizer) <= len(tokenizer.all_special_ids) or not (causal or tokenizer.mask_token):
+            raise KattrError(f"'{name}' has no tokenizer{'' if causal else ' with a mask token'}. Save one beside it.")
+        self.encoder = Encoder(tokenizer, causal, longest_input(outline), outline.unembedding.out_features)
+        self.original = Model(
             identity=("folder:" if folder.is_folder(name) else "hub:") + revision,
             name=name,
             revision=revision,
             architecture=config.model_type,
-            causal=False,
-            layers=config.num_hidden_layers,
-            width=config.intermediate_size,
+            causal=causal,
+            layers=outline.layers,
+            width=outline.width,
         )
 
+    @property
+    def model(self) -> Model:
+        return self.edit.applied_to(self.original) if self.edit else self.original
+
     def network(self, device: torch.device, report: hub.Report) -> Network:
-        if self._network is None:
-            if not folder.is_folder(self.name):
-                hub.download_weights(self.name, self.model.revision, report)
-            report("loading the model", None)
-            with self._loading():
-                model, loaded = AutoModelForMaskedLM.from_pretrained(
-                    self.name, dtype=torch.float32, output_loading_info=True, trust_remote_code=False, **self._source
-                )
-                model.to(device)
-            if folder.is_folder(self.name):
-                # Weights stay mapped from their file, where training may overwrite them.
-                for parameter in model.parameters() if device.type == "cpu" else ():
-                    parameter.data = parameter.data.clone()
-                if folder.fingerprint(self.name) != self.fingerprint:
-                    raise KattrError(f"{self.name} changed while it was loading. Run the sets again.")
-            if missing := sorted(loaded["missing_keys"]):
-                raise KattrError(
-                    f"'{self.name}' has no trained language head ({missing[0]} is missing), so its predictions "
-                    "would be random. Choose a checkpoint that was saved as a masked language model."
-                )
-            self._network = self._adapter(model)
+        self._network = self._network or self._load(device, report)
+        if self._worn != (wanted := self.edit.identity if self.edit else ""):
+            self._wearing.close()
+            if self.edit:
+                self._wearing.enter_context(overlaid(self._network, self.edit.overlay))
+            self._worn = wanted
         return self._network
+
+    def _load(self, device: torch.device, report: hub.Report) -> Network:
+        if not folder.is_folder(self.name):
+            hub.download_weights(self.name, self.original.revision, report)
+        report("loading the model", None)
+        with self._loading():
+            model, loaded = self.architecture.loader.from_pretrained(
+                self.name, dtype=torch.float32, output_loading_info=True, trust_remote_code=False, **self._source
+            )
+            model.to(device)
+        if folder.is_folder(self.name):
+            # Weights stay mapped from their file, where training may overwrite them.
+            for parameter in model.parameters() if device.type == "cpu" else ():
+                parameter.data = parameter.data.clone()
+            if folder.fingerprint(self.name) != self.fingerprint:
+                raise KattrError(f"{self.name} changed while it was loading. Run the sets again.")
+        if missing := sorted(loaded["missing_keys"]):
+            raise KattrError(
+                f"'{self.name}' has no trained language head ({missing[0]} is missing), so its predictions "
+                "would be random. Choose a checkpoint that was saved as a language model."
+            )
+        return self.architecture.network(model)
 
     @contextmanager
     def _loading(self) -> Iterator[None]:

@@ -23,6 +23,13 @@ def check_folder(model: str) -> None:
         raise KattrError(f"{model} is not a model folder: it has no config.json.")
 
 
+def check_vacant(folder: Path) -> None:
+    if not folder.parent.is_dir():
+        raise KattrError(f"Cannot write {folder}: the folder {folder.parent} does not exist.")
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise KattrError(f"{folder} is in use. Choose a new or empty folder.")
+
+
 def fingerprint(model: str) -> str:
     """Cheap, and different whenever a file may have changed. Empty for a hub model, whose commit is fixed."""
     if not is_folder(model):

@@ -21,10 +21,14 @@ _WEIGHT_FILES = (
 
 def resolve_commit(name: str) -> str:
     """The model's current commit, or the cached one when the hub is out of reach."""
+    return config_file(name).parent.name
+
+
+def config_file(name: str) -> Path:
     config = _download(name, "config.json", None)
     if config is None:
         raise KattrError(f"'{name}' has no config.json on huggingface.co, so it is not a transformers model.")
-    return config.parent.name
+    return config
 
 
 def download_weights(name: str, commit: str, report: Report) -> None:

@@ -1,37 +1,89 @@
-"""What the attribution code needs from an architecture."""
+"""What scoring and interventions need from an architecture."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any
 
 from torch import Tensor, nn
 
 from kattr.engine.attribution.batch import Batch
+from kattr.engine.models.product import Product, weight_of
+
+# What a layer's attention needs at each position, such as the residual, the query, the key and the value.
+Projected = tuple[Tensor, ...]
 
 
-class Network(ABC):
+class Network:
+    """A model whose feed-forward layers are known. That is enough for hooks, and so for the reference path."""
+
+    def __init__(self, model: Any, down_projections: Sequence[nn.Module]) -> None:
+        self.model = model.eval().requires_grad_(False)
+        self.down_projections = list(down_projections)
+        self.unembedding: nn.Linear = model.get_output_embeddings()
+        self.layers = len(down_projections)
+        self.hidden, self.width = self.value_vectors(0).shape
+        self.device = self.unembedding.weight.device
+
+    def value_vectors(self, layer: int) -> Tensor:
+        """[hidden, width]: column i is what neuron i adds to the residual stream."""
+        return weight_of(self.down_projections[layer])
+
+    def weights_changed(self) -> None:
+        """Forgets whatever was derived from the value vectors."""
+
+
+class FastNetwork(Network, ABC):
     """A model cut just after each feed-forward block's output joins the residual stream.
 
     Scaling a layer's activations only shifts the stream at that cut, so the fast path resumes from there.
     """
 
-    def __init__(self, model: nn.Module, down_projections: list[nn.Linear], unembedding: nn.Linear) -> None:
-        self.model = model.eval().requires_grad_(False)
-        self.down_projections = down_projections
-        self.unembedding = unembedding
-        self.layers = len(down_projections)
-        self.hidden, self.width = down_projections[0].weight.shape
-        self.device = unembedding.weight.device
+    def __init__(self, model: Any, down_projections: Sequence[nn.Module]) -> None:
+        super().__init__(model, down_projections)
+        self._products: dict[nn.Module, Product] = {}
+
+    def weights_changed(self) -> None:
+        for down in self.down_projections:
+            self._products.pop(down, None)
+
+    def linear(self, module: nn.Module, states: Tensor) -> Tensor:
+        """`module(states)` for a linear layer, by the machine's fastest product."""
+        return self.product(module)(states)
+
+    def product(self, module: nn.Module) -> Product:
+        if module not in self._products:
+            self._products[module] = Product(module)
+        return self._products[module]
 
     @abstractmethod
-    def embed(self, batch: Batch) -> Tensor:
-        """The stream that enters layer 0: [rows, length, hidden]."""
+    def start(self, batch: Batch) -> tuple[Tensor, Batch]:
+        """The stream that enters layer 0, and the batch with whatever all its paths can share."""
 
     @abstractmethod
-    def advance(self, layer: int, stream: Tensor, batch: Batch) -> tuple[Tensor, Tensor]:
-        """The stream after `layer`, and that layer's activations at the same positions.
+    def answer_only(self, layer: int) -> bool:
+        """Whether the stream after `layer` holds just the answer's positions."""
 
-        The last layer returns the answer positions only, since nothing reads the others.
-        """
+    @abstractmethod
+    def path_tokens(self, batch: Batch) -> float:
+        """The memory that one row takes in one layer, in tokens."""
+
+    @abstractmethod
+    def project(self, layer: int, stream: Tensor, batch: Batch) -> Projected:
+        """The part of a layer before attention, which treats each position alone."""
+
+    @abstractmethod
+    def finish(self, layer: int, projected: Projected, batch: Batch) -> tuple[Tensor, Tensor]:
+        """The stream after `layer`, and that layer's activations at the same positions."""
 
     @abstractmethod
     def read_out(self, stream: Tensor) -> Tensor:
         """The last layer's stream as the unembedding's input: [rows, pieces, hidden]."""
+
+
+def split_heads(states: Tensor, head_size: int) -> Tensor:
+    """[rows, length, heads · size] -> [rows, heads, length, size]"""
+    return states.unflatten(-1, (-1, head_size)).transpose(1, 2)
+
+
+def join_heads(states: Tensor) -> Tensor:
+    return states.transpose(1, 2).flatten(2)

@@ -10,6 +10,7 @@ from typing import Any
 from kattr.engine.analysis.data import Panel, Table, ViewData
 from kattr.engine.analysis.parameters import Parameters
 from kattr.engine.analysis.view import View
+from kattr.engine.experiments.job import Experiment
 from kattr.engine.settings import Settings
 from kattr.prompts.display import to_cell
 from kattr.prompts.errors import KattrError
@@ -23,7 +24,7 @@ FILE_TYPES = ("csv", "json", "svg", "png", "pdf")
 class Export:
     """A view's data with all that produced it. `panel` narrows it to one chart."""
 
-    view: View
+    view: View | Experiment
     sets: tuple[str, ...]
     scope: Scope
     parameters: Parameters
@@ -44,6 +45,7 @@ class Export:
 
     def record(self) -> dict[str, Any]:
         return {
+            **self.data.summary,
             "view": self.view.name,
             "sets": self.sets,
             **vars(self._settings),
@@ -59,9 +61,7 @@ class Export:
         }
 
     def write(self, path: Path) -> None:
-        file_type = path.suffix.lower().removeprefix(".")
-        if file_type not in FILE_TYPES:
-            raise KattrError(f"The file's name should end in {', '.join('.' + each for each in FILE_TYPES)}.")
+        file_type = check_export_path(path)
         if file_type == "csv":
             save(path, table_csv(self.table).encode())
         elif file_type == "json":
@@ -86,6 +86,16 @@ class Export:
         flags = [name.replace("_", " ") for name, value in self._used.items() if value is True]
         unscored = [f"{self.data.missing:,} not scored"] if self.data.missing else []
         return " · ".join([settings.model, settings.objective, *numbers, *flags, self.data.caption, *unscored])
+
+
+def check_export_path(path: Path) -> str:
+    """Returns its type."""
+    file_type = path.suffix.lower().removeprefix(".")
+    if file_type not in FILE_TYPES:
+        raise KattrError(f"The file's name should end in {', '.join('.' + each for each in FILE_TYPES)}.")
+    if not path.parent.is_dir():
+        raise KattrError(f"Cannot write {path}: the folder {path.parent} does not exist.")
+    return file_type
 
 
 def table_csv(table: Table) -> str:

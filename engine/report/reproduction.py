@@ -14,7 +14,7 @@ from kattr.engine.report.grammar_claims import GRAMMAR_CLAIMS
 from kattr.engine.report.verdicts import Finding, judge
 from kattr.engine.settings import Settings
 from kattr.engine.workspace import Workspace
-from kattr.prompts.builtin import builtin_sets
+from kattr.prompts.builtin import paper_sets
 from kattr.prompts.errors import KattrError
 from kattr.prompts.items import Item
 from kattr.prompts.saving import save
@@ -48,7 +48,7 @@ class Report:
 
 def start(workspace: Workspace, plan: Plan, settings: Settings, device: str) -> Run:
     """Uses the built-in sets as shipped, whatever has become of the workspace's copies. The pairs come last."""
-    *facts, grammar = builtin_sets()
+    *facts, grammar = paper_sets()
     if plan.agreement:
         grammar = workspace.store.sets.load(workspace.set_named(plan.agreement))
     pairs = [item for item in grammar.items if item.foil]
@@ -71,7 +71,7 @@ def finish(workspace: Workspace, plan: Plan, run: Run) -> Report:
     frozen = workspace.store.runs.sets(run)
     *facts, grammar = (reader.scored_set(each, scope) for each in frozen)
     material = {each.name: each for each in facts} | {"agreement": grammar}
-    settings = Settings.from_spec(run.model, run.settings)
+    settings = Settings.of(run)
     divisible = settings.objective == "probability"
     findings = [judge(claim, material) for claim in CLAIMS if divisible or not claim.divides_by_p]
     about = {

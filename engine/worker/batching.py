@@ -9,10 +9,10 @@ _MOST_PADDING = 0.08
 _SMALL_BATCH_TOKENS = 64
 
 
-def plan_batches(queries: Iterable[Query], max_tokens: int) -> list[list[Query]]:
+def plan_batches(queries: Iterable[Query], max_tokens: int, may_pad: bool = True) -> list[list[Query]]:
     batches: list[list[Query]] = []
     for query in sorted(queries, key=lambda query: (_shape(query), len(query.token_ids))):
-        if batches and _fits(batches[-1], query, max_tokens):
+        if batches and _fits(batches[-1], query, max_tokens, may_pad):
             batches[-1].append(query)
         else:
             batches.append([query])
@@ -23,8 +23,8 @@ def _shape(query: Query) -> tuple[int, int]:
     return len(query.positions), len(query.answers)
 
 
-def _fits(batch: list[Query], longest: Query, max_tokens: int) -> bool:
+def _fits(batch: list[Query], longest: Query, max_tokens: int, may_pad: bool) -> bool:
     padded = (len(batch) + 1) * len(longest.token_ids)
     real = len(longest.token_ids) + sum(len(query.token_ids) for query in batch)
-    tight = padded <= max(real * (1 + _MOST_PADDING), _SMALL_BATCH_TOKENS)
+    tight = padded <= max(real * (1 + _MOST_PADDING), _SMALL_BATCH_TOKENS) if may_pad else padded == real
     return _shape(batch[0]) == _shape(longest) and padded <= max_tokens and tight

@@ -9,10 +9,11 @@ from dataclasses import dataclass
 
 import torch
 
-from kattr.engine.attribution.fast import DEFAULT_BUDGET
 from kattr.engine.models.network import Network
 from kattr.prompts.errors import KattrError
 
+# About 300 MB of saved activations for BERT-base.
+DEFAULT_BUDGET = 9_000
 _SHARE_OF_FREE_GPU_MEMORY = 0.4
 _LARGEST_GPU_BUDGET = 1_000_000
 

@@ -6,7 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from kattr.engine.attribution.batch import Query
+from kattr.engine.attribution.batch import Batch, Query
+from kattr.engine.attribution.hooks import hooked_logits
 from kattr.engine.models.encoding import Encoder
 from kattr.engine.models.network import Network
 from kattr.engine.trial import Trial
@@ -19,38 +20,45 @@ TOP_PREDICTIONS = 5
 
 @torch.no_grad()
 def predict(network: Network, encoder: Encoder, task: Task) -> Trial:
-    def logits_of(query: Query) -> Tensor:
-        logits = network.model(torch.tensor([query.token_ids], device=network.device)).logits[0, list(query.positions)]
+    def guess(query: Query) -> Guess:
+        logits = hooked_logits(network, Batch.of([query], network.device))
         if not logits.isfinite().all():
             raise KattrError("The model gave NaN or infinity for this prompt.")
-        return logits
+        return guesses_for(logits, [query], encoder)[0][0]
 
-    queries = [encoder.encode(task.prompt, answer) for answer in task.answers]
-    guesses = tuple(guess_for(logits_of(query), query.answers[0], encoder) for query in queries)
-    if guesses:
-        return Trial(guesses[0].predictions, guesses)
-    return Trial(_predictions(logits_of(encoder.encode_pieces(task.prompt, (0,))).log_softmax(-1), encoder), ())
+    guesses = tuple(guess(encoder.encode(task.prompt, answer)) for answer in task.answers)
+    return Trial((guesses or [guess(encoder.encode_pieces(task.prompt, (0,)))])[0].predictions, guesses)
 
 
-def guess_for(logits: Tensor, answer: Sequence[int], encoder: Encoder) -> Guess:
-    """`logits` is [pieces, vocabulary]."""
-    log_probabilities = logits.double().log_softmax(-1)
-    pieces = torch.tensor(answer, device=logits.device)[:, None]
-    own = logits.gather(1, pieces)
-    return Guess(
-        log_probability=float(log_probabilities.gather(1, pieces).sum()),
-        logit=float(own.sum()),
-        rank=int((logits > own).sum(-1).max()) + 1,
-        tokens=encoder.spell(answer),
-        predictions=_predictions(log_probabilities, encoder),
-    )
+def guesses_for(logits: Tensor, queries: Sequence[Query], encoder: Encoder) -> list[list[Guess]]:
+    """For each answer of each query. `logits` is [queries, pieces, vocabulary], and is reduced where it lies."""
+    answers = torch.tensor([query.answers for query in queries], device=logits.device)
+    own = logits.gather(2, answers.mT).mT  # [queries, answers, pieces]
+    ranks = (logits[:, None] > own[..., None]).sum(-1).amax(-1) + 1
+    totals = logits.double().logsumexp(-1)
+    best = logits.topk(min(TOP_PREDICTIONS, logits.shape[-1]))
+    numbers = ((own - totals[:, None]).sum(-1).clamp(max=0), own.double().sum(-1), ranks)
+    tops = (best.values - totals[..., None], best.indices)
+    found = []
+    for query, *rows, values, tokens in zip(queries, *(each.tolist() for each in (*numbers, *tops)), strict=True):
+        predictions = _predictions(values, tokens, encoder)
+        found.append(
+            [
+                Guess(log_probability, logit, rank, encoder.spell(answer), predictions)
+                for answer, log_probability, logit, rank in zip(query.answers, *rows, strict=True)
+            ]
+        )
+    return found
 
 
-def _predictions(log_probabilities: Tensor, encoder: Encoder) -> tuple[Prediction, ...]:
-    """The likeliest fillings. Masks are predicted independently, so a beam of this width finds them exactly."""
-    best = log_probabilities.topk(min(TOP_PREDICTIONS, log_probabilities.shape[1]))
+def _predictions(values: list[list[float]], tokens: list[list[int]], encoder: Encoder) -> tuple[Prediction, ...]:
+    """The likeliest fillings. Masks are predicted independently, so a beam of this width finds them exactly.
+
+    A causal model's later positions have seen the answer, so only its first one is a prediction.
+    """
     beam: list[tuple[float, list[int]]] = [(0.0, [])]
-    for values, tokens in zip(best.values.tolist(), best.indices.tolist(), strict=True):
-        longer = [(total + v, [*start, t]) for total, start in beam for v, t in zip(values, tokens, strict=True)]
+    for piece in range(1 if encoder.causal else len(values)):
+        choices = list(zip(values[piece], tokens[piece], strict=True))
+        longer = [(total + value, [*start, token]) for total, start in beam for value, token in choices]
         beam = sorted(longer, reverse=True)[:TOP_PREDICTIONS]
-    return tuple(Prediction(" ".join(encoder.spell(tokens)), float(np.exp(total))) for total, tokens in beam)
+    return tuple(Prediction(" ".join(encoder.words(chosen)), float(np.exp(total))) for total, chosen in beam)

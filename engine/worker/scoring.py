@@ -10,11 +10,10 @@ from dataclasses import dataclass, field, replace
 
 import torch
 
-from kattr.engine.attribution import fast
 from kattr.engine.attribution.batch import Query
-from kattr.engine.attribution.vocabulary import all_logits
+from kattr.engine.methods import METHODS
 from kattr.engine.models.encoding import Encoder
-from kattr.engine.models.network import Network
+from kattr.engine.models.network import FastNetwork, Network
 from kattr.engine.settings import Settings
 from kattr.engine.worker.batching import plan_batches
 from kattr.engine.worker.summarising import summarise
@@ -38,10 +37,10 @@ class _Pending:
 
 class Scorer:
     def __init__(
-        self, identity: str, encoder: Encoder, settings: Settings, budget_for: Callable[[Network], int]
+        self, identity: str, encoder: Encoder, settings: Settings, budget_for: Callable[[Network], int], dense: bool
     ) -> None:
         self._identity, self._encoder, self.settings = identity, encoder, settings
-        self._budget_for = budget_for
+        self._budget_for, self._dense = budget_for, dense
         self.budget = 0  # in token-layers; set once the model is loaded, and halved whenever memory runs out
 
     def score(
@@ -96,7 +95,11 @@ class Scorer:
         """A result or a reason for each answer. Lack of memory shrinks batches; other faults single out a prompt."""
 
         def planned(queries: Iterable[Query]) -> deque[list[Query]]:
-            return deque(plan_batches(queries, self.budget // (_ROWS_PER_PROMPT * network.layers)))
+            return deque(
+                plan_batches(
+                    queries, self.budget // (_ROWS_PER_PROMPT * network.layers), isinstance(network, FastNetwork)
+                )
+            )
 
         batches, last_good_budget = planned(work), self.budget
         while batches:
@@ -128,17 +131,9 @@ class Scorer:
         return reason
 
     def _compute(self, network: Network, batch: list[Query]) -> dict[str, Result | str]:
-        attributions = fast.attribute(network, batch, self.settings.rule, self.settings.objective, self.budget)
-        clean_logits = all_logits(network.unembedding, torch.stack([each[0].states for each in attributions]))
-        results: dict[str, Result | str] = {}
-        for query, by_answer, logits in zip(batch, attributions, clean_logits, strict=True):
-            for answer, attribution in zip(query.answers, by_answer, strict=True):
-                key = self._key(replace(query, answers=(answer,)))
-                try:
-                    results[key] = summarise(key, attribution, logits, answer, self._encoder)
-                except KattrError as error:
-                    results[key] = str(error)
-        return results
+        found = METHODS[self.settings.method](network, batch, self.settings, self.budget)
+        keys = [[self._key(replace(query, answers=(answer,))) for answer in query.answers] for query in batch]
+        return dict(summarise(found, batch, keys, self._encoder, self._dense))
 
     def _key(self, query: Query) -> str:
         deciding = [self._identity, self.settings.spec, query.token_ids, query.positions, query.answers[0]]

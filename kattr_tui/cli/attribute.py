@@ -22,7 +22,7 @@ from kattr_tui.guesses import guess_record, guess_rows
 @workspace_options
 def attribute(call: Invocation, prompt: str, target: str, npy: Path | None) -> None:
     """Score one prompt and list its neurons."""
-    item, parameters = make_item({"prompt": prompt, "target": target}), call.parameters
+    item, parameters = make_item({"prompt": prompt, "target": target}, call.continues), call.parameters
     if npy and not npy.parent.is_dir():
         raise KattrError(f"Cannot write {npy}: the folder {npy.parent} does not exist.")
     workspace = call.workspace
@@ -48,7 +48,7 @@ def attribute(call: Invocation, prompt: str, target: str, npy: Path | None) -> N
         found = {"cached": not run.computed, "neurons": neurons, "predictions": [vars(p) for p in summary.predictions]}
         print_json(guess_record(summary) | found | checks)
         return
-    residual = f"{summary.residual:.1e}{'' if run.computed else '  (cached)'}"
-    print_facts([*guess_rows(summary.predictions, [summary]), ("residual", residual)])
+    residual = [] if summary.residual is None else [("residual", f"{summary.residual:.1e}")]
+    print_facts([*guess_rows(summary.predictions, [summary]), *residual, *[("from", "the cache")] * (not run.computed)])
     print_line()
     print_rows(neurons, "No neuron passes the threshold.")

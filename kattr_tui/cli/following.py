@@ -14,7 +14,7 @@ from kattr.prompts.display import printable
 from kattr.prompts.errors import KattrError
 from kattr.store.runs import Run
 from kattr_tui.cli.output import print_json, print_line, say
-from kattr_tui.progress import describe, fraction_done, preparation
+from kattr_tui.progress import describe, fraction_done, preparation, run_notices
 from kattr_tui.text import duration
 
 _FAILURES_SHOWN = 10
@@ -34,8 +34,13 @@ def conclude(workspace: Workspace, submitted: Run, detach: bool, as_json: bool) 
 
 
 def follow(workspace: Workspace, run: Run) -> Run:
-    if not run.active:
-        return run
+    run = _with_progress(workspace, run) if run.active else run
+    for note in run_notices(run):
+        say(note)
+    return run
+
+
+def _with_progress(workspace: Workspace, run: Run) -> Run:
     console = Console(stderr=True)
     columns = (TextColumn("{task.fields[count]}"), BarColumn(24), TextColumn("{task.description}", markup=False))
     with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as progress:
@@ -43,7 +48,7 @@ def follow(workspace: Workspace, run: Run) -> Run:
 
         def show(run: Run) -> None:
             workers = workspace.store.workers.living()
-            count = f"Run {run.id}  {run.done:,}/{run.total:,}" if run.kind == "attribution" else ""
+            count = f"Run {run.id}  {run.done:,}/{run.total:,}" if not run.passing else ""
             text = printable(describe(run, workers))
             fraction, worker = fraction_done(run, workers), preparation(run, workers)
             progress.update(bar, completed=fraction, description=text, count=count)
@@ -56,7 +61,7 @@ def follow(workspace: Workspace, run: Run) -> Run:
         try:
             return workspace.wait(run, show)
         except KeyboardInterrupt:
-            if run.kind != "attribution":
+            if run.passing:
                 workspace.store.runs.remove(run.id)
                 raise
             message, code = f"Run {run.id} goes on in the background. 'kattr cancel {run.id}' ends it.", 130
@@ -67,14 +72,17 @@ def follow(workspace: Workspace, run: Run) -> Run:
 
 
 def run_record(workspace: Workspace, run: Run) -> dict[str, Any]:
-    counts = {name: getattr(run, name) for name in ("done", "total", "computed", "cached", "failed", "seconds")}
+    counts = {
+        name: getattr(run, name) for name in ("done", "total", "computed", "cached", "failed", "skipped", "seconds")
+    }
     failures = workspace.store.runs.failures(run, _FAILURES_IN_JSON) if run.failed else []
     return {
         "run": run.id,
+        "kind": run.kind,
         "state": run.state,
         **counts,
         "sets": run.set_names,
-        **vars(Settings.from_spec(run.model, run.settings)),
+        **vars(Settings.of(run)),
         "device": run.environment.get("device"),
         "created": datetime.fromtimestamp(run.created).astimezone().isoformat(timespec="seconds"),
         "name": run.name,
@@ -88,6 +96,8 @@ def run_record(workspace: Workspace, run: Run) -> dict[str, Any]:
 
 
 def print_outcome(run: Run) -> None:
+    if run.job:
+        return print_line(f"Run {run.id} {run.state}. 'kattr history show {run.id}' has its report.")
     timing = f" in {duration(run.seconds)} ({run.rate:.2f} prompts/s)" if run.rate else ""
     print_line(
         f"Run {run.id} {run.state}: {run.computed:,} computed{timing}, {run.cached:,} cached, {run.failed:,} failed."

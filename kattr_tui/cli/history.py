@@ -1,16 +1,19 @@
+from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import click
 
 from kattr.engine import archive
+from kattr.engine.analysis.view import NothingToShow
 from kattr.engine.history import compare_runs
 from kattr.prompts.display import size_text
 from kattr.prompts.items import as_text
 from kattr.store.runs import Run
 from kattr_tui.cli.following import conclude, run_record
 from kattr_tui.cli.options import Invocation, device_option, selection_options, workspace_options
-from kattr_tui.cli.output import print_facts, print_json, print_line, print_rows, say
-from kattr_tui.cli.view import print_panels
+from kattr_tui.cli.output import print_facts, print_json, print_line, print_panels, print_rows, say
+from kattr_tui.cli.reports import conclude_experiment, print_report
 from kattr_tui.runs.facts import run_facts
 
 run_argument = click.argument("run_id", metavar="RUN", type=int)
@@ -30,7 +33,12 @@ def history(call: Invocation, search: str) -> None:
         print_json({"runs": records, "bytes": store.garbage.disk_use()})
         return
     rows = [
-        {"run": run.id, "started": record["created"][:16].replace("T", " "), "name": run.title, "prompts": run.total}
+        {
+            "run": run.id,
+            "started": record["created"][:16].replace("T", " "),
+            "name": run.title,
+            "prompts": None if run.job else run.total,
+        }
         | {key: record[key] for key in ("state", "rule", "objective", "model")}
         for run, record in zip(runs, records, strict=True)
     ]
@@ -42,9 +50,15 @@ def history(call: Invocation, search: str) -> None:
 @run_argument
 @workspace_options
 def show(call: Invocation, run_id: int) -> None:
-    """Print a run's settings, and why any prompts failed."""
+    """Print a run's settings, why any prompts failed, and an experiment's report."""
     run = call.workspace.store.runs.get(run_id)
-    _print_run(call, run)
+    if not call.json:
+        _print_run(call, run)
+    if run.job and run.scope and not run.error:
+        with suppress(NothingToShow):
+            return print_report(call, run, _full_record(call, run))
+    if call.json:
+        _print_run(call, run)
     for each in [] if call.json else call.workspace.store.runs.failures(run):
         print_line(f"{each.set_name}, row {each.row}: {each.reason}")
 
@@ -87,7 +101,10 @@ def diff(call: Invocation, run_ids: tuple[int, int]) -> None:
 def again(call: Invocation, run_id: int, detach: bool) -> None:
     """Run a past run's frozen prompts again, with its settings."""
     workspace = call.workspace
-    conclude(workspace, workspace.run_again(workspace.store.runs.get(run_id), call.device), detach, call.json)
+    run = workspace.run_again(workspace.store.runs.get(run_id), call.device)
+    if run.job and not detach:
+        return conclude_experiment(call, run)
+    conclude(workspace, run, detach, call.json)
 
 
 @history.command()
@@ -126,6 +143,10 @@ def rm(call: Invocation, run_id: int) -> None:
 
 def _print_run(call: Invocation, run: Run) -> None:
     if call.json:
-        print_json(run_record(call.workspace, run) | {"environment": run.environment})
+        print_json(_full_record(call, run))
     else:
         print_facts([("run", str(run.id)), *run_facts(run)])
+
+
+def _full_record(call: Invocation, run: Run) -> dict[str, Any]:
+    return run_record(call.workspace, run) | {"environment": run.environment}

@@ -10,6 +10,7 @@ import click
 from kattr.engine.analysis.parameters import MEASURES, Parameters
 from kattr.engine.settings import DEFAULT_MODEL, METHODS, OBJECTIVES, Settings, checked_device
 from kattr.engine.workspace import Workspace
+from kattr.prompts.items import Continues
 from kattr.store.models import Scope
 from kattr.store.runs import Run
 
@@ -43,6 +44,10 @@ class Invocation:
         return Settings(**self.chosen(Settings))
 
     @cached_property
+    def continues(self) -> Continues:
+        return self.workspace.continues(self.settings)
+
+    @cached_property
     def parameters(self) -> Parameters:
         return Parameters(**self.chosen(Parameters))
 
@@ -65,7 +70,7 @@ def _remember(context: click.Context, parameter: click.Parameter, value: Any) ->
         context.ensure_object(Invocation).given[str(parameter.name)] = value
 
 
-def _shared(*names: str, **details: Any) -> Callable[[Command], Command]:
+def shared(*names: str, **details: Any) -> Callable[[Command], Command]:
     return click.option(*names, expose_value=False, callback=_remember, **details)
 
 
@@ -80,33 +85,38 @@ def together(*decorators: Callable[[Any], Any]) -> Callable[[Command], Command]:
 
 # Goes last, next to the function, which then receives the Invocation first.
 workspace_options: Callable[[Any], Any] = together(
-    _shared("--workspace", metavar="DIR", help="Default: $KATTR_HOME, else your data directory."),
-    _shared("--json", is_flag=True, help="Print the result as JSON."),
-    _shared("--debug", is_flag=True, help="Show tracebacks."),
+    shared("--workspace", metavar="DIR", help="Default: $KATTR_HOME, else your data directory."),
+    shared("--json", is_flag=True, help="Print the result as JSON."),
+    shared("--debug", is_flag=True, help="Show tracebacks."),
     click.make_pass_decorator(Invocation, ensure=True),
 )
 settings_options: Callable[[Any], Any] = together(
-    _shared("--model", metavar="NAME", help=f"A name on huggingface.co, or a folder. Default: {DEFAULT_MODEL}."),
-    _shared("--rule", metavar="RULE", help="auto (default), eleuther, dai or gauss:N."),
-    _shared("--objective", type=click.Choice(OBJECTIVES, False), help="What is attributed. Default: probability."),
-    _shared("--method", type=click.Choice(METHODS, False), help="ig is integrated gradients."),
+    shared(
+        "--model", metavar="NAME", help=f"A name on huggingface.co, a folder, or edit:NAME. Default: {DEFAULT_MODEL}."
+    ),
+    shared("--rule", metavar="RULE", help="auto (default), eleuther, dai or gauss:N."),
+    shared("--objective", type=click.Choice(OBJECTIVES, False), help="What is attributed. Default: probability."),
+    shared("--method", type=click.Choice(METHODS, False), help="How neurons are scored. Default: ig."),
 )
-device_option: Callable[[Any], Any] = _shared("--device", metavar="DEVICE", help="auto (default), cpu, cuda or cuda:N.")
+device_option: Callable[[Any], Any] = shared("--device", metavar="DEVICE", help="auto (default), cpu, cuda or cuda:N.")
 threshold_options: Callable[[Any], Any] = together(
-    _shared("--t", type=float, help="A prompt selects scores above this share of its maximum. Default: 0.3."),
-    _shared("--absolute", is_flag=True, help="Read t as a score, not as a share of the maximum."),
+    shared("--t", type=float, help="A prompt selects scores above this share of its maximum. Default: 0.3."),
+    shared("--absolute", is_flag=True, help="Read t as a score, not as a share of the maximum."),
+)
+p_option: Callable[[Any], Any] = shared(
+    "--p", type=float, help="A fact selects what more than this share of its prompts do. Default: 0.5."
 )
 selection_options: Callable[[Any], Any] = together(
     threshold_options,
-    _shared("--p", type=float, help="A fact selects what more than this share of its prompts do. Default: 0.5."),
-    _shared("--known-only", is_flag=True, help="Leave out the prompts that the model gets wrong."),
+    p_option,
+    shared("--known-only", is_flag=True, help="Leave out the prompts that the model gets wrong."),
 )
 view_options: Callable[[Any], Any] = together(
     selection_options,
-    _shared("--measure", type=click.Choice(list(MEASURES), False), help="Of overlap. Default: jaccard."),
-    _shared("--unequal", is_flag=True, help="Keep pairs whose two forms have different numbers of tokens."),
-    _shared("--per-probability", is_flag=True, help="Divide each prompt's scores by its answer's probability."),
+    shared("--measure", type=click.Choice(list(MEASURES), False), help="Of overlap. Default: jaccard."),
+    shared("--unequal", is_flag=True, help="Keep pairs whose two forms have different numbers of tokens."),
+    shared("--per-probability", is_flag=True, help="Divide each prompt's scores by its answer's probability."),
 )
-run_option: Callable[[Any], Any] = _shared(
+run_option: Callable[[Any], Any] = shared(
     "--run", type=int, metavar="RUN", help="Use a past run's frozen sets, and its model and settings over any given."
 )

@@ -4,11 +4,13 @@ import json
 import shlex
 import sys
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import click
+from rich.console import Console, Group
 
-from kattr.engine.analysis.data import Table
+from kattr.engine.analysis.data import Panel, Table
 from kattr.engine.settings import Settings
 from kattr.prompts.display import printable
 from kattr_tui.text import TableLayout
@@ -41,6 +43,14 @@ def print_table(table: Table) -> None:
     click.echo("".join(layout.row(index).plain + "\n" for index in range(len(table))), nl=False)
 
 
+def print_panels(panels: Sequence[Panel]) -> None:
+    from kattr_tui.charts.panel import stacked  # plotext is slow to import
+
+    console = Console()
+    keyed = [replace(panel, title=f"{panel.title} [{panel.key}]") for panel in panels]
+    console.print(Group(*stacked(keyed, min(console.width, 100), 20)))
+
+
 def print_rows(rows: Sequence[dict[str, Any]], when_empty: str = "") -> None:
     if rows:
         print_table(Table.of_rows("", "", rows))
@@ -48,10 +58,10 @@ def print_rows(rows: Sequence[dict[str, Any]], when_empty: str = "") -> None:
         say(when_empty)
 
 
-def run_command(names: Sequence[str], settings: Settings, workspace: str | None) -> str:
+def run_command(names: Sequence[str], settings: Settings, workspace: str | None, verb: str = "run") -> str:
     """The command that scores these sets, quoted for a shell."""
     changed = {name: value for name, value in vars(settings).items() if value != getattr(Settings, name)}
     changed |= {"workspace": workspace} if workspace else {}
     options = [word for name, value in changed.items() for word in (f"--{name}", value)]
     separator = ["--"] if any(name.startswith("-") for name in names) else []
-    return shlex.join(["kattr", "run", *options, *separator, *names])
+    return shlex.join(["kattr", verb, *options, *separator, *names])

@@ -45,6 +45,7 @@ def list_sets(call: Invocation, search: str) -> None:
     store, scope = call.workspace.store, call.workspace.scope(call.settings)
     rows = [
         {"name": each.name, "kind": each.kind, "items": each.size, "scored": store.results.count_scored(scope, each)}
+        | ({"usable": store.sets.count_usable(each, True)} if scope and scope.model.causal else {})
         | ({"tags": each.tags, "description": each.description} if call.json else {"tags": ", ".join(each.tags)})
         for each in store.sets.all()
         if each.matches(search)
@@ -162,6 +163,7 @@ def export(call: Invocation, names: Sequence[str], path: Path) -> None:
 @sets.command("import")
 @click.argument("path", type=click.Path(path_type=Path))
 @import_options
+@settings_options
 @workspace_options
 def import_sets(call: Invocation, path: Path, **options: Any) -> None:
     """Add the sets in a file, or in a public data set's folder."""
@@ -196,7 +198,7 @@ def _selection(options: dict[str, Any]) -> Selection:
 
 
 def _import(call: Invocation, path: Path, selection: Selection, options: dict[str, Any]) -> None:
-    imported = read_sets(path, options["name"], selection)
+    imported = read_sets(path, options["name"], selection, continues=call.continues)
     call.workspace.store.sets.add(imported.sets, replace=options["replace"])
     for note in imported.notes:
         say(note)

@@ -1,20 +1,16 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 from pathlib import Path
 
 import click
-from rich.console import Console, Group
 
-from kattr.engine.analysis.data import Panel
-from kattr.engine.analysis.view import NotScored
+from kattr.engine.analysis.view import NotCompared, NotScored
 from kattr.engine.analysis.views import VIEWS
 from kattr.engine.report.export import Export
 from kattr.prompts.display import counted
 from kattr.prompts.errors import KattrError
-from kattr_tui.charts.panel import stacked
 from kattr_tui.cli.options import Invocation, run_option, settings_options, view_options, workspace_options
-from kattr_tui.cli.output import print_json, print_line, print_table, run_command, say
+from kattr_tui.cli.output import print_json, print_line, print_panels, print_table, run_command, say
 
 
 @click.command()
@@ -37,10 +33,10 @@ def view(
     sets = (
         chosen.default_sets(available)
         if past and not set_names
-        else workspace.sets_named(set_names or chosen.examples, past)
+        else workspace.sets_named(set_names or chosen.examples_for(bool(scope and scope.model.causal)), past)
     )
     sets = chosen.with_control(sets, available)
-    with naming_the_remedy(call):
+    with naming_the_remedy(call, [each.name for each in sets]):
         data = workspace.view(chosen, sets, scope, call.parameters)
     assert scope
     for note in data.notes:
@@ -60,12 +56,6 @@ def view(
         print_panels(export.panels)
 
 
-def print_panels(panels: Sequence[Panel]) -> None:
-    console = Console()
-    keyed = [replace(panel, title=f"{panel.title} [{panel.key}]") for panel in panels]
-    console.print(Group(*stacked(keyed, min(console.width, 100), 20)))
-
-
 def remedy(call: Invocation, names: Sequence[str]) -> str:
     if call.past_run:
         return f"To score: kattr history again {call.past_run.id}"
@@ -73,8 +63,11 @@ def remedy(call: Invocation, names: Sequence[str]) -> str:
 
 
 @contextmanager
-def naming_the_remedy(call: Invocation) -> Iterator[None]:
+def naming_the_remedy(call: Invocation, names: Sequence[str] = ()) -> Iterator[None]:
     try:
         yield
     except NotScored as error:
         raise KattrError(f"{error} {remedy(call, error.names)}") from None
+    except NotCompared as error:
+        command = run_command(names, call.settings, call.given.get("workspace"), "compare")
+        raise KattrError(f"{error} To do so: {command}") from None

@@ -4,18 +4,21 @@ from datetime import datetime
 
 from kattr.engine.settings import Settings
 from kattr.store.runs import Run
+from kattr_tui.progress import run_notices
 from kattr_tui.text import duration
 
 
 def run_facts(run: Run) -> list[tuple[str, str]]:
-    settings, environment = Settings.from_spec(run.model, run.settings), dict(run.environment)
-    device, hardware, host = (environment.pop(key, "") for key in ("device", "hardware", "host"))
+    settings, environment = Settings.of(run), dict(run.environment)
+    device, hardware, host, _ = (environment.pop(key, "") for key in ("device", "hardware", "host", "path"))
+    counts = f"{run.total:,}: {run.computed:,} computed, {run.cached:,} cached, {run.failed:,} failed"
     facts = [
         ("name", run.name),
         ("notes", run.notes),
         ("state", f"{run.state}: {run.error}" if run.error else run.state),
         ("started", datetime.fromtimestamp(run.created).strftime("%Y-%m-%d %H:%M")),
-        ("prompts", f"{run.total:,}: {run.computed:,} computed, {run.cached:,} cached, {run.failed:,} failed"),
+        (run.kind, f"step {run.done:,} of {run.total:,}") if run.job else ("prompts", counts),
+        ("notice", " ".join(run_notices(run))),
         ("model", settings.model),
         ("settings", f"rule {settings.rule}, objective {settings.objective}, method {settings.method}"),
         ("device", f"{device} ({hardware}) on {host}, for {duration(run.seconds)}" if device else ""),

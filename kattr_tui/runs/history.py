@@ -19,6 +19,7 @@ from kattr_tui.actions import HISTORY_ACTIONS
 from kattr_tui.background import Background, tell
 from kattr_tui.charts.panel import stacked
 from kattr_tui.charts.style import flowed
+from kattr_tui.experiments.report import Report
 from kattr_tui.runs import history_forms
 from kattr_tui.runs.facts import run_facts
 from kattr_tui.runs.starting import start_run
@@ -61,7 +62,9 @@ class History(Dialog[Run]):
         self.action_open()
 
     def action_open(self) -> None:
-        if self._run:
+        if self._run and self._run.job:
+            self.app.push_screen(Report(self._session, self._run))
+        elif self._run:
             self.dismiss(self._run)
 
     def action_search(self) -> None:
@@ -72,9 +75,15 @@ class History(Dialog[Run]):
             self._ask(history_forms.naming_form(self._session, self._run))
 
     def action_again(self) -> None:
-        if run := self._run:
+        session, run = self._session, self._run
+        if run and run.job:
+            session.perform(
+                lambda: session.workspace.run_again(run, session.device),
+                lambda new: self.app.push_screen(Report(session, new)),
+            )
+        elif run:
             sets = self._session.workspace.store.runs.sets(run)
-            start_run(self, self._session, sets, Settings.from_spec(run.model, run.settings))
+            start_run(self, self._session, sets, Settings.of(run))
 
     def action_compare(self) -> None:
         first, second, session = self._compared, self._run, self._session
@@ -138,17 +147,19 @@ class History(Dialog[Run]):
 
     def _draw(self, index: int, width: int) -> Text:
         run = self._runs[index]
-        settings = Settings.from_spec(run.model, run.settings)
+        settings = Settings.of(run)
         unusual = [
-            value for name in ("rule", "objective") if (value := getattr(settings, name)) != getattr(Settings, name)
+            value
+            for name in ("rule", "objective", "method")
+            if (value := getattr(settings, name)) != getattr(Settings, name)
         ]
         mark = "A" if self._compared and self._compared.id == run.id else " "
         return Text.assemble(
             (mark, "bold"),
             f"{run.id:>3} ",
             (datetime.fromtimestamp(run.created).strftime("%b %d %H:%M "), "dim"),
-            fitted(run.title, max(18, width // 4), "bold" if run.name else ""),
-            f" {run.total:>7,} {run.state:<9} ",
+            fitted(run.title, max(18, width // 3), "bold" if run.name else ""),
+            f" {'' if run.job else f'{run.total:,}':>7} {run.state:<9} ",
             plain(" ".join([*unusual, settings.model.rpartition("/")[2]]), "dim"),
         )
 

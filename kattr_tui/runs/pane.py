@@ -6,7 +6,8 @@ from rich.text import Text
 
 from kattr.store.runs import UNFINISHED, Run
 from kattr_tui.background import tell
-from kattr_tui.progress import describe, fraction_done
+from kattr_tui.experiments.report import Report
+from kattr_tui.progress import describe, fraction_done, run_notices
 from kattr_tui.runs.details import run_details
 from kattr_tui.session import Session
 from kattr_tui.text import fitted, plain
@@ -45,6 +46,9 @@ class RunsPane(Rows):
     def action_details(self) -> None:
         if self._runs:
             run = self._runs[self.cursor]
+            if run.job and not run.error:
+                self.app.push_screen(Report(self._session, run))
+                return
             failures = self._session.workspace.store.runs.failures(run, _FAILURES_SHOWN)
             self.app.push_screen(Notice(f"Run {run.id}", run_details(run, failures)))
 
@@ -69,6 +73,12 @@ class RunsPane(Rows):
         for run in self._runs:
             if run.id in before and before[run.id].active and not run.active and (run.error or run.failed):
                 tell(self, run.error or f"{run.failed:,} of run {run.id}'s prompts failed. F says why.", problem=True)
+            elif (
+                run.active
+                and not run.job
+                and run_notices(run) != (run_notices(before[run.id]) if run.id in before else [])
+            ):
+                tell(self, " ".join(run_notices(run)))
 
     def _draw(self, index: int, width: int) -> Text:
         run, workers = self._runs[index], self._session.snapshot.workers

@@ -8,7 +8,7 @@ from textual.widget import Widget
 
 from kattr.engine.estimate import LARGE_RUN, Estimate, estimate
 from kattr.engine.models.folder import check_folder, is_folder
-from kattr.engine.settings import OBJECTIVES, Settings, checked_device
+from kattr.engine.settings import METHODS, OBJECTIVES, Settings, checked_device
 from kattr.store.runs import Run
 from kattr.store.sets import StoredSet
 from kattr_tui.background import tell
@@ -46,7 +46,9 @@ def settings_form(session: Session) -> Form[tuple[Settings, str]]:
     current, marked = session.settings, session.charted
 
     def chosen(values: Values) -> tuple[Settings, str]:
-        return Settings(values["model"], values["rule"], values["objective"]), checked_device(values["device"])
+        return Settings(values["model"], values["rule"], values["objective"], values["method"]), checked_device(
+            values["device"]
+        )
 
     def preview(values: Values) -> RenderableType:
         rules = "Rules: auto, eleuther, dai or gauss:N. Devices: auto, cpu, cuda or cuda:N."
@@ -61,9 +63,10 @@ def settings_form(session: Session) -> Form[tuple[Settings, str]]:
         return settings, device
 
     fields = [
-        Field("model", current.model, "a name on huggingface.co, or a folder"),
+        Field("model", current.model, "a name on huggingface.co, a folder, or edit:NAME"),
         Field("device", session.device),
         Field("rule", current.rule),
         Field("objective", current.objective, choices=OBJECTIVES),
+        Field("method", current.method, choices=METHODS),
     ]
     return Form(session, "Model and settings", fields, save, "use", preview)

@@ -29,10 +29,11 @@ def prompt_details(item: Item, scored: Scored | None, failure: str) -> Renderabl
     rows: Rows = [*((name, str(value)) for name, value in item.given().items()), ("", "")]
     if scored is None:
         return labelled(
-            [*rows, ("failed", failure) if failure else ("scores", "Not scored yet. Close this and press r.")]
+            [*rows, ("no scores", failure) if failure else ("scores", "Not scored yet. Close this and press r.")]
         )
     rows += guess_rows(scored.target.predictions, [scored.target, *filter(None, [scored.foil])])
-    rows.append(("residual", f"{scored.target.residual:.1e} of the scores' norm"))
+    if scored.target.residual is not None:
+        rows.append(("residual", f"{scored.target.residual:.1e} of the scores' norm"))
     return labelled(rows + [("warning", plain(warning, "yellow")) for warning in scored.warnings])
 
 

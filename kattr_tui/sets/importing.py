@@ -29,7 +29,7 @@ _SETS_PREVIEWED = 3
 
 def import_form(session: Session) -> Form[Added]:
     def read(values: Values) -> Imported:
-        return _read(Path(values["file"]).expanduser(), values)
+        return _read(session, Path(values["file"]).expanduser(), values)
 
     def preview(values: Values) -> RenderableType:
         if not values["file"].strip():
@@ -51,7 +51,7 @@ def fetch_form(session: Session) -> Form[Added]:
 
     def add(values: Values) -> Added:
         folder = fetch(public[values["data set"]], session.workspace.downloads)
-        return _add(session, _read(folder, values), values)
+        return _add(session, _read(session, folder, values), values)
 
     fields = [Field("data set", choices=list(public)), *_OPTIONS]
     return Form(
@@ -59,9 +59,9 @@ def fetch_form(session: Session) -> Form[Added]:
     )
 
 
-def _read(path: Path, values: Values) -> Imported:
+def _read(session: Session, path: Path, values: Values) -> Imported:
     selection = Selection.typed(values["relations"], values["languages"], values["count"], values["seed"])
-    return read_sets(path, values["name"].strip() or None, selection)
+    return read_sets(path, values["name"].strip() or None, selection, continues=session.continues)
 
 
 def _add(session: Session, imported: Imported, values: Values) -> Added:

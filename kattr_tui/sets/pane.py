@@ -7,7 +7,8 @@ from rich.text import Text
 from textual.app import SuspendNotSupported
 
 from kattr.engine import drafts
-from kattr.engine.settings import Settings
+from kattr.engine.experiments.job import Job
+from kattr.engine.experiments.starting import DEFAULT_LIMITS
 from kattr.prompts.display import counted
 from kattr.prompts.errors import KattrError
 from kattr.store.sets import StoredSet
@@ -52,12 +53,15 @@ class SetsPane(Rows):
             self._session.mark([self.current.name])
 
     def action_examples(self) -> None:
-        self._session.mark(self._session.view.examples)
+        self._session.mark(self._session.examples)
 
     def action_run(self) -> None:
-        session, past = self._session, self._session.opened
+        session = self._session
+        if session.view.experiment:
+            job, marked = Job(DEFAULT_LIMITS["comparison"]), session.charted
+            return session.perform(lambda: session.experimenter.compare(marked, job))
         sets = [each for each in dict.fromkeys([*session.charted, *filter(None, [self.current])]) if each.size]
-        start_run(self, session, sets, Settings.from_spec(past.model, past.settings) if past else session.settings)
+        start_run(self, session, sets, session.shown_settings)
 
     def action_filter(self) -> None:
         self.app.push_screen(SearchBar(self._filter, "name, tag, kind or description", self._apply_filter))
@@ -177,8 +181,9 @@ class SetsPane(Rows):
     def _draw(self, index: int, width: int) -> Text:
         stored = self._sets[index]
         scored = self._session.snapshot.scored.get(stored.list_id, 0)
-        icon, style = ("○", "dim") if not scored else ("●", "green") if scored == stored.size else ("◐", "yellow")
-        count = "/".join(str(n) if n < 10_000 else f"{n // 1000}k" for n in (scored, stored.size))
+        size = self._session.snapshot.usable.get(stored.list_id, stored.size)
+        icon, style = ("○", "dim") if not scored else ("●", "green") if scored == size else ("◐", "yellow")
+        count = "/".join(str(n) if n < 10_000 else f"{n // 1000}k" for n in (scored, size))
         letter = self._letters.get(stored.name, " ")
         name = plain(stored.name, "bold" if letter.strip() else "")
         if width > 36 and stored.tags:

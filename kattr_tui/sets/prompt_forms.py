@@ -38,7 +38,9 @@ class PromptForm(Form[StoredSet]):
 
     def __init__(self, session: Session, heading: str, values: dict[str, object], save: Save, trying: bool) -> None:
         fields = [Field(name, str(values.get(name, "")), _HINTS.get(name, "")) for name in ITEM_FIELDS]
-        super().__init__(session, heading, fields, lambda typed: save([make_item(typed)]), "save  ^t try")
+        super().__init__(
+            session, heading, fields, lambda typed: save([make_item(typed, session.continues)]), "save  ^t try"
+        )
         self._trying, self._worker_calls = trying, Background(self, latest_only=False)
         self._tried: tuple[str, ...] = ()
         self._trial: Run | None = None
@@ -91,7 +93,9 @@ class PromptForm(Form[StoredSet]):
 
 def paste_form(session: Session, stored: StoredSet, save: Save, text: str = "") -> Form[StoredSet]:
     def parse(values: Values) -> list[Item]:
-        return items_from_lines(values["prompts"], {k: v for k, v in values.items() if k != "prompts"})
+        return items_from_lines(
+            values["prompts"], {k: v for k, v in values.items() if k != "prompts"}, session.continues
+        )
 
     def preview(values: Values) -> RenderableType:
         if not values["prompts"].strip():

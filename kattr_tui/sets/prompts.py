@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from rich.text import Text
 
 from kattr.engine.analysis.scored import Scored
-from kattr.prompts.items import Item
+from kattr.prompts.items import MID_SENTENCE, Item, ends_in_answer
 from kattr.store.models import Scope
 from kattr.store.sets import StoredSet
 from kattr_tui.background import Background, tell
@@ -140,6 +140,10 @@ class PromptsPane(Rows):
             items = self._sets.items(self._set, positions)
             results = workspace.reader.scored(items, self._scope)
             reasons = workspace.store.runs.reasons(self._set, self._scope, positions)
+            if self._session.snapshot.causal:
+                reasons |= {
+                    at: MID_SENTENCE for at, i in zip(positions, items, strict=False) if not ends_in_answer(i.prompt)
+                }
             self._pages[page] = list(zip(items, results, (reasons.get(at, "") for at in positions), strict=False))
         rows = self._pages[page]
         # Another process can delete and collect the set between two polls.
@@ -150,6 +154,8 @@ class PromptsPane(Rows):
         if scored:
             flag = Text("!", "bold yellow") if scored.warnings else " "
             verdict = Text.assemble(flag, (f"{probability(scored.target.probability):>4}", "dim"))
+        elif failure == MID_SENTENCE:
+            verdict = Text("skip", "dim")
         else:
             verdict = Text("failed" if failure else "", "red")
         return Text.assemble(fitted(sentence(item), width - verdict.cell_len - 1), " ", verdict)

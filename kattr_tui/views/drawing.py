@@ -1,12 +1,13 @@
 """From the user's choices to the lines of the chart pane. Runs off the UI thread."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from rich.text import Text
 
 from kattr.engine.analysis.data import ViewData
 from kattr.engine.analysis.parameters import MEASURES, Parameters
-from kattr.engine.analysis.view import NothingToShow, NotScored, View
+from kattr.engine.analysis.view import NotCompared, NothingToShow, NotScored, View
 from kattr.engine.analysis.wording import listed
 from kattr.engine.workspace import Workspace
 from kattr.prompts.display import counted
@@ -30,6 +31,7 @@ class Request:
     height: int
     dark: bool
     intervals: bool | None
+    experiments: tuple[tuple[int, int], ...] = ()  # the runs that the view may show, and how far each has come
 
 
 @dataclass(frozen=True)
@@ -54,10 +56,34 @@ def draw(workspace: Workspace, request: Request) -> Drawing:
     if data.missing:
         remedy = "scoring…" if request.scoring >= set(data.unscored) else "press r"
         notes.insert(0, f"{counted(data.missing, 'prompt')} not scored ({remedy}): {listed(data.unscored)}.")
-    footing = wrapped(" ".join(notes), request.width, 1 if request.height < 22 else 2, "yellow") if notes else []
-    room = (request.width, request.height - 1 - len(footing))
-    body = tile(data.panels, request.panel % len(data.panels), *room, request.dark, request.intervals)
-    return Drawing(request, [heading, *body, *[Text()] * (room[1] - len(body)), *footing], data)
+    size = (request.width, request.height)
+    return Drawing(request, framed(heading, data, notes, request.panel, *size, request.dark, request.intervals), data)
+
+
+def framed(
+    heading: Text,
+    data: ViewData,
+    notes: Sequence[str],
+    panel: int,
+    width: int,
+    height: int,
+    dark: bool,
+    intervals: bool | None,
+) -> list[Text]:
+    """The page of panels that holds the current one, between a heading and the notes."""
+    footing = wrapped(" ".join(notes), width, 1 if height < 20 else 2, "yellow") if notes else []
+    room = height - 1 - len(footing)
+    body = tile(data.panels, panel % len(data.panels), width, room, dark, intervals)
+    return [heading, *body, *[Text()] * (room - len(body)), *footing]
+
+
+def centred(paragraphs: Sequence[tuple[str, str]], width: int, height: int) -> list[Text]:
+    """Each paragraph is a text and its style."""
+    lines = [line for text, style in paragraphs for line in (*wrapped(text, min(width, 70), 4, style), Text())]
+    for line in lines:
+        line.rstrip()
+        line.align("center", width)
+    return [Text()] * max(0, (height - len(lines)) // 2 - 1) + lines
 
 
 def _controls(view: View, parameters: Parameters) -> Text:
@@ -78,16 +104,15 @@ def _empty_state(request: Request, error: KattrError) -> list[Text]:
     if isinstance(error, NotScored):
         scoring = request.scoring >= set(error.names)
         advice = "Scoring now. Charts appear as results arrive." if scoring else "Press r to score."
+    elif isinstance(error, NotCompared):
+        comparing = request.scoring >= {each.name for each in request.sets}
+        advice = (
+            "Comparing now. Charts appear as results arrive." if comparing else "Press r to compare them on a sample."
+        )
     elif request.parameters.known_only and "wrong" in str(error):
         advice = "Press w to count them all the same."
     elif isinstance(error, NothingToShow):
         advice = "Mark sets with space, or press 0 for the built-in examples."
     else:
         advice = "Press s to stop dividing." if request.parameters.per_probability else ""
-    lines = []
-    for text, style in ((request.view.question, "bold"), (str(error), "dim"), (advice, "")):
-        lines += [*wrapped(text, min(request.width, 70), 4, style), Text()]
-    for line in lines:
-        line.rstrip()
-        line.align("center", request.width)
-    return [Text()] * max(0, (request.height - len(lines)) // 2 - 1) + lines
+    return centred([(request.view.question, "bold"), (str(error), "dim"), (advice, "")], request.width, request.height)

@@ -3,48 +3,28 @@
 from dataclasses import replace
 from typing import Any
 
-from rich.text import Text
-from textual.app import ComposeResult
-from textual.containers import Vertical
-from textual.strip import Strip
-from textual.widget import Widget
-from textual.widgets import Static
-
-from kattr.engine.analysis.data import Chart, Panel
+from kattr.engine.analysis.data import Chart
 from kattr.engine.analysis.parameters import MEASURES, Parameters
-from kattr.engine.analysis.views import VIEWS
+from kattr.engine.report.export import Export
+from kattr_tui.actions import VIEW_KEYS
 from kattr_tui.background import Background, tell
 from kattr_tui.charts.panel import has_room_for_intervals
 from kattr_tui.session import Session
-from kattr_tui.text import TableLayout, fitted, plain
+from kattr_tui.views.board import Board
 from kattr_tui.views.drawing import Drawing, Request, draw
 from kattr_tui.views.exporting import export_form
-from kattr_tui.widgets.rows import Rows, as_strip
 
 _FIRST_ABSOLUTE_T = 0.01
 
 
-class Canvas(Widget, can_focus=True):
-    lines: tuple[Text, ...] = ()
-
-    def render_line(self, y: int) -> Strip:
-        return as_strip(self, self.lines[y] if y < len(self.lines) else Text(), self.size.width)
-
-
-class ViewPane(Vertical):
+class ViewPane(Board):
     def __init__(self, session: Session) -> None:
-        super().__init__(id="views", classes="pane")
-        self._session = session
+        super().__init__(session, id="views", classes="pane")
         self._drawing_thread = Background(self, latest_only=True)
         self._requested: Request | None = None
-        self._panels: dict[str, int] = {}  # the current one of each view
+        self._places: dict[str, int] = {}  # the current panel of each view
         self._intervals: bool | None = None
         self.drawing: Drawing | None = None
-
-    def compose(self) -> ComposeResult:
-        yield Canvas()
-        yield Static(id="table-heading")
-        yield Rows(id="table")
 
     def on_mount(self) -> None:
         self._session.watch(self, self._redraw)
@@ -58,7 +38,7 @@ class ViewPane(Vertical):
 
     def action_step(self, panels: int) -> None:
         name = self._session.view.name
-        self._panels[name] = self._panels.get(name, 0) + panels
+        self._places[name] = self._places.get(name, 0) + panels
         self._redraw()
 
     def action_move_t(self, hundredths: int) -> None:
@@ -82,27 +62,22 @@ class ViewPane(Vertical):
         self._set(measure=names[(names.index(self._session.parameters.measure) + 1) % len(names)])
 
     def action_intervals(self) -> None:
-        panel, shown = self._current_panel(), self._intervals
+        panel, shown = self.panel, self._intervals
         self._intervals = not (isinstance(panel, Chart) and has_room_for_intervals(panel) if shown is None else shown)
         self._redraw()
 
-    def action_table(self) -> None:
-        self.toggle_class("as-table")
-        self._fill_table()
-        self.query_one(Rows if self.has_class("as-table") else Canvas).focus()
-
     def action_export(self) -> None:
-        if self.drawing and self.drawing.data:
-            form = export_form(self._session, self.drawing)
+        drawing = self.drawing
+        if drawing and drawing.data and (request := drawing.request).scope:
+            names = tuple(each.name for each in request.sets)
+            export = Export(request.view, names, request.scope, request.parameters, drawing.data)
+            form = export_form(self._session, export, drawing.panel)
             self.app.push_screen(form, lambda path: tell(self, f"Wrote {path}") if path else None)
         else:
             tell(self, "There is no chart to export yet.")
 
     def _set(self, **changes: Any) -> None:
         self._session.look(replace(self._session.viewpoint, parameters=replace(self._session.parameters, **changes)))
-
-    def _current_panel(self) -> Panel | None:
-        return self.drawing.data.panels[self.drawing.panel] if self.drawing and self.drawing.data else None
 
     def _redraw(self) -> None:
         session, (width, height) = self._session, self.content_size
@@ -114,11 +89,14 @@ class ViewPane(Vertical):
             scope=session.snapshot.scope,
             parameters=session.parameters,
             scoring=frozenset(name for run in session.snapshot.runs if run.active for name in run.set_names),
-            panel=self._panels.get(session.view.name, 0),
+            panel=self._places.get(session.view.name, 0),
             width=width,
             height=height,
             dark=self.app.current_theme.dark,
             intervals=self._intervals,
+            experiments=tuple(
+                (run.id, run.done) for run in session.snapshot.runs if run.kind == session.view.experiment
+            ),
         )
         if request != self._requested:
             self._requested = request
@@ -126,34 +104,16 @@ class ViewPane(Vertical):
             self._drawing_thread.request(lambda: draw(session.workspace, request), self._show)
 
     def _show(self, drawing: Drawing) -> None:
-        self.drawing, canvas = drawing, self.query_one(Canvas)
-        canvas.lines = tuple(drawing.lines)
-        canvas.refresh()
-        self.border_subtitle = f"chart {drawing.panel + 1} of {len(drawing.data.panels)} (c)" if drawing.data else ""
-        self._fill_table()
-
-    def _fill_table(self) -> None:
-        if not (self.has_class("as-table") and self.drawing):
-            return
-        panel, heading, rows = self._current_panel(), self.query_one(Static), self.query_one(Rows)
-        lines = [self.drawing.lines[0]]
-        if panel is None:
-            rows.show(0, lambda index, width: Text(), "No values yet. Press v to see why.")
-        else:
-            table = panel.table()
-            layout = TableLayout(table, width=self.content_size.width - 1)
-            more = f"  +{layout.hidden} columns (z, or x)" if layout.hidden else ""
-            lines += [Text.assemble(plain(table.title, "bold underline"), (more, "dim")), layout.header()]
-            rows.show(len(table), lambda index, width: layout.row(index), "Nothing at this t and P.")
-        heading.update(Text("\n").join(fitted(line, self.content_size.width) for line in lines))
+        self.drawing = drawing
+        self.show(drawing.lines, drawing.data.panels if drawing.data else (), drawing.panel)
 
 
 def _tabs(current: str, width: int) -> str:
     """Markup, which is safe here because the names are kattr's own. Narrow panes abbreviate the other tabs."""
     for length, gap in ((20, "  "), (3, " "), (0, " ")):
         labels = {
-            name: f"{place} {name.title() if name == current else name.title()[:length]}".strip()
-            for place, name in enumerate(VIEWS, 1)
+            name: f"{key} {name.title() if name == current else name.title()[:length]}".strip()
+            for name, key in VIEW_KEYS.items()
         }
         if len(gap.join(labels.values())) <= width - 4:
             break

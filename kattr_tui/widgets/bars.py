@@ -3,8 +3,6 @@
 from rich.text import Text
 from textual.widget import Widget
 
-from kattr.engine.analysis.views import VIEWS
-from kattr.engine.settings import Settings
 from kattr_tui.actions import ACTIONS
 from kattr_tui.session import Session
 from kattr_tui.text import fitted, key_hint, plain
@@ -20,10 +18,10 @@ class StatusBar(Widget):
 
     def render(self) -> Text:
         past, workers = self._session.opened, self._session.snapshot.workers
-        settings = Settings.from_spec(past.model, past.settings) if past else self._session.settings
+        settings = self._session.shown_settings
         states = [f"{w.device} {w.memory} {'idle' if w.activity == 'idle' else 'busy'}" for w in workers if w.memory]
         right = plain(f"worker: {', '.join(states) or ('starting' if workers else 'off')} ")
-        choices = f"{settings.rule} · {settings.objective}"
+        choices = f"{settings.rule if settings.method == 'ig' else settings.method} · {settings.objective}"
         title = Text(f" run {past.id}, esc leaves ", "bold reverse") if past else Text(" kattr ", "bold")
         left = Text.assemble(title, " ", plain(settings.model), "  ", (choices, "dim"))
         return Text.assemble(fitted(left, self.size.width - right.cell_len - 1), " ", right)
@@ -36,9 +34,9 @@ class KeyHints(Widget):
 
     def render(self) -> Text:
         always = [action.hint for action in ACTIONS if action.always_hinted]
-        always.insert(2, f"1-{len(VIEWS)} view")
+        always.insert(2, "1-9 view")
         own = [action.hint for action in ACTIONS if action.pane == self.pane and action.hint not in ("", *always)]
-        ending = ["H history", "M model", "^p commands", "q quit", "? help"]
+        ending = ["S test", "H history", "M model", "^p commands", "q quit", "? help"]
         by_importance = [ending[-1], *always[:3], *own[:2], *always[3:], *own[2:3], *ending[:-1], *own[3:]]
         while by_importance and len("  ".join(by_importance)) >= self.size.width:
             by_importance.pop()

@@ -1,15 +1,39 @@
 """The sets that every workspace starts with. All are model-written."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from kattr.prompts.builtin.agreement import agreement_set
 from kattr.prompts.formats import read_sets
-from kattr.prompts.items import PromptSet
+from kattr.prompts.items import MASK, PromptSet
 
 # Raise this on adding a set, so that existing workspaces are offered it.
-BUILTIN_REVISION = 1
-_FILES = ("capitals.toml", "other_facts.toml", "languages.toml")
+BUILTIN_REVISION = 2
+# What stands in for a set on a causal model, which could score none of it.
+CAUSAL_TWINS = {"agreement": "agreement-causal", "preposition-of": "preposition-of-causal"}
+_PAPER_FILES = ("capitals.toml", "other_facts.toml", "languages.toml")
 
 
 def builtin_sets() -> list[PromptSet]:
-    return [*(each for name in _FILES for each in read_sets(Path(__file__).with_name(name)).sets), agreement_set()]
+    paper = paper_sets()
+    return [*paper, *(cut_after_answer(each) for each in paper if each.name in CAUSAL_TWINS), assorted_facts()]
+
+
+def paper_sets() -> list[PromptSet]:
+    """What the paper's experiments need. The pairs come last."""
+    return [*(each for name in _PAPER_FILES for each in _read(name)), agreement_set()]
+
+
+def assorted_facts() -> PromptSet:
+    """Facts of many relations, for measuring what an intervention does to those it was not aimed at."""
+    return _read("assorted.toml")[0]
+
+
+def cut_after_answer(whole: PromptSet) -> PromptSet:
+    items = [replace(item, prompt=item.prompt.partition(MASK)[0] + MASK) for item in whole.items]
+    description = f"{whole.description} Cut after the answer, for causal models."
+    return replace(whole, name=CAUSAL_TWINS[whole.name], items=list(dict.fromkeys(items)), description=description)
+
+
+def _read(name: str) -> list[PromptSet]:
+    return read_sets(Path(__file__).with_name(name)).sets

@@ -13,7 +13,7 @@ from kattr.prompts.formats import blimp, counterfact, dai, gulordava, jsonl, tab
 from kattr.prompts.formats.reading import Reading
 from kattr.prompts.formats.selection import Selection
 from kattr.prompts.formats.source import error_at, located, opening_text
-from kattr.prompts.items import PromptSet, checked_name
+from kattr.prompts.items import Continues, PromptSet, checked_name, never
 from kattr.prompts.saving import save
 
 _JSON, _TABLES = (".jsonl", ".ndjson", ".json"), (".csv", ".tsv", ".tab", ".txt")
@@ -78,13 +78,18 @@ class Imported:
 
 
 def read_sets(
-    path: Path, name: str | None = None, selection: Selection | None = None, *, allow_empty: bool = False
+    path: Path,
+    name: str | None = None,
+    selection: Selection | None = None,
+    *,
+    allow_empty: bool = False,
+    continues: Continues = never,
 ) -> Imported:
     """Reads and checks a whole file or folder. `name` renames its one set, or prefixes the names of several."""
     if not path.exists():
         raise error_at(path, None, "no such file or folder")
     parts = list(_public_parts(path, _FOLDER_DEPTH)) or [(path, _own_format(path))]
-    reading = Reading(path, selection or Selection())
+    reading = Reading(path, selection or Selection(), continues)
     for part, its_format in parts:
         its_format.read(part, reading)
     with located(path):

@@ -10,6 +10,7 @@ from kattr.prompts.formats.selection import Selection
 from kattr.prompts.items import (
     ITEM_FIELDS,
     MAX_ITEMS,
+    Continues,
     Item,
     PromptSet,
     as_text,
@@ -32,8 +33,8 @@ class _Draft:
 class Reading:
     """What a reader has found so far, and what it has left out."""
 
-    def __init__(self, path: Path, selection: Selection) -> None:
-        self._selection = selection
+    def __init__(self, path: Path, selection: Selection, continues: Continues) -> None:
+        self._selection, self.continues = selection, continues
         self.unwanted: set[tuple[str, str]] = set()  # relations and languages that the selection left out
         self.default_name = path.stem
         self.skipped: Counter[str] = Counter()
@@ -71,7 +72,7 @@ class Reading:
         self.ignored_fields |= record.keys() - _KNOWN_FIELDS
         name = as_text("set", record.get("set") or "") or self.default_name
         self.describe(name, **{key: record[key] for key in SET_FIELDS[1:] if key in record})
-        self.add(name, make_item(record))
+        self.add(name, make_item(record, self.continues))
 
     def sets(self) -> list[PromptSet]:
         """Without those that the selection has emptied."""

@@ -48,7 +48,7 @@ def read(path: Path, reading: Reading) -> None:
                 reading.ignored_fields |= entry.keys() - {"prompts", *ITEM_FIELDS}
             for prompt in _prompts(entry):
                 try:
-                    reading.add(name, make_item(defaults | entry | {"prompt": prompt}))
+                    reading.add(name, make_item(defaults | entry | {"prompt": prompt}, reading.continues))
                 except KattrError as error:
                     raise error_at(path, _line_of(text, ordinal, prompt), str(error)) from None
 

@@ -1,7 +1,10 @@
 """The views. A new one is one module here and one name in VIEWS."""
 
-from kattr.engine.analysis.views import agreement, attractors, decided, kinds, languages, layers, overlap
+from kattr.engine.analysis.view import View
+from kattr.engine.analysis.views import agreement, attractors, decided, kinds, languages, layers, neurons, overlap
 
-VIEWS = {
-    module.VIEW.name: module.VIEW for module in (layers, overlap, languages, agreement, attractors, decided, kinds)
-}
+_OF_SCORES = (layers, overlap, languages, agreement, attractors, decided, kinds, neurons)
+_METHODS = View(
+    "methods", "Do other methods find the same neurons?", None, layers.EXAMPLES, (), experiment="comparison"
+)
+VIEWS = {view.name: view for view in (*(module.VIEW for module in _OF_SCORES), _METHODS)}

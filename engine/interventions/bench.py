@@ -1,0 +1,190 @@
+"""What an experiment works with: its prompts, their scores and the loaded model."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import TypeVar
+
+import numpy as np
+
+from kattr.engine.analysis.dai import Votes, dai_neurons
+from kattr.engine.analysis.selection import fact_levels, prompt_levels
+from kattr.engine.attribution.batch import Query
+from kattr.engine.experiments.job import JOB_VERSION, Job, by_fact, check_neurons, sampled
+from kattr.engine.interventions.scaling import Scaling, scaled_logits, scaled_values
+from kattr.engine.models.checkpoint import Checkpoint
+from kattr.engine.models.network import Network
+from kattr.engine.reader import Reader
+from kattr.engine.settings import Settings
+from kattr.engine.worker.predicting import guesses_for
+from kattr.engine.worker.scoring import Scorer
+from kattr.prompts.errors import KattrError
+from kattr.prompts.items import MID_SENTENCE, Item, ends_in_answer
+from kattr.store.edits import Edit
+from kattr.store.findings import Record
+from kattr.store.models import Scope
+from kattr.store.queue import Outcome, Task
+from kattr.store.runs import Run
+from kattr.store.store import Store
+
+T = TypeVar("T")
+CHUNK = 16
+
+
+@dataclass(frozen=True)
+class Finding:
+    record: Record = field(default_factory=dict)
+    edit: Edit | None = None
+
+
+# A step gives the same finding whenever it runs, so an interrupted experiment skips those that it has.
+Step = Callable[[], Finding]
+
+
+@dataclass(frozen=True)
+class Case:
+    """A prompt that the model can take."""
+
+    item: Item
+    query: Query
+
+
+class Bench:
+    def __init__(
+        self,
+        store: Store,
+        run: Run,
+        scope: Scope,
+        settings: Settings,
+        checkpoint: Checkpoint,
+        network: Network,
+        budget: int,
+    ) -> None:
+        self.run, self.job, self.settings = run, Job.from_json(run.job), settings
+        self.checkpoint, self.encoder, self.network, self.budget = checkpoint, checkpoint.encoder, network, budget
+        self._store, self._scope, self._reader = store, scope, Reader(store)
+        if self.job.version != JOB_VERSION:
+            raise KattrError("Another version of kattr queued this experiment. Start it again.")
+        check_neurons(self.job.neurons, scope.model)
+        sets = [store.sets.items(each) for each in store.runs.sets(run)]
+        split = len(sets) - len(self.job.roles)
+        self.subjects = sets[:split]
+        self.others = {role: self._visible(items) for role, items in zip(self.job.roles, sets[split:], strict=True)}
+
+    def facts(self) -> tuple[list[list[Item]], Step]:
+        """The sample to work on, and a step that says what it leaves out."""
+        total, usable = sum(map(len, self.subjects)), [self._visible(items) for items in self.subjects]
+        facts = sampled([fact for items in usable for fact in by_fact(items)], self.job.limit, self.job.seed)
+        if not facts:
+            raise KattrError(f"{MID_SENTENCE} Here none does.")
+        visible, taken = sum(map(len, usable)), sum(map(len, facts))
+        notes = [f"{visible:,} of {total:,} prompts end in their answer, as a causal model needs."] * (visible < total)
+        notes += [f"A sample of {taken:,} of {visible:,} prompts, with seed {self.job.seed}."] * (taken < visible)
+        return facts, partial(Finding, {"notes": notes})
+
+    def cases(self, items: Sequence[Item]) -> tuple[list[Case], list[str]]:
+        """Those that can be measured, and why the others cannot."""
+        cases, reasons = [], []
+        for item in items:
+            try:
+                cases.append(Case(item, self.encoder.encode(item.prompt, item.target)))
+            except KattrError as error:
+                reasons.append(str(error))
+        return cases, reasons
+
+    def subject_cases(self, items: Sequence[Item]) -> tuple[list[Case], list[str]]:
+        """As `cases`, without those that the model gets wrong if the job says so."""
+        cases, reasons = self.cases(items)
+        known = [case for case in cases if not self.job.known_only or self._knows(case)]
+        return known, reasons + ["The model gets it wrong."] * (len(cases) - len(known))
+
+    def scoring_steps(self, items: Sequence[Item]) -> list[Step]:
+        return [partial(self._score_missing, chunk) for chunk in chunks(items)]
+
+    def score(self, items: Sequence[Item], settings: Settings, reuse: bool) -> list[Outcome]:
+        """Scores the items' targets and stores the results. Outcomes come in the items' order."""
+        store, model = self._store, self._scope.model
+        scorer = Scorer(model.identity, self.encoder, settings, lambda _: self.budget, dense=True)
+        tasks = [Task(place, item.prompt, (item.target,)) for place, item in enumerate(items)]
+        batches = scorer.score(
+            tasks, lambda keys: store.results.known(keys if reuse else (), True), lambda: self.network
+        )
+        outcomes = sorted((outcome for batch in batches for outcome in batch), key=lambda outcome: outcome.task.id)
+        store.queue.keep(store.models.ensure_scope(model, settings.spec), outcomes)
+        return outcomes
+
+    def scores_of(self, items: Sequence[Item]) -> list[np.ndarray | None]:
+        """Flat, and None where a prompt could not be scored."""
+        summaries = self._store.results.summaries(self._scope, [(item.prompt, item.target) for item in items])
+        return [self._reader.scores(summary).ravel() if summary else None for summary in summaries]
+
+    def neurons_of(self, fact: Sequence[Item]) -> np.ndarray:
+        """At the job's t and P, strongest first."""
+        job = self.job
+        if not (scores := self._subject_scores(fact)):
+            return np.zeros(0, int)
+        levels = fact_levels([prompt_levels(each[None], job.absolute) for each in scores], job.p)[0]
+        selected = np.flatnonzero(levels > np.float32(job.t))
+        return selected[np.argsort(-levels[selected], kind="stable")]
+
+    def dai_neurons_of(self, facts: Sequence[Sequence[Item]]) -> dict[int, np.ndarray]:
+        """By the fact's place."""
+        relations = defaultdict(list)
+        for place, fact in enumerate(facts):
+            relations[fact[0].relation.casefold()].append(place)
+        return {
+            place: neurons
+            for places in relations.values()
+            for place, neurons in zip(
+                places, dai_neurons([Votes.of(self._subject_scores(facts[p])) for p in places]), strict=True
+            )
+        }
+
+    def guesses(self, scalings: Sequence[Scaling]) -> list[Record]:
+        found: list[Record] = [{}] * len(scalings)
+        for place, logits in scaled_logits(self.network, scalings, self.budget):
+            [[guess]] = guesses_for(logits[None], [scalings[place].query], self.encoder)
+            found[place] = {
+                "probability": guess.probability,
+                "rank": guess.rank,
+                "predictions": guess.record()["predictions"],
+            }
+        return found
+
+    def probabilities(self, scalings: Sequence[Scaling]) -> list[float]:
+        return scaled_values(self.network, scalings, "probability", self.budget).tolist()
+
+    def random(self, *purpose: int) -> np.random.Generator:
+        return np.random.default_rng([self.job.seed, *purpose])
+
+    def named(self, neurons: np.ndarray) -> list[list[int]]:
+        return np.column_stack(np.divmod(neurons, self.network.width)).tolist()
+
+    def _subject_scores(self, fact: Sequence[Item]) -> list[np.ndarray]:
+        scores = self.scores_of([case.item for case in self.subject_cases(fact)[0]])
+        return [each for each in scores if each is not None]
+
+    def _score_missing(self, items: Sequence[Item]) -> Finding:
+        self.score(items, self.settings, reuse=True)
+        return Finding()
+
+    def _knows(self, case: Case) -> bool:
+        if not case.item.foil:
+            return self.guesses([Scaling(case.query)])[0]["rank"] == 1
+        foils, _ = self.cases([Item(case.item.prompt, case.item.foil)])
+        return bool(np.argmax(self.probabilities([Scaling(each.query) for each in (*foils, case)])) == 1)
+
+    def _visible(self, items: list[Item]) -> list[Item]:
+        return [item for item in items if not self.encoder.causal or ends_in_answer(item.prompt)]
+
+
+def chunks(values: Sequence[T], size: int = CHUNK) -> Iterator[Sequence[T]]:
+    return (values[start : start + size] for start in range(0, len(values), size))
+
+
+def prompt_records(cases: Sequence[Case], columns: Mapping[str, Sequence[object]]) -> list[Record]:
+    return [
+        {"prompt": case.item.prompt, "target": case.item.target} | {name: each[row] for name, each in columns.items()}
+        for row, case in enumerate(cases)
+    ]

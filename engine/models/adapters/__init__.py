@@ -1,0 +1,23 @@
+"""The fast path's architectures, by the `model_type` in their config. A new one is a module here and a line below."""
+
+from collections.abc import Callable
+from typing import Any
+
+from kattr.engine.models.adapters.bert import bert, roberta
+from kattr.engine.models.adapters.distilbert import distilbert
+from kattr.engine.models.adapters.gpt2 import Gpt2
+from kattr.engine.models.adapters.llama import Llama
+from kattr.engine.models.adapters.neox import NeoX
+from kattr.engine.models.network import FastNetwork
+
+Adapter = Callable[[Any], FastNetwork]
+
+MASKED: dict[str, Adapter] = {"bert": bert, "roberta": roberta, "xlm-roberta": roberta, "distilbert": distilbert}
+CAUSAL: dict[str, Adapter] = {
+    "gpt2": Gpt2,
+    "gpt_neox": NeoX,
+    "llama": Llama,
+    "mistral": Llama,
+    "qwen2": Llama,
+    "qwen3": Llama,
+}

@@ -1,0 +1,35 @@
+"""Whether a model is masked or causal, from its config.json alone."""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from kattr.engine.models import folder
+from kattr.prompts.errors import KattrError
+
+_CAUSAL_HEADS = ("ForCausalLM", "LMHeadModel")
+_MASKED_HEADS = ("ForMaskedLM", "ForPreTraining", "WithLMHeadModel")
+
+
+def declares_causal(config: Mapping[str, Any]) -> bool | None:
+    """None if the config names no language head."""
+    heads = [str(name) for name in config.get("architectures") or ()]
+    if config.get("is_decoder"):
+        return True
+    if any(name.endswith(_MASKED_HEADS) for name in heads):
+        return False
+    return True if any(name.endswith(_CAUSAL_HEADS) for name in heads) else None
+
+
+def config_is_causal(model: str) -> bool:
+    """Needs neither torch nor the weights."""
+    from kattr.engine.models import hub  # huggingface_hub is slow to import
+
+    if folder.is_folder(model):
+        folder.check_folder(model)
+    file = Path(model, "config.json") if folder.is_folder(model) else hub.config_file(model)
+    try:
+        return bool(declares_causal(json.loads(file.read_bytes())))
+    except (ValueError, AttributeError):
+        raise KattrError(f"The config.json of '{model}' is not a model's config.") from None

@@ -1,0 +1,20 @@
+import click
+
+from kattr.engine.experiments.job import parse_one_neuron
+from kattr_tui.cli.options import Invocation, p_option, threshold_options
+from kattr_tui.cli.reports import conclude_experiment, experimenter, job_for, report_options
+
+
+@click.command()
+@click.argument("neuron", metavar="LAYER.INDEX")
+@click.argument("names", metavar="[SET]...", nargs=-1)
+@threshold_options
+@p_option
+@report_options
+def inspect(call: Invocation, neuron: str, names: tuple[str, ...]) -> None:
+    """Show a neuron's scores, activations, words and facts.
+
+    Lists the prompts of the given sets, or else the stored prompts that score it highest.
+    """
+    job = job_for(call, "inspection", neurons=(parse_one_neuron(neuron),))
+    conclude_experiment(call, experimenter(call).inspect(job, call.workspace.sets_named(names)))

@@ -1,0 +1,50 @@
+import click
+
+from kattr.engine.experiments.intervention import AMPLIFY, SUPPRESS
+from kattr.engine.experiments.job import Job, parse_neurons
+from kattr_tui.cli.options import Invocation, selection_options
+from kattr_tui.cli.reports import (
+    conclude_experiment,
+    experimenter,
+    job_for,
+    report_options,
+    sample_options,
+    unrelated,
+    unrelated_option,
+)
+
+
+@click.command()
+@click.argument("names", metavar="SET...", nargs=-1, required=True)
+@click.option("--suppress", is_flag=True, help="Zero the neurons at the answer.")
+@click.option("--amplify", is_flag=True, help="Double them.")
+@click.option("--curve", is_flag=True, help="Zero more and more of each prompt's top neurons.")
+@click.option("--neuron", "picked", multiple=True, metavar="LAYER.INDEX", help="These, in place of each fact's own.")
+@click.option("--dai", is_flag=True, help="Select each fact's neurons as Dai et al. do, in place of t and P.")
+@click.option("--top", type=click.IntRange(1, 1000), default=Job.top, help="Where the curve ends. Default: 20.")
+@unrelated_option
+@sample_options
+@selection_options
+@report_options
+def intervene(
+    call: Invocation,
+    names: tuple[str, ...],
+    suppress: bool,
+    amplify: bool,
+    curve: bool,
+    picked: tuple[str, ...],
+    dai: bool,
+    top: int,
+) -> None:
+    """Suppress or amplify each fact's neurons, beside three controls."""
+    if suppress + amplify + curve != 1:
+        raise click.UsageError("Give one of --suppress, --amplify and --curve.")
+    if curve + dai + bool(picked) > 1:
+        raise click.UsageError("--curve, --dai and --neuron each choose the neurons, so give only one of them.")
+    sets = call.workspace.sets_named(names)
+    if curve:
+        run = experimenter(call).faithfulness(sets, job_for(call, "faithfulness", top=top))
+    else:
+        choices = {"factor": SUPPRESS if suppress else AMPLIFY, "neurons": parse_neurons(" ".join(picked)), "dai": dai}
+        run = experimenter(call).intervene(sets, job_for(call, "intervention", **choices), unrelated(call))
+    conclude_experiment(call, run)

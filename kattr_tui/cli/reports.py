@@ -1,0 +1,83 @@
+"""What the commands that run experiments share: their options, and the printing of a report."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from kattr.engine.analysis.data import Table
+from kattr.engine.experiments import EXPERIMENTS
+from kattr.engine.experiments.job import Job
+from kattr.engine.experiments.starting import DEFAULT_LIMITS, Experimenter
+from kattr.engine.report.export import Export, check_export_path
+from kattr.store.runs import Run
+from kattr.store.sets import StoredSet
+from kattr_tui.cli.following import conclude, exit_for, follow, run_record
+from kattr_tui.cli.options import Invocation, device_option, settings_options, shared, together, workspace_options
+from kattr_tui.cli.output import print_json, print_line, print_panels, print_table, say
+
+_ROWS_PRINTED = 30
+
+report_options: Callable[[Any], Any] = together(
+    shared("--detach", is_flag=True, help="Queue it and return at once."),
+    shared("--out", type=click.Path(dir_okay=False, path_type=Path), help="Write a .csv, .json, .svg, .png or .pdf."),
+    settings_options,
+    device_option,
+    workspace_options,
+)
+sample_options: Callable[[Any], Any] = together(
+    shared("--limit", type=int, metavar="N", help="At most N prompts, as a seeded sample of whole facts."),
+    shared("--seed", type=int, help="For the sample and the controls. Default: 0."),
+)
+unrelated_option: Callable[[Any], Any] = shared(
+    "--unrelated", metavar="SET", help="Where the unrelated facts come from. Default: assorted-en."
+)
+
+
+def experimenter(call: Invocation) -> Experimenter:
+    if "out" in call.given:
+        check_export_path(call.given["out"])  # better now than after the experiment
+    return Experimenter(call.workspace, call.settings, call.device)
+
+
+def job_for(call: Invocation, kind: str, **choices: Any) -> Job:
+    sample = {"limit": call.given.get("limit", DEFAULT_LIMITS.get(kind, Job.limit)), "seed": call.given.get("seed", 0)}
+    return Job(**sample, **choices).selecting(call.parameters)
+
+
+def unrelated(call: Invocation) -> StoredSet | None:
+    return call.workspace.set_named(call.given["unrelated"]) if "unrelated" in call.given else None
+
+
+def conclude_experiment(call: Invocation, submitted: Run) -> None:
+    if call.given.get("detach") and submitted.active:
+        return conclude(call.workspace, submitted, True, call.json)
+    run = follow(call.workspace, submitted)
+    if run.state not in ("done", "failed"):
+        say(f"Run {run.id} is {run.state}. 'kattr history show {run.id}' has what it found so far.")
+    exit_for(call.workspace, [run])
+    print_report(call, run, run_record(call.workspace, run))
+
+
+def print_report(call: Invocation, run: Run, record: dict[str, Any]) -> None:
+    data, scope = call.workspace.report(run), call.workspace.scope_of(run)
+    assert scope
+    export = Export(EXPERIMENTS[run.kind], run.set_names, scope, Job.from_json(run.job).parameters, data)
+    for note in data.notes:
+        say(note)
+    if out := call.given.get("out"):
+        export.write(out)
+        say(f"Wrote {out}")
+    if call.json:
+        return print_json(record | export.record())
+    print_line(f"Run {run.id}: {data.caption}")
+    for panel in data.panels:
+        print_line()
+        if not isinstance(panel, Table):
+            print_panels([panel])
+            continue
+        print_line(f"{panel.title}. {panel.reading}".strip(". "))
+        print_table(Table("", "", {name: column[:_ROWS_PRINTED] for name, column in panel.columns.items()}))
+        if len(panel) > _ROWS_PRINTED:
+            print_line(f"… and {len(panel) - _ROWS_PRINTED:,} more, which --json has.")

@@ -1,0 +1,1 @@
+"""Starting experiments, reading their reports, and managing edits."""

@@ -1,0 +1,131 @@
+"""The edits: make one, use it as the model, read its report, save it or undo it."""
+
+from dataclasses import replace
+from typing import ClassVar
+
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.widgets import Static
+
+from kattr.store.edits import Edit
+from kattr.store.runs import Run
+from kattr_tui.actions import EDIT_ACTIONS
+from kattr_tui.background import Background, tell
+from kattr_tui.charts.style import flowed
+from kattr_tui.experiments import forms
+from kattr_tui.experiments.report import Report, ask_and_report
+from kattr_tui.session import Session
+from kattr_tui.text import fitted, key_hint, plain
+from kattr_tui.widgets.dialog import Dialog
+from kattr_tui.widgets.form import Form
+from kattr_tui.widgets.rows import Rows
+
+_POLL_SECONDS = 0.3
+
+
+class Edits(Dialog[None]):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("q", "close"),
+        *(Binding(",".join(action.keys), action.name) for action in EDIT_ACTIONS),
+    ]
+
+    def __init__(self, session: Session) -> None:
+        super().__init__("Edits", "esc close", classes="full")
+        self._session, self._store = session, session.workspace.store
+        self._reading, self._rows = Background(self, latest_only=True), Rows()
+        self._edits: list[Edit] = []
+
+    def content(self) -> ComposeResult:
+        yield self._rows
+        yield Static(
+            Text("\n").join(flowed([key_hint(each.hint) for each in EDIT_ACTIONS], self.app.size.width - 4, 3))
+        )
+
+    def on_mount(self) -> None:
+        self._session.watch(self, self._load)
+
+    def on_screen_resume(self) -> None:
+        self._load()
+
+    def action_update(self) -> None:
+        ask_and_report(self, self._session, forms.update_form(self._session))
+
+    def action_erase(self) -> None:
+        ask_and_report(self, self._session, forms.erase_form(self._session))
+
+    def action_use(self) -> None:
+        if edit := self._edit:
+            self._use(edit.base if self._in_use(edit) else edit.model_name)
+            tell(self.app, f"The model is now {self._session.settings.model}.")
+            self.dismiss(None)
+
+    def action_report(self) -> None:
+        if self._edit and self._edit.run:
+            self.app.push_screen(Report(self._session, self._store.runs.get(self._edit.run)))
+        elif self._edit:
+            tell(self, "The run that made this edit has been deleted.")
+
+    def action_save(self) -> None:
+        if self._edit:
+            self.app.push_screen(forms.saving_form(self._session, self._edit), self._await_saving)
+
+    def action_undo(self) -> None:
+        def dropped(gone: Edit | None) -> None:
+            if gone and self._in_use(gone):
+                self._use(gone.base)
+
+        if edit := self._edit:
+            note = plain(f"{edit.base} was never changed. The edit's runs stay in the history.")
+            form = Form(
+                self._session,
+                f"Undo {edit.name}?",
+                [],
+                lambda _: self._store.edits.remove(edit.name),
+                "undo",
+                lambda _: note,
+            )
+            self.app.push_screen(form, dropped)
+
+    @property
+    def _edit(self) -> Edit | None:
+        return self._edits[self._rows.cursor] if self._edits else None
+
+    def _in_use(self, edit: Edit) -> bool:
+        return self._session.settings.model == edit.model_name
+
+    def _use(self, model: str) -> None:
+        self._session.update(settings=replace(self._session.settings, model=model))
+        self._session.open_run(None)
+
+    def _await_saving(self, started: Run | None) -> None:
+        """On the app's timer, so that the word still comes if this list is closed first."""
+        app, runs = self.app, self._store.runs
+
+        def check() -> None:
+            if started and not (run := runs.get(started.id)).active:
+                timer.stop()
+                tell(app, f"Wrote {run.output}" if run.output else run.error, problem=not run.output)
+                self._session.perform(lambda: runs.remove(run.id))
+
+        if started:
+            tell(app, "Saving…")
+            timer = app.set_interval(_POLL_SECONDS, check)
+
+    def _load(self) -> None:
+        self._reading.request(self._store.edits.all, self._list)
+
+    def _list(self, edits: list[Edit]) -> None:
+        self._edits = edits
+        advice = "No edits yet. Press u to update a fact, or e to erase a relation. The model itself never changes."
+        self._rows.show(len(edits), self._draw, advice)
+
+    def _draw(self, index: int, width: int) -> Text:
+        edit = self._edits[index]
+        return Text.assemble(
+            ("● " if self._in_use(edit) else "  ", "green"),
+            fitted(edit.name, max(14, width // 6), "bold"),
+            " ",
+            plain(edit.description),
+            plain(f"  {len(edit.overlay.neurons)} in {edit.base.rpartition('/')[2]}", "dim"),
+        )

@@ -1,0 +1,115 @@
+"""Shows drawn panels, or the current one's values as a table from which neurons can be picked."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.containers import Vertical
+from textual.message import Message
+from textual.strip import Strip
+from textual.widget import Widget
+from textual.widgets import Static
+
+from kattr.engine.analysis.data import Panel, Table
+from kattr.engine.experiments.job import Neuron
+from kattr_tui.background import tell
+from kattr_tui.session import Session
+from kattr_tui.text import TableLayout, fitted, plain
+from kattr_tui.widgets.dialog import Notice, labelled
+from kattr_tui.widgets.rows import Rows, as_strip
+
+
+class Canvas(Widget, can_focus=True):
+    lines: tuple[Text, ...] = ()
+
+    def render_line(self, y: int) -> Strip:
+        return as_strip(self, self.lines[y] if y < len(self.lines) else Text(), self.size.width)
+
+
+class Board(Vertical):
+    class Inspect(Message):
+        def __init__(self, neuron: Neuron) -> None:
+            super().__init__()
+            self.neuron = neuron
+
+    def __init__(self, session: Session, **options: Any) -> None:
+        super().__init__(**options)
+        self._session = session
+        self._panels: Sequence[Panel] = ()
+        self._place = 0
+
+    @property
+    def panel(self) -> Panel | None:
+        return self._panels[self._place] if self._panels else None
+
+    def compose(self) -> ComposeResult:
+        yield Canvas()
+        yield Static(id="table-heading")
+        yield Rows(id="table")
+
+    def show(self, lines: Sequence[Text], panels: Sequence[Panel], place: int) -> None:
+        """The first line is a heading, which the table keeps."""
+        canvas, self._panels, self._place = self.query_one(Canvas), panels, place
+        canvas.lines = tuple(lines)
+        canvas.refresh()
+        self._fill_table()
+
+    def on_rows_clicked(self) -> None:
+        self.action_choose()
+
+    def action_table(self) -> None:
+        self.toggle_class("as-table")
+        self._fill_table()
+        self.query_one(Rows if self.has_class("as-table") else Canvas).focus()
+
+    def action_choose(self) -> None:
+        """Opens the table, and then the row under its cursor."""
+        table, row = self._table, self.query_one(Rows).cursor
+        if not self.has_class("as-table"):
+            self.action_table()
+        elif neuron := table.neuron(row):
+            self.post_message(self.Inspect(neuron))
+        elif row < len(table):
+            cells = zip(table.columns, table.row(row), strict=True)
+            self.app.push_screen(
+                Notice(table.title, labelled((name, "–" if c is None else str(c)) for name, c in cells))
+            )
+
+    def action_pick(self) -> None:
+        rows, picked = self.query_one(Rows), self._session.picked
+        if self.has_class("as-table") and (neuron := self._table.neuron(rows.cursor)):
+            self._session.picked = tuple(n for n in picked if n != neuron) if neuron in picked else (*picked, neuron)
+            rows.action_move(1)
+            self._fill_table()
+        else:
+            tell(self, "Neurons are picked from a list of them. Press 8, then v.")
+
+    @property
+    def _table(self) -> Table:
+        return self.panel.table() if self.panel else Table("", "", {})
+
+    def _fill_table(self) -> None:
+        table, as_table, picked = self._table, self.has_class("as-table"), self._session.picked
+        hints = [f"chart {self._place + 1} of {len(self._panels)} (c)"] if self._panels else []
+        if table.neuron(0):
+            count = f"{len(picked)} picked: S tests" if picked else "space picks"
+            hints.insert(0, f"enter inspects · {count}" if as_table else "v to inspect or pick")
+        self.border_subtitle = " · ".join(hints)
+        if not as_table:
+            return
+        rows, width, lines = self.query_one(Rows), self.content_size.width, [*self.query_one(Canvas).lines[:1]]
+        margin = " " * bool(table.neuron(0))
+        layout = TableLayout(table, width=width - 1 - len(margin))
+        if self.panel:
+            more = f"  +{layout.hidden} columns (enter)" if layout.hidden else ""
+            lines += [
+                Text.assemble(plain(table.title, "bold underline"), (more, "dim")),
+                Text(margin) + layout.header(),
+            ]
+
+        def line(index: int, _width: int) -> Text:
+            return Text.assemble(("*", "bold") if table.neuron(index) in picked else margin, layout.row(index))
+
+        rows.show(len(table), line, "Nothing to list." if self.panel else "No values yet. Press v to see why.")
+        self.query_one(Static).update(Text("\n").join(fitted(each, width) for each in lines))

@@ -1,0 +1,47 @@
+"""What experiments found, a step at a time, so that an interrupted one goes on where it stopped."""
+
+import json
+from collections.abc import Sequence
+from typing import Any
+
+from kattr.store.database import Database
+from kattr.store.models import Scope
+from kattr.store.runs import Run, Runs
+
+Record = dict[str, Any]
+
+
+class Findings:
+    def __init__(self, db: Database) -> None:
+        self._db, self._runs = db, Runs(db)
+
+    def of(self, run: Run) -> list[Record]:
+        rows = self._db.all("SELECT record FROM findings WHERE run = ? ORDER BY step", [run.id])
+        return [json.loads(row[0]) for row in rows]
+
+    def expect(self, run: Run, steps: int) -> Run:
+        self._db.change("UPDATE runs SET total = ? WHERE id = ?", [steps, run.id])
+        return self._runs.get(run.id)
+
+    def add(self, run: Run, step: int, record: Record, seconds: float) -> None:
+        with self._db.writing():
+            self._db.insert("findings", run=run.id, step=step, record=json.dumps(record, allow_nan=False))
+            self._db.change("UPDATE tasks SET deaths = 0 WHERE run = ?", [run.id])
+            self._runs.advance(run.id, computed=1, seconds=seconds)
+            self._db.change("DELETE FROM tasks WHERE run = ? AND ? = ?", [run.id, step + 1, run.total])
+
+    def restore(self, run: Run, records: Sequence[Record], steps: int) -> None:
+        """For a run from another workspace."""
+        run = self.expect(run, steps)
+        for step, record in enumerate(records):
+            self.add(run, step, record, 0)
+        self._db.change("UPDATE runs SET finished = ? WHERE id = ?", [run.finished, run.id])
+
+    def latest(self, kind: str, scope: Scope, lists: Sequence[int]) -> Run | None:
+        """The newest experiment of a kind on just these lists of prompts, unless it has failed or found nothing."""
+        rows = self._db.all(
+            "SELECT id, (SELECT json_group_array(list) FROM run_sets WHERE run = runs.id) FROM runs "
+            "WHERE kind = ? AND scope = ? AND computed > 1 AND state != 'failed' ORDER BY id DESC",
+            [kind, scope.id],
+        )
+        return next((self._runs.get(run_id) for run_id, own in rows if set(json.loads(own)) == set(lists)), None)

@@ -1,0 +1,172 @@
+"""Every architecture against the formula, and its way of spelling a prompt."""
+
+import numpy as np
+import pytest
+import torch
+
+from kattr.engine import KattrError, Lab
+from kattr.engine.models import adapters
+from kattr.engine.models.architectures import longest_input, recognise
+from kattr.engine.models.checkpoint import Checkpoint
+from kattr.engine.models.network import FastNetwork
+from tests.conftest import relative_error
+from tests.queries import attribute, random_query, reference
+from tests.tiny import LAYERS, MAX_LENGTH, WIDTH, save_byte_level, tiny_architecture
+
+GROUPED = {"num_key_value_heads": 2, "head_dim": 16}
+FAST = [
+    *((kind, False, {}) for kind in adapters.MASKED),
+    *((kind, True, GROUPED if adapter is adapters.Llama else {}) for kind, adapter in adapters.CAUSAL.items()),
+    ("gpt2", True, {"scale_attn_by_inverse_layer_idx": True}),
+    ("gpt_neox", True, {"use_parallel_residual": False}),
+]
+PLAIN = [
+    ("modernbert", False, {"initializer_cutoff_factor": 4.0, "local_attention": 4}),
+    ("electra", False, {"embedding_size": 16}),
+    ("opt", True, {"word_embed_proj_dim": 32, "init_std": 0.2}),
+    ("gemma", True, GROUPED),
+    ("bert", True, {"is_decoder": True}),
+]
+
+
+def network_of(kind, causal, choices):
+    model = tiny_architecture(kind, causal, **choices)
+    architecture = recognise("tiny", model.config.to_dict() | {"architectures": [type(model).__name__]})
+    assert architecture.causal == causal
+    return architecture.network(model)
+
+
+@pytest.mark.parametrize(("kind", "causal", "choices"), FAST + PLAIN)
+def test_a_batch_equals_the_formula(kind, causal, choices):
+    network, fast = network_of(kind, causal, choices), (kind, causal, choices) in FAST
+    assert isinstance(network, FastNetwork) == fast
+    assert (network.layers, network.width) == (LAYERS, WIDTH)
+    for pieces, objective in ((1, "probability"), (3, "probability"), (2, "logit")):
+        lengths = (pieces if causal else 6, 13, 9) if fast else (9, 9)
+        queries = [random_query(seed, pieces, 2, causal, length) for seed, length in enumerate(lengths)]
+        for query, [result, _] in zip(queries, attribute(network, queries, "gauss:3", objective), strict=True):
+            scores, change = reference(network, query, "gauss:3", objective)
+            assert relative_error(result.scores, scores) < 1e-4
+            assert relative_error(result.change, change) < 1e-4
+
+
+@pytest.mark.parametrize(("kind", "causal", "choices"), FAST + PLAIN)
+def test_paths_are_curved_and_auto_follows_them(kind, causal, choices):
+    network, query = network_of(kind, causal, choices), random_query(0, causal=causal)
+    rules = ("gauss:1", "auto", "eleuther", "gauss:64")
+    coarse, auto, even, truth = (attribute(network, [query], rule)[0][0] for rule in rules)
+    assert relative_error(coarse.scores, truth.scores) > 1e-3
+    assert relative_error(auto.scores, truth.scores) < relative_error(even.scores, truth.scores)
+    assert relative_error(truth.scores.sum(1), truth.change) < 1e-3
+
+
+def test_a_causal_prompt_of_one_token_needs_no_prefix():
+    network, query = network_of("llama", True, GROUPED), random_query(0, causal=True, length=1)
+    assert (
+        relative_error(attribute(network, [query], "gauss:2")[0][0].scores, reference(network, query, "gauss:2")[0])
+        < 1e-4
+    )
+
+
+def test_gated_neurons_are_read_after_the_gate():
+    network, query = network_of("llama", True, GROUPED), random_query(0, causal=True)
+    mlp, seen = network.model.model.layers[2].mlp, []
+    with mlp.register_forward_pre_hook(lambda _, inputs: seen.append(inputs[0][0, -1])):
+        network.model(torch.tensor([query.token_ids]))
+    gated = mlp.act_fn(mlp.gate_proj(seen[0])) * mlp.up_proj(seen[0])
+    assert attribute(network, [query], method="activation")[0][0].scores[2] == pytest.approx(gated.numpy(), abs=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("kind", "choices", "longest"),
+    [("bert", {}, MAX_LENGTH), ("roberta", {}, MAX_LENGTH - 2), ("mistral", GROUPED | {"sliding_window": 9}, 9)],
+)
+def test_the_longest_input(kind, choices, longest):
+    assert longest_input(network_of(kind, kind == "mistral", choices)) == longest
+
+
+def test_roberta_scores_the_token_with_its_space_except_at_the_start(tmp_path, score):
+    folder = save_byte_level(tmp_path / "model", "roberta", causal=False)
+    _, (late, first) = score(("The capital is [MASK].", "Paris"), ("[MASK] is the capital.", "Paris"), model=folder)
+    assert (late.target.tokens, "".join(first.target.tokens)) == (("ĠParis",), "Paris")
+    encoder = Checkpoint(folder, None).encoder
+    assert encoder.spell(encoder.encode("France is [MASK].", "Paris").token_ids[-4:]) == ("Ġis", "<mask>", ".", "</s>")
+
+
+@pytest.mark.parametrize("starts", [False, True])
+def test_a_causal_prompt_has_one_spelling(tmp_path, starts):
+    encoder = Checkpoint(save_byte_level(tmp_path / "model", "llama", True, starts, **GROUPED), None).encoder
+    clean = encoder.encode("The capital is [MASK]", "Paris")
+    assert encoder.spell(clean.token_ids + clean.answers[0]) == ("<s>",) * starts + ("The", "Ġcapital", "Ġis", "ĠParis")
+    for prompt in (
+        "The capital is [MASK].",
+        "The capital is  [MASK] ",
+        "<s>The capital is [MASK]",
+        "<s> The capital is [MASK]!",
+    ):
+        assert encoder.encode(prompt, "Paris") == clean
+    assert encoder.spell(encoder.encode("[MASK]", "The").token_ids) == ("<s>",)
+
+
+def test_a_causal_answer_of_several_tokens_is_teacher_forced(score, tiny_gpt):
+    _, [result] = score(("The capital is [MASK].", "the green river"), model=tiny_gpt)
+    ids = Checkpoint(tiny_gpt, None).encoder.tokenizer.encode("The capital is the green river")
+    logits = tiny_architecture("gpt2", True)(torch.tensor([ids])).logits[0].detach().log_softmax(-1)
+    assert result.target.tokens == ("Ġthe", "Ġgreen", "Ġriver")
+    assert result.target.log_probability == pytest.approx(sum(logits[at - 1, ids[at]].item() for at in (3, 4, 5)), abs=1e-4)
+
+
+def test_no_mask_means_continue_on_a_causal_model_alone(kattr, tiny_gpt, tmp_path):
+    explicit = kattr("attribute", "The capital is [MASK].", "--target", "Paris", "--json", model=tiny_gpt).json
+    assert kattr("attribute", "The capital is ", "--target", "Paris", "--json", model=tiny_gpt).json == explicit | {
+        "cached": True
+    }
+    file = tmp_path / "open.csv"
+    file.write_text("prompt,target\nThe capital is,Paris\n")
+    assert "line 2: the prompt has no mask" in kattr("sets", "import", file, code=2).stderr
+    kattr("sets", "import", file, model=tiny_gpt)
+    assert kattr("run", "open", "--json", model=tiny_gpt).json["cached"] == 1
+
+
+def test_a_causal_model_says_how_many_prompts_it_can_take(kattr, tiny_gpt):
+    for computed in (5, 0):
+        ran = kattr("run", "france-en", "--json", model=tiny_gpt)
+        assert [ran.json[key] for key in ("state", "computed", "skipped", "failed")] == ["done", computed, 3, 0]
+        assert "5 of 8 prompts end in their answer" in ran.stderr
+    shown = kattr("view", "layers", "france-en", "--json", model=tiny_gpt)
+    assert shown.json["missing"] == 0 and "5 of 8 prompts" in shown.stderr
+    refused = kattr("attribute", "[MASK] is the capital.", "--target", "Paris", code=2, model=tiny_gpt)
+    assert "cannot see the words after" in refused.stderr
+
+
+def test_the_agreement_pairs_have_a_causal_twin(kattr, tiny_gpt):
+    assert "Use agreement-causal" in kattr("run", "agreement", code=2, model=tiny_gpt).stderr
+    assert kattr("run", "agreement-causal", "--json", "--rule", "gauss:1", model=tiny_gpt).json["computed"] == 240
+    assert kattr("view", "agreement", "--json", "--rule", "gauss:1", model=tiny_gpt).json["rows"][0]["n"] > 200
+
+
+def test_lab_on_a_causal_model(inline_worker, tiny_gpt):
+    lab = Lab(model=tiny_gpt)
+    assert len(lab.score_set("france-en")) == 5
+    assert np.array_equal(lab.score("The capital of France is", "Paris").array, lab.score_set("france-en")[0].array)
+    with pytest.raises(KattrError, match="Row 2: A causal model"):
+        lab.score_many([("It is [MASK]", "Paris"), ("[MASK] it is", "Paris")])
+
+
+def test_the_reference_path_comes_with_a_notice(kattr, tmp_path):
+    folder = save_byte_level(tmp_path / "model", "modernbert", causal=False)
+    ran = kattr("run", "france-en", "--json", model=folder)
+    assert ran.json["computed"] == 8 and "reference path" in ran.stderr
+    assert "reference path" not in kattr("run", "france-en").stderr
+
+
+@pytest.mark.real_model
+@pytest.mark.parametrize(
+    "model",
+    ["roberta-base", "distilbert-base-uncased", "gpt2", "EleutherAI/pythia-70m", "HuggingFaceTB/SmolLM2-135M-Instruct"],
+)
+def test_completeness_on_a_real_model(score, model):
+    _, [result] = score(("The capital of France is [MASK].", "Paris"), model=model, rule="gauss:8")
+    print(f"\n{model}: p {result.target.probability:.3g}, residual {result.target.residual:.1e}")
+    assert result.target.rank < 100
+    assert result.target.residual < 5e-3

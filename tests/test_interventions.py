@@ -1,0 +1,193 @@
+"""Suppressing, amplifying and inspecting neurons, through the commands."""
+
+import json
+
+import numpy as np
+import pytest
+import torch
+
+from kattr.engine.analysis.dai import Votes, dai_neurons
+from kattr.engine.experiments.job import Job, by_fact, sampled
+from kattr.engine.experiments.starting import Experimenter
+from kattr.engine.interventions.controls import random_like, unrelated_to
+from kattr.engine.models.checkpoint import Checkpoint
+from kattr.engine.settings import Settings
+from kattr.engine.worker.loop import WorkLoop
+from kattr.prompts.items import Item
+from tests.queries import attribute, by_hand
+from tests.tiny import WIDTH
+
+
+@pytest.fixture
+def france(workspace, tiny):
+    """The tiny network, and the queries of france-en."""
+    checkpoint, items = Checkpoint(tiny, None), workspace.store.sets.items(workspace.set_named("france-en"))
+    queries = [checkpoint.encoder.encode(item.prompt, item.target) for item in items]
+    return checkpoint.network(torch.device("cpu"), lambda *_: None), queries
+
+
+def flat(neurons):
+    return [each["layer"] * WIDTH + each["index"] for each in neurons]
+
+
+def effect_by_hand(network, queries, neurons, factor):
+    return sum(by_hand(network, q, neurons, factor) for q in queries) / sum(by_hand(network, q) for q in queries) - 1
+
+
+@pytest.mark.parametrize(("flag", "factor"), [("--suppress", 0), ("--amplify", 2)])
+def test_the_effect_and_the_activation_control_are_as_defined(kattr, france, flag, factor):
+    found = kattr("intervene", "france-en", flag, "--t", 0.4, "--json").json
+    neurons = flat(kattr("neurons", "france-en", "--t", 0.4, "--json").json["neurons"])
+    assert found["neurons_per_fact"] == len(neurons) > 0
+    assert found["effect"] == pytest.approx(effect_by_hand(*france, neurons, factor), rel=1e-3)
+    assert abs(found["effect"]) > 2 * abs(found["controls"]["random"]) > 0
+    activations = np.mean([each[0].scores for each in attribute(*france, method="activation")], 0)
+    active = np.argsort(-activations.ravel())[: len(neurons)]
+    assert found["controls"]["activation"] == pytest.approx(effect_by_hand(*france, active, factor), rel=1e-3)
+    for when in ("before", "after"):
+        assert found["prompts"][0][when].keys() == {"probability", "rank", "predictions"}
+
+
+def test_picked_neurons_need_no_scores_and_meet_the_given_unrelated_facts(kattr, france, workspace, add_set, tiny):
+    add_set("others", ("Cows eat [MASK].", "grass"), ("The Louvre is in [MASK].", "Paris"))
+    picked = ["--neuron", "2.28", "--neuron", "3.5", "--unrelated", "others"]
+    found = kattr("intervene", "france-en", "--suppress", *picked, "--json").json
+    neurons, cows = [2 * WIDTH + 28, 3 * WIDTH + 5], Checkpoint(tiny, None).encoder.encode("Cows eat [MASK].", "grass")
+    assert found["effect"] == pytest.approx(effect_by_hand(*france, neurons, 0), rel=1e-3)
+    assert found["controls"]["unrelated"] == pytest.approx(effect_by_hand(france[0], [cows], neurons, 0), abs=1e-4)
+    assert workspace.store.db.value("SELECT count(*) FROM results") == 0
+
+
+def test_the_plain_report_shows_probability_rank_and_controls(kattr):
+    printed = kattr("intervene", "france-en", "--suppress").stdout
+    assert all(
+        word in printed for word in ("p_before", "p_after", "rank_before", "rank_after", "top_after", "unrelated")
+    )
+
+
+def test_a_repeat_is_the_same_run_and_another_seed_is_not(kattr):
+    first, again, reseeded = (
+        kattr("intervene", "france-en", "--amplify", "--seed", s, "--json").json for s in (0, 0, 1)
+    )
+    assert again == first
+    assert reseeded["run"] != first["run"] and reseeded["controls"]["random"] != first["controls"]["random"]
+    assert [run["kind"] for run in kattr("history", "--json").json["runs"]] == ["intervention"] * 2
+    assert kattr("history", "show", first["run"], "--json").json["effect"] == first["effect"]
+    assert kattr("history", "again", first["run"], "--json").json["controls"] == first["controls"]
+
+
+def test_a_report_travels_in_a_run_file(kattr, tmp_path):
+    found = kattr("intervene", "france-en", "--suppress", "--out", tmp_path / "report.json", "--json").json
+    assert json.loads((tmp_path / "report.json").read_text())["controls"] == found["controls"]
+    kattr("history", "export", found["run"], tmp_path / "run.kattr")
+    for _ in range(2):
+        assert (
+            kattr("history", "import", tmp_path / "run.kattr", "--workspace", tmp_path / "b", "--json").json["run"] == 1
+        )
+    there = kattr("history", "show", 1, "--workspace", tmp_path / "b", "--json").json
+    assert (there["state"], there["controls"]) == ("done", found["controls"])
+
+
+def test_a_paused_experiment_goes_on_where_it_stopped(workspace, tiny, monkeypatch):
+    sets, experimenter = (
+        workspace.sets_named(["france-en", "germany-en"]),
+        Experimenter(workspace, Settings(tiny), "cpu"),
+    )
+    with monkeypatch.context() as patch:
+        patch.setattr(
+            WorkLoop,
+            "_should_yield",
+            lambda _, run: (
+                run.total > 1 and workspace.store.runs.get(run.id).done == 3 and workspace.store.runs.pause(run.id)
+            ),
+        )
+        paused = workspace.wait(experimenter.intervene(sets, Job()))
+    assert (paused.state, workspace.report(paused).summary["facts"]) == ("paused", 1)
+    resumed = workspace.wait(workspace.resume(paused.id))
+    whole = workspace.wait(workspace.run_again(resumed))
+    assert (resumed.state, workspace.report(resumed).summary) == ("done", workspace.report(whole).summary)
+
+
+def test_the_faithfulness_curve(kattr, france):
+    curve = kattr("intervene", "france-en", "--curve", "--top", 10, "--json").json["curve"]
+    tops = [np.argsort(-each[0].scores.ravel()) for each in attribute(*france)]
+    assert [point["k"] for point in curve] == list(range(11))
+    for k in (0, 3, 10):
+        expected = np.mean([by_hand(france[0], query, top[:k]) for query, top in zip(france[1], tops, strict=True)])
+        assert curve[k]["top"] == pytest.approx(expected, rel=1e-3)
+    assert curve[10]["top"] < min(curve[10]["random"], curve[10]["activation"])
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["intervene", "france-en"], "Give one of"),
+        (["intervene", "france-en", "--suppress", "--amplify"], "Give one of"),
+        (["intervene", "france-en", "--suppress", "--neuron", "nine"], "LAYER.INDEX"),
+        (["intervene", "france-en", "--suppress", "--neuron", "4.0"], "layers are 0 to 3"),
+        (["intervene", "france-en", "--suppress", "--t", 1], "No fact has a neuron"),
+        (["intervene", "france-en", "--suppress", "--known-only"], "gets it wrong"),
+        (["intervene", "france-en", "--curve", "--limit", 0], "from 1 to"),
+        (["intervene", "france-en", "--curve", "--out", "report.doc"], "should end in"),
+        (["inspect", "0.48"], "neurons 0 to 47"),
+        (["inspect", "-1.2"], "No such option"),
+    ],
+)
+def test_bad_requests_are_refused(kattr, arguments, message):
+    assert message in kattr(*arguments, code=2).stderr
+
+
+def test_an_intervention_on_a_causal_model_says_what_it_left_out(kattr, tiny_gpt):
+    found = kattr("intervene", "france-en", "--suppress", "--json", model=tiny_gpt)
+    assert len(found.json["prompts"]) == 5 and "5 of 8 prompts" in found.stderr
+    assert found.json["effect"] < found.json["controls"]["random"]
+
+
+def test_the_inspector(kattr, france, tiny):
+    kattr("run", "france-en", "france-fr", "germany-en")
+    best = kattr("neurons", "france-en", "--json").json["neurons"][0]
+    (layer, index), (network, queries) = (best["layer"], best["index"]), france
+    found = kattr("inspect", f"{layer}.{index}", "france-en", "--json").json
+    for key, method in (("score", "ig"), ("activation", "activation")):
+        expected = [each[0].scores[layer, index] for each in attribute(network, queries, method=method)]
+        assert sorted(row[key] for row in found["prompts"]) == pytest.approx(sorted(expected), rel=1e-3)
+    logits = network.unembedding.weight @ network.down_projections[layer].weight[:, index]
+    assert found["promotes"][0]["text"] == Checkpoint(tiny, None).encoder.words([int(logits.argmax())])[0]
+    facts = {row["set"]: row for row in found["facts"]}
+    assert [facts["france-en"][key] for key in ("selecting", "prompts", "kept")] == [best["prompts"], 8, True]
+    assert {"language": "fr", "facts": 1} in found["languages"]
+    assert {row["set"] for row in kattr("inspect", f"{layer}.{index}", "--json").json["prompts"]} > {"france-en"}
+
+
+def test_the_inspector_before_anything_is_scored(kattr):
+    found = kattr("inspect", "1.2", "--json").json
+    assert found["promotes"] and not found["facts"]
+    assert all(row["score"] is None for row in found["prompts"])
+
+
+def test_random_controls_keep_the_layers_and_avoid_the_neurons():
+    rng = np.random.default_rng(0)
+    for _ in range(50):
+        neurons = rng.choice(40, rng.integers(1, 6), replace=False)
+        drawn = random_like(neurons, 10, rng)
+        assert list(drawn // 10) == list(neurons // 10) and len({*drawn, *neurons}) == 2 * len(neurons)
+    assert sorted(random_like(np.arange(10), 10, rng)) == list(range(10))
+
+
+def test_unrelated_facts_share_no_answer_subject_or_relation():
+    pool = [Item("a", "paris"), Item("b", "x", subject="FRANCE"), Item("c", "y", relation="capital"), Item("d", "z")]
+    assert unrelated_to([Item("p", "Paris", subject="France", relation="capital")], pool) == pool[3:]
+
+
+def test_a_sample_takes_whole_facts():
+    facts = by_fact(Item(str(n), "x", fact=str(n % 10)) for n in range(40))
+    assert [len(fact) for fact in sampled(facts, 10, 0)] == [4, 4]
+    assert sampled(facts, 10, 0) != sampled(facts, 10, 1)
+    assert ([len(fact) for fact in sampled(facts, 3, 0)], sampled(facts, 99, 0)) == ([3], facts)
+
+
+def test_dais_selection_moves_p_until_a_relation_has_two_to_five_neurons():
+    votes = np.array([20, 14, 12, 12, 9, 2])
+    scores = [np.where(votes > prompt, 1.0, 0.19) for prompt in range(20)]
+    assert list(dai_neurons([Votes.of(scores)])[0]) == [0, 1]
+    assert list(dai_neurons([Votes.of(scores), Votes.of(scores[:2])])[0]) == [0, 1, 2, 3]
