@@ -4,71 +4,87 @@ Needs: pip install --no-deps knowledge-neurons==0.0.2 && pip install einops seab
 """
 
 import argparse
-import random
-import tempfile
 import time
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 import torch
-from knowledge_neurons import KnowledgeNeurons
-from transformers import AutoModelForMaskedLM, AutoTokenizer, logging
+from transformers import logging
 
-from benchmarks.worker import score, worker_memory
+from benchmarks import prompts
+from benchmarks.rate import flops_per_prompt, machine_rate
+from benchmarks.worker import relative_errors, score, scores_of, scratch_workspace
+from kattr.engine.methods import integrated
+from kattr.engine.models.checkpoint import Checkpoint
+from kattr.engine.models.encoding import Encoder
+from kattr.engine.models.network import Network
 from kattr.engine.settings import DEFAULT_MODEL, Settings
-from kattr.engine.workspace import Workspace
-from kattr.prompts.builtin import paper_sets
-from kattr.prompts.formats import read_sets
-from kattr.prompts.items import Item
+from kattr.prompts.items import MASK, Item
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--model", default=DEFAULT_MODEL)
-    parser.add_argument("--prompts", type=Path, help="a prompt file; default: the built-in English facts")
-    parser.add_argument("--count", type=int, default=12)
+    parser.add_argument("--model", default=DEFAULT_MODEL, help="a BERT or a GPT-2, which is all that the peer takes")
+    parser.add_argument("--prompts", type=Path, help="a prompt file or ParaRel's folder; default: the built-in facts")
+    parser.add_argument("--count", type=int, default=50)
+    parser.add_argument("--peer-count", type=int, default=6, help="how many of them the peer scores")
+    parser.add_argument("--truth", default="gauss:8", help="the rule that errors are measured against")
     parser.add_argument("--device", default="cuda" if torch.cuda.is_available() else "cpu")
     options = parser.parse_args()
     logging.set_verbosity_error()
 
-    tokenizer = AutoTokenizer.from_pretrained(options.model)
-    sets = read_sets(options.prompts).sets if options.prompts else paper_sets()
-    # The peer scores answers of one token only, and looks them up without tokenising.
-    usable = [
-        Item(item.prompt, tokens[0])
-        for each in sets
-        for item in each.items
-        if item.language in ("", "en") and not item.foil and len(tokens := tokenizer.tokenize(item.target)) == 1
-    ]
-    items = random.Random(0).sample(usable, options.count)
-    lengths = [len(tokenizer.encode(item.prompt)) for item in items]
-    print(f"{len(items)} prompts of {min(lengths)} to {max(lengths)} tokens, {options.model}, {options.device}")
+    checkpoint, device = Checkpoint(options.model, None), torch.device(options.device)
+    network, encoder = checkpoint.network(device, lambda *_: None), checkpoint.encoder
+    items = prompts.sample(options.prompts, options.count, encoder)
+    few, queries = prompts.typical(items, options.peer_count), {i: encoder.encode(i.prompt, i.target) for i in items}
+    lengths = [np.mean([len(queries[item].token_ids) for item in group]) for group in (items, few)]
+    print(f"{options.model} on {device}: {len(items)} prompts of {lengths[0]:.1f} tokens; the peer's, {lengths[1]:.1f}")
 
-    with tempfile.TemporaryDirectory() as folder:
-        workspace = Workspace(folder)
-        try:
-            run, auto = score(workspace, items, Settings(options.model), options.device)
-            memory = worker_memory(workspace)
-            _, converged = score(workspace, items, Settings(options.model, "gauss:12"), options.device)
-        finally:
-            workspace.supervisor.stop()
+    with scratch_workspace() as workspace:
+        # Half of the peer's work before kattr's and half after, so that a change in the machine's pace evens out.
+        early = time_peer(network, encoder, few[::2])
+        runs = {"auto": score(workspace, items, Settings(options.model), options.device)}
+        late, peak = time_peer(network, encoder, few[1::2]), machine_rate(device)
+        runs |= {
+            rule: score(workspace, items, Settings(options.model, rule), options.device)
+            for rule in ("eleuther", options.truth)
+        }
+        scores = {rule: scores_of(workspace, items, run) for rule, run in runs.items()}
+    started, plain = time.perf_counter(), Network(network.model, network.down_projections)
+    for item in few:
+        integrated.attribute(plain, [queries[item]], Settings(), 9000)
+    rates = {"reference path": len(few) / (time.perf_counter() - started), "peer": len(few) / (early[0] + late[0])}
+    rates |= {rule: runs[rule].computed / runs[rule].seconds for rule in ("eleuther", "auto")}
 
-    model = AutoModelForMaskedLM.from_pretrained(options.model, dtype=torch.float32).eval()
-    peer = KnowledgeNeurons(model, tokenizer, "bert", device=options.device)
+    for name, rate in rates.items():
+        print(f"{name:15}{rate:9.3f} prompts/s {rate / rates['peer']:7.1f}x the peer")
+    print(f"auto is {rates['auto'] / rates['reference path']:.1f}x the reference path")
+    flops = flops_per_prompt(network, list(queries.values()))
+    print(f"{flops / 1e9:.1f} GFLOP a prompt: {flops * rates['auto'] / peak:.0%} of {peak / 1e9:.0f} GFLOP/s")
+    errors = {rule: relative_errors(scores[rule], scores[options.truth]) for rule in ("eleuther", "auto")}
+    for rule, error in errors.items():
+        print(f"error of {rule:9} median {np.median(error):.1e}, 95th percentile {np.percentile(error, 95):.1e}")
+    print(f"auto is the closer on {(errors['auto'] < errors['eleuther']).sum()} of {len(items)}")
+    same = scores["eleuther"][[items.index(item) for item in few[::2] + few[1::2]]]
+    print(f"eleuther differs from the peer by at most {relative_errors(np.stack(early[1] + late[1]), same).max():.1e}")
+
+
+def time_peer(network: Network, encoder: Encoder, items: Sequence[Item]) -> tuple[float, list[np.ndarray]]:
+    from knowledge_neurons import KnowledgeNeurons
+
+    # The peer needs a model that it may differentiate, as it is when loaded.
+    model, scores = network.model.requires_grad_(True), []
+    peer = KnowledgeNeurons(model, encoder.tokenizer, "gpt2" if encoder.causal else "bert", device=str(network.device))
     started = time.perf_counter()
-    theirs = [peer.get_scores(i.prompt, i.target, batch_size=20, steps=20, pbar=False).detach().cpu() for i in items]
-    peer_seconds = time.perf_counter() - started
-
-    errors = {"peer": relative_errors(np.stack(theirs), converged), "kattr": relative_errors(auto, converged)}
-    for name, seconds in (("peer", peer_seconds), ("kattr", run.seconds)):
-        median, worst = np.median(errors[name]), errors[name].max()
-        print(f"{name:6} {len(items) / seconds:7.3f} prompts/s   error: median {median:.1e}, worst {worst:.1e}")
-    print(f"speed-up {peer_seconds / run.seconds:.1f}x; worker memory {memory}")
-    print(f"kattr is closer to the converged scores on {(errors['kattr'] < errors['peer']).sum()} of {len(items)}")
-
-
-def relative_errors(scores: np.ndarray, truth: np.ndarray) -> np.ndarray:
-    return np.linalg.norm(scores - truth, axis=(1, 2)) / np.linalg.norm(truth, axis=(1, 2))
+    for item in items:
+        # It looks a masked answer up as a token, and continues a causal prompt from its end.
+        [token] = encoder.spell(encoder.encode(item.prompt, item.target).answers[0])
+        asked = (item.prompt.removesuffix(MASK).rstrip(), f" {item.target}") if encoder.causal else (item.prompt, token)
+        scores.append(peer.get_scores(*asked, batch_size=20, steps=20, pbar=False).detach().cpu().numpy())
+    seconds = time.perf_counter() - started
+    model.requires_grad_(False)
+    return seconds, scores
 
 
 if __name__ == "__main__":

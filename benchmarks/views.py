@@ -41,7 +41,7 @@ def main() -> None:
         reading = timed(lambda: [workspace.store.results.scores(each) for each in summaries])
         print(f"reading 1,000 arrays: {reading:.0f} ms\n")
         print(f"{'view':11}{'sets':>9}{'open, ms':>10}{'/ reading':>11}{'t, ms':>8}{'slowest':>9}{'P, ms':>8}")
-        for name in VIEWS:
+        for name in (name for name, view in VIEWS.items() if view.compute):
             paired = VIEWS[name].examples == ("agreement",)
             for sets in [pairs] if paired else [small, large, small[:3]]:
                 measure(Workspace(folder), name, sets, scope, reading)
@@ -83,7 +83,7 @@ def stored(workspace: Workspace, scope: Scope, name: str, items: list[Item]) -> 
                 # Heavy tails that grow with depth, as real scores have.
                 scores = (common + rng.standard_t(3, common.shape)) * np.geomspace(1e-4, 1e-3, LAYERS)[:, None]
                 key = f"{item.prompt} {answer}"
-                store.results.add(result(key, scores.astype(np.float32)))
+                store.results.add([result(key, scores.astype(np.float32))])
                 store.results.link(scope, [Lookup(item.prompt, answer, key)])
         return store.sets.add([make_set(name, items)])[0]
 

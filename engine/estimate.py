@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from kattr.engine.attribution.quadrature import fixed_rule
 from kattr.engine.models.folder import fingerprint
 from kattr.engine.settings import Settings
-from kattr.engine.workspace import Workspace
+from kattr.engine.workspace import Workspace, keeps_dense
 from kattr.store.runs import Run
 from kattr.store.sets import StoredSet
 
@@ -28,11 +28,15 @@ class Estimate:
     measured: bool  # whether the time comes from earlier runs on this host
     disk_bytes: int
     free_bytes: int
+    dense: bool  # whether it would keep every score
 
 
-def estimate(workspace: Workspace, sets: Sequence[StoredSet], settings: Settings, device: str) -> Estimate:
+def estimate(
+    workspace: Workspace, sets: Sequence[StoredSet], settings: Settings, device: str, dense: bool | None = None
+) -> Estimate:
     store, scope = workspace.store, workspace.scope(settings)
-    missing = [store.results.count_missing(scope, each) for each in dict.fromkeys(sets)]
+    dense = keeps_dense(sets, dense)
+    missing = [store.results.count_missing(scope, each, dense) for each in dict.fromkeys(sets)]
     prompts, answers = sum(count for count, _ in missing), sum(count for _, count in missing)
     model = store.models.named(settings.model, fingerprint(settings.model))
     neurons = model.layers * model.width if model else _GUESSED_NEURONS
@@ -44,8 +48,9 @@ def estimate(workspace: Workspace, sets: Sequence[StoredSet], settings: Settings
         prompts,
         prompts * _nodes(settings) * seconds_per_node,
         bool(earlier),
-        answers * (4 * neurons + _SUMMARY_BYTES),
+        answers * (4 * neurons * dense + _SUMMARY_BYTES),
         shutil.disk_usage(store.folder).free,
+        dense,
     )
 
 

@@ -11,10 +11,10 @@ from kattr.store.runs import Run
 
 def compare_runs(workspace: Workspace, a: Run, b: Run, parameters: Parameters) -> Comparison:
     reader = Reader(workspace.store)
-    return compare(_side(workspace, reader, a), _side(workspace, reader, b), parameters)
+    return compare(_side(workspace, reader, a, parameters), _side(workspace, reader, b, parameters), parameters)
 
 
-def _side(workspace: Workspace, reader: Reader, run: Run) -> Side:
+def _side(workspace: Workspace, reader: Reader, run: Run, parameters: Parameters) -> Side:
     store, scope = workspace.store, workspace.scope_of(run)
     frozen = store.runs.sets(run)
     model = {"model": run.model, "revision": scope.model.revision[:12] if scope else ""}
@@ -25,5 +25,5 @@ def _side(workspace: Workspace, reader: Reader, run: Run) -> Side:
         settings={name: str(value) for name, value in settings.items()},
         set_names=run.set_names,
         prompts=frozenset((item.prompt, item.target) for each in frozen for item in store.sets.items(each)),
-        sets=[scored for each in frozen if (scored := reader.scored_set(each, scope)).prompts],
+        sets=[scored for each in frozen if (scored := reader.scored_set(each, scope).exact_at(parameters)).prompts],
     )

@@ -13,6 +13,7 @@ from kattr.engine.workspace import Workspace
 from kattr.prompts.errors import KattrError
 from kattr.prompts.items import MID_SENTENCE, Item, ends_in_answer, make_item
 from kattr.store.runs import Run
+from kattr.store.sets import StoredSet
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,8 +42,12 @@ class Lab:
         objective: str = "probability",
         device: str = "auto",
         method: str = "ig",
+        precision: str = "float32",
     ) -> None:
-        self._settings, self._device = Settings(os.fspath(model), rule, objective, method), checked_device(device)
+        self._settings, self._device = (
+            Settings(os.fspath(model), rule, objective, method, precision),
+            checked_device(device),
+        )
         self._workspace = Workspace(workspace)
 
     def score(self, prompt: str, target: str) -> Scores:
@@ -71,15 +76,21 @@ class Lab:
     def neurons(self, name: str, t: float = 0.3, p: float = 0.5) -> np.ndarray:
         """A set's neurons as rows of (layer, index), strongest first. Scores the set if need be."""
         parameters, workspace = Parameters(t=t, p=p), self._workspace
-        if not self._scored_items(name):
-            return np.empty((0, 2), int)
-        scored = workspace.reader.scored_set(workspace.set_named(name), workspace.scope(self._settings))
-        return np.column_stack(scored.levels(parameters).ranked(t))
+        for dense in (False, True):  # a sweep's top neurons often suffice
+            stored = self._score(name, dense)
+            scored = workspace.reader.scored_set(stored, workspace.scope(self._settings))
+            if scored.exact_at(parameters) is scored:
+                break
+        return np.column_stack(scored.levels(parameters).ranked(t)) if scored.prompts else np.empty((0, 2), int)
+
+    def _score(self, name: str, dense: bool) -> StoredSet:
+        workspace, stored = self._workspace, self._workspace.set_named(name)
+        if workspace.store.results.count_missing(workspace.scope(self._settings), stored, dense)[0]:
+            self._complete(workspace.submit([stored], self._settings, self._device, dense or None))
+        return stored
 
     def _scored_items(self, name: str) -> list[Item]:
-        stored = self._workspace.set_named(name)
-        if self._workspace.store.results.count_missing(self._workspace.scope(self._settings), stored, dense=True)[0]:
-            self._complete(self._workspace.submit([stored], self._settings, self._device))
+        stored = self._score(name, dense=True)
         items = self._workspace.store.sets.items(stored)
         causal = bool(items) and self._workspace.is_causal(self._settings)
         return [item for item in items if not causal or ends_in_answer(item.prompt)]

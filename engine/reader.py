@@ -2,6 +2,7 @@
 
 from collections import OrderedDict
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
@@ -30,9 +31,7 @@ class Reader:
             return ScoredSet(stored.name, stored.kind, stored.size, [], (0, 0), self.scores)
         results = self._store.results
         revision, scored = self._sets.pop((stored, scope.id), (None, None))
-        if scored is None or (
-            revision != scope.revision and len(scored.prompts) != results.count_scored(scope, stored)
-        ):
+        if scored is None or (revision != scope.revision and self._has_grown(scored, stored, scope)):
             prompts = [each for each in self.scored(results.scored_items(scope, stored), scope) if each]
             shape = (scope.model.layers, scope.model.width)
             size = self._store.sets.count_usable(stored, scope.model.causal)
@@ -42,10 +41,19 @@ class Reader:
             self._sets.popitem(last=False)
         return scored
 
+    def _has_grown(self, scored: ScoredSet, stored: StoredSet, scope: Scope) -> bool:
+        count, dense = (
+            partial(self._store.results.count_scored, scope, stored),
+            sum(each.dense for each in scored.prompts),
+        )
+        return count() != len(scored.prompts) or (dense < len(scored.prompts) and count(dense=True) != dense)
+
     def scored(self, items: Sequence[Item], scope: Scope | None) -> list[Scored | None]:
         """Keeps nothing, so any thread may call it."""
         targets = self._store.results.summaries(scope, [(item.prompt, item.target) for item in items])
-        foils = self._store.results.summaries(scope, [(item.prompt, item.foil) for item in items])
+        pairs = [(item.prompt, item.foil) for item in items if item.foil]
+        found = iter(self._store.results.summaries(scope, pairs))
+        foils = [next(found) if item.foil else None for item in items]
         return [
             Scored(item, target, foil) if target and (foil or not item.foil) else None
             for item, target, foil in zip(items, targets, foils, strict=True)

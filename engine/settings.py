@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import dataclass
+from importlib.util import find_spec
 from pathlib import Path
 
 from kattr.engine.attribution.quadrature import checked_rule
@@ -11,6 +12,9 @@ from kattr.store.runs import Run
 DEFAULT_MODEL = "bert-base-multilingual-uncased"
 OBJECTIVES = ("probability", "logit")
 METHODS = ("ig", "activation", "gradient", "ablation", "shapley")
+PRECISIONS = ("float32", "tf32", "bfloat16")
+# A device that begins with this is a Ray cluster's address.
+RAY_PREFIX = "ray:"
 # Raise this when a change alters the scores, so that stored ones are not mistaken for new ones.
 ALGORITHM_VERSION = 1
 
@@ -21,9 +25,10 @@ class Settings:
     rule: str = "auto"
     objective: str = "probability"
     method: str = "ig"
+    precision: str = "float32"
 
     def __post_init__(self) -> None:
-        for name, allowed in (("objective", OBJECTIVES), ("method", METHODS)):
+        for name, allowed in (("objective", OBJECTIVES), ("method", METHODS), ("precision", PRECISIONS)):
             if getattr(self, name) not in allowed:
                 raise KattrError(
                     f"The {name} is '{getattr(self, name)}'; use {', '.join(allowed[:-1])} or {allowed[-1]}."
@@ -37,7 +42,7 @@ class Settings:
     def spec(self) -> str:
         """Everything but the model, in the one spelling that is hashed and stored."""
         choices = {"rule": self.rule, "objective": self.objective, "method": self.method}
-        return json.dumps(choices | {"precision": "float32", "algorithm": ALGORITHM_VERSION}, sort_keys=True)
+        return json.dumps(choices | {"precision": self.precision, "algorithm": ALGORITHM_VERSION}, sort_keys=True)
 
     @classmethod
     def of(cls, run: Run) -> "Settings":
@@ -46,17 +51,21 @@ class Settings:
     @classmethod
     def from_spec(cls, model: str, spec: str) -> "Settings":
         choices = json.loads(spec)
-        settings = cls(DEFAULT_MODEL, choices["rule"], choices["objective"], choices["method"])
+        settings = cls(DEFAULT_MODEL, choices["rule"], choices["objective"], choices["method"], choices["precision"])
         # A stored name is already resolved, and must not depend on this process's working directory.
         object.__setattr__(settings, "model", model)
         return settings
 
 
 def checked_device(device: str) -> str:
+    if device.startswith(RAY_PREFIX) and device.removeprefix(RAY_PREFIX).strip():
+        if not find_spec("ray"):
+            raise KattrError("Running on a cluster needs Ray. Install kattr with its extra: pip install 'kattr[ray]'.")
+        return device
     kind, colon, index = device.strip().lower().partition(":")
-    if (kind in ("auto", "cpu", "cuda") and not colon) or (kind == "cuda" and index.isdecimal()):
+    if (kind in ("auto", "cpu", "cuda", "all") and not colon) or (kind == "cuda" and index.isdecimal()):
         return f"cuda:{int(index)}" if colon else kind
-    raise KattrError(f"The device is '{device}'; use auto, cpu, cuda or cuda:N.")
+    raise KattrError(f"The device is '{device}'; use auto, cpu, cuda, cuda:N or all.")
 
 
 def _checked_model(name: str) -> str:

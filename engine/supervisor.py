@@ -5,18 +5,21 @@ import signal
 import subprocess
 import sys
 import time
+from collections import Counter
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import cache
 from importlib.metadata import version
 
 from kattr.engine.settings import ALGORITHM_VERSION
 from kattr.store import locks
+from kattr.store.runs import Run
 from kattr.store.store import Store
 from kattr.store.workers import Worker
 
 LOG_NAME = "worker.log"
 _STOPPED = "workers stopped because"
-_FRUITLESS_STARTS = 8
+_FRUITLESS_STARTS, _ENLISTMENTS = 8, 3
 _WORKER_ENVIRONMENT = {
     "DISABLE_SAFETENSORS_CONVERSION": "1",
     "HF_HUB_DISABLE_PROGRESS_BARS": "1",
@@ -29,6 +32,7 @@ class Supervisor:
         self._store = store
         self._children: list[subprocess.Popen[bytes]] = []
         self._starts, self._progress = 0, -1
+        self._enlisted: Counter[tuple[int, str]] = Counter()
 
     @property
     def stopped_because(self) -> str:
@@ -54,6 +58,16 @@ class Supervisor:
                 workers.remove(worker.id, died=not worker.stopping)
             for device in self._unserved():
                 self._start(device)
+
+    def enlist(self, devices: Sequence[str], run: Run) -> None:
+        """Starts a worker on each device that has none, if the run has work to share. Each gets a few tries."""
+        with self._store.db.writing():
+            served = {device for worker in self._store.workers.living() for device in worker.serves}
+            for device in devices if self._store.queue.has_waiting(run) and not self.stopped_because else ():
+                if device not in served and self._enlisted[run.id, device] < _ENLISTMENTS:
+                    self._enlisted[run.id, device] += 1
+                    self._spawn(device)
+        self.revive()
 
     def stop(self) -> list[Worker]:
         """Ends the workers at once. Finished batches are stored, and the rest stays queued."""
@@ -87,6 +101,10 @@ class Supervisor:
         if self._starts > _FRUITLESS_STARTS:
             store.preferences.set(_STOPPED, f"The worker keeps dying before it scores anything. See {log_path}.")
             return
+        self._spawn(device)
+
+    def _spawn(self, device: str) -> None:
+        store, log_path = self._store, self._store.folder / LOG_NAME
         worker_id = store.workers.register(device, _version())
         # The child inherits the lock, so it counts as alive from now, long before it has imported torch.
         with locks.hold(store.workers.lock_path(worker_id)) as lock, log_path.open("ab") as log:

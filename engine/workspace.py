@@ -29,11 +29,17 @@ from kattr.store.runs import Request, Run
 from kattr.store.sets import StoredSet
 from kattr.store.store import Store
 
+# A run of more prompts is a sweep, which keeps only summaries and top neurons.
+LARGEST_DENSE_RUN = 10_000
 _POLL_SECONDS = 0.1
 
 
 class WorkerStopped(KattrError):
     """A run that was being waited for has no worker, and will get none unasked."""
+
+
+def keeps_dense(sets: Sequence[StoredSet], chosen: bool | None = None) -> bool:
+    return sum(each.size for each in set(sets)) <= LARGEST_DENSE_RUN if chosen is None else chosen
 
 
 def workspace_folder(given: str | os.PathLike[str] | None = None) -> Path:
@@ -72,12 +78,14 @@ class Workspace:
     def scope_of(self, run: Run) -> Scope | None:
         return self.store.models.scope(run.scope) if run.scope else None
 
-    def submit(self, sets: Sequence[StoredSet], settings: Settings, device: str = "auto") -> Run:
-        """Queues what is not scored yet, and sees that a worker takes it."""
+    def submit(
+        self, sets: Sequence[StoredSet], settings: Settings, device: str = "auto", dense: bool | None = None
+    ) -> Run:
+        """Queues what is not scored yet, and sees that a worker takes it. `dense` overrides the rule for sweeps."""
         sets = list(dict.fromkeys(sets))
         if not any(each.size for each in sets):
             raise KattrError("There are no prompts to score.")
-        request = Request(settings.model, settings.spec, checked_device(device))
+        request = Request(settings.model, settings.spec, checked_device(device), dense=keeps_dense(sets, dense))
         run = self.store.runs.create(request, sets, self.scope(settings))
         if run.active:
             self.supervisor.wake()
@@ -88,14 +96,14 @@ class Workspace:
         device = checked_device(device)
         name = f"({len(items):,} prompts)" if len(items) != 1 else items[0].prompt[:MAX_NAME_LENGTH]
         loose = self.store.sets.freeze(make_set(name, items))
-        return self.submit([loose], settings, device)
+        return self.submit([loose], settings, device, dense=True)
 
     def run_again(self, run: Run, device: str = "auto") -> Run:
         if run.job:
             from kattr.engine.experiments.starting import Experimenter  # which is built on this class
 
             return Experimenter(self, Settings.of(run), device).again(run)
-        return self.submit(self.store.runs.sets(run), Settings.of(run), device)
+        return self.submit(self.store.runs.sets(run), Settings.of(run), device, run.dense)
 
     def is_causal(self, settings: Settings) -> bool:
         """Reads the model's config if no worker has identified it yet."""

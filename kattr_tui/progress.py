@@ -62,4 +62,4 @@ def describe_estimate(expected: Estimate) -> str:
     return (
         f"{counted(expected.prompts, 'prompt')} to score: about {duration(expected.seconds)} ({basis}) "
         f"and {size_text(expected.disk_bytes)} of disk, {room} {size_text(expected.free_bytes)} free."
-    )
+    ) + " It keeps each prompt's top neurons only." * (not expected.dense)

@@ -13,13 +13,14 @@ from kattr.store.workers import Worker
 
 # Counting a huge set again and again would take time from the worker, so it gets this share at most.
 _SHARE_SPENT_COUNTING = 0.1
+_COUNTED_AT_ONCE = 2000
 
 
 @dataclass(frozen=True)
 class Snapshot:
     sets: tuple[StoredSet, ...] = ()
     scope: Scope | None = None
-    scored: Mapping[int, int] = field(default_factory=dict)  # by list id
+    scored: Mapping[int, int | None] = field(default_factory=dict)  # by list id; None until it is counted
     runs: tuple[Run, ...] = ()
     workers: tuple[Worker, ...] = ()
     stopped_because: str = ""
@@ -42,6 +43,7 @@ class Observer:
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
         self._counts: dict[tuple[int, int], _Count] = {}
+        self._put_off: set[tuple[int, int]] = set()
 
     def snapshot(self, settings: Settings, opened: Run | None) -> Snapshot:
         workspace = self._workspace
@@ -53,7 +55,10 @@ class Observer:
         runs, workers = tuple(store.runs.current()), tuple(store.workers.living())
         return Snapshot(tuple(sets), scope, scored, runs, workers, supervisor.stopped_because, opened, usable)
 
-    def _scored(self, stored: StoredSet, scope: Scope) -> int:
+    def _scored(self, stored: StoredSet, scope: Scope) -> int | None:
+        if stored.size > _COUNTED_AT_ONCE and (stored.list_id, scope.id) not in self._put_off:
+            self._put_off.add((stored.list_id, scope.id))  # until the next snapshot, so that this one is quick
+            return None
         count, started = self._counts.get((stored.list_id, scope.id)), time.monotonic()
         if count is None or (count.revision != scope.revision and started > count.fresh_until):
             scored = self._workspace.store.results.count_scored(scope, stored)

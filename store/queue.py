@@ -35,15 +35,28 @@ class Queue:
     def __init__(self, db: Database) -> None:
         self._db, self._runs, self._results = db, Runs(db), Results(db)
 
-    def next_run(self, devices: Sequence[str]) -> Run | None:
+    def next_run(self, devices: Sequence[str], worker_id: int = 0) -> Run | None:
+        """Only a run on `all` is shared with another worker."""
         run_id = self._db.value(
-            f"SELECT id FROM runs WHERE {IS_ACTIVE} AND device IN (SELECT value FROM json_each(?)) "
-            f"AND EXISTS (SELECT 1 FROM tasks WHERE run = runs.id AND {_WAITING}) ORDER BY priority DESC, id LIMIT 1",
-            [json.dumps(list(devices))],
+            f"SELECT id FROM runs WHERE {IS_ACTIVE} AND device IN (SELECT value FROM json_each(:devices)) "
+            f"AND EXISTS (SELECT 1 FROM tasks WHERE run = runs.id AND {_WAITING}) AND (device = 'all' OR NOT EXISTS "
+            "(SELECT 1 FROM tasks WHERE run = runs.id AND error IS NULL AND worker IS NOT NULL AND worker != :worker)) "
+            "ORDER BY priority DESC, id LIMIT 1",
+            {"devices": json.dumps(list(devices)), "worker": worker_id},
         )
         return run_id and self._runs.get(run_id)
 
-    def claim(self, run: Run, worker_id: int, limit: int) -> list[Task]:
+    def has_waiting(self, run: Run) -> bool:
+        return bool(self._db.one(f"SELECT 1 FROM tasks WHERE run = ? AND {_WAITING} LIMIT 1", [run.id]))
+
+    def workers_on(self, run: Run) -> int:
+        """At least 1."""
+        claimed = "SELECT 1 FROM tasks WHERE run = ? AND error IS NULL AND worker = workers.id"
+        sql = f"SELECT count(*) FROM workers WHERE EXISTS ({claimed})"
+        return max(1, self._db.value(sql, [run.id]))
+
+    def claim(self, run: Run, worker_id: int, limit: int, ahead: bool = False) -> list[Task]:
+        """A worker that claims `ahead` is still busy, so it gets no task that must run alone."""
         with self._db.writing():
             rows = self._db.all(
                 "SELECT t.id, deaths, prompt, target, foil FROM tasks t JOIN run_sets s ON s.id = run_set "
@@ -52,7 +65,7 @@ class Queue:
                 "ORDER BY deaths, t.id LIMIT ?",
                 [run.id, limit],
             )
-            rows = [row for row in rows if row["deaths"] < DEATHS_BEFORE_ISOLATION] or rows[:1]
+            rows = [row for row in rows if row["deaths"] < DEATHS_BEFORE_ISOLATION] or ([] if ahead else rows[:1])
             self._db.change_many("UPDATE tasks SET worker = ? WHERE id = ?", [(worker_id, row["id"]) for row in rows])
         return [Task(row["id"], row["prompt"], tuple(filter(None, (row["target"], row["foil"])))) for row in rows]
 
@@ -72,6 +85,11 @@ class Queue:
                 f"UPDATE tasks SET error = ?, worker = NULL {ours}",
                 [(each.error, each.task.id, worker_id) for each in outcomes if each.error is not None],
             )
+            if counts["computed"]:  # the claim is moving, so the rest of it is cleared of earlier deaths
+                self._db.change(
+                    "UPDATE tasks SET deaths = 0 WHERE run = ? AND error IS NULL AND worker = ? AND deaths > 0",
+                    [run.id, worker_id],
+                )
             self._runs.advance(run.id, **counts, failed=failed, seconds=seconds)
 
     def keep(self, scope: Scope, outcomes: Sequence[Outcome]) -> None:

@@ -14,6 +14,7 @@ from kattr.store.database import Database
 from kattr.store.models import Scope
 from kattr.store.sets import ITEM_COLUMNS, StoredSet
 
+TOP_NEURONS = 256
 _ANSWER_IS_SCORED = """EXISTS (
     SELECT 1 FROM lookups l WHERE scope = :scope AND l.prompt = items.prompt AND answer = {}
     AND (NOT :dense OR EXISTS (SELECT 1 FROM dense_scores d WHERE d.result = l.result))

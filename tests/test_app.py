@@ -94,7 +94,7 @@ def test_the_app_does_not_import_torch():
 
 async def test_tabs_and_sets_follow_the_mouse(workspace, tiny):
     async with running_app(workspace, tiny, (160, 45)) as app:
-        await app.pilot.click(offset=(app.screen.split("\n")[1].index("Overlap"), 1))
+        await app.pilot.click(offset=(app.screen.split("\n")[1].index("2 Ove"), 1))
         await app.sees("Which neurons do two facts share?")
         await app.pilot.double_click(offset=(5, 4))
         await app.sees("D italy-en")

@@ -27,6 +27,7 @@ def test_reproduce_writes_twelve_figures_and_every_view_exports(kattr, tmp_path,
     assert not re.search('(src|href)="(?!data:|#)', page)
     assert "$\\frac$ &lt;b&gt;" in page
 
+    kattr("compare", *VIEWS["methods"].examples, "--limit", 2)
     for name in VIEWS:
         sets = [HOSTILE] if VIEWS[name].examples == ("agreement",) else []
         for suffix in ("csv", "json", "svg"):
@@ -36,7 +37,7 @@ def test_reproduce_writes_twelve_figures_and_every_view_exports(kattr, tmp_path,
         assert list(csv.DictReader((tmp_path / "view.csv").read_text().splitlines())) == [
             {key: "" if value is None else str(value) for key, value in row.items()} for row in rows
         ]
-        assert "n = " in "".join(ElementTree.parse(tmp_path / "view.svg").getroot().itertext())
+        assert "n =" in "".join(ElementTree.parse(tmp_path / "view.svg").getroot().itertext())
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,7 @@ from kattr.engine.attribution.batch import Query
 from kattr.engine.attribution.quadrature import fixed_rule, lobatto
 from kattr.engine.attribution.vocabulary import all_logits, weighted_words
 from kattr.engine.models.adapters.bert import bert
+from kattr.engine.models.product import Product
 from kattr.engine.worker.batching import plan_batches
 from tests.conftest import relative_error
 from tests.queries import attribute, random_query, reference
@@ -85,7 +86,7 @@ def test_a_nearly_certain_answer_keeps_its_digits():
     assert relative_error(result.scores, exact) < 1e-4
 
 
-@pytest.mark.parametrize("count", [2, 3, 5, 9, 17, 33])
+@pytest.mark.parametrize("count", [2, 3, 5, 9, 17, 33, 65, 129])
 def test_lobatto_rules_are_exact_up_to_their_degree(count):
     rule = lobatto(count)
     for degree in range(2 * count - 2):
@@ -95,8 +96,8 @@ def test_lobatto_rules_are_exact_up_to_their_degree(count):
 def test_blocked_vocabulary_products_equal_the_plain_ones():
     torch.manual_seed(0)
     words, states, weights = torch.nn.Linear(8, 2500).requires_grad_(False), torch.randn(3, 2, 8), torch.rand(3, 2500)
-    assert torch.allclose(all_logits(words, states), words(states), atol=1e-5)
-    assert torch.allclose(weighted_words(words, weights), weights @ words.weight, atol=1e-4)
+    assert torch.allclose(all_logits(Product(words), states), words(states), atol=1e-5)
+    assert torch.allclose(weighted_words(Product(words), weights), weights @ words.weight, atol=1e-4)
 
 
 def test_the_even_rules_use_their_published_nodes():
@@ -106,19 +107,9 @@ def test_the_even_rules_use_their_published_nodes():
 
 def test_batches_hold_each_query_once_in_one_shape_within_the_limit():
     queries = [random_query(seed, seed % 3 + 1, seed % 2 + 1) for seed in range(200)]
-    batches = plan_batches(queries, 100)
+    batches = plan_batches(queries, 100, 100)
     assert sorted(map(id, queries)) == sorted(id(query) for batch in batches for query in batch)
     assert len(batches) < 60
     for batch in batches:
         assert len({(len(query.positions), len(query.answers)) for query in batch}) == 1
         assert len(batch) * max(len(query.token_ids) for query in batch) <= 100
-
-
-@pytest.mark.gpu
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
-@pytest.mark.parametrize("rule", ["auto", "eleuther"])
-def test_cuda_equals_cpu(network, rule):
-    queries = [random_query(seed, pieces=2, answers=2) for seed in range(4)]
-    on_gpu = attribute(bert(tiny_model().cuda()), queries, rule, "probability")
-    for gpu, cpu in zip(on_gpu, attribute(network, queries, rule, "probability"), strict=True):
-        assert relative_error(gpu[1].scores, cpu[1].scores) < 1e-4

@@ -5,8 +5,6 @@ import os
 import pty
 import signal
 import subprocess
-import sys
-import time
 
 import pytest
 
@@ -14,8 +12,8 @@ from kattr.engine import supervisor
 from kattr.engine.settings import Settings
 from kattr.engine.workspace import WorkerStopped, Workspace
 from kattr.prompts.items import Item, make_set
+from tests.processes import KATTR, command, until
 
-KATTR = [sys.executable, "-P", "-m", "kattr_tui.cli"]
 PROMPTS = 240
 
 
@@ -26,18 +24,6 @@ def workspace():
     opened.store.sets.add([make_set("long", items), make_set("renamed", items[::-1])])
     yield opened
     opened.supervisor.stop()
-
-
-def until(condition):
-    deadline = time.monotonic() + 120
-    while not (value := condition()):
-        assert time.monotonic() < deadline, "timed out"
-        time.sleep(0.01)
-    return value
-
-
-def command(*arguments, **options):
-    return subprocess.run([*KATTR, *arguments], capture_output=True, text=True, timeout=180, check=True, **options)
 
 
 def test_a_run_survives_its_terminal_and_kill_9_and_is_then_cached(workspace, tiny):

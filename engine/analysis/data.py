@@ -127,6 +127,7 @@ class ViewData:
     notes: tuple[str, ...] = ()
     unscored: tuple[str, ...] = ()  # names of the sets that have prompts still to score
     missing: int = 0  # how many such prompts
+    too_sparse: int = 0  # how many of those are scored, but kept too few neurons for this view
     summary: Mapping[str, Any] = field(default_factory=dict)  # an experiment's results, for JSON
 
 

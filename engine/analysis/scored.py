@@ -3,12 +3,14 @@
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
+from itertools import compress
 from typing import Any, TypeVar
 
 import numpy as np
 
 from kattr.engine.analysis.parameters import Parameters
 from kattr.engine.analysis.selection import Levels, fact_levels, prompt_levels, union
+from kattr.engine.analysis.sparse import fact_neurons, floor, top_floor
 from kattr.prompts.items import Item
 from kattr.store.results import Summary
 
@@ -32,6 +34,10 @@ class Scored:
     def unequal(self) -> bool:
         """Forms with different numbers of tokens have different inputs, so their scores do not compare."""
         return self.foil is not None and len(self.foil.tokens) != len(self.target.tokens)
+
+    @property
+    def dense(self) -> bool:
+        return self.target.dense and (self.foil is None or self.foil.dense)
 
     @property
     def imprecise(self) -> bool:
@@ -61,6 +67,7 @@ class ScoredSet:
     shape: tuple[int, int]  # layers, width
     scores: Callable[[Summary], np.ndarray]
     skipped: int = 0  # prompts that a causal model cannot score, which `size` leaves out
+    too_sparse: int = 0  # prompts that are left out because only their top neurons were kept
 
     def __post_init__(self) -> None:
         self._derived: dict[Hashable, Any] = {}
@@ -79,22 +86,86 @@ class ScoredSet:
     def known(self) -> "ScoredSet":
         return self.derived("known", lambda: self.part(self.name, [each for each in self.prompts if each.known]))
 
+    def exact_at(self, parameters: Parameters | None) -> "ScoredSet":
+        """Without the results that kept too little for this t; with None, without all that are not dense."""
+        exact = self._floors(parameters.absolute) <= np.float32(parameters.t) if parameters else self._dense
+        if exact.all():
+            return self
+        kept = self.derived(("exact", exact.tobytes()), lambda: self.part(self.name, [*compress(self.prompts, exact)]))
+        kept.size, kept.skipped, kept.too_sparse = self.size, self.skipped, int((~exact).sum())
+        return kept
+
     def facts(self) -> list[list[Scored]]:
-        grouped = defaultdict(list)
-        for each in self.prompts:
-            grouped[each.item.fact_key].append(each)
-        return list(grouped.values())
+        def group() -> list[list[Scored]]:
+            grouped = defaultdict(list)
+            for each in self.prompts:
+                grouped[each.item.fact_key].append(each)
+            return list(grouped.values())
+
+        return self.derived("facts", group)
+
+    def all_scores(self, summary: Summary) -> np.ndarray:
+        """[layers, width], with 0 for those that were not kept."""
+        if summary.dense:
+            return self.scores(summary)
+        scores = np.zeros(self.shape, np.float32)
+        scores.flat[summary.top_neurons] = summary.top_scores
+        return scores
 
     def fact_levels(self, fact: Sequence[Scored], parameters: Parameters) -> np.ndarray:
-        levels = [prompt_levels(self.scores(each.target), parameters.absolute) for each in fact]
+        levels = [prompt_levels(self.all_scores(each.target), parameters.absolute) for each in fact]
         return fact_levels(levels, parameters.p)
 
     def levels(self, parameters: Parameters) -> Levels:
         """A set's neurons are the union of its facts' neurons."""
-        return self.derived(
-            ("levels", parameters.p, parameters.absolute),
-            lambda: union((self.fact_levels(fact, parameters) for fact in self.facts()), self.shape),
+
+        def compute() -> Levels:
+            dense = [fact for fact in self.facts() if any(each.target.dense for each in fact)]
+            levels = union((self.fact_levels(fact, parameters) for fact in dense), self.shape)
+            if len(dense) < len(self.facts()):
+                np.maximum.at(levels.values.reshape(-1), *self._top_by_fact(parameters)[1:])
+            return Levels(levels.values, float(self._floors(parameters.absolute).max(initial=0)))
+
+        return self.derived(("levels", parameters.p, parameters.absolute), compute)
+
+    def selected_by_fact(self, parameters: Parameters) -> tuple[np.ndarray, np.ndarray]:
+        """Each pair of a fact's place and a neuron that it selects. Reads dense scores only where t needs them."""
+        t, absolute, facts = np.float32(parameters.t), parameters.absolute, self.facts()
+        floors = self.derived(
+            ("top floors", absolute),
+            lambda: np.array([max(top_floor(p.target, absolute) for p in f) for f in facts], np.float32),
         )
+        places, neurons, levels = self._top_by_fact(parameters)
+        chosen = (levels > t) & (floors <= t)[places]
+        deep = {
+            place: np.flatnonzero(self.fact_levels(facts[place], parameters) > t)
+            for place in np.flatnonzero(floors > t)
+        }
+        more_places = [np.full(len(found), place) for place, found in deep.items()]
+        return np.concatenate([places[chosen], *more_places]), np.concatenate(
+            [neurons[chosen].astype(int), *deep.values()]
+        )
+
+    def _top_by_fact(self, parameters: Parameters) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Places of facts, neurons and levels."""
+
+        def compute() -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+            found = [fact_neurons([p.target for p in fact], parameters.p, parameters.absolute) for fact in self.facts()]
+            places = np.repeat(np.arange(len(found)), [len(neurons) for neurons, _ in found])
+            return places, np.concatenate([each[0] for each in found]), np.concatenate([each[1] for each in found])
+
+        return self.derived(("top", parameters.p, parameters.absolute), compute)
+
+    @property
+    def _dense(self) -> np.ndarray:
+        return self.derived("dense", lambda: np.array([each.dense for each in self.prompts], bool))
+
+    def _floors(self, absolute: bool) -> np.ndarray:
+        def compute() -> np.ndarray:
+            by_prompt = (max(floor(s, absolute) for s in (each.target, each.foil) if s) for each in self.prompts)
+            return np.fromiter(by_prompt, np.float32, len(self.prompts))
+
+        return self.derived(("floors", absolute), compute)
 
 
 def layer_statistics(summaries: Sequence[Summary], parameters: Parameters) -> np.ndarray:

@@ -15,16 +15,18 @@ _FEW_PROMPTS = 48
 class Levels:
     """For each neuron, the t below which it is selected. Moving t is then one comparison."""
 
-    def __init__(self, values: np.ndarray) -> None:
+    def __init__(self, values: np.ndarray, floor: float = 0) -> None:
         self.values = values  # [layers, width], float32
+        self.floor = floor  # the lowest t that they answer exactly
 
     def at(self, t: float) -> np.ndarray:
         return self.values > np.float32(t)
 
     def counts(self, thresholds: np.ndarray) -> np.ndarray:
-        """Selected neurons: [thresholds, layers]."""
+        """Selected neurons: [thresholds, layers]. NaN below the floor."""
         limits = thresholds.astype(np.float32)
-        return np.stack([len(layer) - layer.searchsorted(limits, "right") for layer in self._sorted], 1)
+        counts = np.stack([len(layer) - layer.searchsorted(limits, "right") for layer in self._sorted], 1)
+        return np.where(limits[:, None] < self.floor, np.nan, counts) if self.floor else counts
 
     def ranked(self, t: float) -> tuple[np.ndarray, np.ndarray]:
         """Layers and indices of the selected neurons, best first."""
@@ -33,10 +35,10 @@ class Levels:
         return layers[order], indices[order]
 
     def __and__(self, other: "Levels") -> "Levels":
-        return Levels(np.minimum(self.values, other.values))
+        return Levels(np.minimum(self.values, other.values), max(self.floor, other.floor))
 
     def __or__(self, other: "Levels") -> "Levels":
-        return Levels(np.maximum(self.values, other.values))
+        return Levels(np.maximum(self.values, other.values), max(self.floor, other.floor))
 
     @cached_property
     def _sorted(self) -> np.ndarray:

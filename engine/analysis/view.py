@@ -22,9 +22,10 @@ class NothingToShow(KattrError):
 
 
 class NotScored(NothingToShow):
-    def __init__(self, names: Sequence[str]) -> None:
-        super().__init__(f"Not scored yet: {listed(names)}.")
-        self.names = tuple(names)
+    def __init__(self, sets: Sequence[ScoredSet]) -> None:
+        self.names, self.too_sparse = tuple(each.name for each in sets), any(each.too_sparse for each in sets)
+        problem = "Only the top neurons were kept, and this needs more" if self.too_sparse else "Not scored yet"
+        super().__init__(f"{problem}: {listed(self.names)}.")
 
 
 class NotCompared(NothingToShow):
@@ -40,6 +41,7 @@ class View:
     uses: tuple[str, ...]  # the parameters that change it, besides known_only
     fewest_sets: int = 1
     control: str = ""  # a built-in set that joins the fewest sets as a baseline
+    needs_dense: bool = False  # whether it reads every score, whatever t is
     experiment: str = ""  # in place of `compute`: the kind of experiment whose latest findings it shows
 
     def examples_for(self, causal: bool) -> tuple[str, ...]:
@@ -63,8 +65,10 @@ def show(view: View, sets: Sequence[ScoredSet], parameters: Parameters) -> ViewD
     assert view.compute
     if len(sets) < view.fewest_sets:
         raise NothingToShow(f"The {view.name} view needs at least {counted(view.fewest_sets, 'set')}.")
+    if view.needs_dense or "t" in view.uses:
+        sets = [each.exact_at(None if view.needs_dense else parameters) for each in sets]
     usable, notes = usable_sets(sets, parameters, view.fewest_sets)
-    unscored = tuple(each.name for each in sets if len(each.prompts) < each.size)
+    unscored = [each for each in sets if len(each.prompts) < each.size]
     compute = partial(view.compute, usable, parameters)
     chosen = (view.name, *usable[1:], *(getattr(parameters, name) for name in view.uses))
     try:
@@ -74,7 +78,13 @@ def show(view: View, sets: Sequence[ScoredSet], parameters: Parameters) -> ViewD
             raise NotScored(unscored) from None
         raise
     missing = sum(each.size - len(each.prompts) for each in sets)
-    return replace(data, notes=(*data.notes, *notes), unscored=unscored, missing=missing)
+    return replace(
+        data,
+        notes=(*data.notes, *notes),
+        unscored=tuple(each.name for each in unscored),
+        missing=missing,
+        too_sparse=sum(each.too_sparse for each in sets),
+    )
 
 
 def usable_sets(sets: Sequence[ScoredSet], parameters: Parameters, needed: int) -> tuple[list[ScoredSet], list[str]]:
@@ -89,7 +99,7 @@ def usable_sets(sets: Sequence[ScoredSet], parameters: Parameters, needed: int) 
         return empty if len(required) - len(empty) < needed else []
 
     if empty := lacking(sets):
-        if unscored := [each.name for each in sets if each.size and not each.prompts]:
+        if unscored := [each for each in sets if each.size and not each.prompts]:
             raise NotScored(unscored)
         causal = f" {MID_SENTENCE}" if any(each.skipped for each in empty) else ""
         raise NothingToShow(f"No {'usable ' * bool(causal)}prompts in {listed(each.name for each in empty)}.{causal}")

@@ -7,6 +7,7 @@ import numpy as np
 
 from kattr.engine.analysis.parameters import Parameters
 from kattr.engine.analysis.scored import ScoredSet
+from kattr.prompts.display import counted
 
 _LISTED = 6
 
@@ -26,6 +27,11 @@ def number(value: float | np.floating | np.ndarray) -> str:
 def listed(values: Iterable[object]) -> str:
     texts = [f"{value:,}" if isinstance(value, int) else str(value) for value in values]
     return ", ".join(texts[:_LISTED]) + (", …" if len(texts) > _LISTED else "")
+
+
+def missing_prompts(missing: int, too_sparse: int) -> str:
+    parts = {"not scored": missing - too_sparse, "with too few neurons kept": too_sparse}
+    return " and ".join(f"{counted(count, 'prompt')} {why}" for why, count in parts.items() if count)
 
 
 def busiest_layers(counts: np.ndarray) -> str:

@@ -16,7 +16,7 @@ from torch.linalg import vector_norm
 from kattr.engine.attribution.integral import Integrator
 from kattr.engine.attribution.quadrature import EVEN_STEPS, lobatto
 
-_REFINEMENTS = tuple(lobatto(count) for count in (5, 9, 17, 33))
+_REFINEMENTS = tuple(lobatto(count) for count in (5, 9, 17, 33, 65, 129))
 # Fitted on mBERT; docs/method.md says how.
 _ERROR_PER_RESIDUAL = 0.6
 _ERROR_PER_MOVE = 0.4

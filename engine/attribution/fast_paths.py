@@ -25,6 +25,7 @@ class FastPaths:
 
     def __init__(self, network: FastNetwork, batch: Batch, objective: Objective, budget: int) -> None:
         self._network, self._objective, self._budget = network, objective, budget
+        self._unembedding = network.product(network.unembedding)
         stream, self._batch = network.start(batch)
         self._projected: list[Projected] = []
         streams, activations = [], []
@@ -37,11 +38,13 @@ class FastPaths:
         states = network.read_out(stream)
         value, scale, gradients = self._differentiate(states, batch, streams)
 
-        self.logits = all_logits(network.unembedding, states.detach())
+        self.logits = all_logits(self._unembedding, states.detach())
         self.activations = torch.stack(activations)
         # Both [layers, prompts, pieces, hidden]: the stream at the answer, and what the activations added to it.
         self._streams = torch.stack([self._at_answer(layer, each.detach()) for layer, each in enumerate(streams)])
-        self._outputs = torch.stack([a @ network.value_vectors(layer).T for layer, a in enumerate(activations)])
+        self._outputs = torch.stack(
+            [a @ network.value_vectors(layer).to(a.dtype).T for layer, a in enumerate(activations)]
+        )
         by_answer = [torch.stack([self._at_answer(*pair) for pair in enumerate(each)]) for each in gradients]
         self.clean = Samples(value.expand(network.layers, -1, -1), torch.stack(by_answer, 2) * scale[..., None, None])
 
@@ -55,14 +58,13 @@ class FastPaths:
     @torch.no_grad()
     def values(self, points: Points) -> Tensor:
         passes = (self._resume(points, span) for span in self._spans(points))
-        unembedding = self._network.unembedding
-        return torch.cat([evaluate(self._objective, unembedding, s, b.answers).value for s, b, _ in passes])
+        return torch.cat([evaluate(self._objective, self._unembedding, s, b.answers).value for s, b, _ in passes])
 
     def to_neurons(self, gradient: Tensor) -> Tensor:
         scale = gradient.abs().amax((-2, -1), keepdim=True).clamp_(min=1e-300)
         unit = (gradient / scale).to(self.activations.dtype)
         scores = [
-            ((unit[layer] @ self._network.value_vectors(layer)) * activations[:, None]).sum(2)
+            ((unit[layer] @ self._network.value_vectors(layer).to(unit.dtype)) * activations[:, None]).sum(2)
             for layer, activations in enumerate(self.activations)
         ]
         return torch.stack(scores) * scale[..., 0]
@@ -113,7 +115,7 @@ class FastPaths:
         self, states: Tensor, batch: Batch, inputs: list[Tensor]
     ) -> tuple[Tensor, Tensor, list[tuple[Tensor, ...]]]:
         """F, its scale, and per answer the unscaled gradient of each input. Answers share the forward pass."""
-        found = evaluate(self._objective, self._network.unembedding, states, batch.answers)
+        found = evaluate(self._objective, self._unembedding, states, batch.answers)
         directions = found.direction.unbind(1)
         gradients = [
             torch.autograd.grad(states, inputs, direction, retain_graph=index < len(directions) - 1)

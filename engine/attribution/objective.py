@@ -3,12 +3,13 @@
 from dataclasses import dataclass
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from kattr.engine.attribution.vocabulary import all_logits, weighted_words
+from kattr.engine.models.product import Product
 
-# Rows of logits held at once; 256 rows of a 100,000-word vocabulary take 100 MB.
-_LOGIT_ROWS = 256
+# Rows of logits held at once. With 100,000 words, 128 rows take 50 MB.
+_CPU_ROWS, _GPU_ROWS = 128, 2048
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,7 @@ class Evaluation:
 
 
 @torch.no_grad()
-def evaluate(objective: Objective, unembedding: nn.Linear, states: Tensor, answers: Tensor) -> Evaluation:
+def evaluate(objective: Objective, unembedding: Product, states: Tensor, answers: Tensor) -> Evaluation:
     """`states` is [rows, pieces, hidden] and `answers` is [rows, answers, pieces]."""
     answer_vectors = unembedding.weight[answers]
     logits = _logits_of(unembedding, states[:, None], answers)
@@ -37,19 +38,22 @@ def evaluate(objective: Objective, unembedding: nn.Linear, states: Tensor, answe
         value = logits.sum(-1)
         return Evaluation(value, torch.ones_like(value), answer_vectors)
 
-    parts = [_rivals(objective, unembedding, rows) for rows in states.flatten(0, 1).split(_LOGIT_ROWS)]
+    parts = [
+        _rivals(objective, unembedding, rows)
+        for rows in states.flatten(0, 1).split(_CPU_ROWS if states.is_cpu else _GPU_ROWS)
+    ]
     best, odds, pull = (torch.cat(part).unflatten(0, states.shape[:2])[:, None] for part in zip(*parts, strict=True))
     log_probability = logits - _logits_of(unembedding, states[:, None], best) - odds.double().log1p()
     value = log_probability.sum(-1).exp()
     return Evaluation(value, value, answer_vectors - unembedding.weight[best] + pull)
 
 
-def _logits_of(unembedding: nn.Linear, states: Tensor, tokens: Tensor) -> Tensor:
+def _logits_of(unembedding: Product, states: Tensor, tokens: Tensor) -> Tensor:
     logits = (unembedding.weight[tokens].double() * states.double()).sum(-1)
     return logits if unembedding.bias is None else logits + unembedding.bias[tokens]
 
 
-def _rivals(objective: Objective, unembedding: nn.Linear, states: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+def _rivals(objective: Objective, unembedding: Product, states: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """Per row: the best token, the odds against it, and the gradient of its log-probability.
 
     The best token is left out of the sums, because 1 − p would lose its digits when p is near 1.

@@ -17,8 +17,9 @@ from kattr.engine.models.checkpoint import Checkpoint
 from kattr.engine.models.network import Network
 from kattr.engine.reader import Reader
 from kattr.engine.settings import Settings
+from kattr.engine.worker.computing import Assignment, Computer
 from kattr.engine.worker.predicting import guesses_for
-from kattr.engine.worker.scoring import Scorer
+from kattr.engine.worker.scoring import Claim
 from kattr.prompts.errors import KattrError
 from kattr.prompts.items import MID_SENTENCE, Item, ends_in_answer
 from kattr.store.edits import Edit
@@ -105,11 +106,10 @@ class Bench:
     def score(self, items: Sequence[Item], settings: Settings, reuse: bool) -> list[Outcome]:
         """Scores the items' targets and stores the results. Outcomes come in the items' order."""
         store, model = self._store, self._scope.model
-        scorer = Scorer(model.identity, self.encoder, settings, lambda _: self.budget, dense=True)
+        assignment = Assignment(model.identity, settings, dense=True)
         tasks = [Task(place, item.prompt, (item.target,)) for place, item in enumerate(items)]
-        batches = scorer.score(
-            tasks, lambda keys: store.results.known(keys if reuse else (), True), lambda: self.network
-        )
+        claim = Claim(tasks, self.encoder, assignment, lambda keys: store.results.known(keys if reuse else (), True))
+        batches = claim.outcomes(Computer(self.network, self.encoder, assignment, self.budget))
         outcomes = sorted((outcome for batch in batches for outcome in batch), key=lambda outcome: outcome.task.id)
         store.queue.keep(store.models.ensure_scope(model, settings.spec), outcomes)
         return outcomes

@@ -38,7 +38,7 @@ class Architecture:
     def outline(self, name: str, config: Any) -> Network:
         """The network without weights, so that its shape is known, or it is refused, before any download."""
         with torch.device("meta"):
-            model = self.loader.from_config(config, trust_remote_code=False)
+            model = self.loader.from_config(config, dtype=torch.float32, trust_remote_code=False)
         if any(_NORMED_OUTPUT.search(part) for part, _ in model.named_modules()):
             raise _refusal(name, f"({config.model_type}) {_STEP}")
         found = self.adapter or (_down_projections(model) and isinstance(model.get_output_embeddings(), nn.Linear))

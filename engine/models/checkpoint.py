@@ -1,6 +1,7 @@
 """One model at one fixed version. Its weights load only when something must be computed."""
 
-from collections.abc import Iterator
+import gc
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,7 @@ from kattr.engine.models.architectures import longest_input, recognise
 from kattr.engine.models.encoding import Encoder
 from kattr.engine.models.network import Network
 from kattr.engine.models.overlay import overlaid
+from kattr.engine.models.precision import Storage, choose_storage, use_precision
 from kattr.prompts.errors import KattrError
 from kattr.store.edits import Edit
 from kattr.store.models import Model
@@ -24,7 +26,7 @@ class Checkpoint:
         self.name, self.fingerprint = name, folder.fingerprint(name)
         self.edit: Edit | None = None  # the overlay that `model` and `network` stand for
         self._network: Network | None = None
-        self._worn, self._wearing = "", ExitStack()
+        self._worn, self._wearing, self._rounds = "", ExitStack(), False
         if known:
             revision = known.revision
         elif not folder.is_folder(name):
@@ -37,9 +39,10 @@ class Checkpoint:
         with self._loading():
             self.architecture = recognise(name, PretrainedConfig.get_config_dict(name, **self._source)[0])
             config = AutoConfig.from_pretrained(name, trust_remote_code=False, **self._source)
+            self._saved_as = config.dtype
             outline = self.architecture.outline(name, config)
             tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=False, **self._source)
-        causal = self.architecture.causal
+        causal, self._parameters = self.architecture.causal, outline.model.num_parameters()
         # Given no vocabulary file, transformers builds a tokenizer of special tokens alone.
         if len(tokenizer) <= len(tokenizer.all_special_ids) or not (causal or tokenizer.mask_token):
             raise KattrError(f"'{name}' has no tokenizer{'' if causal else ' with a mask token'}. Save one beside it.")
@@ -58,8 +61,18 @@ class Checkpoint:
     def model(self) -> Model:
         return self.edit.applied_to(self.original) if self.edit else self.original
 
-    def network(self, device: torch.device, report: hub.Report) -> Network:
-        self._network = self._network or self._load(device, report)
+    def network(
+        self,
+        device: torch.device,
+        report: hub.Report,
+        precision: str = "float32",
+        free_bytes: Callable[[], int] = lambda: 2**62,
+    ) -> Network:
+        use_precision(precision, device)
+        if self._network is None or self._rounds != (precision == "bfloat16"):
+            self.unload()
+            storage = choose_storage(self.name, precision, self._parameters, self._saved_as, free_bytes())
+            self._network, self._rounds = self._load(device, report, storage), storage.rounds
         if self._worn != (wanted := self.edit.identity if self.edit else ""):
             self._wearing.close()
             if self.edit:
@@ -67,13 +80,21 @@ class Checkpoint:
             self._worn = wanted
         return self._network
 
-    def _load(self, device: torch.device, report: hub.Report) -> Network:
+    def unload(self) -> None:
+        if self._network is None:
+            return
+        self._wearing.close()
+        self._network, self._worn = None, ""
+        gc.collect()  # a network of narrow weights refers to itself
+        torch.cuda.empty_cache()
+
+    def _load(self, device: torch.device, report: hub.Report, storage: Storage) -> Network:
         if not folder.is_folder(self.name):
             hub.download_weights(self.name, self.original.revision, report)
         report("loading the model", None)
         with self._loading():
             model, loaded = self.architecture.loader.from_pretrained(
-                self.name, dtype=torch.float32, output_loading_info=True, trust_remote_code=False, **self._source
+                self.name, dtype=storage.dtype, output_loading_info=True, trust_remote_code=False, **self._source
             )
             model.to(device)
         if folder.is_folder(self.name):
@@ -87,7 +108,9 @@ class Checkpoint:
                 f"'{self.name}' has no trained language head ({missing[0]} is missing), so its predictions "
                 "would be random. Choose a checkpoint that was saved as a language model."
             )
-        return self.architecture.network(model)
+        network = self.architecture.network(model)
+        network.hold_as(storage)
+        return network
 
     @contextmanager
     def _loading(self) -> Iterator[None]:

@@ -73,7 +73,9 @@ class PostNormEncoder(FastNetwork):
 
         The key's bias adds the same to every position, so it drops out of the softmax.
         """
-        to_keys, to_values = (each.weight.unflatten(0, (-1, self._head_size)) for each in (block.key, block.value))
+        to_keys, to_values = (
+            each.weight.to(states.dtype).unflatten(0, (-1, self._head_size)) for each in (block.key, block.value)
+        )
         query = self.linear(block.query, states).flatten(0, 1).unflatten(1, (-1, self._head_size))
         asked = (query.transpose(0, 1) @ to_keys).transpose(0, 1).reshape(len(states), -1, self.hidden)
         logits = asked @ context.mT * self._head_size**-0.5  # [rows, pieces · heads, length]

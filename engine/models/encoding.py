@@ -1,6 +1,7 @@
 """Turns a prompt and an answer into a model's tokens."""
 
 from collections.abc import Sequence
+from functools import cache
 from typing import Any
 
 from kattr.engine.attribution.batch import Query
@@ -12,6 +13,8 @@ class Encoder:
     def __init__(self, tokenizer: Any, causal: bool, max_length: int, vocabulary_size: int) -> None:
         self.tokenizer, self.causal = tokenizer, causal
         self._max_length, self._vocabulary_size = max_length, vocabulary_size
+        self._word = cache(self._readable)
+        self._starts = self._tokens("", special=True)[:1] == (tokenizer.bos_token_id,)
         self._special = frozenset(tokenizer.all_special_ids)
 
     def encode(self, prompt: str, answer: str) -> Query:
@@ -34,8 +37,12 @@ class Encoder:
 
     def words(self, token_ids: Sequence[int]) -> tuple[str, ...]:
         """Tokens as people read them, without the marks that stand for a space or a byte."""
-        texts = ((self.tokenizer.convert_tokens_to_string([token]).strip(), token) for token in self.spell(token_ids))
-        return tuple(token if not text or "\ufffd" in text else text for text, token in texts)
+        return tuple(map(self._word, token_ids))
+
+    def _readable(self, token_id: int) -> str:
+        [token] = self.spell([token_id])
+        text = self.tokenizer.convert_tokens_to_string([token]).strip()
+        return token if not text or "\ufffd" in text else text
 
     def _masked(self, prompt: str, pieces: tuple[int, ...]) -> tuple[tuple[int, ...], tuple[int, ...]]:
         """One mask for each of the answer's tokens. The space before the answer is part of its first one."""
@@ -52,9 +59,8 @@ class Encoder:
         if not ends_in_answer(prompt):
             raise KattrError(MID_SENTENCE)
         start = self.tokenizer.bos_token_id
-        wrapping = self._tokens("", special=True)
         opening = self._tokens(self._opening(prompt).rstrip(" "))
-        if start is not None and (wrapping[:1] == (start,) or not opening):
+        if start is not None and (self._starts or not opening):
             opening = (start, *opening)
         if not opening:
             raise KattrError(f"A causal model needs some words before {MASK}.")

@@ -2,11 +2,15 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
+import torch
 from torch import Tensor, nn
+from transformers.pytorch_utils import Conv1D
 
 from kattr.engine.attribution.batch import Batch
+from kattr.engine.models.precision import Storage
 from kattr.engine.models.product import Product, weight_of
 
 # What a layer's attention needs at each position, such as the residual, the query, the key and the value.
@@ -23,28 +27,26 @@ class Network:
         self.layers = len(down_projections)
         self.hidden, self.width = self.value_vectors(0).shape
         self.device = self.unembedding.weight.device
+        self.gated = any("gate" in name for name, _ in model.named_modules())
+        self._storage = Storage()
+        self._products: dict[nn.Module, Product] = {}
 
     def value_vectors(self, layer: int) -> Tensor:
         """[hidden, width]: column i is what neuron i adds to the residual stream."""
         return weight_of(self.down_projections[layer])
 
-    def weights_changed(self) -> None:
-        """Forgets whatever was derived from the value vectors."""
-
-
-class FastNetwork(Network, ABC):
-    """A model cut just after each feed-forward block's output joins the residual stream.
-
-    Scaling a layer's activations only shifts the stream at that cut, so the fast path resumes from there.
-    """
-
-    def __init__(self, model: Any, down_projections: Sequence[nn.Module]) -> None:
-        super().__init__(model, down_projections)
-        self._products: dict[nn.Module, Product] = {}
-
-    def weights_changed(self) -> None:
-        for down in self.down_projections:
-            self._products.pop(down, None)
+    def hold_as(self, storage: Storage) -> None:
+        """For a model that was loaded as `storage.dtype`: widens all but the linear layers' weights."""
+        self._storage, self._products = storage, {}
+        if storage.dtype == torch.float32:
+            return
+        linears = [m for m in self.model.modules() if isinstance(m, nn.Linear | Conv1D) and m is not self.unembedding]
+        narrow = {id(module.weight) for module in linears}
+        for tensor in (*self.model.parameters(), *self.model.buffers()):
+            if tensor.is_floating_point() and id(tensor) not in narrow:
+                tensor.data = tensor.data.float()
+        for module in linears:
+            module.forward = partial(self.linear, module)  # type: ignore[method-assign]
 
     def linear(self, module: nn.Module, states: Tensor) -> Tensor:
         """`module(states)` for a linear layer, by the machine's fastest product."""
@@ -52,8 +54,20 @@ class FastNetwork(Network, ABC):
 
     def product(self, module: nn.Module) -> Product:
         if module not in self._products:
-            self._products[module] = Product(module)
+            self._products[module] = Product(module, self._storage.rounds, self._storage.may_pack)
         return self._products[module]
+
+    def weights_changed(self) -> None:
+        """Forgets whatever was derived from the value vectors."""
+        for down in self.down_projections:
+            self._products.pop(down, None)
+
+
+class FastNetwork(Network, ABC):
+    """A model cut just after each feed-forward block's output joins the residual stream.
+
+    Scaling a layer's activations only shifts the stream at that cut, so the fast path resumes from there.
+    """
 
     @abstractmethod
     def start(self, batch: Batch) -> tuple[Tensor, Batch]:

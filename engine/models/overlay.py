@@ -20,7 +20,7 @@ def overlaid(network: Network, overlay: Overlay) -> Iterator[None]:
         for layer in np.unique(layers).tolist():
             weight: Any = network.down_projections[layer].weight
             originals.append((weight, weight.data))
-            weight.data, here = weight.data.clone(), layers == layer
+            weight.data, here = weight.data.to(network.unembedding.weight.dtype, copy=True), layers == layer
             network.value_vectors(layer)[:, indices[here]] = torch.tensor(overlay.vectors[here].T).to(weight)
         network.weights_changed()
         yield

@@ -5,9 +5,7 @@ import sys
 import time
 from pathlib import Path
 
-import torch
-
-from kattr.engine.worker.devices import resolve_device
+from kattr.engine.worker.devices import prepare_process, resolve_device
 from kattr.engine.worker.loop import WorkLoop
 from kattr.prompts.errors import KattrError
 from kattr.store import locks
@@ -39,8 +37,7 @@ def main(store: Store, worker_id: int, request: str) -> None:
 if __name__ == "__main__":
     logging.basicConfig(format="%(asctime)s %(message)s")
     logging.getLogger("kattr").setLevel(logging.INFO)
-    # oneDNN keeps a kernel for every shape that it sees, and those pin the heap open.
-    torch.backends.mkldnn.enabled = False  # type: ignore[assignment]
+    prepare_process()
     opened, own_id = Store(Path(sys.argv[1]), _BUSY_SECONDS), int(sys.argv[2])
     main(opened, own_id, sys.argv[3])
     if opened.db.path.exists():

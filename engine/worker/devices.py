@@ -1,21 +1,26 @@
 """Resolves a requested device to a real one."""
 
 import ctypes
+import hashlib
+import os
 import re
 import resource
 import subprocess
 import sys
 from dataclasses import dataclass
 
+import psutil
 import torch
 
+from kattr.engine.models.checkpoint import Checkpoint
+from kattr.engine.models.hub import Report
 from kattr.engine.models.network import Network
+from kattr.engine.settings import RAY_PREFIX
 from kattr.prompts.errors import KattrError
 
-# About 300 MB of saved activations for BERT-base.
-DEFAULT_BUDGET = 9_000
-_SHARE_OF_FREE_GPU_MEMORY = 0.4
-_LARGEST_GPU_BUDGET = 1_000_000
+_SHARE_OF_FREE_MEMORY = 0.3
+_CPU_BUDGET_PER_THREAD, _LARGEST_GPU_BUDGET = 4_500, 1_000_000
+_M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
 
 
 @dataclass(frozen=True)
@@ -24,19 +29,30 @@ class Device:
     hardware: str
     lock_name: str  # by UUID, since an index depends on CUDA_VISIBLE_DEVICES
     serves: tuple[str, ...]  # the requests that it satisfies
+    siblings: tuple[str, ...] = ()  # the other GPUs, which a run on `all` also takes
 
     @property
     def is_gpu(self) -> bool:
-        return self.name != "cpu"
+        return self.name.startswith("cuda")
+
+    def load(self, checkpoint: Checkpoint, precision: str, report: Report) -> Network:
+        return checkpoint.network(torch.device(self.name), report, precision, self.free_bytes)
+
+    def free_bytes(self) -> int:
+        if not self.is_gpu:
+            return psutil.virtual_memory().available
+        cached = torch.cuda.memory_reserved(self.name) - torch.cuda.memory_allocated(self.name)
+        return torch.cuda.mem_get_info(self.name)[0] + cached
 
     def budget(self, network: Network) -> int:
         """How many token-layers a pass may keep for its backward pass."""
-        bytes_each = 4 * (7 * network.hidden + network.width)
-        if self.is_gpu:
-            free, _ = torch.cuda.mem_get_info(self.name)
-            cached = torch.cuda.memory_reserved(self.name) - torch.cuda.memory_allocated(self.name)
-            return min(_LARGEST_GPU_BUDGET, int(_SHARE_OF_FREE_GPU_MEMORY * (free + cached) / bytes_each))
-        return min(DEFAULT_BUDGET, 310_000_000 // bytes_each)
+        # A gated block keeps three tensors of its width, and a plain one keeps one.
+        bytes_each = 4 * (7 * network.hidden + network.width * (3 if network.gated else 1))
+        fitting = int(_SHARE_OF_FREE_MEMORY * self.free_bytes() / bytes_each)
+        # Larger passes than these run no faster, and keep an urgent request waiting.
+        return min(
+            fitting, _LARGEST_GPU_BUDGET if self.is_gpu else _CPU_BUDGET_PER_THREAD * max(2, torch.get_num_threads())
+        )
 
     def release_memory(self) -> None:
         """glibc keeps freed memory, and tensors of ever-changing shapes fragment it into gigabytes."""
@@ -51,11 +67,29 @@ class Device:
         return f"{peak / 1e9:.1f} GB"
 
 
+def prepare_process() -> None:
+    """For a process that does nothing but compute."""
+    # oneDNN keeps a kernel for every shape that it sees, and those pin the heap open.
+    torch.backends.mkldnn.enabled = False  # type: ignore[assignment]
+    for cache in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
+        os.environ.setdefault(cache, "16")
+    # glibc would map each large tensor afresh, and faulting its pages in takes a seventh of the time.
+    if set_option := getattr(ctypes.CDLL(None), "mallopt", None):
+        set_option(_M_MMAP_MAX, 0)
+        set_option(_M_TRIM_THRESHOLD, 2**30)
+
+
 def resolve_device(request: str) -> Device:
-    """`auto` and `cuda` take the GPU with most free memory."""
+    """`auto`, `cuda` and `all` take the GPU with most free memory."""
+    if request.startswith(RAY_PREFIX):
+        return Device(
+            request, "a Ray cluster", f"device-{hashlib.sha256(request.encode()).hexdigest()[:16]}", (request,)
+        )
     gpus = torch.cuda.device_count() if torch.cuda.is_available() else 0
-    if request == "cpu" or (request == "auto" and not gpus):
-        return Device("cpu", f"{torch.get_num_threads()} threads", "device-cpu", ("cpu",) if gpus else ("cpu", "auto"))
+    if request == "cpu" or (request in ("auto", "all") and not gpus):
+        return Device(
+            "cpu", f"{torch.get_num_threads()} threads", "device-cpu", ("cpu",) if gpus else ("cpu", "auto", "all")
+        )
     wanted = request.partition(":")[2]
     if int(wanted or 0) >= gpus:
         seen = f"{gpus} CUDA GPU(s)" if gpus else "no CUDA GPU"
@@ -63,7 +97,8 @@ def resolve_device(request: str) -> Device:
     index = int(wanted) if wanted else _emptiest(gpus)
     torch.cuda.set_device(index)
     card = torch.cuda.get_device_properties(index)
-    return Device(f"cuda:{index}", card.name, f"device-{card.uuid}", (f"cuda:{index}", "cuda", "auto"))
+    name, siblings = f"cuda:{index}", tuple(f"cuda:{other}" for other in range(gpus) if other != index)
+    return Device(name, card.name, f"device-{card.uuid}", (name, "cuda", "auto", "all"), siblings)
 
 
 def _emptiest(gpus: int) -> int:

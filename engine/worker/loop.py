@@ -5,11 +5,9 @@ import os
 import socket
 import time
 from collections.abc import Callable
-from functools import partial
+from contextlib import ExitStack
 from importlib.metadata import version
 from pathlib import Path
-
-import torch
 
 from kattr.engine.interventions.bench import Bench
 from kattr.engine.interventions.plans import PLANS
@@ -17,10 +15,13 @@ from kattr.engine.models import folder
 from kattr.engine.models.checkpoint import Checkpoint
 from kattr.engine.models.network import Network
 from kattr.engine.models.saving import save_folder
-from kattr.engine.settings import Settings
+from kattr.engine.settings import RAY_PREFIX, Settings
+from kattr.engine.supervisor import Supervisor
+from kattr.engine.worker.cluster import Cluster, connected
+from kattr.engine.worker.computing import Assignment, Computer, is_out_of_memory
 from kattr.engine.worker.devices import Device
+from kattr.engine.worker.pipeline import Compute, Pipeline
 from kattr.engine.worker.predicting import predict
-from kattr.engine.worker.scoring import Scorer
 from kattr.prompts.errors import KattrError
 from kattr.store.edits import EDIT_PREFIX
 from kattr.store.models import Scope
@@ -30,15 +31,14 @@ from kattr.store.store import Store
 
 log = logging.getLogger(__name__)
 _POLL_SECONDS = 0.1
-# A claim is sorted by length before batching, so it should hold several batches.
-_CLAIM_SECONDS = 20
-_SMALLEST_CLAIM, _LARGEST_CLAIM = 32, 4096
+_OUT_OF_MEMORY = "Out of memory. Free some, then retry the run; what it finished is kept."
 
 
 class WorkLoop:
     def __init__(self, store: Store, worker_id: int, device: Device) -> None:
         self._store, self._id, self._device = store, worker_id, device
         self._checkpoint: Checkpoint | None = None
+        self._supervisor = Supervisor(store)
         libraries = {name: version(name) for name in ("kattr", "torch", "transformers")}
         self._environment = {
             "device": device.name,
@@ -71,32 +71,34 @@ class WorkLoop:
             self._store.runs.fail(run, str(error))
         except Exception as error:
             log.exception("Run %d failed", run.id)
-            self._store.runs.fail(run, f"Unexpected {type(error).__name__}: {error}. See worker.log in the workspace.")
+            unexpected = f"Unexpected {type(error).__name__}: {error}. See worker.log in the workspace."
+            self._store.runs.fail(run, _OUT_OF_MEMORY if is_out_of_memory(error) else unexpected)
         # Not in a `finally`: if the worker is exiting, its claim should count as a death.
         self._store.queue.release(self._id)
         self._device.release_memory()
 
     def _score(self, run: Run) -> None:
-        store, (checkpoint, settings, scope) = self._store, self._begin(run)
-        scorer = Scorer(scope.model.identity, checkpoint.encoder, settings, self._device.budget, run.dense)
-        started = 0.0
+        checkpoint, settings, scope = self._begin(run)
+        assignment = Assignment(scope.model.identity, settings, run.dense)
+        with ExitStack() as connection:
 
-        def network() -> Network:
-            nonlocal started
-            before = time.perf_counter()
-            loaded = self._load(checkpoint)
-            started += time.perf_counter() - before
-            return loaded
+            def load() -> Compute:
+                if not run.device.startswith(RAY_PREFIX):
+                    network = self._load(checkpoint, settings)
+                    return Computer(network, checkpoint.encoder, assignment, self._device.budget(network))
+                self._report("connecting to the cluster")
+                cluster = Cluster(connection.enter_context(connected(run.device)), checkpoint, assignment)
+                self._report("scoring")
+                return cluster
 
-        while tasks := store.queue.claim(run, self._id, _claim_size(store.runs.get(run.id))):
-            started = time.perf_counter()
-            for outcomes in scorer.score(tasks, partial(store.results.known, dense=run.dense), network):
-                now = time.perf_counter()
-                store.queue.finish(run, scope, self._id, outcomes, now - started)
-                started = now
-                if self._should_yield(run):
-                    return
-            self._device.release_memory()
+            def between_claims() -> None:
+                self._device.release_memory()
+                if run.device == "all":
+                    self._supervisor.enlist(self._device.siblings, run)
+
+            between_claims()
+            pipeline = Pipeline(self._store, self._id, run, scope, checkpoint.encoder, assignment)
+            pipeline.run(load, lambda: self._should_yield(run), between_claims)
 
     def _experiment(self, run: Run) -> None:
         """Its one task is the lease on all of its steps."""
@@ -104,7 +106,7 @@ class WorkLoop:
         if not store.queue.claim(run, self._id, 1):
             return
         checkpoint, settings, scope = self._begin(run)
-        network = self._load(checkpoint)
+        network = self._load(checkpoint, settings)
         steps = PLANS[run.kind](Bench(store, run, scope, settings, checkpoint, network, self._device.budget(network)))
         run = store.findings.expect(run, len(steps))
         for place in range(run.computed, len(steps)):
@@ -129,7 +131,7 @@ class WorkLoop:
         store = self._store
         for task in store.queue.claim(run, self._id, 1):
             checkpoint = self._open(run.model)
-            text = output(checkpoint, self._load(checkpoint), task)
+            text = output(checkpoint, self._load(checkpoint, Settings.of(run)), task)
             with store.db.writing():
                 store.runs.set_output(run, text)
                 scope = store.models.ensure_scope(checkpoint.model, run.settings)
@@ -145,8 +147,10 @@ class WorkLoop:
         self._store.runs.begin(run, scope, self._environment | {"path": path})
         return checkpoint, settings, scope
 
-    def _load(self, checkpoint: Checkpoint) -> Network:
-        network = checkpoint.network(torch.device(self._device.name), self._report)
+    def _load(self, checkpoint: Checkpoint, settings: Settings) -> Network:
+        if self._device.name.startswith(RAY_PREFIX):
+            raise KattrError("A Ray cluster only scores prompts. Use another device for this.")
+        network = self._device.load(checkpoint, settings.precision, self._report)
         self._report("scoring")
         return network
 
@@ -166,9 +170,8 @@ class WorkLoop:
         fingerprint, current = folder.fingerprint(name), self._checkpoint
         if current and (current.name, current.fingerprint) == (name, fingerprint):
             return current
-        # Free the old model before the new one loads.
-        self._checkpoint = current = None
-        torch.cuda.empty_cache()
+        if current:
+            current.unload()  # before the new one loads
         self._report("finding the model")
         self._checkpoint = Checkpoint(name, self._store.models.named(name, fingerprint))
         self._store.models.bind_name(self._checkpoint.original, self._checkpoint.fingerprint)
@@ -183,11 +186,7 @@ class WorkLoop:
             return True
 
     def _next_run(self) -> Run | None:
-        return self._store.queue.next_run(self._device.serves)
+        return self._store.queue.next_run(self._device.serves, self._id)
 
     def _report(self, activity: str, progress: float | None = None) -> None:
         self._store.workers.report(self._id, activity, progress, self._device.memory())
-
-
-def _claim_size(run: Run) -> int:
-    return min(_LARGEST_CLAIM, max(_SMALLEST_CLAIM, int((run.rate or 0) * _CLAIM_SECONDS)))

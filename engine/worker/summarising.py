@@ -10,9 +10,8 @@ from torch.linalg import vector_norm
 from kattr.engine.attribution.batch import Attributions, Query
 from kattr.engine.models.encoding import Encoder
 from kattr.engine.worker.predicting import guesses_for
-from kattr.store.results import Result, Summary
+from kattr.store.results import TOP_NEURONS, Result, Summary
 
-TOP_NEURONS = 256
 # With a largest score below this, the smaller ones would lose their digits in float32.
 _SMALLEST_PEAK = 1e-32
 

@@ -2,6 +2,7 @@ import click
 
 from kattr.engine.analysis.neurons import neuron_table
 from kattr.engine.analysis.view import usable_sets
+from kattr.engine.analysis.wording import missing_prompts
 from kattr_tui.cli.options import Invocation, run_option, selection_options, settings_options, workspace_options
 from kattr_tui.cli.output import print_json, print_table, say
 from kattr_tui.cli.view import naming_the_remedy, remedy
@@ -16,11 +17,12 @@ from kattr_tui.cli.view import naming_the_remedy, remedy
 def neurons(call: Invocation, name: str) -> None:
     """List the neurons of a scored set, strongest first."""
     workspace, parameters = call.workspace, call.parameters
-    whole = workspace.reader.scored_set(workspace.set_named(name, call.past_run), call.scope)
+    whole = workspace.reader.scored_set(workspace.set_named(name, call.past_run), call.scope).exact_at(parameters)
     with naming_the_remedy(call):
         [scored], notes = usable_sets([whole], parameters, needed=1)
     if missing := whole.size - len(whole.prompts):
-        notes.append(f"{missing:,} of {whole.size:,} prompts are not scored. {remedy(call, [name])}")
+        advice = remedy(call, [name], bool(whole.too_sparse))
+        notes.append(f"{missing_prompts(missing, whole.too_sparse)}, of {whole.size:,}. {advice}")
     for note in notes:
         say(note)
     table = neuron_table(scored, parameters)

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import click
 
 from kattr.engine.analysis.parameters import MEASURES, Parameters
-from kattr.engine.settings import DEFAULT_MODEL, METHODS, OBJECTIVES, Settings, checked_device
+from kattr.engine.settings import DEFAULT_MODEL, METHODS, OBJECTIVES, PRECISIONS, Settings, checked_device
 from kattr.engine.workspace import Workspace
 from kattr.prompts.items import Continues
 from kattr.store.models import Scope
@@ -97,8 +97,11 @@ settings_options: Callable[[Any], Any] = together(
     shared("--rule", metavar="RULE", help="auto (default), eleuther, dai or gauss:N."),
     shared("--objective", type=click.Choice(OBJECTIVES, False), help="What is attributed. Default: probability."),
     shared("--method", type=click.Choice(METHODS, False), help="How neurons are scored. Default: ig."),
+    shared("--precision", type=click.Choice(PRECISIONS, False), help="Of the products. Default: float32."),
 )
-device_option: Callable[[Any], Any] = shared("--device", metavar="DEVICE", help="auto (default), cpu, cuda or cuda:N.")
+device_option: Callable[[Any], Any] = shared(
+    "--device", metavar="DEVICE", help="auto (default), cpu, cuda, cuda:N, or all for every GPU."
+)
 threshold_options: Callable[[Any], Any] = together(
     shared("--t", type=float, help="A prompt selects scores above this share of its maximum. Default: 0.3."),
     shared("--absolute", is_flag=True, help="Read t as a score, not as a share of the maximum."),

@@ -58,10 +58,10 @@ def print_rows(rows: Sequence[dict[str, Any]], when_empty: str = "") -> None:
         say(when_empty)
 
 
-def run_command(names: Sequence[str], settings: Settings, workspace: str | None, verb: str = "run") -> str:
+def run_command(names: Sequence[str], settings: Settings, workspace: str | None, verb: Sequence[str] = ("run",)) -> str:
     """The command that scores these sets, quoted for a shell."""
     changed = {name: value for name, value in vars(settings).items() if value != getattr(Settings, name)}
     changed |= {"workspace": workspace} if workspace else {}
     options = [word for name, value in changed.items() for word in (f"--{name}", value)]
     separator = ["--"] if any(name.startswith("-") for name in names) else []
-    return shlex.join(["kattr", verb, *options, *separator, *names])
+    return shlex.join(["kattr", *verb, *options, *separator, *names])

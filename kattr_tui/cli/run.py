@@ -1,6 +1,8 @@
 import click
 
 from kattr.engine.estimate import LARGE_RUN, estimate
+from kattr.engine.settings import RAY_PREFIX, checked_device
+from kattr.engine.workspace import LARGEST_DENSE_RUN
 from kattr_tui.cli.following import conclude
 from kattr_tui.cli.options import Invocation, device_option, settings_options, workspace_options
 from kattr_tui.cli.output import print_json, print_line, say
@@ -11,17 +13,28 @@ from kattr_tui.progress import describe_estimate
 @click.argument("names", metavar="SET...", nargs=-1, required=True)
 @click.option("--detach", is_flag=True, help="Queue the run and return at once.")
 @click.option("--estimate", "only_estimate", is_flag=True, help="Only estimate the time and disk space.")
+@click.option(
+    "--keep",
+    type=click.Choice(["all", "top"], False),
+    help=f"Every score, or only each prompt's top neurons. Default: all, up to {LARGEST_DENSE_RUN:,} prompts.",
+)
+@click.option("--ray", metavar="ADDRESS", help="Compute on a Ray cluster, which must have kattr installed.")
 @settings_options
 @device_option
 @workspace_options
-def run(call: Invocation, names: tuple[str, ...], detach: bool, only_estimate: bool) -> None:
+def run(
+    call: Invocation, names: tuple[str, ...], detach: bool, only_estimate: bool, keep: str | None, ray: str | None
+) -> None:
     """Score prompt sets in the background worker."""
-    workspace = call.workspace
+    if ray is not None and "device" in call.given:
+        raise click.UsageError("Give --ray or --device, not both.")
+    workspace, dense = call.workspace, None if keep is None else keep == "all"
+    device = call.device if ray is None else checked_device(RAY_PREFIX + ray.strip())
     sets = workspace.sets_named(names)
-    expected = estimate(workspace, sets, call.settings, call.device)
+    expected = estimate(workspace, sets, call.settings, device, dense)
     if only_estimate and call.json:
         print_json(vars(expected))
     elif only_estimate or expected.prompts > LARGE_RUN:
         (print_line if only_estimate else say)(f"Estimate: {describe_estimate(expected)}")
     if not only_estimate:
-        conclude(workspace, workspace.submit(sets, call.settings, call.device), detach, call.json)
+        conclude(workspace, workspace.submit(sets, call.settings, device, dense), detach, call.json)

@@ -6,8 +6,9 @@ import click
 
 from kattr.engine.analysis.view import NotCompared, NotScored
 from kattr.engine.analysis.views import VIEWS
+from kattr.engine.analysis.wording import missing_prompts
 from kattr.engine.report.export import Export
-from kattr.prompts.display import counted
+from kattr.engine.settings import Settings
 from kattr.prompts.errors import KattrError
 from kattr_tui.cli.options import Invocation, run_option, settings_options, view_options, workspace_options
 from kattr_tui.cli.output import print_json, print_line, print_panels, print_table, run_command, say
@@ -42,7 +43,8 @@ def view(
     for note in data.notes:
         say(note)
     if data.missing:
-        say(f"{counted(data.missing, 'prompt')} not scored, and left out. {remedy(call, data.unscored)}")
+        advice = remedy(call, data.unscored, bool(data.too_sparse))
+        say(f"{missing_prompts(data.missing, data.too_sparse)}, and left out. {advice}")
     export = Export(chosen, tuple(each.name for each in sets), scope, call.parameters, data, chart)
     if out:
         export.write(out)
@@ -56,10 +58,14 @@ def view(
         print_panels(export.panels)
 
 
-def remedy(call: Invocation, names: Sequence[str]) -> str:
-    if call.past_run:
+def remedy(call: Invocation, names: Sequence[str], too_sparse: bool) -> str:
+    if call.past_run and not too_sparse:
         return f"To score: kattr history again {call.past_run.id}"
-    return f"To score: {run_command(names, call.settings, call.given.get('workspace'))}"
+    settings, verb = (
+        Settings.of(call.past_run) if call.past_run else call.settings,
+        ["run", *["--keep", "all"] * too_sparse],
+    )
+    return f"To score: {run_command(names, settings, call.given.get('workspace'), verb)}"
 
 
 @contextmanager
@@ -67,7 +73,7 @@ def naming_the_remedy(call: Invocation, names: Sequence[str] = ()) -> Iterator[N
     try:
         yield
     except NotScored as error:
-        raise KattrError(f"{error} {remedy(call, error.names)}") from None
+        raise KattrError(f"{error} {remedy(call, error.names, error.too_sparse)}") from None
     except NotCompared as error:
-        command = run_command(names, call.settings, call.given.get("workspace"), "compare")
+        command = run_command(names, call.settings, call.given.get("workspace"), ["compare"])
         raise KattrError(f"{error} To do so: {command}") from None

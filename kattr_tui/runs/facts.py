@@ -20,7 +20,10 @@ def run_facts(run: Run) -> list[tuple[str, str]]:
         (run.kind, f"step {run.done:,} of {run.total:,}") if run.job else ("prompts", counts),
         ("notice", " ".join(run_notices(run))),
         ("model", settings.model),
-        ("settings", f"rule {settings.rule}, objective {settings.objective}, method {settings.method}"),
+        (
+            "settings",
+            f"rule {settings.rule}, objective {settings.objective}, method {settings.method}, {settings.precision}",
+        ),
         ("device", f"{device} ({hardware}) on {host}, for {duration(run.seconds)}" if device else ""),
         ("sets", ", ".join(run.set_names)),
         ("versions", ", ".join(f"{name} {version}" for name, version in environment.items())),

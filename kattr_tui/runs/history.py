@@ -83,7 +83,7 @@ class History(Dialog[Run]):
             )
         elif run:
             sets = self._session.workspace.store.runs.sets(run)
-            start_run(self, self._session, sets, Settings.of(run))
+            start_run(self, self._session, sets, Settings.of(run), run.dense)
 
     def action_compare(self) -> None:
         first, second, session = self._compared, self._run, self._session
@@ -150,7 +150,7 @@ class History(Dialog[Run]):
         settings = Settings.of(run)
         unusual = [
             value
-            for name in ("rule", "objective", "method")
+            for name in ("rule", "objective", "method", "precision")
             if (value := getattr(settings, name)) != getattr(Settings, name)
         ]
         mark = "A" if self._compared and self._compared.id == run.id else " "

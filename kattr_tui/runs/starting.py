@@ -8,7 +8,7 @@ from textual.widget import Widget
 
 from kattr.engine.estimate import LARGE_RUN, Estimate, estimate
 from kattr.engine.models.folder import check_folder, is_folder
-from kattr.engine.settings import METHODS, OBJECTIVES, Settings, checked_device
+from kattr.engine.settings import METHODS, OBJECTIVES, PRECISIONS, Settings, checked_device
 from kattr.store.runs import Run
 from kattr.store.sets import StoredSet
 from kattr_tui.background import tell
@@ -20,11 +20,13 @@ from kattr_tui.widgets.form import Field, Form, Values
 CHOICES = "app settings"
 
 
-def start_run(pane: Widget, session: Session, sets: Sequence[StoredSet], settings: Settings) -> None:
+def start_run(
+    pane: Widget, session: Session, sets: Sequence[StoredSet], settings: Settings, dense: bool | None
+) -> None:
     workspace, viewpoint = session.workspace, asdict(session.viewpoint)
 
     def submit(_: Values | None = None) -> Run:
-        run = workspace.submit(sets, settings, session.device)
+        run = workspace.submit(sets, settings, session.device, dense)
         workspace.store.runs.remember_view(run.id, viewpoint)
         return run
 
@@ -39,19 +41,19 @@ def start_run(pane: Widget, session: Session, sets: Sequence[StoredSet], setting
         body = Group(what, plain(describe_estimate(expected), "bold"))
         pane.app.push_screen(Form(session, "Start a large run?", [], submit, "start", lambda _: body), started)
 
-    session.perform(lambda: estimate(workspace, sets, settings, session.device), estimated)
+    session.perform(lambda: estimate(workspace, sets, settings, session.device, dense), estimated)
 
 
 def settings_form(session: Session) -> Form[tuple[Settings, str]]:
     current, marked = session.settings, session.charted
 
     def chosen(values: Values) -> tuple[Settings, str]:
-        return Settings(values["model"], values["rule"], values["objective"], values["method"]), checked_device(
-            values["device"]
-        )
+        return Settings(
+            values["model"], values["rule"], values["objective"], values["method"], values["precision"]
+        ), checked_device(values["device"])
 
     def preview(values: Values) -> RenderableType:
-        rules = "Rules: auto, eleuther, dai or gauss:N. Devices: auto, cpu, cuda or cuda:N."
+        rules = "Rules: auto, eleuther, dai or gauss:N. Devices: auto, cpu, cuda, cuda:N or all."
         expected = describe_estimate(estimate(session.workspace, marked, *chosen(values)))
         return Group(plain(rules, "dim"), plain(f"Marked sets: {expected}"))
 
@@ -68,5 +70,6 @@ def settings_form(session: Session) -> Form[tuple[Settings, str]]:
         Field("rule", current.rule),
         Field("objective", current.objective, choices=OBJECTIVES),
         Field("method", current.method, choices=METHODS),
+        Field("precision", current.precision, choices=PRECISIONS),
     ]
     return Form(session, "Model and settings", fields, save, "use", preview)

@@ -61,7 +61,10 @@ class SetsPane(Rows):
             job, marked = Job(DEFAULT_LIMITS["comparison"]), session.charted
             return session.perform(lambda: session.experimenter.compare(marked, job))
         sets = [each for each in dict.fromkeys([*session.charted, *filter(None, [self.current])]) if each.size]
-        start_run(self, session, sets, session.shown_settings)
+        # With everything scored, r can only be asking for what a sweep left out.
+        counts = session.snapshot
+        complete = all(counts.scored.get(each.list_id) == counts.usable.get(each.list_id) for each in sets)
+        start_run(self, session, sets, session.shown_settings, complete or None)
 
     def action_filter(self) -> None:
         self.app.push_screen(SearchBar(self._filter, "name, tag, kind or description", self._apply_filter))
@@ -183,7 +186,7 @@ class SetsPane(Rows):
         scored = self._session.snapshot.scored.get(stored.list_id, 0)
         size = self._session.snapshot.usable.get(stored.list_id, stored.size)
         icon, style = ("○", "dim") if not scored else ("●", "green") if scored == size else ("◐", "yellow")
-        count = "/".join(str(n) if n < 10_000 else f"{n // 1000}k" for n in (scored, size))
+        count = "/".join("…" if n is None else str(n) if n < 10_000 else f"{n // 1000}k" for n in (scored, size))
         letter = self._letters.get(stored.name, " ")
         name = plain(stored.name, "bold" if letter.strip() else "")
         if width > 36 and stored.tags:

@@ -8,9 +8,8 @@ from rich.text import Text
 from kattr.engine.analysis.data import ViewData
 from kattr.engine.analysis.parameters import MEASURES, Parameters
 from kattr.engine.analysis.view import NotCompared, NothingToShow, NotScored, View
-from kattr.engine.analysis.wording import listed
+from kattr.engine.analysis.wording import listed, missing_prompts
 from kattr.engine.workspace import Workspace
-from kattr.prompts.display import counted
 from kattr.prompts.errors import KattrError
 from kattr.store.models import Scope
 from kattr.store.sets import StoredSet
@@ -55,7 +54,7 @@ def draw(workspace: Workspace, request: Request) -> Drawing:
     notes = [*data.notes]
     if data.missing:
         remedy = "scoring…" if request.scoring >= set(data.unscored) else "press r"
-        notes.insert(0, f"{counted(data.missing, 'prompt')} not scored ({remedy}): {listed(data.unscored)}.")
+        notes.insert(0, f"{missing_prompts(data.missing, data.too_sparse)} ({remedy}): {listed(data.unscored)}.")
     size = (request.width, request.height)
     return Drawing(request, framed(heading, data, notes, request.panel, *size, request.dark, request.intervals), data)
 

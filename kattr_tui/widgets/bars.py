@@ -3,6 +3,7 @@
 from rich.text import Text
 from textual.widget import Widget
 
+from kattr.engine.settings import Settings
 from kattr_tui.actions import ACTIONS
 from kattr_tui.session import Session
 from kattr_tui.text import fitted, key_hint, plain
@@ -22,6 +23,7 @@ class StatusBar(Widget):
         states = [f"{w.device} {w.memory} {'idle' if w.activity == 'idle' else 'busy'}" for w in workers if w.memory]
         right = plain(f"worker: {', '.join(states) or ('starting' if workers else 'off')} ")
         choices = f"{settings.rule if settings.method == 'ig' else settings.method} · {settings.objective}"
+        choices += f" · {settings.precision}" * (settings.precision != Settings.precision)
         title = Text(f" run {past.id}, esc leaves ", "bold reverse") if past else Text(" kattr ", "bold")
         left = Text.assemble(title, " ", plain(settings.model), "  ", (choices, "dim"))
         return Text.assemble(fitted(left, self.size.width - right.cell_len - 1), " ", right)

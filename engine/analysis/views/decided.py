@@ -51,7 +51,7 @@ def _counts(scored: ScoredSet, pairs: Pairs, parameters: Parameters) -> np.ndarr
     def selected(summary: Summary) -> np.ndarray:
         peak = summary.top_scores[0]
         limit = np.float32(parameters.t) * (1 if parameters.absolute else peak)
-        return scored.scores(summary) > max(limit, 0)
+        return scored.all_scores(summary) > max(limit, 0)
 
     # Adding bytes is several times quicker than adding wide integers, and 255 pairs cannot overflow one.
     for start in range(0, len(pairs), 255):

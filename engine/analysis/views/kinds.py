@@ -145,4 +145,11 @@ def _row(spreads: Sequence[Spread], parameters: Parameters) -> dict[str, float]:
     }
 
 
-VIEW = View("kinds", "How do facts, relations and grammar differ?", compute, EXAMPLES, uses=("per_probability",))
+VIEW = View(
+    "kinds",
+    "How do facts, relations and grammar differ?",
+    compute,
+    EXAMPLES,
+    uses=("per_probability",),
+    needs_dense=True,
+)

@@ -119,7 +119,8 @@ def compute(sets: Sequence[ScoredSet], parameters: Parameters) -> ViewData:
 
 def _by_layer(cast: Roles, parameters: Parameters) -> Chart:
     union, translated = cast.union.levels(parameters), cast.translations[0].levels(parameters)
-    thresholds = dict.fromkeys([parameters.t, *(() if parameters.absolute else _PAPERS_THRESHOLDS)])
+    papers = [t for t in _PAPERS_THRESHOLDS if not parameters.absolute and t >= max(union.floor, translated.floor)]
+    thresholds = dict.fromkeys([parameters.t, *papers])
     shared = {t: overlap.by_layer(union, translated, t).shared for t in thresholds}
     here = shared[parameters.t]
     return Chart(

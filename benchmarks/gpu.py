@@ -1,0 +1,101 @@
+"""The GPU tests, then a sweep on random weights of mBERT's shape. Needs no network.
+
+Random weights have straighter paths than trained ones, so `auto` refines less and runs somewhat faster here.
+"""
+
+import argparse
+import subprocess
+import sys
+import tempfile
+import time
+from importlib.util import find_spec
+
+import numpy as np
+import torch
+from transformers import BertConfig, BertForMaskedLM, BertTokenizer, logging
+
+from benchmarks.peer import time_peer
+from benchmarks.rate import flops_per_prompt, machine_rate
+from benchmarks.worker import score, scratch_workspace
+from kattr.engine.attribution.batch import Query
+from kattr.engine.models.checkpoint import Checkpoint
+from kattr.engine.models.network import Network
+from kattr.engine.settings import PRECISIONS, Settings
+from kattr.prompts.items import MASK, Item
+
+_WORDS, _PARAREL_PROMPTS = 105_879, 224_674
+_SPECIAL = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", MASK]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--count", type=int, default=20_000)
+    parser.add_argument("--peer-count", type=int, default=10)
+    parser.add_argument("--device", default="cuda", help="cpu tries the script itself, with small counts")
+    options = parser.parse_args()
+    device = torch.device(options.device)
+    if device.type == "cuda" and not torch.cuda.is_available():
+        raise SystemExit("torch sees no CUDA GPU. 'kattr doctor' may say why.")
+    tests = subprocess.run([sys.executable, "-m", "pytest", "-q", "-n0", "-m", "gpu"], check=False)
+    logging.set_verbosity_error()
+
+    with tempfile.TemporaryDirectory() as folder, scratch_workspace() as workspace:
+        items, rates = random_prompts(options.count), {}
+        save_random_mbert(folder)
+        for precision in PRECISIONS if device.type == "cuda" else PRECISIONS[:1]:
+            rates[precision] = (
+                score(workspace, items, Settings(folder, precision=precision), options.device, dense=False).rate or 0
+            )
+        workspace.supervisor.stop()
+        checkpoint = Checkpoint(folder, None)
+        network, few = checkpoint.network(device, lambda *_: None), items[: options.peer_count]
+        queries = [checkpoint.encoder.encode(item.prompt, item.target) for item in few]
+        if installed := find_spec("knowledge_neurons"):
+            time_peer(network, checkpoint.encoder, few[:1])  # the first call pays for starting CUDA
+            peer = len(few) / time_peer(network, checkpoint.encoder, few)[0]
+        else:
+            time_stand_in(network, queries[:1])
+            peer = len(few) / time_stand_in(network, queries)
+        share = flops_per_prompt(network, queries) * rates["float32"] / machine_rate(device)
+
+    name = "the peer" if installed else "a stand-in for the peer, which is not installed"
+    print(f"{name}: {peer:.2f} prompts/s")
+    for precision, rate in rates.items():
+        print(
+            f"{precision:9}{rate:8.1f} prompts/s {rate / peer:6.0f}x; ParaRel in {_PARAREL_PROMPTS / rate / 60:.1f} min"
+        )
+    print(f"float32 reaches {share:.0%} of the device's matrix-multiply rate")
+    sys.exit(tests.returncode)
+
+
+def save_random_mbert(folder: str) -> None:
+    torch.manual_seed(0)
+    BertForMaskedLM(BertConfig(vocab_size=_WORDS)).save_pretrained(folder)
+    words = [*_SPECIAL, *(f"w{number}" for number in range(len(_SPECIAL), _WORDS))]
+    BertTokenizer(vocab={word: place for place, word in enumerate(words)}).save_pretrained(folder)
+
+
+def random_prompts(count: int) -> list[Item]:
+    """Of 12 tokens on average, about as long as ParaRel's."""
+    rng, items = np.random.default_rng(0), []
+    for length in 6 + rng.poisson(4, count):
+        words = [f"w{number}" for number in rng.integers(len(_SPECIAL), _WORDS, length)]
+        place = rng.integers(length)
+        items.append(Item(" ".join([*words[:place], MASK, *words[place + 1 :]]), words[place]))
+    return items
+
+
+def time_stand_in(network: Network, queries: list[Query]) -> float:
+    """The peer's arithmetic: for each layer, 20 rows through the whole model and back down to that layer."""
+    started = time.perf_counter()
+    for query in queries:
+        rows, kept = torch.tensor([query.token_ids] * 20, device=network.device), []
+        for down in network.down_projections:
+            with down.register_forward_pre_hook(lambda _, inputs, kept=kept: kept.append(inputs[0].requires_grad_())):
+                probability = network.model(rows).logits[:, query.positions[0]].softmax(-1)[:, query.answers[0][0]]
+            torch.autograd.grad(probability.sum(), kept.pop())[0].sum().item()
+    return time.perf_counter() - started
+
+
+if __name__ == "__main__":
+    main()

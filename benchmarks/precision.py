@@ -1,0 +1,63 @@
+"""The error that TF32 and bfloat16 add to the scores, and the residual that kattr then reports.
+
+Without a GPU, TF32 is imitated by rounding both sides of each linear layer's products to its ten bits.
+"""
+
+import argparse
+from pathlib import Path
+from unittest import mock
+
+import numpy as np
+import torch
+from torch import Tensor
+from transformers import logging
+
+from benchmarks import prompts
+from benchmarks.worker import relative_errors
+from kattr.engine.methods import integrated
+from kattr.engine.models import product
+from kattr.engine.models.checkpoint import Checkpoint
+from kattr.engine.models.precision import Storage
+from kattr.engine.settings import DEFAULT_MODEL, PRECISIONS, Settings
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--model", default=DEFAULT_MODEL)
+    parser.add_argument("--prompts", type=Path)
+    parser.add_argument("--count", type=int, default=16)
+    options, device = parser.parse_args(), torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    logging.set_verbosity_error()
+    checkpoint, exact = Checkpoint(options.model, None), None
+    queries = [
+        checkpoint.encoder.encode(i.prompt, i.target)
+        for i in prompts.sample(options.prompts, options.count, checkpoint.encoder)
+    ]
+    for precision in PRECISIONS:
+        imitated = precision == "tf32" and device.type == "cpu"
+        network = checkpoint.network(device, lambda *_: None, "float32" if imitated else precision)
+        if imitated:
+            network.hold_as(Storage())
+        with mock.patch.object(product, "linear", imitated_tf32 if imitated else product.linear):
+            # A fixed rule, so that the difference is the rounding's alone.
+            found = integrated.attribute(network, queries, Settings(rule="gauss:4"), 9000)
+        assert found.change is not None
+        scores, change = found.scores[:, 0].cpu().numpy(), found.change[:, 0].cpu().numpy()
+        exact = scores if exact is None else exact
+        errors = relative_errors(scores, exact)
+        residuals = np.linalg.norm(scores.sum(2) - change, axis=1) / np.linalg.norm(scores, axis=(1, 2))
+        numbers = (
+            f"median {np.median(errors):.1e}, worst {errors.max():.1e}; median residual {np.median(residuals):.1e}"
+        )
+        print(f"{precision + ' (imitated)' * imitated:16} error: {numbers}", flush=True)
+
+
+def imitated_tf32(states: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    def rounded(values: Tensor) -> Tensor:
+        return ((values.view(torch.int32) + 0x1000) & ~0x1FFF).view(torch.float32)
+
+    return torch.nn.functional.linear(rounded(states), rounded(weight), bias)
+
+
+if __name__ == "__main__":
+    main()

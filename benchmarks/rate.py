@@ -1,0 +1,36 @@
+"""How much arithmetic a prompt takes, and how much the machine can do."""
+
+import time
+from collections.abc import Sequence
+
+import torch
+from torch.utils.flop_counter import FlopCounterMode
+
+from kattr.engine.attribution.batch import Query
+from kattr.engine.methods import integrated
+from kattr.engine.models.network import Network
+from kattr.engine.models.precision import Storage
+from kattr.engine.models.product import product_rates
+from kattr.engine.settings import Settings
+
+
+def flops_per_prompt(network: Network, queries: Sequence[Query]) -> float:
+    """Of matrix products, one prompt at a time, so that padding does not count as work."""
+    network.hold_as(Storage())  # the counter does not know the packed product
+    with FlopCounterMode(display=False) as counter:
+        for query in queries:
+            integrated.attribute(network, [query], Settings(), 10**6)
+    return counter.get_total_flops() / len(queries)
+
+
+def machine_rate(device: torch.device) -> float:
+    """The best FLOP/s seen for a large float32 product."""
+    if device.type == "cpu":
+        return max(product_rates(rows=2048, repeats=10))
+    square, seconds = torch.randn(8192, 8192, device=device), []
+    for _ in range(5):
+        torch.cuda.synchronize(device)
+        started = time.perf_counter()
+        (square @ square).sum().item()
+        seconds.append(time.perf_counter() - started)
+    return 2 * 8192**3 / min(seconds)

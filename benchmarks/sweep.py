@@ -1,0 +1,103 @@
+"""A sweep of ParaRel's size through the real queue, tokenizer and store, with made-up results in place of a model.
+
+It gives the store's rate and size, how quickly the app then opens, and what the relation view costs.
+"""
+
+import argparse
+import asyncio
+import time
+from collections.abc import Iterator
+
+import numpy as np
+
+from benchmarks import prompts
+from benchmarks.worker import score, scratch_workspace
+from kattr.engine.analysis.parameters import Parameters
+from kattr.engine.analysis.views import VIEWS
+from kattr.engine.attribution.batch import Query
+from kattr.engine.models.checkpoint import Checkpoint
+from kattr.engine.settings import DEFAULT_MODEL, Settings
+from kattr.engine.worker.computing import Assignment, Computed
+from kattr.engine.worker.pipeline import Pipeline
+from kattr.engine.workspace import Workspace
+from kattr.prompts.items import Item, make_set
+from kattr.store.results import TOP_NEURONS, Prediction, Result, Summary
+from kattr.store.runs import Request, Run
+from kattr_tui.app import KattrApp
+from kattr_tui.views.pane import ViewPane
+
+_GPU_BATCH, _CPU_BATCH = 512, 16
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--count", type=int, default=250_000)
+    count, checkpoint, opening = parser.parse_args().count, Checkpoint(DEFAULT_MODEL, None), {}
+    with scratch_workspace() as workspace:
+        real = score(workspace, prompts.sample(None, 32, checkpoint.encoder), Settings(), "cpu")
+        empty = pretend(workspace, checkpoint, 512, _CPU_BATCH, dense=True)
+        assert real.rate and empty.rate
+        print(
+            f"all but the model, as in a CPU run: {empty.rate:.0f} prompts/s, {real.rate / empty.rate:.1%} of its time"
+        )
+    for size in (250, count):
+        with scratch_workspace() as workspace:
+            run = pretend(workspace, checkpoint, size, _GPU_BATCH, dense=False)
+            opening[size] = min(asyncio.run(time_opening(Workspace(workspace.store.folder))) for _ in range(3))
+            gigabytes = workspace.store.garbage.disk_use() / 1e9
+            print(f"{size:9,} results: {run.rate:.0f} a second, in {gigabytes:.2f} GB")
+            print(f"{'':10}the app opens in {opening[size]:.2f} s")
+            for what, t in (("opens", 0.3), ("follows t", 0.35)):
+                started, sets = time.perf_counter(), workspace.available_sets(run)
+                workspace.view(VIEWS["relations"], sets, workspace.scope_of(run), Parameters(t=t))
+                print(f"{'':10}the relation view {what} in {time.perf_counter() - started:.2f} s", flush=True)
+    print(f"opening takes {opening[count] / opening[250]:.2f}x as long")
+
+
+def pretend(workspace: Workspace, checkpoint: Checkpoint, size: int, batch: int, dense: bool) -> Run:
+    store, model, settings, rng = workspace.store, checkpoint.model, Settings(), np.random.default_rng(0)
+    assignment, shape = Assignment(model.identity, settings, dense), (model.layers, model.width)
+    scores, statistics = rng.random(shape, np.float32), rng.random((3, model.layers), np.float32)
+    # Each of these shares most of its top neurons with the others, as paraphrases do.
+    tops = [rng.permutation(400)[:TOP_NEURONS] * 90 for _ in range(64)]
+    top_scores, predictions = (
+        np.arange(1, TOP_NEURONS + 1, dtype=np.float32) ** -0.4,
+        (Prediction("word", 0.123456789),) * 5,
+    )
+
+    def compute(work: list[Query]) -> Iterator[Computed]:
+        for start in range(0, len(work), batch):
+            keys = [assignment.keys(query)[0] for query in work[start : start + batch]]
+            yield {key: result(key) for key in keys}
+
+    def result(key: str) -> Result:
+        arrays = (statistics[0], statistics, tops[int(key[:4], 16) % len(tops)], top_scores)
+        return Result(Summary(-1, 1, 1, ("paris",), predictions, key, *arrays, dense), scores if dense else None)
+
+    items = [
+        Item(
+            f"The capital of country number {n} is [MASK].",
+            "Paris",
+            subject=f"country {n // 8}",
+            relation=f"P{n // 8 % 38}",
+        )
+        for n in range(size)
+    ]
+    store.models.bind_name(model, "")
+    scope, sets = store.models.ensure_scope(model, settings.spec), store.sets.add([make_set("sweep", items)])
+    run = store.runs.create(Request(settings.model, settings.spec, "nowhere", dense=dense), sets, scope)
+    Pipeline(store, 0, run, scope, checkpoint.encoder, assignment).run(lambda: compute, lambda: False, lambda: None)
+    return store.runs.get(run.id)
+
+
+async def time_opening(workspace: Workspace) -> float:
+    """Until the sets are listed and the chart pane is drawn."""
+    started, app = time.perf_counter(), KattrApp(workspace, Settings())
+    async with app.run_test(size=(120, 35)):
+        while not (app.session.loaded and app.screen.query_one(ViewPane).drawing):
+            await asyncio.sleep(0.002)
+        return time.perf_counter() - started
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,47 @@
+"""How a model's weights are held, given the precision asked for and the memory that there is."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+
+from kattr.prompts.display import size_text
+from kattr.prompts.errors import KattrError
+
+_HALVES = (torch.float16, torch.bfloat16)
+# The rest is for activations.
+_SHARE_FOR_WEIGHTS = 0.85
+# Packed products keep two more copies.
+_BYTES_WHEN_PACKED, _SHARE_FOR_PACKING = 12, 0.5
+
+
+@dataclass(frozen=True)
+class Storage:
+    """The blocks' weights are held as `dtype`. All else, and every sum, is float32."""
+
+    dtype: torch.dtype = torch.float32
+    rounds: bool = False  # whether products round their other side to `dtype` too
+    may_pack: bool = False
+
+
+def choose_storage(name: str, precision: str, parameters: int, saved_as: Any, free_bytes: int) -> Storage:
+    """Widening is exact, so weights that were saved in half precision may stay so and still give float32's scores."""
+    room = _SHARE_FOR_WEIGHTS * free_bytes
+    if precision != "bfloat16" and 4 * parameters <= room:
+        return Storage(may_pack=_BYTES_WHEN_PACKED * parameters < _SHARE_FOR_PACKING * free_bytes)
+    if 2 * parameters > room:
+        problem = f"needs {size_text(2 * parameters)} even in half precision"
+        advice = "Free some memory, or use another device"
+    elif precision == "bfloat16":
+        return Storage(torch.bfloat16, rounds=True)
+    elif saved_as in _HALVES:
+        return Storage(saved_as)
+    else:
+        problem, advice = f"needs {size_text(4 * parameters)} in float32", "--precision bfloat16 halves that"
+    raise KattrError(f"'{name}' {problem}, and the device has {size_text(free_bytes)} free. {advice}.")
+
+
+def use_precision(precision: str, device: torch.device) -> None:
+    if precision == "tf32" and device.type != "cuda":
+        raise KattrError("TF32 needs a CUDA GPU. Use --precision float32.")
+    torch.backends.cuda.matmul.allow_tf32 = precision == "tf32"
