@@ -4,7 +4,6 @@ import time
 from collections.abc import Sequence
 
 import torch
-from torch.utils.flop_counter import FlopCounterMode
 
 from kattr.engine.attribution.batch import Query
 from kattr.engine.methods import integrated
@@ -16,11 +15,13 @@ from kattr.engine.settings import Settings
 
 def flops_per_prompt(network: Network, queries: Sequence[Query]) -> float:
     """Of matrix products, one prompt at a time, so that padding does not count as work."""
-    network.hold_as(Storage())  # the counter does not know the packed product
-    with FlopCounterMode(display=False) as counter:
-        for query in queries:
+    network.hold_as(Storage())  # the profiler does not know the packed product
+    total = 0
+    for query in queries:
+        with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CPU], with_flops=True) as profile:
             integrated.attribute(network, [query], Settings(), 10**6)
-    return counter.get_total_flops() / len(queries)
+        total += sum(event.flops or 0 for event in profile.events() if event.name.endswith("mm"))
+    return total / len(queries)
 
 
 def machine_rate(device: torch.device) -> float:

@@ -22,7 +22,7 @@ _STALE = b"# NOTE: the set has changed since this edit began. Applying it replac
 def open_draft(store: Store, stored: StoredSet) -> Path:
     """The set as a file, or the edit of it that was kept for correction."""
     path = store.folder / "drafts" / f"{hashlib.sha256(stored.name.encode()).hexdigest()[:12]}.toml"
-    path.parent.mkdir(exist_ok=True)
+    path.parent.mkdir(mode=0o700, exist_ok=True)
     current = (_GUIDE + toml.write([store.sets.load(stored)])).encode()
     kept, origin = (file.read_bytes() if file.exists() else b"" for file in (path, _origin(path)))
     if kept in (b"", origin):

@@ -8,7 +8,7 @@ import time
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from importlib.metadata import version
 
 from kattr.engine.settings import ALGORITHM_VERSION
@@ -44,7 +44,7 @@ class Supervisor:
         self._starts = 0
         if self.stopped_because:
             self._store.preferences.set(_STOPPED, "")
-        self._kill([worker for worker in self._store.workers.living() if worker.version != _version()])
+        self._kill([worker for worker in self._store.workers.living() if worker.version != worker_version()])
         self.revive()
 
     def revive(self) -> None:
@@ -55,7 +55,8 @@ class Supervisor:
             return
         with self._store.db.writing():
             for worker in workers.dead():
-                workers.remove(worker.id, died=not worker.stopping)
+                # A death while the model loads is no prompt's fault.
+                workers.remove(worker.id, died=not worker.stopping and worker.activity == "scoring")
             for device in self._unserved():
                 self._start(device)
 
@@ -105,9 +106,12 @@ class Supervisor:
 
     def _spawn(self, device: str) -> None:
         store, log_path = self._store, self._store.folder / LOG_NAME
-        worker_id = store.workers.register(device, _version())
+        worker_id = store.workers.register(device, worker_version())
         # The child inherits the lock, so it counts as alive from now, long before it has imported torch.
-        with locks.hold(store.workers.lock_path(worker_id)) as lock, log_path.open("ab") as log:
+        with (
+            locks.hold(store.workers.lock_path(worker_id)) as lock,
+            open(log_path, "ab", opener=partial(os.open, mode=0o600)) as log,
+        ):
             child = subprocess.Popen(
                 [sys.executable, "-P", "-m", "kattr.engine.worker", str(store.folder), str(worker_id), device],
                 stdin=subprocess.DEVNULL,
@@ -123,5 +127,5 @@ class Supervisor:
 
 
 @cache
-def _version() -> str:
+def worker_version() -> str:
     return f"{version('kattr')} algorithm {ALGORITHM_VERSION}"

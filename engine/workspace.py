@@ -166,7 +166,6 @@ class Workspace:
         with store.db.writing():
             offered = store.preferences.get("builtin sets offered", [])
             new = [each for each in builtin_sets() if each.name not in offered]
-            store.sets.add([each for each in new if not store.sets.find(each.name)])
-            store.sets.changes.forget()  # or undo would take them away again
+            store.sets.offer(new)
             store.preferences.set("builtin sets offered", offered + [each.name for each in new])
             store.preferences.set("builtin revision", BUILTIN_REVISION)

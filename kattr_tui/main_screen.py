@@ -1,19 +1,17 @@
 """Composes the panes and routes keys to them."""
 
-from typing import ClassVar
-
 from textual import events
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
 from textual.containers import Horizontal, Vertical
 from textual.screen import Screen
 
 from kattr.engine.settings import Settings
-from kattr_tui.actions import ACTIONS, Action, action_for
+from kattr_tui.actions import Action
 from kattr_tui.experiments.edits import Edits
 from kattr_tui.experiments.forms import inspection_form, intervention_form
 from kattr_tui.experiments.report import ask_and_report, open_inspector
 from kattr_tui.help import help_page
+from kattr_tui.keys import action_for
 from kattr_tui.runs.history import History
 from kattr_tui.runs.pane import RunsPane
 from kattr_tui.runs.starting import settings_form
@@ -24,18 +22,19 @@ from kattr_tui.views.board import Board
 from kattr_tui.views.pane import ViewPane
 from kattr_tui.views.reproducing import Reproducer
 from kattr_tui.widgets.bars import KeyHints, StatusBar
+from kattr_tui.widgets.binding import bind_actions
 from kattr_tui.widgets.dialog import Notice
 
 _POLL_SECONDS = 0.4
-_KEYS = dict.fromkeys(key for action in ACTIONS for key in action.keys)
 
 
 class MainScreen(Screen[None]):
-    BINDINGS: ClassVar[list[BindingType]] = [Binding(key, f"key('{key}')") for key in _KEYS]
+    ALLOW_IN_MAXIMIZED_VIEW = "StatusBar, KeyHints"
     VERTICAL_BREAKPOINTS = [(0, "short"), (32, "tall")]  # noqa: RUF012
 
     def __init__(self, session: Session) -> None:
         super().__init__(id="main")
+        bind_actions(self, "main")
         self._session = session
 
     def compose(self) -> ComposeResult:
@@ -65,7 +64,7 @@ class MainScreen(Screen[None]):
     async def carry_out(self, action: Action) -> None:
         if action.pane != "views":
             await self._session.settled()
-        await self.app.run_action(action.name, self if action.pane == self.id else self.query_one(f"#{action.pane}"))
+        await self.app.run_action(action.method, self if action.pane == self.id else self.query_one(f"#{action.pane}"))
 
     def on_paste(self, event: events.Paste) -> None:
         self.query_one(PromptsPane).action_paste(event.text)
@@ -97,9 +96,16 @@ class MainScreen(Screen[None]):
         self._session.open_run(None)
 
     def action_zoom(self) -> None:
+        self.minimize()
         self.toggle_class("zoomed")
         if not self.has_class("zoomed"):
             self.query_one(SetsPane).focus()
+
+    def action_maximise(self) -> None:
+        if self.maximized:
+            self.minimize()
+        elif pane := self._focused_pane():
+            self.maximize(self.query_one(f"#{pane}"), container=False)
 
     def action_help(self) -> None:
         self.app.push_screen(Notice("Help", help_page()))

@@ -20,6 +20,7 @@ from kattr.prompts.items import Continues
 from kattr.store.runs import Run
 from kattr.store.sets import StoredSet
 from kattr_tui.background import Background, tell
+from kattr_tui.keys import key
 from kattr_tui.snapshot import Observer, Snapshot
 from kattr_tui.viewpoint import Viewpoint
 
@@ -112,7 +113,8 @@ class Session:
 
     def can_edit(self) -> bool:
         if self.opened:
-            tell(self._owner, "A past run cannot change. Press y to copy a set from it, or esc to go back.")
+            ways = f"Press {key('sets.duplicate')} to copy a set from it, or {key('main.back')} to go back."
+            tell(self._owner, f"A past run cannot change. {ways}")
         return not self.opened
 
     def perform(

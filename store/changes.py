@@ -34,6 +34,11 @@ class Changes:
     def redo(self) -> str:
         return self._step("undone ORDER BY id", "before", "after", "redo")
 
+    def names(self) -> set[str]:
+        """Of the sets that an undo or a redo could bring back."""
+        changes = self._db.all("SELECT before, after FROM set_changes")
+        return {row[1] for change in changes for rows in change for row in json.loads(rows)}
+
     def forget(self) -> None:
         self._db.change("DELETE FROM set_changes")
 

@@ -1,5 +1,6 @@
 """Opens a workspace's SQLite file safely and hands out connections and transactions."""
 
+import errno
 import socket
 import sqlite3
 import threading
@@ -39,6 +40,11 @@ class Database:
             self._threads.db.close()
             del self._threads.db
         self._in_use.close()
+
+    def check_integrity(self) -> None:
+        """Reads the whole file."""
+        if (verdict := self.value("PRAGMA quick_check(1)")) != "ok":
+            raise KattrError(f"{self.path} is damaged: {verdict.splitlines()[-1]}. {_DAMAGED}")
 
     def all(self, sql: str, parameters: Parameters = ()) -> list[sqlite3.Row]:
         with self._explained():
@@ -126,7 +132,8 @@ class Database:
         try:
             yield
         except OSError as error:
-            raise KattrError(f"Cannot use the workspace {self.folder}: {error.strerror or error}.") from error
+            remedy = _ADVICE[sqlite3.SQLITE_FULL if error.errno in _NO_SPACE else sqlite3.SQLITE_READONLY]
+            raise KattrError(f"Cannot use the workspace {self.folder}: {error.strerror or error}. {remedy}") from error
         except sqlite3.DatabaseError as error:
             advice = _ADVICE.get(getattr(error, "sqlite_errorcode", 0) & 0xFF)
             if advice is None:
@@ -134,6 +141,7 @@ class Database:
             raise KattrError(f"{self.path}: {error}. {advice}") from error
 
 
+_NO_SPACE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _DAMAGED = "Restore it from a backup, or move it aside and kattr will start a new one."
 _ADVICE = {
     sqlite3.SQLITE_FULL: "Free some space and try again; what was stored is safe.",

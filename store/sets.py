@@ -102,6 +102,14 @@ class Sets:
         with self.changes.recorded(f"adding {_named(sets)}"):
             return [self._add(each, replace) for each in sets]
 
+    def offer(self, sets: Sequence[PromptSet]) -> None:
+        """Adds those whose names are free, and were never in use, without a step that undo would take back."""
+        with self._db.writing():
+            reserved = self.changes.names()
+            for each in sets:
+                if each.name not in reserved and not self.find(each.name):
+                    self._put(self.freeze(each), None)
+
     def create(self, prompt_set: PromptSet) -> StoredSet:
         with self.changes.recorded(f"adding {prompt_set.name}"):
             return self._put(self.freeze(prompt_set), None)

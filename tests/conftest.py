@@ -42,6 +42,7 @@ def tiny_gpt(tmp_path_factory):
 @pytest.fixture(autouse=True)
 def home(tmp_path, monkeypatch):
     monkeypatch.setenv("KATTR_HOME", str(tmp_path / "workspace"))
+    monkeypatch.setenv("KATTR_CONFIG", str(tmp_path / "config.toml"))
     monkeypatch.setenv("KATTR_IDLE_SECONDS", "60")
     return tmp_path / "workspace"
 

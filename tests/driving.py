@@ -43,7 +43,7 @@ class Driver:
         assert "Unexpected" not in self.screen
 
     async def until(self, condition):
-        deadline = time.monotonic() + 30
+        deadline = time.monotonic() + 5
         while not condition():
             assert time.monotonic() < deadline, f"timed out on:\n{self.screen}"
             await asyncio.sleep(0.02)

@@ -1,14 +1,19 @@
 """Runs kattr as a real process."""
 
+import os
+import pty
 import subprocess
 import sys
+import termios
+import threading
 import time
+from contextlib import suppress
 
 KATTR = [sys.executable, "-P", "-m", "kattr_tui.cli"]
 
 
 def until(condition):
-    deadline = time.monotonic() + 120
+    deadline = time.monotonic() + 25
     while not (value := condition()):
         assert time.monotonic() < deadline, "timed out"
         time.sleep(0.01)
@@ -21,3 +26,33 @@ def command(*arguments, code=0, **options):
     )
     assert done.returncode == code and "Traceback" not in done.stderr and "Unexpected" not in done.stderr, done.stderr
     return done
+
+
+class Terminal:
+    """The real app on a pseudo-terminal."""
+
+    def __init__(self, *arguments, **options):
+        self._own_end, its_end = pty.openpty()
+        termios.tcsetwinsize(its_end, (30, 100))
+        streams = dict.fromkeys(("stdin", "stdout", "stderr"), its_end)
+        self.process = subprocess.Popen([*KATTR, *map(str, arguments)], **streams, start_new_session=True, **options)
+        os.close(its_end)
+        self.output, self._seen = bytearray(), 0
+        threading.Thread(target=self._read, daemon=True).start()
+
+    def sees(self, text):
+        """Waits for text that is newer than what it last saw."""
+        self._seen = until(lambda: self.output.find(text.encode(), self._seen) + 1)
+
+    def types(self, text):
+        os.write(self._own_end, text.encode())
+
+    def quits(self):
+        self.types("q")
+        assert self.process.wait(60) == 0 and b"Traceback" not in self.output
+
+    def _read(self):
+        with suppress(OSError):
+            while received := os.read(self._own_end, 65536):
+                self.output += received
+        os.close(self._own_end)

@@ -8,7 +8,7 @@ import pytest
 
 from kattr.engine.settings import DEFAULT_MODEL
 from kattr.prompts.formats import read_sets
-from kattr_tui.actions import ALL_ACTIONS
+from kattr_tui.actions import ACTIONS
 from kattr_tui.cli import main
 
 DOCS = Path(__file__).parents[1] / "docs"
@@ -26,7 +26,7 @@ def commands(group, path):
 
 def test_every_command_and_key_is_in_the_manual():
     assert [name for name in commands(main, "kattr") if f"`{name}" not in (DOCS / "commands.md").read_text()] == []
-    assert [each.title for each in ALL_ACTIONS if each.title not in (DOCS / "app.md").read_text()] == []
+    assert [each.title for each in ACTIONS if each.title not in (DOCS / "app.md").read_text()] == []
 
 
 @pytest.mark.parametrize(("language", "prompts"), [("toml", 3), ("csv", 1)])

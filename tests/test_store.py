@@ -1,6 +1,4 @@
 import random
-import socket
-import sqlite3
 import subprocess
 import sys
 
@@ -25,34 +23,6 @@ def queued(workspace, add_set, inline_worker, tiny):
 @pytest.fixture
 def scope(score, workspace):
     return workspace.scope_of(score(("[MASK]", "Paris"))[0])
-
-
-def test_a_workspace_from_a_newer_release_is_refused_untouched(home):
-    Store(home).db.close()
-    connection = sqlite3.connect(home / "kattr.db")
-    connection.execute("PRAGMA user_version = 999")
-    connection.close()
-    before = (home / "kattr.db").read_bytes()
-    with pytest.raises(KattrError, match="from a newer kattr"):
-        Store(home)
-    assert (home / "kattr.db").read_bytes() == before
-
-
-def test_a_damaged_database_is_named_and_left_alone(home):
-    home.mkdir()
-    (home / "kattr.db").write_bytes(b"not a database" * 100)
-    with pytest.raises(KattrError, match="Restore it from a backup"):
-        Store(home)
-    assert (home / "kattr.db").read_bytes() == b"not a database" * 100
-
-
-def test_another_host_is_refused_only_while_the_workspace_is_in_use(home, monkeypatch):
-    first, first_host = Store(home), socket.gethostname()
-    monkeypatch.setattr(socket, "gethostname", lambda: "elsewhere")
-    with pytest.raises(KattrError, match=f"in use on the host {first_host}"):
-        Store(home)
-    first.db.close()
-    assert Store(home).runs.recent() == []
 
 
 def test_processes_can_create_one_workspace_at_once(home):

@@ -94,7 +94,7 @@ def test_a_worker_that_cannot_start_is_not_restarted_for_ever(workspace, tiny, m
 def test_a_worker_from_another_version_is_replaced(workspace, tiny, monkeypatch):
     workspace.submit(workspace.sets_named(["long"]), Settings(tiny))
     [old] = workspace.store.workers.living()
-    monkeypatch.setattr(supervisor, "_version", lambda: "newer")
+    monkeypatch.setattr(supervisor, "worker_version", lambda: "newer")
     workspace.supervisor.wake()
     [new] = workspace.store.workers.living()
     assert (new.version, new.pid != old.pid) == ("newer", True)

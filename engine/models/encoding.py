@@ -1,7 +1,7 @@
 """Turns a prompt and an answer into a model's tokens."""
 
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 from kattr.engine.attribution.batch import Query
@@ -13,7 +13,7 @@ class Encoder:
     def __init__(self, tokenizer: Any, causal: bool, max_length: int, vocabulary_size: int) -> None:
         self.tokenizer, self.causal = tokenizer, causal
         self._max_length, self._vocabulary_size = max_length, vocabulary_size
-        self._word = cache(self._readable)
+        self._word, self._following = cache(self._readable), lru_cache(2**16)(self._continuation)
         self._starts = self._tokens("", special=True)[:1] == (tokenizer.bos_token_id,)
         self._special = frozenset(tokenizer.all_special_ids)
 
@@ -72,13 +72,15 @@ class Encoder:
 
     def _pieces(self, before: str, answer: str) -> tuple[int, ...]:
         """The answer as it is spelled in that place, which for most vocabularies depends on the space before it."""
-        stem = before.rstrip(" ")
-        spaced = " " * (stem != before) + answer
-        opening, whole = self._tokens(stem), self._tokens(stem + spaced)
+        # No token reaches back across a space, so any word may stand for those before one.
+        return self._following("a", f" {answer}") if before.endswith(" ") else self._following(before, answer)
+
+    def _continuation(self, stem: str, answer: str) -> tuple[int, ...]:
+        opening, whole = self._tokens(stem), self._tokens(stem + answer)
         pieces = whole[len(opening) :]
         # A WordPiece answer that touches the word before it is still a word of its own.
         separable = whole[: len(opening)] == opening and not "".join(self.spell(pieces[:1])).startswith("##")
-        return pieces if separable else self._tokens(spaced)
+        return pieces if separable else self._tokens(answer)
 
     def _tokens(self, text: str, special: bool = False) -> tuple[int, ...]:
         return tuple(self.tokenizer.encode(text, add_special_tokens=special, verbose=False))

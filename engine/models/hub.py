@@ -66,6 +66,6 @@ def _download(name: str, file: str, commit: str | None, **options: Any) -> Path 
     except Exception as error:  # the HTTP client's own errors have no base class in huggingface_hub
         cause = str(error.__cause__ or error).strip().split("\n")[0]
         raise KattrError(
-            f"Could not download '{name}', and it is not cached. Check the name and the network, "
-            f"or give --model a folder. ({cause})"
+            f"Could not download '{name}', and it is not cached. Check the name, the network and the disk's "
+            f"space, then run it again, or give --model a folder. ({cause})"
         ) from error

@@ -1,7 +1,6 @@
 """The `kattr` command. Each verb is a module, imported only when it is used."""
 
 import importlib
-import io
 import os
 import sys
 from typing import Any
@@ -9,8 +8,10 @@ from typing import Any
 import click
 
 from kattr.prompts.errors import KattrError, explained
+from kattr_tui.ascii import use_stand_ins
 from kattr_tui.cli.options import Invocation, device_option, settings_options, workspace_options
 from kattr_tui.cli.output import say
+from kattr_tui.config import check_app_choices
 
 VERBS = {
     "attribute": "attribute",
@@ -33,6 +34,9 @@ VERBS = {
     "reproduce": "reproduce",
     "history": "history",
     "gc": "gc",
+    "doctor": "doctor",
+    "config": "config",
+    "completion": "completion",
 }
 
 
@@ -75,14 +79,23 @@ def main(call: Invocation) -> None:
 
     With no command, opens the terminal app.
     """
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # for terminals whose locale is not UTF-8
-    if click.get_current_context().invoked_subcommand is None:
-        if not (sys.stdin.isatty() and sys.stdout.isatty()):
-            raise KattrError("The app needs a terminal (with ssh, add -t). 'kattr --help' lists the commands.")
-        from kattr_tui.app import KattrApp
-        from kattr_tui.runs.starting import CHOICES
+    verb = click.get_current_context().invoked_subcommand
+    # These two must work with a broken config file, since they are how it gets mended.
+    ascii_only = bool(call.given.get("ascii")) or (verb not in ("config", "doctor") and call.config.get("ascii"))
+    use_stand_ins(ascii_only, keep_widths=verb is None)
+    if verb is None:
+        _open_app(call)
 
-        # The app starts with what was last chosen in it, unless the command says otherwise.
-        call.given = call.workspace.store.preferences.get(CHOICES, {}) | call.given
-        KattrApp(call.workspace, call.settings, call.device).run()
+
+def _open_app(call: Invocation) -> None:
+    if not (sys.stdin.isatty() and sys.stdout.isatty()):
+        raise KattrError("The app needs a terminal (with ssh, add -t). 'kattr --help' lists the commands.")
+    from kattr_tui.app import KattrApp
+    from kattr_tui.keys import use_keys
+    from kattr_tui.runs.starting import CHOICES
+
+    check_app_choices(call.config)
+    use_keys(call.config.keys)
+    # The app starts with what was last chosen in it, unless the command says otherwise.
+    call.given = call.workspace.store.preferences.get(CHOICES, {}) | call.given
+    KattrApp(call.workspace, call.settings, call.device, call.config.get("theme")).run(mouse=call.config.get("mouse"))

@@ -5,6 +5,7 @@ import click
 
 from kattr.prompts.errors import KattrError
 from kattr.store.edits import Edit
+from kattr_tui.cli.completion import complete_edits, complete_sets
 from kattr_tui.cli.following import follow
 from kattr_tui.cli.options import Invocation, device_option, selection_options, workspace_options
 from kattr_tui.cli.output import print_json, print_line, print_rows, say
@@ -18,7 +19,7 @@ from kattr_tui.cli.reports import (
     unrelated_option,
 )
 
-name_argument = click.argument("name", metavar="EDIT")
+name_argument = click.argument("name", metavar="EDIT", shell_complete=complete_edits)
 
 
 @click.group(invoke_without_command=True)
@@ -41,7 +42,7 @@ def list_edits(call: Invocation) -> None:
 
 @edit.command()
 @name_argument
-@click.argument("set_name", metavar="SET")
+@click.argument("set_name", metavar="SET", shell_complete=complete_sets)
 @click.option("--to", "answer", required=True, metavar="WORD", help="The fact's new answer.")
 @click.option("--fact", default="", metavar="SUBJECT", help="Which fact, if the set has several.")
 @unrelated_option
@@ -56,7 +57,7 @@ def update(call: Invocation, name: str, set_name: str, answer: str, fact: str) -
 
 @edit.command()
 @name_argument
-@click.argument("names", metavar="SET...", nargs=-1, required=True)
+@click.argument("names", metavar="SET...", nargs=-1, required=True, shell_complete=complete_sets)
 @unrelated_option
 @sample_options
 @selection_options

@@ -1,13 +1,14 @@
 import click
 
 from kattr.engine.experiments.job import parse_one_neuron
+from kattr_tui.cli.completion import complete_sets
 from kattr_tui.cli.options import Invocation, p_option, threshold_options
 from kattr_tui.cli.reports import conclude_experiment, experimenter, job_for, report_options
 
 
 @click.command()
 @click.argument("neuron", metavar="LAYER.INDEX")
-@click.argument("names", metavar="[SET]...", nargs=-1)
+@click.argument("names", metavar="[SET]...", nargs=-1, shell_complete=complete_sets)
 @threshold_options
 @p_option
 @report_options

@@ -2,6 +2,7 @@ import click
 
 from kattr.engine.experiments.intervention import AMPLIFY, SUPPRESS
 from kattr.engine.experiments.job import Job, parse_neurons
+from kattr_tui.cli.completion import complete_sets
 from kattr_tui.cli.options import Invocation, selection_options
 from kattr_tui.cli.reports import (
     conclude_experiment,
@@ -15,7 +16,7 @@ from kattr_tui.cli.reports import (
 
 
 @click.command()
-@click.argument("names", metavar="SET...", nargs=-1, required=True)
+@click.argument("names", metavar="SET...", nargs=-1, required=True, shell_complete=complete_sets)
 @click.option("--suppress", is_flag=True, help="Zero the neurons at the answer.")
 @click.option("--amplify", is_flag=True, help="Double them.")
 @click.option("--curve", is_flag=True, help="Zero more and more of each prompt's top neurons.")

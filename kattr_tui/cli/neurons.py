@@ -3,13 +3,14 @@ import click
 from kattr.engine.analysis.neurons import neuron_table
 from kattr.engine.analysis.view import usable_sets
 from kattr.engine.analysis.wording import missing_prompts
+from kattr_tui.cli.completion import complete_sets
 from kattr_tui.cli.options import Invocation, run_option, selection_options, settings_options, workspace_options
 from kattr_tui.cli.output import print_json, print_table, say
 from kattr_tui.cli.view import naming_the_remedy, remedy
 
 
 @click.command()
-@click.argument("name", metavar="SET")
+@click.argument("name", metavar="SET", shell_complete=complete_sets)
 @selection_options
 @run_option
 @settings_options

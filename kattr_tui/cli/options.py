@@ -1,6 +1,7 @@
 """Options that many verbs share. They may stand before or after the verb."""
 
-from collections.abc import Callable
+import shlex
+from collections.abc import Callable, Sequence
 from dataclasses import fields
 from functools import cached_property
 from typing import Any, TypeVar
@@ -13,6 +14,8 @@ from kattr.engine.workspace import Workspace
 from kattr.prompts.items import Continues
 from kattr.store.models import Scope
 from kattr.store.runs import Run
+from kattr_tui.ascii import use_stand_ins
+from kattr_tui.config import Config, read_config
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -33,7 +36,11 @@ class Invocation:
 
     @property
     def device(self) -> str:
-        return checked_device(self.given.get("device", "auto"))
+        return checked_device(self.given.get("device") or self.config.get("device"))
+
+    @cached_property
+    def config(self) -> Config:
+        return read_config()
 
     @cached_property
     def workspace(self) -> Workspace:
@@ -41,7 +48,7 @@ class Invocation:
 
     @cached_property
     def settings(self) -> Settings:
-        return Settings(**self.chosen(Settings))
+        return Settings(**self.config.settings | self.chosen(Settings))
 
     @cached_property
     def continues(self) -> Continues:
@@ -60,6 +67,15 @@ class Invocation:
     def scope(self) -> Scope | None:
         return self.workspace.scope_of(self.past_run) if self.past_run else self.workspace.scope(self.settings)
 
+    def command_line(self, verb: Sequence[str], names: Sequence[str], settings: Settings) -> str:
+        """A command that would work with these sets and settings, quoted for a shell."""
+        usual = Settings(**self.config.settings)
+        changed = {name: value for name, value in vars(settings).items() if value != getattr(usual, name)}
+        changed |= {"workspace": self.given["workspace"]} if "workspace" in self.given else {}
+        options = [word for name, value in changed.items() for word in (f"--{name}", value)]
+        separator = ["--"] if any(name.startswith("-") for name in names) else []
+        return shlex.join(["kattr", *verb, *options, *separator, *names])
+
     def chosen(self, kind: type) -> dict[str, Any]:
         """The fields of a dataclass that the user set."""
         return {field.name: self.given[field.name] for field in fields(kind) if field.name in self.given}
@@ -68,6 +84,8 @@ class Invocation:
 def _remember(context: click.Context, parameter: click.Parameter, value: Any) -> None:
     if value is not None and value is not False:
         context.ensure_object(Invocation).given[str(parameter.name)] = value
+        if parameter.name == "ascii":
+            use_stand_ins(always=True)
 
 
 def shared(*names: str, **details: Any) -> Callable[[Command], Command]:
@@ -87,6 +105,7 @@ def together(*decorators: Callable[[Any], Any]) -> Callable[[Command], Command]:
 workspace_options: Callable[[Any], Any] = together(
     shared("--workspace", metavar="DIR", help="Default: $KATTR_HOME, else your data directory."),
     shared("--json", is_flag=True, help="Print the result as JSON."),
+    shared("--ascii", is_flag=True, help="Print ASCII only."),
     shared("--debug", is_flag=True, help="Show tracebacks."),
     click.make_pass_decorator(Invocation, ensure=True),
 )

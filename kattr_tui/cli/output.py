@@ -1,7 +1,6 @@
 """Results go to stdout; progress and messages go to stderr."""
 
 import json
-import shlex
 import sys
 from collections.abc import Sequence
 from dataclasses import replace
@@ -11,17 +10,16 @@ import click
 from rich.console import Console, Group
 
 from kattr.engine.analysis.data import Panel, Table
-from kattr.engine.settings import Settings
 from kattr.prompts.display import printable
 from kattr_tui.text import TableLayout
 
 
 def say(message: str) -> None:
-    click.echo(printable(message), err=True)
+    click.echo(printable(message), sys.stderr)
 
 
 def print_line(text: str = "") -> None:
-    click.echo(printable(text))
+    click.echo(printable(text), sys.stdout)  # left to choose, click would swap an ASCII stream for UTF-8
 
 
 def print_json(value: Any) -> None:
@@ -39,8 +37,8 @@ def print_facts(facts: Sequence[tuple[str, str]]) -> None:
 
 def print_table(table: Table) -> None:
     layout = TableLayout(table, sampled=10_000)
-    click.secho(layout.header().plain, bold=True)
-    click.echo("".join(layout.row(index).plain + "\n" for index in range(len(table))), nl=False)
+    click.secho(layout.header().plain, sys.stdout, bold=True)
+    click.echo("".join(layout.row(index).plain + "\n" for index in range(len(table))), sys.stdout, nl=False)
 
 
 def print_panels(panels: Sequence[Panel]) -> None:
@@ -56,12 +54,3 @@ def print_rows(rows: Sequence[dict[str, Any]], when_empty: str = "") -> None:
         print_table(Table.of_rows("", "", rows))
     elif when_empty:
         say(when_empty)
-
-
-def run_command(names: Sequence[str], settings: Settings, workspace: str | None, verb: Sequence[str] = ("run",)) -> str:
-    """The command that scores these sets, quoted for a shell."""
-    changed = {name: value for name, value in vars(settings).items() if value != getattr(Settings, name)}
-    changed |= {"workspace": workspace} if workspace else {}
-    options = [word for name, value in changed.items() for word in (f"--{name}", value)]
-    separator = ["--"] if any(name.startswith("-") for name in names) else []
-    return shlex.join(["kattr", *verb, *options, *separator, *names])

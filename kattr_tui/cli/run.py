@@ -3,6 +3,7 @@ import click
 from kattr.engine.estimate import LARGE_RUN, estimate
 from kattr.engine.settings import RAY_PREFIX, checked_device
 from kattr.engine.workspace import LARGEST_DENSE_RUN
+from kattr_tui.cli.completion import complete_sets
 from kattr_tui.cli.following import conclude
 from kattr_tui.cli.options import Invocation, device_option, settings_options, workspace_options
 from kattr_tui.cli.output import print_json, print_line, say
@@ -10,7 +11,7 @@ from kattr_tui.progress import describe_estimate
 
 
 @click.command()
-@click.argument("names", metavar="SET...", nargs=-1, required=True)
+@click.argument("names", metavar="SET...", nargs=-1, required=True, shell_complete=complete_sets)
 @click.option("--detach", is_flag=True, help="Queue the run and return at once.")
 @click.option("--estimate", "only_estimate", is_flag=True, help="Only estimate the time and disk space.")
 @click.option(

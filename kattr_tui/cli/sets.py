@@ -13,6 +13,7 @@ from kattr.prompts.formats.selection import Selection
 from kattr.prompts.items import KINDS, checked_name, make_set
 from kattr.prompts.templates import from_templates
 from kattr.store.sets import StoredSet
+from kattr_tui.cli.completion import complete_sets
 from kattr_tui.cli.options import Invocation, settings_options, together, workspace_options
 from kattr_tui.cli.output import print_json, print_line, print_rows, say
 
@@ -57,7 +58,7 @@ def list_sets(call: Invocation, search: str) -> None:
 
 
 @sets.command()
-@click.argument("name")
+@click.argument("name", shell_complete=complete_sets)
 @workspace_options
 def show(call: Invocation, name: str) -> None:
     """Print a set's prompts."""
@@ -117,7 +118,7 @@ def edit(call: Invocation, set_name: str, **given: Any) -> None:
 
 
 @sets.command()
-@click.argument("name")
+@click.argument("name", shell_complete=complete_sets)
 @click.argument("new_name", metavar="NEW")
 @workspace_options
 def copy(call: Invocation, name: str, new_name: str) -> None:
@@ -126,7 +127,7 @@ def copy(call: Invocation, name: str, new_name: str) -> None:
 
 
 @sets.command()
-@click.argument("names", metavar="NAME...", nargs=-1, required=True)
+@click.argument("names", metavar="NAME...", nargs=-1, required=True, shell_complete=complete_sets)
 @workspace_options
 def rm(call: Invocation, names: Sequence[str]) -> None:
     """Delete sets. 'kattr sets undo' brings them back."""
@@ -150,7 +151,7 @@ def redo(call: Invocation) -> None:
 
 
 @sets.command()
-@click.argument("names", metavar="NAME...", nargs=-1, required=True)
+@click.argument("names", metavar="NAME...", nargs=-1, required=True, shell_complete=complete_sets)
 @click.argument("path", type=click.Path(dir_okay=False, path_type=Path))
 @workspace_options
 def export(call: Invocation, names: Sequence[str], path: Path) -> None:

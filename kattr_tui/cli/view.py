@@ -10,13 +10,14 @@ from kattr.engine.analysis.wording import missing_prompts
 from kattr.engine.report.export import Export
 from kattr.engine.settings import Settings
 from kattr.prompts.errors import KattrError
+from kattr_tui.cli.completion import complete_sets
 from kattr_tui.cli.options import Invocation, run_option, settings_options, view_options, workspace_options
-from kattr_tui.cli.output import print_json, print_line, print_panels, print_table, run_command, say
+from kattr_tui.cli.output import print_json, print_line, print_panels, print_table, say
 
 
 @click.command()
 @click.argument("name", type=click.Choice(list(VIEWS), False))
-@click.argument("set_names", metavar="[SET]...", nargs=-1)
+@click.argument("set_names", metavar="[SET]...", nargs=-1, shell_complete=complete_sets)
 @click.option("--chart", metavar="KEY", help="Only this chart of the view. Its key is shown above it.")
 @click.option("--table", "as_table", is_flag=True, help="Print the numbers in place of the charts.")
 @click.option("--out", type=click.Path(dir_okay=False, path_type=Path), help="Write a .csv, .json, .svg, .png or .pdf.")
@@ -65,7 +66,7 @@ def remedy(call: Invocation, names: Sequence[str], too_sparse: bool) -> str:
         Settings.of(call.past_run) if call.past_run else call.settings,
         ["run", *["--keep", "all"] * too_sparse],
     )
-    return f"To score: {run_command(names, settings, call.given.get('workspace'), verb)}"
+    return f"To score: {call.command_line(verb, names, settings)}"
 
 
 @contextmanager
@@ -75,5 +76,5 @@ def naming_the_remedy(call: Invocation, names: Sequence[str] = ()) -> Iterator[N
     except NotScored as error:
         raise KattrError(f"{error} {remedy(call, error.names, error.too_sparse)}") from None
     except NotCompared as error:
-        command = run_command(names, call.settings, call.given.get("workspace"), ["compare"])
+        command = call.command_line(["compare"], names, call.settings)
         raise KattrError(f"{error} To do so: {command}") from None

@@ -10,13 +10,14 @@ from textual.widgets import Static
 
 from kattr.store.edits import Edit
 from kattr.store.runs import Run
-from kattr_tui.actions import EDIT_ACTIONS
 from kattr_tui.background import Background, tell
 from kattr_tui.charts.style import flowed
 from kattr_tui.experiments import forms
 from kattr_tui.experiments.report import Report, ask_and_report
+from kattr_tui.keys import hints_on, key
 from kattr_tui.session import Session
 from kattr_tui.text import fitted, key_hint, plain
+from kattr_tui.widgets.binding import bind_actions
 from kattr_tui.widgets.dialog import Dialog
 from kattr_tui.widgets.form import Form
 from kattr_tui.widgets.rows import Rows
@@ -25,13 +26,11 @@ _POLL_SECONDS = 0.3
 
 
 class Edits(Dialog[None]):
-    BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("q", "close"),
-        *(Binding(",".join(action.keys), action.name) for action in EDIT_ACTIONS),
-    ]
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("q", "close")]
 
     def __init__(self, session: Session) -> None:
         super().__init__("Edits", "esc close", classes="full")
+        bind_actions(self, "edits")
         self._session, self._store = session, session.workspace.store
         self._reading, self._rows = Background(self, latest_only=True), Rows()
         self._edits: list[Edit] = []
@@ -39,7 +38,7 @@ class Edits(Dialog[None]):
     def content(self) -> ComposeResult:
         yield self._rows
         yield Static(
-            Text("\n").join(flowed([key_hint(each.hint) for each in EDIT_ACTIONS], self.app.size.width - 4, 3))
+            Text("\n").join(flowed([key_hint(hint) for hint in hints_on("edits")], self.app.size.width - 4, 3))
         )
 
     def on_mount(self) -> None:
@@ -117,7 +116,9 @@ class Edits(Dialog[None]):
 
     def _list(self, edits: list[Edit]) -> None:
         self._edits = edits
-        advice = "No edits yet. Press u to update a fact, or e to erase a relation. The model itself never changes."
+        advice = (
+            f"No edits yet. Press {key('edits.update')} to update a fact, or {key('edits.erase')} to erase a relation."
+        )
         self._rows.show(len(edits), self._draw, advice)
 
     def _draw(self, index: int, width: int) -> Text:

@@ -14,15 +14,16 @@ from kattr.engine.experiments.job import Job, Neuron
 from kattr.engine.report.export import Export
 from kattr.prompts.errors import KattrError
 from kattr.store.runs import Run
-from kattr_tui.actions import REPORT_ACTIONS
 from kattr_tui.background import Background, tell
 from kattr_tui.experiments import forms
+from kattr_tui.keys import hints_on
 from kattr_tui.progress import describe
 from kattr_tui.session import Session
 from kattr_tui.text import plain
 from kattr_tui.views.board import Board
 from kattr_tui.views.drawing import centred, framed
 from kattr_tui.views.exporting import export_form
+from kattr_tui.widgets.binding import bind_actions
 from kattr_tui.widgets.dialog import Dialog
 
 
@@ -34,16 +35,14 @@ class _Drawn:
 
 
 class Report(Dialog[None]):
-    BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("q", "close"),
-        *(Binding(",".join(action.keys), action.name) for action in REPORT_ACTIONS),
-    ]
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("q", "close")]
 
     def __init__(self, session: Session, run: Run) -> None:
-        hints = "  ".join(action.hint for action in REPORT_ACTIONS if action.hint)
+        hints = "  ".join(hints_on("report"))
         super().__init__(f"Run {run.id}: {run.title}", f"{hints}  esc close", classes="full")
+        bind_actions(self, "report")
         self._session, self._drawing_thread = session, Background(self, latest_only=True)
-        self._drawn, self._place, self._board = _Drawn(run, [], None), 0, Board(session)
+        self._drawn, self._place, self._board = _Drawn(run, [], None), 0, Board(session, id="report")
 
     def content(self) -> ComposeResult:
         yield self._board
@@ -69,6 +68,9 @@ class Report(Dialog[None]):
 
     def action_pick(self) -> None:
         self._board.action_pick()
+
+    def action_copy(self) -> None:
+        self._board.action_copy()
 
     def action_test(self) -> None:
         run, session = self._drawn.run, self._session

@@ -15,16 +15,17 @@ from kattr.engine.settings import Settings
 from kattr.prompts.display import counted, size_text
 from kattr.store.garbage import Sweep
 from kattr.store.runs import Run
-from kattr_tui.actions import HISTORY_ACTIONS
 from kattr_tui.background import Background, tell
 from kattr_tui.charts.panel import stacked
 from kattr_tui.charts.style import flowed
 from kattr_tui.experiments.report import Report
+from kattr_tui.keys import hints_on, key
 from kattr_tui.runs import history_forms
 from kattr_tui.runs.facts import run_facts
 from kattr_tui.runs.starting import start_run
 from kattr_tui.session import Session
 from kattr_tui.text import fitted, key_hint, plain
+from kattr_tui.widgets.binding import bind_actions
 from kattr_tui.widgets.dialog import Dialog, Notice, labelled
 from kattr_tui.widgets.rows import Rows
 from kattr_tui.widgets.search import SearchBar
@@ -33,13 +34,11 @@ from kattr_tui.widgets.search import SearchBar
 class History(Dialog[Run]):
     """Dismissed with the run to open."""
 
-    BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("q,H", "close"),
-        *(Binding(",".join(action.keys), action.name) for action in HISTORY_ACTIONS),
-    ]
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("q,H", "close")]
 
     def __init__(self, session: Session) -> None:
         super().__init__("History", "esc close", classes="full")
+        bind_actions(self, "history")
         self._session, self._reading = session, Background(self, latest_only=True)
         self._runs: list[Run] = []
         self._search, self._rows = "", Rows()
@@ -48,7 +47,7 @@ class History(Dialog[Run]):
     def content(self) -> ComposeResult:
         yield self._rows
         yield Static(id="run-facts")
-        hints = [key_hint(action.hint) for action in HISTORY_ACTIONS]
+        hints = [key_hint(hint) for hint in hints_on("history")]
         yield Static(Text("\n").join(flowed(hints, self.app.size.width - 4, 3)))
 
     def on_mount(self) -> None:
@@ -96,7 +95,7 @@ class History(Dialog[Run]):
                 lambda comparison: self._show_comparison(f"Run {first.id} against run {second.id}", comparison),
             )
         elif self._compared:
-            tell(self, "Now move to the other run and press c again.")
+            tell(self, f"Now move to the other run and press {key('history.compare')} again.")
 
     def action_export(self) -> None:
         if self._run:
@@ -138,7 +137,11 @@ class History(Dialog[Run]):
 
     def _list(self, found: tuple[list[Run], int]) -> None:
         before, (self._runs, disk_use) = self._run, found
-        empty = "No run matches. Press / to search again." if self._search else "No runs yet. Press i to import one."
+        empty = (
+            f"No run matches. Press {key('history.search')} to search again."
+            if self._search
+            else f"No runs yet. Press {key('history.import')} to import one."
+        )
         self._rows.show(len(self._runs), self._draw, empty)
         self._rows.go_to(next((row for row, run in enumerate(self._runs) if before and run.id == before.id), 0))
         matching = f" with '{self._search}'" if self._search else ""

@@ -43,7 +43,7 @@ def import_form(session: Session) -> Form[Run]:
 
 
 def deletion_form(session: Session, run: Run) -> Form[None]:
-    warning = plain(f"'{run.title}' leaves the history for good. Its scores stay cached until you free space with f.")
+    warning = plain(f"'{run.title}' leaves the history for good. Its scores stay cached until you free space.")
     runs = session.workspace.store.runs
     return Form(session, f"Delete run {run.id}?", [], lambda _: runs.remove(run.id), "delete", lambda _: warning)
 

@@ -7,6 +7,7 @@ from rich.text import Text
 from kattr.store.runs import UNFINISHED, Run
 from kattr_tui.background import tell
 from kattr_tui.experiments.report import Report
+from kattr_tui.keys import key
 from kattr_tui.progress import describe, fraction_done, run_notices
 from kattr_tui.runs.details import run_details
 from kattr_tui.session import Session
@@ -61,7 +62,8 @@ class RunsPane(Rows):
         snapshot, before = self._session.snapshot, {run.id: run for run in self._runs}
         followed = self._runs[self.cursor].id if self._runs and self.has_focus else None
         self._runs = sorted(snapshot.runs, key=lambda run: (run.state != "running", run.state not in UNFINISHED))
-        self.show(len(self._runs), self._draw, "No runs yet. Press r to score the marked sets." * self._session.loaded)
+        empty = f"No runs yet. Press {key('sets.run')} to score the marked sets."
+        self.show(len(self._runs), self._draw, empty * self._session.loaded)
         # The cursor stays on the run being looked at, and otherwise on the one that matters most.
         wanted = next((place for place, run in enumerate(self._runs) if run.id == followed), 0)
         if wanted != self.cursor:
@@ -69,10 +71,11 @@ class RunsPane(Rows):
         unfinished = sum(run.state in UNFINISHED for run in self._runs)
         stopped = snapshot.stopped_because if any(run.active for run in self._runs) else ""
         waiting = f"{unfinished} unfinished" if unfinished > 1 else ""
-        self.border_subtitle = plain(f"A continues. {stopped}" if stopped else waiting)
+        self.border_subtitle = plain(f"{key('runs.retry')} continues. {stopped}" if stopped else waiting)
         for run in self._runs:
             if run.id in before and before[run.id].active and not run.active and (run.error or run.failed):
-                tell(self, run.error or f"{run.failed:,} of run {run.id}'s prompts failed. F says why.", problem=True)
+                failed = f"{run.failed:,} of run {run.id}'s prompts failed. {key('runs.details')} says why."
+                tell(self, run.error or failed, problem=True)
             elif (
                 run.active
                 and not run.job

@@ -9,6 +9,7 @@ from kattr.engine.analysis.scored import Scored
 from kattr.engine.trial import Trial
 from kattr.prompts.items import MASK, Item
 from kattr_tui.guesses import guess_rows
+from kattr_tui.keys import key
 from kattr_tui.text import plain
 from kattr_tui.widgets.dialog import labelled
 
@@ -29,7 +30,12 @@ def prompt_details(item: Item, scored: Scored | None, failure: str) -> Renderabl
     rows: Rows = [*((name, str(value)) for name, value in item.given().items()), ("", "")]
     if scored is None:
         return labelled(
-            [*rows, ("no scores", failure) if failure else ("scores", "Not scored yet. Close this and press r.")]
+            [
+                *rows,
+                ("no scores", failure)
+                if failure
+                else ("scores", f"Not scored yet. Close this and press {key('sets.run')}."),
+            ]
         )
     rows += guess_rows(scored.target.predictions, [scored.target, *filter(None, [scored.foil])])
     if scored.target.residual is not None:

@@ -13,6 +13,8 @@ from kattr.prompts.display import counted
 from kattr.prompts.errors import KattrError
 from kattr.store.sets import StoredSet
 from kattr_tui.background import tell
+from kattr_tui.clipboard import copy
+from kattr_tui.keys import key
 from kattr_tui.runs.starting import start_run
 from kattr_tui.session import Session
 from kattr_tui.sets import importing, set_forms
@@ -86,9 +88,9 @@ class SetsPane(Rows):
             self._session.perform(lambda: drafts.open_draft(self._store, stored), lambda p: self._edit_draft(stored, p))
 
     def action_duplicate(self) -> None:
-        def copied(copy: StoredSet) -> None:
-            tell(self, f"Copied to {copy.name}.")
-            self._reveal(copy)
+        def copied(twin: StoredSet) -> None:
+            tell(self, f"Copied to {twin.name}.")
+            self._reveal(twin)
 
         if stored := self.current:
             sets = self._store.sets
@@ -96,7 +98,7 @@ class SetsPane(Rows):
 
     def action_delete(self) -> None:
         if (stored := self.current) and self._session.can_edit():
-            message = f"Deleted {stored.name}. Press u to undo."
+            message = f"Deleted {stored.name}. Press {key('sets.undo')} to undo."
             self._session.perform(lambda: self._store.sets.remove([stored]), lambda _: tell(self, message))
 
     def action_import(self) -> None:
@@ -111,6 +113,10 @@ class SetsPane(Rows):
         if self.current:
             form = set_forms.export_form(self._session, self.current)
             self.app.push_screen(form, lambda path: tell(self, f"Wrote {path}") if path else None)
+
+    def action_copy(self) -> None:
+        if self.current:
+            copy(self, self.current.name, "the set's name")
 
     def action_undo(self) -> None:
         if self._session.can_edit():
@@ -165,7 +171,9 @@ class SetsPane(Rows):
         letters = ascii_uppercase + "+" * len(marked)
         self._letters = {each.name: letter for each, letter in zip(marked, letters, strict=False)}
         empty = (
-            "No set matches. Press / and esc to clear." if everything else "No sets. Press n for one, or i to import."
+            f"No set matches. Press {key('sets.filter')} and esc to clear."
+            if everything
+            else f"No sets. Press {key('sets.new')} for one, or {key('sets.import')} to import."
         )
         self.show(len(self._sets), self._draw, empty * session.loaded)
         names = [each.name for each in self._sets]

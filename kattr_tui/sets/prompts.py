@@ -9,6 +9,8 @@ from kattr.prompts.items import MID_SENTENCE, Item, ends_in_answer
 from kattr.store.models import Scope
 from kattr.store.sets import StoredSet
 from kattr_tui.background import Background, tell
+from kattr_tui.clipboard import copy
+from kattr_tui.keys import key
 from kattr_tui.session import Session
 from kattr_tui.sets.details import prompt_details, sentence
 from kattr_tui.sets.prompt_forms import PromptForm, Save, paste_form
@@ -49,6 +51,10 @@ class PromptsPane(Rows):
             heading = f"{self._set.name}, row {self._positions[self.cursor] + 1:,}"
             self.app.push_screen(Notice(heading, prompt_details(*self._row(self.cursor))))
 
+    def action_copy(self) -> None:
+        if self.count:
+            copy(self, self._row(self.cursor)[0].prompt, "the prompt")
+
     def action_filter(self) -> None:
         self.app.push_screen(SearchBar(self._filter, "text in any field of a prompt", self._apply_filter))
 
@@ -85,7 +91,7 @@ class PromptsPane(Rows):
     def action_delete(self) -> None:
         if (stored := self._set) and self.count and self._session.can_edit():
             at = self._positions[self.cursor]
-            message = f"Deleted row {at + 1:,}. Press u to undo."
+            message = f"Deleted row {at + 1:,}. Press {key('sets.undo')} to undo."
             self._session.perform(lambda: self._sets.splice(stored, at, at + 1, []), lambda _: tell(self, message))
 
     def _appending(self, stored: StoredSet) -> Save:
@@ -121,7 +127,8 @@ class PromptsPane(Rows):
             if (stored, text) == (self._session.current_set, self._filter):
                 self._set, self._positions, self._pages = stored, positions, {}
                 self.border_title = plain(stored.name) if stored else "Prompts"
-                empty = "No prompt matches." if text else "No prompts. Press N to write one, or P to paste many."
+                adding = f"Press {key('prompts.new')} to write one, or {key('prompts.paste')} to paste many."
+                empty = "No prompt matches." if text else f"No prompts. {adding}"
                 self.show(len(positions), self._draw, empty if stored else "")
                 self.go_to(self.cursor)
 

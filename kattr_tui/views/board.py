@@ -13,7 +13,11 @@ from textual.widgets import Static
 
 from kattr.engine.analysis.data import Panel, Table
 from kattr.engine.experiments.job import Neuron
+from kattr.engine.report.export import table_csv
+from kattr.prompts.display import counted
 from kattr_tui.background import tell
+from kattr_tui.clipboard import copy
+from kattr_tui.keys import key
 from kattr_tui.session import Session
 from kattr_tui.text import TableLayout, fitted, plain
 from kattr_tui.widgets.dialog import Notice, labelled
@@ -28,6 +32,8 @@ class Canvas(Widget, can_focus=True):
 
 
 class Board(Vertical):
+    ALLOW_MAXIMIZE = True
+
     class Inspect(Message):
         def __init__(self, neuron: Neuron) -> None:
             super().__init__()
@@ -83,7 +89,17 @@ class Board(Vertical):
             rows.action_move(1)
             self._fill_table()
         else:
-            tell(self, "Neurons are picked from a list of them. Press 8, then v.")
+            tell(
+                self,
+                f"Neurons are picked from a list of them. Press {key('views.neurons')}, then {key('views.table')}.",
+            )
+
+    def action_copy(self) -> None:
+        if self.panel:
+            copy(self, table_csv(self._table), f"{counted(len(self._table), 'row')} as CSV")
+
+    def _key(self, name: str) -> str:
+        return key(f"{self.id}.{name}")
 
     @property
     def _table(self) -> Table:
@@ -91,18 +107,19 @@ class Board(Vertical):
 
     def _fill_table(self) -> None:
         table, as_table, picked = self._table, self.has_class("as-table"), self._session.picked
-        hints = [f"chart {self._place + 1} of {len(self._panels)} (c)"] if self._panels else []
+        hints = [f"chart {self._place + 1} of {len(self._panels)} ({self._key('next_chart')})"] if self._panels else []
         if table.neuron(0):
-            count = f"{len(picked)} picked: S tests" if picked else "space picks"
-            hints.insert(0, f"enter inspects · {count}" if as_table else "v to inspect or pick")
-        self.border_subtitle = " · ".join(hints)
+            count = f"{len(picked)} picked: {key('main.test')} tests" if picked else f"{self._key('pick')} picks"
+            closed = f"{self._key('table')} to inspect or pick"
+            hints.insert(0, f"{self._key('choose')} inspects · {count}" if as_table else closed)
+        self.border_subtitle = plain(" · ".join(hints))
         if not as_table:
             return
         rows, width, lines = self.query_one(Rows), self.content_size.width, [*self.query_one(Canvas).lines[:1]]
         margin = " " * bool(table.neuron(0))
         layout = TableLayout(table, width=width - 1 - len(margin))
         if self.panel:
-            more = f"  +{layout.hidden} columns (enter)" if layout.hidden else ""
+            more = f"  +{layout.hidden} columns ({self._key('choose')})" if layout.hidden else ""
             lines += [
                 Text.assemble(plain(table.title, "bold underline"), (more, "dim")),
                 Text(margin) + layout.header(),
@@ -111,5 +128,6 @@ class Board(Vertical):
         def line(index: int, _width: int) -> Text:
             return Text.assemble(("*", "bold") if table.neuron(index) in picked else margin, layout.row(index))
 
-        rows.show(len(table), line, "Nothing to list." if self.panel else "No values yet. Press v to see why.")
+        empty = "Nothing to list." if self.panel else f"No values yet. Press {self._key('table')} to see why."
+        rows.show(len(table), line, empty)
         self.query_one(Static).update(Text("\n").join(fitted(each, width) for each in lines))

@@ -14,6 +14,7 @@ from kattr.prompts.errors import KattrError
 from kattr.store.models import Scope
 from kattr.store.sets import StoredSet
 from kattr_tui.charts.panel import wrapped
+from kattr_tui.keys import key
 from kattr_tui.text import plain
 from kattr_tui.views.layout import tile
 
@@ -53,7 +54,7 @@ def draw(workspace: Workspace, request: Request) -> Drawing:
     heading.append_text(plain(f"{'  ' if heading else ''}{data.caption}", "dim"))
     notes = [*data.notes]
     if data.missing:
-        remedy = "scoring…" if request.scoring >= set(data.unscored) else "press r"
+        remedy = "scoring…" if request.scoring >= set(data.unscored) else f"press {key('sets.run')}"
         notes.insert(0, f"{missing_prompts(data.missing, data.too_sparse)} ({remedy}): {listed(data.unscored)}.")
     size = (request.width, request.height)
     return Drawing(request, framed(heading, data, notes, request.panel, *size, request.dark, request.intervals), data)
@@ -102,16 +103,18 @@ def _controls(view: View, parameters: Parameters) -> Text:
 def _empty_state(request: Request, error: KattrError) -> list[Text]:
     if isinstance(error, NotScored):
         scoring = request.scoring >= set(error.names)
-        advice = "Scoring now. Charts appear as results arrive." if scoring else "Press r to score."
+        advice = "Scoring now. Charts appear as results arrive." if scoring else f"Press {key('sets.run')} to score."
     elif isinstance(error, NotCompared):
         comparing = request.scoring >= {each.name for each in request.sets}
         advice = (
-            "Comparing now. Charts appear as results arrive." if comparing else "Press r to compare them on a sample."
+            "Comparing now. Charts appear as results arrive."
+            if comparing
+            else f"Press {key('sets.run')} to compare them."
         )
     elif request.parameters.known_only and "wrong" in str(error):
-        advice = "Press w to count them all the same."
+        advice = f"Press {key('views.known_only')} to count them all the same."
     elif isinstance(error, NothingToShow):
-        advice = "Mark sets with space, or press 0 for the built-in examples."
+        advice = f"Mark sets with {key('sets.mark')}, or press {key('sets.examples')} for the built-in examples."
     else:
-        advice = "Press s to stop dividing." if request.parameters.per_probability else ""
+        advice = f"Press {key('views.per_probability')} to stop dividing." if request.parameters.per_probability else ""
     return centred([(request.view.question, "bold"), (str(error), "dim"), (advice, "")], request.width, request.height)

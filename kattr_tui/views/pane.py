@@ -3,12 +3,15 @@
 from dataclasses import replace
 from typing import Any
 
+from textual.content import Content
+
 from kattr.engine.analysis.data import Chart
 from kattr.engine.analysis.parameters import MEASURES, Parameters
+from kattr.engine.analysis.views import VIEWS
 from kattr.engine.report.export import Export
-from kattr_tui.actions import VIEW_KEYS
 from kattr_tui.background import Background, tell
 from kattr_tui.charts.panel import has_room_for_intervals
+from kattr_tui.keys import key
 from kattr_tui.session import Session
 from kattr_tui.views.board import Board
 from kattr_tui.views.drawing import Drawing, Request, draw
@@ -108,16 +111,16 @@ class ViewPane(Board):
         self.show(drawing.lines, drawing.data.panels if drawing.data else (), drawing.panel)
 
 
-def _tabs(current: str, width: int) -> str:
-    """Markup, which is safe here because the names are kattr's own. Narrow panes abbreviate the other tabs."""
-    for length, gap in ((20, "  "), (3, " "), (0, " ")):
+def _tabs(current: str, width: int) -> Content:
+    """Narrow panes abbreviate the other tabs."""
+    for length, space, gap in ((20, " ", "  "), (20, " ", " "), (3, " ", " "), (0, "", " ")):
         labels = {
-            name: f"{key} {name.title() if name == current else name.title()[:length]}".strip()
-            for name, key in VIEW_KEYS.items()
+            name: f"{key(f'views.{name}')} {name.title()}"
+            if name == current
+            else f"{key(f'views.{name}')}{space}{name.title()[:length]}"
+            for name in VIEWS
         }
         if len(gap.join(labels.values())) <= width - 4:
             break
-    return gap.join(
-        f"[b reverse]{label}[/]" if name == current else f"[@click=open('{name}')]{label}[/]"
-        for name, label in labels.items()
-    )
+    styles = {name: "bold reverse" if name == current else f"@click=open('{name}')" for name in VIEWS}
+    return Content(gap).join(Content.styled(label, styles[name]) for name, label in labels.items())

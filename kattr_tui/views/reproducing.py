@@ -17,7 +17,7 @@ from kattr_tui.widgets.form import Field, Form, Values
 _BUILT_IN = "(built-in)"
 _ADVICE = (
     "Scores what is missing, then writes a report with all twelve figures and a verdict on each claim. "
-    "If you quit first, the run goes on; press R again later for the report."
+    "If you quit first, the run goes on; ask again later for the report."
 )
 
 

@@ -4,7 +4,8 @@ from rich.text import Text
 from textual.widget import Widget
 
 from kattr.engine.settings import Settings
-from kattr_tui.actions import ACTIONS
+from kattr_tui.actions import ACTIONS, BY_ID
+from kattr_tui.keys import key
 from kattr_tui.session import Session
 from kattr_tui.text import fitted, key_hint, plain
 
@@ -24,7 +25,7 @@ class StatusBar(Widget):
         right = plain(f"worker: {', '.join(states) or ('starting' if workers else 'off')} ")
         choices = f"{settings.rule if settings.method == 'ig' else settings.method} · {settings.objective}"
         choices += f" · {settings.precision}" * (settings.precision != Settings.precision)
-        title = Text(f" run {past.id}, esc leaves ", "bold reverse") if past else Text(" kattr ", "bold")
+        title = Text(f" run {past.id}, {key('main.back')} leaves ", "bold reverse") if past else Text(" kattr ", "bold")
         left = Text.assemble(title, " ", plain(settings.model), "  ", (choices, "dim"))
         return Text.assemble(fitted(left, self.size.width - right.cell_len - 1), " ", right)
 
@@ -35,12 +36,24 @@ class KeyHints(Widget):
     pane: str | None = None
 
     def render(self) -> Text:
-        always = [action.hint for action in ACTIONS if action.always_hinted]
-        always.insert(2, "1-9 view")
-        own = [action.hint for action in ACTIONS if action.pane == self.pane and action.hint not in ("", *always)]
-        ending = ["S test", "H history", "M model", "^p commands", "q quit", "? help"]
+        pairs = {name: key(f"views.lower_{name.lower()}") + key(f"views.raise_{name.lower()}") for name in "tP"}
+        views = f"{key('views.layers')}-{key('views.relations')} view"
+        run, chart, values = _hints("sets.run", "views.next_chart", "views.table")
+        always = [run, f"{pairs['t']} t", views, f"{pairs['P']} P", chart, values]
+        own = [
+            hint for hint in _hints(*(a.id for a in ACTIONS if a.pane == self.pane and a.hint)) if hint not in always
+        ]
+        ending = [
+            *_hints("main.test", "main.history", "main.settings"),
+            "^p commands",
+            *_hints("main.quit", "main.help"),
+        ]
         by_importance = [ending[-1], *always[:3], *own[:2], *always[3:], *own[2:3], *ending[:-1], *own[3:]]
         while by_importance and len("  ".join(by_importance)) >= self.size.width:
             by_importance.pop()
         hints = [hint for hint in always + own + ending if hint in by_importance]
         return fitted(Text(" ") + Text("  ").join(map(key_hint, hints)), self.size.width)
+
+
+def _hints(*action_ids: str) -> list[str]:
+    return [f"{key(each)} {BY_ID[each].hint}" for each in action_ids]

@@ -21,6 +21,7 @@ def as_strip(widget: Widget, line: Text, width: int) -> Strip:
 
 
 class Rows(ScrollView, can_focus=True, inherit_bindings=False):
+    ALLOW_MAXIMIZE = True
     COMPONENT_CLASSES: ClassVar[set[str]] = {"rows--cursor"}
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("up,k", "move(-1)"),

@@ -1,0 +1,117 @@
+"""The checks behind `kattr doctor`."""
+
+import json
+import os
+import platform
+import shutil
+import subprocess
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass
+from importlib.metadata import PackageNotFoundError, version
+from pathlib import Path
+
+import psutil
+
+from kattr.engine.supervisor import worker_version
+from kattr.engine.workspace import Workspace
+from kattr.prompts.display import counted, size_text
+from kattr.prompts.errors import KattrError
+
+_LIBRARIES = ("kattr", "torch", "transformers", "textual", "numpy", "ray")
+# What BERT-base needs for its worker, and for its download with some results.
+_LEAST_MEMORY, _LEAST_DISK = 2e9, 1e9
+_PROBE_SECONDS = 180
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    detail: str
+    problem: str = ""  # what is wrong and what to do, if anything is
+
+
+def machine_checks() -> Iterator[Check]:
+    installed = ", ".join(f"{name} {found}" for name in _LIBRARIES if (found := _version(name)))
+    yield Check("versions", f"Python {platform.python_version()}, {installed}")
+    yield from _device_checks()
+    memory = psutil.virtual_memory()
+    short = "Scoring BERT-base on the CPU needs about 2 GB. Free some memory." * (memory.available < _LEAST_MEMORY)
+    yield Check("memory", f"{size_text(memory.available)} free of {size_text(memory.total)}", short)
+
+
+def workspace_checks(folder: Path) -> Iterator[Check]:
+    free = shutil.disk_usage(next(each for each in (folder, *folder.parents) if os.access(each, os.F_OK))).free
+    short = "Free some space, or choose another workspace with --workspace." * (free < _LEAST_DISK)
+    yield Check("disk", f"{size_text(free)} free for the workspace", short)
+    try:
+        store = Workspace(folder).store
+        store.db.check_integrity()
+        contents = f"{counted(len(store.sets.all()), 'set')}, {counted(len(store.runs.recent()), 'run')}"
+        workers, waiting = store.workers.living(), [run for run in store.runs.unfinished() if run.active]
+    except KattrError as error:
+        yield Check("workspace", str(folder), str(error))
+        return
+    exposed = folder.stat().st_mode & 0o077 and store.db.path.stat().st_mode & 0o066
+    privacy = "Other users can open its database. Run chmod 700 on the folder." if exposed else ""
+    yield Check("workspace", f"{folder}: {contents}, {size_text(store.garbage.disk_use())}", privacy)
+    problem = ""
+    if any(worker.version != worker_version() for worker in workers):
+        problem = "A worker is from another version of kattr. The next run replaces it, or run 'kattr worker stop'."
+    elif waiting and not workers:
+        problem = f"Run {waiting[0].id} has no worker. 'kattr wait' starts one."
+    yield Check(
+        "workers", ", ".join(f"{w.pid} on {w.device}, {w.activity}" for w in workers) or "none running", problem
+    )
+
+
+def _device_checks() -> Iterator[Check]:
+    probe = _run([sys.executable, "-P", "-m", "kattr.engine.worker.probe"])
+    if probe.returncode:
+        cause = (probe.stderr.strip().splitlines() or [f"exit code {probe.returncode}"])[-1]
+        yield Check("devices", "torch does not start", f"{cause}. Install torch again.")
+        return
+    seen = json.loads(probe.stdout.splitlines()[-1])
+    yield Check("cpu", counted(seen["threads"], "thread"))
+    for index, gpu in enumerate(seen["gpus"]):
+        if "error" in gpu:
+            advice = "If the card is not simply full, install a torch build that supports it, from pytorch.org."
+            yield Check(f"cuda:{index}", "cannot compute", f"{gpu['error']}. {advice}")
+        else:
+            yield Check(f"cuda:{index}", f"{gpu['name']}, {size_text(gpu['free'])} free of {size_text(gpu['total'])}")
+    if not seen["gpus"]:
+        yield _unseen_gpus(seen["cuda"])
+
+
+def _unseen_gpus(cuda_build: str | None) -> Check:
+    if not shutil.which("nvidia-smi"):
+        return Check("gpu", "none found, so runs use the CPU")
+    listing = _run(["nvidia-smi", "--query-gpu=name,driver_version", "--format=csv,noheader"])
+    said = (listing.stdout + listing.stderr).strip().splitlines()
+    if listing.returncode or not said:
+        return Check(
+            "gpu", "nvidia-smi lists none", f"{' '.join(said[:1])} Runs use the CPU until the driver works.".strip()
+        )
+    if cuda_build is None:
+        problem = "This torch is built for the CPU alone. Install a CUDA build, as pytorch.org shows."
+    elif "CUDA_VISIBLE_DEVICES" in os.environ:
+        problem = (
+            f"CUDA_VISIBLE_DEVICES is '{os.environ['CUDA_VISIBLE_DEVICES']}', which may hide it. Try unsetting that."
+        )
+    else:
+        problem = f"The driver may be too old for torch's CUDA {cuda_build}. Install a build for an older CUDA."
+    return Check("gpu", f"torch cannot use {said[0].replace(', ', ' (driver ')})", problem)
+
+
+def _run(command: list[str]) -> subprocess.CompletedProcess[str]:
+    try:
+        return subprocess.run(command, capture_output=True, text=True, timeout=_PROBE_SECONDS, check=False)
+    except subprocess.TimeoutExpired:
+        return subprocess.CompletedProcess(command, 1, "", f"It gave no answer in {_PROBE_SECONDS} s")
+
+
+def _version(library: str) -> str:
+    try:
+        return version(library)
+    except PackageNotFoundError:
+        return ""

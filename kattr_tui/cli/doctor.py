@@ -1,0 +1,34 @@
+import click
+
+from kattr.engine.health import Check, machine_checks, workspace_checks
+from kattr.engine.workspace import workspace_folder
+from kattr.prompts.errors import KattrError
+from kattr_tui.cli.options import Invocation, workspace_options
+from kattr_tui.cli.output import print_json, print_line
+from kattr_tui.config import check_app_choices, config_path, read_config
+
+
+@click.command()
+@workspace_options
+def doctor(call: Invocation) -> None:
+    """Check the versions, the devices, the memory, the disk and the workspace."""
+    checks = [*machine_checks(), *workspace_checks(workspace_folder(call.given.get("workspace"))), _config_check()]
+    healthy = not any(each.problem for each in checks)
+    if call.json:
+        print_json({"ok": healthy, "checks": [vars(each) | {"ok": not each.problem} for each in checks]})
+    else:
+        for each in checks:
+            print_line(f"{'✗' if each.problem else '✓'} {each.name:<10}{each.detail}")
+            if each.problem:
+                print_line(f"{'':12}{each.problem}")
+    if not healthy:
+        raise click.exceptions.Exit(1)
+
+
+def _config_check() -> Check:
+    where = str(config_path()) + " (not written yet)" * (not config_path().exists())
+    try:
+        check_app_choices(read_config())
+    except (KattrError, OSError) as error:
+        return Check("config", where, str(error))
+    return Check("config", where)

@@ -1,0 +1,141 @@
+"""The user's config file: default settings, the app's looks, and its keys."""
+
+import difflib
+import os
+import tomllib
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+from typing import Any
+
+import platformdirs
+
+from kattr.engine.settings import Settings, checked_device
+from kattr.prompts.errors import KattrError
+from kattr.prompts.saving import save
+
+_SETTINGS = tuple(each.name for each in fields(Settings))
+DEFAULTS: dict[str, str | bool] = {**vars(Settings()), "device": "auto", "theme": "", "ascii": False, "mouse": True}
+_WORDS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+KEYS = "keys."
+
+
+@dataclass(frozen=True)
+class Config:
+    values: Mapping[str, Any] = field(default_factory=dict)  # only those that the file sets
+    keys: Mapping[str, str] = field(default_factory=dict)  # by action
+
+    def get(self, name: str) -> Any:
+        return self.values.get(name, DEFAULTS[name])
+
+    @property
+    def settings(self) -> dict[str, str]:
+        return {name: self.values[name] for name in _SETTINGS if name in self.values}
+
+
+def config_path() -> Path:
+    return Path(os.environ.get("KATTR_CONFIG") or platformdirs.user_config_path("kattr") / "config.toml").expanduser()
+
+
+def read_config() -> Config:
+    try:
+        return _parsed(_text())
+    except KattrError as error:
+        raise KattrError(f"{config_path()}: {error} 'kattr config edit' opens the file.") from None
+
+
+def change_config(name: str, value: str | None) -> None:
+    """None unsets it. The file keeps its comments, and stays as it was unless the result is valid."""
+    import tomlkit  # only this needs it
+
+    name, text = name.strip().lower(), _text()
+    _toml(text)
+    document = tomlkit.parse(text)
+    if name.startswith(KEYS):
+        check_app_choices(Config(keys={name.removeprefix(KEYS): ""}))
+    else:
+        _check_name(name)
+    _remove(document, name)
+    if value is not None:
+        *path, last = name.split(".")
+        table: Any = document
+        for part in path:
+            table = table.setdefault(next((each for each in table if each.lower() == part), part), {})
+        table[last] = value if name.startswith(KEYS) else _checked(name, value)
+    check_app_choices(_parsed(tomlkit.dumps(document)))
+    config_path().parent.mkdir(parents=True, exist_ok=True)
+    save(config_path().resolve(), tomlkit.dumps(document).encode())
+
+
+def check_app_choices(config: Config) -> None:
+    """Apart from reading the file, because commands should not wait for the app's libraries."""
+    from textual.theme import BUILTIN_THEMES
+
+    from kattr_tui.keys import checked_keys
+
+    checked_keys(config.keys)
+    if config.get("theme") not in ("", *BUILTIN_THEMES):
+        raise KattrError(f"There is no theme '{config.get('theme')}'. Use one of {', '.join(BUILTIN_THEMES)}.")
+
+
+def _remove(table: Any, name: str) -> None:
+    """However the file spells it."""
+    for spelling in list(table):
+        if spelling.lower() == name:
+            del table[spelling]
+        elif name.startswith(f"{spelling.lower()}.") and isinstance(table[spelling], dict):
+            _remove(table[spelling], name[len(spelling) + 1 :])
+
+
+def _text() -> str:
+    try:
+        return config_path().read_text(encoding="utf-8-sig")
+    except FileNotFoundError:
+        return ""
+    except UnicodeDecodeError:
+        raise KattrError("It is not UTF-8 text.") from None
+
+
+def _toml(text: str) -> dict[str, Any]:
+    try:
+        return tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
+        raise KattrError(f"It is not valid TOML: {error}.") from None
+
+
+def _parsed(text: str) -> Config:
+    flat = _flattened(_toml(text))
+    keys = {name.removeprefix(KEYS): value for name, value in flat.items() if name.startswith(KEYS)}
+    return Config(
+        {name: _checked(name, value) for name, value in flat.items() if not name.startswith(KEYS)},
+        {name: " ".join(map(str, value)) if isinstance(value, list) else str(value) for name, value in keys.items()},
+    )
+
+
+def _flattened(table: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+    flat: dict[str, Any] = {}
+    for name, value in table.items():
+        path = prefix + name.lower()
+        flat |= _flattened(value, f"{path}.") if isinstance(value, dict) else {path: value}
+    return flat
+
+
+def _check_name(name: str) -> None:
+    if name not in DEFAULTS:
+        close = difflib.get_close_matches(name.rpartition(".")[2], DEFAULTS, 1)
+        hint = f"Did you mean '{close[0]}', outside any table?" if close else f"Use {', '.join(DEFAULTS)} or keys."
+        raise KattrError(f"There is no setting '{name}'. {hint}")
+
+
+def _checked(name: str, value: Any) -> str | bool:
+    _check_name(name)
+    text = str(value).strip()
+    if isinstance(DEFAULTS[name], bool):
+        if text.lower() not in _WORDS:
+            raise KattrError(f"{name} is '{text}'; use true or false.")
+        return _WORDS[text.lower()]
+    if not isinstance(value, str):
+        raise KattrError(f"{name} must be text in quotes.")
+    if name in _SETTINGS:
+        return getattr(Settings(**{name: text if name == "model" else text.lower()}), name)
+    return checked_device(text) if name == "device" else text.lower()
