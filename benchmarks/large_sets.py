@@ -10,6 +10,7 @@ from kattr.engine.workspace import Workspace
 from kattr.prompts.items import Item, make_set
 from kattr.store.models import Model
 from kattr_tui.app import KattrApp
+from kattr_tui.session import Session
 from kattr_tui.sets.prompts import PromptsPane
 
 
@@ -24,7 +25,7 @@ async def measure(size: int) -> dict[str, float]:
         store.models.bind_name(model, "")
         store.models.ensure_scope(model, settings.spec)
 
-        app, started = KattrApp(workspace, settings), time.perf_counter()
+        app, started = KattrApp(lambda owner: Session(owner, workspace, settings, "auto")), time.perf_counter()
         async with app.run_test(size=(160, 45)) as pilot:
 
             async def step(name: str, keys: list[str], done: Callable[[], bool]) -> None:
@@ -35,7 +36,7 @@ async def measure(size: int) -> dict[str, float]:
                 await pilot.pause()
                 times[name], started = time.perf_counter() - started, time.perf_counter()
 
-            await step("start the app", [], lambda: app.session.loaded)
+            await step("start the app", [], lambda: hasattr(app, "session") and app.session.loaded)
             pane = app.screen.query_one(PromptsPane)
             await step("open the set", ["G"], lambda: pane.count == size)
             await step("go to its end", ["tab", "G"], lambda: pane.cursor == size - 1)

@@ -22,8 +22,9 @@ from kattr.engine.worker.pipeline import Pipeline
 from kattr.engine.workspace import Workspace
 from kattr.prompts.items import Item, make_set
 from kattr.store.results import TOP_NEURONS, Prediction, Result, Summary
-from kattr.store.runs import Request, Run
+from kattr.store.run import Request, Run
 from kattr_tui.app import KattrApp
+from kattr_tui.session import Session
 from kattr_tui.views.pane import ViewPane
 
 _GPU_BATCH, _CPU_BATCH = 512, 16
@@ -92,9 +93,9 @@ def pretend(workspace: Workspace, checkpoint: Checkpoint, size: int, batch: int,
 
 async def time_opening(workspace: Workspace) -> float:
     """Until the sets are listed and the chart pane is drawn."""
-    started, app = time.perf_counter(), KattrApp(workspace, Settings())
+    started, app = time.perf_counter(), KattrApp(lambda app: Session(app, workspace, Settings(), "auto"))
     async with app.run_test(size=(120, 35)):
-        while not (app.session.loaded and app.screen.query_one(ViewPane).drawing):
+        while not any(pane.drawing for pane in app.screen.query(ViewPane)):
             await asyncio.sleep(0.002)
         return time.perf_counter() - started
 

@@ -10,7 +10,7 @@ import numpy as np
 from kattr.engine.settings import Settings
 from kattr.engine.workspace import Workspace
 from kattr.prompts.items import Item, make_set
-from kattr.store.runs import Run
+from kattr.store.run import Run
 
 
 @contextmanager

@@ -1,6 +1,18 @@
 """Scoring and analysis. `Lab`, `Scores` and `KattrError` are the public API; the rest may change."""
 
-from kattr.engine.lab import Lab, Scores
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
 from kattr.prompts.errors import KattrError
 
+if TYPE_CHECKING:
+    from kattr.engine.lab import Lab, Scores
+
 __all__ = ["KattrError", "Lab", "Scores"]
+
+
+def __getattr__(name: str) -> Any:
+    """On first use, so that the app can paint before numpy and the store are imported."""
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module("kattr.engine.lab"), name)

@@ -28,7 +28,7 @@ from kattr.prompts.items import MAX_ITEMS, make_item, make_set
 from kattr.prompts.saving import replacing
 from kattr.store.models import Model, Scope
 from kattr.store.results import Guess, Lookup, Result, Summary
-from kattr.store.runs import Failure, Run
+from kattr.store.run import Failure, Run
 from kattr.store.store import Store
 
 SUFFIX = ".kattr"

@@ -9,7 +9,7 @@ from kattr.engine.attribution.quadrature import fixed_rule
 from kattr.engine.models.folder import fingerprint
 from kattr.engine.settings import Settings
 from kattr.engine.workspace import Workspace, keeps_dense
-from kattr.store.runs import Run
+from kattr.store.run import Run
 from kattr.store.sets import StoredSet
 
 LARGE_RUN = 500

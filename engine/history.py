@@ -6,15 +6,15 @@ from kattr.engine.analysis.comparison import Comparison, Side, compare
 from kattr.engine.analysis.parameters import Parameters
 from kattr.engine.reader import Reader
 from kattr.engine.workspace import Workspace
-from kattr.store.runs import Run
+from kattr.store.run import Run
 
 
 def compare_runs(workspace: Workspace, a: Run, b: Run, parameters: Parameters) -> Comparison:
     reader = Reader(workspace.store)
-    return compare(_side(workspace, reader, a, parameters), _side(workspace, reader, b, parameters), parameters)
+    return compare(_side(workspace, reader, a), _side(workspace, reader, b), parameters)
 
 
-def _side(workspace: Workspace, reader: Reader, run: Run, parameters: Parameters) -> Side:
+def _side(workspace: Workspace, reader: Reader, run: Run) -> Side:
     store, scope = workspace.store, workspace.scope_of(run)
     frozen = store.runs.sets(run)
     model = {"model": run.model, "revision": scope.model.revision[:12] if scope else ""}
@@ -25,5 +25,5 @@ def _side(workspace: Workspace, reader: Reader, run: Run, parameters: Parameters
         settings={name: str(value) for name, value in settings.items()},
         set_names=run.set_names,
         prompts=frozenset((item.prompt, item.target) for each in frozen for item in store.sets.items(each)),
-        sets=[scored for each in frozen if (scored := reader.scored_set(each, scope).exact_at(parameters)).prompts],
+        sets=[scored for each in frozen if (scored := reader.scored_set(each, scope)).prompts],
     )

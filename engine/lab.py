@@ -12,7 +12,7 @@ from kattr.engine.settings import DEFAULT_MODEL, Settings, checked_device
 from kattr.engine.workspace import Workspace
 from kattr.prompts.errors import KattrError
 from kattr.prompts.items import MID_SENTENCE, Item, ends_in_answer, make_item
-from kattr.store.runs import Run
+from kattr.store.run import Run
 from kattr.store.sets import StoredSet
 
 

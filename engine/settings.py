@@ -4,14 +4,18 @@ import json
 from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from kattr.engine.attribution.quadrature import checked_rule
 from kattr.prompts.errors import KattrError
-from kattr.store.runs import Run
+
+if TYPE_CHECKING:
+    from kattr.store.run import Run
 
 DEFAULT_MODEL = "bert-base-multilingual-uncased"
 OBJECTIVES = ("probability", "logit")
 METHODS = ("ig", "activation", "gradient", "ablation", "shapley")
+EVEN_RULES = ("eleuther", "dai")
+MAX_GAUSS_NODES = 512
 PRECISIONS = ("float32", "tf32", "bfloat16")
 # A device that begins with this is a Ray cluster's address.
 RAY_PREFIX = "ray:"
@@ -33,7 +37,7 @@ class Settings:
                 raise KattrError(
                     f"The {name} is '{getattr(self, name)}'; use {', '.join(allowed[:-1])} or {allowed[-1]}."
                 )
-        rule = checked_rule(self.rule)
+        rule = _checked_rule(self.rule)
         # Only integrated gradients has a rule, and the other methods' results must not be split by it.
         object.__setattr__(self, "rule", rule if self.method == "ig" else Settings.rule)
         object.__setattr__(self, "model", _checked_model(self.model))
@@ -45,7 +49,7 @@ class Settings:
         return json.dumps(choices | {"precision": self.precision, "algorithm": ALGORITHM_VERSION}, sort_keys=True)
 
     @classmethod
-    def of(cls, run: Run) -> "Settings":
+    def of(cls, run: "Run") -> "Settings":
         return cls.from_spec(run.model, run.settings)
 
     @classmethod
@@ -55,6 +59,15 @@ class Settings:
         # A stored name is already resolved, and must not depend on this process's working directory.
         object.__setattr__(settings, "model", model)
         return settings
+
+
+def _checked_rule(rule: str) -> str:
+    name, colon, nodes = rule.strip().lower().partition(":")
+    if name in ("auto", *EVEN_RULES) and not colon:
+        return name
+    if name == "gauss" and nodes.isdecimal() and 1 <= int(nodes[:9]) <= MAX_GAUSS_NODES:
+        return f"gauss:{int(nodes)}"
+    raise KattrError(f"The rule is '{rule}'; use auto, eleuther, dai, or gauss:N with N from 1 to {MAX_GAUSS_NODES}.")
 
 
 def checked_device(device: str) -> str:

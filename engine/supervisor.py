@@ -13,7 +13,7 @@ from importlib.metadata import version
 
 from kattr.engine.settings import ALGORITHM_VERSION
 from kattr.store import locks
-from kattr.store.runs import Run
+from kattr.store.run import Run
 from kattr.store.store import Store
 from kattr.store.workers import Worker
 

@@ -8,9 +8,7 @@ from kattr.engine.workspace import Workspace
 from kattr.prompts.errors import KattrError
 from kattr.prompts.items import make_item, make_set
 from kattr.store.results import Guess, Prediction
-from kattr.store.runs import Request, Run
-
-_PRIORITY = 2
+from kattr.store.run import Priority, Request, Run
 
 
 @dataclass(frozen=True)
@@ -28,7 +26,7 @@ def start_trial(workspace: Workspace, prompt: str, target: str, foil: str, setti
         workspace.store,
         make_item({"prompt": prompt, "target": target.strip() or "?", "foil": foil}, workspace.continues(settings)),
     )
-    request = Request(settings.model, settings.spec, checked_device(device), "prediction", _PRIORITY)
+    request = Request(settings.model, settings.spec, checked_device(device), "prediction", Priority.AT_ONCE)
     with store.db.writing():
         frozen = store.sets.freeze(make_set("(trial)", [item if target.strip() else replace(item, target="", foil="")]))
         run = store.runs.create(request, [frozen], None)

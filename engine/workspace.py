@@ -25,7 +25,7 @@ from kattr.prompts.builtin import BUILTIN_REVISION, builtin_sets
 from kattr.prompts.errors import KattrError
 from kattr.prompts.items import MAX_NAME_LENGTH, Continues, Item, make_set
 from kattr.store.models import Scope
-from kattr.store.runs import Request, Run
+from kattr.store.run import Request, Run
 from kattr.store.sets import StoredSet
 from kattr.store.store import Store
 

@@ -1,40 +1,55 @@
-"""The terminal app."""
+"""The terminal app. It paints first, and only then imports the rest and opens the workspace."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import partial
+from typing import TYPE_CHECKING
 
-from textual.app import App, SystemCommand
+from textual.app import App, ComposeResult, SystemCommand
 from textual.screen import Screen
+from textual.widgets import Static
 
-from kattr.engine.settings import Settings
-from kattr.engine.workspace import Workspace
-from kattr_tui.actions import PANE_TITLES, actions_on
-from kattr_tui.keys import keys_of, shown_keys
-from kattr_tui.main_screen import MainScreen
-from kattr_tui.session import Session
+from kattr.prompts.errors import KattrError
+
+if TYPE_CHECKING:
+    from kattr_tui.session import Session
 
 
-class KattrApp(App[None]):
+class KattrApp(App[KattrError]):
+    """Exits with the reason if its session cannot be opened."""
+
     TITLE = "kattr"
     CSS_PATH = "app.tcss"
+    session: "Session"
 
-    def __init__(self, workspace: Workspace, settings: Settings, device: str = "auto", theme: str = "") -> None:
+    def __init__(self, open_session: Callable[["KattrApp"], "Session"], theme: str = "") -> None:
         super().__init__()
-        self._configured_theme = theme
-        self.session = Session(self, workspace, settings, device)
+        self._open_session, self._configured_theme = open_session, theme
+
+    def compose(self) -> ComposeResult:
+        yield Static(" [b]kattr[/]  opening the workspace…", id="opening")
 
     def on_mount(self) -> None:
-        preferences = self.session.workspace.store.preferences
-        if (theme := self._configured_theme or preferences.get("theme")) in self.available_themes:
-            self.theme = theme
+        self._use_theme(self._configured_theme)
+        self.call_after_refresh(self._open)
+
+    def get_system_commands(self, screen: Screen[object]) -> Iterable[SystemCommand]:
+        yield from getattr(screen, "commands", tuple)()
+        yield from (each for each in super().get_system_commands(screen) if each.title in ("Theme", "Screenshot"))
+
+    def _open(self) -> None:
+        from kattr_tui.main_screen import MainScreen
+
+        try:
+            self.session = self._open_session(self)
+            preferences = self.session.workspace.store.preferences
+            self._use_theme(self._configured_theme or preferences.get("theme"))
+        except KattrError as error:
+            return self.exit(error)
         self.theme_changed_signal.subscribe(
             self, lambda chosen: self.session.perform(partial(preferences.set, "theme", chosen.name))
         )
         self.push_screen(MainScreen(self.session))
 
-    def get_system_commands(self, screen: Screen[object]) -> Iterable[SystemCommand]:
-        if isinstance(screen, MainScreen):
-            for action in actions_on("main"):
-                where = PANE_TITLES[action.pane] + (f" · key {shown_keys(action)}" if keys_of(action) else "")
-                yield SystemCommand(action.title, where.replace("[", "\\["), partial(screen.carry_out, action))
-        yield from (each for each in super().get_system_commands(screen) if each.title in ("Theme", "Screenshot"))
+    def _use_theme(self, name: str | None) -> None:
+        if name and name in self.available_themes:
+            self.theme = name

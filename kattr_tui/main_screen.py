@@ -1,17 +1,20 @@
 """Composes the panes and routes keys to them."""
 
+from collections.abc import Iterator
+from functools import partial
+
 from textual import events
-from textual.app import ComposeResult
+from textual.app import ComposeResult, SystemCommand
 from textual.containers import Horizontal, Vertical
 from textual.screen import Screen
 
 from kattr.engine.settings import Settings
-from kattr_tui.actions import Action
+from kattr_tui.actions import PANE_TITLES, Action, actions_on
 from kattr_tui.experiments.edits import Edits
 from kattr_tui.experiments.forms import inspection_form, intervention_form
 from kattr_tui.experiments.report import ask_and_report, open_inspector
 from kattr_tui.help import help_page
-from kattr_tui.keys import action_for
+from kattr_tui.keys import action_for, keys_of, shown_keys
 from kattr_tui.runs.history import History
 from kattr_tui.runs.pane import RunsPane
 from kattr_tui.runs.starting import settings_form
@@ -56,6 +59,12 @@ class MainScreen(Screen[None]):
         hints = self.query_one(KeyHints)
         hints.pane = self._focused_pane()
         hints.refresh()
+
+    def commands(self) -> Iterator[SystemCommand]:
+        """For the palette."""
+        for action in actions_on("main"):
+            where = PANE_TITLES[action.pane] + (f" · key {shown_keys(action)}" if keys_of(action) else "")
+            yield SystemCommand(action.title, where.replace("[", "\\["), partial(self.carry_out, action))
 
     async def action_key(self, key: str) -> None:
         if action := action_for(key, self._focused_pane()):

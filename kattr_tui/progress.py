@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from kattr.engine.estimate import Estimate
 from kattr.prompts.display import counted, size_text
-from kattr.store.runs import Run
+from kattr.store.run import Run
 from kattr.store.workers import Worker
 from kattr_tui.text import duration
 

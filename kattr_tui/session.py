@@ -17,7 +17,7 @@ from kattr.engine.settings import Settings
 from kattr.engine.workspace import Workspace
 from kattr.prompts.errors import KattrError
 from kattr.prompts.items import Continues
-from kattr.store.runs import Run
+from kattr.store.run import Run
 from kattr.store.sets import StoredSet
 from kattr_tui.background import Background, tell
 from kattr_tui.keys import key

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from kattr.engine.settings import Settings
 from kattr.engine.workspace import Workspace
 from kattr.store.models import Scope
-from kattr.store.runs import Run
+from kattr.store.run import Run
 from kattr.store.sets import StoredSet
 from kattr.store.workers import Worker
 

@@ -9,14 +9,12 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
 
-import sqlite_utils
-
 from kattr.prompts.errors import KattrError
 from kattr.prompts.items import ends_in_answer
 from kattr.store import locks
-from kattr.store.schema import FORMAT_VERSION, migrations
 
 FILE_NAME = "kattr.db"
+FORMAT_VERSION = 2
 Parameters = Sequence[Any] | Mapping[str, Any]
 
 
@@ -48,7 +46,7 @@ class Database:
 
     def all(self, sql: str, parameters: Parameters = ()) -> list[sqlite3.Row]:
         with self._explained():
-            return self._db.conn.execute(sql, parameters).fetchall()
+            return self._connection.execute(sql, parameters).fetchall()
 
     def one(self, sql: str, parameters: Parameters = ()) -> Any:
         """The first row, or None."""
@@ -61,21 +59,21 @@ class Database:
     def change(self, sql: str, parameters: Parameters = ()) -> int:
         """Returns how many rows changed."""
         with self._explained():
-            return self._db.conn.execute(sql, parameters).rowcount
+            return self._connection.execute(sql, parameters).rowcount
 
     def change_many(self, sql: str, rows: Iterable[Parameters]) -> int:
         with self.writing():
-            return max(0, self._db.conn.executemany(sql, rows).rowcount)
+            return max(0, self._connection.executemany(sql, rows).rowcount)
 
     def insert(self, table: str, **values: Any) -> int:
         sql = f"INSERT INTO {table} ({', '.join(values)}) VALUES ({', '.join('?' * len(values))})"
         with self._explained():
-            return self._db.conn.execute(sql, tuple(values.values())).lastrowid or 0
+            return self._connection.execute(sql, tuple(values.values())).lastrowid or 0
 
     @contextmanager
     def writing(self) -> Iterator[None]:
         """One transaction. It takes the write lock first, as a read that later writes would fail at once."""
-        connection = self._db.conn
+        connection = self._connection
         if connection.in_transaction:
             yield
             return
@@ -84,7 +82,7 @@ class Database:
             yield
 
     @property
-    def _db(self) -> sqlite_utils.Database:
+    def _connection(self) -> sqlite3.Connection:
         """A connection belongs to one thread."""
         if not hasattr(self._threads, "db"):
             connection = sqlite3.connect(self.path, timeout=self._busy_seconds, isolation_level=None)
@@ -92,7 +90,7 @@ class Database:
             connection.create_function("casefold", 1, str.casefold, deterministic=True)  # lower() knows only ASCII
             connection.create_function("ends_in_answer", 1, ends_in_answer, deterministic=True)
             connection.execute("PRAGMA foreign_keys = ON")
-            self._threads.db = sqlite_utils.Database(connection, execute_plugins=False)
+            self._threads.db = connection
         return self._threads.db
 
     def _claim_for_this_host(self) -> BinaryIO:
@@ -120,11 +118,17 @@ class Database:
                 "Upgrade kattr, or choose another workspace with --workspace."
             )
         if version < FORMAT_VERSION:
+            # Only now, since sqlite-utils imports pandas if it can, which takes longer than all the rest.
+            import sqlite_utils
+
+            from kattr.store.schema import migrations
+
             # Deleting then shrinks the file. VACUUM would need as much space again, just when there is none.
             self.change("PRAGMA auto_vacuum = FULL")
-            self._db.enable_wal()
+            db = sqlite_utils.Database(self._connection, execute_plugins=False)
+            db.enable_wal()
             with self.writing():
-                migrations.apply(self._db)
+                migrations.apply(db)
                 self.change(f"PRAGMA user_version = {FORMAT_VERSION}")
 
     @contextmanager

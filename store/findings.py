@@ -6,7 +6,8 @@ from typing import Any
 
 from kattr.store.database import Database
 from kattr.store.models import Scope
-from kattr.store.runs import Run, Runs
+from kattr.store.run import Run
+from kattr.store.runs import Runs
 
 Record = dict[str, Any]
 

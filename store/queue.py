@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from kattr.store.database import Database
 from kattr.store.models import Scope
 from kattr.store.results import Lookup, Result, Results
-from kattr.store.runs import IS_ACTIVE, Run, Runs
+from kattr.store.run import Run
+from kattr.store.runs import IS_ACTIVE, Runs
 
 # One death is usually a kill from outside. After two, a task runs alone, so that only the culprit fails.
 DEATHS_BEFORE_ISOLATION = 2
@@ -114,6 +115,8 @@ class Queue:
             self._db.change("UPDATE tasks SET worker = NULL WHERE worker = ?", [worker_id])
             for row in failed:
                 if (run := self._runs.get(row["run"])).job:  # its one task stood for all of its steps
+                    if run.state == "paused":
+                        self._runs.resume(run.id)  # only an active run can fail
                     self._runs.fail(run, f"The worker died {DEATHS_BEFORE_FAILURE} times, perhaps out of memory.")
                 else:
                     self._runs.advance(run.id, failed=1)

@@ -1,10 +1,10 @@
-"""Runs: what was asked for, frozen at the time, and how far it has come."""
+"""The table of runs: creating them with their tasks, finding them, and moving them from state to state."""
 
 import json
 import secrets
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 from kattr.prompts.builtin import CAUSAL_TWINS
@@ -13,92 +13,13 @@ from kattr.prompts.items import MID_SENTENCE
 from kattr.store.database import Database
 from kattr.store.models import Scope
 from kattr.store.results import ITEM_IS_SCORED
+from kattr.store.run import PASSING, UNFINISHED, Failure, Priority, Request, Run
 from kattr.store.sets import StoredSet
 
-ACTIVE = ("queued", "running")
-UNFINISHED = (*ACTIVE, "paused")
 IS_ACTIVE = "state IN ('queued', 'running')"
-# Jobs that stay out of history, and out of its numbering.
-_PASSING = ("prediction", "saving")
 _LATEST = 10
 # A run with at most this many prompts to score goes ahead of longer ones.
 _SHORT_RUN = 32
-
-
-@dataclass(frozen=True)
-class Request:
-    model: str
-    settings: str
-    device: str
-    kind: str = "attribution"
-    priority: int = 0
-    job: str = ""  # an experiment's choices
-    dense: bool = True  # whether to keep every score, and not only the top neurons
-    name: str = ""
-
-
-@dataclass(frozen=True)
-class Run:
-    id: int
-    kind: str
-    state: str  # queued, running, paused, done, failed or cancelled
-    priority: int
-    model: str
-    settings: str
-    device: str  # as requested; `environment` has the one used
-    scope: int | None  # None until a worker has identified the model
-    total: int
-    computed: int
-    cached: int
-    failed: int
-    seconds: float  # of computing, without loading the model
-    created: float
-    finished: float | None
-    environment: dict[str, str]
-    error: str
-    name: str
-    notes: str
-    view: dict[str, Any]  # how the app last showed it
-    output: str  # of a prediction, as JSON
-    set_names: tuple[str, ...]
-    skipped: int = 0  # prompts that do not end in their answer, on a causal model
-    job: str = ""  # an experiment's choices, as JSON; its counts are then of steps, not of prompts
-    dense: bool = True
-
-    @property
-    def done(self) -> int:
-        return self.computed + self.cached + self.failed + self.skipped
-
-    @property
-    def passing(self) -> bool:
-        return self.kind in _PASSING
-
-    @property
-    def title(self) -> str:
-        first, others = self.set_names[0], len(self.set_names) - 1
-        return self.name or (f"{first} +{others}" if others else first)
-
-    @property
-    def active(self) -> bool:
-        return self.state in ACTIVE
-
-    @property
-    def rate(self) -> float | None:
-        """Prompts per second."""
-        return self.computed / self.seconds if self.computed and self.seconds else None
-
-    @property
-    def seconds_left(self) -> float | None:
-        return (self.total - self.done) / self.rate if self.rate and self.active else None
-
-
-@dataclass(frozen=True)
-class Failure:
-    set_name: str
-    row: int  # from 1
-    prompt: str
-    target: str
-    reason: str
 
 
 class Runs:
@@ -108,7 +29,8 @@ class Runs:
     def create(self, request: Request, sets: Sequence[StoredSet], scope: Scope | None) -> Run:
         """Queues the items that are not scored yet, or else one task that stands for the whole job."""
         total = 1 if request.job else sum(each.size for each in sets)
-        wanted_id, scope_id = -1 - secrets.randbits(62) if request.kind in _PASSING else None, scope and scope.id
+        wanted_id = -1 - secrets.randbits(62) if request.kind in PASSING else None
+        scope_id = scope.id if scope else None
         with self._db.writing():
             run_id = self._db.insert(
                 "runs", id=wanted_id, **vars(request), state="queued", scope=scope_id, total=total, created=time.time()
@@ -291,7 +213,7 @@ class Runs:
         )
         self._db.change(
             "UPDATE runs SET cached = total - ?, priority = max(priority, ?) WHERE id = ?",
-            [queued, queued <= _SHORT_RUN, run_id],
+            [queued, Priority.SHORT_RUN if queued <= _SHORT_RUN else Priority.LONG_RUN, run_id],
         )
         self._skip_unusable(run_id, scope)
 

@@ -1,4 +1,4 @@
-"""Numbered migrations. A released one is never edited; add another."""
+"""Numbered migrations. A released one is never edited; add another, and raise `database.FORMAT_VERSION`."""
 
 from sqlite_utils import Database, Migrations
 
@@ -116,7 +116,6 @@ CREATE TABLE edits (
     neurons BLOB NOT NULL, vectors BLOB NOT NULL
 )
 """
-FORMAT_VERSION = 2
 
 
 @migrations(name="001_first_format")

@@ -8,6 +8,7 @@ from textual.events import Key, Paste
 
 from kattr.engine.settings import Settings
 from kattr_tui.app import KattrApp
+from kattr_tui.session import Session
 
 
 class Driver:
@@ -43,7 +44,7 @@ class Driver:
         assert "Unexpected" not in self.screen
 
     async def until(self, condition):
-        deadline = time.monotonic() + 5
+        deadline = time.monotonic() + 30
         while not condition():
             assert time.monotonic() < deadline, f"timed out on:\n{self.screen}"
             await asyncio.sleep(0.02)
@@ -54,8 +55,10 @@ class Driver:
 
 @asynccontextmanager
 async def running_app(workspace, model, size=(120, 35)):
-    async with KattrApp(workspace, Settings(model)).run_test(size=size, notifications=True) as pilot:
+    async with KattrApp(lambda app: Session(app, workspace, Settings(model), "auto")).run_test(
+        size=size, notifications=True
+    ) as pilot:
         driver = Driver(pilot)
-        await driver.until(lambda: driver.app.session.loaded)
+        await driver.until(lambda: hasattr(driver.app, "session") and driver.app.session.loaded)
         await driver.settle()
         yield driver

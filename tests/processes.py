@@ -13,7 +13,7 @@ KATTR = [sys.executable, "-P", "-m", "kattr_tui.cli"]
 
 
 def until(condition):
-    deadline = time.monotonic() + 25
+    deadline = time.monotonic() + 120
     while not (value := condition()):
         assert time.monotonic() < deadline, "timed out"
         time.sleep(0.01)

@@ -1,5 +1,7 @@
 """Edits: their formula, their own cache, and that the model itself never changes."""
 
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -84,6 +86,15 @@ def test_undoing_restores_every_bit_and_the_files_never_change(moved, workspace,
     assert checkpoint.model.revision == files == workspace.store.models.named(tiny, None).revision
 
 
+def test_an_overlay_that_fails_is_not_taken_for_the_one_before(moved, workspace, tiny):
+    checkpoint, edit = Checkpoint(tiny, None), workspace.store.edits.get("moved")
+    broken = replace(edit, overlay=replace(edit.overlay, vectors=edit.overlay.vectors[:, :3]))
+    for checkpoint.edit in (edit, broken, edit):
+        with suppress(RuntimeError):
+            model = checkpoint.network(torch.device("cpu"), lambda *_: None).model
+    assert differences(model, tiny_model())
+
+
 def test_an_erasure_zeroes_the_most_frequent_neurons(kattr, tiny_gpt, tmp_path):
     erased = kattr("edit", "erase", "gone", *CAPITALS, "--t", 0.1, "--json", model=tiny_gpt).json
     assert len(erased["neurons"]) == 20 and erased["rows"][0]["effect"] < 0
@@ -112,6 +123,8 @@ def test_an_edit_of_an_edit_keeps_both(kattr, moved, workspace, tiny):
         (["update", "x", "assorted-en", "--to", "Rome"], "has 24 facts"),
         (["update", "x", "assorted-en", "--to", "Rome", "--fact", "Mars"], "no fact about 'Mars'"),
         (["update", " ", "france-en", "--to", "Rome"], "An edit's name"),
+        (["update", "x", "france-en", "--to", "paris"], "has already"),
+        (["erase", "edit:x", "france-en"], "without 'edit:'"),
         (["erase", "x", "france-en", "windows-en"], "one relation"),
         (["save", "x", "somewhere"], "no edit named"),
     ],

@@ -13,7 +13,7 @@ import pytest
 from kattr.engine.settings import Settings
 from kattr.engine.workspace import Workspace
 from kattr.prompts.items import Item, make_set
-from kattr.store.runs import Request
+from kattr.store.run import Request
 from tests.processes import KATTR, Terminal, command, until
 from tests.tiny import save_tiny, tiny_architecture, vocabulary
 
@@ -28,7 +28,7 @@ def workspace():
 
 
 def numbered(workspace, count):
-    items = [Item(f"The capital of {' '.join(str(number))} is [MASK].", "Paris") for number in range(count)]
+    items = [Item(f"{'the ' * 45}capital of {' '.join(str(number))} is [MASK].", "Paris") for number in range(count)]
     return workspace.store.sets.add([make_set("long", items)])
 
 
@@ -39,13 +39,13 @@ def assert_whole(workspace, results):
 
 
 def test_a_worker_killed_at_fifty_random_moments(workspace, tiny):
-    workspace.store.runs.create(Request(tiny, Settings(tiny).spec, "auto"), numbered(workspace, 8000), None)
+    workspace.store.runs.create(Request(tiny, Settings(tiny).spec, "auto"), numbered(workspace, 2000), None)
     killer = [sys.executable, "-m", "tests.killing", workspace.store.folder, "50"]
     killed = subprocess.run(killer, cwd=ROOT, capture_output=True, text=True, env=os.environ | {"OMP_NUM_THREADS": "1"})
     assert killed.stdout.strip() == "50", killed.stderr[-2000:]
-    assert 0 < workspace.store.runs.get(1).done < 8000
-    assert json.loads(command("wait", 1, "--json").stdout)["computed"] == 8000
-    assert_whole(workspace, 8000)
+    assert 0 < workspace.store.runs.get(1).done < 2000
+    assert json.loads(command("wait", 1, "--json").stdout)["computed"] == 2000
+    assert_whole(workspace, 2000)
 
 
 def test_a_run_outlives_an_app_that_is_killed_or_hung_up_on(workspace, tiny):
@@ -127,7 +127,7 @@ def test_ctrl_c_in_an_import_or_an_export_leaves_nothing_half_done(workspace, ti
         return lambda: log.exists() and log.stat().st_size > 2_000_000
 
     file, store = tmp_path / "large.csv", workspace.store
-    file.write_text("prompt,target\n" + "".join(f"{'word ' * 20}{number} is [MASK].,x\n" for number in range(100_000)))
+    file.write_text("prompt,target\n" + "".join(f"{'word ' * 100}{number} is [MASK].,x\n" for number in range(30_000)))
     interrupt(["sets", "import", file], writing_to(store.folder))
     assert not store.sets.find("large")
 

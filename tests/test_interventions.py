@@ -14,6 +14,7 @@ from kattr.engine.models.checkpoint import Checkpoint
 from kattr.engine.settings import Settings
 from kattr.engine.worker.loop import WorkLoop
 from kattr.prompts.items import Item
+from kattr.store.queue import DEATHS_BEFORE_FAILURE
 from tests.queries import attribute, by_hand
 from tests.tiny import WIDTH
 
@@ -108,6 +109,20 @@ def test_a_paused_experiment_goes_on_where_it_stopped(workspace, tiny, monkeypat
     assert (resumed.state, workspace.report(resumed).summary) == ("done", workspace.report(whole).summary)
 
 
+def test_an_experiment_that_keeps_killing_workers_fails_even_if_paused(workspace, tiny, inline_worker):
+    inline_worker.enabled, store = False, workspace.store
+    run = Experimenter(workspace, Settings(tiny), "cpu").intervene(workspace.sets_named(["france-en"]), Job())
+    short = workspace.submit(workspace.sets_named(["cow-en"]), Settings(tiny), "cpu")
+    assert store.queue.next_run(["cpu"]) == short
+    for _ in range(DEATHS_BEFORE_FAILURE):
+        store.queue.claim(store.runs.resume(run.id), 1, 1)
+        store.runs.pause(run.id)
+        store.queue.release(1, died=True)
+    assert "worker died" in store.runs.get(run.id).error
+    inline_worker.enabled = True
+    assert workspace.wait(workspace.retry(run.id)).state == "done"
+
+
 def test_the_faithfulness_curve(kattr, france):
     curve = kattr("intervene", "france-en", "--curve", "--top", 10, "--json").json["curve"]
     tops = [np.argsort(-each[0].scores.ravel()) for each in attribute(*france)]
@@ -129,6 +144,7 @@ def test_the_faithfulness_curve(kattr, france):
         (["intervene", "france-en", "--suppress", "--known-only"], "gets it wrong"),
         (["intervene", "france-en", "--curve", "--limit", 0], "from 1 to"),
         (["intervene", "france-en", "--curve", "--out", "report.doc"], "should end in"),
+        (["intervene", "france-en", "--curve", "--top", 30, "--method", "ablation"], "ranks only 24"),
         (["inspect", "0.48"], "neurons 0 to 47"),
         (["inspect", "-1.2"], "No such option"),
     ],

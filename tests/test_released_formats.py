@@ -11,7 +11,7 @@ from kattr.engine.settings import Settings
 from kattr.engine.worker.computing import Assignment
 from kattr.engine.workspace import Workspace
 from kattr.prompts.formats import read_sets
-from kattr.store.schema import FORMAT_VERSION
+from kattr.store.database import FORMAT_VERSION
 
 FIXTURES = Path(__file__).parent / "fixtures" / "format-1"
 NEURONS = json.loads((FIXTURES / "neurons.json").read_text())

@@ -14,7 +14,7 @@ from kattr.engine.experiments.job import Job
 from kattr.engine.settings import METHODS, Settings
 from kattr.store.models import Model
 from kattr.store.results import Lookup, Prediction, Result, Summary
-from kattr.store.runs import Request
+from kattr.store.run import Request
 from kattr_tui.keys import key
 from tests.driving import running_app
 

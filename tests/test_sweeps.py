@@ -18,7 +18,7 @@ from kattr.engine.supervisor import Supervisor
 from kattr.engine.worker import pipeline, summarising
 from kattr.engine.worker.devices import Device
 from kattr.engine.worker.loop import WorkLoop
-from kattr.store.runs import Request
+from kattr.store.run import Request
 from tests.arrays import prompt, scored_set, summary, view
 
 SETS = ("france-en", "germany-en", "windows-en")

@@ -39,7 +39,7 @@ def compare(a: Side, b: Side, parameters: Parameters) -> Comparison:
     pairs = _matched(a.sets, b.sets)
     # A set that only one run has would show up as an effect of the settings.
     unmatched = [each.name for each in (*a.sets, *b.sets) if not any(each in pair for pair in pairs)]
-    notes = (f"Left out, since only one run has them: {listed(unmatched)}.",) if unmatched else ()
+    notes: tuple[str, ...] = (f"Left out, since only one run has them: {listed(unmatched)}.",) if unmatched else ()
     a, b = (replace(side, sets=sets) for side, sets in zip((a, b), zip(*pairs, strict=True), strict=True))
     panels += [_profile(a, b, name, parameters) for name in STATISTICS]
     if a.model != b.model:
@@ -47,6 +47,9 @@ def compare(a: Side, b: Side, parameters: Parameters) -> Comparison:
     curves = [(_pair_name(x, y), x.levels(parameters), y.levels(parameters)) for x, y in pairs]
     rows = []
     for name, in_a, in_b in curves:
+        if (floor := max(in_a.floor, in_b.floor)) > parameters.t:
+            notes = (*notes, f"{name} kept only its top neurons, which are exact from t = {floor:.2g}.")
+            continue
         counts = overlap.by_layer(in_a, in_b, parameters.t).summed()
         sizes = {"size_a": counts.size_a, "size_b": counts.size_b, "shared": counts.shared}
         rows.append({"set": name, **sizes, "jaccard": float(counts.value("jaccard")), "chance_shared": counts.expected})

@@ -21,12 +21,12 @@ _REFINEMENTS = tuple(lobatto(count) for count in (5, 9, 17, 33, 65, 129))
 _ERROR_PER_RESIDUAL = 0.6
 _ERROR_PER_MOVE = 0.4
 _SHARE_OF_EVEN_STEPS_ERROR = 0.7
-# Bounds on the allowance, relative to the scores' norm. Below the first, float32 rounding dominates.
-_TIGHTEST, _LOOSEST = 2e-5, 5e-3
+# Bounds on the allowance, relative to the scores' norm: a multiple of the rounding, and a fixed share.
+_TIGHTEST_IN_ROUNDINGS, _LOOSEST = 4, 5e-3
 
 
-def auto_scores(integrator: Integrator, rounding: Tensor) -> Tensor:
-    """Scores [layers, prompts, answers, width]. A residual below `rounding` says nothing about the rule."""
+def auto_scores(integrator: Integrator, rounding: float, spread: Tensor) -> Tensor:
+    """Scores [layers, prompts, answers, width]. A residual below `rounding` · `spread` says nothing about the rule."""
     integrator.remember([0.0, 0.5])
     change = integrator.change()
     scores = integrator.scores(lobatto(3))
@@ -34,11 +34,12 @@ def auto_scores(integrator: Integrator, rounding: Tensor) -> Tensor:
     move = vector_norm(scores - integrator.scores(lobatto(2)), dim=-1)
     size = vector_norm(earlier_move, dim=0)
     even_steps_error = vector_norm(move, dim=0) / (EVEN_STEPS - 1)
-    allowance = (_SHARE_OF_EVEN_STEPS_ERROR * even_steps_error).clamp(_TIGHTEST * size, _LOOSEST * size)
+    allowance = (_SHARE_OF_EVEN_STEPS_ERROR * even_steps_error).minimum(_LOOSEST * size)
+    allowance = allowance.maximum(_TIGHTEST_IN_ROUNDINGS * rounding * size)
 
     steps = torch.zeros_like(move, dtype=torch.long)
     while True:
-        residual = ((scores.sum(-1) - change).abs() - rounding).clamp(min=0)
+        residual = ((scores.sum(-1) - change).abs() - rounding * spread).clamp(min=0)
         # Successive rules converge geometrically, so the next move shrinks as the last one did.
         next_move = move * (move / earlier_move).nan_to_num(0).clamp(max=1)
         error = torch.hypot(_ERROR_PER_RESIDUAL * residual, _ERROR_PER_MOVE * next_move)

@@ -5,26 +5,15 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.polynomial.legendre import Legendre, leggauss
 
-from kattr.prompts.errors import KattrError
+from kattr.engine.settings import EVEN_RULES
 
-MAX_GAUSS_NODES = 512
 EVEN_STEPS = 20
-EVEN_RULES = ("eleuther", "dai")
 
 
 @dataclass(frozen=True)
 class Quadrature:
     nodes: np.ndarray
     weights: np.ndarray
-
-
-def checked_rule(rule: str) -> str:
-    name, colon, nodes = rule.strip().lower().partition(":")
-    if name in ("auto", *EVEN_RULES) and not colon:
-        return name
-    if name == "gauss" and nodes.isdecimal() and 1 <= int(nodes[:9]) <= MAX_GAUSS_NODES:
-        return f"gauss:{int(nodes)}"
-    raise KattrError(f"The rule is '{rule}'; use auto, eleuther, dai, or gauss:N with N from 1 to {MAX_GAUSS_NODES}.")
 
 
 def fixed_rule(rule: str) -> Quadrature:

@@ -15,7 +15,8 @@ from kattr.engine.workspace import Workspace
 from kattr.prompts.builtin import assorted_facts
 from kattr.prompts.errors import KattrError
 from kattr.prompts.items import Item, as_text, checked_name, make_set
-from kattr.store.runs import Request, Run
+from kattr.store.edits import EDIT_PREFIX
+from kattr.store.run import Priority, Request, Run
 from kattr.store.sets import StoredSet
 
 # Prompts, unless the user says otherwise: each is a few minutes' work for BERT-base on two cores.
@@ -84,7 +85,7 @@ class Experimenter:
     def save_edit(self, name: str, folder: Path) -> Run:
         folder, edit = folder.expanduser().resolve(), self._store.edits.get(name)
         check_vacant(folder)
-        request = Request(edit.model_name, Settings().spec, self._device, "saving", 1, str(folder))
+        request = Request(edit.model_name, Settings().spec, self._device, "saving", Priority.SHORT_RUN, str(folder))
         return self._start(request, [self._unrelated()])
 
     def again(self, run: Run) -> Run:
@@ -103,6 +104,8 @@ class Experimenter:
         unrelated: StoredSet | None,
     ) -> Run:
         job = replace(job, edit=checked_name(job.edit, "an edit"))
+        if job.edit.startswith(EDIT_PREFIX):
+            raise KattrError(f"Name the edit without '{EDIT_PREFIX}', which is added when it is used as a model.")
         self._store.edits.check_unused(job.edit)
         own, paraphrases = self._with_paraphrases(facts)
         groups = {
@@ -144,7 +147,7 @@ class Experimenter:
         return (scope and self._store.runs.repeat(request, sets, scope)) or self._start(request, sets)
 
     def _request(self, kind: str, name: str, job: Job) -> Request:
-        priority = 2 if kind == "inspection" else 1  # someone is waiting for it
+        priority = Priority.AT_ONCE if kind == "inspection" else Priority.EXPERIMENT
         return Request(
             self._settings.model, self._settings.spec, self._device, kind, priority, job.to_json(), name=name
         )

@@ -1,6 +1,5 @@
 """What an experiment works with: its prompts, their scores and the loaded model."""
 
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
@@ -8,8 +7,6 @@ from typing import TypeVar
 
 import numpy as np
 
-from kattr.engine.analysis.dai import Votes, dai_neurons
-from kattr.engine.analysis.selection import fact_levels, prompt_levels
 from kattr.engine.attribution.batch import Query
 from kattr.engine.experiments.job import JOB_VERSION, Job, by_fact, check_neurons, sampled
 from kattr.engine.interventions.scaling import Scaling, scaled_logits, scaled_values
@@ -26,7 +23,8 @@ from kattr.store.edits import Edit
 from kattr.store.findings import Record
 from kattr.store.models import Scope
 from kattr.store.queue import Outcome, Task
-from kattr.store.runs import Run
+from kattr.store.results import Summary
+from kattr.store.run import Run
 from kattr.store.store import Store
 
 T = TypeVar("T")
@@ -114,32 +112,13 @@ class Bench:
         store.queue.keep(store.models.ensure_scope(model, settings.spec), outcomes)
         return outcomes
 
-    def scores_of(self, items: Sequence[Item]) -> list[np.ndarray | None]:
-        """Flat, and None where a prompt could not be scored."""
-        summaries = self._store.results.summaries(self._scope, [(item.prompt, item.target) for item in items])
-        return [self._reader.scores(summary).ravel() if summary else None for summary in summaries]
+    def summaries(self, items: Sequence[Item]) -> list[Summary | None]:
+        """None where a prompt could not be scored."""
+        return self._store.results.summaries(self._scope, [(item.prompt, item.target) for item in items])
 
-    def neurons_of(self, fact: Sequence[Item]) -> np.ndarray:
-        """At the job's t and P, strongest first."""
-        job = self.job
-        if not (scores := self._subject_scores(fact)):
-            return np.zeros(0, int)
-        levels = fact_levels([prompt_levels(each[None], job.absolute) for each in scores], job.p)[0]
-        selected = np.flatnonzero(levels > np.float32(job.t))
-        return selected[np.argsort(-levels[selected], kind="stable")]
-
-    def dai_neurons_of(self, facts: Sequence[Sequence[Item]]) -> dict[int, np.ndarray]:
-        """By the fact's place."""
-        relations = defaultdict(list)
-        for place, fact in enumerate(facts):
-            relations[fact[0].relation.casefold()].append(place)
-        return {
-            place: neurons
-            for places in relations.values()
-            for place, neurons in zip(
-                places, dai_neurons([Votes.of(self._subject_scores(facts[p])) for p in places]), strict=True
-            )
-        }
+    def scores_of(self, items: Sequence[Item]) -> list[np.ndarray]:
+        """Flat, for those that could be scored."""
+        return [self._reader.scores(summary).ravel() for summary in self.summaries(items) if summary]
 
     def guesses(self, scalings: Sequence[Scaling]) -> list[Record]:
         found: list[Record] = [{}] * len(scalings)
@@ -160,10 +139,6 @@ class Bench:
 
     def named(self, neurons: np.ndarray) -> list[list[int]]:
         return np.column_stack(np.divmod(neurons, self.network.width)).tolist()
-
-    def _subject_scores(self, fact: Sequence[Item]) -> list[np.ndarray]:
-        scores = self.scores_of([case.item for case in self.subject_cases(fact)[0]])
-        return [each for each in scores if each is not None]
 
     def _score_missing(self, items: Sequence[Item]) -> Finding:
         self.score(items, self.settings, reuse=True)

@@ -12,6 +12,7 @@ from kattr.engine.experiments.job import by_fact, sampled
 from kattr.engine.interventions.bench import Bench, Finding, Step, chunks, prompt_records
 from kattr.engine.interventions.controls import unrelated_to
 from kattr.engine.interventions.scaling import Scaling
+from kattr.engine.interventions.selecting import neurons_of
 from kattr.engine.models.overlay import overlaid
 from kattr.prompts.display import counted
 from kattr.prompts.errors import KattrError
@@ -27,13 +28,14 @@ Made = tuple[Overlay, list[str]]
 
 def plan_update(bench: Bench) -> list[Step]:
     (fact,), opening = bench.facts()
-    direction = _TOWARDS_NEW * _unit(bench, fact, bench.job.answer) - _AWAY_FROM_OLD * _unit(
-        bench, fact, fact[0].target
-    )
+    old, new = (_token(bench, fact, answer) for answer in (fact[0].target, bench.job.answer))
+    if old == new:
+        raise KattrError(f"This model reads '{bench.job.answer}' as the answer that the fact has already.")
+    direction = _TOWARDS_NEW * _unit_embedding(bench, new) - _AWAY_FROM_OLD * _unit_embedding(bench, old)
 
     def make() -> Made:
-        own, peers = bench.neurons_of(fact), by_fact(bench.others[RELATION])
-        uses = Counter(neuron for peer in peers for neuron in bench.neurons_of(peer).tolist())
+        own, peers = neurons_of(bench, fact), by_fact(bench.others[RELATION])
+        uses = Counter(neuron for peer in peers for neuron in neurons_of(bench, peer).tolist())
         neurons = np.sort([neuron for neuron in own if uses[neuron] <= _MOST_SHARED * len(peers)]).astype(int)
         shared = f"{len(own) - len(neurons)} of the fact's {counted(len(own), 'neuron')}"
         why = f"over {_MOST_SHARED:.0%} of {counted(len(peers), 'other fact')} in its relation"
@@ -60,7 +62,7 @@ def plan_erasure(bench: Bench) -> list[Step]:
 
     def make() -> Made:
         # Counting by rank, so that among equally frequent neurons the stronger come first.
-        ranked = sorted((rank, n) for fact in facts for rank, n in enumerate(bench.neurons_of(fact).tolist()))
+        ranked = sorted((rank, n) for fact in facts for rank, n in enumerate(neurons_of(bench, fact).tolist()))
         common = Counter(neuron for _, neuron in ranked).most_common(_ERASED_NEURONS)
         if not common:
             raise KattrError("No fact has a neuron at this t and P, so there is nothing to erase. Lower one of them.")
@@ -98,13 +100,20 @@ def _trial(bench: Bench, own: list[Item], make: Callable[[], Made], description:
     return [*(partial(measure, name, part) for name, items in groups.items() for part in chunks(items)), keep]
 
 
-def _unit(bench: Bench, fact: Sequence[Item], answer: str) -> np.ndarray:
-    """The answer's output embedding, as most of the fact's prompts spell it, at length 1."""
-    [(pieces, _)] = Counter(bench.encoder.encode(item.prompt, answer).answers[0] for item in fact).most_common(1)
+def _token(bench: Bench, fact: Sequence[Item], answer: str) -> int:
+    """The answer as most of the fact's prompts spell it."""
+    cases, reasons = bench.cases([replace(item, target=answer) for item in fact])
+    if not cases:
+        raise KattrError(reasons[0])
+    [(pieces, _)] = Counter(case.query.answers[0] for case in cases).most_common(1)
     if len(pieces) > 1:
         spelling = " ".join(bench.encoder.spell(pieces))
         raise KattrError(f"An update needs answers of one token, and '{answer}' reads as {spelling}.")
-    embedding = bench.network.unembedding.weight[pieces[0]].float().cpu().numpy()
+    return pieces[0]
+
+
+def _unit_embedding(bench: Bench, token: int) -> np.ndarray:
+    embedding = bench.network.unembedding.weight[token].float().cpu().numpy()
     if len(embedding) != bench.network.hidden:
         raise KattrError("This model's embeddings and value vectors differ in size, so a fact cannot be updated.")
     return embedding / np.linalg.norm(embedding)

@@ -13,6 +13,7 @@ from kattr.engine.interventions.bench import Bench, Case, Finding, Step, chunks
 from kattr.engine.interventions.controls import highest, random_like
 from kattr.engine.interventions.scaling import Scaling, activations_of
 from kattr.engine.settings import METHODS
+from kattr.prompts.errors import KattrError
 from kattr.prompts.items import Item
 
 # A step of the comparison runs every method, so it takes few prompts.
@@ -33,14 +34,14 @@ def plan_comparison(bench: Bench) -> list[Step]:
 
 def _curve(bench: Bench, place: int, items: Sequence[Item]) -> Finding:
     usable, left_out = bench.subject_cases(items)
-    scored = [
-        pair for pair in zip(usable, bench.scores_of([c.item for c in usable]), strict=True) if pair[1] is not None
-    ]
+    scored = [pair for pair in zip(usable, bench.summaries([c.item for c in usable]), strict=True) if pair[1]]
     left_out += ["It could not be scored."] * (len(usable) - len(scored))
     if not scored:
         return Finding({"left_out": left_out})
     cases, count = [case for case, _ in scored], bench.job.top
-    tops = [highest(scores, count) for _, scores in scored if scores is not None]
+    tops = [summary.top_neurons[:count].astype(int) for _, summary in scored if summary]
+    if len(tops[0]) < count:
+        raise KattrError(f"This method ranks only {len(tops[0])} neurons, so the curve cannot go on to {count}.")
     active = [highest(each, count) for each in activations_of(bench.network, [c.query for c in cases], bench.budget)]
     orders = {"top": tops, "activation": active, "random": _random(bench, place, tops)}
     return Finding({name: _curves(bench, cases, each) for name, each in orders.items()} | {"left_out": left_out})

@@ -9,6 +9,7 @@ from kattr.engine.experiments.editing import UNRELATED
 from kattr.engine.interventions.bench import Bench, Finding, Step, prompt_records
 from kattr.engine.interventions.controls import highest, random_like, unrelated_to
 from kattr.engine.interventions.scaling import Scaling, activations_of
+from kattr.engine.interventions.selecting import dai_neurons_of, neurons_of
 from kattr.prompts.items import Item
 
 _UNRELATED_PROMPTS = 8
@@ -17,10 +18,10 @@ _UNRELATED_PROMPTS = 8
 def plan(bench: Bench) -> list[Step]:
     job, (facts, opening) = bench.job, bench.facts()
     picked = np.array([layer * bench.network.width + index for layer, index in job.neurons], int)
-    dai = cache(partial(bench.dai_neurons_of, facts))
+    dai = cache(partial(dai_neurons_of, bench, facts))
 
     def step(place: int) -> Finding:
-        neurons = picked if job.neurons else dai()[place] if job.dai else bench.neurons_of(facts[place])
+        neurons = picked if job.neurons else dai()[place] if job.dai else neurons_of(bench, facts[place])
         return _measure(bench, facts[place], neurons, bench.random(place))
 
     scoring = [] if job.neurons else bench.scoring_steps([item for fact in facts for item in fact])

@@ -11,11 +11,12 @@ from kattr.engine.attribution.integral import Integrator
 from kattr.engine.attribution.objective import Objective
 from kattr.engine.attribution.plain_paths import PlainPaths
 from kattr.engine.attribution.points import Paths
-from kattr.engine.attribution.quadrature import EVEN_RULES, fixed_rule
+from kattr.engine.attribution.quadrature import fixed_rule
 from kattr.engine.models.network import FastNetwork, Network
-from kattr.engine.settings import Settings
+from kattr.engine.settings import EVEN_RULES, Settings
 
-_FLOAT32_ROUNDING = 5e-6
+# The relative noise in F and in its gradient, which more nodes cannot remove.
+_ROUNDING = {"float32": 5e-6, "tf32": 1e-3, "bfloat16": 1e-2}
 
 
 @torch.enable_grad()
@@ -25,7 +26,7 @@ def attribute(network: Network, queries: Sequence[Query], settings: Settings, bu
     if settings.rule == "auto":
         value = paths.clean.value
         spread = value * (1 - value) if settings.objective == "probability" else value.abs()
-        scores = auto_scores(integrator, _FLOAT32_ROUNDING * spread)
+        scores = auto_scores(integrator, _ROUNDING[settings.precision], spread)
     else:
         scores = integrator.scores(fixed_rule(settings.rule))
     return Attributions(scores.permute(1, 2, 0, 3), paths.logits, integrator.change().permute(1, 2, 0))

@@ -75,6 +75,7 @@ class Checkpoint:
             self._network, self._rounds = self._load(device, report, storage), storage.rounds
         if self._worn != (wanted := self.edit.identity if self.edit else ""):
             self._wearing.close()
+            self._worn = ""  # as it stays if the next overlay fails
             if self.edit:
                 self._wearing.enter_context(overlaid(self._network, self.edit.overlay))
             self._worn = wanted

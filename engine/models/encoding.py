@@ -80,7 +80,8 @@ class Encoder:
         pieces = whole[len(opening) :]
         # A WordPiece answer that touches the word before it is still a word of its own.
         separable = whole[: len(opening)] == opening and not "".join(self.spell(pieces[:1])).startswith("##")
-        return pieces if separable else self._tokens(answer)
+        # An unknown word would have swallowed the start of the answer.
+        return pieces if separable and not self._special.intersection(opening[-1:]) else self._tokens(answer)
 
     def _tokens(self, text: str, special: bool = False) -> tuple[int, ...]:
         return tuple(self.tokenizer.encode(text, add_special_tokens=special, verbose=False))

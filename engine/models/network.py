@@ -28,7 +28,7 @@ class Network:
         self.hidden, self.width = self.value_vectors(0).shape
         self.device = self.unembedding.weight.device
         self.gated = any("gate" in name for name, _ in model.named_modules())
-        self._storage = Storage()
+        self.storage = Storage()
         self._products: dict[nn.Module, Product] = {}
 
     def value_vectors(self, layer: int) -> Tensor:
@@ -37,7 +37,7 @@ class Network:
 
     def hold_as(self, storage: Storage) -> None:
         """For a model that was loaded as `storage.dtype`: widens all but the linear layers' weights."""
-        self._storage, self._products = storage, {}
+        self.storage, self._products = storage, {}
         if storage.dtype == torch.float32:
             return
         linears = [m for m in self.model.modules() if isinstance(m, nn.Linear | Conv1D) and m is not self.unembedding]
@@ -54,7 +54,7 @@ class Network:
 
     def product(self, module: nn.Module) -> Product:
         if module not in self._products:
-            self._products[module] = Product(module, self._storage.rounds, self._storage.may_pack)
+            self._products[module] = Product(module, self.storage.rounds, self.storage.may_pack)
         return self._products[module]
 
     def weights_changed(self) -> None:

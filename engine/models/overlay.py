@@ -16,11 +16,13 @@ def overlaid(network: Network, overlay: Overlay) -> Iterator[None]:
     """Writes to copies, so the original weights, which may be mapped from their file, come back untouched."""
     layers, indices = np.divmod(overlay.neurons.astype(int), network.width)
     originals: list[tuple[Any, torch.Tensor]] = []
+    # Half weights that stand for float32 ones must not round the edit.
+    dtype = network.storage.dtype if network.storage.rounds else network.unembedding.weight.dtype
     try:
         for layer in np.unique(layers).tolist():
             weight: Any = network.down_projections[layer].weight
             originals.append((weight, weight.data))
-            weight.data, here = weight.data.to(network.unembedding.weight.dtype, copy=True), layers == layer
+            weight.data, here = weight.data.to(dtype, copy=True), layers == layer
             network.value_vectors(layer)[:, indices[here]] = torch.tensor(overlay.vectors[here].T).to(weight)
         network.weights_changed()
         yield

@@ -18,7 +18,7 @@ from kattr.prompts.builtin import paper_sets
 from kattr.prompts.errors import KattrError
 from kattr.prompts.items import Item
 from kattr.prompts.saving import save
-from kattr.store.runs import Run
+from kattr.store.run import Run
 
 CLAIMS = FACT_CLAIMS + GRAMMAR_CLAIMS
 DEFAULT_FOLDER = "kattr-report"

@@ -1,6 +1,7 @@
 """Computes on a Ray cluster. Its actors get queries and give back results; they never see the workspace."""
 
 import logging
+import time
 from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -19,6 +20,9 @@ log = logging.getLogger(__name__)
 _CORES_PER_ACTOR = 8
 _CPU_SHIPMENT, _GPU_SHIPMENT = 16, 1024
 _DEATHS_BEFORE_FAILURE = 3
+_PATIENCE_SECONDS = 300
+# Queries, with how many actors have died on them.
+Shipments = deque[tuple[list[Query], int]]
 
 
 class Actor:
@@ -27,6 +31,9 @@ class Actor:
     def __init__(self, model: Model, edit: Edit | None, assignment: Assignment) -> None:
         self._model, self._edit, self._assignment = model, edit, assignment
         self._computer: Computer | None = None
+
+    def answer(self) -> None:
+        """Shows that it is up."""
 
     def compute(self, work: list[Query]) -> Computed | str:
         """The results, or why this node can give none."""
@@ -64,47 +71,67 @@ class Cluster:
         if not needs:
             raise KattrError("The Ray cluster has no node with a CPU or a GPU to spare.")
         remote = ray.remote(max_restarts=-1)(Actor)
-        self._actors = [
-            remote.options(**each).remote(checkpoint.original, checkpoint.edit, assignment) for each in needs
-        ]
+        self._size = len(needs)
+        self._idle: deque[Any] = deque()
+        # An actor gets work only once it has answered, since another job may be holding its place in the cluster.
+        self._starting: dict[Any, Any] = {}
+        for each in needs:
+            self._await(remote.options(**each).remote(checkpoint.original, checkpoint.edit, assignment))
 
     def __call__(self, work: list[Query]) -> Iterator[Computed]:
         ray, ordered = self._ray, sorted(work, key=lambda query: (len(query.positions), len(query.token_ids)))
-        size = min(self._shipment, -(-len(work) // len(self._actors)))
+        size = min(self._shipment, -(-len(work) // self._size))
         waiting = deque((ordered[start : start + size], 0) for start in range(0, len(work), size))
-        idle = deque(self._actors)
         busy: dict[Any, tuple[Any, list[Query], int]] = {}
+        last_busy = time.monotonic()
         while waiting or busy:
-            while waiting and idle:
-                actor, (queries, deaths) = idle.popleft(), waiting.popleft()
+            while waiting and self._idle:
+                actor, (queries, deaths) = self._idle.popleft(), waiting.popleft()
                 busy[actor.compute.remote(queries)] = actor, queries, deaths
-            # An empty batch every so often lets the worker notice a pause or a cancellation.
-            ready, _ = ray.wait(list(busy), timeout=2)
+            if busy:
+                last_busy = time.monotonic()
+            elif time.monotonic() - last_busy > _PATIENCE_SECONDS:
+                raise KattrError(
+                    f"The Ray cluster had no room for an actor in {_PATIENCE_SECONDS} s. Retry the run later."
+                )
+            ready, _ = ray.wait([*busy, *self._starting], timeout=2)
             if not ready:
-                yield {}
-                continue
-            actor, queries, deaths = busy.pop(ready[0])
-            try:
-                results = ray.get(ready[0])
-            except (ray.exceptions.RayActorError, ray.exceptions.OutOfMemoryError):
-                log.warning("An actor died with %d prompts, which go back in line", len(queries))
-                results = self._after_death(queries, deaths + 1, waiting)
-                self._await_restart(actor)
-            if isinstance(results, str):
-                raise KattrError(f"On a node of the Ray cluster: {results}")
-            idle.append(actor)
-            yield results
+                yield {}  # lets the worker notice a pause or a cancellation
+            elif ready[0] in self._starting:
+                self._admit(ready[0])
+            else:
+                yield self._results(ready[0], *busy.pop(ready[0]), waiting)
 
-    def _after_death(self, queries: list[Query], deaths: int, waiting: deque[tuple[list[Query], int]]) -> Computed:
+    def _results(self, call: Any, actor: Any, queries: list[Query], deaths: int, waiting: Shipments) -> Computed:
+        try:
+            results = self._ray.get(call)
+        except (self._ray.exceptions.RayActorError, self._ray.exceptions.OutOfMemoryError):
+            log.warning("An actor died with %d prompts, which go back in line", len(queries))
+            self._await(actor)
+            return self._after_death(queries, deaths + 1, waiting)
+        if isinstance(results, str):
+            raise KattrError(f"On a node of the Ray cluster: {results}")
+        self._idle.append(actor)
+        return results
+
+    def _await(self, actor: Any) -> None:
+        """Ray holds a call that may be retried until the actor is up."""
+        self._starting[actor.answer.options(max_task_retries=-1).remote()] = actor
+
+    def _admit(self, call: Any) -> None:
+        try:
+            self._ray.get(call)
+        except self._ray.exceptions.RayError as error:
+            cause = str(error).strip().splitlines()[-1]
+            raise KattrError(f"An actor could not start. Is the same kattr on every node? ({cause})") from error
+        self._idle.append(self._starting.pop(call))
+
+    def _after_death(self, queries: list[Query], deaths: int, waiting: Shipments) -> Computed:
         """After two deaths prompts go singly, so that only the culprit fails."""
         if deaths > _DEATHS_BEFORE_FAILURE:
             return dict.fromkeys(self._assignment.keys(queries[0]), f"Actors died {deaths} times on this prompt.")
         waiting.extend([(queries, deaths)] if deaths < 2 else [([query], deaths) for query in queries])
         return {}
-
-    def _await_restart(self, actor: Any) -> None:
-        """Ray holds a call that may be retried until the actor is back, and later calls queue behind it."""
-        actor.compute.options(max_task_retries=-1).remote([])
 
 
 @contextmanager

@@ -26,7 +26,7 @@ from kattr.prompts.errors import KattrError
 from kattr.store.edits import EDIT_PREFIX
 from kattr.store.models import Scope
 from kattr.store.queue import Outcome, Task
-from kattr.store.runs import Run
+from kattr.store.run import Run
 from kattr.store.store import Store
 
 log = logging.getLogger(__name__)
@@ -84,7 +84,7 @@ class WorkLoop:
 
             def load() -> Compute:
                 if not run.device.startswith(RAY_PREFIX):
-                    network = self._load(checkpoint, settings)
+                    network = self._load_or_leave(run, checkpoint, settings)
                     return Computer(network, checkpoint.encoder, assignment, self._device.budget(network))
                 self._report("connecting to the cluster")
                 cluster = Cluster(connection.enter_context(connected(run.device)), checkpoint, assignment)
@@ -153,6 +153,15 @@ class WorkLoop:
         network = self._device.load(checkpoint, settings.precision, self._report)
         self._report("scoring")
         return network
+
+    def _load_or_leave(self, run: Run, checkpoint: Checkpoint, settings: Settings) -> Network:
+        """A card that someone else has filled must not fail a run that other cards are working on."""
+        try:
+            return self._load(checkpoint, settings)
+        except Exception as error:
+            if run.device == "all" and self._store.queue.workers_on(run) > 1:
+                raise SystemExit(f"{self._device.name} leaves run {run.id} to the others: {error}") from error
+            raise
 
     def _should_yield(self, run: Run) -> bool:
         first = self._next_run()

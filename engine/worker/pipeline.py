@@ -10,7 +10,7 @@ from kattr.engine.models.encoding import Encoder
 from kattr.engine.worker.computing import Assignment, Computed
 from kattr.engine.worker.scoring import Claim
 from kattr.store.models import Scope
-from kattr.store.runs import Run
+from kattr.store.run import Run
 from kattr.store.store import Store
 
 Compute = Callable[[list[Query]], Iterable[Computed]]

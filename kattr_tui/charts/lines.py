@@ -6,7 +6,6 @@ import re
 import threading
 from collections.abc import Iterator, Sequence
 
-import plotext
 from rich.text import Text
 
 from kattr.engine.analysis.data import Chart
@@ -21,6 +20,8 @@ _FEW_POINTS = 16
 
 
 def draw_lines(chart: Chart, width: int, height: int, dark: bool, intervals: bool) -> list[Text]:
+    import plotext  # slow to import, and not needed until there is a chart
+
     xs = [float(x) for x in chart.x]
     values = [y for s in chart.series for y in (s.y + s.low + s.high if intervals else s.y) if math.isfinite(y)]
     low, high = min([0.0, *values]), max([0.0, *values])

@@ -7,10 +7,10 @@ from typing import Any
 
 import click
 
+from kattr.prompts.display import printable
 from kattr.prompts.errors import KattrError, explained
 from kattr_tui.ascii import use_stand_ins
 from kattr_tui.cli.options import Invocation, device_option, settings_options, workspace_options
-from kattr_tui.cli.output import say
 from kattr_tui.config import check_app_choices
 
 VERBS = {
@@ -56,7 +56,7 @@ class Verbs(click.Group):
         except (click.ClickException, click.exceptions.Exit, click.Abort):
             raise
         except KeyboardInterrupt:
-            say("Interrupted.")
+            click.echo("Interrupted.", sys.stderr)
             ctx.exit(130)
         except BrokenPipeError:
             # Python flushes stdout once more on exit, which would fail again.
@@ -65,7 +65,7 @@ class Verbs(click.Group):
         except Exception as error:
             if ctx.ensure_object(Invocation).debug:
                 raise
-            say(f"Error: {explained(error).sentence}")
+            click.echo(printable(f"Error: {explained(error).sentence}"), sys.stderr)
             ctx.exit(2)
 
 
@@ -91,11 +91,17 @@ def _open_app(call: Invocation) -> None:
     if not (sys.stdin.isatty() and sys.stdout.isatty()):
         raise KattrError("The app needs a terminal (with ssh, add -t). 'kattr --help' lists the commands.")
     from kattr_tui.app import KattrApp
-    from kattr_tui.keys import use_keys
-    from kattr_tui.runs.starting import CHOICES
 
-    check_app_choices(call.config)
-    use_keys(call.config.keys)
-    # The app starts with what was last chosen in it, unless the command says otherwise.
-    call.given = call.workspace.store.preferences.get(CHOICES, {}) | call.given
-    KattrApp(call.workspace, call.settings, call.device, call.config.get("theme")).run(mouse=call.config.get("mouse"))
+    def open_session(app: KattrApp) -> Any:
+        from kattr_tui.keys import use_keys
+        from kattr_tui.runs.starting import CHOICES
+        from kattr_tui.session import Session
+
+        check_app_choices(call.config)
+        use_keys(call.config.keys)
+        # The app starts with what was last chosen in it, unless the command says otherwise.
+        call.given = call.workspace.store.preferences.get(CHOICES, {}) | call.given
+        return Session(app, call.workspace, call.settings, call.device)
+
+    if problem := KattrApp(open_session, call.config.get("theme")).run(mouse=call.config.get("mouse")):
+        raise problem

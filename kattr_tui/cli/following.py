@@ -12,7 +12,7 @@ from kattr.engine.settings import Settings
 from kattr.engine.workspace import WorkerStopped, Workspace
 from kattr.prompts.display import printable
 from kattr.prompts.errors import KattrError
-from kattr.store.runs import Run
+from kattr.store.run import Run
 from kattr_tui.cli.output import print_json, print_line, say
 from kattr_tui.progress import describe, fraction_done, preparation, run_notices
 from kattr_tui.text import duration

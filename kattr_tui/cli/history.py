@@ -9,7 +9,7 @@ from kattr.engine.analysis.view import NothingToShow
 from kattr.engine.history import compare_runs
 from kattr.prompts.display import size_text
 from kattr.prompts.items import as_text
-from kattr.store.runs import Run
+from kattr.store.run import Run
 from kattr_tui.cli.following import conclude, run_record
 from kattr_tui.cli.options import Invocation, device_option, selection_options, workspace_options
 from kattr_tui.cli.output import print_facts, print_json, print_line, print_panels, print_rows, say

@@ -2,6 +2,7 @@ import click
 
 from kattr.engine.experiments.intervention import AMPLIFY, SUPPRESS
 from kattr.engine.experiments.job import Job, parse_neurons
+from kattr.store.results import TOP_NEURONS
 from kattr_tui.cli.completion import complete_sets
 from kattr_tui.cli.options import Invocation, selection_options
 from kattr_tui.cli.reports import (
@@ -22,7 +23,7 @@ from kattr_tui.cli.reports import (
 @click.option("--curve", is_flag=True, help="Zero more and more of each prompt's top neurons.")
 @click.option("--neuron", "picked", multiple=True, metavar="LAYER.INDEX", help="These, in place of each fact's own.")
 @click.option("--dai", is_flag=True, help="Select each fact's neurons as Dai et al. do, in place of t and P.")
-@click.option("--top", type=click.IntRange(1, 1000), default=Job.top, help="Where the curve ends. Default: 20.")
+@click.option("--top", type=click.IntRange(1, TOP_NEURONS), default=Job.top, help="Where the curve ends. Default: 20.")
 @unrelated_option
 @sample_options
 @selection_options

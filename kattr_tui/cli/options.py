@@ -4,18 +4,20 @@ import shlex
 from collections.abc import Callable, Sequence
 from dataclasses import fields
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
 from kattr.engine.analysis.parameters import MEASURES, Parameters
 from kattr.engine.settings import DEFAULT_MODEL, METHODS, OBJECTIVES, PRECISIONS, Settings, checked_device
-from kattr.engine.workspace import Workspace
 from kattr.prompts.items import Continues
-from kattr.store.models import Scope
-from kattr.store.runs import Run
 from kattr_tui.ascii import use_stand_ins
 from kattr_tui.config import Config, read_config
+
+if TYPE_CHECKING:
+    from kattr.engine.workspace import Workspace
+    from kattr.store.models import Scope
+    from kattr.store.run import Run
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -43,7 +45,9 @@ class Invocation:
         return read_config()
 
     @cached_property
-    def workspace(self) -> Workspace:
+    def workspace(self) -> "Workspace":
+        from kattr.engine.workspace import Workspace  # after the app's first paint
+
         return Workspace(self.given.get("workspace"))
 
     @cached_property
@@ -59,12 +63,12 @@ class Invocation:
         return Parameters(**self.chosen(Parameters))
 
     @cached_property
-    def past_run(self) -> Run | None:
+    def past_run(self) -> "Run | None":
         """The run named by --run, whose frozen sets and settings replace today's."""
         return self.workspace.store.runs.get(self.given["run"]) if "run" in self.given else None
 
     @property
-    def scope(self) -> Scope | None:
+    def scope(self) -> "Scope | None":
         return self.workspace.scope_of(self.past_run) if self.past_run else self.workspace.scope(self.settings)
 
     def command_line(self, verb: Sequence[str], names: Sequence[str], settings: Settings) -> str:

@@ -11,6 +11,7 @@ from rich.console import Console, Group
 
 from kattr.engine.analysis.data import Panel, Table
 from kattr.prompts.display import printable
+from kattr_tui.charts.panel import stacked
 from kattr_tui.text import TableLayout
 
 
@@ -42,8 +43,6 @@ def print_table(table: Table) -> None:
 
 
 def print_panels(panels: Sequence[Panel]) -> None:
-    from kattr_tui.charts.panel import stacked  # plotext is slow to import
-
     console = Console()
     keyed = [replace(panel, title=f"{panel.title} [{panel.key}]") for panel in panels]
     console.print(Group(*stacked(keyed, min(console.width, 100), 20)))

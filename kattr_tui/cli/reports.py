@@ -11,7 +11,7 @@ from kattr.engine.experiments import EXPERIMENTS
 from kattr.engine.experiments.job import Job
 from kattr.engine.experiments.starting import DEFAULT_LIMITS, Experimenter
 from kattr.engine.report.export import Export, check_export_path
-from kattr.store.runs import Run
+from kattr.store.run import Run
 from kattr.store.sets import StoredSet
 from kattr_tui.cli.following import conclude, exit_for, follow, run_record
 from kattr_tui.cli.options import Invocation, device_option, settings_options, shared, together, workspace_options

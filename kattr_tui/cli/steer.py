@@ -6,7 +6,7 @@ import click
 
 from kattr.engine.workspace import Workspace
 from kattr.prompts.errors import KattrError
-from kattr.store.runs import ACTIVE, UNFINISHED, Run
+from kattr.store.run import ACTIVE, UNFINISHED, Run
 from kattr_tui.cli.following import run_record
 from kattr_tui.cli.options import Invocation, workspace_options
 from kattr_tui.cli.output import print_json, print_line

@@ -9,7 +9,7 @@ from textual.binding import Binding, BindingType
 from textual.widgets import Static
 
 from kattr.store.edits import Edit
-from kattr.store.runs import Run
+from kattr.store.run import Run
 from kattr_tui.background import Background, tell
 from kattr_tui.charts.style import flowed
 from kattr_tui.experiments import forms

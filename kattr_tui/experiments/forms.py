@@ -11,7 +11,7 @@ from kattr.engine.experiments.starting import DEFAULT_LIMITS, Experimenter
 from kattr.engine.settings import Settings
 from kattr.prompts.errors import KattrError
 from kattr.store.edits import Edit
-from kattr.store.runs import Run
+from kattr.store.run import Run
 from kattr.store.sets import StoredSet
 from kattr_tui.session import Session
 from kattr_tui.text import plain

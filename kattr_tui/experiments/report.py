@@ -13,7 +13,7 @@ from kattr.engine.experiments import EXPERIMENTS
 from kattr.engine.experiments.job import Job, Neuron
 from kattr.engine.report.export import Export
 from kattr.prompts.errors import KattrError
-from kattr.store.runs import Run
+from kattr.store.run import Run
 from kattr_tui.background import Background, tell
 from kattr_tui.experiments import forms
 from kattr_tui.keys import hints_on

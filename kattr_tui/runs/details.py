@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from rich.console import Group, RenderableType
 from rich.text import Text
 
-from kattr.store.runs import Failure, Run
+from kattr.store.run import Failure, Run
 from kattr_tui.runs.facts import run_facts
 from kattr_tui.text import plain
 from kattr_tui.widgets.dialog import labelled

@@ -3,7 +3,7 @@
 from datetime import datetime
 
 from kattr.engine.settings import Settings
-from kattr.store.runs import Run
+from kattr.store.run import Run
 from kattr_tui.progress import run_notices
 from kattr_tui.text import duration
 

@@ -14,7 +14,7 @@ from kattr.engine.history import compare_runs
 from kattr.engine.settings import Settings
 from kattr.prompts.display import counted, size_text
 from kattr.store.garbage import Sweep
-from kattr.store.runs import Run
+from kattr.store.run import Run
 from kattr_tui.background import Background, tell
 from kattr_tui.charts.panel import stacked
 from kattr_tui.charts.style import flowed

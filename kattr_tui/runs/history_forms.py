@@ -8,7 +8,7 @@ from kattr.engine import archive
 from kattr.prompts.display import size_text
 from kattr.prompts.items import as_text
 from kattr.store.garbage import Sweep
-from kattr.store.runs import Run
+from kattr.store.run import Run
 from kattr_tui.session import Session
 from kattr_tui.text import plain
 from kattr_tui.widgets.files import FileForm

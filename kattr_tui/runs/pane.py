@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from rich.text import Text
 
-from kattr.store.runs import UNFINISHED, Run
+from kattr.store.run import UNFINISHED, Run
 from kattr_tui.background import tell
 from kattr_tui.experiments.report import Report
 from kattr_tui.keys import key

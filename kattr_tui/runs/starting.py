@@ -9,7 +9,7 @@ from textual.widget import Widget
 from kattr.engine.estimate import LARGE_RUN, Estimate, estimate
 from kattr.engine.models.folder import check_folder, is_folder
 from kattr.engine.settings import METHODS, OBJECTIVES, PRECISIONS, Settings, checked_device
-from kattr.store.runs import Run
+from kattr.store.run import Run
 from kattr.store.sets import StoredSet
 from kattr_tui.background import tell
 from kattr_tui.progress import describe_estimate

@@ -12,7 +12,7 @@ from kattr.prompts.display import counted
 from kattr.prompts.errors import KattrError
 from kattr.prompts.items import ITEM_FIELDS, MASK, Item, make_item
 from kattr.prompts.typed_lines import items_from_lines
-from kattr.store.runs import Run
+from kattr.store.run import Run
 from kattr.store.sets import StoredSet
 from kattr_tui.background import Background
 from kattr_tui.progress import describe

@@ -6,7 +6,7 @@ from rich.console import Group
 from textual.widget import Widget
 
 from kattr.engine.report import reproduction
-from kattr.store.runs import UNFINISHED, Run
+from kattr.store.run import UNFINISHED, Run
 from kattr_tui.background import Background, tell
 from kattr_tui.session import Session
 from kattr_tui.text import plain
