@@ -167,8 +167,14 @@ def test_the_inspector(kattr, france, tiny):
     for key, method in (("score", "ig"), ("activation", "activation")):
         expected = [each[0].scores[layer, index] for each in attribute(network, queries, method=method)]
         assert sorted(row[key] for row in found["prompts"]) == pytest.approx(sorted(expected), rel=1e-3)
-    logits = network.unembedding.weight @ network.down_projections[layer].weight[:, index]
-    assert found["promotes"][0]["text"] == Checkpoint(tiny, None).encoder.words([int(logits.argmax())])[0]
+    head, change = network.model.bert.encoder.layer[-1].output, 0
+    for query in queries:
+        with head.LayerNorm.register_forward_pre_hook(lambda _, inputs, seen=(streams := []): seen.append(inputs[0])):
+            network.model(torch.tensor([query.token_ids]))
+        stream = streams[0][0, query.positions[0]]
+        shifted = stream + network.down_projections[layer].weight[:, index]
+        change += network.model.cls(head.LayerNorm(shifted)) - network.model.cls(head.LayerNorm(stream))
+    assert found["promotes"][0]["text"] == Checkpoint(tiny, None).encoder.words([int(change.argmax())])[0]
     facts = {row["set"]: row for row in found["facts"]}
     assert [facts["france-en"][key] for key in ("selecting", "prompts", "kept")] == [best["prompts"], 8, True]
     assert {"language": "fr", "facts": 1} in found["languages"]

@@ -48,7 +48,7 @@ def before_and_after(prompt: Record) -> dict[str, object]:
         "p_after": after["probability"],
         "rank_before": before["rank"],
         "rank_after": after["rank"],
-        "top_before": ", ".join(each["text"] for each in before["predictions"][:3]),
         "top_after": ", ".join(each["text"] for each in after["predictions"][:3]),
+        "top_before": ", ".join(each["text"] for each in before["predictions"][:3]),
         "target": prompt["target"],
     }

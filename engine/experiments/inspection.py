@@ -8,27 +8,38 @@ from kattr.engine.analysis.wording import listed, number
 from kattr.engine.experiments.findings import notes_on
 from kattr.engine.experiments.job import Experiment, Job, neuron_names
 from kattr.prompts.display import counted
+from kattr.prompts.items import MASK
 from kattr.store.findings import Record
+
+_NUMBERS = ("score", "level", "activation")
+_FACT_COLUMNS = ("fact", "language", "selecting", "prompts", "kept", "level", "set")
 
 
 def report(job: Job, records: Sequence[Record]) -> ViewData:
     """What stored scores say is there from the start; the worker adds the activations and the words."""
     found = records[0] if records else {}
     activations = found.get("activations") or [None] * len(job.stored["prompts"])
-    prompts = [
-        {"prompt": row["prompt"], "score": row["score"], "level": row["level"], "activation": activation} | row
-        for row, activation in zip(job.stored["prompts"], activations, strict=True)
-    ]
-    facts, promotes, suppresses = job.stored["facts"], found.get("promotes", []), found.get("suppresses", [])
+    prompts = [row | {"activation": value} for row, value in zip(job.stored["prompts"], activations, strict=True)]
+    facts = [{name: fact[name] for name in _FACT_COLUMNS} for fact in job.stored["facts"]]
+    promotes, suppresses = found.get("promotes", []), found.get("suppresses", [])
     words = [
-        {"promotes": up["text"], "logit": up["logit"], "suppresses": down["text"], "logit′": down["logit"]}
+        {"promotes": up["text"], "logit": up["logit"], "suppresses": down["text"], "its_logit": down["logit"]}
         for up, down in zip(promotes, suppresses, strict=True)
     ]
     languages = _languages(facts)
-    table = Table.of_rows("prompts", "Score and activation", prompts, _strongest(prompts))
+    rows = [
+        {"prompt": row["prompt"].replace(MASK, f"[{row['target']}]")} | {key: row[key] for key in _NUMBERS}
+        for row in prompts
+    ]
+    table = Table.of_rows("prompts", "Score and activation", rows, _strongest(prompts))
     panels = (
         table,
-        Table.of_rows("words", "Its value vector in the vocabulary", words, found.get("no_words", "")),
+        Table.of_rows(
+            "words",
+            "Its value vector in the vocabulary",
+            words,
+            "The change in each logit when it is added after the last layer.",
+        ),
         Table.of_rows("facts", "Stored facts that use it", facts, _spread(facts, languages)),
     )
     (layer, index), top = job.neurons[0], listed(each["text"] for each in promotes[:5])
@@ -57,7 +68,7 @@ def _spread(facts: Sequence[Record], languages: Sequence[Record]) -> str:
         return "No stored prompt selects it at this t."
     kept = sum(fact["kept"] for fact in facts)
     spoken = f" Languages: {listed(each['language'] for each in languages)}." if languages else ""
-    return f"Prompts of {counted(len(facts), 'fact')} select it, and {kept} keep it at this P.{spoken}"
+    return f"Prompts of {counted(len(facts), 'fact')} select it; kept at this P by {kept}.{spoken}"
 
 
 EXPERIMENT = Experiment("inspection", report)

@@ -49,7 +49,7 @@ def intervention_form(session: Session, neurons: Sequence[Neuron]) -> Form[Run]:
     fields = [
         Field("test", choices=list(_TESTS)),
         _set_field(session, marked_first=bool(neurons)),
-        Field("neurons", neuron_names(neurons), f"each fact's own at {_thresholds(session)}; or 9.1234 10.56; or dai"),
+        Field("neurons", neuron_names(neurons), f"own at {_thresholds(session)}; or 9.1234 10.56; or dai"),
         *_SAMPLE,
     ]
     return Form(session, "Test the neurons", fields, start, "start", preview)
