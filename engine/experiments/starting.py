@@ -52,7 +52,7 @@ class Experimenter:
             for item in alike
             if item.language == first.language
             and item.fact_key != first.fact_key
-            and not (item.subject and item.subject.casefold() == first.subject.casefold())
+            and (not first.subject or item.subject.casefold() not in ("", first.subject.casefold()))
         ]
         related = [item for each in sampled(by_fact(peers), job.limit, job.seed) for item in each]
         return self._edit("update", stored.name, [fact], job, {RELATION: related}, unrelated)

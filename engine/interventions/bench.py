@@ -71,10 +71,11 @@ class Bench:
         self.subjects = sets[:split]
         self.others = {role: self._visible(items) for role, items in zip(self.job.roles, sets[split:], strict=True)}
 
-    def facts(self) -> tuple[list[list[Item]], Step]:
-        """The sample to work on, and a step that says what it leaves out."""
+    def facts(self, whole: bool = True) -> tuple[list[list[Item]], Step]:
+        """The sample to work on, and a step that says what it leaves out. Unless `whole`, each prompt stands alone."""
         total, usable = sum(map(len, self.subjects)), [self._visible(items) for items in self.subjects]
-        facts = sampled([fact for items in usable for fact in by_fact(items)], self.job.limit, self.job.seed)
+        groups = [group for items in usable for group in (by_fact(items) if whole else ([item] for item in items))]
+        facts = sampled(groups, self.job.limit, self.job.seed)
         if not facts:
             raise KattrError(f"{MID_SENTENCE} Here none does.")
         visible, taken = sum(map(len, usable)), sum(map(len, facts))

@@ -21,13 +21,13 @@ _COMPARED_AT_ONCE = 4
 
 
 def plan_curve(bench: Bench) -> list[Step]:
-    facts, opening = bench.facts()
+    facts, opening = bench.facts(whole=False)
     items = [item for fact in facts for item in fact]
     return [opening, *bench.scoring_steps(items), *(partial(_curve, bench, *each) for each in enumerate(chunks(items)))]
 
 
 def plan_comparison(bench: Bench) -> list[Step]:
-    facts, opening = bench.facts()
+    facts, opening = bench.facts(whole=False)
     parts = chunks([item for fact in facts for item in fact], _COMPARED_AT_ONCE)
     return [opening, *(partial(_compare, bench, *each) for each in enumerate(parts))]
 

@@ -14,7 +14,7 @@ from kattr.engine.report.grammar_claims import GRAMMAR_CLAIMS
 from kattr.engine.report.verdicts import Finding, judge
 from kattr.engine.settings import Settings
 from kattr.engine.workspace import Workspace
-from kattr.prompts.builtin import paper_sets
+from kattr.prompts.builtin import CAUSAL_TWINS, cut_after_answer, paper_sets
 from kattr.prompts.errors import KattrError
 from kattr.prompts.items import Item
 from kattr.prompts.saving import save
@@ -48,7 +48,12 @@ class Report:
 
 def start(workspace: Workspace, plan: Plan, settings: Settings, device: str) -> Run:
     """Uses the built-in sets as shipped, whatever has become of the workspace's copies. The pairs come last."""
-    *facts, grammar = paper_sets()
+    shipped = paper_sets()
+    if workspace.is_causal(settings):
+        shipped = [
+            replace(cut_after_answer(each), name=each.name) if each.name in CAUSAL_TWINS else each for each in shipped
+        ]
+    *facts, grammar = shipped
     if plan.agreement:
         grammar = workspace.store.sets.load(workspace.set_named(plan.agreement))
     pairs = [item for item in grammar.items if item.foil]
@@ -76,7 +81,7 @@ def finish(workspace: Workspace, plan: Plan, run: Run) -> Report:
     findings = [judge(claim, material) for claim in CLAIMS if divisible or not claim.divides_by_p]
     about = {
         "Model": f"{settings.model}, revision {scope.model.revision[:12]}",
-        "Scores": f"integrated gradients of the {settings.objective}, rule {settings.rule}",
+        "Scores": f"method {settings.method}, of the {settings.objective}, rule {settings.rule}, {settings.precision}",
         "Prompts": f"{sum(len(each.prompts) for each in facts):,} in {len(facts)} built-in sets",
         "Pairs": f"{len(grammar.prompts):,} from {grammar.name}. {frozen[-1].description}",
         "Not scored": f"{run.failed:,}",

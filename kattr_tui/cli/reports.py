@@ -27,7 +27,7 @@ report_options: Callable[[Any], Any] = together(
     workspace_options,
 )
 sample_options: Callable[[Any], Any] = together(
-    shared("--limit", type=int, metavar="N", help="At most N prompts, as a seeded sample of whole facts."),
+    shared("--limit", type=int, metavar="N", help="At most N prompts, as a seeded sample."),
     shared("--seed", type=int, help="For the sample and the controls. Default: 0."),
 )
 unrelated_option: Callable[[Any], Any] = shared(

@@ -26,7 +26,7 @@ _TESTS = {
 }
 _SAMPLE = (
     Field("unrelated", hint="a set of other facts; default: assorted-en"),
-    Field("limit", hint="prompts, sampled by whole facts"),
+    Field("limit", hint="how many prompts to sample"),
     Field("seed", "0"),
 )
 

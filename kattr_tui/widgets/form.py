@@ -175,4 +175,6 @@ def _editor(field: Field) -> Any:
         editor.styles.height = field.lines
     else:
         editor = Input(printable(field.value), placeholder=field.hint, compact=True, select_on_focus=False)
+    if isinstance(editor, Input | TextArea):
+        editor.cursor_blink = False  # an idle app sends nothing
     return editor

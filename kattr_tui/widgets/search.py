@@ -18,7 +18,9 @@ class SearchBar(ModalScreen[None]):
         self._text, self._hint, self._on_change = text, hint, on_change
 
     def compose(self) -> ComposeResult:
-        yield Horizontal(Label(" / "), Input(self._text, self._hint, compact=True), Label(" enter keep  esc clear "))
+        field = Input(self._text, self._hint, compact=True)
+        field.cursor_blink = False
+        yield Horizontal(Label(" / "), field, Label(" enter keep  esc clear "))
 
     def on_input_changed(self, event: Input.Changed) -> None:
         self._on_change(event.value.strip())
