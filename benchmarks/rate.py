@@ -2,8 +2,10 @@
 
 import time
 from collections.abc import Sequence
+from typing import Any
 
 import torch
+from torch.utils._python_dispatch import TorchDispatchMode
 
 from kattr.engine.attribution.batch import Query
 from kattr.engine.methods import integrated
@@ -15,13 +17,23 @@ from kattr.engine.settings import Settings
 
 def flops_per_prompt(network: Network, queries: Sequence[Query]) -> float:
     """Of matrix products, one prompt at a time, so that padding does not count as work."""
-    network.hold_as(Storage())  # the profiler does not know the packed product
-    total = 0
-    for query in queries:
-        with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CPU], with_flops=True) as profile:
+    network.hold_as(Storage())  # the counter does not know the packed product
+    with _ProductCounter() as counter:
+        for query in queries:
             integrated.attribute(network, [query], Settings(), 10**6)
-        total += sum(event.flops or 0 for event in profile.events() if event.name.endswith("mm"))
-    return total / len(queries)
+    return counter.flops / len(queries)
+
+
+class _ProductCounter(TorchDispatchMode):
+    """torch's own FLOP counter does not work under `autograd.grad`."""
+
+    flops = 0
+
+    def __torch_dispatch__(self, operation: Any, types: Any, arguments: Any = (), options: Any = None) -> Any:
+        result = operation(*arguments, **(options or {}))
+        if operation.overloadpacket in (torch.ops.aten.mm, torch.ops.aten.addmm, torch.ops.aten.bmm):
+            self.flops += 2 * result.numel() * arguments[-2].shape[-1]
+        return result
 
 
 def machine_rate(device: torch.device) -> float:

@@ -26,6 +26,7 @@ _ROUNDS, _IDLE_SECONDS = 9, 20
 
 
 def main() -> None:
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed copy has its bytecode, as Textual does
     with tempfile.TemporaryDirectory() as folder:
         kattr = ["-m", "kattr_tui.cli", "--workspace", folder]
         subprocess.run([sys.executable, "-P", *kattr, "sets", "list"], capture_output=True, check=True)

@@ -6,10 +6,14 @@ from kattr.engine.analysis.comparison import Comparison, Side, compare
 from kattr.engine.analysis.parameters import Parameters
 from kattr.engine.reader import Reader
 from kattr.engine.workspace import Workspace
+from kattr.prompts.errors import KattrError
 from kattr.store.run import Run
 
 
 def compare_runs(workspace: Workspace, a: Run, b: Run, parameters: Parameters) -> Comparison:
+    for run in (a, b):
+        if run.job:
+            raise KattrError(f"Run {run.id} is an experiment. Only runs that scored sets can be compared.")
     reader = Reader(workspace.store)
     return compare(_side(workspace, reader, a), _side(workspace, reader, b), parameters)
 

@@ -24,6 +24,7 @@ from kattr.engine.supervisor import Supervisor
 from kattr.prompts.builtin import BUILTIN_REVISION, builtin_sets
 from kattr.prompts.errors import KattrError
 from kattr.prompts.items import MAX_NAME_LENGTH, Continues, Item, make_set
+from kattr.store.edits import EDIT_PREFIX
 from kattr.store.models import Scope
 from kattr.store.run import Request, Run
 from kattr.store.sets import StoredSet
@@ -85,6 +86,8 @@ class Workspace:
         sets = list(dict.fromkeys(sets))
         if not any(each.size for each in sets):
             raise KattrError("There are no prompts to score.")
+        if settings.model.startswith(EDIT_PREFIX):
+            self.store.edits.get(settings.model)  # refused now, and not as a failed run
         request = Request(settings.model, settings.spec, checked_device(device), dense=keeps_dense(sets, dense))
         run = self.store.runs.create(request, sets, self.scope(settings))
         if run.active:

@@ -3,7 +3,8 @@
 import difflib
 import os
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any
@@ -38,10 +39,8 @@ def config_path() -> Path:
 
 
 def read_config() -> Config:
-    try:
+    with _naming_the_file():
         return _parsed(_text())
-    except KattrError as error:
-        raise KattrError(f"{config_path()}: {error} 'kattr config edit' opens the file.") from None
 
 
 def change_config(name: str, value: str | None) -> None:
@@ -49,7 +48,8 @@ def change_config(name: str, value: str | None) -> None:
     import tomlkit  # only this needs it
 
     name, text = name.strip().lower(), _text()
-    _toml(text)
+    with _naming_the_file():
+        _toml(text)
     document = tomlkit.parse(text)
     if name.startswith(KEYS):
         check_app_choices(Config(keys={name.removeprefix(KEYS): ""}))
@@ -76,6 +76,14 @@ def check_app_choices(config: Config) -> None:
     checked_keys(config.keys)
     if config.get("theme") not in ("", *BUILTIN_THEMES):
         raise KattrError(f"There is no theme '{config.get('theme')}'. Use one of {', '.join(BUILTIN_THEMES)}.")
+
+
+@contextmanager
+def _naming_the_file() -> Iterator[None]:
+    try:
+        yield
+    except KattrError as error:
+        raise KattrError(f"{config_path()}: {error} 'kattr config edit' opens the file.") from None
 
 
 def _remove(table: Any, name: str) -> None:
@@ -123,7 +131,11 @@ def _flattened(table: dict[str, Any], prefix: str = "") -> dict[str, Any]:
 def _check_name(name: str) -> None:
     if name not in DEFAULTS:
         close = difflib.get_close_matches(name.rpartition(".")[2], DEFAULTS, 1)
-        hint = f"Did you mean '{close[0]}', outside any table?" if close else f"Use {', '.join(DEFAULTS)} or keys."
+        hint = (
+            f"Did you mean '{close[0]}'{', above any table' * ('.' in name)}?"
+            if close
+            else f"Use {', '.join(DEFAULTS)} or keys."
+        )
         raise KattrError(f"There is no setting '{name}'. {hint}")
 
 

@@ -61,7 +61,9 @@ class Edits:
         name = name.removeprefix(EDIT_PREFIX)
         row = self._db.one("SELECT * FROM edits WHERE name = ?", [name])
         if row is None:
-            raise KattrError(f"There is no edit named '{name}'. 'kattr edit list' shows them.")
+            raise KattrError(
+                f"There is no edit named '{name}'. Choose another model; 'kattr edit list' shows the edits."
+            )
         return _edit(row)
 
     def check_unused(self, name: str) -> None:

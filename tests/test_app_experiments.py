@@ -17,7 +17,7 @@ async def test_from_a_list_of_neurons_to_the_inspector_and_an_intervention(works
         await app.press("c", "c")
         await app.sees("Stored facts that use it", "france-capital")
         await app.press("escape")
-        await app.sees("2 picked")
+        await app.sees("S tests 2")
         await app.press("S", "enter")
         await app.sees("Suppressing them changes", "random neurons", "most active neurons", "on unrelated facts")
         assert Job.from_json(workspace.store.runs.recent()[0].job).neurons == (table.neuron(0), table.neuron(1))

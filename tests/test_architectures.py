@@ -1,5 +1,7 @@
 """Every architecture against the formula, and its way of spelling a prompt."""
 
+import json
+
 import numpy as np
 import pytest
 import torch
@@ -147,9 +149,9 @@ def test_the_agreement_pairs_have_a_causal_twin(kattr, tiny_gpt):
     assert kattr("view", "agreement", "--json", "--rule", "gauss:1", model=tiny_gpt).json["rows"][0]["n"] > 200
 
 
-def test_reproduce_on_a_causal_model_judges_the_grammar_claims(kattr, tiny_gpt, tmp_path):
-    claims = kattr("reproduce", "--quick", "--pairs", 2, "--out", tmp_path, "--json", model=tiny_gpt).json["claims"]
-    assert all(each["checks"] for each in claims if each["figure"] == 12)
+def test_reproduce_on_a_causal_model_scores_the_pairs(kattr, tiny_gpt, tmp_path):
+    kattr("reproduce", "--quick", "--pairs", 2, "--out", tmp_path, model=tiny_gpt)
+    assert json.loads((tmp_path / "claims.json").read_text())["about"]["Pairs"].startswith("10 from agreement")
 
 
 def test_lab_on_a_causal_model(inline_worker, tiny_gpt):

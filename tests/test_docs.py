@@ -1,6 +1,7 @@
 """The manual against the program."""
 
 import re
+from functools import partial
 from pathlib import Path
 
 import click
@@ -10,6 +11,7 @@ from kattr.engine.settings import DEFAULT_MODEL
 from kattr.prompts.formats import read_sets
 from kattr_tui.actions import ACTIONS
 from kattr_tui.cli import main
+from kattr_tui.config import config_path
 
 DOCS = Path(__file__).parents[1] / "docs"
 
@@ -45,3 +47,27 @@ def test_links_lead_somewhere():
     for page in [DOCS.parent / "README.md", *DOCS.glob("*.md")]:
         for target in re.findall(r"\]\(([^)#]+)", page.read_text()):
             assert (page.parent / target).exists(), f"{page.name}: {target}"
+
+
+def test_every_option_that_the_manual_names_exists():
+    def options(command):
+        own = {name for parameter in command.params for name in parameter.opts}
+        children = (
+            map(partial(command.get_command, None), command.list_commands(None))
+            if isinstance(command, click.Group)
+            else ()
+        )
+        return own.union(*map(options, children))
+
+    pages = [page for page in DOCS.glob("*.md") if page.name not in ("performance.md", "development.md")]
+    named = {name for page in pages for name in re.findall(r"(?<![\w-])--[a-z][a-z-]*", page.read_text())}
+    assert named - options(main) == {"--help", "--no-deps"}
+
+
+def test_the_config_example_is_valid(kattr):
+    config_path().write_text(example("setup.md", "toml"))
+    assert kattr("config", "--json").json["keys"] == {"sets.run": "f5", "main.history": "H ctrl+o"}
+
+
+def test_the_adapter_in_the_manual_is_the_real_one():
+    assert example("models.md", "python") in (DOCS.parent / "engine/models/adapters/gpt2.py").read_text()

@@ -59,6 +59,11 @@ def test_picked_neurons_need_no_scores_and_meet_the_given_unrelated_facts(kattr,
     assert workspace.store.db.value("SELECT count(*) FROM results") == 0
 
 
+def test_any_choice_of_neurons_meets_the_same_unrelated_prompts(kattr):
+    own, picked = (kattr("intervene", "france-en", "--suppress", *n, "--json").json for n in ([], ["--neuron", "1.1"]))
+    assert own["rows"][3]["p_before"] == pytest.approx(picked["rows"][3]["p_before"])
+
+
 def test_the_plain_report_shows_probability_rank_and_controls(kattr):
     printed = kattr("intervene", "france-en", "--suppress").stdout
     assert all(
@@ -145,6 +150,7 @@ def test_the_faithfulness_curve(kattr, france):
         (["intervene", "france-en", "--curve", "--limit", 0], "from 1 to"),
         (["intervene", "france-en", "--curve", "--out", "report.doc"], "should end in"),
         (["intervene", "france-en", "--curve", "--top", 30, "--method", "ablation"], "ranks only 24"),
+        (["intervene", "france-en", "--suppress", "--top", 5], "--top goes with --curve"),
         (["inspect", "0.48"], "neurons 0 to 47"),
         (["inspect", "-1.2"], "No such option"),
     ],

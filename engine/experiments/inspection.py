@@ -11,7 +11,7 @@ from kattr.prompts.display import counted
 from kattr.prompts.items import MASK
 from kattr.store.findings import Record
 
-_NUMBERS = ("score", "level", "activation")
+_NUMBERS = ("level", "score", "activation")
 _FACT_COLUMNS = ("fact", "language", "selecting", "prompts", "kept", "level", "set")
 
 
@@ -23,7 +23,7 @@ def report(job: Job, records: Sequence[Record]) -> ViewData:
     facts = [{name: fact[name] for name in _FACT_COLUMNS} for fact in job.stored["facts"]]
     promotes, suppresses = found.get("promotes", []), found.get("suppresses", [])
     words = [
-        {"promotes": up["text"], "logit": up["logit"], "suppresses": down["text"], "its_logit": down["logit"]}
+        {"promotes": up["text"], "up_by": up["logit"], "suppresses": down["text"], "down_by": down["logit"]}
         for up, down in zip(promotes, suppresses, strict=True)
     ]
     languages = _languages(facts)
@@ -68,7 +68,7 @@ def _spread(facts: Sequence[Record], languages: Sequence[Record]) -> str:
         return "No stored prompt selects it at this t."
     kept = sum(fact["kept"] for fact in facts)
     spoken = f" Languages: {listed(each['language'] for each in languages)}." if languages else ""
-    return f"Prompts of {counted(len(facts), 'fact')} select it; kept at this P by {kept}.{spoken}"
+    return f"Prompts of {counted(len(facts), 'fact')} select it. Facts that keep it at this P: {kept}.{spoken}"
 
 
 EXPERIMENT = Experiment("inspection", report)

@@ -50,7 +50,9 @@ def report(job: Job, records: Sequence[Record]) -> ViewData:
         reading,
         "bar",
     )
-    conditions = Table.of_rows("conditions", "Effects, with 95% intervals over facts", rows)
+    conditions = Table.of_rows(
+        "conditions", "Effects", rows, f"{_FEWEST_FACTS_FOR_INTERVAL} facts or more give a 95% interval."
+    )
     prompts = [prompt for fact in facts for prompt in fact["prompts"]]
     per_fact = mean([len(fact["neurons"]) for fact in everything])
     notes = notes_on(records)
@@ -73,7 +75,7 @@ def report(job: Job, records: Sequence[Record]) -> ViewData:
         _facts(facts),
         conditions,
     )
-    caption = f"{counted(len(facts), 'fact')}, {counted(len(prompts), 'prompt')} · {per_fact:.3g} neurons per fact"
+    caption = f"{counted(len(facts), 'fact')}, {counted(len(prompts), 'prompt')} · neurons per fact: {per_fact:.3g}"
     return ViewData(panels, conditions, caption, tuple(notes), summary=summary)
 
 

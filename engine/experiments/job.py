@@ -50,6 +50,13 @@ class Job:
     def parameters(self) -> Parameters:
         return Parameters(self.t, self.p, self.absolute, known_only=self.known_only)
 
+    @property
+    def described(self) -> str:
+        """The choices that are not the defaults."""
+        shown = vars(self) | {"neurons": neuron_names(self.neurons) or ()}
+        names = ("t", "p", "absolute", "known_only", "dai", "neurons", "top", "answer", "limit", "seed")
+        return ", ".join(f"{name} {shown[name]}" for name in names if shown[name] != getattr(Job, name))
+
     def selecting(self, parameters: Parameters) -> "Job":
         chosen = {name: getattr(parameters, name) for name in ("t", "p", "absolute", "known_only")}
         return Job(**vars(self) | chosen)
@@ -74,7 +81,7 @@ def parse_neurons(text: str) -> tuple[Neuron, ...]:
     neurons = []
     for word in text.replace(",", " ").split():
         if not (found := re.fullmatch(r"(\d{1,4})[.:](\d{1,7})", word)):
-            raise KattrError(f"'{word}' is not a neuron. Write LAYER.INDEX, such as 9.1234.")
+            raise KattrError(f"Cannot read '{text.strip()[:80]}' as neurons. Write LAYER.INDEX, such as 9.1234.")
         neurons.append((int(found[1]), int(found[2])))
     if len(neurons) > MOST_PICKED:
         raise KattrError(f"That is {len(neurons):,} neurons; the limit is {MOST_PICKED:,}.")

@@ -69,7 +69,7 @@ def plan_erasure(bench: Bench) -> list[Step]:
         overlay = Overlay(np.sort([n for n, _ in common]), np.zeros((len(common), bench.network.hidden), np.float32))
         return overlay, [f"The facts have only {counted(len(common), 'neuron')}."] * (len(common) < _ERASED_NEURONS)
 
-    description = f"erases {items[0].relation or bench.run.set_names[0]}, from {counted(len(facts), 'fact')}"
+    description = f"erases '{items[0].relation or bench.run.set_names[0]}', found from {counted(len(facts), 'fact')}"
     return [opening, *bench.scoring_steps(items), *_trial(bench, items, cache(make), description)]
 
 

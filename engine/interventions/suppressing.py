@@ -35,6 +35,9 @@ def _measure(bench: Bench, fact: Sequence[Item], neurons: np.ndarray, rng: np.ra
     record = {"fact": fact[0].fact_name, "neurons": bench.named(neurons), "left_out": left_out}
     if not len(neurons):
         return Finding(record)
+    # Drawn first, so that any choice of neurons meets the same unrelated prompts.
+    pool = unrelated_to(fact, bench.others[UNRELATED])
+    others, _ = bench.cases([pool[place] for place in rng.permutation(len(pool))[:_UNRELATED_PROMPTS]])
     queries, factor = [case.query for case in cases], bench.job.factor
     active = highest(activations_of(bench.network, queries, bench.budget).mean(0), len(neurons))
     columns: dict[str, Sequence[object]] = {
@@ -45,7 +48,5 @@ def _measure(bench: Bench, fact: Sequence[Item], neurons: np.ndarray, rng: np.ra
         ),
         "activation": bench.probabilities([Scaling(query, active, factor) for query in queries]),
     }
-    pool = unrelated_to(fact, bench.others[UNRELATED])
-    others, _ = bench.cases([pool[place] for place in rng.permutation(len(pool))[:_UNRELATED_PROMPTS]])
     unrelated = bench.probabilities([Scaling(case.query, neurons, by) for case in others for by in (1, factor)])
     return Finding(record | {"prompts": prompt_records(cases, columns), "unrelated": unrelated})

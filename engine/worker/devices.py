@@ -16,6 +16,7 @@ from kattr.engine.models.checkpoint import Checkpoint
 from kattr.engine.models.hub import Report
 from kattr.engine.models.network import Network
 from kattr.engine.settings import RAY_PREFIX
+from kattr.prompts.display import counted
 from kattr.prompts.errors import KattrError
 
 _SHARE_OF_FREE_MEMORY = 0.3
@@ -88,7 +89,10 @@ def resolve_device(request: str) -> Device:
     gpus = torch.cuda.device_count() if torch.cuda.is_available() else 0
     if request == "cpu" or (request in ("auto", "all") and not gpus):
         return Device(
-            "cpu", f"{torch.get_num_threads()} threads", "device-cpu", ("cpu",) if gpus else ("cpu", "auto", "all")
+            "cpu",
+            counted(torch.get_num_threads(), "thread"),
+            "device-cpu",
+            ("cpu",) if gpus else ("cpu", "auto", "all"),
         )
     wanted = request.partition(":")[2]
     if int(wanted or 0) >= gpus:

@@ -16,7 +16,7 @@ from kattr_tui.charts.ticks import row_axis, tick_label, ticks
 _FIRST_COLOUR, _QUIET_COLOUR = 17, 16
 _COLOUR_CODE = re.compile(r"\x1b\[(?:38;5;(\d+)|[\d;]*)m")
 _figure_lock = threading.Lock()
-_FEW_POINTS = 16
+_FEW_POINTS, _FEW_SERIES = 16, 4
 
 
 def draw_lines(chart: Chart, width: int, height: int, dark: bool, intervals: bool) -> list[Text]:
@@ -59,13 +59,17 @@ def draw_lines(chart: Chart, width: int, height: int, dark: bool, intervals: boo
                     stroke([x, x], [bottom, top], "braille", colour)
             for run in _unbroken(placed, series.y):
                 stroke(*run, "braille", colour)
-        every = 1 if len(xs) <= _FEW_POINTS else len(xs) // 6
+        # Many series take turns, or the first would hide the marks of those that lie under it.
+        crowded = len(looks) > _FEW_SERIES and len(xs) >= 2 * _FEW_SERIES
+        every = len(xs) // 6 if len(xs) > _FEW_POINTS else min(len(looks), len(xs) // 2) if crowded else 1
         for colour, series, placed, its in layered:
-            marked = slice(colour * 3 % every, None, every)
+            marked = slice(colour * (1 if len(xs) <= _FEW_POINTS else 3) % every, None, every)
             for run in _unbroken(placed[marked], series.y[marked]):
                 stroke(*run, its.point, colour, joined=False)
 
-        x_ticks = ticks(xs[0], max(xs[-1], xs[0] + step / 2), max(2, width // (3 if step >= 1 else 6) - 2), step >= 1)
+        x_ticks = ticks(
+            xs[0], max(xs[-1], xs[0] + step / 2), max(2, min(len(xs), width // (3 if step >= 1 else 6) - 2)), step >= 1
+        )
         figure.ruler("x").lim(left, right).ticks(x_ticks, [tick_label(x) for x in x_ticks])
         figure.ruler("y").lim(low, high).ticks(y_ticks, [tick_label(y) for y in y_ticks])
         drawn = figure.build().string()

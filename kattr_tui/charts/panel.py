@@ -23,8 +23,7 @@ def draw_panel(panel: Panel, width: int, height: int, dark: bool = True, interva
     """Exactly `height` lines of `width` cells. Unless told, draws intervals only where they leave the lines legible."""
     if width < _SMALLEST[0] or height < _SMALLEST[1]:
         return [fitted("" if row else "Too small to draw.", width) for row in range(height)]
-    reading = wrapped(panel.reading, width, 2)
-    room = height - 1 - len(reading)
+    room = height - 1 - len(wrapped(panel.reading, width, 2))
     if isinstance(panel, Chart):
         intervals = has_room_for_intervals(panel) if intervals is None else intervals
         # Without its reading, a chart that t has not changed is found in the cache.
@@ -35,6 +34,7 @@ def draw_panel(panel: Panel, width: int, height: int, dark: bool = True, interva
         body = draw_map(panel, width, room, dark)
     else:
         body = _first_rows(panel, width, room)
+    reading = wrapped(panel.reading, width, height - 1 - len(body[:room]))  # a short picture leaves it more lines
     lines = [plain(panel.title, "bold"), *body[:room], *reading]
     return [fitted(line, width) for line in lines + [Text()] * (height - len(lines))]
 
@@ -56,7 +56,7 @@ def has_room_for_intervals(chart: Chart) -> bool:
 
 def wrapped(text: str, width: int, most_lines: int, style: str = "") -> list[Text]:
     lines = list(plain(text, style).wrap(_MEASURING, width))
-    if len(lines) > most_lines:
+    if len(lines) > most_lines > 0:
         lines[most_lines - 1 :] = [fitted(Text("").join(lines[most_lines - 1 :]), width)]
     return lines
 

@@ -23,7 +23,7 @@ from kattr_tui.cli.reports import (
 @click.option("--curve", is_flag=True, help="Zero more and more of each prompt's top neurons.")
 @click.option("--neuron", "picked", multiple=True, metavar="LAYER.INDEX", help="These, in place of each fact's own.")
 @click.option("--dai", is_flag=True, help="Select each fact's neurons as Dai et al. do, in place of t and P.")
-@click.option("--top", type=click.IntRange(1, TOP_NEURONS), default=Job.top, help="Where the curve ends. Default: 20.")
+@click.option("--top", type=click.IntRange(1, TOP_NEURONS), help="Where the curve ends. Default: 20.")
 @unrelated_option
 @sample_options
 @selection_options
@@ -36,16 +36,18 @@ def intervene(
     curve: bool,
     picked: tuple[str, ...],
     dai: bool,
-    top: int,
+    top: int | None,
 ) -> None:
     """Suppress or amplify each fact's neurons, beside three controls."""
     if suppress + amplify + curve != 1:
         raise click.UsageError("Give one of --suppress, --amplify and --curve.")
     if curve + dai + bool(picked) > 1:
         raise click.UsageError("--curve, --dai and --neuron each choose the neurons, so give only one of them.")
+    if (top and not curve) or (curve and "unrelated" in call.given):
+        raise click.UsageError("--top goes with --curve, and --unrelated with --suppress or --amplify.")
     sets = call.workspace.sets_named(names)
     if curve:
-        run = experimenter(call).faithfulness(sets, job_for(call, "faithfulness", top=top))
+        run = experimenter(call).faithfulness(sets, job_for(call, "faithfulness", top=top or Job.top))
     else:
         choices = {"factor": SUPPRESS if suppress else AMPLIFY, "neurons": parse_neurons(" ".join(picked)), "dai": dai}
         run = experimenter(call).intervene(sets, job_for(call, "intervention", **choices), unrelated(call))

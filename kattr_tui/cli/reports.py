@@ -17,7 +17,7 @@ from kattr_tui.cli.following import conclude, exit_for, follow, run_record
 from kattr_tui.cli.options import Invocation, device_option, settings_options, shared, together, workspace_options
 from kattr_tui.cli.output import print_json, print_line, print_panels, print_table, say
 
-_ROWS_PRINTED = 30
+_ROWS_PRINTED = 12
 
 report_options: Callable[[Any], Any] = together(
     shared("--detach", is_flag=True, help="Queue it and return at once."),
@@ -71,13 +71,18 @@ def print_report(call: Invocation, run: Run, record: dict[str, Any]) -> None:
         say(f"Wrote {out}")
     if call.json:
         return print_json(record | export.record())
-    print_line(f"Run {run.id}: {data.caption}")
-    for panel in data.panels:
-        print_line()
-        if not isinstance(panel, Table):
+    # The first panel is the result, and goes last so that it stays on the screen.
+    for panel in (*data.panels[1:], data.panels[0]):
+        if isinstance(panel, Table):
+            _print_start_of(panel)
+        else:
             print_panels([panel])
-            continue
-        print_line(f"{panel.title}. {panel.reading}".strip(". "))
-        print_table(Table("", "", {name: column[:_ROWS_PRINTED] for name, column in panel.columns.items()}))
-        if len(panel) > _ROWS_PRINTED:
-            print_line(f"… and {len(panel) - _ROWS_PRINTED:,} more, which --json has.")
+        print_line()
+    print_line(f"Run {run.id}: {data.caption}")
+
+
+def _print_start_of(table: Table) -> None:
+    print_line(f"{table.title}. {table.reading}".strip(". "))
+    print_table(Table("", "", {name: column[:_ROWS_PRINTED] for name, column in table.columns.items()}))
+    if len(table) > _ROWS_PRINTED:
+        print_line(f"… and {len(table) - _ROWS_PRINTED:,} more, which --json has.")

@@ -8,6 +8,7 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.widgets import Static
 
+from kattr.prompts.display import counted
 from kattr.store.edits import Edit
 from kattr.store.run import Run
 from kattr_tui.background import Background, tell
@@ -33,7 +34,7 @@ class Edits(Dialog[None]):
         bind_actions(self, "edits")
         self._session, self._store = session, session.workspace.store
         self._reading, self._rows = Background(self, latest_only=True), Rows()
-        self._edits: list[Edit] = []
+        self._edits = self._store.edits.all()  # at once, since a key may follow before the first drawing
 
     def content(self) -> ComposeResult:
         yield self._rows
@@ -128,5 +129,5 @@ class Edits(Dialog[None]):
             fitted(edit.name, max(14, width // 6), "bold"),
             " ",
             plain(edit.description),
-            plain(f"  {len(edit.overlay.neurons)} in {edit.base.rpartition('/')[2]}", "dim"),
+            plain(f"  {counted(len(edit.overlay.neurons), 'neuron')} of {edit.base.rpartition('/')[2]}", "dim"),
         )

@@ -2,6 +2,7 @@
 
 from datetime import datetime
 
+from kattr.engine.experiments.job import Job
 from kattr.engine.settings import Settings
 from kattr.store.run import Run
 from kattr_tui.progress import run_notices
@@ -18,6 +19,7 @@ def run_facts(run: Run) -> list[tuple[str, str]]:
         ("state", f"{run.state}: {run.error}" if run.error else run.state),
         ("started", datetime.fromtimestamp(run.created).strftime("%Y-%m-%d %H:%M")),
         (run.kind, f"step {run.done:,} of {run.total:,}") if run.job else ("prompts", counts),
+        ("choices", Job.from_json(run.job).described if run.job else ""),
         ("notice", " ".join(run_notices(run))),
         ("model", settings.model),
         (

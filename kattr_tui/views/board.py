@@ -19,7 +19,7 @@ from kattr_tui.background import tell
 from kattr_tui.clipboard import copy
 from kattr_tui.keys import key
 from kattr_tui.session import Session
-from kattr_tui.text import TableLayout, fitted, plain
+from kattr_tui.text import TableLayout, cell_text, fitted, plain
 from kattr_tui.widgets.dialog import Notice, labelled
 from kattr_tui.widgets.rows import Rows, as_strip
 
@@ -79,7 +79,10 @@ class Board(Vertical):
         elif row < len(table):
             cells = zip(table.columns, table.row(row), strict=True)
             self.app.push_screen(
-                Notice(table.title, labelled((name, "–" if c is None else str(c)) for name, c in cells))
+                Notice(
+                    table.title,
+                    labelled((name, f"{c:.6g}" if isinstance(c, float) else cell_text(c)) for name, c in cells),
+                )
             )
 
     def action_pick(self) -> None:
@@ -91,7 +94,7 @@ class Board(Vertical):
         else:
             tell(
                 self,
-                f"Neurons are picked from a list of them. Press {key('views.neurons')}, then {key('views.table')}.",
+                "Neurons are picked in the values of a chart that lists them, such as the Neurons view's first.",
             )
 
     def action_copy(self) -> None:
@@ -109,7 +112,7 @@ class Board(Vertical):
         table, as_table, picked = self._table, self.has_class("as-table"), self._session.picked
         hints = [f"chart {self._place + 1} of {len(self._panels)} ({self._key('next_chart')})"] if self._panels else []
         if table.neuron(0):
-            count = f"{len(picked)} picked: {key('main.test')} tests" if picked else f"{self._key('pick')} picks"
+            count = f"{key('main.test')} tests {len(picked)}" if picked else f"{self._key('pick')} picks"
             closed = f"{self._key('table')} to inspect or pick"
             hints.insert(0, f"{self._key('choose')} inspects · {count}" if as_table else closed)
         self.border_subtitle = plain(" · ".join(hints))
@@ -119,7 +122,7 @@ class Board(Vertical):
         margin = " " * bool(table.neuron(0))
         layout = TableLayout(table, width=width - 1 - len(margin))
         if self.panel:
-            more = f"  +{layout.hidden} columns ({self._key('choose')})" if layout.hidden else ""
+            more = f"  +{counted(layout.hidden, 'column')} ({self._key('choose')})" if layout.hidden else ""
             lines += [
                 Text.assemble(plain(table.title, "bold underline"), (more, "dim")),
                 Text(margin) + layout.header(),

@@ -86,8 +86,8 @@ def _selected(sets: Sequence[ScoredSet], parameters: Parameters) -> Selected:
 def _sizes(per_fact: np.ndarray) -> Chart:
     counts = np.bincount(np.minimum(per_fact.astype(int), _MOST_COUNTED), minlength=_MOST_COUNTED + 1)
     reading = (
-        f"A fact has {number(per_fact.mean())} neurons on average, and {number(np.median(per_fact))} at the median; "
-        f"{counts[0]:,} have none."
+        f"A fact has {number(per_fact.mean())} neurons on average, and {number(np.median(per_fact))} at the median. "
+        f"Facts with none: {counts[0]:,}."
     )
     x_label, series = f"neurons ({_MOST_COUNTED} means {_MOST_COUNTED} or more)", (Series.of("facts", counts),)
     return Chart("sizes", "Neurons per fact", x_label, "facts", tuple(range(len(counts))), series, reading, "bar")
