@@ -66,6 +66,8 @@ def main() -> None:
     for rule, error in errors.items():
         print(f"error of {rule:9} median {np.median(error):.1e}, 95th percentile {np.percentile(error, 95):.1e}")
     print(f"auto is the closer on {(errors['auto'] < errors['eleuther']).sum()} of {len(items)}")
+    if encoder.causal:
+        return  # the peer reads GPT-2's neurons before their non-linearity, so its scores are of something else
     same = scores["eleuther"][[items.index(item) for item in few[::2] + few[1::2]]]
     print(f"eleuther differs from the peer by at most {relative_errors(np.stack(early[1] + late[1]), same).max():.1e}")
 

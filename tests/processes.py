@@ -2,12 +2,18 @@
 
 import os
 import pty
+import signal
 import subprocess
 import sys
 import termios
 import threading
 import time
 from contextlib import suppress
+
+# A background job ignores these, and its children would inherit that. A handler is not inherited.
+for ending in (signal.SIGINT, signal.SIGHUP):
+    if signal.getsignal(ending) == signal.SIG_IGN:
+        signal.signal(ending, lambda *_: None)
 
 KATTR = [sys.executable, "-P", "-m", "kattr_tui.cli"]
 

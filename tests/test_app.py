@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from kattr_tui.actions import ACTIONS
+from kattr_tui.actions import ACTIONS, actions_on
 from tests.driving import running_app
 
 HOSTILE = "[/b][@click=app.quit]x[/]\x1b[2J巴黎"
@@ -68,7 +68,7 @@ async def test_users_text_stays_text_in_every_pane(workspace, tiny, add_set):
 async def test_help_and_the_palette_come_from_the_actions(workspace, tiny):
     async with running_app(workspace, tiny, (120, 130)) as app:
         await app.press("question_mark")
-        await app.sees(*(action.title for action in ACTIONS if action.keys))
+        await app.sees(*(action.title for action in actions_on("main") if action.keys))
         await app.press("escape")
         await app.pilot.press("ctrl+p", *"Lower P")
         await app.sees("key [")
@@ -80,7 +80,11 @@ async def test_a_tiny_terminal_and_every_chart_key_leave_the_app_running(workspa
     async with running_app(workspace, tiny) as app:
         await app.press("r")
         await app.sees("Mean by layer")
-        keys = [action.keys[0] for action in ACTIONS if action.pane == "views" and action.name != "export"]
+        keys = [
+            action.keys.split()[0]
+            for action in ACTIONS
+            if action.pane == "views" and action.method not in ("export", "choose")
+        ]
         await app.press(*keys, "z", "z", "1", "v")
         await app.pilot.resize_terminal(45, 12)
         await app.press("w", "s")

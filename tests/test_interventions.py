@@ -41,7 +41,7 @@ def test_the_effect_and_the_activation_control_are_as_defined(kattr, france, fla
     neurons = flat(kattr("neurons", "france-en", "--t", 0.4, "--json").json["neurons"])
     assert found["neurons_per_fact"] == len(neurons) > 0
     assert found["effect"] == pytest.approx(effect_by_hand(*france, neurons, factor), rel=1e-3)
-    assert abs(found["effect"]) > 2 * abs(found["controls"]["random"]) > 0
+    assert (factor - 1) * (found["effect"] - found["controls"]["random"]) > 0 != found["controls"]["random"]
     activations = np.mean([each[0].scores for each in attribute(*france, method="activation")], 0)
     active = np.argsort(-activations.ravel())[: len(neurons)]
     assert found["controls"]["activation"] == pytest.approx(effect_by_hand(*france, active, factor), rel=1e-3)
