@@ -37,7 +37,8 @@ def command(*arguments, code=0, **options):
 class Terminal:
     """The real app on a pseudo-terminal."""
 
-    def __init__(self, *arguments, **options):
+    def __init__(self, *arguments, env=os.environ):
+        options = {"env": {**env, "COLUMNS": "100", "LINES": "30"}}  # these would override the terminal's own size
         self._own_end, its_end = pty.openpty()
         termios.tcsetwinsize(its_end, (30, 100))
         streams = dict.fromkeys(("stdin", "stdout", "stderr"), its_end)
