@@ -3,6 +3,7 @@
 The file is a zip of run.json, sets.jsonl (the items, set after set), results.jsonl (a summary for each
 prompt and answer) and scores.f32 (the dense scores of those that have them, in the same order, as little-endian
 float32). Format 2 adds an experiment's findings, skipped prompts, and results without dense scores or residuals.
+Format 3 adds each result's input tokens with their warnings, and says whether an earlier kattr tokenised the run.
 """
 
 import itertools
@@ -12,7 +13,7 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import asdict, fields
+from dataclasses import asdict, fields, replace
 from pathlib import Path
 from typing import IO, Any
 
@@ -26,15 +27,16 @@ from kattr.engine.settings import Settings
 from kattr.prompts.errors import KattrError
 from kattr.prompts.items import MAX_ITEMS, make_item, make_set
 from kattr.prompts.saving import replacing
+from kattr.store.inputs import ModelInput
 from kattr.store.models import Model, Scope
 from kattr.store.results import Guess, Lookup, Result, Summary
 from kattr.store.run import Failure, Run
 from kattr.store.store import Store
 
 SUFFIX = ".kattr"
-_FORMAT = 2
+_FORMAT = 3
 _ARRAYS = ("residuals", "statistics", "top_neurons", "top_scores")
-_RUN_DEFAULTS = {"skipped": 0, "job": "", "dense": True}  # for format 1
+_RUN_DEFAULTS = {"skipped": 0, "job": "", "dense": True, "origin": ""}
 _PAGE = 1000
 _LONGEST_LINE, _MOST_NEURONS = 10**8, 10**8
 _FLAWS = (
@@ -55,12 +57,14 @@ def export_run(store: Store, run: Run, path: Path) -> None:
         raise KattrError(f"{path} exists, and is not a run file. Choose a name that ends in {SUFFIX}.")
     if run.scope is None:
         raise KattrError(f"Run {run.id} has no scores to export.")
-    scope, sets = store.models.scope(run.scope), [store.sets.load(each) for each in store.runs.sets(run)]
+    scope = store.models.scope(run.scope).named(run.model)
+    sets = [store.sets.load(each) for each in store.runs.sets(run)]
     items = [item for each in sets for item in each.items]
     texts = list(dict.fromkeys((i.prompt, answer) for i in items for answer in (i.target, i.foil) if answer))
     manifest = {
         "format": _FORMAT,
-        "run": asdict(run),
+        "run": asdict(replace(run, origin="")),
+        "earlier_tokens": scope.earlier_tokens,
         "model": asdict(scope.model),
         "sets": [vars(each) | {"items": len(each.items)} for each in sets],
         "failures": [asdict(each) for each in store.runs.failures(run)],
@@ -73,10 +77,12 @@ def export_run(store: Store, run: Run, path: Path) -> None:
         with archive.open("results.jsonl", "w", force_zip64=True) as file:
             for (prompt, answer), summary in _scored(store, scope, texts):
                 arrays = {name: getattr(summary, name).tolist() for name in _ARRAYS}
+                shown = store.results.model_input(scope, prompt, answer)
                 record = (
                     {"prompt": prompt, "answer": answer, "key": summary.key, "dense": summary.dense}
                     | summary.record()
                     | arrays
+                    | {"input": shown and asdict(shown)}
                 )
                 file.write(json.dumps(record).encode() + b"\n")
                 written += [(prompt, answer)] * summary.dense
@@ -114,7 +120,7 @@ def _import(store: Store, archive: zipfile.ZipFile) -> Run:
     # A hub name means the same everywhere; a folder's path or an edit's name does not.
     if model.identity.startswith("hub:") and not is_folder(model.name) and store.models.named(model.name, None) is None:
         store.models.bind_name(model, "")
-    scope = store.models.ensure_scope(model, run.settings)
+    scope = store.models.ensure_scope(model, run.settings, bool(manifest.get("earlier_tokens", True)))
     _check((scope.model.layers, scope.model.width) == (model.layers, model.width))
 
     twin = store.runs.twin(run, scope)
@@ -127,8 +133,10 @@ def _import(store: Store, archive: zipfile.ZipFile) -> Run:
                 scores = np.frombuffer(dense.read(4 * math.prod(shape)), "<f4").reshape(shape)
                 _check(np.isfinite(scores).all())
             store.results.add([Result(_summary(record, shape, scores is not None), scores)])
-            store.results.link(scope, [Lookup(str(record["prompt"]), str(record["answer"]), str(record["key"]))])
+            store.results.link(scope, [_lookup(record, scope)])
         _check(not dense.read(1))
+    if scope.earlier_tokens:
+        store.earlier_tokens.carry_over_plain(scope)
     items, sets = _records(archive.open("sets.jsonl")), []
     for each in manifest["sets"]:
         own = [make_item(record) for record in itertools.islice(items, min(each["items"], MAX_ITEMS + 1))]
@@ -147,6 +155,15 @@ def _records(file: IO[bytes]) -> Iterator[Any]:
     with file:
         while line := file.readline(_LONGEST_LINE):
             yield json.loads(line)
+
+
+def _lookup(record: dict[str, Any], scope: Scope) -> Lookup:
+    """Of earlier tokens, the input is left for a worker here to fill in, as it checks them."""
+    lookup = Lookup(str(record["prompt"]), str(record["answer"]), str(record["key"]))
+    if scope.earlier_tokens or not record["input"]:
+        return lookup
+    tokens, warnings = (tuple(map(str, record["input"][name])) for name in ("tokens", "warnings"))
+    return replace(lookup, shown=ModelInput(tokens, warnings))
 
 
 def _summary(record: dict[str, Any], shape: tuple[int, int], dense: bool) -> Summary:

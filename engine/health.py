@@ -11,12 +11,12 @@ from dataclasses import dataclass
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 
-import psutil
-
+from kattr.engine import gpu_advice, limits
 from kattr.engine.supervisor import worker_version
 from kattr.engine.workspace import Workspace
 from kattr.prompts.display import counted, size_text
 from kattr.prompts.errors import KattrError
+from kattr.store.database import SQLITE_VERSION
 
 _LIBRARIES = ("kattr", "torch", "transformers", "textual", "numpy", "ray")
 # What BERT-base needs for its worker, and for its download with some results.
@@ -33,11 +33,11 @@ class Check:
 
 def machine_checks() -> Iterator[Check]:
     installed = ", ".join(f"{name} {found}" for name in _LIBRARIES if (found := _version(name)))
-    yield Check("versions", f"Python {platform.python_version()}, {installed}")
+    yield Check("versions", f"Python {platform.python_version()}, SQLite {SQLITE_VERSION}, {installed}")
     yield from _device_checks()
-    memory = psutil.virtual_memory()
-    short = "Scoring BERT-base on the CPU needs about 2 GB. Free some memory." * (memory.available < _LEAST_MEMORY)
-    yield Check("memory", f"{size_text(memory.available)} free of {size_text(memory.total)}", short)
+    free = limits.free_memory()
+    short = "Scoring BERT-base on the CPU needs about 2 GB. Free some memory." if free < _LEAST_MEMORY else ""
+    yield Check("memory", f"{size_text(free)} free of {size_text(limits.total_memory())}", short)
 
 
 def workspace_checks(folder: Path) -> Iterator[Check]:
@@ -84,23 +84,14 @@ def _device_checks() -> Iterator[Check]:
 
 
 def _unseen_gpus(cuda_build: str | None) -> Check:
-    if not shutil.which("nvidia-smi"):
+    listing = gpu_advice.driver_listing()
+    if listing is None:
         return Check("gpu", "none found, so runs use the CPU")
-    listing = _run(["nvidia-smi", "--query-gpu=name,driver_version", "--format=csv,noheader"])
-    said = (listing.stdout + listing.stderr).strip().splitlines()
-    if listing.returncode or not said:
+    if not listing.card:
         return Check(
-            "gpu", "nvidia-smi lists none", f"{' '.join(said[:1])} Runs use the CPU until the driver works.".strip()
+            "gpu", "nvidia-smi lists none", f"{listing.complaint} Runs use the CPU until the driver works.".strip()
         )
-    if cuda_build is None:
-        problem = "This torch is built for the CPU alone. Install a CUDA build, as pytorch.org shows."
-    elif "CUDA_VISIBLE_DEVICES" in os.environ:
-        problem = (
-            f"CUDA_VISIBLE_DEVICES is '{os.environ['CUDA_VISIBLE_DEVICES']}', which may hide it. Try unsetting that."
-        )
-    else:
-        problem = f"The driver may be too old for torch's CUDA {cuda_build}. Install a build for an older CUDA."
-    return Check("gpu", f"torch cannot use {said[0].replace(', ', ' (driver ')})", problem)
+    return Check("gpu", f"torch cannot use {listing.card}", gpu_advice.remedy_for_unseen(cuda_build))
 
 
 def _run(command: list[str]) -> subprocess.CompletedProcess[str]:

@@ -1,6 +1,7 @@
 """Reads past runs for comparison."""
 
 import json
+from dataclasses import replace
 
 from kattr.engine.analysis.comparison import Comparison, Side, compare
 from kattr.engine.analysis.parameters import Parameters
@@ -15,7 +16,9 @@ def compare_runs(workspace: Workspace, a: Run, b: Run, parameters: Parameters) -
         if run.job:
             raise KattrError(f"Run {run.id} is an experiment. Only runs that scored sets can be compared.")
     reader = Reader(workspace.store)
-    return compare(_side(workspace, reader, a), _side(workspace, reader, b), parameters)
+    comparison = compare(_side(workspace, reader, a), _side(workspace, reader, b), parameters)
+    notes = [f"Run {run.id}: {note}" for run in (a, b) for note in workspace.token_notes_on(run)]
+    return replace(comparison, notes=(*notes, *comparison.notes))
 
 
 def _side(workspace: Workspace, reader: Reader, run: Run) -> Side:

@@ -7,6 +7,7 @@ from kattr.engine.settings import Settings, checked_device
 from kattr.engine.workspace import Workspace
 from kattr.prompts.errors import KattrError
 from kattr.prompts.items import make_item, make_set
+from kattr.store.inputs import ModelInput
 from kattr.store.results import Guess, Prediction
 from kattr.store.run import Priority, Request, Run
 
@@ -15,9 +16,11 @@ from kattr.store.run import Priority, Request, Run
 class Trial:
     predictions: tuple[Prediction, ...]
     guesses: tuple[Guess, ...]  # for the target and the foil, as far as they were given
+    shown: ModelInput
 
     def to_json(self) -> str:
-        return json.dumps([[vars(each) for each in self.predictions], [each.record() for each in self.guesses]])
+        predictions = [vars(each) for each in self.predictions]
+        return json.dumps([predictions, [each.record() for each in self.guesses], self.shown.columns()])
 
 
 def start_trial(workspace: Workspace, prompt: str, target: str, foil: str, settings: Settings, device: str) -> Run:
@@ -27,11 +30,8 @@ def start_trial(workspace: Workspace, prompt: str, target: str, foil: str, setti
         make_item({"prompt": prompt, "target": target.strip() or "?", "foil": foil}, workspace.continues(settings)),
     )
     request = Request(settings.model, settings.spec, checked_device(device), "prediction", Priority.AT_ONCE)
-    with store.db.writing():
-        frozen = store.sets.freeze(make_set("(trial)", [item if target.strip() else replace(item, target="", foil="")]))
-        run = store.runs.create(request, [frozen], None)
-    workspace.supervisor.wake()
-    return run
+    frozen = store.sets.freeze(make_set("(trial)", [item if target.strip() else replace(item, target="", foil="")]))
+    return workspace.start(request, [frozen], None)
 
 
 def end_trial(workspace: Workspace, run: Run) -> Trial:
@@ -41,5 +41,9 @@ def end_trial(workspace: Workspace, run: Run) -> Trial:
     workspace.store.runs.remove(run.id)
     if not run.output:
         raise KattrError(run.error or " ".join(reasons) or "The trial was stopped.")
-    predictions, guesses = json.loads(run.output)
-    return Trial(tuple(Prediction(**each) for each in predictions), tuple(map(Guess.from_record, guesses)))
+    predictions, guesses, shown = json.loads(run.output)
+    return Trial(
+        tuple(Prediction(**each) for each in predictions),
+        tuple(map(Guess.from_record, guesses)),
+        ModelInput.from_columns(*shown),
+    )

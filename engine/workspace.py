@@ -5,7 +5,7 @@ import os
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 
 import platformdirs
@@ -14,6 +14,7 @@ from kattr.engine.analysis.data import ViewData
 from kattr.engine.analysis.parameters import Parameters
 from kattr.engine.analysis.view import NotCompared, NothingToShow, View, show
 from kattr.engine.analysis.wording import listed
+from kattr.engine.bulletin import publish
 from kattr.engine.experiments import EXPERIMENTS
 from kattr.engine.experiments.job import Job
 from kattr.engine.models.family import config_is_causal
@@ -33,6 +34,7 @@ from kattr.store.store import Store
 # A run of more prompts is a sweep, which keeps only summaries and top neurons.
 LARGEST_DENSE_RUN = 10_000
 _POLL_SECONDS = 0.1
+_DRIFTS_KEPT = 16
 
 
 class WorkerStopped(KattrError):
@@ -53,6 +55,9 @@ class Workspace:
         self.downloads = self.store.folder / "downloads"
         self.reader = Reader(self.store)
         self.supervisor = Supervisor(self.store)
+        self._drift = lru_cache(_DRIFTS_KEPT)(self.store.earlier_tokens.drift)
+        if self.store.db.migrated:
+            self.supervisor.stop_outdated()  # they could no longer write, and would fail every run that they took
         self._add_builtin_sets()
 
     def available_sets(self, run: Run | None = None) -> list[StoredSet]:
@@ -74,24 +79,55 @@ class Workspace:
     def scope(self, settings: Settings) -> Scope | None:
         """Where results for these settings are, or None if there can be none yet."""
         model = self.store.models.named(settings.model, fingerprint(settings.model))
-        return self.store.models.find_scope(model, settings.spec) if model else None
+        scope = self.store.models.find_scope(model, settings.spec) if model else None
+        return scope and scope.named(settings.model)
 
     def scope_of(self, run: Run) -> Scope | None:
-        return self.store.models.scope(run.scope) if run.scope else None
+        return self.store.models.scope(run.scope).named(run.model) if run.scope else None
+
+    def settings_to_repeat(self, run: Run) -> Settings:
+        """A past run's, for new work. An edit's name may have passed to another edit since."""
+        scope = self.scope_of(run)
+        is_edit = run.model.startswith(EDIT_PREFIX)
+        if scope and is_edit and self.store.edits.get(run.model).identity != scope.model.identity:
+            raise KattrError(
+                f"{run.model} is now another edit than the one that run {run.id} used. "
+                "Undo it, and make the earlier one again from the history."
+            )
+        return Settings.of(run)
+
+    def token_notes(self, scope: Scope | None, sets: Sequence[StoredSet], experiment: bool = False) -> tuple[str, ...]:
+        """Says so if an earlier kattr scored these sets with tokens that today's would not use."""
+        return self._drift(scope, tuple(sets), experiment).notes if scope and scope.earlier_tokens else ()
+
+    def token_notes_on(self, run: Run) -> tuple[str, ...]:
+        return self.token_notes(self.scope_of(run), self.store.runs.sets(run), bool(run.job))
 
     def submit(
         self, sets: Sequence[StoredSet], settings: Settings, device: str = "auto", dense: bool | None = None
     ) -> Run:
-        """Queues what is not scored yet, and sees that a worker takes it. `dense` overrides the rule for sweeps."""
+        """Queues what is not scored yet, and sees that a worker takes it. `dense` overrides the rule for sweeps.
+
+        If the same run was cut off, as by a batch job's time limit, that one goes on.
+        """
         sets = list(dict.fromkeys(sets))
         if not any(each.size for each in sets):
             raise KattrError("There are no prompts to score.")
         if settings.model.startswith(EDIT_PREFIX):
             self.store.edits.get(settings.model)  # refused now, and not as a failed run
         request = Request(settings.model, settings.spec, checked_device(device), dense=keeps_dense(sets, dense))
-        run = self.store.runs.create(request, sets, self.scope(settings))
+        scope = self.scope(settings)
+        for run in self.store.runs.interrupted(request, sets, scope):
+            if not (run.active and self.supervisor.is_served(run)):
+                self.store.runs.move(run.id, self.supervisor.origin, request.device)
+                return self.resume(run.id)
+        return self.start(request, sets, scope)
+
+    def start(self, request: Request, sets: Sequence[StoredSet], scope: Scope | None) -> Run:
+        """Queues a run of any kind for a worker in this process's surroundings."""
+        run = self.store.runs.create(replace(request, origin=self.supervisor.origin), sets, scope)
         if run.active:
-            self.supervisor.wake()
+            self._wake()
         return run
 
     def submit_items(self, items: Sequence[Item], settings: Settings, device: str = "auto") -> Run:
@@ -105,8 +141,8 @@ class Workspace:
         if run.job:
             from kattr.engine.experiments.starting import Experimenter  # which is built on this class
 
-            return Experimenter(self, Settings.of(run), device).again(run)
-        return self.submit(self.store.runs.sets(run), Settings.of(run), device, run.dense)
+            return Experimenter(self, self.settings_to_repeat(run), device).again(run)
+        return self.submit(self.store.runs.sets(run), self.settings_to_repeat(run), device, run.dense)
 
     def is_causal(self, settings: Settings) -> bool:
         """Reads the model's config if no worker has identified it yet."""
@@ -122,7 +158,7 @@ class Workspace:
             raise KattrError(f"Run {run.id} scored prompts, so it has views and no report.")
         data = EXPERIMENTS[run.kind].report(Job.from_json(run.job), self.store.findings.of(run))
         unfinished = [f"Run {run.id} is {run.state}, at step {run.done} of {run.total}."] * (run.state != "done")
-        return replace(data, notes=(*unfinished, *data.notes))
+        return replace(data, notes=(*unfinished, *self.token_notes_on(run), *data.notes))
 
     def wait(self, run: Run, on_progress: Callable[[Run], None] = lambda run: None) -> Run:
         """Until the run is no longer queued or running. Replaces its worker if that dies."""
@@ -131,27 +167,39 @@ class Workspace:
         while (run := self.store.runs.get(run.id)).active:
             if reason := self.supervisor.stopped_because:
                 raise WorkerStopped(f"{reason} Run {run.id} keeps its place; 'kattr wait' continues it.")
+            self.supervisor.adopt(run)
             self.supervisor.revive()
             on_progress(run)
             time.sleep(_POLL_SECONDS)
         return run
 
     def resume(self, run_id: int) -> Run:
-        run = self.store.runs.resume(run_id)
-        self.supervisor.wake()
-        return run
+        return self._go_on_here(self.store.runs.get(run_id), self.store.runs.resume)
 
     def retry(self, run_id: int) -> Run:
-        run = self.store.runs.retry(run_id)
-        self.supervisor.wake()
-        return run
+        return self._go_on_here(self.store.runs.get(run_id), self.store.runs.retry)
 
     def view(self, view: View, sets: Sequence[StoredSet], scope: Scope | None, parameters: Parameters) -> ViewData:
         if view.experiment:
             return self._latest_report(view, sets, scope)
         if parameters.per_probability and scope and Settings.from_spec("", scope.settings).objective != "probability":
             raise KattrError("Scores are divided by p only under the probability objective.")
-        return show(view, [self.reader.scored_set(each, scope) for each in sets], parameters)
+        data = show(view, [self.reader.scored_set(each, scope) for each in sets], parameters)
+        return replace(data, notes=(*self.token_notes(scope, sets), *data.notes))
+
+    def _wake(self) -> None:
+        self.supervisor.wake()
+        publish(self.store)
+
+    def _go_on_here(self, run: Run, requeue: Callable[[int], Run]) -> Run:
+        """After a failure, the caller's surroundings may be the remedy, so they replace the run's own."""
+        with self.store.db.writing():
+            requeue(run.id)
+            if run.error or run.state == "done" or not self.supervisor.is_served(run):
+                self.store.runs.move(run.id, self.supervisor.origin, run.device)
+            queued = self.store.runs.get(run.id)
+        self._wake()
+        return queued
 
     def _latest_report(self, view: View, sets: Sequence[StoredSet], scope: Scope | None) -> ViewData:
         if not sets:

@@ -2,17 +2,26 @@
 
 from collections.abc import Sequence
 
+from kattr.store.inputs import ModelInput
 from kattr.store.results import Guess, Prediction
 from kattr_tui.text import probability
 
 
-def guess_rows(predictions: Sequence[Prediction], guesses: Sequence[Guess]) -> list[tuple[str, str]]:
+def guess_rows(
+    shown: ModelInput | None, predictions: Sequence[Prediction], guesses: Sequence[Guess]
+) -> list[tuple[str, str]]:
     """`guesses` are for the target and the foil, as far as there are any."""
-    rows = [
+    rows = [("input", " ".join(map(_one_word, shown.tokens)) if shown else "not recorded by the kattr that scored it")]
+    rows += [
         (label, f"{' '.join(each.tokens)}  p {each.probability:.3g}  rank {each.rank:,}  logit {each.logit:.2f}")
         for label, each in zip(("answer", "wrong form"), guesses, strict=False)
     ]
     return [*rows, ("predicts", ", ".join(f"{each.text} {probability(each.probability)}" for each in predictions))]
+
+
+def _one_word(token: str) -> str:
+    """Spaces separate the tokens, and a few vocabularies have tokens that are spaces."""
+    return token.replace(" ", "␣")
 
 
 def guess_record(guess: Guess) -> dict[str, object]:

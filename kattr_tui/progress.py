@@ -11,7 +11,7 @@ from kattr_tui.text import duration
 
 def preparation(run: Run, workers: Sequence[Worker]) -> Worker | None:
     """The run's worker, while it is still starting or fetching a model."""
-    serving = [worker for worker in workers if run.device in worker.serves]
+    serving = [worker for worker in workers if worker.takes(run)]
     return serving[0] if run.active and serving and serving[0].activity not in ("scoring", "idle") else None
 
 
@@ -21,17 +21,20 @@ def fraction_done(run: Run, workers: Sequence[Worker]) -> float:
 
 
 def describe(run: Run, workers: Sequence[Worker]) -> str:
-    if run.state == "failed":
-        return f"failed: {run.error}"
+    if run.error:
+        return f"{run.state}: {run.error}"
     if worker := preparation(run, workers):
         return "starting the worker…" if worker.activity == "starting" else f"{worker.activity}…"
-    if run.active and not any(run.device in worker.serves for worker in workers):
+    if run.active and not any(worker.takes(run) for worker in workers):
         return "waiting for a worker"
-    if run.job:
-        return run.state
+    device = run.environment.get("device")
+    if run.job or run.passing:
+        return f"{run.state} on {device}" if device else run.state
     parts = [] if run.state == "running" and run.rate else [run.state]
     if run.failed:
         parts.append(f"{run.failed:,} failed")
+    if device:
+        parts.append(f"on {device}")
     if run.seconds_left is not None:
         parts.append(f"{duration(run.seconds_left)} left")
     if run.rate:
@@ -43,11 +46,19 @@ def describe(run: Run, workers: Sequence[Worker]) -> str:
     return " · ".join(parts)
 
 
+def device_text(run: Run) -> str:
+    """Empty if no worker has taken the run, as when all of it was cached."""
+    environment = run.environment
+    return f"{environment['device']} ({environment.get('hardware', '')})" if "device" in environment else ""
+
+
 def run_notices(run: Run) -> list[str]:
     """What the user should know of how the model took a run."""
     notices = []
+    if trouble := run.environment.get("trouble"):
+        notices.append(f"This runs on the CPU, because {trouble}")
     if run.environment.get("path") == "reference":
-        notices.append("This architecture has no fast path, so it is scored by the slower reference path.")
+        notices.append("This model has no fast path, so it is scored by the slower reference path.")
     if run.skipped:
         usable = f"{run.total - run.skipped:,} of {run.total:,} prompts"
         notices.append(f"{usable} end in their answer, as a causal model needs. The others are skipped.")

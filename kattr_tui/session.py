@@ -60,9 +60,13 @@ class Session:
     def shown_settings(self) -> Settings:
         return Settings.of(self.opened) if self.opened else self.settings
 
+    def settings_for_work(self, past: Run | None) -> Settings:
+        """Today's, or a past run's if its model can still be had."""
+        return self.workspace.settings_to_repeat(past) if past else self.settings
+
     @property
     def experimenter(self) -> Experimenter:
-        return Experimenter(self.workspace, self.shown_settings, self.device)
+        return Experimenter(self.workspace, self.settings_for_work(self.opened), self.device)
 
     @property
     def continues(self) -> Continues:

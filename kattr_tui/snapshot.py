@@ -26,6 +26,13 @@ class Snapshot:
     stopped_because: str = ""
     opened: Run | None = None  # the past run that `sets` and `scope` belong to
     usable: Mapping[int, int] = field(default_factory=dict)  # by list id: the prompts that the model can score
+    origin: str = ""  # of the app's own runs
+
+    @property
+    def stranded(self) -> list[Run]:
+        """Runs from other surroundings that have no worker. The app starts none for them unasked."""
+        foreign = [run for run in self.runs if run.active and run.origin != self.origin]
+        return [run for run in foreign if not any(worker.takes(run) for worker in self.workers)]
 
     @property
     def causal(self) -> bool:
@@ -53,7 +60,9 @@ class Observer:
         scored = {each.list_id: self._scored(each, scope) for each in sets} if scope else {}
         usable = {each.list_id: store.sets.count_usable(each, bool(scope and scope.model.causal)) for each in sets}
         runs, workers = tuple(store.runs.current()), tuple(store.workers.living())
-        return Snapshot(tuple(sets), scope, scored, runs, workers, supervisor.stopped_because, opened, usable)
+        return Snapshot(
+            tuple(sets), scope, scored, runs, workers, supervisor.stopped_because, opened, usable, supervisor.origin
+        )
 
     def _scored(self, stored: StoredSet, scope: Scope) -> int | None:
         if stored.size > _COUNTED_AT_ONCE and (stored.list_id, scope.id) not in self._put_off:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields
 
+from kattr.prompts.continuing import gap_before_answer
 from kattr.prompts.errors import KattrError
 
 MASK = "[MASK]"
@@ -84,7 +85,8 @@ def make_item(values: Mapping[str, object], continues: Continues = never) -> Ite
             raise KattrError(f"the {required} is missing")
     text["prompt"], masks = ANY_MASK.subn(MASK, text["prompt"])
     if not masks and continues():
-        text["prompt"] += f" {MASK}"
+        gap = gap_before_answer(_plain_spacing(str(values["prompt"])))
+        text["prompt"] = as_text("prompt", text["prompt"] + gap + MASK)
     elif masks != 1:
         found = f"{masks} masks" if masks else "no mask"
         raise KattrError(f"the prompt has {found}; put one {MASK} where the answer goes")
@@ -128,13 +130,17 @@ def clean_tags(tags: Iterable[str]) -> tuple[str, ...]:
 def as_text(name: str, value: object) -> str:
     if isinstance(value, bool) or not isinstance(value, str | int):
         raise KattrError(f"the {name} must be text; put it in quotes")
-    # A no-break space comes with text pasted from the web, and cannot be told from a plain one on screen.
-    text = str(value).strip().replace("\xa0", " ").replace("\r\n", "\n").replace("\r", "\n")
+    text = _plain_spacing(str(value).strip())
     if len(text) > MAX_TEXT_LENGTH:
         raise KattrError(f"the {name} has {len(text):,} characters; the limit is {MAX_TEXT_LENGTH:,}")
     if _UNSTORABLE.search(text):
         raise KattrError(f"the {name} holds a NUL or a broken character")
     return text
+
+
+def _plain_spacing(text: str) -> str:
+    # A no-break space comes with text pasted from the web, and cannot be told from a plain one on screen.
+    return text.replace("\xa0", " ").replace("\r\n", "\n").replace("\r", "\n")
 
 
 def _count(text: str) -> int | None:

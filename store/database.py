@@ -1,51 +1,76 @@
-"""Opens a workspace's SQLite file safely and hands out connections and transactions."""
+"""Opens a workspace's SQLite file safely and hands out transactions. All SQL must run on SQLite 3.26."""
 
-import errno
 import socket
 import sqlite3
-import threading
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+import weakref
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, TypeVar
 
 from kattr.prompts.errors import KattrError
-from kattr.prompts.items import ends_in_answer
 from kattr.store import locks
+from kattr.store.connections import Connections
+from kattr.store.errors import DAMAGED, DiskFull, explained
+from kattr.store.presence import InUseElsewhere, Presence, enter
+from kattr.store.reserve import Reserve
 
+T = TypeVar("T")
 FILE_NAME = "kattr.db"
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
+SQLITE_VERSION = sqlite3.sqlite_version
+_OLDEST_SQLITE = (3, 26)
 Parameters = Sequence[Any] | Mapping[str, Any]
+_PAGE_BYTES, _MOST_PAGES_IN_LOG = 4096, 1000
 
 
 class Database:
-    def __init__(self, folder: Path, busy_seconds: float) -> None:
-        self._busy_seconds = busy_seconds
-        self.folder, self.path = folder, folder / FILE_NAME
-        self._threads = threading.local()
-        with self._explained():
-            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            (folder / "locks").mkdir(mode=0o700, exist_ok=True)
-            with locks.hold(self.lock_path("open")):
-                self._in_use = self._claim_for_this_host()
-                self._migrate()
+    def __init__(
+        self,
+        folder: Path,
+        busy_seconds: float,
+        presence: Presence | None = None,
+        after_migrating: Callable[["Database"], None] = lambda db: None,
+    ) -> None:
+        """A worker brings the `presence` that its parent made for it."""
+        if sqlite3.sqlite_version_info < _OLDEST_SQLITE:
+            raise KattrError(
+                f"This Python has SQLite {SQLITE_VERSION}, and kattr needs 3.26 or later. "
+                "A Python from conda-forge or uv brings its own."
+            )
+        self.folder = folder
+        self.path = folder / FILE_NAME
+        self.migrated = False
+        self._reserve = Reserve(self.path)
+        self.presence = presence or self._using_reserve(self._enter)
+        with explained(self.path):
+            self._connections = Connections(self.path, busy_seconds, self.presence)
+        self.presence.start_beating()
+        # Also when the process exits, or drops the workspace, so that another host can have it at once.
+        self.close = weakref.finalize(self, self._connections.close)
+        try:
+            self._using_reserve(partial(self._migrate, after_migrating))
+        except BaseException:
+            self.close()
+            raise
+        self._reserve.fill_if_there_is_room()
 
     def lock_path(self, name: str) -> Path:
         return self.folder / "locks" / name
 
-    def close(self) -> None:
-        if hasattr(self._threads, "db"):
-            self._threads.db.close()
-            del self._threads.db
-        self._in_use.close()
+    def confirm(self) -> None:
+        """Raises WorkspaceLost if the folder is no longer this workspace, or no longer this host's."""
+        with explained(self.path):
+            self._connections.confirm()
 
     def check_integrity(self) -> None:
         """Reads the whole file."""
         if (verdict := self.value("PRAGMA quick_check(1)")) != "ok":
-            raise KattrError(f"{self.path} is damaged: {verdict.splitlines()[-1]}. {_DAMAGED}")
+            raise KattrError(f"{self.path} is damaged: {verdict.splitlines()[-1]}. {DAMAGED}")
 
     def all(self, sql: str, parameters: Parameters = ()) -> list[sqlite3.Row]:
-        with self._explained():
+        with explained(self.path):
             return self._connection.execute(sql, parameters).fetchall()
 
     def one(self, sql: str, parameters: Parameters = ()) -> Any:
@@ -58,7 +83,7 @@ class Database:
 
     def change(self, sql: str, parameters: Parameters = ()) -> int:
         """Returns how many rows changed."""
-        with self._explained():
+        with self.writing():
             return self._connection.execute(sql, parameters).rowcount
 
     def change_many(self, sql: str, rows: Iterable[Parameters]) -> int:
@@ -67,92 +92,100 @@ class Database:
 
     def insert(self, table: str, **values: Any) -> int:
         sql = f"INSERT INTO {table} ({', '.join(values)}) VALUES ({', '.join('?' * len(values))})"
-        with self._explained():
+        with self.writing():
             return self._connection.execute(sql, tuple(values.values())).lastrowid or 0
 
     @contextmanager
     def writing(self) -> Iterator[None]:
         """One transaction. It takes the write lock first, as a read that later writes would fail at once."""
-        connection = self._connection
-        if connection.in_transaction:
-            yield
-            return
-        with self._explained(), connection:
-            connection.execute("BEGIN IMMEDIATE")
-            yield
+        with explained(self.path):
+            connection = self._connection
+            if connection.in_transaction:
+                yield
+                return
+            with connection:
+                connection.execute("BEGIN IMMEDIATE")
+                self._connections.confirm()
+                yield
+                self._connections.confirm()
+
+    def urgently(self, change: Callable[[], T]) -> T:
+        """One small transaction that must work on a full disk too. It may be tried several times."""
+
+        def transaction() -> T:
+            with self.writing():
+                return change()
+
+        return change() if self._connection.in_transaction else self._using_reserve(transaction)
+
+    def room_for_results(self) -> int:
+        """Refills the reserve, and says how many bytes of results one transaction may write.
+
+        Nothing can be freed until the log is copied into the database, so the log must stay smaller than the reserve.
+        """
+        with explained(self.path):
+            self._connections.confirm()
+            self._reserve.fill()
+        room = self._reserve.full_size // 4
+        self.all(f"PRAGMA wal_autocheckpoint = {min(_MOST_PAGES_IN_LOG, room // _PAGE_BYTES)}")
+        return room
+
+    def empty_log(self) -> None:
+        """Copies the write-ahead log into the database, which gives back the space of what was deleted."""
+        self.confirm()
+        self._using_reserve(lambda: self.all("PRAGMA wal_checkpoint(TRUNCATE)"))
 
     @property
     def _connection(self) -> sqlite3.Connection:
-        """A connection belongs to one thread."""
-        if not hasattr(self._threads, "db"):
-            connection = sqlite3.connect(self.path, timeout=self._busy_seconds, isolation_level=None)
-            connection.row_factory = sqlite3.Row
-            connection.create_function("casefold", 1, str.casefold, deterministic=True)  # lower() knows only ASCII
-            connection.create_function("ends_in_answer", 1, ends_in_answer, deterministic=True)
-            connection.execute("PRAGMA foreign_keys = ON")
-            self._threads.db = connection
-        return self._threads.db
+        return self._connections.of_this_thread()
 
-    def _claim_for_this_host(self) -> BinaryIO:
-        """WAL shares memory between processes, which two hosts on one network disk cannot do."""
-        in_use, record, host = self.lock_path("in-use"), self.lock_path("host"), socket.gethostname()
-        last_host = record.read_text() if record.exists() else ""
-        if last_host != host:
-            alone = locks.try_hold(in_use)
-            if alone is None:
+    def _using_reserve(self, attempt: Callable[[], T]) -> T:
+        while True:
+            try:
+                with explained(self.path):
+                    return attempt()
+            except DiskFull:
+                with explained(self.path):
+                    has_more = self._reserve.give_some()
+                if not has_more:
+                    raise
+
+    def _enter(self) -> Presence:
+        self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        self.lock_path("").mkdir(mode=0o700, exist_ok=True)
+        self._refuse_if_an_earlier_kattr_is_elsewhere()
+        with suppress(FileExistsError):  # opening and closing one that exists would drop SQLite's locks on it
+            self.path.touch(mode=0o600, exist_ok=False)
+        return enter(self.folder)
+
+    def _refuse_if_an_earlier_kattr_is_elsewhere(self) -> None:
+        """Up to format 2, kattr noted its host in one file and kept a shared lock on another."""
+        record = self.lock_path("host")
+        host = record.read_text() if record.exists() else ""
+        if host not in ("", socket.gethostname()) and locks.is_held(self.lock_path("in-use"), even_shared=True):
+            raise InUseElsewhere(self.folder, host)
+
+    def _migrate(self, afterwards: Callable[["Database"], None]) -> None:
+        with locks.hold(self.lock_path("open")):
+            version = self.value("PRAGMA user_version")
+            if version > FORMAT_VERSION:
                 raise KattrError(
-                    f"The workspace {self.folder} is in use on the host {last_host}. Close kattr there and run "
-                    "'kattr worker stop', or choose another workspace with --workspace."
+                    f"{self.path} has format {version}, from a newer kattr; this one reads up to {FORMAT_VERSION}. "
+                    "Upgrade kattr, or choose another workspace with --workspace."
                 )
-            with alone:
-                record.write_text(host)
-        return locks.hold(in_use, shared=True)
-
-    def _migrate(self) -> None:
-        if not self.path.exists():
-            self.path.touch(mode=0o600)
-        version = self.value("PRAGMA user_version")
-        if version > FORMAT_VERSION:
-            raise KattrError(
-                f"{self.path} has format {version}, from a newer kattr; this one reads up to {FORMAT_VERSION}. "
-                "Upgrade kattr, or choose another workspace with --workspace."
-            )
-        if version < FORMAT_VERSION:
+            if version == FORMAT_VERSION:
+                return
             # Only now, since sqlite-utils imports pandas if it can, which takes longer than all the rest.
             import sqlite_utils
 
             from kattr.store.schema import migrations
 
             # Deleting then shrinks the file. VACUUM would need as much space again, just when there is none.
-            self.change("PRAGMA auto_vacuum = FULL")
+            self.all("PRAGMA auto_vacuum = FULL")
             db = sqlite_utils.Database(self._connection, execute_plugins=False)
             db.enable_wal()
             with self.writing():
                 migrations.apply(db)
+                afterwards(self)
                 self.change(f"PRAGMA user_version = {FORMAT_VERSION}")
-
-    @contextmanager
-    def _explained(self) -> Iterator[None]:
-        try:
-            yield
-        except OSError as error:
-            remedy = _ADVICE[sqlite3.SQLITE_FULL if error.errno in _NO_SPACE else sqlite3.SQLITE_READONLY]
-            raise KattrError(f"Cannot use the workspace {self.folder}: {error.strerror or error}. {remedy}") from error
-        except sqlite3.DatabaseError as error:
-            advice = _ADVICE.get(getattr(error, "sqlite_errorcode", 0) & 0xFF)
-            if advice is None:
-                raise
-            raise KattrError(f"{self.path}: {error}. {advice}") from error
-
-
-_NO_SPACE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
-_DAMAGED = "Restore it from a backup, or move it aside and kattr will start a new one."
-_ADVICE = {
-    sqlite3.SQLITE_FULL: "Free some space and try again; what was stored is safe.",
-    sqlite3.SQLITE_IOERR: "Check that the disk has space and is reachable; what was stored is safe.",
-    sqlite3.SQLITE_BUSY: "Another program is holding it; close that and try again.",
-    sqlite3.SQLITE_READONLY: "Make it writable, or choose another workspace with --workspace.",
-    sqlite3.SQLITE_CANTOPEN: "Check its permissions, or choose another workspace with --workspace.",
-    sqlite3.SQLITE_CORRUPT: _DAMAGED,
-    sqlite3.SQLITE_NOTADB: _DAMAGED,
-}
+            self.migrated = version > 0

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from kattr.store.database import Database
-from kattr.store.models import Scope
+from kattr.store.models import Models, Scope
 from kattr.store.run import Run
 from kattr.store.runs import Runs
 
@@ -40,9 +40,10 @@ class Findings:
 
     def latest(self, kind: str, scope: Scope, lists: Sequence[int]) -> Run | None:
         """The newest experiment of a kind on just these lists of prompts, unless it has failed or found nothing."""
+        earlier = Models(self._db).find_scope(scope.model, scope.settings, earlier_tokens=True)
         rows = self._db.all(
             "SELECT id, (SELECT json_group_array(list) FROM run_sets WHERE run = runs.id) FROM runs "
-            "WHERE kind = ? AND scope = ? AND computed > 1 AND state != 'failed' ORDER BY id DESC",
-            [kind, scope.id],
+            "WHERE kind = ? AND scope IN (?, ?) AND computed > 1 AND state != 'failed' ORDER BY id DESC",
+            [kind, scope.id, earlier and earlier.id],
         )
         return next((self._runs.get(run_id) for run_id, own in rows if set(json.loads(own)) == set(lists)), None)

@@ -1,21 +1,28 @@
 """Disk use, and the removal of what nothing needs any more."""
 
 import json
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from kattr.prompts.display import counted, size_text
 from kattr.prompts.errors import KattrError
 from kattr.store.changes import Changes
 from kattr.store.database import FILE_NAME, Database
+from kattr.store.errors import DiskFull
 from kattr.store.runs import IS_ACTIVE
 
-_USED_BY_RUNS = "SELECT scope, list FROM runs JOIN run_sets ON run = runs.id"
-_USED_BY_SETS = "SELECT scopes.id, list FROM scopes, sets"
+_FIRST_STEP, _LARGEST_STEP = 16, 8192
+_ITEMS_AT_ONCE = 32
+# A past run keeps even the results whose tokens are outdated, and a set does not.
+_USED_BY_RUNS = "SELECT scope, list, 1 FROM runs JOIN run_sets ON run = runs.id"
+_USED_BY_SETS = "SELECT scopes.id, list, 0 FROM scopes, sets"
 _UNUSED_RESULTS = """
-WITH uses (scope, list) AS ({uses})
+WITH uses (scope, list, is_past) AS ({uses})
 SELECT id FROM results WHERE id NOT IN (
     SELECT result FROM uses CROSS JOIN items USING (list) CROSS JOIN lookups l
     WHERE l.scope = uses.scope AND l.prompt = items.prompt AND l.answer IN (target, foil)
+    AND (is_past OR outdated IS NOT 1)
 )"""
 _UNUSED_LISTS = """
 SELECT id, size FROM lists WHERE id NOT IN (
@@ -70,17 +77,68 @@ class Garbage:
         return Sweep(keep_sets, frozenset(results), result_bytes, frozenset(lists), sum(lists.values()), steps)
 
     def collect(self, announced: Sweep) -> int:
-        """Removes exactly what was announced, and returns the bytes freed."""
+        """Removes exactly what was announced, and returns the bytes freed.
+
+        Deleting is itself written to the log, so it goes in steps, each of which makes room for a larger one.
+        """
         before = self.disk_use()
-        with self._db.writing():
-            if self._db.value(f"SELECT count(*) FROM runs WHERE {IS_ACTIVE} AND id > 0"):
-                raise KattrError("A run is in progress. Wait for it or pause it, then free space.")
-            if self.find(announced.keep_sets) != announced:
-                raise KattrError("The workspace changed in the meantime, so nothing was removed. Ask again.")
-            self._db.change("DELETE FROM runs WHERE id < 0")
-            Changes(self._db).forget()
-            self._db.change_many("DELETE FROM results WHERE id = ?", [[each] for each in announced.results])
-            self._db.change_many("DELETE FROM lists WHERE id = ?", [[each] for each in announced.lists])
-            self._db.change("UPDATE scopes SET revision = revision + 1")
-        self._db.all("PRAGMA wal_checkpoint(TRUNCATE)")
+        self._db.empty_log()
+        users = self._db.urgently(lambda: self._begin(announced))
+
+        def in_steps(sql: str, rows: Sequence[Sequence[int]]) -> None:
+            self._in_steps(rows, lambda some: self._delete(sql, some, users))
+
+        in_steps("DELETE FROM results WHERE id = ?", [[each] for each in sorted(announced.results, reverse=True)])
+        in_steps("DELETE FROM items WHERE list = ? AND position BETWEEN ? AND ?", self._item_ranges(announced))
+        in_steps("DELETE FROM lists WHERE id = ?", [[each] for each in announced.lists])
         return max(0, before - self.disk_use())
+
+    def _begin(self, announced: Sweep) -> tuple[int, ...]:
+        if self._db.value(f"SELECT count(*) FROM runs WHERE {IS_ACTIVE} AND id > 0"):
+            raise KattrError("A run is in progress. Wait for it, or pause or cancel it, then free space.")
+        if self.find(announced.keep_sets) != announced:
+            raise KattrError("The workspace changed in the meantime, so nothing was removed. Ask again.")
+        self._db.change("DELETE FROM runs WHERE id < 0")
+        Changes(self._db).forget()
+        return self._users()
+
+    def _users(self) -> tuple[int, ...]:
+        """Changes whenever something may have come to use what was unused."""
+        sql = (
+            "SELECT (SELECT total(seq) FROM sqlite_sequence WHERE name IN ('runs', 'sets', 'lists')), "
+            f"(SELECT count(*) FROM runs WHERE {IS_ACTIVE} AND id > 0)"
+        )
+        return tuple(self._db.one(sql))
+
+    def _delete(self, sql: str, rows: Sequence[Sequence[int]], users: tuple[int, ...]) -> None:
+        with self._db.writing():
+            if self._users() != users:
+                raise KattrError("The workspace changed in the meantime, so only a part was removed. Ask again.")
+            self._db.change_many(sql, rows)
+            self._db.change("UPDATE scopes SET revision = revision + 1")
+
+    def _in_steps(self, rows: Sequence[Sequence[int]], delete: Callable[[Sequence[Sequence[int]]], None]) -> None:
+        done, step = 0, _FIRST_STEP
+        while done < len(rows):
+            some = rows[done : done + step]
+            try:
+                if step > 1:
+                    delete(some)
+                else:
+                    self._db.urgently(partial(delete, some))
+            except DiskFull:
+                if step == 1:
+                    raise
+                step = max(1, step // 4)
+            else:
+                done += len(some)
+                step = min(_LARGEST_STEP, 2 * step)
+            self._db.empty_log()
+
+    def _item_ranges(self, announced: Sweep) -> list[list[int]]:
+        sizes = dict(map(tuple, self._db.all("SELECT id, size FROM lists")))
+        return [
+            [list_id, start, start + _ITEMS_AT_ONCE - 1]
+            for list_id in announced.lists
+            for start in range(0, sizes.get(list_id, 0), _ITEMS_AT_ONCE)
+        ]

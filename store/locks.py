@@ -1,30 +1,65 @@
-"""File locks. Unlike a process id, a lock cannot outlive its holder."""
+"""File locks. Unlike a process id, a lock cannot outlive its holder.
 
+A cluster's file system may keep each host's locks to itself, so they only order the processes of one host.
+`presence` keeps hosts apart.
+"""
+
+import errno
 import fcntl
+import struct
 from pathlib import Path
 from typing import BinaryIO
 
+_UNSUPPORTED = (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP)
 
-def hold(path: Path, *, shared: bool = False) -> BinaryIO:
+
+class NoLocks(OSError):
+    """The file system has no locks of any kind, without which SQLite cannot work either."""
+
+
+def hold(path: Path) -> BinaryIO:
     """Waits for the lock. It is held until the file is closed, in this process and any that inherit it."""
-    file = path.open("ab")
-    fcntl.flock(file, fcntl.LOCK_SH if shared else fcntl.LOCK_EX)
-    return file
-
-
-def try_hold(path: Path, *, shared: bool = False) -> BinaryIO | None:
-    file = path.open("ab")
+    file = path.open("a+b")  # NFS grants a lock only on a file that is open for what the lock protects
     try:
-        fcntl.flock(file, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | fcntl.LOCK_NB)
-    except BlockingIOError:
+        _lock(file, exclusive=True, wait=True)
+    except BaseException:
         file.close()
-        return None
+        raise
     return file
 
 
-def is_held(path: Path) -> bool:
-    """Whether anyone holds the lock exclusively. Probes share it, so they never mistake one another."""
-    probe = try_hold(path, shared=True)
-    if probe:
-        probe.close()
-    return probe is None
+def is_held(path: Path, *, even_shared: bool = False) -> bool:
+    """Whether anyone holds the lock. Unless `even_shared`, probes share it, so they never mistake one another."""
+    try:
+        with path.open("r+b") as file:
+            _lock(file, exclusive=even_shared, wait=False)
+    except BlockingIOError:
+        return True
+    except OSError as error:
+        if error.errno not in (errno.ENOENT, errno.ESTALE):
+            raise
+    return False
+
+
+def _lock(file: BinaryIO, exclusive: bool, wait: bool) -> None:
+    kind = fcntl.LOCK_EX if exclusive else fcntl.LOCK_SH
+    try:
+        fcntl.flock(file, kind if wait else kind | fcntl.LOCK_NB)
+    except OSError as error:
+        if error.errno not in _UNSUPPORTED:
+            raise
+        _lock_as_sqlite_does(file, exclusive, wait)
+
+
+def _lock_as_sqlite_does(file: BinaryIO, exclusive: bool, wait: bool) -> None:
+    """By a record lock, of Linux's kind that belongs to the open file, as one from flock does."""
+    command = getattr(fcntl, "F_OFD_SETLKW" if wait else "F_OFD_SETLK", None)
+    whole_file = struct.pack("hhqqi4x", fcntl.F_WRLCK if exclusive else fcntl.F_RDLCK, 0, 0, 0, 0)
+    if command is None:
+        raise NoLocks
+    try:
+        fcntl.fcntl(file, command, whole_file)
+    except OSError as error:
+        if error.errno in (*_UNSUPPORTED, errno.EINVAL):
+            raise NoLocks from error
+        raise

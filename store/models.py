@@ -4,6 +4,9 @@ from dataclasses import astuple, dataclass, replace
 
 from kattr.store.database import Database
 
+# Stands before the stored settings of a scope that `earlier_tokens` describes.
+_EARLIER = "earlier tokens "
+
 
 @dataclass(frozen=True)
 class Model:
@@ -24,6 +27,11 @@ class Scope:
     model: Model
     settings: str
     revision: int  # rises whenever its results change, so that readers know when to look again
+    earlier_tokens: bool = False  # whether an earlier kattr's way of tokenising filled it
+
+    def named(self, name: str) -> "Scope":
+        """One model may go by several names, and what is shown should use the one that was asked for."""
+        return replace(self, model=replace(self.model, name=name))
 
 
 class Models:
@@ -45,19 +53,31 @@ class Models:
                 "INSERT OR REPLACE INTO model_names VALUES (?, ?, ?)", [model.name, model.identity, fingerprint]
             )
 
-    def find_scope(self, model: Model, settings: str) -> Scope | None:
-        found = self._db.value("SELECT id FROM scopes WHERE model = ? AND settings = ?", [model.identity, settings])
+    def find_scope(self, model: Model, settings: str, earlier_tokens: bool = False) -> Scope | None:
+        sql = "SELECT id FROM scopes WHERE model = ? AND settings = ?"
+        found = self._db.value(sql, [model.identity, _stored(settings, earlier_tokens)])
         return found and self.scope(found)
 
-    def ensure_scope(self, model: Model, settings: str) -> Scope:
+    def ensure_scope(self, model: Model, settings: str, earlier_tokens: bool = False) -> Scope:
         with self._db.writing():
-            found = self.find_scope(model, settings)
-            return found or self.scope(self._db.insert("scopes", model=model.identity, settings=settings))
+            if found := self.find_scope(model, settings, earlier_tokens):
+                return found
+            stored = _stored(settings, earlier_tokens)
+            return self.scope(self._db.insert("scopes", model=model.identity, settings=stored))
 
     def scope(self, scope_id: int) -> Scope:
         row = self._db.one("SELECT * FROM scopes WHERE id = ?", [scope_id])
-        return Scope(scope_id, self._get(row["model"]), row["settings"], row["revision"])
+        settings = row["settings"].removeprefix(_EARLIER)
+        return Scope(scope_id, self._get(row["model"]), settings, row["revision"], settings != row["settings"])
+
+    def touch(self, scope: Scope) -> None:
+        """Tells readers that the scope's results have changed."""
+        self._db.change("UPDATE scopes SET revision = revision + 1 WHERE id = ?", [scope.id])
 
     def _get(self, identity: str) -> Model:
         row = self._db.one("SELECT * FROM models WHERE identity = ?", [identity])
         return replace(Model(**row), causal=bool(row["causal"]))
+
+
+def _stored(settings: str, earlier_tokens: bool) -> str:
+    return _EARLIER + settings if earlier_tokens else settings

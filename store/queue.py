@@ -1,7 +1,7 @@
 """The tasks of active runs. A claim is a lease that lasts as long as its worker lives."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from kattr.store.database import Database
@@ -13,6 +13,9 @@ from kattr.store.runs import IS_ACTIVE, Runs
 # One death is usually a kill from outside. After two, a task runs alone, so that only the culprit fails.
 DEATHS_BEFORE_ISOLATION = 2
 DEATHS_BEFORE_FAILURE = 4
+_KILLERS_BEFORE_STOPPING = 3
+_OUT_OF_MEMORY = "perhaps out of memory"
+_SUMMARY_BYTES = 5000
 _WAITING = "error IS NULL AND worker IS NULL"
 
 
@@ -31,19 +34,24 @@ class Outcome:
     computed: bool = False
     error: str | None = None
 
+    @property
+    def stored_bytes(self) -> int:
+        """Roughly."""
+        return sum(_SUMMARY_BYTES + (0 if each.scores is None else each.scores.nbytes) for each in self.results)
+
 
 class Queue:
     def __init__(self, db: Database) -> None:
         self._db, self._runs, self._results = db, Runs(db), Results(db)
 
-    def next_run(self, devices: Sequence[str], worker_id: int = 0) -> Run | None:
-        """Only a run on `all` is shared with another worker."""
+    def next_run(self, devices: Sequence[str], worker_id: int = 0, origin: str | None = None) -> Run | None:
+        """Only a run on `all` is shared with another worker. With no `origin`, any will do."""
         run_id = self._db.value(
             f"SELECT id FROM runs WHERE {IS_ACTIVE} AND device IN (SELECT value FROM json_each(:devices)) "
             f"AND EXISTS (SELECT 1 FROM tasks WHERE run = runs.id AND {_WAITING}) AND (device = 'all' OR NOT EXISTS "
             "(SELECT 1 FROM tasks WHERE run = runs.id AND error IS NULL AND worker IS NOT NULL AND worker != :worker)) "
-            "ORDER BY priority DESC, id LIMIT 1",
-            {"devices": json.dumps(list(devices)), "worker": worker_id},
+            "AND origin = ifnull(:origin, origin) ORDER BY priority DESC, id LIMIT 1",
+            {"devices": json.dumps(list(devices)), "worker": worker_id, "origin": origin},
         )
         return run_id and self._runs.get(run_id)
 
@@ -71,10 +79,15 @@ class Queue:
         return [Task(row["id"], row["prompt"], tuple(filter(None, (row["target"], row["foil"])))) for row in rows]
 
     def finish(self, run: Run, scope: Scope, worker_id: int, outcomes: Sequence[Outcome], seconds: float) -> None:
-        """Stores results and counts them in one transaction, so that a crash can neither lose nor repeat one."""
+        """Stores results and counts them in the same transaction, so that a crash can neither lose nor repeat one."""
+        for part in self._parts(outcomes):
+            share = len(part) / len(outcomes) if outcomes else 1
+            self._finish(run, scope, worker_id, part, share * seconds)
+
+    def _finish(self, run: Run, scope: Scope, worker_id: int, outcomes: Sequence[Outcome], seconds: float) -> None:
         ours = "WHERE id = ? AND worker = ?"
         with self._db.writing():
-            self.keep(scope, outcomes)
+            self._keep(scope, outcomes)
             counts = {
                 name: self._db.change_many(
                     f"DELETE FROM tasks {ours}",
@@ -95,28 +108,48 @@ class Queue:
 
     def keep(self, scope: Scope, outcomes: Sequence[Outcome]) -> None:
         """Stores results without counting them for any run."""
+        for part in self._parts(outcomes):
+            self._keep(scope, part)
+
+    def _keep(self, scope: Scope, outcomes: Sequence[Outcome]) -> None:
         with self._db.writing():
             self._results.add([result for each in outcomes for result in each.results])
             if lookups := [lookup for each in outcomes if each.error is None for lookup in each.lookups]:
                 self._results.link(scope, lookups)
 
-    def release(self, worker_id: int, *, died: bool = False) -> None:
+    def release(self, worker_id: int, *, died: bool = False, cause: str = _OUT_OF_MEMORY) -> None:
         """Puts a worker's unfinished tasks back in line."""
-        with self._db.writing():
-            self._db.change("UPDATE tasks SET deaths = deaths + ? WHERE worker = ?", [died, worker_id])
-            failed = self._db.all(
-                "UPDATE tasks SET error = ? WHERE worker = ? AND deaths >= ? RETURNING run",
-                [
-                    f"The worker died {DEATHS_BEFORE_FAILURE} times on this prompt, perhaps out of memory.",
-                    worker_id,
-                    DEATHS_BEFORE_FAILURE,
-                ],
-            )
-            self._db.change("UPDATE tasks SET worker = NULL WHERE worker = ?", [worker_id])
-            for row in failed:
-                if (run := self._runs.get(row["run"])).job:  # its one task stood for all of its steps
-                    if run.state == "paused":
-                        self._runs.resume(run.id)  # only an active run can fail
-                    self._runs.fail(run, f"The worker died {DEATHS_BEFORE_FAILURE} times, perhaps out of memory.")
-                else:
-                    self._runs.advance(run.id, failed=1)
+        self._db.urgently(lambda: self._release(worker_id, died, cause))
+
+    def _release(self, worker_id: int, died: bool, cause: str) -> None:
+        deaths = f"The worker died {DEATHS_BEFORE_FAILURE} times"
+        doomed = f"WHERE worker = ? AND deaths >= {DEATHS_BEFORE_FAILURE}"
+        self._db.change("UPDATE tasks SET deaths = deaths + ? WHERE worker = ?", [died, worker_id])
+        failed = self._db.all(f"SELECT run FROM tasks {doomed}", [worker_id])
+        self._db.change(f"UPDATE tasks SET error = ? {doomed}", [f"{deaths} on this prompt, {cause}.", worker_id])
+        self._db.change("UPDATE tasks SET worker = NULL WHERE worker = ?", [worker_id])
+        for row in failed:
+            run = self._runs.get(row["run"])
+            if run.job:  # its one task stood for all of its steps
+                if run.state == "paused":
+                    self._runs.resume(run.id)  # only an active run can fail
+                self._runs.fail(run, f"{deaths}, {cause}.")
+                continue
+            self._runs.advance(run.id, failed=1)
+            if self._prompts_that_killed(run) >= _KILLERS_BEFORE_STOPPING:
+                self._runs.fail(run, f"Workers keep dying on one prompt after another, {cause}. See worker.log.")
+
+    def _prompts_that_killed(self, run: Run) -> int:
+        sql = "SELECT count(*) FROM tasks WHERE run = ? AND error IS NOT NULL AND deaths >= ?"
+        return self._db.value(sql, [run.id, DEATHS_BEFORE_FAILURE])
+
+    def _parts(self, outcomes: Sequence[Outcome]) -> Iterator[Sequence[Outcome]]:
+        """As many at a time as one transaction may write."""
+        room = self._db.room_for_results()
+        start = taken = 0
+        for place, outcome in enumerate(outcomes):
+            if taken and taken + outcome.stored_bytes > room:
+                yield outcomes[start:place]
+                start, taken = place, 0
+            taken += outcome.stored_bytes
+        yield outcomes[start:]

@@ -11,7 +11,8 @@ import numpy as np
 from kattr.prompts.errors import KattrError
 from kattr.prompts.items import ITEM_FIELDS, Item
 from kattr.store.database import Database
-from kattr.store.models import Scope
+from kattr.store.inputs import ModelInput
+from kattr.store.models import Models, Scope
 from kattr.store.sets import ITEM_COLUMNS, StoredSet
 
 TOP_NEURONS = 256
@@ -21,7 +22,7 @@ _ANSWER_IS_SCORED = """EXISTS (
 )"""
 # True for a row of `items` whose target, and foil if it has one, are scored in :scope; with :dense, in full.
 ITEM_IS_SCORED = f"({_ANSWER_IS_SCORED.format('target')} AND (foil = '' OR {_ANSWER_IS_SCORED.format('foil')}))"
-_SUMMARY = "results.*, EXISTS (SELECT 1 FROM dense_scores d WHERE d.result = results.id) AS dense"
+_SUMMARY = "results.*, warnings, EXISTS (SELECT 1 FROM dense_scores d WHERE d.result = results.id) AS dense"
 _FLOATS, _INDICES = np.dtype("<f4"), np.dtype("<u4")
 
 
@@ -66,6 +67,7 @@ class Summary(Guess):
     top_neurons: np.ndarray  # layer · width + index, best first; of a sparse method, all that it measured
     top_scores: np.ndarray
     dense: bool = True  # whether every score is stored, and not only the top ones
+    token_warnings: tuple[str, ...] = ()  # about the prompt and answer that it was looked up by
 
     @classmethod
     def of(cls, guess: Guess, key: str, *arrays: np.ndarray, dense: bool) -> "Summary":
@@ -89,6 +91,7 @@ class Lookup:
     prompt: str
     answer: str
     key: str
+    shown: ModelInput | None = None  # None if an earlier kattr scored it
 
 
 class Results:
@@ -117,12 +120,24 @@ class Results:
             )
 
     def link(self, scope: Scope, lookups: Iterable[Lookup]) -> None:
+        """A lookup that is there already stays, but gains its input if it had none."""
         with self._db.writing():
             self._db.change_many(
-                "INSERT OR IGNORE INTO lookups SELECT ?, ?, ?, id FROM results WHERE key = ?",
-                ((scope.id, each.prompt, each.answer, each.key) for each in lookups),
+                "INSERT INTO lookups (scope, prompt, answer, input, warnings, result) "
+                "SELECT ?, ?, ?, ?, ?, id FROM results WHERE key = ? ON CONFLICT (scope, prompt, answer) "
+                "DO UPDATE SET input = excluded.input, warnings = excluded.warnings "
+                "WHERE input IS NULL AND result = excluded.result",
+                (_lookup_columns(scope, each) for each in lookups),
             )
-            self._db.change("UPDATE scopes SET revision = revision + 1 WHERE id = ?", [scope.id])
+            Models(self._db).touch(scope)
+
+    def model_input(self, scope: Scope | None, prompt: str, answer: str) -> ModelInput | None:
+        """None if it is not scored, or an earlier kattr scored it and no worker has tokenised it since."""
+        row = self._db.one(
+            "SELECT input, warnings FROM lookups WHERE scope = ? AND prompt = ? AND answer = ? AND input IS NOT NULL",
+            [scope and scope.id, prompt, answer],
+        )
+        return row and ModelInput.from_columns(*row)
 
     def summaries(self, scope: Scope | None, texts: Sequence[tuple[str, str]]) -> list[Summary | None]:
         """The summary of each (prompt, answer), or None where it is not scored."""
@@ -177,6 +192,11 @@ def _of(scope: Scope | None, stored: StoredSet, dense: bool = False) -> dict[str
     return {"list": stored.list_id, "scope": scope and scope.id, "dense": dense}
 
 
+def _lookup_columns(scope: Scope, lookup: Lookup) -> tuple[Any, ...]:
+    shown = lookup.shown.columns() if lookup.shown else (None, "")
+    return scope.id, lookup.prompt, lookup.answer, *shown, lookup.key
+
+
 def _floats(values: np.ndarray) -> bytes:
     return values.astype(_FLOATS, copy=False).tobytes()
 
@@ -209,4 +229,5 @@ def _summary(row: Any) -> Summary:
         top_neurons=np.frombuffer(row["top_neurons"], _INDICES),
         top_scores=np.frombuffer(row["top_scores"], _FLOATS),
         dense=bool(row["dense"]),
+        token_warnings=tuple(row["warnings"].splitlines()),
     )

@@ -27,6 +27,7 @@ class Request:
     job: str = ""  # an experiment's choices
     dense: bool = True  # whether to keep every score, and not only the top neurons
     name: str = ""
+    origin: str = ""
 
 
 @dataclass(frozen=True)
@@ -56,6 +57,7 @@ class Run:
     skipped: int = 0  # prompts that do not end in their answer, on a causal model
     job: str = ""  # an experiment's choices, as JSON; its counts are then of steps, not of prompts
     dense: bool = True
+    origin: str = ""  # the surroundings whose workers take it
 
     @property
     def done(self) -> int:
@@ -73,6 +75,12 @@ class Run:
     @property
     def active(self) -> bool:
         return self.state in ACTIVE
+
+    @property
+    def needs_gpu(self) -> bool:
+        """Whether it asks for one, or began on one and has not been sent to the CPU since."""
+        devices = (self.device, self.environment.get("device", ""))
+        return self.device != "cpu" and any(device.startswith("cuda") for device in devices)
 
     @property
     def rate(self) -> float | None:

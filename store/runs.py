@@ -11,7 +11,8 @@ from kattr.prompts.builtin import CAUSAL_TWINS
 from kattr.prompts.errors import KattrError
 from kattr.prompts.items import MID_SENTENCE
 from kattr.store.database import Database
-from kattr.store.models import Scope
+from kattr.store.edits import EDIT_PREFIX
+from kattr.store.models import Models, Scope
 from kattr.store.results import ITEM_IS_SCORED
 from kattr.store.run import PASSING, UNFINISHED, Failure, Priority, Request, Run
 from kattr.store.sets import StoredSet
@@ -50,6 +51,15 @@ class Runs:
             [request.kind, request.job, scope.id],
         )
         return next((run for run in alike if not sets or self.sets(run) == list(sets)), None)
+
+    def interrupted(self, request: Request, sets: Sequence[StoredSet], scope: Scope | None) -> list[Run]:
+        """The runs of just this request that are unfinished, though no user has paused them."""
+        alike = self._select(
+            "kind = ? AND model = ? AND settings = ? AND dense = ? AND (scope IS NULL OR scope IS ?) "
+            f"AND ({IS_ACTIVE} OR state = 'paused' AND error != '') ORDER BY id",
+            [request.kind, request.model, request.settings, request.dense, scope and scope.id],
+        )
+        return [run for run in alike if self.sets(run) == list(sets)]
 
     def get(self, run_id: int) -> Run:
         found = self._select("id = ?", [run_id]) if abs(run_id) < 2**63 else []
@@ -97,15 +107,19 @@ class Runs:
         )
         return dict(map(tuple, rows))
 
+    def place(self, run: Run, environment: dict[str, str]) -> None:
+        """Notes where the run will compute."""
+        self._db.change("UPDATE runs SET environment = ? WHERE id = ?", [json.dumps(environment), run.id])
+
     def begin(self, run: Run, scope: Scope, environment: dict[str, str]) -> None:
         """Fixes the run's model, so that scores from two versions of it never mix."""
         with self._db.writing():
             current = self.get(run.id)
-            if current.scope not in (None, scope.id) and current.computed + current.cached:
-                raise KattrError(f"The model has changed since run {run.id} began. Run it again to use the new one.")
+            if current.scope not in (None, scope.id):
+                self._change_scope(current, scope)
             self._db.change(
-                "UPDATE runs SET scope = ?, environment = ?, state = iif(state = 'queued', 'running', state) "
-                "WHERE id = ?",
+                "UPDATE runs SET scope = ?, environment = ?, "
+                "state = CASE state WHEN 'queued' THEN 'running' ELSE state END WHERE id = ?",
                 [scope.id, json.dumps(environment), run.id],
             )
             if current.scope != scope.id and not run.job:
@@ -125,10 +139,16 @@ class Runs:
             )
 
     def fail(self, run: Run, reason: str) -> None:
-        self._db.change(
-            f"UPDATE runs SET state = 'failed', error = ?, finished = ? WHERE id = ? AND {IS_ACTIVE}",
-            [reason, time.time(), run.id],
-        )
+        sql = f"UPDATE runs SET state = 'failed', error = ?, finished = ? WHERE id = ? AND {IS_ACTIVE}"
+        self._db.urgently(lambda: self._db.change(sql, [reason, time.time(), run.id]))
+
+    def hold(self, run: Run, reason: str) -> None:
+        """Pauses a run that could go on elsewhere."""
+        self._db.change(f"UPDATE runs SET state = 'paused', error = ? WHERE id = ? AND {IS_ACTIVE}", [reason, run.id])
+
+    def move(self, run_id: int, origin: str, device: str) -> None:
+        """Hands a run to the workers of other surroundings."""
+        self._db.change("UPDATE runs SET origin = ?, device = ? WHERE id = ?", [origin, device, run_id])
 
     def annotate(self, run: Run, name: str, notes: str) -> Run:
         self._db.change("UPDATE runs SET name = ?, notes = ? WHERE id = ?", [name, notes, run.id])
@@ -142,11 +162,14 @@ class Runs:
 
     def remove(self, run_id: int) -> None:
         """Its scores stay in the cache until they are collected."""
-        with self._db.writing():
+
+        def removal() -> None:
             run = self.get(run_id)
             if run.active and not run.passing:
                 raise KattrError(f"Run {run_id} is {run.state}. Cancel it first.")
             self._db.change("DELETE FROM runs WHERE id = ?", [run_id])
+
+        self._db.urgently(removal)
 
     def twin(self, run: Run, scope: Scope) -> Run | None:
         """This workspace's copy of a run from another."""
@@ -176,13 +199,13 @@ class Runs:
         return self.get(new.id)
 
     def pause(self, run_id: int) -> Run:
-        return self._move(run_id, "paused", UNFINISHED, "paused")
+        return self._set_state(run_id, "paused", UNFINISHED, "paused")
 
     def resume(self, run_id: int) -> Run:
-        return self._move(run_id, "resumed", UNFINISHED, "queued")
+        return self._set_state(run_id, "resumed", UNFINISHED, "queued")
 
     def cancel(self, run_id: int) -> Run:
-        return self._move(run_id, "cancelled", (*UNFINISHED, "cancelled"), "cancelled")
+        return self._set_state(run_id, "cancelled", (*UNFINISHED, "cancelled"), "cancelled")
 
     def retry(self, run_id: int) -> Run:
         """Queues again the items that failed or were never reached."""
@@ -196,14 +219,34 @@ class Runs:
             )
         return self.get(run_id)
 
-    def _move(self, run_id: int, verb: str, origins: Sequence[str], state: str) -> Run:
-        with self._db.writing():
+    def _set_state(self, run_id: int, verb: str, allowed_from: Sequence[str], state: str) -> Run:
+        def change() -> None:
             run = self.get(run_id)
-            if run.state not in origins:
+            if run.state not in allowed_from:
                 raise KattrError(f"Run {run_id} is {run.state}, so it cannot be {verb}.")
             finished = None if state in UNFINISHED else time.time()
-            self._db.change("UPDATE runs SET state = ?, finished = ? WHERE id = ?", [state, finished, run_id])
+            sql = "UPDATE runs SET state = ?, finished = ?, error = '' WHERE id = ?"
+            self._db.change(sql, [state, finished, run_id])
+
+        self._db.urgently(change)
         return self.get(run_id)
+
+    def _change_scope(self, run: Run, scope: Scope) -> None:
+        """A run that an earlier kattr began starts over, and finds in the cache all whose tokens are unchanged."""
+        assert run.scope
+        before = Models(self._db).scope(run.scope)
+        if before.model.identity != scope.model.identity:
+            if run.model.startswith(EDIT_PREFIX):
+                raise KattrError(f"{run.model} is now another edit than the one that run {run.id} used.")
+            if run.computed + run.cached:
+                raise KattrError(f"The model has changed since run {run.id} began. Run it again to use the new one.")
+        elif run.job:
+            self._db.change("DELETE FROM findings WHERE run = ?", [run.id])
+            self._db.change("UPDATE runs SET computed = 0, seconds = 0 WHERE id = ?", [run.id])
+        else:
+            self._db.change("DELETE FROM tasks WHERE run = ?", [run.id])
+            self._db.change("UPDATE runs SET computed = 0, failed = 0, skipped = 0, seconds = 0 WHERE id = ?", [run.id])
+            self._queue_missing(run.id, scope, run.dense)
 
     def _queue_missing(self, run_id: int, scope: Scope | None, dense: bool) -> None:
         queued = self._db.change(

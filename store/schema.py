@@ -117,6 +117,23 @@ CREATE TABLE edits (
 )
 """
 
+_FORMAT_3 = """
+-- `input` is the model's tokens, as JSON. `outdated` is for scopes of earlier tokens, and NULL until it is known.
+ALTER TABLE lookups ADD COLUMN input TEXT;
+ALTER TABLE lookups ADD COLUMN warnings TEXT NOT NULL DEFAULT '';
+ALTER TABLE lookups ADD COLUMN outdated INTEGER;
+UPDATE scopes SET settings = 'earlier tokens ' || settings;
+
+-- A folder with an adapter was scored without it. Its name must reach a worker again, which refuses it.
+DELETE FROM model_names WHERE instr(fingerprint, '"adapter_config.json"');
+
+-- A worker takes only the runs that were asked for from surroundings like its own.
+ALTER TABLE runs ADD COLUMN origin TEXT NOT NULL DEFAULT '';
+ALTER TABLE workers ADD COLUMN origin TEXT NOT NULL DEFAULT '';
+ALTER TABLE workers ADD COLUMN card TEXT NOT NULL DEFAULT '';
+ALTER TABLE workers ADD COLUMN presence TEXT NOT NULL DEFAULT ''
+"""
+
 
 @migrations(name="001_first_format")
 def _first_format(db: Database) -> None:
@@ -126,6 +143,11 @@ def _first_format(db: Database) -> None:
 @migrations(name="002_experiments")
 def _experiments(db: Database) -> None:
     _execute(db, _FORMAT_2)
+
+
+@migrations(name="003_tokens_and_hosts")
+def _tokens_and_hosts(db: Database) -> None:
+    _execute(db, _FORMAT_3)
 
 
 def _execute(db: Database, script: str) -> None:

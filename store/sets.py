@@ -136,7 +136,7 @@ class Sets:
         with self.changes.recorded(f"{verb} {counted(abs(shift) or len(items), 'prompt')} in {stored.name}"):
             list_id = self._db.insert("lists", size=self._unchanged(stored).size + shift)
             self._db.change(
-                f"INSERT INTO items SELECT :new, position + iif(position < :start, 0, :shift), {ITEM_COLUMNS} "
+                f"INSERT INTO items SELECT :new, position + (position >= :start) * :shift, {ITEM_COLUMNS} "
                 "FROM items WHERE list = :old AND (position < :start OR position >= :stop)",
                 {"new": list_id, "old": stored.list_id, "start": start, "stop": stop, "shift": shift},
             )

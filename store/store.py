@@ -3,11 +3,13 @@
 from pathlib import Path
 
 from kattr.store.database import Database
+from kattr.store.earlier_tokens import EarlierTokens
 from kattr.store.edits import Edits
 from kattr.store.findings import Findings
 from kattr.store.garbage import Garbage
 from kattr.store.models import Models
 from kattr.store.preferences import Preferences
+from kattr.store.presence import Presence
 from kattr.store.queue import Queue
 from kattr.store.results import Results
 from kattr.store.runs import Runs
@@ -16,9 +18,9 @@ from kattr.store.workers import Workers
 
 
 class Store:
-    def __init__(self, folder: Path, busy_seconds: float = 120) -> None:
+    def __init__(self, folder: Path, busy_seconds: float = 120, presence: Presence | None = None) -> None:
         self.folder = folder
-        self.db = db = Database(folder, busy_seconds)
+        self.db = db = Database(folder, busy_seconds, presence, _carry_over_results)
         self.preferences = Preferences(db)
         self.sets = Sets(db)
         self.models = Models(db)
@@ -29,3 +31,10 @@ class Store:
         self.edits = Edits(db)
         self.garbage = Garbage(db)
         self.workers = Workers(db)
+        self.earlier_tokens = EarlierTokens(db)
+
+
+def _carry_over_results(db: Database) -> None:
+    earlier = EarlierTokens(db)
+    for scope in earlier.scopes():
+        earlier.carry_over_plain(scope)

@@ -1,19 +1,20 @@
-"""The workspace's workers. Each holds a lock file, which tells the living from the dead."""
+"""The workspace's workers. Each holds a lock on its presence file, which tells the living from the dead."""
 
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 from kattr.store import locks
 from kattr.store.database import Database
+from kattr.store.presence import path_of
 from kattr.store.queue import Queue
+from kattr.store.run import Run
 
 
 @dataclass(frozen=True)
 class Worker:
     id: int
-    pid: int
+    pid: int  # as its parent saw it, which may have been in another container
     device: str
     serves: tuple[str, ...]  # the requested devices whose runs it takes
     version: str
@@ -21,6 +22,12 @@ class Worker:
     progress: float | None  # of the activity, from 0 to 1
     memory: str
     stopping: bool
+    origin: str  # the surroundings that it was started in
+    card: str  # the hardware that it has taken, named alike in all surroundings
+    presence: str  # empty if an earlier kattr started it
+
+    def takes(self, run: Run) -> bool:
+        return run.origin == self.origin and run.device in self.serves
 
 
 class Workers:
@@ -28,36 +35,52 @@ class Workers:
         self._db = db
 
     def living(self) -> list[Worker]:
-        return [worker for worker in self._recorded() if locks.is_held(self.lock_path(worker.id))]
+        return [worker for worker in self._recorded() if self.is_alive(worker)]
 
-    def lock_path(self, worker_id: int) -> Path:
-        return self._db.lock_path(f"worker-{worker_id}")
+    def dead(self) -> list[Worker]:
+        return [worker for worker in self._recorded() if not self.is_alive(worker)]
 
-    def register(self, device: str, version: str) -> int:
-        return self._db.insert("workers", device=device, serves=json.dumps([device]), version=version)
+    def is_alive(self, worker: Worker) -> bool:
+        if not worker.presence:
+            return locks.is_held(self._db.lock_path(f"worker-{worker.id}"))
+        return locks.is_held(path_of(self._db.folder, worker.presence))
+
+    def own(self) -> Worker | None:
+        """The worker that this process is."""
+        return next((worker for worker in self._recorded() if worker.presence == self._db.presence.name), None)
+
+    def register(self, device: str, version: str, origin: str, presence: str) -> int:
+        serves = json.dumps([device])
+        return self._db.insert(
+            "workers", device=device, serves=serves, version=version, origin=origin, presence=presence
+        )
 
     def set_pid(self, worker_id: int, pid: int) -> None:
         self._db.change("UPDATE workers SET pid = ? WHERE id = ?", [pid, worker_id])
 
-    def set_device(self, worker_id: int, device: str, serves: Sequence[str]) -> None:
-        sql = "UPDATE workers SET device = ?, serves = ? WHERE id = ?"
-        self._db.change(sql, [device, json.dumps(list(serves)), worker_id])
+    def take_card(self, worker: Worker, card: str, device: str, serves: Sequence[str]) -> bool:
+        """False if a worker from the same surroundings has it, and so will take this one's runs too."""
+        with self._db.writing():
+            rivals = [other for other in self.living() if (other.card, other.origin) == (card, worker.origin)]
+            if any(not other.stopping for other in rivals):
+                return False
+            sql = "UPDATE workers SET card = ?, device = ?, serves = ? WHERE id = ?"
+            self._db.change(sql, [card, device, json.dumps(list(serves)), worker.id])
+        return True
 
     def report(self, worker_id: int, activity: str, progress: float | None, memory: str) -> None:
         sql = "UPDATE workers SET activity = ?, progress = ?, memory = ? WHERE id = ?"
-        self._db.change(sql, [activity, progress, memory, worker_id])
+        self._db.urgently(lambda: self._db.change(sql, [activity, progress, memory, worker_id]))
 
     def mark_stopping(self, worker_id: int) -> None:
-        self._db.change("UPDATE workers SET stopping = 1 WHERE id = ?", [worker_id])
+        self._db.urgently(lambda: self._db.change("UPDATE workers SET stopping = 1 WHERE id = ?", [worker_id]))
 
     def remove(self, worker_id: int, *, died: bool = False) -> None:
-        with self._db.writing():
+        def removal() -> None:
             Queue(self._db).release(worker_id, died=died)
             self._db.change("DELETE FROM workers WHERE id = ?", [worker_id])
-        self.lock_path(worker_id).unlink(missing_ok=True)
 
-    def dead(self) -> list[Worker]:
-        return [worker for worker in self._recorded() if not locks.is_held(self.lock_path(worker.id))]
+        self._db.urgently(removal)
 
     def _recorded(self) -> list[Worker]:
         rows = self._db.all("SELECT * FROM workers ORDER BY id")

@@ -9,8 +9,8 @@ from click.testing import CliRunner
 
 from kattr.engine.settings import Settings
 from kattr.engine.supervisor import Supervisor
-from kattr.engine.worker.devices import resolve_device
 from kattr.engine.worker.loop import WorkLoop
+from kattr.engine.worker.resolving import resolve_device
 from kattr.engine.workspace import Workspace
 from kattr.prompts.items import Item, make_set
 from kattr_tui.cli import main

@@ -12,9 +12,10 @@ from pathlib import Path
 
 import transformers.models.bert.modeling_bert  # noqa: F401
 
+import kattr.engine.worker.loop  # noqa: F401
 from kattr.engine.supervisor import Supervisor
 from kattr.engine.worker.__main__ import main
-from kattr.store import locks
+from kattr.store.presence import Presence
 from kattr.store.store import Store
 
 
@@ -22,12 +23,12 @@ def kill_one(folder, rng, at_work):
     """Either at any moment of its life, or at any moment after it has stored something."""
     store = Store(folder)
     Supervisor(store).stop()  # clears away the last one
-    worker_id, before = store.workers.register("auto", "test"), store.runs.get(1).done
-    lock = locks.hold(store.workers.lock_path(worker_id))
+    presence, before = Presence.create(folder), store.runs.get(1).done
+    store.workers.register("auto", "test", store.runs.get(1).origin, presence.name)
     store.db.close()  # a connection must not cross a fork
     if not (child := os.fork()):
-        main(Store(folder), worker_id, "auto")
-    lock.close()
+        main(folder, presence)
+    presence.file.close()
     store = Store(folder)
     while at_work and store.runs.get(1).done == before and store.runs.get(1).active:
         time.sleep(0.002)

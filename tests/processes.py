@@ -10,6 +10,8 @@ import threading
 import time
 from contextlib import suppress
 
+import psutil
+
 # A background job ignores these, and its children would inherit that. A handler is not inherited.
 for ending in (signal.SIGINT, signal.SIGHUP):
     if signal.getsignal(ending) == signal.SIG_IGN:
@@ -24,6 +26,13 @@ def until(condition):
         assert time.monotonic() < deadline, "timed out"
         time.sleep(0.01)
     return value
+
+
+def is_running(pid):
+    try:
+        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
 
 
 def command(*arguments, code=0, **options):

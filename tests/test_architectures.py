@@ -16,6 +16,8 @@ from tests.queries import attribute, random_query, reference
 from tests.tiny import LAYERS, MAX_LENGTH, WIDTH, save_byte_level, tiny_architecture
 
 GROUPED = {"num_key_value_heads": 2, "head_dim": 16}
+LONGROPE = {"rope_type": "longrope", "rope_theta": 1e4, "original_max_position_embeddings": 8, "factor": 8.0}
+LONGROPE |= {"short_factor": [1.0] * 8, "long_factor": [5.0] * 8}
 FAST = [
     *((kind, False, {}) for kind in adapters.MASKED),
     *((kind, True, GROUPED if adapter is adapters.Llama else {}) for kind, adapter in adapters.CAUSAL.items()),
@@ -28,6 +30,8 @@ PLAIN = [
     ("opt", True, {"word_embed_proj_dim": 32, "init_std": 0.2}),
     ("gemma", True, GROUPED),
     ("bert", True, {"is_decoder": True}),
+    ("llama", True, GROUPED | {"is_causal": False}),
+    ("llama", True, GROUPED | {"rope_parameters": LONGROPE}),
 ]
 
 
@@ -103,10 +107,15 @@ def test_a_causal_prompt_has_one_spelling(tmp_path, starts):
     for prompt in (
         "The capital is [MASK].",
         "The capital is  [MASK] ",
-        "<s>The capital is [MASK]",
-        "<s> The capital is [MASK]!",
+        "The capital is [MASK]!",
     ):
         assert encoder.encode(prompt, "Paris") == clean
+    assert encoder.spell(encoder.encode("<s>The capital is [MASK]", "Paris").token_ids) == (
+        "<s>",
+        "The",
+        "Ġcapital",
+        "Ġis",
+    )
     assert encoder.spell(encoder.encode("[MASK]", "The").token_ids) == ("<s>",)
 
 
@@ -123,7 +132,7 @@ def test_a_causal_answer_of_several_tokens_is_teacher_forced(score, tiny_gpt):
 def test_no_mask_means_continue_on_a_causal_model_alone(kattr, tiny_gpt, tmp_path):
     explicit = kattr("attribute", "The capital is [MASK].", "--target", "Paris", "--json", model=tiny_gpt).json
     assert kattr("attribute", "The capital is ", "--target", "Paris", "--json", model=tiny_gpt).json == explicit | {
-        "cached": True
+        "cached": True,
     }
     file = tmp_path / "open.csv"
     file.write_text("prompt,target\nThe capital is,Paris\n")

@@ -19,11 +19,10 @@ def box(tmp_path, monkeypatch):
     (tmp_path / "nvidia-smi").chmod(0o755)
     monkeypatch.setenv("PATH", f"{tmp_path}{os.pathsep}{os.environ['PATH']}")
     monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
-    run = health._run
 
     def with_torch(**report):
         probe = subprocess.CompletedProcess([], 0, json.dumps({"threads": 2, "gpus": []} | report), "")
-        monkeypatch.setattr(health, "_run", lambda command: run(command) if command[0] == "nvidia-smi" else probe)
+        monkeypatch.setattr(health, "_run", lambda command: probe)
 
     return with_torch
 

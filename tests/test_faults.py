@@ -14,7 +14,7 @@ from kattr.engine.settings import Settings
 from kattr.engine.workspace import Workspace
 from kattr.prompts.items import Item, make_set
 from kattr.store.run import Request
-from tests.processes import KATTR, Terminal, command, until
+from tests.processes import KATTR, Terminal, command, is_running, until
 from tests.tiny import save_tiny, tiny_architecture, vocabulary
 
 ROOT = Path(__file__).parents[1]
@@ -85,7 +85,7 @@ def test_a_worker_left_by_another_version_is_named_and_replaced(workspace, tiny)
     assert "another version" in command("doctor", code=1).stdout
     command("run", "france-en", "germany-en", "--model", tiny)
     assert [worker.pid != old.pid for worker in workspace.store.workers.living()] == [True]
-    assert not psutil.pid_exists(old.pid) or psutil.Process(old.pid).status() == psutil.STATUS_ZOMBIE
+    assert not is_running(old.pid)
     assert_whole(workspace, 16)
 
 

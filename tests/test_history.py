@@ -94,7 +94,7 @@ def test_a_damaged_run_file_is_refused_whole(kattr, exported, tmp_path, damage):
         "nan": {"scores.f32": parts["scores.f32"][:-4] + np.float32("nan").tobytes()},
         "lost item": {"sets.jsonl": parts["sets.jsonl"].partition(b"\n")[2]},
         "no model": {"run.json": json.dumps(manifest | {"model": None})},
-        "newer": {"run.json": json.dumps(manifest | {"format": 3})},
+        "newer": {"run.json": json.dumps(manifest | {"format": 99})},
     }.get(damage, {})
     with zipfile.ZipFile(exported, "w") as archive:
         for name, content in ({"notes.txt": "hello"} if damage == "foreign" else parts).items():

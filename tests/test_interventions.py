@@ -12,7 +12,7 @@ from kattr.engine.experiments.starting import Experimenter
 from kattr.engine.interventions.controls import random_like, unrelated_to
 from kattr.engine.models.checkpoint import Checkpoint
 from kattr.engine.settings import Settings
-from kattr.engine.worker.loop import WorkLoop
+from kattr.engine.worker.jobs import Jobs
 from kattr.prompts.items import Item
 from kattr.store.queue import DEATHS_BEFORE_FAILURE
 from tests.queries import attribute, by_hand
@@ -101,7 +101,7 @@ def test_a_paused_experiment_goes_on_where_it_stopped(workspace, tiny, monkeypat
     )
     with monkeypatch.context() as patch:
         patch.setattr(
-            WorkLoop,
+            Jobs,
             "_should_yield",
             lambda _, run: (
                 run.total > 1 and workspace.store.runs.get(run.id).done == 3 and workspace.store.runs.pause(run.id)

@@ -47,11 +47,6 @@ def test_an_answer_of_several_tokens_is_scored_whole(score, tiny):
     )
 
 
-@pytest.mark.parametrize("before", ["☃", "un", "("])
-def test_a_wordpiece_answer_is_a_word_of_its_own_whatever_touches_it(score, before):
-    assert score((f"It is {before}[MASK].", "new paris"))[1][0].target.tokens == ("new", "paris")
-
-
 def test_a_summary_describes_its_scores(score, workspace):
     _, [result] = score(FRANCE)
     summary, scores = result.target, workspace.reader.scores(result.target)

@@ -123,7 +123,7 @@ def test_trying_a_prompt_agrees_with_scoring_and_leaves_no_run(kattr):
     assert (tried["target_tokens"], tried["rank"]) == (["new", "paris"], scored["rank"])
     assert tried["probability"] == pytest.approx(scored["probability"], rel=1e-4)
     best = open_ended["predictions"][0]
-    assert list(open_ended) == ["predictions"]
+    assert list(open_ended) == ["tokens", "warnings", "predictions"]
     assert best["probability"] == max(each["probability"] for each in open_ended["predictions"]) > 0
     assert kattr("history", "--json").json["runs"][0]["run"] == 1
     assert "cannot spell" in kattr("try", "[MASK]", "--target", "ᚠ", code=2).stderr

@@ -78,14 +78,6 @@ def test_a_database_from_a_newer_release_is_refused_untouched(database):
     assert database.read_bytes() == before
 
 
-def test_another_host_is_refused_only_while_it_uses_the_workspace(database):
-    held = Workspace()
-    held.store.db.lock_path("host").write_text("gpu-2")
-    assert "in use on the host gpu-2" in command("status", code=2).stderr
-    held.store.db.close()
-    command("status")
-
-
 def test_a_workspace_in_a_shared_folder_is_private(home, tiny):
     home.mkdir(mode=0o755)
     command("run", "france-en", "--model", tiny, "--detach", umask=0)

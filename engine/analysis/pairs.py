@@ -27,7 +27,8 @@ class Pairs:
     prompts: Sequence[Scored]
     good: np.ndarray  # [pairs, layers], each layer's highest score for the good form
     bad: np.ndarray
-    left_out: int = 0
+    unequal: int = 0  # pairs that are left out for their token counts
+    indistinct: int = 0  # and for having the same tokens
 
     def __len__(self) -> int:
         return len(self.prompts)
@@ -54,7 +55,8 @@ class Pairs:
 
     @property
     def notes(self) -> tuple[str, ...]:
-        return (f"Left out {counted(self.left_out, 'pair')} of unequal token counts.",) if self.left_out else ()
+        left_out = {"of unequal token counts": self.unequal, "whose forms have the same tokens": self.indistinct}
+        return tuple(f"Left out {counted(count, 'pair')} {why}." for why, count in left_out.items() if count)
 
     def mean(self, values: np.ndarray) -> Estimate:
         return _estimate(values.mean(0), self._resampled_means(values))
@@ -83,14 +85,17 @@ def paired(sets: Sequence[ScoredSet], parameters: Parameters) -> Pairs:
 
     def compute() -> Pairs:
         candidates = [each for scored in sets for each in scored.prompts if each.foil]
-        kept = [each for each in candidates if parameters.unequal or not each.unequal]
+        distinct = [each for each in candidates if not each.indistinct]
+        kept = [each for each in distinct if parameters.unequal or not each.unequal]
         if not candidates:
             raise NothingToShow("This view needs prompts with a foil, the wrong form of the answer.")
+        if not distinct:
+            raise NothingToShow("In every pair the model reads the two forms as the same tokens.")
         if not kept:
             raise NothingToShow("In every pair the two forms have different numbers of tokens.")
         forms = ([each.target for each in kept], [each.foil for each in kept if each.foil])
         good, bad = (layer_statistics(summaries, parameters)[:, 2] for summaries in forms)
-        return Pairs(kept, good, bad, len(candidates) - len(kept))
+        return Pairs(kept, good, bad, len(distinct) - len(kept), len(candidates) - len(distinct))
 
     return sets[0].derived(("pairs", *sets[1:], parameters.unequal, parameters.per_probability), compute)
 

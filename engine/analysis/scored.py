@@ -16,6 +16,7 @@ from kattr.store.results import Summary
 
 T = TypeVar("T")
 LARGE_RESIDUAL = 0.05
+SAME_TOKENS = "The model reads both forms as the same tokens, so they are no pair, and paired views leave them out."
 _REMEMBERED = 48
 
 
@@ -36,6 +37,16 @@ class Scored:
         return self.foil is not None and len(self.foil.tokens) != len(self.target.tokens)
 
     @property
+    def indistinct(self) -> bool:
+        """Whether the two forms are one to the model, as when it drops accents."""
+        return self.foil is not None and self.foil.tokens == self.target.tokens
+
+    @property
+    def token_warnings(self) -> tuple[str, ...]:
+        of_foil = self.foil.token_warnings if self.foil else ()
+        return tuple(dict.fromkeys(self.target.token_warnings + of_foil))
+
+    @property
     def dense(self) -> bool:
         return self.target.dense and (self.foil is None or self.foil.dense)
 
@@ -45,12 +56,19 @@ class Scored:
 
     @property
     def warnings(self) -> list[str]:
-        target, found = self.target, []
-        if self.foil and not self.known:
+        target, found = self.target, list(self.token_warnings)
+        if self.indistinct:
+            found.append(SAME_TOKENS)
+        elif self.foil and not self.known:
             found.append("The model prefers the wrong form.")
         elif not self.known:
-            best = target.predictions[0].text
-            found.append(f"The model does not know this answer: it ranks it {target.rank:,} and predicts '{best}'.")
+            # With doubtful tokens, a miss says nothing of what the model knows.
+            verdict = (
+                "With these tokens, it ranks the answer"
+                if found
+                else "The model does not know this answer: it ranks it"
+            )
+            found.append(f"{verdict} {target.rank:,} and predicts '{target.predictions[0].text}'.")
         if self.unequal:
             found.append("The two forms have different numbers of tokens, so paired views leave them out.")
         if self.imprecise:

@@ -22,6 +22,11 @@ class Levels:
     def at(self, t: float) -> np.ndarray:
         return self.values > np.float32(t)
 
+    def known(self, layers: np.ndarray, indices: np.ndarray) -> np.ndarray:
+        """These neurons' levels. NaN below the floor, where too little was kept to tell."""
+        values = self.values[layers, indices]
+        return np.where(values < self.floor, np.float32(np.nan), values)
+
     def counts(self, thresholds: np.ndarray) -> np.ndarray:
         """Selected neurons: [thresholds, layers]. NaN below the floor."""
         limits = thresholds.astype(np.float32)

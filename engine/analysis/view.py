@@ -111,13 +111,23 @@ def usable_sets(sets: Sequence[ScoredSet], parameters: Parameters, needed: int) 
         known = [each.known() for each in sets]
         if empty := lacking(known):
             raise NothingToShow(f"The model gets every prompt of {listed(each.name for each in empty)} wrong.")
-        wrong = sum(len(each.prompts) - len(kept.prompts) for each, kept in zip(sets, known, strict=True))
-        notes.append(f"Left out {counted(wrong, 'prompt')} that the model gets wrong.")
+        left_out = sum(len(each.prompts) - len(kept.prompts) for each, kept in zip(sets, known, strict=True))
+        indistinct = _count(sets, "indistinct")
+        notes.append(f"Left out {counted(left_out - indistinct, 'prompt')} that the model gets wrong.")
+        if indistinct:
+            notes.append(f"Left out {counted(indistinct, 'pair')} whose forms have the same tokens.")
         sets = known
-    if flagged := sum(map(_large_residuals, sets)):
+    if doubtful := _count(sets, "token_warnings"):
+        notes.append(f"{counted(doubtful, 'prompt')} with an unknown word or a cut token.")
+    if flagged := _count(sets, "imprecise"):
         notes.append(f"{counted(flagged, 'prompt')} with a residual over {LARGE_RESIDUAL:.0%}: try a finer rule.")
     return [each for each in sets if each.prompts], notes
 
 
-def _large_residuals(scored: ScoredSet) -> int:
-    return scored.derived("flagged", lambda: sum(each.imprecise for each in scored.prompts))
+def _count(sets: Sequence[ScoredSet], flag: str) -> int:
+    """How many prompts have this property of `Scored`."""
+
+    def within(scored: ScoredSet) -> int:
+        return sum(bool(getattr(each, flag)) for each in scored.prompts)
+
+    return sum(each.derived(("count", flag), partial(within, each)) for each in sets)

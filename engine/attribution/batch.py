@@ -6,6 +6,9 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+# In one pass. Before torch 2.8, CUDA's attention fails on more.
+MOST_ROWS = 65_535
+
 
 @dataclass(frozen=True)
 class Query:

@@ -13,7 +13,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from kattr.engine.attribution.batch import Batch
+from kattr.engine.attribution.batch import MOST_ROWS, Batch
 from kattr.engine.attribution.objective import Objective, evaluate
 from kattr.engine.attribution.points import Points, Samples
 from kattr.engine.attribution.vocabulary import all_logits
@@ -75,6 +75,7 @@ class FastPaths:
         while start < len(cost):
             spent = cost[start - 1] if start else 0
             stop = max(start + 1, int(np.searchsorted(cost, spent + self._budget, side="right")))
+            stop = min(stop, start + MOST_ROWS)
             yield slice(start, stop)
             start = stop
 

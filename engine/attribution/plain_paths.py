@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import torch
 from torch import Tensor
 
-from kattr.engine.attribution.batch import Batch
+from kattr.engine.attribution.batch import MOST_ROWS, Batch
 from kattr.engine.attribution.hooks import hooked_logits, value_of
 from kattr.engine.attribution.points import Points, Samples
 from kattr.engine.models.network import Network
@@ -16,7 +16,7 @@ class PlainPaths:
 
     def __init__(self, network: Network, batch: Batch, objective: str, budget: int) -> None:
         self._network, self._batch, self._objective = network, batch, objective
-        self._rows = max(1, budget // (network.layers * batch.token_ids.shape[1]))
+        self._rows = min(MOST_ROWS, max(1, budget // (network.layers * batch.token_ids.shape[1])))
         activations: list[Tensor] = []
 
         def keep(_layer: int, found: Tensor) -> Tensor:

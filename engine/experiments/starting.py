@@ -153,9 +153,7 @@ class Experimenter:
         )
 
     def _start(self, request: Request, sets: Sequence[StoredSet]) -> Run:
-        run = self._store.runs.create(request, sets, None)
-        self._workspace.supervisor.wake()
-        return run
+        return self._workspace.start(request, sets, None)
 
     def _unrelated(self) -> StoredSet:
         shipped = assorted_facts()

@@ -29,6 +29,7 @@ from kattr.store.store import Store
 
 T = TypeVar("T")
 CHUNK = 16
+_WRONG = "The model gets it wrong."
 
 
 @dataclass(frozen=True)
@@ -96,8 +97,11 @@ class Bench:
     def subject_cases(self, items: Sequence[Item]) -> tuple[list[Case], list[str]]:
         """As `cases`, without those that the model gets wrong if the job says so."""
         cases, reasons = self.cases(items)
-        known = [case for case in cases if not self.job.known_only or self._knows(case)]
-        return known, reasons + ["The model gets it wrong."] * (len(cases) - len(known))
+        if not self.job.known_only:
+            return cases, reasons
+        doubts = [self._why_unknown(case) for case in cases]
+        known = [case for case, doubt in zip(cases, doubts, strict=True) if not doubt]
+        return known, reasons + [doubt for doubt in doubts if doubt]
 
     def scoring_steps(self, items: Sequence[Item]) -> list[Step]:
         return [partial(self._score_missing, chunk) for chunk in chunks(items)]
@@ -105,7 +109,7 @@ class Bench:
     def score(self, items: Sequence[Item], settings: Settings, reuse: bool) -> list[Outcome]:
         """Scores the items' targets and stores the results. Outcomes come in the items' order."""
         store, model = self._store, self._scope.model
-        assignment = Assignment(model.identity, settings, dense=True)
+        assignment = Assignment.of(self.checkpoint, settings, dense=True)
         tasks = [Task(place, item.prompt, (item.target,)) for place, item in enumerate(items)]
         claim = Claim(tasks, self.encoder, assignment, lambda keys: store.results.known(keys if reuse else (), True))
         batches = claim.outcomes(Computer(self.network, self.encoder, assignment, self.budget))
@@ -145,11 +149,15 @@ class Bench:
         self.score(items, self.settings, reuse=True)
         return Finding()
 
-    def _knows(self, case: Case) -> bool:
+    def _why_unknown(self, case: Case) -> str:
+        """Empty if the model gets it right."""
         if not case.item.foil:
-            return self.guesses([Scaling(case.query)])[0]["rank"] == 1
+            return "" if self.guesses([Scaling(case.query)])[0]["rank"] == 1 else _WRONG
         foils, _ = self.cases([Item(case.item.prompt, case.item.foil)])
-        return bool(np.argmax(self.probabilities([Scaling(each.query) for each in (*foils, case)])) == 1)
+        if any(foil.query.answers == case.query.answers for foil in foils):
+            return "The model reads both forms as the same tokens."
+        likeliest = np.argmax(self.probabilities([Scaling(each.query) for each in (*foils, case)]))
+        return "" if likeliest == 1 else _WRONG
 
     def _visible(self, items: list[Item]) -> list[Item]:
         return [item for item in items if not self.encoder.causal or ends_in_answer(item.prompt)]

@@ -25,7 +25,7 @@ def _inspect(bench: Bench) -> Finding:
     column = activations_of(network, [case.query for case in cases], bench.budget)[:, layer * network.width + index]
     by_item = dict(zip((case.item for case in cases), column.tolist(), strict=True))
     record: Record = {"activations": [by_item.get(item) for item in items]}
-    queries = [case.query for case in cases[:_CONTEXTS]] or [bench.encoder.encode_pieces(MASK, (0,))]
+    queries = [case.query for case in cases[:_CONTEXTS]] or [bench.encoder.read_unanswered(MASK).query]
     logits = _direct_effect(bench, network.value_vectors(layer)[:, index], queries)
     return Finding(record | {"promotes": _extreme(bench, logits, True), "suppresses": _extreme(bench, logits, False)})
 

@@ -27,6 +27,8 @@ _STEP = "applies a norm directly to its feed-forward output, which makes the pat
 class Architecture:
     causal: bool
     adapter: adapters.Adapter | None  # None for the reference path
+    unusual_attention: bool = False  # its type has an adapter, which this config would make wrong
+    sees_ahead: bool = False  # a causal head on attention that goes both ways
 
     @property
     def loader(self) -> Any:
@@ -54,6 +56,9 @@ def recognise(name: str, config: dict[str, Any]) -> Architecture:
         raise _refusal(name, f"is an encoder-decoder ({kind})")
     if config.get("auto_map"):
         raise _refusal(name, f"({kind}) needs code of its own, which kattr never runs")
+    if quantisation := config.get("quantization_config"):
+        method = quantisation.get("quant_method", "by an unnamed method")
+        raise _refusal(name, f"has quantised weights ({method}), and scores need the unquantised model's")
     if kind == "mixtral" or "moe" in kind or any(config.get(key) not in (None, 0, 1) for key in _EXPERT_COUNTS):
         raise _refusal(name, f"is a mixture of experts ({kind}), whose neurons differ from token to token")
     if kind in _NORMED_OUTPUT_TYPES:
@@ -63,7 +68,10 @@ def recognise(name: str, config: dict[str, Any]) -> Architecture:
     if config.get("position_embedding_type", "absolute") != "absolute" and kind in adapters.MASKED:
         raise _refusal(name, f"is a {kind} with relative positions, which transformers no longer runs")
     causal = declares_causal(config) or not masked_type
-    return Architecture(causal, (adapters.CAUSAL if causal else adapters.MASKED).get(kind))
+    adapter = (adapters.CAUSAL if causal else adapters.MASKED).get(kind)
+    reversed_attention = config.get("is_causal") not in (None, causal)
+    unusual = bool(adapter) and (reversed_attention or _rotates_by_length(config))
+    return Architecture(causal, None if unusual else adapter, unusual, causal and reversed_attention)
 
 
 def longest_input(network: Network) -> int:
@@ -75,6 +83,12 @@ def longest_input(network: Network) -> int:
     # The fast path attends to the whole prefix, which is right only inside a sliding window.
     window = getattr(config, "sliding_window", None) if config.model_type in adapters.CAUSAL else None
     return min(positions - unused, window or positions)
+
+
+def _rotates_by_length(config: dict[str, Any]) -> bool:
+    """With longrope, a prefix's keys depend on how long the whole input is, so they cannot be computed apart."""
+    rope = config.get("rope_scaling") or config.get("rope_parameters") or {}
+    return "longrope" in (rope.get("rope_type"), rope.get("type"))
 
 
 def _down_projections(model: Any) -> list[nn.Module]:

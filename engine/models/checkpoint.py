@@ -12,9 +12,10 @@ from transformers import AutoConfig, AutoTokenizer, PretrainedConfig
 from kattr.engine.models import folder, hub
 from kattr.engine.models.architectures import longest_input, recognise
 from kattr.engine.models.encoding import Encoder
+from kattr.engine.models.loading import load_model, stored_dtype
 from kattr.engine.models.network import Network
 from kattr.engine.models.overlay import overlaid
-from kattr.engine.models.precision import Storage, choose_storage, use_precision
+from kattr.engine.models.precision import choose_storage, use_precision
 from kattr.prompts.errors import KattrError
 from kattr.store.edits import Edit
 from kattr.store.models import Model
@@ -35,6 +36,8 @@ class Checkpoint:
             folder.check_folder(name)
             revision = folder.content_hash(Path(name))
         self._source: dict[str, Any] = {} if folder.is_folder(name) else {"revision": revision}
+        if self._source:
+            hub.refuse_adapter(name, revision)
 
         with self._loading():
             self.architecture = recognise(name, PretrainedConfig.get_config_dict(name, **self._source)[0])
@@ -46,7 +49,8 @@ class Checkpoint:
         # Given no vocabulary file, transformers builds a tokenizer of special tokens alone.
         if len(tokenizer) <= len(tokenizer.all_special_ids) or not (causal or tokenizer.mask_token):
             raise KattrError(f"'{name}' has no tokenizer{'' if causal else ' with a mask token'}. Save one beside it.")
-        self.encoder = Encoder(tokenizer, causal, longest_input(outline), outline.unembedding.out_features)
+        words = outline.unembedding.out_features
+        self.encoder = Encoder(tokenizer, causal, longest_input(outline), words, self.architecture.sees_ahead)
         self.original = Model(
             identity=("folder:" if folder.is_folder(name) else "hub:") + revision,
             name=name,
@@ -71,8 +75,8 @@ class Checkpoint:
         use_precision(precision, device)
         if self._network is None or self._rounds != (precision == "bfloat16"):
             self.unload()
-            storage = choose_storage(self.name, precision, self._parameters, self._saved_as, free_bytes())
-            self._network, self._rounds = self._load(device, report, storage), storage.rounds
+            self._network = self._load(device, report, precision, free_bytes)
+            self._rounds = self._network.storage.rounds
         if self._worn != (wanted := self.edit.identity if self.edit else ""):
             self._wearing.close()
             self._worn = ""  # as it stays if the next overlay fails
@@ -89,22 +93,24 @@ class Checkpoint:
         gc.collect()  # a network of narrow weights refers to itself
         torch.cuda.empty_cache()
 
-    def _load(self, device: torch.device, report: hub.Report, storage: Storage) -> Network:
+    def _load(self, device: torch.device, report: hub.Report, precision: str, free_bytes: Callable[[], int]) -> Network:
+        # By the config's word first, so that a model which cannot fit is refused before its download.
+        choose_storage(self.name, precision, self._parameters, self._saved_as, free_bytes())
+        place = Path(self.name)
         if not folder.is_folder(self.name):
-            hub.download_weights(self.name, self.original.revision, report)
+            place = hub.download_weights(self.name, self.original.revision, report)
         report("loading the model", None)
         with self._loading():
-            model, loaded = self.architecture.loader.from_pretrained(
-                self.name, dtype=storage.dtype, output_loading_info=True, trust_remote_code=False, **self._source
-            )
-            model.to(device)
+            stored = stored_dtype(folder.weight_files(place))
+            storage = choose_storage(self.name, precision, self._parameters, stored, free_bytes())
+            model, missing = load_model(self.architecture.loader, self.name, self._source, stored, storage, device)
         if folder.is_folder(self.name):
             # Weights stay mapped from their file, where training may overwrite them.
             for parameter in model.parameters() if device.type == "cpu" else ():
                 parameter.data = parameter.data.clone()
             if folder.fingerprint(self.name) != self.fingerprint:
                 raise KattrError(f"{self.name} changed while it was loading. Run the sets again.")
-        if missing := sorted(loaded["missing_keys"]):
+        if missing:
             raise KattrError(
                 f"'{self.name}' has no trained language head ({missing[0]} is missing), so its predictions "
                 "would be random. Choose a checkpoint that was saved as a language model."

@@ -7,6 +7,14 @@ from pathlib import Path
 
 from kattr.prompts.errors import KattrError
 
+ADAPTER_FILE = "adapter_config.json"
+# In the order that transformers prefers.
+WEIGHT_FILES = (
+    "model.safetensors",
+    "model.safetensors.index.json",
+    "pytorch_model.bin",
+    "pytorch_model.bin.index.json",
+)
 # Weights, config and tokenizer. Logs and optimiser states beside them decide nothing.
 _DECISIVE = re.compile(
     r"config\.json|.*\.safetensors.*|(pytorch|adapter)_.*"
@@ -18,9 +26,29 @@ def is_folder(model: str) -> bool:
     return model.startswith("/")
 
 
+def adapter_refusal(model: str) -> KattrError:
+    return KattrError(
+        f"'{model}' holds a LoRA or other adapter, which kattr would not apply. Merge it into its base model "
+        "(peft's merge_and_unload, then save_pretrained to a new folder), and score that."
+    )
+
+
 def check_folder(model: str) -> None:
+    if (Path(model) / ADAPTER_FILE).is_file():
+        raise adapter_refusal(model)
     if not (Path(model) / "config.json").is_file():
         raise KattrError(f"{model} is not a model folder: it has no config.json.")
+
+
+def weight_files(folder: Path) -> list[Path]:
+    first = next((folder / name for name in WEIGHT_FILES if (folder / name).is_file()), None)
+    if first is None:
+        return []
+    return [folder / shard for shard in shards_of(first)] if first.suffix == ".json" else [first]
+
+
+def shards_of(index: Path) -> list[str]:
+    return sorted(set(json.loads(index.read_bytes())["weight_map"].values()))
 
 
 def check_vacant(folder: Path) -> None:

@@ -1,22 +1,23 @@
 """Fetches a model's files from huggingface.co at one fixed commit."""
 
 import io
+import json
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from huggingface_hub import errors, hf_hub_download, try_to_load_from_cache
+from huggingface_hub import constants, errors, hf_hub_download, try_to_load_from_cache
 from tqdm import tqdm
 
+from kattr.engine.models.folder import ADAPTER_FILE, WEIGHT_FILES, adapter_refusal, shards_of
 from kattr.prompts.errors import KattrError
 
 Report = Callable[[str, float | None], None]
-_WEIGHT_FILES = (
-    "model.safetensors",
-    "model.safetensors.index.json",
-    "pytorch_model.bin",
-    "pytorch_model.bin.index.json",
-)
+
+
+class Unreachable(KattrError):
+    """A file is not cached, and the hub gave no answer about it."""
 
 
 def resolve_commit(name: str) -> str:
@@ -25,29 +26,74 @@ def resolve_commit(name: str) -> str:
 
 
 def config_file(name: str) -> Path:
-    config = _download(name, "config.json", None)
+    try:
+        config = _download(name, "config.json", None)
+    except Unreachable:
+        config = _config_cached_by_commit(name)
+        if config is None:
+            raise
     if config is None:
+        refuse_adapter(name, None)
         raise KattrError(f"'{name}' has no config.json on huggingface.co, so it is not a transformers model.")
     return config
 
 
-def download_weights(name: str, commit: str, report: Report) -> None:
-    """Puts the weights in the hub cache. transformers would too, but without saying how far it is."""
-    if any(isinstance(try_to_load_from_cache(name, file, revision=commit), str) for file in _WEIGHT_FILES):
-        return
+def refuse_adapter(name: str, commit: str | None) -> None:
+    with suppress(Unreachable):  # then the cache has none, and transformers would find none either
+        if _download(name, ADAPTER_FILE, commit):
+            raise adapter_refusal(name)
 
-    # Not the hub's own subclass, which goes silent when its progress bars are turned off.
+
+def download_weights(name: str, commit: str, report: Report) -> Path:
+    """Puts the weights in the hub's cache, and returns their folder. transformers would not say how far it is."""
+    cached = [file for file in WEIGHT_FILES if isinstance(try_to_load_from_cache(name, file, revision=commit), str)]
+    if not cached:
+        report("downloading the model", None)
+    for file in cached or WEIGHT_FILES:
+        progress = None if file.endswith(".json") else _progress(report, 0, None)
+        if found := _download(name, file, commit, tqdm_class=progress):
+            if file.endswith(".json"):
+                _download_shards(name, commit, found, report)
+            return found.parent
+    raise KattrError(f"'{name}' has no PyTorch weights on huggingface.co.")
+
+
+def _download_shards(name: str, commit: str, index: Path, report: Report) -> None:
+    total = json.loads(index.read_bytes()).get("metadata", {}).get("total_size")
+    done = 0
+    for shard in shards_of(index):
+        found = _download(name, shard, commit, tqdm_class=_progress(report, done, total))
+        if found is None:
+            raise KattrError(f"'{name}' lacks {shard} on huggingface.co.")
+        done += found.stat().st_size
+
+
+def _progress(report: Report, earlier_bytes: int, all_bytes: int | None) -> type[tqdm]:
+    """Not the hub's own subclass of tqdm, which goes silent when its progress bars are turned off."""
+
     class Progress(tqdm):
         def __init__(self, *arguments: Any, **options: Any) -> None:
             super().__init__(*arguments, **options | {"file": io.StringIO(), "disable": False, "mininterval": 0.3})
 
         def display(self, *_: Any, **__: Any) -> None:
             if self.total:
-                report(f"downloading {self.n / 1e6:.0f} of {self.total / 1e6:.0f} MB", self.n / self.total)
+                done = earlier_bytes + self.n
+                total = max(all_bytes or 0, earlier_bytes + self.total)
+                report(f"downloading {done / 1e6:.0f} of {total / 1e6:.0f} MB", done / total)
 
-    report("downloading the model", None)
-    if not any(_download(name, file, commit, tqdm_class=Progress) for file in _WEIGHT_FILES):
-        raise KattrError(f"'{name}' has no PyTorch weights on huggingface.co.")
+    return Progress
+
+
+def _config_cached_by_commit(name: str) -> Path | None:
+    """A download that named its commit leaves the cache no record of which one is the main branch."""
+    snapshots = Path(constants.HF_HUB_CACHE, f"models--{name.replace('/', '--')}", "snapshots")
+    configs = sorted(snapshots.glob("*/config.json"))
+    if len(configs) > 1:
+        raise KattrError(
+            f"The hub is out of reach, and {len(configs)} commits of '{name}' are cached. "
+            f"Give --model the folder of the one that you mean, from {snapshots}."
+        )
+    return configs[0] if configs else None
 
 
 def _download(name: str, file: str, commit: str | None, **options: Any) -> Path | None:
@@ -65,7 +111,7 @@ def _download(name: str, file: str, commit: str | None, **options: Any) -> Path 
         ) from None
     except Exception as error:  # the HTTP client's own errors have no base class in huggingface_hub
         cause = str(error.__cause__ or error).strip().split("\n")[0]
-        raise KattrError(
+        raise Unreachable(
             f"Could not download '{name}', and it is not cached. Check the name, the network and the disk's "
             f"space, then run it again, or give --model a folder. ({cause})"
         ) from error

@@ -8,7 +8,7 @@ import torch
 from kattr.prompts.display import size_text
 from kattr.prompts.errors import KattrError
 
-_HALVES = (torch.float16, torch.bfloat16)
+HALVES = (torch.float16, torch.bfloat16)
 # The rest is for activations.
 _SHARE_FOR_WEIGHTS = 0.85
 # Packed products keep two more copies.
@@ -34,7 +34,7 @@ def choose_storage(name: str, precision: str, parameters: int, saved_as: Any, fr
         advice = "Free some memory, or use another device"
     elif precision == "bfloat16":
         return Storage(torch.bfloat16, rounds=True)
-    elif saved_as in _HALVES:
+    elif saved_as in HALVES:
         return Storage(saved_as)
     else:
         problem, advice = f"needs {size_text(4 * parameters)} in float32", "--precision bfloat16 halves that"

@@ -1,6 +1,7 @@
 """Computes on a Ray cluster. Its actors get queries and give back results; they never see the workspace."""
 
 import logging
+import os
 import time
 from collections import deque
 from collections.abc import Iterator
@@ -11,7 +12,9 @@ from kattr.engine.attribution.batch import Query
 from kattr.engine.models.checkpoint import Checkpoint
 from kattr.engine.settings import RAY_PREFIX
 from kattr.engine.worker.computing import Assignment, Computed, Computer
-from kattr.engine.worker.devices import prepare_process, resolve_device
+from kattr.engine.worker.devices import prepare_process
+from kattr.engine.worker.gpu_faults import GpuLost
+from kattr.engine.worker.resolving import resolve_device
 from kattr.prompts.errors import KattrError
 from kattr.store.edits import Edit
 from kattr.store.models import Model
@@ -39,9 +42,11 @@ class Actor:
         """The results, or why this node can give none."""
         try:
             self._computer = self._computer or self._load()
+            return {key: result for batch in self._computer(work) for key, result in batch.items()}
         except KattrError as error:
             return str(error)
-        return {key: result for batch in self._computer(work) for key, result in batch.items()}
+        except GpuLost:
+            os._exit(1)  # Ray restarts an actor that dies, but not one that exits in good order
 
     def _load(self) -> Computer:
         prepare_process()

@@ -1,23 +1,18 @@
-"""Resolves a requested device to a real one."""
+"""A device to compute on: its memory, and how a process is set up for it."""
 
 import ctypes
-import hashlib
 import os
-import re
 import resource
-import subprocess
 import sys
 from dataclasses import dataclass
 
-import psutil
 import torch
 
+from kattr.engine import limits
 from kattr.engine.models.checkpoint import Checkpoint
 from kattr.engine.models.hub import Report
 from kattr.engine.models.network import Network
-from kattr.engine.settings import RAY_PREFIX
-from kattr.prompts.display import counted
-from kattr.prompts.errors import KattrError
+from kattr.engine.worker.gpu_faults import recover
 
 _SHARE_OF_FREE_MEMORY = 0.3
 _CPU_BUDGET_PER_THREAD, _LARGEST_GPU_BUDGET = 4_500, 1_000_000
@@ -28,9 +23,10 @@ _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
 class Device:
     name: str  # as torch spells it
     hardware: str
-    lock_name: str  # by UUID, since an index depends on CUDA_VISIBLE_DEVICES
+    card: str  # a GPU's UUID, since an index depends on CUDA_VISIBLE_DEVICES
     serves: tuple[str, ...]  # the requests that it satisfies
     siblings: tuple[str, ...] = ()  # the other GPUs, which a run on `all` also takes
+    trouble: str = ""  # why this is the CPU, if the machine has a GPU
 
     @property
     def is_gpu(self) -> bool:
@@ -41,7 +37,7 @@ class Device:
 
     def free_bytes(self) -> int:
         if not self.is_gpu:
-            return psutil.virtual_memory().available
+            return limits.free_memory()
         cached = torch.cuda.memory_reserved(self.name) - torch.cuda.memory_allocated(self.name)
         return torch.cuda.mem_get_info(self.name)[0] + cached
 
@@ -60,6 +56,12 @@ class Device:
         if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
             trim(0)
 
+    def settle(self) -> None:
+        """After a job. Gives back the GPU's cache, which others may need, and raises GpuLost if the job broke it."""
+        self.release_memory()
+        if self.is_gpu:
+            recover(torch.device(self.name))
+
     def memory(self) -> str:
         if self.is_gpu:
             total = torch.cuda.get_device_properties(self.name).total_memory
@@ -70,6 +72,8 @@ class Device:
 
 def prepare_process() -> None:
     """For a process that does nothing but compute."""
+    # torch counts the machine's cores, whatever share of them a container or a job was given.
+    torch.set_num_threads(min(torch.get_num_threads(), limits.usable_cores()))
     # oneDNN keeps a kernel for every shape that it sees, and those pin the heap open.
     torch.backends.mkldnn.enabled = False  # type: ignore[assignment]
     for cache in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
@@ -78,39 +82,3 @@ def prepare_process() -> None:
     if set_option := getattr(ctypes.CDLL(None), "mallopt", None):
         set_option(_M_MMAP_MAX, 0)
         set_option(_M_TRIM_THRESHOLD, 2**30)
-
-
-def resolve_device(request: str) -> Device:
-    """`auto`, `cuda` and `all` take the GPU with most free memory."""
-    if request.startswith(RAY_PREFIX):
-        return Device(
-            request, "a Ray cluster", f"device-{hashlib.sha256(request.encode()).hexdigest()[:16]}", (request,)
-        )
-    gpus = torch.cuda.device_count() if torch.cuda.is_available() else 0
-    if request == "cpu" or (request in ("auto", "all") and not gpus):
-        return Device(
-            "cpu",
-            counted(torch.get_num_threads(), "thread"),
-            "device-cpu",
-            ("cpu",) if gpus else ("cpu", "auto", "all"),
-        )
-    wanted = request.partition(":")[2]
-    if int(wanted or 0) >= gpus:
-        seen = f"{gpus} CUDA GPU(s)" if gpus else "no CUDA GPU"
-        raise KattrError(f"Cannot use {request}: torch {torch.__version__} sees {seen}. Use --device auto.")
-    index = int(wanted) if wanted else _emptiest(gpus)
-    torch.cuda.set_device(index)
-    card = torch.cuda.get_device_properties(index)
-    name, siblings = f"cuda:{index}", tuple(f"cuda:{other}" for other in range(gpus) if other != index)
-    return Device(name, card.name, f"device-{card.uuid}", (name, "cuda", "auto", "all"), siblings)
-
-
-def _emptiest(gpus: int) -> int:
-    """Asks nvidia-smi, because asking torch would take memory on every card, other people's too."""
-    query = ["nvidia-smi", "--query-gpu=uuid,memory.free", "--format=csv,noheader,nounits"]
-    try:
-        listing = subprocess.run(query, capture_output=True, text=True, timeout=30, check=False).stdout
-    except (OSError, subprocess.TimeoutExpired):
-        return 0
-    free = {uuid: int(megabytes) for uuid, megabytes in re.findall(r"GPU-(\S+), (\d+)", listing)}
-    return max(range(gpus), key=lambda gpu: free.get(str(torch.cuda.get_device_properties(gpu).uuid), 0))

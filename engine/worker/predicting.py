@@ -6,12 +6,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from kattr.engine.analysis.scored import SAME_TOKENS
 from kattr.engine.attribution.batch import Batch, Query
 from kattr.engine.attribution.hooks import hooked_logits
 from kattr.engine.models.encoding import Encoder
 from kattr.engine.models.network import Network
 from kattr.engine.trial import Trial
 from kattr.prompts.errors import KattrError
+from kattr.store.inputs import ModelInput
 from kattr.store.queue import Task
 from kattr.store.results import Guess, Prediction
 
@@ -26,8 +28,14 @@ def predict(network: Network, encoder: Encoder, task: Task) -> Trial:
             raise KattrError("The model gave NaN or infinity for this prompt.")
         return guesses_for(logits, [query], encoder)[0][0]
 
-    guesses = tuple(guess(encoder.encode(task.prompt, answer)) for answer in task.answers)
-    return Trial((guesses or [guess(encoder.encode_pieces(task.prompt, (0,)))])[0].predictions, guesses)
+    forms = [encoder.read(task.prompt, answer) for answer in task.answers]
+    asked = forms or [encoder.read_unanswered(task.prompt)]
+    guesses = [guess(form.query) for form in asked]
+    warnings = [warning for form in asked for warning in form.shown.warnings]
+    if len(forms) == 2 and guesses[0].tokens == guesses[1].tokens:
+        warnings.append(SAME_TOKENS)
+    shown = ModelInput(asked[0].shown.tokens, tuple(dict.fromkeys(warnings)))
+    return Trial(guesses[0].predictions, tuple(guesses) if forms else (), shown)
 
 
 def guesses_for(logits: Tensor, queries: Sequence[Query], encoder: Encoder) -> list[list[Guess]]:

@@ -33,14 +33,17 @@ class Claim:
         encoded = []
         for task in tasks:
             try:
-                queries = [encoder.encode(task.prompt, answer) for answer in task.answers]
-                encoded.append((task, queries, [assignment.keys(query)[0] for query in queries]))
+                forms = [encoder.read(task.prompt, answer) for answer in task.answers]
+                encoded.append((task, forms, [assignment.keys(form.query)[0] for form in forms]))
             except KattrError as error:
                 self._settled.append(Outcome(task, error=str(error)))
         stored = known([key for _, _, keys in encoded for key in keys])
-        for task, queries, keys in encoded:
-            by_key = dict(zip(keys, queries, strict=True))
-            lookups = tuple(Lookup(task.prompt, *pair) for pair in zip(task.answers, keys, strict=True))
+        for task, forms, keys in encoded:
+            by_key = {key: form.query for key, form in zip(keys, forms, strict=True)}
+            lookups = tuple(
+                Lookup(task.prompt, answer, key, form.shown)
+                for answer, key, form in zip(task.answers, keys, forms, strict=True)
+            )
             pending = _Pending(Outcome(task, lookups), by_key.keys() - stored)
             self._work += _merged(
                 [q for key, q in by_key.items() if key in pending.missing and key not in self._waiting]
@@ -72,7 +75,7 @@ class Claim:
 
 
 def _merged(queries: list[Query]) -> list[Query]:
-    """A good and a bad form of equal length have the same input, and share its forward passes."""
-    if len(queries) == 2 and queries[0].token_ids == queries[1].token_ids:
+    """A good and a bad form of equal length usually have the same input, and then share its forward passes."""
+    if len(queries) == 2 and len({(query.token_ids, query.positions) for query in queries}) == 1:
         return [replace(queries[0], answers=queries[0].answers + queries[1].answers)]
     return queries

@@ -12,6 +12,7 @@ from kattr.engine.models.encoding import Encoder
 from kattr.engine.worker.predicting import guesses_for
 from kattr.store.results import TOP_NEURONS, Result, Summary
 
+NOT_FINITE = "The model gave NaN or infinity for this prompt, so nothing was stored."
 # With a largest score below this, the smaller ones would lose their digits in float32.
 _SMALLEST_PEAK = 1e-32
 
@@ -40,7 +41,7 @@ def summarise(
         for column, (key, guess) in enumerate(zip(keys[row], guesses, strict=True)):
             is_finite, peak, scores, *small = (each[row, column] for each in arrays)
             if not is_finite:
-                yield key, "The model gave NaN or infinity for this prompt, so nothing was stored."
+                yield key, NOT_FINITE
             elif peak < _SMALLEST_PEAK and guess.probability < _SMALLEST_PEAK**0.5:
                 yield key, "The answer is too improbable for float32 scores. Use the logit objective."
             else:

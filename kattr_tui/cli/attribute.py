@@ -1,15 +1,18 @@
+from contextlib import suppress
 from pathlib import Path
 
 import click
 import numpy as np
 
 from kattr.engine.analysis.selection import Levels, prompt_levels
+from kattr.engine.trial import end_trial, start_trial
 from kattr.prompts.errors import KattrError
-from kattr.prompts.items import make_item
+from kattr.prompts.items import Item, make_item
 from kattr_tui.cli.following import exit_for, follow
 from kattr_tui.cli.options import Invocation, device_option, settings_options, threshold_options, workspace_options
 from kattr_tui.cli.output import print_facts, print_json, print_line, print_rows, say
 from kattr_tui.guesses import guess_record, guess_rows
+from kattr_tui.progress import device_text
 
 
 @click.command()
@@ -27,7 +30,11 @@ def attribute(call: Invocation, prompt: str, target: str, npy: Path | None) -> N
         raise KattrError(f"Cannot write {npy}: the folder {npy.parent} does not exist.")
     workspace = call.workspace
     run = follow(workspace, workspace.submit_items([item], call.settings, call.device))
-    [scored] = workspace.reader.scored([item], workspace.scope_of(run))
+    scope = workspace.scope_of(run)
+    if run.cached and not workspace.store.results.model_input(scope, item.prompt, item.target):
+        _record_tokens(call, item)
+    shown = workspace.store.results.model_input(scope, item.prompt, item.target)
+    [scored] = workspace.reader.scored([item], scope)
     if scored is None:
         if run.state == "failed":
             exit_for(workspace, [run])
@@ -46,9 +53,18 @@ def attribute(call: Invocation, prompt: str, target: str, npy: Path | None) -> N
     if call.json:
         checks = {"residual": summary.residual, "residuals": summary.residuals.tolist(), "warnings": scored.warnings}
         found = {"cached": not run.computed, "neurons": neurons, "predictions": [vars(p) for p in summary.predictions]}
-        print_json(guess_record(summary) | found | checks)
+        print_json(guess_record(summary) | found | checks | {"tokens": shown and shown.tokens})
         return
     residual = [] if summary.residual is None else [("residual", f"{summary.residual:.1e}")]
-    print_facts([*guess_rows(summary.predictions, [summary]), *residual, *[("from", "the cache")] * (not run.computed)])
+    computed_on = ("device", device_text(run)) if run.computed else ("from", "the cache")
+    print_facts([*guess_rows(shown, summary.predictions, [summary]), *residual, computed_on])
     print_line()
     print_rows(neurons, "No neuron passes the threshold.")
+
+
+def _record_tokens(call: Invocation, item: Item) -> None:
+    """For a result from an earlier kattr. Any job makes a worker record them, and the result stands without them."""
+    workspace = call.workspace
+    with suppress(KattrError):
+        started = start_trial(workspace, item.prompt, item.target, "", call.settings, call.device)
+        end_trial(workspace, follow(workspace, started))

@@ -8,6 +8,7 @@ from click.shell_completion import get_completion_class
 
 from kattr.engine.workspace import Workspace, workspace_folder
 from kattr.prompts.errors import KattrError
+from kattr.store.presence import host_in_use
 from kattr_tui.cli.options import Invocation, workspace_options
 from kattr_tui.cli.output import print_json
 
@@ -32,7 +33,9 @@ def _completer(names: Callable[[Workspace], Iterable[str]]) -> Completer:
     def complete(context: click.Context, _parameter: click.Parameter, typed: str) -> list[str]:
         call = context.ensure_object(Invocation)
         with suppress(KattrError):
-            if workspace_folder(call.given.get("workspace")).is_dir():  # a half-typed path must not become one
+            folder = workspace_folder(call.given.get("workspace"))
+            # A half-typed path must not become a workspace, and a key must not wait for another host.
+            if folder.is_dir() and not host_in_use(folder):
                 # The shell puts a completion on the command line as it stands, so it must need no quoting.
                 plain = (name for name in names(call.workspace) if all(c.isalnum() or c in "-_." for c in name))
                 return [name for name in plain if name.startswith(typed)]

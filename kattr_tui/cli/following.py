@@ -1,6 +1,8 @@
 """Waiting for a run with a progress bar, and reporting how it ended."""
 
-from collections.abc import Sequence
+import signal
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from datetime import datetime
 from typing import Any
 
@@ -9,19 +11,28 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn
 
 from kattr.engine.settings import Settings
+from kattr.engine.surroundings import batch_job
 from kattr.engine.workspace import WorkerStopped, Workspace
 from kattr.prompts.display import printable
 from kattr.prompts.errors import KattrError
-from kattr.store.run import Run
+from kattr.store.run import Failure, Run
 from kattr_tui.cli.output import print_json, print_line, say
-from kattr_tui.progress import describe, fraction_done, preparation, run_notices
+from kattr_tui.progress import describe, device_text, fraction_done, preparation, run_notices
 from kattr_tui.text import duration
 
 _FAILURES_SHOWN = 10
-_FAILURES_IN_JSON = 1000
+FAILURES_IN_JSON = 1000
+
+
+class _Terminated(Exception):
+    """The command was sent SIGTERM, as a scheduler does at a job's time limit."""
 
 
 def conclude(workspace: Workspace, submitted: Run, detach: bool, as_json: bool) -> None:
+    if submitted.active and submitted.computed:
+        say(f"Run {submitted.id} goes on from {submitted.done:,} of {submitted.total:,}.")
+    if detach and submitted.active and batch_job():
+        say("Warning: the worker ends with this batch job. Leave out --detach, or end the job with 'kattr wait'.")
     run = submitted if detach else follow(workspace, submitted)
     if as_json:
         print_json(run_record(workspace, run))
@@ -34,19 +45,34 @@ def conclude(workspace: Workspace, submitted: Run, detach: bool, as_json: bool) 
 
 
 def follow(workspace: Workspace, run: Run) -> Run:
-    run = _with_progress(workspace, run) if run.active else run
-    for note in run_notices(run):
-        say(note)
+    said: set[str] = set()
+
+    def say_news(run: Run) -> None:
+        for notice in run_notices(run):
+            if notice not in said:
+                said.add(notice)
+                say(notice)
+
+    run = _with_progress(workspace, run, say_news) if run.active else run
+    say_news(run)
+    if run.state == "paused" and run.error:
+        say(f"Run {run.id} is paused. {run.error}")
     return run
 
 
-def _with_progress(workspace: Workspace, run: Run) -> Run:
+def _with_progress(workspace: Workspace, run: Run, on_progress: Callable[[Run], None]) -> Run:
     console = Console(stderr=True)
     columns = (TextColumn("{task.fields[count]}"), BarColumn(24), TextColumn("{task.description}", markup=False))
-    with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as progress:
+    with (
+        _noting_termination() as terminations,
+        Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as progress,
+    ):
         bar, logged = progress.add_task("", total=1, count=""), set()
 
         def show(run: Run) -> None:
+            if terminations:
+                raise _Terminated
+            on_progress(run)
             workers = workspace.store.workers.living()
             count = f"Run {run.id}  {run.done:,}/{run.total:,}" if not run.passing else ""
             text = printable(describe(run, workers))
@@ -65,17 +91,44 @@ def _with_progress(workspace: Workspace, run: Run) -> Run:
                 workspace.store.runs.remove(run.id)
                 raise
             message, code = f"Run {run.id} goes on in the background. 'kattr cancel {run.id}' ends it.", 130
+        except _Terminated:
+            message, code = _wind_up(workspace, run), 128 + signal.SIGTERM
         except WorkerStopped as stopped:
             message, code = str(stopped), 1
     say(message)
     raise click.exceptions.Exit(code)
 
 
+@contextmanager
+def _noting_termination() -> Iterator[list[int]]:
+    """The signal is only noted, since it may arrive in the middle of a transaction."""
+    received: list[int] = []
+    earlier = signal.signal(signal.SIGTERM, lambda number, _frame: received.append(number))
+    try:
+        yield received
+    finally:
+        signal.signal(signal.SIGTERM, earlier)
+
+
+def _wind_up(workspace: Workspace, run: Run) -> str:
+    """Leaves the workspace free for the next job, and says how that goes on."""
+    workspace.supervisor.stop_own()
+    if run.passing:
+        workspace.store.runs.remove(run.id)
+        return "Terminated."
+    run = workspace.store.runs.get(run.id)
+    ways = f"'kattr wait {run.id}'" if run.job else f"The same command, or 'kattr wait {run.id}',"
+    return f"Terminated. Run {run.id} keeps its {run.done:,} of {run.total:,}. {ways} goes on from there."
+
+
 def run_record(workspace: Workspace, run: Run) -> dict[str, Any]:
+    return record_of(run, workspace.store.runs.failures(run, FAILURES_IN_JSON) if run.failed else [])
+
+
+def record_of(run: Run, failures: Sequence[Failure]) -> dict[str, Any]:
     counts = {
         name: getattr(run, name) for name in ("done", "total", "computed", "cached", "failed", "skipped", "seconds")
     }
-    failures = workspace.store.runs.failures(run, _FAILURES_IN_JSON) if run.failed else []
     return {
         "run": run.id,
         "kind": run.kind,
@@ -87,6 +140,7 @@ def run_record(workspace: Workspace, run: Run) -> dict[str, Any]:
         "created": datetime.fromtimestamp(run.created).astimezone().isoformat(timespec="seconds"),
         "name": run.name,
         "notes": run.notes,
+        "user_notes": run.notes,  # beside a report, `notes` are the report's own
         "error": run.error or None,
         "failures": [
             {"set": each.set_name, "row": each.row, "prompt": each.prompt, "target": each.target, "reason": each.reason}
@@ -99,9 +153,9 @@ def print_outcome(run: Run) -> None:
     if run.job:
         return print_line(f"Run {run.id} {run.state}. 'kattr history show {run.id}' has its report.")
     timing = f" in {duration(run.seconds)} ({run.rate:.2f} prompts/s)" if run.rate else ""
-    print_line(
-        f"Run {run.id} {run.state}: {run.computed:,} computed{timing}, {run.cached:,} cached, {run.failed:,} failed."
-    )
+    device = f" on {device_text(run)}" if device_text(run) else ""
+    others = f"{run.cached:,} cached, {run.failed:,} failed"
+    print_line(f"Run {run.id} {run.state}: {run.computed:,} computed{device}{timing}, {others}.")
 
 
 def exit_for(workspace: Workspace, runs: Sequence[Run]) -> None:

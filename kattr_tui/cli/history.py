@@ -14,6 +14,7 @@ from kattr_tui.cli.following import conclude, run_record
 from kattr_tui.cli.options import Invocation, device_option, selection_options, workspace_options
 from kattr_tui.cli.output import print_facts, print_json, print_line, print_panels, print_rows, say
 from kattr_tui.cli.reports import conclude_experiment, print_report
+from kattr_tui.progress import run_notices
 from kattr_tui.runs.facts import run_facts
 
 run_argument = click.argument("run_id", metavar="RUN", type=int)
@@ -145,8 +146,9 @@ def _print_run(call: Invocation, run: Run) -> None:
     if call.json:
         print_json(_full_record(call, run))
     else:
-        print_facts([("run", str(run.id)), *run_facts(run)])
+        print_facts([("run", str(run.id)), *run_facts(call.workspace, run)])
 
 
 def _full_record(call: Invocation, run: Run) -> dict[str, Any]:
-    return run_record(call.workspace, run) | {"environment": run.environment}
+    notices = [*call.workspace.token_notes_on(run), *run_notices(run)]
+    return run_record(call.workspace, run) | {"environment": run.environment, "notices": notices}

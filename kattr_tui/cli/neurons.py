@@ -18,13 +18,14 @@ from kattr_tui.cli.view import naming_the_remedy, remedy
 def neurons(call: Invocation, name: str) -> None:
     """List the neurons of a scored set, strongest first."""
     workspace, parameters = call.workspace, call.parameters
-    whole = workspace.reader.scored_set(workspace.set_named(name, call.past_run), call.scope).exact_at(parameters)
+    stored = workspace.set_named(name, call.past_run)
+    whole = workspace.reader.scored_set(stored, call.scope).exact_at(parameters)
     with naming_the_remedy(call):
         [scored], notes = usable_sets([whole], parameters, needed=1)
     if missing := whole.size - len(whole.prompts):
         advice = remedy(call, [name], bool(whole.too_sparse))
         notes.append(f"{missing_prompts(missing, whole.too_sparse)}, of {whole.size:,}. {advice}")
-    for note in notes:
+    for note in (*workspace.token_notes(call.scope, [stored]), *notes):
         say(note)
     table = neuron_table(scored, parameters)
     if call.json:

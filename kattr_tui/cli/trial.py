@@ -3,8 +3,9 @@ import click
 from kattr.engine.trial import end_trial, start_trial
 from kattr_tui.cli.following import follow
 from kattr_tui.cli.options import Invocation, device_option, settings_options, workspace_options
-from kattr_tui.cli.output import print_facts, print_json
+from kattr_tui.cli.output import print_facts, print_json, say
 from kattr_tui.guesses import guess_record, guess_rows
+from kattr_tui.progress import device_text
 
 
 @click.command("try")
@@ -16,11 +17,13 @@ from kattr_tui.guesses import guess_record, guess_rows
 def trial(call: Invocation, prompt: str, target: str) -> None:
     """Show what the model predicts at [MASK], without scoring."""
     workspace = call.workspace
-    found = end_trial(
-        workspace, follow(workspace, start_trial(workspace, prompt, target, "", call.settings, call.device))
-    )
+    run = follow(workspace, start_trial(workspace, prompt, target, "", call.settings, call.device))
+    found = end_trial(workspace, run)
+    for warning in found.shown.warnings:
+        say(f"Warning: {warning}")
     if call.json:
         answer = guess_record(found.guesses[0]) if found.guesses else {}
-        print_json(answer | {"predictions": [vars(each) for each in found.predictions]})
+        predictions = [vars(each) for each in found.predictions]
+        print_json(answer | vars(found.shown) | {"predictions": predictions})
     else:
-        print_facts(guess_rows(found.predictions, found.guesses))
+        print_facts([*guess_rows(found.shown, found.predictions, found.guesses), ("device", device_text(run))])

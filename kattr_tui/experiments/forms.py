@@ -8,7 +8,6 @@ from rich.console import RenderableType
 from kattr.engine.experiments.intervention import AMPLIFY, SUPPRESS
 from kattr.engine.experiments.job import Job, Neuron, neuron_names, parse_neurons, parse_one_neuron
 from kattr.engine.experiments.starting import DEFAULT_LIMITS, Experimenter
-from kattr.engine.settings import Settings
 from kattr.prompts.errors import KattrError
 from kattr.store.edits import Edit
 from kattr.store.run import Run
@@ -63,9 +62,7 @@ def inspection_form(session: Session) -> Form[Run]:
 
 
 def inspect(session: Session, neuron: Neuron, origin: Run | None = None) -> Run:
-    experimenter = (
-        Experimenter(session.workspace, Settings.of(origin), session.device) if origin else session.experimenter
-    )
+    experimenter = Experimenter(session.workspace, session.settings_for_work(origin or session.opened), session.device)
     return experimenter.inspect(Job(neurons=(neuron,)).selecting(session.parameters), session.marked)
 
 

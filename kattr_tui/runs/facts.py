@@ -4,14 +4,18 @@ from datetime import datetime
 
 from kattr.engine.experiments.job import Job
 from kattr.engine.settings import Settings
+from kattr.engine.workspace import Workspace
 from kattr.store.run import Run
-from kattr_tui.progress import run_notices
+from kattr_tui.progress import device_text, run_notices
 from kattr_tui.text import duration
 
+_NOT_LIBRARIES = ("device", "hardware", "host", "path", "trouble")
 
-def run_facts(run: Run) -> list[tuple[str, str]]:
-    settings, environment = Settings.of(run), dict(run.environment)
-    device, hardware, host, _ = (environment.pop(key, "") for key in ("device", "hardware", "host", "path"))
+
+def run_facts(workspace: Workspace, run: Run) -> list[tuple[str, str]]:
+    settings = Settings.of(run)
+    device = device_text(run)
+    libraries = {name: value for name, value in run.environment.items() if name not in _NOT_LIBRARIES}
     counts = f"{run.total:,}: {run.computed:,} computed, {run.cached:,} cached, {run.failed:,} failed"
     facts = [
         ("name", run.name),
@@ -20,14 +24,14 @@ def run_facts(run: Run) -> list[tuple[str, str]]:
         ("started", datetime.fromtimestamp(run.created).strftime("%Y-%m-%d %H:%M")),
         (run.kind, f"step {run.done:,} of {run.total:,}") if run.job else ("prompts", counts),
         ("choices", Job.from_json(run.job).described if run.job else ""),
-        ("notice", " ".join(run_notices(run))),
+        ("notice", " ".join([*workspace.token_notes_on(run), *run_notices(run)])),
         ("model", settings.model),
         (
             "settings",
             f"rule {settings.rule}, objective {settings.objective}, method {settings.method}, {settings.precision}",
         ),
-        ("device", f"{device} ({hardware}) on {host}, for {duration(run.seconds)}" if device else ""),
+        ("device", f"{device} on {run.environment.get('host')}, for {duration(run.seconds)}" if device else ""),
         ("sets", ", ".join(run.set_names)),
-        ("versions", ", ".join(f"{name} {version}" for name, version in environment.items())),
+        ("versions", ", ".join(f"{name} {version}" for name, version in libraries.items())),
     ]
     return [(label, value) for label, value in facts if value]

@@ -55,7 +55,8 @@ class History(Dialog[Run]):
         self._load()
 
     def on_rows_moved(self) -> None:
-        self.query_one("#run-facts", Static).update(labelled(run_facts(self._run)) if self._run else "")
+        facts = labelled(run_facts(self._session.workspace, self._run)) if self._run else ""
+        self.query_one("#run-facts", Static).update(facts)
 
     def on_rows_clicked(self) -> None:
         self.action_open()
@@ -82,7 +83,7 @@ class History(Dialog[Run]):
             )
         elif run:
             sets = self._session.workspace.store.runs.sets(run)
-            start_run(self, self._session, sets, Settings.of(run), run.dense)
+            start_run(self, self._session, sets, run, run.dense)
 
     def action_compare(self) -> None:
         first, second, session = self._compared, self._run, self._session

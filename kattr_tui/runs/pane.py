@@ -51,7 +51,7 @@ class RunsPane(Rows):
                 self.app.push_screen(Report(self._session, run))
                 return
             failures = self._session.workspace.store.runs.failures(run, _FAILURES_SHOWN)
-            self.app.push_screen(Notice(f"Run {run.id}", run_details(run, failures)))
+            self.app.push_screen(Notice(f"Run {run.id}", run_details(self._session.workspace, run, failures)))
 
     def _change(self, change: Callable[[Run], Run]) -> None:
         if self._runs:
@@ -70,18 +70,16 @@ class RunsPane(Rows):
             self.go_to(wanted)
         unfinished = sum(run.state in UNFINISHED for run in self._runs)
         stopped = snapshot.stopped_because if any(run.active for run in self._runs) else ""
+        if stranded := snapshot.stranded:
+            stopped = f"Run {stranded[0].id} was started elsewhere, and has no worker."
         waiting = f"{unfinished} unfinished" if unfinished > 1 else ""
         self.border_subtitle = plain(f"{key('runs.retry')} continues. {stopped}" if stopped else waiting)
         for run in self._runs:
             if run.id in before and before[run.id].active and not run.active and (run.error or run.failed):
                 failed = f"{run.failed:,} of run {run.id}'s prompts failed. {key('runs.details')} says why."
                 tell(self, run.error or failed, problem=True)
-            elif (
-                run.active
-                and not run.job
-                and run_notices(run) != (run_notices(before[run.id]) if run.id in before else [])
-            ):
-                tell(self, " ".join(run_notices(run)))
+            elif run.active and run_notices(run) != (run_notices(before[run.id]) if run.id in before else []):
+                tell(self, " ".join(run_notices(run)), problem="trouble" in run.environment)
 
     def _draw(self, index: int, width: int) -> Text:
         run, workers = self._runs[index], self._session.snapshot.workers

@@ -9,6 +9,7 @@ from textual.widget import Widget
 from kattr.engine.estimate import LARGE_RUN, Estimate, estimate
 from kattr.engine.models.folder import check_folder, is_folder
 from kattr.engine.settings import METHODS, OBJECTIVES, PRECISIONS, Settings, checked_device
+from kattr.prompts.errors import KattrError
 from kattr.store.run import Run
 from kattr.store.sets import StoredSet
 from kattr_tui.background import tell
@@ -20,10 +21,13 @@ from kattr_tui.widgets.form import Field, Form, Values
 CHOICES = "app settings"
 
 
-def start_run(
-    pane: Widget, session: Session, sets: Sequence[StoredSet], settings: Settings, dense: bool | None
-) -> None:
+def start_run(pane: Widget, session: Session, sets: Sequence[StoredSet], past: Run | None, dense: bool | None) -> None:
+    """With a `past` run's settings, or else today's."""
     workspace, viewpoint = session.workspace, asdict(session.viewpoint)
+    try:
+        settings = session.settings_for_work(past)
+    except KattrError as error:
+        return tell(pane, error.sentence, problem=True)
 
     def submit(_: Values | None = None) -> Run:
         run = workspace.submit(sets, settings, session.device, dense)

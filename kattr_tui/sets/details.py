@@ -8,6 +8,7 @@ from rich.text import Text
 from kattr.engine.analysis.scored import Scored
 from kattr.engine.trial import Trial
 from kattr.prompts.items import MASK, Item
+from kattr.store.inputs import ModelInput
 from kattr_tui.guesses import guess_rows
 from kattr_tui.keys import key
 from kattr_tui.text import plain
@@ -26,7 +27,7 @@ def first_prompts(items: Sequence[Item], count: int) -> list[Text]:
     return [sentence(item) for item in items[:count]]
 
 
-def prompt_details(item: Item, scored: Scored | None, failure: str) -> RenderableType:
+def prompt_details(item: Item, scored: Scored | None, failure: str, shown: ModelInput | None) -> RenderableType:
     rows: Rows = [*((name, str(value)) for name, value in item.given().items()), ("", "")]
     if scored is None:
         return labelled(
@@ -37,11 +38,15 @@ def prompt_details(item: Item, scored: Scored | None, failure: str) -> Renderabl
                 else ("scores", f"Not scored yet. Close this and press {key('sets.run')}."),
             ]
         )
-    rows += guess_rows(scored.target.predictions, [scored.target, *filter(None, [scored.foil])])
+    rows += guess_rows(shown, scored.target.predictions, [scored.target, *filter(None, [scored.foil])])
     if scored.target.residual is not None:
         rows.append(("residual", f"{scored.target.residual:.1e} of the scores' norm"))
-    return labelled(rows + [("warning", plain(warning, "yellow")) for warning in scored.warnings])
+    return labelled(rows + _warning_rows(scored.warnings))
 
 
 def trial_details(trial: Trial) -> RenderableType:
-    return labelled(guess_rows(trial.predictions, trial.guesses))
+    return labelled([*guess_rows(trial.shown, trial.predictions, trial.guesses), *_warning_rows(trial.shown.warnings)])
+
+
+def _warning_rows(warnings: Sequence[str]) -> Rows:
+    return [("warning", plain(warning, "yellow")) for warning in warnings]

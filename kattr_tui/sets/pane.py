@@ -66,7 +66,7 @@ class SetsPane(Rows):
         # With everything scored, r can only be asking for what a sweep left out.
         counts = session.snapshot
         complete = all(counts.scored.get(each.list_id) == counts.usable.get(each.list_id) for each in sets)
-        start_run(self, session, sets, session.shown_settings, complete or None)
+        start_run(self, session, sets, session.opened, complete or None)
 
     def action_filter(self) -> None:
         self.app.push_screen(SearchBar(self._filter, "name, tag, kind or description", self._apply_filter))

@@ -49,7 +49,9 @@ class PromptsPane(Rows):
     def action_details(self) -> None:
         if self._set and self.count:
             heading = f"{self._set.name}, row {self._positions[self.cursor] + 1:,}"
-            self.app.push_screen(Notice(heading, prompt_details(*self._row(self.cursor))))
+            item, scored, failure = self._row(self.cursor)
+            shown = self._session.workspace.store.results.model_input(self._scope, item.prompt, item.target)
+            self.app.push_screen(Notice(heading, prompt_details(item, scored, failure, shown)))
 
     def action_copy(self) -> None:
         if self.count:

@@ -81,8 +81,8 @@ def _neuron_list(a: ScoredSet, b: ScoredSet, parameters: Parameters) -> Table:
         "layer": layers,
         "index": indices,
         "used_by": np.array(["both", a.name, b.name], object)[role[order]],
-        "level_a": levels_a.values[layers, indices],
-        "level_b": levels_b.values[layers, indices],
+        "level_a": levels_a.known(layers, indices),
+        "level_b": levels_b.known(layers, indices),
     }
     both, only_a, only_b = np.bincount(role, minlength=3)
     reading = f"{both:,} shared (relational); {only_a:,} only in {a.name}, {only_b:,} only in {b.name}."

@@ -1,0 +1,49 @@
+"""Why torch cannot use a GPU that the machine has, and what to do about it. Needs no torch."""
+
+import os
+import shutil
+import subprocess
+from dataclasses import dataclass
+
+NO_KERNELS = "Install a build of torch that supports this card, as pytorch.org shows."
+_NONE_VISIBLE = ("", "-1", "NoDevFiles")
+_ANSWER_SECONDS = 30
+
+
+@dataclass(frozen=True)
+class Listing:
+    """What the driver's own tool says."""
+
+    card: str = ""  # the first one, with its driver's version
+    complaint: str = ""
+
+
+def driver_listing() -> Listing | None:
+    """None on a machine with no NVIDIA driver."""
+    if not shutil.which("nvidia-smi"):
+        return None
+    query = ["nvidia-smi", "--query-gpu=name,driver_version", "--format=csv,noheader"]
+    try:
+        answer = subprocess.run(query, capture_output=True, text=True, timeout=_ANSWER_SECONDS, check=False)
+    except (OSError, subprocess.TimeoutExpired):
+        return Listing(complaint="It gave no answer.")
+    first_line = (answer.stdout + answer.stderr).strip().partition("\n")[0]
+    if answer.returncode or not first_line:
+        return Listing(complaint=first_line)
+    name, _, driver = first_line.partition(", ")
+    return Listing(f"{name} (driver {driver})" if driver else name)
+
+
+def gpus_are_hidden() -> bool:
+    """Whether the user, or a scheduler, has chosen that this process sees none."""
+    return os.environ.get("CUDA_VISIBLE_DEVICES") in _NONE_VISIBLE
+
+
+def remedy_for_unseen(cuda_build: str | None) -> str:
+    if cuda_build is None:
+        return "This torch is built for the CPU alone. Install a CUDA build, as pytorch.org shows."
+    visible = os.environ.get("CUDA_VISIBLE_DEVICES")
+    if gpus_are_hidden():
+        return f"CUDA_VISIBLE_DEVICES is '{visible}', which hides it."
+    advice = f"The driver may be too old for torch's CUDA {cuda_build}. Install a build for an older CUDA."
+    return advice if visible is None else f"{advice} Also check CUDA_VISIBLE_DEVICES, which is '{visible}'."

@@ -1,0 +1,134 @@
+"""Splits a sentence's tokens into those before its answer, the answer's own, and those after it.
+
+1. The sentence is tokenised once, whole, with its answer filled in.
+2. The answer is the tokens that overlap it, and a lone space token just before them.
+3. A token that crosses one of the answer's edges is cut there. What follows a cut is spelled as the middle of a
+   word, so that the model sees no space or word boundary that the text does not have.
+"""
+
+import unicodedata
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+from tokenizers.models import WordPiece
+
+Ids = tuple[int, ...]
+Span = tuple[int, int]
+# How SentencePiece, byte-level and plain vocabularies write a space.
+_SPACE_MARKS = ("▁", "Ġ", " ")
+
+
+@dataclass(frozen=True)
+class Split:
+    before: Ids
+    answer: Ids
+    after: Ids
+    cut_at_start: bool = False
+    cut_at_end: bool = False
+
+
+class OffsetSplitter:
+    """For a tokenizer that says which characters each token covers."""
+
+    def __init__(self, tokenizer: Any) -> None:
+        self._tokenizer = tokenizer
+
+    def split(self, before: str, answer: str, after: str) -> Split:
+        text = before + answer + after
+        start = len(before)
+        end = start + len(answer)
+        ids, spans = self._tokenise(text)
+        own = [place for place, (left, right) in enumerate(spans) if left < end and right > start]
+        if not own:
+            return Split(ids, (), ())
+        first, stop = own[0], own[-1] + 1
+
+        if spans[stop - 1][1] > end:
+            up_to_cut = self.split(before, answer, "")
+            rest = self._from_cut(text, end, ids[stop - 1 :], spans[stop - 1 :])
+            return replace(up_to_cut, after=rest, cut_at_end=True)
+        if _is_visible(text[spans[first][0] : start]):
+            return Split(self._tokenise(before)[0], self._mid_word(answer), ids[stop:], cut_at_start=True)
+        if first and self._is_space_of(ids[first - 1], ids[first]):
+            first -= 1
+        return Split(ids[:first], ids[first:stop], ids[stop:])
+
+    def _tokenise(self, text: str) -> tuple[Ids, list[Span]]:
+        found = self._tokenizer(text, add_special_tokens=False, return_offsets_mapping=True, verbose=False)
+        return tuple(found["input_ids"]), found["offset_mapping"]
+
+    def _is_space_of(self, earlier: int, token: int) -> bool:
+        """A space before a token that has its own is indentation, and stays with the prompt."""
+        space, spelling = self._tokenizer.convert_ids_to_tokens([earlier, token])
+        return space in _SPACE_MARKS and not spelling.startswith(_SPACE_MARKS)
+
+    def _from_cut(self, text: str, cut: int, ids: Ids, spans: list[Span]) -> Ids:
+        """The tokens from a cut inside the first of `ids` onwards. Only what was cut is spelled anew."""
+        reach = spans[0][1]
+        spent = 1
+        while spent < len(ids) and spans[spent][0] < reach:  # one character's bytes may be in several tokens
+            reach = max(reach, spans[spent][1])
+            spent += 1
+        return self._mid_word(text[cut:reach]) + ids[spent:]
+
+    def _mid_word(self, text: str) -> Ids:
+        """The tokens of a text that goes on with a word."""
+        backend = self._tokenizer.backend_tokenizer
+        normalised = backend.normalizer.normalize_str(text) if backend.normalizer else text
+        words = [normalised]
+        if backend.pre_tokenizer:
+            words = [word for word, _ in backend.pre_tokenizer.pre_tokenize_str(normalised)]
+        if not words:
+            return ()
+        opening = words[0]
+        if opening.startswith(_SPACE_MARKS) and not text.startswith(" "):
+            opening = opening[1:]
+        tokens = self._mid_word_model.tokenize(opening)
+        for word in words[1:]:
+            tokens += backend.model.tokenize(word)
+        return tuple(token.id for token in tokens)
+
+    @cached_property
+    def _mid_word_model(self) -> Any:
+        """WordPiece marks every piece of a word but the first. This one takes the first as marked too."""
+        model = self._tokenizer.backend_tokenizer.model
+        if not isinstance(model, WordPiece):
+            return model
+        mark, vocabulary = model.continuing_subword_prefix, self._tokenizer.get_vocab()
+        marked = {token: number for token, number in vocabulary.items() if token.startswith(mark)}
+        opening = {token.removeprefix(mark): number for token, number in marked.items()}
+        unknown = {model.unk_token: vocabulary[model.unk_token]}
+        return WordPiece(opening | marked | unknown, unk_token=model.unk_token, continuing_subword_prefix=mark)
+
+
+class PrefixSplitter:
+    """For a tokenizer without offsets. An edge is whole if the text up to it has the same tokens alone.
+
+    Such a tokenizer cannot spell the middle of a word, so what follows a cut starts a new one.
+    """
+
+    def __init__(self, tokenizer: Any) -> None:
+        self._tokenizer = tokenizer
+
+    def split(self, before: str, answer: str, after: str) -> Split:
+        opening = self._tokenise(before.removesuffix(" "))
+        with_answer = self._tokenise(before + answer)
+        whole = self._tokenise(before + answer + after)
+        cut_at_start = with_answer[: len(opening)] != opening or (bool(opening) and with_answer == opening)
+        cut_at_end = whole[: len(with_answer)] != with_answer
+        own = self._tokenise(answer) if cut_at_start else with_answer[len(opening) :]
+        rest = self._tokenise(after) if cut_at_end else whole[len(with_answer) :]
+        return Split(opening, own, rest, cut_at_start, cut_at_end)
+
+    def _tokenise(self, text: str) -> Ids:
+        return tuple(self._tokenizer.encode(text, add_special_tokens=False, verbose=False))
+
+
+def splitter_for(tokenizer: Any) -> OffsetSplitter | PrefixSplitter:
+    return OffsetSplitter(tokenizer) if tokenizer.is_fast else PrefixSplitter(tokenizer)
+
+
+def _is_visible(text: str) -> bool:
+    """Spaces are not, and nor are joiners and direction marks, which some vocabularies read as spaces."""
+    return any(not character.isspace() and unicodedata.category(character) != "Cf" for character in text)

@@ -1,0 +1,134 @@
+"""Results from formats 1 and 2, whose kattr tokenised a prompt's two sides apart from its answer.
+
+Their lookups stay in scopes of their own, so that past runs open as they were. A lookup is copied to today's scope
+once its tokens are known to be today's: from its text alone where that is certain, and else by a worker.
+"""
+
+import json
+import re
+import string
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from kattr.prompts.display import counted
+from kattr.prompts.items import MASK
+from kattr.store.database import Database
+from kattr.store.models import Model, Models, Scope
+from kattr.store.results import Lookup, Results
+from kattr.store.sets import StoredSet
+
+_WORDPIECE_MODELS, _PLAIN_CAUSAL_MODELS = ("bert", "distilbert"), ("gpt2", "gpt_neox")
+# Brackets may hold a special token, and whitespace other than one space may join the answer's token.
+_UNUSUAL = re.compile(r"[<\[]|[^\S ]|  ")
+_ITEMS = "FROM items WHERE list IN (SELECT value FROM json_each(:lists))"
+_NOT_CONFIRMED = f"""
+SELECT prompt, outdated FROM lookups WHERE scope = :scope AND outdated IS NOT 0
+AND (prompt, answer) IN (SELECT prompt, target {_ITEMS} UNION SELECT prompt, foil {_ITEMS})"""
+_NOT_SCORED = f"""
+SELECT DISTINCT prompt {_ITEMS}
+AND NOT EXISTS (SELECT 1 FROM lookups l WHERE scope = :scope AND l.prompt = items.prompt)"""
+
+
+@dataclass(frozen=True)
+class Drift:
+    """How many of a past run's prompts today's kattr would tokenise otherwise."""
+
+    certain: int = 0
+    possible: int = 0  # no worker has checked these yet
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        counts = {"would differ": self.certain, "may differ": self.possible}
+        found = [f"{verdict} for {counted(count, 'prompt')}" for verdict, count in counts.items() if count]
+        if not found:
+            return ()
+        return (f"An earlier kattr scored this, and today's tokens {' and '.join(found)}. Run it again to correct it.",)
+
+
+class EarlierTokens:
+    def __init__(self, db: Database) -> None:
+        self._db = db
+        self._models = Models(db)
+
+    def carry_over_plain(self, earlier: Scope) -> None:
+        """Copies the lookups whose text shows that their tokens are today's."""
+        with self._db.writing():
+            rows = self._db.all(
+                "SELECT prompt, answer, json_extract(tokens, '$[0]') FROM lookups JOIN results ON id = result "
+                "WHERE scope = ? AND outdated IS NULL",
+                [earlier.id],
+            )
+            self._db.change_many(
+                "UPDATE lookups SET outdated = 0 WHERE scope = ? AND prompt = ? AND answer = ?",
+                [
+                    (earlier.id, prompt, answer)
+                    for prompt, answer, first_token in rows
+                    if _is_plain(earlier.model, prompt) and not _may_be_foreign(earlier.model, first_token)
+                ],
+            )
+            today = self._models.ensure_scope(earlier.model, earlier.settings)
+            self._db.change(
+                "INSERT OR IGNORE INTO lookups (scope, prompt, answer, result, input, warnings) "
+                "SELECT ?, prompt, answer, result, input, warnings FROM lookups WHERE scope = ? AND outdated = 0",
+                [today.id, earlier.id],
+            )
+            self._models.touch(today)
+
+    def scopes(self, model: Model | None = None) -> list[Scope]:
+        """The earlier scopes of one model, or of all."""
+        sql = "SELECT id FROM scopes WHERE model = ifnull(?, model)"
+        scopes = [self._models.scope(row[0]) for row in self._db.all(sql, [model and model.identity])]
+        return [scope for scope in scopes if scope.earlier_tokens]
+
+    def unchecked(self, earlier: Scope, after: Lookup | None, limit: int) -> list[Lookup]:
+        """A page of the lookups that no worker has tokenised again."""
+        rows = self._db.all(
+            "SELECT prompt, answer, key FROM lookups JOIN results ON id = result WHERE scope = ? "
+            "AND (prompt, answer) > (?, ?) AND input IS NULL AND outdated IS NOT 1 ORDER BY prompt, answer LIMIT ?",
+            [earlier.id, after.prompt if after else "", after.answer if after else "", limit],
+        )
+        return [Lookup(*row) for row in rows]
+
+    def settle(self, earlier: Scope, same: Sequence[Lookup], changed: Sequence[Lookup]) -> None:
+        """Records a worker's check. The lookups in `same` come with their inputs."""
+        one = "WHERE scope = ? AND prompt = ? AND answer = ?"
+        results = Results(self._db)
+        with self._db.writing():
+            today = self._models.ensure_scope(earlier.model, earlier.settings)
+            self._db.change_many(
+                f"DELETE FROM lookups {one} AND input IS NULL",
+                [(today.id, each.prompt, each.answer) for each in changed],
+            )
+            results.link(today, same)
+            results.link(earlier, same)
+            for outdated, lookups in enumerate((same, changed)):
+                self._db.change_many(
+                    f"UPDATE lookups SET outdated = ? {one}",
+                    [(outdated, earlier.id, each.prompt, each.answer) for each in lookups],
+                )
+
+    def drift(self, earlier: Scope, sets: Sequence[StoredSet], unscored_too: bool) -> Drift:
+        """An experiment also measures prompts that it does not score, and so asks for `unscored_too`."""
+        parameters = {"scope": earlier.id, "lists": json.dumps([each.list_id for each in sets])}
+        rows = self._db.all(_NOT_CONFIRMED, parameters)
+        certain = {row["prompt"] for row in rows if row["outdated"]}
+        possible = {row["prompt"] for row in rows} - certain
+        if unscored_too:
+            unscored = (row[0] for row in self._db.all(_NOT_SCORED, parameters))
+            possible |= {prompt for prompt in unscored if not _is_plain(earlier.model, prompt)}
+        return Drift(len(certain), len(possible))
+
+
+def _is_plain(model: Model, prompt: str) -> bool:
+    """Whether both ways of tokenising must agree: the answer is a word of its own, in a vocabulary of a known kind."""
+    before, _, after = prompt.partition(MASK)
+    if _UNUSUAL.search(before + "x" + after) or (before and not before.endswith(" ")):
+        return False
+    if model.causal:
+        return model.architecture in _PLAIN_CAUSAL_MODELS
+    return model.architecture in _WORDPIECE_MODELS and after[:1] in ("", " ", *string.punctuation)
+
+
+def _may_be_foreign(model: Model, first_token: str) -> bool:
+    """A few models in BERT's mould have another kind of vocabulary, which the answer's space gives away."""
+    return not model.causal and first_token.startswith(("▁", "Ġ"))
