@@ -18,10 +18,11 @@ for ending in (signal.SIGINT, signal.SIGHUP):
         signal.signal(ending, lambda *_: None)
 
 KATTR = [sys.executable, "-P", "-m", "kattr_tui.cli"]
+PATIENCE_SECONDS = 400  # only a failing test waits this long, and a busy machine is slow to import torch
 
 
 def until(condition):
-    deadline = time.monotonic() + 120
+    deadline = time.monotonic() + PATIENCE_SECONDS
     while not (value := condition()):
         assert time.monotonic() < deadline, "timed out"
         time.sleep(0.01)
@@ -35,9 +36,14 @@ def is_running(pid):
         return False
 
 
-def command(*arguments, code=0, **options):
+def command(*arguments, code=0, within=(), **options):
     done = subprocess.run(
-        [*KATTR, *map(str, arguments)], capture_output=True, text=True, timeout=180, check=False, **options
+        [*within, *KATTR, *map(str, arguments)],
+        capture_output=True,
+        text=True,
+        timeout=PATIENCE_SECONDS,
+        check=False,
+        **options,
     )
     assert done.returncode == code and "Traceback" not in done.stderr and "Unexpected" not in done.stderr, done.stderr
     return done

@@ -4,6 +4,7 @@ from contextlib import nullcontext
 
 from textual.events import Paste
 
+from kattr.engine.settings import Settings
 from kattr.prompts.formats import read_sets
 from kattr.prompts.items import Item
 from tests.driving import running_app
@@ -63,6 +64,20 @@ async def test_prompts_are_written_tried_edited_and_deleted(workspace, tiny, add
         await app.press("t")
         await app.sees("answer    paris  p ")
     assert workspace.store.db.value("SELECT count(*) FROM runs WHERE kind = 'attribution'") == 0
+
+
+async def test_a_prompt_shows_its_tokens_and_warnings_and_keeps_its_newlines(workspace, tiny, add_set):
+    workspace.wait(workspace.submit([add_set("mine", ("ไทย is\n[MASK].", "Paris"))], Settings(tiny)))
+    shown = ("[CLS] [UNK] is [MASK] . [SEP]", "cannot spell part of the prompt")
+    async with running_app(workspace, tiny) as app:
+        await app.press("G", "tab", "enter")
+        await app.sees(*shown)
+        await app.press("escape", "t")
+        await app.sees(*shown)
+        await app.press("escape", "e", "tab")
+        await app.type("Rome")
+        await app.press("enter")
+    assert workspace.store.sets.items(workspace.set_named("mine")) == [Item("ไทย is\n[MASK].", "Rome")]
 
 
 async def test_pasting_many_lines_keeps_them_until_they_are_right(workspace, tiny, add_set):

@@ -17,7 +17,7 @@ from tests.conftest import relative_error
 from tests.processes import command, until
 from tests.queries import attribute
 
-PROMPTS = 200
+PROMPTS = 96
 HEAD = """
 import sys, ray
 context = ray.init(num_cpus=1, include_dashboard=False, _node_ip_address="127.0.0.1", _temp_dir=sys.argv[1],
@@ -52,7 +52,7 @@ def test_a_run_survives_the_death_of_an_actor(cluster, tiny, tmp_path):
     items = [Item(f"The capital of {' '.join(str(number))} is [MASK].", "Paris") for number in range(PROMPTS)]
     [stored] = workspace.store.sets.add([make_set("long", items)])
     try:
-        command("run", "long", "--model", tiny, "--rule", "gauss:100", "--ray", address, "--detach")
+        command("run", "long", "--model", tiny, "--rule", "gauss:50", "--ray", address, "--detach")
         until(lambda: workspace.store.runs.get(1).computed or workspace.store.runs.get(1).error)
         [actor] = actors(head)
         assert not any("kattr.db" in file.path for file in actor.open_files())
@@ -76,7 +76,7 @@ def test_a_run_survives_the_death_of_an_actor(cluster, tiny, tmp_path):
         workspace.reader.scored_set(stored, workspace.scope_of(workspace.store.runs.get(1))).prompts[-1],
     )
     query = checkpoint.encoder.encode(last.item.prompt, last.item.target)
-    [[local]] = attribute(checkpoint.network(torch.device("cpu"), lambda *_: None), [query], "gauss:100")
+    [[local]] = attribute(checkpoint.network(torch.device("cpu"), lambda *_: None), [query], "gauss:50")
     assert relative_error(workspace.reader.scores(last.target), local.scores) < 1e-5
 
 

@@ -3,8 +3,11 @@ import os
 import subprocess
 
 import pytest
+import torch
 
 from kattr.engine import health
+from kattr.engine.worker.resolving import resolve_device
+from kattr.prompts.errors import KattrError
 from kattr_tui.config import config_path
 
 
@@ -38,6 +41,17 @@ def box(tmp_path, monkeypatch):
 def test_a_gpu_that_torch_cannot_use_is_noticed(kattr, box, report, name, advice):
     box(**report)
     assert advice in problems(kattr("doctor", "--json", code=1).json["checks"])[name]
+
+
+@pytest.mark.parametrize(("build", "advice"), [(None, "built for the CPU alone"), ("13.0", "too old for torch's CUDA")])
+def test_a_run_says_why_it_is_on_the_cpu_of_a_gpu_box(kattr, box, monkeypatch, build, advice):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    monkeypatch.setattr(torch.version, "cuda", build)
+    said = kattr("run", "france-en").stderr
+    assert "runs on the CPU, because torch cannot use the NVIDIA A100 (driver 470.82)" in said and advice in said
+    assert "runs on the CPU" not in kattr("run", "germany-en", "--device", "cpu").stderr
+    with pytest.raises(KattrError, match=advice):
+        resolve_device("cuda")
 
 
 def test_a_healthy_box_and_then_a_damaged_workspace_and_config(kattr, box, home, workspace):

@@ -132,3 +132,10 @@ def test_an_edit_of_an_edit_keeps_both(kattr, moved, workspace, tiny):
 def test_an_edit_that_cannot_be_made_leaves_none(kattr, arguments, message):
     assert message in kattr("edit", *arguments, code=2).stderr
     assert kattr("edit", "list", "--json").json == {"edits": []}
+
+
+def test_a_name_that_passed_to_another_edit_is_not_taken_for_the_first(kattr, moved):
+    run = kattr("run", "germany-en", "--json", model="edit:moved").json["run"]
+    kattr("edit", "undo", "moved")
+    kattr("edit", "erase", "moved", "france-en")
+    assert "is now another edit" in kattr("history", "again", run, code=2).stderr

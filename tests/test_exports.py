@@ -2,6 +2,7 @@ import base64
 import csv
 import json
 import re
+import shutil
 from xml.etree import ElementTree
 
 import pytest
@@ -86,3 +87,12 @@ async def test_the_app_reproduces_shows_every_view_and_exports(workspace, tiny, 
         assert (tmp_path / "kinds.csv").read_text() == "precious"
         await app.press("enter")
         assert (tmp_path / "kinds.csv").read_text().startswith("kind,n,peak")
+
+
+def test_an_export_names_the_model_as_it_was_asked_for(kattr, tiny, tmp_path):
+    kattr("run", "france-en")
+    copy = str(shutil.copytree(tiny, tmp_path / "copied"))
+    assert kattr("run", "france-en", "--json", model=copy).json["cached"] == 8
+    for options in ((), ("--run", 2)):
+        kattr("view", "layers", "france-en", "--out", tmp_path / "out.json", *options, model=copy)
+        assert copy in (tmp_path / "out.json").read_text() and tiny not in (tmp_path / "out.json").read_text()

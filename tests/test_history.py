@@ -163,3 +163,9 @@ def test_a_finished_export_replaces_an_earlier_unfinished_one(kattr, inline_work
         assert [(run["state"], run["done"]) for run in kattr("history", *laptop, "--json").json["runs"]] == [expected]
         inline_worker.enabled = True
         kattr("wait")
+
+
+def test_an_experiment_keeps_its_users_notes_beside_its_reports(kattr):
+    run = kattr("intervene", "france-en", "--suppress", "--json").json["run"]
+    kattr("history", "name", run, "--notes", "for the rebuttal")
+    assert kattr("history", "show", run, "--json").json["user_notes"] == "for the rebuttal"

@@ -2,6 +2,8 @@
 
 import hashlib
 import json
+import os
+import shutil
 import sys
 import threading
 import time
@@ -14,6 +16,7 @@ from huggingface_hub import hf_hub_download
 
 from kattr.engine.models import hub
 from kattr.engine.workspace import Workspace
+from kattr.prompts.errors import KattrError
 from tests.processes import command
 
 COMMIT = "a" * 40
@@ -64,6 +67,41 @@ def test_a_download_reports_its_progress_even_with_the_hubs_bars_off(server, tmp
     assert reports[-1] == ("downloading 30 of 30 MB", 1)
 
 
+def test_shards_count_towards_one_total(server, tmp_path, monkeypatch):
+    shards = {f"model-{number}.safetensors": bytes([number]) * 2_000_000 for number in (1, 2)}
+    index = {"metadata": {"total_size": 4_000_000}, "weight_map": dict(zip("ab", shards, strict=True))}
+    server.files, reports = shards | {"model.safetensors.index.json": json.dumps(index).encode()}, []
+    monkeypatch.setattr(hub, "hf_hub_download", partial(hf_hub_download, endpoint=server.address, cache_dir=tmp_path))
+    hub.download_weights("owner/model", COMMIT, lambda *report: reports.append(report))
+    assert ("downloading 2 of 4 MB", 0.5) in reports and reports[-1] == ("downloading 4 of 4 MB", 1)
+    assert all(" of 4 MB" in text for text, _ in reports[1:])
+
+
+def test_offline_a_model_that_was_cached_by_commit_alone_is_found(server, tmp_path, monkeypatch):
+    server.files = {"config.json": b"{}"}
+    hf_hub_download("owner/model", "config.json", revision=COMMIT, endpoint=server.address, cache_dir=tmp_path)
+    monkeypatch.setattr(hub, "hf_hub_download", partial(hf_hub_download, local_files_only=True, cache_dir=tmp_path))
+    monkeypatch.setattr(hub.constants, "HF_HUB_CACHE", str(tmp_path))
+    assert hub.resolve_commit("owner/model") == COMMIT
+    snapshots = tmp_path / "models--owner--model/snapshots"
+    shutil.copytree(snapshots / COMMIT, snapshots / ("b" * 40))
+    with pytest.raises(KattrError, match="2 commits"):
+        hub.resolve_commit("owner/model")
+
+
+def test_a_run_gets_its_callers_hub_settings_and_not_an_older_workers(server, tiny, tmp_path):
+    server.files = {file.name: file.read_bytes() for file in Path(tiny).iterdir()}
+    online = {"HF_ENDPOINT": server.address, "HF_HUB_CACHE": "relative", "NO_PROXY": "127.0.0.1"}
+    run = ("run", "france-en", "--model", "owner/tiny")
+    try:
+        offline = os.environ | online | {"HF_HUB_OFFLINE": "1"}
+        assert "it is not cached" in command(*run, code=2, env=offline, cwd=tmp_path).stderr
+        assert "8 computed" in command(*run, env=os.environ | online, cwd=tmp_path).stdout
+        assert (tmp_path / "relative/models--owner--tiny").is_dir()
+    finally:
+        Workspace().supervisor.stop()
+
+
 def test_a_real_worker_meets_each_fault_of_the_hub(server, tiny, tmp_path, monkeypatch):
     server.files = {file.name: file.read_bytes() for file in Path(tiny).iterdir()}
     for name, value in {
@@ -79,6 +117,9 @@ def test_a_real_worker_meets_each_fault_of_the_hub(server, tiny, tmp_path, monke
     try:
         assert "No model 'owner/misspelt'" in run("misspelt", 2).stderr
         assert "is gated. Accept its terms" in run("gated", 2).stderr
+        server.files["adapter_config.json"] = b"{}"
+        assert "holds a LoRA or other adapter" in run("tuned", 2).stderr
+        del server.files["adapter_config.json"]
         server.cuts_weights = True
         assert "Could not download 'owner/tiny'" in run("tiny", 2).stderr
         server.cuts_weights = False
@@ -89,6 +130,7 @@ def test_a_real_worker_meets_each_fault_of_the_hub(server, tiny, tmp_path, monke
         server.server_close()
         fresh = ("--workspace", tmp_path / "fresh")
         assert json.loads(run("tiny", 0, *fresh).stdout)["computed"] == 8
+        assert "Retrying" not in (tmp_path / "fresh/worker.log").read_text()
         assert "it is not cached" in run("other", 2, *fresh).stderr
     finally:
         for folder in (None, tmp_path / "fresh"):

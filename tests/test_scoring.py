@@ -10,6 +10,7 @@ import torch
 from transformers import BertModel
 
 from kattr.engine.methods import METHODS
+from kattr.engine.models import folder as folder_module
 from kattr.engine.models.checkpoint import Checkpoint
 from kattr.engine.settings import Settings
 from tests.tiny import MAX_LENGTH, save_tiny, tiny_model, vocabulary
@@ -151,6 +152,28 @@ def test_a_score_that_is_not_finite_is_never_stored(score, workspace, tmp_path, 
     assert stored_results(workspace) == 1
 
 
+@pytest.mark.parametrize("healthy", [False, True])
+def test_many_failures_alike_stop_a_run_unless_other_prompts_work(score, tmp_path, healthy):
+    model = tiny_model()
+    with torch.no_grad():
+        model.bert.embeddings.position_embeddings.weight[20] = float("nan")
+    long = [(f"{'the ' * 30}{' '.join(str(number))} [MASK]", "Paris") for number in range(10, 50)]
+    run, _ = score(*[FRANCE] * healthy, *long, model=save_tiny(tmp_path / "broken", model))
+    if healthy:
+        assert (run.state, run.computed, run.failed) == ("done", 1, 40)
+    else:
+        assert run.state == "failed" and "failed alike" in run.error and "NaN" in run.error
+
+
+def test_an_adapter_beside_base_weights_is_refused_even_if_it_was_once_scored(score, tiny, tmp_path, monkeypatch):
+    tuned = Path(shutil.copytree(tiny, tmp_path / "tuned"))
+    (tuned / "adapter_config.json").write_text("{}")
+    with monkeypatch.context() as unaware:
+        unaware.setattr(folder_module, "ADAPTER_FILE", "absent")
+        assert score(FRANCE, model=str(tuned))[0].computed == 1
+    assert "Merge it into its base model" in score(FRANCE, model=str(tuned))[0].error
+
+
 def test_a_checkpoint_with_no_language_head_is_refused(score, tmp_path):
     run, _ = score(FRANCE, model=save_tiny(tmp_path / "headless", tiny_model(kind=BertModel)))
     assert run.state == "failed"
@@ -169,6 +192,7 @@ def test_a_checkpoint_with_no_language_head_is_refused(score, tmp_path):
         ({"model_type": "glm4"}, "(glm4) applies a norm directly"),
         ({"model_type": "albert"}, "albert architecture, whose feed-forward layers were not found"),
         ({"model_type": "vit"}, "vit architecture, which is not a masked or causal"),
+        ({"quantization_config": {"quant_method": "gptq"}}, "has quantised weights (gptq)"),
         ({"auto_map": {"AutoModel": "own.Model"}}, "code of its own"),
     ],
 )

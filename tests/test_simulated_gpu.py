@@ -78,7 +78,7 @@ def test_a_misplaced_tensor_in_the_engine_stops_the_run_with_one_message(kattr, 
     monkeypatch.setattr(Batch, "of", lambda queries, device: right(queries, torch.device("cpu")))
     said = kattr("run", "agreement", code=2).stderr
     assert said.count("same device") == 1 and "failed alike" in said
-    assert sum(bool(record.exc_info) for record in caplog.records) == 1
+    assert caplog.text.count("Traceback") == 1
     monkeypatch.setattr(Batch, "of", right)
     assert kattr("run", "france-en", "--json").json["computed"] == 8
 
@@ -104,7 +104,9 @@ def test_scoring_and_every_experiment_give_what_the_cpu_gives(kattr, gpu, tmp_pa
         ours, theirs = (kattr(*arguments, "--json", *where).json for where in ((), cpu))
         assert ours["device"] == "cuda:0" and ours["rows"]
         for row, expected in zip(ours["rows"], theirs["rows"], strict=True):
-            assert row | {"seconds": 0} == pytest.approx(expected | {"seconds": 0}, rel=1e-3, abs=1e-6), arguments
+            for key in expected.keys() - {"seconds"}:
+                value = expected[key]
+                assert row[key] == (pytest.approx(value, rel=1e-3, abs=1e-6) if isinstance(value, float) else value)
     assert "cuda:0 (Simulated GPU)" in kattr("try", "It is [MASK].", model="edit:moved").stdout
     kattr("edit", "save", "moved", tmp_path / "saved")
     assert "on cuda:0 (Simulated GPU)" in kattr("run", "germany-en", "--precision", "bfloat16").stdout

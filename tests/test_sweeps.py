@@ -51,6 +51,14 @@ def test_a_sweep_answers_as_dense_scores_do_or_leaves_a_gap(kattr, swept, worksp
     assert name != "overlap" or (top["rows"][0]["jaccard"], top["rows"][50]) == (None, dense["rows"][50])
 
 
+def test_a_level_that_a_sweep_did_not_keep_is_unknown_and_not_zero(kattr, swept):
+    asked = ("view", "overlap", "france-en", "windows-en", "--t", 0.5, "--json")
+    top, dense = (kattr(*asked, *where).json["charts"]["neurons"]["rows"] for where in ((), swept))
+    assert any(row["level_b"] is None for row in top)
+    for ours, theirs in zip(top, dense, strict=True):
+        assert ours["level_b"] in (None, theirs["level_b"])
+
+
 def test_a_sweeps_neurons(kattr, swept, tiny):
     top, dense = (kattr("neurons", "france-en", "--t", 0.5, "--json", *where).json["neurons"] for where in ((), swept))
     assert top and all(a in (b, b | {"score": None}) for a, b in zip(top, dense, strict=True))

@@ -4,7 +4,6 @@ import gc
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any
 
 import torch
 from transformers import AutoConfig, AutoTokenizer, PretrainedConfig
@@ -35,9 +34,7 @@ class Checkpoint:
         else:
             folder.check_folder(name)
             revision = folder.content_hash(Path(name))
-        self._source: dict[str, Any] = {} if folder.is_folder(name) else {"revision": revision}
-        if self._source:
-            hub.refuse_adapter(name, revision)
+        self._source = {} if folder.is_folder(name) else hub.loading_options(name, revision)
 
         with self._loading():
             self.architecture = recognise(name, PretrainedConfig.get_config_dict(name, **self._source)[0])

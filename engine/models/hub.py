@@ -7,13 +7,14 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from huggingface_hub import constants, errors, hf_hub_download, try_to_load_from_cache
+from huggingface_hub import constants, errors, get_hf_file_metadata, hf_hub_download, hf_hub_url, try_to_load_from_cache
 from tqdm import tqdm
 
 from kattr.engine.models.folder import ADAPTER_FILE, WEIGHT_FILES, adapter_refusal, shards_of
 from kattr.prompts.errors import KattrError
 
 Report = Callable[[str, float | None], None]
+_ANSWER_SECONDS = 10
 
 
 class Unreachable(KattrError):
@@ -33,20 +34,21 @@ def config_file(name: str) -> Path:
         if config is None:
             raise
     if config is None:
-        refuse_adapter(name, None)
+        _refuse_adapter(name, None)
         raise KattrError(f"'{name}' has no config.json on huggingface.co, so it is not a transformers model.")
     return config
 
 
-def refuse_adapter(name: str, commit: str | None) -> None:
-    with suppress(Unreachable):  # then the cache has none, and transformers would find none either
-        if _download(name, ADAPTER_FILE, commit):
-            raise adapter_refusal(name)
+def loading_options(name: str, commit: str) -> dict[str, Any]:
+    """For `from_pretrained`. With no network, each optional file that a model lacks would be retried for minutes."""
+    from_cache = bool(_cached_weights(name, commit)) and not _is_reachable(name, commit)
+    _refuse_adapter(name, commit, local_files_only=from_cache)
+    return {"revision": commit, "local_files_only": from_cache}
 
 
 def download_weights(name: str, commit: str, report: Report) -> Path:
     """Puts the weights in the hub's cache, and returns their folder. transformers would not say how far it is."""
-    cached = [file for file in WEIGHT_FILES if isinstance(try_to_load_from_cache(name, file, revision=commit), str)]
+    cached = _cached_weights(name, commit)
     if not cached:
         report("downloading the model", None)
     for file in cached or WEIGHT_FILES:
@@ -56,6 +58,24 @@ def download_weights(name: str, commit: str, report: Report) -> Path:
                 _download_shards(name, commit, found, report)
             return found.parent
     raise KattrError(f"'{name}' has no PyTorch weights on huggingface.co.")
+
+
+def _cached_weights(name: str, commit: str) -> list[str]:
+    return [file for file in WEIGHT_FILES if isinstance(try_to_load_from_cache(name, file, revision=commit), str)]
+
+
+def _is_reachable(name: str, commit: str) -> bool:
+    try:
+        get_hf_file_metadata(hf_hub_url(name, "config.json", revision=commit), timeout=_ANSWER_SECONDS)
+    except Exception:  # of the HTTP client's own kinds too
+        return False
+    return True
+
+
+def _refuse_adapter(name: str, commit: str | None, **options: Any) -> None:
+    with suppress(Unreachable):  # then the cache has none, and transformers would find none either
+        if _download(name, ADAPTER_FILE, commit, **options):
+            raise adapter_refusal(name)
 
 
 def _download_shards(name: str, commit: str, index: Path, report: Report) -> None:

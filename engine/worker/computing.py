@@ -4,6 +4,7 @@ import hashlib
 import itertools
 import json
 import logging
+import traceback
 from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -120,6 +121,7 @@ class Computer:
             reason = _OUT_OF_MEMORY if is_out_of_memory(error) else f"{type(error).__name__}: {first_line(error)}"
             if reason not in self._logged:
                 self._logged.add(reason)
-                log.exception("A batch of %d failed", len(batch))
+                # As text, since a handler that keeps records would keep the batch's tensors with the traceback.
+                log.error("A batch of %d failed\n%s", len(batch), traceback.format_exc())
         recover(self._network.device)
         return reason
