@@ -60,7 +60,8 @@ def test_every_option_that_the_manual_names_exists():
         return own.union(*map(options, children))
 
     pages = [page for page in DOCS.glob("*.md") if page.name not in ("performance.md", "development.md")]
-    named = {name for page in pages for name in re.findall(r"(?<![\w-])--[a-z][a-z-]*", page.read_text())}
+    text = re.sub("#SBATCH.*|systemd-run.*? kattr", "", "\n".join(page.read_text() for page in pages))
+    named = set(re.findall(r"(?<![\w-])--[a-z][a-z-]*", text))
     assert named - options(main) == {"--help", "--no-deps"}
 
 
