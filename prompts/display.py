@@ -12,6 +12,17 @@ def printable(text: str) -> str:
     return _UNPRINTABLE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
 
 
+def unescaped(edited: str, original: str) -> str:
+    """Puts the control characters of `original` back into its printable form, after someone has edited that."""
+    if edited == printable(original):
+        return original
+    for character in set(_UNPRINTABLE.findall(original)):
+        escape = printable(character)
+        if escape not in original:  # or nobody could say which of the two was meant
+            edited = edited.replace(escape, character)
+    return edited
+
+
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 

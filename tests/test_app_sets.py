@@ -74,10 +74,8 @@ async def test_a_prompt_shows_its_tokens_and_warnings_and_keeps_its_newlines(wor
         await app.sees(*shown)
         await app.press("escape", "t")
         await app.sees(*shown)
-        await app.press("escape", "e", "tab")
-        await app.type("Rome")
-        await app.press("enter")
-    assert workspace.store.sets.items(workspace.set_named("mine")) == [Item("ไทย is\n[MASK].", "Rome")]
+        await app.press("escape", "e", "end", "backspace", "enter")
+    assert prompts(workspace, "mine") == ["ไทย is\n[MASK]"]
 
 
 async def test_pasting_many_lines_keeps_them_until_they_are_right(workspace, tiny, add_set):

@@ -14,7 +14,7 @@ from textual.timer import Timer
 from textual.widget import Widget
 from textual.widgets import Input, Label, Static, TextArea
 
-from kattr.prompts.display import printable
+from kattr.prompts.display import printable, unescaped
 from kattr.prompts.errors import KattrError
 from kattr_tui.background import Background
 from kattr_tui.session import Session
@@ -78,9 +78,8 @@ class Form(Dialog[T]):
 
     @property
     def values(self) -> Values:
-        """A line shows control characters as escapes; left untouched, it gives back what it was given."""
         typed = {name: e.text if isinstance(e, TextArea) else e.value for name, e in self.editors.items()}
-        return typed | {f.name: f.value for f in self._fields if f.value and typed[f.name] == printable(f.value)}
+        return typed | {field.name: unescaped(typed[field.name], field.value) for field in self._fields}
 
     @property
     def typing(self) -> bool:
