@@ -10,7 +10,6 @@ import torch
 from transformers import BertModel
 
 from kattr.engine.methods import METHODS
-from kattr.engine.models import folder as folder_module
 from kattr.engine.models.checkpoint import Checkpoint
 from kattr.engine.settings import Settings
 from tests.tiny import MAX_LENGTH, save_tiny, tiny_model, vocabulary
@@ -165,12 +164,10 @@ def test_many_failures_alike_stop_a_run_unless_other_prompts_work(score, tmp_pat
         assert run.state == "failed" and "failed alike" in run.error and "NaN" in run.error
 
 
-def test_an_adapter_beside_base_weights_is_refused_even_if_it_was_once_scored(score, tiny, tmp_path, monkeypatch):
+def test_an_adapter_beside_base_weights_is_refused(score, tiny, tmp_path):
     tuned = Path(shutil.copytree(tiny, tmp_path / "tuned"))
+    assert score(FRANCE, model=str(tuned))[0].computed == 1
     (tuned / "adapter_config.json").write_text("{}")
-    with monkeypatch.context() as unaware:
-        unaware.setattr(folder_module, "ADAPTER_FILE", "absent")
-        assert score(FRANCE, model=str(tuned))[0].computed == 1
     assert "Merge it into its base model" in score(FRANCE, model=str(tuned))[0].error
 
 

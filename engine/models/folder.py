@@ -62,8 +62,6 @@ def fingerprint(model: str) -> str:
     """Cheap, and different whenever a file may have changed. Empty for a hub model, whose commit is fixed."""
     if not is_folder(model):
         return ""
-    if (Path(model) / ADAPTER_FILE).is_file():
-        return ADAPTER_FILE  # never recorded, so scores that an earlier kattr took of its base model are not found
     statuses = [(file.name, file.stat()) for file in _files(Path(model))]
     return json.dumps([[name, status.st_size, status.st_mtime_ns, status.st_ctime_ns] for name, status in statuses])
 
