@@ -17,10 +17,10 @@ from transformers import BertConfig, BertForMaskedLM, BertTokenizer, logging
 from benchmarks.peer import time_peer
 from benchmarks.rate import flops_per_prompt, machine_rate
 from benchmarks.worker import score, scratch_workspace
-from kattr.engine.attribution.batch import Query
 from kattr.engine.models.checkpoint import Checkpoint
 from kattr.engine.models.network import Network
-from kattr.engine.settings import PRECISIONS, Settings
+from kattr.engine.models.query import Query
+from kattr.engine.scoring.settings import PRECISIONS, Settings
 from kattr.prompts.items import MASK, Item
 
 _WORDS, _PARAREL_PROMPTS = 105_879, 224_674
@@ -49,10 +49,10 @@ def main() -> None:
         workspace.supervisor.stop()
         checkpoint = Checkpoint(folder, None)
         network, few = checkpoint.network(device, lambda *_: None), items[: options.peer_count]
-        queries = [checkpoint.encoder.encode(item.prompt, item.target) for item in few]
+        queries = [checkpoint.tokeniser.encode(item.prompt, item.target) for item in few]
         if installed := find_spec("knowledge_neurons"):
-            time_peer(network, checkpoint.encoder, few[:1])  # the first call pays for starting CUDA
-            peer = len(few) / time_peer(network, checkpoint.encoder, few)[0]
+            time_peer(network, checkpoint.tokeniser, few[:1])  # the first call pays for starting CUDA
+            peer = len(few) / time_peer(network, checkpoint.tokeniser, few)[0]
         else:
             time_stand_in(network, queries[:1])
             peer = len(few) / time_stand_in(network, queries)

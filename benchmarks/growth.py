@@ -6,7 +6,7 @@ from pathlib import Path
 from benchmarks import prompts
 from benchmarks.worker import score, scratch_workspace, worker_memory
 from kattr.engine.models.checkpoint import Checkpoint
-from kattr.engine.settings import DEFAULT_MODEL, Settings
+from kattr.engine.scoring.settings import DEFAULT_MODEL, Settings
 
 
 def main() -> None:
@@ -14,7 +14,7 @@ def main() -> None:
     parser.add_argument("prompts", type=Path, help="a prompt file, or ParaRel's folder")
     parser.add_argument("--count", type=int, default=40)
     options = parser.parse_args()
-    items = prompts.sample(options.prompts, 11 * options.count, Checkpoint(DEFAULT_MODEL, None).encoder)
+    items = prompts.sample(options.prompts, 11 * options.count, Checkpoint(DEFAULT_MODEL, None).tokeniser)
     few = items[5::11]
     stages = [
         (few, "auto"),

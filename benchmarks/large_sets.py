@@ -5,10 +5,10 @@ import tempfile
 import time
 from collections.abc import Callable
 
-from kattr.engine.settings import Settings
-from kattr.engine.workspace import Workspace
+from kattr.engine.records.models import Model
+from kattr.engine.scoring.settings import Settings
+from kattr.engine.workspace.workspace import Workspace
 from kattr.prompts.items import Item, make_set
-from kattr.store.models import Model
 from kattr_tui.app import KattrApp
 from kattr_tui.session import Session
 from kattr_tui.sets.prompts import PromptsPane
@@ -23,7 +23,7 @@ async def measure(size: int) -> dict[str, float]:
         # With a known model the app must also count what is scored.
         model = Model("random", settings.model, "", "bert", False, 12, 3072)
         store.models.bind_name(model, "")
-        store.models.ensure_scope(model, settings.spec)
+        store.models.ensure_scope(model, settings.text)
 
         app, started = KattrApp(lambda owner: Session(owner, workspace, settings, "auto")), time.perf_counter()
         async with app.run_test(size=(160, 45)) as pilot:

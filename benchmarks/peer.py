@@ -15,11 +15,13 @@ from transformers import logging
 from benchmarks import prompts
 from benchmarks.rate import flops_per_prompt, machine_rate
 from benchmarks.worker import relative_errors, score, scores_of, scratch_workspace
-from kattr.engine.methods import integrated
 from kattr.engine.models.checkpoint import Checkpoint
-from kattr.engine.models.encoding import Encoder
 from kattr.engine.models.network import Network
-from kattr.engine.settings import DEFAULT_MODEL, Settings
+from kattr.engine.models.tokeniser import Tokeniser
+from kattr.engine.scoring.methods import integrated
+from kattr.engine.scoring.methods.work import Work
+from kattr.engine.scoring.objectives.probability import Probability
+from kattr.engine.scoring.settings import DEFAULT_MODEL, Settings
 from kattr.prompts.items import MASK, Item
 
 
@@ -35,17 +37,17 @@ def main() -> None:
     logging.set_verbosity_error()
 
     checkpoint, device = Checkpoint(options.model, None), torch.device(options.device)
-    network, encoder = checkpoint.network(device, lambda *_: None), checkpoint.encoder
-    items = prompts.sample(options.prompts, options.count, encoder)
-    few, queries = prompts.typical(items, options.peer_count), {i: encoder.encode(i.prompt, i.target) for i in items}
+    network, tokeniser = checkpoint.network(device, lambda *_: None), checkpoint.tokeniser
+    items = prompts.sample(options.prompts, options.count, tokeniser)
+    few, queries = prompts.typical(items, options.peer_count), {i: tokeniser.encode(i.prompt, i.target) for i in items}
     lengths = [np.mean([len(queries[item].token_ids) for item in group]) for group in (items, few)]
     print(f"{options.model} on {device}: {len(items)} prompts of {lengths[0]:.1f} tokens; the peer's, {lengths[1]:.1f}")
 
     with scratch_workspace() as workspace:
         # Half of the peer's work before kattr's and half after, so that a change in the machine's pace evens out.
-        early = time_peer(network, encoder, few[::2])
+        early = time_peer(network, tokeniser, few[::2])
         runs = {"auto": score(workspace, items, Settings(options.model), options.device)}
-        late, peak = time_peer(network, encoder, few[1::2]), machine_rate(device)
+        late, peak = time_peer(network, tokeniser, few[1::2]), machine_rate(device)
         runs |= {
             rule: score(workspace, items, Settings(options.model, rule), options.device)
             for rule in ("eleuther", options.truth)
@@ -53,7 +55,7 @@ def main() -> None:
         scores = {rule: scores_of(workspace, items, run) for rule, run in runs.items()}
     started, plain = time.perf_counter(), Network(network.model, network.down_projections)
     for item in few:
-        integrated.attribute(plain, [queries[item]], Settings(), 9000)
+        integrated.attribute(Work(plain, [queries[item]], Probability(), "auto", "float32", 9000))
     rates = {"reference path": len(few) / (time.perf_counter() - started), "peer": len(few) / (early[0] + late[0])}
     rates |= {rule: runs[rule].computed / runs[rule].seconds for rule in ("eleuther", "auto")}
 
@@ -66,23 +68,27 @@ def main() -> None:
     for rule, error in errors.items():
         print(f"error of {rule:9} median {np.median(error):.1e}, 95th percentile {np.percentile(error, 95):.1e}")
     print(f"auto is the closer on {(errors['auto'] < errors['eleuther']).sum()} of {len(items)}")
-    if encoder.causal:
+    if tokeniser.causal:
         return  # the peer reads GPT-2's neurons before their non-linearity, so its scores are of something else
     same = scores["eleuther"][[items.index(item) for item in few[::2] + few[1::2]]]
     print(f"eleuther differs from the peer by at most {relative_errors(np.stack(early[1] + late[1]), same).max():.1e}")
 
 
-def time_peer(network: Network, encoder: Encoder, items: Sequence[Item]) -> tuple[float, list[np.ndarray]]:
+def time_peer(network: Network, tokeniser: Tokeniser, items: Sequence[Item]) -> tuple[float, list[np.ndarray]]:
     from knowledge_neurons import KnowledgeNeurons
 
     # The peer needs a model that it may differentiate, as it is when loaded.
     model, scores = network.model.requires_grad_(True), []
-    peer = KnowledgeNeurons(model, encoder.tokenizer, "gpt2" if encoder.causal else "bert", device=str(network.device))
+    peer = KnowledgeNeurons(
+        model, tokeniser.pretrained, "gpt2" if tokeniser.causal else "bert", device=str(network.device)
+    )
     started = time.perf_counter()
     for item in items:
         # It looks a masked answer up as a token, and continues a causal prompt from its end.
-        [token] = encoder.spell(encoder.encode(item.prompt, item.target).answers[0])
-        asked = (item.prompt.removesuffix(MASK).rstrip(), f" {item.target}") if encoder.causal else (item.prompt, token)
+        [token] = tokeniser.spell(tokeniser.encode(item.prompt, item.target).answers[0])
+        asked = (
+            (item.prompt.removesuffix(MASK).rstrip(), f" {item.target}") if tokeniser.causal else (item.prompt, token)
+        )
         scores.append(peer.get_scores(*asked, batch_size=20, steps=20, pbar=False).detach().cpu().numpy())
     seconds = time.perf_counter() - started
     model.requires_grad_(False)

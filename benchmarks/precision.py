@@ -14,11 +14,13 @@ from transformers import logging
 
 from benchmarks import prompts
 from benchmarks.worker import relative_errors
-from kattr.engine.methods import integrated
 from kattr.engine.models import product
 from kattr.engine.models.checkpoint import Checkpoint
 from kattr.engine.models.precision import Storage
-from kattr.engine.settings import DEFAULT_MODEL, PRECISIONS, Settings
+from kattr.engine.scoring.methods import integrated
+from kattr.engine.scoring.methods.work import Work
+from kattr.engine.scoring.objectives.probability import Probability
+from kattr.engine.scoring.settings import DEFAULT_MODEL, PRECISIONS
 
 
 def main() -> None:
@@ -30,8 +32,8 @@ def main() -> None:
     logging.set_verbosity_error()
     checkpoint, exact = Checkpoint(options.model, None), None
     queries = [
-        checkpoint.encoder.encode(i.prompt, i.target)
-        for i in prompts.sample(options.prompts, options.count, checkpoint.encoder)
+        checkpoint.tokeniser.encode(i.prompt, i.target)
+        for i in prompts.sample(options.prompts, options.count, checkpoint.tokeniser)
     ]
     for precision in PRECISIONS:
         imitated = precision == "tf32" and device.type == "cpu"
@@ -40,7 +42,7 @@ def main() -> None:
             network.hold_as(Storage())
         with mock.patch.object(product, "linear", imitated_tf32 if imitated else product.linear):
             # A fixed rule, so that the difference is the rounding's alone.
-            found = integrated.attribute(network, queries, Settings(rule="gauss:4"), 9000)
+            found = integrated.attribute(Work(network, queries, Probability(), "gauss:4", precision, 9000))
         assert found.change is not None
         scores, change = found.scores[:, 0].cpu().numpy(), found.change[:, 0].cpu().numpy()
         exact = scores if exact is None else exact

@@ -3,7 +3,7 @@
 import random
 from pathlib import Path
 
-from kattr.engine.models.encoding import Encoder
+from kattr.engine.models.tokeniser import Tokeniser
 from kattr.prompts.builtin import builtin_sets
 from kattr.prompts.formats import read_sets
 from kattr.prompts.items import MASK, Item, ends_in_answer
@@ -12,16 +12,16 @@ from kattr.prompts.items import MASK, Item, ends_in_answer
 SEED = 2026
 
 
-def sample(file: Path | None, count: int, encoder: Encoder) -> list[Item]:
+def sample(file: Path | None, count: int, tokeniser: Tokeniser) -> list[Item]:
     """Distinct English prompts whose answer is one token, which is all that the peer can score. Shortest first."""
     items = [item for each in (read_sets(file).sets if file else builtin_sets()) for item in each.items]
     random.Random(SEED).shuffle(items)
     lengths: dict[Item, int] = {}
     for item in items:
-        if item.language in ("", "en") and not item.foil and not (encoder.causal and not ends_in_answer(item.prompt)):
-            query = encoder.encode(item.prompt, item.target)
+        if item.language in ("", "en") and not item.foil and not (tokeniser.causal and not ends_in_answer(item.prompt)):
+            query = tokeniser.encode(item.prompt, item.target)
             if len(query.positions) == 1:
-                prompt = item.prompt.partition(MASK)[0] + MASK if encoder.causal else item.prompt
+                prompt = item.prompt.partition(MASK)[0] + MASK if tokeniser.causal else item.prompt
                 lengths[Item(prompt, item.target)] = len(query.token_ids)
         if len(lengths) == count:
             return sorted(lengths, key=lengths.__getitem__)

@@ -7,12 +7,13 @@ from typing import Any
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from kattr.engine.attribution.batch import Query
-from kattr.engine.methods import integrated
 from kattr.engine.models.network import Network
 from kattr.engine.models.precision import Storage
 from kattr.engine.models.product import product_rates
-from kattr.engine.settings import Settings
+from kattr.engine.models.query import Query
+from kattr.engine.scoring.methods import integrated
+from kattr.engine.scoring.methods.work import Work
+from kattr.engine.scoring.objectives.probability import Probability
 
 
 def flops_per_prompt(network: Network, queries: Sequence[Query]) -> float:
@@ -20,7 +21,7 @@ def flops_per_prompt(network: Network, queries: Sequence[Query]) -> float:
     network.hold_as(Storage())  # the counter does not know the packed product
     with _ProductCounter() as counter:
         for query in queries:
-            integrated.attribute(network, [query], Settings(), 10**6)
+            integrated.attribute(Work(network, [query], Probability(), "auto", "float32", 10**6))
     return counter.flops / len(queries)
 
 

@@ -6,23 +6,27 @@ It gives the store's rate and size, how quickly the app then opens, and what the
 import argparse
 import asyncio
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from benchmarks import prompts
 from benchmarks.worker import score, scratch_workspace
 from kattr.engine.analysis.parameters import Parameters
-from kattr.engine.analysis.views import VIEWS
-from kattr.engine.attribution.batch import Query
+from kattr.engine.experiments.sampling import chunks
+from kattr.engine.lab.lab import Lab
 from kattr.engine.models.checkpoint import Checkpoint
-from kattr.engine.settings import DEFAULT_MODEL, Settings
-from kattr.engine.worker.computing import Assignment, Computed
+from kattr.engine.records.results import TOP_NEURONS, Prediction, Result, Summary
+from kattr.engine.records.runs import Request, Run
+from kattr.engine.scoring.question import Question
+from kattr.engine.scoring.scorer import Answered
+from kattr.engine.scoring.settings import DEFAULT_MODEL, Settings
+from kattr.engine.views import VIEWS
+from kattr.engine.worker.assignment import Assignment
 from kattr.engine.worker.pipeline import Pipeline
-from kattr.engine.workspace import Workspace
+from kattr.engine.workspace.viewing import view_report
+from kattr.engine.workspace.workspace import Workspace
 from kattr.prompts.items import Item, make_set
-from kattr.store.results import TOP_NEURONS, Prediction, Result, Summary
-from kattr.store.run import Request, Run
 from kattr_tui.app import KattrApp
 from kattr_tui.session import Session
 from kattr_tui.views.pane import ViewPane
@@ -35,7 +39,7 @@ def main() -> None:
     parser.add_argument("--count", type=int, default=250_000)
     count, checkpoint, opening = parser.parse_args().count, Checkpoint(DEFAULT_MODEL, None), {}
     with scratch_workspace() as workspace:
-        real = score(workspace, prompts.sample(None, 32, checkpoint.encoder), Settings(), "cpu")
+        real = score(workspace, prompts.sample(None, 32, checkpoint.tokeniser), Settings(), "cpu")
         empty = pretend(workspace, checkpoint, 512, _CPU_BATCH, dense=True)
         assert real.rate and empty.rate
         print(
@@ -50,7 +54,7 @@ def main() -> None:
             print(f"{'':10}the app opens in {opening[size]:.2f} s")
             for what, t in (("opens", 0.3), ("follows t", 0.35)):
                 started, sets = time.perf_counter(), workspace.available_sets(run)
-                workspace.view(VIEWS["relations"], sets, workspace.scope_of(run), Parameters(t=t))
+                view_report(workspace, VIEWS["relations"], sets, workspace.scope_of(run), Parameters(t=t))
                 print(f"{'':10}the relation view {what} in {time.perf_counter() - started:.2f} s", flush=True)
     print(f"opening takes {opening[count] / opening[250]:.2f}x as long")
 
@@ -66,14 +70,15 @@ def pretend(workspace: Workspace, checkpoint: Checkpoint, size: int, batch: int,
         (Prediction("word", 0.123456789),) * 5,
     )
 
-    def compute(work: list[Query]) -> Iterator[Computed]:
-        for start in range(0, len(work), batch):
-            keys = [assignment.keys(query)[0] for query in work[start : start + batch]]
-            yield {key: result(key) for key in keys}
+    def compute(questions: Sequence[Question]) -> Iterator[Answered]:
+        for places in chunks(range(len(questions)), batch):
+            yield {place: result(place) for place in places}
 
-    def result(key: str) -> Result:
-        arrays = (statistics[0], statistics, tops[int(key[:4], 16) % len(tops)], top_scores)
-        return Result(Summary(-1, 1, 1, ("paris",), predictions, key, *arrays, dense), scores if dense else None)
+    def result(place: int) -> Result:
+        arrays = (statistics[0], statistics, tops[place % len(tops)], top_scores)
+        return Result(
+            Summary(-1, 1, 1, ("paris",), predictions, *arrays, dense), scores if dense else None, model.space
+        )
 
     items = [
         Item(
@@ -85,15 +90,18 @@ def pretend(workspace: Workspace, checkpoint: Checkpoint, size: int, batch: int,
         for n in range(size)
     ]
     store.models.bind_name(model, "")
-    scope, sets = store.models.ensure_scope(model, settings.spec), store.sets.add([make_set("sweep", items)])
-    run = store.runs.create(Request(settings.model, settings.spec, "nowhere", dense=dense), sets, scope)
-    Pipeline(store, 0, run, scope, checkpoint.encoder, assignment).run(lambda: compute, lambda: False, lambda: None)
+    scope, sets = store.models.ensure_scope(model, settings.text), store.sets.add([make_set("sweep", items)])
+    run = store.runs.create(Request(settings.model, settings.text, "nowhere", dense=dense), sets, scope)
+    Pipeline(store, 0, run, scope, checkpoint.tokeniser, assignment).run(lambda: compute, lambda: False, lambda: None)
     return store.runs.get(run.id)
 
 
 async def time_opening(workspace: Workspace) -> float:
     """Until the sets are listed and the chart pane is drawn."""
-    started, app = time.perf_counter(), KattrApp(lambda app: Session(app, workspace, Settings(), "auto"))
+    started, app = (
+        time.perf_counter(),
+        KattrApp(lambda app: Session(app, Lab(workspace.store.folder), Settings(), "auto")),
+    )
     async with app.run_test(size=(120, 35)):
         while not any(pane.drawing for pane in app.screen.query(ViewPane)):
             await asyncio.sleep(0.002)

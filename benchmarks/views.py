@@ -13,15 +13,18 @@ from dataclasses import replace
 import numpy as np
 
 from kattr.engine.analysis.parameters import Parameters
-from kattr.engine.analysis.views import VIEWS
-from kattr.engine.settings import Settings
-from kattr.engine.workspace import Workspace
+from kattr.engine.records.models import Model, Scope
+from kattr.engine.records.results import Prediction, Result, Summary
+from kattr.engine.records.runs import Request
+from kattr.engine.records.sets import StoredSet
+from kattr.engine.records.space import Space
+from kattr.engine.scoring.settings import Settings
+from kattr.engine.views import VIEWS
+from kattr.engine.workspace.workspace import Workspace
 from kattr.prompts.builtin.agreement import agreement_set
 from kattr.prompts.items import Item, make_set
-from kattr.store.models import Model, Scope
-from kattr.store.results import Lookup, Prediction, Result, Summary
-from kattr.store.sets import StoredSet
-from kattr_tui.views.drawing import Request, draw
+from kattr.store.results import Lookup
+from kattr_tui.views.drawing import draw
 
 LAYERS, WIDTH = 12, 3072
 
@@ -31,7 +34,7 @@ def main() -> None:
         workspace = Workspace(folder)
         model = Model("random", "random", "", "bert", False, LAYERS, WIDTH)
         workspace.store.models.record(model)
-        scope = workspace.store.models.ensure_scope(model, Settings().spec)
+        scope = workspace.store.models.ensure_scope(model, Settings().text)
         small = [stored(workspace, scope, f"fact {n}", facts(n, 1, 20)) for n in range(50)]
         large = [stored(workspace, scope, f"relation {n}", facts(50 + n, 50, 10)) for n in range(2)]
         pairs = [stored(workspace, scope, "pairs", list(agreement_set(rounds=9).items[:500]))]
@@ -92,7 +95,11 @@ def result(key: str, scores: np.ndarray) -> Result:
     top = np.argsort(-scores.ravel())[:256]
     layers = np.stack([scores.mean(1), scores.std(1), scores.max(1)])
     best = (Prediction("x", 0.4),)
-    return Result(Summary(-1, 1, 1, ("x",), best, key, np.zeros(LAYERS), layers, top, scores.ravel()[top]), scores)
+    return Result(
+        Summary(-1, 1, 1, ("x",), best, np.zeros(LAYERS), layers, top, scores.ravel()[top], key=key),
+        scores,
+        Space(*scores.shape),
+    )
 
 
 def timed(work: Callable[[], object]) -> float:

@@ -7,10 +7,10 @@ from contextlib import contextmanager
 
 import numpy as np
 
-from kattr.engine.settings import Settings
-from kattr.engine.workspace import Workspace
+from kattr.engine.records.runs import Run
+from kattr.engine.scoring.settings import Settings
+from kattr.engine.workspace.workspace import Workspace
 from kattr.prompts.items import Item, make_set
-from kattr.store.run import Run
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""Scoring and analysis. `Lab`, `Scores` and `KattrError` are the public API; the rest may change."""
+"""`Lab`, `Scores` and `KattrError` are public, as docs/python.md describes them. The rest may change."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any
 from kattr.prompts.errors import KattrError
 
 if TYPE_CHECKING:
-    from kattr.engine.lab import Lab, Scores
+    from kattr.engine.lab.lab import Lab
+    from kattr.engine.lab.scores import Scores
 
 __all__ = ["KattrError", "Lab", "Scores"]
 

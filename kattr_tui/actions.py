@@ -1,8 +1,9 @@
 """Everything that the app can do. Keys, help, footer, palette and the config file all come from this list."""
 
 from dataclasses import dataclass
+from itertools import chain, repeat
 
-from kattr.engine.analysis.views import VIEWS
+from kattr.engine.views import VIEWS
 
 
 @dataclass(frozen=True)
@@ -76,7 +77,9 @@ ACTIONS = (
     Action("views.lower_p", "[", "Lower P", call="move_p(-10)"),
     *(
         Action(f"views.{name}", key, f"{name.title()}: {view.question}", call=f"open('{name}')")
-        for key, (name, view) in zip("123456789=", VIEWS.items(), strict=True)
+        for key, (name, view) in zip(
+            chain("123456789=", repeat("")), VIEWS.items(), strict=False
+        )  # the rest are in the palette
     ),
     Action("views.next_chart", "c", "Next chart of the view", "chart", "step(1)"),
     Action("views.previous_chart", "C", "Previous chart of the view", call="step(-1)"),

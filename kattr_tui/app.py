@@ -23,7 +23,8 @@ class KattrApp(App[KattrError]):
 
     def __init__(self, open_session: Callable[["KattrApp"], "Session"], theme: str = "") -> None:
         super().__init__()
-        self._open_session, self._configured_theme = open_session, theme
+        self._open_session = open_session
+        self._configured_theme = theme
 
     def compose(self) -> ComposeResult:
         yield Static(" [b]kattr[/]  opening the workspace…", id="opening")
@@ -41,12 +42,12 @@ class KattrApp(App[KattrError]):
 
         try:
             self.session = self._open_session(self)
-            preferences = self.session.workspace.store.preferences
-            self._use_theme(self._configured_theme or preferences.get("theme"))
+            upkeep = self.session.lab.upkeep
+            self._use_theme(self._configured_theme or upkeep.preference("theme"))
         except KattrError as error:
             return self.exit(error)
         self.theme_changed_signal.subscribe(
-            self, lambda chosen: self.session.perform(partial(preferences.set, "theme", chosen.name))
+            self, lambda chosen: self.session.perform(partial(upkeep.remember, "theme", chosen.name))
         )
         self.push_screen(MainScreen(self.session))
 

@@ -31,7 +31,9 @@ _STAND_INS = {
     '"': "“”",
 }
 _GLYPHS = {glyph: stand_in for stand_in, glyphs in _STAND_INS.items() for glyph in glyphs}
-_BRAILLE, _UPPER_DOTS, _LOWER_DOTS = 0x2800, 0b00011011, 0b11100100
+_BRAILLE = 0x2800
+_UPPER_DOTS = 0b00011011
+_LOWER_DOTS = 0b11100100
 
 
 def use_stand_ins(always: bool, keep_widths: bool = False) -> None:

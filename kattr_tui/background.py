@@ -1,8 +1,11 @@
 """Work that must not block the screen."""
 
 import asyncio
+import logging
 from collections import deque
 from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
 from typing import Any, TypeVar
 
 from textual.dom import DOMNode
@@ -11,6 +14,9 @@ from kattr.prompts.display import printable
 from kattr.prompts.errors import KattrError, explained
 
 T = TypeVar("T")
+LOG_NAME = "app.log"
+log = logging.getLogger("kattr app")
+log.addHandler(logging.NullHandler())  # or Python would print over the screen
 
 
 class Background:
@@ -18,7 +24,8 @@ class Background:
 
     def __init__(self, owner: DOMNode, *, latest_only: bool) -> None:
         """With `latest_only`, a job that has not started is dropped when another arrives, unless it is to `keep`."""
-        self._owner, self._latest_only = owner, latest_only
+        self._owner = owner
+        self._latest_only = latest_only
         self._jobs: deque[tuple[Any, ...]] = deque()
         self.busy = False
 
@@ -43,7 +50,7 @@ class Background:
                 try:
                     result = await asyncio.to_thread(job)
                 except Exception as error:  # a failed job must not take the app, and what was typed in it, down
-                    otherwise(explained(error))
+                    otherwise(_logged(error))
                 else:
                     if self._owner.is_attached:
                         then(result)
@@ -52,6 +59,27 @@ class Background:
 
     def _report(self, error: KattrError) -> None:
         tell(self._owner, error.sentence, problem=True)
+
+
+def log_to(folder: Path) -> None:
+    """The file is made only if something goes wrong."""
+    handler = _PrivateFile(folder / LOG_NAME, encoding="utf-8", delay=True)
+    handler.setFormatter(logging.Formatter("%(asctime)s %(message)s"))
+    log.addHandler(handler)
+
+
+class _PrivateFile(logging.FileHandler):
+    def _open(self) -> Any:
+        Path(self.baseFilename).touch(mode=0o600)
+        return super()._open()
+
+
+def _logged(error: Exception) -> KattrError:
+    if isinstance(error, KattrError | OSError):
+        return explained(error)
+    with suppress(OSError):
+        log.error("A background job failed", exc_info=error)
+    return KattrError(f"Unexpected {type(error).__name__}: {error}. See {LOG_NAME} in the workspace.")
 
 
 def tell(node: DOMNode, message: str, *, problem: bool = False) -> None:

@@ -11,7 +11,8 @@ from typing import Any
 
 import platformdirs
 
-from kattr.engine.settings import Settings, checked_device
+from kattr.engine.machine.device_names import checked_device
+from kattr.engine.scoring.settings import Settings
 from kattr.prompts.errors import KattrError
 from kattr.prompts.saving import save
 
@@ -47,7 +48,8 @@ def change_config(name: str, value: str | None) -> None:
     """None unsets it. The file keeps its comments, and stays as it was unless the result is valid."""
     import tomlkit  # only this needs it
 
-    name, text = name.strip().lower(), _text()
+    name = name.strip().lower()
+    text = _text()
     with _naming_the_file():
         _toml(text)
     document = tomlkit.parse(text)

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from kattr.store.inputs import ModelInput
-from kattr.store.results import Guess, Prediction
+from kattr.engine.records.inputs import ModelInput
+from kattr.engine.records.results import Guess, Prediction
 from kattr_tui.text import probability
 
 
@@ -16,6 +16,8 @@ def guess_rows(
         (label, f"{' '.join(each.tokens)}  p {each.probability:.3g}  rank {each.rank:,}  logit {each.logit:.2f}")
         for label, each in zip(("answer", "wrong form"), guesses, strict=False)
     ]
+    if (margin := _margin(guesses)) is not None:
+        rows.append(("margin", f"{margin:.2f}"))
     return [*rows, ("predicts", ", ".join(f"{each.text} {probability(each.probability)}" for each in predictions))]
 
 
@@ -24,5 +26,14 @@ def _one_word(token: str) -> str:
     return token.replace(" ", "␣")
 
 
-def guess_record(guess: Guess) -> dict[str, object]:
-    return {"probability": guess.probability, "logit": guess.logit, "rank": guess.rank, "target_tokens": guess.tokens}
+def guess_record(guesses: Sequence[Guess]) -> dict[str, object]:
+    """For the target and the foil, as far as there are any."""
+    if not guesses:
+        return {}
+    guess = guesses[0]
+    record = {"probability": guess.probability, "logit": guess.logit, "rank": guess.rank, "target_tokens": guess.tokens}
+    return record | {"margin": _margin(guesses)}
+
+
+def _margin(guesses: Sequence[Guess]) -> float | None:
+    return guesses[0].log_probability - guesses[1].log_probability if len(guesses) > 1 else None

@@ -8,9 +8,9 @@ from textual.app import ComposeResult, SystemCommand
 from textual.containers import Horizontal, Vertical
 from textual.screen import Screen
 
-from kattr.engine.settings import Settings
+from kattr.engine.scoring.settings import Settings
 from kattr_tui.actions import PANE_TITLES, Action, actions_on
-from kattr_tui.experiments.edits import Edits
+from kattr_tui.experiments.edits import EditsDialog
 from kattr_tui.experiments.forms import inspection_form, intervention_form
 from kattr_tui.experiments.report import ask_and_report, open_inspector
 from kattr_tui.help import help_page
@@ -52,7 +52,7 @@ class MainScreen(Screen[None]):
         yield Reproducer(self._session)
 
     def on_mount(self) -> None:
-        self._session.perform(self._session.workspace.supervisor.wake)
+        self._session.perform(self._session.lab.upkeep.wake)
         self.set_interval(_POLL_SECONDS, self._session.poll)
 
     def on_descendant_focus(self) -> None:
@@ -88,7 +88,7 @@ class MainScreen(Screen[None]):
         ask_and_report(self, self._session, intervention_form(self._session, self._session.picked))
 
     def action_edits(self) -> None:
-        self.app.push_screen(Edits(self._session))
+        self.app.push_screen(EditsDialog(self._session))
 
     def action_settings(self) -> None:
         def chosen(choice: tuple[Settings, str] | None) -> None:

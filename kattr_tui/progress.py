@@ -2,17 +2,11 @@
 
 from collections.abc import Sequence
 
-from kattr.engine.estimate import Estimate
+from kattr.engine.records.estimates import Estimate
+from kattr.engine.records.runs import Run
+from kattr.engine.records.workers import Worker, preparation
 from kattr.prompts.display import counted, size_text
-from kattr.store.run import Run
-from kattr.store.workers import Worker
 from kattr_tui.text import duration
-
-
-def preparation(run: Run, workers: Sequence[Worker]) -> Worker | None:
-    """The run's worker, while it is still starting or fetching a model."""
-    serving = [worker for worker in workers if worker.takes(run)]
-    return serving[0] if run.active and serving and serving[0].activity not in ("scoring", "idle") else None
 
 
 def fraction_done(run: Run, workers: Sequence[Worker]) -> float:
@@ -28,9 +22,9 @@ def describe(run: Run, workers: Sequence[Worker]) -> str:
     if run.active and not any(worker.takes(run) for worker in workers):
         return "waiting for a worker"
     device = run.environment.get("device")
-    if run.passing and run.active and device:  # it has no progress, and so stays queued until it is done
+    if run.is_errand and run.active and device:  # it has no progress, and so stays queued until it is done
         return f"running on {device}"
-    if run.job or run.passing:
+    if run.job or run.is_errand:
         return f"{run.state} on {device}" if device else run.state
     parts = [] if run.state == "running" and run.rate else [run.state]
     if run.failed:
@@ -52,19 +46,6 @@ def device_text(run: Run) -> str:
     """Empty if no worker has taken the run, as when all of it was cached."""
     environment = run.environment
     return f"{environment['device']} ({environment.get('hardware', '')})" if "device" in environment else ""
-
-
-def run_notices(run: Run) -> list[str]:
-    """What the user should know of how the model took a run."""
-    notices = []
-    if trouble := run.environment.get("trouble"):
-        notices.append(f"This runs on the CPU, because {trouble}")
-    if run.environment.get("path") == "reference":
-        notices.append("This model has no fast path, so it is scored by the slower reference path.")
-    if run.skipped:
-        usable = f"{run.total - run.skipped:,} of {run.total:,} prompts"
-        notices.append(f"{usable} end in their answer, as a causal model needs. The others are skipped.")
-    return notices
 
 
 def describe_estimate(expected: Estimate) -> str:

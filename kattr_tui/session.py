@@ -9,16 +9,16 @@ from typing import Any, TypeVar
 from textual.dom import DOMNode
 
 from kattr.engine.analysis.parameters import Parameters
-from kattr.engine.analysis.view import View
-from kattr.engine.analysis.views import VIEWS
-from kattr.engine.experiments.job import Neuron
-from kattr.engine.experiments.starting import Experimenter
-from kattr.engine.settings import Settings
-from kattr.engine.workspace import Workspace
+from kattr.engine.experiments.spec import Spec
+from kattr.engine.lab.lab import Lab
+from kattr.engine.records.runs import Run
+from kattr.engine.records.sets import StoredSet
+from kattr.engine.records.space import Neuron
+from kattr.engine.scoring.settings import Settings
+from kattr.engine.views import VIEWS
+from kattr.engine.views.view import View
 from kattr.prompts.errors import KattrError
 from kattr.prompts.items import Continues
-from kattr.store.run import Run
-from kattr.store.sets import StoredSet
 from kattr_tui.background import Background, tell
 from kattr_tui.keys import key
 from kattr_tui.snapshot import Observer, Snapshot
@@ -29,19 +29,29 @@ _MARKS = "marked sets"
 
 
 class Session:
-    def __init__(self, owner: DOMNode, workspace: Workspace, settings: Settings, device: str) -> None:
-        self.workspace, self.settings, self.device = workspace, settings, device
-        self.viewpoint = Viewpoint(marks=workspace.store.preferences.get(_MARKS, {}))
+    def __init__(self, owner: DOMNode, lab: Lab, settings: Settings, device: str) -> None:
+        self._lab = lab
+        self.settings = settings
+        self.device = device
+        self.viewpoint = Viewpoint(marks=lab.upkeep.preference(_MARKS, {}))
         self.snapshot = Snapshot()
         self.loaded = False
         self.current_set: StoredSet | None = None
         self.picked: tuple[Neuron, ...] = ()
         self._watchers: list[tuple[DOMNode, Callable[[], object]]] = []
-        self._owner, self._observer, self._last_problem = owner, Observer(workspace), ""
-        self._polling, self._changes = Background(owner, latest_only=True), Background(owner, latest_only=False)
+        self._owner = owner
+        self._observer = Observer()
+        self._last_problem = ""
+        self._polling = Background(owner, latest_only=True)
+        self._changes = Background(owner, latest_only=False)
         self._unshown = 0
         self._run_to_show: int | None = None
         self._present = self.viewpoint  # to come back to from a past run
+
+    @property
+    def lab(self) -> Lab:
+        """Under today's settings."""
+        return self._lab.with_settings(self.settings, self.device)
 
     @property
     def view(self) -> View:
@@ -60,17 +70,17 @@ class Session:
     def shown_settings(self) -> Settings:
         return Settings.of(self.opened) if self.opened else self.settings
 
-    def settings_for_work(self, past: Run | None) -> Settings:
-        """Today's, or a past run's if its model can still be had."""
-        return self.workspace.settings_to_repeat(past) if past else self.settings
+    def lab_for_work(self, past: Run | None) -> Lab:
+        """Under today's settings, or a past run's if its model can still be had."""
+        return self._lab.with_settings(self._lab.runs.settings_to_repeat(past), self.device) if past else self.lab
 
-    @property
-    def experimenter(self) -> Experimenter:
-        return Experimenter(self.workspace, self.settings_for_work(self.opened), self.device)
+    def start(self, spec: Spec, sets: Sequence[StoredSet], unrelated: str | None = None) -> Run:
+        """Queues an experiment on the model that is shown."""
+        return self.lab_for_work(self.opened).runs.start(spec, sets, unrelated)
 
     @property
     def continues(self) -> Continues:
-        return self.workspace.continues(self.settings)
+        return self.lab.sets.continues
 
     @property
     def examples(self) -> tuple[str, ...]:
@@ -78,7 +88,8 @@ class Session:
 
     @property
     def marked(self) -> list[StoredSet]:
-        by_name, names = {each.name: each for each in self.snapshot.sets}, self.viewpoint.marked
+        by_name = {each.name: each for each in self.snapshot.sets}
+        names = self.viewpoint.marked
         if self.opened and not by_name.keys() & set(names or ()) and names != []:
             return self.view.default_sets(self.snapshot.sets)
         return [by_name[name] for name in (self.examples if names is None else names) if name in by_name]
@@ -100,12 +111,12 @@ class Session:
 
     def look(self, viewpoint: Viewpoint) -> None:
         """An opened run remembers how it was last looked at; the workspace remembers its marks."""
-        before, store = self.viewpoint, self.workspace.store
+        before = self.viewpoint
         self.update(viewpoint=viewpoint)
         if run := self.opened:
-            self._changes.request(lambda: store.runs.remember_view(run.id, asdict(viewpoint)))
+            self._changes.request(lambda: self.lab.runs.remember_view(run, asdict(viewpoint)))
         elif viewpoint.marks != before.marks:
-            self._changes.request(lambda: store.preferences.set(_MARKS, viewpoint.marks))
+            self._changes.request(lambda: self.lab.upkeep.remember(_MARKS, viewpoint.marks))
 
     def mark(self, names: Sequence[str]) -> None:
         self.look(self.viewpoint.marking(names))
@@ -151,8 +162,8 @@ class Session:
     def _observe(self) -> Snapshot:
         run = None
         with suppress(KattrError):  # it was deleted
-            run = self.workspace.store.runs.get(self._run_to_show) if self._run_to_show else None
-        return self._observer.snapshot(self.settings, run)
+            run = self.lab.runs.get(self._run_to_show) if self._run_to_show else None
+        return self._observer.snapshot(self.lab, run)
 
     def _show(self, snapshot: Snapshot) -> None:
         was, now = (run.id if run else None for run in (self.opened, snapshot.opened))

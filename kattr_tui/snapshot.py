@@ -4,12 +4,11 @@ import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from kattr.engine.settings import Settings
-from kattr.engine.workspace import Workspace
-from kattr.store.models import Scope
-from kattr.store.run import Run
-from kattr.store.sets import StoredSet
-from kattr.store.workers import Worker
+from kattr.engine.lab.lab import Lab
+from kattr.engine.records.models import Scope
+from kattr.engine.records.runs import Run
+from kattr.engine.records.sets import StoredSet
+from kattr.engine.records.workers import Worker
 
 # Counting a huge set again and again would take time from the worker, so it gets this share at most.
 _SHARE_SPENT_COUNTING = 0.1
@@ -41,36 +40,41 @@ class Snapshot:
 
 @dataclass(frozen=True)
 class _Count:
-    revision: int
+    generation: int
     scored: int
     fresh_until: float
 
 
 class Observer:
-    def __init__(self, workspace: Workspace) -> None:
-        self._workspace = workspace
+    def __init__(self) -> None:
         self._counts: dict[tuple[int, int], _Count] = {}
         self._put_off: set[tuple[int, int]] = set()
 
-    def snapshot(self, settings: Settings, opened: Run | None) -> Snapshot:
-        workspace = self._workspace
-        store, supervisor, sets = workspace.store, workspace.supervisor, workspace.available_sets(opened)
-        scope = workspace.scope_of(opened) if opened else workspace.scope(settings)
-        supervisor.revive()
-        scored = {each.list_id: self._scored(each, scope) for each in sets} if scope else {}
-        usable = {each.list_id: store.sets.count_usable(each, bool(scope and scope.model.causal)) for each in sets}
-        runs, workers = tuple(store.runs.current()), tuple(store.workers.living())
+    def snapshot(self, lab: Lab, opened: Run | None) -> Snapshot:
+        sets = lab.sets.available(opened)
+        scope = lab.scope(opened)
+        upkeep = lab.upkeep
+        upkeep.revive()
         return Snapshot(
-            tuple(sets), scope, scored, runs, workers, supervisor.stopped_because, opened, usable, supervisor.origin
+            sets=tuple(sets),
+            scope=scope,
+            scored={each.list_id: self._scored(lab, each, scope) for each in sets} if scope else {},
+            runs=tuple(lab.runs.current()),
+            workers=tuple(upkeep.workers()),
+            stopped_because=upkeep.stopped_because,
+            opened=opened,
+            usable={each.list_id: lab.sets.count_usable(each, scope) for each in sets},
+            origin=upkeep.origin,
         )
 
-    def _scored(self, stored: StoredSet, scope: Scope) -> int | None:
+    def _scored(self, lab: Lab, stored: StoredSet, scope: Scope) -> int | None:
         if stored.size > _COUNTED_AT_ONCE and (stored.list_id, scope.id) not in self._put_off:
             self._put_off.add((stored.list_id, scope.id))  # until the next snapshot, so that this one is quick
             return None
-        count, started = self._counts.get((stored.list_id, scope.id)), time.monotonic()
-        if count is None or (count.revision != scope.revision and started > count.fresh_until):
-            scored = self._workspace.store.results.count_scored(scope, stored)
-            count = _Count(scope.revision, scored, started + (time.monotonic() - started) / _SHARE_SPENT_COUNTING)
+        count = self._counts.get((stored.list_id, scope.id))
+        started = time.monotonic()
+        if count is None or (count.generation != scope.generation and started > count.fresh_until):
+            scored = lab.sets.count_scored(stored, scope)
+            count = _Count(scope.generation, scored, started + (time.monotonic() - started) / _SHARE_SPENT_COUNTING)
             self._counts[stored.list_id, scope.id] = count
         return count.scored

@@ -59,9 +59,12 @@ class TableLayout:
 
     def __init__(self, table: Table, width: int | None = None, sampled: int = _SAMPLED_ROWS) -> None:
         """Given a `width`, names and text are cut to fit it. Numbers never are."""
-        self._table, self._cut = table, width is not None
+        self._table = table
+        self._cut = width is not None
         sample = [table.row(index) for index in range(0, len(table), len(table) // sampled + 1)]
-        self._widths, self._left, narrowest = [], [], []
+        self._widths = []
+        self._left = []
+        narrowest = []
         for place, name in enumerate(table.columns):
             cells = [row[place] for row in sample]
             widest = max((cell_len(cell_text(cell)) for cell in cells), default=0)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from kattr.engine.analysis.parameters import Parameters
-from kattr.engine.analysis.views import VIEWS
+from kattr.engine.views import VIEWS
 from kattr.prompts.errors import KattrError
 
 

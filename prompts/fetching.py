@@ -38,11 +38,13 @@ def catalogue() -> dict[str, PublicData]:
 
 def fetch(data: PublicData, downloads: Path, on_file: Callable[[int, int], None] = lambda done, total: None) -> Path:
     """Returns the data set's folder. Files that are already there, and whole, are not fetched again."""
-    folder, host = downloads / data.name, os.environ.get("KATTR_DATA_MIRROR", _HOST).rstrip("/")
+    folder = downloads / data.name
+    host = os.environ.get("KATTR_DATA_MIRROR", _HOST).rstrip("/")
     downloads.mkdir(mode=0o700, parents=True, exist_ok=True)
     for done, (name, checksum) in enumerate(data.files.items()):
         on_file(done, len(data.files))
-        path, url = folder / name, f"{host}/{data.repository}/{data.commit}/{name}"
+        path = folder / name
+        url = f"{host}/{data.repository}/{data.commit}/{name}"
         if path.is_file() and hashlib.sha256(path.read_bytes()).hexdigest() == checksum:
             continue
         try:

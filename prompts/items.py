@@ -43,11 +43,20 @@ class Item:
         return {name: value for name in ITEM_FIELDS if (value := getattr(self, name)) not in ("", None)}
 
     @property
+    def is_grammar(self) -> bool:
+        """Whether its own fields show it to be a grammatical pair. A foil alone does not, since a fact may have one."""
+        return bool(self.foil) and (self.attractors is not None or bool(self.construction))
+
+    @property
     def fact_key(self) -> tuple[str, ...]:
-        """Equal for paraphrases of one fact. A grammatical pair stands alone."""
+        """Equal for paraphrases of one fact, where the set's kind is not known."""
+        return self.fact_key_in("")
+
+    def fact_key_in(self, kind: str) -> tuple[str, ...]:
+        """Equal for paraphrases of one fact in a set of this kind. A grammatical pair stands alone."""
         if self.fact:
             return (self.fact,)
-        if self.foil:
+        if self.is_grammar or (self.foil and kind == "grammatical"):
             return (self.prompt, self.target, self.foil)
         return (self.subject.casefold(), self.relation.casefold(), self.target.casefold())
 
@@ -69,7 +78,7 @@ class PromptSet:
 
     @property
     def fact_count(self) -> int:
-        return len({item.fact_key for item in self.items})
+        return len({item.fact_key_in(self.kind) for item in self.items})
 
 
 def ends_in_answer(prompt: str) -> bool:
@@ -99,10 +108,10 @@ def make_item(values: Mapping[str, object], continues: Continues = never) -> Ite
 def make_set(
     name: str, items: Sequence[Item], kind: str = "", description: str = "", tags: Iterable[str] = ()
 ) -> PromptSet:
-    """A set whose kind, when not given, is grammatical if every item has a foil."""
+    """A set whose kind, when not given, is grammatical if every item shows itself to be."""
     if len(items) > MAX_ITEMS:
         raise KattrError(f"a set holds at most {MAX_ITEMS:,} prompts, and this one would have {len(items):,}")
-    inferred = "grammatical" if items and all(item.foil for item in items) else "factual"
+    inferred = "grammatical" if items and all(item.is_grammar for item in items) else "factual"
     return PromptSet(
         checked_name(name), items, checked_kind(kind or inferred), as_text("description", description), clean_tags(tags)
     )

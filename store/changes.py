@@ -7,6 +7,7 @@ from typing import Any
 
 from kattr.prompts.errors import KattrError
 from kattr.store.database import Database
+from kattr.store.lists import Lists
 
 _KEPT = 200
 
@@ -48,7 +49,10 @@ class Changes:
             if change is None:
                 raise KattrError(f"There is nothing to {verb}.")
             self._db.change_many("DELETE FROM sets WHERE id = ?", [row[:1] for row in json.loads(change[leaving])])
-            self._db.change_many("INSERT INTO sets VALUES (?, ?, ?, ?, ?, ?)", json.loads(change[returning]))
+            rows = json.loads(change[returning])
+            self._db.change_many("INSERT INTO sets VALUES (?, ?, ?, ?, ?, ?)", rows)
+            for *_, list_id in rows:
+                Lists(self._db).restore(list_id)
             self._db.change("UPDATE set_changes SET undone = NOT undone WHERE id = ?", [change["id"]])
         return change["description"]
 

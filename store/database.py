@@ -21,8 +21,9 @@ FILE_NAME = "kattr.db"
 FORMAT_VERSION = 3
 SQLITE_VERSION = sqlite3.sqlite_version
 _OLDEST_SQLITE = (3, 26)
-Parameters = Sequence[Any] | Mapping[str, Any]
-_PAGE_BYTES, _MOST_PAGES_IN_LOG = 4096, 1000
+Bindings = Sequence[Any] | Mapping[str, Any]
+_PAGE_BYTES = 4096
+_MOST_PAGES_IN_LOG = 1000
 
 
 class Database:
@@ -69,24 +70,24 @@ class Database:
         if (verdict := self.value("PRAGMA quick_check(1)")) != "ok":
             raise KattrError(f"{self.path} is damaged: {verdict.splitlines()[-1]}. {DAMAGED}")
 
-    def all(self, sql: str, parameters: Parameters = ()) -> list[sqlite3.Row]:
+    def all(self, sql: str, parameters: Bindings = ()) -> list[sqlite3.Row]:
         with explained(self.path):
             return self._connection.execute(sql, parameters).fetchall()
 
-    def one(self, sql: str, parameters: Parameters = ()) -> Any:
+    def one(self, sql: str, parameters: Bindings = ()) -> Any:
         """The first row, or None."""
         return next(iter(self.all(sql, parameters)), None)
 
-    def value(self, sql: str, parameters: Parameters = ()) -> Any:
+    def value(self, sql: str, parameters: Bindings = ()) -> Any:
         row = self.one(sql, parameters)
         return None if row is None else row[0]
 
-    def change(self, sql: str, parameters: Parameters = ()) -> int:
+    def change(self, sql: str, parameters: Bindings = ()) -> int:
         """Returns how many rows changed."""
         with self.writing():
             return self._connection.execute(sql, parameters).rowcount
 
-    def change_many(self, sql: str, rows: Iterable[Parameters]) -> int:
+    def change_many(self, sql: str, rows: Iterable[Bindings]) -> int:
         with self.writing():
             return max(0, self._connection.executemany(sql, rows).rowcount)
 

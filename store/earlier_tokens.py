@@ -10,14 +10,16 @@ import string
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from kattr.engine.records.models import Model, Scope
+from kattr.engine.records.sets import StoredSet
 from kattr.prompts.display import counted
 from kattr.prompts.items import MASK
 from kattr.store.database import Database
-from kattr.store.models import Model, Models, Scope
+from kattr.store.models import Models
 from kattr.store.results import Lookup, Results
-from kattr.store.sets import StoredSet
 
-_WORDPIECE_MODELS, _PLAIN_CAUSAL_MODELS = ("bert", "distilbert"), ("gpt2", "gpt_neox")
+_WORDPIECE_MODELS = ("bert", "distilbert")
+_PLAIN_CAUSAL_MODELS = ("gpt2", "gpt_neox")
 # Brackets may hold a special token, and whitespace other than one space may join the answer's token.
 _UNUSUAL = re.compile(r"[<\[]|[^\S ]|  ")
 _ITEMS = "FROM items WHERE list IN (SELECT value FROM json_each(:lists))"

@@ -1,53 +1,15 @@
-"""Named edits. Each is a few value vectors laid over a model, which itself never changes."""
+"""The table of named edits."""
 
-import hashlib
-from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from kattr.engine.records.edits import EDIT_PREFIX, Edit, Overlay
+from kattr.engine.records.models import Model
+from kattr.engine.records.results import FLOATS, INDICES
 from kattr.prompts.errors import KattrError
 from kattr.store.database import Database
-from kattr.store.models import Model, Models
-
-# A model's name that begins with this is an edit's.
-EDIT_PREFIX = "edit:"
-_FLOATS, _INDICES = np.dtype("<f4"), np.dtype("<u4")
-
-
-@dataclass(frozen=True, eq=False)
-class Overlay:
-    neurons: np.ndarray  # layer · width + index, ascending
-    vectors: np.ndarray  # [neurons, hidden], what stands in for their value vectors
-
-    def over(self, earlier: "Overlay") -> "Overlay":
-        neurons, first = np.unique(np.concatenate([self.neurons, earlier.neurons]), return_index=True)
-        return Overlay(neurons, np.concatenate([self.vectors, earlier.vectors])[first])
-
-    def blobs(self) -> tuple[bytes, bytes]:
-        return self.neurons.astype(_INDICES).tobytes(), self.vectors.astype(_FLOATS).tobytes()
-
-
-@dataclass(frozen=True, eq=False)
-class Edit:
-    name: str
-    base: str  # the unedited model's name
-    base_identity: str
-    description: str
-    run: int | None  # the one that made it, while that is in the history
-    overlay: Overlay
-
-    @property
-    def model_name(self) -> str:
-        return EDIT_PREFIX + self.name
-
-    @cached_property
-    def identity(self) -> str:
-        return EDIT_PREFIX + hashlib.sha256(b"".join([self.base_identity.encode(), *self.overlay.blobs()])).hexdigest()
-
-    def applied_to(self, base: Model) -> Model:
-        return replace(base, identity=self.identity, name=self.model_name, revision=self.identity[len(EDIT_PREFIX) :])
+from kattr.store.models import Models
 
 
 class Edits:
@@ -87,6 +49,6 @@ class Edits:
 
 
 def _edit(row: Any) -> Edit:
-    neurons = np.frombuffer(row["neurons"], _INDICES)
-    overlay = Overlay(neurons, np.frombuffer(row["vectors"], _FLOATS).reshape(len(neurons), -1))
+    neurons = np.frombuffer(row["neurons"], INDICES)
+    overlay = Overlay(neurons, np.frombuffer(row["vectors"], FLOATS).reshape(len(neurons), -1))
     return Edit(row["name"], row["base"], row["base_identity"], row["description"], row["run"], overlay)

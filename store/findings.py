@@ -4,9 +4,10 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
+from kattr.engine.records.models import Scope
+from kattr.engine.records.runs import Run
 from kattr.store.database import Database
-from kattr.store.models import Models, Scope
-from kattr.store.run import Run
+from kattr.store.models import Models
 from kattr.store.runs import Runs
 
 Record = dict[str, Any]
@@ -14,7 +15,8 @@ Record = dict[str, Any]
 
 class Findings:
     def __init__(self, db: Database) -> None:
-        self._db, self._runs = db, Runs(db)
+        self._db = db
+        self._runs = Runs(db)
 
     def of(self, run: Run) -> list[Record]:
         rows = self._db.all("SELECT record FROM findings WHERE run = ? ORDER BY step", [run.id])

@@ -2,57 +2,33 @@
 
 import json
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import partial
 
-from kattr.prompts.display import counted, size_text
+from kattr.engine.records.garbage import Litter
 from kattr.prompts.errors import KattrError
 from kattr.store.changes import Changes
 from kattr.store.database import FILE_NAME, Database
 from kattr.store.errors import DiskFull
+from kattr.store.results import CONTRASTED
 from kattr.store.runs import IS_ACTIVE
 
-_FIRST_STEP, _LARGEST_STEP = 16, 8192
+_FIRST_STEP = 16
+_LARGEST_STEP = 8192
 _ITEMS_AT_ONCE = 32
 # A past run keeps even the results whose tokens are outdated, and a set does not.
 _USED_BY_RUNS = "SELECT scope, list, 1 FROM runs JOIN run_sets ON run = runs.id"
 _USED_BY_SETS = "SELECT scopes.id, list, 0 FROM scopes, sets"
-_UNUSED_RESULTS = """
-WITH uses (scope, list, is_past) AS ({uses})
+_UNUSED_RESULTS = f"""
+WITH uses (scope, list, is_past) AS ({{uses}})
 SELECT id FROM results WHERE id NOT IN (
     SELECT result FROM uses CROSS JOIN items USING (list) CROSS JOIN lookups l
-    WHERE l.scope = uses.scope AND l.prompt = items.prompt AND l.answer IN (target, foil)
+    WHERE l.scope = uses.scope AND l.prompt = items.prompt AND l.answer IN (target, foil, {CONTRASTED})
     AND (is_past OR outdated IS NOT 1)
 )"""
 _UNUSED_LISTS = """
-SELECT id, size FROM lists WHERE id NOT IN (
+SELECT id, size * (id NOT IN (SELECT list FROM thinned_lists)) FROM lists WHERE id NOT IN (
     SELECT list FROM sets UNION SELECT list FROM run_sets WHERE run > 0
 )"""
-
-
-@dataclass(frozen=True)
-class Sweep:
-    """What a collection would remove."""
-
-    keep_sets: bool
-    results: frozenset[int]
-    result_bytes: int
-    lists: frozenset[int]
-    prompts: int
-    undo_steps: int
-
-    def __bool__(self) -> bool:
-        return bool(self.results or self.lists or self.undo_steps)
-
-    def lines(self) -> list[str]:
-        users = "run or set" if self.keep_sets else "run"
-        size = size_text(self.result_bytes)
-        parts = {
-            f"{counted(len(self.results), 'result')} ({size}) that no {users} uses": self.results,
-            f"{counted(self.prompts, 'prompt')} in deleted sets and earlier versions of sets": self.lists,
-            f"the undo history ({counted(self.undo_steps, 'step')})": self.undo_steps,
-        }
-        return [line for line, present in parts.items() if present]
 
 
 class Garbage:
@@ -60,10 +36,10 @@ class Garbage:
         self._db = db
 
     def disk_use(self) -> int:
-        """Of the database, in bytes."""
+        """The bytes that the database and its log take."""
         return sum(file.stat().st_size for file in self._db.folder.glob(f"{FILE_NAME}*"))
 
-    def find(self, keep_sets: bool = True) -> Sweep:
+    def find(self, keep_sets: bool = True) -> Litter:
         """Runs always keep their results. With `keep_sets`, so do today's sets, under every model and setting."""
         uses = f"{_USED_BY_RUNS} UNION {_USED_BY_SETS}" if keep_sets else _USED_BY_RUNS
         results = [row[0] for row in self._db.all(_UNUSED_RESULTS.format(uses=uses))]
@@ -74,9 +50,9 @@ class Garbage:
         )
         result_bytes = int(self._db.value(sql, [json.dumps(results)]))
         steps = self._db.value("SELECT count(*) FROM set_changes")
-        return Sweep(keep_sets, frozenset(results), result_bytes, frozenset(lists), sum(lists.values()), steps)
+        return Litter(keep_sets, frozenset(results), result_bytes, frozenset(lists), sum(lists.values()), steps)
 
-    def collect(self, announced: Sweep) -> int:
+    def collect(self, announced: Litter) -> int:
         """Removes exactly what was announced, and returns the bytes freed.
 
         Deleting is itself written to the log, so it goes in steps, each of which makes room for a larger one.
@@ -93,13 +69,14 @@ class Garbage:
         in_steps("DELETE FROM lists WHERE id = ?", [[each] for each in announced.lists])
         return max(0, before - self.disk_use())
 
-    def _begin(self, announced: Sweep) -> tuple[int, ...]:
+    def _begin(self, announced: Litter) -> tuple[int, ...]:
         if self._db.value(f"SELECT count(*) FROM runs WHERE {IS_ACTIVE} AND id > 0"):
             raise KattrError("A run is in progress. Wait for it, or pause or cancel it, then free space.")
         if self.find(announced.keep_sets) != announced:
             raise KattrError("The workspace changed in the meantime, so nothing was removed. Ask again.")
         self._db.change("DELETE FROM runs WHERE id < 0")
         Changes(self._db).forget()
+        self._db.change("DELETE FROM thinned_lists")
         return self._users()
 
     def _users(self) -> tuple[int, ...]:
@@ -118,7 +95,8 @@ class Garbage:
             self._db.change("UPDATE scopes SET revision = revision + 1")
 
     def _in_steps(self, rows: Sequence[Sequence[int]], delete: Callable[[Sequence[Sequence[int]]], None]) -> None:
-        done, step = 0, _FIRST_STEP
+        done = 0
+        step = _FIRST_STEP
         while done < len(rows):
             some = rows[done : done + step]
             try:
@@ -135,7 +113,7 @@ class Garbage:
                 step = min(_LARGEST_STEP, 2 * step)
             self._db.empty_log()
 
-    def _item_ranges(self, announced: Sweep) -> list[list[int]]:
+    def _item_ranges(self, announced: Litter) -> list[list[int]]:
         sizes = dict(map(tuple, self._db.all("SELECT id, size FROM lists")))
         return [
             [list_id, start, start + _ITEMS_AT_ONCE - 1]

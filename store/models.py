@@ -1,37 +1,12 @@
 """The models that a workspace has used, and the scopes that its results belong to."""
 
-from dataclasses import astuple, dataclass, replace
+from dataclasses import astuple, replace
 
+from kattr.engine.records.models import Model, Scope
 from kattr.store.database import Database
 
 # Stands before the stored settings of a scope that `earlier_tokens` describes.
 _EARLIER = "earlier tokens "
-
-
-@dataclass(frozen=True)
-class Model:
-    identity: str
-    name: str
-    revision: str
-    architecture: str
-    causal: bool
-    layers: int
-    width: int
-
-
-@dataclass(frozen=True)
-class Scope:
-    """One model with one choice of settings."""
-
-    id: int
-    model: Model
-    settings: str
-    revision: int  # rises whenever its results change, so that readers know when to look again
-    earlier_tokens: bool = False  # whether an earlier kattr's way of tokenising filled it
-
-    def named(self, name: str) -> "Scope":
-        """One model may go by several names, and what is shown should use the one that was asked for."""
-        return replace(self, model=replace(self.model, name=name))
 
 
 class Models:
@@ -42,6 +17,12 @@ class Models:
         """What `name` meant when it was last loaded, unless its files have changed. None skips that check."""
         row = self._db.one("SELECT identity, fingerprint FROM model_names WHERE name = ?", [name])
         return self._get(row["identity"]) if row and fingerprint in (None, row["fingerprint"]) else None
+
+    def hub_names(self) -> list[str]:
+        return [row[0] for row in self._db.all("SELECT name FROM model_names WHERE identity LIKE 'hub:%'")]
+
+    def find(self, identity: str) -> Model | None:
+        return self._get(identity) if self._db.one("SELECT 1 FROM models WHERE identity = ?", [identity]) else None
 
     def record(self, model: Model) -> None:
         self._db.change("INSERT OR IGNORE INTO models VALUES (?, ?, ?, ?, ?, ?, ?)", astuple(model))

@@ -4,10 +4,11 @@ import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from kattr.engine.records.models import Scope
+from kattr.engine.records.results import Result
+from kattr.engine.records.runs import Run
 from kattr.store.database import Database
-from kattr.store.models import Scope
-from kattr.store.results import Lookup, Result, Results
-from kattr.store.run import Run
+from kattr.store.results import Lookup, Results
 from kattr.store.runs import IS_ACTIVE, Runs
 
 # One death is usually a kill from outside. After two, a task runs alone, so that only the culprit fails.
@@ -23,7 +24,8 @@ _WAITING = "error IS NULL AND worker IS NULL"
 class Task:
     id: int
     prompt: str
-    answers: tuple[str, ...]  # the target, then the foil if there is one
+    target: str
+    foil: str = ""
 
 
 @dataclass(frozen=True)
@@ -36,13 +38,15 @@ class Outcome:
 
     @property
     def stored_bytes(self) -> int:
-        """Roughly."""
+        """About how much room its results take."""
         return sum(_SUMMARY_BYTES + (0 if each.scores is None else each.scores.nbytes) for each in self.results)
 
 
 class Queue:
     def __init__(self, db: Database) -> None:
-        self._db, self._runs, self._results = db, Runs(db), Results(db)
+        self._db = db
+        self._runs = Runs(db)
+        self._results = Results(db)
 
     def next_run(self, devices: Sequence[str], worker_id: int = 0, origin: str | None = None) -> Run | None:
         """Only a run on `all` is shared with another worker. With no `origin`, any will do."""
@@ -59,7 +63,7 @@ class Queue:
         return bool(self._db.one(f"SELECT 1 FROM tasks WHERE run = ? AND {_WAITING} LIMIT 1", [run.id]))
 
     def workers_on(self, run: Run) -> int:
-        """At least 1."""
+        """How many workers hold tasks of the run. It is never 0, since callers divide by it."""
         claimed = "SELECT 1 FROM tasks WHERE run = ? AND error IS NULL AND worker = workers.id"
         sql = f"SELECT count(*) FROM workers WHERE EXISTS ({claimed})"
         return max(1, self._db.value(sql, [run.id]))
@@ -76,7 +80,13 @@ class Queue:
             )
             rows = [row for row in rows if row["deaths"] < DEATHS_BEFORE_ISOLATION] or ([] if ahead else rows[:1])
             self._db.change_many("UPDATE tasks SET worker = ? WHERE id = ?", [(worker_id, row["id"]) for row in rows])
-        return [Task(row["id"], row["prompt"], tuple(filter(None, (row["target"], row["foil"])))) for row in rows]
+        return [Task(row["id"], row["prompt"], row["target"], row["foil"]) for row in rows]
+
+    def claim_whole(self, run: Run, worker_id: int) -> bool:
+        """An experiment or an errand has one task, which is the lease on all of it."""
+        is_active = f"(SELECT {IS_ACTIVE} FROM runs WHERE id = tasks.run)"
+        sql = f"UPDATE tasks SET worker = ? WHERE run = ? AND {_WAITING} AND {is_active}"
+        return self._db.change(sql, [worker_id, run.id]) > 0
 
     def finish(self, run: Run, scope: Scope, worker_id: int, outcomes: Sequence[Outcome], seconds: float) -> None:
         """Stores results and counts them in the same transaction, so that a crash can neither lose nor repeat one."""
@@ -150,6 +160,7 @@ class Queue:
         for place, outcome in enumerate(outcomes):
             if taken and taken + outcome.stored_bytes > room:
                 yield outcomes[start:place]
-                start, taken = place, 0
+                start = place
+                taken = 0
             taken += outcome.stored_bytes
         yield outcomes[start:]

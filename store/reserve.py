@@ -5,7 +5,8 @@ import shutil
 from contextlib import suppress
 from pathlib import Path
 
-_SMALLEST, _LARGEST = 2**20, 2**25
+_SMALLEST = 2**20
+_LARGEST = 2**25
 _SHARE_OF_DATABASE = 8
 _PORTION = 2**17
 

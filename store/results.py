@@ -1,89 +1,34 @@
 """Scores, keyed by all that decides them, and found again by their text."""
 
 import json
-import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from kattr.engine.records.inputs import ModelInput
+from kattr.engine.records.models import Scope
+from kattr.engine.records.results import FLOATS, INDICES, Guess, Prediction, Result, Summary
+from kattr.engine.records.sets import StoredSet
 from kattr.prompts.errors import KattrError
 from kattr.prompts.items import ITEM_FIELDS, Item
 from kattr.store.database import Database
-from kattr.store.inputs import ModelInput
-from kattr.store.models import Models, Scope
-from kattr.store.sets import ITEM_COLUMNS, StoredSet
+from kattr.store.lists import ITEM_COLUMNS
+from kattr.store.models import Models
 
-TOP_NEURONS = 256
 _ANSWER_IS_SCORED = """EXISTS (
     SELECT 1 FROM lookups l WHERE scope = :scope AND l.prompt = items.prompt AND answer = {}
     AND (NOT :dense OR EXISTS (SELECT 1 FROM dense_scores d WHERE d.result = l.result))
 )"""
-# True for a row of `items` whose target, and foil if it has one, are scored in :scope; with :dense, in full.
-ITEM_IS_SCORED = f"({_ANSWER_IS_SCORED.format('target')} AND (foil = '' OR {_ANSWER_IS_SCORED.format('foil')}))"
+# `lookup_answers` in SQL, for a row of `items`.
+CONTRASTED = "length(target) || ':' || target || foil"
+_FIRST_ANSWER = f"CASE WHEN :contrasts THEN {CONTRASTED} ELSE target END"
+# True for a row of `items` that has all its results. It takes the parameters that `scored_in` gives.
+ITEM_IS_SCORED = (
+    f"({_ANSWER_IS_SCORED.format(_FIRST_ANSWER)} AND (foil = '' OR :contrasts OR {_ANSWER_IS_SCORED.format('foil')}))"
+)
 _SUMMARY = "results.*, warnings, EXISTS (SELECT 1 FROM dense_scores d WHERE d.result = results.id) AS dense"
-_FLOATS, _INDICES = np.dtype("<f4"), np.dtype("<u4")
-
-
-@dataclass(frozen=True)
-class Prediction:
-    text: str
-    probability: float
-
-
-@dataclass(frozen=True, eq=False)
-class Guess:
-    """What the model makes of one answer."""
-
-    log_probability: float
-    logit: float
-    rank: int  # from 1; for an answer of several tokens, the worst of theirs
-    tokens: tuple[str, ...]
-    predictions: tuple[Prediction, ...]
-
-    @property
-    def probability(self) -> float:
-        return math.exp(self.log_probability)
-
-    def record(self) -> dict[str, Any]:
-        plain = {name: getattr(self, name) for name in ("log_probability", "logit", "rank", "tokens")}
-        return plain | {"predictions": [vars(each) for each in self.predictions]}
-
-    @staticmethod
-    def from_record(record: dict[str, Any]) -> "Guess":
-        predictions = tuple(Prediction(str(p["text"]), float(p["probability"])) for p in record["predictions"])
-        numbers = (float(record["log_probability"]), float(record["logit"]), int(record["rank"]))
-        return Guess(*numbers, tuple(map(str, record["tokens"])), predictions)
-
-
-@dataclass(frozen=True, eq=False)
-class Summary(Guess):
-    """The small part of a result."""
-
-    key: str
-    residuals: np.ndarray  # [layers], (Σ scores − change in F) / ‖scores‖; empty unless the method is ig
-    statistics: np.ndarray  # [3, layers]: mean, standard deviation, maximum
-    top_neurons: np.ndarray  # layer · width + index, best first; of a sparse method, all that it measured
-    top_scores: np.ndarray
-    dense: bool = True  # whether every score is stored, and not only the top ones
-    token_warnings: tuple[str, ...] = ()  # about the prompt and answer that it was looked up by
-
-    @classmethod
-    def of(cls, guess: Guess, key: str, *arrays: np.ndarray, dense: bool) -> "Summary":
-        residuals, statistics, top_neurons, top_scores = arrays
-        plain = (guess.log_probability, guess.logit, guess.rank, guess.tokens, guess.predictions)
-        return cls(*plain, key, residuals, statistics, top_neurons, top_scores, dense)
-
-    @property
-    def residual(self) -> float | None:
-        return float(np.linalg.norm(self.residuals)) if len(self.residuals) else None
-
-
-@dataclass(frozen=True)
-class Result:
-    summary: Summary
-    scores: np.ndarray | None  # [layers, width], float32; None if only the top neurons are kept
 
 
 @dataclass(frozen=True)
@@ -111,7 +56,7 @@ class Results:
         """A result that is stored already stays as it is, but gains its dense scores if it had none."""
         with self._db.writing():
             self._db.change_many(
-                "INSERT OR IGNORE INTO results VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                "INSERT OR IGNORE INTO results VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
                 (_columns(each.summary) for each in results),
             )
             self._db.change_many(
@@ -152,6 +97,12 @@ class Results:
             found[row["place"]] = _summary(row)
         return found
 
+    def first_summaries(self, scope: Scope | None, items: Sequence[Item]) -> list[Summary | None]:
+        """Of each item's target, or of its contrast with the foil."""
+        if scope is None:
+            return [None] * len(items)
+        return self.summaries(scope, [(item.prompt, scope.answers(item)[0]) for item in items])
+
     def scores(self, summary: Summary) -> np.ndarray:
         """[layers, width], read-only."""
         blob = self._db.value(
@@ -159,15 +110,15 @@ class Results:
         )
         if blob is None:
             raise KattrError("These scores were removed from the workspace. Run their set again.")
-        return np.frombuffer(blob, _FLOATS).reshape(summary.statistics.shape[1], -1)
+        return np.frombuffer(blob, FLOATS).reshape(summary.statistics.shape[1], -1)
 
     def with_top_neuron(self, scope: Scope, stored: StoredSet, neuron: int) -> list[tuple[Item, Summary]]:
         """The items whose target has this neuron among its top ones."""
         rows = self._db.all(
             f"SELECT {', '.join(f'items.{name}' for name in ITEM_FIELDS)}, {_SUMMARY} FROM items "
-            "CROSS JOIN lookups l CROSS JOIN results WHERE list = ? AND scope = ? AND l.prompt = items.prompt "
-            "AND answer = target AND results.id = l.result AND instr(top_neurons, ?) ORDER BY position",
-            [stored.list_id, scope.id, np.array(neuron, _INDICES).tobytes()],
+            "CROSS JOIN lookups l CROSS JOIN results WHERE list = :list AND scope = :scope AND l.prompt = items.prompt "
+            f"AND answer = {_FIRST_ANSWER} AND results.id = l.result AND instr(top_neurons, :neuron) ORDER BY position",
+            _of(scope, stored) | {"neuron": np.array(neuron, INDICES).tobytes()},
         )
         found = ((Item(*row[: len(ITEM_FIELDS)]), _summary(row)) for row in rows)
         return [pair for pair in found if neuron in pair[1].top_neurons]  # the bytes may have straddled two numbers
@@ -176,20 +127,33 @@ class Results:
         sql = f"SELECT {ITEM_COLUMNS} FROM items WHERE list = :list AND {ITEM_IS_SCORED} ORDER BY position"
         return [Item(*row) for row in self._db.all(sql, _of(scope, stored))]
 
+    def missing(self, scope: Scope | None, stored: StoredSet, dense: bool) -> list[int]:
+        """The positions of the items that are still to score."""
+        return [row[0] for row in self._db.all(f"SELECT position {_still_to_score(scope)}", _of(scope, stored, dense))]
+
     def count_missing(self, scope: Scope | None, stored: StoredSet, dense: bool = False) -> tuple[int, int]:
-        """How many items are still to score, and how many answers they have."""
-        usable = "AND ends_in_answer(prompt)" if scope and scope.model.causal else ""
-        sql = f"SELECT count(*), total(foil != '') FROM items WHERE list = :list AND NOT {ITEM_IS_SCORED} {usable}"
+        """How many items are still to score, and how many of those have a foil."""
+        sql = f"SELECT count(*), total(foil != '') {_still_to_score(scope)}"
         items, foils = self._db.one(sql, _of(scope, stored, dense))
-        return items, items + int(foils)
+        return items, int(foils)
 
     def count_scored(self, scope: Scope | None, stored: StoredSet, dense: bool = False) -> int:
         sql = f"SELECT count(*) FROM items WHERE list = :list AND {ITEM_IS_SCORED}"
         return self._db.value(sql, _of(scope, stored, dense)) if scope else 0
 
 
+def scored_in(scope: Scope | None, dense: bool) -> dict[str, Any]:
+    """The parameters of ITEM_IS_SCORED. With `dense`, a result that kept only its top neurons does not count."""
+    return {"scope": scope and scope.id, "contrasts": bool(scope and scope.contrasts), "dense": dense}
+
+
 def _of(scope: Scope | None, stored: StoredSet, dense: bool = False) -> dict[str, Any]:
-    return {"list": stored.list_id, "scope": scope and scope.id, "dense": dense}
+    return scored_in(scope, dense) | {"list": stored.list_id}
+
+
+def _still_to_score(scope: Scope | None) -> str:
+    usable = "AND ends_in_answer(prompt)" if scope and scope.model.causal else ""
+    return f"FROM items WHERE list = :list AND NOT {ITEM_IS_SCORED} {usable}"
 
 
 def _lookup_columns(scope: Scope, lookup: Lookup) -> tuple[Any, ...]:
@@ -198,7 +162,7 @@ def _lookup_columns(scope: Scope, lookup: Lookup) -> tuple[Any, ...]:
 
 
 def _floats(values: np.ndarray) -> bytes:
-    return values.astype(_FLOATS, copy=False).tobytes()
+    return values.astype(FLOATS, copy=False).tobytes()
 
 
 def _columns(summary: Summary) -> tuple[Any, ...]:
@@ -211,8 +175,9 @@ def _columns(summary: Summary) -> tuple[Any, ...]:
         json.dumps([[each.text, each.probability] for each in summary.predictions]),
         _floats(summary.residuals),
         _floats(summary.statistics),
-        summary.top_neurons.astype(_INDICES).tobytes(),
+        summary.top_neurons.astype(INDICES).tobytes(),
         _floats(summary.top_scores),
+        summary.foil and json.dumps(summary.foil.record()),
     )
 
 
@@ -224,10 +189,11 @@ def _summary(row: Any) -> Summary:
         rank=row["rank"],
         tokens=tuple(json.loads(row["tokens"])),
         predictions=tuple(Prediction(*pair) for pair in json.loads(row["predictions"])),
-        residuals=np.frombuffer(row["residuals"], _FLOATS),
-        statistics=np.frombuffer(row["statistics"], _FLOATS).reshape(3, -1),
-        top_neurons=np.frombuffer(row["top_neurons"], _INDICES),
-        top_scores=np.frombuffer(row["top_scores"], _FLOATS),
+        residuals=np.frombuffer(row["residuals"], FLOATS),
+        statistics=np.frombuffer(row["statistics"], FLOATS).reshape(3, -1),
+        top_neurons=np.frombuffer(row["top_neurons"], INDICES),
+        top_scores=np.frombuffer(row["top_scores"], FLOATS),
         dense=bool(row["dense"]),
+        foil=row["contrasted_with"] and Guess.from_record(json.loads(row["contrasted_with"])),
         token_warnings=tuple(row["warnings"].splitlines()),
     )

@@ -3,19 +3,21 @@
 import json
 import secrets
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+from kattr.engine.records.edits import EDIT_PREFIX
+from kattr.engine.records.models import Scope
+from kattr.engine.records.runs import ERRANDS, UNFINISHED, Failure, Priority, Request, Run
+from kattr.engine.records.sets import StoredSet
 from kattr.prompts.builtin import CAUSAL_TWINS
 from kattr.prompts.errors import KattrError
 from kattr.prompts.items import MID_SENTENCE
 from kattr.store.database import Database
-from kattr.store.edits import EDIT_PREFIX
-from kattr.store.models import Models, Scope
-from kattr.store.results import ITEM_IS_SCORED
-from kattr.store.run import PASSING, UNFINISHED, Failure, Priority, Request, Run
-from kattr.store.sets import StoredSet
+from kattr.store.lists import Lists
+from kattr.store.models import Models
+from kattr.store.results import ITEM_IS_SCORED, scored_in
 
 IS_ACTIVE = "state IN ('queued', 'running')"
 _LATEST = 10
@@ -27,19 +29,26 @@ class Runs:
     def __init__(self, db: Database) -> None:
         self._db = db
 
-    def create(self, request: Request, sets: Sequence[StoredSet], scope: Scope | None) -> Run:
+    def create(
+        self,
+        request: Request,
+        sets: Sequence[StoredSet],
+        scope: Scope | None,
+        controls: Mapping[str, StoredSet] | None = None,
+    ) -> Run:
         """Queues the items that are not scored yet, or else one task that stands for the whole job."""
         total = 1 if request.job else sum(each.size for each in sets)
-        wanted_id = -1 - secrets.randbits(62) if request.kind in PASSING else None
+        wanted_id = -1 - secrets.randbits(62) if request.kind in ERRANDS else None
         scope_id = scope.id if scope else None
         with self._db.writing():
             run_id = self._db.insert(
                 "runs", id=wanted_id, **vars(request), state="queued", scope=scope_id, total=total, created=time.time()
             )
-            places = [self._db.insert("run_sets", run=run_id, **each.columns()) for each in sets]
+            for role, stored in [*(("", each) for each in sets), *(controls or {}).items()]:
+                Lists(self._db).restore(stored.list_id)
+                self._db.insert("run_sets", run=run_id, role=role, **stored.columns())
             if request.job:
-                first = next(place for place, each in zip(places, sets, strict=True) if each.size)
-                self._db.insert("tasks", run=run_id, run_set=first, position=0)
+                self._db.insert("tasks", run=run_id, run_set=0, position=0)
             else:
                 self._queue_missing(run_id, scope, request.dense)
         return self.get(run_id)
@@ -78,15 +87,26 @@ class Runs:
 
     def current(self) -> list[Run]:
         """The unfinished runs and the latest few others, newest first."""
-        runs = {run.id: run for run in self.unfinished() + self.recent(_LATEST) if not run.passing}
+        runs = {run.id: run for run in self.unfinished() + self.recent(_LATEST) if not run.is_errand}
         return sorted(runs.values(), key=lambda run: -run.id)
 
     def sets(self, run: Run) -> list[StoredSet]:
+        """All that it froze, whatever their roles."""
+        return [stored for _, stored in self.sets_by_role(run)]
+
+    def subjects(self, run: Run) -> list[StoredSet]:
+        return [stored for role, stored in self.sets_by_role(run) if not role]
+
+    def controls(self, run: Run) -> dict[str, StoredSet]:
+        return {role: stored for role, stored in self.sets_by_role(run) if role}
+
+    def sets_by_role(self, run: Run) -> list[tuple[str, StoredSet]]:
+        """The role is empty for the sets that the run is about."""
         rows = self._db.all(
             "SELECT run_sets.*, size FROM run_sets JOIN lists ON lists.id = list WHERE run = ? ORDER BY run_sets.id",
             [run.id],
         )
-        return [StoredSet.from_row(row) for row in rows]
+        return [(row["role"], StoredSet.from_row(row)) for row in rows]
 
     def failures(self, run: Run, limit: int = -1) -> list[Failure]:
         rows = self._db.all(
@@ -157,15 +177,18 @@ class Runs:
     def remember_view(self, run_id: int, view: dict[str, Any]) -> None:
         self._db.change("UPDATE runs SET view = ? WHERE id = ?", [json.dumps(view), run_id])
 
-    def set_output(self, run: Run, output: str) -> None:
-        self._db.change("UPDATE runs SET output = ? WHERE id = ?", [output, run.id])
+    def end_errand(self, run: Run, output: str) -> None:
+        with self._db.writing():
+            self._db.change("UPDATE runs SET output = ? WHERE id = ?", [output, run.id])
+            self._db.change("DELETE FROM tasks WHERE run = ?", [run.id])
+            self.advance(run.id, computed=1)
 
     def remove(self, run_id: int) -> None:
         """Its scores stay in the cache until they are collected."""
 
         def removal() -> None:
             run = self.get(run_id)
-            if run.active and not run.passing:
+            if run.active and not run.is_errand:
                 raise KattrError(f"Run {run_id} is {run.state}. Cancel it first.")
             self._db.change("DELETE FROM runs WHERE id = ?", [run_id])
 
@@ -177,13 +200,22 @@ class Runs:
             iter(self._select("created = ? AND scope = ? AND total = ?", [run.created, scope.id, run.total])), None
         )
 
-    def restore(self, run: Run, sets: Sequence[StoredSet], scope: Scope, failures: Sequence[Failure]) -> Run:
+    def restore(
+        self,
+        run: Run,
+        sets: Sequence[StoredSet],
+        controls: Mapping[str, StoredSet],
+        scope: Scope,
+        failures: Sequence[Failure],
+    ) -> Run:
         """Adds a foreign run, whose results are already here, in place of its twin. Unfinished, it is cancelled."""
         with self._db.writing():
             if twin := self.twin(run, scope):
                 run = replace(run, name=twin.name or run.name, notes=twin.notes or run.notes)
                 self.remove(twin.id)
-            new = self.create(Request(run.model, run.settings, "auto", run.kind, 0, run.job, run.dense), sets, scope)
+            new = self.create(
+                Request(run.model, run.settings, "auto", run.kind, 0, run.job, run.dense), sets, scope, controls
+            )
             failed = self._db.change_many(
                 "UPDATE tasks SET error = ? WHERE run = ? AND position = ? "
                 "AND run_set IN (SELECT id FROM run_sets WHERE run = tasks.run AND name = ?)",
@@ -252,7 +284,7 @@ class Runs:
         queued = self._db.change(
             "INSERT INTO tasks (run, run_set, position) SELECT run, s.id, position FROM run_sets s "
             f"JOIN items ON items.list = s.list WHERE run = :run AND NOT {ITEM_IS_SCORED} ORDER BY s.id, position",
-            {"run": run_id, "scope": scope and scope.id, "dense": dense},
+            scored_in(scope, dense) | {"run": run_id},
         )
         self._db.change(
             "UPDATE runs SET cached = total - ?, priority = max(priority, ?) WHERE id = ?",

@@ -1,5 +1,7 @@
 """Numbered migrations. A released one is never edited; add another, and raise `database.FORMAT_VERSION`."""
 
+import json
+
 from sqlite_utils import Database, Migrations
 
 migrations = Migrations("kattr")
@@ -127,6 +129,19 @@ UPDATE scopes SET settings = 'earlier tokens ' || settings;
 -- A folder with an adapter was scored without it. Its name must reach a worker again, which refuses it.
 DELETE FROM model_names WHERE instr(fingerprint, '"adapter_config.json"');
 
+-- What the model makes of the foil, as JSON, if the objective contrasts the answer with it.
+ALTER TABLE results ADD COLUMN contrasted_with TEXT;
+
+-- What a set is for in an experiment; empty for those that it is about. Errands no longer have sets.
+ALTER TABLE run_sets ADD COLUMN role TEXT NOT NULL DEFAULT '';
+DELETE FROM runs WHERE id < 0;
+
+-- A list that only undo needs gives up its items. It is its `base` with the list `removed` spliced back in.
+CREATE TABLE thinned_lists (
+    list INTEGER PRIMARY KEY REFERENCES lists ON DELETE CASCADE,
+    base INTEGER NOT NULL, start INTEGER NOT NULL, stop INTEGER NOT NULL, removed INTEGER NOT NULL
+);
+
 -- A worker takes only the runs that were asked for from surroundings like its own.
 ALTER TABLE runs ADD COLUMN origin TEXT NOT NULL DEFAULT '';
 ALTER TABLE workers ADD COLUMN origin TEXT NOT NULL DEFAULT '';
@@ -148,6 +163,10 @@ def _experiments(db: Database) -> None:
 @migrations(name="003_tokens_and_hosts")
 def _tokens_and_hosts(db: Database) -> None:
     _execute(db, _FORMAT_3)
+    for run, job in db.execute("SELECT id, job FROM runs WHERE job != ''").fetchall():
+        last_first = db.execute("SELECT id FROM run_sets WHERE run = ? ORDER BY id DESC", [run]).fetchall()
+        for role, (run_set,) in zip(reversed(json.loads(job)["roles"]), last_first, strict=False):
+            db.execute("UPDATE run_sets SET role = ? WHERE id = ?", [role, run_set])
 
 
 def _execute(db: Database, script: str) -> None:

@@ -1,50 +1,21 @@
 """Prompt sets. Their items live in lists that never change, so a run can freeze one by pointing at it."""
 
-import json
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
-from operator import attrgetter
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import replace
 
+from kattr.engine.records.sets import StoredSet
 from kattr.prompts.display import counted
 from kattr.prompts.errors import KattrError
 from kattr.prompts.items import ITEM_FIELDS, MAX_ITEMS, MAX_NAME_LENGTH, Item, PromptSet
 from kattr.store.changes import Changes
 from kattr.store.database import Database
-
-ITEM_COLUMNS = ", ".join(ITEM_FIELDS)
-_item_values = attrgetter(*ITEM_FIELDS)
-
-
-@dataclass(frozen=True)
-class StoredSet:
-    name: str
-    kind: str
-    description: str
-    tags: tuple[str, ...]
-    list_id: int
-    size: int
-
-    @classmethod
-    def from_row(cls, row: Any) -> "StoredSet":
-        tags = tuple(json.loads(row["tags"]))
-        return cls(row["name"], row["kind"], row["description"], tags, row["list"], row["size"])
-
-    def matches(self, search: str) -> bool:
-        described = "\n".join([self.name, self.kind, self.description, *self.tags]).casefold()
-        return all(word in described for word in search.casefold().split())
-
-    def described_as(self, other: PromptSet) -> "StoredSet":
-        return replace(self, name=other.name, kind=other.kind, description=other.description, tags=other.tags)
-
-    def columns(self) -> dict[str, Any]:
-        described = {"name": self.name, "kind": self.kind, "description": self.description}
-        return described | {"tags": json.dumps(self.tags), "list": self.list_id}
+from kattr.store.lists import ITEM_COLUMNS, Lists
 
 
 class Sets:
     def __init__(self, db: Database) -> None:
         self._db = db
+        self._lists = Lists(db)
         self.changes = Changes(db)
         self._ending_in_answer: dict[int, int] = {}
 
@@ -57,12 +28,10 @@ class Sets:
         return row and StoredSet.from_row(row)
 
     def items(self, stored: StoredSet, positions: Sequence[int] | None = None) -> list[Item]:
-        wanted = "" if positions is None else "AND position IN (SELECT value FROM json_each(:positions))"
-        rows = self._db.all(
-            f"SELECT {ITEM_COLUMNS} FROM items WHERE list = :list {wanted} ORDER BY position",
-            {"list": stored.list_id, "positions": json.dumps(list(positions or ()))},
-        )
-        return [Item(*row) for row in rows]
+        return self._lists.items(stored.list_id, positions)
+
+    def has_foil(self, stored: StoredSet) -> bool:
+        return bool(self._db.one("SELECT 1 FROM items WHERE list = ? AND foil != '' LIMIT 1", [stored.list_id]))
 
     def count_usable(self, stored: StoredSet, causal: bool) -> int:
         """A causal model can score only the prompts that end in their answer."""
@@ -91,9 +60,7 @@ class Sets:
 
     def freeze(self, prompt_set: PromptSet) -> StoredSet:
         """Stores the items without giving them a place among the named sets."""
-        with self._db.writing():
-            list_id = self._db.insert("lists", size=len(prompt_set.items))
-            self._insert_items(list_id, 0, prompt_set.items)
+        list_id = self._lists.create(prompt_set.items)
         described = (prompt_set.name, prompt_set.kind, prompt_set.description, prompt_set.tags)
         return StoredSet(*described, list_id, len(prompt_set.items))
 
@@ -134,14 +101,10 @@ class Sets:
             raise KattrError(f"A set holds at most {MAX_ITEMS:,} prompts.")
         verb = "adding" if shift > 0 else "deleting" if shift else "editing"
         with self.changes.recorded(f"{verb} {counted(abs(shift) or len(items), 'prompt')} in {stored.name}"):
-            list_id = self._db.insert("lists", size=self._unchanged(stored).size + shift)
-            self._db.change(
-                f"INSERT INTO items SELECT :new, position + (position >= :start) * :shift, {ITEM_COLUMNS} "
-                "FROM items WHERE list = :old AND (position < :start OR position >= :stop)",
-                {"new": list_id, "old": stored.list_id, "start": start, "stop": stop, "shift": shift},
-            )
-            self._insert_items(list_id, start, items)
-            return self._put(replace(stored, list_id=list_id, size=stored.size + shift), stored)
+            list_id = self._lists.splice(self._unchanged(stored).list_id, start, stop, items)
+            spliced = self._put(replace(stored, list_id=list_id, size=stored.size + shift), stored)
+            self._lists.thin(stored.list_id, list_id, start, stop)
+            return spliced
 
     def unused_name(self, wanted: str) -> str:
         taken = {each.name for each in self.all()}
@@ -161,6 +124,7 @@ class Sets:
     def _put(self, new: StoredSet, old: StoredSet | None) -> StoredSet:
         if self.find(new.name) not in (None, old):
             raise KattrError(f"Another set is already named '{new.name}'.")
+        self._lists.restore(new.list_id)
         if old is None:
             self._db.insert("sets", **new.columns())
         else:
@@ -172,12 +136,6 @@ class Sets:
         if self.find(stored.name) != stored:
             raise KattrError(f"'{stored.name}' was changed in the meantime, so this edit was not applied.")
         return stored
-
-    def _insert_items(self, list_id: int, start: int, items: Iterable[Item]) -> None:
-        self._db.change_many(
-            f"INSERT INTO items (list, position, {ITEM_COLUMNS}) VALUES (?, ?{', ?' * len(ITEM_FIELDS)})",
-            ((list_id, position, *_item_values(item)) for position, item in enumerate(items, start)),
-        )
 
 
 def _named(sets: Sequence[PromptSet | StoredSet]) -> str:

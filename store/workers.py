@@ -2,32 +2,13 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
+from kattr.engine.records.workers import Worker
 from kattr.store import locks
 from kattr.store.database import Database
 from kattr.store.presence import path_of
 from kattr.store.queue import Queue
-from kattr.store.run import Run
-
-
-@dataclass(frozen=True)
-class Worker:
-    id: int
-    pid: int  # as its parent saw it, which may have been in another container
-    device: str
-    serves: tuple[str, ...]  # the requested devices whose runs it takes
-    version: str
-    activity: str
-    progress: float | None  # of the activity, from 0 to 1
-    memory: str
-    stopping: bool
-    origin: str  # the surroundings that it was started in
-    card: str  # the hardware that it has taken, named alike in all surroundings
-    presence: str  # empty if an earlier kattr started it
-
-    def takes(self, run: Run) -> bool:
-        return run.origin == self.origin and run.device in self.serves
 
 
 class Workers:
@@ -68,7 +49,7 @@ class Workers:
             self._db.change(sql, [card, device, json.dumps(list(serves)), worker.id])
         return True
 
-    def report(self, worker_id: int, activity: str, progress: float | None, memory: str) -> None:
+    def announce(self, worker_id: int, activity: str, progress: float | None, memory: str) -> None:
         sql = "UPDATE workers SET activity = ?, progress = ?, memory = ? WHERE id = ?"
         self._db.urgently(lambda: self._db.change(sql, [activity, progress, memory, worker_id]))
 

@@ -7,10 +7,11 @@ import numpy as np
 
 from kattr.engine.analysis.parameters import Parameters
 from kattr.engine.analysis.scored import Scored, ScoredSet
-from kattr.engine.analysis.view import show
-from kattr.engine.analysis.views import VIEWS
+from kattr.engine.records.results import Prediction, Summary
+from kattr.engine.records.space import Space
+from kattr.engine.views import VIEWS
+from kattr.engine.views.view import show
 from kattr.prompts.items import Item
-from kattr.store.results import Prediction, Summary
 
 _SCORES, _KEYS = {}, itertools.count()
 
@@ -22,7 +23,7 @@ def summary(scores, probability=0.5, rank=1, tokens=("answer",)):
     top = np.argsort(-scores.ravel())
     predictions, residuals = (Prediction("best", 0.9),), np.zeros(len(scores))
     return Summary(
-        math.log(probability), 0, rank, tokens, predictions, key, residuals, statistics, top, scores.ravel()[top]
+        math.log(probability), 0, rank, tokens, predictions, residuals, statistics, top, scores.ravel()[top], key=key
     )
 
 
@@ -35,10 +36,11 @@ def pair(good, bad, probabilities=(0.5, 0.25), bad_tokens=("bad",), **fields):
     return Scored(item, summary(good, probabilities[0]), summary(bad, probabilities[1], tokens=bad_tokens))
 
 
-def scored_set(name, *prompts, kind="factual", unscored=0):
+def scored_set(name, *prompts, kind="", unscored=0):
     prompts = [each if isinstance(each, Scored) else prompt(each) for each in prompts]
+    kind = kind or ("grammatical" if prompts and prompts[0].foil else "factual")
     shape = _SCORES[prompts[0].target.key].shape if prompts else (0, 0)
-    return ScoredSet(name, kind, len(prompts) + unscored, prompts, shape, lambda each: _SCORES[each.key])
+    return ScoredSet(name, kind, len(prompts) + unscored, prompts, Space(*shape), lambda each: _SCORES[each.key])
 
 
 def view(name, *sets, **parameters):

@@ -7,14 +7,28 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 
-from kattr.engine.settings import Settings
-from kattr.engine.supervisor import Supervisor
+from kattr.engine.scoring.settings import Settings
 from kattr.engine.worker.loop import WorkLoop
 from kattr.engine.worker.resolving import resolve_device
-from kattr.engine.workspace import Workspace
+from kattr.engine.workspace.supervisor import Supervisor
+from kattr.engine.workspace.workspace import Workspace
 from kattr.prompts.items import Item, make_set
 from kattr_tui.cli import main
 from tests.tiny import save_byte_level, save_tiny
+
+# Files whose tests start other processes, drive the app or draw many figures.
+SLOW = {
+    *("cluster", "extending", "faults", "full_disk", "hosts", "hub", "simulated_gpu", "worker_process"),
+    *("app", "app_experiments", "app_history", "app_sets", "exports", "public_data", "snapshots", "workspace_faults"),
+}
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        marked = any(item.get_closest_marker(name) for name in ("real_model", "gpu", "slow"))
+        if not marked and item.path.stem.removeprefix("test_") not in SLOW:
+            item.add_marker("quick")
 
 
 def relative_error(scores, truth):

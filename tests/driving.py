@@ -6,9 +6,11 @@ from contextlib import asynccontextmanager
 
 from textual.events import Key, Paste
 
-from kattr.engine.settings import Settings
+from kattr.engine import Lab
+from kattr.engine.scoring.settings import Settings
 from kattr_tui.app import KattrApp
 from kattr_tui.session import Session
+from tests.processes import PATIENCE_SECONDS
 
 
 class Driver:
@@ -44,7 +46,7 @@ class Driver:
         assert "Unexpected" not in self.screen
 
     async def until(self, condition):
-        deadline = time.monotonic() + 30
+        deadline = time.monotonic() + PATIENCE_SECONDS
         while not condition():
             assert time.monotonic() < deadline, f"timed out on:\n{self.screen}"
             await asyncio.sleep(0.02)
@@ -55,7 +57,7 @@ class Driver:
 
 @asynccontextmanager
 async def running_app(workspace, model, size=(120, 35)):
-    async with KattrApp(lambda app: Session(app, workspace, Settings(model), "auto")).run_test(
+    async with KattrApp(lambda app: Session(app, Lab(workspace.store.folder), Settings(model), "auto")).run_test(
         size=size, notifications=True
     ) as pilot:
         driver = Driver(pilot)

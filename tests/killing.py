@@ -13,8 +13,8 @@ from pathlib import Path
 import transformers.models.bert.modeling_bert  # noqa: F401
 
 import kattr.engine.worker.loop  # noqa: F401
-from kattr.engine.supervisor import Supervisor
 from kattr.engine.worker.__main__ import main
+from kattr.engine.workspace.supervisor import Supervisor
 from kattr.store.presence import Presence
 from kattr.store.store import Store
 

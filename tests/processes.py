@@ -45,7 +45,8 @@ def command(*arguments, code=0, within=(), **options):
         check=False,
         **options,
     )
-    assert done.returncode == code and "Traceback" not in done.stderr and "Unexpected" not in done.stderr, done.stderr
+    assert code in (None, done.returncode), done.stderr
+    assert "Traceback" not in done.stderr and "Unexpected" not in done.stderr, done.stderr
     return done
 
 
@@ -71,7 +72,7 @@ class Terminal:
 
     def quits(self):
         self.types("q")
-        assert self.process.wait(60) == 0 and b"Traceback" not in self.output
+        assert self.process.wait(PATIENCE_SECONDS) == 0 and b"Traceback" not in self.output
 
     def _read(self):
         with suppress(OSError):

@@ -7,11 +7,12 @@ from types import SimpleNamespace
 import numpy as np
 import torch
 
-from kattr.engine.attribution.batch import Query
-from kattr.engine.attribution.quadrature import fixed_rule
-from kattr.engine.attribution.reference import reference_scores
-from kattr.engine.methods import METHODS
-from kattr.engine.settings import Settings
+from kattr.engine.models.query import Query
+from kattr.engine.scoring.methods import METHODS
+from kattr.engine.scoring.methods.work import Work
+from kattr.engine.scoring.objectives import OBJECTIVES
+from kattr.engine.scoring.reference import reference_scores
+from kattr.engine.scoring.rules.quadrature import fixed_rule
 
 
 def random_query(seed, pieces=1, answers=1, causal=False, length=None):
@@ -26,7 +27,7 @@ def random_query(seed, pieces=1, answers=1, causal=False, length=None):
 
 def attribute(network, queries, rule="auto", objective="probability", budget=9000, method="ig"):
     """For each answer of each query: its scores, and what each layer's should sum to."""
-    found = METHODS[method](network, queries, Settings("tiny", rule, objective, method), budget)
+    found = METHODS[method](Work(network, queries, OBJECTIVES[objective], rule, "float32", budget))
     scores, change = found.scores.cpu().numpy(), None if found.change is None else found.change.cpu().numpy()
     return [
         [SimpleNamespace(scores=own, change=change is not None and change[row, at]) for at, own in enumerate(answers)]

@@ -1,8 +1,11 @@
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
+from kattr.engine.lab.sets import LabSets
+from kattr_tui import background
 from kattr_tui.actions import ACTIONS, actions_on
 from tests.driving import running_app
 
@@ -91,9 +94,36 @@ async def test_a_tiny_terminal_and_every_chart_key_leave_the_app_running(workspa
         await app.sees("Too small")
 
 
-def test_the_app_does_not_import_torch():
-    program = "import sys, kattr_tui.app; sys.exit('torch' in sys.modules or 'transformers' in sys.modules)"
-    assert subprocess.run([sys.executable, "-P", "-c", program]).returncode == 0
+WITHOUT_TORCH = """
+import asyncio, sys
+from kattr.engine import Lab
+from tests.driving import running_app
+
+async def use(lab):
+    async with running_app(lab._desk.workspace, sys.argv[1]) as app:
+        await app.press(*"123456789=", "H", "enter", "escape", "S", "escape", "W", "escape")
+        await app.sees("Prompt sets")
+
+lab = Lab(model=sys.argv[1])
+lab.score_set("france-en"), lab.view("layers", "france-en").figure(), lab.intervene("france-en")
+asyncio.run(use(lab))
+sys.exit(" ".join({"torch", "transformers"} & sys.modules.keys()) or None)
+"""
+
+
+def test_neither_the_app_nor_a_lab_imports_torch(kattr, tiny):
+    kattr("intervene", "france-en", "--suppress")
+    subprocess.run([sys.executable, "-c", WITHOUT_TORCH, tiny], cwd=Path(__file__).parents[1], check=True)
+
+
+async def test_a_background_failure_is_logged_with_its_traceback(workspace, tiny, home, monkeypatch):
+    monkeypatch.setattr(background.log, "handlers", [])
+    background.log_to(home)
+    monkeypatch.setattr(LabSets, "undo", lambda _: 1 / 0)
+    async with running_app(workspace, tiny) as app:
+        await app.pilot.press("u")
+        await app.sees("ZeroDivisionError", "app.log")
+    assert "Traceback" in (home / "app.log").read_text() and not (home / "app.log").stat().st_mode & 0o077
 
 
 async def test_tabs_and_sets_follow_the_mouse(workspace, tiny):

@@ -1,7 +1,7 @@
 """Experiments and edits in the app, by keys."""
 
-from kattr.engine.experiments.job import Job
-from kattr.engine.settings import Settings
+from kattr.engine.scoring.settings import Settings
+from kattr.engine.workspace.experimenting import spec_of
 from tests.driving import running_app
 
 HOSTILE = "[/b][MASK]"
@@ -20,7 +20,7 @@ async def test_from_a_list_of_neurons_to_the_inspector_and_an_intervention(works
         await app.sees("S tests 2")
         await app.press("S", "enter")
         await app.sees("Suppressing them changes", "random neurons", "most active neurons", "on unrelated facts")
-        assert Job.from_json(workspace.store.runs.recent()[0].job).neurons == (table.neuron(0), table.neuron(1))
+        assert spec_of(workspace.store.runs.recent()[0]).neurons == (table.neuron(0), table.neuron(1))
         await app.press("c", "v", "enter")
         await app.sees("rank_before", "top_after")
         await app.press("escape", "escape", "H", "enter")

@@ -1,6 +1,6 @@
 """Browsing past runs, by keys."""
 
-from kattr.engine.workspace import Workspace
+from kattr.engine.workspace.workspace import Workspace
 from tests.driving import running_app
 
 

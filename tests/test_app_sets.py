@@ -4,7 +4,7 @@ from contextlib import nullcontext
 
 from textual.events import Paste
 
-from kattr.engine.settings import Settings
+from kattr.engine.scoring.settings import Settings
 from kattr.prompts.formats import read_sets
 from kattr.prompts.items import Item
 from tests.driving import running_app

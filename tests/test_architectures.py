@@ -95,33 +95,43 @@ def test_roberta_scores_the_token_with_its_space_except_at_the_start(tmp_path, s
     folder = save_byte_level(tmp_path / "model", "roberta", causal=False)
     _, (late, first) = score(("The capital is [MASK].", "Paris"), ("[MASK] is the capital.", "Paris"), model=folder)
     assert (late.target.tokens, "".join(first.target.tokens)) == (("ĠParis",), "Paris")
-    encoder = Checkpoint(folder, None).encoder
-    assert encoder.spell(encoder.encode("France is [MASK].", "Paris").token_ids[-4:]) == ("Ġis", "<mask>", ".", "</s>")
+    tokeniser = Checkpoint(folder, None).tokeniser
+    assert tokeniser.spell(tokeniser.encode("France is [MASK].", "Paris").token_ids[-4:]) == (
+        "Ġis",
+        "<mask>",
+        ".",
+        "</s>",
+    )
 
 
 @pytest.mark.parametrize("starts", [False, True])
 def test_a_causal_prompt_has_one_spelling(tmp_path, starts):
-    encoder = Checkpoint(save_byte_level(tmp_path / "model", "llama", True, starts, **GROUPED), None).encoder
-    clean = encoder.encode("The capital is [MASK]", "Paris")
-    assert encoder.spell(clean.token_ids + clean.answers[0]) == ("<s>",) * starts + ("The", "Ġcapital", "Ġis", "ĠParis")
+    tokeniser = Checkpoint(save_byte_level(tmp_path / "model", "llama", True, starts, **GROUPED), None).tokeniser
+    clean = tokeniser.encode("The capital is [MASK]", "Paris")
+    assert tokeniser.spell(clean.token_ids + clean.answers[0]) == ("<s>",) * starts + (
+        "The",
+        "Ġcapital",
+        "Ġis",
+        "ĠParis",
+    )
     for prompt in (
         "The capital is [MASK].",
         "The capital is  [MASK] ",
         "The capital is [MASK]!",
     ):
-        assert encoder.encode(prompt, "Paris") == clean
-    assert encoder.spell(encoder.encode("<s>The capital is [MASK]", "Paris").token_ids) == (
+        assert tokeniser.encode(prompt, "Paris") == clean
+    assert tokeniser.spell(tokeniser.encode("<s>The capital is [MASK]", "Paris").token_ids) == (
         "<s>",
         "The",
         "Ġcapital",
         "Ġis",
     )
-    assert encoder.spell(encoder.encode("[MASK]", "The").token_ids) == ("<s>",)
+    assert tokeniser.spell(tokeniser.encode("[MASK]", "The").token_ids) == ("<s>",)
 
 
 def test_a_causal_answer_of_several_tokens_is_teacher_forced(score, tiny_gpt):
     _, [result] = score(("The capital is [MASK].", "the green river"), model=tiny_gpt)
-    ids = Checkpoint(tiny_gpt, None).encoder.tokenizer.encode("The capital is the green river")
+    ids = Checkpoint(tiny_gpt, None).tokeniser.pretrained.encode("The capital is the green river")
     logits = tiny_architecture("gpt2", True)(torch.tensor([ids])).logits[0].detach().log_softmax(-1)
     assert result.target.tokens == ("Ġthe", "Ġgreen", "Ġriver")
     assert result.target.log_probability == pytest.approx(

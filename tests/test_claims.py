@@ -5,8 +5,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from kattr.engine.report.reproduction import CLAIMS, spread_sample
-from kattr.engine.report.verdicts import judge, scaled, trend
+from kattr.engine.paper.reproduction import CLAIMS, spread_sample
+from kattr.engine.paper.verdicts import judge, scaled, trend
 from kattr.prompts.builtin.agreement import agreement_set
 from tests.arrays import pair, prompt, scored_set
 

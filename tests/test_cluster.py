@@ -9,12 +9,12 @@ import psutil
 import pytest
 import torch
 
-from kattr.engine import settings
+from kattr.engine.machine import device_names
 from kattr.engine.models.checkpoint import Checkpoint
-from kattr.engine.workspace import Workspace
+from kattr.engine.workspace.workspace import Workspace
 from kattr.prompts.items import Item, make_set
 from tests.conftest import relative_error
-from tests.processes import command, until
+from tests.processes import PATIENCE_SECONDS, command, until
 from tests.queries import attribute
 
 PROMPTS = 96
@@ -37,7 +37,7 @@ def cluster(monkeypatch):
             [sys.executable, "-P", "-c", HEAD, folder], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
         )
         yield head.stdout.readline().strip(), psutil.Process(head.pid)
-        head.communicate(timeout=60)
+        head.communicate(timeout=PATIENCE_SECONDS)
 
 
 def actors(head):
@@ -75,11 +75,11 @@ def test_a_run_survives_the_death_of_an_actor(cluster, tiny, tmp_path):
         Checkpoint(tiny, None),
         workspace.reader.scored_set(stored, workspace.scope_of(workspace.store.runs.get(1))).prompts[-1],
     )
-    query = checkpoint.encoder.encode(last.item.prompt, last.item.target)
+    query = checkpoint.tokeniser.encode(last.item.prompt, last.item.target)
     [[local]] = attribute(checkpoint.network(torch.device("cpu"), lambda *_: None), [query], "gauss:50")
     assert relative_error(workspace.reader.scores(last.target), local.scores) < 1e-5
 
 
 def test_without_ray_the_extra_is_named(kattr, monkeypatch):
-    monkeypatch.setattr(settings, "find_spec", lambda name: None)
+    monkeypatch.setattr(device_names, "find_spec", lambda name: None)
     assert "kattr[ray]" in kattr("run", "france-en", "--ray", "auto", code=2).stderr

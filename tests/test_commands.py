@@ -38,8 +38,8 @@ def test_attribute_reports_the_answer_and_saves_the_scores(kattr, tmp_path):
         (["sets", "import", "nowhere.csv"], "no such file"),
     ],
 )
-def test_bad_input_gets_one_message_and_exit_2(kattr, arguments, message):
-    result = kattr(*arguments, code=2)
+def test_bad_input_gets_one_message_and_exit_2(kattr, tiny, arguments, message):
+    result = kattr(*arguments, code=2, model=arguments[-1] if "--model" in arguments else tiny)
     assert message in result.stderr
     assert (result.stdout, result.stderr.count("\n")) == ("", 1)
 
@@ -107,3 +107,13 @@ def test_users_text_reaches_the_terminal_as_text(kattr, add_set):
     kattr("run", HOSTILE)
     for arguments in (["sets", "list"], ["sets", "show", HOSTILE], ["view", "layers", HOSTILE], ["status"]):
         assert "[/b][@click=app.quit]x[/] \\x1b[2J 巴黎" in kattr(*arguments).stdout
+
+
+def test_a_second_model_is_not_dropped_in_silence(kattr, tiny, tiny_gpt):
+    assert f"so not {tiny}" in kattr("run", "france-en", "--model", tiny_gpt).stderr
+    assert "only the last" not in kattr("run", "france-en", "--model", tiny).stderr
+
+
+def test_history_says_why_an_experiment_has_no_report(kattr):
+    kattr("intervene", "france-en", "--suppress", "--t", 1, code=2)
+    assert "has no report. No fact has a neuron" in kattr("history", "show", 1).stderr

@@ -1,5 +1,6 @@
 """The manual against the program."""
 
+import inspect
 import re
 from functools import partial
 from pathlib import Path
@@ -7,7 +8,11 @@ from pathlib import Path
 import click
 import pytest
 
-from kattr.engine.settings import DEFAULT_MODEL
+from kattr.engine.lab.edits import LabEdits
+from kattr.engine.lab.lab import Lab
+from kattr.engine.lab.runs import LabRuns
+from kattr.engine.lab.sets import LabSets
+from kattr.engine.scoring.settings import DEFAULT_MODEL
 from kattr.prompts.formats import read_sets
 from kattr_tui.actions import ACTIONS
 from kattr_tui.cli import main
@@ -38,9 +43,20 @@ def test_the_example_files_import(tmp_path, language, prompts):
     assert len(read_sets(file).sets[0].items) == prompts
 
 
-def test_the_python_example_runs(inline_worker, tiny, capsys):
-    exec(example("python.md", "python").replace(DEFAULT_MODEL, tiny))
-    assert "(4, 48)\n8 [" in capsys.readouterr().out
+def test_the_python_study_runs(inline_worker, tiny, capsys, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    code = "".join(re.findall("```python\n(.*?)```", (DOCS / "python.md").read_text(), re.DOTALL))
+    exec(code.replace(DEFAULT_MODEL, tiny), made := {})
+    assert "(4, 48)" in capsys.readouterr().out and (tmp_path / "overlap.png").exists()
+    assert made["test"].summary["margin"]["after"] < made["test"].summary["margin"]["before"]
+
+
+def test_the_python_page_names_just_what_is_public():
+    page = (DOCS / "python.md").read_text()
+    for kind in (Lab, LabSets, LabRuns, LabEdits):
+        public, _, _ = inspect.getsource(kind).partition("# The rest is for the app")
+        names = set(re.findall(r"^    def ([a-z]\w*)", public, re.MULTILINE))
+        assert len(names) > 4 and [name for name in names if not re.search(f"`(lab.)?{name}[(.]", page)] == []
 
 
 def test_links_lead_somewhere():

@@ -5,7 +5,7 @@ import subprocess
 import pytest
 import torch
 
-from kattr.engine import health
+from kattr.engine.lab import health
 from kattr.engine.worker.resolving import resolve_device
 from kattr.prompts.errors import KattrError
 from kattr_tui.config import config_path

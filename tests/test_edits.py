@@ -1,5 +1,6 @@
 """Edits: their formula, their own cache, and that the model itself never changes."""
 
+from collections import Counter
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -9,6 +10,8 @@ import pytest
 import torch
 from transformers import AutoModelForCausalLM, AutoModelForMaskedLM
 
+from kattr.engine.experiments.sampling import by_fact
+from kattr.engine.lab.lab import Lab
 from kattr.engine.models.checkpoint import Checkpoint
 from kattr.engine.models.folder import content_hash
 from tests.tiny import WIDTH, tiny_architecture, tiny_model, vocabulary
@@ -98,6 +101,13 @@ def test_an_overlay_that_fails_is_not_taken_for_the_one_before(moved, workspace,
 def test_an_erasure_zeroes_the_most_frequent_neurons(kattr, tiny_gpt, tmp_path):
     erased = kattr("edit", "erase", "gone", *CAPITALS, "--t", 0.1, "--json", model=tiny_gpt).json
     assert len(erased["neurons"]) == 20 and erased["rows"][0]["effect"] < 0
+    lab, uses = Lab(model=tiny_gpt), Counter()
+    for fact in by_fact(lab.sets.load(lab.sets.available(lab.runs.get(1))[0]).items):
+        lab.sets.add("fact", [item.given() for item in fact], replace=True)
+        uses.update(map(tuple, lab.neurons("fact", t=0.1).tolist()))
+    chosen = {(each["layer"], each["index"]) for each in erased["neurons"]}
+    assert sorted(uses[each] for each in chosen) == sorted(uses.values())[-20:]
+    assert len(uses) > 30 and max(uses.values()) > 1
     kattr("edit", "save", "gone", tmp_path / "saved")
     saved = AutoModelForCausalLM.from_pretrained(tmp_path / "saved")
     zeroed = torch.cat([block.mlp.c_proj.weight.abs().sum(1) == 0 for block in saved.transformer.h])

@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from kattr.engine.analysis.views import VIEWS
+from kattr.engine.views import VIEWS
 from kattr.prompts.builtin.agreement import agreement_set
 from tests.driving import running_app
 

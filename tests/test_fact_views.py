@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from kattr.engine.analysis.view import NothingToShow, NotScored
+from kattr.engine.analysis.errors import NothingToShow, NotScored
 from tests.arrays import prompt, scored_set, view
 
 A = scored_set("a", [[1, 0.5, 0, 0], [0.4, 0.2, 0, 0]])

@@ -2,18 +2,19 @@ import numpy as np
 import pytest
 import torch
 
-from kattr.engine.attribution import fast_paths
-from kattr.engine.attribution.batch import Query
-from kattr.engine.attribution.quadrature import fixed_rule, lobatto
-from kattr.engine.attribution.vocabulary import all_logits, weighted_words
 from kattr.engine.models.adapters.bert import bert
 from kattr.engine.models.product import Product
-from kattr.engine.worker.batching import plan_batches
+from kattr.engine.models.query import Query
+from kattr.engine.scoring.batching import Row, plan_batches
+from kattr.engine.scoring.objectives.probability import Probability
+from kattr.engine.scoring.paths import fast_paths
+from kattr.engine.scoring.paths.vocabulary import all_logits, weighted_words
+from kattr.engine.scoring.rules.quadrature import fixed_rule, lobatto
 from tests.conftest import relative_error
 from tests.queries import attribute, random_query, reference
 from tests.tiny import tiny_model
 
-OBJECTIVES = ["probability", "logit"]
+OBJECTIVES = ["probability", "logit", "log-probability"]
 
 
 @pytest.fixture(scope="module")
@@ -70,7 +71,7 @@ def test_many_nodes_never_put_more_than_the_budget_in_one_pass(network, monkeypa
     query, rows = random_query(2), []
     unbounded = fast(network, query, "gauss:200", budget=10**9)
     evaluate = fast_paths.evaluate
-    monkeypatch.setattr(fast_paths, "evaluate", lambda *given: rows.append(len(given[2])) or evaluate(*given))
+    monkeypatch.setattr(fast_paths, "evaluate", lambda *given: rows.append(len(given[1])) or evaluate(*given))
     bounded = fast(network, query, "gauss:200", budget=500)
     assert max(rows) * len(query.token_ids) <= 500
     assert relative_error(bounded.scores, unbounded.scores) < 1e-5
@@ -107,7 +108,8 @@ def test_the_even_rules_use_their_published_nodes():
 
 def test_batches_hold_each_query_once_in_one_shape_within_the_limit():
     queries = [random_query(seed, seed % 3 + 1, seed % 2 + 1) for seed in range(200)]
-    batches = plan_batches(queries, 100, 100)
+    rows = [Row((place,), query, Probability()) for place, query in enumerate(queries)]
+    batches = [[row.query for row in batch] for batch in plan_batches(rows, 100, 100)]
     assert sorted(map(id, queries)) == sorted(id(query) for batch in batches for query in batch)
     assert len(batches) < 60
     for batch in batches:

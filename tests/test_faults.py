@@ -10,11 +10,11 @@ from pathlib import Path
 import psutil
 import pytest
 
-from kattr.engine.settings import Settings
-from kattr.engine.workspace import Workspace
+from kattr.engine.records.runs import Request
+from kattr.engine.scoring.settings import Settings
+from kattr.engine.workspace.workspace import Workspace
 from kattr.prompts.items import Item, make_set
-from kattr.store.run import Request
-from tests.processes import KATTR, Terminal, command, is_running, until
+from tests.processes import KATTR, PATIENCE_SECONDS, Terminal, command, is_running, until
 from tests.tiny import save_tiny, tiny_architecture, vocabulary
 
 ROOT = Path(__file__).parents[1]
@@ -39,7 +39,7 @@ def assert_whole(workspace, results):
 
 
 def test_a_worker_killed_at_fifty_random_moments(workspace, tiny):
-    workspace.store.runs.create(Request(tiny, Settings(tiny).spec, "auto"), numbered(workspace, 2000), None)
+    workspace.store.runs.create(Request(tiny, Settings(tiny).text, "auto"), numbered(workspace, 2000), None)
     killer = [sys.executable, "-m", "tests.killing", workspace.store.folder, "50"]
     killed = subprocess.run(killer, cwd=ROOT, capture_output=True, text=True, env=os.environ | {"OMP_NUM_THREADS": "1"})
     assert killed.stdout.strip() == "50", killed.stderr[-2000:]
@@ -55,7 +55,7 @@ def test_a_run_outlives_an_app_that_is_killed_or_hung_up_on(workspace, tiny):
         app.types("r")
         until(lambda number=number: len(workspace.store.runs.recent()) == number and workspace.store.workers.living())
         os.killpg(app.process.pid, ending)
-        assert app.process.wait(60) == -ending
+        assert app.process.wait(PATIENCE_SECONDS) == -ending
         until(lambda number=number: workspace.store.runs.get(number).state == "done")
     assert_whole(workspace, 48)
     again = Terminal("--model", tiny, "--rule", "gauss:62")
@@ -108,7 +108,7 @@ def test_ctrl_c_leaves_each_run_going(workspace, tiny, tmp_path):
         client = subprocess.Popen([*KATTR, "--model", tiny, *arguments], stderr=subprocess.PIPE, text=True)
         assert "starting the worker" in client.stderr.readline()
         client.send_signal(signal.SIGINT)
-        said = client.communicate(timeout=60)[1]
+        said = client.communicate(timeout=PATIENCE_SECONDS)[1]
         assert client.returncode == 130
         assert said.strip() == "Interrupted." if arguments[0] == "try" else "goes on in the background" in said
     os.kill(worker.pid, signal.SIGCONT)
@@ -120,7 +120,7 @@ def test_ctrl_c_in_an_import_or_an_export_leaves_nothing_half_done(workspace, ti
         client = subprocess.Popen([*KATTR, *arguments], stderr=subprocess.PIPE, text=True)
         until(begun)
         client.send_signal(signal.SIGINT)
-        assert (client.communicate(timeout=60)[1].strip(), client.returncode) == ("Interrupted.", 130)
+        assert (client.communicate(timeout=PATIENCE_SECONDS)[1].strip(), client.returncode) == ("Interrupted.", 130)
 
     def writing_to(folder):
         log = folder / "kattr.db-wal"
@@ -136,9 +136,9 @@ def test_ctrl_c_in_an_import_or_an_export_leaves_nothing_half_done(workspace, ti
         command("run", "cow-en", "--model", tiny) and store.models.named(tiny, None)
     )
     run = store.runs.create(
-        Request(tiny, Settings(tiny).spec, "nowhere"),
+        Request(tiny, Settings(tiny).text, "nowhere"),
         [store.sets.find("large")],
-        store.models.find_scope(model, Settings(tiny).spec),
+        store.models.find_scope(model, Settings(tiny).text),
     )
     exported = tmp_path / "out" / "run.kattr"
     exported.parent.mkdir()

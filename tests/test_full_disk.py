@@ -72,7 +72,9 @@ def test_a_run_fails_and_is_retried_in_vain_and_then_with_room(disk, tiny):
     disk.fill()
     assert len(disk.json("worker", "stop")["stopped"]) == 1
     disk.fill()
-    assert "space" in disk.kattr("retry", 1, code=2).stderr
+    # Whether this one small change fits depends on what room the write-ahead log has left.
+    said = disk.kattr("retry", 1, code=None).stderr + disk.kattr("wait", 1, code=2).stderr
+    assert "Free some space" in said
     disk.make_room()
     disk.kattr("retry", 1)
     finished = disk.json("wait", 1)

@@ -3,8 +3,9 @@
 import pytest
 import torch
 
-from kattr.engine.settings import METHODS, Settings
-from kattr.engine.workspace import Workspace
+from kattr.engine.scoring.methods import METHODS
+from kattr.engine.scoring.settings import Settings
+from kattr.engine.workspace.workspace import Workspace
 from tests.conftest import relative_error
 from tests.queries import attribute, random_query
 from tests.test_architectures import FAST, PLAIN, network_of

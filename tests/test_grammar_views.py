@@ -3,7 +3,7 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from kattr.engine.analysis.view import NothingToShow
+from kattr.engine.analysis.errors import NothingToShow
 from kattr.prompts.builtin.agreement import agreement_set
 from tests.arrays import pair, scored_set, view
 

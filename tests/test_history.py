@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from kattr.engine import KattrError, Lab
-from kattr.engine.workspace import Workspace
+from kattr.engine.workspace.workspace import Workspace
 from tests.tiny import LAYERS, WIDTH, save_tiny, tiny_model
 
 

@@ -12,18 +12,18 @@ from pathlib import Path
 
 import pytest
 
-from kattr.engine.settings import Settings
-from kattr.engine.workspace import Workspace
+from kattr.engine.scoring.settings import Settings
+from kattr.engine.workspace.workspace import Workspace
 from kattr.prompts.errors import KattrError
 from kattr.store import presence
 from kattr.store.store import Store
-from tests.processes import KATTR, Terminal, command, is_running, until
+from tests.processes import KATTR, PATIENCE_SECONDS, Terminal, command, is_running, until
 from tests.tiny import save_tiny, tiny_model
 
 SLOW = ("--rule", "gauss:150")
 HOLDER = """
 import sys
-from kattr.engine.workspace import Workspace
+from kattr.engine.workspace.workspace import Workspace
 store = Workspace().store
 print("open", flush=True)
 sys.stdin.readline()
@@ -32,7 +32,7 @@ store.preferences.set("written by", "the sleeper")
 COUNTER = """
 import time
 from pathlib import Path
-from kattr.engine.workspace import workspace_folder
+from kattr.engine.workspace.workspace import workspace_folder
 from kattr.store import presence
 folder = workspace_folder()
 presence.PATIENCE_SECONDS = 120
@@ -114,7 +114,7 @@ def test_a_batch_job_is_watched_from_afar_cut_off_and_continued(host, tiny, home
         assert "in use on the host gpu-1" in command("sets", "new", "mine", code=2, env=login).stderr
     finally:
         job.terminate()
-    assert "goes on from there" in job.communicate(timeout=60)[1] and job.returncode == 143
+    assert "goes on from there" in job.communicate(timeout=PATIENCE_SECONDS)[1] and job.returncode == 143
     assert not list(home.glob("hosts/*@*"))
 
     app = Terminal("--model", tiny, env=login)
@@ -147,7 +147,7 @@ def test_hosts_that_come_at_once_take_turns(host, home):
     home.mkdir()
     (home / "count").write_text("0")
     racers = [subprocess.Popen([sys.executable, "-P", "-c", COUNTER], env=host(f"node-{n}")) for n in range(4)]
-    assert [racer.wait(180) for racer in racers] == [0] * 4
+    assert [racer.wait(PATIENCE_SECONDS) for racer in racers] == [0] * 4
     assert (home / "count").read_text() == "40"
 
 
@@ -163,7 +163,7 @@ def test_a_silent_host_is_taken_for_dead_and_writes_nothing_if_it_wakes(host, ho
     command("sets", "new", "mine", env=host("node-2"))
     before = {path.name: path.read_bytes() for path in home.glob("kattr.db*") if not path.name.endswith("shm")}
     sleeper.send_signal(signal.SIGCONT)
-    assert "another host took it over" in sleeper.communicate("\n", timeout=60)[1]
+    assert "another host took it over" in sleeper.communicate("\n", timeout=PATIENCE_SECONDS)[1]
     assert {name: (home / name).read_bytes() for name in before} == before
 
 
@@ -176,7 +176,7 @@ def test_a_host_whose_lock_shows_is_never_taken_for_dead(host, home, monkeypatch
     holder.stdout.readline()
     with pytest.raises(KattrError, match="in use on the host node-1"):
         Store(home)
-    holder.communicate("\n", timeout=60)
+    holder.communicate("\n", timeout=PATIENCE_SECONDS)
     assert Store(home).preferences.get("written by") == "the sleeper"
 
 

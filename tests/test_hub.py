@@ -15,7 +15,9 @@ import pytest
 from huggingface_hub import hf_hub_download
 
 from kattr.engine.models import hub
-from kattr.engine.workspace import Workspace
+from kattr.engine.records.models import Model
+from kattr.engine.scoring.settings import Settings
+from kattr.engine.workspace.workspace import Workspace
 from kattr.prompts.errors import KattrError
 from tests.processes import command
 
@@ -135,3 +137,14 @@ def test_a_real_worker_meets_each_fault_of_the_hub(server, tiny, tmp_path, monke
     finally:
         for folder in (None, tmp_path / "fresh"):
             Workspace(folder).supervisor.stop()
+
+
+def test_two_names_for_one_commit_find_each_others_scores(workspace, monkeypatch):
+    model = Model(f"hub:{COMMIT}", "gpt2", COMMIT, "gpt2", True, 12, 3072)
+    workspace.store.models.bind_name(model, "")
+    scope = workspace.store.models.ensure_scope(model, Settings().text)
+    commits = {"openai-community/gpt2": COMMIT, "someone/gpt2": "b" * 40}
+    monkeypatch.setattr(hub, "current_commit", commits.pop)  # which fails if it is asked twice, or about another
+    for _ in range(2):
+        assert workspace.scope(Settings("openai-community/gpt2")) == scope.named("openai-community/gpt2")
+        assert workspace.scope(Settings("someone/gpt2")) is workspace.scope(Settings("distilgpt2")) is None

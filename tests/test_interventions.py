@@ -6,12 +6,14 @@ import numpy as np
 import pytest
 import torch
 
+from kattr.engine import Lab
 from kattr.engine.analysis.dai import Votes, dai_neurons
-from kattr.engine.experiments.job import Job, by_fact, sampled
-from kattr.engine.experiments.starting import Experimenter
-from kattr.engine.interventions.controls import random_like, unrelated_to
+from kattr.engine.experiments.controls import random_like, unrelated_to
+from kattr.engine.experiments.intervention.spec import Intervention
+from kattr.engine.experiments.sampling import by_fact, sampled
 from kattr.engine.models.checkpoint import Checkpoint
-from kattr.engine.settings import Settings
+from kattr.engine.records.space import Space
+from kattr.engine.scoring.settings import Settings
 from kattr.engine.worker.jobs import Jobs
 from kattr.prompts.items import Item
 from kattr.store.queue import DEATHS_BEFORE_FAILURE
@@ -23,7 +25,7 @@ from tests.tiny import WIDTH
 def france(workspace, tiny):
     """The tiny network, and the queries of france-en."""
     checkpoint, items = Checkpoint(tiny, None), workspace.store.sets.items(workspace.set_named("france-en"))
-    queries = [checkpoint.encoder.encode(item.prompt, item.target) for item in items]
+    queries = [checkpoint.tokeniser.encode(item.prompt, item.target) for item in items]
     return checkpoint.network(torch.device("cpu"), lambda *_: None), queries
 
 
@@ -53,7 +55,10 @@ def test_picked_neurons_need_no_scores_and_meet_the_given_unrelated_facts(kattr,
     add_set("others", ("Cows eat [MASK].", "grass"), ("The Louvre is in [MASK].", "Paris"))
     picked = ["--neuron", "2.28", "--neuron", "3.5", "--unrelated", "others"]
     found = kattr("intervene", "france-en", "--suppress", *picked, "--json").json
-    neurons, cows = [2 * WIDTH + 28, 3 * WIDTH + 5], Checkpoint(tiny, None).encoder.encode("Cows eat [MASK].", "grass")
+    neurons, cows = (
+        [2 * WIDTH + 28, 3 * WIDTH + 5],
+        Checkpoint(tiny, None).tokeniser.encode("Cows eat [MASK].", "grass"),
+    )
     assert found["effect"] == pytest.approx(effect_by_hand(*france, neurons, 0), rel=1e-3)
     assert found["controls"]["unrelated"] == pytest.approx(effect_by_hand(france[0], [cows], neurons, 0), abs=1e-4)
     assert workspace.store.db.value("SELECT count(*) FROM results") == 0
@@ -95,10 +100,7 @@ def test_a_report_travels_in_a_run_file(kattr, tmp_path):
 
 
 def test_a_paused_experiment_goes_on_where_it_stopped(workspace, tiny, monkeypatch):
-    sets, experimenter = (
-        workspace.sets_named(["france-en", "germany-en"]),
-        Experimenter(workspace, Settings(tiny), "cpu"),
-    )
+    runs = Lab(model=tiny).runs
     with monkeypatch.context() as patch:
         patch.setattr(
             Jobs,
@@ -107,20 +109,20 @@ def test_a_paused_experiment_goes_on_where_it_stopped(workspace, tiny, monkeypat
                 run.total > 1 and workspace.store.runs.get(run.id).done == 3 and workspace.store.runs.pause(run.id)
             ),
         )
-        paused = workspace.wait(experimenter.intervene(sets, Job()))
-    assert (paused.state, workspace.report(paused).summary["facts"]) == ("paused", 1)
+        paused = workspace.wait(runs.start(Intervention(), ["france-en", "germany-en"]))
+    assert (paused.state, runs.report(paused).summary["facts"]) == ("paused", 1)
     resumed = workspace.wait(workspace.resume(paused.id))
-    whole = workspace.wait(workspace.run_again(resumed))
-    assert (resumed.state, workspace.report(resumed).summary) == ("done", workspace.report(whole).summary)
+    whole = workspace.wait(runs.again(resumed))
+    assert (resumed.state, runs.report(resumed).summary) == ("done", runs.report(whole).summary)
 
 
 def test_an_experiment_that_keeps_killing_workers_fails_even_if_paused(workspace, tiny, inline_worker):
     inline_worker.enabled, store = False, workspace.store
-    run = Experimenter(workspace, Settings(tiny), "cpu").intervene(workspace.sets_named(["france-en"]), Job())
+    run = Lab(model=tiny, device="cpu").runs.start(Intervention(), ["france-en"])
     short = workspace.submit(workspace.sets_named(["cow-en"]), Settings(tiny), "cpu")
     assert store.queue.next_run(["cpu"]) == short
     for _ in range(DEATHS_BEFORE_FAILURE):
-        store.queue.claim(store.runs.resume(run.id), 1, 1)
+        store.queue.claim_whole(store.runs.resume(run.id), 1)
         store.runs.pause(run.id)
         store.queue.release(1, died=True)
     assert "worker died" in store.runs.get(run.id).error
@@ -180,7 +182,7 @@ def test_the_inspector(kattr, france, tiny):
         stream = streams[0][0, query.positions[0]]
         shifted = stream + network.down_projections[layer].weight[:, index]
         change += network.model.cls(head.LayerNorm(shifted)) - network.model.cls(head.LayerNorm(stream))
-    assert found["promotes"][0]["text"] == Checkpoint(tiny, None).encoder.words([int(change.argmax())])[0]
+    assert found["promotes"][0]["text"] == Checkpoint(tiny, None).tokeniser.words([int(change.argmax())])[0]
     facts = {row["set"]: row for row in found["facts"]}
     assert [facts["france-en"][key] for key in ("selecting", "prompts", "kept")] == [best["prompts"], 8, True]
     assert {"language": "fr", "facts": 1} in found["languages"]
@@ -197,9 +199,9 @@ def test_random_controls_keep_the_layers_and_avoid_the_neurons():
     rng = np.random.default_rng(0)
     for _ in range(50):
         neurons = rng.choice(40, rng.integers(1, 6), replace=False)
-        drawn = random_like(neurons, 10, rng)
+        drawn = random_like(neurons, Space(4, 10), rng)
         assert list(drawn // 10) == list(neurons // 10) and len({*drawn, *neurons}) == 2 * len(neurons)
-    assert sorted(random_like(np.arange(10), 10, rng)) == list(range(10))
+    assert sorted(random_like(np.arange(10), Space(4, 10), rng)) == list(range(10))
 
 
 def test_unrelated_facts_share_no_answer_subject_or_relation():

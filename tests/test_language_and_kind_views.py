@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from kattr.engine.analysis.view import NothingToShow
+from kattr.engine.analysis.errors import NothingToShow
 from tests.arrays import prompt, scored_set, view
 
 

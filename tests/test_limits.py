@@ -2,7 +2,7 @@
 
 import pytest
 
-from kattr.engine import limits
+from kattr.engine.machine import limits
 from kattr.engine.worker.resolving import resolve_device
 
 MB = 10**6

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 import torch
 
-from kattr.engine.methods import shapley
-from kattr.engine.methods.ablation import CANDIDATES
 from kattr.engine.models.adapters.bert import bert
+from kattr.engine.scoring.methods import shapley
+from kattr.engine.scoring.methods.ablation import CANDIDATES
 from tests.conftest import relative_error
 from tests.queries import attribute, by_hand, random_query
 from tests.tiny import WIDTH, tiny_model

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from kattr.engine.analysis.parameters import Parameters
-from kattr.engine.settings import DEFAULT_MODEL, Settings
+from kattr.engine.scoring.settings import DEFAULT_MODEL, Settings
 from kattr.prompts.items import Item
 from tests.conftest import relative_error
 

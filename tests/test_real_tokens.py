@@ -8,7 +8,7 @@ import pytest
 import torch
 from transformers import AutoModelForMaskedLM, AutoTokenizer
 
-from kattr.engine.settings import DEFAULT_MODEL as MBERT
+from kattr.engine.scoring.settings import DEFAULT_MODEL as MBERT
 from kattr.prompts.items import make_item
 
 pytestmark = pytest.mark.real_model

@@ -15,9 +15,11 @@ import pytest
 from click.testing import CliRunner
 
 from kattr.engine.models.checkpoint import Checkpoint
-from kattr.engine.settings import Settings
-from kattr.engine.worker.computing import Assignment
-from kattr.engine.workspace import Workspace
+from kattr.engine.scoring.objectives.probability import Probability
+from kattr.engine.scoring.question import Question
+from kattr.engine.scoring.settings import Settings
+from kattr.engine.worker.assignment import Assignment
+from kattr.engine.workspace.workspace import Workspace
 from kattr.prompts.formats import read_sets
 from kattr.store.database import FORMAT_VERSION
 from kattr_tui.cli import main
@@ -72,9 +74,8 @@ def test_a_result_keeps_its_key(old, tiny):
     workspace, settings = Workspace(), Settings("tiny-bert")
     scope, text = workspace.scope(settings), ("The capital of France is [MASK].", "Paris")
     [stored] = workspace.store.results.summaries(scope, [text])
-    assert Assignment(scope.model.identity, settings, True).keys(Checkpoint(tiny, None).encoder.encode(*text)) == [
-        stored.key
-    ]
+    question = Question(Checkpoint(tiny, None).tokeniser.encode(*text), Probability())
+    assert Assignment(scope.model.identity, settings, True).key(question) == stored.key
 
 
 @pytest.fixture
@@ -179,6 +180,7 @@ def test_the_prompt_file_of_format_2s_release(second):
     assert read_sets(FORMAT_2 / "prompts.toml").sets == [workspace.store.sets.load(workspace.set_named("edges"))]
 
 
+@pytest.mark.slow
 def test_every_command_still_prints_every_key(hub, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("HF_HUB_CACHE", str(tmp_path / "hub"))

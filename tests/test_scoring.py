@@ -9,9 +9,10 @@ import pytest
 import torch
 from transformers import BertModel
 
-from kattr.engine.methods import METHODS
+from kattr.engine import Lab
 from kattr.engine.models.checkpoint import Checkpoint
-from kattr.engine.settings import Settings
+from kattr.engine.scoring.methods import integrated
+from kattr.engine.scoring.settings import Settings
 from tests.tiny import MAX_LENGTH, save_tiny, tiny_model, vocabulary
 
 FRANCE = ("The capital of France is [MASK].", "Paris")
@@ -37,7 +38,7 @@ def test_letter_case_gives_one_result_on_an_uncased_model(score, workspace):
 def test_an_answer_of_several_tokens_is_scored_whole(score, tiny):
     _, [result] = score(("The capital is [MASK].", "new paris"))
     assert result.target.tokens == ("new", "paris")
-    query = Checkpoint(tiny, None).encoder.encode("The capital is [MASK].", "new paris")
+    query = Checkpoint(tiny, None).tokeniser.encode("The capital is [MASK].", "new paris")
     logits = tiny_model()(torch.tensor([query.token_ids])).logits[0, list(query.positions)].detach()
     pieces = ([0, 1], list(query.answers[0]))
     assert result.target.probability == pytest.approx(logits.softmax(-1)[pieces].prod().item(), rel=1e-4)
@@ -116,15 +117,15 @@ def test_a_folder_is_known_by_its_content_not_its_name(score, tiny, tmp_path, wo
 
 
 def test_running_out_of_memory_shrinks_the_batch_and_loses_nothing(score, monkeypatch):
-    attribute, sizes = METHODS["ig"], []
+    attribute, sizes = integrated.attribute, []
 
-    def cramped(network, queries, *settings):
-        sizes.append(len(queries))
-        if len(queries) > 2:
+    def cramped(work):
+        sizes.append(len(work.queries))
+        if len(work.queries) > 2:
             raise torch.OutOfMemoryError
-        return attribute(network, queries, *settings)
+        return attribute(work)
 
-    monkeypatch.setitem(METHODS, "ig", cramped)
+    monkeypatch.setattr(integrated, "attribute", cramped)
     run, _ = score(*((f"The capital of {letter} is [MASK].", "Paris") for letter in "abcdefgh"))
     assert (run.computed, run.failed) == (8, 0)
     assert sizes[0] == 8
@@ -135,7 +136,7 @@ def test_a_prompt_that_never_fits_in_memory_fails_with_that_reason(score, worksp
     def full(*_):
         raise RuntimeError("DefaultCPUAllocator: can't allocate memory")
 
-    monkeypatch.setitem(METHODS, "ig", full)
+    monkeypatch.setattr(integrated, "attribute", full)
     run, _ = score(FRANCE)
     assert reasons(workspace, run) == ["Out of memory, even for this prompt alone."]
 
@@ -217,7 +218,7 @@ def test_a_run_whose_model_was_retrained_stops_rather_than_mixing(workspace, add
     run = workspace.wait(queued)
     assert (run.state, run.scope, run.cached) == ("failed", queued.scope, 1)
     assert "model has changed" in run.error
-    assert workspace.wait(workspace.run_again(run)).computed == 3
+    assert workspace.wait(Lab().runs.again(run)).computed == 3
 
 
 def test_a_loaded_model_is_safe_from_its_file_being_overwritten(tmp_path):
@@ -229,13 +230,13 @@ def test_a_loaded_model_is_safe_from_its_file_being_overwritten(tmp_path):
 
 
 def test_an_unexpected_error_singles_out_its_prompt(score, workspace, monkeypatch):
-    attribute = METHODS["ig"]
+    attribute = integrated.attribute
 
-    def allergic(network, queries, *settings):
-        if any(query.answers == ((vocabulary()["berlin"],),) for query in queries):
+    def allergic(work):
+        if any(query.answers == ((vocabulary()["berlin"],),) for query in work.queries):
             raise IndexError("no such row")
-        return attribute(network, queries, *settings)
+        return attribute(work)
 
-    monkeypatch.setitem(METHODS, "ig", allergic)
+    monkeypatch.setattr(integrated, "attribute", allergic)
     run, _ = score(FRANCE, GERMANY, ITALY)
     assert (run.computed, reasons(workspace, run)) == (2, ["IndexError: no such row"])

@@ -55,8 +55,8 @@ def test_levels_agree_with_counting_prompts(prompts, p):
 @pytest.mark.parametrize("seed", range(5))
 def test_the_sweep_and_the_matrix_agree_with_plain_sets(seed):
     a, b = (Levels(v) for v in np.random.default_rng(seed).random((2, 3, 30)).round(1).astype(np.float32) ** 2)
-    swept = overlap.sweep(a, b, overlap.SWEEP).summed()
-    for row, t in enumerate(overlap.SWEEP):
+    swept = overlap.against_t(a, b, overlap.THRESHOLDS).summed()
+    for row, t in enumerate(overlap.THRESHOLDS):
         in_a, in_b = (set(zip(*each.ranked(t), strict=True)) for each in (a, b))
         matrix = overlap.all_pairs([a, b], t)
         assert swept.value("jaccard")[row] == matrix.value("jaccard")[0, 1] == len(in_a & in_b) / len(in_a | in_b)

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from kattr.engine import drafts
+from kattr.engine.workspace import drafts
 from kattr.prompts.errors import KattrError
 from kattr.prompts.items import Item
 from kattr.prompts.templates import from_templates

@@ -7,14 +7,15 @@ from pathlib import Path
 import pytest
 import torch
 
-from kattr.engine.attribution import fast_paths
-from kattr.engine.attribution.batch import Batch
+from kattr.engine.models.batch import Batch
 from kattr.engine.models.checkpoint import Checkpoint
-from kattr.engine.settings import METHODS, Settings
-from kattr.engine.supervisor import Supervisor
+from kattr.engine.scoring.methods import METHODS
+from kattr.engine.scoring.paths import fast_paths
+from kattr.engine.scoring.settings import Settings
 from kattr.engine.worker.loop import WorkLoop
 from kattr.engine.worker.resolving import resolve_device
-from kattr.engine.workspace import Workspace
+from kattr.engine.workspace.supervisor import Supervisor
+from kattr.engine.workspace.workspace import Workspace
 from kattr.prompts.items import Item, make_set
 from tests.conftest import relative_error
 from tests.processes import command, until

@@ -9,12 +9,15 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from kattr.engine.analysis.views import VIEWS
-from kattr.engine.experiments.job import Job
-from kattr.engine.settings import METHODS, Settings
-from kattr.store.models import Model
-from kattr.store.results import Lookup, Prediction, Result, Summary
-from kattr.store.run import Request
+from kattr.engine.experiments.comparison.spec import Comparison
+from kattr.engine.records.models import Model
+from kattr.engine.records.results import Prediction, Result, Summary
+from kattr.engine.records.runs import Request
+from kattr.engine.records.space import Space
+from kattr.engine.scoring.methods import METHODS
+from kattr.engine.scoring.settings import Settings
+from kattr.engine.views import VIEWS
+from kattr.store.results import Lookup
 from kattr_tui.keys import key
 from tests.driving import running_app
 
@@ -32,7 +35,7 @@ def noise(text):
 def filled(workspace, inline_worker):
     """The built-in sets with made-up scores, in which a fact's prompts and a relation's facts are alike."""
     inline_worker.enabled = False
-    store, spec = workspace.store, Settings().spec
+    store, spec = workspace.store, Settings().text
     store.models.bind_name(model := Model("made up", "made-up", "", "bert", False, LAYERS, WIDTH), "")
     scope = store.models.ensure_scope(model, spec)
     with store.db.writing():
@@ -44,11 +47,11 @@ def filled(workspace, inline_worker):
                 top, guess = np.argsort(-scores.ravel(), kind="stable"), (-1 - (answer == item.foil), 1, 1, (answer,))
                 layers = np.stack([scores.mean(1), scores.std(1), scores.max(1)])
                 summary = Summary(
-                    *guess, (Prediction(answer, 0.4),), name, np.zeros(LAYERS), layers, top, scores.ravel()[top]
+                    *guess, (Prediction(answer, 0.4),), np.zeros(LAYERS), layers, top, scores.ravel()[top], key=name
                 )
-                store.results.add([Result(summary, scores)])
+                store.results.add([Result(summary, scores, Space(*scores.shape))])
                 store.results.link(scope, [Lookup(item.prompt, answer, name)])
-    request = Request("made-up", spec, "cpu", "comparison", 0, Job().to_json())
+    request = Request("made-up", spec, "cpu", "comparison", 0, Comparison().to_json())
     run = store.runs.create(request, workspace.sets_named(VIEWS["methods"].examples), scope)
     methods = {
         method: {

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from kattr.engine.settings import Settings
+from kattr.engine.scoring.settings import Settings
 from kattr.prompts.errors import KattrError
 from kattr.store.queue import DEATHS_BEFORE_FAILURE, Outcome
 from kattr.store.store import Store
@@ -26,7 +26,7 @@ def scope(score, workspace):
 
 
 def test_processes_can_create_one_workspace_at_once(home):
-    program = "from kattr.engine.workspace import Workspace; print(len(Workspace().store.sets.all()))"
+    program = "from kattr.engine.workspace.workspace import Workspace; print(len(Workspace().store.sets.all()))"
     racers = [subprocess.Popen([sys.executable, "-P", "-c", program], stdout=subprocess.PIPE) for _ in range(5)]
     assert {int(racer.communicate()[0]) for racer in racers} == {len(Store(home).sets.all())}
     assert home.stat().st_mode & 0o077 == (home / "kattr.db").stat().st_mode & 0o077 == 0

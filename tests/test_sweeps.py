@@ -10,16 +10,18 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from kattr.engine import Lab
-from kattr.engine import workspace as workspace_module
 from kattr.engine.analysis import sparse
 from kattr.engine.analysis.selection import fact_levels, prompt_levels
-from kattr.engine.settings import Settings
-from kattr.engine.supervisor import Supervisor
-from kattr.engine.worker import pipeline, summarising
+from kattr.engine.records.runs import Request
+from kattr.engine.scoring import summarising
+from kattr.engine.scoring.settings import Settings
+from kattr.engine.worker import pipeline
 from kattr.engine.worker.devices import Device
 from kattr.engine.worker.loop import WorkLoop
-from kattr.store.run import Request
+from kattr.engine.workspace import workspace as workspace_module
+from kattr.engine.workspace.supervisor import Supervisor
 from tests.arrays import prompt, scored_set, summary, view
+from tests.processes import PATIENCE_SECONDS
 
 SETS = ("france-en", "germany-en", "windows-en")
 
@@ -129,7 +131,7 @@ def test_stability_is_the_mean_jaccard_of_a_facts_prompts():
 
 
 def test_a_run_on_all_devices_is_shared_and_any_other_is_not(workspace, inline_worker, tiny, monkeypatch):
-    store, enlisted, meeting, claimers = workspace.store, [], threading.Barrier(2, timeout=60), set()
+    store, enlisted, meeting, claimers = workspace.store, [], threading.Barrier(2, timeout=PATIENCE_SECONDS), set()
     inline_worker.enabled = False
     monkeypatch.setattr(pipeline, "_SMALLEST_CLAIM", 16)
     monkeypatch.setattr(Supervisor, "_spawn", lambda _, device: enlisted.append(device))
@@ -142,7 +144,7 @@ def test_a_run_on_all_devices_is_shared_and_any_other_is_not(workspace, inline_w
             meeting.wait()
         return tasks
 
-    alone = store.runs.create(Request(tiny, Settings(tiny).spec, "auto"), workspace.sets_named(["france-en"]), None)
+    alone = store.runs.create(Request(tiny, Settings(tiny).text, "auto"), workspace.sets_named(["france-en"]), None)
     store.queue.claim(alone, 1, 2)
     assert (store.queue.next_run(["auto"], 1), store.queue.next_run(["auto"], 2)) == (alone, None)
     store.runs.cancel(alone.id)

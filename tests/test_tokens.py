@@ -9,7 +9,7 @@ from tokenizers import Tokenizer, decoders, models, normalizers, pre_tokenizers,
 from transformers import BertTokenizer, PreTrainedTokenizerFast
 from transformers.models.bert.tokenization_bert_legacy import BertTokenizerLegacy
 
-from kattr.engine.models.encoding import Encoder
+from kattr.engine.models.tokeniser import Tokeniser
 from kattr.prompts.items import MASK, make_item
 from tests.tiny import vocabulary
 
@@ -53,13 +53,13 @@ def tokenizer_of(kind):
 
 
 def encoder_of(kind, causal=False):
-    return Encoder(tokenizer_of(kind), causal, 500, 1000)
+    return Tokeniser(tokenizer_of(kind), causal, 500, 1000)
 
 
-def filled(encoder, query):
+def filled(tokeniser, query):
     """The input with the answer in its place."""
     [answer] = query.answers
-    if encoder.causal:
+    if tokeniser.causal:
         return [*query.token_ids, answer[-1]]
     first = query.positions[0]
     return [*query.token_ids[:first], *answer, *query.token_ids[first + len(answer) :]]
@@ -76,13 +76,13 @@ def letters(tokenizer, ids):
 @pytest.mark.parametrize("causal", [False, True])
 @pytest.mark.parametrize("kind", KINDS)
 def test_the_tokens_are_those_of_the_whole_sentence(kind, causal):
-    rng, encoder, tokenizer = random.Random(1), encoder_of(kind, causal), tokenizer_of(kind)
+    rng, tokeniser, tokenizer = random.Random(1), encoder_of(kind, causal), tokenizer_of(kind)
     whole_cases = cut_cases = 0
     for _ in range(400):
         before, answer = text(rng, rng.randint(0, 4)), " ".join(words(rng, rng.randint(1, 2)))
         after = rng.choice(["", "."]) if causal else rng.choice(GAPS) + text(rng, rng.randint(0, 3))
-        read = encoder.read(before + MASK + after, answer)
-        found = filled(encoder, read.query)
+        read = tokeniser.read(before + MASK + after, answer)
+        found = filled(tokeniser, read.query)
         whole = tokenizer.encode(before + answer + after)
         if any("cannot spell" in warning for warning in read.shown.warnings):
             continue
@@ -105,10 +105,12 @@ def test_the_tokens_are_those_of_the_whole_sentence(kind, causal):
     [("wordpiece", "high", "##est"), ("byte-level", "Ġhigh", "est"), ("sentencepiece-bpe", "▁high", "est")],
 )
 def test_a_token_that_crosses_the_answers_edge_is_cut_with_a_warning(kind, start, ending):
-    encoder, tokenizer = encoder_of(kind), tokenizer_of(kind)
-    late, early = encoder.read("the high[MASK]", "est"), encoder.read("the [MASK]est", "high")
-    assert filled(encoder, late.query) == filled(encoder, early.query)
-    assert letters(tokenizer, late.query.answers[0]) == "est" and encoder.spell(late.query.answers[0])[0][:2] in ending
+    tokeniser, tokenizer = encoder_of(kind), tokenizer_of(kind)
+    late, early = tokeniser.read("the high[MASK]", "est"), tokeniser.read("the [MASK]est", "high")
+    assert filled(tokeniser, late.query) == filled(tokeniser, early.query)
+    assert (
+        letters(tokenizer, late.query.answers[0]) == "est" and tokeniser.spell(late.query.answers[0])[0][:2] in ending
+    )
     assert letters(tokenizer, early.query.answers[0]).strip() == start
     assert ["precedes" in each for each in late.shown.warnings] == [True]
     assert ["follows" in each for each in early.shown.warnings] == [True]
@@ -116,27 +118,27 @@ def test_a_token_that_crosses_the_answers_edge_is_cut_with_a_warning(kind, start
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_special_tokens_that_are_typed_stay_once(kind):
-    encoder = encoder_of(kind)
+    tokeniser = encoder_of(kind)
     for prompt in ("<s>the [MASK]</s>", "<s>the [MASK]", "the [MASK]</s>", "the [MASK]"):
-        tokens = encoder.read(prompt, "highest").shown.tokens
+        tokens = tokeniser.read(prompt, "highest").shown.tokens
         assert (tokens[0], tokens[-1], tokens.count("<s>"), tokens.count("</s>")) == ("<s>", "</s>", 1, 1)
 
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_prompt_with_no_answer_has_the_tokens_of_one_with(kind):
-    encoder = encoder_of(kind)
+    tokeniser = encoder_of(kind)
     for prompt in ("the [MASK] abc.", "the [MASK].", "[MASK], the"):
-        answered = " ".join(encoder.read(prompt, "highest").shown.tokens)
-        assert " ".join(encoder.read_unanswered(prompt).shown.tokens) == re.sub("( <mask>)+", " <mask>", answered)
+        answered = " ".join(tokeniser.read(prompt, "highest").shown.tokens)
+        assert " ".join(tokeniser.read_unanswered(prompt).shown.tokens) == re.sub("( <mask>)+", " <mask>", answered)
 
 
 def test_a_tokenizer_without_offsets_gives_the_same_tokens(tmp_path):
     (tmp_path / "vocab.txt").write_text("\n".join(vocabulary()))
     fast, slow = (
-        Encoder(tokenizer, False, 64, 1000)
+        Tokeniser(tokenizer, False, 64, 1000)
         for tokenizer in (BertTokenizer(vocab=vocabulary()), BertTokenizerLegacy(tmp_path / "vocab.txt"))
     )
-    assert not slow.tokenizer.is_fast
+    assert not slow.pretrained.is_fast
     for prompt in ("The capital is [MASK].", "[MASK] is it.", "[CLS] It is ([MASK]) . [SEP]", "It is zq[MASK]."):
         assert slow.read(prompt, "qz paris") == fast.read(prompt, "qz paris")
     assert "precedes" in slow.read("It is pa[MASK].", "ris").shown.warnings[0]
@@ -195,5 +197,5 @@ def test_tokens_and_warnings_travel_in_a_run_file(kattr, add_set, tmp_path):
 
 
 def test_a_padded_vocabulary_has_no_word_none():
-    encoder = encoder_of("byte-level")
-    assert encoder.words([999]) == encoder.spell([999]) == ("<unused 999>",)
+    tokeniser = encoder_of("byte-level")
+    assert tokeniser.words([999]) == tokeniser.spell([999]) == ("<unused 999>",)

@@ -8,11 +8,12 @@ import subprocess
 
 import pytest
 
-from kattr.engine import supervisor
-from kattr.engine.settings import Settings
-from kattr.engine.workspace import WorkerStopped, Workspace
+from kattr.engine.records.runs import WorkerStopped
+from kattr.engine.scoring.settings import Settings
+from kattr.engine.workspace import supervisor
+from kattr.engine.workspace.workspace import Workspace
 from kattr.prompts.items import Item, make_set
-from tests.processes import KATTR, command, until
+from tests.processes import KATTR, PATIENCE_SECONDS, command, until
 
 PROMPTS = 240
 
@@ -64,7 +65,7 @@ def test_a_run_survives_its_terminal_and_kill_9_and_is_then_cached(workspace, ti
 def test_clients_share_one_worker_which_leaves_when_idle(workspace, tiny, monkeypatch):
     monkeypatch.setenv("KATTR_IDLE_SECONDS", "1")
     clients = [subprocess.Popen([*KATTR, "run", name, "--model", tiny]) for name in ("france-en", "germany-en")]
-    assert [client.wait(180) for client in clients] == [0, 0]
+    assert [client.wait(PATIENCE_SECONDS) for client in clients] == [0, 0]
     until(lambda: not workspace.store.workers.living())
     assert (workspace.store.folder / "worker.log").read_text().count("serves") == 1
 

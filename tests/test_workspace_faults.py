@@ -9,8 +9,8 @@ import stat
 
 import pytest
 
-from kattr.engine import drafts
-from kattr.engine.workspace import Workspace
+from kattr.engine.workspace import drafts
+from kattr.engine.workspace.workspace import Workspace
 from kattr.prompts.items import Item, make_set
 from tests.processes import command
 

@@ -5,9 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-_SHARE_OF_MAXIMUM, _FEWEST_PROMPTS = 0.2, 3
+_SHARE_OF_MAXIMUM = 0.2
+_FEWEST_PROMPTS = 3
 _FIRST_P, _P_STEP, _EVALUATIONS = 70, 5, 6  # in hundredths, which add exactly
-_FEWEST_NEURONS, _MOST_NEURONS = 2, 5
+_FEWEST_NEURONS = 2
+_MOST_NEURONS = 5
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,14 +12,17 @@ def neuron_table(scored: ScoredSet, parameters: Parameters) -> Table:
     """Best first, with the mean score and the number of prompts that select each neuron on their own."""
     levels = scored.levels(parameters)
     where = levels.ranked(parameters.t)
-    total, (prompts, measured) = np.zeros(len(where[0])), np.zeros((2, len(where[0])), int)
+    total = np.zeros(len(where[0]))
+    prompts = np.zeros(len(total), int)
+    measured = np.zeros(len(total), int)
     row_of = np.full(levels.values.size, -1)
-    row_of[np.ravel_multi_index(where, scored.shape)] = np.arange(len(total))
+    row_of[scored.space.ravel(np.column_stack(where))] = np.arange(len(total))
     for each in scored.prompts:
         summary = each.target
         if summary.dense:
             scores = scored.scores(summary)
-            total, measured = total + scores[where], measured + 1
+            total += scores[where]
+            measured += 1
             prompts += prompt_levels(scores, parameters.absolute)[where] > np.float32(parameters.t)
         else:
             places = row_of[summary.top_neurons]

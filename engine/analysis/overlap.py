@@ -8,7 +8,7 @@ import numpy as np
 
 from kattr.engine.analysis.selection import Levels
 
-SWEEP = tuple(round(step / 100, 2) for step in range(61))
+THRESHOLDS = tuple(round(step / 100, 2) for step in range(61))
 
 
 @dataclass(frozen=True)
@@ -39,27 +39,29 @@ class Overlap:
 
 
 def by_layer(a: Levels, b: Levels, t: float) -> Overlap:
-    """[layers]"""
-    in_a, in_b = a.at(t), b.at(t)
-    size_a, size_b = in_a.sum(1), in_b.sum(1)
+    """The overlap at one t, in each layer."""
+    in_a = a.at(t)
+    in_b = b.at(t)
+    size_a = in_a.sum(1)
+    size_b = in_b.sum(1)
     return Overlap(size_a, size_b, (in_a & in_b).sum(1), size_a * size_b / in_a.shape[1])
 
 
 @lru_cache(maxsize=32)
-def sweep(a: Levels, b: Levels, thresholds: tuple[float, ...]) -> Overlap:
-    """[thresholds, layers]"""
+def against_t(a: Levels, b: Levels, thresholds: tuple[float, ...]) -> Overlap:
+    """The overlap at each t and in each layer: [thresholds, layers]."""
     size_a, size_b, shared = (levels.counts(np.array(thresholds)) for levels in (a, b, a & b))
     return Overlap(size_a, size_b, shared, size_a * size_b / a.values.shape[1])
 
 
 def thresholds_for(selections: Sequence[Levels], absolute: bool) -> tuple[float, ...]:
-    """An absolute sweep covers the same share of the highest level as the relative one does of 1."""
+    """Absolute thresholds cover the same share of the highest level as relative ones do of 1."""
     scale = max(float(each.values.max()) for each in selections) if absolute else 1
-    return tuple(float(f"{t * (scale or 1):.4g}") for t in SWEEP)
+    return tuple(float(f"{t * (scale or 1):.4g}") for t in THRESHOLDS)
 
 
 def all_pairs(selections: Sequence[Levels], t: float) -> Overlap:
-    """[selections, selections]"""
+    """The overlap of every selection with every other, at one t."""
     masks = np.stack([each.at(t) for each in selections])
     per_layer = masks.sum(2).astype(float)
     used = masks[:, masks.any(0)].astype(np.float32)

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from kattr.engine.analysis.errors import NotApplicable, NothingToShow
 from kattr.engine.analysis.parameters import Parameters
 from kattr.engine.analysis.scored import Scored, ScoredSet, layer_statistics
-from kattr.engine.analysis.view import NothingToShow
 from kattr.prompts.display import counted
 
 INTERVAL = "95% interval"
@@ -16,7 +16,7 @@ _RESAMPLES = 1000
 
 
 @dataclass(frozen=True)
-class Estimate:
+class Interval:
     value: np.ndarray
     low: np.ndarray  # NaN where there is a single construction to resample
     high: np.ndarray
@@ -39,7 +39,7 @@ class Pairs:
 
     @property
     def right(self) -> np.ndarray:
-        """[pairs, 1]"""
+        """Whether the model prefers the good form: [pairs, 1]."""
         return np.array([[each.known] for each in self.prompts], float)
 
     @property
@@ -58,14 +58,15 @@ class Pairs:
         left_out = {"of unequal token counts": self.unequal, "whose forms have the same tokens": self.indistinct}
         return tuple(f"Left out {counted(count, 'pair')} {why}." for why, count in left_out.items() if count)
 
-    def mean(self, values: np.ndarray) -> Estimate:
+    def mean(self, values: np.ndarray) -> Interval:
         return _estimate(values.mean(0), self._resampled_means(values))
 
-    def deviation(self, values: np.ndarray, *, averaged: bool = False) -> Estimate:
+    def deviation(self, values: np.ndarray, *, averaged: bool = False) -> Interval:
         """The population standard deviation of each column, or the average of those."""
         centred = values - values.mean(0)
         means, squares = np.split(self._resampled_means(np.hstack([centred, centred**2])), 2, axis=1)
-        value, resampled = values.std(0), np.sqrt(np.maximum(0, squares - means**2))
+        value = values.std(0)
+        resampled = np.sqrt(np.maximum(0, squares - means**2))
         return _estimate(value.mean(), resampled.mean(1)) if averaged else _estimate(value, resampled)
 
     def _resampled_means(self, values: np.ndarray) -> np.ndarray:
@@ -87,6 +88,10 @@ def paired(sets: Sequence[ScoredSet], parameters: Parameters) -> Pairs:
         candidates = [each for scored in sets for each in scored.prompts if each.foil]
         distinct = [each for each in candidates if not each.indistinct]
         kept = [each for each in distinct if parameters.unequal or not each.unequal]
+        if any(each.target.foil for scored in sets for each in scored.prompts):
+            raise NotApplicable(
+                "This view needs each form's own scores, and this objective has one for both. Use another objective."
+            )
         if not candidates:
             raise NothingToShow("This view needs prompts with a foil, the wrong form of the answer.")
         if not distinct:
@@ -100,5 +105,5 @@ def paired(sets: Sequence[ScoredSet], parameters: Parameters) -> Pairs:
     return sets[0].derived(("pairs", *sets[1:], parameters.unequal, parameters.per_probability), compute)
 
 
-def _estimate(value: np.ndarray, resampled: np.ndarray) -> Estimate:
-    return Estimate(value, *np.percentile(resampled, [2.5, 97.5], axis=0))
+def _estimate(value: np.ndarray, resampled: np.ndarray) -> Interval:
+    return Interval(value, *np.percentile(resampled, [2.5, 97.5], axis=0))

@@ -11,12 +11,13 @@ import numpy as np
 from kattr.engine.analysis.parameters import Parameters
 from kattr.engine.analysis.selection import Levels, fact_levels, prompt_levels, union
 from kattr.engine.analysis.sparse import fact_neurons, floor, top_floor
+from kattr.engine.records.inputs import SAME_TOKENS
+from kattr.engine.records.results import Guess, Summary
+from kattr.engine.records.space import Space
 from kattr.prompts.items import Item
-from kattr.store.results import Summary
 
 T = TypeVar("T")
 LARGE_RESIDUAL = 0.05
-SAME_TOKENS = "The model reads both forms as the same tokens, so they are no pair, and paired views leave them out."
 _REMEMBERED = 48
 
 
@@ -27,9 +28,20 @@ class Scored:
     foil: Summary | None = None
 
     @property
+    def wrong_form(self) -> Guess | None:
+        """What the model makes of the foil, whether or not that has scores of its own."""
+        return self.foil or self.target.foil
+
+    @property
+    def forms(self) -> tuple[Guess, ...]:
+        """The answer, and the foil if it has one."""
+        return (self.target, self.wrong_form) if self.wrong_form else (self.target,)
+
+    @property
     def known(self) -> bool:
         """Whether the model gets it right: the answer is its first choice, or beats the foil."""
-        return self.target.log_probability > self.foil.log_probability if self.foil else self.target.rank == 1
+        wrong = self.wrong_form
+        return self.target.log_probability > wrong.log_probability if wrong else self.target.rank == 1
 
     @property
     def unequal(self) -> bool:
@@ -56,10 +68,11 @@ class Scored:
 
     @property
     def warnings(self) -> list[str]:
-        target, found = self.target, list(self.token_warnings)
+        target = self.target
+        found = list(self.token_warnings)
         if self.indistinct:
             found.append(SAME_TOKENS)
-        elif self.foil and not self.known:
+        elif self.wrong_form and not self.known:
             found.append("The model prefers the wrong form.")
         elif not self.known:
             # With doubtful tokens, a miss says nothing of what the model knows.
@@ -82,7 +95,7 @@ class ScoredSet:
     kind: str
     size: int  # with the prompts that are not scored
     prompts: Sequence[Scored]
-    shape: tuple[int, int]  # layers, width
+    space: Space
     scores: Callable[[Summary], np.ndarray]
     skipped: int = 0  # prompts that a causal model cannot score, which `size` leaves out
     too_sparse: int = 0  # prompts that are left out because only their top neurons were kept
@@ -99,7 +112,7 @@ class ScoredSet:
         return value
 
     def part(self, name: str, prompts: Sequence[Scored]) -> "ScoredSet":
-        return ScoredSet(name, self.kind, len(prompts), prompts, self.shape, self.scores)
+        return ScoredSet(name, self.kind, len(prompts), prompts, self.space, self.scores)
 
     def known(self) -> "ScoredSet":
         return self.derived("known", lambda: self.part(self.name, [each for each in self.prompts if each.known]))
@@ -110,14 +123,16 @@ class ScoredSet:
         if exact.all():
             return self
         kept = self.derived(("exact", exact.tobytes()), lambda: self.part(self.name, [*compress(self.prompts, exact)]))
-        kept.size, kept.skipped, kept.too_sparse = self.size, self.skipped, int((~exact).sum())
+        kept.size = self.size
+        kept.skipped = self.skipped
+        kept.too_sparse = int((~exact).sum())
         return kept
 
     def facts(self) -> list[list[Scored]]:
         def group() -> list[list[Scored]]:
             grouped = defaultdict(list)
             for each in self.prompts:
-                grouped[each.item.fact_key].append(each)
+                grouped[each.item.fact_key_in(self.kind)].append(each)
             return list(grouped.values())
 
         return self.derived("facts", group)
@@ -126,7 +141,7 @@ class ScoredSet:
         """[layers, width], with 0 for those that were not kept."""
         if summary.dense:
             return self.scores(summary)
-        scores = np.zeros(self.shape, np.float32)
+        scores = np.zeros(self.space, np.float32)
         scores.flat[summary.top_neurons] = summary.top_scores
         return scores
 
@@ -139,7 +154,7 @@ class ScoredSet:
 
         def compute() -> Levels:
             dense = [fact for fact in self.facts() if any(each.target.dense for each in fact)]
-            levels = union((self.fact_levels(fact, parameters) for fact in dense), self.shape)
+            levels = union((self.fact_levels(fact, parameters) for fact in dense), self.space)
             if len(dense) < len(self.facts()):
                 np.maximum.at(levels.values.reshape(-1), *self._top_by_fact(parameters)[1:])
             return Levels(levels.values, float(self._floors(parameters.absolute).max(initial=0)))
@@ -148,7 +163,9 @@ class ScoredSet:
 
     def selected_by_fact(self, parameters: Parameters) -> tuple[np.ndarray, np.ndarray]:
         """Each pair of a fact's place and a neuron that it selects. Reads dense scores only where t needs them."""
-        t, absolute, facts = np.float32(parameters.t), parameters.absolute, self.facts()
+        t = np.float32(parameters.t)
+        absolute = parameters.absolute
+        facts = self.facts()
         floors = self.derived(
             ("top floors", absolute),
             lambda: np.array([max(top_floor(p.target, absolute) for p in f) for f in facts], np.float32),

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from kattr.store.results import Summary
+from kattr.engine.records.results import Summary
 
 # Up to this many prompts, a running top-k of whole arrays beats numpy's partition along the first axis.
 _FEW_PROMPTS = 48
@@ -77,7 +77,8 @@ def fact_levels(prompts: Sequence[np.ndarray], p: float) -> np.ndarray:
     largest: list[np.ndarray] = []
     for levels in prompts:
         for place, held in enumerate(largest):
-            largest[place], levels = np.maximum(held, levels), np.minimum(held, levels)
+            largest[place] = np.maximum(held, levels)
+            levels = np.minimum(held, levels)
         if len(largest) <= rank:
             largest.append(levels)
     return largest[rank]

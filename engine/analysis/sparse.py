@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from kattr.engine.analysis.selection import agreeing_prompts, top_levels
-from kattr.store.results import TOP_NEURONS, Summary
+from kattr.engine.records.results import TOP_NEURONS, Summary
 
 
 def top_floor(summary: Summary, absolute: bool) -> float:

@@ -9,23 +9,24 @@ import numpy as np
 from kattr.engine.analysis.overlap import Overlap
 from kattr.engine.analysis.scored import Scored
 from kattr.engine.analysis.selection import top_levels
+from kattr.engine.records.space import Space
 
 _MOST_PAIRS = 28  # of one fact: all those of eight prompts
 
 
-def paraphrase_overlap(
-    fact: Sequence[Scored], thresholds: Sequence[float], absolute: bool, shape: tuple[int, int]
-) -> Overlap:
+def paraphrase_overlap(fact: Sequence[Scored], thresholds: Sequence[float], absolute: bool, space: Space) -> Overlap:
     """[pairs of prompts, thresholds], from their top neurons alone. NaN where a t needs more than those."""
-    limits, (layers, width) = np.array(thresholds, np.float32), shape
+    limits = np.array(thresholds, np.float32)
+    layers, width = space
     pairs = list(itertools.combinations(range(len(fact)), 2))
     pairs = random.Random(0).sample(pairs, _MOST_PAIRS) if len(pairs) > _MOST_PAIRS else pairs
-    passing, by_layer = {}, {}
+    passing = {}
+    by_layer = {}
     for place in {place for pair in pairs for place in pair}:
         summary = fact[place].target
         passing[place] = passes = top_levels(summary, absolute) > limits[:, None]  # [thresholds, top]
-        counts = passes @ np.eye(layers)[summary.top_neurons // width]
-        by_layer[place] = np.where(passes[:, -1:] & (len(summary.top_neurons) < layers * width), np.nan, counts)
+        counts = passes @ np.eye(layers)[space.layers_of(summary.top_neurons)]
+        by_layer[place] = np.where(passes[:, -1:] & (len(summary.top_neurons) < space.size), np.nan, counts)
     rows = []
     for a, b in pairs:
         _, in_a, in_b = np.intersect1d(fact[a].target.top_neurons, fact[b].target.top_neurons, return_indices=True)

@@ -1,15 +1,16 @@
-"""Experiments without torch: how each is asked for, and how its findings read. `interventions` carries them out."""
+"""Experiments change the model and measure what happens. A new one is a folder or a module here, and a line below."""
+
+from typing import Any
 
 from kattr.engine.experiments import comparison, editing, faithfulness, inspection, intervention
+from kattr.engine.experiments.experiment import Experiment
 
-EXPERIMENTS = {
-    each.name: each
-    for each in (
-        intervention.EXPERIMENT,
-        faithfulness.EXPERIMENT,
-        comparison.EXPERIMENT,
-        editing.UPDATE,
-        editing.ERASE,
-        inspection.EXPERIMENT,
-    )
-}
+_ALL: tuple[Experiment[Any], ...] = (
+    intervention.EXPERIMENT,
+    faithfulness.EXPERIMENT,
+    comparison.EXPERIMENT,
+    editing.UPDATE,
+    editing.ERASE,
+    inspection.EXPERIMENT,
+)
+EXPERIMENTS = {each.name: each for each in _ALL}

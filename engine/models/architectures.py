@@ -75,7 +75,7 @@ def recognise(name: str, config: dict[str, Any]) -> Architecture:
 
 
 def longest_input(network: Network) -> int:
-    """In tokens."""
+    """The most tokens that one input may have."""
     config = network.model.config
     # RoBERTa counts positions from after its padding token.
     unused = getattr(getattr(network.model.base_model, "embeddings", None), "padding_idx", -1) + 1

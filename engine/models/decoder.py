@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import scaled_dot_product_attention
 
-from kattr.engine.attribution.batch import Batch
+from kattr.engine.models.batch import Batch
 from kattr.engine.models.network import FastNetwork, Projected, join_heads
 
 # A prefix token keeps a key and a value for the backward pass; an answer token keeps about five times as much.
@@ -30,7 +30,8 @@ class Decoder(FastNetwork):
         """From attention's result to the layer's output stream and its activations."""
 
     def start(self, batch: Batch) -> tuple[Tensor, Batch]:
-        prefix, token_ids = [], batch.token_ids[:, : -batch.positions.shape[1]]
+        prefix = []
+        token_ids = batch.token_ids[:, : -batch.positions.shape[1]]
         if token_ids.shape[1]:
             positions = torch.arange(token_ids.shape[1], device=self.device).expand_as(token_ids)
             stream = self.embed(token_ids, positions)
@@ -52,14 +53,16 @@ class Decoder(FastNetwork):
         return stream, *self.heads(layer, stream, batch.positions)
 
     def finish(self, layer: int, projected: Projected, batch: Batch) -> tuple[Tensor, Tensor]:
-        (stream, query, key, value), visible = projected, None
+        stream, query, key, value = projected
+        visible = None
         if batch.prefix:
             keys, values = (part[batch.prompt] for part in batch.prefix[layer])
             places = torch.arange(keys.shape[2], device=self.device)
             earlier = (places < batch.positions[:, :1, None]).expand(-1, stream.shape[1], -1)
             own = batch.positions[:, None, :] <= batch.positions[:, :, None]
             visible = torch.cat([earlier, own], -1)[:, None]
-            key, value = torch.cat([keys, key], 2), torch.cat([values, value], 2)
+            key = torch.cat([keys, key], 2)
+            value = torch.cat([values, value], 2)
         return self.feed(layer, stream, _attend(query, key, value, visible))
 
 

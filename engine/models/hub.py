@@ -13,7 +13,7 @@ from tqdm import tqdm
 from kattr.engine.models.folder import ADAPTER_FILE, WEIGHT_FILES, adapter_refusal, shards_of
 from kattr.prompts.errors import KattrError
 
-Report = Callable[[str, float | None], None]
+Announce = Callable[[str, float | None], None]
 _ANSWER_SECONDS = 10
 
 
@@ -41,21 +41,21 @@ def config_file(name: str) -> Path:
 
 def loading_options(name: str, commit: str) -> dict[str, Any]:
     """For `from_pretrained`. With no network, each optional file that a model lacks would be retried for minutes."""
-    from_cache = bool(_cached_weights(name, commit)) and not _is_reachable(name, commit)
+    from_cache = bool(_cached_weights(name, commit)) and not current_commit(name, commit)
     _refuse_adapter(name, commit, local_files_only=from_cache)
     return {"revision": commit, "local_files_only": from_cache}
 
 
-def download_weights(name: str, commit: str, report: Report) -> Path:
+def download_weights(name: str, commit: str, announce: Announce) -> Path:
     """Puts the weights in the hub's cache, and returns their folder. transformers would not say how far it is."""
     cached = _cached_weights(name, commit)
     if not cached:
-        report("downloading the model", None)
+        announce("downloading the model", None)
     for file in cached or WEIGHT_FILES:
-        progress = None if file.endswith(".json") else _progress(report, 0, None)
+        progress = None if file.endswith(".json") else _progress(announce, 0, None)
         if found := _download(name, file, commit, tqdm_class=progress):
             if file.endswith(".json"):
-                _download_shards(name, commit, found, report)
+                _download_shards(name, commit, found, announce)
             return found.parent
     raise KattrError(f"'{name}' has no PyTorch weights on huggingface.co.")
 
@@ -64,12 +64,13 @@ def _cached_weights(name: str, commit: str) -> list[str]:
     return [file for file in WEIGHT_FILES if isinstance(try_to_load_from_cache(name, file, revision=commit), str)]
 
 
-def _is_reachable(name: str, commit: str) -> bool:
+def current_commit(name: str, revision: str | None = None) -> str | None:
+    """Asks the hub once. None if it gives no answer."""
     try:
-        get_hf_file_metadata(hf_hub_url(name, "config.json", revision=commit), timeout=_ANSWER_SECONDS)
+        address = hf_hub_url(name, "config.json", revision=revision)
+        return get_hf_file_metadata(address, timeout=_ANSWER_SECONDS).commit_hash
     except Exception:  # of the HTTP client's own kinds too
-        return False
-    return True
+        return None
 
 
 def _refuse_adapter(name: str, commit: str | None, **options: Any) -> None:
@@ -78,17 +79,17 @@ def _refuse_adapter(name: str, commit: str | None, **options: Any) -> None:
             raise adapter_refusal(name)
 
 
-def _download_shards(name: str, commit: str, index: Path, report: Report) -> None:
+def _download_shards(name: str, commit: str, index: Path, announce: Announce) -> None:
     total = json.loads(index.read_bytes()).get("metadata", {}).get("total_size")
     done = 0
     for shard in shards_of(index):
-        found = _download(name, shard, commit, tqdm_class=_progress(report, done, total))
+        found = _download(name, shard, commit, tqdm_class=_progress(announce, done, total))
         if found is None:
             raise KattrError(f"'{name}' lacks {shard} on huggingface.co.")
         done += found.stat().st_size
 
 
-def _progress(report: Report, earlier_bytes: int, all_bytes: int | None) -> type[tqdm]:
+def _progress(announce: Announce, earlier_bytes: int, all_bytes: int | None) -> type[tqdm]:
     """Not the hub's own subclass of tqdm, which goes silent when its progress bars are turned off."""
 
     class Progress(tqdm):
@@ -99,7 +100,7 @@ def _progress(report: Report, earlier_bytes: int, all_bytes: int | None) -> type
             if self.total:
                 done = earlier_bytes + self.n
                 total = max(all_bytes or 0, earlier_bytes + self.total)
-                report(f"downloading {done / 1e6:.0f} of {total / 1e6:.0f} MB", done / total)
+                announce(f"downloading {done / 1e6:.0f} of {total / 1e6:.0f} MB", done / total)
 
     return Progress
 

@@ -9,9 +9,10 @@ import torch
 from torch import Tensor, nn
 from transformers.pytorch_utils import Conv1D
 
-from kattr.engine.attribution.batch import Batch
+from kattr.engine.models.batch import Batch
 from kattr.engine.models.precision import Storage
 from kattr.engine.models.product import Product, weight_of
+from kattr.engine.records.space import Space
 
 # What a layer's attention needs at each position, such as the residual, the query, the key and the value.
 Projected = tuple[Tensor, ...]
@@ -26,6 +27,7 @@ class Network:
         self.unembedding: nn.Linear = model.get_output_embeddings()
         self.layers = len(down_projections)
         self.hidden, self.width = self.value_vectors(0).shape
+        self.space = Space(self.layers, self.width)
         self.device = self.unembedding.weight.device
         self.gated = any("gate" in name for name, _ in model.named_modules())
         self.storage = Storage()
@@ -37,7 +39,8 @@ class Network:
 
     def hold_as(self, storage: Storage) -> None:
         """For a model that was loaded as `storage.dtype`: widens all but the linear layers' weights."""
-        self.storage, self._products = storage, {}
+        self.storage = storage
+        self._products = {}
         if storage.dtype == torch.float32:
             return
         linears = [m for m in self.model.modules() if isinstance(m, nn.Linear | Conv1D) and m is not self.unembedding]

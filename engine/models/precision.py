@@ -12,7 +12,8 @@ HALVES = (torch.float16, torch.bfloat16)
 # The rest is for activations.
 _SHARE_FOR_WEIGHTS = 0.85
 # Packed products keep two more copies.
-_BYTES_WHEN_PACKED, _SHARE_FOR_PACKING = 12, 0.5
+_BYTES_WHEN_PACKED = 12
+_SHARE_FOR_PACKING = 0.5
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,8 @@ def choose_storage(name: str, precision: str, parameters: int, saved_as: Any, fr
     elif saved_as in HALVES:
         return Storage(saved_as)
     else:
-        problem, advice = f"needs {size_text(4 * parameters)} in float32", "--precision bfloat16 halves that"
+        problem = f"needs {size_text(4 * parameters)} in float32"
+        advice = "--precision bfloat16 halves that"
     raise KattrError(f"'{name}' {problem}, and the device has {size_text(free_bytes)} free. {advice}.")
 
 

@@ -26,7 +26,9 @@ class Product:
     """
 
     def __init__(self, module: Any, rounds: bool = False, may_pack: bool = False) -> None:
-        self.weight, self.bias, self._rounds = weight_of(module), module.bias, rounds
+        self.weight = weight_of(module)
+        self.bias = module.bias
+        self._rounds = rounds
         self.packed = may_pack and self.weight.is_cpu and self.weight.dtype == torch.float32 and packing_pays()
 
     def __call__(self, states: Tensor) -> Tensor:
@@ -80,7 +82,8 @@ def packing_pays() -> bool:
 
 def product_rates(rows: int = _TYPICAL_ROWS, repeats: int = 4) -> tuple[float, float]:
     """FLOP/s of a feed-forward product on the CPU: by torch's default routine, and by oneDNN's with a packed weight."""
-    states, weight = torch.ones(rows, 3072), torch.ones(768, 3072)
+    states = torch.ones(rows, 3072)
+    weight = torch.ones(768, 3072)
     routines = [lambda: linear(states, weight)]
     if torch.backends.mkldnn.is_available():
         packed = _pack(weight)

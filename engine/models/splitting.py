@@ -42,7 +42,8 @@ class OffsetSplitter:
         own = [place for place, (left, right) in enumerate(spans) if left < end and right > start]
         if not own:
             return Split(ids, (), ())
-        first, stop = own[0], own[-1] + 1
+        first = own[0]
+        stop = own[-1] + 1
 
         if spans[stop - 1][1] > end:
             up_to_cut = self.split(before, answer, "")
@@ -95,7 +96,8 @@ class OffsetSplitter:
         model = self._tokenizer.backend_tokenizer.model
         if not isinstance(model, WordPiece):
             return model
-        mark, vocabulary = model.continuing_subword_prefix, self._tokenizer.get_vocab()
+        mark = model.continuing_subword_prefix
+        vocabulary = self._tokenizer.get_vocab()
         marked = {token: number for token, number in vocabulary.items() if token.startswith(mark)}
         opening = {token.removeprefix(mark): number for token, number in marked.items()}
         unknown = {model.unk_token: vocabulary[model.unk_token]}

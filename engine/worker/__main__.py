@@ -31,7 +31,9 @@ def main(folder: Path, presence: Presence) -> None:
 if __name__ == "__main__":
     logging.basicConfig(format="%(asctime)s %(message)s")
     log.setLevel(logging.INFO)
-    workspace, name, descriptor = Path(sys.argv[1]), sys.argv[2], int(sys.argv[3])
+    workspace = Path(sys.argv[1])
+    name = sys.argv[2]
+    descriptor = int(sys.argv[3])
     try:
         main(workspace, Presence(workspace, name, os.fdopen(descriptor, "r+b")))
     except KattrError as error:

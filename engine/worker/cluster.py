@@ -1,69 +1,85 @@
-"""Computes on a Ray cluster. Its actors get queries and give back results; they never see the workspace."""
+"""Computes on a Ray cluster. Its actors get questions and give back results; they never see the workspace."""
 
 import logging
+import math
 import os
 import time
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import Any
 
-from kattr.engine.attribution.batch import Query
+from kattr.engine.machine.device_names import RAY_PREFIX
 from kattr.engine.models.checkpoint import Checkpoint
-from kattr.engine.settings import RAY_PREFIX
-from kattr.engine.worker.computing import Assignment, Computed, Computer
+from kattr.engine.models.source import ModelSource
+from kattr.engine.records.edits import Edit
+from kattr.engine.records.models import Model
+from kattr.engine.scoring.batching import rows_of
+from kattr.engine.scoring.gpu_faults import GpuLost
+from kattr.engine.scoring.question import Question
+from kattr.engine.scoring.scorer import Answered, Scorer
+from kattr.engine.worker.assignment import Assignment
 from kattr.engine.worker.devices import prepare_process
-from kattr.engine.worker.gpu_faults import GpuLost
 from kattr.engine.worker.resolving import resolve_device
 from kattr.prompts.errors import KattrError
-from kattr.store.edits import Edit
-from kattr.store.models import Model
 
 log = logging.getLogger(__name__)
 _CORES_PER_ACTOR = 8
-_CPU_SHIPMENT, _GPU_SHIPMENT = 16, 1024
+_CPU_SHIPMENT = 16
+_GPU_SHIPMENT = 1024
 _DEATHS_BEFORE_FAILURE = 3
 _PATIENCE_SECONDS = 300
-# Queries, with how many actors have died on them.
-Shipments = deque[tuple[list[Query], int]]
+
+
+@dataclass(frozen=True)
+class _Shipment:
+    questions: dict[int, Question]  # by place
+    deaths: int = 0  # of the actors that had it
 
 
 class Actor:
     """Loads the model on first use, so that a restarted actor needs nothing from the one that died."""
 
     def __init__(self, model: Model, edit: Edit | None, assignment: Assignment) -> None:
-        self._model, self._edit, self._assignment = model, edit, assignment
-        self._computer: Computer | None = None
+        self._model = model
+        self._edit = edit
+        self._assignment = assignment
+        self._scorer: Scorer | None = None
 
     def answer(self) -> None:
         """Shows that it is up."""
 
-    def compute(self, work: list[Query]) -> Computed | str:
+    def compute(self, questions: dict[int, Question]) -> Answered | str:
         """The results, or why this node can give none."""
         try:
-            self._computer = self._computer or self._load()
-            return {key: result for batch in self._computer(work) for key, result in batch.items()}
+            self._scorer = self._scorer or self._load()
+            places = list(questions)
+            batches = self._scorer.score(list(questions.values()))
+            return {places[own]: result for batch in batches for own, result in batch.items()}
         except KattrError as error:
             return str(error)
         except GpuLost:
             os._exit(1)  # Ray restarts an actor that dies, but not one that exits in good order
 
-    def _load(self) -> Computer:
+    def _load(self) -> Scorer:
         prepare_process()
         # A hub model is fetched at the submitter's commit. A folder is hashed here, since it may differ.
         checkpoint = Checkpoint(self._model.name, self._model if self._model.identity.startswith("hub:") else None)
         if checkpoint.original.identity != self._model.identity:
             raise KattrError(f"{self._model.name} holds another model there.")
-        checkpoint.edit, device = self._edit, resolve_device("auto")
-        network = device.load(checkpoint, self._assignment.settings.precision, lambda *_: None)
-        return Computer(network, checkpoint.encoder, self._assignment, device.budget(network))
+        checkpoint.edit = self._edit
+        device = resolve_device("auto")
+        settings = self._assignment.settings
+        network = device.load(checkpoint, settings.precision, lambda *_: None)
+        return Scorer(network, checkpoint.tokeniser, settings, device.budget(network), self._assignment.dense)
 
 
 class Cluster:
     """An actor for each GPU, or without GPUs for every few cores."""
 
-    def __init__(self, ray: Any, checkpoint: Checkpoint, assignment: Assignment) -> None:
-        self._ray, self._assignment = ray, assignment
+    def __init__(self, ray: Any, source: ModelSource, assignment: Assignment) -> None:
+        self._ray = ray
         nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
         needs: list[dict[str, int]] = [{"num_gpus": 1} for node in nodes for _ in range(int(node.get("GPU", 0)))]
         self._shipment = _GPU_SHIPMENT if needs else _CPU_SHIPMENT
@@ -81,25 +97,24 @@ class Cluster:
         # An actor gets work only once it has answered, since another job may be holding its place in the cluster.
         self._starting: dict[Any, Any] = {}
         for each in needs:
-            self._await(remote.options(**each).remote(checkpoint.original, checkpoint.edit, assignment))
+            self._await(remote.options(**each).remote(source.original, source.edit, assignment))
 
-    def __call__(self, work: list[Query]) -> Iterator[Computed]:
-        ray, ordered = self._ray, sorted(work, key=lambda query: (len(query.positions), len(query.token_ids)))
-        size = min(self._shipment, -(-len(work) // self._size))
-        waiting = deque((ordered[start : start + size], 0) for start in range(0, len(work), size))
-        busy: dict[Any, tuple[Any, list[Query], int]] = {}
+    def score(self, questions: Sequence[Question]) -> Iterator[Answered]:
+        waiting = self._shipments(questions)
+        busy: dict[Any, tuple[Any, _Shipment]] = {}
         last_busy = time.monotonic()
         while waiting or busy:
             while waiting and self._idle:
-                actor, (queries, deaths) = self._idle.popleft(), waiting.popleft()
-                busy[actor.compute.remote(queries)] = actor, queries, deaths
+                actor = self._idle.popleft()
+                shipment = waiting.popleft()
+                busy[actor.compute.remote(shipment.questions)] = actor, shipment
             if busy:
                 last_busy = time.monotonic()
             elif time.monotonic() - last_busy > _PATIENCE_SECONDS:
                 raise KattrError(
                     f"The Ray cluster had no room for an actor in {_PATIENCE_SECONDS} s. Retry the run later."
                 )
-            ready, _ = ray.wait([*busy, *self._starting], timeout=2)
+            ready, _ = self._ray.wait([*busy, *self._starting], timeout=2)
             if not ready:
                 yield {}  # lets the worker notice a pause or a cancellation
             elif ready[0] in self._starting:
@@ -107,13 +122,20 @@ class Cluster:
             else:
                 yield self._results(ready[0], *busy.pop(ready[0]), waiting)
 
-    def _results(self, call: Any, actor: Any, queries: list[Query], deaths: int, waiting: Shipments) -> Computed:
+    def _shipments(self, questions: Sequence[Question]) -> deque[_Shipment]:
+        """Questions of like shape travel together, and so do two that can share a row."""
+        rows = sorted(rows_of(questions), key=lambda row: (row.shape, row.length))
+        size = min(self._shipment, math.ceil(len(rows) / self._size))
+        parts = (rows[start : start + size] for start in range(0, len(rows), size))
+        return deque(_Shipment({place: questions[place] for row in part for place in row.places}) for part in parts)
+
+    def _results(self, call: Any, actor: Any, shipment: _Shipment, waiting: deque[_Shipment]) -> Answered:
         try:
             results = self._ray.get(call)
         except (self._ray.exceptions.RayActorError, self._ray.exceptions.OutOfMemoryError):
-            log.warning("An actor died with %d prompts, which go back in line", len(queries))
+            log.warning("An actor died with %d prompts, which go back in line", len(shipment.questions))
             self._await(actor)
-            return self._after_death(queries, deaths + 1, waiting)
+            return self._after_death(shipment, waiting)
         if isinstance(results, str):
             raise KattrError(f"On a node of the Ray cluster: {results}")
         self._idle.append(actor)
@@ -131,11 +153,15 @@ class Cluster:
             raise KattrError(f"An actor could not start. Is the same kattr on every node? ({cause})") from error
         self._idle.append(self._starting.pop(call))
 
-    def _after_death(self, queries: list[Query], deaths: int, waiting: Shipments) -> Computed:
+    def _after_death(self, shipment: _Shipment, waiting: deque[_Shipment]) -> Answered:
         """After two deaths prompts go singly, so that only the culprit fails."""
+        deaths = shipment.deaths + 1
         if deaths > _DEATHS_BEFORE_FAILURE:
-            return dict.fromkeys(self._assignment.keys(queries[0]), f"Actors died {deaths} times on this prompt.")
-        waiting.extend([(queries, deaths)] if deaths < 2 else [([query], deaths) for query in queries])
+            return dict.fromkeys(shipment.questions, f"Actors died {deaths} times on this prompt.")
+        if deaths < 2:
+            waiting.append(_Shipment(shipment.questions, deaths))
+        else:
+            waiting.extend(_Shipment({place: each}, deaths) for place, each in shipment.questions.items())
         return {}
 
 

@@ -8,15 +8,17 @@ from dataclasses import dataclass
 
 import torch
 
-from kattr.engine import limits
-from kattr.engine.models.checkpoint import Checkpoint
-from kattr.engine.models.hub import Report
+from kattr.engine.machine import limits
+from kattr.engine.models.hub import Announce
 from kattr.engine.models.network import Network
-from kattr.engine.worker.gpu_faults import recover
+from kattr.engine.models.source import ModelSource
+from kattr.engine.scoring.gpu_faults import recover
 
 _SHARE_OF_FREE_MEMORY = 0.3
-_CPU_BUDGET_PER_THREAD, _LARGEST_GPU_BUDGET = 4_500, 1_000_000
-_M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
+_CPU_BUDGET_PER_THREAD = 4_500
+_LARGEST_GPU_BUDGET = 1_000_000
+_M_TRIM_THRESHOLD = -1
+_M_MMAP_MAX = -4
 
 
 @dataclass(frozen=True)
@@ -32,8 +34,8 @@ class Device:
     def is_gpu(self) -> bool:
         return self.name.startswith("cuda")
 
-    def load(self, checkpoint: Checkpoint, precision: str, report: Report) -> Network:
-        return checkpoint.network(torch.device(self.name), report, precision, self.free_bytes)
+    def load(self, source: ModelSource, precision: str, announce: Announce) -> Network:
+        return source.network(torch.device(self.name), announce, precision, self.free_bytes)
 
     def free_bytes(self) -> int:
         if not self.is_gpu:

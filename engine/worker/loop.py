@@ -4,15 +4,15 @@ import logging
 import os
 import time
 
-from kattr.engine.supervisor import Supervisor
+from kattr.engine.records.runs import Run
+from kattr.engine.records.workers import Worker
+from kattr.engine.scoring.gpu_faults import GpuLost, first_line, is_out_of_memory
 from kattr.engine.worker.devices import Device, prepare_process
-from kattr.engine.worker.gpu_faults import GpuLost, first_line, is_out_of_memory
 from kattr.engine.worker.jobs import Jobs
 from kattr.engine.worker.resolving import resolve_device
+from kattr.engine.workspace.supervisor import Supervisor
 from kattr.prompts.errors import KattrError
-from kattr.store.run import Run
 from kattr.store.store import Store
-from kattr.store.workers import Worker
 
 log = logging.getLogger(__name__)
 _POLL_SECONDS = 0.1
@@ -35,13 +35,15 @@ def serve(store: Store, worker: Worker) -> None:
 
 
 class WorkLoop:
-    def __init__(self, store: Store, worker_id: int, device: Device, origin: str | None = None) -> None:
+    def __init__(
+        self, store: Store, worker_id: int, device: Device, origin: str | None = None, jobs: Jobs | None = None
+    ) -> None:
         """With no `origin`, it takes runs from any surroundings."""
         self._store = store
         self._id = worker_id
         self._device = device
         self._origin = origin
-        self._jobs = Jobs(store, worker_id, device, origin)
+        self._jobs = jobs or Jobs(store, worker_id, device, origin)
 
     def serve(self) -> None:
         idle_seconds = float(os.environ.get("KATTR_IDLE_SECONDS", 300))
@@ -53,7 +55,7 @@ class WorkLoop:
                 idle_since = None
             elif idle_since is None:
                 idle_since = time.monotonic()
-                self._jobs.report("idle")
+                self._jobs.announce("idle")
             elif time.monotonic() - idle_since < idle_seconds and not self._is_in_the_way():
                 time.sleep(_POLL_SECONDS)
             elif self._retire():

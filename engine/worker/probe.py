@@ -5,8 +5,8 @@ from typing import Any
 
 import torch
 
+from kattr.engine.scoring.gpu_faults import first_line
 from kattr.engine.worker.devices import prepare_process
-from kattr.engine.worker.gpu_faults import first_line
 
 
 def try_card(index: int) -> None:

@@ -7,10 +7,10 @@ import warnings
 
 import torch
 
-from kattr.engine import gpu_advice
-from kattr.engine.settings import RAY_PREFIX
+from kattr.engine.machine import gpu_advice
+from kattr.engine.machine.device_names import IN_PROCESS, RAY_PREFIX
+from kattr.engine.scoring.gpu_faults import first_line, is_out_of_memory
 from kattr.engine.worker.devices import Device
-from kattr.engine.worker.gpu_faults import first_line, is_out_of_memory
 from kattr.engine.worker.probe import try_card
 from kattr.prompts.display import counted
 from kattr.prompts.errors import KattrError
@@ -18,6 +18,10 @@ from kattr.prompts.errors import KattrError
 
 def resolve_device(request: str) -> Device:
     """`auto`, `cuda` and `all` take the working GPU with most free memory."""
+    if request == IN_PROCESS:
+        raise KattrError(
+            "Its model was given to Lab in Python, so only a Lab can go on with it. Ask for it there again."
+        )
     if request.startswith(RAY_PREFIX):
         return Device(request, "a Ray cluster", hashlib.sha256(request.encode()).hexdigest()[:16], (request,))
     with warnings.catch_warnings(record=True) as complaints:  # which is all that torch does about an old driver

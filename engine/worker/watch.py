@@ -8,14 +8,15 @@ import time
 from contextlib import suppress
 from typing import NoReturn
 
-from kattr.engine.bulletin import publish
+from kattr.engine.records.workers import Worker
+from kattr.engine.workspace.bulletin import publish
 from kattr.prompts.errors import KattrError
 from kattr.store.connections import WorkspaceLost
 from kattr.store.store import Store
-from kattr.store.workers import Worker
 
 log = logging.getLogger(__name__)
-_LOOK_SECONDS, _PUBLISH_SECONDS = 0.25, 2.0
+_LOOK_SECONDS = 0.25
+_PUBLISH_SECONDS = 2.0
 
 
 class Watch:

@@ -13,10 +13,12 @@ from kattr_tui.charts.style import QUIET, look
 from kattr_tui.charts.ticks import row_axis, tick_label, ticks
 
 # plotext is given a palette index per series, which is swapped for the theme's colour afterwards.
-_FIRST_COLOUR, _QUIET_COLOUR = 17, 16
+_FIRST_COLOUR = 17
+_QUIET_COLOUR = 16
 _COLOUR_CODE = re.compile(r"\x1b\[(?:38;5;(\d+)|[\d;]*)m")
 _figure_lock = threading.Lock()
-_FEW_POINTS, _FEW_SERIES = 16, 4
+_FEW_POINTS = 16
+_FEW_SERIES = 4
 
 
 def draw_lines(chart: Chart, width: int, height: int, dark: bool, intervals: bool) -> list[Text]:
@@ -24,11 +26,13 @@ def draw_lines(chart: Chart, width: int, height: int, dark: bool, intervals: boo
 
     xs = [float(x) for x in chart.x]
     values = [y for s in chart.series for y in (s.y + s.low + s.high if intervals else s.y) if math.isfinite(y)]
-    low, high = min([0.0, *values]), max([0.0, *values])
+    low = min([0.0, *values])
+    high = max([0.0, *values])
     low, high, y_ticks = row_axis(low, high if high > low else 1.0, height - 3)
     step = xs[1] - xs[0] if len(xs) > 1 else 1.0
     margin = step / 2 if len(xs) <= _FEW_POINTS else 0
-    left, right = xs[0] - margin, xs[-1] + margin
+    left = xs[0] - margin
+    right = xs[-1] + margin
     looks = [look(place, dark, each.reference) for place, each in enumerate(chart.series)]
     # Series step aside from one another so that their intervals do not coincide.
     aside = margin / len(looks) if intervals and chart.interval else 0

@@ -8,7 +8,8 @@ def ticks(low: float, high: float, most: int, whole: bool = False) -> list[float
     magnitude = 10.0 ** math.floor(math.log10((high - low) / max(most, 1)))
     for factor in (1, 2, 5, 10, 20, 50):
         step = max(1, magnitude * factor) if whole else magnitude * factor
-        first, last = math.ceil(low / step - 1e-9), math.floor(high / step + 1e-9)
+        first = math.ceil(low / step - 1e-9)
+        last = math.floor(high / step + 1e-9)
         if last - first < most:
             break
     return [multiple * step for multiple in range(first, last + 1)]

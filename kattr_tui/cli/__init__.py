@@ -42,11 +42,15 @@ VERBS = {
 
 class Verbs(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(VERBS)
+        from kattr_tui.cli.experiment import WITHOUT_VERB
+
+        return [*VERBS, *WITHOUT_VERB]
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in VERBS:
-            return None
+            from kattr_tui.cli.experiment import WITHOUT_VERB, command_for
+
+            return command_for(WITHOUT_VERB[cmd_name]) if cmd_name in WITHOUT_VERB else None
         defined = vars(importlib.import_module(f"kattr_tui.cli.{VERBS[cmd_name]}")).values()
         return next(each for each in defined if isinstance(each, click.Command) and each.name == cmd_name)
 
@@ -93,6 +97,7 @@ def _open_app(call: Invocation) -> None:
     from kattr_tui.app import KattrApp
 
     def open_session(app: KattrApp) -> Any:
+        from kattr_tui.background import log_to
         from kattr_tui.keys import use_keys
         from kattr_tui.runs.starting import CHOICES
         from kattr_tui.session import Session
@@ -100,8 +105,9 @@ def _open_app(call: Invocation) -> None:
         check_app_choices(call.config)
         use_keys(call.config.keys)
         # The app starts with what was last chosen in it, unless the command says otherwise.
-        call.given = call.workspace.store.preferences.get(CHOICES, {}) | call.given
-        return Session(app, call.workspace, call.settings, call.device)
+        call.given = call.opened.upkeep.preference(CHOICES, {}) | call.given
+        log_to(call.opened.upkeep.folder)
+        return Session(app, call.opened, call.settings, call.device)
 
     if problem := KattrApp(open_session, call.config.get("theme")).run(mouse=call.config.get("mouse")):
         raise problem

@@ -1,8 +1,9 @@
 import click
 
+from kattr.engine.experiments.comparison.spec import Comparison
 from kattr_tui.cli.completion import complete_sets
 from kattr_tui.cli.options import Invocation
-from kattr_tui.cli.reports import conclude_experiment, experimenter, job_for, report_options, sample_options
+from kattr_tui.cli.reports import report_options, run_experiment, sample_options, spec_for
 
 
 @click.command()
@@ -11,4 +12,4 @@ from kattr_tui.cli.reports import conclude_experiment, experimenter, job_for, re
 @report_options
 def compare(call: Invocation, names: tuple[str, ...]) -> None:
     """Score a sample by every method, for the Methods view."""
-    conclude_experiment(call, experimenter(call).compare(call.workspace.sets_named(names), job_for(call, "comparison")))
+    run_experiment(call, spec_for(call, Comparison), names)

@@ -6,9 +6,9 @@ from contextlib import suppress
 import click
 from click.shell_completion import get_completion_class
 
-from kattr.engine.workspace import Workspace, workspace_folder
+from kattr.engine.lab.lab import Lab
+from kattr.engine.lab.upkeep import is_at_hand
 from kattr.prompts.errors import KattrError
-from kattr.store.presence import host_in_use
 from kattr_tui.cli.options import Invocation, workspace_options
 from kattr_tui.cli.output import print_json
 
@@ -29,20 +29,19 @@ def completion(call: Invocation, shell: str) -> None:
         click.echo(script)
 
 
-def _completer(names: Callable[[Workspace], Iterable[str]]) -> Completer:
+def _completer(names: Callable[[Lab], Iterable[str]]) -> Completer:
     def complete(context: click.Context, _parameter: click.Parameter, typed: str) -> list[str]:
         call = context.ensure_object(Invocation)
         with suppress(KattrError):
-            folder = workspace_folder(call.given.get("workspace"))
             # A half-typed path must not become a workspace, and a key must not wait for another host.
-            if folder.is_dir() and not host_in_use(folder):
+            if is_at_hand(call.given.get("workspace")):
                 # The shell puts a completion on the command line as it stands, so it must need no quoting.
-                plain = (name for name in names(call.workspace) if all(c.isalnum() or c in "-_." for c in name))
+                plain = (name for name in names(call.opened) if all(c.isalnum() or c in "-_." for c in name))
                 return [name for name in plain if name.startswith(typed)]
         return []
 
     return complete
 
 
-complete_sets = _completer(lambda workspace: (each.name for each in workspace.store.sets.all()))
-complete_edits = _completer(lambda workspace: (each.name for each in workspace.store.edits.all()))
+complete_sets = _completer(lambda lab: (each.name for each in lab.sets.all()))
+complete_edits = _completer(lambda lab: (each.name for each in lab.edits.all()))

@@ -1,9 +1,9 @@
 import click
 
-from kattr.engine.drafts import run_editor
 from kattr_tui.cli.options import Invocation, workspace_options
 from kattr_tui.cli.output import print_json, print_line, print_rows
 from kattr_tui.config import DEFAULTS, KEYS, change_config, check_app_choices, config_path, read_config
+from kattr_tui.editor import run_editor
 
 
 @click.group(invoke_without_command=True)

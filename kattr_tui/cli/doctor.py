@@ -1,7 +1,6 @@
 import click
 
-from kattr.engine.health import Check, machine_checks, workspace_checks
-from kattr.engine.workspace import workspace_folder
+from kattr.engine.lab.health import Checkup, machine_checks, workspace_checks
 from kattr.prompts.errors import KattrError
 from kattr_tui.cli.options import Invocation, workspace_options
 from kattr_tui.cli.output import print_json, print_line
@@ -12,7 +11,7 @@ from kattr_tui.config import check_app_choices, config_path, read_config
 @workspace_options
 def doctor(call: Invocation) -> None:
     """Check the versions, the devices, the memory, the disk and the workspace."""
-    checks = [*machine_checks(), *workspace_checks(workspace_folder(call.given.get("workspace"))), _config_check()]
+    checks = [*machine_checks(), *workspace_checks(call.given.get("workspace")), _config_check()]
     healthy = not any(each.problem for each in checks)
     if call.json:
         print_json({"ok": healthy, "checks": [vars(each) | {"ok": not each.problem} for each in checks]})
@@ -25,10 +24,10 @@ def doctor(call: Invocation) -> None:
         raise click.exceptions.Exit(1)
 
 
-def _config_check() -> Check:
+def _config_check() -> Checkup:
     where = str(config_path()) + " (not written yet)" * (not config_path().exists())
     try:
         check_app_choices(read_config())
     except (KattrError, OSError) as error:
-        return Check("config", where, str(error))
-    return Check("config", where)
+        return Checkup("config", where, str(error))
+    return Checkup("config", where)

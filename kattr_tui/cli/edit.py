@@ -3,19 +3,17 @@ from pathlib import Path
 
 import click
 
-from kattr.prompts.errors import KattrError
-from kattr.store.edits import Edit
+from kattr.engine.experiments.editing.spec import Erasure, Update
+from kattr.engine.records.edits import Edit
 from kattr_tui.cli.completion import complete_edits, complete_sets
 from kattr_tui.cli.following import follow
 from kattr_tui.cli.options import Invocation, device_option, selection_options, workspace_options
 from kattr_tui.cli.output import print_json, print_line, print_rows, say
 from kattr_tui.cli.reports import (
-    conclude_experiment,
-    experimenter,
-    job_for,
     report_options,
+    run_experiment,
     sample_options,
-    unrelated,
+    spec_for,
     unrelated_option,
 )
 
@@ -30,14 +28,14 @@ def edit(call: Invocation) -> None:
     Any command then takes the edited model as --model edit:NAME.
     """
     if not click.get_current_context().invoked_subcommand:
-        _print_edits(call, call.workspace.store.edits.all())
+        _print_edits(call, call.lab.edits.all())
 
 
 @edit.command("list")
 @workspace_options
 def list_edits(call: Invocation) -> None:
     """List the edits."""
-    _print_edits(call, call.workspace.store.edits.all())
+    _print_edits(call, call.lab.edits.all())
 
 
 @edit.command()
@@ -51,8 +49,7 @@ def list_edits(call: Invocation) -> None:
 @report_options
 def update(call: Invocation, name: str, set_name: str, answer: str, fact: str) -> None:
     """Give a fact a new answer."""
-    job, stored = job_for(call, "edit", edit=name, answer=answer), call.workspace.set_named(set_name)
-    conclude_experiment(call, experimenter(call).update(stored, fact, job, unrelated(call)))
+    run_experiment(call, spec_for(call, Update, edit=name, answer=answer, fact=fact), [set_name])
 
 
 @edit.command()
@@ -64,8 +61,7 @@ def update(call: Invocation, name: str, set_name: str, answer: str, fact: str) -
 @report_options
 def erase(call: Invocation, name: str, names: tuple[str, ...]) -> None:
     """Zero the 20 neurons that a relation's facts use most."""
-    job, sets = job_for(call, "edit", edit=name), call.workspace.sets_named(names)
-    conclude_experiment(call, experimenter(call).erase(sets, job, unrelated(call)))
+    run_experiment(call, spec_for(call, Erasure, edit=name), names)
 
 
 @edit.command()
@@ -75,14 +71,12 @@ def erase(call: Invocation, name: str, names: tuple[str, ...]) -> None:
 @workspace_options
 def save(call: Invocation, name: str, folder: Path) -> None:
     """Write the edited model as a Hugging Face folder."""
-    run = follow(call.workspace, experimenter(call).save_edit(name, folder))
-    call.workspace.store.runs.remove(run.id)
-    if not run.output:
-        raise KattrError(run.error or "The worker was stopped before it had saved the model.")
+    edits = call.lab.edits
+    saved = edits.end_saving(follow(call.lab, edits.start_saving(name, folder)))
     if call.json:
-        print_json({"edit": name, "path": run.output})
+        print_json({"edit": name, "path": str(saved)})
     else:
-        print_line(f"Wrote {run.output}")
+        print_line(f"Wrote {saved}")
 
 
 @edit.command()
@@ -90,7 +84,7 @@ def save(call: Invocation, name: str, folder: Path) -> None:
 @workspace_options
 def undo(call: Invocation, name: str) -> None:
     """Drop an edit. Its report and its runs stay in the history."""
-    dropped = call.workspace.store.edits.remove(name)
+    dropped = call.lab.edits.undo(name)
     again = f" 'kattr history again {dropped.run}' makes it again." if dropped.run else ""
     say(f"Dropped {dropped.name}; {dropped.base} was never changed.{again}")
     if call.json:

@@ -10,14 +10,15 @@ import click
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn
 
-from kattr.engine.settings import Settings
-from kattr.engine.surroundings import batch_job
-from kattr.engine.workspace import WorkerStopped, Workspace
+from kattr.engine.lab.lab import Lab
+from kattr.engine.machine.surroundings import batch_job
+from kattr.engine.records.runs import Failure, Run, WorkerStopped
+from kattr.engine.records.workers import preparation
+from kattr.engine.scoring.settings import Settings
 from kattr.prompts.display import printable
 from kattr.prompts.errors import KattrError
-from kattr.store.run import Failure, Run
 from kattr_tui.cli.output import print_json, print_line, say
-from kattr_tui.progress import describe, device_text, fraction_done, preparation, run_notices
+from kattr_tui.progress import describe, device_text, fraction_done
 from kattr_tui.text import duration
 
 _FAILURES_SHOWN = 10
@@ -28,55 +29,60 @@ class _Terminated(Exception):
     """The command was sent SIGTERM, as a scheduler does at a job's time limit."""
 
 
-def conclude(workspace: Workspace, submitted: Run, detach: bool, as_json: bool) -> None:
+def conclude(lab: Lab, submitted: Run, detach: bool, as_json: bool) -> None:
     if submitted.active and submitted.computed:
         say(f"Run {submitted.id} goes on from {submitted.done:,} of {submitted.total:,}.")
     if detach and submitted.active and batch_job():
         say("Warning: the worker ends with this batch job. Leave out --detach, or end the job with 'kattr wait'.")
-    run = submitted if detach else follow(workspace, submitted)
+    run = submitted if detach else follow(lab, submitted)
     if as_json:
-        print_json(run_record(workspace, run))
+        print_json(run_record(lab, run))
     elif run.active:
         print_line(f"Run {run.id} queued. 'kattr wait {run.id}' follows it.")
     elif run.state != "failed":
         print_outcome(run)
     if not detach:
-        exit_for(workspace, [run])
+        exit_for(lab, [run])
 
 
-def follow(workspace: Workspace, run: Run) -> Run:
+def follow(lab: Lab, run: Run) -> Run:
     said: set[str] = set()
 
     def say_news(run: Run) -> None:
-        for notice in run_notices(run):
+        for notice in run.notices:
             if notice not in said:
                 said.add(notice)
                 say(notice)
 
-    run = _with_progress(workspace, run, say_news) if run.active else run
+    run = _with_progress(lab, run, say_news) if run.active else run
     say_news(run)
+    if not run.job:  # an experiment's report has them among its notes
+        for caution in lab.runs.cautions(run):
+            say(f"Warning: {caution}")
     if run.state == "paused" and run.error:
         say(f"Run {run.id} is paused. {run.error}")
     return run
 
 
-def _with_progress(workspace: Workspace, run: Run, on_progress: Callable[[Run], None]) -> Run:
+def _with_progress(lab: Lab, run: Run, on_progress: Callable[[Run], None]) -> Run:
     console = Console(stderr=True)
     columns = (TextColumn("{task.fields[count]}"), BarColumn(24), TextColumn("{task.description}", markup=False))
     with (
         _noting_termination() as terminations,
         Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as progress,
     ):
-        bar, logged = progress.add_task("", total=1, count=""), set()
+        bar = progress.add_task("", total=1, count="")
+        logged = set()
 
         def show(run: Run) -> None:
             if terminations:
                 raise _Terminated
             on_progress(run)
-            workers = workspace.store.workers.living()
-            count = f"Run {run.id}  {run.done:,}/{run.total:,}" if not run.passing else ""
+            workers = lab.upkeep.workers()
+            count = f"Run {run.id}  {run.done:,}/{run.total:,}" if not run.is_errand else ""
             text = printable(describe(run, workers))
-            fraction, worker = fraction_done(run, workers), preparation(run, workers)
+            fraction = fraction_done(run, workers)
+            worker = preparation(run, workers)
             progress.update(bar, completed=fraction, description=text, count=count)
             # A log file gets a line for each stage and each tenth of it.
             stage = (worker and worker.activity.split()[0], int(fraction * 10))
@@ -85,16 +91,19 @@ def _with_progress(workspace: Workspace, run: Run, on_progress: Callable[[Run], 
                 say(f"{count}  {text}".strip())
 
         try:
-            return workspace.wait(run, show)
+            return lab.runs.follow(run, show)
         except KeyboardInterrupt:
-            if run.passing:
-                workspace.store.runs.remove(run.id)
+            if run.is_errand:
+                lab.runs.remove(run.id)
                 raise
-            message, code = f"Run {run.id} goes on in the background. 'kattr cancel {run.id}' ends it.", 130
+            message = f"Run {run.id} goes on in the background. 'kattr cancel {run.id}' ends it."
+            code = 130
         except _Terminated:
-            message, code = _wind_up(workspace, run), 128 + signal.SIGTERM
+            message = _wind_up(lab, run)
+            code = 128 + signal.SIGTERM
         except WorkerStopped as stopped:
-            message, code = str(stopped), 1
+            message = str(stopped)
+            code = 1
     say(message)
     raise click.exceptions.Exit(code)
 
@@ -110,19 +119,19 @@ def _noting_termination() -> Iterator[list[int]]:
         signal.signal(signal.SIGTERM, earlier)
 
 
-def _wind_up(workspace: Workspace, run: Run) -> str:
+def _wind_up(lab: Lab, run: Run) -> str:
     """Leaves the workspace free for the next job, and says how that goes on."""
-    workspace.supervisor.stop_own()
-    if run.passing:
-        workspace.store.runs.remove(run.id)
+    lab.upkeep.stop_own_workers()
+    if run.is_errand:
+        lab.runs.remove(run.id)
         return "Terminated."
-    run = workspace.store.runs.get(run.id)
+    run = lab.runs.get(run.id)
     ways = f"'kattr wait {run.id}'" if run.job else f"The same command, or 'kattr wait {run.id}',"
     return f"Terminated. Run {run.id} keeps its {run.done:,} of {run.total:,}. {ways} goes on from there."
 
 
-def run_record(workspace: Workspace, run: Run) -> dict[str, Any]:
-    return record_of(run, workspace.store.runs.failures(run, FAILURES_IN_JSON) if run.failed else [])
+def run_record(lab: Lab, run: Run) -> dict[str, Any]:
+    return record_of(run, lab.runs.failures(run, FAILURES_IN_JSON) if run.failed else [])
 
 
 def record_of(run: Run, failures: Sequence[Failure]) -> dict[str, Any]:
@@ -158,12 +167,12 @@ def print_outcome(run: Run) -> None:
     print_line(f"Run {run.id} {run.state}: {run.computed:,} computed{device}{timing}, {others}.")
 
 
-def exit_for(workspace: Workspace, runs: Sequence[Run]) -> None:
+def exit_for(lab: Lab, runs: Sequence[Run]) -> None:
     """Names what failed, and exits with 1 unless everything was scored."""
     for run in runs:
         if run.state == "failed":
             raise KattrError(run.error)
-        for each in workspace.store.runs.failures(run, _FAILURES_SHOWN):
+        for each in lab.runs.failures(run, _FAILURES_SHOWN):
             say(f"{each.set_name}, row {each.row}: {each.reason}")
         if run.failed > _FAILURES_SHOWN:
             say(f"… and {run.failed - _FAILURES_SHOWN:,} more. 'kattr history show {run.id}' lists them.")

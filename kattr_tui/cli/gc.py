@@ -11,15 +11,17 @@ from kattr_tui.cli.output import can_ask, print_json, print_line, say
 @workspace_options
 def gc(call: Invocation, yes: bool, runs_only: bool) -> None:
     """Show disk use, say what can go, and remove it once you agree."""
-    garbage = call.workspace.store.garbage
-    sweep, used, tell = garbage.find(keep_sets=not runs_only), garbage.disk_use(), say if call.json else print_line
-    tell(f"The workspace takes {size_text(used)}. " + ("This removes, for good:" if sweep else "Nothing to remove."))
-    for line in sweep.lines():
+    upkeep = call.lab.upkeep
+    litter = upkeep.find_litter(keep_sets=not runs_only)
+    used = upkeep.disk_use()
+    tell = say if call.json else print_line
+    tell(f"The workspace takes {size_text(used)}. " + ("This removes, for good:" if litter else "Nothing to remove."))
+    for line in litter.lines():
         tell(f"  {line}")
-    agreed = bool(sweep) and (yes or (can_ask() and click.confirm("Remove them?", err=True)))
-    freed = garbage.collect(sweep) if agreed else 0
-    if sweep:
+    agreed = bool(litter) and (yes or (can_ask() and click.confirm("Remove them?", err=True)))
+    freed = upkeep.collect(litter) if agreed else 0
+    if litter:
         tell(f"Freed {size_text(freed)}." if agreed else "Nothing was removed. --yes removes without asking.")
     if call.json:
-        counts = {"results": len(sweep.results), "prompts": sweep.prompts, "undo_steps": sweep.undo_steps}
+        counts = {"results": len(litter.results), "prompts": litter.prompts, "undo_steps": litter.undo_steps}
         print_json({"bytes": used, **counts, "removed": agreed, "freed_bytes": freed})

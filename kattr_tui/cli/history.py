@@ -1,20 +1,15 @@
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import click
 
-from kattr.engine import archive
-from kattr.engine.analysis.view import NothingToShow
-from kattr.engine.history import compare_runs
+from kattr.engine.analysis.errors import NothingToShow
+from kattr.engine.records.runs import RUN_FILE_SUFFIX, Run
 from kattr.prompts.display import size_text
-from kattr.prompts.items import as_text
-from kattr.store.run import Run
 from kattr_tui.cli.following import conclude, run_record
 from kattr_tui.cli.options import Invocation, device_option, selection_options, workspace_options
 from kattr_tui.cli.output import print_facts, print_json, print_line, print_panels, print_rows, say
 from kattr_tui.cli.reports import conclude_experiment, print_report
-from kattr_tui.progress import run_notices
 from kattr_tui.runs.facts import run_facts
 
 run_argument = click.argument("run_id", metavar="RUN", type=int)
@@ -27,11 +22,10 @@ def history(call: Invocation, search: str) -> None:
     """List past runs, newest first, or work with one."""
     if click.get_current_context().invoked_subcommand:
         return
-    store = call.workspace.store
-    runs = store.runs.recent(containing=search)
-    records = [run_record(call.workspace, run) for run in runs]
+    runs = call.lab.runs.all(search)
+    records = [run_record(call.lab, run) for run in runs]
     if call.json:
-        print_json({"runs": records, "bytes": store.garbage.disk_use()})
+        print_json({"runs": records, "bytes": call.lab.upkeep.disk_use()})
         return
     rows = [
         {
@@ -44,7 +38,7 @@ def history(call: Invocation, search: str) -> None:
         for run, record in zip(runs, records, strict=True)
     ]
     print_rows(rows, "No run matches." if search else "No runs yet.")
-    say(f"The workspace takes {size_text(store.garbage.disk_use())}.")
+    say(f"The workspace takes {size_text(call.lab.upkeep.disk_use())}.")
 
 
 @history.command()
@@ -52,15 +46,17 @@ def history(call: Invocation, search: str) -> None:
 @workspace_options
 def show(call: Invocation, run_id: int) -> None:
     """Print a run's settings, why any prompts failed, and an experiment's report."""
-    run = call.workspace.store.runs.get(run_id)
+    run = call.lab.runs.get(run_id)
     if not call.json:
         _print_run(call, run)
     if run.job and run.scope and not run.error:
-        with suppress(NothingToShow):
+        try:
             return print_report(call, run, _full_record(call, run))
+        except NothingToShow as error:
+            say(f"Run {run.id} has no report. {error}")
     if call.json:
         _print_run(call, run)
-    for each in [] if call.json else call.workspace.store.runs.failures(run):
+    for each in [] if call.json else call.lab.runs.failures(run):
         print_line(f"{each.set_name}, row {each.row}: {each.reason}")
 
 
@@ -71,10 +67,7 @@ def show(call: Invocation, run_id: int) -> None:
 @workspace_options
 def name(call: Invocation, run_id: int, name: str | None, notes: str | None) -> None:
     """Name a run, or annotate it."""
-    runs = call.workspace.store.runs
-    run = runs.get(run_id)
-    name, notes = run.name if name is None else name, run.notes if notes is None else notes
-    _print_run(call, runs.annotate(run, as_text("name", name), as_text("note", notes)))
+    _print_run(call, call.lab.runs.name(run_id, name, notes))
 
 
 @history.command()
@@ -83,13 +76,12 @@ def name(call: Invocation, run_id: int, name: str | None, notes: str | None) -> 
 @workspace_options
 def diff(call: Invocation, run_ids: tuple[int, int]) -> None:
     """Compare two runs: settings, layer profiles and neurons."""
-    a, b = map(call.workspace.store.runs.get, run_ids)
-    comparison = compare_runs(call.workspace, a, b, call.parameters)
+    a, b = map(call.lab.runs.get, run_ids)
+    comparison = call.lab.runs.diff(a, b, **vars(call.parameters))
     for note in comparison.notes:
         say(note)
     if call.json:
-        tables = {panel.key: panel.table().records() for panel in comparison.panels}
-        print_json({"runs": [run_record(call.workspace, run) for run in (a, b)], "neurons": None} | tables)
+        print_json({"runs": [run_record(call.lab, run) for run in (a, b)], "neurons": None} | comparison.charts)
     else:
         print_panels(comparison.panels)
 
@@ -101,11 +93,10 @@ def diff(call: Invocation, run_ids: tuple[int, int]) -> None:
 @workspace_options
 def again(call: Invocation, run_id: int, detach: bool) -> None:
     """Run a past run's frozen prompts again, with its settings."""
-    workspace = call.workspace
-    run = workspace.run_again(workspace.store.runs.get(run_id), call.device)
+    run = call.lab.runs.again(run_id)
     if run.job and not detach:
         return conclude_experiment(call, run)
-    conclude(workspace, run, detach, call.json)
+    conclude(call.lab, run, detach, call.json)
 
 
 @history.command()
@@ -114,12 +105,12 @@ def again(call: Invocation, run_id: int, detach: bool) -> None:
 @workspace_options
 def export(call: Invocation, run_id: int, path: Path | None) -> None:
     """Write a run, with its prompts and scores, as one file."""
-    store, path = call.workspace.store, path or Path(f"run-{run_id}{archive.SUFFIX}")
-    archive.export_run(store, store.runs.get(run_id), path)
+    path = path or Path(f"run-{run_id}{RUN_FILE_SUFFIX}")
+    call.lab.runs.export(run_id, path)
     if call.json:
         print_json({"run": run_id, "path": str(path)})
     else:
-        print_line(f"Wrote {path} ({size_text(path.stat().st_size)}).")
+        print_line(f"Wrote {path} ({size_text(path.expanduser().stat().st_size)}).")
 
 
 @history.command("import")
@@ -127,7 +118,7 @@ def export(call: Invocation, run_id: int, path: Path | None) -> None:
 @workspace_options
 def import_run(call: Invocation, path: Path) -> None:
     """Add a run that another workspace exported."""
-    _print_run(call, archive.import_run(call.workspace.store, path))
+    _print_run(call, call.lab.runs.import_file(path))
 
 
 @history.command()
@@ -135,7 +126,7 @@ def import_run(call: Invocation, path: Path) -> None:
 @workspace_options
 def rm(call: Invocation, run_id: int) -> None:
     """Delete a run. Its scores stay cached until 'kattr gc'."""
-    call.workspace.store.runs.remove(run_id)
+    call.lab.runs.remove(run_id)
     if call.json:
         print_json({"run": run_id})
     else:
@@ -146,9 +137,9 @@ def _print_run(call: Invocation, run: Run) -> None:
     if call.json:
         print_json(_full_record(call, run))
     else:
-        print_facts([("run", str(run.id)), *run_facts(call.workspace, run)])
+        print_facts([("run", str(run.id)), *run_facts(call.lab, run)])
 
 
 def _full_record(call: Invocation, run: Run) -> dict[str, Any]:
-    notices = [*call.workspace.token_notes_on(run), *run_notices(run)]
-    return run_record(call.workspace, run) | {"environment": run.environment, "notices": notices}
+    notices = [*call.lab.runs.cautions(run), *run.notices]
+    return run_record(call.lab, run) | {"environment": run.environment, "notices": notices}

@@ -1,9 +1,10 @@
 import click
 
-from kattr.engine.experiments.job import parse_one_neuron
+from kattr.engine.experiments.inspection.spec import Inspection
+from kattr.engine.records.space import parse_one_neuron
 from kattr_tui.cli.completion import complete_sets
 from kattr_tui.cli.options import Invocation, p_option, threshold_options
-from kattr_tui.cli.reports import conclude_experiment, experimenter, job_for, report_options
+from kattr_tui.cli.reports import report_options, run_experiment, spec_for
 
 
 @click.command()
@@ -17,5 +18,4 @@ def inspect(call: Invocation, neuron: str, names: tuple[str, ...]) -> None:
 
     Lists the prompts of the given sets, or else the stored prompts that score it highest.
     """
-    job = job_for(call, "inspection", neurons=(parse_one_neuron(neuron),))
-    conclude_experiment(call, experimenter(call).inspect(job, call.workspace.sets_named(names)))
+    run_experiment(call, spec_for(call, Inspection, neurons=(parse_one_neuron(neuron),)), names)

@@ -1,17 +1,16 @@
 import click
 
-from kattr.engine.experiments.intervention import AMPLIFY, SUPPRESS
-from kattr.engine.experiments.job import Job, parse_neurons
-from kattr.store.results import TOP_NEURONS
+from kattr.engine.experiments.faithfulness.spec import Faithfulness
+from kattr.engine.experiments.intervention.spec import AMPLIFY, SUPPRESS, Intervention
+from kattr.engine.records.results import TOP_NEURONS
+from kattr.engine.records.space import parse_neurons
 from kattr_tui.cli.completion import complete_sets
 from kattr_tui.cli.options import Invocation, selection_options
 from kattr_tui.cli.reports import (
-    conclude_experiment,
-    experimenter,
-    job_for,
     report_options,
+    run_experiment,
     sample_options,
-    unrelated,
+    spec_for,
     unrelated_option,
 )
 
@@ -45,10 +44,8 @@ def intervene(
         raise click.UsageError("--curve, --dai and --neuron each choose the neurons, so give only one of them.")
     if (top and not curve) or (curve and "unrelated" in call.given):
         raise click.UsageError("--top goes with --curve, and --unrelated with --suppress or --amplify.")
-    sets = call.workspace.sets_named(names)
     if curve:
-        run = experimenter(call).faithfulness(sets, job_for(call, "faithfulness", top=top or Job.top))
-    else:
-        choices = {"factor": SUPPRESS if suppress else AMPLIFY, "neurons": parse_neurons(" ".join(picked)), "dai": dai}
-        run = experimenter(call).intervene(sets, job_for(call, "intervention", **choices), unrelated(call))
-    conclude_experiment(call, run)
+        return run_experiment(call, spec_for(call, Faithfulness, **({"top": top} if top else {})), names)
+    factor = SUPPRESS if suppress else AMPLIFY
+    neurons = parse_neurons(" ".join(picked))
+    run_experiment(call, spec_for(call, Intervention, factor=factor, neurons=neurons, dai=dai), names)

@@ -1,7 +1,5 @@
 import click
 
-from kattr.engine.analysis.neurons import neuron_table
-from kattr.engine.analysis.view import usable_sets
 from kattr.engine.analysis.wording import missing_prompts
 from kattr_tui.cli.completion import complete_sets
 from kattr_tui.cli.options import Invocation, run_option, selection_options, settings_options, workspace_options
@@ -17,20 +15,16 @@ from kattr_tui.cli.view import naming_the_remedy, remedy
 @workspace_options
 def neurons(call: Invocation, name: str) -> None:
     """List the neurons of a scored set, strongest first."""
-    workspace, parameters = call.workspace, call.parameters
-    stored = workspace.set_named(name, call.past_run)
-    whole = workspace.reader.scored_set(stored, call.scope).exact_at(parameters)
     with naming_the_remedy(call):
-        [scored], notes = usable_sets([whole], parameters, needed=1)
-    if missing := whole.size - len(whole.prompts):
-        advice = remedy(call, [name], bool(whole.too_sparse))
-        notes.append(f"{missing_prompts(missing, whole.too_sparse)}, of {whole.size:,}. {advice}")
-    for note in (*workspace.token_notes(call.scope, [stored]), *notes):
+        found = call.lab.neuron_list(name, call.parameters, call.past_run)
+    for note in found.notes:
         say(note)
-    table = neuron_table(scored, parameters)
+    if found.missing:
+        advice = remedy(call, [name], bool(found.too_sparse))
+        say(f"{missing_prompts(found.missing, found.too_sparse)}, of {found.summary['size']:,}. {advice}")
     if call.json:
-        print_json({"neurons": table.records(), "n": len(scored.prompts), "missing": missing})
-    elif len(table):
-        print_table(table)
+        print_json({"neurons": found.rows.records(), "n": found.summary["n"], "missing": found.missing})
+    elif len(found.rows):
+        print_table(found.rows)
     else:
         say("No neuron passes. Lower --t or --p.")

@@ -1,6 +1,7 @@
 """Options that many verbs share. They may stand before or after the verb."""
 
 import shlex
+import sys
 from collections.abc import Callable, Sequence
 from dataclasses import fields
 from functools import cached_property
@@ -9,15 +10,17 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import click
 
 from kattr.engine.analysis.parameters import MEASURES, Parameters
-from kattr.engine.settings import DEFAULT_MODEL, METHODS, OBJECTIVES, PRECISIONS, Settings, checked_device
-from kattr.prompts.items import Continues
+from kattr.engine.machine.device_names import checked_device
+from kattr.engine.scoring.methods import METHODS
+from kattr.engine.scoring.objectives import OBJECTIVES
+from kattr.engine.scoring.settings import DEFAULT_MODEL, PRECISIONS, Settings
+from kattr.prompts.display import printable
 from kattr_tui.ascii import use_stand_ins
 from kattr_tui.config import Config, read_config
 
 if TYPE_CHECKING:
-    from kattr.engine.workspace import Workspace
-    from kattr.store.models import Scope
-    from kattr.store.run import Run
+    from kattr.engine.lab import Lab
+    from kattr.engine.records.runs import Run
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -45,18 +48,19 @@ class Invocation:
         return read_config()
 
     @cached_property
-    def workspace(self) -> "Workspace":
-        from kattr.engine.workspace import Workspace  # after the app's first paint
+    def opened(self) -> "Lab":
+        """On the workspace, with the default settings."""
+        from kattr.engine.lab import Lab  # after the app's first paint
 
-        return Workspace(self.given.get("workspace"))
+        return Lab(self.given.get("workspace"), progress=False)
+
+    @cached_property
+    def lab(self) -> "Lab":
+        return self.opened.with_settings(self.settings, self.device)
 
     @cached_property
     def settings(self) -> Settings:
         return Settings(**self.config.settings | self.chosen(Settings))
-
-    @cached_property
-    def continues(self) -> Continues:
-        return self.workspace.continues(self.settings)
 
     @cached_property
     def parameters(self) -> Parameters:
@@ -65,11 +69,7 @@ class Invocation:
     @cached_property
     def past_run(self) -> "Run | None":
         """The run named by --run, whose frozen sets and settings replace today's."""
-        return self.workspace.store.runs.get(self.given["run"]) if "run" in self.given else None
-
-    @property
-    def scope(self) -> "Scope | None":
-        return self.workspace.scope_of(self.past_run) if self.past_run else self.workspace.scope(self.settings)
+        return self.lab.runs.get(self.given["run"]) if "run" in self.given else None
 
     def command_line(self, verb: Sequence[str], names: Sequence[str], settings: Settings) -> str:
         """A command that would work with these sets and settings, quoted for a shell."""
@@ -90,6 +90,15 @@ def _remember(context: click.Context, parameter: click.Parameter, value: Any) ->
         context.ensure_object(Invocation).given[str(parameter.name)] = value
         if parameter.name == "ascii":
             use_stand_ins(always=True)
+
+
+def _remember_model(context: click.Context, _parameter: click.Parameter, names: tuple[str, ...]) -> None:
+    """A user who gives two may well think that both are scored."""
+    given = context.ensure_object(Invocation).given
+    for name in names:
+        if given.get("model", name) != name and not context.resilient_parsing:
+            click.echo(printable(f"Warning: only the last --model counts, so not {given['model']}."), sys.stderr)
+        given["model"] = name
 
 
 def shared(*names: str, **details: Any) -> Callable[[Command], Command]:
@@ -114,12 +123,17 @@ workspace_options: Callable[[Any], Any] = together(
     click.make_pass_decorator(Invocation, ensure=True),
 )
 settings_options: Callable[[Any], Any] = together(
-    shared(
-        "--model", metavar="NAME", help=f"A name on huggingface.co, a folder, or edit:NAME. Default: {DEFAULT_MODEL}."
+    click.option(
+        "--model",
+        metavar="NAME",
+        multiple=True,
+        expose_value=False,
+        callback=_remember_model,
+        help=f"A name on huggingface.co, a folder, or edit:NAME. Default: {DEFAULT_MODEL}.",
     ),
     shared("--rule", metavar="RULE", help="auto (default), eleuther, dai or gauss:N."),
-    shared("--objective", type=click.Choice(OBJECTIVES, False), help="What is attributed. Default: probability."),
-    shared("--method", type=click.Choice(METHODS, False), help="How neurons are scored. Default: ig."),
+    shared("--objective", type=click.Choice(list(OBJECTIVES), False), help="What is attributed. Default: probability."),
+    shared("--method", type=click.Choice(list(METHODS), False), help="How neurons are scored. Default: ig."),
     shared("--precision", type=click.Choice(PRECISIONS, False), help="Of the products. Default: float32."),
 )
 device_option: Callable[[Any], Any] = shared(

@@ -1,18 +1,15 @@
 """What the commands that run experiments share: their options, and the printing of a report."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 import click
 
 from kattr.engine.analysis.data import Table
-from kattr.engine.experiments import EXPERIMENTS
-from kattr.engine.experiments.job import Job
-from kattr.engine.experiments.starting import DEFAULT_LIMITS, Experimenter
-from kattr.engine.report.export import Export, check_export_path
-from kattr.store.run import Run
-from kattr.store.sets import StoredSet
+from kattr.engine.experiments.spec import Spec
+from kattr.engine.export.report import check_export_path
+from kattr.engine.records.runs import Run
 from kattr_tui.cli.following import conclude, exit_for, follow, run_record
 from kattr_tui.cli.options import Invocation, device_option, settings_options, shared, together, workspace_options
 from kattr_tui.cli.output import print_json, print_line, print_panels, print_table, say
@@ -35,42 +32,37 @@ unrelated_option: Callable[[Any], Any] = shared(
 )
 
 
-def experimenter(call: Invocation) -> Experimenter:
+def spec_for(call: Invocation, kind: type[Spec], **choices: Any) -> Spec:
+    sample = {name: call.given[name] for name in ("limit", "seed") if name in call.given}
+    return kind.of(**sample, **kind.choices_in(call.parameters), **choices)
+
+
+def run_experiment(call: Invocation, spec: Spec, names: Sequence[str]) -> None:
     if "out" in call.given:
         check_export_path(call.given["out"])  # better now than after the experiment
-    return Experimenter(call.workspace, call.settings, call.device)
-
-
-def job_for(call: Invocation, kind: str, **choices: Any) -> Job:
-    sample = {"limit": call.given.get("limit", DEFAULT_LIMITS.get(kind, Job.limit)), "seed": call.given.get("seed", 0)}
-    return Job(**sample, **choices).selecting(call.parameters)
-
-
-def unrelated(call: Invocation) -> StoredSet | None:
-    return call.workspace.set_named(call.given["unrelated"]) if "unrelated" in call.given else None
+    conclude_experiment(call, call.lab.runs.start(spec, names, call.given.get("unrelated")))
 
 
 def conclude_experiment(call: Invocation, submitted: Run) -> None:
     if call.given.get("detach") and submitted.active:
-        return conclude(call.workspace, submitted, True, call.json)
-    run = follow(call.workspace, submitted)
+        return conclude(call.lab, submitted, True, call.json)
+    run = follow(call.lab, submitted)
     if run.state not in ("done", "failed"):
         say(f"Run {run.id} is {run.state}. 'kattr history show {run.id}' has what it found so far.")
-    exit_for(call.workspace, [run])
-    print_report(call, run, run_record(call.workspace, run))
+    exit_for(call.lab, [run])
+    print_report(call, run, run_record(call.lab, run))
 
 
 def print_report(call: Invocation, run: Run, record: dict[str, Any]) -> None:
-    data, scope = call.workspace.report(run), call.workspace.scope_of(run)
-    assert scope
-    export = Export(EXPERIMENTS[run.kind], run.set_names, scope, Job.from_json(run.job).parameters, data)
+    report = call.lab.runs.report(run)
+    data = report.data
     for note in data.notes:
         say(note)
     if out := call.given.get("out"):
-        export.write(out)
+        report.save(out)
         say(f"Wrote {out}")
     if call.json:
-        return print_json(record | export.record())
+        return print_json(record | report.record())
     # The first panel is the result, and goes last so that it stays on the screen.
     for panel in (*data.panels[1:], data.panels[0]):
         if isinstance(panel, Table):

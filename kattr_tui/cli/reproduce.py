@@ -3,7 +3,7 @@ from pathlib import Path
 import click
 from rich.console import Console
 
-from kattr.engine.report import reproduction
+from kattr.engine.paper import reproduction
 from kattr_tui.cli.following import exit_for, follow
 from kattr_tui.cli.options import Invocation, device_option, settings_options, workspace_options
 from kattr_tui.cli.output import print_json, say
@@ -29,15 +29,15 @@ from kattr_tui.views.verdicts import verdict_table
 @workspace_options
 def reproduce(call: Invocation, folder: Path, quick: bool, agreement: str | None, pairs: int | None) -> None:
     """Test the paper's claims, and write a report with its twelve figures."""
-    workspace, plan = call.workspace, reproduction.Plan(folder, quick, agreement, pairs)
-    run = follow(workspace, reproduction.start(workspace, plan, call.settings, call.device))
+    plan = reproduction.Plan(folder, quick, agreement, pairs)
+    run = follow(call.lab, call.lab.runs.start_reproduction(plan))
     if run.state == "done":
-        report = reproduction.finish(workspace, plan, run)
+        reproduced = call.lab.runs.end_reproduction(plan, run)
         if call.json:
-            print_json(report.record() | {"run": run.id})
+            print_json(reproduced.record() | {"run": run.id})
         else:
-            Console().print(verdict_table(report.findings))
-        say(f"Wrote {report.page}")
+            Console().print(verdict_table(reproduced.verdicts))
+        say(f"Wrote {reproduced.page}")
     elif not run.error:
         say(f"Run {run.id} is {run.state}, so no report was written.")
-    exit_for(workspace, [run])
+    exit_for(call.lab, [run])

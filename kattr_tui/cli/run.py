@@ -1,8 +1,8 @@
 import click
 
-from kattr.engine.estimate import LARGE_RUN, estimate
-from kattr.engine.settings import RAY_PREFIX, checked_device
-from kattr.engine.workspace import LARGEST_DENSE_RUN
+from kattr.engine.machine.device_names import RAY_PREFIX, checked_device
+from kattr.engine.records.estimates import LARGE_RUN
+from kattr.engine.records.runs import LARGEST_DENSE_RUN
 from kattr_tui.cli.completion import complete_sets
 from kattr_tui.cli.following import conclude
 from kattr_tui.cli.options import Invocation, device_option, settings_options, workspace_options
@@ -29,13 +29,13 @@ def run(
     """Score prompt sets in the background worker."""
     if ray is not None and "device" in call.given:
         raise click.UsageError("Give --ray or --device, not both.")
-    workspace, dense = call.workspace, None if keep is None else keep == "all"
     device = call.device if ray is None else checked_device(RAY_PREFIX + ray.strip())
-    sets = workspace.sets_named(names)
-    expected = estimate(workspace, sets, call.settings, device, dense)
+    lab = call.lab.using(device=device)
+    sets = lab.sets.named(names)
+    expected = lab.runs.estimate(sets, keep)
     if only_estimate and call.json:
         print_json(vars(expected))
     elif only_estimate or expected.prompts > LARGE_RUN:
         (print_line if only_estimate else say)(f"Estimate: {describe_estimate(expected)}")
     if not only_estimate:
-        conclude(workspace, workspace.submit(sets, call.settings, device, dense), detach, call.json)
+        conclude(lab, lab.run(*sets, keep=keep, wait=False), detach, call.json)

@@ -4,18 +4,17 @@ from typing import Any
 
 import click
 
-from kattr.engine import drafts
+from kattr.engine.records.sets import StoredSet
 from kattr.prompts import fetching
 from kattr.prompts.builtin.agreement import PAIRS_PER_ROUND, agreement_set
 from kattr.prompts.display import counted
-from kattr.prompts.formats import read_sets, write_sets
 from kattr.prompts.formats.selection import Selection
-from kattr.prompts.items import KINDS, checked_name, make_set
+from kattr.prompts.items import KINDS, make_set
 from kattr.prompts.templates import from_templates
-from kattr.store.sets import StoredSet
 from kattr_tui.cli.completion import complete_sets
 from kattr_tui.cli.options import Invocation, settings_options, together, workspace_options
 from kattr_tui.cli.output import print_json, print_line, print_rows, say
+from kattr_tui.editor import run_editor
 
 detail_options: Any = together(
     click.option("--kind", type=click.Choice(KINDS, False)),
@@ -43,12 +42,13 @@ def sets() -> None:
 @workspace_options
 def list_sets(call: Invocation, search: str) -> None:
     """List the sets, and how much of each is scored."""
-    store, scope = call.workspace.store, call.workspace.scope(call.settings)
+    stored = call.lab.sets
+    scope = call.lab.scope()
     rows = [
-        {"name": each.name, "kind": each.kind, "items": each.size, "scored": store.results.count_scored(scope, each)}
-        | ({"usable": store.sets.count_usable(each, True)} if scope and scope.model.causal else {})
+        {"name": each.name, "kind": each.kind, "items": each.size, "scored": stored.count_scored(each, scope)}
+        | ({"usable": stored.count_usable(each, scope)} if scope and scope.model.causal else {})
         | ({"tags": each.tags, "description": each.description} if call.json else {"tags": ", ".join(each.tags)})
-        for each in store.sets.all()
+        for each in stored.all()
         if each.matches(search)
     ]
     if call.json:
@@ -62,7 +62,7 @@ def list_sets(call: Invocation, search: str) -> None:
 @workspace_options
 def show(call: Invocation, name: str) -> None:
     """Print a set's prompts."""
-    found = call.workspace.store.sets.load(call.workspace.set_named(name))
+    found = call.lab.sets.load(name)
     items = [item.given() for item in found.items]
     if call.json:
         print_json(vars(found) | {"items": items})
@@ -85,7 +85,7 @@ def new(
     """Make an empty set, or one of every pattern for every pair."""
     items = from_templates("\n".join(pattern), "\n".join(pair), relation, language) if pattern or pair else []
     made = make_set(name, items, given["kind"] or "", given["description"] or "", [given["tags"] or ""])
-    _print_sets(call, "Added", [call.workspace.store.sets.create(made)])
+    _print_sets(call, "Added", [call.lab.sets.create(made)])
 
 
 @sets.command()
@@ -95,7 +95,7 @@ def new(
 @workspace_options
 def generate(call: Invocation, name: str, seed: int, rounds: int) -> None:
     """Make a set of meaningless subject-verb agreement pairs."""
-    _print_sets(call, "Added", call.workspace.store.sets.add([agreement_set(name, seed, rounds)]))
+    _print_sets(call, "Added", call.lab.sets.store([agreement_set(name, seed, rounds)]))
 
 
 @sets.command()
@@ -105,15 +105,15 @@ def generate(call: Invocation, name: str, seed: int, rounds: int) -> None:
 @workspace_options
 def edit(call: Invocation, set_name: str, **given: Any) -> None:
     """Change a set's details or, with no options, open it in $EDITOR."""
-    store, stored = call.workspace.store, call.workspace.set_named(set_name)
+    stored = call.lab.sets.get(set_name)
     if changes := {key: value for key, value in given.items() if value is not None}:
         details = vars(stored) | {"tags": ",".join(stored.tags)} | changes
         described = make_set(details["name"], [], details["kind"], details["description"], [details["tags"]])
-        edited = store.sets.rewrite(stored, stored.described_as(described))
+        edited = call.lab.sets.describe(stored, described)
     else:
-        draft = drafts.open_draft(store, stored)
-        drafts.run_editor(draft)
-        edited = drafts.apply_draft(store, stored, draft)
+        draft = call.lab.sets.open_draft(stored)
+        run_editor(draft)
+        edited = call.lab.sets.apply_draft(stored, draft)
     _print_sets(call, "Unchanged" if edited == stored else "Saved", [edited])
 
 
@@ -123,7 +123,7 @@ def edit(call: Invocation, set_name: str, **given: Any) -> None:
 @workspace_options
 def copy(call: Invocation, name: str, new_name: str) -> None:
     """Duplicate a set."""
-    _print_sets(call, "Added", [call.workspace.store.sets.copy(call.workspace.set_named(name), checked_name(new_name))])
+    _print_sets(call, "Added", [call.lab.sets.copy(name, new_name)])
 
 
 @sets.command()
@@ -131,8 +131,8 @@ def copy(call: Invocation, name: str, new_name: str) -> None:
 @workspace_options
 def rm(call: Invocation, names: Sequence[str]) -> None:
     """Delete sets. 'kattr sets undo' brings them back."""
-    doomed = call.workspace.sets_named(names)
-    call.workspace.store.sets.remove(doomed)
+    doomed = call.lab.sets.named(names)
+    call.lab.sets.remove(*doomed)
     _print_sets(call, "Deleted", doomed)
 
 
@@ -140,14 +140,14 @@ def rm(call: Invocation, names: Sequence[str]) -> None:
 @workspace_options
 def undo(call: Invocation) -> None:
     """Undo the last change to the sets."""
-    _print_step(call, "Undid", call.workspace.store.sets.changes.undo())
+    _print_step(call, "Undid", call.lab.sets.undo())
 
 
 @sets.command()
 @workspace_options
 def redo(call: Invocation) -> None:
     """Redo the change that was last undone."""
-    _print_step(call, "Redid", call.workspace.store.sets.changes.redo())
+    _print_step(call, "Redid", call.lab.sets.redo())
 
 
 @sets.command()
@@ -156,8 +156,8 @@ def redo(call: Invocation) -> None:
 @workspace_options
 def export(call: Invocation, names: Sequence[str], path: Path) -> None:
     """Write sets to a .toml, .csv, .tsv or .jsonl file."""
-    chosen = call.workspace.sets_named(list(dict.fromkeys(names)))
-    write_sets(path, [call.workspace.store.sets.load(each) for each in chosen])
+    chosen = call.lab.sets.named(list(dict.fromkeys(names)))
+    call.lab.sets.export(path, *chosen)
     _print_sets(call, "Exported", chosen)
 
 
@@ -177,10 +177,11 @@ def import_sets(call: Invocation, path: Path, **options: Any) -> None:
 @workspace_options
 def fetch(call: Invocation, data_set: str | None, **options: Any) -> None:
     """Download and import a public data set. With no name, list them."""
-    public, selection = fetching.catalogue(), _selection(options)
+    public = fetching.catalogue()
+    selection = _selection(options)
     if data_set:
         say(public[data_set].credit)
-        _import(call, fetching.fetch(public[data_set], call.workspace.downloads, _say_progress), selection, options)
+        _import(call, call.lab.sets.download(data_set, _say_progress), selection, options)
     elif call.json:
         print_json({"available": [{k: v for k, v in vars(each).items() if k != "files"} for each in public.values()]})
     else:
@@ -199,8 +200,8 @@ def _selection(options: dict[str, Any]) -> Selection:
 
 
 def _import(call: Invocation, path: Path, selection: Selection, options: dict[str, Any]) -> None:
-    imported = read_sets(path, options["name"], selection, continues=call.continues)
-    call.workspace.store.sets.add(imported.sets, replace=options["replace"])
+    imported = call.lab.sets.read(path, options["name"], selection)
+    call.lab.sets.store(imported.sets, replace=options["replace"])
     for note in imported.notes:
         say(note)
     if call.json:

@@ -2,9 +2,8 @@ import time
 
 import click
 
-from kattr.engine.bulletin import Bulletin, read_bulletin
-from kattr.engine.workspace import workspace_folder
-from kattr.store.presence import InUseElsewhere, host_in_use
+from kattr.engine.lab.upkeep import latest_bulletin
+from kattr.engine.records.workers import Bulletin
 from kattr_tui.cli.following import FAILURES_IN_JSON, record_of
 from kattr_tui.cli.options import Invocation, workspace_options
 from kattr_tui.cli.output import print_json, print_line, print_rows, say
@@ -16,8 +15,9 @@ from kattr_tui.text import duration
 @workspace_options
 def status(call: Invocation) -> None:
     """Show the workers, the unfinished runs and the latest ones, even while another host has the workspace."""
-    bulletin, elsewhere = _latest(call)
-    runs, workers = bulletin.runs, bulletin.workers
+    bulletin, elsewhere = latest_bulletin(call.given.get("workspace"), FAILURES_IN_JSON)
+    runs = bulletin.runs
+    workers = bulletin.workers
     if elsewhere:
         say(f"The workspace is in use on the host {bulletin.host}. {_age(bulletin)}")
     worker_rows = [{"pid": w.pid, "device": w.device, "activity": w.activity, "memory": w.memory} for w in workers]
@@ -35,18 +35,6 @@ def status(call: Invocation) -> None:
     if not workers and not elsewhere:
         stranded = any(run.active for run in runs)
         say("No worker is running." + (" 'kattr wait' starts one here." if stranded else ""))
-
-
-def _latest(call: Invocation) -> tuple[Bulletin, bool]:
-    """With whether it comes from another host."""
-    folder = workspace_folder(call.given.get("workspace"))
-    host = host_in_use(folder)
-    if host is None:
-        try:
-            return Bulletin.of(call.workspace.store, FAILURES_IN_JSON), False
-        except InUseElsewhere as error:  # it came just now
-            host = error.host
-    return read_bulletin(folder, host), True
 
 
 def _age(bulletin: Bulletin) -> str:

@@ -4,11 +4,10 @@ from pathlib import Path
 
 import click
 
-from kattr.engine.analysis.view import NotCompared, NotScored
-from kattr.engine.analysis.views import VIEWS
+from kattr.engine.analysis.errors import NotCompared, NotScored
 from kattr.engine.analysis.wording import missing_prompts
-from kattr.engine.report.export import Export
-from kattr.engine.settings import Settings
+from kattr.engine.scoring.settings import Settings
+from kattr.engine.views import VIEWS
 from kattr.prompts.errors import KattrError
 from kattr_tui.cli.completion import complete_sets
 from kattr_tui.cli.options import Invocation, run_option, settings_options, view_options, workspace_options
@@ -29,43 +28,34 @@ def view(
     call: Invocation, name: str, set_names: tuple[str, ...], chart: str | None, as_table: bool, out: Path | None
 ) -> None:
     """Chart stored scores. With no sets, uses the view's built-in examples."""
-    workspace, chosen = call.workspace, VIEWS[name]
-    scope, past = call.scope, call.past_run
-    available = workspace.available_sets(past)
-    sets = (
-        chosen.default_sets(available)
-        if past and not set_names
-        else workspace.sets_named(set_names or chosen.examples_for(bool(scope and scope.model.causal)), past)
-    )
-    sets = chosen.with_control(sets, available)
+    lab = call.lab
+    scope = lab.scope(call.past_run)
+    sets = lab.sets.for_view(VIEWS[name], set_names, scope, call.past_run)
     with naming_the_remedy(call, [each.name for each in sets]):
-        data = workspace.view(chosen, sets, scope, call.parameters)
-    assert scope
+        report = lab.draw(VIEWS[name], sets, scope, call.parameters).only(chart)
+    data = report.data
     for note in data.notes:
         say(note)
     if data.missing:
         advice = remedy(call, data.unscored, bool(data.too_sparse))
         say(f"{missing_prompts(data.missing, data.too_sparse)}, and left out. {advice}")
-    export = Export(chosen, tuple(each.name for each in sets), scope, call.parameters, data, chart)
     if out:
-        export.write(out)
+        report.save(out)
         say(f"Wrote {out}")
     if call.json:
-        print_json(export.record())
+        print_json(report.record())
     elif as_table:
-        print_table(export.table)
+        print_table(report.table)
     elif not out:
         print_line(data.caption)
-        print_panels(export.panels)
+        print_panels(report.panels)
 
 
 def remedy(call: Invocation, names: Sequence[str], too_sparse: bool) -> str:
     if call.past_run and not too_sparse:
         return f"To score: kattr history again {call.past_run.id}"
-    settings, verb = (
-        Settings.of(call.past_run) if call.past_run else call.settings,
-        ["run", *["--keep", "all"] * too_sparse],
-    )
+    settings = Settings.of(call.past_run) if call.past_run else call.settings
+    verb = ["run", "--keep", "all"] if too_sparse else ["run"]
     return f"To score: {call.command_line(verb, names, settings)}"
 
 

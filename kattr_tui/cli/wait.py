@@ -10,15 +10,15 @@ from kattr_tui.cli.output import print_json, say
 @workspace_options
 def wait(call: Invocation, run_id: int | None) -> None:
     """Wait for a run, or for all, restarting the worker if needed."""
-    workspace, runs = call.workspace, call.workspace.store.runs
+    runs = call.lab.runs
     awaited = [run for run in runs.unfinished() if run.active] if run_id is None else [runs.get(run_id)]
-    ended = [follow(workspace, run) for run in awaited]
+    ended = [follow(call.lab, run) for run in awaited]
     if call.json:
-        records = [run_record(workspace, run) for run in ended]
+        records = [run_record(call.lab, run) for run in ended]
         print_json({"runs": records} | (records[0] if run_id is not None else {}))
     else:
         for run in ended:
             print_outcome(run)
     if not ended:
         say("No run is queued or running.")
-    exit_for(workspace, ended)
+    exit_for(call.lab, ended)

@@ -8,13 +8,13 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.widgets import Static
 
+from kattr.engine.records.edits import Edit
+from kattr.engine.records.runs import Run
 from kattr.prompts.display import counted
-from kattr.store.edits import Edit
-from kattr.store.run import Run
 from kattr_tui.background import Background, tell
 from kattr_tui.charts.style import flowed
 from kattr_tui.experiments import forms
-from kattr_tui.experiments.report import Report, ask_and_report
+from kattr_tui.experiments.report import ReportDialog, ask_and_report
 from kattr_tui.keys import hints_on, key
 from kattr_tui.session import Session
 from kattr_tui.text import fitted, key_hint, plain
@@ -26,15 +26,16 @@ from kattr_tui.widgets.rows import Rows
 _POLL_SECONDS = 0.3
 
 
-class Edits(Dialog[None]):
+class EditsDialog(Dialog[None]):
     BINDINGS: ClassVar[list[BindingType]] = [Binding("q", "close")]
 
     def __init__(self, session: Session) -> None:
         super().__init__("Edits", "esc close", classes="full")
         bind_actions(self, "edits")
-        self._session, self._store = session, session.workspace.store
-        self._reading, self._rows = Background(self, latest_only=True), Rows()
-        self._edits = self._store.edits.all()  # at once, since a key may follow before the first drawing
+        self._session = session
+        self._reading = Background(self, latest_only=True)
+        self._rows = Rows()
+        self._edits = self._session.lab.edits.all()  # at once, since a key may follow before the first drawing
 
     def content(self) -> ComposeResult:
         yield self._rows
@@ -62,7 +63,7 @@ class Edits(Dialog[None]):
 
     def action_report(self) -> None:
         if self._edit and self._edit.run:
-            self.app.push_screen(Report(self._session, self._store.runs.get(self._edit.run)))
+            self.app.push_screen(ReportDialog(self._session, self._session.lab.runs.get(self._edit.run)))
         elif self._edit:
             tell(self, "The run that made this edit has been deleted.")
 
@@ -81,7 +82,7 @@ class Edits(Dialog[None]):
                 self._session,
                 f"Undo {edit.name}?",
                 [],
-                lambda _: self._store.edits.remove(edit.name),
+                lambda _: self._session.lab.edits.undo(edit.name),
                 "undo",
                 lambda _: note,
             )
@@ -100,20 +101,20 @@ class Edits(Dialog[None]):
 
     def _await_saving(self, started: Run | None) -> None:
         """On the app's timer, so that the word still comes if this list is closed first."""
-        app, runs = self.app, self._store.runs
+        app = self.app
+        lab = self._session.lab
 
         def check() -> None:
-            if started and not (run := runs.get(started.id)).active:
+            if started and not (run := lab.runs.get(started.id)).active:
                 timer.stop()
-                tell(app, f"Wrote {run.output}" if run.output else run.error, problem=not run.output)
-                self._session.perform(lambda: runs.remove(run.id))
+                self._session.perform(lambda: lab.edits.end_saving(run), lambda path: tell(app, f"Wrote {path}"))
 
         if started:
             tell(app, "Saving…")
             timer = app.set_interval(_POLL_SECONDS, check)
 
     def _load(self) -> None:
-        self._reading.request(self._store.edits.all, self._list)
+        self._reading.request(self._session.lab.edits.all, self._list)
 
     def _list(self, edits: list[Edit]) -> None:
         self._edits = edits

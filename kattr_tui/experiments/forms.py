@@ -5,23 +5,27 @@ from pathlib import Path
 
 from rich.console import RenderableType
 
-from kattr.engine.experiments.intervention import AMPLIFY, SUPPRESS
-from kattr.engine.experiments.job import Job, Neuron, neuron_names, parse_neurons, parse_one_neuron
-from kattr.engine.experiments.starting import DEFAULT_LIMITS, Experimenter
+from kattr.engine.experiments.comparison.spec import Comparison
+from kattr.engine.experiments.editing.spec import Erasure, Update
+from kattr.engine.experiments.faithfulness.spec import Faithfulness
+from kattr.engine.experiments.inspection.spec import Inspection
+from kattr.engine.experiments.intervention.spec import AMPLIFY, SUPPRESS, Intervention
+from kattr.engine.experiments.spec import Sampling
+from kattr.engine.records.edits import Edit
+from kattr.engine.records.runs import Run
+from kattr.engine.records.sets import StoredSet
+from kattr.engine.records.space import Neuron, neuron_names, parse_neurons, parse_one_neuron
 from kattr.prompts.errors import KattrError
-from kattr.store.edits import Edit
-from kattr.store.run import Run
-from kattr.store.sets import StoredSet
 from kattr_tui.session import Session
 from kattr_tui.text import plain
 from kattr_tui.widgets.form import Field, Form, Values
 
 _MARKED = "(the marked sets)"
-_TESTS = {
-    "suppress": ("intervention", "Zeroes the neurons at the answer, beside three controls."),
-    "amplify": ("intervention", "Doubles the neurons at the answer, beside three controls."),
-    "curve": ("faithfulness", "Removes more and more of each prompt's top neurons, and ignores any that are picked."),
-    "compare methods": ("comparison", "Scores a sample by every method, and ignores any picked neurons."),
+_TESTS: dict[str, tuple[type[Sampling], str]] = {
+    "suppress": (Intervention, "Zeroes the neurons at the answer, beside three controls."),
+    "amplify": (Intervention, "Doubles the neurons at the answer, beside three controls."),
+    "curve": (Faithfulness, "Removes more and more of each prompt's top neurons, and ignores any that are picked."),
+    "compare methods": (Comparison, "Scores a sample by every method, and ignores any picked neurons."),
 }
 _SAMPLE = (
     Field("unrelated", hint="a set of other facts; default: assorted-en"),
@@ -32,18 +36,17 @@ _SAMPLE = (
 
 def intervention_form(session: Session, neurons: Sequence[Neuron]) -> Form[Run]:
     def start(values: Values) -> Run:
-        (kind, _), sets, experimenter = _TESTS[values["test"]], _sets(session, values), session.experimenter
-        if kind != "intervention":
-            job = _job(session, values, kind)
-            return (experimenter.faithfulness if kind == "faithfulness" else experimenter.compare)(sets, job)
-        dai = values["neurons"].strip().lower() == "dai"
-        choices = {"factor": SUPPRESS if values["test"] == "suppress" else AMPLIFY, "dai": dai}
-        job = _job(session, values, kind, neurons=() if dai else parse_neurons(values["neurons"]), **choices)
-        return experimenter.intervene(sets, job, _unrelated(session, values))
+        kind, _ = _TESTS[values["test"]]
+        if kind is not Intervention:
+            return _start(session, values, kind)
+        factor = SUPPRESS if values["test"] == "suppress" else AMPLIFY
+        if values["neurons"].strip().lower() == "dai":
+            return _start(session, values, kind, factor=factor, dai=True)
+        return _start(session, values, kind, factor=factor, neurons=parse_neurons(values["neurons"]))
 
     def preview(values: Values) -> RenderableType:
         kind, advice = _TESTS[values["test"]]
-        return plain(f"{advice} With no limit it takes up to {DEFAULT_LIMITS[kind]:,} prompts.", "dim")
+        return plain(f"{advice} With no limit it takes up to {kind().limit:,} prompts.", "dim")
 
     fields = [
         Field("test", choices=list(_TESTS)),
@@ -62,14 +65,13 @@ def inspection_form(session: Session) -> Form[Run]:
 
 
 def inspect(session: Session, neuron: Neuron, origin: Run | None = None) -> Run:
-    experimenter = Experimenter(session.workspace, session.settings_for_work(origin or session.opened), session.device)
-    return experimenter.inspect(Job(neurons=(neuron,)).selecting(session.parameters), session.marked)
+    spec = Inspection.of(neurons=(neuron,), **Inspection.choices_in(session.parameters))
+    return session.lab_for_work(origin or session.opened).runs.start(spec, session.marked)
 
 
 def update_form(session: Session) -> Form[Run]:
     def start(values: Values) -> Run:
-        job = _job(session, values, "edit", edit=values["name"], answer=values["new answer"])
-        return session.experimenter.update(_sets(session, values)[0], values["fact"], job, _unrelated(session, values))
+        return _start(session, values, Update, edit=values["name"], answer=values["new answer"], fact=values["fact"])
 
     fields = [
         Field("name", hint="for the edit"),
@@ -84,8 +86,7 @@ def update_form(session: Session) -> Form[Run]:
 
 def erase_form(session: Session) -> Form[Run]:
     def start(values: Values) -> Run:
-        job = _job(session, values, "edit", edit=values["name"])
-        return session.experimenter.erase(_sets(session, values), job, _unrelated(session, values))
+        return _start(session, values, Erasure, edit=values["name"])
 
     fields = [Field("name", hint="for the edit"), _set_field(session, marked_first=False), *_SAMPLE]
     advice = f"Zeroes the value vectors of the 20 neurons that the facts use most, at {_thresholds(session)}."
@@ -96,7 +97,7 @@ def saving_form(session: Session, edit: Edit) -> Form[Run]:
     def start(values: Values) -> Run:
         if not values["folder"].strip():
             raise KattrError("Type a name for the folder.")
-        return session.experimenter.save_edit(edit.name, Path(values["folder"].strip()))
+        return session.lab.edits.start_saving(edit.name, Path(values["folder"].strip()))
 
     return Form(session, f"Save {edit.name} as a model folder", [Field("folder", hint="a new or empty one")], start)
 
@@ -108,19 +109,17 @@ def _set_field(session: Session, marked_first: bool) -> Field:
 
 def _sets(session: Session, values: Values) -> list[StoredSet]:
     name = values["sets"].strip()
-    return session.marked if name == _MARKED else [session.workspace.set_named(name, session.opened)]
+    return session.marked if name == _MARKED else [session.lab.sets.get(name, session.opened)]
 
 
-def _unrelated(session: Session, values: Values) -> StoredSet | None:
-    return session.workspace.set_named(name) if (name := values["unrelated"].strip()) else None
-
-
-def _job(session: Session, values: Values, kind: str, **choices: object) -> Job:
-    numbers = {"limit": values["limit"].strip() or str(DEFAULT_LIMITS[kind]), "seed": values["seed"].strip() or "0"}
+def _start(session: Session, values: Values, kind: type[Sampling], **choices: object) -> Run:
+    numbers = {name: values[name].strip() for name in ("limit", "seed") if values[name].strip()}
     for name, text in numbers.items():
         if not (text.isdecimal() and len(text) < 12):
             raise KattrError(f"The {name} is '{text}'; it must be a whole number.")
-    return Job(int(numbers["limit"]), int(numbers["seed"]), **choices).selecting(session.parameters)  # type: ignore[arg-type]
+    sample = {name: int(text) for name, text in numbers.items()}
+    spec = kind.of(**sample, **kind.choices_in(session.parameters), **choices)
+    return session.start(spec, _sets(session, values), values["unrelated"].strip() or None)
 
 
 def _thresholds(session: Session) -> str:

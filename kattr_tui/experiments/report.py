@@ -8,12 +8,11 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.widget import Widget
 
-from kattr.engine.analysis.data import ViewData
-from kattr.engine.experiments import EXPERIMENTS
-from kattr.engine.experiments.job import Job, Neuron
-from kattr.engine.report.export import Export
+from kattr.engine.experiments.inspection.spec import Inspection
+from kattr.engine.export.report import Report
+from kattr.engine.records.runs import Run
+from kattr.engine.records.space import Neuron
 from kattr.prompts.errors import KattrError
-from kattr.store.run import Run
 from kattr_tui.background import Background, tell
 from kattr_tui.experiments import forms
 from kattr_tui.keys import hints_on
@@ -31,18 +30,21 @@ from kattr_tui.widgets.dialog import Dialog
 class _Drawn:
     run: Run
     lines: list[Text]
-    data: ViewData | None
+    report: Report | None
 
 
-class Report(Dialog[None]):
+class ReportDialog(Dialog[None]):
     BINDINGS: ClassVar[list[BindingType]] = [Binding("q", "close")]
 
     def __init__(self, session: Session, run: Run) -> None:
         hints = "  ".join(hints_on("report"))
         super().__init__(f"Run {run.id}: {run.title}", f"{hints}  esc close", classes="full")
         bind_actions(self, "report")
-        self._session, self._drawing_thread = session, Background(self, latest_only=True)
-        self._drawn, self._place, self._board = _Drawn(run, [], None), 0, Board(session, id="report")
+        self._session = session
+        self._drawing_thread = Background(self, latest_only=True)
+        self._drawn = _Drawn(run, [], None)
+        self._place = 0
+        self._board = Board(session, id="report")
 
     def content(self) -> ComposeResult:
         yield self._board
@@ -73,15 +75,15 @@ class Report(Dialog[None]):
         self._board.action_copy()
 
     def action_test(self) -> None:
-        run, session = self._drawn.run, self._session
-        neurons = Job.from_json(run.job).neurons if run.kind == "inspection" else session.picked
+        session = self._session
+        spec = session.lab.runs.spec(self._drawn.run)
+        neurons = spec.neurons if isinstance(spec, Inspection) else session.picked
         ask_and_report(self, session, forms.intervention_form(session, neurons))
 
     def action_export(self) -> None:
-        run, data = self._drawn.run, self._drawn.data
-        if data and (scope := self._session.workspace.scope_of(run)):
-            export = Export(EXPERIMENTS[run.kind], run.set_names, scope, Job.from_json(run.job).parameters, data)
-            form = export_form(self._session, export, self._place % len(data.panels))
+        report = self._drawn.report
+        if report and report.scope:
+            form = export_form(self._session, report, self._place % len(report.panels))
             self.app.push_screen(form, lambda path: tell(self, f"Wrote {path}") if path else None)
         else:
             tell(self, "There is nothing to export yet.")
@@ -89,39 +91,42 @@ class Report(Dialog[None]):
     def _redraw(self) -> None:
         width, height = self._board.content_size
         if width and height:
-            place, dark = self._place, self.app.current_theme.dark
+            place = self._place
+            dark = self.app.current_theme.dark
             self._drawing_thread.request(lambda: self._draw(place, width, height, dark), self._show)
 
     def _draw(self, place: int, width: int, height: int, dark: bool) -> _Drawn:
-        workspace = self._session.workspace
-        run = workspace.store.runs.get(self._drawn.run.id)
+        runs = self._session.lab.runs
+        run = runs.get(self._drawn.run)
         state = "" if run.state == "done" else describe(run, self._session.snapshot.workers)
         try:
             if run.error:
                 raise KattrError(run.error)
-            data = workspace.report(run)
+            report = runs.report(run)
         except KattrError as error:
             going = f"Step {run.done} of {run.total}. " * (run.total > 1) + "It goes on if you close this."
             texts = [(state, "bold"), (going, "dim")] if run.active else [(str(error), "yellow")]
             return _Drawn(run, [Text(), *centred(texts, width, height)], None)
+        data = report.data
         heading = Text.assemble(plain(data.caption, "bold"), plain(f"  {state}", "yellow"))
-        return _Drawn(run, framed(heading, data, data.notes, place, width, height, dark, None), data)
+        return _Drawn(run, framed(heading, data, data.notes, place, width, height, dark, None), report)
 
     def _show(self, drawn: _Drawn) -> None:
-        self._drawn, panels = drawn, drawn.data.panels if drawn.data else ()
+        self._drawn = drawn
+        panels = drawn.report.data.panels if drawn.report else ()
         self._board.show(drawn.lines, panels, self._place % max(1, len(panels)))
 
 
 def open_inspector(node: Widget, session: Session, neuron: Neuron, origin: Run | None = None) -> None:
     """`origin` is the run whose model the neuron belongs to, if that is not the one on the main screen."""
     session.perform(
-        lambda: forms.inspect(session, neuron, origin), lambda run: node.app.push_screen(Report(session, run))
+        lambda: forms.inspect(session, neuron, origin), lambda run: node.app.push_screen(ReportDialog(session, run))
     )
 
 
 def ask_and_report(node: Widget, session: Session, form: Dialog[Run]) -> None:
     def started(run: Run | None) -> None:
         if run:
-            node.app.push_screen(Report(session, run))
+            node.app.push_screen(ReportDialog(session, run))
 
     node.app.push_screen(form, started)

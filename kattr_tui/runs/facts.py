@@ -2,17 +2,16 @@
 
 from datetime import datetime
 
-from kattr.engine.experiments.job import Job
-from kattr.engine.settings import Settings
-from kattr.engine.workspace import Workspace
-from kattr.store.run import Run
-from kattr_tui.progress import device_text, run_notices
+from kattr.engine.lab.lab import Lab
+from kattr.engine.records.runs import Run
+from kattr.engine.scoring.settings import Settings
+from kattr_tui.progress import device_text
 from kattr_tui.text import duration
 
 _NOT_LIBRARIES = ("device", "hardware", "host", "path", "trouble")
 
 
-def run_facts(workspace: Workspace, run: Run) -> list[tuple[str, str]]:
+def run_facts(lab: Lab, run: Run) -> list[tuple[str, str]]:
     settings = Settings.of(run)
     device = device_text(run)
     libraries = {name: value for name, value in run.environment.items() if name not in _NOT_LIBRARIES}
@@ -22,9 +21,9 @@ def run_facts(workspace: Workspace, run: Run) -> list[tuple[str, str]]:
         ("notes", run.notes),
         ("state", f"{run.state}: {run.error}" if run.error else run.state),
         ("started", datetime.fromtimestamp(run.created).strftime("%Y-%m-%d %H:%M")),
-        (run.kind, f"step {run.done:,} of {run.total:,}") if run.job else ("prompts", counts),
-        ("choices", Job.from_json(run.job).described if run.job else ""),
-        ("notice", " ".join([*workspace.token_notes_on(run), *run_notices(run)])),
+        ("steps", f"{run.done:,} of {run.total:,}, for the {run.kind}") if run.job else ("prompts", counts),
+        ("choices", lab.runs.spec(run).described if run.job else ""),
+        ("notice", " ".join([*lab.runs.cautions(run), *run.notices])),
         ("model", settings.model),
         (
             "settings",

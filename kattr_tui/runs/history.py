@@ -9,16 +9,15 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.widgets import Static
 
-from kattr.engine.analysis.comparison import Comparison
-from kattr.engine.history import compare_runs
-from kattr.engine.settings import Settings
+from kattr.engine.export.report import Report
+from kattr.engine.records.garbage import Litter
+from kattr.engine.records.runs import Run
+from kattr.engine.scoring.settings import Settings
 from kattr.prompts.display import counted, size_text
-from kattr.store.garbage import Sweep
-from kattr.store.run import Run
 from kattr_tui.background import Background, tell
 from kattr_tui.charts.panel import stacked
 from kattr_tui.charts.style import flowed
-from kattr_tui.experiments.report import Report
+from kattr_tui.experiments.report import ReportDialog
 from kattr_tui.keys import hints_on, key
 from kattr_tui.runs import history_forms
 from kattr_tui.runs.facts import run_facts
@@ -39,9 +38,11 @@ class History(Dialog[Run]):
     def __init__(self, session: Session) -> None:
         super().__init__("History", "esc close", classes="full")
         bind_actions(self, "history")
-        self._session, self._reading = session, Background(self, latest_only=True)
+        self._session = session
+        self._reading = Background(self, latest_only=True)
         self._runs: list[Run] = []
-        self._search, self._rows = "", Rows()
+        self._search = ""
+        self._rows = Rows()
         self._compared: Run | None = None
 
     def content(self) -> ComposeResult:
@@ -55,7 +56,7 @@ class History(Dialog[Run]):
         self._load()
 
     def on_rows_moved(self) -> None:
-        facts = labelled(run_facts(self._session.workspace, self._run)) if self._run else ""
+        facts = labelled(run_facts(self._session.lab, self._run)) if self._run else ""
         self.query_one("#run-facts", Static).update(facts)
 
     def on_rows_clicked(self) -> None:
@@ -63,7 +64,7 @@ class History(Dialog[Run]):
 
     def action_open(self) -> None:
         if self._run and self._run.job:
-            self.app.push_screen(Report(self._session, self._run))
+            self.app.push_screen(ReportDialog(self._session, self._run))
         elif self._run:
             self.dismiss(self._run)
 
@@ -75,26 +76,26 @@ class History(Dialog[Run]):
             self._ask(history_forms.naming_form(self._session, self._run))
 
     def action_again(self) -> None:
-        session, run = self._session, self._run
+        session = self._session
+        run = self._run
         if run and run.job:
             session.perform(
-                lambda: session.workspace.run_again(run, session.device),
-                lambda new: self.app.push_screen(Report(session, new)),
+                lambda: session.lab.runs.again(run),
+                lambda new: self.app.push_screen(ReportDialog(session, new)),
             )
         elif run:
-            sets = self._session.workspace.store.runs.sets(run)
-            start_run(self, self._session, sets, run, run.dense)
+            sets = session.lab.sets.available(run)
+            start_run(self, self._session, sets, run, "all" if run.dense else "top")
 
     def action_compare(self) -> None:
-        first, second, session = self._compared, self._run, self._session
+        first = self._compared
+        second = self._run
+        session = self._session
         self._compared = None if first else second
         self._rows.refresh()
         if first and second and first.id != second.id:
             self.app.clear_notifications()
-            session.perform(
-                lambda: compare_runs(session.workspace, first, second, session.parameters),
-                lambda comparison: self._show_comparison(f"Run {first.id} against run {second.id}", comparison),
-            )
+            session.perform(lambda: session.lab.runs.diff(first, second, **vars(session.parameters)), self._show_diff)
         elif self._compared:
             tell(self, f"Now move to the other run and press {key('history.compare')} again.")
 
@@ -110,13 +111,13 @@ class History(Dialog[Run]):
             self._ask(history_forms.deletion_form(self._session, self._run))
 
     def action_free(self) -> None:
-        def found(sweep: Sweep) -> None:
-            if sweep:
-                self._ask(history_forms.collection_form(self._session, sweep), lambda n: f"Freed {size_text(n)}.")
+        def found(litter: Litter) -> None:
+            if litter:
+                self._ask(history_forms.collection_form(self._session, litter), lambda n: f"Freed {size_text(n)}.")
             else:
                 tell(self, "Nothing to remove. Deleting runs and sets leaves their scores free to go.")
 
-        self._session.perform(self._session.workspace.store.garbage.find, found)
+        self._session.perform(self._session.lab.upkeep.find_litter, found)
 
     @property
     def _run(self) -> Run | None:
@@ -131,13 +132,14 @@ class History(Dialog[Run]):
         self.app.push_screen(form, closed)
 
     def _load(self, search: str | None = None) -> None:
-        self._search, store = self._search if search is None else search, self._session.workspace.store
-        self._reading.request(
-            lambda: (store.runs.recent(containing=self._search), store.garbage.disk_use()), self._list
-        )
+        if search is not None:
+            self._search = search
+        lab = self._session.lab
+        self._reading.request(lambda: (lab.runs.all(self._search), lab.upkeep.disk_use()), self._list)
 
     def _list(self, found: tuple[list[Run], int]) -> None:
-        before, (self._runs, disk_use) = self._run, found
+        before = self._run
+        self._runs, disk_use = found
         empty = (
             f"No run matches. Press {key('history.search')} to search again."
             if self._search
@@ -167,7 +169,9 @@ class History(Dialog[Run]):
             plain(" ".join([*unusual, settings.model.rpartition("/")[2]]), "dim"),
         )
 
-    def _show_comparison(self, heading: str, comparison: Comparison) -> None:
+    def _show_diff(self, comparison: Report) -> None:
         width = min(100, self.size.width * 96 // 100) - 6
         lines = stacked(comparison.panels, width, 16, self.app.current_theme.dark)
-        self.app.push_screen(Notice(heading, Group(*(plain(note, "yellow") for note in comparison.notes), *lines)))
+        self.app.push_screen(
+            Notice(comparison.data.caption, Group(*(plain(note, "yellow") for note in comparison.notes), *lines))
+        )

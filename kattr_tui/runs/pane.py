@@ -4,11 +4,11 @@ from collections.abc import Callable
 
 from rich.text import Text
 
-from kattr.store.run import UNFINISHED, Run
+from kattr.engine.records.runs import UNFINISHED, Run
 from kattr_tui.background import tell
-from kattr_tui.experiments.report import Report
+from kattr_tui.experiments.report import ReportDialog
 from kattr_tui.keys import key
-from kattr_tui.progress import describe, fraction_done, run_notices
+from kattr_tui.progress import describe, fraction_done
 from kattr_tui.runs.details import run_details
 from kattr_tui.session import Session
 from kattr_tui.text import fitted, plain
@@ -32,26 +32,26 @@ class RunsPane(Rows):
         self.action_details()
 
     def action_pause(self) -> None:
-        workspace = self._session.workspace
-        self._change(lambda run: (workspace.resume if run.state == "paused" else workspace.store.runs.pause)(run.id))
+        runs = self._session.lab.runs
+        self._change(lambda run: runs.resume(run) if run.state == "paused" else runs.pause(run))
 
     def action_cancel(self) -> None:
-        self._change(lambda run: self._session.workspace.store.runs.cancel(run.id))
+        self._change(self._session.lab.runs.cancel)
 
     def action_retry(self) -> None:
-        self._change(lambda run: self._session.workspace.retry(run.id))
+        self._change(self._session.lab.runs.retry)
 
     def action_stop_worker(self) -> None:
-        self._session.perform(self._session.workspace.supervisor.stop, lambda _: tell(self, "The worker is stopped."))
+        self._session.perform(self._session.lab.upkeep.stop_workers, lambda _: tell(self, "The worker is stopped."))
 
     def action_details(self) -> None:
         if self._runs:
             run = self._runs[self.cursor]
             if run.job and not run.error:
-                self.app.push_screen(Report(self._session, run))
+                self.app.push_screen(ReportDialog(self._session, run))
                 return
-            failures = self._session.workspace.store.runs.failures(run, _FAILURES_SHOWN)
-            self.app.push_screen(Notice(f"Run {run.id}", run_details(self._session.workspace, run, failures)))
+            failures = self._session.lab.runs.failures(run, _FAILURES_SHOWN)
+            self.app.push_screen(Notice(f"Run {run.id}", run_details(self._session.lab, run, failures)))
 
     def _change(self, change: Callable[[Run], Run]) -> None:
         if self._runs:
@@ -59,7 +59,8 @@ class RunsPane(Rows):
             self._session.perform(lambda: change(run))
 
     def _update(self) -> None:
-        snapshot, before = self._session.snapshot, {run.id: run for run in self._runs}
+        snapshot = self._session.snapshot
+        before = {run.id: run for run in self._runs}
         followed = self._runs[self.cursor].id if self._runs and self.has_focus else None
         self._runs = sorted(snapshot.runs, key=lambda run: (run.state != "running", run.state not in UNFINISHED))
         empty = f"No runs yet. Press {key('sets.run')} to score the marked sets."
@@ -78,11 +79,12 @@ class RunsPane(Rows):
             if run.id in before and before[run.id].active and not run.active and (run.error or run.failed):
                 failed = f"{run.failed:,} of run {run.id}'s prompts failed. {key('runs.details')} says why."
                 tell(self, run.error or failed, problem=True)
-            elif run.active and run_notices(run) != (run_notices(before[run.id]) if run.id in before else []):
-                tell(self, " ".join(run_notices(run)), problem="trouble" in run.environment)
+            elif run.active and run.notices != (before[run.id].notices if run.id in before else []):
+                tell(self, " ".join(run.notices), problem="trouble" in run.environment)
 
     def _draw(self, index: int, width: int) -> Text:
-        run, workers = self._runs[index], self._session.snapshot.workers
+        run = self._runs[index]
+        workers = self._session.snapshot.workers
         cells = max(8, width // 8)
         filled = round(fraction_done(run, workers) * cells)
         colour = "red" if run.failed or run.error else "green" if run.state == "done" else "yellow"

@@ -6,12 +6,15 @@ from dataclasses import asdict
 from rich.console import Group, RenderableType
 from textual.widget import Widget
 
-from kattr.engine.estimate import LARGE_RUN, Estimate, estimate
+from kattr.engine.machine.device_names import checked_device
 from kattr.engine.models.folder import check_folder, is_folder
-from kattr.engine.settings import METHODS, OBJECTIVES, PRECISIONS, Settings, checked_device
+from kattr.engine.records.estimates import LARGE_RUN, Estimate
+from kattr.engine.records.runs import Run
+from kattr.engine.records.sets import StoredSet
+from kattr.engine.scoring.methods import METHODS
+from kattr.engine.scoring.objectives import OBJECTIVES
+from kattr.engine.scoring.settings import PRECISIONS, Settings
 from kattr.prompts.errors import KattrError
-from kattr.store.run import Run
-from kattr.store.sets import StoredSet
 from kattr_tui.background import tell
 from kattr_tui.progress import describe_estimate
 from kattr_tui.session import Session
@@ -21,17 +24,18 @@ from kattr_tui.widgets.form import Field, Form, Values
 CHOICES = "app settings"
 
 
-def start_run(pane: Widget, session: Session, sets: Sequence[StoredSet], past: Run | None, dense: bool | None) -> None:
+def start_run(pane: Widget, session: Session, sets: Sequence[StoredSet], past: Run | None, keep: str | None) -> None:
     """With a `past` run's settings, or else today's."""
-    workspace, viewpoint = session.workspace, asdict(session.viewpoint)
+    viewpoint = asdict(session.viewpoint)
+    model = past.model if past else session.settings.model
     try:
-        settings = session.settings_for_work(past)
+        lab = session.lab_for_work(past)
     except KattrError as error:
         return tell(pane, error.sentence, problem=True)
 
     def submit(_: Values | None = None) -> Run:
-        run = workspace.submit(sets, settings, session.device, dense)
-        workspace.store.runs.remember_view(run.id, viewpoint)
+        run = lab.run(*sets, keep=keep, wait=False)
+        lab.runs.remember_view(run, viewpoint)
         return run
 
     def started(run: Run | None) -> None:
@@ -41,15 +45,16 @@ def start_run(pane: Widget, session: Session, sets: Sequence[StoredSet], past: R
     def estimated(expected: Estimate) -> None:
         if expected.prompts <= LARGE_RUN:
             return session.perform(submit, started)
-        what = plain(f"{', '.join(each.name for each in sets)} with {settings.model}")
+        what = plain(f"{', '.join(each.name for each in sets)} with {model}")
         body = Group(what, plain(describe_estimate(expected), "bold"))
         pane.app.push_screen(Form(session, "Start a large run?", [], submit, "start", lambda _: body), started)
 
-    session.perform(lambda: estimate(workspace, sets, settings, session.device, dense), estimated)
+    session.perform(lambda: lab.runs.estimate(sets, keep), estimated)
 
 
 def settings_form(session: Session) -> Form[tuple[Settings, str]]:
-    current, marked = session.settings, session.charted
+    current = session.settings
+    marked = session.charted
 
     def chosen(values: Values) -> tuple[Settings, str]:
         return Settings(
@@ -58,22 +63,22 @@ def settings_form(session: Session) -> Form[tuple[Settings, str]]:
 
     def preview(values: Values) -> RenderableType:
         rules = "Rules: auto, eleuther, dai or gauss:N. Devices: auto, cpu, cuda, cuda:N or all."
-        expected = describe_estimate(estimate(session.workspace, marked, *chosen(values)))
+        expected = describe_estimate(session.lab.with_settings(*chosen(values)).runs.estimate(marked))
         return Group(plain(rules, "dim"), plain(f"Marked sets: {expected}"))
 
     def save(values: Values) -> tuple[Settings, str]:
         settings, device = chosen(values)
         if is_folder(settings.model):
             check_folder(settings.model)
-        session.workspace.store.preferences.set(CHOICES, asdict(settings) | {"device": device})
+        session.lab.upkeep.remember(CHOICES, asdict(settings) | {"device": device})
         return settings, device
 
     fields = [
         Field("model", current.model, "a name on huggingface.co, a folder, or edit:NAME"),
         Field("device", session.device),
         Field("rule", current.rule),
-        Field("objective", current.objective, choices=OBJECTIVES),
-        Field("method", current.method, choices=METHODS),
+        Field("objective", current.objective, choices=list(OBJECTIVES)),
+        Field("method", current.method, choices=list(METHODS)),
         Field("precision", current.precision, choices=PRECISIONS),
     ]
     return Form(session, "Model and settings", fields, save, "use", preview)

@@ -6,9 +6,9 @@ from rich.console import RenderableType
 from rich.text import Text
 
 from kattr.engine.analysis.scored import Scored
-from kattr.engine.trial import Trial
+from kattr.engine.records.inputs import ModelInput
+from kattr.engine.records.results import Trial
 from kattr.prompts.items import MASK, Item
-from kattr.store.inputs import ModelInput
 from kattr_tui.guesses import guess_rows
 from kattr_tui.keys import key
 from kattr_tui.text import plain
@@ -38,7 +38,7 @@ def prompt_details(item: Item, scored: Scored | None, failure: str, shown: Model
                 else ("scores", f"Not scored yet. Close this and press {key('sets.run')}."),
             ]
         )
-    rows += guess_rows(shown, scored.target.predictions, [scored.target, *filter(None, [scored.foil])])
+    rows += guess_rows(shown, scored.target.predictions, scored.forms)
     if scored.target.residual is not None:
         rows.append(("residual", f"{scored.target.residual:.1e} of the scores' norm"))
     return labelled(rows + _warning_rows(scored.warnings))

@@ -4,10 +4,10 @@ from pathlib import Path
 
 from rich.console import Group, RenderableType
 
-from kattr.prompts.fetching import catalogue, fetch
-from kattr.prompts.formats import SUFFIXES, Imported, read_sets
+from kattr.engine.records.sets import StoredSet
+from kattr.prompts.fetching import catalogue
+from kattr.prompts.formats import SUFFIXES, Imported
 from kattr.prompts.formats.selection import Selection
-from kattr.store.sets import StoredSet
 from kattr_tui.session import Session
 from kattr_tui.sets.details import first_prompts
 from kattr_tui.text import plain
@@ -35,7 +35,8 @@ def import_form(session: Session) -> Form[Added]:
         if not values["file"].strip():
             return plain("Type a path, or pick one with ↓ and enter. A data set's folder works too.", "dim")
         imported = read(values)
-        summaries, more = imported.summaries(), len(imported.sets) - _SETS_PREVIEWED
+        summaries = imported.summaries()
+        more = len(imported.sets) - _SETS_PREVIEWED
         heading = f"{imported.format}. {'; '.join(summaries[:_SETS_PREVIEWED])}" + f"; {more} more" * (more > 0)
         notes = [plain(" ".join(imported.notes), "yellow")] if imported.notes else []
         return Group(plain(heading, "bold"), *notes, *first_prompts(imported.sets[0].items, 2))
@@ -50,7 +51,7 @@ def fetch_form(session: Session) -> Form[Added]:
     public = catalogue()
 
     def add(values: Values) -> Added:
-        folder = fetch(public[values["data set"]], session.workspace.downloads)
+        folder = session.lab.sets.download(values["data set"])
         return _add(session, _read(session, folder, values), values)
 
     fields = [Field("data set", choices=list(public)), *_OPTIONS]
@@ -61,8 +62,8 @@ def fetch_form(session: Session) -> Form[Added]:
 
 def _read(session: Session, path: Path, values: Values) -> Imported:
     selection = Selection.typed(values["relations"], values["languages"], values["count"], values["seed"])
-    return read_sets(path, values["name"].strip() or None, selection, continues=session.continues)
+    return session.lab.sets.read(path, values["name"].strip() or None, selection)
 
 
 def _add(session: Session, imported: Imported, values: Values) -> Added:
-    return session.workspace.store.sets.add(imported.sets, replace=values["same name"] == _REPLACE), imported.notes
+    return session.lab.sets.store(imported.sets, replace=values["same name"] == _REPLACE), imported.notes

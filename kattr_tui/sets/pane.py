@@ -1,19 +1,19 @@
 """The list of prompt sets, with how much of each is scored and which are marked for the charts."""
 
+from functools import partial
 from pathlib import Path
 from string import ascii_uppercase
 
 from rich.text import Text
 from textual.app import SuspendNotSupported
 
-from kattr.engine import drafts
-from kattr.engine.experiments.job import Job
-from kattr.engine.experiments.starting import DEFAULT_LIMITS
+from kattr.engine.experiments import EXPERIMENTS
+from kattr.engine.records.sets import StoredSet
 from kattr.prompts.display import counted
 from kattr.prompts.errors import KattrError
-from kattr.store.sets import StoredSet
 from kattr_tui.background import tell
 from kattr_tui.clipboard import copy
+from kattr_tui.editor import run_editor
 from kattr_tui.keys import key
 from kattr_tui.runs.starting import start_run
 from kattr_tui.session import Session
@@ -26,10 +26,11 @@ from kattr_tui.widgets.search import SearchBar
 class SetsPane(Rows):
     def __init__(self, session: Session) -> None:
         super().__init__(id="sets", classes="pane")
-        self._session, self._store = session, session.workspace.store
+        self._session = session
         self._sets: list[StoredSet] = []
         self._letters: dict[str, str] = {}
-        self._filter, self._examples = "", session.view.examples
+        self._filter = ""
+        self._examples = session.view.examples
 
     @property
     def current(self) -> StoredSet | None:
@@ -47,7 +48,8 @@ class SetsPane(Rows):
 
     def action_mark(self) -> None:
         if self.current:
-            names, name = [each.name for each in self._session.marked], self.current.name
+            names = [each.name for each in self._session.marked]
+            name = self.current.name
             self._session.mark([other for other in names if other != name] if name in names else [*names, name])
 
     def action_only(self) -> None:
@@ -60,13 +62,13 @@ class SetsPane(Rows):
     def action_run(self) -> None:
         session = self._session
         if session.view.experiment:
-            job, marked = Job(DEFAULT_LIMITS["comparison"]), session.charted
-            return session.perform(lambda: session.experimenter.compare(marked, job))
+            spec = EXPERIMENTS[session.view.experiment].spec()
+            return session.perform(partial(session.start, spec, session.charted))
         sets = [each for each in dict.fromkeys([*session.charted, *filter(None, [self.current])]) if each.size]
         # With everything scored, r can only be asking for what a sweep left out.
         counts = session.snapshot
         complete = all(counts.scored.get(each.list_id) == counts.usable.get(each.list_id) for each in sets)
-        start_run(self, session, sets, session.opened, complete or None)
+        start_run(self, session, sets, session.opened, "all" if complete else None)
 
     def action_filter(self) -> None:
         self.app.push_screen(SearchBar(self._filter, "name, tag, kind or description", self._apply_filter))
@@ -85,7 +87,9 @@ class SetsPane(Rows):
 
     def action_editor(self) -> None:
         if (stored := self.current) and self._session.can_edit():
-            self._session.perform(lambda: drafts.open_draft(self._store, stored), lambda p: self._edit_draft(stored, p))
+            self._session.perform(
+                lambda: self._session.lab.sets.open_draft(stored), lambda p: self._edit_draft(stored, p)
+            )
 
     def action_duplicate(self) -> None:
         def copied(twin: StoredSet) -> None:
@@ -93,13 +97,12 @@ class SetsPane(Rows):
             self._reveal(twin)
 
         if stored := self.current:
-            sets = self._store.sets
-            self._session.perform(lambda: sets.copy(stored, sets.unused_name(stored.name)), copied)
+            self._session.perform(lambda: self._session.lab.sets.copy(stored), copied)
 
     def action_delete(self) -> None:
         if (stored := self.current) and self._session.can_edit():
             message = f"Deleted {stored.name}. Press {key('sets.undo')} to undo."
-            self._session.perform(lambda: self._store.sets.remove([stored]), lambda _: tell(self, message))
+            self._session.perform(lambda: self._session.lab.sets.remove(stored), lambda _: tell(self, message))
 
     def action_import(self) -> None:
         if self._session.can_edit():
@@ -120,11 +123,11 @@ class SetsPane(Rows):
 
     def action_undo(self) -> None:
         if self._session.can_edit():
-            self._session.perform(self._store.sets.changes.undo, lambda what: tell(self, f"Undid {what}."))
+            self._session.perform(self._session.lab.sets.undo, lambda what: tell(self, f"Undid {what}."))
 
     def action_redo(self) -> None:
         if self._session.can_edit():
-            self._session.perform(self._store.sets.changes.redo, lambda what: tell(self, f"Redid {what}."))
+            self._session.perform(self._session.lab.sets.redo, lambda what: tell(self, f"Redid {what}."))
 
     def _edit_draft(self, stored: StoredSet, path: Path) -> None:
         problem = None
@@ -132,7 +135,7 @@ class SetsPane(Rows):
             with self.app.suspend():
                 # Caught inside, because an exception would leave the terminal suspended.
                 try:
-                    drafts.run_editor(path)
+                    run_editor(path)
                 except KattrError as error:
                     problem = str(error)
         except SuspendNotSupported:
@@ -140,7 +143,7 @@ class SetsPane(Rows):
         if problem:
             return tell(self, problem, problem=True)
         self._session.perform(
-            lambda: drafts.apply_draft(self._store, stored, path), lambda now: self._edited(stored, now)
+            lambda: self._session.lab.sets.apply_draft(stored, path), lambda now: self._edited(stored, now)
         )
 
     def _edited(self, before: StoredSet, now: StoredSet | None) -> None:
@@ -165,8 +168,10 @@ class SetsPane(Rows):
         self._update()
 
     def _update(self) -> None:
-        session, before = self._session, self.current
-        everything, marked = session.snapshot.sets, session.marked
+        session = self._session
+        before = self.current
+        everything = session.snapshot.sets
+        marked = session.marked
         self._sets = [each for each in everything if each.matches(self._filter)]
         letters = ascii_uppercase + "+" * len(marked)
         self._letters = {each.name: letter for each, letter in zip(marked, letters, strict=False)}

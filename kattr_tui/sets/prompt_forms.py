@@ -7,13 +7,13 @@ from typing import ClassVar
 from rich.console import Group, RenderableType
 from textual.binding import Binding, BindingType
 
-from kattr.engine.trial import Trial, end_trial, start_trial
+from kattr.engine.records.results import Trial
+from kattr.engine.records.runs import Run
+from kattr.engine.records.sets import StoredSet
 from kattr.prompts.display import counted
 from kattr.prompts.errors import KattrError
 from kattr.prompts.items import ITEM_FIELDS, MASK, Item, make_item
 from kattr.prompts.typed_lines import items_from_lines
-from kattr.store.run import Run
-from kattr.store.sets import StoredSet
 from kattr_tui.background import Background
 from kattr_tui.progress import describe
 from kattr_tui.session import Session
@@ -25,7 +25,7 @@ Save = Callable[[list[Item]], StoredSet]
 _HINTS = {
     "prompt": f"The capital of Peru is {MASK}.",
     "target": "the answer",
-    "foil": "the wrong form, for grammar",
+    "foil": "a wrong answer, to contrast with",
     "fact": "prompts with the same fact are paraphrases",
 }
 _POLL_SECONDS = 0.1
@@ -41,7 +41,8 @@ class PromptForm(Form[StoredSet]):
         super().__init__(
             session, heading, fields, lambda typed: save([make_item(typed, session.continues)]), "save  ^t try"
         )
-        self._trying, self._worker_calls = trying, Background(self, latest_only=False)
+        self._trying = trying
+        self._worker_calls = Background(self, latest_only=False)
         self._tried: tuple[str, ...] = ()
         self._trial: Run | None = None
 
@@ -54,30 +55,32 @@ class PromptForm(Form[StoredSet]):
     def on_unmount(self) -> None:
         if self._trial:
             with suppress(KattrError):
-                self._session.workspace.store.runs.remove(self._trial.id)
+                self._session.lab.runs.remove(self._trial.id)
 
     def action_try(self) -> None:
-        self._trying, self._tried = True, ()
+        self._trying = True
+        self._tried = ()
 
     def _advance(self) -> None:
         """One trial at a time; the text as it then stands is tried next."""
         if not self._trying or self._worker_calls.busy:
             return
-        session, text = self._session, tuple(self.values[name] for name in ("prompt", "target", "foil"))
+        session = self._session
+        text = tuple(self.values[name] for name in ("prompt", "target", "foil"))
         if run := self._trial:
             self._worker_calls.request(lambda: self._outcome(run), self._checked, self._refused)
         elif text != self._tried and not self.typing:
             self._tried = prompt, target, foil = text
             self._worker_calls.request(
-                lambda: start_trial(session.workspace, prompt, target, foil, session.settings, session.device),
+                lambda: session.lab.runs.start_trial(prompt, target, foil),
                 lambda started: setattr(self, "_trial", started),
                 self._refused,
             )
 
     def _outcome(self, run: Run) -> Trial | Run:
-        workspace = self._session.workspace
-        run = workspace.store.runs.get(run.id)
-        return run if run.active else end_trial(workspace, run)
+        runs = self._session.lab.runs
+        run = runs.get(run)
+        return run if run.active else runs.end_trial(run)
 
     def _checked(self, outcome: Trial | Run) -> None:
         if isinstance(outcome, Trial):
@@ -101,7 +104,8 @@ def paste_form(session: Session, stored: StoredSet, save: Save, text: str = "") 
         if not values["prompts"].strip():
             return plain(f"One to a line: 'It is {MASK}. | answer', 'It is [answer].' or 'It [is/are] here.'", "dim")
         items = parse(values)
-        first, pairs = items[0], sum(bool(item.foil) for item in items)
+        first = items[0]
+        pairs = sum(bool(item.foil) for item in items)
         counts = counted(len(items), "prompt") + f", {pairs:,} with a wrong form" * bool(pairs)
         return Group(
             plain(counts, "bold"), plain(f"{first.prompt} → {first.target}" + f", not {first.foil}" * bool(first.foil))

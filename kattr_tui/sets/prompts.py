@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 from rich.text import Text
 
-from kattr.engine.analysis.scored import Scored
-from kattr.prompts.items import MID_SENTENCE, Item, ends_in_answer
-from kattr.store.models import Scope
-from kattr.store.sets import StoredSet
+from kattr.engine.lab.sets import PromptRow
+from kattr.engine.records.models import Scope
+from kattr.engine.records.sets import StoredSet
+from kattr.prompts.items import MID_SENTENCE, Item
 from kattr_tui.background import Background, tell
 from kattr_tui.clipboard import copy
 from kattr_tui.keys import key
@@ -21,19 +21,19 @@ from kattr_tui.widgets.search import SearchBar
 
 _PAGE = 64
 _PAGES_KEPT = 16
-_Row = tuple[Item, Scored | None, str]  # the last is why it failed, if it did
 
 
 class PromptsPane(Rows):
     def __init__(self, session: Session) -> None:
         super().__init__(id="prompts", classes="pane")
-        self._session, self._sets = session, session.workspace.store.sets
+        self._session = session
+        self._sets = session.lab.sets
         self._searching = Background(self, latest_only=True)
         self._set: StoredSet | None = None
         self._scope: Scope | None = None
         self._filter = ""
         self._positions: Sequence[int] = ()  # in the set, of the rows that pass the filter
-        self._pages: dict[int, list[_Row]] = {}
+        self._pages: dict[int, list[PromptRow]] = {}
         self._failures = 0
 
     def on_mount(self) -> None:
@@ -49,13 +49,13 @@ class PromptsPane(Rows):
     def action_details(self) -> None:
         if self._set and self.count:
             heading = f"{self._set.name}, row {self._positions[self.cursor] + 1:,}"
-            item, scored, failure = self._row(self.cursor)
-            shown = self._session.workspace.store.results.model_input(self._scope, item.prompt, item.target)
-            self.app.push_screen(Notice(heading, prompt_details(item, scored, failure, shown)))
+            row = self._row(self.cursor)
+            shown = self._sets.model_input(row.item, self._scope)
+            self.app.push_screen(Notice(heading, prompt_details(row.item, row.scored, row.failure, shown)))
 
     def action_copy(self) -> None:
         if self.count:
-            copy(self, self._row(self.cursor)[0].prompt, "the prompt")
+            copy(self, self._row(self.cursor).item.prompt, "the prompt")
 
     def action_filter(self) -> None:
         self.app.push_screen(SearchBar(self._filter, "text in any field of a prompt", self._apply_filter))
@@ -63,7 +63,7 @@ class PromptsPane(Rows):
     def action_new(self, trying: bool = False) -> None:
         """A new prompt starts as a paraphrase of the one under the cursor."""
         if (stored := self._set) and self._session.can_edit():
-            like: dict[str, object] = {**self._row(self.cursor)[0].given()} if self.count else {}
+            like: dict[str, object] = {**self._row(self.cursor).item.given()} if self.count else {}
             values = like if trying else like | {"prompt": ""}
             form = PromptForm(self._session, f"New prompt in {stored.name}", values, self._appending(stored), trying)
             self.app.push_screen(form, self._appended)
@@ -74,7 +74,8 @@ class PromptsPane(Rows):
 
     def action_edit(self) -> None:
         if (stored := self._set) and self.count and self._session.can_edit():
-            at, item = self._positions[self.cursor], self._row(self.cursor)[0]
+            at = self._positions[self.cursor]
+            item = self._row(self.cursor).item
 
             def save(items: list[Item]) -> StoredSet:
                 return stored if items == [item] else self._sets.splice(stored, at, at + 1, items)
@@ -85,7 +86,8 @@ class PromptsPane(Rows):
 
     def action_duplicate(self) -> None:
         if (stored := self._set) and self.count and self._session.can_edit():
-            after, item = self._positions[self.cursor] + 1, self._row(self.cursor)[0]
+            after = self._positions[self.cursor] + 1
+            item = self._row(self.cursor).item
             self._session.perform(
                 lambda: self._sets.splice(stored, after, after, [item]), lambda _: self.action_move(1)
             )
@@ -98,7 +100,7 @@ class PromptsPane(Rows):
 
     def _appending(self, stored: StoredSet) -> Save:
         def append(items: list[Item]) -> StoredSet:
-            latest = self._session.workspace.set_named(stored.name)
+            latest = self._sets.get(stored.name)
             return self._sets.splice(latest, latest.size, latest.size, items)
 
         return append
@@ -110,10 +112,14 @@ class PromptsPane(Rows):
             self.focus()
 
     def _update(self) -> None:
-        stored, scope, before = self._session.current_set, self._session.snapshot.scope, self._set
+        stored = self._session.current_set
+        scope = self._session.snapshot.scope
+        before = self._set
         failures = sum(run.failed for run in self._session.snapshot.runs)
         if (scope, failures) != (self._scope, self._failures):
-            self._scope, self._failures, self._pages = scope, failures, {}
+            self._scope = scope
+            self._failures = failures
+            self._pages = {}
             self.refresh()
         if stored and before and stored.name == before.name:
             if stored != before:
@@ -123,11 +129,14 @@ class PromptsPane(Rows):
             self.go_to(0)
 
     def _apply_filter(self, text: str) -> None:
-        stored, self._filter = self._session.current_set, text
+        stored = self._session.current_set
+        self._filter = text
 
         def found(positions: Sequence[int]) -> None:
             if (stored, text) == (self._session.current_set, self._filter):
-                self._set, self._positions, self._pages = stored, positions, {}
+                self._set = stored
+                self._positions = positions
+                self._pages = {}
                 self.border_title = plain(stored.name) if stored else "Prompts"
                 adding = f"Press {key('prompts.new')} to write one, or {key('prompts.paste')} to paste many."
                 empty = "No prompt matches." if text else f"No prompts. {adding}"
@@ -139,32 +148,25 @@ class PromptsPane(Rows):
         else:
             found(range(stored.size if stored else 0))
 
-    def _row(self, index: int) -> _Row:
+    def _row(self, index: int) -> PromptRow:
         assert self._set is not None
         page = index // _PAGE
         if page not in self._pages:
             if len(self._pages) >= _PAGES_KEPT:
                 self._pages.clear()
-            workspace, positions = self._session.workspace, self._positions[page * _PAGE : (page + 1) * _PAGE]
-            items = self._sets.items(self._set, positions)
-            results = workspace.reader.scored(items, self._scope)
-            reasons = workspace.store.runs.reasons(self._set, self._scope, positions)
-            if self._session.snapshot.causal:
-                reasons |= {
-                    at: MID_SENTENCE for at, i in zip(positions, items, strict=False) if not ends_in_answer(i.prompt)
-                }
-            self._pages[page] = list(zip(items, results, (reasons.get(at, "") for at in positions), strict=False))
+            positions = self._positions[page * _PAGE : (page + 1) * _PAGE]
+            self._pages[page] = self._sets.page(self._set, positions, self._scope)
         rows = self._pages[page]
         # Another process can delete and collect the set between two polls.
-        return rows[index % _PAGE] if rows else (Item("", ""), None, "")
+        return rows[index % _PAGE] if rows else PromptRow(Item("", ""))
 
     def _draw(self, index: int, width: int) -> Text:
-        item, scored, failure = self._row(index)
-        if scored:
+        row = self._row(index)
+        if scored := row.scored:
             flag = Text("!", "bold yellow") if scored.warnings else " "
             verdict = Text.assemble(flag, (f"{probability(scored.target.probability):>4}", "dim"))
-        elif failure == MID_SENTENCE:
+        elif row.failure == MID_SENTENCE:
             verdict = Text("skip", "dim")
         else:
-            verdict = Text("failed" if failure else "", "red")
-        return Text.assemble(fitted(sentence(item), width - verdict.cell_len - 1), " ", verdict)
+            verdict = Text("failed" if row.failure else "", "red")
+        return Text.assemble(fitted(sentence(row.item), width - verdict.cell_len - 1), " ", verdict)

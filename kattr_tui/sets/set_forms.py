@@ -4,28 +4,29 @@ from pathlib import Path
 
 from rich.console import Group, RenderableType
 
+from kattr.engine.records.sets import StoredSet
 from kattr.prompts.display import counted
-from kattr.prompts.formats import write_sets
 from kattr.prompts.items import KINDS, PromptSet, make_set
 from kattr.prompts.templates import from_templates
-from kattr.store.sets import StoredSet
 from kattr_tui.session import Session
 from kattr_tui.sets.details import first_prompts
 from kattr_tui.text import plain
 from kattr_tui.widgets.form import Destination, Field, Form, Values
 
-_ONE, _MARKED = "this set", "the marked sets"
+_ONE = "this set"
+_MARKED = "the marked sets"
 
 
 def details_form(session: Session, stored: StoredSet | None) -> Form[StoredSet]:
     """Edits a set's details, or starts an empty one."""
-    sets, shown = session.workspace.store.sets, stored or PromptSet("", [])
+    sets = session.lab.sets
+    shown = stored or PromptSet("", [])
 
     def save(values: Values) -> StoredSet:
         made = make_set(values["name"], [], values["kind"], values["description"], [values["tags"]])
         if stored is None:
             return sets.create(made)
-        return sets.rewrite(stored, stored.described_as(made))
+        return sets.describe(stored, made)
 
     fields = [
         Field("name", shown.name),
@@ -49,7 +50,7 @@ def template_form(session: Session) -> Form[StoredSet]:
         return Group(plain(counts, "bold"), *first_prompts(built.items, 2))
 
     def save(values: Values) -> StoredSet:
-        return session.workspace.store.sets.create(make_set(values["name"], build(values).items))
+        return session.lab.sets.create(make_set(values["name"], build(values).items))
 
     fields = [
         Field("name"),
@@ -62,11 +63,13 @@ def template_form(session: Session) -> Form[StoredSet]:
 
 
 def export_form(session: Session, stored: StoredSet) -> Form[Path]:
-    destination, marked = Destination(), session.marked
+    destination = Destination()
+    marked = session.marked
 
     def export(values: Values) -> Path:
-        path, chosen = destination(values["file"]), [stored] if values["export"] == _ONE else marked
-        write_sets(path, [session.workspace.store.sets.load(each) for each in chosen])
+        path = destination(values["file"])
+        chosen = [stored] if values["export"] == _ONE else marked
+        session.lab.sets.export(path, *chosen)
         return path
 
     name = "".join(c if c.isalnum() or c in "-_" else "-" for c in stored.name)

@@ -12,8 +12,8 @@ from textual.widget import Widget
 from textual.widgets import Static
 
 from kattr.engine.analysis.data import Panel, Table
-from kattr.engine.experiments.job import Neuron
-from kattr.engine.report.export import table_csv
+from kattr.engine.export.report import table_csv
+from kattr.engine.records.space import Neuron
 from kattr.prompts.display import counted
 from kattr_tui.background import tell
 from kattr_tui.clipboard import copy
@@ -56,7 +56,9 @@ class Board(Vertical):
 
     def show(self, lines: Sequence[Text], panels: Sequence[Panel], place: int) -> None:
         """The first line is a heading, which the table keeps."""
-        canvas, self._panels, self._place = self.query_one(Canvas), panels, place
+        canvas = self.query_one(Canvas)
+        self._panels = panels
+        self._place = place
         canvas.lines = tuple(lines)
         canvas.refresh()
         self._fill_table()
@@ -71,7 +73,8 @@ class Board(Vertical):
 
     def action_choose(self) -> None:
         """Opens the table, and then the row under its cursor."""
-        table, row = self._table, self.query_one(Rows).cursor
+        table = self._table
+        row = self.query_one(Rows).cursor
         if not self.has_class("as-table"):
             self.action_table()
         elif neuron := table.neuron(row):
@@ -86,7 +89,8 @@ class Board(Vertical):
             )
 
     def action_pick(self) -> None:
-        rows, picked = self.query_one(Rows), self._session.picked
+        rows = self.query_one(Rows)
+        picked = self._session.picked
         if self.has_class("as-table") and (neuron := self._table.neuron(rows.cursor)):
             self._session.picked = tuple(n for n in picked if n != neuron) if neuron in picked else (*picked, neuron)
             rows.action_move(1)
@@ -109,7 +113,9 @@ class Board(Vertical):
         return self.panel.table() if self.panel else Table("", "", {})
 
     def _fill_table(self) -> None:
-        table, as_table, picked = self._table, self.has_class("as-table"), self._session.picked
+        table = self._table
+        as_table = self.has_class("as-table")
+        picked = self._session.picked
         hints = [f"chart {self._place + 1} of {len(self._panels)} ({self._key('next_chart')})"] if self._panels else []
         if table.neuron(0):
             count = f"{key('main.test')} tests {len(picked)}" if picked else f"{self._key('pick')} picks"
@@ -118,7 +124,9 @@ class Board(Vertical):
         self.border_subtitle = plain(" · ".join(hints))
         if not as_table:
             return
-        rows, width, lines = self.query_one(Rows), self.content_size.width, [*self.query_one(Canvas).lines[:1]]
+        rows = self.query_one(Rows)
+        width = self.content_size.width
+        lines = [*self.query_one(Canvas).lines[:1]]
         margin = " " * bool(table.neuron(0))
         layout = TableLayout(table, width=width - 1 - len(margin))
         if self.panel:

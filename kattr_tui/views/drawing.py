@@ -6,13 +6,15 @@ from dataclasses import dataclass
 from rich.text import Text
 
 from kattr.engine.analysis.data import ViewData
+from kattr.engine.analysis.errors import AllWrong, NotApplicable, NotCompared, NothingToShow, NotScored
 from kattr.engine.analysis.parameters import MEASURES, Parameters
-from kattr.engine.analysis.view import NotCompared, NothingToShow, NotScored, View
 from kattr.engine.analysis.wording import listed, missing_prompts
-from kattr.engine.workspace import Workspace
+from kattr.engine.export.report import Report
+from kattr.engine.lab.lab import Lab
+from kattr.engine.records.models import Scope
+from kattr.engine.records.sets import StoredSet
+from kattr.engine.views.view import View
 from kattr.prompts.errors import KattrError
-from kattr.store.models import Scope
-from kattr.store.sets import StoredSet
 from kattr_tui.charts.panel import wrapped
 from kattr_tui.keys import key
 from kattr_tui.text import plain
@@ -20,7 +22,7 @@ from kattr_tui.views.layout import tile
 
 
 @dataclass(frozen=True)
-class Request:
+class Picture:
     view: View
     sets: tuple[StoredSet, ...]
     scope: Scope | None
@@ -36,28 +38,33 @@ class Request:
 
 @dataclass(frozen=True)
 class Drawing:
-    request: Request
+    request: Picture
     lines: list[Text]
-    data: ViewData | None = None
+    report: Report | None = None
+
+    @property
+    def data(self) -> ViewData | None:
+        return self.report.data if self.report else None
 
     @property
     def panel(self) -> int:
         return self.request.panel % len(self.data.panels) if self.data else 0
 
 
-def draw(workspace: Workspace, request: Request) -> Drawing:
+def draw(lab: Lab, request: Picture) -> Drawing:
     heading = _controls(request.view, request.parameters)
     try:
-        data = workspace.view(request.view, request.sets, request.scope, request.parameters)
+        report = lab.draw(request.view, request.sets, request.scope, request.parameters)
     except KattrError as error:
         return Drawing(request, [heading, *_empty_state(request, error)])
+    data = report.data
     heading.append_text(plain(f"{'  ' if heading else ''}{data.caption}", "dim"))
     notes = [*data.notes]
     if data.missing:
         remedy = "scoring…" if request.scoring >= set(data.unscored) else f"press {key('sets.run')}"
         notes.insert(0, f"{missing_prompts(data.missing, data.too_sparse)} ({remedy}): {listed(data.unscored)}.")
     size = (request.width, request.height)
-    return Drawing(request, framed(heading, data, notes, request.panel, *size, request.dark, request.intervals), data)
+    return Drawing(request, framed(heading, data, notes, request.panel, *size, request.dark, request.intervals), report)
 
 
 def framed(
@@ -100,7 +107,7 @@ def _controls(view: View, parameters: Parameters) -> Text:
     return Text.assemble(("  ".join(parts), "bold"))
 
 
-def _empty_state(request: Request, error: KattrError) -> list[Text]:
+def _empty_state(request: Picture, error: KattrError) -> list[Text]:
     if isinstance(error, NotScored):
         scoring = request.scoring >= set(error.names)
         advice = "Scoring now. Charts appear as results arrive." if scoring else f"Press {key('sets.run')} to score."
@@ -111,8 +118,10 @@ def _empty_state(request: Request, error: KattrError) -> list[Text]:
             if comparing
             else f"Press {key('sets.run')} to compare them."
         )
-    elif request.parameters.known_only and "wrong" in str(error):
+    elif isinstance(error, AllWrong):
         advice = f"Press {key('views.known_only')} to count them all the same."
+    elif isinstance(error, NotApplicable):
+        advice = f"Press {key('main.settings')} to choose one."
     elif isinstance(error, NothingToShow):
         advice = f"Mark sets with {key('sets.mark')}, or press {key('sets.examples')} for the built-in examples."
     else:

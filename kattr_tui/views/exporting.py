@@ -1,21 +1,21 @@
 """The dialog that exports a view or a report."""
 
-from dataclasses import replace
 from pathlib import Path
 
-from kattr.engine.report.export import FILE_TYPES, Export
+from kattr.engine.export.report import FILE_TYPES, Report
 from kattr_tui.session import Session
 from kattr_tui.widgets.form import Destination, Field, Form, Values
 
 _WHOLE_VIEW = "the whole view"
 
 
-def export_form(session: Session, whole: Export, panel: int) -> Form[Path]:
-    destination, name = Destination(), whole.view.name
+def export_form(session: Session, whole: Report, panel: int) -> Form[Path]:
+    destination = Destination()
+    name = whole.name
 
     def export(values: Values) -> Path:
         path = destination(values["file"])
-        replace(whole, panel=None if values["export"] == _WHOLE_VIEW else whole.data.panels[panel].key).write(path)
+        whole.only(None if values["export"] == _WHOLE_VIEW else whole.data.panels[panel].key).save(path)
         return path
 
     fields = [Field("file", f"{name}.pdf"), Field("export", choices=(_WHOLE_VIEW, "this chart"))]

@@ -7,14 +7,14 @@ from textual.content import Content
 
 from kattr.engine.analysis.data import Chart
 from kattr.engine.analysis.parameters import MEASURES, Parameters
-from kattr.engine.analysis.views import VIEWS
-from kattr.engine.report.export import Export
+from kattr.engine.views import VIEWS
+from kattr_tui.actions import BY_ID
 from kattr_tui.background import Background, tell
 from kattr_tui.charts.panel import has_room_for_intervals
-from kattr_tui.keys import key
+from kattr_tui.keys import shown_keys
 from kattr_tui.session import Session
 from kattr_tui.views.board import Board
-from kattr_tui.views.drawing import Drawing, Request, draw
+from kattr_tui.views.drawing import Drawing, Picture, draw
 from kattr_tui.views.exporting import export_form
 
 _FIRST_ABSOLUTE_T = 0.01
@@ -24,7 +24,7 @@ class ViewPane(Board):
     def __init__(self, session: Session) -> None:
         super().__init__(session, id="views", classes="pane")
         self._drawing_thread = Background(self, latest_only=True)
-        self._requested: Request | None = None
+        self._requested: Picture | None = None
         self._places: dict[str, int] = {}  # the current panel of each view
         self._intervals: bool | None = None
         self.drawing: Drawing | None = None
@@ -65,16 +65,15 @@ class ViewPane(Board):
         self._set(measure=names[(names.index(self._session.parameters.measure) + 1) % len(names)])
 
     def action_intervals(self) -> None:
-        panel, shown = self.panel, self._intervals
+        panel = self.panel
+        shown = self._intervals
         self._intervals = not (isinstance(panel, Chart) and has_room_for_intervals(panel) if shown is None else shown)
         self._redraw()
 
     def action_export(self) -> None:
         drawing = self.drawing
-        if drawing and drawing.data and (request := drawing.request).scope:
-            names = tuple(each.name for each in request.sets)
-            export = Export(request.view, names, request.scope, request.parameters, drawing.data)
-            form = export_form(self._session, export, drawing.panel)
+        if drawing and drawing.report:
+            form = export_form(self._session, drawing.report, drawing.panel)
             self.app.push_screen(form, lambda path: tell(self, f"Wrote {path}") if path else None)
         else:
             tell(self, "There is no chart to export yet.")
@@ -83,10 +82,11 @@ class ViewPane(Board):
         self._session.look(replace(self._session.viewpoint, parameters=replace(self._session.parameters, **changes)))
 
     def _redraw(self) -> None:
-        session, (width, height) = self._session, self.content_size
+        session = self._session
+        width, height = self.content_size
         if not (session.loaded and width and height):
             return
-        request = Request(
+        request = Picture(
             view=session.view,
             sets=tuple(session.charted),
             scope=session.snapshot.scope,
@@ -104,7 +104,7 @@ class ViewPane(Board):
         if request != self._requested:
             self._requested = request
             self.border_title = _tabs(session.view.name, width)
-            self._drawing_thread.request(lambda: draw(session.workspace, request), self._show)
+            self._drawing_thread.request(lambda: draw(session.lab, request), self._show)
 
     def _show(self, drawing: Drawing) -> None:
         self.drawing = drawing
@@ -113,11 +113,10 @@ class ViewPane(Board):
 
 def _tabs(current: str, width: int) -> Content:
     """Narrow panes abbreviate the other tabs."""
+    keys = {name: shown_keys(BY_ID[f"views.{name}"]).partition(" ")[0] or "+" for name in VIEWS}
     for length, space, gap in ((20, " ", "  "), (20, " ", " "), (3, " ", " "), (0, "", " ")):
         labels = {
-            name: f"{key(f'views.{name}')} {name.title()}"
-            if name == current
-            else f"{key(f'views.{name}')}{space}{name.title()[:length]}"
+            name: f"{keys[name]} {name.title()}" if name == current else f"{keys[name]}{space}{name.title()[:length]}"
             for name in VIEWS
         }
         if len(gap.join(labels.values())) <= width - 4:

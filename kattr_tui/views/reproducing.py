@@ -5,8 +5,8 @@ from pathlib import Path
 from rich.console import Group
 from textual.widget import Widget
 
-from kattr.engine.report import reproduction
-from kattr.store.run import UNFINISHED, Run
+from kattr.engine.paper import reproduction
+from kattr.engine.records.runs import UNFINISHED, Run
 from kattr_tui.background import Background, tell
 from kattr_tui.session import Session
 from kattr_tui.text import plain
@@ -27,7 +27,8 @@ class Reproducer(Widget):
     def __init__(self, session: Session) -> None:
         super().__init__(id="reproducer")
         self.display = False
-        self._session, self._writer = session, Background(self, latest_only=False)
+        self._session = session
+        self._writer = Background(self, latest_only=False)
         self._awaited: dict[int, reproduction.Plan] = {}
 
     def on_mount(self) -> None:
@@ -47,7 +48,7 @@ class Reproducer(Widget):
             plan = reproduction.Plan(
                 Path(values["folder"]).expanduser().resolve(), values["size"] == "quick", agreement
             )
-            return reproduction.start(session.workspace, plan, session.settings, session.device), plan
+            return session.lab.runs.start_reproduction(plan), plan
 
         def started(result: tuple[Run, reproduction.Plan] | None) -> None:
             if result:
@@ -60,15 +61,15 @@ class Reproducer(Widget):
 
     def _report_on_ended_runs(self) -> None:
         for run_id in list(self._awaited):
-            if (run := self._session.workspace.store.runs.get(run_id)).state not in UNFINISHED:
+            if (run := self._session.lab.runs.get(run_id)).state not in UNFINISHED:
                 self._write(run, self._awaited.pop(run_id))
 
     def _write(self, run: Run, plan: reproduction.Plan) -> None:
         if run.state == "done":
             tell(self, "Drawing the report…")
-            self._writer.request(lambda: reproduction.finish(self._session.workspace, plan, run), self._show)
+            self._writer.request(lambda: self._session.lab.runs.end_reproduction(plan, run), self._show)
 
-    def _show(self, report: reproduction.Report) -> None:
+    def _show(self, reproduced: reproduction.Reproduction) -> None:
         self.app.clear_notifications()
-        body = Group(plain(f"Wrote {report.page}"), "", verdict_table(report.findings))
+        body = Group(plain(f"Wrote {reproduced.page}"), "", verdict_table(reproduced.verdicts))
         self.app.push_screen(Notice("The paper's claims", body))

@@ -5,16 +5,16 @@ from collections.abc import Sequence
 from rich.table import Table
 from rich.text import Text
 
-from kattr.engine.report.verdicts import FAILS, HOLDS, PARTLY, Finding
+from kattr.engine.paper.verdicts import FAILS, HOLDS, PARTLY, Judgement
 from kattr_tui.text import plain
 
 _STYLES = {HOLDS: "green", PARTLY: "yellow", FAILS: "red"}
 
 
-def verdict_table(findings: Sequence[Finding]) -> Table:
+def verdict_table(verdicts: Sequence[Judgement]) -> Table:
     table = Table("Fig.", "Verdict", "Claim and evidence", box=None, pad_edge=False)
     table.columns[0].no_wrap = table.columns[1].no_wrap = True
-    for each in findings:
+    for each in verdicts:
         claim = plain("Control: " * each.claim.control + each.claim.claim)
         verdict = Text(each.verdict, _STYLES.get(each.verdict, "dim"))
         checks = [

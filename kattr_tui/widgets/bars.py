@@ -3,7 +3,7 @@
 from rich.text import Text
 from textual.widget import Widget
 
-from kattr.engine.settings import Settings
+from kattr.engine.scoring.settings import Settings
 from kattr_tui.actions import ACTIONS, BY_ID
 from kattr_tui.keys import key
 from kattr_tui.session import Session
@@ -19,7 +19,8 @@ class StatusBar(Widget):
         self._session.watch(self, self.refresh)
 
     def render(self) -> Text:
-        past, workers = self._session.opened, self._session.snapshot.workers
+        past = self._session.opened
+        workers = self._session.snapshot.workers
         settings = self._session.shown_settings
         states = [f"{w.device} {w.memory} {'idle' if w.activity == 'idle' else 'busy'}" for w in workers if w.memory]
         right = plain(f"worker: {', '.join(states) or ('starting' if workers else 'off')} ")

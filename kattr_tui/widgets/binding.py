@@ -13,4 +13,4 @@ def bind_actions(screen: Screen, name: str) -> None:
     bindings = [Binding(each, f"key({each!r})" if name == "main" else call) for each, call in calls.items()]
     for binding in Binding.make_bindings(bindings):
         # Textual's keymap cannot move a key that several actions share, and screens have no public `bind`.
-        screen._bindings.key_to_bindings[binding.key] = [binding]
+        screen._bindings.key_to_bindings[binding.key] = [binding]  # noqa: SLF001

@@ -19,7 +19,8 @@ class Choice(Widget, can_focus=True):
 
     def __init__(self, options: Sequence[str], value: str) -> None:
         super().__init__()
-        self._options, self.value = list(options), value or options[0]
+        self._options = list(options)
+        self.value = value or options[0]
 
     def action_step(self, step: int) -> None:
         self.value = self._options[(self._options.index(self.value) + step) % len(self._options)]

@@ -22,11 +22,13 @@ class Dialog(ModalScreen[T | None]):
 
     def __init__(self, heading: str, hints: str, classes: str = "") -> None:
         super().__init__(classes=classes)
-        self._heading, self._hints = heading, hints
+        self._heading = heading
+        self._hints = hints
 
     def compose(self) -> ComposeResult:
         with Vertical(classes="frame") as frame:
-            frame.border_title, frame.border_subtitle = plain(self._heading), plain(self._hints)
+            frame.border_title = plain(self._heading)
+            frame.border_subtitle = plain(self._hints)
             yield from self.content()
 
     def content(self) -> ComposeResult:

@@ -25,8 +25,10 @@ class FileList(Rows):
 
     def __init__(self, field: Input, suffixes: Collection[str]) -> None:
         super().__init__()
-        self._field, self._suffixes = field, suffixes
-        self._folder, self._names = "", [""]
+        self._field = field
+        self._suffixes = suffixes
+        self._folder = ""
+        self._names = [""]
 
     def on_mount(self) -> None:
         self.watch(self._field, "value", self._list)

@@ -58,7 +58,10 @@ class Form(Dialog[T]):
         """`submit` and `preview` run off the UI thread, and may raise KattrError."""
         key = "^s" if any(field.lines > 1 for field in fields) else "enter"
         super().__init__(heading, f"{key} {verb}  {'tab next  ' * (len(fields) > 1)}esc cancel")
-        self._session, self._fields, self._submit, self._preview = session, fields, submit, preview
+        self._session = session
+        self._fields = fields
+        self._submit = submit
+        self._preview = preview
         self._previews = Background(self, latest_only=True)
         self._delay: Timer | None = None
         self._submitting = False

@@ -46,7 +46,9 @@ class Rows(ScrollView, can_focus=True, inherit_bindings=False):
 
     def show(self, count: int, line: Callable[[int, int], Text], when_empty: str = "") -> None:
         """`line` draws the row at an index for a width."""
-        self.count, self._line, self._when_empty = count, line, when_empty
+        self.count = count
+        self._line = line
+        self._when_empty = when_empty
         self.cursor = max(0, min(self.cursor, count - 1))
         self.virtual_size = Size(0, count)
         self.refresh()
@@ -79,7 +81,8 @@ class Rows(ScrollView, can_focus=True, inherit_bindings=False):
                 self.post_message(self.Clicked())
 
     def render_line(self, y: int) -> Strip:
-        index, width = y + self.scroll_offset.y, self.scrollable_content_region.width
+        index = y + self.scroll_offset.y
+        width = self.scrollable_content_region.width
         if index >= self.count:
             advice = [] if self.count or width < 4 else wrapped(self._when_empty, width, 6, "dim")
             return as_strip(self, advice[y] if y < len(advice) else Text(), width)

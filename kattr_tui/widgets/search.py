@@ -15,7 +15,9 @@ class SearchBar(ModalScreen[None]):
 
     def __init__(self, text: str, hint: str, on_change: Callable[[str], object]) -> None:
         super().__init__()
-        self._text, self._hint, self._on_change = text, hint, on_change
+        self._text = text
+        self._hint = hint
+        self._on_change = on_change
 
     def compose(self) -> ComposeResult:
         field = Input(self._text, self._hint, compact=True)

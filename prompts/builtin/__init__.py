@@ -8,7 +8,7 @@ from kattr.prompts.formats import read_sets
 from kattr.prompts.items import MASK, PromptSet
 
 # Raise this on adding a set, so that existing workspaces are offered it.
-BUILTIN_REVISION = 2
+BUILTIN_EDITION = 2
 # What stands in for a set on a causal model, which could score none of it.
 CAUSAL_TWINS = {"agreement": "agreement-causal", "preposition-of": "preposition-of-causal"}
 _PAPER_FILES = ("capitals.toml", "other_facts.toml", "languages.toml")

@@ -16,8 +16,10 @@ from kattr.prompts.formats.source import error_at, located, opening_text
 from kattr.prompts.items import Continues, PromptSet, checked_name, never
 from kattr.prompts.saving import save
 
-_JSON, _TABLES = (".jsonl", ".ndjson", ".json"), (".csv", ".tsv", ".tab", ".txt")
-_FOLDER_DEPTH, _FOLDER_ENTRIES = 3, 500
+_JSON = (".jsonl", ".ndjson", ".json")
+_TABLES = (".csv", ".tsv", ".tab", ".txt")
+_FOLDER_DEPTH = 3
+_FOLDER_ENTRIES = 500
 
 
 @dataclass(frozen=True)
@@ -71,7 +73,7 @@ class Imported:
     def summaries(self) -> list[str]:
         return [
             f"{each.name}: {counted(len(each.items), 'pair')}"
-            if each.items and all(item.foil for item in each.items)
+            if each.kind == "grammatical" and each.items and all(item.foil for item in each.items)
             else f"{each.name}: {counted(len(each.items), 'prompt')}, {counted(each.fact_count, 'fact')}"
             for each in self.sets
         ]

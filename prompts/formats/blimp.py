@@ -17,7 +17,12 @@ def read(path: Path, reading: Reading) -> None:
         with located(path, line):
             paradigm = str(row.get("uid") or path.stem)
             name = f"blimp-{paradigm}"
-            reading.describe(name, description="BLiMP, by Warstadt et al. (2020), CC BY 4.0.", tags="grammar, public")
+            reading.describe(
+                name,
+                kind="grammatical",
+                description="BLiMP, by Warstadt et al. (2020), CC BY 4.0.",
+                tags="grammar, public",
+            )
             if values := _by_prefix(row) or _by_difference(text_at(row, "sentence_good"), text_at(row, "sentence_bad")):
                 reading.add(name, make_item(values | {"relation": paradigm, "language": "en"}))
             else:
@@ -28,19 +33,28 @@ def _by_prefix(row: dict[str, Any]) -> dict[str, str] | None:
     if not row.get("one_prefix_word_good"):
         return None
     prefix, good, bad = (text_at(row, f"one_prefix_{part}") for part in ("prefix", "word_good", "word_bad"))
-    sentence, start = text_at(row, "sentence_good"), f"{prefix} {good}"
+    sentence = text_at(row, "sentence_good")
+    start = f"{prefix} {good}"
     if not sentence.startswith(start) or good == bad:
         return None
     return {"prompt": f"{prefix} {MASK}{sentence[len(start) :]}", "target": good, "foil": bad}
 
 
 def _by_difference(good_sentence: str, bad_sentence: str) -> dict[str, str] | None:
-    good, bad, before, after = _PIECES.findall(good_sentence), _PIECES.findall(bad_sentence), "", ""
+    good = _PIECES.findall(good_sentence)
+    bad = _PIECES.findall(bad_sentence)
+    before = ""
+    after = ""
     while good and bad and good[0] == bad[0]:
-        before, good, bad = before + good[0], good[1:], bad[1:]
+        before = before + good[0]
+        good = good[1:]
+        bad = bad[1:]
     while good and bad and good[-1] == bad[-1]:
-        after, good, bad = good[-1] + after, good[:-1], bad[:-1]
-    target, foil = "".join(good), "".join(bad)
+        after = good[-1] + after
+        good = good[:-1]
+        bad = bad[:-1]
+    target = "".join(good)
+    foil = "".join(bad)
     if not all(0 < len(form.split()) <= _MOST_DIFFERING_WORDS for form in (target, foil)):
         return None
     return {"prompt": before + MASK + after, "target": target, "foil": foil}

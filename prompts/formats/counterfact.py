@@ -13,10 +13,8 @@ def read(path: Path, reading: Reading) -> None:
     for line, row in json_records(path):
         with located(path, line):
             pattern, subject = (text_at(row, "requested_rewrite", key) for key in ("prompt", "subject"))
-            target, paraphrases = (
-                text_at(row, "requested_rewrite", "target_true", "str"),
-                row.get("paraphrase_prompts", []),
-            )
+            target = text_at(row, "requested_rewrite", "target_true", "str")
+            paraphrases = row.get("paraphrase_prompts", [])
             if "{}" not in pattern or not isinstance(paraphrases, list):
                 raise KattrError("the prompt needs {} for its subject, and paraphrase_prompts must be a list")
             relation = row["requested_rewrite"].get("relation_id")

@@ -45,7 +45,8 @@ def read(path: Path, reading: Reading) -> None:
 
 
 def _item(row: _Row, forms: dict[str, str], language: str) -> Item:
-    words, place = row["sent"].removesuffix("<eos>").split(), row["len_prefix"].removesuffix(".0")
+    words = row["sent"].removesuffix("<eos>").split()
+    place = row["len_prefix"].removesuffix(".0")
     if not (place.isdecimal() and int(place[:9]) < len(words)):
         raise KattrError(f"len_prefix is '{place}', but the sentence has {len(words)} words")
     words[int(place)] = MASK

@@ -29,12 +29,16 @@ class _Draft:
     items: list[Item] = field(default_factory=list)
     details: dict[str, str] = field(default_factory=dict)
 
+    def fact_of(self, item: Item) -> tuple[str, ...]:
+        return item.fact_key_in(self.details.get("kind", "").lower())
+
 
 class Reading:
     """What a reader has found so far, and what it has left out."""
 
     def __init__(self, path: Path, selection: Selection, continues: Continues) -> None:
-        self._selection, self.continues = selection, continues
+        self._selection = selection
+        self.continues = continues
         self.unwanted: set[tuple[str, str]] = set()  # relations and languages that the selection left out
         self.default_name = path.stem
         self.skipped: Counter[str] = Counter()
@@ -76,10 +80,16 @@ class Reading:
 
     def sets(self) -> list[PromptSet]:
         """Without those that the selection has emptied."""
-        drafts, selection = self._drafts, self._selection
+        drafts = self._drafts
+        selection = self._selection
         if selection.count:
-            facts = selection.sampled_facts(item for draft in drafts.values() for item in draft.items)
-            drafts = {n: replace(d, items=[i for i in d.items if i.fact_key in facts]) for n, d in drafts.items()}
+            facts = selection.sampled_facts(
+                (draft.fact_of(item), item.language) for draft in drafts.values() for item in draft.items
+            )
+            drafts = {
+                name: replace(draft, items=[item for item in draft.items if draft.fact_of(item) in facts])
+                for name, draft in drafts.items()
+            }
         return [
             make_set(
                 name, d.items, d.details.get("kind", ""), d.details.get("description", ""), [d.details.get("tags", "")]

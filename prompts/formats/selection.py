@@ -6,7 +6,6 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from kattr.prompts.errors import KattrError
-from kattr.prompts.items import Item
 
 
 @dataclass(frozen=True)
@@ -30,11 +29,11 @@ class Selection:
             not self.languages or language.casefold() in self.languages
         )
 
-    def sampled_facts(self, items: Iterable[Item]) -> set[tuple[str, ...]]:
+    def sampled_facts(self, facts_and_languages: Iterable[tuple[tuple[str, ...], str]]) -> set[tuple[str, ...]]:
         """By hash, so the order of rows does not matter. Facts that more languages have come first."""
         languages = defaultdict(set)
-        for item in items:
-            languages[item.fact_key].add(item.language)
+        for fact, language in facts_and_languages:
+            languages[fact].add(language)
 
         def rank(fact: tuple[str, ...]) -> tuple[int, bytes]:
             return -len(languages[fact]), hashlib.sha256("\n".join([str(self.seed), *fact]).encode()).digest()

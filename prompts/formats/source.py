@@ -12,7 +12,8 @@ from kattr.prompts.items import as_text
 
 MAX_FILE_BYTES = 200_000_000
 _OPENING_CHARACTERS = 20_000
-_LIST_OPENING, _NOT_SPACE = re.compile(r"\s*\[\s*"), re.compile(r"\S")
+_LIST_OPENING = re.compile(r"\s*\[\s*")
+_NOT_SPACE = re.compile(r"\S")
 
 
 class located:
@@ -21,7 +22,8 @@ class located:
     __slots__ = ("line", "path")
 
     def __init__(self, path: Path, line: int | None = None) -> None:
-        self.path, self.line = path, line
+        self.path = path
+        self.line = line
 
     def __enter__(self) -> None:
         return None
@@ -53,11 +55,14 @@ def read_text(path: Path) -> str:
 
 def json_values(path: Path) -> Iterator[tuple[int, Any]]:
     """Each element of a JSON list, or each value of JSON Lines, with the line that it starts on."""
-    text, line, counted = read_text(path), 1, 0
+    text = read_text(path)
+    line = 1
+    counted = 0
     opening = _LIST_OPENING.match(text)
     at = opening.end() if opening else _skip_space(text, 0)
     while at < len(text) and not (opening and text[at] == "]"):
-        line, counted = line + text.count("\n", counted, at), at
+        line = line + text.count("\n", counted, at)
+        counted = at
         try:
             # A line is parsed alone, so that an unclosed brace is blamed on its own line.
             end = len(text) if opening or (end := text.find("\n", at)) < 0 else end

@@ -82,7 +82,8 @@ def _prompts(entry: dict[str, Any]) -> Iterator[object]:
 def _line_of(text: str, ordinal: int | None, prompt: object) -> int | None:
     """tomllib keeps no positions, so look for the prompt within its [[items]] table."""
     headers = [found.start() for found in _ITEMS_HEADER.finditer(text)]
-    start, stop = 0, len(text)
+    start = 0
+    stop = len(text)
     if ordinal is not None and ordinal < len(headers):
         start, stop = [*headers, stop][ordinal : ordinal + 2]
     found = re.compile(f"[\"']{re.escape(str(prompt))}[\"']").search(text, start, stop)

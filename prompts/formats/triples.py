@@ -35,7 +35,8 @@ def read_mpararel(path: Path, reading: Reading) -> None:
     root = mpararel_root(path)
     assert root
     for file in sorted((root / "tuples").glob("*/*.jsonl")):
-        language, name = file.parent.name, f"mpararel-{file.parent.name}"
+        language = file.parent.name
+        name = f"mpararel-{file.parent.name}"
         reading.describe(name, description="mParaRel, by Fierro and Søgaard (2022).", tags="public")
         # Without a final stop, a masked model takes a mask at the end for the stop.
         stop = _FULL_STOPS.get(language.split("-")[0], ".")
@@ -99,12 +100,15 @@ def _add_facts(
     identify: Callable[[Any], str],
     relation: str = "",
 ) -> None:
-    relation, seen = relation or file.stem, set()
+    relation = relation or file.stem
+    seen = set()
     if not reading.wants(relation, language):
         return
     for line, row in json_records(file):
         with located(file, line):
-            subject, target, fact = text_at(row, "sub_label"), text_at(row, "obj_label"), identify(row)
+            subject = text_at(row, "sub_label")
+            target = text_at(row, "obj_label")
+            fact = identify(row)
             if not patterns:
                 reading.skipped[f"facts of {relation}, which has no patterns"] += 1
             elif fact in seen:

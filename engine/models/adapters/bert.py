@@ -4,7 +4,7 @@ from typing import Any
 
 from torch.nn.functional import gelu
 
-from kattr.engine.models.encoder import Block, PostNormEncoder
+from kattr.engine.models.post_norm import Block, PostNormEncoder
 
 
 def bert(model: Any) -> PostNormEncoder:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from kattr.engine.models.encoder import Block, PostNormEncoder
+from kattr.engine.models.post_norm import Block, PostNormEncoder
 
 
 def distilbert(model: Any) -> PostNormEncoder:

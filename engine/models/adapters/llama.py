@@ -19,18 +19,21 @@ class Llama(Decoder):
 
     def heads(self, layer: int, stream: Tensor, positions: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         block = self._body.layers[layer]
-        attention, states = block.self_attn, block.input_layernorm(stream)
+        attention = block.self_attn
+        states = block.input_layernorm(stream)
         projections = (attention.q_proj, attention.k_proj, attention.v_proj)
         query, key, value = (split_heads(self.linear(each, states), attention.head_dim) for each in projections)
         if hasattr(attention, "q_norm"):  # Qwen 3
-            query, key = attention.q_norm(query), attention.k_norm(key)
+            query = attention.q_norm(query)
+            key = attention.k_norm(key)
         query, key = apply_rotary_pos_emb(query, key, *self._body.rotary_emb(stream, positions))
         return query * attention.scaling, key, value
 
     def feed(self, layer: int, stream: Tensor, mixed: Tensor) -> tuple[Tensor, Tensor]:
         block = self._body.layers[layer]
         stream = stream + self.linear(block.self_attn.o_proj, mixed)
-        mlp, states = block.mlp, block.post_attention_layernorm(stream)
+        mlp = block.mlp
+        states = block.post_attention_layernorm(stream)
         activations = mlp.act_fn(self.linear(mlp.gate_proj, states)) * self.linear(mlp.up_proj, states)
         return stream + self.linear(mlp.down_proj, activations), activations
 

@@ -1,1 +1,0 @@
-"""Integrated gradients: quadrature rules, the fast path and the plain reference."""

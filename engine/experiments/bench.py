@@ -1,0 +1,183 @@
+"""What an experiment's steps work with: its prompts, their scores and the loaded model."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from functools import partial
+from typing import Protocol
+
+import numpy as np
+
+from kattr.engine.experiments.finding import Finding, Standing, Step
+from kattr.engine.experiments.sampling import by_fact, chunks, sampled
+from kattr.engine.experiments.spec import Sampling
+from kattr.engine.models.network import Network
+from kattr.engine.models.overlay import overlaid
+from kattr.engine.models.query import Query, Scaling
+from kattr.engine.models.source import ModelSource
+from kattr.engine.models.tokeniser import Tokeniser
+from kattr.engine.records.edits import Overlay
+from kattr.engine.records.results import Summary
+from kattr.engine.records.runs import Run
+from kattr.engine.records.space import Neuron, Space
+from kattr.engine.scoring.objectives.log_probability import LogProbability
+from kattr.engine.scoring.objectives.probability import Probability
+from kattr.engine.scoring.predicting import guesses_for
+from kattr.engine.scoring.scaling import activations_of, direct_effect, scaled_logits, scaled_values
+from kattr.engine.scoring.settings import Settings
+from kattr.prompts.errors import KattrError
+from kattr.prompts.items import MID_SENTENCE, Item, PromptSet, ends_in_answer
+
+_WRONG = "The model gets it wrong."
+
+
+class ScoreCache(Protocol):
+    """The run's stored scores."""
+
+    def score(self, items: Sequence[Item], settings: Settings, budget: int, reuse: bool) -> list[Summary | str]:
+        """Scores and stores. Gives each item's summary, or why it failed; empty text where `reuse` found it stored."""
+
+    def summaries(self, items: Sequence[Item]) -> list[Summary | None]: ...
+
+    def scores(self, summary: Summary) -> np.ndarray: ...
+
+
+@dataclass(frozen=True)
+class Case:
+    """A prompt that the model can take."""
+
+    item: Item
+    query: Query
+
+
+@dataclass
+class Bench:
+    run: Run
+    sampling: Sampling
+    subjects: Sequence[PromptSet]
+    controls: Mapping[str, Sequence[Item]]  # by role
+    source: ModelSource
+    network: Network
+    cache: ScoreCache
+    budget: int  # of memory, in token-layers; the worker lowers it if a step runs out
+
+    @property
+    def settings(self) -> Settings:
+        return Settings.of(self.run)
+
+    @property
+    def tokeniser(self) -> Tokeniser:
+        return self.source.tokeniser
+
+    @property
+    def space(self) -> Space:
+        return self.network.space
+
+    def control(self, role: str) -> list[Item]:
+        """Those of its prompts that the model can see the whole of."""
+        return self._visible(self.controls[role])
+
+    def facts(self, whole: bool = True) -> tuple[list[list[Item]], Step]:
+        """The sample to work on, and a step that says what it leaves out. Unless `whole`, each prompt stands alone."""
+        groups: list[list[Item]] = []
+        for each in self.subjects:
+            items = self._visible(each.items)
+            groups += by_fact(items, each.kind) if whole else [[item] for item in items]
+        facts = sampled(groups, self.sampling.limit, self.sampling.seed)
+        if not facts:
+            raise KattrError(f"{MID_SENTENCE} Here none does.")
+        total = sum(len(each.items) for each in self.subjects)
+        visible = sum(map(len, groups))
+        taken = sum(map(len, facts))
+        notes = []
+        if visible < total:
+            notes.append(f"{visible:,} of {total:,} prompts end in their answer, as a causal model needs.")
+        if taken < visible:
+            notes.append(f"A sample of {taken:,} of {visible:,} prompts, with seed {self.sampling.seed}.")
+        return facts, partial(Finding, notes=notes)
+
+    def cases(self, items: Sequence[Item]) -> tuple[list[Case], list[str]]:
+        """Those that can be measured, and why the others cannot."""
+        cases = []
+        reasons = []
+        for item in items:
+            try:
+                cases.append(Case(item, self.tokeniser.encode(item.prompt, item.target)))
+            except KattrError as error:
+                reasons.append(str(error))
+        return cases, reasons
+
+    def subject_cases(self, items: Sequence[Item]) -> tuple[list[Case], list[str]]:
+        """As `cases`, without those that the model gets wrong if the spec says so."""
+        cases, reasons = self.cases(items)
+        if not self.sampling.known_only:
+            return cases, reasons
+        doubts = [self._why_unknown(case) for case in cases]
+        known = [case for case, doubt in zip(cases, doubts, strict=True) if not doubt]
+        return known, reasons + [doubt for doubt in doubts if doubt]
+
+    def foil_of(self, case: Case) -> Query | None:
+        """None if it has none, or the model cannot spell it."""
+        foils, _ = self.cases([Item(case.item.prompt, case.item.foil)] if case.item.foil else [])
+        return foils[0].query if foils else None
+
+    def scoring_steps(self, items: Sequence[Item]) -> list[Step]:
+        return [partial(self._score_missing, chunk) for chunk in chunks(items)]
+
+    def scores_of(self, items: Sequence[Item]) -> list[np.ndarray]:
+        """Flat, for those that could be scored."""
+        return [self.cache.scores(summary).ravel() for summary in self.cache.summaries(items) if summary]
+
+    def standings(self, scalings: Sequence[Scaling]) -> list[Standing]:
+        found = {}
+        for place, logits in scaled_logits(self.network, scalings, self.budget):
+            [[guess]] = guesses_for(logits[None], [scalings[place].query], self.tokeniser)
+            found[place] = Standing.of(guess)
+        return [found[place] for place in range(len(scalings))]
+
+    def probabilities(self, scalings: Sequence[Scaling]) -> list[float]:
+        return scaled_values(self.network, scalings, Probability(), self.budget).tolist()
+
+    def log_probabilities(self, scalings: Sequence[Scaling]) -> np.ndarray:
+        return scaled_values(self.network, scalings, LogProbability(), self.budget)
+
+    def activations(self, cases: Sequence[Case]) -> np.ndarray:
+        """[cases, neurons], averaged over the answer's positions."""
+        return activations_of(self.network, [case.query for case in cases], self.budget)
+
+    def direct_effect(self, neuron: Neuron, queries: Sequence[Query]) -> np.ndarray:
+        """On the logit of each word that the tokenizer has."""
+        return direct_effect(self.network, neuron, queries, self.budget)[: len(self.tokeniser.pretrained)]
+
+    def value_vectors(self, numbers: np.ndarray) -> np.ndarray:
+        """[neurons, hidden]"""
+        columns = [self.network.value_vectors(layer)[:, index] for layer, index in self.space.neurons(numbers)]
+        return np.stack([column.float().cpu().numpy() for column in columns])
+
+    def word_vector(self, token: int) -> np.ndarray:
+        return self.network.unembedding.weight[token].float().cpu().numpy()
+
+    def overlaid(self, overlay: Overlay) -> AbstractContextManager[None]:
+        return overlaid(self.network, overlay)
+
+    def random(self, *purpose: int) -> np.random.Generator:
+        return np.random.default_rng([self.sampling.seed, *purpose])
+
+    def _score_missing(self, items: Sequence[Item]) -> Finding:
+        self.cache.score(items, self.settings, self.budget, reuse=True)
+        return Finding()
+
+    def _why_unknown(self, case: Case) -> str:
+        """Empty if the model gets it right."""
+        if not case.item.foil:
+            return "" if self.standings([Scaling(case.query)])[0].rank == 1 else _WRONG
+        foil = self.foil_of(case)
+        if foil is None:
+            return _WRONG
+        if foil.answers == case.query.answers:
+            return "The model reads both forms as the same tokens."
+        good, bad = self.log_probabilities([Scaling(case.query), Scaling(foil)])
+        return "" if good > bad else _WRONG
+
+    def _visible(self, items: Sequence[Item]) -> list[Item]:
+        return [item for item in items if not self.tokeniser.causal or ends_in_answer(item.prompt)]

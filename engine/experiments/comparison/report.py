@@ -1,0 +1,70 @@
+"""The methods side by side."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from kattr.engine.analysis.data import Chart, Matrix, Series, Table, ViewData
+from kattr.engine.analysis.wording import number
+from kattr.engine.experiments.comparison.spec import AGREEMENT_TOP, ComparedPrompts, Comparison
+from kattr.engine.experiments.effects import effect, share
+from kattr.engine.experiments.finding import Finding, notes_on, required
+from kattr.engine.experiments.removal import curve_chart
+from kattr.prompts.display import counted
+
+
+def report(spec: Comparison, findings: Sequence[Finding]) -> ViewData:
+    found = required(ComparedPrompts, findings)
+    methods = tuple(found[0].methods)
+    tried = {method: [each.methods[method] for each in found] for method in methods}
+    tops = {method: [top for each in own for top in each.tops] for method, own in tried.items()}
+    agreement = np.array([[_agreement(tops[a], tops[b]) for b in methods] for a in methods])
+    means = {method: np.concatenate([each.curves for each in own]).mean(0) for method, own in tried.items()}
+    falls = {method: _mean_fall(curve) or 0 for method, curve in means.items()}
+    costs = {method: float(np.concatenate([each.seconds for each in own]).mean()) for method, own in tried.items()}
+    rows = [
+        {
+            "method": m,
+            "agreement": agreement[0, place],
+            "faithfulness": falls[m],
+            "seconds": costs[m],
+            "n": len(tops[m]),
+        }
+        for place, m in enumerate(methods)
+    ]
+    best = max(methods, key=falls.__getitem__)
+    closest = 1 + int(agreement[0, 1:].argmax())
+    cheapest = min(methods, key=costs.__getitem__)
+    dearest = max(methods, key=costs.__getitem__)
+    table = Table.of_rows(
+        "methods",
+        "Methods",
+        rows,
+        f"Agreement is with {methods[0]}'s top {AGREEMENT_TOP}. Faithfulness is the mean share of the probability "
+        f"removed by up to {spec.top} neurons.",
+    )
+    random = np.mean([curve for each in found for curve in each.random], 0)
+    curve = curve_chart(spec, means | {"random": random}, f"{best} removes most: {share(falls[best])} on average.")
+    matrix = Matrix(
+        "agreement",
+        f"Top-{AGREEMENT_TOP} agreement",
+        "share in common",
+        methods,
+        agreement,
+        f"{methods[closest]} is closest to {methods[0]}, with {share(agreement[0, closest])} in common.",
+    )
+    reading = f"{dearest} takes {number(costs[dearest] / costs[cheapest])} times as long as {cheapest}."
+    cost = Chart(
+        "cost", "Cost", "method", "seconds per prompt", methods, (Series.of("seconds", costs.values()),), reading, "bar"
+    )
+    return ViewData((curve, table, matrix, cost), table, f"n = {counted(rows[0]['n'], 'prompt')}", notes_on(findings))
+
+
+def _agreement(a: Sequence[list[int]], b: Sequence[list[int]]) -> float:
+    return float(np.mean([len(set(x) & set(y)) / len(x) for x, y in zip(a, b, strict=True)]))
+
+
+def _mean_fall(curve: np.ndarray) -> float | None:
+    """The share of the probability that is gone, averaged along the curve."""
+    found = effect([curve[0]], [curve[1:].mean()])
+    return None if found is None else -found

@@ -1,0 +1,95 @@
+"""Finds the prompts that an edit is made from, and those that it is tested on."""
+
+from collections.abc import Sequence
+
+import msgspec
+
+from kattr.engine.analysis.wording import listed
+from kattr.engine.experiments.editing.spec import PARAPHRASES, RELATION, Editing, Erasure, Update
+from kattr.engine.experiments.experiment import UNRELATED, Order, Prepared
+from kattr.engine.experiments.sampling import by_fact, sampled
+from kattr.engine.records.edits import EDIT_PREFIX
+from kattr.prompts.errors import KattrError
+from kattr.prompts.items import Item, as_text, checked_name
+from kattr.store.store import Store
+
+_HELD_OUT_EVERY = 3
+
+
+def prepare_update(spec: Update, order: Order) -> Prepared:
+    spec = msgspec.structs.replace(spec, answer=as_text("new answer", spec.answer))
+    stored = order.sets[0]
+    everything = order.store.sets.items(stored)
+    fact = _one_fact(stored.name, by_fact(everything, stored.kind), spec.fact.strip())
+    first = fact[0]
+    if spec.answer in ("", first.target):
+        raise KattrError(f"Give the fact a new answer, other than '{first.target}'.")
+    alike = order.store.sets.in_relation(first.relation) if first.relation else everything
+    peers = by_fact((item for item in alike if _is_peer(item, first, stored.kind)), stored.kind)
+    related = [item for each in sampled(peers, spec.limit, spec.seed) for item in each]
+    return _prepared("update", spec, order, [fact], {RELATION: related})
+
+
+def prepare_erasure(spec: Erasure, order: Order) -> Prepared:
+    items = (item for each in order.sets for item in order.store.sets.items(each))
+    facts = sampled(by_fact(items, order.sets[0].kind), spec.limit, spec.seed)
+    relations = sorted({fact[0].relation.casefold() for fact in facts})
+    if len(relations) > 1:
+        raise KattrError(f"An erasure takes one relation, and these prompts have several: {listed(relations)}.")
+    return _prepared("erase", spec, order, facts, {})
+
+
+def _is_peer(item: Item, first: Item, kind: str) -> bool:
+    """Whether it is of another fact in the same language."""
+    if item.language != first.language or item.fact_key_in(kind) == first.fact_key_in(kind):
+        return False
+    return not first.subject or item.subject.casefold() not in ("", first.subject.casefold())
+
+
+def _prepared(
+    verb: str, spec: Editing, order: Order, facts: Sequence[list[Item]], others: dict[str, list[Item]]
+) -> Prepared:
+    spec = msgspec.structs.replace(spec, edit=checked_name(spec.edit, "an edit"))
+    if spec.edit.startswith(EDIT_PREFIX):
+        raise KattrError(f"Name the edit without '{EDIT_PREFIX}', which is added when it is used as a model.")
+    spec.check_repeatable(order.store)
+    first = order.sets[0]
+    own, paraphrases = _with_paraphrases(order.store, facts, first.kind)
+    groups = {PARAPHRASES: paraphrases} | others
+    controls = {role: order.frozen(f"({role})", items, first.kind) for role, items in groups.items()}
+    controls[UNRELATED] = order.unrelated_facts()
+    return Prepared(f"{verb} ({spec.edit}) {first.name}", spec, [order.frozen(first.name, own, first.kind)], controls)
+
+
+def _with_paraphrases(store: Store, facts: Sequence[list[Item]], kind: str) -> tuple[list[Item], list[Item]]:
+    """Paraphrases come from other sets. A fact that has none there holds some of its own prompts out."""
+    relation = facts[0][0].relation
+    related = store.sets.in_relation(relation) if relation else []
+    elsewhere = {each[0].fact_key_in(kind): each for each in by_fact(related, kind)}
+    own = []
+    paraphrases = []
+    for fact in facts:
+        first = fact[0]
+        texts = {item.prompt for item in fact}
+        held_out = [
+            item
+            for item in elsewhere.get(first.fact_key_in(kind), ())
+            if item.prompt not in texts and (item.language, item.target) == (first.language, first.target)
+        ]
+        if not (held_out and (first.fact or first.subject)):
+            held_out = fact[_HELD_OUT_EVERY - 1 :: _HELD_OUT_EVERY]
+        own += [item for item in fact if item not in held_out]
+        paraphrases += held_out
+    return own, paraphrases
+
+
+def _one_fact(set_name: str, facts: list[list[Item]], subject: str) -> list[Item]:
+    def is_named(item: Item) -> bool:
+        return subject.casefold() in (item.subject.casefold(), item.fact_name.casefold())
+
+    matching = [fact for fact in facts if not subject or is_named(fact[0])]
+    if len(matching) == 1:
+        return matching[0]
+    names = listed(fact[0].fact_name for fact in matching or facts) or "none"
+    problem = f"has {len(matching):,} facts that fit" if matching else f"has no fact about '{subject}'"
+    raise KattrError(f"'{set_name}' {problem}. Name one, by its subject or in full: {names}.")

@@ -1,0 +1,99 @@
+"""What an edit achieved, how far it carries to other wordings, and what it damaged."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from kattr.engine.analysis.data import Chart, Series, Table, ViewData
+from kattr.engine.experiments.editing.spec import (
+    OWN,
+    PARAPHRASES,
+    RELATION,
+    ChangedNeurons,
+    EditedGroup,
+    EditedPrompt,
+    Editing,
+    Update,
+)
+from kattr.engine.experiments.effects import change, effect, mean, share
+from kattr.engine.experiments.experiment import UNRELATED
+from kattr.engine.experiments.finding import Finding, measurements, notes_on, required
+from kattr.engine.records.edits import EDIT_PREFIX
+from kattr.prompts.display import counted
+
+
+def report(spec: Editing, findings: Sequence[Finding]) -> ViewData:
+    measured = required(EditedGroup, findings)
+    groups = {
+        name: [prompt for each in measured if each.group == name for prompt in each.prompts]
+        for name in (OWN, PARAPHRASES, RELATION, UNRELATED)
+    }
+    rows = {name: _row(name, prompts) for name, prompts in groups.items() if prompts}
+    effects = {name: row["effect"] for name, row in rows.items()}
+    success = _success(spec, groups[OWN])
+    carried = _success(spec, groups[PARAPHRASES])
+    neurons = [
+        {"layer": layer, "index": index}
+        for each in measurements(ChangedNeurons, findings)
+        for layer, index in each.neurons
+    ]
+    summary = {
+        "edit": spec.edit,
+        "edited_model": EDIT_PREFIX + spec.edit,
+        "success": success,
+        "paraphrases": carried,
+        "damage": {"relation": effects.get(RELATION), "unrelated": effects.get(UNRELATED)},
+        "neurons": neurons,
+    }
+    series = tuple(Series.of(when, [row[f"p_{when}"] for row in rows.values()]) for when in ("before", "after"))
+    reading = _reading(spec, success, carried, effects)
+    chart = Chart("effect", "The original answers", "prompts", "mean probability", tuple(rows), series, reading, "bar")
+    prompts = [_prompt_row(name, prompt) for name, own in groups.items() for prompt in own]
+    table = Table.of_rows("groups", "By group", list(rows.values()))
+    panels = (
+        chart,
+        table,
+        Table.of_rows("prompts", "Prompts", prompts),
+        Table.of_rows("neurons", "Changed neurons", neurons),
+    )
+    caption = f"{EDIT_PREFIX}{spec.edit} · {counted(len(neurons), 'neuron')} · {counted(len(prompts), 'prompt')}"
+    return ViewData(panels, table, caption, notes_on(findings), summary=summary)
+
+
+def _reading(spec: Editing, success: float | None, carried: float | None, effects: dict[str, float | None]) -> str:
+    outcome = f"now predict {spec.answer}" if isinstance(spec, Update) else "that were right are now wrong"
+    achieved = f"{share(success)} of the prompts {outcome}"
+    if carried is not None:
+        achieved += f", and {share(carried)} of held-out paraphrases"
+    damage = f"Other facts: {change(effects.get(UNRELATED))}"
+    if RELATION in effects:
+        damage += f", in the relation {change(effects[RELATION])}"
+    return f"{achieved}. {damage}."
+
+
+def _success(spec: Editing, prompts: Sequence[EditedPrompt]) -> float | None:
+    if isinstance(spec, Update):
+        return mean([prompt.new_after.rank == 1 for prompt in prompts if prompt.new_after])
+    return mean([prompt.after.rank > 1 for prompt in prompts if prompt.before.rank == 1])
+
+
+def _row(name: str, prompts: Sequence[EditedPrompt]) -> dict[str, Any]:
+    before = [prompt.before.probability for prompt in prompts]
+    after = [prompt.after.probability for prompt in prompts]
+    row = {
+        "group": name,
+        "n": len(prompts),
+        "effect": effect(before, after),
+        "p_before": mean(before),
+        "p_after": mean(after),
+        "right_before": mean([prompt.before.rank == 1 for prompt in prompts]),
+        "right_after": mean([prompt.after.rank == 1 for prompt in prompts]),
+    }
+    if prompts[0].new_after:
+        row["p_new_before"] = mean([prompt.new_before.probability for prompt in prompts if prompt.new_before])
+        row["p_new_after"] = mean([prompt.new_after.probability for prompt in prompts if prompt.new_after])
+    return row
+
+
+def _prompt_row(group: str, prompt: EditedPrompt) -> dict[str, object]:
+    new = {"p_new": prompt.new_after.probability} if prompt.new_after else {}
+    return prompt.row() | new | {"group": group}

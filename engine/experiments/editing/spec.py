@@ -1,0 +1,45 @@
+"""What an edit is asked for with, and what it measures."""
+
+from msgspec import Struct
+
+from kattr.engine.experiments.finding import ChangedPrompt, Standing
+from kattr.engine.experiments.spec import Selecting
+from kattr.engine.records.space import Neuron
+from kattr.store.store import Store
+
+# The groups of prompts that are measured, beside the unrelated ones.
+OWN = "edited"
+PARAPHRASES = "paraphrases"
+RELATION = "same relation"
+
+
+class Editing(Selecting, frozen=True, kw_only=True):
+    UNSAID = ("version", "edit")
+    edit: str  # its name
+    limit: int = 200
+
+    def check_repeatable(self, store: Store) -> None:
+        store.edits.check_unused(self.edit)
+
+
+class Update(Editing, frozen=True, kw_only=True):
+    answer: str  # the new one
+    fact: str = ""  # its subject or its name, if the set has several
+
+
+class Erasure(Editing, frozen=True, kw_only=True):
+    pass
+
+
+class EditedPrompt(ChangedPrompt, omit_defaults=True):
+    new_before: Standing | None = None  # of an update's new answer, on the fact's own prompts
+    new_after: Standing | None = None
+
+
+class EditedGroup(Struct):
+    group: str
+    prompts: list[EditedPrompt]
+
+
+class ChangedNeurons(Struct):
+    neurons: tuple[Neuron, ...]

@@ -1,0 +1,144 @@
+"""An edit's steps: score, measure each group of prompts with and without the overlay, and keep the edit last."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import cache, partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from kattr.engine.experiments.controls import unrelated_to
+from kattr.engine.experiments.editing.spec import (
+    OWN,
+    PARAPHRASES,
+    RELATION,
+    ChangedNeurons,
+    EditedGroup,
+    EditedPrompt,
+    Editing,
+    Erasure,
+    Update,
+)
+from kattr.engine.experiments.experiment import UNRELATED
+from kattr.engine.experiments.finding import Finding, Step
+from kattr.engine.experiments.sampling import by_fact, chunks, sampled
+from kattr.engine.experiments.selecting import neurons_of
+from kattr.engine.models.query import Scaling
+from kattr.engine.records.edits import Edit, Overlay
+from kattr.prompts.display import counted
+from kattr.prompts.errors import KattrError
+from kattr.prompts.items import Item
+
+if TYPE_CHECKING:
+    from kattr.engine.experiments.bench import Bench
+
+
+_AWAY_FROM_OLD = 1
+_TOWARDS_NEW = 8
+_MOST_SHARED = 0.1
+_ERASED_NEURONS = 20
+# The overlay, and notes on how it came about.
+Made = tuple[Overlay, list[str]]
+
+
+def plan_update(bench: Bench, spec: Update) -> list[Step]:
+    (fact,), opening = bench.facts()
+    old = _token(bench, fact, fact[0].target)
+    new = _token(bench, fact, spec.answer)
+    if old == new:
+        raise KattrError(f"This model reads '{spec.answer}' as the answer that the fact has already.")
+    direction = _TOWARDS_NEW * _unit_embedding(bench, new) - _AWAY_FROM_OLD * _unit_embedding(bench, old)
+    make = cache(partial(_moved, bench, spec, fact, direction))
+    description = f"{fact[0].fact_name}: {fact[0].target} becomes {spec.answer}"
+    scoring = bench.scoring_steps(fact + bench.control(RELATION))
+    return [opening, *scoring, *_tests(bench, spec, fact, make), partial(_keep, bench, spec, make, description)]
+
+
+def plan_erasure(bench: Bench, spec: Erasure) -> list[Step]:
+    facts, opening = bench.facts()
+    items = [item for fact in facts for item in fact]
+    make = cache(partial(_zeroed, bench, spec, facts))
+    description = f"erases '{items[0].relation or bench.subjects[0].name}', found from {counted(len(facts), 'fact')}"
+    scoring = bench.scoring_steps(items)
+    return [opening, *scoring, *_tests(bench, spec, items, make), partial(_keep, bench, spec, make, description)]
+
+
+def _moved(bench: Bench, spec: Update, fact: list[Item], direction: np.ndarray) -> Made:
+    own = neurons_of(bench, spec, fact)
+    if not len(own):
+        raise KattrError("The fact has no neuron at this t and P, so there is nothing to change. Lower t or P.")
+    peers = by_fact(bench.control(RELATION), bench.subjects[0].kind)
+    uses = Counter(neuron for peer in peers for neuron in neurons_of(bench, spec, peer).tolist())
+    neurons = np.sort([neuron for neuron in own if uses[neuron] <= _MOST_SHARED * len(peers)]).astype(int)
+    shared = f"{len(own) - len(neurons)} of the fact's {counted(len(own), 'neuron')}"
+    users = f"over {_MOST_SHARED:.0%} of {counted(len(peers), 'other fact')} in its relation"
+    if not len(neurons):
+        raise KattrError(f"{shared} are used by {users}, so there is nothing to change. Lower t or P.")
+    vectors = bench.value_vectors(neurons)
+    overlay = Overlay(neurons, vectors + np.linalg.norm(vectors, axis=1, keepdims=True) * direction)
+    note = f"Left alone {shared}, which {users} use." if peers else "No other fact of its relation is stored."
+    return overlay, [note]
+
+
+def _zeroed(bench: Bench, spec: Erasure, facts: list[list[Item]]) -> Made:
+    # Counting by rank, so that among equally frequent neurons the stronger come first.
+    ranked = sorted(pair for fact in facts for pair in enumerate(neurons_of(bench, spec, fact).tolist()))
+    common = [neuron for neuron, _ in Counter(neuron for _, neuron in ranked).most_common(_ERASED_NEURONS)]
+    if not common:
+        raise KattrError("No fact has a neuron at this t and P, so there is nothing to erase. Lower one of them.")
+    overlay = Overlay(np.sort(common), np.zeros((len(common), bench.network.hidden), np.float32))
+    too_few = len(common) < _ERASED_NEURONS
+    return overlay, [f"The facts have only {counted(len(common), 'neuron')}."] if too_few else []
+
+
+def _tests(bench: Bench, spec: Editing, own: list[Item], make: Callable[[], Made]) -> list[Step]:
+    unrelated = sampled(by_fact(unrelated_to(own, bench.control(UNRELATED))), spec.limit, spec.seed)
+    groups = {OWN: own} | {role: bench.control(role) for role in bench.controls}
+    groups[UNRELATED] = [item for fact in unrelated for item in fact]
+    return [partial(_test, bench, spec, make, name, some) for name, items in groups.items() for some in chunks(items)]
+
+
+def _test(bench: Bench, spec: Editing, make: Callable[[], Made], group: str, items: Sequence[Item]) -> Finding:
+    cases, left_out = bench.cases(items)
+    answers = [[Scaling(case.query) for case in cases]]
+    if isinstance(spec, Update) and group in (OWN, PARAPHRASES):
+        answers.append([Scaling(bench.tokeniser.encode(case.item.prompt, spec.answer)) for case in cases])
+    columns = []
+    for scalings in answers:
+        columns.append(bench.standings(scalings))
+        with bench.overlaid(make()[0]):
+            columns.append(bench.standings(scalings))
+    rows = zip(cases, *columns, strict=True)
+    prompts = [EditedPrompt(case.item.prompt, case.item.target, *standings) for case, *standings in rows]
+    return Finding(EditedGroup(group, prompts), left_out=left_out)
+
+
+def _keep(bench: Bench, spec: Editing, make: Callable[[], Made], description: str) -> Finding:
+    overlay, notes = make()
+    source = bench.source
+    edit = Edit(spec.edit, source.name, source.original.identity, description, bench.run.id, overlay)
+    if earlier := source.edit:
+        edit = replace(edit, overlay=overlay.over(earlier.overlay), description=f"{earlier.description}; {description}")
+    return Finding(ChangedNeurons(bench.space.neurons(overlay.neurons)), notes, edit=edit)
+
+
+def _token(bench: Bench, fact: Sequence[Item], answer: str) -> int:
+    """The answer as most of the fact's prompts spell it."""
+    cases, reasons = bench.cases([replace(item, target=answer) for item in fact])
+    if not cases:
+        raise KattrError(reasons[0])
+    [(pieces, _)] = Counter(case.query.answers[0] for case in cases).most_common(1)
+    if len(pieces) > 1:
+        spelling = " ".join(bench.tokeniser.spell(pieces))
+        raise KattrError(f"An update needs answers of one token, and '{answer}' reads as {spelling}.")
+    return pieces[0]
+
+
+def _unit_embedding(bench: Bench, token: int) -> np.ndarray:
+    embedding = bench.word_vector(token)
+    if len(embedding) != bench.network.hidden:
+        raise KattrError("This model's embeddings and value vectors differ in size, so a fact cannot be updated.")
+    return embedding / np.linalg.norm(embedding)

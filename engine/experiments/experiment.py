@@ -1,0 +1,84 @@
+"""What an experiment is: its spec, how it is prepared, its steps and its report."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
+
+import msgspec
+from msgspec import Struct
+
+from kattr.engine.analysis.data import ViewData
+from kattr.engine.experiments.finding import Finding, Step
+from kattr.engine.experiments.spec import Spec
+from kattr.engine.records.models import Scope
+from kattr.engine.records.sets import StoredSet
+from kattr.prompts.builtin import assorted_facts
+from kattr.prompts.items import Item, make_set
+from kattr.store.store import Store
+
+if TYPE_CHECKING:
+    from kattr.engine.experiments.bench import Bench
+
+S = TypeVar("S", bound=Spec)
+UNRELATED = "unrelated"  # the role of a set of other facts, which should be left unharmed
+
+
+@dataclass(frozen=True)
+class Order:
+    """What the user has named, and where an experiment may look for the rest."""
+
+    sets: Sequence[StoredSet]
+    store: Store
+    scope: Scope | None
+    unrelated: StoredSet | None = None
+
+    @property
+    def title(self) -> str:
+        others = len(self.sets) - 1
+        return f"{self.sets[0].name} +{others}" if others else self.sets[0].name
+
+    def unrelated_facts(self) -> StoredSet:
+        """The user's choice, or else the built-in ones."""
+        if self.unrelated:
+            return self.unrelated
+        shipped = assorted_facts()
+        current = self.store.sets.find(shipped.name)
+        return current if current and current.size else self.store.sets.freeze(shipped)
+
+    def frozen(self, name: str, items: Sequence[Item], kind: str = "") -> StoredSet:
+        return self.store.sets.freeze(make_set(name, items, kind))
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """An experiment that is ready to be queued."""
+
+    name: str  # of its run
+    spec: Spec
+    subjects: Sequence[StoredSet]  # what it is about
+    controls: Mapping[str, StoredSet] = field(default_factory=dict)  # by role
+
+
+@dataclass(frozen=True)
+class Experiment(Generic[S]):
+    """Only `plan` runs in the worker. It needs no torch of its own, since the bench does the computing."""
+
+    name: str  # the kind of its runs
+    spec: type[S]
+    measures: tuple[type[Struct], ...]  # what its findings may hold
+    plan: Callable[["Bench", S], list[Step]]
+    report: Callable[[S, Sequence[Finding]], ViewData]
+    prepare: Callable[[S, Order], Prepared] | None = None  # if it needs more than the sets that were named
+    at_once: bool = False  # a quick look at stored scores, which needs no sets and goes ahead of other work
+
+    def prepared(self, spec: S, order: Order) -> Prepared:
+        if self.prepare:
+            return self.prepare(spec, order)
+        return Prepared(f"{self.name} of {order.title}", spec, order.sets)
+
+    def spec_from(self, job: str) -> S:
+        """A run of format 2 holds the fields of every experiment, and the others' are ignored."""
+        return msgspec.json.decode(job, type=self.spec)
+
+    def report_from(self, job: str, records: Sequence[Mapping[str, Any]]) -> ViewData:
+        return self.report(self.spec_from(job), [Finding.from_record(each, self.measures) for each in records])

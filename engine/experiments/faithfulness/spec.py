@@ -1,0 +1,17 @@
+"""What a faithfulness curve is asked for with, and what it measures."""
+
+from msgspec import Struct
+
+from kattr.engine.experiments.removal import Curve, Removing
+
+
+class Faithfulness(Removing, frozen=True, kw_only=True):
+    limit: int = 100
+
+
+class RemovalCurves(Struct):
+    """For some prompts, in each order of removal."""
+
+    top: list[Curve]
+    activation: list[Curve]
+    random: list[Curve]

@@ -1,0 +1,95 @@
+"""What one step of an experiment has found."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import msgspec
+from msgspec import Struct
+
+from kattr.engine.analysis.errors import NothingToShow
+from kattr.engine.records.edits import Edit
+from kattr.engine.records.results import Guess, Prediction
+from kattr.prompts.display import counted
+
+M = TypeVar("M", bound=Struct)
+
+
+@dataclass(frozen=True)
+class Finding:
+    measured: Struct | None = None  # of one of its experiment's `measures`
+    notes: Sequence[str] = ()
+    left_out: Sequence[str] = ()  # why, for each prompt that could not be measured
+    edit: Edit | None = None  # to keep in the workspace
+
+    def record(self) -> dict[str, Any]:
+        """As it is stored: the measurement's fields, beside the notes."""
+        remarks = {"notes": list(self.notes), "left_out": list(self.left_out)}
+        return {name: value for name, value in remarks.items() if value} | msgspec.to_builtins(self.measured or {})
+
+    @classmethod
+    def from_record(cls, record: Mapping[str, Any], measures: Sequence[type[Struct]]) -> "Finding":
+        rest = dict(record)
+        notes = msgspec.convert(rest.pop("notes", ()), list[str])
+        left_out = msgspec.convert(rest.pop("left_out", ()), list[str])
+        if not rest:
+            return cls(None, notes, left_out)
+        fitting = [kind for kind in measures if rest.keys() <= set(kind.__struct_fields__)]
+        return cls(msgspec.convert(rest, fitting[0]), notes, left_out)
+
+
+# A step gives the same finding whenever it runs, so an interrupted experiment skips those that it has.
+Step = Callable[[], Finding]
+
+
+class Standing(Struct):
+    """How an answer fares in one forward pass."""
+
+    probability: float
+    rank: int
+    predictions: tuple[Prediction, ...]
+
+    @classmethod
+    def of(cls, guess: Guess) -> "Standing":
+        return cls(guess.probability, guess.rank, guess.predictions)
+
+
+class ChangedPrompt(Struct, omit_defaults=True):
+    """A prompt before and after something was done to the model."""
+
+    prompt: str
+    target: str
+    before: Standing
+    after: Standing
+
+    def row(self) -> dict[str, object]:
+        """The columns that matter most come first, since a narrow screen drops the last."""
+        return {
+            "prompt": self.prompt,
+            "p_before": self.before.probability,
+            "p_after": self.after.probability,
+            "rank_before": self.before.rank,
+            "rank_after": self.after.rank,
+            "top_after": ", ".join(each.text for each in self.after.predictions[:3]),
+            "top_before": ", ".join(each.text for each in self.before.predictions[:3]),
+            "target": self.target,
+        }
+
+
+def measurements(kind: type[M], findings: Sequence[Finding]) -> list[M]:
+    return [each.measured for each in findings if isinstance(each.measured, kind)]
+
+
+def required(kind: type[M], findings: Sequence[Finding]) -> list[M]:
+    """As `measurements`, for a report that has nothing to show without them."""
+    found = measurements(kind, findings)
+    if not found:
+        raise NothingToShow(" ".join(notes_on(findings)) or "Nothing is measured yet.")
+    return found
+
+
+def notes_on(findings: Sequence[Finding]) -> tuple[str, ...]:
+    notes = [note for each in findings for note in each.notes]
+    if reasons := [reason for each in findings for reason in each.left_out]:
+        notes.append(f"Left out {counted(len(reasons), 'prompt')}. The first: {reasons[0]}")
+    return tuple(notes)

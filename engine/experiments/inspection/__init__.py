@@ -1,0 +1,9 @@
+"""One neuron: where it scores, when it is active, and which words it promotes."""
+
+from kattr.engine.experiments.experiment import Experiment
+from kattr.engine.experiments.inspection.report import report
+from kattr.engine.experiments.inspection.spec import Inspected, Inspection
+from kattr.engine.experiments.inspection.steps import plan
+from kattr.engine.experiments.inspection.uses import prepare_inspection
+
+EXPERIMENT = Experiment("inspection", Inspection, (Inspected,), plan, report, prepare_inspection, at_once=True)

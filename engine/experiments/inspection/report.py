@@ -1,0 +1,69 @@
+"""An inspection's three tables."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+import msgspec
+
+from kattr.engine.analysis.data import Table, ViewData
+from kattr.engine.analysis.wording import listed, number
+from kattr.engine.experiments.finding import Finding, measurements, notes_on
+from kattr.engine.experiments.inspection.spec import FactUse, Inspected, Inspection, PromptUse
+from kattr.engine.records.space import neuron_names
+from kattr.prompts.display import counted
+from kattr.prompts.items import MASK
+
+
+def report(spec: Inspection, findings: Sequence[Finding]) -> ViewData:
+    """What stored scores say is there from the start; the worker adds the activations and the words."""
+    stored = spec.stored
+    not_yet = Inspected([None] * len(stored.prompts), [], [])
+    found = next(iter(measurements(Inspected, findings)), not_yet)
+    uses = list(zip(stored.prompts, found.activations, strict=True))
+    rows = [
+        {"prompt": use.prompt.replace(MASK, f"[{use.target}]"), "level": use.level, "score": use.score}
+        | {"activation": activation}
+        for use, activation in uses
+    ]
+    words = [
+        {"promotes": up.text, "up_by": up.logit, "suppresses": down.text, "down_by": down.logit}
+        for up, down in zip(found.promotes, found.suppresses, strict=True)
+    ]
+    facts = [msgspec.structs.asdict(fact) for fact in stored.facts]
+    languages = Counter(fact.language for fact in stored.facts if fact.language)
+    table = Table.of_rows("prompts", "Score and activation", rows, _range(stored.prompts))
+    meaning = "The change in each logit when it is added after the last layer."
+    panels = (
+        table,
+        Table.of_rows("words", "Its value vector in the vocabulary", words, meaning),
+        Table.of_rows("facts", "Stored facts that use it", facts, _spread(stored.facts, list(languages))),
+    )
+    [(layer, index)] = spec.neurons
+    summary = {
+        "layer": layer,
+        "index": index,
+        "prompts": [msgspec.structs.asdict(use) | {"activation": activation} for use, activation in uses],
+        "facts": facts,
+        "languages": [{"language": language, "facts": count} for language, count in languages.items()],
+        "promotes": msgspec.to_builtins(found.promotes),
+        "suppresses": msgspec.to_builtins(found.suppresses),
+    }
+    caption = f"Neuron {neuron_names(spec.neurons)} · {counted(len(facts), 'fact')}"
+    if found.promotes:
+        caption += f" · promotes {listed(word.text for word in found.promotes[:5])}"
+    return ViewData(panels, table, caption, notes_on(findings), summary=summary)
+
+
+def _range(prompts: Sequence[PromptUse]) -> str:
+    scores = [use.score for use in prompts if use.score is not None]
+    if not scores:
+        return "None of these prompts is scored."
+    return f"Scores run from {number(min(scores))} to {number(max(scores))}. Level is the share of a prompt's highest."
+
+
+def _spread(facts: Sequence[FactUse], languages: Sequence[str]) -> str:
+    if not facts:
+        return "No stored prompt selects it at this t."
+    kept = sum(fact.kept for fact in facts)
+    spoken = f" Languages: {listed(languages)}." if languages else ""
+    return f"Prompts of {counted(len(facts), 'fact')} select it. Facts that keep it at this P: {kept}.{spoken}"

@@ -1,0 +1,54 @@
+"""What an inspection is asked for with, what stored scores say, and what the model adds."""
+
+from msgspec import Struct
+
+from kattr.engine.analysis.parameters import Parameters
+from kattr.engine.experiments.spec import Spec
+from kattr.engine.records.space import Neuron
+
+
+class PromptUse(Struct, frozen=True):
+    prompt: str
+    target: str
+    set: str
+    score: float | None  # None if the prompt is not scored, or this score was not kept
+    level: float | None  # the score over the prompt's highest
+
+
+class FactUse(Struct, frozen=True):
+    fact: str
+    language: str
+    selecting: int  # how many of its prompts select the neuron
+    prompts: int
+    kept: bool  # whether those are enough at P
+    level: float
+    set: str
+
+
+class StoredUses(Struct, frozen=True):
+    prompts: tuple[PromptUse, ...] = ()
+    facts: tuple[FactUse, ...] = ()
+
+
+class Inspection(Spec, frozen=True, kw_only=True):
+    UNSAID = ("version", "stored")
+    neurons: tuple[Neuron]
+    t: float = Parameters.t
+    p: float = Parameters.p
+    absolute: bool = False
+    stored: StoredUses = StoredUses()  # as they were when it began
+
+    @property
+    def picked(self) -> tuple[Neuron, ...]:
+        return self.neurons
+
+
+class Word(Struct):
+    text: str
+    logit: float
+
+
+class Inspected(Struct):
+    activations: list[float | None]  # for each of the stored prompts
+    promotes: list[Word]
+    suppresses: list[Word]

@@ -1,0 +1,107 @@
+"""What the stored scores say about one neuron."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import msgspec
+import numpy as np
+
+from kattr.engine.analysis.selection import agreeing_prompts
+from kattr.engine.experiments.experiment import Order, Prepared
+from kattr.engine.experiments.inspection.spec import FactUse, Inspection, PromptUse, StoredUses
+from kattr.engine.records.models import Scope
+from kattr.engine.records.results import Summary
+from kattr.engine.records.sets import StoredSet
+from kattr.engine.records.space import neuron_names
+from kattr.prompts.items import Item
+from kattr.store.store import Store
+
+_PROMPTS_READ = 2000
+_PROMPTS_SHOWN = 60
+_FACTS_SHOWN = 1000
+
+
+@dataclass(frozen=True)
+class _Use:
+    stored: StoredSet
+    item: Item
+    score: float | None = None
+    level: float | None = None
+
+
+def prepare_inspection(spec: Inspection, order: Order) -> Prepared:
+    """With no sets, it lists the stored prompts that score the neuron highest."""
+    store = order.store
+    available = store.sets.all()
+    number = 0
+    uses: list[_Use] = []
+    facts: tuple[FactUse, ...] = ()
+    if order.scope:
+        [number] = order.scope.model.space.ravel(spec.neurons)
+        uses = _top_uses(store, order.scope, available, number)
+        facts = _facts_using(store, order.scope, uses, spec)
+    if order.sets or not uses:
+        chosen = order.sets or [each for each in available if store.results.count_scored(order.scope, each)]
+        uses = _all_uses(
+            store, order.scope, [each for each in chosen if each.size] or [order.unrelated_facts()], number
+        )
+    shown = _strongest(uses)
+    prompts = tuple(PromptUse(use.item.prompt, use.item.target, use.stored.name, use.score, use.level) for use in shown)
+    spec = msgspec.structs.replace(spec, stored=StoredUses(prompts, facts))
+    inspected = order.frozen("(inspected)", [use.item for use in shown])
+    return Prepared(f"inspect {neuron_names(spec.neurons)}", spec, [inspected])
+
+
+def _top_uses(store: Store, scope: Scope, sets: Sequence[StoredSet], number: int) -> list[_Use]:
+    """The prompts that have the neuron among their top ones, which needs no dense scores."""
+    return [
+        _use(store, stored, item, summary, number)
+        for stored in sets
+        for item, summary in store.results.with_top_neuron(scope, stored, number)
+    ]
+
+
+def _all_uses(store: Store, scope: Scope | None, sets: Sequence[StoredSet], number: int) -> list[_Use]:
+    """Every prompt of the sets, up to a limit."""
+    uses = []
+    for stored in sets:
+        items = store.sets.items(stored, range(_PROMPTS_READ // len(sets) + 1))
+        summaries = store.results.first_summaries(scope, items)
+        uses += [_use(store, stored, *pair, number) for pair in zip(items, summaries, strict=True)]
+    return uses
+
+
+def _strongest(uses: Sequence[_Use]) -> list[_Use]:
+    distinct = {(use.item.prompt, use.item.target): use for use in reversed(uses)}.values()
+    return sorted(reversed(distinct), key=lambda use: (use.level is None, -(use.level or 0)))[:_PROMPTS_SHOWN]
+
+
+def _facts_using(store: Store, scope: Scope, uses: Sequence[_Use], spec: Inspection) -> tuple[FactUse, ...]:
+    selecting: dict[tuple[StoredSet, tuple[str, ...]], list[_Use]] = defaultdict(list)
+    for use in uses:
+        if np.float32((use.score if spec.absolute else use.level) or 0) > np.float32(spec.t):
+            selecting[use.stored, use.item.fact_key_in(use.stored.kind)].append(use)
+    sizes = Counter(
+        (stored, item.fact_key_in(stored.kind))
+        for stored in {stored for stored, _ in selecting}
+        for item in store.results.scored_items(scope, stored)
+    )
+    facts = [_fact_use(own, sizes[key], spec.p) for key, own in selecting.items() if sizes[key]]
+    return tuple(sorted(facts, key=lambda fact: (not fact.kept, -fact.selecting, -fact.level))[:_FACTS_SHOWN])
+
+
+def _fact_use(selecting: Sequence[_Use], prompts: int, p: float) -> FactUse:
+    first = selecting[0]
+    kept = len(selecting) >= agreeing_prompts(p, prompts)
+    level = max(use.level or 0 for use in selecting)
+    return FactUse(first.item.fact_name, first.item.language, len(selecting), prompts, kept, level, first.stored.name)
+
+
+def _use(store: Store, stored: StoredSet, item: Item, summary: Summary | None, number: int) -> _Use:
+    if summary is None or not (summary.dense or number in summary.top_neurons):
+        return _Use(stored, item)
+    among_top = summary.top_scores[summary.top_neurons == number]
+    score = among_top[0] if len(among_top) else store.results.scores(summary).flat[number]
+    peak = summary.top_scores[0]
+    return _Use(stored, item, float(score), float(score / peak) if peak > 0 else 0.0)

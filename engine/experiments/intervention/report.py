@@ -1,0 +1,134 @@
+"""What suppressing or amplifying some neurons did, beside the three controls."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from kattr.engine.analysis.data import Chart, Panel, Series, Table, ViewData
+from kattr.engine.analysis.errors import NothingToShow
+from kattr.engine.experiments.effects import change, effect, mean, share
+from kattr.engine.experiments.finding import Finding, notes_on, required
+from kattr.engine.experiments.intervention.spec import SUPPRESS, IntervenedFact, Intervention, Margins
+from kattr.engine.records.space import neuron_names
+from kattr.prompts.display import counted
+
+_CONDITIONS = {
+    "chosen": "these neurons",
+    "random": "random neurons",
+    "activation": "most active neurons",
+    "unrelated": "on unrelated facts",
+}
+_RESAMPLES = 1000
+_FEWEST_FACTS_FOR_INTERVAL = 5
+
+
+def report(spec: Intervention, findings: Sequence[Finding]) -> ViewData:
+    everything = required(IntervenedFact, findings)
+    facts = [fact for fact in everything if fact.neurons]
+    if not facts:
+        raise NothingToShow("No fact has a neuron at this t and P. Lower one of them, or pick neurons.")
+    prompts = [prompt for fact in facts for prompt in fact.prompts]
+    rows = [_condition(name, facts, spec.seed) for name in _CONDITIONS]
+    effects = {row["condition"]: row["effect"] for row in rows}
+    pairs = _pair_rows([prompt.margins for prompt in prompts if prompt.margins])
+    per_fact = mean([len(fact.neurons) for fact in everything])
+
+    notes = list(notes_on(findings))
+    if len(everything) > len(facts):
+        notes.append(f"Left out {counted(len(everything) - len(facts), 'fact')} with no neuron.")
+    if effects["unrelated"] is None:
+        notes.append("No unrelated fact could be measured; choose another set of them.")
+    summary = {
+        "effect": effects["chosen"],
+        "controls": {name: value for name, value in effects.items() if name != "chosen"},
+        "accuracy": _before_and_after(pairs, "accuracy"),
+        "margin": _before_and_after(pairs, "margin"),
+        "factor": spec.factor,
+        "facts": len(facts),
+        "neurons_per_fact": per_fact,
+        "prompts": msgspec.to_builtins(prompts),
+    }
+    conditions = Table.of_rows(
+        "conditions", "Effects", rows, f"{_FEWEST_FACTS_FOR_INTERVAL} facts or more give a 95% interval."
+    )
+    panels: list[Panel] = [_chart(spec, rows, pairs)]
+    if pairs:
+        panels.append(Table.of_rows("pairs", "Pairs", pairs, "The margin is the answer's log p less the foil's."))
+    panels += [Table.of_rows("prompts", "Prompts", [each.row() for each in prompts]), _neurons(facts), _facts(facts)]
+    caption = f"{counted(len(facts), 'fact')}, {counted(len(prompts), 'prompt')} · neurons per fact: {per_fact:.3g}"
+    return ViewData((*panels, conditions), conditions, caption, tuple(notes), summary=summary)
+
+
+def _chart(spec: Intervention, rows: Sequence[dict[str, Any]], pairs: Sequence[dict[str, Any]]) -> Chart:
+    own, random, active, unrelated = (change(row["effect"]) for row in rows)
+    verb = "Suppressing" if spec.factor == SUPPRESS else "Amplifying"
+    sentences = [
+        f"{verb} them changes the probability by {own}.",
+        f"Controls: random {random}, most active {active}, unrelated facts {unrelated}.",
+    ]
+    if pairs:
+        before, after = pairs[:2]
+        sentences.append(
+            f"Pairs right: {share(before['accuracy'])} → {share(after['accuracy'])}; "
+            f"margin {before['margin']:.2f} → {after['margin']:.2f}."
+        )
+    series = tuple(
+        Series.of(when, [np.nan if row[f"p_{when}"] is None else row[f"p_{when}"] for row in rows])
+        for when in ("before", "after")
+    )
+    names = tuple(_CONDITIONS.values())
+    return Chart(
+        "effect", f"{verb} neurons", "condition", "mean probability", names, series, " ".join(sentences), "bar"
+    )
+
+
+def _probabilities(fact: IntervenedFact, condition: str) -> np.ndarray:
+    """[prompts, 2]: before and after."""
+    if condition == "unrelated":
+        return np.array(fact.unrelated).reshape(-1, 2)
+    before = [prompt.before.probability for prompt in fact.prompts]
+    after = [each.after.probability if condition == "chosen" else getattr(each, condition) for each in fact.prompts]
+    return np.column_stack([before, after])
+
+
+def _condition(name: str, facts: Sequence[IntervenedFact], seed: int) -> dict[str, Any]:
+    per_fact = [_probabilities(fact, name) for fact in facts]
+    before, after = np.concatenate(per_fact).T.tolist()
+    sums = np.array([each.sum(0) for each in per_fact if each[:, 0].sum() > 0])
+    low = high = None
+    if len(sums) >= _FEWEST_FACTS_FOR_INTERVAL:
+        drawn = np.random.default_rng(seed).multinomial(len(sums), np.full(len(sums), 1 / len(sums)), _RESAMPLES) @ sums
+        low, high = np.percentile(drawn[:, 1] / drawn[:, 0] - 1, [2.5, 97.5])
+    numbers = {"effect": effect(before, after), "low": low, "high": high}
+    return {"condition": name, **numbers, "p_before": mean(before), "p_after": mean(after), "n": len(before)}
+
+
+def _pair_rows(margins: Sequence[Margins]) -> list[dict[str, Any]]:
+    """Before, after and under each control; none if there is no pair."""
+    rows = []
+    for condition in Margins.__struct_fields__ if margins else ():
+        values = [getattr(each, condition) for each in margins]
+        accuracy = mean([value > 0 for value in values])
+        rows.append({"condition": condition, "accuracy": accuracy, "margin": mean(values), "n": len(values)})
+    return rows
+
+
+def _before_and_after(pairs: Sequence[dict[str, Any]], measure: str) -> dict[str, float] | None:
+    return {row["condition"]: row[measure] for row in pairs[:2]} or None
+
+
+def _facts(facts: Sequence[IntervenedFact]) -> Table:
+    rows = []
+    for fact in facts:
+        effects = {name: effect(*_probabilities(fact, name).T.tolist()) for name in _CONDITIONS}
+        rows.append({"fact": fact.fact, **effects, "neurons": neuron_names(fact.neurons)})
+    return Table.of_rows("facts", "Effect by fact", rows)
+
+
+def _neurons(facts: Sequence[IntervenedFact]) -> Table:
+    uses = Counter(neuron for fact in facts for neuron in fact.neurons)
+    rows = [{"layer": layer, "index": index, "facts": count} for (layer, index), count in uses.most_common()]
+    return Table.of_rows("neurons", "The neurons", rows)

@@ -1,0 +1,43 @@
+"""What an intervention is asked to do, and what it measures."""
+
+from msgspec import Struct
+
+from kattr.engine.experiments.finding import ChangedPrompt
+from kattr.engine.experiments.spec import Selecting
+from kattr.engine.records.space import Neuron
+
+SUPPRESS = 0
+AMPLIFY = 2
+
+
+class Intervention(Selecting, frozen=True, kw_only=True):
+    UNSAID = ("version", "factor")
+    factor: float = SUPPRESS
+    neurons: tuple[Neuron, ...] = ()  # picked, in place of each fact's own
+    dai: bool = False  # select neurons as Dai et al. do, in place of t and P
+
+    @property
+    def picked(self) -> tuple[Neuron, ...]:
+        return self.neurons
+
+
+class Margins(Struct):
+    """The answer's log-probability less the foil's, under each condition."""
+
+    before: float
+    after: float
+    random: float
+    activation: float
+
+
+class IntervenedPrompt(ChangedPrompt, omit_defaults=True):
+    random: float  # the answer's probability under each control
+    activation: float
+    margins: Margins | None = None  # if it is a pair
+
+
+class IntervenedFact(Struct):
+    fact: str
+    neurons: tuple[Neuron, ...]
+    prompts: tuple[IntervenedPrompt, ...] = ()
+    unrelated: tuple[float, ...] = ()  # the probability before and after, for each unrelated prompt in turn

@@ -1,0 +1,84 @@
+"""One step for each fact, once all are scored."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cache, partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from kattr.engine.experiments.controls import highest, random_like, unrelated_to
+from kattr.engine.experiments.experiment import UNRELATED
+from kattr.engine.experiments.finding import Finding, Step
+from kattr.engine.experiments.intervention.spec import IntervenedFact, IntervenedPrompt, Intervention, Margins
+from kattr.engine.experiments.selecting import dai_neurons_of, neurons_of
+from kattr.engine.models.query import Scaling
+from kattr.prompts.items import Item
+
+if TYPE_CHECKING:
+    from kattr.engine.experiments.bench import Bench, Case
+
+
+_UNRELATED_PROMPTS = 8
+
+
+def plan(bench: Bench, spec: Intervention) -> list[Step]:
+    facts, opening = bench.facts()
+    dai = cache(partial(dai_neurons_of, bench, facts))
+
+    def chosen(place: int) -> np.ndarray:
+        if spec.neurons:
+            return bench.space.ravel(spec.neurons)
+        return dai()[place] if spec.dai else neurons_of(bench, spec, facts[place])
+
+    def step(place: int) -> Finding:
+        return _measure(bench, spec, facts[place], chosen(place), bench.random(place))
+
+    scoring = [] if spec.neurons else bench.scoring_steps([item for fact in facts for item in fact])
+    return [opening, *scoring, *(partial(step, place) for place in range(len(facts)))]
+
+
+def _measure(
+    bench: Bench, spec: Intervention, fact: Sequence[Item], neurons: np.ndarray, rng: np.random.Generator
+) -> Finding:
+    cases, left_out = bench.subject_cases(fact)
+    if not cases:
+        return Finding(left_out=left_out)
+    name = fact[0].fact_name
+    if not len(neurons):
+        return Finding(IntervenedFact(name, ()), left_out=left_out)
+
+    # Drawn first, so that any choice of neurons meets the same unrelated prompts.
+    pool = unrelated_to(fact, bench.control(UNRELATED))
+    others, _ = bench.cases([pool[place] for place in rng.permutation(len(pool))[:_UNRELATED_PROMPTS]])
+    unrelated = bench.probabilities([Scaling(case.query, neurons, by) for case in others for by in (1, spec.factor)])
+
+    active = highest(bench.activations(cases).mean(0), len(neurons))
+    before = [Scaling(case.query) for case in cases]
+    after = [Scaling(case.query, neurons, spec.factor) for case in cases]
+    at_random = [Scaling(case.query, random_like(neurons, bench.space, rng), spec.factor) for case in cases]
+    most_active = [Scaling(case.query, active, spec.factor) for case in cases]
+    conditions = zip(before, after, at_random, most_active, strict=True)
+    columns = zip(
+        cases,
+        bench.standings(before),
+        bench.standings(after),
+        bench.probabilities(at_random),
+        bench.probabilities(most_active),
+        [_margins(bench, case, own) for case, own in zip(cases, conditions, strict=True)],
+        strict=True,
+    )
+    prompts = tuple(IntervenedPrompt(case.item.prompt, case.item.target, *rest) for case, *rest in columns)
+    return Finding(IntervenedFact(name, bench.space.neurons(neurons), prompts, tuple(unrelated)), left_out=left_out)
+
+
+def _margins(bench: Bench, case: Case, conditions: Sequence[Scaling]) -> Margins | None:
+    """None unless the model can tell two forms apart."""
+    foil = bench.foil_of(case)
+    if foil is None or foil == case.query:
+        return None
+    of_foil = [replace(each, query=foil) for each in conditions]
+    good, bad = bench.log_probabilities([*conditions, *of_foil]).reshape(2, -1)
+    return Margins(*(good - bad).tolist())

@@ -1,0 +1,53 @@
+"""Curves of the answer's probability as more and more neurons are removed, which two experiments draw."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from kattr.engine.analysis.data import Chart, Series
+from kattr.engine.experiments.controls import random_like
+from kattr.engine.experiments.spec import Sampling
+from kattr.engine.models.query import Scaling
+from kattr.engine.records.results import TOP_NEURONS
+from kattr.prompts.errors import KattrError
+
+if TYPE_CHECKING:
+    from kattr.engine.experiments.bench import Bench, Case
+
+
+_STEPS = 10
+Curve = list[float]  # the probability at each of the spec's `sizes`
+
+
+class Removing(Sampling, frozen=True, kw_only=True):
+    top: int = 20  # the most neurons that a curve removes
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not 1 <= self.top <= TOP_NEURONS:
+            raise KattrError(f"The curve is to end at {self.top} neurons; that must be from 1 to {TOP_NEURONS}.")
+
+    @property
+    def sizes(self) -> list[int]:
+        """How many neurons each point of the curve removes."""
+        return sorted({round(step * self.top / _STEPS) for step in range(_STEPS + 1)})
+
+
+def curves(bench: Bench, spec: Removing, cases: Sequence[Case], orders: Sequence[np.ndarray]) -> list[Curve]:
+    """Each case has its own order of neurons."""
+    pairs = zip(cases, orders, strict=True)
+    scalings = [Scaling(case.query, order[:size], 0) for case, order in pairs for size in spec.sizes]
+    return np.reshape(bench.probabilities(scalings), (len(cases), -1)).tolist()
+
+
+def random_orders(bench: Bench, step: int, tops: Sequence[np.ndarray]) -> list[np.ndarray]:
+    rng = bench.random(step)
+    return [random_like(top, bench.space, rng) for top in tops]
+
+
+def curve_chart(spec: Removing, means: Mapping[str, np.ndarray], reading: str) -> Chart:
+    series = tuple(Series.of(name, curve, reference=name == "random") for name, curve in means.items())
+    return Chart("curve", "Faithfulness", "neurons removed", "mean probability", tuple(spec.sizes), series, reading)

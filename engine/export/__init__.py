@@ -1,0 +1,1 @@
+"""A view or an experiment as rows, a file or a figure."""

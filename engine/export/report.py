@@ -1,0 +1,149 @@
+"""What a view or an experiment shows, as rows, a file, a figure or a notebook's output."""
+
+import csv
+import io
+import json
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from kattr.engine.analysis.data import Cell, Panel, Table, ViewData
+from kattr.engine.analysis.wording import missing_prompts
+from kattr.engine.export.notebook import notebook_html
+from kattr.engine.records.models import Scope
+from kattr.engine.scoring.settings import Settings
+from kattr.prompts.display import to_cell
+from kattr.prompts.errors import KattrError
+from kattr.prompts.saving import save
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_SYMBOLS = {"t": "t", "p": "P"}
+FILE_TYPES = ("csv", "json", "svg", "png", "pdf")
+
+
+@dataclass(frozen=True, repr=False)
+class Report:
+    name: str  # of the view, or the kind of experiment
+    data: ViewData
+    sets: tuple[str, ...] = ()
+    scope: Scope | None = None
+    parameters: Mapping[str, Any] = field(default_factory=dict)  # those that it depends on
+    run: int | None = None  # of an experiment
+    chart: str | None = None  # if it is narrowed to one
+
+    @property
+    def rows(self) -> list[dict[str, Cell]]:
+        """Its main numbers."""
+        return self.table.records()
+
+    @property
+    def charts(self) -> dict[str, list[dict[str, Cell]]]:
+        """The rows of each chart and table, by its key."""
+        return {each.key: each.table().records() for each in self.panels}
+
+    @property
+    def summary(self) -> dict[str, Any]:
+        return dict(self.data.summary)
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        if not self.data.missing:
+            return self.data.notes
+        return (*self.data.notes, f"{missing_prompts(self.data.missing, self.data.too_sparse)}, and left out.")
+
+    @property
+    def panels(self) -> list[Panel]:
+        chosen = [each for each in self.data.panels if self.chart in (None, each.key)]
+        if not chosen:
+            keys = ", ".join(each.key for each in self.data.panels)
+            raise KattrError(f"The {self.name} view has no chart '{self.chart}'. It has: {keys}.")
+        return chosen
+
+    @property
+    def table(self) -> Table:
+        return self.panels[0].table() if self.chart else self.data.rows
+
+    def only(self, chart: str | None) -> "Report":
+        return replace(self, chart=chart)
+
+    def figure(self) -> "Figure":
+        from kattr.engine.export.figures import draw_figure  # matplotlib is slow to import
+
+        return draw_figure(self.panels, self._caption)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        path = Path(path).expanduser()
+        file_type = check_export_path(path)
+        if file_type == "csv":
+            save(path, table_csv(self.table).encode())
+        elif file_type == "json":
+            save(path, json.dumps(self.record(), indent=1, ensure_ascii=False, allow_nan=False).encode())
+        else:
+            save(path, self._picture(file_type))
+
+    def record(self) -> dict[str, Any]:
+        """The whole report as plain values, for JSON."""
+        origin = {**vars(self._settings(self.scope)), "revision": self.scope.model.revision} if self.scope else {}
+        return {
+            **self.data.summary,
+            "view": self.name,
+            "sets": self.sets,
+            **origin,
+            "parameters": dict(self.parameters),
+            "missing": self.data.missing,
+            "notes": self.data.notes,
+            "rows": self.rows,
+            "charts": {
+                each.key: {"title": each.title, "reading": each.reading, "rows": each.table().records()}
+                for each in self.panels
+            },
+        }
+
+    def __repr__(self) -> str:
+        readings = [each.reading for each in self.panels[:1] if each.reading]
+        return "\n".join([f"<Report {self.name}: {self._caption}>", *readings, *self.notes])
+
+    def _repr_html_(self) -> str:
+        has_picture = not all(isinstance(each, Table) for each in self.panels)
+        picture = self._picture("png", dpi=200) if has_picture else None
+        return notebook_html(self._caption, picture, self.panels, self.notes)
+
+    def _picture(self, file_type: str, dpi: int = 300) -> bytes:
+        from kattr.engine.export.figures import figure_bytes
+
+        return figure_bytes(self.panels, file_type, self._caption, dpi)
+
+    @staticmethod
+    def _settings(scope: Scope) -> Settings:
+        return Settings.from_text(scope.model.name, scope.settings)
+
+    @property
+    def _caption(self) -> str:
+        parts = [self.scope.model.name, self._settings(self.scope).objective] if self.scope else []
+        parts += [f"{label} = {self.parameters[name]:g}" for name, label in _SYMBOLS.items() if name in self.parameters]
+        parts += [name.replace("_", " ") for name, value in self.parameters.items() if value is True]
+        parts.append(self.data.caption)
+        if self.data.missing:
+            parts.append(f"{self.data.missing:,} not scored")
+        return " · ".join(parts)
+
+
+def check_export_path(path: Path) -> str:
+    """The type of file that the path names, such as `pdf`."""
+    file_type = path.suffix.lower().removeprefix(".")
+    if file_type not in FILE_TYPES:
+        raise KattrError(f"The file's name should end in {', '.join('.' + each for each in FILE_TYPES)}.")
+    if not path.parent.is_dir():
+        raise KattrError(f"Cannot write {path}: the folder {path.parent} does not exist.")
+    return file_type
+
+
+def table_csv(table: Table) -> str:
+    output = io.StringIO()
+    rows: list[list[Any]] = [list(table.columns), *(table.row(index) for index in range(len(table)))]
+    csv.writer(output).writerows([to_cell(cell) if isinstance(cell, str) else cell for cell in row] for row in rows)
+    return output.getvalue()

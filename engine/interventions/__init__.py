@@ -1,1 +1,0 @@
-"""Experiments that change the model and measure what happens. Only the worker imports these."""

@@ -1,0 +1,216 @@
+"""kattr from Python. It shares its cache, workers and history with the app and the commands."""
+
+import copy
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Literal, overload
+
+import numpy as np
+
+from kattr.engine.analysis.data import ViewData
+from kattr.engine.analysis.errors import NotScored
+from kattr.engine.analysis.parameters import Parameters
+from kattr.engine.experiments.comparison.spec import Comparison
+from kattr.engine.experiments.faithfulness.spec import Faithfulness
+from kattr.engine.experiments.inspection.spec import Inspection
+from kattr.engine.experiments.intervention.spec import AMPLIFY, SUPPRESS, Intervention
+from kattr.engine.export.report import Report
+from kattr.engine.lab.arguments import as_neurons, check_names, checked_parameters, is_dense
+from kattr.engine.lab.desk import Desk, SetName
+from kattr.engine.lab.edits import LabEdits
+from kattr.engine.lab.feedback import has_audience
+from kattr.engine.lab.runs import LabRuns
+from kattr.engine.lab.scores import Scores, neurons_of_set, scores_of_rows, scores_of_set
+from kattr.engine.lab.sets import LabSets
+from kattr.engine.lab.upkeep import Upkeep
+from kattr.engine.machine.device_names import IN_PROCESS, checked_device
+from kattr.engine.paper.reproduction import DEFAULT_FOLDER, Plan
+from kattr.engine.records.edits import EDIT_PREFIX
+from kattr.engine.records.models import LIVE_PREFIX, Scope
+from kattr.engine.records.results import Trial
+from kattr.engine.records.runs import Run
+from kattr.engine.records.sets import StoredSet
+from kattr.engine.scoring.settings import DEFAULT_MODEL, Settings
+from kattr.engine.views import VIEWS
+from kattr.engine.views.view import View
+from kattr.engine.workspace.errands import end_trial, start_trial
+from kattr.engine.workspace.viewing import neuron_list, view_report
+from kattr.engine.workspace.workspace import Workspace
+from kattr.prompts.errors import KattrError
+
+
+class Lab:
+    """One workspace, with one model and one choice of settings. Bad input raises KattrError."""
+
+    def __init__(
+        self,
+        workspace: str | os.PathLike[str] | None = None,
+        *,
+        model: Any = DEFAULT_MODEL,
+        rule: str = "auto",
+        objective: str = "probability",
+        device: str = "auto",
+        method: str = "ig",
+        precision: str = "float32",
+        tokenizer: Any = None,
+        progress: bool | None = None,
+    ) -> None:
+        """`model` is a name, a folder, or a transformers model with its `tokenizer`."""
+        name, held = _name_or_held(model, tokenizer)
+        settings = Settings(name, rule, objective, method, precision)
+        device = checked_device(device)
+        shows_progress = has_audience() if progress is None else progress
+        self._desk = Desk(Workspace(workspace), settings, device, shows_progress, held)
+        self._desk.now()  # a model that cannot be scored is refused at once
+
+    def using(self, *, model: Any = None, tokenizer: Any = None, device: str | None = None, **settings: str) -> "Lab":
+        """Another Lab on the same workspace, which differs in just these choices."""
+        desk = self._desk
+        check_names(settings, Settings, "setting")
+        if model is not None:
+            settings["model"], held = _name_or_held(model, tokenizer)
+            is_edit = settings["model"].startswith(EDIT_PREFIX)
+            desk = replace(desk, held=desk.held if is_edit else held)
+        chosen = replace(desk.settings, **settings)
+        return self._on(replace(desk, settings=chosen, device=checked_device(device or desk.device)))
+
+    @property
+    def sets(self) -> LabSets:
+        return LabSets(self._desk)
+
+    @property
+    def runs(self) -> LabRuns:
+        return LabRuns(self._desk)
+
+    @property
+    def edits(self) -> LabEdits:
+        return LabEdits(self._desk)
+
+    def predict(self, prompt: str, target: str = "", foil: str = "") -> Trial:
+        """What the model predicts at the prompt's [MASK], without scoring."""
+        desk = self._desk.now()
+        run = start_trial(desk.workspace, prompt, target, foil, desk.settings, desk.place)
+        return end_trial(desk.workspace, desk.wait(run))
+
+    def score(self, prompt: str, target: str, foil: str = "") -> Scores:
+        """Scores `target` as the answer at the prompt's [MASK]."""
+        return self.score_many([(prompt, target, foil)])[0]
+
+    @overload
+    def score_many(self, pairs: Iterable[Sequence[str]], *, strict: Literal[True] = True) -> list[Scores]: ...
+
+    @overload
+    def score_many(self, pairs: Iterable[Sequence[str]], *, strict: bool) -> list[Scores | None]: ...
+
+    def score_many(self, pairs: Iterable[Sequence[str]], *, strict: bool = True) -> Sequence[Scores | None]:
+        """Scores (prompt, target) pairs in batches. Unless `strict`, one that cannot be scored gives None."""
+        return scores_of_rows(self._desk.now(), pairs, strict)
+
+    def score_set(self, name: SetName) -> list[Scores]:
+        """In the set's order, without the prompts that the model cannot score."""
+        return scores_of_set(self._desk.now(), self.sets.get(name))
+
+    def neurons(self, name: SetName, t: float = 0.3, p: float = 0.5) -> np.ndarray:
+        """A set's neurons as rows of (layer, index), strongest first. Scores the set if need be."""
+        return neurons_of_set(self._desk.now(), self.sets.get(name), Parameters(t=t, p=p))
+
+    def run(self, *sets: SetName, keep: str | None = None, wait: bool = True) -> Run:
+        """Scores sets. `keep` is "all" or "top"."""
+        desk = self._desk.now()
+        run = desk.workspace.submit(desk.workspace.sets_named(sets), desk.settings, desk.place, is_dense(keep))
+        return LabRuns(desk).wait(run) if wait or run.device == IN_PROCESS else run
+
+    def view(self, name: str, *sets: SetName, run: int | Run | None = None, **parameters: Any) -> Report:
+        """Draws stored scores. With no sets, it takes the view's built-in examples, or those of the `run`."""
+        if name not in VIEWS:
+            raise KattrError(f"There is no view named '{name}'. Use one of {', '.join(VIEWS)}.")
+        view = VIEWS[name]
+        chosen = checked_parameters(parameters)
+        past = None if run is None else self.runs.get(run)
+        scope = self.scope(past)
+        try:
+            return self.draw(view, self.sets.for_view(view, sets, scope, past), scope, chosen)
+        except NotScored as error:
+            keep = ", keep='all'" if error.too_sparse else ""
+            raise KattrError(f"{error} To score: lab.run({', '.join(map(repr, error.names))}{keep})") from None
+
+    def intervene(
+        self,
+        *sets: SetName,
+        amplify: bool = False,
+        neurons: Iterable[Any] | str | None = None,
+        unrelated: SetName | None = None,
+        **choices: Any,
+    ) -> Report:
+        """Suppresses or amplifies each fact's neurons, or the given ones, beside three controls."""
+        picked = () if neurons is None else as_neurons(neurons)
+        spec = Intervention.of(factor=AMPLIFY if amplify else SUPPRESS, neurons=picked, **choices)
+        return self.runs.carry_out(spec, sets, unrelated)
+
+    def faithfulness(self, *sets: SetName, **choices: Any) -> Report:
+        """Removes more and more of each prompt's top neurons."""
+        return self.runs.carry_out(Faithfulness.of(**choices), sets)
+
+    def compare(self, *sets: SetName, **choices: Any) -> Report:
+        """Scores a sample by every method."""
+        return self.runs.carry_out(Comparison.of(**choices), sets)
+
+    def inspect(self, neuron: Sequence[int] | str, *sets: SetName, **choices: Any) -> Report:
+        """A neuron's scores, activations, words and facts."""
+        return self.runs.carry_out(Inspection.of(neurons=as_neurons([neuron]), **choices), sets)
+
+    def reproduce(
+        self,
+        folder: str | os.PathLike[str] = DEFAULT_FOLDER,
+        *,
+        quick: bool = False,
+        agreement: str | None = None,
+        pairs: int | None = None,
+    ) -> list[dict[str, object]]:
+        """Tests the paper's claims and writes the report. Gives a row for each claim."""
+        runs = LabRuns(self._desk.now())
+        plan = Plan(Path(folder).expanduser(), quick, agreement, pairs)
+        finished = runs.wait(runs.start_reproduction(plan))
+        return [each.record() for each in runs.end_reproduction(plan, finished).verdicts]
+
+    def __repr__(self) -> str:
+        choices = vars(self._desk.settings)
+        if self._desk.held and not self._desk.settings.model.startswith(EDIT_PREFIX):
+            choices = choices | {"model": type(self._desk.held[0]).__name__}
+        return f"Lab({', '.join(f'{name}={value!r}' for name, value in choices.items())})"
+
+    # The rest is for the app and the commands, and may change.
+
+    @property
+    def upkeep(self) -> Upkeep:
+        return Upkeep(self._desk.workspace)
+
+    def with_settings(self, settings: Settings, device: str) -> "Lab":
+        return self._on(replace(self._desk, settings=settings, device=device))
+
+    def scope(self, past: Run | None = None) -> Scope | None:
+        """Where today's results are, or a past run's."""
+        return self._desk.workspace.scope_of(past) if past else self._desk.now().scope
+
+    def draw(self, view: View, sets: Sequence[StoredSet], scope: Scope | None, parameters: Parameters) -> Report:
+        return view_report(self._desk.workspace, view, sets, scope, parameters)
+
+    def neuron_list(self, name: str, parameters: Parameters, past: Run | None) -> ViewData:
+        workspace = self._desk.workspace
+        return neuron_list(workspace, workspace.set_named(name, past), self.scope(past), parameters)
+
+    def _on(self, desk: Desk) -> "Lab":
+        other = copy.copy(self)
+        vars(other).update(_desk=desk)
+        return other
+
+
+def _name_or_held(model: Any, tokenizer: Any) -> tuple[str, tuple[Any, Any] | None]:
+    """A held model gets its full name anew for each call."""
+    if not isinstance(model, str | os.PathLike):
+        return LIVE_PREFIX, (model, tokenizer)
+    if tokenizer is not None:
+        raise KattrError("A tokenizer goes with a model in memory. One that is named brings its own.")
+    return os.fspath(model), None

@@ -1,0 +1,164 @@
+"""`lab.runs`: runs of every kind, from their start to their place in the history."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from kattr.engine.analysis.data import ViewData
+from kattr.engine.experiments.spec import Spec
+from kattr.engine.export.report import Report
+from kattr.engine.lab.arguments import checked_parameters, is_dense
+from kattr.engine.lab.desk import Desk, OnProgress, SetName
+from kattr.engine.lab.feedback import warn
+from kattr.engine.paper import reproduction
+from kattr.engine.paper.reproduction import Plan, Reproduction
+from kattr.engine.records.estimates import Estimate
+from kattr.engine.records.results import Trial
+from kattr.engine.records.runs import Failure, Run
+from kattr.engine.records.sets import StoredSet
+from kattr.engine.scoring.settings import Settings
+from kattr.engine.workspace.errands import end_trial, start_trial
+from kattr.engine.workspace.estimate import estimate
+from kattr.engine.workspace.experimenting import repeat_experiment, report_of, spec_of, start_experiment
+from kattr.engine.workspace.run_files import export_run, import_run
+from kattr.engine.workspace.run_sides import compare_runs
+from kattr.prompts.errors import KattrError
+from kattr.prompts.items import Item, as_text
+
+RunName = int | Run
+
+
+class LabRuns:
+    def __init__(self, desk: Desk) -> None:
+        self._desk = desk
+        self._workspace = desk.workspace
+        self._runs = desk.store.runs
+
+    def all(self, search: str = "") -> list[Run]:
+        """The history, newest first."""
+        return self._runs.recent(containing=search)
+
+    def get(self, run: RunName) -> Run:
+        """The run as it stands now."""
+        return self._runs.get(_number(run))
+
+    def wait(self, run: RunName) -> Run:
+        """Raises if the run fails as a whole, and warns if some of its prompts do."""
+        ended = self._desk.wait(self.get(run))
+        if ended.state == "failed":
+            raise KattrError(ended.error)
+        for caution in self.cautions(ended):
+            warn(caution)
+        for first in self._runs.failures(ended, 1):
+            warn(f"{first.set_name}, row {first.row}: {first.reason} ({ended.failed:,} of {ended.total:,} failed.)")
+        return ended
+
+    def pause(self, run: RunName) -> Run:
+        return self._runs.pause(_number(run))
+
+    def resume(self, run: RunName) -> Run:
+        return self._workspace.resume(_number(run))
+
+    def cancel(self, run: RunName) -> Run:
+        return self._runs.cancel(_number(run))
+
+    def retry(self, run: RunName) -> Run:
+        return self._workspace.retry(_number(run))
+
+    def again(self, run: RunName) -> Run:
+        """Queues a past run's frozen prompts anew, with its settings."""
+        run = self.get(run)
+        device = self._desk.now().device_for(run.model)
+        if run.job:
+            return repeat_experiment(self._workspace, run, device)
+        return self._workspace.submit(self._runs.sets(run), self.settings_to_repeat(run), device, run.dense)
+
+    def failures(self, run: RunName, limit: int = -1) -> list[Failure]:
+        return self._runs.failures(self.get(run), limit)
+
+    def report(self, run: RunName) -> Report:
+        """What an experiment has found so far."""
+        return report_of(self._workspace, self.get(run))
+
+    def diff(self, a: RunName, b: RunName, **parameters: Any) -> Report:
+        """How two runs differ in their settings, layer profiles and neurons."""
+        first = self.get(a)
+        second = self.get(b)
+        found = compare_runs(self._workspace, first, second, checked_parameters(parameters))
+        caption = f"Run {first.id} against run {second.id}"
+        return Report("diff", ViewData(found.panels, found.panels[0].table(), caption, found.notes))
+
+    def name(self, run: RunName, name: str | None = None, notes: str | None = None) -> Run:
+        """What is left out stays as it is."""
+        run = self.get(run)
+        name = as_text("name", run.name if name is None else name)
+        return self._runs.annotate(run, name, as_text("note", run.notes if notes is None else notes))
+
+    def export(self, run: RunName, path: str | os.PathLike[str]) -> None:
+        export_run(self._desk.store, self.get(run), Path(path).expanduser())
+
+    def import_file(self, path: str | os.PathLike[str]) -> Run:
+        return import_run(self._desk.store, Path(path).expanduser())
+
+    def remove(self, run: RunName) -> None:
+        self._runs.remove(_number(run))
+
+    # The rest is for the app and the commands, and may change.
+
+    def current(self) -> list[Run]:
+        return self._runs.current()
+
+    def unfinished(self) -> list[Run]:
+        return self._runs.unfinished()
+
+    def follow(self, run: Run, on_progress: OnProgress) -> Run:
+        return self._desk.follow(run, on_progress)
+
+    def cautions(self, run: Run) -> tuple[str, ...]:
+        return self._workspace.cautions_on(run)
+
+    def spec(self, run: Run) -> Spec:
+        return spec_of(run)
+
+    def settings_to_repeat(self, run: Run) -> Settings:
+        return self._workspace.settings_to_repeat(run)
+
+    def remember_view(self, run: Run, view: dict[str, Any]) -> None:
+        self._runs.remember_view(run.id, view)
+
+    def estimate(self, sets: Sequence[StoredSet], keep: str | None = None) -> Estimate:
+        return estimate(self._workspace, sets, self._desk.settings, self._desk.device, is_dense(keep))
+
+    def start(self, spec: Spec, sets: Sequence[SetName], unrelated: SetName | None = None) -> Run:
+        """Queues an experiment."""
+        desk = self._desk.now()
+        others = None if unrelated is None else self._workspace.sets_named([unrelated])[0]
+        return start_experiment(
+            self._workspace, spec, self._workspace.sets_named(sets), desk.settings, desk.place, others
+        )
+
+    def carry_out(self, spec: Spec, sets: Sequence[SetName], unrelated: SetName | None = None) -> Report:
+        """An experiment, from its start to its report."""
+        desk = self._desk.now()
+        return self.report(desk.complete(LabRuns(desk).start(spec, sets, unrelated)))
+
+    def start_item(self, item: Item) -> Run:
+        """Scores one prompt that belongs to no set."""
+        return self._workspace.submit_items([item], self._desk.settings, self._desk.place)
+
+    def start_trial(self, prompt: str, target: str = "", foil: str = "") -> Run:
+        return start_trial(self._workspace, prompt, target, foil, self._desk.settings, self._desk.place)
+
+    def end_trial(self, run: Run) -> Trial:
+        return end_trial(self._workspace, run)
+
+    def start_reproduction(self, plan: Plan) -> Run:
+        return reproduction.start(self._workspace, plan, self._desk.settings, self._desk.place)
+
+    def end_reproduction(self, plan: Plan, run: Run) -> Reproduction:
+        return reproduction.finish(self._workspace, plan, run)
+
+
+def _number(run: RunName) -> int:
+    return run.id if isinstance(run, Run) else int(run)

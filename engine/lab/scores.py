@@ -1,0 +1,139 @@
+"""One prompt's scores as a caller gets them, and the scoring that a Lab does to give them."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass, field
+
+import numpy as np
+
+from kattr.engine.analysis.parameters import Parameters
+from kattr.engine.analysis.scored import Scored
+from kattr.engine.lab.desk import Desk
+from kattr.engine.lab.feedback import warn
+from kattr.engine.records.sets import StoredSet
+from kattr.prompts.errors import KattrError
+from kattr.prompts.items import MID_SENTENCE, Continues, Item, ends_in_answer, make_item
+
+
+@dataclass(frozen=True, eq=False)
+class Scores:
+    """One prompt's result, with the fields of its item."""
+
+    prompt: str
+    target: str
+    array: np.ndarray = field(repr=False)  # float32, along `axes`
+    probability: float
+    logit: float
+    rank: int
+    target_tokens: tuple[str, ...]
+    residual: float  # NaN unless the method is ig
+    foil: str = ""
+    subject: str = ""
+    relation: str = ""
+    language: str = ""
+    attractors: int | None = None
+    fact: str = ""
+    construction: str = ""
+    margin: float = math.nan  # the answer's log-probability less the foil's
+    warnings: tuple[str, ...] = ()
+    axes: tuple[str, ...] = field(default=("layer", "index"), repr=False)
+
+
+def scores_of_rows(desk: Desk, rows: Iterable[Sequence[str]], strict: bool) -> list[Scores | None]:
+    """Each row is a prompt, a target and perhaps a foil. Unless `strict`, one that fails gives None."""
+    continues = desk.workspace.continues(desk.settings)
+    items: dict[int, Item] = {}
+    reasons: dict[int, str] = {}
+    for place, row in enumerate(rows):
+        try:
+            items[place] = _item_of(row, continues)
+        except KattrError as error:
+            reasons[place] = f"{str(error).rstrip('.')}."
+    count = len(items) + len(reasons)
+    if reasons and strict:
+        raise KattrError(_failure_text(reasons, count))
+
+    found = dict(zip(items, desk.workspace.reader.scored(list(items.values()), desk.scope), strict=True))
+    if not all(each and each.target.dense for each in found.values()):
+        run = desk.complete(desk.workspace.submit_items(list(items.values()), desk.settings, desk.place))
+        places = list(items)
+        reasons |= {places[each.row - 1]: each.reason for each in desk.store.runs.failures(run)}
+        scored = desk.workspace.reader.scored(list(items.values()), desk.workspace.scope_of(run))
+        found = dict(zip(items, scored, strict=True))
+    _warn_of_cautions(desk)
+    if reasons and strict:
+        raise KattrError(_failure_text(reasons, count))
+    if reasons:
+        warn(_failure_text(reasons, count))
+    return [
+        _scores(desk, each) if (each := found.get(place)) and place not in reasons else None for place in range(count)
+    ]
+
+
+def scores_of_set(desk: Desk, stored: StoredSet) -> list[Scores]:
+    _score_the_rest(desk, stored, dense=True)
+    scored = desk.workspace.reader.scored(desk.store.sets.items(stored), desk.scope)
+    return [_scores(desk, each) for each in scored if each and each.target.dense]
+
+
+def neurons_of_set(desk: Desk, stored: StoredSet, parameters: Parameters) -> np.ndarray:
+    for dense in (False, True):  # a sweep's top neurons often suffice
+        _score_the_rest(desk, stored, dense)
+        scored = desk.workspace.reader.scored_set(stored, desk.scope)
+        if scored.exact_at(parameters) is scored:
+            break
+    if not scored.prompts:
+        return np.empty((0, 2), int)
+    return np.column_stack(scored.exact_at(parameters).levels(parameters).ranked(parameters.t))
+
+
+def _score_the_rest(desk: Desk, stored: StoredSet, dense: bool) -> None:
+    """Prompts that have failed before start no run of their own. It warns of them, and raises if all have."""
+    store = desk.store
+    missing = store.results.missing(desk.scope, stored, dense)
+    reasons = store.runs.reasons(stored, desk.scope, missing)
+    if len(reasons) < len(missing):
+        run = desk.complete(desk.workspace.submit([stored], desk.settings, desk.place, dense or None))
+        reasons = {each.row - 1: each.reason for each in store.runs.failures(run)}
+        if desk.scope is None or desk.scope.id != run.scope:
+            raise KattrError("The model's files changed while it was scoring. Ask again.")
+    _warn_of_cautions(desk)
+    if reasons and not store.results.count_scored(desk.scope, stored):
+        raise KattrError(_failure_text(reasons, stored.size))
+    if reasons:
+        warn(f"Left out of '{stored.name}'. {_failure_text(reasons, stored.size)}")
+
+
+def _item_of(row: Sequence[str], continues: Continues) -> Item:
+    if isinstance(row, str) or len(row) not in (2, 3):
+        raise KattrError("Give a prompt and a target, and perhaps a foil.")
+    item = make_item(dict(zip(("prompt", "target", "foil"), row, strict=False)), continues)
+    if not ends_in_answer(item.prompt) and continues():
+        raise KattrError(MID_SENTENCE)
+    return item
+
+
+def _failure_text(reasons: Mapping[int, str], count: int) -> str:
+    first = min(reasons)
+    return f"Row {first + 1}: {reasons[first]} ({len(reasons):,} of {count:,} failed.)"
+
+
+def _warn_of_cautions(desk: Desk) -> None:
+    for caution in desk.workspace.cautions(desk.scope, []):
+        warn(caution)
+
+
+def _scores(desk: Desk, scored: Scored) -> Scores:
+    summary = scored.target
+    wrong = scored.wrong_form
+    return Scores(
+        **asdict(scored.item),
+        array=desk.store.results.scores(summary).copy(),
+        probability=summary.probability,
+        logit=summary.logit,
+        rank=summary.rank,
+        target_tokens=summary.tokens,
+        residual=math.nan if summary.residual is None else summary.residual,
+        margin=summary.log_probability - wrong.log_probability if wrong else math.nan,
+        warnings=tuple(scored.warnings),
+    )

@@ -1,0 +1,194 @@
+"""`lab.sets`: the workspace's prompt sets."""
+
+import os
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from kattr.engine.analysis.scored import Scored
+from kattr.engine.lab.desk import Desk, SetName
+from kattr.engine.lab.feedback import warn
+from kattr.engine.records.inputs import ModelInput
+from kattr.engine.records.models import Scope
+from kattr.engine.records.runs import Run
+from kattr.engine.records.sets import StoredSet
+from kattr.engine.views.view import View
+from kattr.engine.workspace import drafts
+from kattr.prompts import fetching
+from kattr.prompts.errors import KattrError
+from kattr.prompts.formats import Imported, read_sets, write_sets
+from kattr.prompts.formats.selection import Selection
+from kattr.prompts.items import MID_SENTENCE, Continues, Item, PromptSet, checked_name, ends_in_answer, make_set
+from kattr.prompts.python_rows import items_from_rows
+
+
+@dataclass(frozen=True)
+class PromptRow:
+    item: Item
+    scored: Scored | None = None
+    failure: str = ""  # why it has no scores, if that is known
+
+
+class LabSets:
+    def __init__(self, desk: Desk) -> None:
+        self._desk = desk
+        self._workspace = desk.workspace
+        self._sets = desk.store.sets
+
+    def all(self) -> list[StoredSet]:
+        return self._sets.all()
+
+    def items(self, name: SetName) -> list[dict[str, str | int]]:
+        """Each prompt, with the fields that it has."""
+        return [item.given() for item in self._sets.items(self.get(name))]
+
+    def add(
+        self,
+        name: str,
+        items: Any,
+        *,
+        kind: str = "",
+        description: str = "",
+        tags: Iterable[str] = (),
+        replace: bool = False,
+    ) -> StoredSet:
+        """`items` is a DataFrame, or a list of dicts or of (prompt, target) or (prompt, target, foil)."""
+        made = make_set(name, items_from_rows(items, self.continues), kind, description, _names(tags))
+        return self._sets.add([made], replace=replace)[0]
+
+    def import_file(
+        self,
+        path: str | os.PathLike[str],
+        *,
+        name: str | None = None,
+        relations: Iterable[str] = (),
+        languages: Iterable[str] = (),
+        count: int | None = None,
+        seed: int = 0,
+        replace: bool = False,
+    ) -> list[StoredSet]:
+        """Adds the sets in a file, or in a public data set's folder."""
+        chosen = (",".join(_names(relations)), ",".join(_names(languages)), "" if count is None else str(count))
+        imported = self.read(Path(path).expanduser(), name, Selection.typed(*chosen, str(seed)))
+        for note in imported.notes:
+            warn(note)
+        return self.store(imported.sets, replace)
+
+    def download(self, name: str, on_progress: Callable[[int, int], None] = lambda done, total: None) -> Path:
+        """Fetches a public data set, and gives the folder to import."""
+        public = fetching.catalogue()
+        if name not in public:
+            raise KattrError(f"There is no public data set named '{name}'. Use one of {', '.join(public)}.")
+        return fetching.fetch(public[name], self._desk.store.folder / "downloads", on_progress)
+
+    def export(self, path: str | os.PathLike[str], *names: SetName) -> None:
+        if not names:
+            raise KattrError("Name the sets to export, after the file.")
+        write_sets(Path(path).expanduser(), [self._sets.load(each) for each in dict.fromkeys(self.named(names))])
+
+    def copy(self, name: SetName, new_name: str | None = None) -> StoredSet:
+        stored = self.get(name)
+        return self._sets.copy(
+            stored, self._sets.unused_name(stored.name) if new_name is None else checked_name(new_name)
+        )
+
+    def remove(self, *names: SetName) -> None:
+        self._sets.remove(self.named(names))
+
+    def undo(self) -> str:
+        """Takes back the last change to the sets, and says what that was."""
+        return self._sets.changes.undo()
+
+    def redo(self) -> str:
+        return self._sets.changes.redo()
+
+    # The rest is for the app and the commands, and may change.
+
+    @property
+    def continues(self) -> Continues:
+        return cache(lambda: self._workspace.is_causal(self._desk.now().settings))
+
+    def get(self, name: SetName, past: Run | None = None) -> StoredSet:
+        return self.named([name], past)[0]
+
+    def named(self, names: Sequence[SetName], past: Run | None = None) -> list[StoredSet]:
+        return self._workspace.sets_named(names, past)
+
+    def available(self, past: Run | None) -> list[StoredSet]:
+        """Today's sets, or those that a run froze."""
+        return self._workspace.available_sets(past)
+
+    def for_view(self, view: View, names: Sequence[SetName], scope: Scope | None, past: Run | None) -> list[StoredSet]:
+        """Those named or else the view's defaults, and its control."""
+        available = self.available(past)
+        if past and not names:
+            chosen = view.default_sets(available)
+        else:
+            chosen = self.named(names or view.examples_for(bool(scope and scope.model.causal)), past)
+        return view.with_control(chosen, available)
+
+    def load(self, name: SetName) -> PromptSet:
+        return self._sets.load(self.get(name))
+
+    def read(self, path: Path, name: str | None, selection: Selection) -> Imported:
+        """Reads a file's sets without storing them."""
+        return read_sets(path, name, selection, continues=self.continues)
+
+    def store(self, sets: Sequence[PromptSet], replace: bool = False) -> list[StoredSet]:
+        return self._sets.add(sets, replace=replace)
+
+    def create(self, prompt_set: PromptSet) -> StoredSet:
+        """Unlike `store`, it refuses a name that is taken even by the same set."""
+        return self._sets.create(prompt_set)
+
+    def describe(self, stored: StoredSet, details: PromptSet) -> StoredSet:
+        """Gives a set the name, kind, description and tags of `details`."""
+        return self._sets.rewrite(stored, stored.described_as(details))
+
+    def splice(self, stored: StoredSet, start: int, stop: int, items: Sequence[Item]) -> StoredSet:
+        return self._sets.splice(stored, start, stop, items)
+
+    def search(self, stored: StoredSet, text: str) -> list[int]:
+        return self._sets.search(stored, text)
+
+    def count_scored(self, stored: StoredSet, scope: Scope | None) -> int:
+        return self._desk.store.results.count_scored(scope, stored)
+
+    def count_usable(self, stored: StoredSet, scope: Scope | None) -> int:
+        return self._sets.count_usable(stored, bool(scope and scope.model.causal))
+
+    def page(self, stored: StoredSet, positions: Sequence[int], scope: Scope | None) -> list[PromptRow]:
+        items = self._sets.items(stored, positions)
+        results = self._workspace.reader.scored(items, scope)
+        reasons = self._desk.store.runs.reasons(stored, scope, positions)
+        rows = []
+        for position, item, scored in zip(positions, items, results, strict=False):
+            is_skipped = scope and scope.model.causal and not ends_in_answer(item.prompt)
+            rows.append(PromptRow(item, scored, MID_SENTENCE if is_skipped else reasons.get(position, "")))
+        return rows
+
+    def scored(self, item: Item, scope: Scope | None) -> Scored | None:
+        return self._workspace.reader.scored([item], scope)[0]
+
+    def model_input(self, item: Item, scope: Scope | None) -> ModelInput | None:
+        if scope is None:
+            return None
+        return self._desk.store.results.model_input(scope, item.prompt, scope.answers(item)[0])
+
+    def all_scores(self, scored: Scored) -> np.ndarray:
+        return self._workspace.reader.scores(scored.target)
+
+    def open_draft(self, stored: StoredSet) -> Path:
+        return drafts.open_draft(self._desk.store, stored)
+
+    def apply_draft(self, stored: StoredSet, path: Path) -> StoredSet:
+        return drafts.apply_draft(self._desk.store, stored, path)
+
+
+def _names(given: Iterable[str]) -> list[str]:
+    """One name alone must not be taken for its letters."""
+    return [given] if isinstance(given, str) else list(given)

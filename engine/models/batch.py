@@ -1,0 +1,53 @@
+"""Several queries as tensors."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from kattr.engine.models.query import Query
+
+# In one pass. Before torch 2.8, CUDA's attention fails on more.
+MOST_ROWS = 65_535
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Queries with equal numbers of positions and of answers, padded to one length."""
+
+    token_ids: Tensor  # [rows, length]
+    attended: Tensor  # [rows, length], False on padding
+    positions: Tensor  # [rows, pieces]
+    answers: Tensor  # [rows, answers, pieces]
+    prompt: Tensor  # [rows], the query that each row is a copy of
+    prefix: tuple[tuple[Tensor, Tensor], ...] = ()  # a causal model's keys and values, by layer and then by query
+
+    @classmethod
+    def of(cls, queries: Sequence[Query], device: torch.device) -> "Batch":
+        lengths = [len(query.token_ids) for query in queries]
+        longest = max(lengths)
+        padded = [query.token_ids + (0,) * (longest - len(query.token_ids)) for query in queries]
+        return cls(
+            token_ids=torch.tensor(padded, device=device),
+            attended=torch.arange(longest, device=device) < torch.tensor(lengths, device=device)[:, None],
+            positions=torch.tensor([query.positions for query in queries], device=device),
+            answers=torch.tensor([query.answers for query in queries], device=device),
+            prompt=torch.arange(len(queries), device=device),
+        )
+
+    def take(self, rows: Tensor | slice) -> "Batch":
+        by_row = (self.token_ids, self.attended, self.positions, self.answers, self.prompt)
+        token_ids, attended, positions, answers, prompt = (each[rows] for each in by_row)
+        return Batch(token_ids, attended, positions, answers, prompt, self.prefix)
+
+    def at_answer(self, states: Tensor) -> Tensor:
+        """[rows, length, n] -> [rows, pieces, n]"""
+        return states.gather(1, self._index(states))
+
+    def put_at_answer(self, states: Tensor, values: Tensor) -> Tensor:
+        """Writes [rows, pieces, n] into [rows, length, n], in place."""
+        return states.scatter_(1, self._index(states), values)
+
+    def _index(self, states: Tensor) -> Tensor:
+        return self.positions[:, :, None].expand(-1, -1, states.shape[-1])

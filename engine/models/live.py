@@ -1,0 +1,146 @@
+"""A model that the caller holds in memory, which may be trained or changed between one call and the next.
+
+1. It is identified afresh for each call, by a hash of every tensor, its config and its tokenizer.
+2. kattr computes on a twin that is built from the config and borrows the tensors, so the caller's modules, modes,
+   hooks and gradients are never touched.
+3. What the twin would not have, such as a hook or a replaced module, is refused.
+"""
+
+import copy
+import hashlib
+import json
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from transformers import PreTrainedModel, PreTrainedTokenizerBase
+
+from kattr.engine.models.architectures import recognise
+from kattr.engine.models.hub import Announce
+from kattr.engine.models.network import Network
+from kattr.engine.models.precision import HALVES, Storage
+from kattr.engine.models.source import ModelSource
+from kattr.engine.records.models import LIVE_PREFIX
+from kattr.prompts.errors import KattrError
+
+_NAMED_DIGITS = 12
+# They change as a model is used or saved, and decide nothing.
+_INDECISIVE_CONFIG = ("_name_or_path", "transformers_version", "architectures", "dtype", "use_cache")
+
+
+class LiveModel(ModelSource):
+    """The caller's model as it is at this moment."""
+
+    def __init__(self, model: Any, tokenizer: Any) -> None:
+        label = _checked_label(model, tokenizer)
+        self._config = copy.deepcopy(model.config)
+        self._config.architectures = [type(model).__name__]
+        architecture = recognise(label, self._config.to_dict())
+        outline = architecture.outline(label, copy.deepcopy(self._config))
+        _check_is_plain(label, model, outline.model)
+        self._tensors = _tensors_of(model)
+        self._parameters = outline.model.num_parameters()
+        self.device = _one_device(label, self._tensors.values())
+        own_tokenizer = _neutral_copy(tokenizer)
+        revision = _digest(self._tensors, self._config, own_tokenizer)
+        super().__init__(f"{LIVE_PREFIX}{label}@{revision[:_NAMED_DIGITS]}", "", architecture)
+        self._identify("live", revision, self._config, own_tokenizer, outline)
+
+    def _load(self, device: torch.device, announce: Announce, precision: str, free_bytes: Callable[[], int]) -> Network:
+        weights = [tensor for tensor in self._tensors.values() if isinstance(tensor, nn.Parameter)]
+        dtypes = {weight.dtype for weight in weights}
+        held_as = dtypes.pop() if len(dtypes) == 1 else None
+        storage = Storage()
+        if held_as in HALVES and precision != "bfloat16":
+            storage = Storage(held_as)  # widened for each product, since a wide copy might not fit beside it
+        elif precision == "bfloat16":
+            storage = Storage(torch.bfloat16, rounds=True)
+        network = self.architecture.network(self._twin(storage.dtype))
+        network.hold_as(storage)
+        return network
+
+    def _twin(self, dtype: torch.dtype) -> Any:
+        with torch.device("meta"):
+            twin = self.architecture.loader.from_config(copy.deepcopy(self._config), dtype=torch.float32)
+        borrowed: dict[int, Tensor] = {}  # so that tied weights stay tied
+        for name, tensor in self._tensors.items():
+            if id(tensor) not in borrowed:
+                is_weight = isinstance(tensor, nn.Parameter)
+                own = tensor.detach()
+                borrowed[id(tensor)] = nn.Parameter(own.to(dtype), requires_grad=False) if is_weight else own
+            owner, _, attribute = name.rpartition(".")
+            setattr(twin.get_submodule(owner), attribute, borrowed[id(tensor)])
+        return twin
+
+
+def _checked_label(model: Any, tokenizer: Any) -> str:
+    if not isinstance(model, PreTrainedModel):
+        raise KattrError(
+            f"The model is a {type(model).__name__}. Give a name, a folder or a transformers model; "
+            "merge a peft model first, and unwrap a compiled or distributed one."
+        )
+    if not isinstance(tokenizer, PreTrainedTokenizerBase):
+        raise KattrError("A model in memory needs its tokenizer: Lab(model=model, tokenizer=tokenizer).")
+    return Path(model.name_or_path).name or type(model).__name__
+
+
+def _check_is_plain(label: str, model: Any, plain: Any) -> None:
+    if type(model) is not type(plain):
+        raise KattrError(f"'{label}' is a {type(model).__name__}, and kattr scores a {type(plain).__name__}.")
+    ours, theirs = (_structure(each) for each in (plain, model))
+    if differing := sorted(name for name, _ in ours.items() ^ theirs.items()):
+        raise KattrError(
+            f"'{label}' differs from its config at {differing[0]}, as with an adapter or a replaced module. "
+            "Merge the change into its weights."
+        )
+    for name, module in model.named_modules():
+        hooks = [*module._forward_hooks.values(), *module._forward_pre_hooks.values()]
+        # transformers leaves hooks of its own, which only record outputs.
+        foreign = [hook for hook in hooks if not getattr(hook, "__module__", "").startswith("transformers.")]
+        if foreign or "forward" in vars(module):
+            raise KattrError(f"'{label}' has a hook on {name or 'itself'}, which kattr would not run. Remove it.")
+
+
+def _structure(model: Any) -> dict[str, object]:
+    modules: dict[str, object] = {name: type(module) for name, module in model.named_modules()}
+    return modules | {name: tuple(each.shape) for name, each in model.named_parameters(remove_duplicate=False)}
+
+
+def _tensors_of(model: Any) -> dict[str, Tensor]:
+    return dict([*model.named_parameters(remove_duplicate=False), *model.named_buffers(remove_duplicate=False)])
+
+
+def _one_device(label: str, tensors: Iterable[Tensor]) -> torch.device:
+    devices = {tensor.device for tensor in tensors}
+    if len(devices) > 1 or not {device.type for device in devices} <= {"cpu", "cuda"}:
+        places = ", ".join(sorted(map(str, devices)))
+        raise KattrError(f"'{label}' is on {places}. Move it to the CPU or to one CUDA GPU.")
+    return devices.pop()
+
+
+def _neutral_copy(tokenizer: Any) -> Any:
+    """A tokenizer remembers the padding and truncation of its last call."""
+    own = copy.deepcopy(tokenizer)
+    if own.is_fast:
+        own.backend_tokenizer.no_padding()
+        own.backend_tokenizer.no_truncation()
+    return own
+
+
+def _hash_of(tensor: Tensor) -> str:
+    content = tensor.detach().cpu().contiguous().flatten().view(torch.uint8)
+    return hashlib.sha256(content.numpy().data).hexdigest()
+
+
+def _digest(tensors: dict[str, Tensor], config: Any, tokenizer: Any) -> str:
+    distinct = {id(tensor): tensor for tensor in tensors.values()}
+    digests = {key: _hash_of(tensor) for key, tensor in distinct.items()}
+    described = {
+        "tensors": {name: [digests[id(each)], str(each.dtype), each.shape] for name, each in tensors.items()},
+        "config": {key: value for key, value in config.to_dict().items() if key not in _INDECISIVE_CONFIG},
+        "vocabulary": tokenizer.backend_tokenizer.to_str() if tokenizer.is_fast else tokenizer.get_vocab(),
+        "tokenizer": [type(tokenizer).__name__, tokenizer.special_tokens_map, tokenizer.init_kwargs],
+    }
+    return hashlib.sha256(json.dumps(described, sort_keys=True, default=str).encode()).hexdigest()

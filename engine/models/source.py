@@ -1,0 +1,78 @@
+"""One model at one fixed version, wherever it comes from. Its weights load only when something must be computed."""
+
+import gc
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from contextlib import ExitStack
+from typing import Any
+
+import torch
+
+from kattr.engine.models.architectures import Architecture, longest_input
+from kattr.engine.models.hub import Announce
+from kattr.engine.models.network import Network
+from kattr.engine.models.overlay import overlaid
+from kattr.engine.models.precision import use_precision
+from kattr.engine.models.tokeniser import Tokeniser
+from kattr.engine.records.edits import Edit
+from kattr.engine.records.models import Model
+from kattr.prompts.errors import KattrError
+
+
+class ModelSource(ABC):
+    def __init__(self, name: str, fingerprint: str, architecture: Architecture) -> None:
+        self.name = name
+        self.fingerprint = fingerprint
+        self.architecture = architecture
+        self.edit: Edit | None = None  # the overlay that `model` and `network` stand for
+        self._network: Network | None = None
+        self._worn = ""  # the identity of the edit that the network has now
+        self._wearing = ExitStack()
+
+    def _identify(self, kind: str, revision: str, config: Any, tokenizer: Any, outline: Network) -> None:
+        """`outline` is the network without its weights."""
+        causal = self.architecture.causal
+        # Given no vocabulary file, transformers builds a tokenizer of special tokens alone.
+        if len(tokenizer) <= len(tokenizer.all_special_ids) or not (causal or tokenizer.mask_token):
+            lacking = "no tokenizer" if causal else "no tokenizer with a mask token"
+            raise KattrError(f"'{self.name}' has {lacking}. Save one beside it.")
+        words = outline.unembedding.out_features
+        self.tokeniser = Tokeniser(tokenizer, causal, longest_input(outline), words, self.architecture.sees_ahead)
+        self.original = Model(f"{kind}:{revision}", self.name, revision, config.model_type, causal, *outline.space)
+
+    @property
+    def model(self) -> Model:
+        return self.edit.applied_to(self.original) if self.edit else self.original
+
+    def network(
+        self,
+        device: torch.device,
+        announce: Announce,
+        precision: str = "float32",
+        free_bytes: Callable[[], int] = lambda: 2**62,
+    ) -> Network:
+        use_precision(precision, device)
+        if self._network is None or self._network.storage.rounds != (precision == "bfloat16"):
+            self.unload()
+            self._network = self._load(device, announce, precision, free_bytes)
+        wanted = self.edit.identity if self.edit else ""
+        if self._worn != wanted:
+            self._wearing.close()
+            self._worn = ""  # as it stays if the next overlay fails
+            if self.edit:
+                self._wearing.enter_context(overlaid(self._network, self.edit.overlay))
+            self._worn = wanted
+        return self._network
+
+    def unload(self) -> None:
+        if self._network is None:
+            return
+        self._wearing.close()
+        self._network = None
+        self._worn = ""
+        gc.collect()  # a network of narrow weights refers to itself
+        torch.cuda.empty_cache()
+
+    @abstractmethod
+    def _load(self, device: torch.device, announce: Announce, precision: str, free_bytes: Callable[[], int]) -> Network:
+        """The unedited model on the device."""

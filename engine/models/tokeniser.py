@@ -1,0 +1,156 @@
+"""Turns a prompt and an answer into a model's input: the sentence as the model would meet it in text."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import Any
+
+from kattr.engine.models.query import Query
+from kattr.engine.models.splitting import Ids, Split, splitter_for
+from kattr.engine.records.inputs import ModelInput
+from kattr.prompts.errors import KattrError
+from kattr.prompts.items import MASK, MID_SENTENCE, ends_in_answer
+
+# Fills a prompt that has no answer, so that its neighbours are spelled as they are beside a word.
+_STAND_IN = "x"
+_CUT = "In text, one token would join the answer to what {}. It is cut there, which the model may find unnatural."
+_SEES_AHEAD = "This model attends both ways, so it sees the answer's later tokens while it predicts the earlier ones."
+
+
+@dataclass(frozen=True)
+class Encoded:
+    query: Query
+    shown: ModelInput
+
+
+class Tokeniser:
+    def __init__(
+        self, tokenizer: Any, causal: bool, max_length: int, vocabulary_size: int, sees_ahead: bool = False
+    ) -> None:
+        """`sees_ahead` is for a causal head on attention that is not causal."""
+        self.pretrained = tokenizer
+        self.causal = causal
+        self._max_length = max_length
+        self._vocabulary_size = vocabulary_size
+        self._sees_ahead = sees_ahead
+        self._splitter = splitter_for(tokenizer)
+        self._opening, self._closing = _added_tokens(tokenizer)
+        self._special = frozenset(tokenizer.all_special_ids)
+        self._mask = tokenizer.mask_token_id
+        self._unknown = tokenizer.unk_token_id
+        self._token = cache(self._spelling)
+        self._word = cache(self._readable)
+
+    def encode(self, prompt: str, answer: str) -> Query:
+        return self.read(prompt, answer).query
+
+    def read(self, prompt: str, answer: str) -> Encoded:
+        """The query, with its tokens as text and what is doubtful about them."""
+        split = self._split(prompt, answer)
+        if not split.answer or self._special.intersection(split.answer):
+            spelling = " ".join(self.spell(split.answer)) or "nothing"
+            raise KattrError(f"The model's vocabulary cannot spell '{answer}': it reads as {spelling}.")
+        return self._encoded(prompt, split)
+
+    def read_unanswered(self, prompt: str) -> Encoded:
+        """For predicting one token. The query's answer means nothing."""
+        split = self._split(prompt, _STAND_IN)
+        return self._encoded(prompt, Split(split.before, (0,), split.after))
+
+    def spell(self, token_ids: Sequence[int]) -> tuple[str, ...]:
+        """Tokens as the vocabulary writes them."""
+        return tuple(map(self._token, token_ids))
+
+    def words(self, token_ids: Sequence[int]) -> tuple[str, ...]:
+        """Tokens as people read them, without the marks that stand for a space or a byte."""
+        return tuple(map(self._word, token_ids))
+
+    def _split(self, prompt: str, answer: str) -> Split:
+        if self.causal and not ends_in_answer(prompt):
+            raise KattrError(MID_SENTENCE)
+        before, _, after = prompt.partition(MASK)
+        split = self._splitter.split(_without_spare_spaces(before), answer, after)
+        return replace(split, after=()) if self.causal else split
+
+    def _encoded(self, prompt: str, split: Split) -> Encoded:
+        opening = _untyped(self._opening, split.before[: len(self._opening)]) + split.before
+        query = self._continued(opening, split.answer) if self.causal else self._masked(opening, split)
+        if len(query.token_ids) > self._max_length:
+            raise KattrError(
+                f"The prompt has {len(query.token_ids)} tokens, and the model takes at most {self._max_length}."
+            )
+        if max(query.token_ids + split.answer) >= self._vocabulary_size:
+            raise KattrError("The tokenizer gives a token that the model has no embedding for.")
+        return Encoded(query, ModelInput(self.spell(query.token_ids), self._warnings(prompt, split)))
+
+    def _masked(self, opening: Ids, split: Split) -> Query:
+        """One mask for each of the answer's tokens."""
+        closing = split.after + _untyped(self._closing, split.after[-len(self._closing) :])
+        if self._mask in opening + closing:
+            raise KattrError(
+                f"The prompt holds the model's own mask token, {self._token(self._mask)}, as well as {MASK}."
+            )
+        masks = (self._mask,) * len(split.answer)
+        positions = range(len(opening), len(opening) + len(masks))
+        return Query(opening + masks + closing, tuple(positions), (split.answer,))
+
+    def _continued(self, opening: Ids, answer: Ids) -> Query:
+        """Teacher forcing: each of the answer's tokens is predicted from those before it."""
+        if not opening:
+            if self.pretrained.bos_token_id is None:
+                raise KattrError(f"A causal model needs some words before {MASK}.")
+            opening = (self.pretrained.bos_token_id,)
+        positions = range(len(opening) - 1, len(opening) - 1 + len(answer))
+        return Query(opening + answer[:-1], tuple(positions), (answer,))
+
+    def _warnings(self, prompt: str, split: Split) -> tuple[str, ...]:
+        warnings = []
+        if self._has_unknown_words(prompt, split.before + split.after):
+            unknown = self._token(self._unknown)
+            warnings.append(f"The vocabulary cannot spell part of the prompt, so the model sees {unknown} there.")
+        if split.cut_at_start:
+            warnings.append(_CUT.format("precedes it"))
+        if split.cut_at_end:
+            warnings.append(_CUT.format("follows it"))
+        if self._sees_ahead and len(split.answer) > 1:
+            warnings.append(_SEES_AHEAD)
+        return tuple(warnings)
+
+    def _has_unknown_words(self, prompt: str, context: Ids) -> bool:
+        if self._unknown not in context:
+            return False
+        # GPT-2 and others use one token both for the unknown and to begin a text, and users type that one.
+        has_other_use = self._unknown in (self.pretrained.bos_token_id, self.pretrained.eos_token_id)
+        typed = prompt.count(self._token(self._unknown)) if has_other_use else 0
+        return context.count(self._unknown) > typed
+
+    def _spelling(self, token_id: int) -> str:
+        """A model's vocabulary is often padded past its tokenizer's."""
+        token = self.pretrained.convert_ids_to_tokens(token_id)
+        return f"<unused {token_id}>" if token is None else str(token)
+
+    def _readable(self, token_id: int) -> str:
+        token = self._token(token_id)
+        text = self.pretrained.convert_tokens_to_string([token]).strip()
+        return token if not text or "\ufffd" in text else text
+
+
+def _added_tokens(tokenizer: Any) -> tuple[Ids, Ids]:
+    """What the tokenizer puts before every text, and after it."""
+    found = tokenizer(_STAND_IN, return_special_tokens_mask=True)
+    ids = tuple(found["input_ids"])
+    added = found["special_tokens_mask"]
+    own = [place for place, is_added in enumerate(added) if not is_added]
+    return ids[: own[0]], ids[own[-1] + 1 :]
+
+
+def _untyped(added: Ids, typed: Ids) -> Ids:
+    return tuple(token for token in added if token not in typed)
+
+
+def _without_spare_spaces(before: str) -> str:
+    """Several spaces between a word and the answer are a slip of the hand. Indentation is not."""
+    words = before.rstrip(" ")
+    if words == before or not words or words[-1].isspace():
+        return before
+    return words + " "

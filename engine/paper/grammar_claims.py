@@ -1,0 +1,149 @@
+"""The claims of figures 10-12."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from kattr.engine.analysis.pairs import Pairs, paired
+from kattr.engine.analysis.parameters import Parameters
+from kattr.engine.analysis.scored import ScoredSet
+from kattr.engine.analysis.wording import listed, number
+from kattr.engine.paper.verdicts import Check, Claim, Material, enough, require, scaled, trend
+from kattr.engine.views import decided, kinds
+from kattr.engine.views.attractors import by_attractors
+
+DECIDED_T = 0.5
+_FEWEST_PAIRS = 20
+_FEWEST_IN_A_GROUP = 5
+
+
+def _pairs(material: Material, per_probability: bool = False) -> Pairs:
+    pairs = paired([enough(material, "agreement")], Parameters(per_probability=per_probability))
+    require(len(pairs) >= _FEWEST_PAIRS, f"There are {len(pairs)} usable pairs; the test needs {_FEWEST_PAIRS}.")
+    return pairs
+
+
+def _dispersion_sets(material: Material) -> list[ScoredSet]:
+    """The two capitals, and the good forms of the usable pairs."""
+    grammar = replace(material["agreement"], kind="grammatical", prompts=_pairs(material).prompts)
+    return [enough(material, "france-en"), enough(material, "germany-en"), grammar]
+
+
+def _good_wins(per_probability: bool, material: Material) -> list[Check]:
+    pairs = _pairs(material, per_probability)
+    gap = pairs.mean(pairs.good - pairs.bad)
+    later = scaled(gap.value, 3, 11)
+    ahead = (gap.value[later] > 0).sum()
+    clearly = (gap.low[later] > 0).sum()
+    count = len(gap.value[later])
+    earlier = (gap.value[: later.start] > 0).sum()
+    return [
+        Check(ahead == count, f"ahead in {ahead} of {count} layers, and in {earlier} earlier ones"),
+        Check(clearly > count / 2, f"clearly in {clearly} (n = {len(pairs)}, accuracy {pairs.right.mean():.0%})"),
+    ]
+
+
+def _kinds(material: Material) -> tuple[dict, dict]:
+    rows = {row["kind"]: row for row in kinds.compute(_dispersion_sets(material), Parameters()).rows.records()}
+    require({"factual", "grammatical"} <= rows.keys(), "One kind has no positive score.")
+    return rows["factual"], rows["grammatical"]
+
+
+def _lower_peak(material: Material) -> list[Check]:
+    facts, grammar = _kinds(material)
+    peaks, chances = (f"{number(grammar[key])} against {number(facts[key])}" for key in ("peak", "probability"))
+    return [Check(grammar["peak"] <= facts["peak"] / 2, f"peak {peaks} (median p {chances})")]
+
+
+def _more_neurons(material: Material) -> list[Check]:
+    facts, grammar = _kinds(material)
+    median = facts["half_mass"]
+    quartile = grammar["half_mass_q1"]
+    return [
+        Check(grammar["half_mass"] > median, f"{grammar['half_mass']:,.0f} neurons against {median:,.0f}"),
+        Check(quartile > median, f"lower quartile {quartile:,.0f}"),
+    ]
+
+
+def _variation(per_probability: bool, material: Material) -> list[Check]:
+    groups = by_attractors(_pairs(material, per_probability))
+    groups = {count: group for count, group in groups.items() if len(group) >= _FEWEST_IN_A_GROUP}
+    require(len(groups) > 1, f"Fewer than two attractor counts have {_FEWEST_IN_A_GROUP} pairs.")
+    deviations = np.array([group.good.std(0) for group in groups.values()])
+    by_count = deviations.mean(1)
+    depth = trend(deviations.mean(0))
+    sizes = listed(map(len, groups.values()))
+    return [
+        Check((np.diff(by_count) > 0).all(), f"{listed(map(number, by_count))} for {listed(groups)} (n = {sizes})"),
+        Check(depth >= 0.8, f"ρ = {depth:.3f}"),
+    ]
+
+
+def _undecided(material: Material) -> list[Check]:
+    _pairs(material)
+    columns = decided.compute([material["agreement"]], Parameters(t=DECIDED_T)).rows.columns
+    both = np.array(columns["undecided"])
+    one = np.array(columns["decided"])
+    late = both[scaled(both, 6, 11)].sum()
+    return [
+        Check(late > 2 / 3 * both.sum(), f"{late:,} of {both.sum():,} late"),
+        Check(both.sum() < one.sum(), f"against {one.sum():,} decided"),
+    ]
+
+
+_WIN_TESTS = (
+    "the mean of each layer's maximum is higher for the good form in every layer from 3 on",
+    "the 95% interval of the difference is above 0 in over half of those",
+)
+_VARIATION_TESTS = (
+    "its standard deviation across pairs, averaged over layers, rises with every added attractor",
+    "its rank correlation with depth is at least 0.8",
+)
+GRAMMAR_CLAIMS = (
+    Claim(10, "The good form outscores the bad from the 4th layer on", _WIN_TESTS, partial(_good_wins, False)),
+    Claim(
+        10,
+        "It still does when scores are divided by p",
+        _WIN_TESTS,
+        partial(_good_wins, True),
+        control=True,
+        divides_by_p=True,
+    ),
+    Claim(
+        10,
+        "Grammar is more dispersed than facts, as its lower peak shows",
+        ("the good form's peak is at most half that of France and Germany",),
+        _lower_peak,
+    ),
+    Claim(
+        10,
+        "It is also more dispersed by a scale-free measure",
+        (
+            "the median number of neurons that hold half the positive score is larger for grammar",
+            "so is its lower quartile",
+        ),
+        _more_neurons,
+        control=True,
+    ),
+    Claim(
+        11,
+        "The good form's maximum varies more with attractors and with depth",
+        _VARIATION_TESTS,
+        partial(_variation, False),
+    ),
+    Claim(
+        11,
+        "It still does when scores are divided by p",
+        _VARIATION_TESTS,
+        partial(_variation, True),
+        control=True,
+        divides_by_p=True,
+    ),
+    Claim(
+        12,
+        "Undecided neurons sit late and are fewer than decided ones",
+        ("at t = 0.5, over two thirds of the undecided are in layers 6-11", "they are fewer than the decided"),
+        _undecided,
+    ),
+)

@@ -1,0 +1,114 @@
+"""`kattr reproduce`: scores what the paper's experiments need, judges its claims and writes the report."""
+
+import json
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import date
+from importlib.metadata import version
+from pathlib import Path
+
+from kattr.engine.paper.fact_claims import FACT_CLAIMS
+from kattr.engine.paper.grammar_claims import GRAMMAR_CLAIMS
+from kattr.engine.paper.verdicts import Judgement, judge
+from kattr.engine.records.runs import Run
+from kattr.engine.scoring.settings import Settings
+from kattr.engine.workspace.reader import Reader
+from kattr.engine.workspace.workspace import Workspace
+from kattr.prompts.builtin import CAUSAL_TWINS, cut_after_answer, paper_sets
+from kattr.prompts.errors import KattrError
+from kattr.prompts.items import Item
+from kattr.prompts.saving import save
+
+CLAIMS = FACT_CLAIMS + GRAMMAR_CLAIMS
+DEFAULT_FOLDER = "kattr-report"
+QUICK_PAIRS = 12
+_QUICK_SETS = (
+    "france-en", "germany-en", "windows-en", "cow-en", "capital-word", "preposition-of",
+    "france-en-2", "france-fr", "england-en", "england-fr", "louvre-fr",
+)  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Plan:
+    folder: Path
+    quick: bool = False
+    agreement: str | None = None  # a set of pairs to use in place of the built-in ones
+    pairs: int | None = None  # at most this many for each attractor count
+
+
+@dataclass(frozen=True)
+class Reproduction:
+    verdicts: list[Judgement]
+    page: Path
+
+    def record(self) -> dict[str, object]:
+        return {"claims": [each.record() for each in self.verdicts], "report": str(self.page)}
+
+
+def start(workspace: Workspace, plan: Plan, settings: Settings, device: str) -> Run:
+    """Uses the built-in sets as shipped, whatever has become of the workspace's copies. The pairs come last."""
+    if settings.contrasts:
+        raise KattrError(f"The paper's facts have no foils, so the objective {settings.objective} cannot test them.")
+    shipped = paper_sets()
+    if workspace.is_causal(settings):
+        shipped = [
+            replace(cut_after_answer(each), name=each.name) if each.name in CAUSAL_TWINS else each for each in shipped
+        ]
+    *facts, grammar = shipped
+    if plan.agreement:
+        grammar = workspace.store.sets.load(workspace.set_named(plan.agreement))
+    pairs = [item for item in grammar.items if item.foil]
+    if not pairs:
+        raise KattrError(f"'{grammar.name}' has no pairs: its prompts need a foil, the wrong form of the answer.")
+    if limit := plan.pairs or (QUICK_PAIRS if plan.quick else None):
+        pairs = spread_sample(pairs, limit)
+    plan.folder.mkdir(parents=True, exist_ok=True)  # better to fail now than after the run
+    sets = [each for each in facts if not plan.quick or each.name in _QUICK_SETS] + [replace(grammar, items=pairs)]
+    run = workspace.submit([workspace.store.sets.freeze(each) for each in sets], settings, device)
+    name = f"reproduce {grammar.name}"
+    return workspace.store.runs.annotate(run, f"{name} (quick)" if plan.quick else name, "")
+
+
+def finish(workspace: Workspace, plan: Plan, run: Run) -> Reproduction:
+    from kattr.engine.paper.page import report_html  # matplotlib is slow to import
+
+    scope = workspace.scope_of(run)
+    reader = Reader(workspace.store)
+    if run.state != "done" or scope is None:
+        raise KattrError(run.error or f"Run {run.id} is {run.state}, so no report was written.")
+    frozen = workspace.store.runs.sets(run)
+    *facts, grammar = (reader.scored_set(each, scope) for each in frozen)
+    material = {each.name: each for each in facts} | {"agreement": grammar}
+    settings = Settings.of(run)
+    divisible = settings.objective == "probability"
+    verdicts = [judge(claim, material) for claim in CLAIMS if divisible or not claim.divides_by_p]
+    about = {
+        "Model": f"{settings.model}, revision {scope.model.revision[:12]}",
+        "Scores": f"method {settings.method}, of the {settings.objective}, rule {settings.rule}, {settings.precision}",
+        "Prompts": f"{sum(len(each.prompts) for each in facts):,} in {len(facts)} built-in sets",
+        "Pairs": f"{len(grammar.prompts):,} from {grammar.name}. {frozen[-1].description}",
+        "Not scored": f"{run.failed:,}",
+        "Made": f"{date.today()} by kattr {version('kattr')}, run {run.id}",
+    }
+    report = Reproduction(verdicts, plan.folder / "report.html")
+    save(report.page, report_html(about, verdicts, material, divisible).encode())
+    numbers = {"about": about, "claims": report.record()["claims"]}
+    save(plan.folder / "claims.json", json.dumps(numbers, indent=1, ensure_ascii=False).encode())
+    return report
+
+
+def spread_sample(pairs: Sequence[Item], limit: int) -> list[Item]:
+    """At most `limit` pairs for each attractor count, taken from each construction in turn."""
+    seen: Counter[tuple[int | None, str]] = Counter()
+    turns = []
+    for place, item in enumerate(pairs):
+        turns.append((seen[item.attractors, item.construction], place))
+        seen[item.attractors, item.construction] += 1
+    taken: Counter[int | None] = Counter()
+    chosen = []
+    for _, place in sorted(turns):
+        taken[pairs[place].attractors] += 1
+        if taken[pairs[place].attractors] <= limit:
+            chosen.append(place)
+    return [pairs[place] for place in sorted(chosen)]

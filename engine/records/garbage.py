@@ -1,0 +1,30 @@
+"""What nothing needs any more."""
+
+from dataclasses import dataclass
+
+from kattr.prompts.display import counted, size_text
+
+
+@dataclass(frozen=True)
+class Litter:
+    """What a collection would remove."""
+
+    keep_sets: bool
+    results: frozenset[int]
+    result_bytes: int
+    lists: frozenset[int]
+    prompts: int
+    undo_steps: int
+
+    def __bool__(self) -> bool:
+        return bool(self.results or self.lists or self.undo_steps)
+
+    def lines(self) -> list[str]:
+        users = "run or set" if self.keep_sets else "run"
+        size = size_text(self.result_bytes)
+        parts = {
+            f"{counted(len(self.results), 'result')} ({size}) that no {users} uses": self.results,
+            f"{counted(self.prompts, 'prompt')} in deleted sets and earlier versions of sets": self.lists,
+            f"the undo history ({counted(self.undo_steps, 'step')})": self.undo_steps,
+        }
+        return [line for line, present in parts.items() if present]

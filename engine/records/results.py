@@ -1,0 +1,93 @@
+"""What a model makes of an answer, and the scores that go with it."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from kattr.engine.records.inputs import ModelInput
+from kattr.engine.records.space import Space
+
+TOP_NEURONS = 256
+# How scores and the numbers of neurons are written as bytes.
+FLOATS = np.dtype("<f4")
+INDICES = np.dtype("<u4")
+SUMMARY_ARRAYS = ("residuals", "statistics", "top_neurons", "top_scores")
+
+
+@dataclass(frozen=True)
+class Prediction:
+    text: str
+    probability: float
+
+
+@dataclass(frozen=True, eq=False)
+class Guess:
+    """What the model makes of one answer."""
+
+    log_probability: float
+    logit: float
+    rank: int  # from 1; for an answer of several tokens, the worst of theirs
+    tokens: tuple[str, ...]
+    predictions: tuple[Prediction, ...]
+
+    @property
+    def probability(self) -> float:
+        return math.exp(self.log_probability)
+
+    def record(self) -> dict[str, Any]:
+        """The guess as plain values, for JSON."""
+        plain = {name: getattr(self, name) for name in ("log_probability", "logit", "rank", "tokens")}
+        return plain | {"predictions": [vars(each) for each in self.predictions]}
+
+    @staticmethod
+    def from_record(record: dict[str, Any]) -> "Guess":
+        predictions = tuple(Prediction(str(p["text"]), float(p["probability"])) for p in record["predictions"])
+        numbers = (float(record["log_probability"]), float(record["logit"]), int(record["rank"]))
+        return Guess(*numbers, tuple(map(str, record["tokens"])), predictions)
+
+
+@dataclass(frozen=True, eq=False)
+class Summary(Guess):
+    """The small part of a result."""
+
+    residuals: np.ndarray  # [layers], (Σ scores − change in F) / ‖scores‖; empty unless the method is ig
+    statistics: np.ndarray  # [3, layers]: mean, standard deviation, maximum
+    top_neurons: np.ndarray  # their numbers in the `Space`, best first; of a sparse method, all that it measured
+    top_scores: np.ndarray
+    dense: bool = True  # whether every score is stored, and not only the top ones
+    foil: Guess | None = None  # the wrong form, if the objective contrasts the answer with it
+    key: str = ""  # in the cache
+    token_warnings: tuple[str, ...] = ()  # about the prompt and answer that it was looked up by
+
+    @property
+    def residual(self) -> float | None:
+        return float(np.linalg.norm(self.residuals)) if len(self.residuals) else None
+
+
+@dataclass(frozen=True)
+class Result:
+    summary: Summary
+    scores: np.ndarray | None  # [layers, width], float32; None if only the top neurons are kept
+    space: Space
+
+    def keyed(self, key: str) -> "Result":
+        return Result(replace(self.summary, key=key), self.scores, self.space)
+
+
+@dataclass(frozen=True)
+class Trial:
+    """What a model predicts for a prompt, with no scores."""
+
+    predictions: tuple[Prediction, ...]
+    guesses: tuple[Guess, ...]  # for the target and the foil, as far as they were given
+    shown: ModelInput
+
+    @property
+    def tokens(self) -> tuple[str, ...]:
+        return self.shown.tokens
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        return self.shown.warnings

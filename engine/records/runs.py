@@ -1,0 +1,129 @@
+"""A run: what was asked for, frozen at the time, and how far it has come."""
+
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import Any
+
+from kattr.prompts.errors import KattrError
+
+ACTIVE = ("queued", "running")
+UNFINISHED = (*ACTIVE, "paused")
+# Small jobs with one output and no sets. They stay out of the history, and out of its numbering.
+ERRANDS = ("prediction", "saving")
+# A run of more prompts is a sweep, which keeps only summaries and top neurons.
+LARGEST_DENSE_RUN = 10_000
+RUN_FILE_SUFFIX = ".kattr"
+
+
+class WorkerStopped(KattrError):
+    """A run that was being waited for has no worker, and will get none unasked."""
+
+
+class Priority(IntEnum):
+    LONG_RUN = 0
+    EXPERIMENT = 1
+    SHORT_RUN = 2
+    AT_ONCE = 3
+
+
+@dataclass(frozen=True)
+class Request:
+    model: str
+    settings: str
+    device: str
+    kind: str = "attribution"
+    priority: int = Priority.LONG_RUN
+    job: str = ""  # the spec of an experiment or an errand, as JSON
+    dense: bool = True  # whether to keep every score, and not only the top neurons
+    name: str = ""
+    origin: str = ""
+
+
+@dataclass(frozen=True, repr=False)
+class Run:
+    id: int
+    kind: str
+    state: str  # queued, running, paused, done, failed or cancelled
+    priority: int
+    model: str
+    settings: str
+    device: str  # as requested; `environment` has the one used
+    scope: int | None  # None until a worker has identified the model
+    total: int
+    computed: int
+    cached: int
+    failed: int
+    seconds: float  # of computing, without loading the model
+    created: float
+    finished: float | None
+    environment: dict[str, str]
+    error: str
+    name: str
+    notes: str
+    view: dict[str, Any]  # how the app last showed it
+    output: str  # of an errand
+    set_names: tuple[str, ...]
+    skipped: int = 0  # prompts that do not end in their answer, on a causal model
+    job: str = ""  # the spec of an experiment or an errand, as JSON; its counts are then of steps, not of prompts
+    dense: bool = True
+    origin: str = ""  # the surroundings whose workers take it
+
+    @property
+    def done(self) -> int:
+        return self.computed + self.cached + self.failed + self.skipped
+
+    @property
+    def is_errand(self) -> bool:
+        return self.kind in ERRANDS
+
+    @property
+    def title(self) -> str:
+        if self.name or not self.set_names:
+            return self.name
+        others = len(self.set_names) - 1
+        return f"{self.set_names[0]} +{others}" if others else self.set_names[0]
+
+    @property
+    def notices(self) -> list[str]:
+        """What the user should know of how the model took it."""
+        notices = []
+        if trouble := self.environment.get("trouble"):
+            notices.append(f"This runs on the CPU, because {trouble}")
+        if self.environment.get("path") == "reference":
+            notices.append("This model has no fast path, so it is scored by the slower reference path.")
+        if self.skipped:
+            usable = f"{self.total - self.skipped:,} of {self.total:,} prompts"
+            notices.append(f"{usable} end in their answer, as a causal model needs. The others are skipped.")
+        return notices
+
+    def __repr__(self) -> str:
+        counts = f"{self.computed} computed, {self.cached} cached, {self.failed} failed"
+        return f"<Run {self.id} {self.title!r}: {self.state}, {counts}>"
+
+    @property
+    def active(self) -> bool:
+        return self.state in ACTIVE
+
+    @property
+    def needs_gpu(self) -> bool:
+        """Whether it asks for one, or began on one and has not been sent to the CPU since."""
+        devices = (self.device, self.environment.get("device", ""))
+        return self.device != "cpu" and any(device.startswith("cuda") for device in devices)
+
+    @property
+    def rate(self) -> float | None:
+        """Prompts per second."""
+        return self.computed / self.seconds if self.computed and self.seconds else None
+
+    @property
+    def seconds_left(self) -> float | None:
+        return (self.total - self.done) / self.rate if self.rate and self.active else None
+
+
+@dataclass(frozen=True)
+class Failure:
+    set_name: str
+    row: int  # from 1
+    prompt: str
+    target: str
+    reason: str

@@ -1,0 +1,33 @@
+"""A prompt set as the store knows it: its details, and the list that holds its items."""
+
+import json
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from kattr.prompts.items import PromptSet
+
+
+@dataclass(frozen=True)
+class StoredSet:
+    name: str
+    kind: str
+    description: str
+    tags: tuple[str, ...]
+    list_id: int = field(repr=False)
+    size: int
+
+    @classmethod
+    def from_row(cls, row: Any) -> "StoredSet":
+        tags = tuple(json.loads(row["tags"]))
+        return cls(row["name"], row["kind"], row["description"], tags, row["list"], row["size"])
+
+    def matches(self, search: str) -> bool:
+        described = "\n".join([self.name, self.kind, self.description, *self.tags]).casefold()
+        return all(word in described for word in search.casefold().split())
+
+    def described_as(self, other: PromptSet) -> "StoredSet":
+        return replace(self, name=other.name, kind=other.kind, description=other.description, tags=other.tags)
+
+    def columns(self) -> dict[str, Any]:
+        described = {"name": self.name, "kind": self.kind, "description": self.description}
+        return described | {"tags": json.dumps(self.tags), "list": self.list_id}

@@ -1,0 +1,77 @@
+"""The axes of a result's scores. Only this module knows how a neuron is numbered, named and parsed."""
+
+import re
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from kattr.prompts.errors import KattrError
+
+Neuron = tuple[int, int]  # layer, index
+MOST_PICKED = 1000
+
+
+class Space(NamedTuple):
+    """It is also the shape of the scores. A neuron's `number` is its place in them when they are flattened."""
+
+    layers: int
+    width: int
+
+    @property
+    def axes(self) -> tuple[str, ...]:
+        return ("layer", "index")
+
+    @property
+    def size(self) -> int:
+        return self.layers * self.width
+
+    def ravel(self, neurons: Sequence[Neuron] | np.ndarray) -> np.ndarray:
+        """The neurons' numbers."""
+        layers, indices = np.array(neurons, int).reshape(-1, 2).T
+        return layers * self.width + indices
+
+    def unravel(self, numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The layers and the indices of these neurons."""
+        return np.divmod(numbers.astype(int), self.width)
+
+    def neurons(self, numbers: np.ndarray) -> tuple[Neuron, ...]:
+        layers, indices = self.unravel(numbers)
+        return tuple(zip(layers.tolist(), indices.tolist(), strict=True))
+
+    def layers_of(self, numbers: np.ndarray) -> np.ndarray:
+        return numbers // self.width
+
+    def in_layer(self, layer: int) -> np.ndarray:
+        """The numbers of all of a layer's neurons."""
+        return np.arange(layer * self.width, (layer + 1) * self.width)
+
+    def check(self, neurons: Iterable[Neuron]) -> None:
+        for layer, index in neurons:
+            if not (0 <= layer < self.layers and 0 <= index < self.width):
+                raise KattrError(
+                    f"The model has no neuron {layer}.{index}: its layers are 0 to {self.layers - 1}, "
+                    f"and their neurons 0 to {self.width - 1}."
+                )
+
+
+def parse_neurons(text: str) -> tuple[Neuron, ...]:
+    neurons = []
+    for word in text.replace(",", " ").split():
+        if not (found := re.fullmatch(r"(\d{1,4})[.:](\d{1,7})", word)):
+            raise KattrError(f"Cannot read '{text.strip()[:80]}' as neurons. Write LAYER.INDEX, such as 9.1234.")
+        neurons.append((int(found[1]), int(found[2])))
+    if len(neurons) > MOST_PICKED:
+        raise KattrError(f"That is {len(neurons):,} neurons; the limit is {MOST_PICKED:,}.")
+    return tuple(dict.fromkeys(neurons))
+
+
+def parse_one_neuron(text: str) -> Neuron:
+    neurons = parse_neurons(text)
+    if len(neurons) != 1:
+        raise KattrError("Name one neuron as LAYER.INDEX, such as 9.1234.")
+    return neurons[0]
+
+
+def neuron_names(neurons: Iterable[Sequence[int]]) -> str:
+    return " ".join(f"{layer}.{index}" for layer, index in neurons)

@@ -1,1 +1,0 @@
-"""Views as files, and the report that tests the paper's claims."""

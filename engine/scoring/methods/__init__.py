@@ -1,0 +1,30 @@
+"""The ways to score neurons. A new method is a module here and a line below."""
+
+from dataclasses import dataclass
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from kattr.engine.scoring.methods.work import Attributions, Work
+
+
+@dataclass(frozen=True)
+class Method:
+    function: str  # "module.function" in this folder. It is imported on first use, since it needs torch.
+    cost: float = 1  # of a prompt, in nodes of a rule, for estimates
+    has_rule: bool = False
+    is_linear: bool = False  # whether the scores of a difference are the difference of the scores
+    many_passes: bool = False  # for each prompt, so that a batch gains it nothing
+
+    def __call__(self, work: "Work") -> "Attributions":
+        module, function = self.function.split(".")
+        return getattr(import_module(f"{__name__}.{module}"), function)(work)
+
+
+METHODS = {
+    "ig": Method("integrated.attribute", cost=2.4, has_rule=True, is_linear=True),
+    "activation": Method("local.activation", cost=0.1),
+    "gradient": Method("local.gradient_times_activation", cost=0.2, is_linear=True),
+    "ablation": Method("ablation.attribute", cost=2.5, many_passes=True),
+    "shapley": Method("shapley.attribute", cost=17, many_passes=True),
+}

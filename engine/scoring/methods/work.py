@@ -1,0 +1,42 @@
+"""What a method is given, and what it gives back."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from torch import Tensor
+
+from kattr.engine.models.batch import Batch
+from kattr.engine.models.network import Network
+from kattr.engine.models.query import Query
+from kattr.engine.scoring.objectives.objective import Objective
+
+
+@dataclass(frozen=True)
+class Work:
+    """One batch. Its queries have equal numbers of positions and of answers."""
+
+    network: Network
+    queries: Sequence[Query]
+    objective: Objective
+    rule: str
+    precision: str
+    budget: int  # of memory, in token-layers
+
+    def batch(self) -> Batch:
+        return Batch.of(self.queries, self.network.device)
+
+    def by_result(self, query: Query) -> list[Query]:
+        """The query once for each of its results, with just the answers that decide that one."""
+        if self.objective.contrasts:
+            return [query]
+        return [replace(query, answers=(answer,)) for answer in query.answers]
+
+
+@dataclass(frozen=True)
+class Attributions:
+    """A query has one result for each answer, or one in all if the objective contrasts them."""
+
+    scores: Tensor  # [prompts, results, layers, width]
+    logits: Tensor  # [prompts, pieces, vocabulary], of the unchanged model
+    change: Tensor | None = None  # [prompts, results, layers], F(1) − F(layer zeroed), if scores should sum to it
+    measured: Tensor | None = None  # [prompts, results, n], if only these neurons have scores

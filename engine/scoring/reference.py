@@ -1,0 +1,62 @@
+"""Integrated gradients written as the formula reads, with hooks on the unmodified model.
+
+    score[l, i] = a[l, i] · ∫₀¹ ∂F/∂a[l, i] (α·a[l]) dα
+
+Slow, and meant to be checked by eye. The fast path is tested against it.
+"""
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from kattr.engine.models.query import Query
+from kattr.engine.scoring.rules.quadrature import Quadrature
+
+
+@torch.enable_grad()
+def reference_scores(
+    model: nn.Module, down_projections: list[nn.Module], query: Query, rule: Quadrature, objective: str
+) -> tuple[np.ndarray, np.ndarray]:
+    """For the query's first answer: scores [layers, width], and F(1) − F(layer zeroed) [layers]."""
+    scores = []
+    changes = []
+    for down in down_projections:
+        clean_value, a = _run(model, down, query, objective, alpha=1.0)
+        zeroed_value, _ = _run(model, down, query, objective, alpha=0.0)
+        integral = torch.zeros_like(a)
+        for alpha, weight in zip(rule.nodes.tolist(), rule.weights.tolist(), strict=True):
+            value, scaled = _run(model, down, query, objective, alpha)
+            integral += weight * torch.autograd.grad(value, scaled)[0]
+        scores.append((a * integral).sum(0))
+        changes.append(clean_value - zeroed_value)
+    return torch.stack(scores).detach().cpu().numpy(), torch.stack(changes).detach().cpu().numpy()
+
+
+def _run(model: nn.Module, down: nn.Module, query: Query, objective: str, alpha: float) -> tuple[Tensor, Tensor]:
+    """F when the activations entering `down` at the answer are scaled by α, and those scaled activations."""
+    positions = list(query.positions)
+    scaled = []
+
+    def scale(_module: nn.Module, inputs: tuple[Tensor]) -> Tensor:
+        activations = inputs[0].reshape(len(query.token_ids), -1).clone()
+        scaled.append((alpha * activations[positions]).detach().requires_grad_())
+        activations[positions] = scaled[0]
+        return activations.reshape(inputs[0].shape)
+
+    with down.register_forward_pre_hook(scale):
+        logits = (
+            model(torch.tensor([query.token_ids], device=next(down.parameters()).device)).logits[0, positions].double()
+        )
+    return _objective(objective, logits, query), scaled[0]
+
+
+def _objective(name: str, logits: Tensor, query: Query) -> Tensor:
+    """Written out here, so that it shares nothing with `objectives`. The foil is the query's second answer."""
+    pieces = list(range(len(logits)))
+    probabilities = [logits.softmax(-1)[pieces, list(answer)].prod() for answer in query.answers]
+    return {
+        "probability": probabilities[0],
+        "logit": logits[pieces, list(query.answers[0])].sum(),
+        "log-probability": probabilities[0].log(),
+        "margin": probabilities[0].log() - probabilities[-1].log(),
+    }[name]

@@ -1,0 +1,153 @@
+"""The core: questions go in, and results come out. The worker, Ray and a notebook all call `Scorer.score`.
+
+1. Questions with one input share a row, and rows of like shape share a batch.
+2. The method gives each batch's attributions.
+3. Those are reduced on the device to a summary for each question.
+4. A batch that runs out of memory is halved. Any other failure is traced to its row, which fails alone.
+"""
+
+import itertools
+import logging
+import traceback
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
+
+from kattr.engine.models.batch import MOST_ROWS
+from kattr.engine.models.network import FastNetwork, Network
+from kattr.engine.models.query import Query
+from kattr.engine.models.tokeniser import Tokeniser
+from kattr.engine.records.results import Guess, Result
+from kattr.engine.scoring.batching import Row, plan_batches, rows_of
+from kattr.engine.scoring.gpu_faults import first_line, is_out_of_memory, recover
+from kattr.engine.scoring.methods import METHODS
+from kattr.engine.scoring.methods.work import Attributions, Work
+from kattr.engine.scoring.objectives.objective import Objective
+from kattr.engine.scoring.predicting import guesses_for
+from kattr.engine.scoring.question import Question
+from kattr.engine.scoring.settings import Settings
+from kattr.engine.scoring.summarising import NOT_FINITE, Forms, summarise
+from kattr.prompts.errors import KattrError
+
+log = logging.getLogger(__name__)
+_OUT_OF_MEMORY = "Out of memory, even for this prompt alone."
+_ONE_INPUT = (
+    "The two forms need different inputs, as forms of several tokens may, and this method cannot contrast them. "
+    "Use ig or gradient."
+)
+# Of the budget. The clean pass keeps every layer for the whole batch, and the other passes need room beside it.
+_CLEAN_SHARE = 0.5
+# A prompt's scores and their intermediates take about as much memory as this many of its tokens.
+_SCORES_AS_TOKENS = 6
+# After this many prompts in a row have failed for one reason, the fault may not be theirs.
+_FAILURES_ALIKE = 12
+# By a question's place: its result, or the reason why it has none.
+Answered = dict[int, Result | str]
+
+
+class Scorer:
+    def __init__(
+        self, network: Network, tokeniser: Tokeniser, settings: Settings, budget: int, dense: bool = True
+    ) -> None:
+        """`settings` gives the method, rule and precision. Unless `dense`, results keep only their top neurons."""
+        self._network = network
+        self._tokeniser = tokeniser
+        self._settings = settings
+        self._method = METHODS[settings.method]
+        self._dense = dense
+        self._budget = max(1, budget)  # in token-layers; halved whenever memory runs out
+        self._last_good: Row | None = None
+        self._streak: list[str] = []  # the one reason of the latest failures, once for each
+        self._logged: set[str] = set()
+
+    def score(self, questions: Sequence[Question]) -> Iterator[Answered]:
+        """A batch at a time, in no particular order."""
+        rows = rows_of(questions)
+        if refused := [row for row in rows if not self._can_score(row)]:
+            yield {place: _ONE_INPUT for row in refused for place in row.places}
+        batches = self._planned(filter(self._can_score, rows))
+        last_good_budget = self._budget
+        while batches:
+            batch = batches.popleft()
+            outcome = self._attempt(batch)
+            if not isinstance(outcome, str):
+                last_good_budget = self._budget
+                yield outcome
+                for row in batch:
+                    is_finite = all(outcome[place] != NOT_FINITE for place in row.places)
+                    self._note(row, None if is_finite else NOT_FINITE)
+            elif outcome == _OUT_OF_MEMORY and self._budget > batch[0].length * self._network.layers:
+                self._budget //= 2
+                batches = self._planned(itertools.chain(batch, *batches))
+            elif len(batch) > 1:
+                batches.extendleft([row] for row in batch)
+            else:
+                self._budget = last_good_budget  # one prompt was at fault, so the others need not crawl
+                if outcome == _OUT_OF_MEMORY:
+                    batches = self._planned(itertools.chain(*batches))
+                yield dict.fromkeys(batch[0].places, outcome)
+                self._note(batch[0], outcome)
+
+    def _can_score(self, row: Row) -> bool:
+        return row.foil is None or (self._method.is_linear and row.objective.apart is not None)
+
+    def _note(self, row: Row, failure: str | None) -> None:
+        """Stops the run when prompts keep failing alike, unless one that worked before still does."""
+        if failure is None:
+            self._last_good = row
+            self._streak = []
+            return
+        self._streak = [*self._streak, failure] if failure in self._streak else [failure]
+        if len(self._streak) < _FAILURES_ALIKE:
+            return
+        again = self._attempt([self._last_good]) if self._last_good else failure
+        if isinstance(again, str) or NOT_FINITE in again.values():
+            raise KattrError(f"Stopped, since {_FAILURES_ALIKE} prompts in a row failed alike: {failure}")
+        self._streak = []
+
+    def _planned(self, rows: Iterable[Row]) -> deque[list[Row]]:
+        tokens = int(_CLEAN_SHARE * self._budget / self._network.layers)
+        is_fast = isinstance(self._network, FastNetwork)
+        most_rows = min(MOST_ROWS, max(1, tokens // _SCORES_AS_TOKENS))
+        if self._method.many_passes or not is_fast:
+            most_rows = 2  # a larger batch would gain nothing, and would hold up the queue
+        return deque(plan_batches(rows, tokens, most_rows, may_pad=is_fast))
+
+    def _attempt(self, batch: list[Row]) -> Answered | str:
+        """The batch's results, or why it failed as a whole."""
+        try:
+            return self._results(batch)
+        except Exception as error:
+            reason = _OUT_OF_MEMORY if is_out_of_memory(error) else f"{type(error).__name__}: {first_line(error)}"
+            if reason not in self._logged:
+                self._logged.add(reason)
+                # As text, since a handler that keeps records would keep the batch's tensors with the traceback.
+                log.error("A batch of %d failed\n%s", len(batch), traceback.format_exc())
+        recover(self._network.device)
+        return reason
+
+    def _results(self, batch: list[Row]) -> Answered:
+        found, forms = self._contrast_apart(batch) if batch[0].foil else self._attribute(batch)
+        places = [place for row in batch for place in row.places]
+        return dict(zip(places, summarise(found, forms, self._dense), strict=True))
+
+    def _attribute(self, batch: list[Row]) -> tuple[Attributions, list[Forms]]:
+        objective = batch[0].objective
+        found, guesses = self._apply_method([row.query for row in batch], objective)
+        if objective.contrasts:
+            return found, [Forms(target, foil) for target, foil in guesses]
+        return found, [Forms(guess) for of_row in guesses for guess in of_row]
+
+    def _contrast_apart(self, batch: list[Row]) -> tuple[Attributions, list[Forms]]:
+        """Each form is scored on its own input, and the foil's scores are subtracted."""
+        objective = batch[0].objective.apart
+        assert objective
+        good, targets = self._apply_method([row.query for row in batch], objective)
+        bad, foils = self._apply_method([row.foil for row in batch if row.foil], objective)
+        change = None if good.change is None or bad.change is None else good.change - bad.change
+        guesses = [Forms(target, foil) for [target], [foil] in zip(targets, foils, strict=True)]
+        return Attributions(good.scores - bad.scores, good.logits, change), guesses
+
+    def _apply_method(self, queries: list[Query], objective: Objective) -> tuple[Attributions, list[list[Guess]]]:
+        settings = self._settings
+        found = self._method(Work(self._network, queries, objective, settings.rule, settings.precision, self._budget))
+        return found, guesses_for(found.logits, queries, self._tokeniser)

@@ -1,0 +1,93 @@
+"""The choices that decide a score."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from kattr.engine.records.runs import Run
+from kattr.engine.scoring.methods import METHODS
+from kattr.engine.scoring.objectives import OBJECTIVES
+from kattr.engine.scoring.rules import EVEN_RULES
+from kattr.prompts.errors import KattrError
+
+DEFAULT_MODEL = "bert-base-multilingual-uncased"
+MAX_GAUSS_NODES = 512
+PRECISIONS = ("float32", "tf32", "bfloat16")
+# Raise this when a change alters the scores, so that stored ones are not mistaken for new ones.
+ALGORITHM_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Settings:
+    model: str = DEFAULT_MODEL
+    rule: str = "auto"
+    objective: str = "probability"
+    method: str = "ig"
+    precision: str = "float32"
+
+    def __post_init__(self) -> None:
+        _check_choice("objective", self.objective, [*OBJECTIVES])
+        _check_choice("method", self.method, [*METHODS])
+        _check_choice("precision", self.precision, PRECISIONS)
+        rule = _checked_rule(self.rule)
+        # The results of a method without a rule must not be split by one.
+        object.__setattr__(self, "rule", rule if METHODS[self.method].has_rule else Settings.rule)
+        object.__setattr__(self, "model", _checked_model(self.model))
+
+    @property
+    def contrasts(self) -> bool:
+        """Whether the objective needs a foil."""
+        return OBJECTIVES[self.objective].contrasts
+
+    @property
+    def text(self) -> str:
+        """Everything but the model, in the one spelling that is hashed and stored.
+
+        A new key must be left out at its default, or no stored score would be found again.
+        """
+        choices = {
+            "rule": self.rule,
+            "objective": self.objective,
+            "method": self.method,
+            "precision": self.precision,
+            "algorithm": ALGORITHM_VERSION,
+        }
+        if self.contrasts:
+            choices["contrast"] = True
+        return json.dumps(choices, sort_keys=True)
+
+    @classmethod
+    def of(cls, run: Run) -> "Settings":
+        return cls.from_text(run.model, run.settings)
+
+    @classmethod
+    def from_text(cls, model: str, text: str) -> "Settings":
+        choices = json.loads(text)
+        settings = cls(DEFAULT_MODEL, choices["rule"], choices["objective"], choices["method"], choices["precision"])
+        # A stored name is already resolved, and must not depend on this process's working directory.
+        object.__setattr__(settings, "model", model)
+        return settings
+
+
+def _check_choice(name: str, chosen: str, allowed: Sequence[str]) -> None:
+    if chosen not in allowed:
+        raise KattrError(f"The {name} is '{chosen}'; use {', '.join(allowed[:-1])} or {allowed[-1]}.")
+
+
+def _checked_rule(rule: str) -> str:
+    name, colon, nodes = rule.strip().lower().partition(":")
+    if name in ("auto", *EVEN_RULES) and not colon:
+        return name
+    if name == "gauss" and nodes.isdecimal() and 1 <= int(nodes[:9]) <= MAX_GAUSS_NODES:
+        return f"gauss:{int(nodes)}"
+    raise KattrError(f"The rule is '{rule}'; use auto, eleuther, dai, or gauss:N with N from 1 to {MAX_GAUSS_NODES}.")
+
+
+def _checked_model(name: str) -> str:
+    """A folder becomes absolute, because the worker has its own working directory."""
+    name = name.strip()
+    if not name:
+        raise KattrError("The model needs a name on huggingface.co, or a folder.")
+    folder = Path(name).expanduser()
+    return str(folder.resolve()) if name[0] in "./~" or (folder / "config.json").is_file() else name

@@ -1,0 +1,67 @@
+"""Turns a batch's attributions into results, reducing them on the device."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.linalg import vector_norm
+
+from kattr.engine.records.results import SUMMARY_ARRAYS, TOP_NEURONS, Guess, Result, Summary
+from kattr.engine.records.space import Space
+from kattr.engine.scoring.methods.work import Attributions
+
+NOT_FINITE = "The model gave NaN or infinity for this prompt, so nothing was stored."
+# With a largest score below this, the smaller ones would lose their digits in float32.
+_SMALLEST_PEAK = 1e-32
+
+
+class Forms(NamedTuple):
+    """What the model makes of a result's answer, and of the foil that it is contrasted with."""
+
+    target: Guess
+    foil: Guess | None = None
+
+
+def summarise(found: Attributions, forms: Sequence[Forms], dense: bool) -> Iterator[Result | str]:
+    """Each result, or the reason why there is none: prompt after prompt, as `forms` has them."""
+    exact = found.scores
+    space = Space(*exact.shape[2:])
+    flat = exact.flatten(2).float()
+    nothing = flat[..., :0]
+    top_scores, top = _top_neurons(flat, found.measured)
+    size = vector_norm(exact, dim=(2, 3))[..., None]
+    residuals = nothing if found.change is None else (exact.sum(3) - found.change) / size.where(size > 0, 1)
+    statistics = torch.stack([exact.mean(3), exact.std(3, correction=0), exact.amax(3)], 2)
+    peaks = vector_norm(exact, float("inf"), (2, 3))
+    finite = peaks.float().isfinite() & residuals.isfinite().all(-1)
+    finite &= found.logits.isfinite().flatten(1).all(1)[:, None]
+    kept = flat.unflatten(2, space) if dense else nothing
+    arrays = _on_host(*(each.flatten(0, 1) for each in (finite, peaks, kept, residuals, statistics, top, top_scores)))
+
+    for (guess, foil), is_finite, peak, scores, *small in zip(forms, *arrays, strict=True):
+        if not is_finite:
+            yield NOT_FINITE
+        elif peak < _SMALLEST_PEAK and guess.probability < _SMALLEST_PEAK**0.5:
+            yield "The answer is too improbable for float32 scores. Use the objective log-probability."
+        else:
+            numbers = dict(zip(SUMMARY_ARRAYS, small, strict=True))
+            summary = Summary(**vars(guess), **numbers, dense=dense, foil=foil)
+            yield Result(summary, scores if dense else None, space)
+
+
+def _top_neurons(flat: Tensor, measured: Tensor | None) -> tuple[Tensor, Tensor]:
+    """Their scores and their numbers, best first."""
+    if measured is None:
+        return flat.topk(min(TOP_NEURONS, flat.shape[2]))
+    scores, order = flat.gather(2, measured).sort(descending=True)
+    return scores, measured.gather(2, order)
+
+
+def _on_host(*tensors: Tensor) -> list[np.ndarray]:
+    """Copies that do not block go to pinned memory, so a GPU is waited for once."""
+    copies = [each.to("cpu", non_blocking=each.is_cuda) for each in tensors]
+    if tensors[0].is_cuda:
+        torch.cuda.current_stream(tensors[0].device).synchronize()
+    return [each.numpy() for each in copies]

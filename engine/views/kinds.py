@@ -1,0 +1,157 @@
+"""Factual, relational and grammatical knowledge side by side: where each sits, and how dispersed it is."""
+
+import itertools
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from kattr.engine.analysis.data import Chart, Series, Table, ViewData
+from kattr.engine.analysis.errors import NothingToShow
+from kattr.engine.analysis.parameters import Parameters
+from kattr.engine.analysis.scored import Scored, ScoredSet
+from kattr.engine.analysis.wording import listed, number, score_label
+from kattr.engine.views.view import View
+
+EXAMPLES = (
+    *(f"{subject}-en" for subject in ("france", "germany", "windows", "iphone", "brazil", "egypt")),
+    "capital-word",
+    "preposition-of",
+    "agreement",
+)
+SHARED = "relational: shared"
+_ORDER = ("factual", "relational", SHARED, "grammatical")
+_MOST_SHARED_SAMPLES = 120
+
+
+@dataclass(frozen=True)
+class Spread:
+    """Of one prompt's positive scores."""
+
+    share: np.ndarray  # [layers], sums to 1
+    highest: np.ndarray  # [layers]
+    half_mass: int  # the fewest neurons that hold half of the total
+    probability: float
+
+
+def spread(scores: np.ndarray, probability: float) -> Spread | None:
+    mass = np.maximum(scores, 0).sum(1, dtype=float)
+    if not mass.any():
+        return None
+    # The largest half of the neurons always hold half of the mass.
+    largest = np.sort(scores, axis=None)[: -scores.size // 2 - 1 : -1]
+    half_mass = int(np.searchsorted(np.maximum(largest, 0).cumsum(dtype=float), mass.sum() / 2)) + 1
+    return Spread(mass / mass.sum(), scores.max(1), half_mass, probability)
+
+
+def compute(sets: Sequence[ScoredSet], parameters: Parameters) -> ViewData:
+    by_set = [each.derived("spreads", lambda each=each: _spreads(each)) for each in sets]  # type: ignore[misc]
+    kinds: dict[str, list[Spread]] = {kind: [] for kind in _ORDER}
+    for each, spreads in zip(sets, by_set, strict=True):
+        kinds[each.kind] += spreads
+    kinds[SHARED] = list(filter(None, itertools.islice(_shared(sets), _MOST_SHARED_SAMPLES)))
+    kinds = {kind: spreads for kind, spreads in kinds.items() if spreads}
+    if not kinds:
+        raise NothingToShow("No prompt has a positive score.")
+
+    rows = Table.of_rows("rows", "Kinds", [{"kind": kind} | _row(s, parameters) for kind, s in kinds.items()])
+    layers = tuple(range(sets[0].space.layers))
+    label = f"max {score_label(parameters)}"
+    names = tuple(f"{kind} (n={len(spreads)})" for kind, spreads in kinds.items())
+
+    half_mass = rows.columns["half_mass"]
+
+    def each_kind(column: str) -> str:
+        return listed(f"{kind} {number(value)}" for kind, value in zip(kinds, rows.columns[column], strict=True))
+
+    panels = (
+        Chart(
+            "where",
+            "Where each kind sits",
+            "layer",
+            "share of positive score",
+            layers,
+            tuple(Series.of(kind, np.mean([s.share for s in spreads], 0)) for kind, spreads in kinds.items()),
+            f"Centre layer: {each_kind('centre_layer')}.",
+        ),
+        Chart(
+            "half_mass",
+            "Dispersion, scale-free",
+            "kind",
+            "neurons holding half the positive score (median)",
+            names,
+            (
+                Series.of(
+                    "more is more dispersed", half_mass, rows.columns["half_mass_q1"], rows.columns["half_mass_q3"]
+                ),
+            ),
+            f"Most dispersed: {list(kinds)[np.argmax(half_mass)]}.",
+            "bar",
+            interval="quartiles",
+        ),
+        Chart(
+            "peak",
+            "The paper's measure" if parameters.per_probability else "The paper's measure, which depends on p",
+            "layer",
+            label,
+            layers,
+            tuple(Series.of(kind, _highest(spreads, parameters)) for kind, spreads in kinds.items()),
+            f"Peak: {each_kind('peak')}.",
+        ),
+        Table.of_rows(
+            "sets",
+            "Each set",
+            [{"set": each.name} | _row(s, parameters) for each, s in zip(sets, by_set, strict=True) if s],
+            f"Median p: {each_kind('probability')}.",
+        ),
+    )
+    return ViewData(panels, rows, f"n = {listed(len(spreads) for spreads in kinds.values())}")
+
+
+def _spreads(scored: ScoredSet) -> list[Spread]:
+    return list(filter(None, (spread(scored.scores(p.target), p.target.probability) for p in scored.prompts)))
+
+
+def _shared(sets: Sequence[ScoredSet]) -> Iterator[Spread | None]:
+    """What two facts of one relation have in common: neuron by neuron, the lower of two prompts' scores."""
+    relations: dict[tuple[str, str], dict[tuple[str, ...], list[Scored]]] = defaultdict(lambda: defaultdict(list))
+    for each in (each for scored in sets if scored.kind == "factual" for each in scored.prompts if each.item.relation):
+        relations[each.item.relation, each.item.language][each.item.fact_key].append(each)
+    neighbours = (_neighbours(facts.values()) for facts in relations.values())
+    # Relations take turns, so that a limit on samples leaves none out.
+    for a, b in filter(None, itertools.chain.from_iterable(itertools.zip_longest(*neighbours))):
+        common = np.minimum(sets[0].scores(a.target), sets[0].scores(b.target))
+        yield spread(common, min(a.target.probability, b.target.probability))
+
+
+def _neighbours(facts: Iterable[list[Scored]]) -> Iterator[tuple[Scored, Scored]]:
+    return (pair for a, b in itertools.pairwise(facts) for pair in zip(a, b, strict=False))
+
+
+def _highest(spreads: Sequence[Spread], parameters: Parameters) -> np.ndarray:
+    return np.mean([s.highest.astype(float) / (s.probability if parameters.per_probability else 1) for s in spreads], 0)
+
+
+def _row(spreads: Sequence[Spread], parameters: Parameters) -> dict[str, float]:
+    share = np.mean([each.share for each in spreads], 0)
+    lower, median, upper = np.percentile([each.half_mass for each in spreads], [25, 50, 75])
+    return {
+        "n": len(spreads),
+        "peak": _highest(spreads, parameters).max(),
+        "half_mass": median,
+        "probability": float(np.median([each.probability for each in spreads])),
+        "centre_layer": share @ np.arange(len(share)),
+        "half_mass_q1": lower,
+        "half_mass_q3": upper,
+    }
+
+
+VIEW = View(
+    "kinds",
+    "How do facts, relations and grammar differ?",
+    compute,
+    EXAMPLES,
+    uses=("per_probability",),
+    needs_dense=True,
+)

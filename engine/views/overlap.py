@@ -1,0 +1,113 @@
+"""Figures 5-7: the neurons that two facts share."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from kattr.engine.analysis import overlap
+from kattr.engine.analysis.data import Chart, Matrix, Panel, Series, Table, ViewData
+from kattr.engine.analysis.parameters import MEASURES, Parameters
+from kattr.engine.analysis.scored import ScoredSet
+from kattr.engine.analysis.selection import Levels
+from kattr.engine.analysis.wording import busiest_layers, listed, number, selection_caption
+from kattr.engine.views.layers import EXAMPLES
+from kattr.engine.views.view import View
+
+_CURVES = 5
+
+
+def compute(sets: Sequence[ScoredSet], parameters: Parameters) -> ViewData:
+    levels = [each.levels(parameters) for each in sets]
+    first = sets[0]
+    others = sets[1 : 1 + _CURVES]
+    pairs = [(f"× {each.name}", levels[0], each.levels(parameters)) for each in others]
+    panels: list[Panel] = [
+        overlap_curve(f"Overlap of {first.name} against t", pairs, parameters),
+        _shared_by_layer(first.name, pairs, parameters),
+        _neuron_list(sets[0], sets[1], parameters),
+    ]
+    if len(sets) > 2:
+        panels.append(pair_matrix("Overlap of all pairs", [each.name for each in sets], levels, parameters))
+    return ViewData(tuple(panels), _rows(levels[0], levels[1], parameters), selection_caption(sets, parameters))
+
+
+def overlap_curve(title: str, pairs: Sequence[tuple[str, Levels, Levels]], parameters: Parameters) -> Chart:
+    """One curve for each named pair, and the first pair's chance level."""
+    measure = parameters.measure
+    _, first_a, first_b = pairs[0]
+    thresholds = overlap.thresholds_for([first_a, first_b], parameters.absolute)
+    overlaps = [overlap.against_t(a, b, thresholds).summed() for _, a, b in pairs]
+    series = [Series.of(name, each.value(measure)) for (name, _, _), each in zip(pairs, overlaps, strict=True)]
+    series.append(Series.of("chance", overlaps[0].chance(measure), reference=True))
+    here = overlap.by_layer(first_a, first_b, parameters.t).summed()
+    reading = f"{_share(here)}: {MEASURES[measure]} {number(here.value(measure))}."
+    return Chart("sweep", title, "t", MEASURES[measure], thresholds, tuple(series), reading, cursor=parameters.t)
+
+
+def pair_matrix(title: str, names: Sequence[str], levels: Sequence[Levels], parameters: Parameters) -> Matrix:
+    counts = overlap.all_pairs(levels, parameters.t)
+    values = counts.value(parameters.measure)
+    between = np.nan_to_num(np.triu(values, 1))
+    a, b = np.unravel_index(between.argmax(), between.shape)
+    closest = f"Closest: {names[a]} and {names[b]} ({number(between.max())})."
+    reading = closest if between.max() else "No two share a neuron at this t and P."
+    if empty := [name for name, size in zip(names, counts.size_a[:, 0], strict=True) if not size]:
+        reading += f" No neurons: {listed(empty)}."
+    return Matrix("matrix", title, MEASURES[parameters.measure], tuple(names), values, reading)
+
+
+def _shared_by_layer(name: str, pairs: Sequence[tuple[str, Levels, Levels]], parameters: Parameters) -> Chart:
+    layered = [overlap.by_layer(a, b, parameters.t) for _, a, b in pairs]
+    series = tuple(Series.of(pair[0], each.shared) for pair, each in zip(pairs, layered, strict=True))
+    shared = layered[0].shared
+    reading = _share(layered[0].summed()) + (f", most in {busiest_layers(shared)}." if shared.any() else ".")
+    layers = tuple(range(len(shared)))
+    return Chart("layers", f"Shared with {name}, by layer", "layer", "neurons", layers, series, reading, "bar")
+
+
+def _share(counts: overlap.Overlap) -> str:
+    return (
+        f"{counts.shared:,} shared of {counts.size_a:,} and {counts.size_b:,} neurons "
+        f"(chance {number(round(float(counts.expected), 2))})"
+    )
+
+
+def _neuron_list(a: ScoredSet, b: ScoredSet, parameters: Parameters) -> Table:
+    levels_a = a.levels(parameters)
+    levels_b = b.levels(parameters)
+    layers, indices = (levels_a | levels_b).ranked(parameters.t)
+    in_a, in_b = (levels.at(parameters.t)[layers, indices] for levels in (levels_a, levels_b))
+    role = np.where(in_a & in_b, 0, np.where(in_a, 1, 2))
+    order = np.argsort(role, kind="stable")
+    layers = layers[order]
+    indices = indices[order]
+    columns = {
+        "layer": layers,
+        "index": indices,
+        "used_by": np.array(["both", a.name, b.name], object)[role[order]],
+        "level_a": levels_a.known(layers, indices),
+        "level_b": levels_b.known(layers, indices),
+    }
+    both, only_a, only_b = np.bincount(role, minlength=3)
+    reading = f"{both:,} shared (relational); {only_a:,} only in {a.name}, {only_b:,} only in {b.name}."
+    return Table("neurons", "Shared and fact-specific neurons", columns, reading)
+
+
+def _rows(a: Levels, b: Levels, parameters: Parameters) -> Table:
+    thresholds = overlap.thresholds_for([a, b], parameters.absolute)
+    counts = overlap.against_t(a, b, thresholds).summed()
+    sizes = {"size_a": counts.size_a, "size_b": counts.size_b}
+    measures = {"shared": counts.shared, "jaccard": counts.value("jaccard"), "smaller": counts.value("smaller")}
+    chance = {"chance_shared": counts.expected, "chance_jaccard": counts.chance("jaccard")}
+    return Table("rows", "Overlap of the first two sets", {"t": thresholds, **sizes, **measures, **chance})
+
+
+VIEW = View(
+    "overlap",
+    "Which neurons do two facts share?",
+    compute,
+    EXAMPLES,
+    uses=("t", "p", "absolute", "measure"),
+    fewest_sets=2,
+    control="windows-en",
+)

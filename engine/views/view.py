@@ -1,0 +1,118 @@
+"""What a view is, and the handling of missing and wrong prompts that all views share."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+from kattr.engine.analysis.data import ViewData
+from kattr.engine.analysis.errors import AllWrong, NothingToShow, NotScored
+from kattr.engine.analysis.parameters import Parameters
+from kattr.engine.analysis.scored import LARGE_RESIDUAL, ScoredSet
+from kattr.engine.analysis.wording import listed
+from kattr.engine.records.sets import StoredSet
+from kattr.prompts.builtin import CAUSAL_TWINS
+from kattr.prompts.display import counted
+from kattr.prompts.items import MID_SENTENCE
+
+_FEW_SETS = 6
+
+
+@dataclass(frozen=True)
+class View:
+    name: str
+    question: str
+    compute: Callable[[Sequence[ScoredSet], Parameters], ViewData] | None
+    examples: tuple[str, ...]  # built-in sets that suit it; views with the same ones share the user's choice
+    uses: tuple[str, ...]  # the parameters that change it, besides known_only
+    fewest_sets: int = 1
+    control: str = ""  # a built-in set that joins the fewest sets as a baseline
+    needs_dense: bool = False  # whether it reads every score, whatever t is
+    experiment: str = ""  # in place of `compute`: the kind of experiment whose latest findings it shows
+
+    def examples_for(self, causal: bool) -> tuple[str, ...]:
+        return tuple(CAUSAL_TWINS.get(name, name) if causal else name for name in self.examples)
+
+    def default_sets(self, available: Sequence[StoredSet]) -> list[StoredSet]:
+        """For a past run: all of its sets, unless they are many and include the examples."""
+        by_name = {each.name: each for each in available}
+        examples = [by_name[name] for name in self.examples if name in by_name]
+        return (
+            examples if len(examples) >= min(2, len(self.examples)) and len(available) > _FEW_SETS else list(available)
+        )
+
+    def with_control(self, sets: Sequence[StoredSet], available: Sequence[StoredSet]) -> list[StoredSet]:
+        wanted = len(sets) == self.fewest_sets
+        return [*sets, *(each for each in available if wanted and each.name == self.control and each not in sets)]
+
+
+def show(view: View, sets: Sequence[ScoredSet], parameters: Parameters) -> ViewData:
+    """Draws what is scored, and says what is not."""
+    assert view.compute
+    if len(sets) < view.fewest_sets:
+        raise NothingToShow(f"The {view.name} view needs at least {counted(view.fewest_sets, 'set')}.")
+    if view.needs_dense or "t" in view.uses:
+        sets = [each.exact_at(None if view.needs_dense else parameters) for each in sets]
+    usable, notes = usable_sets(sets, parameters, view.fewest_sets)
+    unscored = [each for each in sets if len(each.prompts) < each.size]
+    compute = partial(view.compute, usable, parameters)
+    chosen = (view.name, *usable[1:], *(getattr(parameters, name) for name in view.uses))
+    try:
+        data = compute() if "t" in view.uses else usable[0].derived(chosen, compute)
+    except NothingToShow:
+        if any(not each.prompts for each in sets) and unscored:
+            raise NotScored(unscored) from None
+        raise
+    missing = sum(each.size - len(each.prompts) for each in sets)
+    return replace(
+        data,
+        notes=(*data.notes, *notes),
+        unscored=tuple(each.name for each in unscored),
+        missing=missing,
+        too_sparse=sum(each.too_sparse for each in sets),
+    )
+
+
+def usable_sets(sets: Sequence[ScoredSet], parameters: Parameters, needed: int) -> tuple[list[ScoredSet], list[str]]:
+    """The sets that have something to draw, and notes on them.
+
+    A view that needs two sets compares its first two, so a later one never stands in for them.
+    """
+
+    def lacking(candidates: Sequence[ScoredSet]) -> list[ScoredSet]:
+        required = candidates[:needed] if needed > 1 else candidates
+        empty = [each for each in required if not each.prompts]
+        return empty if len(required) - len(empty) < needed else []
+
+    if empty := lacking(sets):
+        if unscored := [each for each in sets if each.size and not each.prompts]:
+            raise NotScored(unscored)
+        causal = f" {MID_SENTENCE}" if any(each.skipped for each in empty) else ""
+        raise NothingToShow(f"No {'usable ' * bool(causal)}prompts in {listed(each.name for each in empty)}.{causal}")
+    notes = []
+    if skipped := sum(each.skipped for each in sets):
+        usable = sum(each.size for each in sets)
+        notes.append(f"{usable:,} of {usable + skipped:,} prompts end in their answer, as a causal model needs.")
+    if parameters.known_only:
+        known = [each.known() for each in sets]
+        if empty := lacking(known):
+            raise AllWrong(f"The model gets every prompt of {listed(each.name for each in empty)} wrong.")
+        left_out = sum(len(each.prompts) - len(kept.prompts) for each, kept in zip(sets, known, strict=True))
+        indistinct = _count(sets, "indistinct")
+        notes.append(f"Left out {counted(left_out - indistinct, 'prompt')} that the model gets wrong.")
+        if indistinct:
+            notes.append(f"Left out {counted(indistinct, 'pair')} whose forms have the same tokens.")
+        sets = known
+    if doubtful := _count(sets, "token_warnings"):
+        notes.append(f"{counted(doubtful, 'prompt')} with an unknown word or a cut token.")
+    if flagged := _count(sets, "imprecise"):
+        notes.append(f"{counted(flagged, 'prompt')} with a residual over {LARGE_RESIDUAL:.0%}: try a finer rule.")
+    return [each for each in sets if each.prompts], notes
+
+
+def _count(sets: Sequence[ScoredSet], flag: str) -> int:
+    """How many prompts have this property of `Scored`."""
+
+    def within(scored: ScoredSet) -> int:
+        return sum(bool(getattr(each, flag)) for each in scored.prompts)
+
+    return sum(each.derived(("count", flag), partial(within, each)) for each in sets)

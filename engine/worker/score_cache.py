@@ -1,0 +1,42 @@
+"""An experiment's way to the scores of its run's scope."""
+
+from collections.abc import Sequence
+
+from kattr.engine.models.network import Network
+from kattr.engine.models.source import ModelSource
+from kattr.engine.records.models import Scope
+from kattr.engine.records.results import Summary
+from kattr.engine.scoring.scorer import Scorer
+from kattr.engine.scoring.settings import Settings
+from kattr.engine.worker.assignment import Assignment
+from kattr.engine.worker.lot import Lot
+from kattr.engine.workspace.reader import Reader
+from kattr.prompts.items import Item
+from kattr.store.queue import Task
+from kattr.store.store import Store
+
+
+class StoredScores:
+    def __init__(self, store: Store, scope: Scope, source: ModelSource, network: Network) -> None:
+        self._store = store
+        self._scope = scope
+        self._source = source
+        self._network = network
+        self.scores = Reader(store).scores
+
+    def score(self, items: Sequence[Item], settings: Settings, budget: int, reuse: bool) -> list[Summary | str]:
+        store = self._store
+        tokeniser = self._source.tokeniser
+        tasks = [
+            Task(place, item.prompt, item.target, item.foil if settings.contrasts else "")
+            for place, item in enumerate(items)
+        ]
+        assignment = Assignment.of(self._source, settings, dense=True)
+        lot = Lot(tasks, tokeniser, assignment, lambda keys: store.results.known(keys if reuse else (), dense=True))
+        batches = lot.outcomes(Scorer(self._network, tokeniser, settings, budget).score)
+        outcomes = sorted((outcome for batch in batches for outcome in batch), key=lambda outcome: outcome.task.id)
+        store.queue.keep(store.models.ensure_scope(self._scope.model, settings.text), outcomes)
+        return [each.results[0].summary if each.results else each.error or "" for each in outcomes]
+
+    def summaries(self, items: Sequence[Item]) -> list[Summary | None]:
+        return self._store.results.first_summaries(self._scope, items)

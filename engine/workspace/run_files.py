@@ -1,0 +1,227 @@
+"""A run as one file that another workspace can import.
+
+The file is a zip of run.json, sets.jsonl (the items, set after set), results.jsonl (a summary for each
+prompt and answer) and scores.f32 (the dense scores of those that have them, in the same order, as little-endian
+float32). Format 2 adds an experiment's findings, skipped prompts, and results without dense scores or residuals.
+Format 3 adds each result's input tokens with their warnings, the foil of a contrast, each set's role, and whether an
+earlier kattr tokenised the run.
+"""
+
+import itertools
+import json
+import math
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import asdict, fields, replace
+from pathlib import Path
+from typing import IO, Any
+
+import msgspec
+import numpy as np
+
+from kattr.engine.analysis.errors import NothingToShow
+from kattr.engine.experiments import EXPERIMENTS
+from kattr.engine.models.folder import is_folder
+from kattr.engine.records.inputs import ModelInput
+from kattr.engine.records.models import Model, Scope
+from kattr.engine.records.results import FLOATS, SUMMARY_ARRAYS, Guess, Result, Summary
+from kattr.engine.records.runs import RUN_FILE_SUFFIX, Failure, Run
+from kattr.engine.records.sets import StoredSet
+from kattr.engine.records.space import Space
+from kattr.engine.scoring.settings import Settings
+from kattr.prompts.errors import KattrError
+from kattr.prompts.items import MAX_ITEMS, make_item, make_set
+from kattr.prompts.saving import replacing
+from kattr.store.results import Lookup
+from kattr.store.store import Store
+
+_FORMAT = 3
+_RUN_DEFAULTS = {"skipped": 0, "job": "", "dense": True, "origin": ""}
+_PAGE = 1000
+_LONGEST_LINE = 10**8
+_MOST_NEURONS = 10**8
+_FLAWS = (
+    zipfile.BadZipFile,
+    zlib.error,
+    EOFError,
+    LookupError,
+    TypeError,
+    ValueError,
+    AttributeError,
+    ArithmeticError,
+    StopIteration,
+    msgspec.MsgspecError,
+)
+
+
+def export_run(store: Store, run: Run, path: Path) -> None:
+    if path.suffix.lower() != RUN_FILE_SUFFIX and path.exists() and not zipfile.is_zipfile(path):
+        raise KattrError(f"{path} exists, and is not a run file. Choose a name that ends in {RUN_FILE_SUFFIX}.")
+    if run.scope is None:
+        raise KattrError(f"Run {run.id} has no scores to export.")
+    scope = store.models.scope(run.scope).named(run.model)
+    sets = [(role, store.sets.load(each)) for role, each in store.runs.sets_by_role(run)]
+    items = [item for _, each in sets for item in each.items]
+    texts = list(dict.fromkeys((item.prompt, answer) for item in items for answer in scope.answers(item)))
+    manifest = {
+        "format": _FORMAT,
+        "run": asdict(replace(run, origin="")),
+        "earlier_tokens": scope.earlier_tokens,
+        "model": asdict(scope.model),
+        "sets": [vars(each) | {"items": len(each.items), "role": role} for role, each in sets],
+        "failures": [asdict(each) for each in store.runs.failures(run)],
+        "findings": store.findings.of(run),
+    }
+    with replacing(path) as draft, zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+        archive.writestr("run.json", json.dumps(manifest))
+        archive.writestr("sets.jsonl", "".join(json.dumps(item.given()) + "\n" for item in items))
+        written = []
+        with archive.open("results.jsonl", "w", force_zip64=True) as file:
+            for (prompt, answer), summary in _scored(store, scope, texts):
+                arrays = {name: getattr(summary, name).tolist() for name in SUMMARY_ARRAYS}
+                shown = store.results.model_input(scope, prompt, answer)
+                record = (
+                    {"prompt": prompt, "answer": answer, "key": summary.key, "dense": summary.dense}
+                    | summary.record()
+                    | arrays
+                    | {"input": shown and asdict(shown), "foil": summary.foil and summary.foil.record()}
+                )
+                file.write(json.dumps(record).encode() + b"\n")
+                if summary.dense:
+                    written.append((prompt, answer))
+        with archive.open("scores.f32", "w", force_zip64=True) as file:
+            for _, summary in _scored(store, scope, written):
+                file.write(store.results.scores(summary).tobytes())
+
+
+def import_run(store: Store, path: Path) -> Run:
+    """Takes all of the file or none of it. Importing a run twice adds it once."""
+    try:
+        with zipfile.ZipFile(path) as archive, store.db.writing():
+            return _import(store, archive)
+    except _FLAWS as error:
+        raise KattrError(f"{path} is damaged, or is not a kattr run. Nothing was imported.") from error
+
+
+def _scored(store: Store, scope: Scope, texts: list[tuple[str, str]]) -> Iterator[tuple[tuple[str, str], Summary]]:
+    for start in range(0, len(texts), _PAGE):
+        page = texts[start : start + _PAGE]
+        pairs = zip(page, store.results.summaries(scope, page), strict=True)
+        yield from ((text, summary) for text, summary in pairs if summary)
+
+
+def _import(store: Store, archive: zipfile.ZipFile) -> Run:
+    [manifest] = _records(archive.open("run.json"))
+    if manifest["format"] not in range(1, _FORMAT + 1):
+        raise KattrError(f"This run file has format {manifest['format']}. Upgrade kattr to read it.")
+    run = _typed(Run, _RUN_DEFAULTS | manifest["run"])
+    model = _typed(Model, manifest["model"])
+    _check(Settings.of(run).contrasts == bool(json.loads(run.settings).get("contrast")))
+    _check(model.layers > 0 < model.width and model.space.size <= _MOST_NEURONS and bool(manifest["sets"]))
+    _check(all(isinstance(value, str) for value in run.environment.values()) and 0 < run.created < 1e11)
+    _check(run.kind in EXPERIMENTS if run.job else run.kind == "attribution")
+    store.models.record(model)
+    # A hub name means the same everywhere; a folder's path or an edit's name does not.
+    if model.identity.startswith("hub:") and not is_folder(model.name) and store.models.named(model.name, None) is None:
+        store.models.bind_name(model, "")
+    scope = store.models.ensure_scope(model, run.settings, bool(manifest.get("earlier_tokens", True)))
+    _check(scope.model.space == model.space)
+
+    twin = store.runs.twin(run, scope)
+    if twin and (twin.active or twin.done - twin.failed >= run.done - run.failed):
+        return twin
+    _import_results(store, archive, scope)
+    sets = _import_sets(store, archive, manifest)
+    subjects = [stored for role, stored in sets if not role]
+    controls = {role: stored for role, stored in sets if role}
+    _check(run.total > 0 and bool(subjects))
+    _check(bool(run.job) or (not controls and sum(each.size for each in subjects) == run.total))
+    failures = [_typed(Failure, each) for each in manifest["failures"]]
+    restored = store.runs.restore(run, subjects, controls, scope, failures)
+    if run.job:
+        _check(len(manifest["findings"]) <= run.total)
+        with suppress(NothingToShow):  # any other complaint means that the findings are damaged
+            EXPERIMENTS[run.kind].report_from(run.job, manifest["findings"])
+        store.findings.restore(restored, manifest["findings"], run.total)
+    return store.runs.get(restored.id)
+
+
+def _import_results(store: Store, archive: zipfile.ZipFile, scope: Scope) -> None:
+    space = scope.model.space
+    with archive.open("scores.f32") as dense:
+        for record in _records(archive.open("results.jsonl")):
+            scores = None
+            if record.get("dense", True):
+                scores = np.frombuffer(dense.read(FLOATS.itemsize * space.size), FLOATS).reshape(space)
+                _check(np.isfinite(scores).all())
+            summary = _summary(record, space, scores is not None)
+            _check(bool(summary.foil) == scope.contrasts)
+            store.results.add([Result(summary, scores, space)])
+            store.results.link(scope, [_lookup(record, scope)])
+        _check(not dense.read(1))
+    if scope.earlier_tokens:
+        store.earlier_tokens.carry_over_plain(scope)
+
+
+def _import_sets(store: Store, archive: zipfile.ZipFile, manifest: dict[str, Any]) -> list[tuple[str, StoredSet]]:
+    """Stores the run's sets, and gives each with its role."""
+    items = _records(archive.open("sets.jsonl"))
+    sets = []
+    for role, each in zip(_roles(manifest), manifest["sets"], strict=True):
+        own = [make_item(record) for record in itertools.islice(items, min(each["items"], MAX_ITEMS + 1))]
+        made = make_set(each["name"], own, each["kind"], each["description"], each["tags"])
+        sets.append((str(role), store.sets.freeze(made)))
+    _check(next(items, None) is None)
+    return sets
+
+
+def _roles(manifest: dict[str, Any]) -> list[str]:
+    """Before format 3, an experiment's choices listed the roles of its last sets."""
+    if manifest["format"] >= 3:
+        return [each["role"] for each in manifest["sets"]]
+    job = manifest["run"].get("job")
+    last = json.loads(job)["roles"] if job else []
+    return [""] * (len(manifest["sets"]) - len(last)) + last
+
+
+def _records(file: IO[bytes]) -> Iterator[Any]:
+    with file:
+        while line := file.readline(_LONGEST_LINE):
+            yield json.loads(line)
+
+
+def _lookup(record: dict[str, Any], scope: Scope) -> Lookup:
+    """Of earlier tokens, the input is left for a worker here to fill in, as it checks them."""
+    lookup = Lookup(str(record["prompt"]), str(record["answer"]), str(record["key"]))
+    if scope.earlier_tokens or not record["input"]:
+        return lookup
+    tokens, warnings = (tuple(map(str, record["input"][name])) for name in ("tokens", "warnings"))
+    return replace(lookup, shown=ModelInput(tokens, warnings))
+
+
+def _summary(record: dict[str, Any], space: Space, dense: bool) -> Summary:
+    guess = Guess.from_record(record)
+    arrays: dict[str, Any] = {name: np.array(record[name], float) for name in SUMMARY_ARRAYS}
+    top = arrays["top_neurons"]
+    _check(all(np.isfinite(each).all() for each in arrays.values()) and bool(guess.predictions))
+    _check(arrays["residuals"].shape in ((0,), (space.layers,)) and arrays["statistics"].shape == (3, space.layers))
+    _check(top.shape == arrays["top_scores"].shape == (len(top),) and 0 <= top.min() <= top.max() < space.size)
+    _check(-math.inf < guess.log_probability <= 0 and math.isfinite(guess.logit))
+    foil = Guess.from_record(record["foil"]) if record.get("foil") else None
+    _check(foil is None or -math.inf < foil.log_probability <= 0)
+    return Summary(**vars(guess), **arrays, dense=dense, foil=foil, key=str(record["key"]))
+
+
+def _typed(kind: Any, record: dict[str, Any]) -> Any:
+    """A dataclass from JSON, with its plain fields checked."""
+    for field in fields(kind):
+        expected: Any = int | float if field.type is float else field.type
+        _check(field.type not in (str, int, float, bool) or isinstance(record[field.name], expected))
+    return kind(**{field.name: record[field.name] for field in fields(kind)})
+
+
+def _check(condition: bool | np.bool_) -> None:
+    if not condition:
+        raise ValueError("inconsistent run file")

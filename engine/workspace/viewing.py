@@ -1,0 +1,57 @@
+"""Draws a view from a workspace's stored scores."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from kattr.engine.analysis.data import ViewData
+from kattr.engine.analysis.errors import NotCompared, NothingToShow
+from kattr.engine.analysis.neurons import neuron_table
+from kattr.engine.analysis.parameters import Parameters
+from kattr.engine.analysis.wording import listed
+from kattr.engine.export.report import Report
+from kattr.engine.records.models import Scope
+from kattr.engine.records.sets import StoredSet
+from kattr.engine.scoring.settings import Settings
+from kattr.engine.views.view import View, show, usable_sets
+from kattr.engine.workspace.experimenting import report_of
+from kattr.engine.workspace.workspace import Workspace
+from kattr.prompts.display import counted
+from kattr.prompts.errors import KattrError
+
+
+def view_report(
+    workspace: Workspace, view: View, sets: Sequence[StoredSet], scope: Scope | None, parameters: Parameters
+) -> Report:
+    data = _latest_findings(workspace, view, sets, scope) if view.experiment else None
+    if data is None:
+        if parameters.per_probability and scope and Settings.from_text("", scope.settings).objective != "probability":
+            raise KattrError("Scores are divided by p only under the probability objective.")
+        data = show(view, [workspace.reader.scored_set(each, scope) for each in sets], parameters)
+        data = replace(data, notes=(*workspace.cautions(scope, sets), *data.notes))
+    used = {name: getattr(parameters, name) for name in (*view.uses, "known_only")}
+    return Report(view.name, data, tuple(each.name for each in sets), scope, used)
+
+
+def neuron_list(workspace: Workspace, stored: StoredSet, scope: Scope | None, parameters: Parameters) -> ViewData:
+    """The set's neurons alone, which is quicker than the view of them."""
+    whole = workspace.reader.scored_set(stored, scope).exact_at(parameters)
+    [scored], notes = usable_sets([whole], parameters, needed=1)
+    table = neuron_table(scored, parameters)
+    return ViewData(
+        (table,),
+        table,
+        counted(len(scored.prompts), "prompt"),
+        (*workspace.cautions(scope, [stored]), *notes),
+        missing=whole.size - len(whole.prompts),
+        too_sparse=whole.too_sparse,
+        summary={"n": len(scored.prompts), "size": whole.size},
+    )
+
+
+def _latest_findings(workspace: Workspace, view: View, sets: Sequence[StoredSet], scope: Scope | None) -> ViewData:
+    if not sets:
+        raise NothingToShow(f"The {view.name} view needs a set.")
+    run = scope and workspace.store.findings.latest(view.experiment, scope, [each.list_id for each in sets])
+    if not run:
+        raise NotCompared(f"The methods have not been compared on {listed(each.name for each in sets)}.")
+    return report_of(workspace, run).data

@@ -1,0 +1,223 @@
+"""One workspace: its sets, its scopes and its queue."""
+
+import difflib
+import os
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from functools import cache, lru_cache
+from pathlib import Path
+
+import platformdirs
+
+from kattr.engine.machine.device_names import IN_PROCESS
+from kattr.engine.models.family import config_is_causal
+from kattr.engine.models.folder import fingerprint, is_folder
+from kattr.engine.records.edits import EDIT_PREFIX
+from kattr.engine.records.models import Model, Scope
+from kattr.engine.records.runs import LARGEST_DENSE_RUN, Request, Run, WorkerStopped
+from kattr.engine.records.sets import StoredSet
+from kattr.engine.scoring.objectives import OBJECTIVES
+from kattr.engine.scoring.settings import DEFAULT_MODEL, Settings
+from kattr.engine.workspace.bulletin import publish
+from kattr.engine.workspace.reader import Reader
+from kattr.engine.workspace.supervisor import Supervisor
+from kattr.prompts.builtin import BUILTIN_EDITION, builtin_sets
+from kattr.prompts.errors import KattrError
+from kattr.prompts.items import MAX_NAME_LENGTH, Continues, Item, make_set
+from kattr.store.store import Store
+
+_POLL_SECONDS = 0.1
+_DRIFTS_KEPT = 16
+
+
+def keeps_dense(sets: Sequence[StoredSet], chosen: bool | None = None) -> bool:
+    return sum(each.size for each in set(sets)) <= LARGEST_DENSE_RUN if chosen is None else chosen
+
+
+def workspace_folder(given: str | os.PathLike[str] | None = None) -> Path:
+    return Path(given or os.environ.get("KATTR_HOME") or platformdirs.user_data_dir("kattr")).expanduser().resolve()
+
+
+class Workspace:
+    def __init__(self, folder: str | os.PathLike[str] | None = None) -> None:
+        self.store = Store(workspace_folder(folder))
+        self.reader = Reader(self.store)
+        self.supervisor = Supervisor(self.store)
+        self._asked_of_hub: set[str] = set()
+        self._drift = lru_cache(_DRIFTS_KEPT)(self.store.earlier_tokens.drift)
+        if self.store.db.migrated:
+            self.supervisor.stop_outdated()  # they could no longer write, and would fail every run that they took
+        self._add_builtin_sets()
+
+    def available_sets(self, run: Run | None = None) -> list[StoredSet]:
+        """Today's sets, or those that a run froze."""
+        return self.store.runs.sets(run) if run else self.store.sets.all()
+
+    def set_named(self, name: str, run: Run | None = None) -> StoredSet:
+        return self.sets_named([name], run)[0]
+
+    def sets_named(self, names: Sequence[str | StoredSet], run: Run | None = None) -> list[StoredSet]:
+        available = {each.name: each for each in self.available_sets(run)}
+        for name in names:
+            if not isinstance(name, str | StoredSet):
+                raise KattrError(f"Name each set as an argument of its own, not in a {type(name).__name__}.")
+            if isinstance(name, str) and name not in available:
+                close = difflib.get_close_matches(name, available, 1)
+                listing = f"history show {run.id}" if run else "sets list"
+                hint = f"Did you mean '{close[0]}'?" if close else f"'kattr {listing}' shows them."
+                raise KattrError(f"There is no set named '{name}'. {hint}")
+        return [available[name] if isinstance(name, str) else name for name in names]
+
+    def model_named(self, name: str) -> Model | None:
+        """None until a worker has identified it, or if its files have changed since."""
+        return self.store.models.named(name, fingerprint(name)) or self._by_other_name(name)
+
+    def scope(self, settings: Settings) -> Scope | None:
+        """Where results for these settings are, or None if there can be none yet."""
+        model = self.model_named(settings.model)
+        scope = self.store.models.find_scope(model, settings.text) if model else None
+        return scope and scope.named(settings.model)
+
+    def cautions(self, scope: Scope | None, sets: Sequence[StoredSet], experiment: bool = False) -> tuple[str, ...]:
+        """Why these sets' scores may mislead: an earlier kattr's tokens, or an objective unfit for the model."""
+        if scope is None:
+            return ()
+        notes = self._drift(scope, tuple(sets), experiment).notes if scope.earlier_tokens else ()
+        warning = OBJECTIVES[Settings.from_text("", scope.settings).objective].causal_warning
+        return (*notes, warning) if warning and scope.model.causal else notes
+
+    def cautions_on(self, run: Run) -> tuple[str, ...]:
+        return self.cautions(self.scope_of(run), self.store.runs.sets(run), bool(run.job))
+
+    def check_scorable(self, sets: Sequence[StoredSet], settings: Settings) -> None:
+        """What can be refused now, and not as a failed run."""
+        if not any(each.size for each in sets):
+            raise KattrError("There are no prompts to score.")
+        if settings.model.startswith(EDIT_PREFIX):
+            self.store.edits.get(settings.model)
+        if settings.contrasts and not any(map(self.store.sets.has_foil, sets)):
+            raise KattrError(
+                f"The objective {settings.objective} needs a foil, the wrong form of the answer, and no prompt has one."
+            )
+
+    def scope_of(self, run: Run) -> Scope | None:
+        return self.store.models.scope(run.scope).named(run.model) if run.scope else None
+
+    def settings_to_repeat(self, run: Run) -> Settings:
+        """A past run's, for new work. An edit's name may have passed to another edit since."""
+        scope = self.scope_of(run)
+        is_edit = run.model.startswith(EDIT_PREFIX)
+        if scope and is_edit and self.store.edits.get(run.model).identity != scope.model.identity:
+            raise KattrError(
+                f"{run.model} is now another edit than the one that run {run.id} used. "
+                "Undo it, and make the earlier one again from the history."
+            )
+        return Settings.of(run)
+
+    def submit(
+        self, sets: Sequence[StoredSet], settings: Settings, device: str = "auto", dense: bool | None = None
+    ) -> Run:
+        """Queues what is not scored yet, and sees that a worker takes it. `dense` overrides the rule for sweeps.
+
+        If the same run was cut off, as by a batch job's time limit, that one goes on.
+        """
+        sets = list(dict.fromkeys(sets))
+        self.check_scorable(sets, settings)
+        request = Request(settings.model, settings.text, device, dense=keeps_dense(sets, dense))
+        scope = self.scope(settings)
+        for run in self.store.runs.interrupted(request, sets, scope):
+            if not (run.active and self.supervisor.is_served(run)):
+                self.store.runs.move(run.id, run.origin, request.device)
+                return self.resume(run.id)
+        return self.start(request, sets, scope)
+
+    def start(
+        self,
+        request: Request,
+        sets: Sequence[StoredSet] = (),
+        scope: Scope | None = None,
+        controls: Mapping[str, StoredSet] | None = None,
+    ) -> Run:
+        """Queues a run of any kind for a worker in this process's surroundings."""
+        origin = IN_PROCESS if request.device == IN_PROCESS else self.supervisor.origin
+        run = self.store.runs.create(replace(request, origin=origin), sets, scope, controls)
+        if run.active and origin != IN_PROCESS:
+            self._wake()
+        return run
+
+    def submit_items(self, items: Sequence[Item], settings: Settings, device: str = "auto") -> Run:
+        """For prompts that belong to no set."""
+        name = f"({len(items):,} prompts)" if len(items) != 1 else items[0].prompt[:MAX_NAME_LENGTH]
+        loose = self.store.sets.freeze(make_set(name, items))
+        return self.submit([loose], settings, device, dense=True)
+
+    def is_causal(self, settings: Settings) -> bool:
+        """Reads the model's config if no worker has identified it yet."""
+        model = self.model_named(settings.model)
+        return model.causal if model else settings.model != DEFAULT_MODEL and config_is_causal(settings.model)
+
+    def continues(self, settings: Settings) -> Continues:
+        return cache(lambda: self.is_causal(settings))
+
+    def wait(self, run: Run, on_progress: Callable[[Run], None] = lambda run: None) -> Run:
+        """Until the run is no longer queued or running. Replaces its worker if that dies."""
+        if run.active:
+            self.supervisor.wake()
+        while (run := self.store.runs.get(run.id)).active:
+            if reason := self.supervisor.stopped_because:
+                raise WorkerStopped(f"{reason} Run {run.id} keeps its place; 'kattr wait' continues it.")
+            self.supervisor.adopt(run)
+            self.supervisor.revive()
+            on_progress(run)
+            time.sleep(_POLL_SECONDS)
+        return run
+
+    def resume(self, run_id: int) -> Run:
+        return self._go_on_here(self.store.runs.get(run_id), self.store.runs.resume)
+
+    def retry(self, run_id: int) -> Run:
+        return self._go_on_here(self.store.runs.get(run_id), self.store.runs.retry)
+
+    def _by_other_name(self, name: str) -> Model | None:
+        """The hub knows `gpt2` as `openai-community/gpt2` too. Only its commit can show that two names are one."""
+        if is_folder(name) or name in self._asked_of_hub:
+            return None
+        known = self.store.models.hub_names()
+        if not any(other.rpartition("/")[2] == name.rpartition("/")[2] for other in known):
+            return None
+        from kattr.engine.models import hub  # huggingface_hub is slow to import
+
+        self._asked_of_hub.add(name)
+        model = self.store.models.find(f"hub:{hub.current_commit(name)}")
+        if model:
+            self.store.models.bind_name(replace(model, name=name), "")
+        return model
+
+    def _wake(self) -> None:
+        self.supervisor.wake()
+        publish(self.store)
+
+    def _go_on_here(self, run: Run, requeue: Callable[[int], Run]) -> Run:
+        """After a failure, the caller's surroundings may be the remedy, so they replace the run's own."""
+        with self.store.db.writing():
+            requeue(run.id)
+            if run.device == IN_PROCESS and not self.supervisor.is_served(run):
+                self.store.runs.move(run.id, IN_PROCESS, run.device)
+            elif run.error or run.state == "done" or not self.supervisor.is_served(run):
+                self.store.runs.move(run.id, self.supervisor.origin, run.device)
+            queued = self.store.runs.get(run.id)
+        self._wake()
+        return queued
+
+    def _add_builtin_sets(self) -> None:
+        """Each is offered once, so that the user's edits and deletions last."""
+        store = self.store
+        if store.preferences.get("builtin revision", 0) >= BUILTIN_EDITION:
+            return
+        with store.db.writing():
+            offered = store.preferences.get("builtin sets offered", [])
+            new = [each for each in builtin_sets() if each.name not in offered]
+            store.sets.offer(new)
+            store.preferences.set("builtin sets offered", offered + [each.name for each in new])
+            store.preferences.set("builtin revision", BUILTIN_EDITION)
