@@ -77,6 +77,17 @@ class PromptSet:
     tags: tuple[str, ...] = ()
 
     @property
+    def doubt(self) -> str:
+        """A note for whoever made it, if it is factual but all its items are pairs that name no fact."""
+        are_bare = all(item.foil and not (item.subject or item.relation or item.fact) for item in self.items)
+        if self.kind != "factual" or len(self.items) < 2 or not are_bare:
+            return ""
+        return (
+            f"'{self.name}' is factual, so its prompts with one target count as one fact. "
+            "If they are grammatical pairs, give the set that kind."
+        )
+
+    @property
     def fact_count(self) -> int:
         return len({item.fact_key_in(self.kind) for item in self.items})
 

@@ -1,7 +1,7 @@
 """Items from the rows that a Python caller has: dicts, tuples or a DataFrame."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping
 from numbers import Integral, Real
 from typing import Any
 
@@ -15,16 +15,16 @@ def items_from_rows(rows: Any, continues: Continues) -> list[Item]:
     items = []
     for number, row in enumerate(rows, 1):
         try:
-            items.append(make_item(_values(row), continues))
+            items.append(make_item(row_values(row), continues))
         except KattrError as error:
             raise KattrError(f"Row {number}: {error.sentence}") from None
     return items
 
 
-def _values(row: Any) -> dict[str, object]:
+def row_values(row: Any) -> dict[str, object]:
     if isinstance(row, Mapping):
         values = {str(name).strip().lower(): value for name, value in row.items()}
-    elif isinstance(row, Sequence) and not isinstance(row, str) and len(row) in (2, 3):
+    elif isinstance(row, Collection) and not isinstance(row, str) and len(row) in (2, 3):
         values = dict(zip(ITEM_FIELDS, row, strict=False))
     else:
         raise KattrError("Give a dict, or a prompt and a target with perhaps a foil.")

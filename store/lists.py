@@ -1,7 +1,7 @@
 """Lists of items. What a list holds never changes, but a long one that only undo needs is kept as a difference."""
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from operator import attrgetter
 from typing import Any
 
@@ -25,13 +25,19 @@ class Lists:
         return list_id
 
     def items(self, list_id: int, positions: Sequence[int] | None = None) -> list[Item]:
-        self.restore(list_id)
         wanted = "" if positions is None else "AND position IN (SELECT value FROM json_each(:positions))"
-        rows = self._db.all(
-            f"SELECT {ITEM_COLUMNS} FROM items WHERE list = :list {wanted} ORDER BY position",
-            {"list": list_id, "positions": json.dumps(list(positions or ()))},
-        )
-        return [Item(*row) for row in rows]
+        sql = f"SELECT {ITEM_COLUMNS} FROM items WHERE list = :list {wanted} ORDER BY position"
+        return [
+            Item(*row) for row in self.query(sql, {"list": list_id, "positions": json.dumps(list(positions or ()))})
+        ]
+
+    def query(self, sql: str, bindings: Mapping[str, Any]) -> list[Any]:
+        """Reads the items of `:list`. Its caller may hold a set from before an edit, whose list is thinned now."""
+        while True:
+            self.restore(bindings["list"])
+            rows = self._db.all(sql, bindings)
+            if not self._thinning(bindings["list"]):
+                return rows
 
     def splice(self, old: int, start: int, stop: int, items: Sequence[Item]) -> int:
         """A new list, with `items` in place of the positions from `start` up to `stop`."""

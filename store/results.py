@@ -14,7 +14,7 @@ from kattr.engine.records.sets import StoredSet
 from kattr.prompts.errors import KattrError
 from kattr.prompts.items import ITEM_FIELDS, Item
 from kattr.store.database import Database
-from kattr.store.lists import ITEM_COLUMNS
+from kattr.store.lists import ITEM_COLUMNS, Lists
 from kattr.store.models import Models
 
 _ANSWER_IS_SCORED = """EXISTS (
@@ -42,6 +42,7 @@ class Lookup:
 class Results:
     def __init__(self, db: Database) -> None:
         self._db = db
+        self._lists = Lists(db)
 
     def known(self, keys: Iterable[str], dense: bool = False) -> set[str]:
         """Those that are stored; with `dense`, in full."""
@@ -114,7 +115,7 @@ class Results:
 
     def with_top_neuron(self, scope: Scope, stored: StoredSet, neuron: int) -> list[tuple[Item, Summary]]:
         """The items whose target has this neuron among its top ones."""
-        rows = self._db.all(
+        rows = self._lists.query(
             f"SELECT {', '.join(f'items.{name}' for name in ITEM_FIELDS)}, {_SUMMARY} FROM items "
             "CROSS JOIN lookups l CROSS JOIN results WHERE list = :list AND scope = :scope AND l.prompt = items.prompt "
             f"AND answer = {_FIRST_ANSWER} AND results.id = l.result AND instr(top_neurons, :neuron) ORDER BY position",
@@ -125,21 +126,23 @@ class Results:
 
     def scored_items(self, scope: Scope | None, stored: StoredSet) -> list[Item]:
         sql = f"SELECT {ITEM_COLUMNS} FROM items WHERE list = :list AND {ITEM_IS_SCORED} ORDER BY position"
-        return [Item(*row) for row in self._db.all(sql, _of(scope, stored))]
+        return [Item(*row) for row in self._lists.query(sql, _of(scope, stored))]
 
     def missing(self, scope: Scope | None, stored: StoredSet, dense: bool) -> list[int]:
         """The positions of the items that are still to score."""
-        return [row[0] for row in self._db.all(f"SELECT position {_still_to_score(scope)}", _of(scope, stored, dense))]
+        return [
+            row[0] for row in self._lists.query(f"SELECT position {_still_to_score(scope)}", _of(scope, stored, dense))
+        ]
 
     def count_missing(self, scope: Scope | None, stored: StoredSet, dense: bool = False) -> tuple[int, int]:
         """How many items are still to score, and how many of those have a foil."""
         sql = f"SELECT count(*), total(foil != '') {_still_to_score(scope)}"
-        items, foils = self._db.one(sql, _of(scope, stored, dense))
+        [(items, foils)] = self._lists.query(sql, _of(scope, stored, dense))
         return items, int(foils)
 
     def count_scored(self, scope: Scope | None, stored: StoredSet, dense: bool = False) -> int:
         sql = f"SELECT count(*) FROM items WHERE list = :list AND {ITEM_IS_SCORED}"
-        return self._db.value(sql, _of(scope, stored, dense)) if scope else 0
+        return self._lists.query(sql, _of(scope, stored, dense))[0][0] if scope else 0
 
 
 def scored_in(scope: Scope | None, dense: bool) -> dict[str, Any]:

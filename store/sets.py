@@ -31,13 +31,15 @@ class Sets:
         return self._lists.items(stored.list_id, positions)
 
     def has_foil(self, stored: StoredSet) -> bool:
-        return bool(self._db.one("SELECT 1 FROM items WHERE list = ? AND foil != '' LIMIT 1", [stored.list_id]))
+        return bool(
+            self._lists.query("SELECT 1 FROM items WHERE list = :list AND foil != '' LIMIT 1", {"list": stored.list_id})
+        )
 
     def count_usable(self, stored: StoredSet, causal: bool) -> int:
         """A causal model can score only the prompts that end in their answer."""
         if causal and stored.list_id not in self._ending_in_answer:
-            sql = "SELECT count(*) FROM items WHERE list = ? AND ends_in_answer(prompt)"
-            self._ending_in_answer[stored.list_id] = self._db.value(sql, [stored.list_id])
+            sql = "SELECT count(*) FROM items WHERE list = :list AND ends_in_answer(prompt)"
+            self._ending_in_answer[stored.list_id] = self._lists.query(sql, {"list": stored.list_id})[0][0]
         return self._ending_in_answer[stored.list_id] if causal else stored.size
 
     def in_relation(self, relation: str) -> list[Item]:
@@ -52,8 +54,8 @@ class Sets:
     def search(self, stored: StoredSet, text: str) -> list[int]:
         """The positions of the items that hold the text, in any field and any letter case."""
         fields = " || char(10) || ".join(name for name in ITEM_FIELDS if name != "attractors")
-        sql = f"SELECT position FROM items WHERE list = ? AND instr(casefold({fields}), ?) ORDER BY position"
-        return [row[0] for row in self._db.all(sql, [stored.list_id, text.casefold()])]
+        sql = f"SELECT position FROM items WHERE list = :list AND instr(casefold({fields}), :text) ORDER BY position"
+        return [row[0] for row in self._lists.query(sql, {"list": stored.list_id, "text": text.casefold()})]
 
     def load(self, stored: StoredSet) -> PromptSet:
         return PromptSet(stored.name, self.items(stored), stored.kind, stored.description, stored.tags)

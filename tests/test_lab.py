@@ -1,5 +1,9 @@
 """Python can do what the commands do, in the ways of a notebook."""
 
+import json
+import shutil
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -34,7 +38,8 @@ def test_a_report_is_a_figure_a_file_and_a_notebooks_output(lab, tmp_path):
     lab.run("<b>$x$")
     report = lab.view("layers", "<b>$x$")
     assert isinstance(report.figure(), Figure) and len(report.only("mean").figure().axes) == 1
-    report.figure().savefig(tmp_path / "own.png")
+    report.figure().savefig(tmp_path / "own.pdf")
+    assert b"/Type3" not in (tmp_path / "own.pdf").read_bytes() and report.figure()._repr_png_()[1:4] == b"PNG"
     report.save(tmp_path / "rows.csv")
     assert len(pd.read_csv(tmp_path / "rows.csv")) == len(report.rows)
     assert "data:image/png" in report._repr_html_() and "<b>$x$" not in report._repr_html_()
@@ -125,6 +130,7 @@ def test_sets_and_runs_travel_in_files(lab, tmp_path):
     [
         (lambda lab: lab.view("layer"), "no view named"),
         (lambda lab: lab.view("layers", threshold=0.1), "no parameter named 'threshold'"),
+        (lambda lab: lab.using(tokenizer=object()), "Give the model too"),
         (lambda lab: lab.using(objectiv="logit"), "no setting named"),
         (lambda lab: lab.run(["france-en"]), "argument of its own"),
         (lambda lab: lab.run("france-en", keep="some"), "'all' or 'top'"),
@@ -141,3 +147,12 @@ def test_bad_calls_are_refused_with_the_cause(lab, call, message):
     with pytest.raises(KattrError, match=message):
         call(lab)
     assert not lab.runs.all()
+
+
+def test_rows_may_be_dicts_and_a_skipped_one_has_its_reason(lab, tiny_gpt, tmp_path):
+    [found] = lab.using(model=tiny_gpt).score_many([{"prompt": FRANCE[0], "target": "Paris", "subject": "France"}])
+    assert (found.prompt, found.subject) == (FRANCE[0], "France")
+    config = Path(shutil.copytree(tiny_gpt, tmp_path / "undeclared"), "config.json")
+    config.write_text(json.dumps(json.loads(config.read_text()) | {"architectures": None}))
+    with pytest.raises(KattrError, match="Row 2: A causal model"):
+        lab.using(model=config.parent).score_many([FRANCE, ("[MASK] is here.", "Paris")])

@@ -51,3 +51,18 @@ def test_ten_deletions_add_no_copies_and_a_run_keeps_its_own(workspace, add_set,
     store.garbage.collect(store.garbage.find())
     assert [len(store.sets.items(each)) for each in (first, workspace.set_named("long"))] == [2000, 1989]
     store.db.check_integrity()
+
+
+@pytest.mark.parametrize(
+    "read",
+    [
+        lambda store, stored: store.results.count_missing(None, stored)[0],
+        lambda store, stored: len(store.results.missing(None, stored, False)),
+        lambda store, stored: store.sets.count_usable(stored, True),
+        lambda store, stored: len(store.sets.search(stored, "mask")),
+    ],
+)
+def test_a_set_from_before_an_edit_never_reads_as_empty(workspace, add_set, read):
+    stale = add_set("long", *[(f"{number} [MASK]", "x") for number in range(1000)])
+    workspace.store.sets.splice(stale, 0, 1, [])
+    assert read(workspace.store, stale) == 1000

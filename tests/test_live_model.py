@@ -5,6 +5,7 @@ import torch
 from transformers import AutoModelForCausalLM, AutoModelForMaskedLM, AutoTokenizer
 
 from kattr.engine import KattrError, Lab
+from kattr.engine.models.precision import precision_restored
 from kattr.engine.scoring.methods import integrated
 from kattr.engine.workspace.supervisor import Supervisor
 from tests.conftest import relative_error
@@ -71,7 +72,7 @@ def test_any_change_to_it_misses_the_cache_and_undoing_that_finds_it(live, model
     assert relative_error(live.score(*FRANCE).array, first.array) > 1e-3
     weight.data[:, [0, 1]] = weight.data[:, [1, 0]]
     assert live.score(*FRANCE).array.tobytes() == first.array.tobytes()
-    model.config.layer_norm_eps = 0.1
+    model.config.hidden_dropout_prob = 0.3
     live.score(*FRANCE)
     assert len({run.model for run in live.runs.all()}) == len(live.runs.all()) == 3
 
@@ -83,7 +84,7 @@ def test_its_runs_are_in_the_history_but_only_a_lab_computes_them(live, kattr, t
     assert kattr("view", "layers", "--run", run.id, "--json").json["rows"] == live.view("layers", "france-en").rows
     assert "Not scored" in kattr("view", "layers", "france-en", code=2).stderr
     assert "only a Lab can" in kattr("history", "again", run.id, code=2).stderr
-    assert live.runs.wait(live.runs.again(live.intervene("france-en").run)).state == "done"
+    assert live.runs.again(live.intervene("france-en").run).state == "done"
     assert not live.upkeep.workers()
 
 
@@ -95,7 +96,7 @@ def test_an_interruption_leaves_nothing_running(live, monkeypatch):
         patch.setattr(integrated, "attribute", interrupt)
         live.run("france-en")
     assert (live.runs.get(1).state, live.upkeep.workers()) == ("cancelled", [])
-    assert live.runs.wait(live.runs.retry(1)).computed == 8
+    assert live.runs.retry(1).computed == 8
 
 
 def test_on_a_gpu_it_computes_where_it_lies(live, model):
@@ -120,6 +121,7 @@ def test_on_a_gpu_it_computes_where_it_lies(live, model):
             "differs from its config",
         ),
         (lambda model: model.bert.encoder.layer.pop(3), "differs from its config at bert.encoder.layer.3"),
+        (lambda model: setattr(model.config, "layer_norm_eps", 0.5), "differs from its config at .*eps"),
         (lambda model: model.to("meta"), "is on meta"),
     ],
 )
@@ -132,5 +134,30 @@ def test_what_kattr_would_not_see_is_refused(live, model, change, message):
 def test_it_needs_a_language_head_and_a_tokenizer(model, tiny):
     with pytest.raises(KattrError, match="needs its tokenizer"):
         Lab(model=model)
+    with pytest.raises(KattrError, match="will not move it to cuda"):
+        Lab(model=model, tokenizer=AutoTokenizer.from_pretrained(tiny), device="cuda")
     with pytest.raises(KattrError, match="is a BertModel"):
         Lab(model=model.bert, tokenizer=AutoTokenizer.from_pretrained(tiny))
+
+
+def test_a_hook_on_all_modules_is_refused(live):
+    with torch.nn.modules.module.register_module_forward_hook(lambda *_: None), pytest.raises(KattrError, match="hook"):
+        live.score(*FRANCE)
+
+
+@pytest.mark.skipif(not hasattr(torch.backends.cuda.matmul, "fp32_precision"), reason="needs torch 2.9")
+@pytest.mark.parametrize("by_backend", [False, True])
+def test_the_callers_choice_of_products_is_set_aside_and_put_back(live, monkeypatch, by_backend):
+    backends, attribute, seen = (torch.backends.cuda.matmul, torch.backends.mkldnn.matmul), integrated.attribute, []
+    monkeypatch.setattr(
+        integrated, "attribute", lambda work: seen.extend(each.fp32_precision for each in backends) or attribute(work)
+    )
+    with precision_restored():
+        if by_backend:
+            backends[0].fp32_precision = "tf32"
+        else:
+            torch.set_float32_matmul_precision("medium")
+        before = [each.fp32_precision for each in backends]
+        live.score(*FRANCE)
+        assert seen == ["ieee", "ieee"] and [each.fp32_precision for each in backends] == before
+        assert by_backend or torch.get_float32_matmul_precision() == "medium"

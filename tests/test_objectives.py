@@ -95,13 +95,19 @@ def test_a_set_under_the_margin_from_its_run_to_another_workspace(kattr, add_set
 
 
 def test_a_foil_does_not_make_a_fact_grammatical(kattr, lab):
-    assert lab.sets.add("facts", PARAPHRASES).kind == "factual"
+    with pytest.warns(UserWarning, match="If they are grammatical pairs"):
+        assert lab.sets.add("facts", PARAPHRASES).kind == "factual"
     lab.sets.add("grammar", PARAPHRASES, kind="grammatical")
     assert [lab.sets.load(name).fact_count for name in ("facts", "grammar")] == [1, 3]
     assert [lab.intervene(name, t=0.1).summary["facts"] for name in ("facts", "grammar")] == [1, 3]
     assert lab.sets.add("pairs", [{"prompt": "It [MASK].", "target": "is", "foil": "are", "attractors": 0}]).kind == (
         "grammatical"
     )
+
+
+def test_an_import_of_bare_pairs_says_that_it_took_them_for_facts(kattr, tmp_path):
+    (tmp_path / "verbs.csv").write_text("prompt,target,foil\nHe [MASK].,is,are\nShe [MASK].,is,are\n")
+    assert "If they are grammatical pairs" in kattr("sets", "import", tmp_path / "verbs.csv").stderr
 
 
 def test_an_intervention_on_pairs_gives_accuracy_and_margin(kattr, add_set, tiny):
@@ -128,3 +134,13 @@ def test_the_raw_logit_warns_on_a_causal_model_alone(kattr, tiny_gpt):
     assert "barely" not in kattr("run", *logit).stderr + kattr("run", "france-en", model=tiny_gpt).stderr
     with pytest.warns(UserWarning, match="barely depend"):
         Lab(model=tiny_gpt, objective="logit").score_set("france-en")
+
+
+def test_what_has_no_foil_is_not_passed_over_in_silence(lab):
+    lab.sets.add("foiled", [item | {"foil": "Berlin"} for item in lab.sets.items("france-en")])
+    assert "8 prompts without a foil" in " ".join(lab.intervene("foiled", "germany-en", t=0.1).notes)
+    with pytest.raises(KattrError, match="other facts have no foils"):
+        lab.edits.update("moved", "foiled", to="Nairobi", t=0.1)
+    run = lab.run("foiled")
+    with pytest.raises(KattrError, match="only under the probability objective"):
+        lab.runs.diff(run, run, per_probability=True)

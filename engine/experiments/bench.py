@@ -25,6 +25,7 @@ from kattr.engine.scoring.objectives.probability import Probability
 from kattr.engine.scoring.predicting import guesses_for
 from kattr.engine.scoring.scaling import activations_of, direct_effect, scaled_logits, scaled_values
 from kattr.engine.scoring.settings import Settings
+from kattr.prompts.display import counted
 from kattr.prompts.errors import KattrError
 from kattr.prompts.items import MID_SENTENCE, Item, PromptSet, ends_in_answer
 
@@ -122,7 +123,12 @@ class Bench:
         return foils[0].query if foils else None
 
     def scoring_steps(self, items: Sequence[Item]) -> list[Step]:
-        return [partial(self._score_missing, chunk) for chunk in chunks(items)]
+        steps: list[Step] = [partial(self._score_missing, chunk) for chunk in chunks(items)]
+        lacking = sum(not item.foil for item in items)
+        if lacking and self.settings.contrasts:
+            note = f"{counted(lacking, 'prompt')} without a foil could not be scored, and so chose no neurons."
+            steps.append(partial(Finding, notes=[note]))
+        return steps
 
     def scores_of(self, items: Sequence[Item]) -> list[np.ndarray]:
         """Flat, for those that could be scored."""

@@ -40,6 +40,19 @@ _STYLE: Any = {
 _style_lock = threading.Lock()  # matplotlib's settings are global
 
 
+class StyledFigure(Figure):
+    """It keeps its style when it is saved, and a notebook shows it with no pyplot."""
+
+    def savefig(self, *arguments: Any, **options: Any) -> None:
+        with _styled():
+            super().savefig(*arguments, **options)
+
+    def _repr_png_(self) -> bytes:
+        output = io.BytesIO()
+        self.savefig(output, format="png", dpi=110)
+        return output.getvalue()
+
+
 def draw_figure(panels: Sequence[Panel], caption: str = "") -> Figure:
     pictures = [panel for panel in panels if not isinstance(panel, Table)]
     if not pictures:
@@ -47,7 +60,7 @@ def draw_figure(panels: Sequence[Panel], caption: str = "") -> Figure:
     columns = min(2, len(pictures))
     rows = math.ceil(len(pictures) / columns)
     with _styled():
-        figure = Figure((4.6 * columns, 3.2 * rows), layout="constrained")
+        figure = StyledFigure((4.6 * columns, 3.2 * rows), layout="constrained")
         # Subfigures have their own margins, so one panel's long labels do not squeeze its neighbours.
         for cell, panel in zip(figure.subfigures(rows, columns, squeeze=False).flat, pictures, strict=False):
             axes = cell.add_subplot()
@@ -55,15 +68,12 @@ def draw_figure(panels: Sequence[Panel], caption: str = "") -> Figure:
             _DRAWERS[type(panel)](axes, panel)
         if caption:
             figure.supxlabel(textwrap.fill(printable(caption), 80 * columns), fontsize=7, color="0.35")
-        figure.draw_without_rendering()  # makes the ticks, which would otherwise take the style of a later moment
     return figure
 
 
 def figure_bytes(panels: Sequence[Panel], file_type: str, caption: str = "", dpi: int = 300) -> bytes:
-    figure = draw_figure(panels, caption)
     output = io.BytesIO()
-    with _styled():
-        figure.savefig(output, format=file_type, dpi=dpi)
+    draw_figure(panels, caption).savefig(output, format=file_type, dpi=dpi)
     return output.getvalue()
 
 

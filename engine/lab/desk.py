@@ -46,6 +46,10 @@ class Desk:
         from kattr.engine.models.live import LiveModel  # needs torch
 
         live = LiveModel(*self.held)
+        if self.device not in ("auto", live.device.type, str(live.device)):
+            raise KattrError(
+                f"The model is on {live.device}, and kattr will not move it to {self.device}. Do that first."
+            )
         self.store.models.bind_name(live.original, "")
         is_edit = self.settings.model.startswith(EDIT_PREFIX)
         settings = self.settings if is_edit else replace(self.settings, model=live.name)

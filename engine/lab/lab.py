@@ -69,6 +69,8 @@ class Lab:
         """Another Lab on the same workspace, which differs in just these choices."""
         desk = self._desk
         check_names(settings, Settings, "setting")
+        if tokenizer is not None and model is None:
+            raise KattrError("Give the model too, with its new tokenizer.")
         if model is not None:
             settings["model"], held = _name_or_held(model, tokenizer)
             is_edit = settings["model"].startswith(EDIT_PREFIX)

@@ -1,7 +1,7 @@
 """`lab.runs`: runs of every kind, from their start to their place in the history."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +11,7 @@ from kattr.engine.export.report import Report
 from kattr.engine.lab.arguments import checked_parameters, is_dense
 from kattr.engine.lab.desk import Desk, OnProgress, SetName
 from kattr.engine.lab.feedback import warn
+from kattr.engine.machine.device_names import IN_PROCESS
 from kattr.engine.paper import reproduction
 from kattr.engine.paper.reproduction import Plan, Reproduction
 from kattr.engine.records.estimates import Estimate
@@ -58,21 +59,24 @@ class LabRuns:
         return self._runs.pause(_number(run))
 
     def resume(self, run: RunName) -> Run:
-        return self._workspace.resume(_number(run))
+        return self._requeue(run, self._workspace.resume)
 
     def cancel(self, run: RunName) -> Run:
         return self._runs.cancel(_number(run))
 
     def retry(self, run: RunName) -> Run:
-        return self._workspace.retry(_number(run))
+        return self._requeue(run, self._workspace.retry)
 
     def again(self, run: RunName) -> Run:
         """Queues a past run's frozen prompts anew, with its settings."""
         run = self.get(run)
-        device = self._desk.now().device_for(run.model)
+        desk = self._desk.now()
+        device = desk.device_for(run.model)
         if run.job:
-            return repeat_experiment(self._workspace, run, device)
-        return self._workspace.submit(self._runs.sets(run), self.settings_to_repeat(run), device, run.dense)
+            queued = repeat_experiment(self._workspace, run, device)
+        else:
+            queued = self._workspace.submit(self._runs.sets(run), self.settings_to_repeat(run), device, run.dense)
+        return LabRuns(desk).wait(queued) if device == IN_PROCESS else queued
 
     def failures(self, run: RunName, limit: int = -1) -> list[Failure]:
         return self._runs.failures(self.get(run), limit)
@@ -158,6 +162,15 @@ class LabRuns:
 
     def end_reproduction(self, plan: Plan, run: Run) -> Reproduction:
         return reproduction.finish(self._workspace, plan, run)
+
+    def _requeue(self, run: RunName, requeue: Callable[[int], Run]) -> Run:
+        """No worker would take a run on the caller's own model, so that one is carried out at once."""
+        run = self.get(run)
+        if run.device != IN_PROCESS:
+            return requeue(run.id)
+        desk = self._desk.now()
+        desk.device_for(run.model)
+        return LabRuns(desk).wait(requeue(run.id))
 
 
 def _number(run: RunName) -> int:

@@ -13,6 +13,7 @@ from kattr.engine.lab.feedback import warn
 from kattr.engine.records.sets import StoredSet
 from kattr.prompts.errors import KattrError
 from kattr.prompts.items import MID_SENTENCE, Continues, Item, ends_in_answer, make_item
+from kattr.prompts.python_rows import row_values
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,6 +61,8 @@ def scores_of_rows(desk: Desk, rows: Iterable[Sequence[str]], strict: bool) -> l
         reasons |= {places[each.row - 1]: each.reason for each in desk.store.runs.failures(run)}
         scored = desk.workspace.reader.scored(list(items.values()), desk.workspace.scope_of(run))
         found = dict(zip(items, scored, strict=True))
+        if run.skipped:  # only the worker could tell that the model is causal
+            reasons |= {place: MID_SENTENCE for place, item in items.items() if not ends_in_answer(item.prompt)}
     _warn_of_cautions(desk)
     if reasons and strict:
         raise KattrError(_failure_text(reasons, count))
@@ -105,9 +108,7 @@ def _score_the_rest(desk: Desk, stored: StoredSet, dense: bool) -> None:
 
 
 def _item_of(row: Sequence[str], continues: Continues) -> Item:
-    if isinstance(row, str) or len(row) not in (2, 3):
-        raise KattrError("Give a prompt and a target, and perhaps a foil.")
-    item = make_item(dict(zip(("prompt", "target", "foil"), row, strict=False)), continues)
+    item = make_item(row_values(row), continues)
     if not ends_in_answer(item.prompt) and continues():
         raise KattrError(MID_SENTENCE)
     return item

@@ -58,6 +58,8 @@ class LabSets:
     ) -> StoredSet:
         """`items` is a DataFrame, or a list of dicts or of (prompt, target) or (prompt, target, foil)."""
         made = make_set(name, items_from_rows(items, self.continues), kind, description, _names(tags))
+        if made.doubt and not kind:
+            warn(made.doubt)
         return self._sets.add([made], replace=replace)[0]
 
     def import_file(

@@ -92,9 +92,11 @@ def _check_is_plain(label: str, model: Any, plain: Any) -> None:
     ours, theirs = (_structure(each) for each in (plain, model))
     if differing := sorted(name for name, _ in ours.items() ^ theirs.items()):
         raise KattrError(
-            f"'{label}' differs from its config at {differing[0]}, as with an adapter or a replaced module. "
-            "Merge the change into its weights."
+            f"'{label}' differs from its config at {differing[0]}, as with an adapter, a replaced module or a "
+            "changed constant. Put the change into its weights or its config, and load it again."
         )
+    if nn.modules.module._global_forward_hooks or nn.modules.module._global_forward_pre_hooks:
+        raise KattrError("A forward hook is registered for all modules, and could change the scores. Remove it.")
     for name, module in model.named_modules():
         hooks = [*module._forward_hooks.values(), *module._forward_pre_hooks.values()]
         # transformers leaves hooks of its own, which only record outputs.
@@ -104,8 +106,13 @@ def _check_is_plain(label: str, model: Any, plain: Any) -> None:
 
 
 def _structure(model: Any) -> dict[str, object]:
-    modules: dict[str, object] = {name: type(module) for name, module in model.named_modules()}
-    return modules | {name: tuple(each.shape) for name, each in model.named_parameters(remove_duplicate=False)}
+    """Each module's type and constants, such as a norm's epsilon, and each weight's shape."""
+    found: dict[str, object] = {}
+    for name, module in model.named_modules():
+        found[name] = type(module)
+        constants = {f"{name}.{key}": value for key, value in vars(module).items() if isinstance(value, float)}
+        found |= {key: value for key, value in constants.items() if "drop" not in key}  # dropout is never applied
+    return found | {name: tuple(each.shape) for name, each in model.named_parameters(remove_duplicate=False)}
 
 
 def _tensors_of(model: Any) -> dict[str, Tensor]:

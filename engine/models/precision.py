@@ -1,5 +1,7 @@
 """How a model's weights are held, given the precision asked for and the memory that there is."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -46,4 +48,20 @@ def choose_storage(name: str, precision: str, parameters: int, saved_as: Any, fr
 def use_precision(precision: str, device: torch.device) -> None:
     if precision == "tf32" and device.type != "cuda":
         raise KattrError("TF32 needs a CUDA GPU. Use --precision float32.")
-    torch.backends.cuda.matmul.allow_tf32 = precision == "tf32"
+    torch.set_float32_matmul_precision("high" if precision == "tf32" else "highest")
+
+
+@contextmanager
+def precision_restored() -> Iterator[None]:
+    """Undoes `use_precision`. Since 2.9 torch also has a setting for each backend, and callers use either."""
+    backends: list[Any] = [torch.backends.cuda.matmul, getattr(torch.backends.mkldnn, "matmul", None)]
+    by_backend = [(each, each.fp32_precision) for each in backends if hasattr(each, "fp32_precision")]
+    overall = "highest"
+    with suppress(RuntimeError):  # torch will not say, once a backend's own has been set
+        overall = torch.get_float32_matmul_precision()
+    try:
+        yield
+    finally:
+        torch.set_float32_matmul_precision(overall)
+        for backend, chosen in by_backend:
+            backend.fp32_precision = chosen

@@ -33,6 +33,10 @@ class OffsetSplitter:
 
     def __init__(self, tokenizer: Any) -> None:
         self._tokenizer = tokenizer
+        self._backend = tokenizer.backend_tokenizer
+        # A tokenizer's file may ask for these.
+        self._backend.no_padding()
+        self._backend.no_truncation()
 
     def split(self, before: str, answer: str, after: str) -> Split:
         text = before + answer + after
@@ -56,8 +60,8 @@ class OffsetSplitter:
         return Split(ids[:first], ids[first:stop], ids[stop:])
 
     def _tokenise(self, text: str) -> tuple[Ids, list[Span]]:
-        found = self._tokenizer(text, add_special_tokens=False, return_offsets_mapping=True, verbose=False)
-        return tuple(found["input_ids"]), found["offset_mapping"]
+        found = self._backend.encode(text, add_special_tokens=False)  # transformers' own call takes thrice as long
+        return tuple(found.ids), found.offsets
 
     def _is_space_of(self, earlier: int, token: int) -> bool:
         """A space before a token that has its own is indentation, and stays with the prompt."""
@@ -75,7 +79,7 @@ class OffsetSplitter:
 
     def _mid_word(self, text: str) -> Ids:
         """The tokens of a text that goes on with a word."""
-        backend = self._tokenizer.backend_tokenizer
+        backend = self._backend
         normalised = backend.normalizer.normalize_str(text) if backend.normalizer else text
         words = [normalised]
         if backend.pre_tokenizer:
@@ -93,7 +97,7 @@ class OffsetSplitter:
     @cached_property
     def _mid_word_model(self) -> Any:
         """WordPiece marks every piece of a word but the first. This one takes the first as marked too."""
-        model = self._tokenizer.backend_tokenizer.model
+        model = self._backend.model
         if not isinstance(model, WordPiece):
             return model
         mark = model.continuing_subword_prefix

@@ -121,7 +121,8 @@ class Scorer:
             if reason not in self._logged:
                 self._logged.add(reason)
                 # As text, since a handler that keeps records would keep the batch's tensors with the traceback.
-                log.error("A batch of %d failed\n%s", len(batch), traceback.format_exc())
+                level = logging.INFO if reason == _OUT_OF_MEMORY else logging.ERROR
+                log.log(level, "A batch of %d failed\n%s", len(batch), traceback.format_exc())
         recover(self._network.device)
         return reason
 

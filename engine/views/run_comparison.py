@@ -9,7 +9,7 @@ from kattr.engine.analysis import overlap
 from kattr.engine.analysis.data import Chart, Panel, Series, Table
 from kattr.engine.analysis.parameters import Parameters
 from kattr.engine.analysis.scored import ScoredSet, layer_statistics
-from kattr.engine.analysis.wording import listed, number
+from kattr.engine.analysis.wording import listed, number, score_label
 from kattr.engine.views.layers import STATISTICS
 from kattr.engine.views.overlap import overlap_curve
 
@@ -90,7 +90,15 @@ def _profile(a: Side, b: Side, name: str, parameters: Parameters) -> Chart:
     )
     x = tuple(range(len(common))) if same_depth else tuple(common.tolist())
     label = "layer" if same_depth else "relative depth"
-    return Chart(name, f"{STATISTICS[name]} by layer", label, f"{name} score", x, series, "; ".join(peaks) + ".")
+    return Chart(
+        name,
+        f"{STATISTICS[name]} by layer",
+        label,
+        f"{name} {score_label(parameters)}",
+        x,
+        series,
+        "; ".join(peaks) + ".",
+    )
 
 
 def _matched(a: Sequence[ScoredSet], b: Sequence[ScoredSet]) -> list[tuple[ScoredSet, ScoredSet]]:

@@ -8,6 +8,7 @@ import torch
 
 from kattr.engine.machine.device_names import IN_PROCESS
 from kattr.engine.models.live import LiveModel
+from kattr.engine.models.precision import precision_restored
 from kattr.engine.records.runs import Run
 from kattr.engine.worker.devices import Device
 from kattr.engine.worker.jobs import Jobs
@@ -64,14 +65,11 @@ def _device_of(live: LiveModel) -> Device:
 @contextmanager
 def _torch_as_it_was() -> Iterator[None]:
     """Whatever modes the caller is in do not reach the scores, and none of kattr's stays behind."""
-    tf32 = torch.backends.cuda.matmul.allow_tf32
-    try:
-        with (
-            torch.inference_mode(False),
-            torch.enable_grad(),
-            torch.autocast("cpu", enabled=False),
-            torch.autocast("cuda", enabled=False),
-        ):
-            yield
-    finally:
-        torch.backends.cuda.matmul.allow_tf32 = tf32
+    with (
+        precision_restored(),
+        torch.inference_mode(False),
+        torch.enable_grad(),
+        torch.autocast("cpu", enabled=False),
+        torch.autocast("cuda", enabled=False),
+    ):
+        yield

@@ -5,8 +5,10 @@ from dataclasses import replace
 
 from kattr.engine.analysis.parameters import Parameters
 from kattr.engine.records.runs import Run
+from kattr.engine.scoring.settings import Settings
 from kattr.engine.views.run_comparison import RunComparison, Side, compare
 from kattr.engine.workspace.reader import Reader
+from kattr.engine.workspace.viewing import check_divisible
 from kattr.engine.workspace.workspace import Workspace
 from kattr.prompts.errors import KattrError
 
@@ -15,6 +17,7 @@ def compare_runs(workspace: Workspace, a: Run, b: Run, parameters: Parameters) -
     for run in (a, b):
         if run.job:
             raise KattrError(f"Run {run.id} is an experiment. Only runs that scored sets can be compared.")
+        check_divisible(Settings.of(run), parameters)
     reader = Reader(workspace.store)
     comparison = compare(_side(workspace, reader, a), _side(workspace, reader, b), parameters)
     notes = [f"Run {run.id}: {note}" for run in (a, b) for note in workspace.cautions_on(run)]

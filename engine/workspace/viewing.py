@@ -24,8 +24,8 @@ def view_report(
 ) -> Report:
     data = _latest_findings(workspace, view, sets, scope) if view.experiment else None
     if data is None:
-        if parameters.per_probability and scope and Settings.from_text("", scope.settings).objective != "probability":
-            raise KattrError("Scores are divided by p only under the probability objective.")
+        if scope:
+            check_divisible(Settings.from_text("", scope.settings), parameters)
         data = show(view, [workspace.reader.scored_set(each, scope) for each in sets], parameters)
         data = replace(data, notes=(*workspace.cautions(scope, sets), *data.notes))
     used = {name: getattr(parameters, name) for name in (*view.uses, "known_only")}
@@ -55,3 +55,8 @@ def _latest_findings(workspace: Workspace, view: View, sets: Sequence[StoredSet]
     if not run:
         raise NotCompared(f"The methods have not been compared on {listed(each.name for each in sets)}.")
     return report_of(workspace, run).data
+
+
+def check_divisible(settings: Settings, parameters: Parameters) -> None:
+    if parameters.per_probability and settings.objective != "probability":
+        raise KattrError("Scores are divided by p only under the probability objective.")

@@ -67,8 +67,10 @@ class Imported:
 
     @property
     def notes(self) -> list[str]:
-        ignored = [f"Ignored fields that kattr does not use: {', '.join(self.ignored_fields)}."]
-        return [f"Skipped {what}: {n:,}." for what, n in self.skipped.items()] + ignored * bool(self.ignored_fields)
+        notes = [f"Skipped {what}: {count:,}." for what, count in self.skipped.items()]
+        if self.ignored_fields:
+            notes.append(f"Ignored fields that kattr does not use: {', '.join(self.ignored_fields)}.")
+        return notes + [each.doubt for each in self.sets if each.doubt][:1]
 
     def summaries(self) -> list[str]:
         return [

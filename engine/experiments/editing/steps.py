@@ -70,7 +70,13 @@ def _moved(bench: Bench, spec: Update, fact: list[Item], direction: np.ndarray) 
     own = neurons_of(bench, spec, fact)
     if not len(own):
         raise KattrError("The fact has no neuron at this t and P, so there is nothing to change. Lower t or P.")
-    peers = by_fact(bench.control(RELATION), bench.subjects[0].kind)
+    stored = by_fact(bench.control(RELATION), bench.subjects[0].kind)
+    peers = [peer for peer in stored if any(bench.cache.summaries(peer))]
+    if stored and not peers and bench.settings.contrasts:
+        raise KattrError(
+            "The relation's other facts have no foils, so the neurons that they share cannot be spared. "
+            "Give them foils, or use another objective."
+        )
     uses = Counter(neuron for peer in peers for neuron in neurons_of(bench, spec, peer).tolist())
     neurons = np.sort([neuron for neuron in own if uses[neuron] <= _MOST_SHARED * len(peers)]).astype(int)
     shared = f"{len(own) - len(neurons)} of the fact's {counted(len(own), 'neuron')}"
@@ -79,8 +85,10 @@ def _moved(bench: Bench, spec: Update, fact: list[Item], direction: np.ndarray) 
         raise KattrError(f"{shared} are used by {users}, so there is nothing to change. Lower t or P.")
     vectors = bench.value_vectors(neurons)
     overlay = Overlay(neurons, vectors + np.linalg.norm(vectors, axis=1, keepdims=True) * direction)
-    note = f"Left alone {shared}, which {users} use." if peers else "No other fact of its relation is stored."
-    return overlay, [note]
+    notes = [f"Left alone {shared}, which {users} use." if peers else "No other fact of its relation is scored."]
+    if len(peers) < len(stored):
+        notes.append(f"{counted(len(stored) - len(peers), 'other fact')} could not be scored, and took no part.")
+    return overlay, notes
 
 
 def _zeroed(bench: Bench, spec: Erasure, facts: list[list[Item]]) -> Made:
