@@ -73,6 +73,7 @@ def test_ablation_measures_the_margin_itself_and_refuses_two_inputs(lab, tiny):
 def test_a_set_under_the_margin_from_its_run_to_another_workspace(kattr, add_set, tmp_path):
     margin = ("--objective", "margin")
     assert "needs a foil" in kattr("run", "france-en", *margin, code=2).stderr
+    assert "each form's own scores" in kattr("view", "decided", *margin, code=2).stderr
     add_set("mixed", *PARAPHRASES, (FRANCE, "Paris"), ("It is [MASK].", "Paris", "PARIS"))
     ran = kattr("run", "mixed", *margin, "--json", code=1).json
     assert (ran["computed"], ran["objective"]) == (3, "margin")

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kattr.engine.analysis.errors import NotApplicable, NothingToShow
+from kattr.engine.analysis.errors import NothingToShow
 from kattr.engine.analysis.parameters import Parameters
 from kattr.engine.analysis.scored import Scored, ScoredSet, layer_statistics
 from kattr.prompts.display import counted
@@ -88,10 +88,6 @@ def paired(sets: Sequence[ScoredSet], parameters: Parameters) -> Pairs:
         candidates = [each for scored in sets for each in scored.prompts if each.foil]
         distinct = [each for each in candidates if not each.indistinct]
         kept = [each for each in distinct if parameters.unequal or not each.unequal]
-        if any(each.target.foil for scored in sets for each in scored.prompts):
-            raise NotApplicable(
-                "This view needs each form's own scores, and this objective has one for both. Use another objective."
-            )
         if not candidates:
             raise NothingToShow("This view needs prompts with a foil, the wrong form of the answer.")
         if not distinct:

@@ -72,4 +72,11 @@ def _accuracy(pairs: Pairs) -> Chart:
     )
 
 
-VIEW = View("agreement", "Where does the right verb form win?", compute, EXAMPLES, uses=("per_probability", "unequal"))
+VIEW = View(
+    "agreement",
+    "Where does the right verb form win?",
+    compute,
+    EXAMPLES,
+    uses=("per_probability", "unequal"),
+    needs_both_forms=True,
+)

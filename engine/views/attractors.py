@@ -93,5 +93,10 @@ def compute(sets: Sequence[ScoredSet], parameters: Parameters) -> ViewData:
 
 
 VIEW = View(
-    "attractors", "Do distracting nouns unsettle the scores?", compute, EXAMPLES, uses=("per_probability", "unequal")
+    "attractors",
+    "Do distracting nouns unsettle the scores?",
+    compute,
+    EXAMPLES,
+    uses=("per_probability", "unequal"),
+    needs_both_forms=True,
 )

@@ -67,4 +67,11 @@ def _counts(scored: ScoredSet, pairs: Pairs, parameters: Parameters) -> np.ndarr
     return tally.sum(2)
 
 
-VIEW = View("decided", "Which neurons tell the two forms apart?", compute, EXAMPLES, uses=("t", "absolute", "unequal"))
+VIEW = View(
+    "decided",
+    "Which neurons tell the two forms apart?",
+    compute,
+    EXAMPLES,
+    uses=("t", "absolute", "unequal"),
+    needs_both_forms=True,
+)

@@ -27,6 +27,7 @@ class View:
     fewest_sets: int = 1
     control: str = ""  # a built-in set that joins the fewest sets as a baseline
     needs_dense: bool = False  # whether it reads every score, whatever t is
+    needs_both_forms: bool = False  # whether it reads the scores of a pair's foil too
     experiment: str = ""  # in place of `compute`: the kind of experiment whose latest findings it shows
 
     def examples_for(self, causal: bool) -> tuple[str, ...]:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from kattr.engine.analysis.data import ViewData
-from kattr.engine.analysis.errors import NotCompared, NothingToShow
+from kattr.engine.analysis.errors import NotApplicable, NotCompared, NothingToShow
 from kattr.engine.analysis.neurons import neuron_table
 from kattr.engine.analysis.parameters import Parameters
 from kattr.engine.analysis.wording import listed
@@ -22,14 +22,24 @@ from kattr.prompts.errors import KattrError
 def view_report(
     workspace: Workspace, view: View, sets: Sequence[StoredSet], scope: Scope | None, parameters: Parameters
 ) -> Report:
-    data = _latest_findings(workspace, view, sets, scope) if view.experiment else None
-    if data is None:
-        if scope:
-            check_divisible(Settings.from_text("", scope.settings), parameters)
+    if view.experiment:
+        data = _latest_findings(workspace, view, sets, scope)
+    else:
         data = show(view, [workspace.reader.scored_set(each, scope) for each in sets], parameters)
         data = replace(data, notes=(*workspace.cautions(scope, sets), *data.notes))
     used = {name: getattr(parameters, name) for name in (*view.uses, "known_only")}
     return Report(view.name, data, tuple(each.name for each in sets), scope, used)
+
+
+def check_applicable(view: View, settings: Settings, parameters: Parameters) -> None:
+    """Before anything is scored for it in vain."""
+    if view.needs_both_forms and settings.contrasts:
+        raise NotApplicable(
+            f"This view needs each form's own scores, and the {settings.objective} has one for both. "
+            "Use another objective."
+        )
+    if not view.experiment:
+        check_divisible(settings, parameters)
 
 
 def neuron_list(workspace: Workspace, stored: StoredSet, scope: Scope | None, parameters: Parameters) -> ViewData:
