@@ -5,6 +5,7 @@ import tempfile
 import time
 from collections.abc import Callable
 
+from kattr.engine import Lab
 from kattr.engine.records.models import Model
 from kattr.engine.scoring.settings import Settings
 from kattr.engine.workspace.workspace import Workspace
@@ -25,7 +26,7 @@ async def measure(size: int) -> dict[str, float]:
         store.models.bind_name(model, "")
         store.models.ensure_scope(model, settings.text)
 
-        app, started = KattrApp(lambda owner: Session(owner, workspace, settings, "auto")), time.perf_counter()
+        app, started = KattrApp(lambda owner: Session(owner, Lab(folder), settings, "auto")), time.perf_counter()
         async with app.run_test(size=(160, 45)) as pilot:
 
             async def step(name: str, keys: list[str], done: Callable[[], bool]) -> None:

@@ -12,10 +12,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from kattr.engine import Lab
 from kattr.engine.analysis.parameters import Parameters
 from kattr.engine.records.models import Model, Scope
 from kattr.engine.records.results import Prediction, Result, Summary
-from kattr.engine.records.runs import Request
 from kattr.engine.records.sets import StoredSet
 from kattr.engine.records.space import Space
 from kattr.engine.scoring.settings import Settings
@@ -24,7 +24,7 @@ from kattr.engine.workspace.workspace import Workspace
 from kattr.prompts.builtin.agreement import agreement_set
 from kattr.prompts.items import Item, make_set
 from kattr.store.results import Lookup
-from kattr_tui.views.drawing import draw
+from kattr_tui.views.drawing import Picture, draw
 
 LAYERS, WIDTH = 12, 3072
 
@@ -51,11 +51,12 @@ def main() -> None:
 
 
 def measure(workspace: Workspace, name: str, sets: list[StoredSet], scope: Scope, reading: float) -> None:
-    request = Request(VIEWS[name], tuple(sets), scope, Parameters(), frozenset(), 0, 113, 36, True, None)
+    lab = Lab(workspace.store.folder)
+    request = Picture(VIEWS[name], tuple(sets), scope, Parameters(), frozenset(), 0, 113, 36, True, None)
 
     def redraw(**choices: float) -> float:
         chosen = replace(request, parameters=Parameters(**choices))  # type: ignore[arg-type]
-        return timed(lambda: draw(workspace, chosen).data or exit(f"{name} drew nothing"))
+        return timed(lambda: draw(lab, chosen).data or exit(f"{name} drew nothing"))
 
     opening = redraw()
     by_t = [redraw(t=step / 20) for step in range(13)]

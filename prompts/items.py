@@ -119,10 +119,11 @@ def make_item(values: Mapping[str, object], continues: Continues = never) -> Ite
 def make_set(
     name: str, items: Sequence[Item], kind: str = "", description: str = "", tags: Iterable[str] = ()
 ) -> PromptSet:
-    """A set whose kind, when not given, is grammatical if every item shows itself to be."""
+    """A set whose kind, when not given, is grammatical if it is all pairs and their fields show them to be."""
     if len(items) > MAX_ITEMS:
         raise KattrError(f"a set holds at most {MAX_ITEMS:,} prompts, and this one would have {len(items):,}")
-    inferred = "grammatical" if items and all(item.is_grammar for item in items) else "factual"
+    is_grammar = all(item.foil for item in items) and any(item.is_grammar for item in items)
+    inferred = "grammatical" if is_grammar else "factual"
     return PromptSet(
         checked_name(name), items, checked_kind(kind or inferred), as_text("description", description), clean_tags(tags)
     )
