@@ -97,7 +97,7 @@ def result(key: str, scores: np.ndarray) -> Result:
     layers = np.stack([scores.mean(1), scores.std(1), scores.max(1)])
     best = (Prediction("x", 0.4),)
     return Result(
-        Summary(-1, 1, 1, ("x",), best, np.zeros(LAYERS), layers, top, scores.ravel()[top], key=key),
+        Summary(-1, 1, 1, (key,), best, np.zeros(LAYERS), layers, top, scores.ravel()[top], key=key),
         scores,
         Space(*scores.shape),
     )
