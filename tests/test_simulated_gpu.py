@@ -114,6 +114,14 @@ def test_scoring_and_every_experiment_give_what_the_cpu_gives(kattr, gpu, tmp_pa
     assert gpu.reserved <= gpu.allocated + 10_000  # no cache is kept between jobs
 
 
+def test_the_margin_on_one_input_and_on_two_gives_what_the_cpu_gives(kattr, gpu, tmp_path):
+    for foil in ("Rome", "qzxw"):
+        asked = ("attribute", "It is [MASK].", "--target", "Paris", "--foil", foil, "--objective", "margin", "--json")
+        ours, theirs = (kattr(*asked, *where).json["neurons"] for where in ((), ("--workspace", tmp_path / "cpu")))
+        assert ours and [each["score"] for each in ours] == pytest.approx([each["score"] for each in theirs], rel=1e-4)
+    assert gpu.products
+
+
 @pytest.mark.parametrize("arguments", [["run", "germany-en"], ["intervene", "france-en", "--curve", "--limit", 8]])
 def test_too_little_memory_makes_for_smaller_batches(kattr, gpu, arguments):
     kattr("run", "france-en")
