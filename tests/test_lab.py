@@ -58,6 +58,7 @@ def test_scores_carry_their_items_fields_and_sets_come_from_a_data_frame(lab):
     fact, pair = lab.score_set("mine")
     assert (fact.subject, fact.language, fact.foil, fact.attractors) == ("France", "en", "", None)
     assert (pair.foil, pair.attractors) == ("are", 1) and np.isnan(fact.margin) and np.isfinite(pair.margin)
+    assert fact.axes == ("layer", "index")
     assert list(pd.DataFrame([fact, pair])["target"]) == ["Paris", "is"]
     assert lab.sets.add("again", pd.DataFrame(lab.sets.items("mine"))).size == 2
     assert lab.sets.items("again") == lab.sets.items("mine")

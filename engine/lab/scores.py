@@ -11,6 +11,7 @@ from kattr.engine.analysis.scored import Scored
 from kattr.engine.lab.desk import Desk
 from kattr.engine.lab.feedback import warn
 from kattr.engine.records.sets import StoredSet
+from kattr.engine.records.space import Space
 from kattr.prompts.errors import KattrError
 from kattr.prompts.items import MID_SENTENCE, Continues, Item, ends_in_answer, make_item
 from kattr.prompts.python_rows import row_values
@@ -37,7 +38,7 @@ class Scores:
     construction: str = ""
     margin: float = math.nan  # the answer's log-probability less the foil's
     warnings: tuple[str, ...] = ()
-    axes: tuple[str, ...] = field(default=("layer", "index"), repr=False)
+    axes: tuple[str, ...] = field(default=(), repr=False)
 
 
 def scores_of_rows(desk: Desk, rows: Iterable[Sequence[str]], strict: bool) -> list[Scores | None]:
@@ -127,9 +128,11 @@ def _warn_of_cautions(desk: Desk) -> None:
 def _scores(desk: Desk, scored: Scored) -> Scores:
     summary = scored.target
     wrong = scored.wrong_form
+    array = desk.store.results.scores(summary).copy()
     return Scores(
         **asdict(scored.item),
-        array=desk.store.results.scores(summary).copy(),
+        array=array,
+        axes=Space(*array.shape).axes,
         probability=summary.probability,
         logit=summary.logit,
         rank=summary.rank,

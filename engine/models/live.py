@@ -41,7 +41,6 @@ class LiveModel(ModelSource):
         outline = architecture.outline(label, copy.deepcopy(self._config))
         _check_is_plain(label, model, outline.model)
         self._tensors = _tensors_of(model)
-        self._parameters = outline.model.num_parameters()
         self.device = _one_device(label, self._tensors.values())
         own_tokenizer = _neutral_copy(tokenizer)
         revision = _digest(self._tensors, self._config, own_tokenizer)
