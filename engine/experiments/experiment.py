@@ -11,7 +11,7 @@ from kattr.engine.analysis.data import ViewData
 from kattr.engine.experiments.finding import Finding, Step
 from kattr.engine.experiments.spec import Spec
 from kattr.engine.records.models import Scope
-from kattr.engine.records.sets import StoredSet
+from kattr.engine.records.sets import StoredSet, title_of
 from kattr.prompts.builtin import assorted_facts
 from kattr.prompts.items import Item, make_set
 from kattr.store.store import Store
@@ -34,8 +34,7 @@ class Order:
 
     @property
     def title(self) -> str:
-        others = len(self.sets) - 1
-        return f"{self.sets[0].name} +{others}" if others else self.sets[0].name
+        return title_of([stored.name for stored in self.sets])
 
     def unrelated_facts(self) -> StoredSet:
         """The user's choice, or else the built-in ones."""

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from kattr.engine.lab.feedback import progress_bar, warn
 from kattr.engine.machine.device_names import IN_PROCESS
 from kattr.engine.records.edits import EDIT_PREFIX
-from kattr.engine.records.models import LIVE_PREFIX, Scope
+from kattr.engine.records.models import LIVE_PREFIX, Scope, only_in_a_lab
 from kattr.engine.records.runs import Run
 from kattr.engine.records.sets import StoredSet
 from kattr.engine.scoring.settings import Settings
@@ -61,7 +61,7 @@ class Desk:
         if not base.startswith(LIVE_PREFIX):
             return self.device
         if self.live is None:
-            raise KattrError(f"'{base}' is a model that was given to Lab in Python, so only a Lab can compute with it.")
+            raise only_in_a_lab(base)
         if self.live.name != base:
             raise KattrError(f"That needs '{base}', and this Lab's model is now '{self.live.name}'.")
         return IN_PROCESS

@@ -13,7 +13,7 @@ from kattr.engine.models.loading import load_model, stored_dtype
 from kattr.engine.models.network import Network
 from kattr.engine.models.precision import choose_storage
 from kattr.engine.models.source import ModelSource
-from kattr.engine.records.models import LIVE_PREFIX, Model
+from kattr.engine.records.models import LIVE_PREFIX, Model, only_in_a_lab
 from kattr.prompts.errors import KattrError
 
 
@@ -21,7 +21,7 @@ class Checkpoint(ModelSource):
     def __init__(self, name: str, known: Model | None) -> None:
         """`known` is what the workspace recorded for this name, if it still holds."""
         if name.startswith(LIVE_PREFIX):
-            raise KattrError(f"'{name}' is a model that was given to Lab in Python, so only a Lab can compute with it.")
+            raise only_in_a_lab(name)
         fingerprint = folder.fingerprint(name)
         revision = known.revision if known else _revision_of(name)
         self._source = {} if folder.is_folder(name) else hub.loading_options(name, revision)

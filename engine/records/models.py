@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from kattr.engine.records.space import Space
+from kattr.prompts.errors import KattrError
 from kattr.prompts.items import Item
 
 # A name that begins with this is of a model in the memory of a Python process.
@@ -55,3 +56,7 @@ def lookup_answers(target: str, foil: str, contrasts: bool) -> tuple[str, ...]:
     if contrasts:
         return (f"{len(target)}:{target}{foil}",)
     return (target, foil) if foil else (target,)
+
+
+def only_in_a_lab(name: str) -> KattrError:
+    return KattrError(f"'{name}' is a model that was given to Lab in Python, so only a Lab can compute with it.")

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from enum import IntEnum
 from typing import Any
 
+from kattr.engine.records.sets import title_of
 from kattr.prompts.errors import KattrError
 
 ACTIVE = ("queued", "running")
@@ -80,8 +81,7 @@ class Run:
     def title(self) -> str:
         if self.name or not self.set_names:
             return self.name
-        others = len(self.set_names) - 1
-        return f"{self.set_names[0]} +{others}" if others else self.set_names[0]
+        return title_of(self.set_names)
 
     @property
     def notices(self) -> list[str]:

@@ -1,6 +1,7 @@
 """A prompt set as the store knows it: its details, and the list that holds its items."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -31,3 +32,9 @@ class StoredSet:
     def columns(self) -> dict[str, Any]:
         described = {"name": self.name, "kind": self.kind, "description": self.description}
         return described | {"tags": json.dumps(self.tags), "list": self.list_id}
+
+
+def title_of(set_names: Sequence[str]) -> str:
+    """The first set's name, and how many more there are: "capitals +2"."""
+    others = len(set_names) - 1
+    return f"{set_names[0]} +{others}" if others else set_names[0]

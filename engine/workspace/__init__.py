@@ -1,1 +1,1 @@
-"""One workspace: its stored scores, its workers, its run files and its health."""
+"""One workspace: its stored scores, its workers and its run files."""
