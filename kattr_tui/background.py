@@ -50,15 +50,22 @@ class Background:
                 try:
                     result = await asyncio.to_thread(job)
                 except Exception as error:  # a failed job must not take the app, and what was typed in it, down
-                    otherwise(_logged(error))
+                    problem = _logged(error)
+                    if is_whole(self._owner):
+                        otherwise(problem)
                 else:
-                    if self._owner.is_attached:
+                    if is_whole(self._owner):
                         then(result)
         finally:
             self.busy = False
 
     def _report(self, error: KattrError) -> None:
         tell(self._owner, error.sentence, problem=True)
+
+
+def is_whole(node: DOMNode) -> bool:
+    """A closing widget stops first, then loses its children, and only then is detached."""
+    return node.is_attached and all(each.is_running for each in node.ancestors_with_self)
 
 
 def log_to(folder: Path) -> None:

@@ -19,7 +19,7 @@ from kattr.engine.views import VIEWS
 from kattr.engine.views.view import View
 from kattr.prompts.errors import KattrError
 from kattr.prompts.items import Continues
-from kattr_tui.background import Background, tell
+from kattr_tui.background import Background, is_whole, tell
 from kattr_tui.keys import key
 from kattr_tui.snapshot import Observer, Snapshot
 from kattr_tui.viewpoint import Viewpoint
@@ -101,7 +101,7 @@ class Session:
     def update(self, **choices: Any) -> None:
         for name, value in choices.items():
             setattr(self, name, value)
-        self._watchers = [(node, callback) for node, callback in self._watchers if node.is_attached]
+        self._watchers = [(node, callback) for node, callback in self._watchers if is_whole(node)]
         for _, callback in self._watchers:
             callback()
 
