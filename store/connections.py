@@ -75,6 +75,7 @@ class Connections:
         connection.create_function("casefold", 1, str.casefold, deterministic=True)  # lower() knows only ASCII
         connection.create_function("ends_in_answer", 1, ends_in_answer, deterministic=True)
         connection.execute("PRAGMA foreign_keys = ON")
+        connection.execute("PRAGMA temp_store = MEMORY")  # or a statement of many rows would need a temporary file
         return connection
 
     def _close_those_of_ended_threads(self) -> None:

@@ -1,11 +1,13 @@
 """Opens a workspace's SQLite file safely and hands out transactions. All SQL must run on SQLite 3.26."""
 
+import math
 import socket
 import sqlite3
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -22,8 +24,12 @@ FORMAT_VERSION = 3
 SQLITE_VERSION = sqlite3.sqlite_version
 _OLDEST_SQLITE = (3, 26)
 Bindings = Sequence[Any] | Mapping[str, Any]
-_PAGE_BYTES = 4096
-_MOST_PAGES_IN_LOG = 1000
+# Three summaries fit in such a page. One of SQLite's usual 4,096 bytes holds one, and is a third empty.
+_NEW_PAGE_BYTES = 8192
+_MOST_BYTES_IN_LOG = 2**22
+_WRITER_CACHE_KILOBYTES = 32_000
+_MOST_ROWS_AT_ONCE = 512
+_IMPATIENT_MILLISECONDS = 500
 
 
 class Database:
@@ -91,6 +97,23 @@ class Database:
         with self.writing():
             return max(0, self._connection.executemany(sql, rows).rowcount)
 
+    def change_at_once(self, sql: str, rows: Sequence[Sequence[Any]]) -> None:
+        """`{rows}` in the statement stands for them as VALUES.
+
+        `change_many` waits for the GIL after every row, which takes milliseconds while another thread is busy.
+        """
+        if not rows:
+            return
+        width = len(rows[0])
+        most = min(_MOST_ROWS_AT_ONCE, self._connection.getlimit(sqlite3.SQLITE_LIMIT_VARIABLE_NUMBER) // width)
+        with self.writing():
+            start = 0
+            while start < len(rows):
+                count = 2 ** int(math.log2(min(most, len(rows) - start)))  # so that few statements are ever compiled
+                values = ", ".join([f"({', '.join('?' * width)})"] * count)
+                self.change(sql.format(rows=f"VALUES {values}"), list(chain.from_iterable(rows[start : start + count])))
+                start += count
+
     def insert(self, table: str, **values: Any) -> int:
         sql = f"INSERT INTO {table} ({', '.join(values)}) VALUES ({', '.join('?' * len(values))})"
         with self.writing():
@@ -110,6 +133,16 @@ class Database:
                 yield
                 self._connections.confirm()
 
+    @contextmanager
+    def impatient(self) -> Iterator[None]:
+        """For a write that is not worth waiting for another writer."""
+        usual = self.value("PRAGMA busy_timeout")
+        self.all(f"PRAGMA busy_timeout = {_IMPATIENT_MILLISECONDS}")
+        try:
+            yield
+        finally:
+            self.all(f"PRAGMA busy_timeout = {usual}")
+
     def urgently(self, change: Callable[[], T]) -> T:
         """One small transaction that must work on a full disk too. It may be tried several times."""
 
@@ -128,7 +161,9 @@ class Database:
             self._connections.confirm()
             self._reserve.fill()
         room = self._reserve.full_size // 4
-        self.all(f"PRAGMA wal_autocheckpoint = {min(_MOST_PAGES_IN_LOG, room // _PAGE_BYTES)}")
+        pages = min(_MOST_BYTES_IN_LOG, room) // self.value("PRAGMA page_size")
+        self.all(f"PRAGMA wal_autocheckpoint = {pages}")
+        self.all(f"PRAGMA cache_size = -{_WRITER_CACHE_KILOBYTES}")  # so that no page is logged twice
         return room
 
     def empty_log(self) -> None:
@@ -181,6 +216,7 @@ class Database:
 
             from kattr.store.schema import migrations
 
+            self.all(f"PRAGMA page_size = {_NEW_PAGE_BYTES}")  # which changes only a file that is still empty
             # Deleting then shrinks the file. VACUUM would need as much space again, just when there is none.
             self.all("PRAGMA auto_vacuum = FULL")
             db = sqlite_utils.Database(self._connection, execute_plugins=False)

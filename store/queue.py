@@ -18,6 +18,7 @@ _KILLERS_BEFORE_STOPPING = 3
 _OUT_OF_MEMORY = "perhaps out of memory"
 _SUMMARY_BYTES = 5000
 _WAITING = "error IS NULL AND worker IS NULL"
+_AMONG = "id IN (SELECT value FROM json_each(?))"
 
 
 @dataclass(frozen=True)
@@ -71,16 +72,20 @@ class Queue:
     def claim(self, run: Run, worker_id: int, limit: int, ahead: bool = False) -> list[Task]:
         """A worker that claims `ahead` is still busy, so it gets no task that must run alone."""
         with self._db.writing():
-            rows = self._db.all(
-                "SELECT t.id, deaths, prompt, target, foil FROM tasks t JOIN run_sets s ON s.id = run_set "
+            # As one value, since each row would wait for the GIL.
+            found = self._db.value(
+                "SELECT json_group_array(json_array(deaths, id, prompt, target, foil)) FROM ("
+                "SELECT deaths, t.id, prompt, target, foil FROM tasks t JOIN run_sets s ON s.id = run_set "
                 "JOIN items i ON i.list = s.list AND i.position = t.position "
                 f"WHERE t.run = ? AND {_WAITING} AND (SELECT {IS_ACTIVE} FROM runs WHERE id = t.run) "
-                "ORDER BY deaths, t.id LIMIT ?",
+                "ORDER BY deaths, t.id LIMIT ?)",
                 [run.id, limit],
             )
-            rows = [row for row in rows if row["deaths"] < DEATHS_BEFORE_ISOLATION] or ([] if ahead else rows[:1])
-            self._db.change_many("UPDATE tasks SET worker = ? WHERE id = ?", [(worker_id, row["id"]) for row in rows])
-        return [Task(row["id"], row["prompt"], row["target"], row["foil"]) for row in rows]
+            rows = sorted(json.loads(found))
+            rows = [row for row in rows if row[0] < DEATHS_BEFORE_ISOLATION] or ([] if ahead else rows[:1])
+            tasks = [Task(*row[1:]) for row in rows]
+            self._db.change(f"UPDATE tasks SET worker = ? WHERE {_AMONG}", [worker_id, _ids(tasks)])
+        return tasks
 
     def claim_whole(self, run: Run, worker_id: int) -> bool:
         """An experiment or an errand has one task, which is the lease on all of it."""
@@ -95,18 +100,16 @@ class Queue:
             self._finish(run, scope, worker_id, part, share * seconds)
 
     def _finish(self, run: Run, scope: Scope, worker_id: int, outcomes: Sequence[Outcome], seconds: float) -> None:
-        ours = "WHERE id = ? AND worker = ?"
         with self._db.writing():
             self._keep(scope, outcomes)
             counts = {
-                name: self._db.change_many(
-                    f"DELETE FROM tasks {ours}",
-                    [(each.task.id, worker_id) for each in outcomes if each.error is None and each.computed == fresh],
+                name: self._delete(
+                    [each.task for each in outcomes if each.error is None and each.computed == fresh], worker_id
                 )
                 for name, fresh in (("computed", True), ("cached", False))
             }
             failed = self._db.change_many(
-                f"UPDATE tasks SET error = ?, worker = NULL {ours}",
+                "UPDATE tasks SET error = ?, worker = NULL WHERE id = ? AND worker = ?",
                 [(each.error, each.task.id, worker_id) for each in outcomes if each.error is not None],
             )
             if counts["computed"]:  # the claim is moving, so the rest of it is cleared of earlier deaths
@@ -115,6 +118,12 @@ class Queue:
                     [run.id, worker_id],
                 )
             self._runs.advance(run.id, **counts, failed=failed, seconds=seconds)
+
+    def _delete(self, tasks: Sequence[Task], worker_id: int) -> int:
+        """How many of them the worker still held. The plus keeps SQLite from going through all that it holds."""
+        if not tasks:
+            return 0
+        return self._db.change(f"DELETE FROM tasks WHERE +worker = ? AND {_AMONG}", [worker_id, _ids(tasks)])
 
     def keep(self, scope: Scope, outcomes: Sequence[Outcome]) -> None:
         """Stores results without counting them for any run."""
@@ -164,3 +173,7 @@ class Queue:
                 taken = 0
             taken += outcome.stored_bytes
         yield outcomes[start:]
+
+
+def _ids(tasks: Sequence[Task]) -> str:
+    return json.dumps([task.id for task in tasks])

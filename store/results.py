@@ -17,18 +17,24 @@ from kattr.store.database import Database
 from kattr.store.lists import ITEM_COLUMNS, Lists
 from kattr.store.models import Models
 
+SCORES_REMOVED = "These scores were removed from the workspace. Run their set again."
 _ANSWER_IS_SCORED = """EXISTS (
     SELECT 1 FROM lookups l WHERE scope = :scope AND l.prompt = items.prompt AND answer = {}
     AND (NOT :dense OR EXISTS (SELECT 1 FROM dense_scores d WHERE d.result = l.result))
 )"""
 # `lookup_answers` in SQL, for a row of `items`.
 CONTRASTED = "length(target) || ':' || target || foil"
-_FIRST_ANSWER = f"CASE WHEN :contrasts THEN {CONTRASTED} ELSE target END"
+FIRST_ANSWER = f"CASE WHEN :contrasts THEN {CONTRASTED} ELSE target END"
 # True for a row of `items` that has all its results. It takes the parameters that `scored_in` gives.
 ITEM_IS_SCORED = (
-    f"({_ANSWER_IS_SCORED.format(_FIRST_ANSWER)} AND (foil = '' OR :contrasts OR {_ANSWER_IS_SCORED.format('foil')}))"
+    f"({_ANSWER_IS_SCORED.format(FIRST_ANSWER)} AND (foil = '' OR :contrasts OR {_ANSWER_IS_SCORED.format('foil')}))"
 )
-_SUMMARY = "results.*, warnings, EXISTS (SELECT 1 FROM dense_scores d WHERE d.result = results.id) AS dense"
+_RESULT_COLUMNS = (
+    "key, log_probability, logit, rank, tokens, predictions, residuals, statistics, top_neurons, top_scores, "
+    "contrasted_with"
+)
+IS_DENSE = "EXISTS (SELECT 1 FROM dense_scores d WHERE d.result = results.id)"
+_SUMMARY = f"results.*, warnings, {IS_DENSE} AS dense"
 
 
 @dataclass(frozen=True)
@@ -46,34 +52,44 @@ class Results:
 
     def known(self, keys: Iterable[str], dense: bool = False) -> set[str]:
         """Those that are stored; with `dense`, in full."""
-        rows = self._db.all(
-            "SELECT key FROM results WHERE key IN (SELECT value FROM json_each(?)) "
+        found = self._db.value(
+            "SELECT json_group_array(key) FROM results WHERE key IN (SELECT value FROM json_each(?)) "
             "AND (NOT ? OR EXISTS (SELECT 1 FROM dense_scores WHERE result = id))",
             [json.dumps(list(keys)), dense],
         )
-        return {row[0] for row in rows}
+        return set(json.loads(found))
 
     def add(self, results: Sequence[Result]) -> None:
         """A result that is stored already stays as it is, but gains its dense scores if it had none."""
+        summaries = [_columns(each.summary) for each in results]
+        dense = [(each.summary.key, each.scores) for each in results if each.scores is not None]
         with self._db.writing():
-            self._db.change_many(
-                "INSERT OR IGNORE INTO results VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-                (_columns(each.summary) for each in results),
-            )
-            self._db.change_many(
-                "INSERT OR IGNORE INTO dense_scores SELECT id, ? FROM results WHERE key = ?",
-                ((_floats(each.scores), each.summary.key) for each in results if each.scores is not None),
-            )
+            self._db.change_at_once(f"INSERT OR IGNORE INTO results ({_RESULT_COLUMNS}) {{rows}}", summaries)
+            if dense:
+                self._add_dense(dense)
+
+    def _add_dense(self, dense: Sequence[tuple[str, np.ndarray]]) -> None:
+        """Every scope that has one of these results already is told, whichever one it is stored for."""
+        self._db.change(
+            "UPDATE scopes SET revision = revision + 1 WHERE id IN (SELECT scope FROM results CROSS JOIN lookups "
+            "WHERE key IN (SELECT value FROM json_each(?)) AND result = results.id)",
+            [json.dumps([key for key, _ in dense])],
+        )
+        self._db.change_many(
+            "INSERT OR IGNORE INTO dense_scores SELECT id, ? FROM results WHERE key = ?",
+            ((_floats(scores), key) for key, scores in dense),
+        )
 
     def link(self, scope: Scope, lookups: Iterable[Lookup]) -> None:
         """A lookup that is there already stays, but gains its input if it had none."""
         with self._db.writing():
-            self._db.change_many(
+            self._db.change_at_once(
                 "INSERT INTO lookups (scope, prompt, answer, input, warnings, result) "
-                "SELECT ?, ?, ?, ?, ?, id FROM results WHERE key = ? ON CONFLICT (scope, prompt, answer) "
+                "SELECT column1, column2, column3, column4, column5, id FROM ({rows}) CROSS JOIN results "
+                "WHERE key = column6 ON CONFLICT (scope, prompt, answer) "
                 "DO UPDATE SET input = excluded.input, warnings = excluded.warnings "
                 "WHERE input IS NULL AND result = excluded.result",
-                (_lookup_columns(scope, each) for each in lookups),
+                [_lookup_columns(scope, each) for each in lookups],
             )
             Models(self._db).touch(scope)
 
@@ -110,7 +126,7 @@ class Results:
             "SELECT scores FROM dense_scores JOIN results ON id = result WHERE key = ?", [summary.key]
         )
         if blob is None:
-            raise KattrError("These scores were removed from the workspace. Run their set again.")
+            raise KattrError(SCORES_REMOVED)
         return np.frombuffer(blob, FLOATS).reshape(summary.statistics.shape[1], -1)
 
     def with_top_neuron(self, scope: Scope, stored: StoredSet, neuron: int) -> list[tuple[Item, Summary]]:
@@ -118,7 +134,7 @@ class Results:
         rows = self._lists.query(
             f"SELECT {', '.join(f'items.{name}' for name in ITEM_FIELDS)}, {_SUMMARY} FROM items "
             "CROSS JOIN lookups l CROSS JOIN results WHERE list = :list AND scope = :scope AND l.prompt = items.prompt "
-            f"AND answer = {_FIRST_ANSWER} AND results.id = l.result AND instr(top_neurons, :neuron) ORDER BY position",
+            f"AND answer = {FIRST_ANSWER} AND results.id = l.result AND instr(top_neurons, :neuron) ORDER BY position",
             _of(scope, stored) | {"neuron": np.array(neuron, INDICES).tobytes()},
         )
         found = ((Item(*row[: len(ITEM_FIELDS)]), _summary(row)) for row in rows)

@@ -60,9 +60,10 @@ def test_a_healthy_box_and_then_a_damaged_workspace_and_config(kattr, box, home,
     assert all(part in printed for part in ("torch 2.", "A100, 79 GB free", "memory", "disk", str(home)))
     workspace.store.db.all("PRAGMA wal_checkpoint(TRUNCATE)")
     page = workspace.store.db.value("SELECT rootpage FROM sqlite_master WHERE name = 'lookups_by_result'")
+    size = workspace.store.db.value("PRAGMA page_size")
     with (home / "kattr.db").open("r+b") as file:
-        file.seek(4096 * (page - 1))
-        file.write(b"\xff" * 4096)
+        file.seek(size * (page - 1))
+        file.write(b"\xff" * size)
     config_path().write_text("theme = 'pink'")
     found = problems(kattr("doctor", "--json", code=1).json["checks"])
     assert "Restore it from a backup" in found["workspace"] and "no theme 'pink'" in found["config"]

@@ -10,6 +10,7 @@ from transformers import BertTokenizer, PreTrainedTokenizerFast
 from transformers.models.bert.tokenization_bert_legacy import BertTokenizerLegacy
 
 from kattr.engine.models.tokeniser import Tokeniser
+from kattr.prompts.errors import KattrError
 from kattr.prompts.items import MASK, make_item
 from tests.tiny import vocabulary
 
@@ -132,6 +133,27 @@ def test_a_prompt_with_no_answer_has_the_tokens_of_one_with(kind):
         assert " ".join(tokeniser.read_unanswered(prompt).shown.tokens) == re.sub("( <mask>)+", " <mask>", answered)
 
 
+def read_alone(tokeniser, prompt, answer):
+    try:
+        return tokeniser.read(prompt, answer)
+    except KattrError as error:
+        return str(error)
+
+
+@pytest.mark.parametrize("causal", [False, True])
+@pytest.mark.parametrize("kind", KINDS)
+def test_reading_many_at_once_is_reading_each(kind, causal):
+    rng, tokeniser = random.Random(1), Tokeniser(tokenizer_of(kind), causal, 24, 1000)
+    texts = [("the [MASK]est", "high"), ("the high[MASK]", "est"), ("[MASK]", "\u200b")]
+    for _ in range(400):
+        before = rng.choice(["", "", "<s>", "<mask> ", "☃ "]) + text(rng, rng.choice([0, 2, 4, 30]))
+        after = rng.choice(["", ".", text(rng, 2)])
+        texts.append((before + MASK + after, rng.choice([*words(rng, 6), "☃", "</s>"])))
+    expected = [read_alone(tokeniser, *each) for each in texts]
+    assert tokeniser.read_many(texts) == expected
+    assert 50 < sum(isinstance(each, str) for each in expected) < 350
+
+
 def test_a_tokenizer_without_offsets_gives_the_same_tokens(tmp_path):
     (tmp_path / "vocab.txt").write_text("\n".join(vocabulary()))
     fast, slow = (
@@ -141,6 +163,7 @@ def test_a_tokenizer_without_offsets_gives_the_same_tokens(tmp_path):
     assert not slow.pretrained.is_fast
     for prompt in ("The capital is [MASK].", "[MASK] is it.", "[CLS] It is ([MASK]) . [SEP]", "It is zq[MASK]."):
         assert slow.read(prompt, "qz paris") == fast.read(prompt, "qz paris")
+        assert slow.read_many([(prompt, "qz paris")]) == [fast.read(prompt, "qz paris")]
     assert "precedes" in slow.read("It is pa[MASK].", "ris").shown.warnings[0]
 
 

@@ -7,20 +7,20 @@
 """
 
 import unicodedata
-from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Any
+from collections.abc import Sequence
+from functools import cache, cached_property
+from typing import Any, NamedTuple
 
 from tokenizers.models import WordPiece
 
 Ids = tuple[int, ...]
 Span = tuple[int, int]
+Sentence = tuple[str, str, str]  # the text before an answer, the answer, and the text after it
 # How SentencePiece, byte-level and plain vocabularies write a space.
 _SPACE_MARKS = ("▁", "Ġ", " ")
 
 
-@dataclass(frozen=True)
-class Split:
+class Split(NamedTuple):
     before: Ids
     answer: Ids
     after: Ids
@@ -37,12 +37,23 @@ class OffsetSplitter:
         # A tokenizer's file may ask for these.
         self._backend.no_padding()
         self._backend.no_truncation()
+        self._token = cache(tokenizer.convert_ids_to_tokens)
 
     def split(self, before: str, answer: str, after: str) -> Split:
+        return self._divide(before, answer, after, *self._tokenise(before + answer + after))
+
+    def split_many(self, sentences: Sequence[Sentence]) -> list[Split]:
+        """The tokenizer's one call lets other threads run meanwhile."""
+        encodings = self._backend.encode_batch(["".join(each) for each in sentences], add_special_tokens=False)
+        return [
+            self._divide(*sentence, tuple(found.ids), found.offsets)
+            for sentence, found in zip(sentences, encodings, strict=True)
+        ]
+
+    def _divide(self, before: str, answer: str, after: str, ids: Ids, spans: list[Span]) -> Split:
         text = before + answer + after
         start = len(before)
         end = start + len(answer)
-        ids, spans = self._tokenise(text)
         own = [place for place, (left, right) in enumerate(spans) if left < end and right > start]
         if not own:
             return Split(ids, (), ())
@@ -52,8 +63,8 @@ class OffsetSplitter:
         if spans[stop - 1][1] > end:
             up_to_cut = self.split(before, answer, "")
             rest = self._from_cut(text, end, ids[stop - 1 :], spans[stop - 1 :])
-            return replace(up_to_cut, after=rest, cut_at_end=True)
-        if _is_visible(text[spans[first][0] : start]):
+            return up_to_cut._replace(after=rest, cut_at_end=True)
+        if spans[first][0] < start and _is_visible(text[spans[first][0] : start]):
             return Split(self._tokenise(before)[0], self._mid_word(answer), ids[stop:], cut_at_start=True)
         if first and self._is_space_of(ids[first - 1], ids[first]):
             first -= 1
@@ -65,8 +76,7 @@ class OffsetSplitter:
 
     def _is_space_of(self, earlier: int, token: int) -> bool:
         """A space before a token that has its own is indentation, and stays with the prompt."""
-        space, spelling = self._tokenizer.convert_ids_to_tokens([earlier, token])
-        return space in _SPACE_MARKS and not spelling.startswith(_SPACE_MARKS)
+        return self._token(earlier) in _SPACE_MARKS and not self._token(token).startswith(_SPACE_MARKS)
 
     def _from_cut(self, text: str, cut: int, ids: Ids, spans: list[Span]) -> Ids:
         """The tokens from a cut inside the first of `ids` onwards. Only what was cut is spelled anew."""
@@ -126,6 +136,9 @@ class PrefixSplitter:
         own = self._tokenise(answer) if cut_at_start else with_answer[len(opening) :]
         rest = self._tokenise(after) if cut_at_end else whole[len(with_answer) :]
         return Split(opening, own, rest, cut_at_start, cut_at_end)
+
+    def split_many(self, sentences: Sequence[Sentence]) -> list[Split]:
+        return [self.split(*each) for each in sentences]
 
     def _tokenise(self, text: str) -> Ids:
         return tuple(self._tokenizer.encode(text, add_special_tokens=False, verbose=False))

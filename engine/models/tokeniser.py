@@ -1,12 +1,12 @@
 """Turns a prompt and an answer into a model's input: the sentence as the model would meet it in text."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import cache
+from dataclasses import dataclass
+from functools import cache, lru_cache
 from typing import Any
 
 from kattr.engine.models.query import Query
-from kattr.engine.models.splitting import Ids, Split, splitter_for
+from kattr.engine.models.splitting import Ids, Sentence, Split, splitter_for
 from kattr.engine.records.inputs import ModelInput
 from kattr.prompts.errors import KattrError
 from kattr.prompts.items import MASK, MID_SENTENCE, ends_in_answer
@@ -46,15 +46,22 @@ class Tokeniser:
 
     def read(self, prompt: str, answer: str) -> Encoded:
         """The query, with its tokens as text and what is doubtful about them."""
-        split = self._split(prompt, answer)
-        if not split.answer or self._special.intersection(split.answer):
-            spelling = " ".join(self.spell(split.answer)) or "nothing"
-            raise KattrError(f"The model's vocabulary cannot spell '{answer}': it reads as {spelling}.")
-        return self._encoded(prompt, split)
+        return self._answered(prompt, answer, self._splitter.split(*_sentence(prompt, answer)))
+
+    def read_many(self, texts: Sequence[tuple[str, str]]) -> list[Encoded | str]:
+        """As `read`, for each prompt and answer. In place of one that it would refuse stands the reason."""
+        splits = self._splitter.split_many([_sentence(prompt, answer) for prompt, answer in texts])
+        found: list[Encoded | str] = []
+        for (prompt, answer), split in zip(texts, splits, strict=True):
+            try:
+                found.append(self._answered(prompt, answer, split))
+            except KattrError as error:
+                found.append(str(error))
+        return found
 
     def read_unanswered(self, prompt: str) -> Encoded:
         """For predicting one token. The query's answer means nothing."""
-        split = self._split(prompt, _STAND_IN)
+        split = self._seen(prompt, self._splitter.split(*_sentence(prompt, _STAND_IN)))
         return self._encoded(prompt, Split(split.before, (0,), split.after))
 
     def spell(self, token_ids: Sequence[int]) -> tuple[str, ...]:
@@ -65,12 +72,20 @@ class Tokeniser:
         """Tokens as people read them, without the marks that stand for a space or a byte."""
         return tuple(map(self._word, token_ids))
 
-    def _split(self, prompt: str, answer: str) -> Split:
-        if self.causal and not ends_in_answer(prompt):
+    def _answered(self, prompt: str, answer: str, whole: Split) -> Encoded:
+        split = self._seen(prompt, whole)
+        if not split.answer or not self._special.isdisjoint(split.answer):
+            spelling = " ".join(self.spell(split.answer)) or "nothing"
+            raise KattrError(f"The model's vocabulary cannot spell '{answer}': it reads as {spelling}.")
+        return self._encoded(prompt, split)
+
+    def _seen(self, prompt: str, split: Split) -> Split:
+        """A causal model sees nothing after the answer."""
+        if not self.causal:
+            return split
+        if not ends_in_answer(prompt):
             raise KattrError(MID_SENTENCE)
-        before, _, after = prompt.partition(MASK)
-        split = self._splitter.split(_without_spare_spaces(before), answer, after)
-        return replace(split, after=()) if self.causal else split
+        return split._replace(after=())
 
     def _encoded(self, prompt: str, split: Split) -> Encoded:
         opening = _untyped(self._opening, split.before[: len(self._opening)]) + split.before
@@ -144,6 +159,12 @@ def _added_tokens(tokenizer: Any) -> tuple[Ids, Ids]:
     return ids[: own[0]], ids[own[-1] + 1 :]
 
 
+def _sentence(prompt: str, answer: str) -> Sentence:
+    before, _, after = prompt.partition(MASK)
+    return _without_spare_spaces(before), answer, after
+
+
+@lru_cache(maxsize=4096)
 def _untyped(added: Ids, typed: Ids) -> Ids:
     return tuple(token for token in added if token not in typed)
 

@@ -4,6 +4,7 @@ import json
 from dataclasses import dataclass
 
 SAME_TOKENS = "The model reads both forms as the same tokens, so they are no pair, and paired views leave them out."
+_as_json = json.JSONEncoder(ensure_ascii=False).encode  # `dumps` would make an encoder for each call
 
 
 @dataclass(frozen=True)
@@ -16,7 +17,7 @@ class ModelInput:
 
     def columns(self) -> tuple[str, str]:
         """For `lookups`. Warnings are rare, and every reader loads them, so none is the empty text."""
-        return json.dumps(self.tokens, ensure_ascii=False), "\n".join(self.warnings)
+        return _as_json(self.tokens), "\n".join(self.warnings)
 
     @classmethod
     def from_columns(cls, tokens: str, warnings: str) -> "ModelInput":

@@ -29,11 +29,13 @@ class Assignment:
         return OBJECTIVES[self.settings.objective]
 
     def key(self, question: Question) -> str:
-        deciding: list[object] = [self.identity, self._settings_text]
+        """The hash of one JSON list: the identity, the settings, and each form's tokens, positions and answers."""
+        text = self._opening
         for form in filter(None, (question.target, question.foil)):
-            deciding += [form.token_ids, form.positions, *form.answers]
-        return hashlib.sha256(json.dumps(deciding).encode()).hexdigest()[:32]
+            for numbers in (form.token_ids, form.positions, *form.answers):
+                text += f", {list(numbers)}"  # as JSON has it, and far sooner
+        return hashlib.sha256(f"{text}]".encode()).hexdigest()[:32]
 
     @cached_property
-    def _settings_text(self) -> str:
-        return self.settings.text
+    def _opening(self) -> str:
+        return json.dumps([self.identity, self.settings.text]).removesuffix("]")

@@ -2,9 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
-from kattr.engine.models.tokeniser import Tokeniser
+from kattr.engine.models.tokeniser import Encoded, Tokeniser
 from kattr.engine.records.models import lookup_answers
 from kattr.engine.records.results import Result
 from kattr.engine.scoring.question import Question, questions_for
@@ -18,12 +18,19 @@ from kattr.store.results import Lookup
 Compute = Callable[[Sequence[Question]], Iterable[Answered]]
 
 
-@dataclass
+@dataclass(slots=True)
 class _Pending:
     """A task whose results are not all there yet."""
 
-    outcome: Outcome
-    missing: set[str]
+    task: Task
+    lookups: tuple[Lookup, ...]
+    missing: int = 0
+    results: tuple[Result, ...] = ()
+    computed: bool = False
+    error: str | None = None
+
+    def outcome(self) -> Outcome:
+        return Outcome(self.task, self.lookups, self.results, self.computed, self.error)
 
 
 class Lot:
@@ -40,21 +47,17 @@ class Lot:
         self._settled: list[Outcome] = []
         self._questions: dict[str, Question] = {}  # by key
         self._waiting: dict[str, list[_Pending]] = defaultdict(list)
-        asked = []
-        for task in tasks:
+        for task, forms in zip(tasks, _forms(tasks, tokeniser), strict=True):
             try:
-                asked.append(_tokenised(task, tokeniser, assignment))
+                self._ask(task, forms, assignment)
             except KattrError as error:
                 self._settled.append(Outcome(task, error=str(error)))
-        stored = known([key for _, questions in asked for key in questions])
-        for outcome, questions in asked:
-            missing = {key: question for key, question in questions.items() if key not in stored}
-            self._questions |= missing
-            pending = _Pending(outcome, set(missing))
-            for key in missing:
-                self._waiting[key].append(pending)
-            if not missing:
-                self._settled.append(outcome)
+        for key in known(list(self._questions)):
+            del self._questions[key]
+            for pending in self._waiting.pop(key):
+                pending.missing -= 1
+                if not pending.missing:
+                    self._settled.append(pending.outcome())
 
     def outcomes(self, compute: Compute) -> Iterator[list[Outcome]]:
         """A batch at a time. `compute` is called only if something is missing."""
@@ -66,29 +69,42 @@ class Lot:
         for answered in compute(list(self._questions.values())):
             yield [outcome for place, result in answered.items() for outcome in self._completed(keys[place], result)]
 
+    def _ask(self, task: Task, read: Sequence[Encoded | str], assignment: Assignment) -> None:
+        objective = assignment.objective
+        forms = []
+        for form in read:
+            if isinstance(form, str):
+                raise KattrError(form)
+            forms.append(form)
+        questions = questions_for([form.query for form in forms], objective)
+        keys = [assignment.key(question) for question in questions]
+        inputs = [form.shown for form in forms]
+        if objective.contrasts:
+            inputs = [inputs[0].with_warnings_of(inputs[1])]
+        answers = lookup_answers(task.target, task.foil, objective.contrasts)
+        lookups = [Lookup(task.prompt, *each) for each in zip(answers, keys, inputs, strict=True)]
+        pending = _Pending(task, tuple(lookups))
+        for key, question in dict(zip(keys, questions, strict=True)).items():  # two forms may have one key
+            self._questions[key] = question
+            self._waiting[key].append(pending)
+            pending.missing += 1
+
     def _completed(self, key: str, result: Result | str) -> Iterator[Outcome]:
         """The tasks that lacked only this result."""
         for turn, pending in enumerate(self._waiting.pop(key)):
-            outcome = pending.outcome
             if isinstance(result, str):
-                pending.outcome = replace(outcome, error=result)
+                pending.error = result
             else:
-                computed = outcome.computed or turn == 0  # later askers count as cached
-                pending.outcome = replace(outcome, results=(*outcome.results, result.keyed(key)), computed=computed)
-            pending.missing.remove(key)
+                pending.results += (result.keyed(key),)
+                pending.computed |= turn == 0  # later askers count as cached
+            pending.missing -= 1
             if not pending.missing:
-                yield pending.outcome
+                yield pending.outcome()
 
 
-def _tokenised(task: Task, tokeniser: Tokeniser, assignment: Assignment) -> tuple[Outcome, dict[str, Question]]:
-    """The task's outcome with its lookups, and its questions by key."""
-    objective = assignment.objective
-    forms = [tokeniser.read(task.prompt, answer) for answer in (task.target, task.foil) if answer]
-    questions = questions_for([form.query for form in forms], objective)
-    keys = [assignment.key(question) for question in questions]
-    inputs = [form.shown for form in forms]
-    if objective.contrasts:
-        inputs = [inputs[0].with_warnings_of(inputs[1])]
-    answers = lookup_answers(task.target, task.foil, objective.contrasts)
-    lookups = tuple(Lookup(task.prompt, *each) for each in zip(answers, keys, inputs, strict=True))
-    return Outcome(task, lookups), dict(zip(keys, questions, strict=True))
+def _forms(tasks: Sequence[Task], tokeniser: Tokeniser) -> Iterator[list[Encoded | str]]:
+    """Each task's target and foil, or why they cannot be read."""
+    texts = [(task.prompt, answer) for task in tasks for answer in (task.target, task.foil) if answer]
+    read = iter(tokeniser.read_many(texts))
+    for task in tasks:
+        yield [next(read) for answer in (task.target, task.foil) if answer]

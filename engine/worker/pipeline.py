@@ -1,8 +1,10 @@
 """Scores a run with its three stages overlapped: claiming and tokenising, computing, and writing."""
 
+import gc
 import time
-from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from functools import partial
 
 from kattr.engine.models.tokeniser import Tokeniser
@@ -12,12 +14,14 @@ from kattr.engine.scoring.question import Question
 from kattr.engine.scoring.scorer import Answered
 from kattr.engine.worker.assignment import Assignment
 from kattr.engine.worker.lot import Compute, Lot
+from kattr.engine.worker.writer import Writer
 from kattr.store.store import Store
 
 # A claim is sorted by length before batching, so it should hold many batches.
 _CLAIM_SECONDS = 10
 _SMALLEST_CLAIM = 256
 _LARGEST_CLAIM = 16_384
+_COLLECTIONS_PER_FULL_ONE = 1000
 
 
 class Pipeline:
@@ -38,23 +42,19 @@ class Pipeline:
     ) -> None:
         """`load` is called only if something must be computed, and its time is not counted."""
         store = self._store
-        writing = Future[None]()
-        writing.set_result(None)
-        with ThreadPoolExecutor(1) as claimer, ThreadPoolExecutor(1) as writer:
+        finish = partial(store.queue.finish, self._run, self._scope, self._worker_id)
+        with _rare_full_collections(), ThreadPoolExecutor(1) as claimer, ThreadPoolExecutor(1) as writing:
+            writer = Writer(writing, finish)
             lot = self._claim(ahead=False)
             while lot.size:
                 upcoming = claimer.submit(self._claim, ahead=True)
                 for outcomes in lot.outcomes(partial(self._computed, load)):
-                    writing.result()  # a disk that cannot keep up must not fill the memory
-                    seconds = self._lap() / store.queue.workers_on(self._run)
-                    writing = writer.submit(
-                        store.queue.finish, self._run, self._scope, self._worker_id, outcomes, seconds
-                    )
+                    writer.add(outcomes, self._lap() / store.queue.workers_on(self._run))
                     if should_stop():
-                        return writing.result()
+                        return writer.flush()
                 between_claims()
                 if not (lot := upcoming.result()).size:
-                    writing.result()
+                    writer.flush()
                     lot = self._claim(ahead=False)
 
     def _claim(self, ahead: bool) -> Lot:
@@ -75,3 +75,14 @@ class Pipeline:
         before = self._clock
         self._clock = time.perf_counter()
         return self._clock - before
+
+
+@contextmanager
+def _rare_full_collections() -> Iterator[None]:
+    """A lot's many small objects would set off one after another, and each stops all threads to walk all of torch."""
+    young, middle, old = gc.get_threshold()
+    gc.set_threshold(young, middle, max(old, _COLLECTIONS_PER_FULL_ONE))
+    try:
+        yield
+    finally:
+        gc.set_threshold(young, middle, old)
