@@ -5,8 +5,11 @@ It gives the store's rate and size, how quickly the app then opens, and what the
 
 import argparse
 import asyncio
+import multiprocessing
 import time
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
 
 import numpy as np
 
@@ -32,6 +35,7 @@ from kattr_tui.session import Session
 from kattr_tui.views.pane import ViewPane
 
 _GPU_BATCH, _CPU_BATCH = 512, 16
+_FETCHED_AT_ONCE = 2048
 
 
 def main() -> None:
@@ -40,26 +44,56 @@ def main() -> None:
     count, checkpoint, opening = parser.parse_args().count, Checkpoint(DEFAULT_MODEL, None), {}
     with scratch_workspace() as workspace:
         real = score(workspace, prompts.sample(None, 32, checkpoint.tokeniser), Settings(), "cpu")
-        empty = pretend(workspace, checkpoint, 512, _CPU_BATCH, dense=True)
-        assert real.rate and empty.rate
-        print(
-            f"all but the model, as in a CPU run: {empty.rate:.0f} prompts/s, {real.rate / empty.rate:.1%} of its time"
-        )
+        _, rate = pretend(workspace, checkpoint, 512, _CPU_BATCH, dense=True)
+        assert real.rate
+        print(f"all but the model, as in a CPU run: {rate:.0f} prompts/s, {real.rate / rate:.1%} of its time")
     for size in (250, count):
         with scratch_workspace() as workspace:
-            run = pretend(workspace, checkpoint, size, _GPU_BATCH, dense=False)
+            run, rate = pretend(workspace, checkpoint, size, _GPU_BATCH, dense=False)
             opening[size] = min(asyncio.run(time_opening(Workspace(workspace.store.folder))) for _ in range(3))
             gigabytes = workspace.store.garbage.disk_use() / 1e9
-            print(f"{size:9,} results: {run.rate:.0f} a second, in {gigabytes:.2f} GB")
+            print(f"{size:9,} results: {rate:.0f} a second, in {gigabytes:.2f} GB")
             print(f"{'':10}the app opens in {opening[size]:.2f} s")
-            for what, t in (("opens", 0.3), ("follows t", 0.35)):
-                started, sets = time.perf_counter(), workspace.available_sets(run)
-                view_report(workspace, VIEWS["relations"], sets, workspace.scope_of(run), Parameters(t=t))
-                print(f"{'':10}the relation view {what} in {time.perf_counter() - started:.2f} s", flush=True)
+            report_relations(workspace, run)
     print(f"opening takes {opening[count] / opening[250]:.2f}x as long")
 
 
-def pretend(workspace: Workspace, checkpoint: Checkpoint, size: int, batch: int, dense: bool) -> Run:
+def report_relations(workspace: Workspace, run: Run) -> None:
+    """Each time is also a ratio to fetching the top neurons and doing nothing with them."""
+    folder, db = workspace.store.folder, workspace.store.db
+    started = time.perf_counter()
+    for first in range(0, run.total, _FETCHED_AT_ONCE):
+        sql = "SELECT top_neurons, top_scores FROM results WHERE id > ? LIMIT ?"
+        db.all(sql, [first, _FETCHED_AT_ONCE])
+    fetching = time.perf_counter() - started
+    print(f"{'':10}their top neurons are fetched in {fetching:.2f} s")
+
+    def report(what: str, seconds: float) -> None:
+        print(f"{'':10}the relation view {what} in {seconds:.2f} s ({seconds / fetching:.2f}x that)", flush=True)
+
+    before = workspace.store.garbage.disk_use()
+    report("opens", time_relations(workspace, run))
+    report("follows t", time_relations(workspace, run, t=0.35))
+    report("follows P", time_relations(workspace, run, p=0.7))
+    report("reopens", time_relations(workspace, run))
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as another:
+        report("reopens in another process", another.submit(time_reopening, folder, run.id).result())
+    print(f"{'':10}its digest takes {(workspace.store.garbage.disk_use() - before) / 1e9:.2f} GB")
+
+
+def time_relations(workspace: Workspace, run: Run, t: float = 0.3, p: float = 0.5) -> float:
+    started, sets = time.perf_counter(), workspace.available_sets(run)
+    view_report(workspace, VIEWS["relations"], sets, workspace.scope_of(run), Parameters(t=t, p=p))
+    return time.perf_counter() - started
+
+
+def time_reopening(folder: Path, run_id: int) -> float:
+    workspace = Workspace(folder)
+    return time_relations(workspace, workspace.store.runs.get(run_id))
+
+
+def pretend(workspace: Workspace, checkpoint: Checkpoint, size: int, batch: int, dense: bool) -> tuple[Run, float]:
+    """With its prompts a second, from the first claim until the last result is stored."""
     store, model, settings, rng = workspace.store, checkpoint.model, Settings(), np.random.default_rng(0)
     assignment, shape = Assignment(model.identity, settings, dense), (model.layers, model.width)
     scores, statistics = rng.random(shape, np.float32), rng.random((3, model.layers), np.float32)
@@ -92,8 +126,9 @@ def pretend(workspace: Workspace, checkpoint: Checkpoint, size: int, batch: int,
     store.models.bind_name(model, "")
     scope, sets = store.models.ensure_scope(model, settings.text), store.sets.add([make_set("sweep", items)])
     run = store.runs.create(Request(settings.model, settings.text, "nowhere", dense=dense), sets, scope)
+    started = time.perf_counter()
     Pipeline(store, 0, run, scope, checkpoint.tokeniser, assignment).run(lambda: compute, lambda: False, lambda: None)
-    return store.runs.get(run.id)
+    return store.runs.get(run.id), size / (time.perf_counter() - started)
 
 
 async def time_opening(workspace: Workspace) -> float:

@@ -8,6 +8,7 @@ from kattr.engine.records.garbage import Litter
 from kattr.prompts.errors import KattrError
 from kattr.store.changes import Changes
 from kattr.store.database import FILE_NAME, Database
+from kattr.store.digest_files import DigestFiles
 from kattr.store.errors import DiskFull
 from kattr.store.results import CONTRASTED
 from kattr.store.runs import IS_ACTIVE
@@ -34,10 +35,11 @@ SELECT id, size * (id NOT IN (SELECT list FROM thinned_lists)) FROM lists WHERE 
 class Garbage:
     def __init__(self, db: Database) -> None:
         self._db = db
+        self._digests = DigestFiles(db)
 
     def disk_use(self) -> int:
-        """The bytes that the database and its log take."""
-        return sum(file.stat().st_size for file in self._db.folder.glob(f"{FILE_NAME}*"))
+        """The bytes that the database, its log and the digests take."""
+        return sum(file.stat().st_size for file in self._db.folder.glob(f"{FILE_NAME}*")) + self._digests.disk_use()
 
     def find(self, keep_sets: bool = True) -> Litter:
         """Runs always keep their results. With `keep_sets`, so do today's sets, under every model and setting."""
@@ -50,7 +52,9 @@ class Garbage:
         )
         result_bytes = int(self._db.value(sql, [json.dumps(results)]))
         steps = self._db.value("SELECT count(*) FROM set_changes")
-        return Litter(keep_sets, frozenset(results), result_bytes, frozenset(lists), sum(lists.values()), steps)
+        prompts = sum(lists.values())
+        digests = self._digests.disk_use()
+        return Litter(keep_sets, frozenset(results), result_bytes, frozenset(lists), prompts, steps, digests)
 
     def collect(self, announced: Litter) -> int:
         """Removes exactly what was announced, and returns the bytes freed.
@@ -58,6 +62,8 @@ class Garbage:
         Deleting is itself written to the log, so it goes in steps, each of which makes room for a larger one.
         """
         before = self.disk_use()
+        if announced.digest_bytes:
+            self._digests.clear()  # first, since that makes room for the rest
         self._db.empty_log()
         users = self._db.urgently(lambda: self._begin(announced))
 

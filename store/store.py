@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from kattr.store.database import Database
+from kattr.store.digest_files import DigestFiles
 from kattr.store.earlier_tokens import EarlierTokens
 from kattr.store.edits import Edits
 from kattr.store.findings import Findings
@@ -25,6 +26,7 @@ class Store:
         self.sets = Sets(db)
         self.models = Models(db)
         self.results = Results(db)
+        self.digests = DigestFiles(db)
         self.runs = Runs(db)
         self.queue = Queue(db)
         self.findings = Findings(db)

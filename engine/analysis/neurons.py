@@ -5,31 +5,50 @@ import numpy as np
 from kattr.engine.analysis.data import Table
 from kattr.engine.analysis.parameters import Parameters
 from kattr.engine.analysis.scored import ScoredSet
-from kattr.engine.analysis.selection import prompt_levels, top_levels
+from kattr.engine.analysis.selection import top_levels
+from kattr.engine.analysis.sparse import top_floor
 
 
 def neuron_table(scored: ScoredSet, parameters: Parameters) -> Table:
     """Best first, with the mean score and the number of prompts that select each neuron on their own."""
     levels = scored.levels(parameters)
     where = levels.ranked(parameters.t)
-    total = np.zeros(len(where[0]))
-    prompts = np.zeros(len(total), int)
-    measured = np.zeros(len(total), int)
-    row_of = np.full(levels.values.size, -1)
-    row_of[scored.space.ravel(np.column_stack(where))] = np.arange(len(total))
+    columns = {
+        "layer": where[0],
+        "index": where[1],
+        "level": levels.values[where],
+        "score": scored.derived("mean scores", lambda: _mean_scores(scored))[where],
+        "prompts": _selecting_prompts(scored, parameters)[where].astype(int),
+    }
+    return Table("neurons", scored.name, columns)
+
+
+def _mean_scores(scored: ScoredSet) -> np.ndarray:
+    """[layers, width]. NaN where some prompt did not keep its score."""
+    total = np.zeros(scored.space.size)
+    kept = np.zeros(len(total), int)  # by how many of the prompts that are not dense
+    sparse = 0
     for each in scored.prompts:
         summary = each.target
         if summary.dense:
-            scores = scored.scores(summary)
-            total += scores[where]
-            measured += 1
-            prompts += prompt_levels(scores, parameters.absolute)[where] > np.float32(parameters.t)
+            total += scored.scores(summary).ravel()
         else:
-            places = row_of[summary.top_neurons]
-            listed = places >= 0
-            total[places[listed]] += summary.top_scores[listed]
-            measured[places[listed]] += 1
-            prompts[places[listed]] += top_levels(summary, parameters.absolute)[listed] > np.float32(parameters.t)
-    total[measured < len(scored.prompts)] = np.nan  # some prompt did not keep this score
-    columns = {"layer": where[0], "index": where[1], "level": levels.values[where]}
-    return Table("neurons", scored.name, columns | {"score": total / len(scored.prompts), "prompts": prompts})
+            total[summary.top_neurons] += summary.top_scores
+            kept[summary.top_neurons] += 1
+            sparse += 1
+    return np.where(kept < sparse, np.nan, total / len(scored.prompts)).reshape(scored.space)
+
+
+def _selecting_prompts(scored: ScoredSet, parameters: Parameters) -> np.ndarray:
+    """[layers, width]. Reads dense scores only where t needs them."""
+    t = np.float32(parameters.t)
+    absolute = parameters.absolute
+    counts = np.zeros(scored.space.size, np.min_scalar_type(len(scored.prompts)))
+    for each in scored.prompts:
+        summary = each.target
+        if summary.dense and top_floor(summary, absolute) > t:
+            scores = scored.scores(summary).ravel()
+            counts += (scores if absolute else scores / summary.top_scores[0]) > t
+        else:
+            counts[summary.top_neurons[top_levels(summary, absolute) > t]] += 1
+    return counts.reshape(scored.space)

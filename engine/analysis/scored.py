@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from itertools import compress
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -89,6 +89,14 @@ class Scored:
         return found
 
 
+class FactNeurons(NamedTuple):
+    """Each pair of a fact's place and a neuron that it selects, as far as top neurons tell."""
+
+    places: np.ndarray
+    neurons: np.ndarray
+    deep: np.ndarray  # the places of the facts that are left out, since t needs their dense scores
+
+
 @dataclass(eq=False)
 class ScoredSet:
     name: str
@@ -115,14 +123,18 @@ class ScoredSet:
         return ScoredSet(name, self.kind, len(prompts), prompts, self.space, self.scores)
 
     def known(self) -> "ScoredSet":
-        return self.derived("known", lambda: self.part(self.name, [each for each in self.prompts if each.known]))
+        return self.derived("known", lambda: self._where(self.flags("known")))
+
+    def flags(self, flag: str) -> np.ndarray:
+        """Whether each prompt has this property of `Scored`."""
+        return self.derived(("flags", flag), lambda: np.array([bool(getattr(p, flag)) for p in self.prompts], bool))
 
     def exact_at(self, parameters: Parameters | None) -> "ScoredSet":
         """Without the results that kept too little for this t; with None, without all that are not dense."""
-        exact = self._floors(parameters.absolute) <= np.float32(parameters.t) if parameters else self._dense
+        exact = self._floors(parameters.absolute) <= np.float32(parameters.t) if parameters else self.flags("dense")
         if exact.all():
             return self
-        kept = self.derived(("exact", exact.tobytes()), lambda: self.part(self.name, [*compress(self.prompts, exact)]))
+        kept = self.derived(("exact", exact.tobytes()), lambda: self._where(exact))
         kept.size = self.size
         kept.skipped = self.skipped
         kept.too_sparse = int((~exact).sum())
@@ -136,6 +148,12 @@ class ScoredSet:
             return list(grouped.values())
 
         return self.derived("facts", group)
+
+    def fact_at(self, place: int) -> list[Scored]:
+        return self.facts()[place]
+
+    def fact_relations(self) -> list[str]:
+        return [fact[0].item.relation for fact in self.facts()]
 
     def all_scores(self, summary: Summary) -> np.ndarray:
         """[layers, width], with 0 for those that were not kept."""
@@ -161,25 +179,16 @@ class ScoredSet:
 
         return self.derived(("levels", parameters.p, parameters.absolute), compute)
 
-    def selected_by_fact(self, parameters: Parameters) -> tuple[np.ndarray, np.ndarray]:
-        """Each pair of a fact's place and a neuron that it selects. Reads dense scores only where t needs them."""
+    def selected_by_fact(self, parameters: Parameters) -> FactNeurons:
         t = np.float32(parameters.t)
         absolute = parameters.absolute
-        facts = self.facts()
         floors = self.derived(
             ("top floors", absolute),
-            lambda: np.array([max(top_floor(p.target, absolute) for p in f) for f in facts], np.float32),
+            lambda: np.array([max(top_floor(p.target, absolute) for p in f) for f in self.facts()], np.float32),
         )
         places, neurons, levels = self._top_by_fact(parameters)
         chosen = (levels > t) & (floors <= t)[places]
-        deep = {
-            place: np.flatnonzero(self.fact_levels(facts[place], parameters) > t)
-            for place in np.flatnonzero(floors > t)
-        }
-        more_places = [np.full(len(found), place) for place, found in deep.items()]
-        return np.concatenate([places[chosen], *more_places]), np.concatenate(
-            [neurons[chosen].astype(int), *deep.values()]
-        )
+        return FactNeurons(places[chosen], neurons[chosen].astype(int), np.flatnonzero(floors > t))
 
     def _top_by_fact(self, parameters: Parameters) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Places of facts, neurons and levels."""
@@ -191,9 +200,8 @@ class ScoredSet:
 
         return self.derived(("top", parameters.p, parameters.absolute), compute)
 
-    @property
-    def _dense(self) -> np.ndarray:
-        return self.derived("dense", lambda: np.array([each.dense for each in self.prompts], bool))
+    def _where(self, wanted: np.ndarray) -> "ScoredSet":
+        return self.part(self.name, [*compress(self.prompts, wanted)])
 
     def _floors(self, absolute: bool) -> np.ndarray:
         def compute() -> np.ndarray:

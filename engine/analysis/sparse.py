@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from kattr.engine.analysis.selection import agreeing_prompts, top_levels
+from kattr.engine.records.briefs import Briefs
 from kattr.engine.records.results import TOP_NEURONS, Summary
 
 
@@ -14,6 +15,15 @@ def top_floor(summary: Summary, absolute: bool) -> float:
     if len(summary.top_scores) < TOP_NEURONS or lowest <= 0:
         return 0.0
     return float(lowest if absolute else lowest / summary.top_scores[0])
+
+
+def top_floors(briefs: Briefs, absolute: bool) -> np.ndarray:
+    """As `top_floor`, for each."""
+    starts = briefs.top_starts
+    lowest = briefs.top_scores[starts + briefs.top_counts - 1]
+    is_cut = (briefs.top_counts >= TOP_NEURONS) & (lowest > 0)
+    scale = np.float32(1) if absolute else briefs.top_scores[starts]
+    return np.divide(lowest, scale, out=np.zeros_like(lowest), where=is_cut)
 
 
 def floor(summary: Summary, absolute: bool) -> float:

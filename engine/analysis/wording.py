@@ -9,6 +9,7 @@ from kattr.engine.analysis.parameters import Parameters
 from kattr.engine.analysis.scored import ScoredSet
 from kattr.prompts.display import counted
 
+READING = "Reading the results"
 _LISTED = 6
 
 

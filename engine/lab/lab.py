@@ -36,7 +36,7 @@ from kattr.engine.scoring.settings import DEFAULT_MODEL, Settings
 from kattr.engine.views import VIEWS
 from kattr.engine.views.view import View
 from kattr.engine.workspace.errands import end_trial, start_trial
-from kattr.engine.workspace.viewing import check_applicable, neuron_list, view_report
+from kattr.engine.workspace.viewing import OnReading, check_applicable, neuron_list, view_report
 from kattr.engine.workspace.workspace import Workspace
 from kattr.prompts.errors import KattrError
 
@@ -196,10 +196,17 @@ class Lab:
         """Where today's results are, or a past run's."""
         return self._desk.workspace.scope_of(past) if past else self._desk.now().scope
 
-    def draw(self, view: View, sets: Sequence[StoredSet], scope: Scope | None, parameters: Parameters) -> Report:
+    def draw(
+        self,
+        view: View,
+        sets: Sequence[StoredSet],
+        scope: Scope | None,
+        parameters: Parameters,
+        on_reading: OnReading | None = None,
+    ) -> Report:
         settings = Settings.from_text("", scope.settings) if scope else self._desk.settings
         check_applicable(view, settings, parameters)
-        return view_report(self._desk.workspace, view, sets, scope, parameters)
+        return view_report(self._desk.workspace, view, sets, scope, parameters, on_reading)
 
     def neuron_list(self, name: str, parameters: Parameters, past: Run | None) -> ViewData:
         workspace = self._desk.workspace

@@ -1,6 +1,6 @@
 """What nothing needs any more."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from kattr.prompts.display import counted, size_text
 
@@ -15,9 +15,10 @@ class Litter:
     lists: frozenset[int]
     prompts: int
     undo_steps: int
+    digest_bytes: int = field(default=0, compare=False)  # a view may add some at any time, and nothing is lost
 
     def __bool__(self) -> bool:
-        return bool(self.results or self.lists or self.undo_steps)
+        return bool(self.results or self.lists or self.undo_steps or self.digest_bytes)
 
     def lines(self) -> list[str]:
         users = "run or set" if self.keep_sets else "run"
@@ -26,5 +27,6 @@ class Litter:
             f"{counted(len(self.results), 'result')} ({size}) that no {users} uses": self.results,
             f"{counted(self.prompts, 'prompt')} in deleted sets and earlier versions of sets": self.lists,
             f"the undo history ({counted(self.undo_steps, 'step')})": self.undo_steps,
+            f"the digests of large sets ({size_text(self.digest_bytes)}), which views make again": self.digest_bytes,
         }
         return [line for line, present in parts.items() if present]

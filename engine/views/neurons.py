@@ -10,7 +10,7 @@ from kattr.engine.analysis.neurons import neuron_table
 from kattr.engine.analysis.overlap import Overlap, thresholds_for
 from kattr.engine.analysis.parameters import Parameters
 from kattr.engine.analysis.scored import Scored, ScoredSet
-from kattr.engine.analysis.stability import mean_of_known, paraphrase_overlap
+from kattr.engine.analysis.stability import Paraphrases, mean_of_known
 from kattr.engine.analysis.wording import number, selection_caption
 from kattr.engine.views.layers import EXAMPLES
 from kattr.engine.views.view import View
@@ -38,9 +38,16 @@ def _paraphrased(scored: ScoredSet) -> list[list[Scored]]:
 
 
 def _overlaps(scored: ScoredSet, thresholds: tuple[float, ...], absolute: bool) -> list[Overlap]:
+    matched = scored.derived(
+        ("paraphrases", absolute), lambda: [Paraphrases(fact, absolute, scored.space) for fact in _paraphrased(scored)]
+    )
+    return scored.derived(("stability", thresholds, absolute), lambda: [each.overlap(thresholds) for each in matched])
+
+
+def _sweep(scored: ScoredSet, thresholds: tuple[float, ...], absolute: bool, chance: bool = False) -> np.ndarray:
     return scored.derived(
-        ("stability", thresholds, absolute),
-        lambda: [paraphrase_overlap(fact, thresholds, absolute, scored.space) for fact in _paraphrased(scored)],
+        ("stability curve", thresholds, absolute, chance),
+        lambda: _curve(_overlaps(scored, thresholds, absolute), len(thresholds), chance),
     )
 
 
@@ -55,9 +62,8 @@ def _curve(overlaps: Sequence[Overlap], points: int, chance: bool = False) -> np
 
 def _stability(sets: Sequence[ScoredSet], parameters: Parameters) -> Chart:
     thresholds = thresholds_for([each.levels(parameters) for each in sets], parameters.absolute)
-    swept = [_overlaps(each, thresholds, parameters.absolute) for each in sets[:5]]
-    series = [Series.of(each.name, _curve(found, len(thresholds))) for each, found in zip(sets, swept, strict=False)]
-    series.append(Series.of("chance", _curve(swept[0], len(thresholds), chance=True), reference=True))
+    series = [Series.of(each.name, _sweep(each, thresholds, parameters.absolute)) for each in sets[:5]]
+    series.append(Series.of("chance", _sweep(sets[0], thresholds, parameters.absolute, chance=True), reference=True))
     here = _overlaps(sets[0], (parameters.t,), parameters.absolute)
     reading = (
         f"Two paraphrases in {sets[0].name} share {number(_curve(here, 1)[0])} of their neurons "

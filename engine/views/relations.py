@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
+from itertools import chain
 
 import numpy as np
 
@@ -17,28 +19,27 @@ EXAMPLES = tuple(f"{name}-en" for name in ("france", "germany", "italy", "window
 MOST_RELATIONS = 500
 _CURVES = 4
 _MOST_COUNTED = 20
+_MOST_SCORES_READ_AHEAD = 50_000_000  # 200 MB, or 1,356 results of BERT-base
 
 
 @dataclass(frozen=True, eq=False)
 class Selected:
-    """Each pair of a fact and one of its neurons."""
+    """Counts of the facts' neurons."""
 
     names: tuple[str, ...]  # of the relations
     relation: np.ndarray  # [facts]
-    fact: np.ndarray
-    neuron: np.ndarray
+    by_layer: np.ndarray  # [facts, layers]
+    uses: np.ndarray  # [relations, some neurons]: how many facts select each. The others have none.
 
 
 def compute(sets: Sequence[ScoredSet], parameters: Parameters) -> ViewData:
     found = _selected(sets, parameters)
     space = sets[0].space
     count = len(found.names)
-    of_pair = found.relation[found.fact]
     facts = np.bincount(found.relation, minlength=count)
-    by_layer = _tally(found.fact, space.layers_of(found.neuron), (len(found.relation), space.layers))
-    layered = _tally(of_pair, space.layers_of(found.neuron), (count, space.layers))
-    _, column = np.unique(found.neuron, return_inverse=True)
-    uses = _tally(of_pair, column, (count, column.max(initial=-1) + 1))
+    by_layer = found.by_layer
+    layered = np.stack([np.bincount(found.relation, layer, count) for layer in by_layer.T], 1)
+    uses = found.uses
 
     # Sums over ordered pairs of facts. The diagonals leave out each fact's pairing with itself.
     pairs = np.outer(facts, facts) - np.diag(facts)
@@ -75,16 +76,48 @@ def compute(sets: Sequence[ScoredSet], parameters: Parameters) -> ViewData:
 
 def _selected(sets: Sequence[ScoredSet], parameters: Parameters) -> Selected:
     """A fact that names no relation takes its set's name as one."""
-    relations = [fact[0].item.relation or each.name for each in sets for fact in each.facts()]
-    places = {name: place for place, name in enumerate(dict.fromkeys(relations))}
+    relations = [[name or each.name for name in each.fact_relations()] for each in sets]
+    places = {name: place for place, name in enumerate(dict.fromkeys(chain(*relations)))}
     if len(places) > MOST_RELATIONS:
         raise NothingToShow(f"These sets have {len(places):,} relations, and the view takes at most {MOST_RELATIONS}.")
-    starts = np.cumsum([0, *(len(each.facts()) for each in sets)])
+    relation = np.array([places[name] for name in chain(*relations)])
+    starts = np.cumsum([0, *map(len, relations[:-1])])
     parts = [each.selected_by_fact(parameters) for each in sets]
-    fact = np.concatenate([start + own for start, (own, _) in zip(starts, parts, strict=False)])
-    return Selected(
-        tuple(places), np.array([places[name] for name in relations]), fact, np.concatenate([n for _, n in parts])
-    )
+    fact = np.concatenate([start + part.places for start, part in zip(starts, parts, strict=True)])
+    neuron = np.concatenate([part.neurons for part in parts])
+
+    space = sets[0].space
+    has_column = np.full(space.size, any(len(part.deep) for part in parts))
+    has_column[neuron] = True
+    column = np.cumsum(has_column) - 1
+    uses = _tally(relation[fact], column[neuron], (len(places), has_column.sum()))
+    by_layer = _tally(fact, space.layers_of(neuron), (len(relation), space.layers))
+
+    held = _held_levels(tuple(sets), parameters.p, parameters.absolute)
+    for start, scored, part in zip(starts, sets, parts, strict=True):
+        for place in part.deep.tolist():
+            levels = held.get((scored, place))
+            if levels is None:
+                levels = scored.fact_levels(scored.fact_at(place), parameters)
+            selected = levels > np.float32(parameters.t)
+            by_layer[start + place] = [np.count_nonzero(layer) for layer in selected]
+            uses[relation[start + place]] += selected.ravel()
+    return Selected(tuple(places), relation, by_layer.astype(float), uses[:, uses.any(0)].astype(float))
+
+
+@lru_cache(maxsize=1)
+def _held_levels(sets: tuple[ScoredSet, ...], p: float, absolute: bool) -> dict[tuple[ScoredSet, int], np.ndarray]:
+    """Of each dense fact, by its set and place, so that no t waits for the disk. Large sets have none."""
+    if sum(len(each.prompts) * each.space.size for each in sets) > _MOST_SCORES_READ_AHEAD:
+        return {}
+    parameters = Parameters(p=p, absolute=absolute)
+    return {
+        (scored, place): scored.fact_levels(fact, parameters)
+        for scored in sets
+        if scored.flags("dense").any()
+        for place, fact in enumerate(scored.facts())
+        if any(each.target.dense for each in fact)
+    }
 
 
 def _sizes(per_fact: np.ndarray) -> Chart:
@@ -111,11 +144,18 @@ def _layers(names: Sequence[str], layered: np.ndarray, facts: np.ndarray) -> Cha
 
 
 def _tally(rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
-    return np.bincount(rows * shape[1] + columns, minlength=shape[0] * shape[1]).reshape(shape).astype(float)
+    return np.bincount(rows * shape[1] + columns, minlength=shape[0] * shape[1]).reshape(shape)
 
 
 def _ratio(top: np.ndarray, bottom: np.ndarray) -> np.ndarray:
     return np.where(bottom > 0, top / np.maximum(bottom, 1), np.nan)
 
 
-VIEW = View("relations", "Do the facts of one relation share neurons?", compute, EXAMPLES, uses=("t", "p", "absolute"))
+VIEW = View(
+    "relations",
+    "Do the facts of one relation share neurons?",
+    compute,
+    EXAMPLES,
+    uses=("t", "p", "absolute"),
+    takes_digests=True,
+)

@@ -28,6 +28,7 @@ class View:
     control: str = ""  # a built-in set that joins the fewest sets as a baseline
     needs_dense: bool = False  # whether it reads every score, whatever t is
     needs_both_forms: bool = False  # whether it reads the scores of a pair's foil too
+    takes_digests: bool = False  # whether a `DigestedSet` does all that it asks quickly
     experiment: str = ""  # in place of `compute`: the kind of experiment whose latest findings it shows
 
     def examples_for(self, causal: bool) -> tuple[str, ...]:
@@ -112,8 +113,4 @@ def usable_sets(sets: Sequence[ScoredSet], parameters: Parameters, needed: int) 
 
 def _count(sets: Sequence[ScoredSet], flag: str) -> int:
     """How many prompts have this property of `Scored`."""
-
-    def within(scored: ScoredSet) -> int:
-        return sum(bool(getattr(each, flag)) for each in scored.prompts)
-
-    return sum(each.derived(("count", flag), partial(within, each)) for each in sets)
+    return sum(int(each.flags(flag).sum()) for each in sets)

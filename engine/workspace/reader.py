@@ -1,21 +1,36 @@
 """Joins sets to their stored results, and keeps what it read for the next view."""
 
 from collections import OrderedDict
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from typing import TypeVar
 
 import numpy as np
 
+from kattr.engine.analysis.digest import Digest, digest_of, digest_recipe
+from kattr.engine.analysis.digested import DigestedPrompts, DigestedSet
+from kattr.engine.analysis.parameters import Parameters
 from kattr.engine.analysis.scored import Scored, ScoredSet
 from kattr.engine.records.models import Scope
 from kattr.engine.records.results import Summary
 from kattr.engine.records.sets import StoredSet
 from kattr.engine.records.space import Space
+from kattr.prompts.errors import KattrError
 from kattr.prompts.items import Item
+from kattr.store.briefs import read_briefs
+from kattr.store.results import SCORES_REMOVED
 from kattr.store.store import Store
 
+S = TypeVar("S", bound=ScoredSet)
+# Is told the share of a set that has been read, and nothing if the set was at hand.
+Advance = Callable[[float], None]
+_PAGE = 2048
 _SCORE_BYTES_KEPT = 600_000_000
 _SETS_KEPT = 256
+
+
+def _unwatched(share: float) -> None:
+    pass
 
 
 class Reader:
@@ -23,33 +38,76 @@ class Reader:
 
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._sets: OrderedDict[tuple[StoredSet, int], tuple[int, ScoredSet]] = OrderedDict()
+        self._sets: OrderedDict[tuple[type, StoredSet, int], tuple[int, ScoredSet]] = OrderedDict()
         self._scores: OrderedDict[str, np.ndarray] = OrderedDict()
         self._score_bytes = 0
 
-    def scored_set(self, stored: StoredSet, scope: Scope | None) -> ScoredSet:
+    def scored_set(self, stored: StoredSet, scope: Scope | None, advance: Advance = _unwatched) -> ScoredSet:
         if scope is None:
             return ScoredSet(stored.name, stored.kind, stored.size, [], Space(0, 0), self.scores)
-        results = self._store.results
-        generation, scored = self._sets.pop((stored, scope.id), (None, None))
-        if scored is None or (generation != scope.generation and self._has_grown(scored, stored, scope)):
-            prompts = [each for each in self.scored(results.scored_items(scope, stored), scope) if each]
-            size = self._store.sets.count_usable(stored, scope.model.causal)
-            scored = ScoredSet(
-                stored.name, stored.kind, size, prompts, scope.model.space, self.scores, stored.size - size
-            )
-        self._sets[stored, scope.id] = (scope.generation, scored)
+        scored = self._recall(ScoredSet, stored, scope)
+        if scored is None:
+            scored = self._assembled(ScoredSet, stored, scope, self._read_prompts(stored, scope, advance))
+        self._remember(scored, stored, scope)
+        return scored
+
+    def digested_set(
+        self, stored: StoredSet, scope: Scope, parameters: Parameters, advance: Advance = _unwatched
+    ) -> ScoredSet:
+        """As `scored_set`, for just these parameters, and far sooner for a large set."""
+        scope = self._store.models.scope(scope.id)  # the caller's may be of an earlier generation
+        scored = self._recall(DigestedSet, stored, scope)
+        if scored is None or not scored.prompts.digest.answers(parameters):
+            digest = self._digest(stored, scope, parameters, advance)
+            prompts = DigestedPrompts(digest, np.arange(len(digest.prompts)), partial(self._prompts_at, stored, scope))
+            scored = self._assembled(DigestedSet, stored, scope, prompts)
+        self._remember(scored, stored, scope)
+        return scored
+
+    def _recall(self, kind: type[S], stored: StoredSet, scope: Scope) -> S | None:
+        generation, scored = self._sets.pop((kind, stored, scope.id), (None, None))
+        if not isinstance(scored, kind) or (generation != scope.generation and self._has_grown(scored, stored, scope)):
+            return None
+        return scored
+
+    def _remember(self, scored: ScoredSet, stored: StoredSet, scope: Scope) -> None:
+        self._sets[type(scored), stored, scope.id] = (scope.generation, scored)
         if len(self._sets) > _SETS_KEPT:
             self._sets.popitem(last=False)
-        return scored
 
     def _has_grown(self, scored: ScoredSet, stored: StoredSet, scope: Scope) -> bool:
         """Whether more prompts are scored now, or more of them in full."""
         count = partial(self._store.results.count_scored, scope, stored)
         if count() != len(scored.prompts):
             return True
-        dense = sum(each.dense for each in scored.prompts)
+        dense = scored.flags("dense").sum()
         return dense < len(scored.prompts) and count(dense=True) != dense
+
+    def _assembled(self, kind: type[S], stored: StoredSet, scope: Scope, prompts: Sequence[Scored]) -> S:
+        size = self._store.sets.count_usable(stored, scope.model.causal)
+        return kind(stored.name, stored.kind, size, prompts, scope.model.space, self.scores, stored.size - size)
+
+    def _read_prompts(self, stored: StoredSet, scope: Scope, advance: Advance) -> list[Scored]:
+        items = self._store.results.scored_items(scope, stored)
+        pages = (items[page.start : page.stop] for page in _pages(len(items), advance))
+        return [each for page in pages for each in self.scored(page, scope) if each]
+
+    def _digest(self, stored: StoredSet, scope: Scope, parameters: Parameters, advance: Advance) -> Digest:
+        store = self._store
+        recipe = digest_recipe(stored.kind)
+        arrays = store.digests.get(scope, stored, recipe)
+        if arrays and (kept := Digest.from_arrays(arrays)).answers(parameters):
+            return kept
+        pages = (read_briefs(store.db, scope, stored, page) for page in _pages(stored.size, advance))
+        digest = digest_of(pages, stored.kind, scope.model.space, parameters)
+        store.digests.put(scope, stored, recipe, digest.arrays())
+        return digest
+
+    def _prompts_at(self, stored: StoredSet, scope: Scope, positions: list[int]) -> list[Scored]:
+        prompts = [each for each in self.scored(self._store.sets.items(stored, positions), scope) if each]
+        if len(prompts) < len(positions):
+            raise KattrError(SCORES_REMOVED)
+        return prompts
 
     def scored(self, items: Sequence[Item], scope: Scope | None) -> list[Scored | None]:
         """None where an item lacks a result. It keeps nothing, so any thread may call it."""
@@ -72,3 +130,11 @@ class Reader:
                 self._score_bytes -= self._scores.popitem(last=False)[1].nbytes
         self._scores.move_to_end(summary.key)
         return self._scores[summary.key]
+
+
+def _pages(size: int, advance: Advance) -> Iterator[range]:
+    """At least one, which may be empty."""
+    for start in range(0, max(1, size), _PAGE):
+        advance(start / max(1, size))
+        yield range(start, min(size, start + _PAGE))
+    advance(1)

@@ -1,12 +1,14 @@
 """Draws a view from a workspace's stored scores."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 
 from kattr.engine.analysis.data import ViewData
 from kattr.engine.analysis.errors import NotApplicable, NotCompared, NothingToShow
 from kattr.engine.analysis.neurons import neuron_table
 from kattr.engine.analysis.parameters import Parameters
+from kattr.engine.analysis.scored import ScoredSet
 from kattr.engine.analysis.wording import listed
 from kattr.engine.export.report import Report
 from kattr.engine.records.models import Scope
@@ -14,18 +16,29 @@ from kattr.engine.records.sets import StoredSet
 from kattr.engine.scoring.settings import Settings
 from kattr.engine.views.view import View, show, usable_sets
 from kattr.engine.workspace.experimenting import report_of
+from kattr.engine.workspace.reader import Reader
 from kattr.engine.workspace.workspace import Workspace
 from kattr.prompts.display import counted
 from kattr.prompts.errors import KattrError
 
+OnReading = Callable[[float], None]
+# Fewer prompts than this are read in about a second.
+_MANY_PROMPTS = 10_000
+
 
 def view_report(
-    workspace: Workspace, view: View, sets: Sequence[StoredSet], scope: Scope | None, parameters: Parameters
+    workspace: Workspace,
+    view: View,
+    sets: Sequence[StoredSet],
+    scope: Scope | None,
+    parameters: Parameters,
+    on_reading: OnReading | None = None,
 ) -> Report:
+    """If the sets are large and must be read, `on_reading` is told again and again what share of them is."""
     if view.experiment:
         data = _latest_findings(workspace, view, sets, scope)
     else:
-        data = show(view, [workspace.reader.scored_set(each, scope) for each in sets], parameters)
+        data = show(view, _read(workspace.reader, view, sets, scope, parameters, on_reading), parameters)
         data = replace(data, notes=(*workspace.cautions(scope, sets), *data.notes))
     used = {name: getattr(parameters, name) for name in (*view.uses, "known_only")}
     return Report(view.name, data, tuple(each.name for each in sets), scope, used)
@@ -56,6 +69,34 @@ def neuron_list(workspace: Workspace, stored: StoredSet, scope: Scope | None, pa
         too_sparse=whole.too_sparse,
         summary={"n": len(scored.prompts), "size": whole.size},
     )
+
+
+def _read(
+    reader: Reader,
+    view: View,
+    sets: Sequence[StoredSet],
+    scope: Scope | None,
+    parameters: Parameters,
+    on_reading: OnReading | None,
+) -> list[ScoredSet]:
+    total = sum(each.size for each in sets)
+    if scope is None or total < _MANY_PROMPTS:
+        return [reader.scored_set(each, scope) for each in sets]
+
+    def advance(earlier: int, size: int, share: float) -> None:
+        if on_reading:
+            on_reading((earlier + share * size) / total)
+
+    found = []
+    earlier = 0
+    for stored in sets:
+        watched = partial(advance, earlier, stored.size)
+        if view.takes_digests:
+            found.append(reader.digested_set(stored, scope, parameters, watched))
+        else:
+            found.append(reader.scored_set(stored, scope, watched))
+        earlier += stored.size
+    return found
 
 
 def _latest_findings(workspace: Workspace, view: View, sets: Sequence[StoredSet], scope: Scope | None) -> ViewData:

@@ -1,11 +1,13 @@
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
 import click
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
 
 from kattr.engine.analysis.errors import NotCompared, NotScored
-from kattr.engine.analysis.wording import missing_prompts
+from kattr.engine.analysis.wording import READING, missing_prompts
 from kattr.engine.scoring.settings import Settings
 from kattr.engine.views import VIEWS
 from kattr.prompts.errors import KattrError
@@ -31,8 +33,8 @@ def view(
     lab = call.lab
     scope = lab.scope(call.past_run)
     sets = lab.sets.for_view(VIEWS[name], set_names, scope, call.past_run)
-    with naming_the_remedy(call, [each.name for each in sets]):
-        report = lab.draw(VIEWS[name], sets, scope, call.parameters).only(chart)
+    with naming_the_remedy(call, [each.name for each in sets]), _reading_bar() as on_reading:
+        report = lab.draw(VIEWS[name], sets, scope, call.parameters, on_reading).only(chart)
     data = report.data
     for note in data.notes:
         say(note)
@@ -49,6 +51,25 @@ def view(
     elif not out:
         print_line(data.caption)
         print_panels(report.panels)
+
+
+@contextmanager
+def _reading_bar() -> Iterator[Callable[[float], None]]:
+    """It appears only on a terminal, and only once there is progress to show."""
+    console = Console(stderr=True)
+    progress = Progress(TextColumn(READING), BarColumn(24), TaskProgressColumn(), console=console, transient=True)
+    bar = progress.add_task("", total=1)
+
+    def show(share: float) -> None:
+        if console.is_terminal:
+            progress.update(bar, completed=share)
+            progress.start()
+
+    try:
+        yield show
+    finally:
+        if progress.live.is_started:
+            progress.stop()
 
 
 def remedy(call: Invocation, names: Sequence[str], too_sparse: bool) -> str:

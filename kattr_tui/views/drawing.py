@@ -1,14 +1,14 @@
 """From the user's choices to the lines of the chart pane. Runs off the UI thread."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 
 from rich.text import Text
 
 from kattr.engine.analysis.data import ViewData
 from kattr.engine.analysis.errors import AllWrong, NotApplicable, NotCompared, NothingToShow, NotScored
 from kattr.engine.analysis.parameters import MEASURES, Parameters
-from kattr.engine.analysis.wording import listed, missing_prompts
+from kattr.engine.analysis.wording import READING, listed, missing_prompts
 from kattr.engine.export.report import Report
 from kattr.engine.lab.lab import Lab
 from kattr.engine.records.models import Scope
@@ -19,6 +19,8 @@ from kattr_tui.charts.panel import wrapped
 from kattr_tui.keys import key
 from kattr_tui.text import plain
 from kattr_tui.views.layout import tile
+
+_BAR_CELLS = 16
 
 
 @dataclass(frozen=True)
@@ -51,10 +53,10 @@ class Drawing:
         return self.request.panel % len(self.data.panels) if self.data else 0
 
 
-def draw(lab: Lab, request: Picture) -> Drawing:
+def draw(lab: Lab, request: Picture, on_reading: Callable[[float], None] | None = None) -> Drawing:
     heading = _controls(request.view, request.parameters)
     try:
-        report = lab.draw(request.view, request.sets, request.scope, request.parameters)
+        report = lab.draw(request.view, request.sets, request.scope, request.parameters, on_reading)
     except KattrError as error:
         return Drawing(request, [heading, *_empty_state(request, error)])
     data = report.data
@@ -65,6 +67,16 @@ def draw(lab: Lab, request: Picture) -> Drawing:
         notes.insert(0, f"{missing_prompts(data.missing, data.too_sparse)} ({remedy}): {listed(data.unscored)}.")
     size = (request.width, request.height)
     return Drawing(request, framed(heading, data, notes, request.panel, *size, request.dark, request.intervals), report)
+
+
+def while_reading(request: Picture, shown: Drawing | None, share: float) -> Drawing:
+    """The progress takes the heading's place. Charts of the same view and sets stay, as when a run adds results."""
+    done = int(share * _BAR_CELLS)
+    bar = ("█" * done + "░" * (_BAR_CELLS - done), "dim")
+    heading = Text.assemble((f"{READING} ", "bold"), bar, f" {share:.0%}")
+    if shown and (shown.request.view, shown.request.sets) == (request.view, request.sets):
+        return replace(shown, lines=[heading, *shown.lines[1:]])
+    return Drawing(request, [heading, *centred([(request.view.question, "bold")], request.width, request.height)])
 
 
 def framed(

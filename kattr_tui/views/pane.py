@@ -1,5 +1,8 @@
 """The chart pane: the views as tabs, redrawn in the background whenever a choice or a result changes."""
 
+import asyncio
+import time
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -9,15 +12,16 @@ from kattr.engine.analysis.data import Chart
 from kattr.engine.analysis.parameters import MEASURES, Parameters
 from kattr.engine.views import VIEWS
 from kattr_tui.actions import BY_ID
-from kattr_tui.background import Background, tell
+from kattr_tui.background import Background, is_whole, tell
 from kattr_tui.charts.panel import has_room_for_intervals
 from kattr_tui.keys import shown_keys
 from kattr_tui.session import Session
 from kattr_tui.views.board import Board
-from kattr_tui.views.drawing import Drawing, Picture, draw
+from kattr_tui.views.drawing import Drawing, Picture, draw, while_reading
 from kattr_tui.views.exporting import export_form
 
 _FIRST_ABSOLUTE_T = 0.01
+_SECONDS_BETWEEN_PROGRESS = 0.25
 
 
 class ViewPane(Board):
@@ -104,10 +108,31 @@ class ViewPane(Board):
         if request != self._requested:
             self._requested = request
             self.border_title = _tabs(session.view.name, width)
-            self._drawing_thread.request(lambda: draw(session.lab, request), self._show)
+            on_reading = self._progress_of(request)
+            self._drawing_thread.request(lambda: draw(session.lab, request, on_reading), self._show)
+
+    def _progress_of(self, request: Picture) -> Callable[[float], None]:
+        """For the drawing thread. It goes the way that the drawing will, so it cannot arrive after it."""
+        loop = asyncio.get_running_loop()
+        last = time.monotonic()
+
+        def show(share: float) -> None:
+            if is_whole(self):
+                self._paint(while_reading(request, self.drawing, share))
+
+        def on_reading(share: float) -> None:
+            nonlocal last
+            if time.monotonic() - last >= _SECONDS_BETWEEN_PROGRESS:
+                last = time.monotonic()
+                loop.call_soon_threadsafe(show, share)
+
+        return on_reading
 
     def _show(self, drawing: Drawing) -> None:
         self.drawing = drawing
+        self._paint(drawing)
+
+    def _paint(self, drawing: Drawing) -> None:
         self.show(drawing.lines, drawing.data.panels if drawing.data else (), drawing.panel)
 
 
