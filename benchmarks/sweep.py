@@ -97,8 +97,8 @@ def pretend(workspace: Workspace, checkpoint: Checkpoint, size: int, batch: int,
     store, model, settings, rng = workspace.store, checkpoint.model, Settings(), np.random.default_rng(0)
     assignment, shape = Assignment(model.identity, settings, dense), (model.layers, model.width)
     scores, statistics = rng.random(shape, np.float32), rng.random((3, model.layers), np.float32)
-    # Each of these shares most of its top neurons with the others, as paraphrases do.
-    tops = [rng.permutation(400)[:TOP_NEURONS] * 90 for _ in range(64)]
+    # Each of these ranks its top neurons much as the others do, like paraphrases, so that a fact selects some.
+    tops = [np.argsort(np.arange(400) * rng.lognormal(size=400))[:TOP_NEURONS] * 90 for _ in range(64)]
     top_scores, predictions = (
         np.arange(1, TOP_NEURONS + 1, dtype=np.float32) ** -0.4,
         (Prediction("word", 0.123456789),) * 5,
