@@ -18,7 +18,7 @@ from kattr.engine.scoring.objectives.probability import Probability
 
 def flops_per_prompt(network: Network, queries: Sequence[Query]) -> float:
     """Of matrix products, one prompt at a time, so that padding does not count as work."""
-    network.hold_as(Storage())  # the counter does not know the packed product
+    network.hold_as(Storage())  # the counter does not know oneDNN's product
     with _ProductCounter() as counter:
         for query in queries:
             integrated.attribute(Work(network, [query], Probability(), "auto", "float32", 10**6))

@@ -14,6 +14,7 @@ class Action:
     hint: str = ""  # in the footer, while its pane has focus
     call: str = ""  # the widget's action, if that is not the name
     needs_focus: bool = False
+    gives_way: bool = False  # to another action that the config file gives its key, as an older file may
 
     @property
     def pane(self) -> str:
@@ -44,6 +45,7 @@ DIALOGS = ("history", "report", "edits")
 # Where panes share a key, the focused one takes it; otherwise the first listed does.
 ACTIONS = (
     Action("sets.run", "r", "Score the marked sets and the one under the cursor", "run"),
+    Action("sets.rescore", "f", "Score them again by the auto rule, after the quick one", gives_way=True),
     Action("sets.mark", "space", "Mark or unmark a set for the charts", "mark"),
     Action("sets.only", "o", "Mark only this set"),
     Action("sets.examples", "0", "Mark the view's built-in examples"),

@@ -26,11 +26,16 @@ def use_keys(remapped: Mapping[str, str]) -> None:
 
 def checked_keys(remapped: Mapping[str, str]) -> dict[str, tuple[str, ...]]:
     chosen = {name: tuple(k if len(k) == 1 else k.lower() for k in text.split()) for name, text in remapped.items()}
-    for name, keys in chosen.items():
+    for name in chosen:
         if name not in BY_ID:
             close = difflib.get_close_matches(name, BY_ID, 1)
             hint = f"Did you mean '{close[0]}'?" if close else "'kattr config keys' lists them."
             raise KattrError(f"There is no action '{name}'. {hint}")
+    for action in ACTIONS:
+        if action.gives_way and action.id not in chosen:
+            taken = {each for rival in _rivals(action) for each in chosen.get(rival.id, ())}
+            chosen[action.id] = tuple(each for each in action.keys.split() if each not in taken)
+    for name, keys in chosen.items():
         for each in keys:
             if not _KEY.fullmatch(each) or each in _NAVIGATION:
                 raise KattrError(f"'{each}' cannot be the key for {name}. Use one such as b, B, f5 or ctrl+b.")

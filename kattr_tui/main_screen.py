@@ -93,7 +93,7 @@ class MainScreen(Screen[None]):
     def action_settings(self) -> None:
         def chosen(choice: tuple[Settings, str] | None) -> None:
             if choice:
-                self._session.update(settings=choice[0], device=choice[1])
+                self._session.choose(*choice)
                 self._session.open_run(None)
 
         self.app.push_screen(settings_form(self._session), chosen)

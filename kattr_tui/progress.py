@@ -57,3 +57,10 @@ def describe_estimate(expected: Estimate) -> str:
         f"{counted(expected.prompts, 'prompt')} to score: about {duration(expected.seconds)} ({basis}) "
         f"and {size_text(expected.disk_bytes)} of disk, {room} {size_text(expected.free_bytes)} free."
     ) + " It keeps each prompt's top neurons only." * (not expected.dense)
+
+
+def describe_quick(expected: Estimate) -> str:
+    """What the quick rule offers, for an estimate that has `quick_seconds`."""
+    assert expected.quick_seconds is not None
+    cost = f"would take about {duration(expected.quick_seconds)}" if expected.quick_seconds else "has these already"
+    return f"For screening, the quick rule {cost}. Its scores are approximate."

@@ -14,6 +14,7 @@ from kattr.engine.lab.lab import Lab
 from kattr.engine.records.runs import Run
 from kattr.engine.records.sets import StoredSet
 from kattr.engine.records.space import Neuron
+from kattr.engine.scoring.approximation import is_approximate
 from kattr.engine.scoring.settings import Settings
 from kattr.engine.views import VIEWS
 from kattr.engine.views.view import View
@@ -25,6 +26,7 @@ from kattr_tui.snapshot import Observer, Snapshot
 from kattr_tui.viewpoint import Viewpoint
 
 T = TypeVar("T")
+CHOICES = "app settings"
 _MARKS = "marked sets"
 
 
@@ -69,6 +71,16 @@ class Session:
     @property
     def shown_settings(self) -> Settings:
         return Settings.of(self.opened) if self.opened else self.settings
+
+    @property
+    def approximate(self) -> bool:
+        """Whether the scores that are shown are."""
+        return is_approximate(self.snapshot.scope)
+
+    def choose(self, settings: Settings, device: str) -> None:
+        """Today's settings from now on, also when the app next opens."""
+        self.update(settings=settings, device=device)
+        self.perform(lambda: self.lab.upkeep.remember(CHOICES, asdict(settings) | {"device": device}))
 
     def lab_for_work(self, past: Run | None) -> Lab:
         """Under today's settings, or a past run's if its model can still be had."""

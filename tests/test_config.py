@@ -52,7 +52,7 @@ def test_the_ways_that_people_write_it_agree(text, kattr):
     ("name", "value", "message"),
     [
         ("modle", "x", "Did you mean 'model'"),
-        ("rule", "fast", "use auto, eleuther"),
+        ("rule", "fast", "use auto, quick, eleuther"),
         ("mouse", "maybe", "true or false"),
         ("theme", "pink", "no theme 'pink'"),
         ("keys.sets.runn", "f5", "Did you mean 'sets.run'"),

@@ -9,7 +9,7 @@ from kattr.engine.scoring.batching import Row, plan_batches
 from kattr.engine.scoring.objectives.probability import Probability
 from kattr.engine.scoring.paths import fast_paths
 from kattr.engine.scoring.paths.vocabulary import all_logits, weighted_words
-from kattr.engine.scoring.rules.quadrature import fixed_rule, lobatto
+from kattr.engine.scoring.rules.quadrature import fixed_rule, radau
 from tests.conftest import relative_error
 from tests.queries import attribute, random_query, reference
 from tests.tiny import tiny_model
@@ -87,10 +87,9 @@ def test_a_nearly_certain_answer_keeps_its_digits():
     assert relative_error(result.scores, exact) < 1e-4
 
 
-@pytest.mark.parametrize("count", [2, 3, 5, 9, 17, 33, 65, 129])
-def test_lobatto_rules_are_exact_up_to_their_degree(count):
-    rule = lobatto(count)
-    for degree in range(2 * count - 2):
+def test_radaus_rule_is_exact_up_to_degree_four():
+    rule = radau()
+    for degree in range(5):
         assert rule.weights @ rule.nodes**degree == pytest.approx(1 / (degree + 1))
 
 

@@ -4,6 +4,7 @@ import pytest
 import torch
 
 from kattr.engine.scoring.methods import METHODS
+from kattr.engine.scoring.paths import shortlist
 from kattr.engine.scoring.settings import Settings
 from kattr.engine.workspace.workspace import Workspace
 from tests.conftest import relative_error
@@ -27,6 +28,15 @@ def test_every_architecture_and_method(kind, causal, choices):
     for method in METHODS:
         for a, b in zip(*(attribute(each, queries, "gauss:4", method=method) for each in (gpu, cpu)), strict=True):
             assert relative_error(a[1].scores, b[1].scores) < 1e-4
+
+
+@pytest.mark.parametrize("rule", ["auto", "quick"])
+def test_frozen_rows_and_shortlists(monkeypatch, rule):
+    monkeypatch.setattr(shortlist, "LISTED_WORDS", 100)
+    queries = [random_query(seed, 2, 2) for seed in range(6)]
+    gpu, cpu = (attribute(network_of("bert", False, {}, device), queries, rule) for device in ("cuda", "cpu"))
+    for a, b in zip(gpu, cpu, strict=True):
+        assert relative_error(a[1].scores, b[1].scores) < 5e-3  # rounding may change where auto refines
 
 
 @pytest.mark.parametrize(("precision", "tolerance"), [("float32", 1e-2), ("tf32", 5e-2), ("bfloat16", 0.5)])

@@ -5,23 +5,25 @@ import torch
 
 from kattr.engine import KattrError
 from kattr.engine.models import product
-from kattr.engine.models.adapters.bert import bert
 from kattr.engine.models.checkpoint import Checkpoint
 from kattr.engine.models.precision import Storage, choose_storage
 from tests.conftest import relative_error
 from tests.queries import attribute, random_query
-from tests.tiny import save_byte_level, tiny_architecture, tiny_model
+from tests.test_architectures import network_of
+from tests.tiny import save_byte_level, tiny_architecture
 
 FRANCE = ("The capital of France is [MASK].", "Paris")
 
 
-def test_the_packed_product_gives_the_same_scores(monkeypatch):
-    monkeypatch.setattr(product, "packing_pays", lambda: True)
-    plain, packed, queries = bert(tiny_model()), bert(tiny_model()), [random_query(seed, 2) for seed in range(3)]
-    packed.hold_as(Storage(may_pack=True))
-    for [a], [b] in zip(attribute(plain, queries), attribute(packed, queries), strict=True):
+@pytest.mark.parametrize(("kind", "causal"), [("bert", False), ("gpt2", True)])
+def test_onednns_product_gives_the_same_scores(monkeypatch, kind, causal):
+    monkeypatch.setattr(product, "onednn_pays", lambda: True)
+    plain, tuned = (network_of(kind, causal, {}) for _ in range(2))
+    tuned.hold_as(Storage(may_use_onednn=True))
+    queries = [random_query(seed, 2, causal=causal) for seed in range(3)]
+    for [a], [b] in zip(attribute(plain, queries), attribute(tuned, queries), strict=True):
         assert relative_error(a.scores, b.scores) < 1e-5
-    assert packed.product(packed.unembedding).packed and not plain.product(plain.unembedding).packed
+    assert tuned.product(tuned.unembedding).by_onednn and not plain.product(plain.unembedding).by_onednn
 
 
 @pytest.mark.parametrize(

@@ -7,13 +7,18 @@ from pathlib import Path
 import pytest
 import torch
 
+from kattr.engine.experiments import bench
 from kattr.engine.models.batch import Batch
 from kattr.engine.models.checkpoint import Checkpoint
 from kattr.engine.scoring.methods import METHODS
-from kattr.engine.scoring.paths import fast_paths
+from kattr.engine.scoring.objectives.probability import Probability
+from kattr.engine.scoring.paths import fast_paths, shortlist
+from kattr.engine.scoring.question import Question
+from kattr.engine.scoring.scorer import Scorer
 from kattr.engine.scoring.settings import Settings
 from kattr.engine.worker.loop import WorkLoop
 from kattr.engine.worker.resolving import resolve_device
+from kattr.engine.worker.score_cache import StoredScores
 from kattr.engine.workspace.supervisor import Supervisor
 from kattr.engine.workspace.workspace import Workspace
 from kattr.prompts.items import Item, make_set
@@ -24,6 +29,7 @@ from tests.simulated.gpu import Simulation
 from tests.test_architectures import FAST, GROUPED, PLAIN, network_of
 from tests.tiny import save_byte_level, tiny_architecture
 
+CPU = torch.device("cpu")
 CUDA = torch.device("cuda:0")
 EXPERIMENTS = [
     ["intervene", "france-en", "--suppress"],
@@ -52,6 +58,13 @@ def gpu(kattr, monkeypatch):
 
     monkeypatch.setattr(Supervisor, "revive", work)
     return simulation
+
+
+def assert_same_rows(ours, theirs):
+    for row, expected in zip(ours["rows"], theirs["rows"], strict=True):
+        for key in expected.keys() - {"seconds"}:
+            value = expected[key]
+            assert row[key] == (pytest.approx(value, rel=1e-3, abs=1e-6) if isinstance(value, float) else value)
 
 
 def test_it_catches_what_only_a_gpu_would():
@@ -104,10 +117,7 @@ def test_scoring_and_every_experiment_give_what_the_cpu_gives(kattr, gpu, tmp_pa
     for arguments in EXPERIMENTS:
         ours, theirs = (kattr(*arguments, "--json", *where).json for where in ((), cpu))
         assert ours["device"] == "cuda:0" and ours["rows"]
-        for row, expected in zip(ours["rows"], theirs["rows"], strict=True):
-            for key in expected.keys() - {"seconds"}:
-                value = expected[key]
-                assert row[key] == (pytest.approx(value, rel=1e-3, abs=1e-6) if isinstance(value, float) else value)
+        assert_same_rows(ours, theirs)
     assert "cuda:0 (Simulated GPU)" in kattr("try", "It is [MASK].", model="edit:moved").stdout
     kattr("edit", "save", "moved", tmp_path / "saved")
     assert "on cuda:0 (Simulated GPU)" in kattr("run", "germany-en", "--precision", "bfloat16").stdout
@@ -150,6 +160,56 @@ def test_no_pass_has_more_rows_than_attention_can_take(monkeypatch):
     with Simulation() as gpu:
         attribute(network_of("gpt2", True, {}, "cuda"), [query], "gauss:12")
     assert gpu.most_attention_rows == 7
+
+
+@pytest.mark.parametrize(("kind", "causal"), [("bert", False), ("gpt2", True), ("modernbert", False)])
+@pytest.mark.parametrize("choice", ["auto", "quick", "gauss:2", "activation", "gradient", "ablation", "shapley"])
+def test_synchronisations_do_not_grow_with_the_batch(tmp_path, monkeypatch, kind, causal, choice):
+    monkeypatch.setattr(shortlist, "LISTED_WORDS", 100)
+    checkpoint = Checkpoint(save_byte_level(tmp_path, kind, causal), None)
+    settings = Settings(method=choice) if choice in METHODS else Settings(rule=choice)
+    # Copies, so that `auto` refines for as many rounds whatever their number. No two neighbours can share a row.
+    questions = [Question(random_query(seed, 1, 1, causal, 8), Probability()) for seed in range(2)]
+    expected = {}
+    for answered in Scorer(checkpoint.network(CPU, lambda *_: None), checkpoint.tokeniser, settings, 9000).score(
+        questions
+    ):
+        expected |= answered
+    counts = []
+    with Simulation() as gpu:
+        checkpoint.unload()
+        scorer = Scorer(checkpoint.network(CUDA, lambda *_: None), checkpoint.tokeniser, settings, 10**6)
+        for copies in (1, 10):
+            before = gpu.synchronisations
+            [answered] = scorer.score(questions * copies)
+            counts.append(gpu.synchronisations - before)
+            assert relative_error(answered[1].scores, expected[1].scores) < 1e-4
+    assert 0 < counts[0] == counts[1]
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ["intervene", "agreement", "--curve", "--limit", 40, "--known-only"],
+        ["compare", "agreement", "--limit", 9],
+        ["edit", "erase", "gone", "agreement", "--limit", 40, "--t", 0.1],
+    ],
+)
+def test_an_experiment_measures_many_steps_at_once_and_finds_the_same(kattr, gpu, tmp_path, monkeypatch, arguments):
+    sizes = []
+    score = StoredScores.score
+    monkeypatch.setattr(
+        StoredScores,
+        "score",
+        lambda own, items, *rest, **named: sizes.append(len(items)) or score(own, items, *rest, **named),
+    )
+    ours = kattr(*arguments, "--json").json
+    on_gpu = max(sizes)
+    sizes.clear()
+    monkeypatch.setattr(bench, "capacity", lambda _: 1)
+    theirs = kattr(*arguments, "--json", "--workspace", tmp_path / "cpu").json
+    assert on_gpu > 2 * max(sizes) and ours["total"] == theirs["total"] and ours["notes"] == theirs["notes"]
+    assert_same_rows(ours, theirs)
 
 
 # The rest start real workers.

@@ -1,15 +1,15 @@
 """What an experiment's steps work with: its prompts, their scores and the loaded model."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from functools import partial
-from typing import Protocol
+from functools import lru_cache, partial
+from typing import Protocol, TypeVar
 
 import numpy as np
 
 from kattr.engine.experiments.finding import Finding, Standing, Step
-from kattr.engine.experiments.sampling import by_fact, chunks, sampled
+from kattr.engine.experiments.sampling import by_fact, chunks, joined, sampled
 from kattr.engine.experiments.spec import Sampling
 from kattr.engine.models.network import Network
 from kattr.engine.models.overlay import overlaid
@@ -20,6 +20,7 @@ from kattr.engine.records.edits import Overlay
 from kattr.engine.records.results import Summary
 from kattr.engine.records.runs import Run
 from kattr.engine.records.space import Neuron, Space
+from kattr.engine.scoring.batching import capacity
 from kattr.engine.scoring.objectives.log_probability import LogProbability
 from kattr.engine.scoring.objectives.probability import Probability
 from kattr.engine.scoring.predicting import guesses_for
@@ -29,6 +30,7 @@ from kattr.prompts.display import counted
 from kattr.prompts.errors import KattrError
 from kattr.prompts.items import MID_SENTENCE, Item, PromptSet, ends_in_answer
 
+T = TypeVar("T")
 _WRONG = "The model gets it wrong."
 
 
@@ -113,7 +115,7 @@ class Bench:
         cases, reasons = self.cases(items)
         if not self.sampling.known_only:
             return cases, reasons
-        doubts = [self._why_unknown(case) for case in cases]
+        doubts = self._why_unknown(cases)
         known = [case for case, doubt in zip(cases, doubts, strict=True) if not doubt]
         return known, reasons + [doubt for doubt in doubts if doubt]
 
@@ -122,8 +124,25 @@ class Bench:
         foils, _ = self.cases([Item(case.item.prompt, case.item.foil)] if case.item.foil else [])
         return foils[0].query if foils else None
 
+    def steps_over(self, parts: Sequence[T], measure: Callable[[Sequence[T]], list[Finding]]) -> list[Step]:
+        """A step for each part. A large device measures many parts at once, and their steps hand out what it found.
+
+        So a plan is the same on every device, and a run can go on from one to another.
+        """
+        at_once = capacity(self.budget)
+
+        @lru_cache(maxsize=1)
+        def measured(first: int) -> list[Finding]:
+            return measure(parts[first : first + at_once])
+
+        def step(place: int) -> Finding:
+            offset = place % at_once
+            return measured(place - offset)[offset]
+
+        return [partial(step, place) for place in range(len(parts))]
+
     def scoring_steps(self, items: Sequence[Item]) -> list[Step]:
-        steps: list[Step] = [partial(self._score_missing, chunk) for chunk in chunks(items)]
+        steps = self.steps_over(list(chunks(items)), self._score_missing)
         lacking = sum(not item.foil for item in items)
         if lacking and self.settings.contrasts:
             note = f"{counted(lacking, 'prompt')} without a foil could not be scored, and so chose no neurons."
@@ -135,10 +154,10 @@ class Bench:
         return [self.cache.scores(summary).ravel() for summary in self.cache.summaries(items) if summary]
 
     def standings(self, scalings: Sequence[Scaling]) -> list[Standing]:
-        found = {}
-        for place, logits in scaled_logits(self.network, scalings, self.budget):
-            [[guess]] = guesses_for(logits[None], [scalings[place].query], self.tokeniser)
-            found[place] = Standing.of(guess)
+        found: dict[int, Standing] = {}
+        for places, _, logits in scaled_logits(self.network, scalings, self.budget):
+            guesses = guesses_for(logits, [scalings[place].query for place in places], self.tokeniser)
+            found |= {place: Standing.of(guess) for place, [guess] in zip(places, guesses, strict=True)}
         return [found[place] for place in range(len(scalings))]
 
     def probabilities(self, scalings: Sequence[Scaling]) -> list[float]:
@@ -169,21 +188,24 @@ class Bench:
     def random(self, *purpose: int) -> np.random.Generator:
         return np.random.default_rng([self.sampling.seed, *purpose])
 
-    def _score_missing(self, items: Sequence[Item]) -> Finding:
-        self.cache.score(items, self.settings, self.budget, reuse=True)
-        return Finding()
+    def _score_missing(self, parts: Sequence[Sequence[Item]]) -> list[Finding]:
+        self.cache.score(joined(parts), self.settings, self.budget, reuse=True)
+        return [Finding() for _ in parts]
 
-    def _why_unknown(self, case: Case) -> str:
-        """Empty if the model gets it right."""
-        if not case.item.foil:
-            return "" if self.standings([Scaling(case.query)])[0].rank == 1 else _WRONG
-        foil = self.foil_of(case)
-        if foil is None:
-            return _WRONG
-        if foil.answers == case.query.answers:
-            return "The model reads both forms as the same tokens."
-        good, bad = self.log_probabilities([Scaling(case.query), Scaling(foil)])
-        return "" if good > bad else _WRONG
+    def _why_unknown(self, cases: Sequence[Case]) -> list[str]:
+        """Empty for each that the model gets right."""
+        facts = [case for case in cases if not case.item.foil]
+        standings = self.standings([Scaling(case.query) for case in facts])
+        doubts = {case: "" for case, standing in zip(facts, standings, strict=True) if standing.rank == 1}
+
+        pairs = [(case, foil) for case in cases if (foil := self.foil_of(case))]
+        forms = [Scaling(query) for case, foil in pairs for query in (case.query, foil)]
+        for (case, foil), (good, bad) in zip(pairs, self.log_probabilities(forms).reshape(-1, 2), strict=True):
+            if foil.answers == case.query.answers:
+                doubts[case] = "The model reads both forms as the same tokens."
+            elif good > bad:
+                doubts[case] = ""
+        return [doubts.get(case, _WRONG) for case in cases]
 
     def _visible(self, items: Sequence[Item]) -> list[Item]:
         return [item for item in items if not self.tokeniser.causal or ends_in_answer(item.prompt)]

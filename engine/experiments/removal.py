@@ -40,7 +40,7 @@ def curves(bench: Bench, spec: Removing, cases: Sequence[Case], orders: Sequence
     """Each case has its own order of neurons."""
     pairs = zip(cases, orders, strict=True)
     scalings = [Scaling(case.query, order[:size], 0) for case, order in pairs for size in spec.sizes]
-    return np.reshape(bench.probabilities(scalings), (len(cases), -1)).tolist()
+    return np.reshape(bench.probabilities(scalings), (-1, len(spec.sizes))).tolist()
 
 
 def random_orders(bench: Bench, step: int, tops: Sequence[np.ndarray]) -> list[np.ndarray]:

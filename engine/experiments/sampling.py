@@ -2,7 +2,8 @@
 
 import random
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence, Sized
+from itertools import islice
 from typing import TypeVar
 
 from kattr.prompts.items import Item
@@ -32,3 +33,13 @@ T = TypeVar("T")
 
 def chunks(values: Sequence[T], size: int = 16) -> Iterator[Sequence[T]]:
     return (values[start : start + size] for start in range(0, len(values), size))
+
+
+def joined(parts: Iterable[Iterable[T]]) -> list[T]:
+    return [value for part in parts for value in part]
+
+
+def split_like(values: Iterable[T], parts: Iterable[Sized]) -> list[list[T]]:
+    """Undoes `joined`, for values that stand one for one with the parts' own."""
+    remaining = iter(values)
+    return [list(islice(remaining, len(part))) for part in parts]

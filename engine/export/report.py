@@ -13,6 +13,7 @@ from kattr.engine.analysis.data import Cell, Panel, Table, ViewData
 from kattr.engine.analysis.wording import missing_prompts
 from kattr.engine.export.notebook import notebook_html
 from kattr.engine.records.models import Scope
+from kattr.engine.scoring.approximation import is_approximate
 from kattr.engine.scoring.settings import Settings
 from kattr.prompts.display import to_cell
 from kattr.prompts.errors import KattrError
@@ -79,7 +80,7 @@ class Report:
         path = Path(path).expanduser()
         file_type = check_export_path(path)
         if file_type == "csv":
-            save(path, table_csv(self.table).encode())
+            save(path, table_csv(self.table, is_approximate(self.scope)).encode())
         elif file_type == "json":
             save(path, json.dumps(self.record(), indent=1, ensure_ascii=False, allow_nan=False).encode())
         else:
@@ -93,6 +94,7 @@ class Report:
             "view": self.name,
             "sets": self.sets,
             **origin,
+            "approximate": is_approximate(self.scope),
             "parameters": dict(self.parameters),
             "missing": self.data.missing,
             "notes": self.data.notes,
@@ -124,6 +126,8 @@ class Report:
     @property
     def _caption(self) -> str:
         parts = [self.scope.model.name, self._settings(self.scope).objective] if self.scope else []
+        if is_approximate(self.scope):
+            parts.append("approximate")
         parts += [f"{label} = {self.parameters[name]:g}" for name, label in _SYMBOLS.items() if name in self.parameters]
         parts += [name.replace("_", " ") for name, value in self.parameters.items() if value is True]
         parts.append(self.data.caption)
@@ -142,8 +146,11 @@ def check_export_path(path: Path) -> str:
     return file_type
 
 
-def table_csv(table: Table) -> str:
+def table_csv(table: Table, approximate: bool = False) -> str:
+    """A CSV has no caption, so `approximate` is said in a last column."""
     output = io.StringIO()
     rows: list[list[Any]] = [list(table.columns), *(table.row(index) for index in range(len(table)))]
+    if approximate:
+        rows = [[*rows[0], "approximate"], *([*row, True] for row in rows[1:])]
     csv.writer(output).writerows([to_cell(cell) if isinstance(cell, str) else cell for cell in row] for row in rows)
     return output.getvalue()

@@ -12,6 +12,7 @@ from kattr.engine.lab.desk import Desk
 from kattr.engine.lab.feedback import warn
 from kattr.engine.records.sets import StoredSet
 from kattr.engine.records.space import Space
+from kattr.engine.scoring.approximation import is_approximate
 from kattr.prompts.errors import KattrError
 from kattr.prompts.items import MID_SENTENCE, Continues, Item, ends_in_answer, make_item
 from kattr.prompts.python_rows import row_values
@@ -28,7 +29,7 @@ class Scores:
     logit: float
     rank: int
     target_tokens: tuple[str, ...]
-    residual: float  # NaN unless the method is ig
+    residual: float  # NaN unless the method is ig, and NaN if it is `approximate`
     foil: str = ""
     subject: str = ""
     relation: str = ""
@@ -39,6 +40,7 @@ class Scores:
     margin: float = math.nan  # the answer's log-probability less the foil's
     warnings: tuple[str, ...] = ()
     axes: tuple[str, ...] = field(default=(), repr=False)
+    approximate: bool = False  # whether the quick rule made it so
 
 
 def scores_of_rows(desk: Desk, rows: Iterable[Sequence[str]], strict: bool) -> list[Scores | None]:
@@ -69,15 +71,16 @@ def scores_of_rows(desk: Desk, rows: Iterable[Sequence[str]], strict: bool) -> l
         raise KattrError(_failure_text(reasons, count))
     if reasons:
         warn(_failure_text(reasons, count))
-    return [
-        _scores(desk, each) if (each := found.get(place)) and place not in reasons else None for place in range(count)
-    ]
+    approximate = is_approximate(desk.scope)
+    scores = {place: _scores(desk, each, approximate) for place, each in found.items() if each and place not in reasons}
+    return [scores.get(place) for place in range(count)]
 
 
 def scores_of_set(desk: Desk, stored: StoredSet) -> list[Scores]:
     _score_the_rest(desk, stored, dense=True)
     scored = desk.workspace.reader.scored(desk.store.sets.items(stored), desk.scope)
-    return [_scores(desk, each) for each in scored if each and each.target.dense]
+    approximate = is_approximate(desk.scope)
+    return [_scores(desk, each, approximate) for each in scored if each and each.target.dense]
 
 
 def neurons_of_set(desk: Desk, stored: StoredSet, parameters: Parameters) -> np.ndarray:
@@ -125,7 +128,7 @@ def _warn_of_cautions(desk: Desk) -> None:
         warn(caution)
 
 
-def _scores(desk: Desk, scored: Scored) -> Scores:
+def _scores(desk: Desk, scored: Scored, approximate: bool) -> Scores:
     summary = scored.target
     wrong = scored.wrong_form
     array = desk.store.results.scores(summary).copy()
@@ -140,4 +143,5 @@ def _scores(desk: Desk, scored: Scored) -> Scores:
         residual=math.nan if summary.residual is None else summary.residual,
         margin=summary.log_probability - wrong.log_probability if wrong else math.nan,
         warnings=tuple(scored.warnings),
+        approximate=approximate,
     )

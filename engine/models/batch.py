@@ -13,6 +13,14 @@ MOST_ROWS = 65_535
 
 
 @dataclass(frozen=True)
+class Context:
+    """Positions that rows attend to without computing them. Its tensors have one entry for each query."""
+
+    layers: tuple[tuple[Tensor, ...], ...]  # what each layer's attention needs of them, such as keys and values
+    visible: Tensor  # [queries, length]
+
+
+@dataclass(frozen=True)
 class Batch:
     """Queries with equal numbers of positions and of answers, padded to one length."""
 
@@ -21,7 +29,7 @@ class Batch:
     positions: Tensor  # [rows, pieces]
     answers: Tensor  # [rows, answers, pieces]
     prompt: Tensor  # [rows], the query that each row is a copy of
-    prefix: tuple[tuple[Tensor, Tensor], ...] = ()  # a causal model's keys and values, by layer and then by query
+    context: Context | None = None  # a causal model's prefix, or a masked model's frozen positions
 
     @classmethod
     def of(cls, queries: Sequence[Query], device: torch.device) -> "Batch":
@@ -39,7 +47,12 @@ class Batch:
     def take(self, rows: Tensor | slice) -> "Batch":
         by_row = (self.token_ids, self.attended, self.positions, self.answers, self.prompt)
         token_ids, attended, positions, answers, prompt = (each[rows] for each in by_row)
-        return Batch(token_ids, attended, positions, answers, prompt, self.prefix)
+        return Batch(token_ids, attended, positions, answers, prompt, self.context)
+
+    def context_at(self, layer: int) -> tuple[Tensor, ...]:
+        """For each row: which of the context's positions it sees, and then that layer's tensors."""
+        assert self.context
+        return tuple(each.index_select(0, self.prompt) for each in (self.context.visible, *self.context.layers[layer]))
 
     def at_answer(self, states: Tensor) -> Tensor:
         """[rows, length, n] -> [rows, pieces, n]"""

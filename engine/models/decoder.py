@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import scaled_dot_product_attention
 
-from kattr.engine.models.batch import Batch
+from kattr.engine.models.batch import Batch, Context
 from kattr.engine.models.network import FastNetwork, Projected, join_heads
 
 # A prefix token keeps a key and a value for the backward pass; an answer token keeps about five times as much.
@@ -30,18 +30,18 @@ class Decoder(FastNetwork):
         """From attention's result to the layer's output stream and its activations."""
 
     def start(self, batch: Batch) -> tuple[Tensor, Batch]:
-        prefix = []
         token_ids = batch.token_ids[:, : -batch.positions.shape[1]]
         if token_ids.shape[1]:
             positions = torch.arange(token_ids.shape[1], device=self.device).expand_as(token_ids)
             stream = self.embed(token_ids, positions)
+            prefix = []
             for layer in range(self.layers):
                 query, key, value = self.heads(layer, stream, positions)
                 prefix.append((key, value))
                 if layer < self.layers - 1:
                     stream, _ = self.feed(layer, stream, _attend(query, key, value, None))
-        stream = self.embed(batch.token_ids.gather(1, batch.positions), batch.positions)
-        return stream, replace(batch, prefix=tuple(prefix))
+            batch = replace(batch, context=Context(tuple(prefix), positions < batch.positions[:, :1]))
+        return self.embed(batch.token_ids.gather(1, batch.positions), batch.positions), batch
 
     def answer_only(self, layer: int) -> bool:
         return True
@@ -55,10 +55,9 @@ class Decoder(FastNetwork):
     def finish(self, layer: int, projected: Projected, batch: Batch) -> tuple[Tensor, Tensor]:
         stream, query, key, value = projected
         visible = None
-        if batch.prefix:
-            keys, values = (part[batch.prompt] for part in batch.prefix[layer])
-            places = torch.arange(keys.shape[2], device=self.device)
-            earlier = (places < batch.positions[:, :1, None]).expand(-1, stream.shape[1], -1)
+        if batch.context:
+            seen, keys, values = batch.context_at(layer)
+            earlier = seen[:, None].expand(-1, stream.shape[1], -1)
             own = batch.positions[:, None, :] <= batch.positions[:, :, None]
             visible = torch.cat([earlier, own], -1)[:, None]
             key = torch.cat([keys, key], 2)

@@ -38,11 +38,11 @@ def hooked_logits(network: Network, batch: Batch, change: Change | None = None) 
     return logits if logits.shape[1] == batch.positions.shape[1] else batch.at_answer(logits)
 
 
-def unpadded_batches(queries: Sequence[Query], max_tokens: int) -> Iterator[list[int]]:
-    """The places of the queries, in groups that need no padding."""
+def unpadded_batches(queries: Sequence[Query], most_rows: Callable[[Query], int]) -> Iterator[list[int]]:
+    """The places of the queries, in groups that need no padding. `most_rows` is asked about one query of each shape."""
     alike = defaultdict(list)
     for place, query in enumerate(queries):
         alike[len(query.token_ids), len(query.positions), len(query.answers)].append(place)
-    for (length, _, _), places in alike.items():
-        rows = max(1, max_tokens // length)
+    for places in alike.values():
+        rows = most_rows(queries[places[0]])
         yield from (places[start : start + rows] for start in range(0, len(places), rows))

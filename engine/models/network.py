@@ -33,6 +33,11 @@ class Network:
         self.storage = Storage()
         self._products: dict[nn.Module, Product] = {}
 
+    @property
+    def floats_per_token_layer(self) -> int:
+        """Kept for a backward pass. A gated block keeps three tensors of its width, and a plain one keeps one."""
+        return 7 * self.hidden + self.width * (3 if self.gated else 1)
+
     def value_vectors(self, layer: int) -> Tensor:
         """[hidden, width]: column i is what neuron i adds to the residual stream."""
         return weight_of(self.down_projections[layer])
@@ -57,7 +62,7 @@ class Network:
 
     def product(self, module: nn.Module) -> Product:
         if module not in self._products:
-            self._products[module] = Product(module, self.storage.rounds, self.storage.may_pack)
+            self._products[module] = Product(module, self.storage.rounds, self.storage.may_use_onednn)
         return self._products[module]
 
     def weights_changed(self) -> None:

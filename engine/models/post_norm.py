@@ -4,13 +4,16 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import torch
 from torch import Tensor, nn
 from torch.nn.functional import scaled_dot_product_attention
 
-from kattr.engine.models.batch import Batch
+from kattr.engine.models.batch import Batch, Context
 from kattr.engine.models.network import FastNetwork, Projected, join_heads, split_heads
 
 Function = Callable[[Tensor], Tensor]
+# Of the memory that a computed position keeps for the backward pass, a frozen one keeps this much.
+_FROZEN_SHARE = 0.2
 
 
 @dataclass(frozen=True)
@@ -41,7 +44,22 @@ class PostNormEncoder(FastNetwork):
         return layer == self.layers - 1
 
     def path_tokens(self, batch: Batch) -> float:
-        return batch.token_ids.shape[1]
+        frozen = batch.context.visible.shape[1] if batch.context else 0
+        return batch.token_ids.shape[1] + _FROZEN_SHARE * frozen
+
+    def freeze(self, projected: Sequence[Projected], batch: Batch, companions: int) -> tuple[Tensor, Batch]:
+        """As `start`, for rows that compute only the answer's positions and a few `companions`.
+
+        The other positions stay as `projected` has them.
+        """
+        live = torch.cat([batch.positions, self._most_read(projected, batch, companions)], 1)
+        layers = tuple(parts if self.answer_only(layer) else parts[2:] for layer, parts in enumerate(projected))
+        context = Context(layers, batch.attended.scatter(1, live, False))
+        first = torch.arange(batch.positions.shape[1], device=self.device).expand_as(batch.positions)
+        frozen = Batch(
+            batch.token_ids.gather(1, live), batch.attended.gather(1, live), first, batch.answers, batch.prompt, context
+        )
+        return projected[0][0].take_along_dim(live[..., None], 1), frozen
 
     def project(self, layer: int, stream: Tensor, batch: Batch) -> Projected:
         block = self._blocks[layer]
@@ -55,11 +73,12 @@ class PostNormEncoder(FastNetwork):
         block = self._blocks[layer]
         if self.answer_only(layer):
             states = batch.at_answer(projected[0])
-            mixed = self._attend_from_answer(block, states, projected[0], batch)
+            mixed = self._attend_from_answer(block, states, *_with_context(layer, batch, *projected))
         else:
-            states, *parts = projected
-            query, key, value = (split_heads(part, self._head_size) for part in parts)
-            mixed = join_heads(scaled_dot_product_attention(query, key, value, batch.attended[:, None, None, :]))
+            states, query, key, value = projected
+            visible, key, value = _with_context(layer, batch, key, value)
+            query, key, value = (split_heads(part, self._head_size) for part in (query, key, value))
+            mixed = join_heads(scaled_dot_product_attention(query, key, value, visible[:, None, None, :]))
         states = block.attention_norm(states + self.linear(block.attention_output, mixed))
         activations = block.activation(self.linear(block.up, states))
         return states + self.linear(block.down, activations), activations
@@ -69,7 +88,20 @@ class PostNormEncoder(FastNetwork):
             stream = step(stream)
         return stream
 
-    def _attend_from_answer(self, block: Any, states: Tensor, context: Tensor, batch: Batch) -> Tensor:
+    def _most_read(self, projected: Sequence[Projected], batch: Batch, count: int) -> Tensor:
+        """[rows, count]: the other positions whose values the answer takes most of, in the upper half of the layers."""
+        count = min(count, batch.token_ids.shape[1] - batch.positions.shape[1])
+        if not count:
+            return batch.positions[:, :0]
+        taken = torch.zeros_like(batch.token_ids, dtype=torch.float32)
+        for _, *parts in projected[self.layers // 2 : -1]:
+            query, key, value = (split_heads(each, self._head_size) for each in (batch.at_answer(parts[0]), *parts[1:]))
+            logits = query @ key.mT * self._head_size**-0.5
+            attention = logits.masked_fill(~batch.attended[:, None, None], -float("inf")).softmax(-1)
+            taken += (attention.square().sum(2) * value.square().sum(-1)).sum(1)
+        return taken.masked_fill(~batch.attended, -1).scatter(1, batch.positions, -2).topk(count).indices
+
+    def _attend_from_answer(self, block: Any, states: Tensor, visible: Tensor, context: Tensor) -> Tensor:
         """With so few queries, it is cheaper to take them to the context's space than to make keys and values.
 
         The key's bias adds the same to every position, so it drops out of the softmax.
@@ -80,6 +112,14 @@ class PostNormEncoder(FastNetwork):
         query = self.linear(block.query, states).flatten(0, 1).unflatten(1, (-1, self._head_size))
         asked = (query.transpose(0, 1) @ to_keys).transpose(0, 1).reshape(len(states), -1, self.hidden)
         logits = asked @ context.mT * self._head_size**-0.5  # [rows, pieces · heads, length]
-        gathered = logits.masked_fill(~batch.attended[:, None], -float("inf")).softmax(-1) @ context
+        gathered = logits.masked_fill(~visible[:, None], -float("inf")).softmax(-1) @ context
         mixed = gathered.reshape(len(query), -1, self.hidden).transpose(0, 1) @ to_values.mT
         return mixed.transpose(0, 1).reshape(states.shape) + block.value.bias
+
+
+def _with_context(layer: int, batch: Batch, *own: Tensor) -> tuple[Tensor, ...]:
+    """Which positions can be attended to, and then each of `own` with the frozen positions before it."""
+    parts = (batch.attended, *own)
+    if not batch.context:
+        return parts
+    return tuple(torch.cat(pair, 1) for pair in zip(batch.context_at(layer), parts, strict=True))

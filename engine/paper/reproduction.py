@@ -12,6 +12,7 @@ from kattr.engine.paper.fact_claims import FACT_CLAIMS
 from kattr.engine.paper.grammar_claims import GRAMMAR_CLAIMS
 from kattr.engine.paper.verdicts import Judgement, judge
 from kattr.engine.records.runs import Run
+from kattr.engine.scoring.approximation import APPROXIMATE, is_approximate
 from kattr.engine.scoring.settings import Settings
 from kattr.engine.workspace.reader import Reader
 from kattr.engine.workspace.workspace import Workspace
@@ -91,6 +92,8 @@ def finish(workspace: Workspace, plan: Plan, run: Run) -> Reproduction:
         "Not scored": f"{run.failed:,}",
         "Made": f"{date.today()} by kattr {version('kattr')}, run {run.id}",
     }
+    if is_approximate(scope):
+        about["Scores"] += f". {APPROXIMATE}"
     report = Reproduction(verdicts, plan.folder / "report.html")
     save(report.page, report_html(about, verdicts, material, divisible).encode())
     numbers = {"about": about, "claims": report.record()["claims"]}

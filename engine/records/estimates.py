@@ -14,3 +14,4 @@ class Estimate:
     disk_bytes: int
     free_bytes: int
     dense: bool  # whether it would keep every score
+    quick_seconds: float | None = None  # by the quick rule, if that would save time

@@ -52,7 +52,7 @@ class Guess:
 class Summary(Guess):
     """The small part of a result."""
 
-    residuals: np.ndarray  # [layers], (Σ scores − change in F) / ‖scores‖; empty unless the method is ig
+    residuals: np.ndarray  # [layers], (Σ scores − change in F) / ‖scores‖; empty unless ig measured it
     statistics: np.ndarray  # [3, layers]: mean, standard deviation, maximum
     top_neurons: np.ndarray  # their numbers in the `Space`, best first; of a sparse method, all that it measured
     top_scores: np.ndarray

@@ -9,6 +9,8 @@ from kattr.engine.scoring.question import Question
 
 # A batch costs about this many tokens more than its length, in products too small for their full rate.
 _BATCH_OVERHEAD_TOKENS = 12
+# The budget of two CPU cores, in token-layers. A large GPU's is a hundred times that.
+_SMALL_BUDGET = 9_000
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,11 @@ class Row:
         """Equal for rows that can be in one batch, but for their length."""
         apart = (len(self.foil.positions), len(self.foil.token_ids) - self.length) if self.foil else (0, 0)
         return repr(self.objective), len(self.query.positions), len(self.query.answers), *apart
+
+
+def capacity(budget: int) -> int:
+    """How many times the work of a small CPU a device with this budget should be given at once."""
+    return max(1, budget // _SMALL_BUDGET)
 
 
 def rows_of(questions: Sequence[Question]) -> list[Row]:

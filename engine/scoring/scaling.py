@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from kattr.engine.models.batch import Batch
+from kattr.engine.models.batch import MOST_ROWS, Batch
 from kattr.engine.models.hooks import hooked_logits, unpadded_batches
 from kattr.engine.models.network import Network
 from kattr.engine.models.query import Query, Scaling
@@ -16,45 +16,51 @@ from kattr.engine.scoring.objectives.objective import Objective
 from kattr.engine.scoring.paths.head import totals_of
 from kattr.prompts.errors import KattrError
 
-# Of the budget for a backward pass. A forward pass keeps one layer at a time, but also its logits.
-_TOKENS_PER_BUDGET = 0.1
-_MOST_ROWS = 256
+# The budget is in token-layers of a backward pass. A forward pass keeps one layer at a time, but more of it.
+_COST_OF_A_TOKEN = 5
+# In floats: a logit is held in float32 and twice in float64.
+_FLOATS_PER_LOGIT = 5
 
 
 @torch.no_grad()
-def scaled_logits(network: Network, scalings: Sequence[Scaling], budget: int) -> Iterator[tuple[int, Tensor]]:
-    """Each scaling's place and its logits [pieces, vocabulary], in no particular order."""
+def scaled_logits(
+    network: Network, scalings: Sequence[Scaling], budget: int
+) -> Iterator[tuple[list[int], Batch, Tensor]]:
+    """For each batch: the places of its scalings, and its logits [rows, pieces, vocabulary]."""
     for places, batch in _batches(network, [each.query for each in scalings], budget):
-        factors = np.ones((len(places), network.space.size), np.float32)
-        for row, place in enumerate(places):
-            factors[row, scalings[place].neurons] = scalings[place].factor
-        by_layer = torch.as_tensor(factors, device=network.device).unflatten(1, network.space)
-        logits = hooked_logits(network, batch, partial(_scaled, by_layer))
+        factors = _factors(network, [scalings[place] for place in places])
+        logits = hooked_logits(network, batch, partial(_scaled, factors))
         if not logits.isfinite().all():
             raise KattrError("The model gave NaN or infinity.")
-        yield from zip(places, logits, strict=True)
+        yield places, batch, logits
 
 
 def scaled_values(network: Network, scalings: Sequence[Scaling], objective: Objective, budget: int) -> np.ndarray:
     """F for each scaling, whose query has one result."""
-    totals = torch.zeros(len(scalings), dtype=torch.float64, device=network.device)
-    for place, logits in scaled_logits(network, scalings, budget):
-        answers = torch.tensor([scalings[place].query.answers], device=network.device)
-        totals[place] = totals_of(logits[None], answers, objective)[0, 0]
-    return objective.value(totals).cpu().numpy()
+    values = np.zeros(len(scalings))
+    for places, batch, logits in scaled_logits(network, scalings, budget):
+        values[places] = objective.value(totals_of(logits, batch.answers, objective)[:, 0]).cpu().numpy()
+    return values
 
 
 @torch.no_grad()
+def logits_and_activations(network: Network, batch: Batch) -> tuple[Tensor, Tensor]:
+    """The latter are [rows, layers, width], averaged over the answer's positions."""
+    means = []
+
+    def keep(_layer: int, activations: Tensor) -> Tensor:
+        means.append(activations.double().mean(1))
+        return activations
+
+    return hooked_logits(network, batch, keep), torch.stack(means, 1)
+
+
 def activations_of(network: Network, queries: Sequence[Query], budget: int) -> np.ndarray:
     """[queries, neurons], averaged over the answer's positions."""
     found = np.zeros((len(queries), *network.space), np.float32)
 
-    def keep(places: list[int], layer: int, activations: Tensor) -> Tensor:
-        found[places, layer] = activations.float().mean(1).cpu().numpy()
-        return activations
-
     for places, batch in _batches(network, queries, budget):
-        hooked_logits(network, batch, partial(keep, places))
+        found[places] = logits_and_activations(network, batch)[1].float().cpu().numpy()
     return found.reshape(len(queries), network.space.size)
 
 
@@ -69,11 +75,23 @@ def direct_effect(network: Network, neuron: Neuron, queries: Sequence[Query], bu
 
     def mean_logits() -> Tensor:
         found = scaled_logits(network, [Scaling(query) for query in queries], budget)
-        return torch.stack([logits[0] for _, logits in found]).mean(0)
+        return torch.cat([logits[:, 0] for _, _, logits in found]).mean(0)
 
     before = mean_logits()
     with network.down_projections[-1].register_forward_hook(lambda _module, _inputs, output: output + vector):
         return (mean_logits() - before).cpu().numpy()
+
+
+def _factors(network: Network, scalings: Sequence[Scaling]) -> Tensor:
+    """[rows, layers, width]. Only the few that are not 1 travel to the device."""
+    counts = [len(each.neurons) for each in scalings]
+    rows = np.arange(len(scalings)).repeat(counts)
+    neurons = np.concatenate([each.neurons for each in scalings]).astype(int)
+    values = np.array([each.factor for each in scalings], np.float32).repeat(counts)
+    row, neuron, value = (torch.as_tensor(each, device=network.device) for each in (rows, neurons, values))
+    factors = value.new_ones(len(scalings), network.space.size)
+    factors[row, neuron] = value
+    return factors.unflatten(1, network.space)
 
 
 def _scaled(factors: Tensor, layer: int, activations: Tensor) -> Tensor:
@@ -81,6 +99,10 @@ def _scaled(factors: Tensor, layer: int, activations: Tensor) -> Tensor:
 
 
 def _batches(network: Network, queries: Sequence[Query], budget: int) -> Iterator[tuple[list[int], Batch]]:
-    shortest = min((len(query.token_ids) for query in queries), default=1)
-    for places in unpadded_batches(queries, min(int(budget * _TOKENS_PER_BUDGET), _MOST_ROWS * shortest)):
+    def most_rows(query: Query) -> int:
+        floats = _FLOATS_PER_LOGIT * len(query.positions) * len(network.unembedding.weight) + network.space.size
+        cost = _COST_OF_A_TOKEN * len(query.token_ids) + floats / network.floats_per_token_layer
+        return min(MOST_ROWS, max(1, int(budget / cost)))
+
+    for places in unpadded_batches(queries, most_rows):
         yield places, Batch.of([queries[place] for place in places], network.device)

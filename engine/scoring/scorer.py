@@ -17,7 +17,7 @@ from kattr.engine.models.network import FastNetwork, Network
 from kattr.engine.models.query import Query
 from kattr.engine.models.tokeniser import Tokeniser
 from kattr.engine.records.results import Guess, Result
-from kattr.engine.scoring.batching import Row, plan_batches, rows_of
+from kattr.engine.scoring.batching import Row, capacity, plan_batches, rows_of
 from kattr.engine.scoring.gpu_faults import first_line, is_out_of_memory, recover
 from kattr.engine.scoring.methods import METHODS
 from kattr.engine.scoring.methods.work import Attributions, Work
@@ -109,7 +109,7 @@ class Scorer:
         is_fast = isinstance(self._network, FastNetwork)
         most_rows = min(MOST_ROWS, max(1, tokens // _SCORES_AS_TOKENS))
         if self._method.many_passes or not is_fast:
-            most_rows = 2  # a larger batch would gain nothing, and would hold up the queue
+            most_rows = min(most_rows, 2 * capacity(self._budget))  # more would hold up the queue
         return deque(plan_batches(rows, tokens, most_rows, may_pad=is_fast))
 
     def _attempt(self, batch: list[Row]) -> Answered | str:

@@ -8,20 +8,20 @@ from pathlib import Path
 from kattr.engine.records.runs import Run
 from kattr.engine.scoring.methods import METHODS
 from kattr.engine.scoring.objectives import OBJECTIVES
-from kattr.engine.scoring.rules import EVEN_RULES
+from kattr.engine.scoring.rules import AUTO, EVEN_RULES, QUICK
 from kattr.prompts.errors import KattrError
 
 DEFAULT_MODEL = "bert-base-multilingual-uncased"
 MAX_GAUSS_NODES = 512
 PRECISIONS = ("float32", "tf32", "bfloat16")
-# Raise this when a change alters the scores, so that stored ones are not mistaken for new ones.
+# Raise this when stored scores must not be taken for new ones. Another estimate within a rule's error is no reason.
 ALGORITHM_VERSION = 1
 
 
 @dataclass(frozen=True)
 class Settings:
     model: str = DEFAULT_MODEL
-    rule: str = "auto"
+    rule: str = AUTO
     objective: str = "probability"
     method: str = "ig"
     precision: str = "float32"
@@ -77,11 +77,13 @@ def _check_choice(name: str, chosen: str, allowed: Sequence[str]) -> None:
 
 def _checked_rule(rule: str) -> str:
     name, colon, nodes = rule.strip().lower().partition(":")
-    if name in ("auto", *EVEN_RULES) and not colon:
+    if name in (AUTO, QUICK, *EVEN_RULES) and not colon:
         return name
     if name == "gauss" and nodes.isdecimal() and 1 <= int(nodes[:9]) <= MAX_GAUSS_NODES:
         return f"gauss:{int(nodes)}"
-    raise KattrError(f"The rule is '{rule}'; use auto, eleuther, dai, or gauss:N with N from 1 to {MAX_GAUSS_NODES}.")
+    raise KattrError(
+        f"The rule is '{rule}'; use auto, quick, eleuther, dai, or gauss:N with N from 1 to {MAX_GAUSS_NODES}."
+    )
 
 
 def _checked_model(name: str) -> str:

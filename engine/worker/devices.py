@@ -45,8 +45,7 @@ class Device:
 
     def budget(self, network: Network) -> int:
         """How many token-layers a pass may keep for its backward pass."""
-        # A gated block keeps three tensors of its width, and a plain one keeps one.
-        bytes_each = 4 * (7 * network.hidden + network.width * (3 if network.gated else 1))
+        bytes_each = 4 * network.floats_per_token_layer
         fitting = int(_SHARE_OF_FREE_MEMORY * self.free_bytes() / bytes_each)
         # Larger passes than these run no faster, and keep an urgent request waiting.
         return min(

@@ -3,11 +3,14 @@
 import shutil
 import socket
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 from kattr.engine.records.estimates import Estimate
 from kattr.engine.records.runs import Run
 from kattr.engine.records.sets import StoredSet
+from kattr.engine.scoring.approximation import has_frozen_rows
 from kattr.engine.scoring.methods import METHODS
+from kattr.engine.scoring.rules import AUTO, QUICK
 from kattr.engine.scoring.rules.quadrature import fixed_rule
 from kattr.engine.scoring.settings import Settings
 from kattr.engine.workspace.workspace import Workspace, keeps_dense
@@ -17,42 +20,64 @@ _SUMMARY_BYTES = 5000
 _GUESSED_NEURONS = 12 * 3072
 _GUESSED_SECONDS_PER_NODE = 0.3
 _RUNS_CONSULTED = 200
+_QUICK_NODES = 0.3
 
 
 def estimate(
     workspace: Workspace, sets: Sequence[StoredSet], settings: Settings, device: str, dense: bool | None = None
 ) -> Estimate:
     store = workspace.store
-    scope = workspace.scope(settings)
     dense = keeps_dense(sets, dense)
-    missing = [store.results.count_missing(scope, each, dense) for each in dict.fromkeys(sets)]
-    prompts = sum(items for items, _ in missing)
-    foils = sum(foils for _, foils in missing)
-    results = foils if settings.contrasts else prompts + foils
     model = workspace.model_named(settings.model)
     neurons = model.space.size if model else _GUESSED_NEURONS
-
-    earlier = [run for run in store.runs.recent(_RUNS_CONSULTED) if _is_like(run, settings, device)]
-    nodes = sum(run.computed * _nodes(Settings.of(run)) for run in earlier)
-    seconds_per_node = sum(run.seconds for run in earlier) / nodes if earlier else _GUESSED_SECONDS_PER_NODE
-    return Estimate(
-        prompts,
-        prompts * _nodes(settings) * seconds_per_node,
-        bool(earlier),
-        results * (4 * neurons * dense + _SUMMARY_BYTES),
-        shutil.disk_usage(store.folder).free,
-        dense,
+    pace = _Pace(
+        [run for run in store.runs.recent(_RUNS_CONSULTED) if _is_like(run, settings, device)],
+        has_frozen_rows(model) if model else True,
     )
+    prompts, results = _missing(workspace, sets, settings, dense)
+    seconds = prompts * pace.seconds_each(settings)
+
+    quick_seconds = None
+    quick = replace(settings, rule=QUICK)
+    if quick != settings and pace.has_frozen_rows:
+        by_quick = _missing(workspace, sets, quick, dense)[0] * pace.seconds_each(quick)
+        quick_seconds = by_quick if by_quick < seconds else None
+    disk_bytes = results * (4 * neurons * dense + _SUMMARY_BYTES)
+    free_bytes = shutil.disk_usage(store.folder).free
+    return Estimate(prompts, seconds, bool(pace.earlier), disk_bytes, free_bytes, dense, quick_seconds)
+
+
+@dataclass(frozen=True)
+class _Pace:
+    earlier: Sequence[Run]
+    has_frozen_rows: bool
+
+    def seconds_each(self, settings: Settings) -> float:
+        """From runs with these very settings if there are any, since costs in nodes are rough."""
+        runs = [run for run in self.earlier if run.settings == settings.text] or self.earlier
+        nodes = sum(run.computed * self._nodes(Settings.of(run)) for run in runs)
+        seconds_per_node = sum(run.seconds for run in runs) / nodes if runs else _GUESSED_SECONDS_PER_NODE
+        return self._nodes(settings) * seconds_per_node
+
+    def _nodes(self, settings: Settings) -> float:
+        """The cost of a prompt, in nodes. The residual's forward pass is half of one."""
+        if settings.rule == QUICK and self.has_frozen_rows:
+            return _QUICK_NODES
+        if settings.rule in (AUTO, QUICK):  # auto is also the rule of every method without one
+            return METHODS[settings.method].cost
+        return len(fixed_rule(settings.rule).nodes) + 0.5
+
+
+def _missing(workspace: Workspace, sets: Sequence[StoredSet], settings: Settings, dense: bool) -> tuple[int, int]:
+    """How many prompts are still to score, and how many results they make."""
+    scope = workspace.scope(settings)
+    missing = [workspace.store.results.count_missing(scope, each, dense) for each in dict.fromkeys(sets)]
+    prompts = sum(items for items, _ in missing)
+    foils = sum(foils for _, foils in missing)
+    return prompts, foils if settings.contrasts else prompts + foils
 
 
 def _is_like(run: Run, settings: Settings, device: str) -> bool:
     same_device = device in (run.device, run.environment.get("device"))
     here = run.environment.get("host") == socket.gethostname()
     return bool(run.rate) and not run.job and run.model == settings.model and same_device and here
-
-
-def _nodes(settings: Settings) -> float:
-    """The cost of a prompt, in nodes. The residual's forward pass is half of one."""
-    if settings.rule == "auto":  # as it is for every method without a rule
-        return METHODS[settings.method].cost
-    return len(fixed_rule(settings.rule).nodes) + 0.5

@@ -17,6 +17,7 @@ from kattr.engine.records.edits import EDIT_PREFIX
 from kattr.engine.records.models import Model, Scope
 from kattr.engine.records.runs import LARGEST_DENSE_RUN, Request, Run, WorkerStopped
 from kattr.engine.records.sets import StoredSet
+from kattr.engine.scoring.approximation import quick_cautions
 from kattr.engine.scoring.objectives import OBJECTIVES
 from kattr.engine.scoring.settings import DEFAULT_MODEL, Settings
 from kattr.engine.workspace.bulletin import publish
@@ -80,12 +81,13 @@ class Workspace:
         return scope and scope.named(settings.model)
 
     def cautions(self, scope: Scope | None, sets: Sequence[StoredSet], experiment: bool = False) -> tuple[str, ...]:
-        """Why these sets' scores may mislead: an earlier kattr's tokens, or an objective unfit for the model."""
+        """Why these sets' scores may mislead: an approximate rule, an earlier kattr's tokens, or an unfit objective."""
         if scope is None:
             return ()
         notes = self._drift(scope, tuple(sets), experiment).notes if scope.earlier_tokens else ()
         warning = OBJECTIVES[Settings.from_text("", scope.settings).objective].causal_warning
-        return (*notes, warning) if warning and scope.model.causal else notes
+        unfit = (warning,) if warning and scope.model.causal else ()
+        return (*quick_cautions(scope), *notes, *unfit)
 
     def cautions_on(self, run: Run) -> tuple[str, ...]:
         return self.cautions(self.scope_of(run), self.store.runs.sets(run), bool(run.job))

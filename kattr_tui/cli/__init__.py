@@ -99,8 +99,7 @@ def _open_app(call: Invocation) -> None:
     def open_session(app: KattrApp) -> Any:
         from kattr_tui.background import log_to
         from kattr_tui.keys import use_keys
-        from kattr_tui.runs.starting import CHOICES
-        from kattr_tui.session import Session
+        from kattr_tui.session import CHOICES, Session
 
         check_app_choices(call.config)
         use_keys(call.config.keys)

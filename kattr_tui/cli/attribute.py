@@ -8,6 +8,7 @@ import numpy as np
 from kattr.engine.analysis.selection import Levels, prompt_levels
 from kattr.engine.lab.lab import Lab
 from kattr.engine.records.runs import Run
+from kattr.engine.scoring.approximation import is_approximate
 from kattr.prompts.errors import KattrError
 from kattr.prompts.items import Item, make_item
 from kattr_tui.cli.following import follow
@@ -52,11 +53,18 @@ def attribute(call: Invocation, prompt: str, target: str, foil: str, npy: Path |
     if call.json:
         checks = {"residual": summary.residual, "residuals": summary.residuals.tolist(), "warnings": scored.warnings}
         found = {"cached": not run.computed, "neurons": neurons, "predictions": [vars(p) for p in summary.predictions]}
-        print_json(guess_record(scored.forms) | found | checks | {"tokens": shown and shown.tokens})
+        print_json(
+            guess_record(scored.forms)
+            | found
+            | checks
+            | {"tokens": shown and shown.tokens, "approximate": is_approximate(scope)}
+        )
         return
-    residual = [] if summary.residual is None else [("residual", f"{summary.residual:.1e}")]
+    accuracy = [] if summary.residual is None else [("residual", f"{summary.residual:.1e}")]
+    if is_approximate(scope):
+        accuracy.append(("scores", "approximate; --rule auto rescores"))
     computed_on = ("device", device_text(run)) if run.computed else ("from", "the cache")
-    print_facts([*guess_rows(shown, summary.predictions, scored.forms), *residual, computed_on])
+    print_facts([*guess_rows(shown, summary.predictions, scored.forms), *accuracy, computed_on])
     print_line()
     print_rows(neurons, "No neuron passes the threshold.")
 

@@ -1,6 +1,7 @@
 import click
 
 from kattr.engine.analysis.wording import missing_prompts
+from kattr.engine.scoring.approximation import is_approximate
 from kattr_tui.cli.completion import complete_sets
 from kattr_tui.cli.options import Invocation, run_option, selection_options, settings_options, workspace_options
 from kattr_tui.cli.output import print_json, print_table, say
@@ -23,7 +24,9 @@ def neurons(call: Invocation, name: str) -> None:
         advice = remedy(call, [name], bool(found.too_sparse))
         say(f"{missing_prompts(found.missing, found.too_sparse)}, of {found.summary['size']:,}. {advice}")
     if call.json:
-        print_json({"neurons": found.rows.records(), "n": found.summary["n"], "missing": found.missing})
+        counts = {"n": found.summary["n"], "missing": found.missing}
+        approximate = is_approximate(call.lab.scope(call.past_run))
+        print_json({"neurons": found.rows.records(), **counts, "approximate": approximate})
     elif len(found.rows):
         print_table(found.rows)
     else:

@@ -131,7 +131,7 @@ settings_options: Callable[[Any], Any] = together(
         callback=_remember_model,
         help=f"A name on huggingface.co, a folder, or edit:NAME. Default: {DEFAULT_MODEL}.",
     ),
-    shared("--rule", metavar="RULE", help="auto (default), eleuther, dai or gauss:N."),
+    shared("--rule", metavar="RULE", help="auto (default), quick (approximate), eleuther, dai or gauss:N."),
     shared("--objective", type=click.Choice(list(OBJECTIVES), False), help="What is attributed. Default: probability."),
     shared("--method", type=click.Choice(list(METHODS), False), help="How neurons are scored. Default: ig."),
     shared("--precision", type=click.Choice(PRECISIONS, False), help="Of the products. Default: float32."),

@@ -7,7 +7,7 @@ from kattr_tui.cli.completion import complete_sets
 from kattr_tui.cli.following import conclude
 from kattr_tui.cli.options import Invocation, device_option, settings_options, workspace_options
 from kattr_tui.cli.output import print_json, print_line, say
-from kattr_tui.progress import describe_estimate
+from kattr_tui.progress import describe_estimate, describe_quick
 
 
 @click.command()
@@ -36,6 +36,9 @@ def run(
     if only_estimate and call.json:
         print_json(vars(expected))
     elif only_estimate or expected.prompts > LARGE_RUN:
-        (print_line if only_estimate else say)(f"Estimate: {describe_estimate(expected)}")
+        show = print_line if only_estimate else say
+        show(f"Estimate: {describe_estimate(expected)}")
+        if expected.quick_seconds is not None and expected.prompts > LARGE_RUN:
+            show(f"{describe_quick(expected)} To use it, add --rule quick.")
     if not only_estimate:
         conclude(lab, lab.run(*sets, keep=keep, wait=False), detach, call.json)

@@ -113,8 +113,7 @@ class ReportDialog(Dialog[None]):
 
     def _show(self, drawn: _Drawn) -> None:
         self._drawn = drawn
-        panels = drawn.report.data.panels if drawn.report else ()
-        self._board.show(drawn.lines, panels, self._place % max(1, len(panels)))
+        self._board.show(drawn.lines, drawn.report, self._place)
 
 
 def open_inspector(node: Widget, session: Session, neuron: Neuron, origin: Run | None = None) -> None:

@@ -1,7 +1,7 @@
 """Choosing the model and settings, and starting a run, with an estimate first if it is large."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 from rich.console import Group, RenderableType
 from textual.widget import Widget
@@ -13,41 +13,55 @@ from kattr.engine.records.runs import Run
 from kattr.engine.records.sets import StoredSet
 from kattr.engine.scoring.methods import METHODS
 from kattr.engine.scoring.objectives import OBJECTIVES
+from kattr.engine.scoring.rules import QUICK
 from kattr.engine.scoring.settings import PRECISIONS, Settings
 from kattr.prompts.errors import KattrError
 from kattr_tui.background import tell
-from kattr_tui.progress import describe_estimate
+from kattr_tui.progress import describe_estimate, describe_quick
 from kattr_tui.session import Session
 from kattr_tui.text import plain
 from kattr_tui.widgets.form import Field, Form, Values
 
-CHOICES = "app settings"
 
-
-def start_run(pane: Widget, session: Session, sets: Sequence[StoredSet], past: Run | None, keep: str | None) -> None:
-    """With a `past` run's settings, or else today's."""
+def start_run(
+    pane: Widget, session: Session, sets: Sequence[StoredSet], past: Run | None, keep: str | None, rule: str = ""
+) -> None:
+    """With a `past` run's settings, or else today's. Under another `rule`, the app turns to the new scores."""
     viewpoint = asdict(session.viewpoint)
-    model = past.model if past else session.settings.model
     try:
-        lab = session.lab_for_work(past)
+        settings = session.lab.runs.settings_to_repeat(past) if past else session.settings
     except KattrError as error:
         return tell(pane, error.sentence, problem=True)
+    lab = session.lab.with_settings(replace(settings, rule=rule or settings.rule), session.device)
 
-    def submit(_: Values | None = None) -> Run:
-        run = lab.run(*sets, keep=keep, wait=False)
+    def submit(values: Values) -> Run:
+        run = (lab.using(rule=values["rule"]) if values else lab).run(*sets, keep=keep, wait=False)
         lab.runs.remember_view(run, viewpoint)
         return run
 
     def started(run: Run | None) -> None:
-        if run and not run.active:
+        if not run:
+            return
+        used = Settings.of(run).rule
+        if used != settings.rule and past:
+            session.open_run(run)
+        elif used != settings.rule:
+            session.choose(replace(settings, rule=used), session.device)
+        if not run.active:
             tell(pane, "Already scored, so there was nothing to compute.")
 
     def estimated(expected: Estimate) -> None:
         if expected.prompts <= LARGE_RUN:
-            return session.perform(submit, started)
-        what = plain(f"{', '.join(each.name for each in sets)} with {model}")
-        body = Group(what, plain(describe_estimate(expected), "bold"))
-        pane.app.push_screen(Form(session, "Start a large run?", [], submit, "start", lambda _: body), started)
+            return session.perform(lambda: submit({}), started)
+        what = plain(f"{', '.join(each.name for each in sets)} with {settings.model}")
+        lines = [what, plain(describe_estimate(expected), "bold")]
+        fields = []
+        # Whoever asks for another rule has just come from the quick one.
+        if expected.quick_seconds is not None and not rule and not past:
+            lines.append(plain(describe_quick(expected)))
+            fields.append(Field("rule", settings.rule, choices=[settings.rule, QUICK]))
+        form = Form(session, "Start a large run?", fields, submit, "start", lambda _: Group(*lines))
+        pane.app.push_screen(form, started)
 
     session.perform(lambda: lab.runs.estimate(sets, keep), estimated)
 
@@ -62,7 +76,7 @@ def settings_form(session: Session) -> Form[tuple[Settings, str]]:
         ), checked_device(values["device"])
 
     def preview(values: Values) -> RenderableType:
-        rules = "Rules: auto, eleuther, dai or gauss:N. Devices: auto, cpu, cuda, cuda:N or all."
+        rules = "Rules: auto, quick (approximate), eleuther, dai or gauss:N. Devices: auto, cpu, cuda, cuda:N or all."
         expected = describe_estimate(session.lab.with_settings(*chosen(values)).runs.estimate(marked))
         return Group(plain(rules, "dim"), plain(f"Marked sets: {expected}"))
 
@@ -70,7 +84,6 @@ def settings_form(session: Session) -> Form[tuple[Settings, str]]:
         settings, device = chosen(values)
         if is_folder(settings.model):
             check_folder(settings.model)
-        session.lab.upkeep.remember(CHOICES, asdict(settings) | {"device": device})
         return settings, device
 
     fields = [

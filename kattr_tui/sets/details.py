@@ -27,7 +27,9 @@ def first_prompts(items: Sequence[Item], count: int) -> list[Text]:
     return [sentence(item) for item in items[:count]]
 
 
-def prompt_details(item: Item, scored: Scored | None, failure: str, shown: ModelInput | None) -> RenderableType:
+def prompt_details(
+    item: Item, scored: Scored | None, failure: str, shown: ModelInput | None, approximate: bool
+) -> RenderableType:
     rows: Rows = [*((name, str(value)) for name, value in item.given().items()), ("", "")]
     if scored is None:
         return labelled(
@@ -41,6 +43,8 @@ def prompt_details(item: Item, scored: Scored | None, failure: str, shown: Model
     rows += guess_rows(shown, scored.target.predictions, scored.forms)
     if scored.target.residual is not None:
         rows.append(("residual", f"{scored.target.residual:.1e} of the scores' norm"))
+    if approximate:
+        rows.append(("scores", plain(f"Approximate. Close this and press {key('sets.rescore')} to rescore.", "yellow")))
     return labelled(rows + _warning_rows(scored.warnings))
 
 

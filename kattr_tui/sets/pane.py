@@ -9,6 +9,7 @@ from textual.app import SuspendNotSupported
 
 from kattr.engine.experiments import EXPERIMENTS
 from kattr.engine.records.sets import StoredSet
+from kattr.engine.scoring.rules import AUTO, QUICK
 from kattr.prompts.display import counted
 from kattr.prompts.errors import KattrError
 from kattr_tui.background import tell
@@ -64,11 +65,17 @@ class SetsPane(Rows):
         if session.view.experiment:
             spec = EXPERIMENTS[session.view.experiment].spec()
             return session.perform(partial(session.start, spec, session.charted))
-        sets = [each for each in dict.fromkeys([*session.charted, *filter(None, [self.current])]) if each.size]
+        sets = self._to_score()
         # With everything scored, r can only be asking for what a sweep left out.
         counts = session.snapshot
         complete = all(counts.scored.get(each.list_id) == counts.usable.get(each.list_id) for each in sets)
         start_run(self, session, sets, session.opened, "all" if complete else None)
+
+    def action_rescore(self) -> None:
+        session = self._session
+        if session.shown_settings.rule != QUICK:
+            return tell(self, f"These are not the quick rule's scores. {key('main.settings')} chooses a rule.")
+        start_run(self, session, self._to_score(), session.opened, None, AUTO)
 
     def action_filter(self) -> None:
         self.app.push_screen(SearchBar(self._filter, "name, tag, kind or description", self._apply_filter))
@@ -128,6 +135,10 @@ class SetsPane(Rows):
     def action_redo(self) -> None:
         if self._session.can_edit():
             self._session.perform(self._session.lab.sets.redo, lambda what: tell(self, f"Redid {what}."))
+
+    def _to_score(self) -> list[StoredSet]:
+        chosen = dict.fromkeys([*self._session.charted, *filter(None, [self.current])])
+        return [each for each in chosen if each.size]
 
     def _edit_draft(self, stored: StoredSet, path: Path) -> None:
         problem = None

@@ -51,7 +51,8 @@ class PromptsPane(Rows):
             heading = f"{self._set.name}, row {self._positions[self.cursor] + 1:,}"
             row = self._row(self.cursor)
             shown = self._sets.model_input(row.item, self._scope)
-            self.app.push_screen(Notice(heading, prompt_details(row.item, row.scored, row.failure, shown)))
+            details = prompt_details(row.item, row.scored, row.failure, shown, self._session.approximate)
+            self.app.push_screen(Notice(heading, details))
 
     def action_copy(self) -> None:
         if self.count:

@@ -12,8 +12,9 @@ from textual.widget import Widget
 from textual.widgets import Static
 
 from kattr.engine.analysis.data import Panel, Table
-from kattr.engine.export.report import table_csv
+from kattr.engine.export.report import Report, table_csv
 from kattr.engine.records.space import Neuron
+from kattr.engine.scoring.approximation import is_approximate
 from kattr.prompts.display import counted
 from kattr_tui.background import tell
 from kattr_tui.clipboard import copy
@@ -44,6 +45,7 @@ class Board(Vertical):
         self._session = session
         self._panels: Sequence[Panel] = ()
         self._place = 0
+        self._approximate = False
 
     @property
     def panel(self) -> Panel | None:
@@ -54,11 +56,12 @@ class Board(Vertical):
         yield Static(id="table-heading")
         yield Rows(id="table")
 
-    def show(self, lines: Sequence[Text], panels: Sequence[Panel], place: int) -> None:
+    def show(self, lines: Sequence[Text], report: Report | None, place: int) -> None:
         """The first line is a heading, which the table keeps."""
         canvas = self.query_one(Canvas)
-        self._panels = panels
-        self._place = place
+        self._panels = report.data.panels if report else ()
+        self._place = place % max(1, len(self._panels))
+        self._approximate = bool(report and is_approximate(report.scope))
         canvas.lines = tuple(lines)
         canvas.refresh()
         self._fill_table()
@@ -103,7 +106,7 @@ class Board(Vertical):
 
     def action_copy(self) -> None:
         if self.panel:
-            copy(self, table_csv(self._table), f"{counted(len(self._table), 'row')} as CSV")
+            copy(self, table_csv(self._table, self._approximate), f"{counted(len(self._table), 'row')} as CSV")
 
     def _key(self, name: str) -> str:
         return key(f"{self.id}.{name}")

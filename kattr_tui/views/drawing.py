@@ -13,6 +13,7 @@ from kattr.engine.export.report import Report
 from kattr.engine.lab.lab import Lab
 from kattr.engine.records.models import Scope
 from kattr.engine.records.sets import StoredSet
+from kattr.engine.scoring.approximation import APPROXIMATE
 from kattr.engine.views.view import View
 from kattr.prompts.errors import KattrError
 from kattr_tui.charts.panel import wrapped
@@ -61,7 +62,7 @@ def draw(lab: Lab, request: Picture, on_reading: Callable[[float], None] | None 
         return Drawing(request, [heading, *_empty_state(request, error)])
     data = report.data
     heading.append_text(plain(f"{'  ' if heading else ''}{data.caption}", "dim"))
-    notes = [*data.notes]
+    notes = [f"{note} {key('sets.rescore')} rescores." if note == APPROXIMATE else note for note in data.notes]
     if data.missing:
         remedy = "scoring…" if request.scoring >= set(data.unscored) else f"press {key('sets.run')}"
         notes.insert(0, f"{missing_prompts(data.missing, data.too_sparse)} ({remedy}): {listed(data.unscored)}.")

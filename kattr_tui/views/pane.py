@@ -133,7 +133,7 @@ class ViewPane(Board):
         self._paint(drawing)
 
     def _paint(self, drawing: Drawing) -> None:
-        self.show(drawing.lines, drawing.data.panels if drawing.data else (), drawing.panel)
+        self.show(drawing.lines, drawing.report, drawing.panel)
 
 
 def _tabs(current: str, width: int) -> Content:

@@ -27,7 +27,9 @@ class StatusBar(Widget):
         choices = f"{settings.rule if settings.method == 'ig' else settings.method} · {settings.objective}"
         choices += f" · {settings.precision}" * (settings.precision != Settings.precision)
         title = Text(f" run {past.id}, {key('main.back')} leaves ", "bold reverse") if past else Text(" kattr ", "bold")
-        left = Text.assemble(title, " ", plain(settings.model), "  ", (choices, "dim"))
+        # Before the model's name, which may fill a narrow screen.
+        caution = Text(" approximate ", "black on yellow") if self._session.approximate else Text()
+        left = Text.assemble(title, caution, " ", plain(settings.model), "  ", (choices, "dim"))
         return Text.assemble(fitted(left, self.size.width - right.cell_len - 1), " ", right)
 
 

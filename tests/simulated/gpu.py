@@ -28,6 +28,7 @@ _true_device = torch._C.TensorBase.device.__get__
 _PRODUCTS = ("mm", "addmm", "bmm")
 _FROM_HOST_DATA = ("tensor", "as_tensor", "asarray")
 _TAKE_HOST_INDICES = ("__getitem__", "__setitem__", "index_put", "index_put_")
+_WAIT_FOR_THE_CARD = ("tolist", "item", "__bool__", "__int__", "__float__", "nonzero", "unique")
 _IGNORE_DEVICES = ("__get__", "__set__", "copy_", "grad", "expand_as", "_has_compatible_shallow_copy_type", "_parse_to")
 
 
@@ -59,6 +60,7 @@ class Simulation:
         self.reserved = 0
         self.refusals = 0
         self.products = 0
+        self.synchronisations = 0
         self.uploaded = Counter()  # bytes by dtype
         self.most_attention_rows = 0
         self.is_broken = False
@@ -136,6 +138,7 @@ class Simulation:
             raise RuntimeError("CUDA error: an illegal memory access was encountered\nAdvice follows.")
 
     def synchronise(self, _device=None):
+        self.synchronisations += 1
         self.raise_if_broken()
         while self._unfinished_copies:
             target, values = self._unfinished_copies.pop()
@@ -246,7 +249,7 @@ class _Calls(TorchFunctionMode):
     def _check(self, name, args, kwargs):
         if name in ("numpy", "__array__"):
             raise TypeError("can't convert a cuda tensor to numpy. Use Tensor.cpu() to copy it to host memory first.")
-        if name in ("tolist", "item"):
+        if name in _WAIT_FOR_THE_CARD:
             self._simulation.synchronise()
         if name == "scaled_dot_product_attention":
             self._simulation.most_attention_rows = max(self._simulation.most_attention_rows, len(args[0]))

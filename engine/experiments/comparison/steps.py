@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
@@ -13,12 +13,13 @@ import numpy as np
 from kattr.engine.experiments.comparison.spec import AGREEMENT_TOP, ComparedPrompts, Comparison, MethodTried
 from kattr.engine.experiments.finding import Finding, Step
 from kattr.engine.experiments.removal import curves, random_orders
-from kattr.engine.experiments.sampling import chunks
+from kattr.engine.experiments.sampling import chunks, joined, split_like
+from kattr.engine.records.results import Summary
 from kattr.engine.scoring.methods import METHODS
 from kattr.prompts.items import Item
 
 if TYPE_CHECKING:
-    from kattr.engine.experiments.bench import Bench
+    from kattr.engine.experiments.bench import Bench, Case
 
 
 _COMPARED_AT_ONCE = 4
@@ -27,28 +28,43 @@ _COMPARED_AT_ONCE = 4
 def plan(bench: Bench, spec: Comparison) -> list[Step]:
     facts, opening = bench.facts(whole=False)
     parts = chunks([item for fact in facts for item in fact], _COMPARED_AT_ONCE)
-    return [opening, *(partial(_compare, bench, spec, step, items) for step, items in enumerate(parts))]
+    return [opening, *bench.steps_over(list(enumerate(parts)), partial(_compare, bench, spec))]
 
 
-def _compare(bench: Bench, spec: Comparison, step: int, items: Sequence[Item]) -> Finding:
+def _compare(bench: Bench, spec: Comparison, steps: Sequence[tuple[int, Sequence[Item]]]) -> list[Finding]:
     """Computes afresh what may be stored already, since it is also being timed."""
-    cases, left_out = bench.subject_cases(items)
-    results = {}
+    by_part, left_out = zip(*(bench.subject_cases(items) for _, items in steps), strict=True)
+    items = [case.item for case in joined(by_part)]
+    results = []
     seconds = {}
     for method in METHODS:
         started = time.perf_counter()
         settings = replace(bench.settings, method=method)
-        results[method] = bench.cache.score([case.item for case in cases], settings, bench.budget, reuse=False)
-        seconds[method] = (time.perf_counter() - started) / max(1, len(cases))
+        results.append(bench.cache.score(items, settings, bench.budget, reuse=False))
+        seconds[method] = (time.perf_counter() - started) / max(1, len(items))
+    scored = split_like(zip(joined(by_part), zip(*results, strict=True), strict=True), by_part)
+    parts = zip(steps, scored, left_out, strict=True)
+    return [_finding(bench, spec, step, own, seconds, reasons) for (step, _), own, reasons in parts]
 
+
+def _finding(
+    bench: Bench,
+    spec: Comparison,
+    step: int,
+    scored: Sequence[tuple[Case, Sequence[Summary | str]]],
+    seconds: Mapping[str, float],
+    left_out: list[str],
+) -> Finding:
+    """Each case comes with what each method gave for it."""
     kept = []
     tops: dict[str, list[np.ndarray]] = {method: [] for method in METHODS}
-    for case, *of_case in zip(cases, *results.values(), strict=True):
+    for case, of_case in scored:
         if errors := [each for each in of_case if isinstance(each, str)]:
             left_out.append(errors[0])
             continue
         kept.append(case)
-        for method, summary in zip(METHODS, of_case, strict=True):
+        summaries = [each for each in of_case if isinstance(each, Summary)]
+        for method, summary in zip(METHODS, summaries, strict=True):
             tops[method].append(summary.top_neurons[: spec.top])
     if not kept:
         return Finding(left_out=left_out)

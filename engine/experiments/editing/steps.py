@@ -24,7 +24,7 @@ from kattr.engine.experiments.editing.spec import (
 )
 from kattr.engine.experiments.experiment import UNRELATED
 from kattr.engine.experiments.finding import Finding, Step
-from kattr.engine.experiments.sampling import by_fact, chunks, sampled
+from kattr.engine.experiments.sampling import by_fact, chunks, joined, sampled, split_like
 from kattr.engine.experiments.selecting import neurons_of
 from kattr.engine.models.query import Scaling
 from kattr.engine.records.edits import Edit, Overlay
@@ -106,11 +106,16 @@ def _tests(bench: Bench, spec: Editing, own: list[Item], make: Callable[[], Made
     unrelated = sampled(by_fact(unrelated_to(own, bench.control(UNRELATED))), spec.limit, spec.seed)
     groups = {OWN: own} | {role: bench.control(role) for role in bench.controls}
     groups[UNRELATED] = [item for fact in unrelated for item in fact]
-    return [partial(_test, bench, spec, make, name, some) for name, items in groups.items() for some in chunks(items)]
+    return joined(
+        bench.steps_over(list(chunks(items)), partial(_test, bench, spec, make, name)) for name, items in groups.items()
+    )
 
 
-def _test(bench: Bench, spec: Editing, make: Callable[[], Made], group: str, items: Sequence[Item]) -> Finding:
-    cases, left_out = bench.cases(items)
+def _test(
+    bench: Bench, spec: Editing, make: Callable[[], Made], group: str, parts: Sequence[Sequence[Item]]
+) -> list[Finding]:
+    by_part, left_out = zip(*map(bench.cases, parts), strict=True)
+    cases = joined(by_part)
     answers = [[Scaling(case.query) for case in cases]]
     if isinstance(spec, Update) and group in (OWN, PARAPHRASES):
         answers.append([Scaling(bench.tokeniser.encode(case.item.prompt, spec.answer)) for case in cases])
@@ -121,7 +126,8 @@ def _test(bench: Bench, spec: Editing, make: Callable[[], Made], group: str, ite
             columns.append(bench.standings(scalings))
     rows = zip(cases, *columns, strict=True)
     prompts = [EditedPrompt(case.item.prompt, case.item.target, *standings) for case, *standings in rows]
-    return Finding(EditedGroup(group, prompts), left_out=left_out)
+    found = zip(split_like(prompts, by_part), left_out, strict=True)
+    return [Finding(EditedGroup(group, own), left_out=reasons) for own, reasons in found]
 
 
 def _keep(bench: Bench, spec: Editing, make: Callable[[], Made], description: str) -> Finding:

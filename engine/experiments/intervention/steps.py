@@ -60,25 +60,24 @@ def _measure(
     after = [Scaling(case.query, neurons, spec.factor) for case in cases]
     at_random = [Scaling(case.query, random_like(neurons, bench.space, rng), spec.factor) for case in cases]
     most_active = [Scaling(case.query, active, spec.factor) for case in cases]
-    conditions = zip(before, after, at_random, most_active, strict=True)
+    conditions = list(zip(before, after, at_random, most_active, strict=True))
     columns = zip(
         cases,
         bench.standings(before),
         bench.standings(after),
         bench.probabilities(at_random),
         bench.probabilities(most_active),
-        [_margins(bench, case, own) for case, own in zip(cases, conditions, strict=True)],
+        _margins(bench, cases, conditions),
         strict=True,
     )
     prompts = tuple(IntervenedPrompt(case.item.prompt, case.item.target, *rest) for case, *rest in columns)
     return Finding(IntervenedFact(name, bench.space.neurons(neurons), prompts, tuple(unrelated)), left_out=left_out)
 
 
-def _margins(bench: Bench, case: Case, conditions: Sequence[Scaling]) -> Margins | None:
-    """None unless the model can tell two forms apart."""
-    foil = bench.foil_of(case)
-    if foil is None or foil == case.query:
-        return None
-    of_foil = [replace(each, query=foil) for each in conditions]
-    good, bad = bench.log_probabilities([*conditions, *of_foil]).reshape(2, -1)
-    return Margins(*(good - bad).tolist())
+def _margins(bench: Bench, cases: Sequence[Case], conditions: Sequence[Sequence[Scaling]]) -> list[Margins | None]:
+    """For each case under its conditions. None unless the model can tell two forms apart."""
+    foils = {place: foil for place, case in enumerate(cases) if (foil := bench.foil_of(case)) and foil != case.query}
+    good = bench.log_probabilities([each for place in foils for each in conditions[place]])
+    bad = bench.log_probabilities([replace(each, query=foils[place]) for place in foils for each in conditions[place]])
+    by_place = dict(zip(foils, (good - bad).reshape(-1, len(conditions[0])).tolist(), strict=True))
+    return [Margins(*by_place[place]) if place in by_place else None for place in range(len(cases))]

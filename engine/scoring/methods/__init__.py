@@ -14,7 +14,7 @@ class Method:
     cost: float = 1  # of a prompt, in nodes of a rule, for estimates
     has_rule: bool = False
     is_linear: bool = False  # whether the scores of a difference are the difference of the scores
-    many_passes: bool = False  # for each prompt, so that a batch gains it nothing
+    many_passes: bool = False  # for each prompt, so that its batches are kept small
 
     def __call__(self, work: "Work") -> "Attributions":
         module, function = self.function.split(".")
@@ -22,7 +22,7 @@ class Method:
 
 
 METHODS = {
-    "ig": Method("integrated.attribute", cost=2.4, has_rule=True, is_linear=True),
+    "ig": Method("integrated.attribute", cost=1.9, has_rule=True, is_linear=True),
     "activation": Method("local.activation", cost=0.1),
     "gradient": Method("local.gradient_times_activation", cost=0.2, is_linear=True),
     "ablation": Method("ablation.attribute", cost=2.5, many_passes=True),

@@ -1,18 +1,17 @@
 """Exact ablation: how much F falls when one neuron is zeroed, for each of the likeliest neurons."""
 
 from collections.abc import Callable, Sequence
-from functools import partial
 
 import numpy as np
 import torch
 
-from kattr.engine.models.query import Query, Scaling
+from kattr.engine.models.query import Scaling
 from kattr.engine.scoring.methods.local import gradient_times_activation
 from kattr.engine.scoring.methods.work import Attributions, Work
 from kattr.engine.scoring.scaling import scaled_values
 
 CANDIDATES = 24
-# F with each of several groups of neurons zeroed.
+# Given groups of places among the candidates, F with each group zeroed: [..., groups], for all results at once.
 Without = Callable[[Sequence[np.ndarray]], np.ndarray]
 
 
@@ -22,22 +21,21 @@ def attribute(work: Work) -> Attributions:
 
 def score_candidates(measure: Callable[[Without, np.ndarray], np.ndarray], work: Work) -> Attributions:
     """The candidates are the highest by gradient × activation. The other neurons are not measured."""
-
-    def without(query: Query, groups: Sequence[np.ndarray]) -> np.ndarray:
-        scalings = [Scaling(query, group, 0) for group in groups]
-        return scaled_values(work.network, scalings, work.objective, work.budget)
-
     screened = gradient_times_activation(work)
     flat = screened.scores.flatten(2)
     candidates = flat.topk(min(CANDIDATES, flat.shape[2])).indices.sort().values
-    effects = []
-    for query, row in zip(work.queries, candidates.cpu().numpy(), strict=True):
-        results = zip(work.by_result(query), row, strict=True)
-        effects.append([measure(partial(without, own), neurons) for own, neurons in results])
-    scores = torch.zeros_like(flat).scatter(2, candidates, torch.tensor(np.array(effects), device=flat.device))
+    queries = [own for query in work.queries for own in work.by_result(query)]
+    by_result = list(zip(queries, candidates.flatten(0, 1).cpu().numpy(), strict=True))
+
+    def without(groups: Sequence[np.ndarray]) -> np.ndarray:
+        scalings = [Scaling(query, neurons[group], 0) for query, neurons in by_result for group in groups]
+        return scaled_values(work.network, scalings, work.objective, work.budget).reshape(*flat.shape[:2], -1)
+
+    effects = torch.as_tensor(measure(without, np.arange(candidates.shape[2])), device=flat.device)
+    scores = torch.zeros_like(flat).scatter(2, candidates, effects)
     return Attributions(scores.unflatten(2, work.network.space), screened.logits, measured=candidates)
 
 
-def _single_effects(without: Without, neurons: np.ndarray) -> np.ndarray:
-    values = without([neurons[:0], *neurons[:, None]])
-    return values[0] - values[1:]
+def _single_effects(without: Without, places: np.ndarray) -> np.ndarray:
+    values = without([places[:0], *places[:, None]])
+    return values[..., :1] - values[..., 1:]

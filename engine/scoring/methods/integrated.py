@@ -1,37 +1,57 @@
-"""Integrated gradients. `paths.fast_paths` has the method, and `reference` the formula."""
+"""Integrated gradients. `paths` samples the model, `rules` says where, and `reference` has the formula."""
 
-import torch
+from torch import Tensor
 
-from kattr.engine.models.network import FastNetwork
+from kattr.engine.models.post_norm import PostNormEncoder
 from kattr.engine.scoring.methods.work import Attributions, Work
-from kattr.engine.scoring.paths.fast_paths import FastPaths
-from kattr.engine.scoring.paths.head import Head
-from kattr.engine.scoring.paths.plain_paths import PlainPaths
-from kattr.engine.scoring.paths.points import Paths
-from kattr.engine.scoring.rules import EVEN_RULES
+from kattr.engine.scoring.paths.anchored_paths import AnchoredPaths
+from kattr.engine.scoring.paths.opening import exact_and_frozen_paths, exact_paths
+from kattr.engine.scoring.paths.points import ModelPaths
+from kattr.engine.scoring.rules import AUTO, EVEN_RULES, QUICK
 from kattr.engine.scoring.rules.adaptive import auto_scores
-from kattr.engine.scoring.rules.integral import Integrator
-from kattr.engine.scoring.rules.quadrature import fixed_rule
+from kattr.engine.scoring.rules.integral import exact_change, fixed_scores
+from kattr.engine.scoring.rules.quadrature import fixed_rule, radau
 
 # The relative noise in F and in its gradient, which more nodes cannot remove.
 _ROUNDING = {"float32": 5e-6, "tf32": 1e-3, "bfloat16": 1e-2}
+# The share of the depth at which frozen rows begin. Those of lower layers cost most, and catch least.
+_AUTO_FROZEN_FROM = 1 / 3
+_QUICK_FROZEN_FROM = 1 / 2
+# With no anchor to correct them, frozen rows also compute this many of the other positions.
+_QUICK_COMPANIONS = 3
 
 
-@torch.enable_grad()
 def attribute(work: Work) -> Attributions:
-    paths = open_paths(work)
-    integrator = Integrator(paths)
-    if work.rule == "auto":
-        scores = auto_scores(integrator, _ROUNDING[work.precision], work.objective.spread(paths.clean.value))
-    else:
-        scores = integrator.scores(fixed_rule(work.rule))
-    return Attributions(scores.permute(1, 2, 0, 3), paths.logits, integrator.change().permute(1, 2, 0))
+    network = work.network
+    if work.rule not in (AUTO, QUICK):
+        return _by_fixed_rule(work)
+    if not isinstance(network, PostNormEncoder):
+        # No row is cheaper than an exact one, so `quick` has nothing to save.
+        exact = exact_paths(network, work.batch(), work.objective, work.budget)
+        return _attributions(exact, *auto_scores(exact, None, work.objective, _ROUNDING[work.precision]))
+    return _by_quick(work, network) if work.rule == QUICK else _by_anchor(work, network)
 
 
-@torch.enable_grad()
-def open_paths(work: Work) -> Paths:
-    """Makes the clean pass."""
-    if isinstance(work.network, FastNetwork):
-        head = Head(work.objective, work.network.product(work.network.unembedding), work.rule in EVEN_RULES)
-        return FastPaths(work.network, work.batch(), head, work.budget)
-    return PlainPaths(work.network, work.batch(), work.objective, work.budget)
+def _by_anchor(work: Work, network: PostNormEncoder) -> Attributions:
+    exact, frozen = exact_and_frozen_paths(network, work.batch(), work.objective, work.budget, companions=0)
+    lowest = round(_AUTO_FROZEN_FROM * network.layers)
+    anchored = AnchoredPaths(exact, frozen, lowest, work.objective, has_anchor=True)
+    return _attributions(exact, *auto_scores(exact, anchored, work.objective, _ROUNDING[work.precision]))
+
+
+def _by_quick(work: Work, network: PostNormEncoder) -> Attributions:
+    """It never runs the model with a layer zeroed, so it has no residual to give."""
+    exact, frozen = exact_and_frozen_paths(network, work.batch(), work.objective, work.budget, _QUICK_COMPANIONS)
+    lowest = round(_QUICK_FROZEN_FROM * network.layers)
+    anchored = AnchoredPaths(exact, frozen, lowest, work.objective, has_anchor=False)
+    return _attributions(exact, fixed_scores(anchored, work.objective, radau()), None)
+
+
+def _by_fixed_rule(work: Work) -> Attributions:
+    paths = exact_paths(work.network, work.batch(), work.objective, work.budget, work.rule in EVEN_RULES)
+    scores = fixed_scores(paths, work.objective, fixed_rule(work.rule))
+    return _attributions(paths, scores, exact_change(paths, work.objective))
+
+
+def _attributions(paths: ModelPaths, scores: Tensor, change: Tensor | None) -> Attributions:
+    return Attributions(scores.permute(1, 2, 0, 3), paths.logits, None if change is None else change.permute(1, 2, 0))

@@ -1,27 +1,18 @@
 """Methods that need the clean pass alone."""
 
-import torch
-from torch import Tensor
-
-from kattr.engine.models.hooks import hooked_logits
-from kattr.engine.scoring.methods.integrated import open_paths
 from kattr.engine.scoring.methods.work import Attributions, Work
+from kattr.engine.scoring.paths.opening import exact_paths
+from kattr.engine.scoring.rules.integral import integrand
+from kattr.engine.scoring.scaling import logits_and_activations
 
 
-@torch.no_grad()
 def activation(work: Work) -> Attributions:
     """The mean over the answer's positions, which is the same whatever the answer."""
-    means = []
-
-    def keep(_layer: int, activations: Tensor) -> Tensor:
-        means.append(activations.double().mean(1))
-        return activations
-
-    logits = hooked_logits(work.network, work.batch(), keep)
+    logits, means = logits_and_activations(work.network, work.batch())
     results = len(work.by_result(work.queries[0]))
-    return Attributions(torch.stack(means, 1)[:, None].expand(-1, results, -1, -1), logits)
+    return Attributions(means[:, None].expand(-1, results, -1, -1), logits)
 
 
 def gradient_times_activation(work: Work) -> Attributions:
-    paths = open_paths(work)
-    return Attributions(paths.to_neurons(paths.clean.gradient).permute(1, 2, 0, 3), paths.logits)
+    paths = exact_paths(work.network, work.batch(), work.objective, work.budget)
+    return Attributions(integrand(paths.clean, work.objective).permute(1, 2, 0, 3), paths.logits)

@@ -14,12 +14,15 @@ def attribute(work: Work) -> Attributions:
     return score_candidates(shapley_values, work)
 
 
-def shapley_values(without: Without, neurons: np.ndarray) -> np.ndarray:
+def shapley_values(without: Without, places: np.ndarray) -> np.ndarray:
     """They sum to F − F(all candidates zeroed)."""
     rng = np.random.default_rng(_SEED)
-    count = len(neurons)
+    count = len(places)
     drawn = [rng.permutation(count) for _ in range(_DRAWN_ORDERS)]
     orders = np.array(drawn + [order[::-1] for order in drawn])
-    values = without([neurons[:0], neurons, *(neurons[order[:size]] for order in orders for size in range(1, count))])
-    falls = -np.diff(values[2:].reshape(len(orders), count - 1), prepend=values[0], append=values[1])
-    return np.take_along_axis(falls, orders.argsort(), 1).mean(0)
+    values = without([places[:0], places, *(order[:size] for order in orders for size in range(1, count))])
+    # For each order, which of those values have 0, 1, … and all of the candidates zeroed.
+    between = 2 + np.arange(len(orders) * (count - 1)).reshape(len(orders), -1)
+    along = np.pad(between, ((0, 0), (1, 1)), constant_values=(0, 1))
+    falls = -np.diff(values[..., along])
+    return falls[..., np.arange(len(orders))[:, None], orders.argsort()].mean(-2)

@@ -1,13 +1,13 @@
-"""Evaluates F and its gradient anywhere on the paths from a zeroed layer to the clean one.
+"""Evaluates the objective's total and its gradient anywhere on the paths from a zeroed layer to the clean one.
 
 1. A clean pass keeps each layer's stream, and one backward pass gives every layer's gradient at α = 1.
 2. Scaling a[l] by α adds (α − 1)·W_down·a[l] to the stream at the answer, and leaves lower layers alone.
 3. So other points share one pass whose batch grows: after layer l, that layer's points join as rows.
 4. A row that joins differs from the clean one at the answer alone, so it keeps the other positions' projections.
-5. Gradients stay in the narrow stream. One product with W_down maps their weighted sum to neurons.
+5. The backward pass ends in the narrow stream. One product with W_down maps it to neurons.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import torch
@@ -15,61 +15,69 @@ from torch import Tensor
 
 from kattr.engine.models.batch import MOST_ROWS, Batch
 from kattr.engine.models.network import FastNetwork, Projected
-from kattr.engine.scoring.paths.head import Head, evaluate
+from kattr.engine.scoring.paths.clean_pass import CleanPass, at_answer
+from kattr.engine.scoring.paths.head import Head, evaluate, totals_at
 from kattr.engine.scoring.paths.points import Points, Samples
-from kattr.engine.scoring.paths.vocabulary import all_logits
 
 
 class FastPaths:
     """`budget` bounds the token-layers that one pass keeps for its backward pass, and so the memory."""
 
-    def __init__(self, network: FastNetwork, batch: Batch, head: Head, budget: int) -> None:
+    def __init__(
+        self,
+        network: FastNetwork,
+        clean: CleanPass,
+        logits: Tensor,
+        head: Head,
+        budget: int,
+        clean_head: Head | None = None,
+    ) -> None:
+        """`clean_head` is a cheaper one that gives the same for the clean pass."""
+        self.logits = logits
         self._network = network
         self._head = head
         self._budget = budget
-        stream, self._batch = network.start(batch)
-        self._projected: list[Projected] = []
-        streams = []
-        activations = []
-        for layer in range(network.layers):
-            projected = network.project(layer, stream, self._batch)
-            stream, activation = network.finish(layer, projected, self._batch)
-            self._projected.append(tuple(part.detach() for part in projected))
-            streams.append(stream.requires_grad_())
-            activations.append(self._at_answer(layer, activation.detach()))
-        states = network.read_out(stream)
-        value, scale, gradients = self._differentiate(states, batch, streams)
-
-        self.logits = all_logits(head.unembedding, states.detach())
-        self.activations = torch.stack(activations)
+        self._batch = clean.batch
+        self._projected = clean.projected
+        self._activations = clean.activations
+        self._downs = [network.product(down) for down in network.down_projections]
         # Both [layers, prompts, pieces, hidden]: the stream at the answer, and what the activations added to it.
-        self._streams = torch.stack([self._at_answer(layer, each.detach()) for layer, each in enumerate(streams)])
+        self._streams = self._at_answer(clean.streams).detach()
         self._outputs = torch.stack(
-            [a @ network.value_vectors(layer).to(a.dtype).T for layer, a in enumerate(activations)]
+            [a @ down.weight.to(a.dtype).T for down, a in zip(self._downs, clean.activations, strict=True)]
         )
-        by_answer = [torch.stack([self._at_answer(*pair) for pair in enumerate(each)]) for each in gradients]
-        self.clean = Samples(value.expand(network.layers, -1, -1), torch.stack(by_answer, 2) * scale[..., None, None])
+
+        total, direction = evaluate(clean_head or head, clean.states, clean.batch.answers, np.arange(len(logits)))
+        gradients = _pulled_back(clean.states, direction, clean.streams)
+        by_layer = torch.stack([self._at_answer(each) for each in gradients], 2)
+        rates = [self._rates(layer, gradient, clean.batch.prompt) for layer, gradient in enumerate(by_layer)]
+        self.clean = Samples(total.expand(network.layers, -1, -1), torch.stack(rates))
 
     def sample(self, points: Points) -> Iterator[tuple[slice, Samples]]:
         for span in self._spans(points):
-            states, batch, starts = self._resume(points, span)
-            value, scale, gradients = self._differentiate(states, batch, starts)
-            gradient = torch.stack([torch.cat(each) for each in gradients], 1)
-            yield span, Samples(value, gradient * scale[..., None, None])
+            yield span, self._sample(points[span])
 
     @torch.no_grad()
-    def values(self, points: Points) -> Tensor:
-        passes = (self._resume(points, span) for span in self._spans(points))
-        return torch.cat([evaluate(self._head, states, batch.answers).value for states, batch, _ in passes])
+    def totals(self, points: Points) -> Tensor:
+        totals = []
+        for span in self._spans(points):
+            states, batch, _ = self._resume(points[span])
+            totals.append(totals_at(self._head, states, batch.answers, points.prompt[span]))
+        return torch.cat(totals)
 
-    def to_neurons(self, gradient: Tensor) -> Tensor:
-        scale = gradient.abs().amax((-2, -1), keepdim=True).clamp_(min=1e-300)
-        unit = (gradient / scale).to(self.activations.dtype)
-        scores = [
-            ((unit[layer] @ self._network.value_vectors(layer).to(unit.dtype)) * activations[:, None]).sum(2)
-            for layer, activations in enumerate(self.activations)
-        ]
-        return torch.stack(scores) * scale[..., 0]
+    @torch.enable_grad()
+    def _sample(self, points: Points) -> Samples:
+        states, batch, starts = self._resume(points)
+        total, direction = evaluate(self._head, states, batch.answers, points.prompt)
+        gradients = _pulled_back(states, direction, starts)
+        layers, counts = np.unique(points.layer, return_counts=True)
+        by_layer = zip(layers, zip(*gradients, strict=True), batch.prompt.split(counts.tolist()), strict=True)
+        rates = [self._rates(layer, torch.stack(by_result, 1), prompts) for layer, by_result, prompts in by_layer]
+        return Samples(total, torch.cat(rates))
+
+    def _rates(self, layer: int, gradient: Tensor, prompts: Tensor) -> Tensor:
+        """From the stream's gradient, [rows, results, pieces, hidden], to [rows, results, width]."""
+        return (self._downs[layer].backward(gradient) * self._activations[layer, prompts, None]).sum(2).double()
 
     def _spans(self, points: Points) -> Iterator[slice]:
         cost = np.cumsum((self._network.layers - points.layer) * self._network.path_tokens(self._batch))
@@ -81,12 +89,12 @@ class FastPaths:
             yield slice(start, stop)
             start = stop
 
-    def _resume(self, points: Points, span: slice) -> tuple[Tensor, Batch, list[Tensor]]:
+    def _resume(self, points: Points) -> tuple[Tensor, Batch, list[Tensor]]:
         """The points' final states, their batch, and their shifted streams at the answer, grouped by layer."""
         network = self._network
-        layers = points.layer[span]
-        prompts = torch.as_tensor(points.prompt[span], device=network.device)
-        steps = torch.as_tensor(points.alpha[span] - 1, device=network.device, dtype=self._streams.dtype)
+        layers = points.layer
+        prompts = torch.as_tensor(points.prompt, device=network.device)
+        steps = torch.as_tensor(points.alpha - 1, device=network.device, dtype=self._streams.dtype)
         batch = self._batch.take(prompts)
         starts = []
         running: list[Tensor] = []  # the stream of the rows that have joined, once there are any
@@ -114,17 +122,14 @@ class FastPaths:
         pairs = zip(self._projected[layer + 1], changed, strict=True)
         return tuple(batch.put_at_answer(clean[batch.prompt], part) for clean, part in pairs)
 
-    def _at_answer(self, layer: int, states: Tensor) -> Tensor:
-        return states if self._network.answer_only(layer) else self._batch.at_answer(states)
+    def _at_answer(self, by_layer: Sequence[Tensor]) -> Tensor:
+        return torch.stack([at_answer(self._network, self._batch, *pair) for pair in enumerate(by_layer)])
 
-    def _differentiate(
-        self, states: Tensor, batch: Batch, inputs: list[Tensor]
-    ) -> tuple[Tensor, Tensor, list[tuple[Tensor, ...]]]:
-        """F, its scale, and per answer the unscaled gradient of each input. Answers share the forward pass."""
-        found = evaluate(self._head, states, batch.answers)
-        directions = found.direction.unbind(1)
-        gradients = [
-            torch.autograd.grad(states, inputs, direction, retain_graph=index < len(directions) - 1)
-            for index, direction in enumerate(directions)
-        ]
-        return found.value, found.scale, gradients
+
+def _pulled_back(states: Tensor, directions: Tensor, inputs: list[Tensor]) -> list[tuple[Tensor, ...]]:
+    """For each result, the gradient of each input. Results share the forward pass."""
+    results = directions.shape[1]
+    return [
+        torch.autograd.grad(states, inputs, direction, retain_graph=result < results - 1)
+        for result, direction in enumerate(directions.unbind(1))
+    ]

@@ -14,8 +14,9 @@ from kattr.engine.scoring.paths.points import Points, Samples
 
 
 class PlainPaths:
-    """Gradients here are taken at the neurons themselves. The batch holds no padding."""
+    """The batch holds no padding."""
 
+    @torch.enable_grad()
     def __init__(self, network: Network, batch: Batch, objective: Objective, budget: int) -> None:
         self._network = network
         self._batch = batch
@@ -28,48 +29,52 @@ class PlainPaths:
             return found
 
         logits = hooked_logits(network, batch, keep)
-        value, scale, gradients = self._differentiate(logits, batch, activations)
+        total, gradients = self._differentiate(logits, batch, activations)
         self.logits = logits.detach()
-        self.activations = torch.stack(activations).detach()  # [layers, prompts, pieces, width]
-        gradient = torch.stack([torch.stack(each) for each in gradients], 2) * scale[..., None, None]
-        self.clean = Samples(value.expand(network.layers, -1, -1), gradient)
+        self._activations = torch.stack(activations).detach()  # [layers, prompts, pieces, width]
+        rates = [_rates(torch.stack(each), self._activations) for each in gradients]
+        self.clean = Samples(total.expand(network.layers, -1, -1), torch.stack(rates, 2))
 
     def sample(self, points: Points) -> Iterator[tuple[slice, Samples]]:
         for span in self._spans(points):
-            logits, batch, shift = self._run(points, span)
-            value, scale, gradients = self._differentiate(logits, batch, [shift])
-            yield span, Samples(value, torch.stack([each for [each] in gradients], 1) * scale[..., None, None])
+            yield span, self._sample(points[span])
 
     @torch.no_grad()
-    def values(self, points: Points) -> Tensor:
-        passes = (self._run(points, span) for span in self._spans(points))
-        totals = [totals_of(logits, batch.answers, self._objective) for logits, batch, _ in passes]
-        return self._objective.value(torch.cat(totals))
-
-    def to_neurons(self, gradient: Tensor) -> Tensor:
-        return (gradient * self.activations[:, :, None]).sum(3)
+    def totals(self, points: Points) -> Tensor:
+        passes = (self._run(points[span]) for span in self._spans(points))
+        return torch.cat([totals_of(logits, batch.answers, self._objective) for logits, batch, _, _ in passes])
 
     def _spans(self, points: Points) -> Iterator[slice]:
-        return (slice(start, start + self._rows) for start in range(0, len(points.layer), self._rows))
+        return (slice(start, start + self._rows) for start in range(0, len(points), self._rows))
 
-    def _run(self, points: Points, span: slice) -> tuple[Tensor, Batch, Tensor]:
+    @torch.enable_grad()
+    def _sample(self, points: Points) -> Samples:
+        logits, batch, clean, shift = self._run(points)
+        total, gradients = self._differentiate(logits, batch, [shift])
+        return Samples(total, torch.stack([_rates(each, clean) for [each] in gradients], 1))
+
+    def _run(self, points: Points) -> tuple[Tensor, Batch, Tensor, Tensor]:
+        """The points' logits and batch, their layers' clean activations, and what was added to those."""
         layers, prompts, alphas = (
-            torch.as_tensor(values[span], device=self._network.device)
+            torch.as_tensor(values, device=self._network.device)
             for values in (points.layer, points.prompt, points.alpha)
         )
-        clean = self.activations[layers, prompts]
+        clean = self._activations[layers, prompts]
         shift = ((alphas - 1).to(clean.dtype)[:, None, None] * clean).requires_grad_()
 
         def shifted(layer: int, found: Tensor) -> Tensor:
-            return found + shift * (layers == layer)[:, None, None] if layer in points.layer[span] else found
+            return found + shift * (layers == layer)[:, None, None] if layer in points.layer else found
 
         batch = self._batch.take(prompts)
-        return hooked_logits(self._network, batch, shifted), batch, shift
+        return hooked_logits(self._network, batch, shifted), batch, clean, shift
 
     def _differentiate(
         self, logits: Tensor, batch: Batch, inputs: list[Tensor]
-    ) -> tuple[Tensor, Tensor, list[tuple[Tensor, ...]]]:
-        """F, its slope, and the gradients of its total. Kept apart, a tiny probability cannot underflow."""
+    ) -> tuple[Tensor, list[tuple[Tensor, ...]]]:
+        """The totals, and for each result the gradient of each input."""
         totals = totals_of(logits, batch.answers, self._objective)
-        gradients = [torch.autograd.grad(total, inputs, retain_graph=True) for total in totals.sum(0)]
-        return self._objective.value(totals.detach()), self._objective.slope(totals.detach()), gradients
+        return totals.detach(), [torch.autograd.grad(total, inputs, retain_graph=True) for total in totals.sum(0)]
+
+
+def _rates(gradient: Tensor, activations: Tensor) -> Tensor:
+    return (gradient.double() * activations).sum(-2)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
+import torch
 from torch import Tensor
 
 
@@ -16,23 +17,43 @@ class Points:
     prompt: np.ndarray
     alpha: np.ndarray
 
+    @classmethod
+    def on_every_path(cls, layers: int, prompts: int, alphas: np.ndarray) -> "Points":
+        """In the order of an array [layers, prompts, alphas]."""
+        grids = np.meshgrid(np.arange(layers), np.arange(prompts), alphas, indexing="ij")
+        return cls(*(grid.ravel() for grid in grids))
+
+    def __len__(self) -> int:
+        return len(self.layer)
+
+    def __getitem__(self, span: slice) -> "Points":
+        return Points(self.layer[span], self.prompt[span], self.alpha[span])
+
 
 @dataclass(frozen=True)
 class Samples:
-    value: Tensor  # [..., answers], F
-    gradient: Tensor  # [..., answers, pieces, n], ∂F at the answer, in whatever space `to_neurons` maps from
+    """Of the objective's total, such as a log-probability, whose gradient cannot underflow as a probability's can."""
+
+    total: Tensor  # [..., results], float64
+    rates: Tensor  # [..., results, width], float64: a · ∂total/∂a, summed over the answer's positions
 
 
 class Paths(Protocol):
     clean: Samples  # [layers, prompts, ...]
-    logits: Tensor  # [prompts, pieces, vocabulary]
-    activations: Tensor  # [layers, prompts, pieces, width]
 
     def sample(self, points: Points) -> Iterator[tuple[slice, Samples]]:
-        """F and its gradient at the points, a memory-bounded span at a time."""
+        """A memory-bounded span of the points at a time."""
 
-    def values(self, points: Points) -> Tensor:
-        """F alone, at half the cost: [points, answers]."""
 
-    def to_neurons(self, gradient: Tensor) -> Tensor:
-        """[layers, prompts, answers, pieces, n] -> scores [layers, prompts, answers, width]"""
+class ModelPaths(Paths, Protocol):
+    """Paths that the model itself is run on."""
+
+    logits: Tensor  # [prompts, pieces, vocabulary], of the clean pass
+
+    def totals(self, points: Points) -> Tensor:
+        """With no gradient, at half the cost: [points, results]."""
+
+
+def sample_all(paths: Paths, points: Points) -> Samples:
+    parts = [samples for _, samples in paths.sample(points)]
+    return Samples(torch.cat([part.total for part in parts]), torch.cat([part.rates for part in parts]))

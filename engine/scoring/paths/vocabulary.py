@@ -34,7 +34,7 @@ def weighted_words(unembedding: Product, weights: Tensor) -> Tensor:
 
 
 def _is_blocked(unembedding: Product) -> bool:
-    return unembedding.weight.is_cpu and not unembedding.packed and len(unembedding.weight) >= 2 * _BLOCK
+    return unembedding.weight.is_cpu and not unembedding.by_onednn and len(unembedding.weight) >= 2 * _BLOCK
 
 
 def _split(words: Tensor) -> tuple[Tensor, Tensor]:

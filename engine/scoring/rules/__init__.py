@@ -1,3 +1,5 @@
 """Where the paths are sampled, and how the samples are summed."""
 
+AUTO = "auto"
+QUICK = "quick"
 EVEN_RULES = ("eleuther", "dai")

@@ -1,64 +1,144 @@
-"""The `auto` rule: as few nodes as keep each prompt's error below that of 20 even steps.
+"""The `auto` rule: as few rows as keep each prompt's error below that of 20 even steps.
 
-1. Every layer starts with Simpson's rule. Its node at 0 also gives the completeness residual.
+1. Every layer starts with Simpson's rule.
 2. The mean of 20 even steps errs by about 1/19 of the gap between the trapezoid rule and the integral.
-   That sets each answer's allowance.
-3. A layer's error is estimated from its residual and from how far its scores moved at the last step.
-4. Until the estimates fit the allowance, the layers with most error per unit of cost get more nodes.
+   That sets each result's allowance.
+3. A panel's error is estimated from its own residual, and from how far it is from the trapezoid rule.
+4. Until the estimates fit the allowance, the panels with most error per unit of cost are halved.
+5. If that was done on anchored paths, the exact residual and the gap's drift estimate what those got wrong.
+   The layers that do not fit the allowance are done again on exact rows.
 
-Every decision uses one answer's numbers alone, never the rest of the batch.
+Every decision uses one result's numbers alone, never the rest of the batch.
 """
 
+from dataclasses import dataclass
+
+import numpy as np
 import torch
 from torch import Tensor
 from torch.linalg import vector_norm
 
-from kattr.engine.scoring.rules.integral import Integrator
-from kattr.engine.scoring.rules.quadrature import EVEN_STEPS, lobatto
+from kattr.engine.scoring.objectives.objective import Objective
+from kattr.engine.scoring.paths.anchored_paths import AnchoredPaths
+from kattr.engine.scoring.paths.points import ModelPaths
+from kattr.engine.scoring.rules.integral import exact_change
+from kattr.engine.scoring.rules.panels import Curves, Panels
+from kattr.engine.scoring.rules.quadrature import EVEN_STEPS
 
-_REFINEMENTS = tuple(lobatto(count) for count in (5, 9, 17, 33, 65, 129))
-# Fitted on mBERT; docs/method.md says how.
+_SIMPSON = (1 / 6, 4 / 6, 1 / 6)
+_SIMPSON_LESS_TRAPEZOID = (-1 / 3, 2 / 3, -1 / 3)
+_MOST_HALVINGS = 12
+_MOST_PANELS = 64  # of one curve; past that, only the residual tells of its error
+# Fitted on mBERT, XLM-R and GPT-2; docs/method.md says how.
 _ERROR_PER_RESIDUAL = 0.6
-_ERROR_PER_MOVE = 0.4
+_ERROR_PER_BEND = 0.4
+_GAP_ERROR_PER_RESIDUAL = 0.45
+_GAP_ERROR_PER_DRIFT = 0.012
+_GAP_ERROR_PER_SQUARED_DRIFT = 0.6
 _SHARE_OF_EVEN_STEPS_ERROR = 0.7
+# Of the allowance, for the panels of anchored paths. Their rows are cheap, so most is left for the gap.
+_SHARE_FOR_PANELS = 0.25
 # Bounds on the allowance, relative to the scores' norm: a multiple of the rounding, and a fixed share.
 _TIGHTEST_IN_ROUNDINGS = 4
-_LOOSEST = 5e-3
+_LOOSEST = 3e-3
 
 
-def auto_scores(integrator: Integrator, rounding: float, spread: Tensor) -> Tensor:
-    """Scores [layers, prompts, answers, width]. A residual below `rounding` · `spread` says nothing about the rule."""
-    integrator.remember([0.0, 0.5])
-    change = integrator.change()
-    scores = integrator.scores(lobatto(3))
-    earlier_move = vector_norm(scores, dim=-1)
-    move = vector_norm(scores - integrator.scores(lobatto(2)), dim=-1)
-    size = vector_norm(earlier_move, dim=0)
-    even_steps_error = vector_norm(move, dim=0) / (EVEN_STEPS - 1)
-    allowance = (_SHARE_OF_EVEN_STEPS_ERROR * even_steps_error).minimum(_LOOSEST * size)
-    allowance = allowance.maximum(_TIGHTEST_IN_ROUNDINGS * rounding * size)
+@dataclass(frozen=True)
+class _Allowance:
+    """The error that each result may have."""
 
-    steps = torch.zeros_like(move, dtype=torch.long)
-    while True:
-        residual = ((scores.sum(-1) - change).abs() - rounding * spread).clamp(min=0)
-        # Successive rules converge geometrically, so the next move shrinks as the last one did.
-        next_move = move * (move / earlier_move).nan_to_num(0).clamp(max=1)
-        error = torch.hypot(_ERROR_PER_RESIDUAL * residual, _ERROR_PER_MOVE * next_move)
-        chosen = _worth_refining(error * (steps < len(_REFINEMENTS)), allowance)
-        if not chosen.any():
-            return scores
-        for step in steps[chosen].unique().tolist():
-            here = chosen & (steps == step)
-            finer = integrator.scores(_REFINEMENTS[step], here.any(-1).cpu().numpy())
-            earlier_move = torch.where(here, move, earlier_move)
-            move = torch.where(here, vector_norm(finer - scores, dim=-1), move)
-            scores = torch.where(here[..., None], finer, scores)
-        steps += chosen
+    even_steps_error: Tensor  # [prompts, results]
+    rounding: float  # the relative noise in F and its gradient, which more rows cannot remove
+
+    @classmethod
+    def of(cls, whole: Panels, shape: tuple[int, ...], rounding: float) -> "_Allowance":
+        bends = whole.weighted(*_SIMPSON_LESS_TRAPEZOID).unflatten(0, shape)
+        return cls(vector_norm(bends, dim=(0, 3)) / (EVEN_STEPS - 1), rounding)
+
+    def given(self, scores: Tensor, share: float = 1) -> np.ndarray:
+        size = vector_norm(scores, dim=(0, 3))
+        allowed = share * (_SHARE_OF_EVEN_STEPS_ERROR * self.even_steps_error).minimum(_LOOSEST * size)
+        return allowed.maximum(_TIGHTEST_IN_ROUNDINGS * self.rounding * size).flatten().cpu().numpy()
 
 
-def _worth_refining(error: Tensor, allowance: Tensor) -> Tensor:
-    """Keeps as they are the layers with least error per cost, for as long as their errors fit."""
-    layers_above = torch.arange(len(error), 0, -1, device=error.device)[:, None, None]
-    order = (error.square() / layers_above).argsort(dim=0, stable=True)
-    overflows = error.gather(0, order).square().cumsum(0) > allowance.square()
-    return torch.zeros_like(overflows).scatter(0, order, overflows) & (error > 0)
+def auto_scores(
+    exact: ModelPaths, anchored: AnchoredPaths | None, objective: Objective, rounding: float
+) -> tuple[Tensor, Tensor]:
+    """Scores [layers, prompts, results, width], and the exact change in F that each layer's should sum to."""
+    curves = Curves(anchored or exact, objective)
+    every_curve = np.arange(exact.clean.total.numel())
+    panels = Panels.whole(curves, every_curve)
+    allowance = _Allowance.of(panels, curves.shape, rounding)
+    nothing = torch.zeros_like(exact.clean.rates)
+    if anchored is None:
+        change = (panels.values[:, 2] - panels.values[:, 0]).view(curves.shape)
+        return _refined(curves, panels, nothing, allowance, 1), change
+
+    scores = _refined(curves, panels, nothing, allowance, _SHARE_FOR_PANELS)
+    change = exact_change(exact, objective)
+    noise = rounding * objective.spread(objective.value(exact.clean.total))
+    error = _gap_errors(scores, _beyond(noise, scores.sum(-1) - change), anchored.drift)
+    doubted = _over_allowance(error, every_curve, curves.shape, allowance.given(scores))
+    if doubted.any():
+        curves = Curves(exact, objective)
+        trusted = torch.as_tensor(~doubted, device=scores.device).view(*curves.shape, 1)
+        panels = Panels.whole(curves, every_curve[doubted])
+        scores = _refined(curves, panels, scores.where(trusted, 0), allowance, _SHARE_FOR_PANELS)
+    return scores, change
+
+
+def _refined(curves: Curves, panels: Panels, others: Tensor, allowance: _Allowance, share: float) -> Tensor:
+    """The scores of the panels' curves, added to those of the `others`."""
+    for halvings in range(_MOST_HALVINGS + 1):
+        parts = panels.weighted(*_SIMPSON)
+        owners = torch.as_tensor(panels.curve, device=parts.device)
+        scores = others.flatten(0, 2).index_add(0, owners, parts).view_as(others)
+        error = _panel_errors(curves, panels, parts, allowance.rounding)
+        error[np.bincount(panels.curve)[panels.curve] >= _MOST_PANELS] = 0
+        chosen = _over_allowance(error, panels.curve, curves.shape, allowance.given(scores, share))
+        if halvings == _MOST_HALVINGS or not chosen.any():
+            break
+        panels = panels.halved(curves, chosen)
+    return scores
+
+
+def _panel_errors(curves: Curves, panels: Panels, parts: Tensor, rounding: float) -> np.ndarray:
+    bend = vector_norm(panels.weighted(*_SIMPSON_LESS_TRAPEZOID), dim=-1)
+    # The terms of a smooth path shrink geometrically, so the next is to this one as this one is to the whole.
+    error = _ERROR_PER_BEND * bend * (bend / vector_norm(parts, dim=-1)).nan_to_num(0).clamp(max=1)
+    # On anchored paths the value and the gradient are interpolated apart, and no halving would make them agree.
+    if not isinstance(curves.paths, AnchoredPaths):
+        noise = rounding * curves.objective.spread(panels.values).amax(1)
+        residual = _beyond(noise, parts.sum(-1) - panels.values[:, 2] + panels.values[:, 0])
+        error = torch.hypot(error, _ERROR_PER_RESIDUAL * residual)
+    return error.cpu().numpy()
+
+
+def _gap_errors(scores: Tensor, residual: Tensor, drift: Tensor) -> np.ndarray:
+    """For each curve. A gap that drifts far, for the size of all the scores, is also far from linear."""
+    far = (drift / vector_norm(scores, dim=(0, 3))).nan_to_num(0)
+    terms = [
+        _GAP_ERROR_PER_RESIDUAL * residual,
+        _GAP_ERROR_PER_DRIFT * drift,
+        _GAP_ERROR_PER_SQUARED_DRIFT * far * drift,
+    ]
+    return vector_norm(torch.stack(terms), dim=0).flatten().cpu().numpy()
+
+
+def _beyond(noise: Tensor, residual: Tensor) -> Tensor:
+    return (residual.abs() - noise).clamp(min=0)
+
+
+def _over_allowance(error: np.ndarray, curve: np.ndarray, shape: tuple[int, ...], allowed: np.ndarray) -> np.ndarray:
+    """Which errors to mend. A result keeps those with least error per cost, for as long as they fit its allowance."""
+    layer, result = np.divmod(curve, len(allowed))
+    with np.errstate(all="ignore"):
+        used = np.nan_to_num((error / allowed[result]) ** 2)  # a result that is not finite is past mending
+    order = np.lexsort((used / (shape[0] - layer), result))
+    # Capped, so that one result's large errors cannot round away the next one's.
+    shares = used[order].clip(max=2)
+    running = shares.cumsum()
+    first = np.searchsorted(result[order], result[order])
+    over = np.empty(len(error), bool)
+    over[order] = running - (running - shares)[first] > 1
+    return over

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.polynomial.legendre import Legendre, leggauss
+from numpy.polynomial.legendre import leggauss
 
 from kattr.engine.scoring.rules import EVEN_RULES
 
@@ -17,7 +17,7 @@ class Quadrature:
 
 
 def fixed_rule(rule: str) -> Quadrature:
-    """The nodes of any rule but `auto`, which chooses its own."""
+    """The nodes of a rule that samples the model exactly, at the same places for every prompt."""
     if rule in EVEN_RULES:
         nodes = np.linspace(0, 1, EVEN_STEPS, endpoint=rule == "eleuther")
         return Quadrature(nodes, np.full(EVEN_STEPS, 1 / EVEN_STEPS))
@@ -25,9 +25,7 @@ def fixed_rule(rule: str) -> Quadrature:
     return Quadrature((nodes + 1) / 2, weights / 2)
 
 
-def lobatto(count: int) -> Quadrature:
-    """Gauss-Lobatto nodes include 0 and 1, and ½ when their count is odd."""
-    polynomial = Legendre.basis(count - 1)
-    nodes = np.concatenate([[-1], polynomial.deriv().roots().real, [1]])
-    nodes = (nodes - nodes[::-1]) / 2  # exactly symmetric, so that the middle node is exactly ½
-    return Quadrature((nodes + 1) / 2, 1 / (count * (count - 1) * polynomial(nodes) ** 2))
+def radau() -> Quadrature:
+    """The three nodes that end in 1, which costs nothing. They are exact up to degree 4."""
+    root = 6**0.5
+    return Quadrature(np.array([4 - root, 4 + root, 10]) / 10, np.array([16 - root, 16 + root, 4]) / 36)

@@ -1,0 +1,42 @@
+"""Makes the clean pass, and gives the paths that a model allows."""
+
+from kattr.engine.models.batch import Batch
+from kattr.engine.models.network import FastNetwork, Network
+from kattr.engine.models.post_norm import PostNormEncoder
+from kattr.engine.scoring.objectives.objective import Objective
+from kattr.engine.scoring.paths import shortlist
+from kattr.engine.scoring.paths.clean_pass import clean_pass
+from kattr.engine.scoring.paths.fast_paths import FastPaths
+from kattr.engine.scoring.paths.head import Head
+from kattr.engine.scoring.paths.plain_paths import PlainPaths
+from kattr.engine.scoring.paths.points import ModelPaths
+from kattr.engine.scoring.paths.rivals import AllWords
+from kattr.engine.scoring.paths.vocabulary import all_logits
+
+
+def exact_paths(
+    network: Network, batch: Batch, objective: Objective, budget: int, float32_softmax: bool = False
+) -> ModelPaths:
+    if not isinstance(network, FastNetwork):
+        return PlainPaths(network, batch, objective, budget)
+    unembedding = network.product(network.unembedding)
+    clean = clean_pass(network, *network.start(batch))
+    logits = all_logits(unembedding, clean.states.detach())
+    head = Head(objective, unembedding, AllWords(unembedding, float32_softmax))
+    return FastPaths(network, clean, logits, head, budget)
+
+
+def exact_and_frozen_paths(
+    network: PostNormEncoder, batch: Batch, objective: Objective, budget: int, companions: int
+) -> tuple[ModelPaths, ModelPaths]:
+    """A frozen row computes the answer's positions and a few `companions`, and has a shortlist for its softmax."""
+    unembedding = network.product(network.unembedding)
+    clean = clean_pass(network, *network.start(batch))
+    states = clean.states.detach()
+    logits = all_logits(unembedding, states)
+    head = cheap_head = Head(objective, unembedding, AllWords(unembedding))
+    if objective.term == "log-probability" and logits.shape[-1] > 2 * shortlist.LISTED_WORDS:
+        cheap_head = Head(objective, unembedding, shortlist.Shortlist(unembedding, states, logits, batch.answers))
+    exact = FastPaths(network, clean, logits, head, budget, cheap_head)
+    frozen = clean_pass(network, *network.freeze(clean.projected, batch, companions))
+    return exact, FastPaths(network, frozen, logits, cheap_head, budget)
