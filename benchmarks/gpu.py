@@ -43,9 +43,9 @@ def main() -> None:
         items, rates = random_prompts(options.count), {}
         save_random_mbert(folder)
         for precision in PRECISIONS if device.type == "cuda" else PRECISIONS[:1]:
-            rates[precision] = (
-                score(workspace, items, Settings(folder, precision=precision), options.device, dense=False).rate or 0
-            )
+            for rule in ("auto", "quick"):
+                run = score(workspace, items, Settings(folder, rule, precision=precision), options.device, dense=False)
+                rates[f"{precision} {rule}"] = run.computed / run.seconds
         workspace.supervisor.stop()
         checkpoint = Checkpoint(folder, None)
         network, few = checkpoint.network(device, lambda *_: None), items[: options.peer_count]
@@ -56,15 +56,15 @@ def main() -> None:
         else:
             time_stand_in(network, queries[:1])
             peer = len(few) / time_stand_in(network, queries)
-        share = flops_per_prompt(network, queries) * rates["float32"] / machine_rate(device)
+        share = flops_per_prompt(network, queries) * rates["float32 auto"] / machine_rate(device)
 
     name = "the peer" if installed else "a stand-in for the peer, which is not installed"
     print(f"{name}: {peer:.2f} prompts/s")
-    for precision, rate in rates.items():
+    for choices, rate in rates.items():
         print(
-            f"{precision:9}{rate:8.1f} prompts/s {rate / peer:6.0f}x; ParaRel in {_PARAREL_PROMPTS / rate / 60:.1f} min"
+            f"{choices:15}{rate:8.1f} prompts/s {rate / peer:6.0f}x; ParaRel in {_PARAREL_PROMPTS / rate / 60:.1f} min"
         )
-    print(f"float32 reaches {share:.0%} of the device's matrix-multiply rate")
+    print(f"auto in float32 reaches {share:.0%} of the device's matrix-multiply rate")
     sys.exit(tests.returncode)
 
 

@@ -1,4 +1,4 @@
-"""Time and the worker's peak memory on a CPU, for some prompts, for ten times as many, and for a rule of 200 nodes."""
+"""Time and the worker's peak memory on a CPU, for some prompts, for ten times as many, and by two other rules."""
 
 import argparse
 from pathlib import Path
@@ -19,6 +19,7 @@ def main() -> None:
     stages = [
         (few, "auto"),
         ([item for item in items if item not in few], "auto"),
+        (items, "quick"),
         (prompts.typical(few, 1), "gauss:200"),
     ]
     with scratch_workspace() as workspace:

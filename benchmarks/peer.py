@@ -13,6 +13,7 @@ import torch
 from transformers import logging
 
 from benchmarks import prompts
+from benchmarks.accuracy import print_errors
 from benchmarks.rate import flops_per_prompt, machine_rate
 from benchmarks.worker import relative_errors, score, scores_of, scratch_workspace
 from kattr.engine.models.checkpoint import Checkpoint
@@ -28,10 +29,11 @@ from kattr.prompts.items import MASK, Item
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model", default=DEFAULT_MODEL, help="a BERT or a GPT-2, which is all that the peer takes")
-    parser.add_argument("--prompts", type=Path, help="a prompt file or ParaRel's folder; default: the built-in facts")
-    parser.add_argument("--count", type=int, default=50)
+    parser.add_argument("--prompts", type=Path, required=True, help="ParaRel's folder, or another large prompt file")
+    parser.add_argument("--count", type=int, default=200)
     parser.add_argument("--peer-count", type=int, default=6, help="how many of them the peer scores")
-    parser.add_argument("--truth", default="gauss:8", help="the rule that errors are measured against")
+    parser.add_argument("--quick-count", type=int, default=600, help="those prompts and more, for the quick rule")
+    parser.add_argument("--even-count", type=int, default=50, help="how many kattr scores by the peer's rule")
     parser.add_argument("--device", default="cuda" if torch.cuda.is_available() else "cpu")
     options = parser.parse_args()
     logging.set_verbosity_error()
@@ -39,38 +41,43 @@ def main() -> None:
     checkpoint, device = Checkpoint(options.model, None), torch.device(options.device)
     network, tokeniser = checkpoint.network(device, lambda *_: None), checkpoint.tokeniser
     items = prompts.sample(options.prompts, options.count, tokeniser)
-    few, queries = prompts.typical(items, options.peer_count), {i: tokeniser.encode(i.prompt, i.target) for i in items}
+    even = prompts.typical(items, options.even_count)
+    few = prompts.typical(even, options.peer_count)
+    queries = {item: tokeniser.encode(item.prompt, item.target) for item in items}
     lengths = [np.mean([len(queries[item].token_ids) for item in group]) for group in (items, few)]
     print(f"{options.model} on {device}: {len(items)} prompts of {lengths[0]:.1f} tokens; the peer's, {lengths[1]:.1f}")
 
+    rules = {"auto": items}
+    if not tokeniser.causal:
+        rules["quick"] = prompts.sample(options.prompts, max(options.count, options.quick_count), tokeniser)
     with scratch_workspace() as workspace:
         # Half of the peer's work before kattr's and half after, so that a change in the machine's pace evens out.
         early = time_peer(network, tokeniser, few[::2])
-        runs = {"auto": score(workspace, items, Settings(options.model), options.device)}
-        late, peak = time_peer(network, tokeniser, few[1::2]), machine_rate(device)
-        runs |= {
-            rule: score(workspace, items, Settings(options.model, rule), options.device)
-            for rule in ("eleuther", options.truth)
-        }
-        scores = {rule: scores_of(workspace, items, run) for rule, run in runs.items()}
-    started, plain = time.perf_counter(), Network(network.model, network.down_projections)
+        runs = {rule: score(workspace, rules[rule], Settings(options.model, rule), options.device) for rule in rules}
+        gradient = score(workspace, items, Settings(options.model, method="gradient"), options.device)
+        late = time_peer(network, tokeniser, few[1::2])
+        peak = machine_rate(device)
+        runs["eleuther"] = score(workspace, even, Settings(options.model, "eleuther"), options.device)
+        scores = {}
+        for rule, run in runs.items():
+            scored = even if rule == "eleuther" else items
+            scores[rule] = dict(zip(scored, scores_of(workspace, scored, run), strict=True))
+    plain = Network(network.model, network.down_projections)
+    started = time.perf_counter()
     for item in few:
         integrated.attribute(Work(plain, [queries[item]], Probability(), "auto", "float32", 9000))
     rates = {"reference path": len(few) / (time.perf_counter() - started), "peer": len(few) / (early[0] + late[0])}
-    rates |= {rule: runs[rule].computed / runs[rule].seconds for rule in ("eleuther", "auto")}
+    rates |= {name: run.computed / run.seconds for name, run in (runs | {"gradient": gradient}).items()}
 
     for name, rate in rates.items():
-        print(f"{name:15}{rate:9.3f} prompts/s {rate / rates['peer']:7.1f}x the peer")
-    print(f"auto is {rates['auto'] / rates['reference path']:.1f}x the reference path")
-    flops = flops_per_prompt(network, list(queries.values()))
-    print(f"{flops / 1e9:.1f} GFLOP a prompt: {flops * rates['auto'] / peak:.0%} of {peak / 1e9:.0f} GFLOP/s")
-    errors = {rule: relative_errors(scores[rule], scores[options.truth]) for rule in ("eleuther", "auto")}
-    for rule, error in errors.items():
-        print(f"error of {rule:9} median {np.median(error):.1e}, 95th percentile {np.percentile(error, 95):.1e}")
-    print(f"auto is the closer on {(errors['auto'] < errors['eleuther']).sum()} of {len(items)}")
+        print(f"{name:15}{rate:9.3f} prompts/s {rate / rates['peer']:7.1f}x the peer", flush=True)
+    print_errors(network, tokeniser, scores)
+    for rule in rules:
+        flops = flops_per_prompt(network, [queries[item] for item in prompts.typical(items, 20)], rule)
+        print(f"{rule}: {flops / 1e9:.1f} GFLOP a prompt, {flops * rates[rule] / peak:.0%} of {peak / 1e9:.0f} GFLOP/s")
     if tokeniser.causal:
         return  # the peer reads GPT-2's neurons before their non-linearity, so its scores are of something else
-    same = scores["eleuther"][[items.index(item) for item in few[::2] + few[1::2]]]
+    same = np.stack([scores["eleuther"][item] for item in few[::2] + few[1::2]])
     print(f"eleuther differs from the peer by at most {relative_errors(np.stack(early[1] + late[1]), same).max():.1e}")
 
 

@@ -8,24 +8,27 @@ from kattr.prompts.builtin import builtin_sets
 from kattr.prompts.formats import read_sets
 from kattr.prompts.items import MASK, Item, ends_in_answer
 
-# auto's constants were fitted on prompts that another sampler drew, with another seed.
+# The rules' constants were fitted on other prompts, drawn with other seeds.
 SEED = 2026
 
 
-def sample(file: Path | None, count: int, tokeniser: Tokeniser) -> list[Item]:
-    """Distinct English prompts whose answer is one token, which is all that the peer can score. Shortest first."""
+def sample(
+    file: Path | None, count: int, tokeniser: Tokeniser, english: bool = True, several_tokens: bool = False
+) -> list[Item]:
+    """Distinct prompts, shortest first. The peer can score only answers of one token."""
     items = [item for each in (read_sets(file).sets if file else builtin_sets()) for item in each.items]
     random.Random(SEED).shuffle(items)
     lengths: dict[Item, int] = {}
     for item in items:
-        if item.language in ("", "en") and not item.foil and not (tokeniser.causal and not ends_in_answer(item.prompt)):
+        is_visible = not tokeniser.causal or ends_in_answer(item.prompt)
+        if (item.language in ("", "en")) == english and not item.foil and is_visible:
             query = tokeniser.encode(item.prompt, item.target)
-            if len(query.positions) == 1:
+            if (len(query.positions) > 1) == several_tokens:
                 prompt = item.prompt.partition(MASK)[0] + MASK if tokeniser.causal else item.prompt
                 lengths[Item(prompt, item.target)] = len(query.token_ids)
         if len(lengths) == count:
             return sorted(lengths, key=lengths.__getitem__)
-    raise SystemExit(f"There are only {len(lengths)} such prompts. Give a larger file with --prompts.")
+    raise SystemExit(f"There are only {len(lengths)} such prompts. Give a larger file.")
 
 
 def typical(items: list[Item], count: int) -> list[Item]:

@@ -8,7 +8,6 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from kattr.engine.models.network import Network
-from kattr.engine.models.precision import Storage
 from kattr.engine.models.product import product_rates
 from kattr.engine.models.query import Query
 from kattr.engine.scoring.methods import integrated
@@ -16,12 +15,11 @@ from kattr.engine.scoring.methods.work import Work
 from kattr.engine.scoring.objectives.probability import Probability
 
 
-def flops_per_prompt(network: Network, queries: Sequence[Query]) -> float:
+def flops_per_prompt(network: Network, queries: Sequence[Query], rule: str = "auto") -> float:
     """Of matrix products, one prompt at a time, so that padding does not count as work."""
-    network.hold_as(Storage())  # the counter does not know oneDNN's product
     with _ProductCounter() as counter:
         for query in queries:
-            integrated.attribute(Work(network, [query], Probability(), "auto", "float32", 10**6))
+            integrated.attribute(Work(network, [query], Probability(), rule, "float32", 10**6))
     return counter.flops / len(queries)
 
 
@@ -34,6 +32,8 @@ class _ProductCounter(TorchDispatchMode):
         result = operation(*arguments, **(options or {}))
         if operation.overloadpacket in (torch.ops.aten.mm, torch.ops.aten.addmm, torch.ops.aten.bmm):
             self.flops += 2 * result.numel() * arguments[-2].shape[-1]
+        elif operation.overloadpacket.__name__ == "_linear_pointwise":  # oneDNN's
+            self.flops += 2 * result.numel() * arguments[0].shape[-1]
         return result
 
 

@@ -9,7 +9,7 @@ from kattr.engine.scoring.batching import Row, plan_batches
 from kattr.engine.scoring.objectives.probability import Probability
 from kattr.engine.scoring.paths import fast_paths
 from kattr.engine.scoring.paths.vocabulary import all_logits, weighted_words
-from kattr.engine.scoring.rules.quadrature import fixed_rule, radau
+from kattr.engine.scoring.rules.quadrature import RADAU_2, RADAU_3, fixed_rule
 from tests.conftest import relative_error
 from tests.queries import attribute, random_query, reference
 from tests.tiny import tiny_model
@@ -87,9 +87,9 @@ def test_a_nearly_certain_answer_keeps_its_digits():
     assert relative_error(result.scores, exact) < 1e-4
 
 
-def test_radaus_rule_is_exact_up_to_degree_four():
-    rule = radau()
-    for degree in range(5):
+@pytest.mark.parametrize("rule", [RADAU_2, RADAU_3])
+def test_radaus_rules_are_exact_up_to_their_degree(rule):
+    for degree in range(2 * len(rule.nodes) - 1):
         assert rule.weights @ rule.nodes**degree == pytest.approx(1 / (degree + 1))
 
 
@@ -108,7 +108,7 @@ def test_the_even_rules_use_their_published_nodes():
 def test_batches_hold_each_query_once_in_one_shape_within_the_limit():
     queries = [random_query(seed, seed % 3 + 1, seed % 2 + 1) for seed in range(200)]
     rows = [Row((place,), query, Probability()) for place, query in enumerate(queries)]
-    batches = [[row.query for row in batch] for batch in plan_batches(rows, 100, 100)]
+    batches = [[row.query for row in batch] for batch in plan_batches(rows, 100, 100, 12)]
     assert sorted(map(id, queries)) == sorted(id(query) for batch in batches for query in batch)
     assert len(batches) < 60
     for batch in batches:

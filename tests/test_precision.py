@@ -19,7 +19,7 @@ FRANCE = ("The capital of France is [MASK].", "Paris")
 def test_onednns_product_gives_the_same_scores(monkeypatch, kind, causal):
     monkeypatch.setattr(product, "onednn_pays", lambda: True)
     plain, tuned = (network_of(kind, causal, {}) for _ in range(2))
-    tuned.hold_as(Storage(may_use_onednn=True))
+    tuned.hold_as(Storage(may_use_onednn=True, may_pack=True))
     queries = [random_query(seed, 2, causal=causal) for seed in range(3)]
     for [a], [b] in zip(attribute(plain, queries), attribute(tuned, queries), strict=True):
         assert relative_error(a.scores, b.scores) < 1e-5

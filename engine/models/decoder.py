@@ -17,6 +17,8 @@ _PREFIX_SHARE = 0.2
 class Decoder(FastNetwork):
     """An architecture fills in the three steps below, each of which treats every position alone."""
 
+    worthwhile_padding = 200  # it is computed once, in the prefix, while each round of refinement reads every weight
+
     @abstractmethod
     def embed(self, token_ids: Tensor, positions: Tensor) -> Tensor:
         """[rows, length] -> [rows, length, hidden]"""

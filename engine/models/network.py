@@ -21,6 +21,10 @@ Projected = tuple[Tensor, ...]
 class Network:
     """A model whose feed-forward layers are known. That is enough for hooks, and so for the reference path."""
 
+    # A batch of its own costs about as much as this many tokens of padding, in products too small for their full
+    # rate. Only an architecture with an adapter is trusted to ignore padding.
+    worthwhile_padding = 0
+
     def __init__(self, model: Any, down_projections: Sequence[nn.Module]) -> None:
         self.model = model.eval().requires_grad_(False)
         self.down_projections = list(down_projections)
@@ -62,7 +66,9 @@ class Network:
 
     def product(self, module: nn.Module) -> Product:
         if module not in self._products:
-            self._products[module] = Product(module, self.storage.rounds, self.storage.may_use_onednn)
+            storage = self.storage
+            may_pack = storage.may_pack and module is not self.unembedding  # its copies would gain least for their size
+            self._products[module] = Product(module, storage.rounds, storage.may_use_onednn, may_pack)
         return self._products[module]
 
     def weights_changed(self) -> None:

@@ -30,6 +30,8 @@ class Block:
 
 
 class PostNormEncoder(FastNetwork):
+    worthwhile_padding = 24
+
     def __init__(self, model: Any, blocks: Sequence[Block], head: Sequence[Function]) -> None:
         """`head` is what stands between the last block and the unembedding."""
         super().__init__(model, [block.down for block in blocks])

@@ -13,6 +13,9 @@ from kattr.prompts.errors import KattrError
 HALVES = (torch.float16, torch.bfloat16)
 # The rest is for activations.
 _SHARE_FOR_WEIGHTS = 0.85
+# Packed products keep two more copies.
+_BYTES_WHEN_PACKED = 12
+_SHARE_FOR_PACKING = 0.5
 
 
 @dataclass(frozen=True)
@@ -22,13 +25,15 @@ class Storage:
     dtype: torch.dtype = torch.float32
     rounds: bool = False  # whether products round their other side to `dtype` too
     may_use_onednn: bool = False  # for float32 weights on a CPU
+    may_pack: bool = False
 
 
 def choose_storage(name: str, precision: str, parameters: int, saved_as: Any, free_bytes: int) -> Storage:
     """Widening is exact, so weights that were saved in half precision may stay so and still give float32's scores."""
     room = _SHARE_FOR_WEIGHTS * free_bytes
     if precision != "bfloat16" and 4 * parameters <= room:
-        return Storage(may_use_onednn=True)
+        may_pack = _BYTES_WHEN_PACKED * parameters < _SHARE_FOR_PACKING * free_bytes
+        return Storage(may_use_onednn=True, may_pack=may_pack)
     if 2 * parameters > room:
         problem = f"needs {size_text(2 * parameters)} even in half precision"
         advice = "Free some memory, or use another device"

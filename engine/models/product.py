@@ -2,7 +2,7 @@
 
 import timeit
 from collections.abc import Callable
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from typing import Any
 
 import torch
@@ -13,6 +13,7 @@ from torch.nn.functional import linear
 _WORTHWHILE_GAIN = 1.1
 # Few rows tell the two apart most clearly.
 _TIMED_ROWS = 48
+_TYPICAL_ROWS = 512
 
 
 def weight_of(module: Any) -> Tensor:
@@ -27,20 +28,30 @@ class Product:
     states are narrowed to meet it instead.
     """
 
-    def __init__(self, module: Any, rounds: bool = False, may_use_onednn: bool = False) -> None:
+    def __init__(self, module: Any, rounds: bool = False, may_use_onednn: bool = False, may_pack: bool = False) -> None:
+        """With `may_pack`, oneDNN keeps two more copies of the weight, in the layout that it reads fastest."""
         self.weight = weight_of(module)
         self.bias = module.bias
         self._rounds = rounds
         self.by_onednn = may_use_onednn and self.weight.is_cpu and onednn_pays()
+        self._packs = may_pack and self.by_onednn
 
     def __call__(self, states: Tensor) -> Tensor:
         return _Frozen.apply(states, self) if states.requires_grad else self.forward(states)
 
     def forward(self, states: Tensor) -> Tensor:
-        return self._product(states, self.weight, self.bias)
+        return self._product(states, self._upward, self.bias)
 
     def backward(self, gradient: Tensor) -> Tensor:
-        return self._product(gradient, self.weight.T, None)
+        return self._product(gradient, self._downward, None)
+
+    @cached_property
+    def _upward(self) -> Tensor:
+        return _packed(self.weight) if self._packs else self.weight
+
+    @cached_property
+    def _downward(self) -> Tensor:
+        return _packed(self.weight.T) if self._packs else self.weight.T
 
     def _product(self, states: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
         if self.by_onednn:
@@ -87,6 +98,10 @@ def product_rates(rows: int = _TIMED_ROWS, repeats: int = 12) -> tuple[float, fl
     turns = [[timeit.timeit(partial(both_ways, each), number=1) for each in routines] for _ in range(repeats)]
     rates = (4 * rows * weight.numel() / torch.tensor(turns).amin(0)).tolist()
     return rates[0], rates[1] if len(rates) > 1 else 0.0
+
+
+def _packed(weight: Tensor) -> Tensor:
+    return torch.ops.mkldnn._reorder_linear_weight(weight.contiguous(), _TYPICAL_ROWS)
 
 
 def _onednn_linear(states: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:

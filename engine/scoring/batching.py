@@ -7,8 +7,6 @@ from kattr.engine.models.query import Query
 from kattr.engine.scoring.objectives.objective import Objective
 from kattr.engine.scoring.question import Question
 
-# A batch costs about this many tokens more than its length, in products too small for their full rate.
-_BATCH_OVERHEAD_TOKENS = 12
 # The budget of two CPU cores, in token-layers. A large GPU's is a hundred times that.
 _SMALL_BUDGET = 9_000
 
@@ -53,9 +51,8 @@ def rows_of(questions: Sequence[Question]) -> list[Row]:
     return rows
 
 
-def plan_batches(rows: Iterable[Row], max_tokens: int, most_rows: int, may_pad: bool = True) -> list[list[Row]]:
-    """Shortest first. A longer row joins a batch only if the padding costs less than a batch of its own."""
-    most_padding = _BATCH_OVERHEAD_TOKENS if may_pad else 0
+def plan_batches(rows: Iterable[Row], max_tokens: int, most_rows: int, most_padding: int) -> list[list[Row]]:
+    """Shortest first. A longer row joins a batch only if that adds at most `most_padding` tokens to the others."""
     batches: list[list[Row]] = []
     for row in sorted(rows, key=lambda row: (row.shape, row.length)):
         batch = batches[-1] if batches else []

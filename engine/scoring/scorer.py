@@ -110,7 +110,7 @@ class Scorer:
         most_rows = min(MOST_ROWS, max(1, tokens // _SCORES_AS_TOKENS))
         if self._method.many_passes or not is_fast:
             most_rows = min(most_rows, 2 * capacity(self._budget))  # more would hold up the queue
-        return deque(plan_batches(rows, tokens, most_rows, may_pad=is_fast))
+        return deque(plan_batches(rows, tokens, most_rows, self._network.worthwhile_padding))
 
     def _attempt(self, batch: list[Row]) -> Answered | str:
         """The batch's results, or why it failed as a whole."""

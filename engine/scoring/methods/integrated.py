@@ -5,18 +5,18 @@ from torch import Tensor
 from kattr.engine.models.post_norm import PostNormEncoder
 from kattr.engine.scoring.methods.work import Attributions, Work
 from kattr.engine.scoring.paths.anchored_paths import AnchoredPaths
-from kattr.engine.scoring.paths.opening import exact_and_frozen_paths, exact_paths
+from kattr.engine.scoring.paths.opening import exact_paths, paths_by_fidelity
 from kattr.engine.scoring.paths.points import ModelPaths
 from kattr.engine.scoring.rules import AUTO, EVEN_RULES, QUICK
 from kattr.engine.scoring.rules.adaptive import auto_scores
 from kattr.engine.scoring.rules.integral import exact_change, fixed_scores
-from kattr.engine.scoring.rules.quadrature import fixed_rule, radau
+from kattr.engine.scoring.rules.quadrature import RADAU_2, RADAU_3, fixed_rule
 
 # The relative noise in F and in its gradient, which more nodes cannot remove.
 _ROUNDING = {"float32": 5e-6, "tf32": 1e-3, "bfloat16": 1e-2}
 # The share of the depth at which frozen rows begin. Those of lower layers cost most, and catch least.
 _AUTO_FROZEN_FROM = 1 / 3
-_QUICK_FROZEN_FROM = 1 / 2
+_QUICK_FROZEN_FROM = 1 / 4
 # With no anchor to correct them, frozen rows also compute this many of the other positions.
 _QUICK_COMPANIONS = 3
 
@@ -33,23 +33,25 @@ def attribute(work: Work) -> Attributions:
 
 
 def _by_anchor(work: Work, network: PostNormEncoder) -> Attributions:
-    exact, frozen = exact_and_frozen_paths(network, work.batch(), work.objective, work.budget, companions=0)
+    paths = paths_by_fidelity(network, work.batch(), work.objective, work.budget, companions=0)
     lowest = round(_AUTO_FROZEN_FROM * network.layers)
-    anchored = AnchoredPaths(exact, frozen, lowest, work.objective, has_anchor=True)
-    return _attributions(exact, *auto_scores(exact, anchored, work.objective, _ROUNDING[work.precision]))
+    anchored = AnchoredPaths(paths, lowest, work.objective, has_anchor=True)
+    return _attributions(paths.exact, *auto_scores(paths.exact, anchored, work.objective, _ROUNDING[work.precision]))
 
 
 def _by_quick(work: Work, network: PostNormEncoder) -> Attributions:
     """It never runs the model with a layer zeroed, so it has no residual to give."""
-    exact, frozen = exact_and_frozen_paths(network, work.batch(), work.objective, work.budget, _QUICK_COMPANIONS)
+    paths = paths_by_fidelity(network, work.batch(), work.objective, work.budget, _QUICK_COMPANIONS)
     lowest = round(_QUICK_FROZEN_FROM * network.layers)
-    anchored = AnchoredPaths(exact, frozen, lowest, work.objective, has_anchor=False)
-    return _attributions(exact, fixed_scores(anchored, work.objective, radau()), None)
+    anchored = AnchoredPaths(paths, lowest, work.objective, has_anchor=False)
+    # Lower down, the gap's error dwarfs that of the coarser rule.
+    rules = [RADAU_2 if layer < network.layers / 2 else RADAU_3 for layer in range(network.layers)]
+    return _attributions(paths.exact, fixed_scores(anchored, work.objective, rules), None)
 
 
 def _by_fixed_rule(work: Work) -> Attributions:
     paths = exact_paths(work.network, work.batch(), work.objective, work.budget, work.rule in EVEN_RULES)
-    scores = fixed_scores(paths, work.objective, fixed_rule(work.rule))
+    scores = fixed_scores(paths, work.objective, [fixed_rule(work.rule)] * work.network.layers)
     return _attributions(paths, scores, exact_change(paths, work.objective))
 
 

@@ -13,30 +13,35 @@ from torch.linalg import vector_norm
 from torch.nn.functional import logsigmoid
 
 from kattr.engine.scoring.objectives.objective import Objective
-from kattr.engine.scoring.paths.points import Paths, Points, Samples, sample_all
+from kattr.engine.scoring.paths.opening import Fidelities
+from kattr.engine.scoring.paths.points import Points, Samples, joined
 
 # With this point and α = 1, the integral of a line is also that of every parabola through the two.
 ANCHOR = 1 / 3
+# The share of the layers, from the lowest, that move the final state so little that a shortlist does for their anchors.
+_SHORTLISTED_ANCHORS = 2 / 3
 
 
 class AnchoredPaths:
     """Layers below `lowest` get no cheap rows, so there the gap is all that there is."""
 
-    def __init__(self, exact: Paths, cheap: Paths, lowest: int, objective: Objective, has_anchor: bool) -> None:
+    def __init__(self, paths: Fidelities, lowest: int, objective: Objective, has_anchor: bool) -> None:
+        exact = paths.exact
         self.clean = exact.clean
-        self._cheap = cheap
+        self._cheap = paths.frozen
         self._lowest = lowest
         # The gradient of log p vanishes as p nears 1. That of the log-odds does not, so it is the steadier one.
         self._in_odds = objective.term == "log-probability" and not objective.contrasts
 
-        cheap_clean = self._steadied(cheap.clean)
+        cheap_clean = self._steadied(paths.frozen.clean)
         self._at_one = _less(self._steadied(exact.clean), cheap_clean, slice(lowest, None))
         self._at_anchor = None
         self.drift = torch.zeros_like(exact.clean.total)
         if has_anchor:
             layers, prompts = exact.clean.total.shape[:2]
             points = Points.on_every_path(layers, prompts, np.array([ANCHOR]))
-            full = sample_all(exact, points)
+            upper = int(_SHORTLISTED_ANCHORS * layers) * prompts
+            full = joined([*paths.shortlisted.sample(points[:upper]), *exact.sample(points[upper:])])
             gap = _less(self._steadied(full), self._cheap_samples(points), slice(None))
             self._at_anchor = Samples(*(each.unflatten(0, (layers, prompts)) for each in (gap.total, gap.rates)))
             scale = objective.slope(full.total) * self._rest(full.total)

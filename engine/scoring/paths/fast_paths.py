@@ -7,6 +7,7 @@
 5. The backward pass ends in the narrow stream. One product with W_down maps it to neurons.
 """
 
+import copy
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -23,16 +24,7 @@ from kattr.engine.scoring.paths.points import Points, Samples
 class FastPaths:
     """`budget` bounds the token-layers that one pass keeps for its backward pass, and so the memory."""
 
-    def __init__(
-        self,
-        network: FastNetwork,
-        clean: CleanPass,
-        logits: Tensor,
-        head: Head,
-        budget: int,
-        clean_head: Head | None = None,
-    ) -> None:
-        """`clean_head` is a cheaper one that gives the same for the clean pass."""
+    def __init__(self, network: FastNetwork, clean: CleanPass, logits: Tensor, head: Head, budget: int) -> None:
         self.logits = logits
         self._network = network
         self._head = head
@@ -47,11 +39,17 @@ class FastPaths:
             [a @ down.weight.to(a.dtype).T for down, a in zip(self._downs, clean.activations, strict=True)]
         )
 
-        total, direction = evaluate(clean_head or head, clean.states, clean.batch.answers, np.arange(len(logits)))
+        total, direction = evaluate(head, clean.states, clean.batch.answers, np.arange(len(logits)))
         gradients = _pulled_back(clean.states, direction, clean.streams)
         by_layer = torch.stack([self._at_answer(each) for each in gradients], 2)
         rates = [self._rates(layer, gradient, clean.batch.prompt) for layer, gradient in enumerate(by_layer)]
         self.clean = Samples(total.expand(network.layers, -1, -1), torch.stack(rates))
+
+    def with_head(self, head: Head) -> "FastPaths":
+        """The same paths, for another head that agrees on the clean pass."""
+        other = copy.copy(self)
+        vars(other).update(_head=head)
+        return other
 
     def sample(self, points: Points) -> Iterator[tuple[slice, Samples]]:
         for span in self._spans(points):

@@ -1,5 +1,7 @@
 """Makes the clean pass, and gives the paths that a model allows."""
 
+from typing import NamedTuple
+
 from kattr.engine.models.batch import Batch
 from kattr.engine.models.network import FastNetwork, Network
 from kattr.engine.models.post_norm import PostNormEncoder
@@ -26,10 +28,16 @@ def exact_paths(
     return FastPaths(network, clean, logits, head, budget)
 
 
-def exact_and_frozen_paths(
+class Fidelities(NamedTuple):
+    exact: ModelPaths
+    shortlisted: ModelPaths  # full rows, with a shortlist of words for their softmax
+    frozen: ModelPaths  # which have that too
+
+
+def paths_by_fidelity(
     network: PostNormEncoder, batch: Batch, objective: Objective, budget: int, companions: int
-) -> tuple[ModelPaths, ModelPaths]:
-    """A frozen row computes the answer's positions and a few `companions`, and has a shortlist for its softmax."""
+) -> Fidelities:
+    """A frozen row computes the answer's positions and a few `companions`."""
     unembedding = network.product(network.unembedding)
     clean = clean_pass(network, *network.start(batch))
     states = clean.states.detach()
@@ -37,6 +45,6 @@ def exact_and_frozen_paths(
     head = cheap_head = Head(objective, unembedding, AllWords(unembedding))
     if objective.term == "log-probability" and logits.shape[-1] > 2 * shortlist.LISTED_WORDS:
         cheap_head = Head(objective, unembedding, shortlist.Shortlist(unembedding, states, logits, batch.answers))
-    exact = FastPaths(network, clean, logits, head, budget, cheap_head)
+    full = FastPaths(network, clean, logits, cheap_head, budget)
     frozen = clean_pass(network, *network.freeze(clean.projected, batch, companions))
-    return exact, FastPaths(network, frozen, logits, cheap_head, budget)
+    return Fidelities(full.with_head(head), full, FastPaths(network, frozen, logits, cheap_head, budget))

@@ -1,6 +1,6 @@
 """Places on the paths from a zeroed layer to the clean one, and what a model gives there."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -55,5 +55,9 @@ class ModelPaths(Paths, Protocol):
 
 
 def sample_all(paths: Paths, points: Points) -> Samples:
-    parts = [samples for _, samples in paths.sample(points)]
+    return joined(paths.sample(points))
+
+
+def joined(spans: Iterable[tuple[slice, Samples]]) -> Samples:
+    parts = [samples for _, samples in spans]
     return Samples(torch.cat([part.total for part in parts]), torch.cat([part.rates for part in parts]))

@@ -11,10 +11,10 @@ from kattr.engine.models.product import Product
 from kattr.engine.scoring.paths.rivals import Rivals, to_weights
 from kattr.engine.scoring.paths.vocabulary import weighted_words
 
-LISTED_WORDS = 4096
-# Lists whose vectors are gathered at once. One of BERT's takes 13 MB, which a CPU's cache can hold.
+LISTED_WORDS = 2048
+# Lists whose vectors are gathered at once. One of BERT's takes 6 MB, which a CPU's cache can hold.
 _CPU_LISTS = 1
-_GPU_LISTS = 128
+_GPU_LISTS = 256
 
 
 class Shortlist:

@@ -1,4 +1,4 @@
-"""The `auto` rule: as few rows as keep each prompt's error below that of 20 even steps.
+"""The `auto` rule: as few rows as keep each prompt's estimated error below that of 20 even steps.
 
 1. Every layer starts with Simpson's rule.
 2. The mean of 20 even steps errs by about 1/19 of the gap between the trapezoid rule and the integral.
@@ -12,6 +12,7 @@ Every decision uses one result's numbers alone, never the rest of the batch.
 """
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -35,12 +36,22 @@ _ERROR_PER_BEND = 0.4
 _GAP_ERROR_PER_RESIDUAL = 0.45
 _GAP_ERROR_PER_DRIFT = 0.012
 _GAP_ERROR_PER_SQUARED_DRIFT = 0.6
-_SHARE_OF_EVEN_STEPS_ERROR = 0.7
-# Of the allowance, for the panels of anchored paths. Their rows are cheap, so most is left for the gap.
-_SHARE_FOR_PANELS = 0.25
-# Bounds on the allowance, relative to the scores' norm: a multiple of the rounding, and a fixed share.
+# No allowance is less than this many times the rounding.
 _TIGHTEST_IN_ROUNDINGS = 4
-_LOOSEST = 3e-3
+
+
+class _Limit(NamedTuple):
+    """An estimated error may be the lesser of these."""
+
+    of_even_steps_error: float
+    of_size: float
+
+
+_EXACT_PANELS = _Limit(0.7, 3e-3)
+# Halving on frozen rows is cheap, and doing a layer again is dear. The gap's estimate is high by about half.
+_ANCHORED_PANELS = _Limit(0.2, 1e-3)
+_GAP = _Limit(1.6, 4.5e-3)
+_REDONE_PANELS = _Limit(0.5, 2e-3)
 
 
 @dataclass(frozen=True)
@@ -55,9 +66,9 @@ class _Allowance:
         bends = whole.weighted(*_SIMPSON_LESS_TRAPEZOID).unflatten(0, shape)
         return cls(vector_norm(bends, dim=(0, 3)) / (EVEN_STEPS - 1), rounding)
 
-    def given(self, scores: Tensor, share: float = 1) -> np.ndarray:
+    def given(self, scores: Tensor, limit: _Limit) -> np.ndarray:
         size = vector_norm(scores, dim=(0, 3))
-        allowed = share * (_SHARE_OF_EVEN_STEPS_ERROR * self.even_steps_error).minimum(_LOOSEST * size)
+        allowed = (limit.of_even_steps_error * self.even_steps_error).minimum(limit.of_size * size)
         return allowed.maximum(_TIGHTEST_IN_ROUNDINGS * self.rounding * size).flatten().cpu().numpy()
 
 
@@ -72,22 +83,22 @@ def auto_scores(
     nothing = torch.zeros_like(exact.clean.rates)
     if anchored is None:
         change = (panels.values[:, 2] - panels.values[:, 0]).view(curves.shape)
-        return _refined(curves, panels, nothing, allowance, 1), change
+        return _refined(curves, panels, nothing, allowance, _EXACT_PANELS), change
 
-    scores = _refined(curves, panels, nothing, allowance, _SHARE_FOR_PANELS)
+    scores = _refined(curves, panels, nothing, allowance, _ANCHORED_PANELS)
     change = exact_change(exact, objective)
     noise = rounding * objective.spread(objective.value(exact.clean.total))
     error = _gap_errors(scores, _beyond(noise, scores.sum(-1) - change), anchored.drift)
-    doubted = _over_allowance(error, every_curve, curves.shape, allowance.given(scores))
+    doubted = _over_allowance(error, every_curve, curves.shape, allowance.given(scores, _GAP))
     if doubted.any():
         curves = Curves(exact, objective)
         trusted = torch.as_tensor(~doubted, device=scores.device).view(*curves.shape, 1)
         panels = Panels.whole(curves, every_curve[doubted])
-        scores = _refined(curves, panels, scores.where(trusted, 0), allowance, _SHARE_FOR_PANELS)
+        scores = _refined(curves, panels, scores.where(trusted, 0), allowance, _REDONE_PANELS)
     return scores, change
 
 
-def _refined(curves: Curves, panels: Panels, others: Tensor, allowance: _Allowance, share: float) -> Tensor:
+def _refined(curves: Curves, panels: Panels, others: Tensor, allowance: _Allowance, limit: _Limit) -> Tensor:
     """The scores of the panels' curves, added to those of the `others`."""
     for halvings in range(_MOST_HALVINGS + 1):
         parts = panels.weighted(*_SIMPSON)
@@ -95,7 +106,7 @@ def _refined(curves: Curves, panels: Panels, others: Tensor, allowance: _Allowan
         scores = others.flatten(0, 2).index_add(0, owners, parts).view_as(others)
         error = _panel_errors(curves, panels, parts, allowance.rounding)
         error[np.bincount(panels.curve)[panels.curve] >= _MOST_PANELS] = 0
-        chosen = _over_allowance(error, panels.curve, curves.shape, allowance.given(scores, share))
+        chosen = _over_allowance(error, panels.curve, curves.shape, allowance.given(scores, limit))
         if halvings == _MOST_HALVINGS or not chosen.any():
             break
         panels = panels.halved(curves, chosen)

@@ -1,5 +1,7 @@
 """From the samples of a total to F and to scores. Results are indexed [layers, prompts, results, ...]."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -14,15 +16,22 @@ def integrand(samples: Samples, objective: Objective) -> Tensor:
     return objective.slope(samples.total)[..., None] * samples.rates
 
 
-def fixed_scores(paths: Paths, objective: Objective, rule: Quadrature) -> Tensor:
-    is_clean = rule.nodes == 1
-    scores = rule.weights[is_clean].sum() * integrand(paths.clean, objective)
-    layers, prompts = scores.shape[:2]
-    points = Points.on_every_path(layers, prompts, rule.nodes[~is_clean])
+def fixed_scores(paths: Paths, objective: Objective, rules: Sequence[Quadrature]) -> Tensor:
+    """There is a rule for each layer. A node at α = 1 is the clean pass, and costs nothing."""
+    clean = integrand(paths.clean, objective)
+    at_one = torch.as_tensor([rule.weights[rule.nodes == 1].sum() for rule in rules], device=clean.device)
+    scores = at_one[:, None, None, None] * clean
+
+    layers = np.arange(len(rules)).repeat([len(rule.nodes) for rule in rules])
+    nodes = np.concatenate([rule.nodes for rule in rules])
+    weights = np.concatenate([rule.weights for rule in rules])
+    prompts = scores.shape[1]
+    node = np.flatnonzero(nodes < 1).repeat(prompts)
+    points = Points(layers[node], np.arange(len(node)) % prompts, nodes[node])
     path = torch.as_tensor(points.layer * prompts + points.prompt, device=scores.device)
-    weights = torch.as_tensor(np.tile(rule.weights[~is_clean], layers * prompts), device=scores.device)
+    weight = torch.as_tensor(weights[node], device=scores.device)
     for span, samples in paths.sample(points):
-        scores.flatten(0, 1).index_add_(0, path[span], integrand(samples, objective) * weights[span, None, None])
+        scores.flatten(0, 1).index_add_(0, path[span], integrand(samples, objective) * weight[span, None, None])
     return scores
 
 

@@ -25,7 +25,6 @@ def fixed_rule(rule: str) -> Quadrature:
     return Quadrature((nodes + 1) / 2, weights / 2)
 
 
-def radau() -> Quadrature:
-    """The three nodes that end in 1, which costs nothing. They are exact up to degree 4."""
-    root = 6**0.5
-    return Quadrature(np.array([4 - root, 4 + root, 10]) / 10, np.array([16 - root, 16 + root, 4]) / 36)
+# Radau's rules end in α = 1, which costs nothing. They are exact up to degree 2 and 4.
+RADAU_2 = Quadrature(np.array([1 / 3, 1]), np.array([3 / 4, 1 / 4]))
+RADAU_3 = Quadrature(np.array([4 - 6**0.5, 4 + 6**0.5, 10]) / 10, np.array([16 - 6**0.5, 16 + 6**0.5, 4]) / 36)
