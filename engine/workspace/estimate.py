@@ -18,9 +18,9 @@ from kattr.engine.workspace.workspace import Workspace, keeps_dense
 _SUMMARY_BYTES = 5000
 # Until the model has run here: BERT-base's size, and its speed on two CPU cores.
 _GUESSED_NEURONS = 12 * 3072
-_GUESSED_SECONDS_PER_NODE = 0.3
+_GUESSED_SECONDS_PER_NODE = 0.2
 _RUNS_CONSULTED = 200
-_QUICK_NODES = 0.3
+_QUICK_NODES = 0.6
 
 
 def estimate(

@@ -22,7 +22,7 @@ class Method:
 
 
 METHODS = {
-    "ig": Method("integrated.attribute", cost=1.9, has_rule=True, is_linear=True),
+    "ig": Method("integrated.attribute", cost=2.5, has_rule=True, is_linear=True),
     "activation": Method("local.activation", cost=0.1),
     "gradient": Method("local.gradient_times_activation", cost=0.2, is_linear=True),
     "ablation": Method("ablation.attribute", cost=2.5, many_passes=True),
