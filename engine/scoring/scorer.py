@@ -71,10 +71,13 @@ class Scorer:
             outcome = self._attempt(batch)
             if not isinstance(outcome, str):
                 last_good_budget = self._budget
-                yield outcome
-                for row in batch:
-                    is_finite = all(outcome[place] != NOT_FINITE for place in row.places)
-                    self._note(row, None if is_finite else NOT_FINITE)
+                # A NaN may have come from a row's padding, so such a row is tried again alone.
+                again = [row for row in batch if row.length < batch[-1].length and not _is_finite(row, outcome)]
+                batches.extendleft([row] for row in again)
+                settled = [row for row in batch if row not in again]
+                yield {place: outcome[place] for row in settled for place in row.places}
+                for row in settled:
+                    self._note(row, None if _is_finite(row, outcome) else NOT_FINITE)
             elif outcome == _OUT_OF_MEMORY and self._budget > batch[0].length * self._network.layers:
                 self._budget //= 2
                 batches = self._planned(itertools.chain(batch, *batches))
@@ -152,3 +155,7 @@ class Scorer:
         settings = self._settings
         found = self._method(Work(self._network, queries, objective, settings.rule, settings.precision, self._budget))
         return found, guesses_for(found.logits, queries, self._tokeniser)
+
+
+def _is_finite(row: Row, outcome: Answered) -> bool:
+    return all(outcome[place] != NOT_FINITE for place in row.places)

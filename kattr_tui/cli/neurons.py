@@ -25,8 +25,8 @@ def neurons(call: Invocation, name: str) -> None:
         say(f"{missing_prompts(found.missing, found.too_sparse)}, of {found.summary['size']:,}. {advice}")
     if call.json:
         counts = {"n": found.summary["n"], "missing": found.missing}
-        approximate = is_approximate(call.lab.scope(call.past_run))
-        print_json({"neurons": found.rows.records(), **counts, "approximate": approximate})
+        label = {"approximate": True} if is_approximate(call.lab.scope(call.past_run)) else {}
+        print_json({"neurons": found.rows.records(), **counts, **label})
     elif len(found.rows):
         print_table(found.rows)
     else:
