@@ -65,6 +65,13 @@ def test_where_it_saves_nothing_it_says_what_it_does(kattr, large, tmp_path, kin
     assert kattr("run", "large", "--estimate", "--json", model=model).json["quick_seconds"] is None
 
 
+def test_on_roberta_it_warns_more_strongly_and_is_not_offered(kattr, large, tmp_path):
+    model = save_byte_level(tmp_path / "roberta", "roberta", False)
+    assert "far off" in kattr("run", "france-en", *QUICK, model=model).stderr
+    assert "far off" not in kattr("run", "france-en", *QUICK).stderr
+    assert "quick" not in kattr("run", "large", "--estimate", model=model).stdout
+
+
 def test_the_estimate_of_a_long_run_offers_it(kattr, large):
     assert "add --rule quick" in kattr("run", "large", "--estimate").stdout
     expected = kattr("run", "large", "--estimate", "--json").json

@@ -7,10 +7,17 @@ from kattr.engine.scoring.settings import Settings
 APPROXIMATE = "The quick rule's scores are approximate."
 # The types of masked model that have an adapter, and so frozen rows.
 TYPES_WITH_FROZEN_ROWS = ("bert", "distilbert", "roberta", "xlm-roberta")
+# XLM-R's layer 0 has a sharp bend, which only full rows see. RoBERTa is taken to be like it.
+_TYPES_WITH_LOW_BENDS = ("roberta", "xlm-roberta")
+_UNSUITED = "On RoBERTa-like models they can be far off: on XLM-R it finds only about half of the neurons."
 
 
 def has_frozen_rows(model: Model) -> bool:
     return not model.causal and model.architecture in TYPES_WITH_FROZEN_ROWS
+
+
+def suits_quick(model: Model) -> bool:
+    return has_frozen_rows(model) and model.architecture not in _TYPES_WITH_LOW_BENDS
 
 
 def is_approximate(scope: Scope | None) -> bool:
@@ -21,7 +28,7 @@ def quick_cautions(scope: Scope) -> tuple[str, ...]:
     if not _is_quick(scope):
         return ()
     if has_frozen_rows(scope.model):
-        return (APPROXIMATE,)
+        return (APPROXIMATE,) if suits_quick(scope.model) else (APPROXIMATE, _UNSUITED)
     where = "a causal model" if scope.model.causal else "the reference path"
     return (f"On {where} the quick rule would save nothing, so it scores as auto does, into a cache of its own.",)
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from kattr.engine.records.estimates import Estimate
 from kattr.engine.records.runs import Run
 from kattr.engine.records.sets import StoredSet
-from kattr.engine.scoring.approximation import has_frozen_rows
+from kattr.engine.scoring.approximation import has_frozen_rows, suits_quick
 from kattr.engine.scoring.methods import METHODS
 from kattr.engine.scoring.rules import AUTO, QUICK
 from kattr.engine.scoring.rules.quadrature import fixed_rule
@@ -39,7 +39,7 @@ def estimate(
 
     quick_seconds = None
     quick = replace(settings, rule=QUICK)
-    if quick != settings and pace.has_frozen_rows:
+    if quick != settings and (model is None or suits_quick(model)):
         by_quick = _missing(workspace, sets, quick, dense)[0] * pace.seconds_each(quick)
         quick_seconds = by_quick if by_quick < seconds else None
     disk_bytes = results * (4 * neurons * dense + _SUMMARY_BYTES)
