@@ -82,9 +82,12 @@ class Session:
         self.update(settings=settings, device=device)
         self.perform(lambda: self.lab.upkeep.remember(CHOICES, asdict(settings) | {"device": device}))
 
+    def settings_for_work(self, past: Run | None) -> Settings:
+        """Today's, or a past run's if its model can still be had."""
+        return self._lab.runs.settings_to_repeat(past) if past else self.settings
+
     def lab_for_work(self, past: Run | None) -> Lab:
-        """Under today's settings, or a past run's if its model can still be had."""
-        return self._lab.with_settings(self._lab.runs.settings_to_repeat(past), self.device) if past else self.lab
+        return self._lab.with_settings(self.settings_for_work(past), self.device)
 
     def start(self, spec: Spec, sets: Sequence[StoredSet], unrelated: str | None = None) -> Run:
         """Queues an experiment on the model that is shown."""

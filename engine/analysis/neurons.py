@@ -5,7 +5,7 @@ import numpy as np
 from kattr.engine.analysis.data import Table
 from kattr.engine.analysis.parameters import Parameters
 from kattr.engine.analysis.scored import ScoredSet
-from kattr.engine.analysis.selection import top_levels
+from kattr.engine.analysis.selection import prompt_levels, top_levels
 from kattr.engine.analysis.sparse import top_floor
 
 
@@ -48,7 +48,7 @@ def _selecting_prompts(scored: ScoredSet, parameters: Parameters) -> np.ndarray:
         summary = each.target
         if summary.dense and top_floor(summary, absolute) > t:
             scores = scored.scores(summary).ravel()
-            counts += (scores if absolute else scores / summary.top_scores[0]) > t
+            counts += prompt_levels(scores, absolute) > t
         else:
             counts[summary.top_neurons[top_levels(summary, absolute) > t]] += 1
     return counts.reshape(scored.space)

@@ -36,7 +36,8 @@ from kattr.engine.scoring.settings import DEFAULT_MODEL, Settings
 from kattr.engine.views import VIEWS
 from kattr.engine.views.view import View
 from kattr.engine.workspace.errands import end_trial, start_trial
-from kattr.engine.workspace.viewing import OnReading, check_applicable, neuron_list, view_report
+from kattr.engine.workspace.reader import Advance
+from kattr.engine.workspace.viewing import check_applicable, neuron_list, view_report
 from kattr.engine.workspace.workspace import Workspace
 from kattr.prompts.errors import KattrError
 
@@ -202,7 +203,7 @@ class Lab:
         sets: Sequence[StoredSet],
         scope: Scope | None,
         parameters: Parameters,
-        on_reading: OnReading | None = None,
+        on_reading: Advance | None = None,
     ) -> Report:
         settings = Settings.from_text("", scope.settings) if scope else self._desk.settings
         check_applicable(view, settings, parameters)

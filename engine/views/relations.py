@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 from itertools import chain
 
 import numpy as np
@@ -93,10 +92,11 @@ def _selected(sets: Sequence[ScoredSet], parameters: Parameters) -> Selected:
     uses = _tally(relation[fact], column[neuron], (len(places), has_column.sum()))
     by_layer = _tally(fact, space.layers_of(neuron), (len(relation), space.layers))
 
-    held = _held_levels(tuple(sets), parameters.p, parameters.absolute)
+    fits = sum(len(each.prompts) * space.size for each in sets) <= _MOST_SCORES_READ_AHEAD
     for start, scored, part in zip(starts, sets, parts, strict=True):
+        held = _held_levels(scored, parameters) if fits else {}
         for place in part.deep.tolist():
-            levels = held.get((scored, place))
+            levels = held.get(place)
             if levels is None:
                 levels = scored.fact_levels(scored.fact_at(place), parameters)
             selected = levels > np.float32(parameters.t)
@@ -105,19 +105,16 @@ def _selected(sets: Sequence[ScoredSet], parameters: Parameters) -> Selected:
     return Selected(tuple(places), relation, by_layer.astype(float), uses[:, uses.any(0)].astype(float))
 
 
-@lru_cache(maxsize=1)
-def _held_levels(sets: tuple[ScoredSet, ...], p: float, absolute: bool) -> dict[tuple[ScoredSet, int], np.ndarray]:
-    """Of each dense fact, by its set and place, so that no t waits for the disk. Large sets have none."""
-    if sum(len(each.prompts) * each.space.size for each in sets) > _MOST_SCORES_READ_AHEAD:
-        return {}
-    parameters = Parameters(p=p, absolute=absolute)
-    return {
-        (scored, place): scored.fact_levels(fact, parameters)
-        for scored in sets
-        if scored.flags("dense").any()
-        for place, fact in enumerate(scored.facts())
-        if any(each.target.dense for each in fact)
-    }
+def _held_levels(scored: ScoredSet, parameters: Parameters) -> dict[int, np.ndarray]:
+    """Of each dense fact, by its place, so that no t waits for the disk."""
+    held: dict[tuple[float, bool], dict[int, np.ndarray]] = scored.derived("held levels", dict)
+    chosen = (parameters.p, parameters.absolute)
+    if chosen not in held:
+        held.clear()  # they are large, so only the latest choice stays
+        facts = enumerate(scored.facts() if scored.flags("dense").any() else ())
+        dense = [(place, fact) for place, fact in facts if any(each.target.dense for each in fact)]
+        held[chosen] = {place: scored.fact_levels(fact, parameters) for place, fact in dense}
+    return held[chosen]
 
 
 def _sizes(per_fact: np.ndarray) -> Chart:

@@ -39,7 +39,7 @@ def estimate(
 
     quick_seconds = None
     quick = replace(settings, rule=QUICK)
-    if quick != settings and (model is None or suits_quick(model)):
+    if prompts and quick != settings and (model is None or suits_quick(model)):
         by_quick = _missing(workspace, sets, quick, dense)[0] * pace.seconds_each(quick)
         quick_seconds = by_quick if by_quick < seconds else None
     disk_bytes = results * (4 * neurons * dense + _SUMMARY_BYTES)

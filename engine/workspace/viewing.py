@@ -1,6 +1,6 @@
 """Draws a view from a workspace's stored scores."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -16,12 +16,11 @@ from kattr.engine.records.sets import StoredSet
 from kattr.engine.scoring.settings import Settings
 from kattr.engine.views.view import View, show, usable_sets
 from kattr.engine.workspace.experimenting import report_of
-from kattr.engine.workspace.reader import Reader
+from kattr.engine.workspace.reader import Advance, Reader
 from kattr.engine.workspace.workspace import Workspace
 from kattr.prompts.display import counted
 from kattr.prompts.errors import KattrError
 
-OnReading = Callable[[float], None]
 # Fewer prompts than this are read in about a second.
 _MANY_PROMPTS = 10_000
 
@@ -32,7 +31,7 @@ def view_report(
     sets: Sequence[StoredSet],
     scope: Scope | None,
     parameters: Parameters,
-    on_reading: OnReading | None = None,
+    on_reading: Advance | None = None,
 ) -> Report:
     """If the sets are large and must be read, `on_reading` is told again and again what share of them is."""
     if view.experiment:
@@ -77,7 +76,7 @@ def _read(
     sets: Sequence[StoredSet],
     scope: Scope | None,
     parameters: Parameters,
-    on_reading: OnReading | None,
+    on_reading: Advance | None,
 ) -> list[ScoredSet]:
     total = sum(each.size for each in sets)
     if scope is None or total < _MANY_PROMPTS:

@@ -29,7 +29,7 @@ def start_run(
     """With a `past` run's settings, or else today's. Under another `rule`, the app turns to the new scores."""
     viewpoint = asdict(session.viewpoint)
     try:
-        settings = session.lab.runs.settings_to_repeat(past) if past else session.settings
+        settings = session.settings_for_work(past)
     except KattrError as error:
         return tell(pane, error.sentence, problem=True)
     lab = session.lab.with_settings(replace(settings, rule=rule or settings.rule), session.device)

@@ -14,7 +14,7 @@ from torch.nn.functional import logsigmoid
 
 from kattr.engine.scoring.objectives.objective import Objective
 from kattr.engine.scoring.paths.opening import Fidelities
-from kattr.engine.scoring.paths.points import Points, Samples, joined
+from kattr.engine.scoring.paths.points import Points, Samples, concatenated
 
 # With this point and α = 1, the integral of a line is also that of every parabola through the two.
 ANCHOR = 1 / 3
@@ -41,7 +41,7 @@ class AnchoredPaths:
             layers, prompts = exact.clean.total.shape[:2]
             points = Points.on_every_path(layers, prompts, np.array([ANCHOR]))
             upper = int(_SHORTLISTED_ANCHORS * layers) * prompts
-            full = joined([*paths.shortlisted.sample(points[:upper]), *exact.sample(points[upper:])])
+            full = concatenated([*paths.shortlisted.sample(points[:upper]), *exact.sample(points[upper:])])
             gap = _less(self._steadied(full), self._cheap_samples(points), slice(None))
             self._at_anchor = Samples(*(each.unflatten(0, (layers, prompts)) for each in (gap.total, gap.rates)))
             scale = objective.slope(full.total) * self._rest(full.total)

@@ -55,9 +55,9 @@ class ModelPaths(Paths, Protocol):
 
 
 def sample_all(paths: Paths, points: Points) -> Samples:
-    return joined(paths.sample(points))
+    return concatenated(paths.sample(points))
 
 
-def joined(spans: Iterable[tuple[slice, Samples]]) -> Samples:
+def concatenated(spans: Iterable[tuple[slice, Samples]]) -> Samples:
     parts = [samples for _, samples in spans]
     return Samples(torch.cat([part.total for part in parts]), torch.cat([part.rates for part in parts]))
