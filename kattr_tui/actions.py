@@ -1,9 +1,9 @@
 """Everything that the app can do. Keys, help, footer, palette and the config file all come from this list."""
 
 from dataclasses import dataclass
-from itertools import chain, repeat
 
 from kattr.engine.views import VIEWS
+from kattr.engine.views.view import View
 
 
 @dataclass(frozen=True)
@@ -42,6 +42,19 @@ PANE_TITLES = {
 }
 DIALOGS = ("history", "report", "edits")
 
+_FIRST_VIEWS = "layers overlap languages agreement attractors decided kinds neurons relations methods"
+_FIRST_VIEW_KEYS = dict(zip(_FIRST_VIEWS.split(), "123456789=", strict=True))
+_LATER_VIEW_KEYS = {"overview": "O"}
+
+
+def _opening(view: View) -> Action:
+    keys = (_FIRST_VIEW_KEYS | _LATER_VIEW_KEYS).get(view.name, "")
+    title = f"{view.name.title()}: {view.question}"
+    return Action(
+        f"views.{view.name}", keys, title, call=f"open('{view.name}')", gives_way=view.name in _LATER_VIEW_KEYS
+    )
+
+
 # Where panes share a key, the focused one takes it; otherwise the first listed does.
 ACTIONS = (
     Action("sets.run", "r", "Score the marked sets and the one under the cursor", "run"),
@@ -49,6 +62,8 @@ ACTIONS = (
     Action("sets.mark", "space", "Mark or unmark a set for the charts", "mark"),
     Action("sets.only", "o", "Mark only this set"),
     Action("sets.examples", "0", "Mark the view's built-in examples"),
+    Action("sets.fold", "-", "Fold or open the group of sets", "fold", gives_way=True),
+    Action("sets.fold_all", "+", "Open every group, or fold them all", gives_way=True),
     Action("sets.new", "n", "New set", "new"),
     Action("sets.import", "i", "Import sets from a file or folder", "import"),
     Action("sets.edit", "e", "Rename, tag or describe the set", "edit"),
@@ -56,7 +71,7 @@ ACTIONS = (
     Action("sets.template", "T", "Build a set from templates"),
     Action("sets.fetch", "I", "Download a public data set"),
     Action("sets.export", "X", "Export the set to a file"),
-    Action("sets.duplicate", "y", "Duplicate the set"),
+    Action("sets.duplicate", "y", "Duplicate the set, or keep one from a past run"),
     Action("sets.delete", "d", "Delete the set", needs_focus=True),
     Action("sets.filter", "/", "Filter the sets", "filter"),
     Action("sets.copy", "Y", "Copy the set's name", needs_focus=True),
@@ -77,12 +92,11 @@ ACTIONS = (
     Action("views.lower_t_a_little", "shift+left", "Lower t a little", call="move_t(-1)"),
     Action("views.raise_p", "]", "Raise P, the share of prompts that must agree", call="move_p(10)"),
     Action("views.lower_p", "[", "Lower P", call="move_p(-10)"),
-    *(
-        Action(f"views.{name}", key, f"{name.title()}: {view.question}", call=f"open('{name}')")
-        for key, (name, view) in zip(
-            chain("123456789=", repeat("")), VIEWS.items(), strict=False
-        )  # the rest are in the palette
-    ),
+    Action("views.next_view", ">", "Next view", call="turn(1)", gives_way=True),
+    Action("views.previous_view", "<", "Previous view", call="turn(-1)", gives_way=True),
+    Action("views.next_group", "}", "Next group of views", call="turn_group(1)", gives_way=True),
+    Action("views.previous_group", "{", "Previous group of views", call="turn_group(-1)", gives_way=True),
+    *map(_opening, VIEWS.values()),
     Action("views.next_chart", "c", "Next chart of the view", "chart", "step(1)"),
     Action("views.previous_chart", "C", "Previous chart of the view", call="step(-1)"),
     Action("views.table", "v", "Show the chart's values as a table, or go back", "values"),
@@ -102,8 +116,9 @@ ACTIONS = (
     Action("runs.details", "F enter", "Show an experiment's report, or why a run's prompts failed", "details"),
     Action("runs.stop_worker", "", "Stop the worker and free its memory"),
     Action("reproducer.reproduce", "R", "Test the paper's claims and write a report"),
+    Action("main.ask", ":", "Ask about a prompt of your own", "ask", gives_way=True),
     Action("main.test", "S", "Suppress or amplify neurons, or chart their faithfulness", "test"),
-    Action("main.inspect", ".", "Inspect a neuron by its number"),
+    Action("main.inspect", ".", "Inspect a neuron by its name"),
     Action("main.edits", "W", "Edit the model: update a fact or erase a relation"),
     Action("main.settings", "M", "Choose the model, device and method", "model"),
     Action("main.history", "H", "Browse past runs", "history"),
@@ -117,10 +132,12 @@ ACTIONS = (
     Action("history.name", "n", "Name or annotate the run", "name"),
     Action("history.compare", "c", "Compare two runs: press it on each", "compare"),
     Action("history.again", "r", "Run it again", "run again"),
-    Action("history.export", "x", "Export the run as one file", "export"),
+    Action("history.mark", "space", "Mark runs to export together", "mark", gives_way=True),
+    Action("history.export", "x", "Export the run, or the marked runs, as one file", "export"),
     Action("history.import", "i", "Import a run", "import"),
     Action("history.delete", "d", "Delete the run", "delete"),
     Action("history.free", "f", "Free disk space", "free space"),
+    Action("history.help", "?", "Help", "help", gives_way=True),
     Action("report.next_chart", "c right", "Next chart of the report", "chart", "step(1)"),
     Action("report.previous_chart", "C left", "Previous chart of the report", call="step(-1)"),
     Action("report.table", "v", "Show the values as a table, or go back", "values"),
@@ -129,12 +146,14 @@ ACTIONS = (
     Action("report.test", "S", "Test the inspected or picked neurons", "test"),
     Action("report.export", "x", "Export the report", "export"),
     Action("report.copy", "Y", "Copy the values as CSV"),
+    Action("report.help", "?", "Help", "help", gives_way=True),
     Action("edits.update", "u", "Update a fact", "update a fact"),
     Action("edits.erase", "e", "Erase a relation", "erase a relation"),
     Action("edits.use", "enter", "Use the edited model, or go back to the original", "use"),
     Action("edits.report", "r", "Show the edit's report", "report"),
     Action("edits.save", "s", "Save it as a Hugging Face folder", "save"),
     Action("edits.undo", "d", "Undo the edit", "undo"),
+    Action("edits.help", "?", "Help", "help", gives_way=True),
 )
 BY_ID = {action.id: action for action in ACTIONS}
 

@@ -4,17 +4,18 @@ from collections.abc import Callable, Iterable
 from functools import partial
 from typing import TYPE_CHECKING
 
-from textual.app import App, ComposeResult, SystemCommand
+from textual.app import ComposeResult, SystemCommand
 from textual.screen import Screen
 from textual.widgets import Static
 
 from kattr.prompts.errors import KattrError
+from kattr_tui.sturdy_app import SturdyApp
 
 if TYPE_CHECKING:
     from kattr_tui.session import Session
 
 
-class KattrApp(App[KattrError]):
+class KattrApp(SturdyApp):
     """Exits with the reason if its session cannot be opened."""
 
     TITLE = "kattr"

@@ -1,22 +1,19 @@
 """Work that must not block the screen."""
 
 import asyncio
-import logging
 from collections import deque
-from collections.abc import Callable
-from contextlib import suppress
-from pathlib import Path
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
 from typing import Any, TypeVar
 
 from textual.dom import DOMNode
 
 from kattr.prompts.display import printable
-from kattr.prompts.errors import KattrError, explained
+from kattr.prompts.errors import KattrError
+from kattr_tui.faults import logged
 
 T = TypeVar("T")
-LOG_NAME = "app.log"
-log = logging.getLogger("kattr app")
-log.addHandler(logging.NullHandler())  # or Python would print over the screen
 
 
 class Background:
@@ -39,7 +36,7 @@ class Background:
         if self._latest_only:
             self._jobs = deque(waiting for waiting in self._jobs if waiting[-1])
         self._jobs.append((job, then, otherwise or self._report, keep))
-        if not self.busy:
+        if not self.busy and self._owner.is_attached:
             self.busy = True
             self._owner.run_worker(self._drain, group="background")  # type: ignore[arg-type]
 
@@ -50,12 +47,12 @@ class Background:
                 try:
                     result = await asyncio.to_thread(job)
                 except Exception as error:  # a failed job must not take the app, and what was typed in it, down
-                    problem = _logged(error)
-                    if is_whole(self._owner):
-                        otherwise(problem)
+                    outcome = partial(otherwise, logged(error))
                 else:
-                    if is_whole(self._owner):
-                        then(result)
+                    outcome = partial(then, result)
+                if is_whole(self._owner):
+                    with guarded(self._owner):
+                        outcome()
         finally:
             self.busy = False
 
@@ -68,25 +65,14 @@ def is_whole(node: DOMNode) -> bool:
     return node.is_attached and all(each.is_running for each in node.ancestors_with_self)
 
 
-def log_to(folder: Path) -> None:
-    """The file is made only if something goes wrong."""
-    handler = _PrivateFile(folder / LOG_NAME, encoding="utf-8", delay=True)
-    handler.setFormatter(logging.Formatter("%(asctime)s %(message)s"))
-    log.addHandler(handler)
-
-
-class _PrivateFile(logging.FileHandler):
-    def _open(self) -> Any:
-        Path(self.baseFilename).touch(mode=0o600)
-        return super()._open()
-
-
-def _logged(error: Exception) -> KattrError:
-    if isinstance(error, KattrError | OSError):
-        return explained(error)
-    with suppress(OSError):
-        log.error("A background job failed", exc_info=error)
-    return KattrError(f"Unexpected {type(error).__name__}: {error}. See {LOG_NAME} in the workspace.")
+@contextmanager
+def guarded(node: DOMNode) -> Iterator[None]:
+    """What goes wrong inside is told, and the app goes on."""
+    app = node.app
+    try:
+        yield
+    except Exception as error:
+        tell(app, logged(error).sentence, problem=True)
 
 
 def tell(node: DOMNode, message: str, *, problem: bool = False) -> None:

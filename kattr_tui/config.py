@@ -66,7 +66,7 @@ def change_config(name: str, value: str | None) -> None:
         table[last] = value if name.startswith(KEYS) else _checked(name, value)
     check_app_choices(_parsed(tomlkit.dumps(document)))
     config_path().parent.mkdir(parents=True, exist_ok=True)
-    save(config_path().resolve(), tomlkit.dumps(document).encode())
+    save(config_path(), tomlkit.dumps(document).encode())
 
 
 def check_app_choices(config: Config) -> None:

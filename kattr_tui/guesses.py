@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from kattr.engine.records.inputs import ModelInput
 from kattr.engine.records.results import Guess, Prediction
+from kattr.engine.records.tokens import readable_tokens, readable_word
 from kattr_tui.text import probability
 
 
@@ -11,19 +12,17 @@ def guess_rows(
     shown: ModelInput | None, predictions: Sequence[Prediction], guesses: Sequence[Guess]
 ) -> list[tuple[str, str]]:
     """`guesses` are for the target and the foil, as far as there are any."""
-    rows = [("input", " ".join(map(_one_word, shown.tokens)) if shown else "not recorded by the kattr that scored it")]
+    rows = [("input", readable_tokens(shown.tokens) if shown else "not recorded by the kattr that scored it")]
     rows += [
-        (label, f"{' '.join(each.tokens)}  p {each.probability:.3g}  rank {each.rank:,}  logit {each.logit:.2f}")
+        (label, f"{readable_tokens(each.tokens)}  p {each.probability:.3g}  rank {each.rank:,}  logit {each.logit:.2f}")
         for label, each in zip(("answer", "wrong form"), guesses, strict=False)
     ]
     if (margin := _margin(guesses)) is not None:
         rows.append(("margin", f"{margin:.2f}"))
-    return [*rows, ("predicts", ", ".join(f"{each.text} {probability(each.probability)}" for each in predictions))]
-
-
-def _one_word(token: str) -> str:
-    """Spaces separate the tokens, and a few vocabularies have tokens that are spaces."""
-    return token.replace(" ", "␣")
+    return [
+        *rows,
+        ("predicts", ", ".join(f"{readable_word(each.text)} {probability(each.probability)}" for each in predictions)),
+    ]
 
 
 def guess_record(guesses: Sequence[Guess]) -> dict[str, object]:

@@ -8,12 +8,14 @@ from textual.app import ComposeResult, SystemCommand
 from textual.containers import Horizontal, Vertical
 from textual.screen import Screen
 
+from kattr.engine.records.runs import Run
 from kattr.engine.scoring.settings import Settings
 from kattr_tui.actions import PANE_TITLES, Action, actions_on
+from kattr_tui.ask import Ask
 from kattr_tui.experiments.edits import EditsDialog
 from kattr_tui.experiments.forms import inspection_form, intervention_form
 from kattr_tui.experiments.report import ask_and_report, open_inspector
-from kattr_tui.help import help_page
+from kattr_tui.help.dialog import Help
 from kattr_tui.keys import action_for, keys_of, shown_keys
 from kattr_tui.runs.history import History
 from kattr_tui.runs.pane import RunsPane
@@ -26,7 +28,6 @@ from kattr_tui.views.pane import ViewPane
 from kattr_tui.views.reproducing import Reproducer
 from kattr_tui.widgets.bars import KeyHints, StatusBar
 from kattr_tui.widgets.binding import bind_actions
-from kattr_tui.widgets.dialog import Notice
 
 _POLL_SECONDS = 0.4
 
@@ -81,6 +82,14 @@ class MainScreen(Screen[None]):
     def on_board_inspect(self, message: Board.Inspect) -> None:
         open_inspector(self, self._session, message.neuron)
 
+    def action_ask(self) -> None:
+        def asked(run: Run | None) -> None:
+            if run:
+                self._session.wants_words = True
+                self._session.open_run(run)
+
+        self.app.push_screen(Ask(self._session), asked)
+
     def action_inspect(self) -> None:
         ask_and_report(self, self._session, inspection_form(self._session))
 
@@ -117,7 +126,7 @@ class MainScreen(Screen[None]):
             self.maximize(self.query_one(f"#{pane}"), container=False)
 
     def action_help(self) -> None:
-        self.app.push_screen(Notice("Help", help_page()))
+        self.app.push_screen(Help(self._focused_pane() or "sets", self._session.view))
 
     def action_leave(self) -> None:
         self.app.exit()

@@ -20,7 +20,7 @@ from kattr.engine.views import VIEWS
 from kattr.engine.views.view import View
 from kattr.prompts.errors import KattrError
 from kattr.prompts.items import Continues
-from kattr_tui.background import Background, is_whole, tell
+from kattr_tui.background import Background, guarded, is_whole, tell
 from kattr_tui.keys import key
 from kattr_tui.snapshot import Observer, Snapshot
 from kattr_tui.viewpoint import Viewpoint
@@ -40,6 +40,8 @@ class Session:
         self.loaded = False
         self.current_set: StoredSet | None = None
         self.picked: tuple[Neuron, ...] = ()
+        self.asked = ""  # the last prompt that was asked about
+        self.wants_words = False  # whether the user has asked for work, so that the model may be loaded for its words
         self._watchers: list[tuple[DOMNode, Callable[[], object]]] = []
         self._owner = owner
         self._observer = Observer()
@@ -111,14 +113,18 @@ class Session:
 
     @property
     def charted(self) -> list[StoredSet]:
-        return self.view.with_control(self.marked, self.snapshot.sets)
+        if self.view.of_one_set:
+            is_listed = self.current_set in self.snapshot.sets
+            return [self.current_set] if self.current_set and is_listed else self.marked[:1]
+        return self.view.with_control(self.marked, self.snapshot.sets, self.snapshot.is_scored)
 
     def update(self, **choices: Any) -> None:
         for name, value in choices.items():
             setattr(self, name, value)
         self._watchers = [(node, callback) for node, callback in self._watchers if is_whole(node)]
         for _, callback in self._watchers:
-            callback()
+            with guarded(self._owner):
+                callback()
 
     def watch(self, node: DOMNode, callback: Callable[[], object]) -> None:
         """Calls back on every update while the node lives. Unlike with Textual's Signal, a callback may update."""

@@ -37,6 +37,9 @@ class Snapshot:
     def causal(self) -> bool:
         return bool(self.scope and self.scope.model.causal)
 
+    def is_scored(self, stored: StoredSet) -> bool:
+        return self.scored.get(stored.list_id) == self.usable.get(stored.list_id, stored.size)
+
 
 @dataclass(frozen=True)
 class _Count:
@@ -49,27 +52,37 @@ class Observer:
     def __init__(self) -> None:
         self._counts: dict[tuple[int, int], _Count] = {}
         self._put_off: set[tuple[int, int]] = set()
+        self._last = Snapshot()
+        self._is_exact = True  # whether every count in it is of its own generation
 
     def snapshot(self, lab: Lab, opened: Run | None) -> Snapshot:
-        sets = lab.sets.available(opened)
+        sets = tuple(lab.sets.available(opened))
         scope = lab.scope(opened)
         upkeep = lab.upkeep
         upkeep.revive()
-        return Snapshot(
-            sets=tuple(sets),
+        scored, usable = self._last.scored, self._last.usable
+        # With thousands of sets, counting again on every poll would keep an idle app busy.
+        if (sets, scope) != (self._last.sets, self._last.scope) or not self._is_exact:
+            self._is_exact = True
+            scored = {each.list_id: self._scored(lab, each, scope) for each in sets} if scope else {}
+            usable = {each.list_id: lab.sets.count_usable(each, scope) for each in sets}
+        self._last = Snapshot(
+            sets=sets,
             scope=scope,
-            scored={each.list_id: self._scored(lab, each, scope) for each in sets} if scope else {},
+            scored=scored,
             runs=tuple(lab.runs.current()),
             workers=tuple(upkeep.workers()),
             stopped_because=upkeep.stopped_because,
             opened=opened,
-            usable={each.list_id: lab.sets.count_usable(each, scope) for each in sets},
+            usable=usable,
             origin=upkeep.origin,
         )
+        return self._last
 
     def _scored(self, lab: Lab, stored: StoredSet, scope: Scope) -> int | None:
         if stored.size > _COUNTED_AT_ONCE and (stored.list_id, scope.id) not in self._put_off:
             self._put_off.add((stored.list_id, scope.id))  # until the next snapshot, so that this one is quick
+            self._is_exact = False
             return None
         count = self._counts.get((stored.list_id, scope.id))
         started = time.monotonic()
@@ -77,4 +90,5 @@ class Observer:
             scored = lab.sets.count_scored(stored, scope)
             count = _Count(scope.generation, scored, started + (time.monotonic() - started) / _SHARE_SPENT_COUNTING)
             self._counts[stored.list_id, scope.id] = count
+        self._is_exact &= count.generation == scope.generation
         return count.scored

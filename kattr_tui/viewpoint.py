@@ -49,5 +49,5 @@ class Viewpoint:
 
 def _families() -> dict[str, Any]:
     """Views with the same examples suit the same sets, so they share their marks under the first one's name."""
-    firsts = {view.examples: view for view in reversed(VIEWS.values())}
+    firsts = {view.examples: view for view in sorted(reversed(VIEWS.values()), key=lambda view: not view.of_one_set)}
     return {view.name: view for view in firsts.values()}

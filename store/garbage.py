@@ -32,6 +32,13 @@ SELECT id, size * (id NOT IN (SELECT list FROM thinned_lists)) FROM lists WHERE 
 )"""
 
 
+_FORGET_UNUSED_WORDS = """
+DELETE FROM words WHERE NOT EXISTS (
+    SELECT 1 FROM scopes JOIN lookups ON scope = scopes.id
+    WHERE scopes.model = words.model AND prompt = json_extract(contexts, '$[0][0]')
+)"""
+
+
 class Garbage:
     def __init__(self, db: Database) -> None:
         self._db = db
@@ -73,6 +80,7 @@ class Garbage:
         in_steps("DELETE FROM results WHERE id = ?", [[each] for each in sorted(announced.results, reverse=True)])
         in_steps("DELETE FROM items WHERE list = ? AND position BETWEEN ? AND ?", self._item_ranges(announced))
         in_steps("DELETE FROM lists WHERE id = ?", [[each] for each in announced.lists])
+        self._db.change(_FORGET_UNUSED_WORDS)
         return max(0, before - self.disk_use())
 
     def _begin(self, announced: Litter) -> tuple[int, ...]:

@@ -5,6 +5,7 @@ import secrets
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from datetime import date, datetime
 from typing import Any
 
 from kattr.engine.records.edits import EDIT_PREFIX
@@ -80,10 +81,16 @@ class Runs:
         return self._select("state IN ('queued', 'running', 'paused') ORDER BY id")
 
     def recent(self, limit: int = -1, containing: str = "") -> list[Run]:
-        """Newest first. Each word of `containing` must be in a run's name, notes, model, settings, state or sets."""
+        """Newest first. Each word of `containing` must be in what describes a run, or in one of its prompts."""
         runs = self._select("id > 0 ORDER BY id DESC LIMIT ?", [limit])
-        words = containing.casefold().split()
-        return [run for run in runs if all(word in _searched(run) for word in words)]
+        for word in containing.casefold().split():
+            doubtful = {run.id for run in runs if word not in _searched(run)}
+            doubtful -= self._with_prompt(word, doubtful)
+            runs = [run for run in runs if run.id not in doubtful]
+        return runs
+
+    def latest_with_set(self, name: str) -> int | None:
+        return self._db.value("SELECT max(run) FROM run_sets WHERE name = ? AND run > 0", [name])
 
     def current(self) -> list[Run]:
         """The unfinished runs and the latest few others, newest first."""
@@ -251,6 +258,16 @@ class Runs:
             )
         return self.get(run_id)
 
+    def _with_prompt(self, word: str, among: set[int]) -> set[int]:
+        """Each list is read once, however many runs froze it. An experiment's controls do not count."""
+        sql = "SELECT run, list FROM run_sets WHERE role = '' AND run IN (SELECT value FROM json_each(?))"
+        frozen = self._db.all(sql, [json.dumps([*among])])
+        sql = (
+            "SELECT 1 FROM items WHERE list = ? AND instr(casefold(prompt || ' ' || target || ' ' || foil), ?) LIMIT 1"
+        )
+        matching = {list_id for list_id in {row["list"] for row in frozen} if self._db.one(sql, [list_id, word])}
+        return {row["run"] for row in frozen if row["list"] in matching}
+
     def _set_state(self, run_id: int, verb: str, allowed_from: Sequence[str], state: str) -> Run:
         def change() -> None:
             run = self.get(run_id)
@@ -322,6 +339,8 @@ def _run(row: dict[str, Any]) -> Run:
 
 def _searched(run: Run) -> str:
     choices = map(str, json.loads(run.settings).values())
-    return "\n".join(
-        [f"#{run.id}", run.name, run.notes, run.model, run.kind, run.state, *choices, *run.set_names]
-    ).casefold()
+    began = datetime.fromtimestamp(run.created)
+    days_ago = {0: "today", 1: "yesterday"}.get((date.today() - began.date()).days, "")
+    when = f"{began:%Y-%m-%d %H:%M %A %B} {days_ago}"
+    described = [f"#{run.id}", run.name, run.notes, run.model, run.kind, run.state, when, *choices, *run.set_names]
+    return "\n".join(described).casefold()

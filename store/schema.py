@@ -149,6 +149,14 @@ ALTER TABLE workers ADD COLUMN card TEXT NOT NULL DEFAULT '';
 ALTER TABLE workers ADD COLUMN presence TEXT NOT NULL DEFAULT ''
 """
 
+_FORMAT_4 = """
+-- What a neuron promotes when it is read on some prompts. Those, and the words, are JSON.
+CREATE TABLE words (
+    model TEXT NOT NULL, contexts TEXT NOT NULL, layer INTEGER NOT NULL, place INTEGER NOT NULL, words TEXT NOT NULL,
+    PRIMARY KEY (model, contexts, layer, place)
+) WITHOUT ROWID
+"""
+
 
 @migrations(name="001_first_format")
 def _first_format(db: Database) -> None:
@@ -167,6 +175,11 @@ def _tokens_and_hosts(db: Database) -> None:
         last_first = db.execute("SELECT id FROM run_sets WHERE run = ? ORDER BY id DESC", [run]).fetchall()
         for role, (run_set,) in zip(reversed(json.loads(job)["roles"]), last_first, strict=False):
             db.execute("UPDATE run_sets SET role = ? WHERE id = ?", [role, run_set])
+
+
+@migrations(name="004_words")
+def _words(db: Database) -> None:
+    _execute(db, _FORMAT_4)
 
 
 def _execute(db: Database, script: str) -> None:

@@ -11,6 +11,8 @@ from kattr.store.changes import Changes
 from kattr.store.database import Database
 from kattr.store.lists import ITEM_COLUMNS, Lists
 
+_STAMP = "SELECT group_concat(json_array(id, name, kind, description, tags, list)) FROM sets"
+
 
 class Sets:
     def __init__(self, db: Database) -> None:
@@ -18,10 +20,18 @@ class Sets:
         self._lists = Lists(db)
         self.changes = Changes(db)
         self._ending_in_answer: dict[int, int] = {}
+        self._held: tuple[str | None, list[StoredSet]] = (None, [])
 
     def all(self) -> list[StoredSet]:
-        rows = self._db.all("SELECT sets.*, size FROM sets JOIN lists ON lists.id = list ORDER BY sets.id")
-        return [StoredSet.from_row(row) for row in rows]
+        """The app asks again and again, so they are read anew only if their table's text has changed."""
+        stamp = self._db.value(_STAMP)
+        held_stamp, sets = self._held
+        if stamp != held_stamp:
+            rows = self._db.all("SELECT sets.*, size FROM sets JOIN lists ON lists.id = list ORDER BY sets.id")
+            sets = [StoredSet.from_row(row) for row in rows]
+            if self._db.value(_STAMP) == stamp:
+                self._held = (stamp, sets)
+        return [*sets]
 
     def find(self, name: str) -> StoredSet | None:
         row = self._db.one("SELECT sets.*, size FROM sets JOIN lists ON lists.id = list WHERE name = ?", [name])

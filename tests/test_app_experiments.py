@@ -42,7 +42,7 @@ async def test_a_mistake_in_a_form_keeps_it_open(workspace, tiny):
         await app.press(".")
         await app.type("nine")
         await app.press("enter")
-        await app.sees("Write LAYER.INDEX")
+        await app.sees("Write LAYER:INDEX")
         await app.type("9.1")
         await app.press("enter")
         await app.sees("no neuron 9.1")

@@ -145,7 +145,7 @@ def test_the_faithfulness_curve(kattr, france):
     [
         (["intervene", "france-en"], "Give one of"),
         (["intervene", "france-en", "--suppress", "--amplify"], "Give one of"),
-        (["intervene", "france-en", "--suppress", "--neuron", "nine"], "LAYER.INDEX"),
+        (["intervene", "france-en", "--suppress", "--neuron", "nine"], "LAYER:INDEX"),
         (["intervene", "france-en", "--suppress", "--neuron", "4.0"], "layers are 0 to 3"),
         (["intervene", "france-en", "--suppress", "--t", 1], "No fact has a neuron"),
         (["intervene", "france-en", "--suppress", "--known-only"], "gets it wrong"),

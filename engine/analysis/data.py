@@ -7,7 +7,19 @@ from typing import Any, Literal
 
 import numpy as np
 
+from kattr.engine.records.words import WordsWanted
+
 Cell = str | int | float | bool | None
+
+
+@dataclass(frozen=True)
+class Format:
+    """How a column is shown to people. Its key and its values stay as programs know them."""
+
+    header: str
+    # share and change are fractions, shown as percentages. change and bar also show the size and sign as a bar.
+    style: Literal["", "text", "bar", "share", "change", "prompt", "neurons"] = ""
+    labels: Mapping[str, str] = field(default_factory=dict)  # in place of these values
 
 
 @dataclass(frozen=True)
@@ -16,11 +28,20 @@ class Table:
     title: str
     columns: Mapping[str, Sequence[Any] | np.ndarray]
     reading: str = ""
+    formats: Mapping[str, Format] = field(default_factory=dict)  # a column without one has its key as its header
+    charted: str = ""  # the column that a figure draws as bars, if it draws this table
 
     @classmethod
-    def of_rows(cls, key: str, title: str, rows: Sequence[Mapping[str, Any]], reading: str = "") -> "Table":
+    def of_rows(
+        cls,
+        key: str,
+        title: str,
+        rows: Sequence[Mapping[str, Any]],
+        reading: str = "",
+        formats: Mapping[str, Format] | None = None,
+    ) -> "Table":
         names = dict.fromkeys(name for row in rows for name in row)
-        return cls(key, title, {name: [row.get(name) for row in rows] for name in names}, reading)
+        return cls(key, title, {name: [row.get(name) for row in rows] for name in names}, reading, formats or {})
 
     def __len__(self) -> int:
         return len(next(iter(self.columns.values()), ()))
@@ -56,6 +77,12 @@ class Series:
     ) -> "Series":
         return cls(name, tuple(map(float, y)), tuple(map(float, low)), tuple(map(float, high)), reference)
 
+    @classmethod
+    def of_intervals(cls, name: str, points: Iterable[Sequence[Any]]) -> "Series":
+        """Each point is a value, with its interval's low and high ends."""
+        y, low, high = zip(*points, strict=True)
+        return cls.of(name, y, low, high)
+
 
 @dataclass(frozen=True)
 class Chart:
@@ -66,9 +93,12 @@ class Chart:
     x: tuple[float, ...] | tuple[str, ...]  # text only for bars
     series: tuple[Series, ...]
     reading: str
-    kind: Literal["line", "bar"] = "line"
+    kind: Literal["line", "bar", "effect"] = "line"  # an effect is a signed fraction for each name, from 0
     interval: str = ""  # what `low` and `high` mean
     cursor: float | None = None  # the x that the reading speaks of
+    shares: bool = False  # whether the values are fractions, to show as percentages
+    legend_title: str = ""  # what the series' names are, if they do not say
+    tabled: tuple[Series, ...] = ()  # in its table, but not drawn
 
     def table(self) -> Table:
         columns: dict[str, Sequence[Any]] = {self.x_label: self.x}
@@ -77,7 +107,10 @@ class Chart:
             columns[name] = series.y
             if series.low:
                 columns |= {f"{name} low": series.low, f"{name} high": series.high}
-        return Table(self.key, self.title, columns, self.reading)
+        style: Any = "change" if self.kind == "effect" else "share" if self.shares else ""
+        formats = {name: Format(name, style) for name in [*columns][1:]}
+        columns |= {series.name: series.y for series in self.tabled}
+        return Table(self.key, self.title, columns, self.reading, formats)
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,7 +146,7 @@ class NeuronMap:
 
     def table(self) -> Table:
         columns = {"layer": self.layers, "index": self.indices, self.value_label: self.values}
-        return Table(self.key, self.title, columns, self.reading)
+        return Table(self.key, self.title, columns, self.reading, {self.value_label: Format(self.value_label, "bar")})
 
 
 Panel = Chart | Matrix | NeuronMap | Table
@@ -128,7 +161,9 @@ class ViewData:
     unscored: tuple[str, ...] = ()  # names of the sets that have prompts still to score
     missing: int = 0  # how many such prompts
     too_sparse: int = 0  # how many of those are scored, but kept too few neurons for this view
-    summary: Mapping[str, Any] = field(default_factory=dict)  # an experiment's results, for JSON
+    summary: Mapping[str, Any] = field(default_factory=dict)  # its results, for JSON
+    headline: tuple[str, ...] = ()  # its answer, in sentences
+    words_wanted: WordsWanted | None = None  # the neurons whose words it would list, but only the model can tell
 
 
 def _plain(value: Any) -> Cell:

@@ -2,11 +2,17 @@
 
 import numpy as np
 
-from kattr.engine.analysis.data import Table
+from kattr.engine.analysis.data import Format, Table
 from kattr.engine.analysis.parameters import Parameters
 from kattr.engine.analysis.scored import ScoredSet
 from kattr.engine.analysis.selection import prompt_levels, top_levels
 from kattr.engine.analysis.sparse import top_floor
+
+_FORMATS = {
+    "level": Format("kept up to"),
+    "score": Format("mean score", "bar"),
+    "prompts": Format("prompts"),
+}
 
 
 def neuron_table(scored: ScoredSet, parameters: Parameters) -> Table:
@@ -20,7 +26,7 @@ def neuron_table(scored: ScoredSet, parameters: Parameters) -> Table:
         "score": scored.derived("mean scores", lambda: _mean_scores(scored))[where],
         "prompts": _selecting_prompts(scored, parameters)[where].astype(int),
     }
-    return Table("neurons", scored.name, columns)
+    return Table("neurons", scored.name, columns, formats=_FORMATS)
 
 
 def _mean_scores(scored: ScoredSet) -> np.ndarray:

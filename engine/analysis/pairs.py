@@ -6,20 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from kattr.engine.analysis.errors import NothingToShow
+from kattr.engine.analysis.intervals import Interval, percentile_interval, resampled_sums, share_interval
 from kattr.engine.analysis.parameters import Parameters
 from kattr.engine.analysis.scored import Scored, ScoredSet, layer_statistics
 from kattr.prompts.display import counted
 
-INTERVAL = "95% interval"
 EXAMPLES = ("agreement",)
-_RESAMPLES = 1000
-
-
-@dataclass(frozen=True)
-class Interval:
-    value: np.ndarray
-    low: np.ndarray  # NaN where there is a single construction to resample
-    high: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -59,7 +51,12 @@ class Pairs:
         return tuple(f"Left out {counted(count, 'pair')} {why}." for why, count in left_out.items() if count)
 
     def mean(self, values: np.ndarray) -> Interval:
-        return _estimate(values.mean(0), self._resampled_means(values))
+        return percentile_interval(values.mean(0), self._resampled_means(values))
+
+    def accuracy(self) -> tuple[float, float, float]:
+        """The share in which the model prefers the good form, and its interval."""
+        right = self.right[:, 0]
+        return float(right.mean()), *share_interval(right, self.constructions)
 
     def deviation(self, values: np.ndarray, *, averaged: bool = False) -> Interval:
         """The population standard deviation of each column, or the average of those."""
@@ -67,7 +64,9 @@ class Pairs:
         means, squares = np.split(self._resampled_means(np.hstack([centred, centred**2])), 2, axis=1)
         value = values.std(0)
         resampled = np.sqrt(np.maximum(0, squares - means**2))
-        return _estimate(value.mean(), resampled.mean(1)) if averaged else _estimate(value, resampled)
+        return (
+            percentile_interval(value.mean(), resampled.mean(1)) if averaged else percentile_interval(value, resampled)
+        )
 
     def _resampled_means(self, values: np.ndarray) -> np.ndarray:
         """Sentences of one construction are alike, so whole constructions are drawn: [resamples, columns]."""
@@ -77,8 +76,8 @@ class Pairs:
             return np.full((1, values.shape[1]), np.nan)
         sums = np.zeros((count, values.shape[1]))
         np.add.at(sums, groups, values)
-        draws = np.random.default_rng(0).multinomial(count, np.full(count, 1 / count), _RESAMPLES).astype(float)
-        return draws @ sums / (draws @ np.bincount(groups))[:, None]
+        drawn = resampled_sums(np.column_stack([sums, np.bincount(groups)]))
+        return drawn[:, :-1] / drawn[:, -1:]
 
 
 def paired(sets: Sequence[ScoredSet], parameters: Parameters) -> Pairs:
@@ -99,7 +98,3 @@ def paired(sets: Sequence[ScoredSet], parameters: Parameters) -> Pairs:
         return Pairs(kept, good, bad, len(distinct) - len(kept), len(candidates) - len(distinct))
 
     return sets[0].derived(("pairs", *sets[1:], parameters.unequal, parameters.per_probability), compute)
-
-
-def _estimate(value: np.ndarray, resampled: np.ndarray) -> Interval:
-    return Interval(value, *np.percentile(resampled, [2.5, 97.5], axis=0))

@@ -1,7 +1,7 @@
 """Phrases that the views' readings share."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
@@ -23,6 +23,11 @@ def number(value: float | np.floating | np.ndarray) -> str:
         return f"{value:.3g}" if abs(value) >= 1 else f"{value:.2g}"
     mantissa, exponent = f"{value:.1e}".split("e")
     return f"{mantissa}e{int(exponent)}"
+
+
+def axis_name(key: str) -> str:
+    """Programs know a few axes by a symbol."""
+    return {"t": "threshold", "level": "kept up to threshold"}.get(key, key)
 
 
 def listed(values: Iterable[object]) -> str:
@@ -49,6 +54,13 @@ def score_label(parameters: Parameters) -> str:
     return "score / p" if parameters.per_probability else "score"
 
 
+def sample_caption(sizes: Mapping[str, int], noun: str = "prompt") -> str:
+    """The n of each named group."""
+    if len(distinct := set(sizes.values())) == 1:
+        return f"n = {counted(distinct.pop(), noun)}" + (" a set" if len(sizes) > 1 else "")
+    return f"{noun}s: {listed(f'{name} n = {size:,}' for name, size in sizes.items())}"
+
+
 def selection_caption(sets: Sequence[ScoredSet], parameters: Parameters) -> str:
-    sizes = (int(each.levels(parameters).at(parameters.t).sum()) for each in sets)
-    return f"n = {listed(len(each.prompts) for each in sets)} · neurons {listed(sizes)}"
+    kept = [f"{each.name} {each.levels(parameters).at(parameters.t).sum():,}" for each in sets[: _LISTED + 1]]
+    return f"{sample_caption({each.name: len(each.prompts) for each in sets})} · neurons: {listed(kept)}"

@@ -24,7 +24,7 @@ from kattr.engine.scoring.batching import capacity
 from kattr.engine.scoring.objectives.log_probability import LogProbability
 from kattr.engine.scoring.objectives.probability import Probability
 from kattr.engine.scoring.predicting import guesses_for
-from kattr.engine.scoring.scaling import activations_of, direct_effect, scaled_logits, scaled_values
+from kattr.engine.scoring.scaling import activations_of, direct_effects, scaled_logits, scaled_values
 from kattr.engine.scoring.settings import Settings
 from kattr.prompts.display import counted
 from kattr.prompts.errors import KattrError
@@ -172,7 +172,7 @@ class Bench:
 
     def direct_effect(self, neuron: Neuron, queries: Sequence[Query]) -> np.ndarray:
         """On the logit of each word that the tokenizer has."""
-        return direct_effect(self.network, neuron, queries, self.budget)[: len(self.tokeniser.pretrained)]
+        return direct_effects(self.network, [neuron], queries, self.budget)[0, : len(self.tokeniser.pretrained)]
 
     def value_vectors(self, numbers: np.ndarray) -> np.ndarray:
         """[neurons, hidden]"""

@@ -7,6 +7,8 @@ import numpy as np
 from kattr.engine.records.space import Space
 from kattr.prompts.items import Item
 
+_TIES = {"target": "answer", "subject": "subject", "relation": "relation"}
+
 
 def random_like(neurons: np.ndarray, space: Space, rng: np.random.Generator) -> np.ndarray:
     """For each neuron, another from its layer. They avoid the given ones as far as the layer has others."""
@@ -25,6 +27,18 @@ def highest(values: np.ndarray, count: int) -> np.ndarray:
 
 def unrelated_to(subjects: Sequence[Item], pool: Sequence[Item]) -> list[Item]:
     """Those that share no answer, subject or relation with any of the subjects."""
-    fields = ("target", "subject", "relation")
-    taken = {name: {getattr(item, name).casefold() for item in subjects} - {""} for name in fields}
-    return [item for item in pool if all(getattr(item, name).casefold() not in taken[name] for name in fields)]
+    taken = _taken(subjects)
+    return [item for item in pool if all(getattr(item, name).casefold() not in taken[name] for name in _TIES)]
+
+
+def why_related(subjects: Sequence[Item], pool: Sequence[Item]) -> str:
+    """For a pool that has nothing unrelated to them."""
+    taken = _taken(subjects)
+    shared = [noun for name, noun in _TIES.items() if any(getattr(i, name).casefold() in taken[name] for i in pool)]
+    if not shared:
+        return "The model can take no prompt of the unrelated set."
+    return f"Each prompt of the unrelated set has the tested fact's {' or '.join(shared)}, so none counts as unrelated."
+
+
+def _taken(subjects: Sequence[Item]) -> dict[str, set[str]]:
+    return {name: {getattr(item, name).casefold() for item in subjects} - {""} for name in _TIES}

@@ -7,12 +7,23 @@ from typing import Any, TypeVar
 import msgspec
 from msgspec import Struct
 
+from kattr.engine.analysis.data import Format
 from kattr.engine.analysis.errors import NothingToShow
 from kattr.engine.records.edits import Edit
 from kattr.engine.records.results import Guess, Prediction
 from kattr.prompts.display import counted
 
 M = TypeVar("M", bound=Struct)
+CHANGED_PROMPT_FORMATS = {
+    "prompt": Format("prompt", "prompt"),
+    "p_before": Format("p before", "bar"),
+    "p_after": Format("p after", "bar"),
+    "rank_before": Format("rank before"),
+    "rank_after": Format("rank after"),
+    "top_after": Format("predicts after"),
+    "top_before": Format("predicts before"),
+    "target": Format("answer"),
+}
 
 
 @dataclass(frozen=True)
@@ -89,7 +100,7 @@ def required(kind: type[M], findings: Sequence[Finding]) -> list[M]:
 
 
 def notes_on(findings: Sequence[Finding]) -> tuple[str, ...]:
-    notes = [note for each in findings for note in each.notes]
+    notes = [*dict.fromkeys(note for each in findings for note in each.notes)]
     if reasons := [reason for each in findings for reason in each.left_out]:
         notes.append(f"Left out {counted(len(reasons), 'prompt')}. The first: {reasons[0]}")
     return tuple(notes)

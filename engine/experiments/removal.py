@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from kattr.engine.analysis.data import Chart, Series
+from kattr.engine.analysis.intervals import INTERVAL, mean_interval
 from kattr.engine.experiments.controls import random_like
 from kattr.engine.experiments.spec import Sampling
 from kattr.engine.models.query import Scaling
@@ -48,6 +49,12 @@ def random_orders(bench: Bench, step: int, tops: Sequence[np.ndarray]) -> list[n
     return [random_like(top, bench.space, rng) for top in tops]
 
 
-def curve_chart(spec: Removing, means: Mapping[str, np.ndarray], reading: str) -> Chart:
-    series = tuple(Series.of(name, curve, reference=name == "random") for name, curve in means.items())
-    return Chart("curve", "Faithfulness", "neurons removed", "mean probability", tuple(spec.sizes), series, reading)
+def curve_chart(spec: Removing, by_prompt: Mapping[str, np.ndarray], reading: str) -> Chart:
+    """`by_prompt` has the curves of each way to choose neurons: [prompts, sizes]."""
+    means = {name: mean_interval(own) for name, own in by_prompt.items()}
+    series = tuple(Series.of(name, e.value, e.low, e.high, reference=name == "random") for name, e in means.items())
+    interval = f"{INTERVAL} over prompts" if np.isfinite(series[0].low).any() else ""
+    sizes = tuple(spec.sizes)
+    return Chart(
+        "curve", "Faithfulness", "neurons removed", "mean probability", sizes, series, reading, "line", interval
+    )

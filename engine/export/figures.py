@@ -1,34 +1,33 @@
-"""Panels as figures for a paper."""
+"""Panels as one figure for a paper: lettered, at a chosen width, with a caption."""
 
 import io
 import math
-import textwrap
 import threading
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from string import ascii_lowercase
 from typing import Any
 
 import matplotlib
 import numpy as np
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.font_manager import fontManager
-from matplotlib.ticker import MaxNLocator
 
-from kattr.engine.analysis.data import Chart, Matrix, NeuronMap, Panel, Table
-from kattr.engine.analysis.wording import number
-from kattr.prompts.display import printable
+from kattr.engine.analysis.data import Chart, Panel, Table
+from kattr.engine.export.labels import wrapped
+from kattr.engine.export.layout import Layout
+from kattr.engine.export.plots import height_of, plot
+from kattr.engine.export.table_charts import as_chart
 from kattr.prompts.errors import KattrError
 
-# Okabe and Ito's palette, which stays distinct under colour blindness.
-_COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")
-_MARKERS = "os^DPvX"
-_HATCHES = ("", "////", "....", "xxxx", "\\\\\\\\", "oo", "++")
+_NARROWEST_PANEL = 3.2  # inches
 _WIDE_SCRIPT_FONTS = ("Noto Sans CJK JP", "Noto Sans CJK SC", "WenQuanYi Zen Hei", "PingFang SC")
 _STYLE: Any = {
-    "font.size": 9,
-    "axes.titlesize": 10,
+    "font.size": 8,
+    "xtick.labelsize": 7,
+    "ytick.labelsize": 7,
+    "axes.linewidth": 0.6,
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.formatter.limits": (-3, 4),
@@ -49,32 +48,63 @@ class StyledFigure(Figure):
 
     def _repr_png_(self) -> bytes:
         output = io.BytesIO()
-        self.savefig(output, format="png", dpi=110)
+        self.savefig(output, format="png", dpi=140)
         return output.getvalue()
 
 
-def draw_figure(panels: Sequence[Panel], caption: str = "") -> Figure:
-    pictures = [panel for panel in panels if not isinstance(panel, Table)]
+def pictures_among(panels: Sequence[Panel]) -> list[Panel]:
+    """Those that a figure can draw, and that have a value to draw."""
+    drawable = [as_chart(each) if isinstance(each, Table) else each for each in panels]
+    return [each for each in drawable if each is not None and _has_values(each)]
+
+
+def draw_figure(panels: Sequence[Panel], layout: Layout, caption: str = "") -> Figure:
+    pictures = pictures_among(panels)
+    if not pictures and all(isinstance(each, Table) and not each.charted for each in panels):
+        raise KattrError("This table has no figure. Export it as .csv or .json.")
     if not pictures:
-        raise KattrError("A table has no figure. Export it as .csv or .json.")
-    columns = min(2, len(pictures))
-    rows = math.ceil(len(pictures) / columns)
+        raise KattrError("There are no values to draw, so there is no figure.")
+    width = layout.width_for(len(pictures))
+    rows = _rows(pictures, max(1, int(width / _NARROWEST_PANEL)))
+    heights = [max(height_of(each, width / len(row)) for each in row) for row in rows]
+    title = wrapped(layout.title, width, 11)
+    caption = wrapped(caption, width, 6.5)
+    margins = 0.22 * len(title.splitlines()) + 0.12 * len(caption.splitlines())
+    letters = iter(ascii_lowercase if len(pictures) > 1 else "")
     with _styled():
-        figure = StyledFigure((4.6 * columns, 3.2 * rows), layout="constrained")
+        figure = StyledFigure((width, sum(heights) + margins), layout="constrained")
         # Subfigures have their own margins, so one panel's long labels do not squeeze its neighbours.
-        for cell, panel in zip(figure.subfigures(rows, columns, squeeze=False).flat, pictures, strict=False):
-            axes = cell.add_subplot()
-            axes.set_title(textwrap.fill(printable(panel.title), 50), loc="left")
-            _DRAWERS[type(panel)](axes, panel)
+        strips = figure.subfigures(len(rows), 1, squeeze=False, height_ratios=heights).flat
+        for strip, row in zip(strips, rows, strict=True):
+            for cell, panel in zip(strip.subfigures(1, len(row), squeeze=False).flat, row, strict=True):
+                heading = f"({letter}) {panel.title}" if (letter := next(letters, "")) else panel.title
+                if len(pictures) > 1 or not title:
+                    cell.suptitle(wrapped(heading, width / len(row), 9.5), x=0.02, ha="left", size=8.5, weight="bold")
+                plot(cell.add_subplot(), panel, width / len(row))
+        if title:
+            figure.suptitle(title, size=10, weight="bold")
         if caption:
-            figure.supxlabel(textwrap.fill(printable(caption), 80 * columns), fontsize=7, color="0.35")
+            figure.supxlabel(caption, fontsize=6, color="0.3")
     return figure
 
 
-def figure_bytes(panels: Sequence[Panel], file_type: str, caption: str = "", dpi: int = 300) -> bytes:
+def figure_bytes(panels: Sequence[Panel], file_type: str, layout: Layout, caption: str = "", dpi: int = 300) -> bytes:
     output = io.BytesIO()
-    draw_figure(panels, caption).savefig(output, format=file_type, dpi=dpi)
+    draw_figure(panels, layout, caption).savefig(output, format=file_type, dpi=dpi)
     return output.getvalue()
+
+
+def _rows(pictures: Sequence[Panel], most_columns: int) -> list[Sequence[Panel]]:
+    """A shorter last row spreads over the whole width."""
+    columns = math.ceil(len(pictures) / math.ceil(len(pictures) / most_columns))
+    return [pictures[start : start + columns] for start in range(0, len(pictures), columns)]
+
+
+def _has_values(panel: Panel) -> bool:
+    if isinstance(panel, Chart):
+        return any(np.isfinite(each.y).any() for each in panel.series)
+    assert not isinstance(panel, Table)
+    return bool(np.isfinite(panel.values).any())
 
 
 @contextmanager
@@ -84,72 +114,3 @@ def _styled() -> Iterator[None]:
     with _style_lock, matplotlib.rc_context(_STYLE | {"font.family": fonts}), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         yield
-
-
-def _chart(axes: Axes, chart: Chart) -> None:
-    across = isinstance(chart.x[0], str)
-    xs = np.arange(len(chart.x)) if across else np.array(chart.x, float)
-    handles: list[Any] = []
-    for place, series in enumerate(chart.series):
-        colour = "0.5" if series.reference else _COLOURS[place % len(_COLOURS)]
-        if chart.kind == "bar":
-            thickness = 0.8 / len(chart.series)
-            at = xs + thickness * (place - (len(chart.series) - 1) / 2)
-            style: Any = {"color": colour, "edgecolor": "white", "hatch": _HATCHES[place % len(_HATCHES)], "lw": 0}
-            handles.append((axes.barh if across else axes.bar)(at, series.y, thickness, **style))
-            if series.low:
-                (axes.hlines if across else axes.vlines)(at, series.low, series.high, "black", lw=1)
-        else:
-            marker = "" if series.reference else _MARKERS[place % len(_MARKERS)]
-            style = {"ls": "--" if series.reference else "-", "markevery": max(1, len(xs) // 12), "ms": 3.5, "lw": 1.2}
-            handles += axes.plot(xs, series.y, color=colour, marker=marker, **style)
-            if series.low:
-                axes.fill_between(xs, series.low, series.high, color=colour, alpha=0.12, lw=0)
-    interval = f"{'lines' if chart.kind == 'bar' else 'bands'}: {chart.interval}" if chart.interval else ""
-    if across:
-        axes.set_yticks(xs, [printable(str(name)) for name in chart.x])
-        axes.set_ylim(max(len(xs), 4) - 0.5, -0.5)  # so that a lone bar is still a bar
-        axes.set_xlabel(textwrap.fill(chart.y_label, 36) + f"\n{interval}".rstrip())
-        return
-    axes.set(xlabel=chart.x_label, ylabel=chart.y_label)
-    axes.xaxis.set_major_locator(MaxNLocator(12 if xs[-1] >= 1 else 7, integer=xs[-1] >= 1, steps=[1, 2, 5, 10]))
-    if chart.kind == "bar":
-        axes.yaxis.set_major_locator(MaxNLocator(6, integer=True))
-    elif axes.get_ylim()[0] < 0:
-        axes.axhline(0, color="0.8", lw=0.6, zorder=0)
-    names = [printable(series.name) for series in chart.series]
-    axes.legend(handles, names, fontsize=8, title=interval or None, title_fontsize=7, alignment="left")
-
-
-def _matrix(axes: Axes, matrix: Matrix) -> None:
-    top = float(np.nan_to_num(matrix.values).max()) or 1
-    image = axes.imshow(matrix.values, cmap="Blues", vmin=0, vmax=top, aspect="auto")
-    names = [printable(name) for name in matrix.names]
-    size = min(8, 150 / len(matrix.names))
-    axes.set_xticks(range(len(names)), names, rotation=45, ha="right", fontsize=size)
-    axes.set_yticks(range(len(names)), names, fontsize=size)
-    for (row, column), value in np.ndenumerate(matrix.values) if len(names) <= 10 else ():
-        text = f"{value:.2f}" if 0 <= value <= top <= 1 else number(value)
-        axes.text(column, row, text, ha="center", va="center", size=6.5, color="white" if value > top / 2 else "black")
-    axes.figure.colorbar(image, ax=axes, label=matrix.value_label)
-
-
-def _map(axes: Axes, neurons: NeuronMap) -> None:
-    layers, width = neurons.shape
-    weakest_first = slice(None, None, -1)
-    points = axes.scatter(
-        neurons.indices[weakest_first],
-        neurons.layers[weakest_first],
-        c=neurons.values[weakest_first],
-        s=16,
-        marker="s",
-        cmap="viridis_r",
-        vmin=0,
-        rasterized=len(neurons.values) > 2000,
-    )
-    axes.set(xlabel="neuron index", ylabel="layer", xlim=(-0.02 * width, 1.02 * width), ylim=(-0.5, layers - 0.5))
-    axes.yaxis.set_major_locator(MaxNLocator(12, integer=True))
-    axes.figure.colorbar(points, ax=axes, label=neurons.value_label)
-
-
-_DRAWERS: dict[type, Any] = {Chart: _chart, Matrix: _matrix, NeuronMap: _map}

@@ -10,10 +10,10 @@ _ROWS_SHOWN = 10
 _PIXELS_PER_COLUMN = 460
 
 
-def notebook_html(caption: str, png: bytes | None, panels: Sequence[Panel], notes: Sequence[str]) -> str:
+def notebook_html(caption: str, png: bytes | None, columns: int, panels: Sequence[Panel], notes: Sequence[str]) -> str:
     parts = []
     if png:
-        width = _PIXELS_PER_COLUMN * min(2, sum(not isinstance(each, Table) for each in panels))
+        width = _PIXELS_PER_COLUMN * columns
         source = f"data:image/png;base64,{base64.b64encode(png).decode()}"
         parts.append(f'<img src="{source}" alt="{escape(caption)}" style="width: {width}px; max-width: 100%">')
     else:

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from kattr.engine.analysis.data import Cell, Panel, Table, ViewData
 from kattr.engine.analysis.wording import missing_prompts
+from kattr.engine.export.layout import Layout
 from kattr.engine.export.notebook import notebook_html
 from kattr.engine.records.models import Scope
 from kattr.engine.scoring.approximation import is_approximate
@@ -22,7 +23,7 @@ from kattr.prompts.saving import save
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_SYMBOLS = {"t": "t", "p": "P"}
+_SYMBOLS = {"t": "threshold", "p": "P"}
 FILE_TYPES = ("csv", "json", "svg", "png", "pdf")
 
 
@@ -71,12 +72,14 @@ class Report:
     def only(self, chart: str | None) -> "Report":
         return replace(self, chart=chart)
 
-    def figure(self) -> "Figure":
+    def figure(self, *, width: float | str | None = None, title: str | None = None) -> "Figure":
+        """`width` is "column", "page", inches, or text such as "12cm"."""
         from kattr.engine.export.figures import draw_figure  # matplotlib is slow to import
 
-        return draw_figure(self.panels, self._caption)
+        return draw_figure(self.panels, Layout.of(width, title), self._caption)
 
-    def save(self, path: str | os.PathLike[str]) -> None:
+    def save(self, path: str | os.PathLike[str], *, width: float | str | None = None, title: str | None = None) -> None:
+        """`width` and `title` are for a figure."""
         path = Path(path).expanduser()
         file_type = check_export_path(path)
         if file_type == "csv":
@@ -84,7 +87,7 @@ class Report:
         elif file_type == "json":
             save(path, json.dumps(self.record(), indent=1, ensure_ascii=False, allow_nan=False).encode())
         else:
-            save(path, self._picture(file_type))
+            save(path, self._picture(file_type, Layout.of(width, title)))
 
     def record(self) -> dict[str, Any]:
         """The whole report as plain values, for JSON."""
@@ -106,18 +109,20 @@ class Report:
         }
 
     def __repr__(self) -> str:
-        readings = [each.reading for each in self.panels[:1] if each.reading]
+        readings = self.data.headline or [each.reading for each in self.panels[:1] if each.reading]
         return "\n".join([f"<Report {self.name}: {self._caption}>", *readings, *self.notes])
 
     def _repr_html_(self) -> str:
-        has_picture = not all(isinstance(each, Table) for each in self.panels)
-        picture = self._picture("png", dpi=200) if has_picture else None
-        return notebook_html(self._caption, picture, self.panels, self.notes)
+        from kattr.engine.export.figures import pictures_among
 
-    def _picture(self, file_type: str, dpi: int = 300) -> bytes:
+        columns = min(2, len(pictures_among(self.panels)))
+        picture = self._picture("png", Layout(), dpi=260) if columns else None
+        return notebook_html(self._caption, picture, columns, self.panels, (*self.data.headline, *self.notes))
+
+    def _picture(self, file_type: str, layout: Layout, dpi: int = 300) -> bytes:
         from kattr.engine.export.figures import figure_bytes
 
-        return figure_bytes(self.panels, file_type, self._caption, dpi)
+        return figure_bytes(self.panels, file_type, layout, self._caption, dpi)
 
     @staticmethod
     def _settings(scope: Scope) -> Settings:

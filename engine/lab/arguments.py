@@ -24,7 +24,7 @@ def checked_parameters(given: Mapping[str, Any]) -> Parameters:
 
 
 def as_neurons(given: Iterable[Any] | str) -> tuple[Neuron, ...]:
-    """From rows of (layer, index), or from names such as "9.1234"."""
+    """From rows of (layer, index), or from names such as "L9:1234"."""
     neurons = parse_neurons(given if isinstance(given, str) else " ".join(map(_neuron_name, given)))
     if not neurons:
         raise KattrError("No neurons were given.")
@@ -36,7 +36,7 @@ def _neuron_name(neuron: Any) -> str:
         return neuron
     parts = list(neuron) if isinstance(neuron, Iterable) else []
     if len(parts) != 2 or not all(isinstance(part, Integral) for part in parts):
-        raise KattrError(f"Cannot read {neuron!r} as a neuron. Give (layer, index), or text such as '9.1234'.")
+        raise KattrError(f"Cannot read {neuron!r} as a neuron. Give (layer, index), or text such as 'L9:1234'.")
     return neuron_names([parts])
 
 

@@ -2,8 +2,9 @@
 
 import copy
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal, overload
 
@@ -125,16 +126,22 @@ class Lab:
         run = desk.workspace.submit(desk.workspace.sets_named(sets), desk.settings, desk.place, is_dense(keep))
         return LabRuns(desk).wait(run) if wait or run.device == IN_PROCESS else run
 
-    def view(self, name: str, *sets: SetName, run: int | Run | None = None, **parameters: Any) -> Report:
-        """Draws stored scores. With no sets, it takes the view's built-in examples, or those of the `run`."""
+    def view(
+        self, name: str, *sets: SetName, run: int | Run | None = None, words: bool = False, **parameters: Any
+    ) -> Report:
+        """Draws stored scores. With no sets, it takes the view's built-in examples, or those of the `run`.
+
+        The Overview asks the model for its neurons' words if it is loaded, and with `words` loads it for that.
+        """
         if name not in VIEWS:
             raise KattrError(f"There is no view named '{name}'. Use one of {', '.join(VIEWS)}.")
         view = VIEWS[name]
         chosen = checked_parameters(parameters)
         past = None if run is None else self.runs.get(run)
         scope = self.scope(past)
+        draw = partial(self.draw, view, self.sets.for_view(view, sets, scope, past), scope, chosen)
         try:
-            return self.draw(view, self.sets.for_view(view, sets, scope, past), scope, chosen)
+            return self.worded(draw, words)
         except NotScored as error:
             keep = ", keep='all'" if error.too_sparse else ""
             raise KattrError(f"{error} To score: lab.run({', '.join(map(repr, error.names))}{keep})") from None
@@ -208,6 +215,18 @@ class Lab:
         settings = Settings.from_text("", scope.settings) if scope else self._desk.settings
         check_applicable(view, settings, parameters)
         return view_report(self._desk.workspace, view, sets, scope, parameters, on_reading)
+
+    def worded(self, draw: Callable[[], Report], insist: bool) -> Report:
+        """What `draw` gives, once the model has told the words that it lacks, if it is to be asked."""
+        report = draw()
+        if not report.data.words_wanted:
+            return report
+        desk = self._desk.now()
+        runs = LabRuns(desk)
+        if errand := runs.start_words(report, insist):
+            runs.end_words(desk.wait(errand), report)
+            return draw()
+        return report
 
     def neuron_list(self, name: str, parameters: Parameters, past: Run | None) -> ViewData:
         workspace = self._desk.workspace

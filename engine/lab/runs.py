@@ -19,10 +19,10 @@ from kattr.engine.records.results import Trial
 from kattr.engine.records.runs import Failure, Run
 from kattr.engine.records.sets import StoredSet
 from kattr.engine.scoring.settings import Settings
-from kattr.engine.workspace.errands import end_trial, start_trial
+from kattr.engine.workspace.errands import device_holding, end_trial, end_words, start_trial, start_words
 from kattr.engine.workspace.estimate import estimate
 from kattr.engine.workspace.experimenting import repeat_experiment, report_of, spec_of, start_experiment
-from kattr.engine.workspace.run_files import export_run, import_run
+from kattr.engine.workspace.run_files import export_runs, import_runs
 from kattr.engine.workspace.run_sides import compare_runs
 from kattr.prompts.errors import KattrError
 from kattr.prompts.items import Item, as_text
@@ -99,11 +99,18 @@ class LabRuns:
         name = as_text("name", run.name if name is None else name)
         return self._runs.annotate(run, name, as_text("note", run.notes if notes is None else notes))
 
-    def export(self, run: RunName, path: str | os.PathLike[str]) -> None:
-        export_run(self._desk.store, self.get(run), Path(path).expanduser())
+    def export(self, run: RunName | Sequence[RunName], path: str | os.PathLike[str]) -> None:
+        """Writes one run, or a list of them, as one file."""
+        numbers = dict.fromkeys(map(_number, run if isinstance(run, Sequence) and not isinstance(run, str) else [run]))
+        export_runs(self._desk.store, [self.get(number) for number in numbers], Path(path).expanduser())
 
     def import_file(self, path: str | os.PathLike[str]) -> Run:
-        return import_run(self._desk.store, Path(path).expanduser())
+        """Adds every run of the file, and gives the last."""
+        return self.import_all(path)[-1]
+
+    def sets(self, run: RunName) -> list[StoredSet]:
+        """Those that it froze. Each can stand wherever a set's name can."""
+        return self._runs.sets(self.get(run))
 
     def remove(self, run: RunName) -> None:
         self._runs.remove(_number(run))
@@ -112,6 +119,9 @@ class LabRuns:
 
     def current(self) -> list[Run]:
         return self._runs.current()
+
+    def import_all(self, path: str | os.PathLike[str]) -> list[Run]:
+        return import_runs(self._desk.store, Path(path).expanduser())
 
     def unfinished(self) -> list[Run]:
         return self._runs.unfinished()
@@ -147,15 +157,30 @@ class LabRuns:
         desk = self._desk.now()
         return self.report(desk.complete(LabRuns(desk).start(spec, sets, unrelated)))
 
-    def start_item(self, item: Item) -> Run:
+    def start_item(self, item: Item, name: str = "") -> Run:
         """Scores one prompt that belongs to no set."""
-        return self._workspace.submit_items([item], self._desk.settings, self._desk.place)
+        return self._workspace.submit_items([item], self._desk.settings, self._desk.place, name)
 
     def start_trial(self, prompt: str, target: str = "", foil: str = "") -> Run:
         return start_trial(self._workspace, prompt, target, foil, self._desk.settings, self._desk.place)
 
     def end_trial(self, run: Run) -> Trial:
         return end_trial(self._workspace, run)
+
+    def start_words(self, report: Report, insist: bool) -> Run | None:
+        """Asks for the words that a report lacks. Unless told to `insist`, only if that loads no model."""
+        wanted = report.data.words_wanted
+        if not (wanted and report.scope):
+            return None
+        device = device_holding(self._workspace, report.scope)
+        is_held = self._desk.live is not None and report.scope.model.name == self._desk.settings.model
+        if insist or is_held:
+            device = self._desk.device_for(report.scope.model.name)
+        return start_words(self._workspace, wanted, report.scope, device) if device else None
+
+    def end_words(self, run: Run, report: Report) -> None:
+        assert report.scope
+        end_words(self._workspace, run, report.scope)
 
     def start_reproduction(self, plan: Plan) -> Run:
         return reproduction.start(self._workspace, plan, self._desk.settings, self._desk.place)

@@ -8,6 +8,7 @@ from typing import Any
 from kattr.engine.models.query import Query
 from kattr.engine.models.splitting import Ids, Sentence, Split, splitter_for
 from kattr.engine.records.inputs import ModelInput
+from kattr.engine.records.tokens import as_bytes, readable_word, visible
 from kattr.prompts.errors import KattrError
 from kattr.prompts.items import MASK, MID_SENTENCE, ends_in_answer
 
@@ -147,7 +148,9 @@ class Tokeniser:
     def _readable(self, token_id: int) -> str:
         token = self._token(token_id)
         text = self.pretrained.convert_tokens_to_string([token]).strip()
-        return token if not text or "\ufffd" in text else text
+        if "\ufffd" in text:
+            return as_bytes(token)
+        return text or visible(readable_word(token))
 
 
 def _added_tokens(tokenizer: Any) -> tuple[Ids, Ids]:

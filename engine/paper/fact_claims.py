@@ -15,6 +15,8 @@ RELATION_T = 0.1
 _PARAMETERS = Parameters()
 _T = np.array(overlap.THRESHOLDS)
 _MIDDLE_T = (_T >= 0.1) & (_T <= 0.5)
+_LOW_T = (0.1, 0.15, 0.2, 0.25)
+_HIGH_T = (0.3, 0.35, 0.4)
 _FEWEST_NEURONS = 5
 _ENGLISH = ("france-en", "france-en-2")
 
@@ -46,9 +48,12 @@ def _mean_shape(name: str, material: Material) -> list[Check]:
     early = np.abs(mean[scaled(mean, 0, 3)]).max()
     top = mean[scaled(mean, 10, 11)].mean()
     return [
-        Check(early < np.abs(mean).max() / 4, f"early {number(early)} against {number(np.abs(mean).max())}"),
-        Check(within(mean.argmax(), scaled(mean, 7, 9)), f"highest in layer {mean.argmax()}"),
-        Check(top < 0, f"top {number(top)}"),
+        Check(
+            early < np.abs(mean).max() / 4,
+            f"the mean reaches {number(early)} early, and {number(np.abs(mean).max())} overall",
+        ),
+        Check(within(mean.argmax(), scaled(mean, 7, 9)), f"it is highest in layer {mean.argmax()}"),
+        Check(top < 0, f"it is {number(top)} in the top layers"),
     ]
 
 
@@ -57,25 +62,25 @@ def _deviation(material: Material) -> list[Check]:
     low = std[scaled(std, 0, 5)].mean()
     top = std[scaled(std, 10, 11)].mean()
     return [
-        Check(top > 3 * low, f"{number(top)} against {number(low)}"),
-        Check(within(std.argmax(), scaled(std, 10, 11)), f"highest in layer {std.argmax()}"),
+        Check(top > 3 * low, f"it is {number(top)} in the top layers, and {number(low)} in the lower half"),
+        Check(within(std.argmax(), scaled(std, 10, 11)), f"it is highest in layer {std.argmax()}"),
     ]
 
 
 def _maximum(material: Material) -> list[Check]:
     highest = profile(enough(material, "france-en"), _PARAMETERS)[0][2]
     return [
-        Check(trend(highest) >= 0.8, f"ρ = {trend(highest):.3f}"),
-        Check(within(highest.argmax(), scaled(highest, 10, 11)), f"highest in layer {highest.argmax()}"),
-        Check(0.15 <= highest.max() <= 0.6, f"peak {number(highest.max())}"),
+        Check(trend(highest) >= 0.8, f"its rank correlation with depth is {trend(highest):.3f}"),
+        Check(within(highest.argmax(), scaled(highest, 10, 11)), f"it is highest in layer {highest.argmax()}"),
+        Check(0.15 <= highest.max() <= 0.6, f"its peak is {number(highest.max())}"),
     ]
 
 
 def _bump(material: Material) -> list[Check]:
     related, unrelated = (_rise(_between(material, "france-en", name)) for name in ("germany-en", "windows-en"))
     return [
-        Check(related >= 0.05, f"rise {related:.2f}"),
-        Check(related >= 0.05 and related >= 2 * unrelated, f"France/Windows rises {unrelated:.2f}"),
+        Check(related >= 0.05, f"Jaccard rises by {related:.2f}"),
+        Check(related >= 0.05 and related >= 2 * unrelated, f"for France/Windows it rises by {unrelated:.2f}"),
     ]
 
 
@@ -84,8 +89,8 @@ def _flat(name: str, material: Material) -> list[Check]:
     highest = np.nanmax(curve[_T >= 0.1])
     probability = np.median([each.target.probability for each in material[name].prompts])
     return [
-        Check(_rise(curve) < 0.05, f"rise {_rise(curve):.2f}"),
-        Check(highest <= 0.05, f"at most {highest:.2f} (median p of its answer {number(probability)})"),
+        Check(_rise(curve) < 0.05, f"Jaccard rises by {_rise(curve):.2f}"),
+        Check(highest <= 0.05, f"it reaches {highest:.2f} (that answer's median p is {number(probability)})"),
     ]
 
 
@@ -96,9 +101,9 @@ def _relation_layers(material: Material) -> list[Check]:
     middle = shared[scaled(shared, 7, 10)].sum()
     require(total >= _FEWEST_NEURONS, f"Only {total} neurons are shared at t = {RELATION_T}.")
     return [
-        Check(low <= 0.05 * total, f"{low} of {total} low"),
-        Check(middle > total / 2, f"{middle} in the middle"),
-        Check(shared[-1] < shared.max(), f"{shared[-1]} in the last layer against {shared.max()}"),
+        Check(low <= 0.05 * total, f"{low} of {total} shared neurons are in the lower half"),
+        Check(middle > total / 2, f"{middle} are in the upper middle"),
+        Check(shared[-1] < shared.max(), f"the last layer has {shared[-1]}, and the fullest {shared.max()}"),
     ]
 
 
@@ -110,8 +115,11 @@ def _tracking(material: Material) -> list[Check]:
     gap = np.abs(inner - outer)[both].mean()
     trends = [trend(curve[both]) for curve in (inner, outer)]
     return [
-        Check(gap <= 0.15, f"mean gap {gap:.2f} (en/en {inner[both].mean():.2f}, en/fr {outer[both].mean():.2f})"),
-        Check(max(trends) <= -0.5, f"ρ = {trends[0]:.3f} and {trends[1]:.3f}"),
+        Check(
+            gap <= 0.15,
+            f"the curves are {gap:.2f} apart (en/en averages {inner[both].mean():.2f}, en/fr {outer[both].mean():.2f})",
+        ),
+        Check(max(trends) <= -0.5, f"their rank correlations with t are {trends[0]:.3f} and {trends[1]:.3f}"),
     ]
 
 
@@ -119,18 +127,19 @@ def _language_layers(material: Material) -> list[Check]:
     english = _levels(material, *_ENGLISH)
     french = _levels(material, "france-fr")
     low, high, [half] = (
-        [overlap.by_layer(english, french, t).shared for t in thresholds]
-        for thresholds in ((0.1, 0.15, 0.2, 0.25), (0.3, 0.35, 0.4), (0.5,))
+        [overlap.by_layer(english, french, t).shared for t in thresholds] for thresholds in (_LOW_T, _HIGH_T, (0.5,))
     )
     require(low[-1].sum() >= _FEWEST_NEURONS, f"Only {low[-1].sum()} neurons are shared at t = 0.25.")
 
-    def last_of_peak(rows: list[np.ndarray]) -> str:
-        return "last layer/peak " + listed(f"{row[-1]}/{row.max()}" for row in rows)
+    def last_and_fullest(rows: list[np.ndarray], thresholds: tuple[float, ...]) -> str:
+        last = listed(int(row[-1]) for row in rows)
+        fullest = listed(int(row.max()) for row in rows)
+        return f"at t = {listed(thresholds)} the last layer shares {last} neurons, and the fullest {fullest}"
 
     return [
-        Check(all(max(row[0], row[-1]) < row.max() for row in low), last_of_peak(low)),
-        Check(all(row[-1] == row.max() for row in high), last_of_peak(high)),
-        Check(half.sum() == 0, f"{half.sum()} shared at 0.5"),
+        Check(all(max(row[0], row[-1]) < row.max() for row in low), last_and_fullest(low, _LOW_T)),
+        Check(all(row[-1] == row.max() for row in high), last_and_fullest(high, _HIGH_T)),
+        Check(half.sum() == 0, f"at t = 0.5 they share {half.sum()}"),
     ]
 
 
@@ -140,7 +149,9 @@ def _exceeds(larger: tuple[str, str], smaller: tuple[str, str], material: Materi
     both = _MIDDLE_T & np.isfinite(first + second)
     a = first[both].mean()
     b = second[both].mean()
-    return [Check(a >= b + 0.05, f"{a:.2f} against {b:.2f}")]
+    return [
+        Check(a >= b + 0.05, f"mean Jaccard is {a:.2f} for {' × '.join(larger)}, and {b:.2f} for {' × '.join(smaller)}")
+    ]
 
 
 _MEAN_TESTS = (

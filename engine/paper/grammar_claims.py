@@ -39,8 +39,11 @@ def _good_wins(per_probability: bool, material: Material) -> list[Check]:
     count = len(gap.value[later])
     earlier = (gap.value[: later.start] > 0).sum()
     return [
-        Check(ahead == count, f"ahead in {ahead} of {count} layers, and in {earlier} earlier ones"),
-        Check(clearly > count / 2, f"clearly in {clearly} (n = {len(pairs)}, accuracy {pairs.right.mean():.0%})"),
+        Check(ahead == count, f"the good form leads in {ahead} of those {count} layers, and in {earlier} earlier ones"),
+        Check(
+            clearly > count / 2,
+            f"the interval is above 0 in {clearly} ({len(pairs)} pairs, {pairs.right.mean():.0%} right)",
+        ),
     ]
 
 
@@ -53,7 +56,7 @@ def _kinds(material: Material) -> tuple[dict, dict]:
 def _lower_peak(material: Material) -> list[Check]:
     facts, grammar = _kinds(material)
     peaks, chances = (f"{number(grammar[key])} against {number(facts[key])}" for key in ("peak", "probability"))
-    return [Check(grammar["peak"] <= facts["peak"] / 2, f"peak {peaks} (median p {chances})")]
+    return [Check(grammar["peak"] <= facts["peak"] / 2, f"grammar peaks at {peaks} for facts (median p {chances})")]
 
 
 def _more_neurons(material: Material) -> list[Check]:
@@ -61,8 +64,11 @@ def _more_neurons(material: Material) -> list[Check]:
     median = facts["half_mass"]
     quartile = grammar["half_mass_q1"]
     return [
-        Check(grammar["half_mass"] > median, f"{grammar['half_mass']:,.0f} neurons against {median:,.0f}"),
-        Check(quartile > median, f"lower quartile {quartile:,.0f}"),
+        Check(
+            grammar["half_mass"] > median,
+            f"half the score takes {grammar['half_mass']:,.0f} neurons, and {median:,.0f} for facts",
+        ),
+        Check(quartile > median, f"grammar's lower quartile is {quartile:,.0f}"),
     ]
 
 
@@ -75,8 +81,11 @@ def _variation(per_probability: bool, material: Material) -> list[Check]:
     depth = trend(deviations.mean(0))
     sizes = listed(map(len, groups.values()))
     return [
-        Check((np.diff(by_count) > 0).all(), f"{listed(map(number, by_count))} for {listed(groups)} (n = {sizes})"),
-        Check(depth >= 0.8, f"ρ = {depth:.3f}"),
+        Check(
+            (np.diff(by_count) > 0).all(),
+            f"the s.d. is {listed(map(number, by_count))} with {listed(groups)} attractors ({sizes} pairs)",
+        ),
+        Check(depth >= 0.8, f"its rank correlation with depth is {depth:.3f}"),
     ]
 
 
@@ -87,8 +96,8 @@ def _undecided(material: Material) -> list[Check]:
     one = np.array(columns["decided"])
     late = both[scaled(both, 6, 11)].sum()
     return [
-        Check(late > 2 / 3 * both.sum(), f"{late:,} of {both.sum():,} late"),
-        Check(both.sum() < one.sum(), f"against {one.sum():,} decided"),
+        Check(late > 2 / 3 * both.sum(), f"{late:,} of {both.sum():,} undecided neurons are in the upper half"),
+        Check(both.sum() < one.sum(), f"{one.sum():,} are decided"),
     ]
 
 

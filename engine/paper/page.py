@@ -8,6 +8,7 @@ from html import escape
 from kattr.engine.analysis.errors import NothingToShow
 from kattr.engine.analysis.parameters import Parameters
 from kattr.engine.export.figures import figure_bytes
+from kattr.engine.export.layout import Layout
 from kattr.engine.paper.fact_claims import RELATION_T
 from kattr.engine.paper.grammar_claims import DECIDED_T
 from kattr.engine.paper.verdicts import Judgement, Material
@@ -97,7 +98,8 @@ def _verdict(judgement: Judgement) -> str:
 
 def _summary_row(judgement: Judgement) -> list[str]:
     link = f'<a href="#figure-{judgement.claim.figure}">{judgement.claim.figure}</a>'
-    return [link, _claim(judgement), _verdict(judgement), _text(judgement.evidence)]
+    lines = [f"{'✓' if each.passed else '✗'} {_text(each.evidence)}" for each in judgement.checks]
+    return [link, _claim(judgement), _verdict(judgement), "<br>".join(lines) or _text(judgement.lacking)]
 
 
 def _checks(judgement: Judgement) -> str:
@@ -116,8 +118,8 @@ def _illustration(plan: Illustration, material: Material) -> str:
         data = show(view, [material[name] for name in plan.sets if name in material], plan.parameters)
     except NothingToShow as error:
         return f"{heading}<p>No figure. {_text(str(error))}</p>"
-    panels = [each for each in data.panels if each.key in plan.panels]
-    image = b64encode(figure_bytes(panels, "svg")).decode()
+    panels = [each for key in plan.panels for each in data.panels if each.key == key]
+    image = b64encode(figure_bytes(panels, "svg", Layout(4.6 * min(2, len(panels))))).decode()
     texts = {"t": f"t = {plan.parameters.t:g}", "p": f"P = {plan.parameters.p:g}"}
     thresholds = [text for name, text in texts.items() if name in view.uses]
     caption = " ".join(

@@ -1,5 +1,6 @@
 """A run: what was asked for, frozen at the time, and how far it has come."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 from typing import Any
@@ -10,7 +11,7 @@ from kattr.prompts.errors import KattrError
 ACTIVE = ("queued", "running")
 UNFINISHED = (*ACTIVE, "paused")
 # Small jobs with one output and no sets. They stay out of the history, and out of its numbering.
-ERRANDS = ("prediction", "saving")
+ERRANDS = ("prediction", "saving", "words")
 # A run of more prompts is a sweep, which keeps only summaries and top neurons.
 LARGEST_DENSE_RUN = 10_000
 RUN_FILE_SUFFIX = ".kattr"
@@ -127,3 +128,8 @@ class Failure:
     prompt: str
     target: str
     reason: str
+
+
+def run_file_name(numbers: Sequence[int]) -> str:
+    stem = f"run-{numbers[0]}" if len(numbers) == 1 else f"runs-{min(numbers)}-{max(numbers)}"
+    return stem + RUN_FILE_SUFFIX

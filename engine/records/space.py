@@ -50,7 +50,7 @@ class Space(NamedTuple):
         for layer, index in neurons:
             if not (0 <= layer < self.layers and 0 <= index < self.width):
                 raise KattrError(
-                    f"The model has no neuron {layer}.{index}: its layers are 0 to {self.layers - 1}, "
+                    f"The model has no neuron {neuron_name((layer, index))}: its layers are 0 to {self.layers - 1}, "
                     f"and their neurons 0 to {self.width - 1}."
                 )
 
@@ -58,8 +58,8 @@ class Space(NamedTuple):
 def parse_neurons(text: str) -> tuple[Neuron, ...]:
     neurons = []
     for word in text.replace(",", " ").split():
-        if not (found := re.fullmatch(r"(\d{1,4})[.:](\d{1,7})", word)):
-            raise KattrError(f"Cannot read '{text.strip()[:80]}' as neurons. Write LAYER.INDEX, such as 9.1234.")
+        if not (found := re.fullmatch(r"[Ll]?(\d{1,4})[.:](\d{1,7})", word)):
+            raise KattrError(f"Cannot read '{text.strip()[:80]}' as neurons. Write LAYER:INDEX, such as L9:1234.")
         neurons.append((int(found[1]), int(found[2])))
     if len(neurons) > MOST_PICKED:
         raise KattrError(f"That is {len(neurons):,} neurons; the limit is {MOST_PICKED:,}.")
@@ -69,9 +69,23 @@ def parse_neurons(text: str) -> tuple[Neuron, ...]:
 def parse_one_neuron(text: str) -> Neuron:
     neurons = parse_neurons(text)
     if len(neurons) != 1:
-        raise KattrError("Name one neuron as LAYER.INDEX, such as 9.1234.")
+        raise KattrError("Name one neuron as LAYER:INDEX, such as L9:1234.")
     return neurons[0]
 
 
+def neuron_name(neuron: Sequence[int]) -> str:
+    layer, index = neuron
+    return f"L{layer}:{index}"
+
+
 def neuron_names(neurons: Iterable[Sequence[int]]) -> str:
+    return " ".join(map(neuron_name, neurons))
+
+
+def dotted_names(neurons: Iterable[Neuron]) -> str:
+    """The spelling that released JSON has, such as 9.1234."""
     return " ".join(f"{layer}.{index}" for layer, index in neurons)
+
+
+def undotted(names: str) -> str:
+    return re.sub(r"(\d+)\.(\d+)", r"L\1:\2", names)

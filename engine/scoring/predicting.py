@@ -13,6 +13,8 @@ from kattr.engine.models.query import Query
 from kattr.engine.models.tokeniser import Tokeniser
 from kattr.engine.records.inputs import SAME_TOKENS, ModelInput
 from kattr.engine.records.results import Guess, Prediction, Trial
+from kattr.engine.records.words import WordsWanted
+from kattr.engine.scoring.scaling import direct_effects
 from kattr.prompts.errors import KattrError
 
 TOP_PREDICTIONS = 5
@@ -36,6 +38,13 @@ def predict(network: Network, tokeniser: Tokeniser, prompt: str, answers: Sequen
         warnings.append(SAME_TOKENS)
     shown = ModelInput(asked[0].shown.tokens, tuple(dict.fromkeys(warnings)))
     return Trial(guesses[0].predictions, tuple(guesses) if forms else (), shown)
+
+
+def promoted_words(network: Network, tokeniser: Tokeniser, wanted: WordsWanted, budget: int) -> list[tuple[str, ...]]:
+    """For each neuron, the few words whose logits it raises most."""
+    queries = [tokeniser.encode(prompt, target) for prompt, target in wanted.contexts]
+    effects = direct_effects(network, wanted.neurons, queries, budget)[:, : len(tokeniser.pretrained)]
+    return [tokeniser.words(np.argsort(-each, kind="stable")[:TOP_PREDICTIONS].tolist()) for each in effects]
 
 
 def guesses_for(logits: Tensor, queries: Sequence[Query], tokeniser: Tokeniser) -> list[list[Guess]]:

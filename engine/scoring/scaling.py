@@ -29,10 +29,7 @@ def scaled_logits(
     """For each batch: the places of its scalings, and its logits [rows, pieces, vocabulary]."""
     for places, batch in _batches(network, [each.query for each in scalings], budget):
         factors = _factors(network, [scalings[place] for place in places])
-        logits = hooked_logits(network, batch, partial(_scaled, factors))
-        if not logits.isfinite().all():
-            raise KattrError("The model gave NaN or infinity.")
-        yield places, batch, logits
+        yield places, batch, _finite(hooked_logits(network, batch, partial(_scaled, factors)))
 
 
 def scaled_values(network: Network, scalings: Sequence[Scaling], objective: Objective, budget: int) -> np.ndarray:
@@ -65,21 +62,29 @@ def activations_of(network: Network, queries: Sequence[Query], budget: int) -> n
 
 
 @torch.no_grad()
-def direct_effect(network: Network, neuron: Neuron, queries: Sequence[Query], budget: int) -> np.ndarray:
-    """The mean change in each word's logit when the neuron's value vector is added to the last layer's output.
+def direct_effects(network: Network, neurons: Sequence[Neuron], queries: Sequence[Query], budget: int) -> np.ndarray:
+    """[neurons, vocabulary]: the mean change in each logit when a value vector is added to the last layer's output.
 
     Its bare product with the unembedding would skip a masked model's head, and gives noise on BERT.
     """
-    layer, index = neuron
-    vector = network.value_vectors(layer)[:, index]
+    vectors = torch.stack([network.value_vectors(layer)[:, index] for layer, index in neurons])
+    vectors = torch.cat([torch.zeros_like(vectors[:1]), vectors])
+    totals = torch.zeros(len(vectors), len(network.unembedding.weight), device=network.device)
+    for places, batch in _batches(network, [query for query in queries for _ in vectors], budget):
+        which = torch.tensor(places, device=network.device) % len(vectors)
+        with network.down_projections[-1].register_forward_hook(partial(_shifted, vectors[which])):
+            totals.index_add_(0, which, _finite(hooked_logits(network, batch))[:, 0].float())
+    return ((totals[1:] - totals[0]) / len(queries)).cpu().numpy()
 
-    def mean_logits() -> Tensor:
-        found = scaled_logits(network, [Scaling(query) for query in queries], budget)
-        return torch.cat([logits[:, 0] for _, _, logits in found]).mean(0)
 
-    before = mean_logits()
-    with network.down_projections[-1].register_forward_hook(lambda _module, _inputs, output: output + vector):
-        return (mean_logits() - before).cpu().numpy()
+def _shifted(vectors: Tensor, _module: object, _inputs: object, output: Tensor) -> Tensor:
+    return (output.reshape(len(vectors), -1, vectors.shape[1]) + vectors[:, None]).reshape(output.shape)
+
+
+def _finite(logits: Tensor) -> Tensor:
+    if not logits.isfinite().all():
+        raise KattrError("The model gave NaN or infinity.")
+    return logits
 
 
 def _factors(network: Network, scalings: Sequence[Scaling]) -> Tensor:

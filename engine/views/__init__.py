@@ -9,23 +9,34 @@ from kattr.engine.views import (
     layers,
     neurons,
     overlap,
+    overview,
     relations,
 )
 from kattr.engine.views.view import View
 
 _METHODS = View(
-    "methods", "Do other methods find the same neurons?", None, layers.EXAMPLES, (), experiment="comparison"
+    "methods",
+    "Do other methods find the same neurons?",
+    None,
+    layers.EXAMPLES,
+    (),
+    experiment="comparison",
+    group="Compare",
+    about="Scores a sample of the marked sets by every method, then removes each method's top neurons to see whose "
+    "matter most.",
 )
 _ALL = (
+    overview.VIEW,
     layers.VIEW,
     overlap.VIEW,
+    neurons.VIEW,
+    relations.VIEW,
     languages.VIEW,
     agreement.VIEW,
     attractors.VIEW,
     decided.VIEW,
     kinds.VIEW,
-    neurons.VIEW,
-    relations.VIEW,
     _METHODS,
 )
-VIEWS = {view.name: view for view in _ALL}
+GROUPS = {group: tuple(view for view in _ALL if view.group == group) for group in (view.group for view in _ALL)}
+VIEWS = {view.name: view for views in GROUPS.values() for view in views}

@@ -3,10 +3,9 @@
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
 from kattr.engine.analysis.data import Chart, Series, Table, ViewData
-from kattr.engine.analysis.pairs import EXAMPLES, INTERVAL, Interval, Pairs, paired
+from kattr.engine.analysis.intervals import INTERVAL, Interval
+from kattr.engine.analysis.pairs import EXAMPLES, Pairs, paired
 from kattr.engine.analysis.parameters import Parameters
 from kattr.engine.analysis.scored import ScoredSet
 from kattr.engine.analysis.wording import number, score_label
@@ -54,21 +53,23 @@ def _series(name: str, estimate: Interval) -> Series:
 
 
 def _accuracy(pairs: Pairs) -> Chart:
-    right = pairs.right[:, 0]
-    names = np.array([each.item.construction for each in pairs.prompts], object)
-    named = [name for name in dict.fromkeys(names) if name]
-    groups = [("all", right), *((name, right[names == name]) for name in named if len(named) <= _CONSTRUCTIONS_CHARTED)]
-    overall = pairs.mean(pairs.right)
-    interval = "" if np.isnan(overall.low[0]) else f" (95% interval {overall.low[0]:.0%} to {overall.high[0]:.0%})"
+    named = [name for name in dict.fromkeys(each.item.construction for each in pairs.prompts) if name]
+    groups = [("all", pairs)]
+    if len(named) <= _CONSTRUCTIONS_CHARTED:
+        groups += [(name, pairs.where(lambda each, name=name: each.item.construction == name)) for name in named]  # type: ignore[misc]
+    _, low, high = pairs.accuracy()
+    interval = f"{INTERVAL} {low:.0%} to {high:.0%}"
     return Chart(
         "accuracy",
         "The model's accuracy",
         "construction",
-        "share with the good form likelier",
-        tuple(f"{name} (n={len(values)})" for name, values in groups),
-        (Series.of("accuracy", (values.mean() for _, values in groups)),),
-        f"Right on {right.sum():,.0f} of {len(right):,} pairs{interval}; chance is 50%.",
+        "pairs with the good form likelier",
+        tuple(f"{name} (n={len(group)})" for name, group in groups),
+        (Series.of_intervals("accuracy", (group.accuracy() for _, group in groups)),),
+        f"Right on {pairs.right.sum():,.0f} of {len(pairs):,} pairs ({interval}); chance is 50%.",
         "bar",
+        INTERVAL,
+        shares=True,
     )
 
 
@@ -79,4 +80,7 @@ VIEW = View(
     EXAMPLES,
     uses=("per_probability", "unequal"),
     needs_both_forms=True,
+    group="Grammar",
+    about="Each pair is one sentence with a good and a bad form of a word. The charts compare the two forms' highest "
+    "score in each layer, and show how often the model prefers the good one.",
 )

@@ -6,7 +6,8 @@ import numpy as np
 
 from kattr.engine.analysis.data import Chart, Series, Table, ViewData
 from kattr.engine.analysis.errors import NothingToShow
-from kattr.engine.analysis.pairs import EXAMPLES, INTERVAL, Pairs, paired
+from kattr.engine.analysis.intervals import INTERVAL
+from kattr.engine.analysis.pairs import EXAMPLES, Pairs, paired
 from kattr.engine.analysis.parameters import Parameters
 from kattr.engine.analysis.scored import ScoredSet
 from kattr.engine.analysis.wording import listed, number, score_label
@@ -44,6 +45,7 @@ def compute(sets: Sequence[ScoredSet], parameters: Parameters) -> ViewData:
             tuple(Series.of(names[count], e.value, e.low, e.high) for count, e in deviations.items()),
             f"Variation across pairs is highest in layer {deepest}.",
             interval=INTERVAL,
+            legend_title="attractors",
         ),
         Chart(
             "counts",
@@ -51,7 +53,7 @@ def compute(sets: Sequence[ScoredSet], parameters: Parameters) -> ViewData:
             "attractors",
             f"s.d. of {label}",
             tuple(groups),
-            (Series.of("mean over layers", *zip(*((e.value, e.low, e.high) for e in overall), strict=True)),),
+            (Series.of_intervals("mean over layers", ((e.value, e.low, e.high) for e in overall)),),
             f"{listed(number(each.value) for each in overall)} {with_counts}.",
             interval=INTERVAL,
         ),
@@ -64,16 +66,19 @@ def compute(sets: Sequence[ScoredSet], parameters: Parameters) -> ViewData:
             tuple(Series.of(names[count], e.value, e.low, e.high) for count, e in means.items()),
             f"Peaks of {listed(number(each.value.max()) for each in means.values())} {with_counts}.",
             interval=INTERVAL,
+            legend_title="attractors",
         ),
         Chart(
             "accuracy",
             "Accuracy by attractor count",
             "attractors",
-            "share with the good form likelier",
+            "pairs with the good form likelier",
             tuple(names.values()),
-            (Series.of("accuracy", accuracies),),
+            (Series.of_intervals("accuracy", (group.accuracy() for group in groups.values())),),
             f"{listed(f'{each:.0%}' for each in accuracies)} {with_counts}; chance is 50%.",
             "bar",
+            INTERVAL,
+            shares=True,
         ),
     )
     constructions = {count: int(group.constructions.max()) + 1 for count, group in groups.items()}
@@ -99,4 +104,7 @@ VIEW = View(
     EXAMPLES,
     uses=("per_probability", "unequal"),
     needs_both_forms=True,
+    group="Grammar",
+    about="An attractor is a noun of the other number between the subject and its verb. The charts show how much the "
+    "good form's highest score varies from pair to pair, for each count of attractors.",
 )

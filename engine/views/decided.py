@@ -74,4 +74,6 @@ VIEW = View(
     EXAMPLES,
     uses=("t", "absolute", "unequal"),
     needs_both_forms=True,
+    group="Grammar",
+    about="A neuron is decided if it passes the threshold for one form of a pair, and undecided if for both.",
 )

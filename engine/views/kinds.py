@@ -7,11 +7,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kattr.engine.analysis.data import Chart, Series, Table, ViewData
+from kattr.engine.analysis.data import Chart, Format, Series, Table, ViewData
 from kattr.engine.analysis.errors import NothingToShow
+from kattr.engine.analysis.intervals import INTERVAL, mean_interval
 from kattr.engine.analysis.parameters import Parameters
 from kattr.engine.analysis.scored import Scored, ScoredSet
-from kattr.engine.analysis.wording import listed, number, score_label
+from kattr.engine.analysis.wording import listed, number, sample_caption, score_label
 from kattr.engine.views.view import View
 
 EXAMPLES = (
@@ -23,6 +24,16 @@ EXAMPLES = (
 SHARED = "relational: shared"
 _ORDER = ("factual", "relational", SHARED, "grammatical")
 _MOST_SHARED_SAMPLES = 120
+_INTERVAL = f"{INTERVAL} over prompts"
+_FORMATS = {
+    "n": Format("prompts"),
+    "peak": Format("peak score", "bar"),
+    "half_mass": Format("neurons for half"),
+    "probability": Format("median p"),
+    "centre_layer": Format("centre layer"),
+    "half_mass_q1": Format("lower quartile"),
+    "half_mass_q3": Format("upper quartile"),
+}
 
 
 @dataclass(frozen=True)
@@ -72,8 +83,9 @@ def compute(sets: Sequence[ScoredSet], parameters: Parameters) -> ViewData:
             "layer",
             "share of positive score",
             layers,
-            tuple(Series.of(kind, np.mean([s.share for s in spreads], 0)) for kind, spreads in kinds.items()),
+            tuple(_mean_series(kind, [s.share for s in spreads]) for kind, spreads in kinds.items()),
             f"Centre layer: {each_kind('centre_layer')}.",
+            interval=_INTERVAL,
         ),
         Chart(
             "half_mass",
@@ -96,17 +108,19 @@ def compute(sets: Sequence[ScoredSet], parameters: Parameters) -> ViewData:
             "layer",
             label,
             layers,
-            tuple(Series.of(kind, _highest(spreads, parameters)) for kind, spreads in kinds.items()),
+            tuple(_mean_series(kind, _highest(spreads, parameters)) for kind, spreads in kinds.items()),
             f"Peak: {each_kind('peak')}.",
+            interval=_INTERVAL,
         ),
         Table.of_rows(
             "sets",
             "Each set",
             [{"set": each.name} | _row(s, parameters) for each, s in zip(sets, by_set, strict=True) if s],
             f"Median p: {each_kind('probability')}.",
+            _FORMATS,
         ),
     )
-    return ViewData(panels, rows, f"n = {listed(len(spreads) for spreads in kinds.values())}")
+    return ViewData(panels, rows, sample_caption({kind: len(spreads) for kind, spreads in kinds.items()}))
 
 
 def _spreads(scored: ScoredSet) -> list[Spread]:
@@ -130,7 +144,13 @@ def _neighbours(facts: Iterable[list[Scored]]) -> Iterator[tuple[Scored, Scored]
 
 
 def _highest(spreads: Sequence[Spread], parameters: Parameters) -> np.ndarray:
-    return np.mean([s.highest.astype(float) / (s.probability if parameters.per_probability else 1) for s in spreads], 0)
+    """[prompts, layers]"""
+    return np.array([s.highest.astype(float) / (s.probability if parameters.per_probability else 1) for s in spreads])
+
+
+def _mean_series(kind: str, by_prompt: Sequence[np.ndarray] | np.ndarray) -> Series:
+    estimate = mean_interval(np.array(by_prompt))
+    return Series.of(kind, estimate.value, estimate.low, estimate.high)
 
 
 def _row(spreads: Sequence[Spread], parameters: Parameters) -> dict[str, float]:
@@ -138,7 +158,7 @@ def _row(spreads: Sequence[Spread], parameters: Parameters) -> dict[str, float]:
     lower, median, upper = np.percentile([each.half_mass for each in spreads], [25, 50, 75])
     return {
         "n": len(spreads),
-        "peak": _highest(spreads, parameters).max(),
+        "peak": _highest(spreads, parameters).mean(0).max(),
         "half_mass": median,
         "probability": float(np.median([each.probability for each in spreads])),
         "centre_layer": share @ np.arange(len(share)),
@@ -154,4 +174,7 @@ VIEW = View(
     EXAMPLES,
     uses=("per_probability",),
     needs_dense=True,
+    group="Compare",
+    about="Groups the marked sets by their kind, and shows in which layers each kind's score lies, and over how many "
+    "neurons it is spread.",
 )

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from kattr.engine.analysis import overlap
-from kattr.engine.analysis.data import Chart, Series, Table, ViewData
+from kattr.engine.analysis.data import Chart, Format, Series, Table, ViewData
 from kattr.engine.analysis.errors import NothingToShow
 from kattr.engine.analysis.parameters import MEASURES, Parameters
 from kattr.engine.analysis.scored import ScoredSet
@@ -122,7 +122,7 @@ def compute(sets: Sequence[ScoredSet], parameters: Parameters) -> ViewData:
     values = {"paraphrases": inner.value(measure), "languages": outer.value(measure), "chance": outer.chance(measure)}
     sizes = {"size_a": inner.size_a, "size_b": inner.size_b, "size_union": outer.size_a, "size_other": outer.size_b}
     counts = " + ".join(str(len(each.prompts)) for each in cast.paraphrases)
-    caption = f"n = {counts} {base}, {len(cast.translations[0].prompts)} {other}"
+    caption = f"n = {counts} prompts in {base}, and {len(cast.translations[0].prompts)} in {other}"
     return ViewData(panels, Table("rows", against_t.title, {"t": thresholds, **values, **sizes}), caption, cast.notes)
 
 
@@ -130,7 +130,7 @@ def _by_layer(cast: Roles, parameters: Parameters) -> Chart:
     union = cast.union.levels(parameters)
     translated = cast.translations[0].levels(parameters)
     papers = [t for t in _PAPERS_THRESHOLDS if not parameters.absolute and t >= max(union.floor, translated.floor)]
-    thresholds = dict.fromkeys([parameters.t, *papers])
+    thresholds = sorted({parameters.t, *papers})
     shared = {t: overlap.by_layer(union, translated, t).shared for t in thresholds}
     here = shared[parameters.t]
     return Chart(
@@ -156,7 +156,9 @@ def _pair_listing(groups: Sequence[Group], parameters: Parameters) -> Table:
         if a.language == groups[0].language != b.language
     ]
     rows.sort(key=lambda row: list(_CASES.values()).index(row["case"]))
-    return Table.of_rows("pairs", "The pairs behind the controls", rows, f"Overlap is {MEASURES[parameters.measure]}.")
+    formats = {"a": Format("set"), "b": Format("other set"), "overlap": Format(MEASURES[parameters.measure], "bar")}
+    reading = f"Overlap is {MEASURES[parameters.measure]}."
+    return Table.of_rows("pairs", "The pairs behind the controls", rows, reading, formats)
 
 
 def _controls(listing: Table, languages: str, parameters: Parameters) -> Chart:
@@ -213,4 +215,7 @@ VIEW = View(
     compute,
     EXAMPLES,
     ("t", "p", "absolute", "measure"),
+    group="Languages",
+    about="Set A gives the fact and the first language. Its overlap with a translation is set beside its overlap with "
+    "a paraphrase, and beside other facts that have the same answer.",
 )

@@ -8,6 +8,7 @@ from kattr.engine.analysis.data import Chart, NeuronMap, Panel, Series, Table, V
 from kattr.engine.analysis.parameters import Parameters
 from kattr.engine.analysis.scored import ScoredSet, layer_statistics
 from kattr.engine.analysis.wording import busiest_layers, number, score_label, selection_caption
+from kattr.engine.records.space import neuron_name
 from kattr.engine.views.view import View
 from kattr.prompts.display import counted
 
@@ -27,9 +28,9 @@ def profile(scored: ScoredSet, parameters: Parameters) -> tuple[np.ndarray, np.n
 
 
 def compute(sets: Sequence[ScoredSet], parameters: Parameters) -> ViewData:
-    charts = [statistic_chart(sets, parameters, name) for name in STATISTICS]
+    charts = [statistic_chart(sets, parameters, name) for name in ("max", "mean", "std")]
     maps = [_map(each, parameters, place) for place, each in enumerate(sets[:_MAPS], 1)]
-    panels: tuple[Panel, ...] = (*charts, _selected(sets, parameters), *maps)
+    panels: tuple[Panel, ...] = (selected_by_layer(sets, parameters), *charts, *maps)
     return ViewData(panels, _rows(sets, parameters), selection_caption(sets, parameters))
 
 
@@ -52,7 +53,7 @@ def statistic_chart(sets: Sequence[ScoredSet], parameters: Parameters, name: str
     )
 
 
-def _selected(sets: Sequence[ScoredSet], parameters: Parameters) -> Chart:
+def selected_by_layer(sets: Sequence[ScoredSet], parameters: Parameters) -> Chart:
     counts = [each.levels(parameters).at(parameters.t).sum(1) for each in sets]
     series = tuple(Series.of(each.name, count) for each, count in zip(sets, counts, strict=True))
     layers = tuple(range(len(counts[0])))
@@ -65,7 +66,7 @@ def _map(scored: ScoredSet, parameters: Parameters, place: int) -> NeuronMap:
     layers, indices = levels.ranked(parameters.t)
     reading = _where(scored.name, np.bincount(layers))
     if len(layers):
-        reading += f" The strongest is {layers[0]}.{indices[0]}."
+        reading += f" The strongest is {neuron_name((layers[0], indices[0]))}."
     title = f"Top neurons of {scored.name}"
     values = levels.values[layers, indices]
     return NeuronMap(f"map{place}", title, "level", scored.space, layers, indices, values, reading)
@@ -73,7 +74,7 @@ def _map(scored: ScoredSet, parameters: Parameters, place: int) -> NeuronMap:
 
 def _where(name: str, counts: np.ndarray) -> str:
     if not counts.sum():
-        return f"{name} has no neuron at this t and P."
+        return f"{name} has no neuron at this threshold and P."
     return f"{name} has {counted(int(counts.sum()), 'neuron')}, most in {busiest_layers(counts)}."
 
 
@@ -90,4 +91,12 @@ def _rows(sets: Sequence[ScoredSet], parameters: Parameters) -> Table:
     return Table("rows", "Layer statistics", columns)
 
 
-VIEW = View("layers", "Which layers carry a fact?", compute, EXAMPLES, uses=("t", "p", "absolute", "per_probability"))
+VIEW = View(
+    "layers",
+    "Which layers carry a fact?",
+    compute,
+    EXAMPLES,
+    uses=("t", "p", "absolute", "per_probability"),
+    about="The first chart counts each marked set's neurons in each layer. The next ones show the highest score of a "
+    "layer, its mean and its spread, and the maps place every neuron.",
+)

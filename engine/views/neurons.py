@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from kattr.engine.analysis.data import Chart, Panel, Series, Table, ViewData
+from kattr.engine.analysis.data import Chart, Format, Panel, Series, Table, ViewData
 from kattr.engine.analysis.neurons import neuron_table
 from kattr.engine.analysis.overlap import Overlap, thresholds_for
 from kattr.engine.analysis.parameters import Parameters
@@ -29,8 +29,11 @@ def compute(sets: Sequence[ScoredSet], parameters: Parameters) -> ViewData:
 
 def _list(scored: ScoredSet, parameters: Parameters, place: int) -> Table:
     table = neuron_table(scored, parameters)
-    reading = f"{counted(len(table), 'neuron')}; 'prompts' is how many of {len(scored.prompts):,} select each."
-    return replace(table, key=f"neurons{place}", title=f"Neurons of {scored.name}", reading=reading)
+    reading = (
+        f"{counted(len(table), 'neuron')}, each with the threshold up to which it is kept, "
+        f"and how many of the {len(scored.prompts):,} prompts select it."
+    )
+    return replace(table, key=f"neurons{place}", title=f"Neurons of {scored.name}", reading=reading, charted="score")
 
 
 def _paraphrased(scored: ScoredSet) -> list[list[Scored]]:
@@ -87,8 +90,17 @@ def _by_fact(sets: Sequence[ScoredSet], parameters: Parameters) -> Table:
         for each in sets[:5]
         for fact, overlap in zip(_paraphrased(each), _overlaps(each, (parameters.t,), parameters.absolute), strict=True)
     ]
+    formats = {"stability": Format("stability", "bar"), "per_prompt": Format("neurons a prompt")}
     reading = f"The mean Jaccard of two prompts' neurons, for up to {_MOST_FACTS} facts of a set."
-    return Table.of_rows("facts", "Stability by fact", rows, reading)
+    return Table.of_rows("facts", "Stability by fact", rows, reading, formats)
 
 
-VIEW = View("neurons", "Which neurons, and how stable are they?", compute, EXAMPLES, uses=("t", "p", "absolute"))
+VIEW = View(
+    "neurons",
+    "Which neurons, and how stable are they?",
+    compute,
+    EXAMPLES,
+    uses=("t", "p", "absolute"),
+    about="Lists the neurons of the first three marked sets. Stability is how far two wordings of one fact select the "
+    "same neurons: 1 if all, 0 if none.",
+)

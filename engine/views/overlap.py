@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from kattr.engine.analysis import overlap
-from kattr.engine.analysis.data import Chart, Matrix, Panel, Series, Table, ViewData
+from kattr.engine.analysis.data import Chart, Format, Matrix, Panel, Series, Table, ViewData
 from kattr.engine.analysis.parameters import MEASURES, Parameters
 from kattr.engine.analysis.scored import ScoredSet
 from kattr.engine.analysis.selection import Levels
@@ -22,7 +22,7 @@ def compute(sets: Sequence[ScoredSet], parameters: Parameters) -> ViewData:
     others = sets[1 : 1 + _CURVES]
     pairs = [(f"× {each.name}", levels[0], each.levels(parameters)) for each in others]
     panels: list[Panel] = [
-        overlap_curve(f"Overlap of {first.name} against t", pairs, parameters),
+        overlap_curve(f"Overlap of {first.name} against the threshold", pairs, parameters),
         _shared_by_layer(first.name, pairs, parameters),
         _neuron_list(sets[0], sets[1], parameters),
     ]
@@ -50,7 +50,7 @@ def pair_matrix(title: str, names: Sequence[str], levels: Sequence[Levels], para
     between = np.nan_to_num(np.triu(values, 1))
     a, b = np.unravel_index(between.argmax(), between.shape)
     closest = f"Closest: {names[a]} and {names[b]} ({number(between.max())})."
-    reading = closest if between.max() else "No two share a neuron at this t and P."
+    reading = closest if between.max() else "No two share a neuron at this threshold and P."
     if empty := [name for name, size in zip(names, counts.size_a[:, 0], strict=True) if not size]:
         reading += f" No neurons: {listed(empty)}."
     return Matrix("matrix", title, MEASURES[parameters.measure], tuple(names), values, reading)
@@ -88,9 +88,11 @@ def _neuron_list(a: ScoredSet, b: ScoredSet, parameters: Parameters) -> Table:
         "level_a": levels_a.known(layers, indices),
         "level_b": levels_b.known(layers, indices),
     }
+    formats = {"used_by": Format("used by"), "level_a": Format(a.name, "bar"), "level_b": Format(b.name, "bar")}
     both, only_a, only_b = np.bincount(role, minlength=3)
     reading = f"{both:,} shared (relational); {only_a:,} only in {a.name}, {only_b:,} only in {b.name}."
-    return Table("neurons", "Shared and fact-specific neurons", columns, reading)
+    reading += " A set keeps a neuron up to the threshold shown."
+    return Table("neurons", "Shared and fact-specific neurons", columns, reading, formats)
 
 
 def _rows(a: Levels, b: Levels, parameters: Parameters) -> Table:
@@ -110,4 +112,6 @@ VIEW = View(
     uses=("t", "p", "absolute", "measure"),
     fewest_sets=2,
     control="windows-en",
+    about="Compares set A's neurons with each other marked set's. Facts of one relation should share more than "
+    "unrelated facts do, and than chance.",
 )

@@ -6,7 +6,7 @@ from itertools import chain
 
 import numpy as np
 
-from kattr.engine.analysis.data import Chart, Matrix, Series, Table, ViewData
+from kattr.engine.analysis.data import Chart, Format, Matrix, Series, Table, ViewData
 from kattr.engine.analysis.errors import NothingToShow
 from kattr.engine.analysis.parameters import Parameters
 from kattr.engine.analysis.scored import ScoredSet
@@ -16,6 +16,14 @@ from kattr.prompts.display import counted
 
 EXAMPLES = tuple(f"{name}-en" for name in ("france", "germany", "italy", "windows", "iphone", "brazil", "egypt"))
 MOST_RELATIONS = 500
+_FORMATS = {
+    "neurons_per_fact": Format("neurons a fact"),
+    "within": Format("shared within", "bar"),
+    "between": Format("with others", "bar"),
+    "centre_layer": Format("centre layer"),
+    "chance_within": Format("chance within"),
+    "chance_between": Format("chance with others"),
+}
 _CURVES = 4
 _MOST_COUNTED = 20
 _MOST_SCORES_READ_AHEAD = 50_000_000  # 200 MB, or 1,356 results of BERT-base
@@ -62,14 +70,16 @@ def compute(sets: Sequence[ScoredSet], parameters: Parameters) -> ViewData:
         f"Two facts share {number(within)} neurons within a relation (chance {number(luck)}), "
         f"and {number(between)} between relations."
     )
-    table = Table("relations", "Relations", columns, reading)
+    table = Table("relations", "Relations", columns, reading, _FORMATS)
     matrix = Matrix(
         "matrix", "Overlap of relations", "neurons shared by two facts", found.names, _ratio(shared, pairs), reading
     )
     panels = (table, _sizes(by_layer.sum(1)), _layers(found.names, layered, facts), matrix)
     prompts = sum(len(each.prompts) for each in sets)
     return ViewData(
-        panels, table, f"n = {prompts:,} · {counted(len(found.relation), 'fact')}, {counted(count, 'relation')}"
+        panels,
+        table,
+        f"n = {counted(prompts, 'prompt')} · {counted(len(found.relation), 'fact')}, {counted(count, 'relation')}",
     )
 
 
@@ -135,7 +145,9 @@ def _layers(names: Sequence[str], layered: np.ndarray, facts: np.ndarray) -> Cha
         *(Series.of(names[at], layered[at] / facts[at]) for at in largest),
     )
     reading = (
-        f"Most are in {busiest_layers(layered.sum(0))}." if layered.any() else "No fact has a neuron at this t and P."
+        f"Most are in {busiest_layers(layered.sum(0))}."
+        if layered.any()
+        else "No fact has a neuron at this threshold and P."
     )
     return Chart("layers", "Their layers", "layer", "neurons per fact", tuple(range(layered.shape[1])), series, reading)
 
@@ -155,4 +167,6 @@ VIEW = View(
     EXAMPLES,
     uses=("t", "p", "absolute"),
     takes_digests=True,
+    about="Groups facts by their relation, and counts the neurons that two facts share within a relation and between "
+    "relations. It suits large sets.",
 )

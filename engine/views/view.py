@@ -25,11 +25,14 @@ class View:
     examples: tuple[str, ...]  # built-in sets that suit it; views with the same ones share the user's choice
     uses: tuple[str, ...]  # the parameters that change it, besides known_only
     fewest_sets: int = 1
-    control: str = ""  # a built-in set that joins the fewest sets as a baseline
+    control: str = ""  # a built-in set that, once it is scored, joins the fewest sets as a baseline
     needs_dense: bool = False  # whether it reads every score, whatever t is
     needs_both_forms: bool = False  # whether it reads the scores of a pair's foil too
     takes_digests: bool = False  # whether a `DigestedSet` does all that it asks quickly
     experiment: str = ""  # in place of `compute`: the kind of experiment whose latest findings it shows
+    of_one_set: bool = False  # in the app, that is the set under the cursor
+    group: str = "Facts"  # of the app's tabs
+    about: str = ""  # how to read it, for the help
 
     def examples_for(self, causal: bool) -> tuple[str, ...]:
         return tuple(CAUSAL_TWINS.get(name, name) if causal else name for name in self.examples)
@@ -42,9 +45,15 @@ class View:
             examples if len(examples) >= min(2, len(self.examples)) and len(available) > _FEW_SETS else list(available)
         )
 
-    def with_control(self, sets: Sequence[StoredSet], available: Sequence[StoredSet]) -> list[StoredSet]:
-        wanted = len(sets) == self.fewest_sets
-        return [*sets, *(each for each in available if wanted and each.name == self.control and each not in sets)]
+    def with_control(
+        self, sets: Sequence[StoredSet], available: Sequence[StoredSet], is_scored: Callable[[StoredSet], bool]
+    ) -> list[StoredSet]:
+        if not self.control or len(sets) != self.fewest_sets:
+            return [*sets]
+        return [
+            *sets,
+            *(each for each in available if each.name == self.control and each not in sets and is_scored(each)),
+        ]
 
 
 def show(view: View, sets: Sequence[ScoredSet], parameters: Parameters) -> ViewData:
@@ -60,9 +69,13 @@ def show(view: View, sets: Sequence[ScoredSet], parameters: Parameters) -> ViewD
     chosen = (view.name, *usable[1:], *(getattr(parameters, name) for name in view.uses))
     try:
         data = compute() if "t" in view.uses else usable[0].derived(chosen, compute)
-    except NothingToShow:
+    except NothingToShow as error:
         if any(not each.prompts for each in sets) and unscored:
             raise NotScored(unscored) from None
+        if parameters.known_only and _draws(view, sets, replace(parameters, known_only=False)):
+            raise AllWrong(
+                f"{_all_wrong(sets) or 'Too few prompts are left that the model gets right.'} {error}"
+            ) from None
         raise
     missing = sum(each.size - len(each.prompts) for each in sets)
     return replace(
@@ -103,12 +116,37 @@ def usable_sets(sets: Sequence[ScoredSet], parameters: Parameters, needed: int) 
         notes.append(f"Left out {counted(left_out - indistinct, 'prompt')} that the model gets wrong.")
         if indistinct:
             notes.append(f"Left out {counted(indistinct, 'pair')} whose forms have the same tokens.")
+        notes += filter(None, [_all_wrong(sets)])
         sets = known
     if doubtful := _count(sets, "token_warnings"):
         notes.append(f"{counted(doubtful, 'prompt')} with an unknown word or a cut token.")
     if flagged := _count(sets, "imprecise"):
         notes.append(f"{counted(flagged, 'prompt')} with a residual over {LARGE_RESIDUAL:.0%}: try a finer rule.")
     return [each for each in sets if each.prompts], notes
+
+
+def _draws(view: View, sets: Sequence[ScoredSet], parameters: Parameters) -> bool:
+    try:
+        show(view, sets, parameters)
+    except NothingToShow:
+        return False
+    return True
+
+
+def _all_wrong(sets: Sequence[ScoredSet]) -> str:
+    """Names the sets, and the languages within a set, of which the model knows nothing."""
+    lost = []
+    for each in sets:
+        if each.prompts and not each.known().prompts:
+            lost.append(each.name)
+        elif type(each) is ScoredSet:  # a digest would have to read every prompt
+            lost += [f"{each.name} in {language}" for language in each.derived("lost", partial(_lost_languages, each))]
+    return f"The model gets every prompt of {listed(lost)} wrong." if lost else ""
+
+
+def _lost_languages(scored: ScoredSet) -> list[str]:
+    kept = {each.item.language for each in scored.known().prompts}
+    return sorted({each.item.language for each in scored.prompts} - kept - {""})
 
 
 def _count(sets: Sequence[ScoredSet], flag: str) -> int:

@@ -1,4 +1,4 @@
-"""Carries out each kind of run on one device: scoring, an experiment, a trial, or saving an edit."""
+"""Carries out each kind of run on one device: scoring, an experiment or an errand."""
 
 import logging
 import socket
@@ -23,8 +23,9 @@ from kattr.engine.models.source import ModelSource
 from kattr.engine.records.edits import EDIT_PREFIX
 from kattr.engine.records.models import Scope
 from kattr.engine.records.runs import Run
+from kattr.engine.records.words import WordsWanted
 from kattr.engine.scoring.gpu_faults import is_out_of_memory, recover
-from kattr.engine.scoring.predicting import predict
+from kattr.engine.scoring.predicting import predict, promoted_words
 from kattr.engine.scoring.scorer import Scorer
 from kattr.engine.scoring.settings import Settings
 from kattr.engine.worker.assignment import Assignment
@@ -157,6 +158,12 @@ class Jobs:
         if run.kind == "saving":
             saving = msgspec.json.decode(run.job, type=Saving)
             output = save_folder(network, source.tokeniser, Path(saving.folder))
+        elif run.kind == "words":
+            wanted = msgspec.json.decode(run.job, type=WordsWanted)
+            source.model.space.check(wanted.neurons)
+            words = promoted_words(network, source.tokeniser, wanted, self._device.budget(network))
+            self._store.words.add(source.model, wanted, words)
+            output = source.model.identity
         else:
             trying = msgspec.json.decode(run.job, type=Trying)
             output = msgspec.json.encode(predict(network, source.tokeniser, trying.prompt, trying.answers)).decode()

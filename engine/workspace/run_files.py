@@ -1,10 +1,11 @@
-"""A run as one file that another workspace can import.
+"""Runs as one file that another workspace can import.
 
 The file is a zip of run.json, sets.jsonl (the items, set after set), results.jsonl (a summary for each
 prompt and answer) and scores.f32 (the dense scores of those that have them, in the same order, as little-endian
 float32). Format 2 adds an experiment's findings, skipped prompts, and results without dense scores or residuals.
 Format 3 adds each result's input tokens with their warnings, the foil of a contrast, each set's role, and whether an
-earlier kattr tokenised the run.
+earlier kattr tokenised the run. Format 4 holds several runs: its run.json counts them, and each has those files in a
+folder, numbered from 1.
 """
 
 import itertools
@@ -12,9 +13,10 @@ import json
 import math
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import asdict, fields, replace
+from functools import partial
 from pathlib import Path
 from typing import IO, Any
 
@@ -37,7 +39,9 @@ from kattr.prompts.saving import replacing
 from kattr.store.results import Lookup
 from kattr.store.store import Store
 
+Member = Callable[[str], IO[bytes]]  # opens one of a run's files
 _FORMAT = 3
+_FORMAT_OF_SEVERAL = 4
 _RUN_DEFAULTS = {"skipped": 0, "job": "", "dense": True, "origin": ""}
 _PAGE = 1000
 _LONGEST_LINE = 10**8
@@ -56,11 +60,24 @@ _FLAWS = (
 )
 
 
-def export_run(store: Store, run: Run, path: Path) -> None:
-    if path.suffix.lower() != RUN_FILE_SUFFIX and path.exists() and not zipfile.is_zipfile(path):
+def export_runs(store: Store, runs: Sequence[Run], path: Path) -> None:
+    if path.suffix.lower() != RUN_FILE_SUFFIX and path.is_file() and not _is_run_file(path):
         raise KattrError(f"{path} exists, and is not a run file. Choose a name that ends in {RUN_FILE_SUFFIX}.")
-    if run.scope is None:
-        raise KattrError(f"Run {run.id} has no scores to export.")
+    if not runs:
+        raise KattrError("Name the runs to export.")
+    for run in runs:
+        if run.scope is None:
+            raise KattrError(f"Run {run.id} has no scores to export.")
+    with replacing(path) as draft, zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+        if len(runs) == 1:
+            return _export(store, runs[0], archive, "")
+        archive.writestr("run.json", json.dumps({"format": _FORMAT_OF_SEVERAL, "runs": len(runs)}))
+        for place, run in enumerate(runs, 1):
+            _export(store, run, archive, f"{place}/")
+
+
+def _export(store: Store, run: Run, archive: zipfile.ZipFile, folder: str) -> None:
+    assert run.scope
     scope = store.models.scope(run.scope).named(run.model)
     sets = [(role, store.sets.load(each)) for role, each in store.runs.sets_by_role(run)]
     items = [item for _, each in sets for item in each.items]
@@ -74,35 +91,50 @@ def export_run(store: Store, run: Run, path: Path) -> None:
         "failures": [asdict(each) for each in store.runs.failures(run)],
         "findings": store.findings.of(run),
     }
-    with replacing(path) as draft, zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
-        archive.writestr("run.json", json.dumps(manifest))
-        archive.writestr("sets.jsonl", "".join(json.dumps(item.given()) + "\n" for item in items))
-        written = []
-        with archive.open("results.jsonl", "w", force_zip64=True) as file:
-            for (prompt, answer), summary in _scored(store, scope, texts):
-                arrays = {name: getattr(summary, name).tolist() for name in SUMMARY_ARRAYS}
-                shown = store.results.model_input(scope, prompt, answer)
-                record = (
-                    {"prompt": prompt, "answer": answer, "key": summary.key, "dense": summary.dense}
-                    | summary.record()
-                    | arrays
-                    | {"input": shown and asdict(shown), "foil": summary.foil and summary.foil.record()}
-                )
-                file.write(json.dumps(record).encode() + b"\n")
-                if summary.dense:
-                    written.append((prompt, answer))
-        with archive.open("scores.f32", "w", force_zip64=True) as file:
-            for _, summary in _scored(store, scope, written):
-                file.write(store.results.scores(summary).tobytes())
+    archive.writestr(f"{folder}run.json", json.dumps(manifest))
+    archive.writestr(f"{folder}sets.jsonl", "".join(json.dumps(item.given()) + "\n" for item in items))
+    written = []
+    with archive.open(f"{folder}results.jsonl", "w", force_zip64=True) as file:
+        for (prompt, answer), summary in _scored(store, scope, texts):
+            arrays = {name: getattr(summary, name).tolist() for name in SUMMARY_ARRAYS}
+            shown = store.results.model_input(scope, prompt, answer)
+            record = (
+                {"prompt": prompt, "answer": answer, "key": summary.key, "dense": summary.dense}
+                | summary.record()
+                | arrays
+                | {"input": shown and asdict(shown), "foil": summary.foil and summary.foil.record()}
+            )
+            file.write(json.dumps(record).encode() + b"\n")
+            if summary.dense:
+                written.append((prompt, answer))
+    with archive.open(f"{folder}scores.f32", "w", force_zip64=True) as file:
+        for _, summary in _scored(store, scope, written):
+            file.write(store.results.scores(summary).tobytes())
 
 
-def import_run(store: Store, path: Path) -> Run:
+def import_runs(store: Store, path: Path) -> list[Run]:
     """Takes all of the file or none of it. Importing a run twice adds it once."""
     try:
         with zipfile.ZipFile(path) as archive, store.db.writing():
-            return _import(store, archive)
+            return [_import(store, partial(_member, archive, folder)) for folder in _folders(archive)]
     except _FLAWS as error:
         raise KattrError(f"{path} is damaged, or is not a kattr run. Nothing was imported.") from error
+
+
+def _is_run_file(path: Path) -> bool:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return "run.json" in archive.namelist()
+    except zipfile.BadZipFile:
+        return False
+
+
+def _folders(archive: zipfile.ZipFile) -> list[str]:
+    [manifest] = _records(archive.open("run.json"))
+    if manifest["format"] != _FORMAT_OF_SEVERAL or "run" in manifest:
+        return [""]
+    _check(0 < manifest["runs"] < len(archive.namelist()))
+    return [f"{place + 1}/" for place in range(manifest["runs"])]
 
 
 def _scored(store: Store, scope: Scope, texts: list[tuple[str, str]]) -> Iterator[tuple[tuple[str, str], Summary]]:
@@ -112,8 +144,12 @@ def _scored(store: Store, scope: Scope, texts: list[tuple[str, str]]) -> Iterato
         yield from ((text, summary) for text, summary in pairs if summary)
 
 
-def _import(store: Store, archive: zipfile.ZipFile) -> Run:
-    [manifest] = _records(archive.open("run.json"))
+def _member(archive: zipfile.ZipFile, folder: str, name: str) -> IO[bytes]:
+    return archive.open(folder + name)
+
+
+def _import(store: Store, member: Member) -> Run:
+    [manifest] = _records(member("run.json"))
     if manifest["format"] not in range(1, _FORMAT + 1):
         raise KattrError(f"This run file has format {manifest['format']}. Upgrade kattr to read it.")
     run = _typed(Run, _RUN_DEFAULTS | manifest["run"])
@@ -132,8 +168,8 @@ def _import(store: Store, archive: zipfile.ZipFile) -> Run:
     twin = store.runs.twin(run, scope)
     if twin and (twin.active or twin.done - twin.failed >= run.done - run.failed):
         return twin
-    _import_results(store, archive, scope)
-    sets = _import_sets(store, archive, manifest)
+    _import_results(store, member, scope)
+    sets = _import_sets(store, member, manifest)
     subjects = [stored for role, stored in sets if not role]
     controls = {role: stored for role, stored in sets if role}
     _check(run.total > 0 and bool(subjects))
@@ -148,10 +184,10 @@ def _import(store: Store, archive: zipfile.ZipFile) -> Run:
     return store.runs.get(restored.id)
 
 
-def _import_results(store: Store, archive: zipfile.ZipFile, scope: Scope) -> None:
+def _import_results(store: Store, member: Member, scope: Scope) -> None:
     space = scope.model.space
-    with archive.open("scores.f32") as dense:
-        for record in _records(archive.open("results.jsonl")):
+    with member("scores.f32") as dense:
+        for record in _records(member("results.jsonl")):
             scores = None
             if record.get("dense", True):
                 scores = np.frombuffer(dense.read(FLOATS.itemsize * space.size), FLOATS).reshape(space)
@@ -165,9 +201,9 @@ def _import_results(store: Store, archive: zipfile.ZipFile, scope: Scope) -> Non
         store.earlier_tokens.carry_over_plain(scope)
 
 
-def _import_sets(store: Store, archive: zipfile.ZipFile, manifest: dict[str, Any]) -> list[tuple[str, StoredSet]]:
+def _import_sets(store: Store, member: Member, manifest: dict[str, Any]) -> list[tuple[str, StoredSet]]:
     """Stores the run's sets, and gives each with its role."""
-    items = _records(archive.open("sets.jsonl"))
+    items = _records(member("sets.jsonl"))
     sets = []
     for role, each in zip(_roles(manifest), manifest["sets"], strict=True):
         own = [make_item(record) for record in itertools.islice(items, min(each["items"], MAX_ITEMS + 1))]

@@ -14,6 +14,7 @@ from kattr.engine.export.report import Report
 from kattr.engine.records.models import Scope
 from kattr.engine.records.sets import StoredSet
 from kattr.engine.scoring.settings import Settings
+from kattr.engine.views.overview import with_words
 from kattr.engine.views.view import View, show, usable_sets
 from kattr.engine.workspace.experimenting import report_of
 from kattr.engine.workspace.reader import Advance, Reader
@@ -39,6 +40,8 @@ def view_report(
     else:
         data = show(view, _read(workspace.reader, view, sets, scope, parameters, on_reading), parameters)
         data = replace(data, notes=(*workspace.cautions(scope, sets), *data.notes))
+    if scope and data.words_wanted:
+        data = with_words(data, workspace.store.words.known(scope.model, data.words_wanted))
     used = {name: getattr(parameters, name) for name in (*view.uses, "known_only")}
     return Report(view.name, data, tuple(each.name for each in sets), scope, used)
 

@@ -2,6 +2,7 @@
 
 import difflib
 import os
+import shlex
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
@@ -64,10 +65,7 @@ class Workspace:
             if not isinstance(name, str | StoredSet):
                 raise KattrError(f"Name each set as an argument of its own, not in a {type(name).__name__}.")
             if isinstance(name, str) and name not in available:
-                close = difflib.get_close_matches(name, available, 1)
-                listing = f"history show {run.id}" if run else "sets list"
-                hint = f"Did you mean '{close[0]}'?" if close else f"'kattr {listing}' shows them."
-                raise KattrError(f"There is no set named '{name}'. {hint}")
+                raise KattrError(f"There is no set named '{name}'. {self._where_else(name, [*available], run)}")
         return [available[name] if isinstance(name, str) else name for name in names]
 
     def model_named(self, name: str) -> Model | None:
@@ -148,10 +146,10 @@ class Workspace:
             self._wake()
         return run
 
-    def submit_items(self, items: Sequence[Item], settings: Settings, device: str = "auto") -> Run:
+    def submit_items(self, items: Sequence[Item], settings: Settings, device: str = "auto", name: str = "") -> Run:
         """For prompts that belong to no set."""
-        name = f"({len(items):,} prompts)" if len(items) != 1 else items[0].prompt[:MAX_NAME_LENGTH]
-        loose = self.store.sets.freeze(make_set(name, items))
+        name = name or (f"({len(items):,} prompts)" if len(items) != 1 else items[0].prompt)
+        loose = self.store.sets.freeze(make_set(name[:MAX_NAME_LENGTH], items))
         return self.submit([loose], settings, device, dense=True)
 
     def is_causal(self, settings: Settings) -> bool:
@@ -180,6 +178,15 @@ class Workspace:
 
     def retry(self, run_id: int) -> Run:
         return self._go_on_here(self.store.runs.get(run_id), self.store.runs.retry)
+
+    def _where_else(self, name: str, available: Sequence[str], run: Run | None) -> str:
+        if not run and (holder := self.store.runs.latest_with_set(name)):
+            separator = ["--"] if name.startswith("-") else []
+            copy = shlex.join(["kattr", "sets", "copy", "--run", str(holder), *separator, name, name])
+            return f"Run {holder} has one: add --run {holder}, or keep it with: {copy}"
+        if close := difflib.get_close_matches(name, available, 1):
+            return f"Did you mean '{close[0]}'?"
+        return f"'kattr sets list --run {run.id}' shows them." if run else "'kattr sets list' shows them."
 
     def _by_other_name(self, name: str) -> Model | None:
         """The hub knows `gpt2` as `openai-community/gpt2` too. Only its commit can show that two names are one."""

@@ -2,16 +2,18 @@
 
 import math
 
+from rich.cells import cell_len
 from rich.text import Text
 
-from kattr.engine.analysis.data import Chart
+from kattr.engine.analysis.data import Chart, Series
 from kattr.engine.analysis.wording import number
-from kattr_tui.charts.style import QUIET, Look, look
+from kattr.prompts.display import printable, shortened
+from kattr_tui.charts.style import QUIET, Look, bar, look
 from kattr_tui.charts.ticks import row_axis, tick_label
 from kattr_tui.text import fitted
 
-_EIGHTHS_UP = " ▁▂▃▄▅▆▇█"
-_EIGHTHS_ACROSS = " ▏▎▍▌▋▊▉█"
+_SHORTEST_BAR = 6
+EIGHTHS_UP = " ▁▂▃▄▅▆▇█"
 
 
 def fits_as_bars(chart: Chart, width: int) -> bool:
@@ -42,7 +44,7 @@ def _upright(chart: Chart, looks: list[Look], top: float, width: int, height: in
             line.append(" " * before)
             for series, its in zip(chart.series, looks, strict=True):
                 eighths = _eighths(series.y[column], top, rows) - 8 * (row - 1)
-                line.append((its.fill if eighths >= 8 else _EIGHTHS_UP[max(0, eighths)]) * thickness, its.colour)
+                line.append((its.fill if eighths >= 8 else EIGHTHS_UP[max(0, eighths)]) * thickness, its.colour)
             line.append(" " * (slot - before - thickness * len(looks)))
         lines.append(line)
     every = math.ceil((len(str(chart.x[-1])) + 1) / slot)
@@ -52,19 +54,29 @@ def _upright(chart: Chart, looks: list[Look], top: float, width: int, height: in
 
 
 def _across(chart: Chart, looks: list[Look], top: float, width: int, height: int) -> list[Text]:
-    margin = min(max(len(str(x)) for x in chart.x), width * 3 // 5)
-    cells = width - margin - 10
+    values = [[_value_text(chart, series, row) for series in chart.series] for row in range(len(chart.x))]
+    widest = max(len(text) for row in values for text in row)
+    margin = max(4, min(max(cell_len(str(x)) for x in chart.x), width * 3 // 5, width - widest - 3 - _SHORTEST_BAR))
+    cells = width - margin - widest - 3
     spaced = len(chart.x) * (len(looks) + 1) - 1 <= height
     lines = []
     for row, name in enumerate(chart.x):
         for place, (series, its) in enumerate(zip(chart.series, looks, strict=True)):
-            whole, part = divmod(_eighths(series.y[row], top, cells), 8)
-            bar = its.fill * whole + _EIGHTHS_ACROSS[part].strip()
-            label = fitted("" if place else str(name), margin)
-            lines.append(Text.assemble(label, (" │", QUIET), (bar, its.colour), " ", number(series.y[row])))
+            label = fitted("" if place else shortened(printable(str(name)), margin), margin)
+            drawn = (bar(series.y[row] / top, cells, its.fill), its.colour)
+            lines.append(Text.assemble(label, (" │", QUIET), drawn, " ", values[row][place]))
         if spaced and row < len(chart.x) - 1:
             lines.append(Text(" " * margin + " │", QUIET))
     return lines if len(lines) <= height else [*lines[: height - 1], Text("… the table has the rest", QUIET)]
+
+
+def _value_text(chart: Chart, series: Series, row: int) -> str:
+    def written(value: float) -> str:
+        return f"{value:.0%}" if chart.shares and math.isfinite(value) else number(value)
+
+    has_interval = bool(series.low) and math.isfinite(series.low[row] + series.high[row])
+    interval = f" ({written(series.low[row])}–{written(series.high[row])})" if has_interval else ""
+    return written(series.y[row]) + interval
 
 
 def _eighths(value: float, top: float, cells: int) -> int:

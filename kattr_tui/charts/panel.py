@@ -1,22 +1,23 @@
 """Any panel as lines of text: its title, its picture, its legend and its reading."""
 
-import io
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache
 
-from rich.console import Console
 from rich.text import Text
 
 from kattr.engine.analysis.data import Chart, Matrix, NeuronMap, Panel, Table
+from kattr.engine.analysis.wording import axis_name
 from kattr_tui.charts.bars import draw_bars, fits_as_bars
+from kattr_tui.charts.effects import draw_effects
 from kattr_tui.charts.grids import draw_map, draw_matrix
 from kattr_tui.charts.lines import draw_lines
 from kattr_tui.charts.style import MOST_SERIES, QUIET, flowed, legend
-from kattr_tui.text import TableLayout, fitted, plain
+from kattr_tui.tables.layout import TableLayout
+from kattr_tui.text import fitted, plain, wrapped
 
 _SMALLEST = (24, 8)
-_MEASURING = Console(file=io.StringIO())
+_MOST_LINES_A_ROW = 3
 
 
 def draw_panel(panel: Panel, width: int, height: int, dark: bool = True, intervals: bool | None = None) -> list[Text]:
@@ -33,7 +34,7 @@ def draw_panel(panel: Panel, width: int, height: int, dark: bool = True, interva
     elif isinstance(panel, NeuronMap):
         body = draw_map(panel, width, room, dark)
     else:
-        body = _first_rows(panel, width, room)
+        body = first_rows(panel, width, room, dark)
     reading = wrapped(panel.reading, width, height - 1 - len(body[:room]))  # a short picture leaves it more lines
     lines = [plain(panel.title, "bold"), *body[:room], *reading]
     return [fitted(line, width) for line in lines + [Text()] * (height - len(lines))]
@@ -54,35 +55,37 @@ def has_room_for_intervals(chart: Chart) -> bool:
     return len(chart.series) <= 2
 
 
-def wrapped(text: str, width: int, most_lines: int, style: str = "") -> list[Text]:
-    lines = list(plain(text, style).wrap(_MEASURING, width))
-    if len(lines) > most_lines > 0:
-        lines[most_lines - 1 :] = [fitted(Text("").join(lines[most_lines - 1 :]), width)]
-    return lines
-
-
 @lru_cache(maxsize=64)
 def _chart(chart: Chart, width: int, height: int, dark: bool, intervals: bool) -> tuple[Text, ...]:
+    if chart.kind == "effect":
+        label = f"→ {chart.y_label}" + (f"  ├─┤ {chart.interval}" if chart.interval else "")
+        return (plain(label, QUIET), *draw_effects(chart, width, height - 1, dark))
     hidden = len(chart.series) - MOST_SERIES
     chart = replace(chart, series=chart.series[:MOST_SERIES])
     bars = chart.kind == "bar" and fits_as_bars(chart, width)
     entries = legend(chart.series, dark, bars)
     if hidden > 0:
         entries.append(Text(f"+{hidden} in the table", QUIET))
-    key = flowed(entries, width, 2 if height < 14 else 3)
+    if chart.legend_title:
+        entries.insert(0, plain(f"{chart.legend_title}:", QUIET))
     across = isinstance(chart.x[0], str)
-    axes = f"→ {chart.y_label}" if across else f"↑ {chart.y_label}  → {chart.x_label}"
+    key = [] if across and len(entries) == 1 else flowed(entries, width, 2 if height < 14 else 3)
+    axes = f"→ {chart.y_label}" if across else f"↑ {chart.y_label}  → {axis_name(chart.x_label)}"
     if intervals and chart.interval and not bars:
         axes += f"  ⡇{chart.interval}"
+    elif across and chart.interval:
+        axes += f" ({chart.interval})"
     room = max(4, height - 1 - len(key))
     picture = draw_bars(chart, width, room, dark) if bars else draw_lines(chart, width, room, dark, intervals)
     return (plain(axes, QUIET), *picture, *key)
 
 
-def _first_rows(table: Table, width: int, height: int) -> list[Text]:
+def first_rows(table: Table, width: int, height: int, dark: bool, wrap: bool = True) -> list[Text]:
+    """Lines that would stay empty go to text that would be cut."""
     if not table.columns:
         return []
-    layout = TableLayout(table, width)
-    shown = len(table) if len(table) < height else height - 2
+    layout = TableLayout(table, width, dark)
+    shown = len(table) if len(table) < height else max(0, height - 2)
+    lines_each = min(_MOST_LINES_A_ROW, (height - 1) // shown) if wrap and shown and layout.cuts_text else 1
     more = [Text(f"… and {len(table) - shown:,} more", QUIET)] if shown < len(table) else []
-    return [layout.header(), *map(layout.row, range(shown)), *more]
+    return [layout.header(), *(line for row in range(shown) for line in layout.lines(row, lines_each)), *more]

@@ -12,6 +12,7 @@ _ON_DARK = ("#5fafff", "#ffaf5f", "#5fd7af", "#ff87d7", "#d7d75f", "#af87ff")
 _ON_LIGHT = ("#005faf", "#af5f00", "#00875f", "#af0087", "#5f5f00", "#5f00d7")
 _POINTS = "●■▲◆✚▼"
 _FILLS = "█▒▓░▚▞"
+_EIGHTHS_ACROSS = " ▏▎▍▌▋▊▉"
 QUIET = "#8a8a8a"
 MOST_SERIES = len(_POINTS)
 
@@ -28,6 +29,22 @@ def look(place: int, dark: bool, reference: bool = False) -> Look:
         return Look(QUIET, "·", "░")
     place %= MOST_SERIES
     return Look((_ON_DARK if dark else _ON_LIGHT)[place], _POINTS[place], _FILLS[place])
+
+
+def signed_colour(value: float, dark: bool) -> str:
+    """The one diverging palette: blue for what raises the answer, and orange for what lowers it."""
+    return look(0 if value >= 0 else 1, dark).colour
+
+
+def bar(share: float, cells: int, fill: str = "█") -> str:
+    """Anything above zero shows."""
+    eighths = max(1, round(min(share, 1) * cells * 8)) if share > 0 and cells > 0 else 0
+    return fill * (eighths // 8) + _EIGHTHS_ACROSS[eighths % 8].strip()
+
+
+def signed_bar(share: float, cells: int, dark: bool) -> Text:
+    """A negative one is also shaded, for those who see no colour."""
+    return Text(bar(abs(share), cells, "█" if share >= 0 else "▒"), signed_colour(share, dark))
 
 
 def legend(series: Sequence[Series], dark: bool, bars: bool) -> list[Text]:

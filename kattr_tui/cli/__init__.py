@@ -97,7 +97,7 @@ def _open_app(call: Invocation) -> None:
     from kattr_tui.app import KattrApp
 
     def open_session(app: KattrApp) -> Any:
-        from kattr_tui.background import log_to
+        from kattr_tui.faults import log_to
         from kattr_tui.keys import use_keys
         from kattr_tui.session import CHOICES, Session
 
@@ -108,5 +108,7 @@ def _open_app(call: Invocation) -> None:
         log_to(call.opened.upkeep.folder)
         return Session(app, call.opened, call.settings, call.device)
 
-    if problem := KattrApp(open_session, call.config.get("theme")).run(mouse=call.config.get("mouse")):
+    app = KattrApp(open_session, call.config.get("theme"))
+    if problem := app.run(mouse=call.config.get("mouse")) or app.crash:
         raise problem
+    click.get_current_context().exit(app.return_code or 0)

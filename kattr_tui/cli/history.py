@@ -4,10 +4,11 @@ from typing import Any
 import click
 
 from kattr.engine.analysis.errors import NothingToShow
-from kattr.engine.records.runs import RUN_FILE_SUFFIX, Run
+from kattr.engine.records.runs import Run, run_file_name
 from kattr.prompts.display import size_text
+from kattr_tui.cli.exporting import check_export
 from kattr_tui.cli.following import conclude, run_record
-from kattr_tui.cli.options import Invocation, device_option, selection_options, workspace_options
+from kattr_tui.cli.options import Invocation, device_option, export_options, selection_options, workspace_options
 from kattr_tui.cli.output import print_facts, print_json, print_line, print_panels, print_rows, say
 from kattr_tui.cli.reports import conclude_experiment, print_report
 from kattr_tui.runs.facts import run_facts
@@ -16,7 +17,9 @@ run_argument = click.argument("run_id", metavar="RUN", type=int)
 
 
 @click.group(invoke_without_command=True)
-@click.option("--search", default="", metavar="WORDS", help="In a run's name, notes, model, settings or sets.")
+@click.option(
+    "--search", default="", metavar="WORDS", help="In a run's name, notes, date, model, settings, sets or prompts."
+)
 @workspace_options
 def history(call: Invocation, search: str) -> None:
     """List past runs, newest first, or work with one."""
@@ -43,10 +46,14 @@ def history(call: Invocation, search: str) -> None:
 
 @history.command()
 @run_argument
+@export_options
 @workspace_options
 def show(call: Invocation, run_id: int) -> None:
     """Print a run's settings, why any prompts failed, and an experiment's report."""
+    check_export(call)
     run = call.lab.runs.get(run_id)
+    if "out" in call.given:
+        call.lab.runs.report(run)  # which says why, if it has none to write
     if not call.json:
         _print_run(call, run)
     if run.job and run.scope and not run.error:
@@ -100,15 +107,17 @@ def again(call: Invocation, run_id: int, detach: bool) -> None:
 
 
 @history.command()
-@run_argument
-@click.argument("path", type=click.Path(dir_okay=False, path_type=Path), required=False)
+@click.argument("words", metavar="RUN... [FILE]", nargs=-1, required=True)
 @workspace_options
-def export(call: Invocation, run_id: int, path: Path | None) -> None:
-    """Write a run, with its prompts and scores, as one file."""
-    path = path or Path(f"run-{run_id}{RUN_FILE_SUFFIX}")
-    call.lab.runs.export(run_id, path)
+def export(call: Invocation, words: tuple[str, ...]) -> None:
+    """Write runs, with their prompts and scores, as one file."""
+    *earlier, last = words
+    names_file = bool(earlier) and not _is_run(call, last, earlier)
+    numbers = [click.INT(word) for word in (earlier if names_file else words)]
+    path = Path(last if names_file else run_file_name(numbers))
+    call.lab.runs.export(numbers, path)
     if call.json:
-        print_json({"run": run_id, "path": str(path)})
+        print_json({"run": numbers[0], "runs": numbers, "path": str(path)})
     else:
         print_line(f"Wrote {path} ({size_text(path.expanduser().stat().st_size)}).")
 
@@ -116,9 +125,15 @@ def export(call: Invocation, run_id: int, path: Path | None) -> None:
 @history.command("import")
 @click.argument("path", type=click.Path(dir_okay=False, path_type=Path))
 @workspace_options
-def import_run(call: Invocation, path: Path) -> None:
-    """Add a run that another workspace exported."""
-    _print_run(call, call.lab.runs.import_file(path))
+def import_runs(call: Invocation, path: Path) -> None:
+    """Add the runs that another workspace exported."""
+    runs = call.lab.runs.import_all(path)
+    if call.json:
+        return print_json(_full_record(call, runs[-1]) | {"runs": [run_record(call.lab, run) for run in runs]})
+    for run in runs:
+        _print_run(call, run)
+        print_line()
+    say(f"Commands reach a run's sets and scores with --run, as in: kattr view overview --run {runs[-1].id}")
 
 
 @history.command()
@@ -131,6 +146,12 @@ def rm(call: Invocation, run_id: int) -> None:
         print_json({"run": run_id})
     else:
         print_line(f"Deleted run {run_id}.")
+
+
+def _is_run(call: Invocation, last: str, earlier: list[str]) -> bool:
+    """After a single run, a number that is no other run's is a file's name."""
+    others = {str(run.id) for run in call.lab.runs.all()} - {*earlier}
+    return last in others or (last.isdecimal() and len(earlier) > 1)
 
 
 def _print_run(call: Invocation, run: Run) -> None:

@@ -8,7 +8,7 @@ from kattr_tui.cli.reports import report_options, run_experiment, spec_for
 
 
 @click.command()
-@click.argument("neuron", metavar="LAYER.INDEX")
+@click.argument("neuron", metavar="LAYER:INDEX")
 @click.argument("names", metavar="[SET]...", nargs=-1, shell_complete=complete_sets)
 @threshold_options
 @p_option

@@ -20,7 +20,7 @@ from kattr_tui.cli.reports import (
 @click.option("--suppress", is_flag=True, help="Zero the neurons at the answer.")
 @click.option("--amplify", is_flag=True, help="Double them.")
 @click.option("--curve", is_flag=True, help="Zero more and more of each prompt's top neurons.")
-@click.option("--neuron", "picked", multiple=True, metavar="LAYER.INDEX", help="These, in place of each fact's own.")
+@click.option("--neuron", "picked", multiple=True, metavar="LAYER:INDEX", help="These, in place of each fact's own.")
 @click.option("--dai", is_flag=True, help="Select each fact's neurons as Dai et al. do, in place of t and P.")
 @click.option("--top", type=click.IntRange(1, TOP_NEURONS), help="Where the curve ends. Default: 20.")
 @unrelated_option

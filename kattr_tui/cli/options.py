@@ -5,6 +5,7 @@ import sys
 from collections.abc import Callable, Sequence
 from dataclasses import fields
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
@@ -70,6 +71,12 @@ class Invocation:
     def past_run(self) -> "Run | None":
         """The run named by --run, whose frozen sets and settings replace today's."""
         return self.lab.runs.get(self.given["run"]) if "run" in self.given else None
+
+    @cached_property
+    def working_lab(self) -> "Lab":
+        """With the settings of the run named by --run, if one is."""
+        past = self.past_run
+        return self.lab.with_settings(self.lab.runs.settings_to_repeat(past), self.device) if past else self.lab
 
     def command_line(self, verb: Sequence[str], names: Sequence[str], settings: Settings) -> str:
         """A command that would work with these sets and settings, quoted for a shell."""
@@ -159,4 +166,16 @@ view_options: Callable[[Any], Any] = together(
 )
 run_option: Callable[[Any], Any] = shared(
     "--run", type=int, metavar="RUN", help="Use a past run's frozen sets, and its model and settings over any given."
+)
+
+
+export_options: Callable[[Any], Any] = together(
+    shared("--out", type=click.Path(dir_okay=False, path_type=Path), help="Write a .csv, .json, .svg, .png or .pdf."),
+    shared("--width", metavar="WIDTH", help="Of the figure: column, page, or a length such as 5in or 12cm."),
+    shared("--title", metavar="TEXT", help="Of the figure."),
+)
+
+
+sets_of_run_option: Callable[[Any], Any] = shared(
+    "--run", type=int, metavar="RUN", help="Take the sets from those that a past or imported run froze."
 )

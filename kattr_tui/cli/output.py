@@ -12,7 +12,8 @@ from rich.console import Console, Group
 from kattr.engine.analysis.data import Panel, Table
 from kattr.prompts.display import printable
 from kattr_tui.charts.panel import stacked
-from kattr_tui.text import TableLayout
+from kattr_tui.tables.bare import bare_lines
+from kattr_tui.tables.layout import TableLayout
 
 
 def say(message: str) -> None:
@@ -32,14 +33,23 @@ def can_ask() -> bool:
 
 
 def print_facts(facts: Sequence[tuple[str, str]]) -> None:
+    width = max([10, *(len(label) for label, _ in facts)]) + 1
     for label, value in facts:
-        print_line(f"{label:<11}{value}")
+        print_line(f"{label:<{width}}{value}")
 
 
 def print_table(table: Table) -> None:
+    """A pipe gets the columns' own names and no bars, as a script expects."""
+    if sys.stdout.isatty():
+        return print_readable(table)
+    click.echo("".join(line + "\n" for line in bare_lines(table)), sys.stdout, nl=False)
+
+
+def print_readable(table: Table) -> None:
     layout = TableLayout(table, sampled=10_000)
-    click.secho(layout.header().plain, sys.stdout, bold=True)
-    click.echo("".join(layout.row(index).plain + "\n" for index in range(len(table))), sys.stdout, nl=False)
+    console = Console()
+    for line in (layout.header(), *map(layout.row, range(len(table)))):
+        console.print(line, soft_wrap=True)
 
 
 def print_panels(panels: Sequence[Panel]) -> None:

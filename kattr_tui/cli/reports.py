@@ -1,24 +1,32 @@
 """What the commands that run experiments share: their options, and the printing of a report."""
 
 from collections.abc import Callable, Sequence
-from pathlib import Path
+from dataclasses import replace
 from typing import Any
-
-import click
 
 from kattr.engine.analysis.data import Table
 from kattr.engine.experiments.spec import Spec
-from kattr.engine.export.report import check_export_path
 from kattr.engine.records.runs import Run
+from kattr_tui.cli.exporting import check_export, export
 from kattr_tui.cli.following import conclude, exit_for, follow, run_record
-from kattr_tui.cli.options import Invocation, device_option, settings_options, shared, together, workspace_options
-from kattr_tui.cli.output import print_json, print_line, print_panels, print_table, say
+from kattr_tui.cli.options import (
+    Invocation,
+    device_option,
+    export_options,
+    run_option,
+    settings_options,
+    shared,
+    together,
+    workspace_options,
+)
+from kattr_tui.cli.output import print_json, print_line, print_panels, print_readable, say
 
 _ROWS_PRINTED = 12
 
 report_options: Callable[[Any], Any] = together(
     shared("--detach", is_flag=True, help="Queue it and return at once."),
-    shared("--out", type=click.Path(dir_okay=False, path_type=Path), help="Write a .csv, .json, .svg, .png or .pdf."),
+    export_options,
+    run_option,
     settings_options,
     device_option,
     workspace_options,
@@ -38,9 +46,9 @@ def spec_for(call: Invocation, kind: type[Spec], **choices: Any) -> Spec:
 
 
 def run_experiment(call: Invocation, spec: Spec, names: Sequence[str]) -> None:
-    if "out" in call.given:
-        check_export_path(call.given["out"])  # better now than after the experiment
-    conclude_experiment(call, call.lab.runs.start(spec, names, call.given.get("unrelated")))
+    check_export(call)
+    sets = call.lab.sets.named(names, call.past_run)
+    conclude_experiment(call, call.working_lab.runs.start(spec, sets, call.given.get("unrelated")))
 
 
 def conclude_experiment(call: Invocation, submitted: Run) -> None:
@@ -58,9 +66,7 @@ def print_report(call: Invocation, run: Run, record: dict[str, Any]) -> None:
     data = report.data
     for note in data.notes:
         say(note)
-    if out := call.given.get("out"):
-        report.save(out)
-        say(f"Wrote {out}")
+    export(call, report)
     if call.json:
         return print_json(record | report.record())
     # The first panel is the result, and goes last so that it stays on the screen.
@@ -75,6 +81,6 @@ def print_report(call: Invocation, run: Run, record: dict[str, Any]) -> None:
 
 def _print_start_of(table: Table) -> None:
     print_line(f"{table.title}. {table.reading}".strip(". "))
-    print_table(Table("", "", {name: column[:_ROWS_PRINTED] for name, column in table.columns.items()}))
+    print_readable(replace(table, columns={name: column[:_ROWS_PRINTED] for name, column in table.columns.items()}))
     if len(table) > _ROWS_PRINTED:
         print_line(f"… and {len(table) - _ROWS_PRINTED:,} more, which --json has.")

@@ -5,7 +5,7 @@ from kattr.engine.records.estimates import LARGE_RUN
 from kattr.engine.records.runs import LARGEST_DENSE_RUN
 from kattr_tui.cli.completion import complete_sets
 from kattr_tui.cli.following import conclude
-from kattr_tui.cli.options import Invocation, device_option, settings_options, workspace_options
+from kattr_tui.cli.options import Invocation, device_option, sets_of_run_option, settings_options, workspace_options
 from kattr_tui.cli.output import print_json, print_line, say
 from kattr_tui.progress import describe_estimate, describe_quick
 
@@ -20,6 +20,7 @@ from kattr_tui.progress import describe_estimate, describe_quick
     help=f"Every score, or only each prompt's top neurons. Default: all, up to {LARGEST_DENSE_RUN:,} prompts.",
 )
 @click.option("--ray", metavar="ADDRESS", help="Compute on a Ray cluster, which must have kattr installed.")
+@sets_of_run_option
 @settings_options
 @device_option
 @workspace_options
@@ -31,7 +32,7 @@ def run(
         raise click.UsageError("Give --ray or --device, not both.")
     device = call.device if ray is None else checked_device(RAY_PREFIX + ray.strip())
     lab = call.lab.using(device=device)
-    sets = lab.sets.named(names)
+    sets = lab.sets.named(names, call.past_run)
     expected = lab.runs.estimate(sets, keep)
     if only_estimate and call.json:
         print_json(vars(expected))

@@ -12,7 +12,14 @@ from kattr.prompts.formats.selection import Selection
 from kattr.prompts.items import KINDS, make_set
 from kattr.prompts.templates import from_templates
 from kattr_tui.cli.completion import complete_sets
-from kattr_tui.cli.options import Invocation, settings_options, together, workspace_options
+from kattr_tui.cli.options import (
+    Invocation,
+    run_option,
+    sets_of_run_option,
+    settings_options,
+    together,
+    workspace_options,
+)
 from kattr_tui.cli.output import print_json, print_line, print_rows, say
 from kattr_tui.editor import run_editor
 
@@ -38,17 +45,18 @@ def sets() -> None:
 
 @sets.command("list")
 @click.option("--search", default="", metavar="WORDS", help="In a set's name, tags, kind or description.")
+@run_option
 @settings_options
 @workspace_options
 def list_sets(call: Invocation, search: str) -> None:
     """List the sets, and how much of each is scored."""
     stored = call.lab.sets
-    scope = call.lab.scope()
+    scope = call.lab.scope(call.past_run)
     rows = [
         {"name": each.name, "kind": each.kind, "items": each.size, "scored": stored.count_scored(each, scope)}
         | ({"usable": stored.count_usable(each, scope)} if scope and scope.model.causal else {})
         | ({"tags": each.tags, "description": each.description} if call.json else {"tags": ", ".join(each.tags)})
-        for each in stored.all()
+        for each in stored.available(call.past_run)
         if each.matches(search)
     ]
     if call.json:
@@ -59,10 +67,11 @@ def list_sets(call: Invocation, search: str) -> None:
 
 @sets.command()
 @click.argument("name", shell_complete=complete_sets)
+@sets_of_run_option
 @workspace_options
 def show(call: Invocation, name: str) -> None:
     """Print a set's prompts."""
-    found = call.lab.sets.load(name)
+    found = call.lab.sets.load(call.lab.sets.get(name, call.past_run))
     items = [item.given() for item in found.items]
     if call.json:
         print_json(vars(found) | {"items": items})
@@ -120,10 +129,11 @@ def edit(call: Invocation, set_name: str, **given: Any) -> None:
 @sets.command()
 @click.argument("name", shell_complete=complete_sets)
 @click.argument("new_name", metavar="NEW")
+@sets_of_run_option
 @workspace_options
 def copy(call: Invocation, name: str, new_name: str) -> None:
     """Duplicate a set."""
-    _print_sets(call, "Added", [call.lab.sets.copy(name, new_name)])
+    _print_sets(call, "Added", [call.lab.sets.copy(call.lab.sets.get(name, call.past_run), new_name)])
 
 
 @sets.command()
@@ -153,10 +163,11 @@ def redo(call: Invocation) -> None:
 @sets.command()
 @click.argument("names", metavar="NAME...", nargs=-1, required=True, shell_complete=complete_sets)
 @click.argument("path", type=click.Path(dir_okay=False, path_type=Path))
+@sets_of_run_option
 @workspace_options
 def export(call: Invocation, names: Sequence[str], path: Path) -> None:
     """Write sets to a .toml, .csv, .tsv or .jsonl file."""
-    chosen = call.lab.sets.named(list(dict.fromkeys(names)))
+    chosen = call.lab.sets.named(list(dict.fromkeys(names)), call.past_run)
     call.lab.sets.export(path, *chosen)
     _print_sets(call, "Exported", chosen)
 

@@ -1,6 +1,6 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from pathlib import Path
+from functools import partial
 
 import click
 from rich.console import Console
@@ -12,7 +12,15 @@ from kattr.engine.scoring.settings import Settings
 from kattr.engine.views import VIEWS
 from kattr.prompts.errors import KattrError
 from kattr_tui.cli.completion import complete_sets
-from kattr_tui.cli.options import Invocation, run_option, settings_options, view_options, workspace_options
+from kattr_tui.cli.exporting import check_export, export
+from kattr_tui.cli.options import (
+    Invocation,
+    export_options,
+    run_option,
+    settings_options,
+    view_options,
+    workspace_options,
+)
 from kattr_tui.cli.output import print_json, print_line, print_panels, print_table, say
 
 
@@ -21,35 +29,38 @@ from kattr_tui.cli.output import print_json, print_line, print_panels, print_tab
 @click.argument("set_names", metavar="[SET]...", nargs=-1, shell_complete=complete_sets)
 @click.option("--chart", metavar="KEY", help="Only this chart of the view. Its key is shown above it.")
 @click.option("--table", "as_table", is_flag=True, help="Print the numbers in place of the charts.")
-@click.option("--out", type=click.Path(dir_okay=False, path_type=Path), help="Write a .csv, .json, .svg, .png or .pdf.")
+@click.option("--words", is_flag=True, help="For the overview, load the model to read its neurons' words.")
+@export_options
 @view_options
 @run_option
 @settings_options
 @workspace_options
 def view(
-    call: Invocation, name: str, set_names: tuple[str, ...], chart: str | None, as_table: bool, out: Path | None
+    call: Invocation, name: str, set_names: tuple[str, ...], chart: str | None, as_table: bool, words: bool
 ) -> None:
     """Chart stored scores. With no sets, uses the view's built-in examples."""
+    check_export(call)
     lab = call.lab
     scope = lab.scope(call.past_run)
     sets = lab.sets.for_view(VIEWS[name], set_names, scope, call.past_run)
     with naming_the_remedy(call, [each.name for each in sets]), _reading_bar() as on_reading:
-        report = lab.draw(VIEWS[name], sets, scope, call.parameters, on_reading).only(chart)
+        report = lab.worded(partial(lab.draw, VIEWS[name], sets, scope, call.parameters, on_reading), words).only(chart)
     data = report.data
     for note in data.notes:
         say(note)
     if data.missing:
         advice = remedy(call, data.unscored, bool(data.too_sparse))
         say(f"{missing_prompts(data.missing, data.too_sparse)}, and left out. {advice}")
-    if out:
-        report.save(out)
-        say(f"Wrote {out}")
+    if data.words_wanted:
+        say("Some neurons' words are not known yet. --words loads the model to read them.")
+    export(call, report)
     if call.json:
         print_json(report.record())
     elif as_table:
         print_table(report.table)
-    elif not out:
-        print_line(data.caption)
+    elif "out" not in call.given:
+        for line in (*data.headline, data.caption):
+            print_line(line)
         print_panels(report.panels)
 
 

@@ -1,6 +1,7 @@
 """The edits: make one, use it as the model, read its report, save it or undo it."""
 
 from dataclasses import replace
+from pathlib import Path
 from typing import ClassVar
 
 from rich.text import Text
@@ -13,8 +14,10 @@ from kattr.engine.records.runs import Run
 from kattr.prompts.display import counted
 from kattr_tui.background import Background, tell
 from kattr_tui.charts.style import flowed
+from kattr_tui.errands import Errand
 from kattr_tui.experiments import forms
 from kattr_tui.experiments.report import ReportDialog, ask_and_report
+from kattr_tui.help.dialog import Help
 from kattr_tui.keys import hints_on, key
 from kattr_tui.session import Session
 from kattr_tui.text import fitted, key_hint, plain
@@ -22,8 +25,6 @@ from kattr_tui.widgets.binding import bind_actions
 from kattr_tui.widgets.dialog import Dialog
 from kattr_tui.widgets.form import Form
 from kattr_tui.widgets.rows import Rows
-
-_POLL_SECONDS = 0.3
 
 
 class EditsDialog(Dialog[None]):
@@ -49,6 +50,9 @@ class EditsDialog(Dialog[None]):
     def on_screen_resume(self) -> None:
         self._load()
 
+    def action_help(self) -> None:
+        self.app.push_screen(Help("edits"))
+
     def action_update(self) -> None:
         ask_and_report(self, self._session, forms.update_form(self._session))
 
@@ -59,7 +63,7 @@ class EditsDialog(Dialog[None]):
         if edit := self._edit:
             self._use(edit.base if self._in_use(edit) else edit.model_name)
             tell(self.app, f"The model is now {self._session.settings.model}.")
-            self.dismiss(None)
+            self.leave()
 
     def action_report(self) -> None:
         if self._edit and self._edit.run:
@@ -102,16 +106,15 @@ class EditsDialog(Dialog[None]):
     def _await_saving(self, started: Run | None) -> None:
         """On the app's timer, so that the word still comes if this list is closed first."""
         app = self.app
-        lab = self._session.lab
-
-        def check() -> None:
-            if started and not (run := lab.runs.get(started.id)).active:
-                timer.stop()
-                self._session.perform(lambda: lab.edits.end_saving(run), lambda path: tell(app, f"Wrote {path}"))
-
         if started:
             tell(app, "Saving…")
-            timer = app.set_interval(_POLL_SECONDS, check)
+            saving = Errand[Path](
+                app,
+                self._session,
+                lambda path: tell(app, f"Wrote {path}"),
+                lambda e: tell(app, e.sentence, problem=True),
+            )
+            saving.ask(lambda: started, self._session.lab.edits.end_saving)
 
     def _load(self) -> None:
         self._reading.request(self._session.lab.edits.all, self._list)

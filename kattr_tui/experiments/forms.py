@@ -46,19 +46,20 @@ def intervention_form(session: Session, neurons: Sequence[Neuron]) -> Form[Run]:
 
     def preview(values: Values) -> RenderableType:
         kind, advice = _TESTS[values["test"]]
-        return plain(f"{advice} With no limit it takes up to {kind().limit:,} prompts.", "dim")
+        own = f"A fact's own neurons are those at {_thresholds(session)}."
+        return plain(f"{advice} {own} With no limit it takes up to {kind().limit:,} prompts.", "dim")
 
     fields = [
         Field("test", choices=list(_TESTS)),
         _set_field(session, marked_first=bool(neurons)),
-        Field("neurons", neuron_names(neurons), f"own at {_thresholds(session)}; or 9.1234 10.56; or dai"),
+        Field("neurons", neuron_names(neurons), "empty for each fact's own; or L9:1234 L10:56; or dai"),
         *_SAMPLE,
     ]
     return Form(session, "Test the neurons", fields, start, "start", preview)
 
 
 def inspection_form(session: Session) -> Form[Run]:
-    fields = [Field("neuron", hint="LAYER.INDEX, such as 9.1234")]
+    fields = [Field("neuron", hint="LAYER:INDEX, such as L9:1234")]
     return Form(
         session, "Inspect a neuron", fields, lambda v: inspect(session, parse_one_neuron(v["neuron"])), "inspect"
     )
@@ -66,7 +67,7 @@ def inspection_form(session: Session) -> Form[Run]:
 
 def inspect(session: Session, neuron: Neuron, origin: Run | None = None) -> Run:
     spec = Inspection.of(neurons=(neuron,), **Inspection.choices_in(session.parameters))
-    return session.lab_for_work(origin or session.opened).runs.start(spec, session.marked)
+    return session.lab_for_work(origin or session.opened).runs.start(spec, session.charted)
 
 
 def update_form(session: Session) -> Form[Run]:
@@ -103,7 +104,7 @@ def saving_form(session: Session, edit: Edit) -> Form[Run]:
 
 
 def _set_field(session: Session, marked_first: bool) -> Field:
-    names = [each.name for each in (session.current_set, *session.marked[:1]) if each]
+    names = [each.name for each in (session.current_set, *session.charted[:1]) if each]
     return Field("sets", choices=[*dict.fromkeys(names[::-1] if marked_first else names), _MARKED])
 
 
@@ -123,4 +124,4 @@ def _start(session: Session, values: Values, kind: type[Sampling], **choices: ob
 
 
 def _thresholds(session: Session) -> str:
-    return f"t {session.parameters.t:.2g} and P {session.parameters.p:.0%}"
+    return f"threshold {session.parameters.t:.2g} and P {session.parameters.p:.0%}"

@@ -1,6 +1,7 @@
 """An experiment's report, which fills in as its steps finish."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import ClassVar
 
 from rich.text import Text
@@ -15,6 +16,7 @@ from kattr.engine.records.space import Neuron
 from kattr.prompts.errors import KattrError
 from kattr_tui.background import Background, tell
 from kattr_tui.experiments import forms
+from kattr_tui.help.dialog import Help
 from kattr_tui.keys import hints_on
 from kattr_tui.progress import describe
 from kattr_tui.session import Session
@@ -22,6 +24,7 @@ from kattr_tui.text import plain
 from kattr_tui.views.board import Board
 from kattr_tui.views.drawing import centred, framed
 from kattr_tui.views.exporting import export_form
+from kattr_tui.views.layout import tile
 from kattr_tui.widgets.binding import bind_actions
 from kattr_tui.widgets.dialog import Dialog
 
@@ -71,6 +74,9 @@ class ReportDialog(Dialog[None]):
     def action_pick(self) -> None:
         self._board.action_pick()
 
+    def action_help(self) -> None:
+        self.app.push_screen(Help("report"))
+
     def action_copy(self) -> None:
         self._board.action_copy()
 
@@ -109,7 +115,8 @@ class ReportDialog(Dialog[None]):
             return _Drawn(run, [Text(), *centred(texts, width, height)], None)
         data = report.data
         heading = Text.assemble(plain(data.caption, "bold"), plain(f"  {state}", "yellow"))
-        return _Drawn(run, framed(heading, data, data.notes, place, width, height, dark, None), report)
+        page = partial(tile, data.panels, place % len(data.panels), width, dark=dark, intervals=None)
+        return _Drawn(run, framed([heading], page, data.notes, width, height), report)
 
     def _show(self, drawn: _Drawn) -> None:
         self._drawn = drawn

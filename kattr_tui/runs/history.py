@@ -9,6 +9,7 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.widgets import Static
 
+from kattr.engine.analysis.wording import listed
 from kattr.engine.export.report import Report
 from kattr.engine.records.garbage import Litter
 from kattr.engine.records.runs import Run
@@ -18,6 +19,7 @@ from kattr_tui.background import Background, tell
 from kattr_tui.charts.panel import stacked
 from kattr_tui.charts.style import flowed
 from kattr_tui.experiments.report import ReportDialog
+from kattr_tui.help.dialog import Help
 from kattr_tui.keys import hints_on, key
 from kattr_tui.runs import history_forms
 from kattr_tui.runs.facts import run_facts
@@ -44,6 +46,7 @@ class History(Dialog[Run]):
         self._search = ""
         self._rows = Rows()
         self._compared: Run | None = None
+        self._marked: set[int] = set()
 
     def content(self) -> ComposeResult:
         yield self._rows
@@ -57,7 +60,8 @@ class History(Dialog[Run]):
 
     def on_rows_moved(self) -> None:
         facts = labelled(run_facts(self._session.lab, self._run)) if self._run else ""
-        self.query_one("#run-facts", Static).update(facts)
+        for shown in self.query("#run-facts").results(Static):  # none, if this is closing
+            shown.update(facts)
 
     def on_rows_clicked(self) -> None:
         self.action_open()
@@ -66,10 +70,10 @@ class History(Dialog[Run]):
         if self._run and self._run.job:
             self.app.push_screen(ReportDialog(self._session, self._run))
         elif self._run:
-            self.dismiss(self._run)
+            self.leave(self._run)
 
     def action_search(self) -> None:
-        self.app.push_screen(SearchBar(self._search, "name, notes, model, rule or set", self._load))
+        self.app.push_screen(SearchBar(self._search, "name, notes, date, model, set or prompt", self._load))
 
     def action_name(self) -> None:
         if self._run:
@@ -100,11 +104,20 @@ class History(Dialog[Run]):
             tell(self, f"Now move to the other run and press {key('history.compare')} again.")
 
     def action_export(self) -> None:
+        marked = [run.id for run in reversed(self._session.lab.runs.all()) if run.id in self._marked]
+        if numbers := marked or [run.id for run in [self._run] if run]:
+            self._ask(history_forms.export_form(self._session, numbers), lambda path: f"Wrote {path}")
+
+    def action_mark(self) -> None:
         if self._run:
-            self._ask(history_forms.export_form(self._session, self._run), lambda path: f"Wrote {path}")
+            self._marked ^= {self._run.id}
+            self._rows.action_move(1)
+
+    def action_help(self) -> None:
+        self.app.push_screen(Help("history"))
 
     def action_import(self) -> None:
-        self._ask(history_forms.import_form(self._session), lambda run: f"It is run {run.id} here.")
+        self._ask(history_forms.import_form(self._session), _imported)
 
     def action_delete(self) -> None:
         if self._run:
@@ -159,7 +172,8 @@ class History(Dialog[Run]):
             for name in ("rule", "objective", "method", "precision")
             if (value := getattr(settings, name)) != getattr(Settings, name)
         ]
-        mark = "A" if self._compared and self._compared.id == run.id else " "
+        is_compared = self._compared and self._compared.id == run.id
+        mark = "A" if is_compared else "*" if run.id in self._marked else " "
         return Text.assemble(
             (mark, "bold"),
             f"{run.id:>3} ",
@@ -175,3 +189,8 @@ class History(Dialog[Run]):
         self.app.push_screen(
             Notice(comparison.data.caption, Group(*(plain(note, "yellow") for note in comparison.notes), *lines))
         )
+
+
+def _imported(runs: list[Run]) -> str:
+    numbers = listed(run.id for run in runs)
+    return f"It is run {numbers} here." if len(runs) == 1 else f"They are runs {numbers} here."

@@ -5,7 +5,7 @@ from pathlib import Path
 from rich.console import Group
 
 from kattr.engine.records.garbage import Litter
-from kattr.engine.records.runs import RUN_FILE_SUFFIX, Run
+from kattr.engine.records.runs import RUN_FILE_SUFFIX, Run, run_file_name
 from kattr.prompts.display import size_text
 from kattr_tui.session import Session
 from kattr_tui.text import plain
@@ -20,22 +20,23 @@ def naming_form(session: Session, run: Run) -> Form[Run]:
     return Form(session, f"Name run {run.id}", [Field("name", run.name), Field("notes", run.notes)], save)
 
 
-def export_form(session: Session, run: Run) -> Form[Path]:
+def export_form(session: Session, numbers: list[int]) -> Form[Path]:
     destination = Destination()
 
     def export(values: Values) -> Path:
         path = destination(values["file"])
-        session.lab.runs.export(run, path)
+        session.lab.runs.export([*numbers], path)
         return path
 
-    return Form(session, f"Export run {run.id}", [Field("file", f"run-{run.id}{RUN_FILE_SUFFIX}")], export, "export")
+    heading = f"Export run {numbers[0]}" if len(numbers) == 1 else f"Export {len(numbers):,} runs"
+    return Form(session, heading, [Field("file", run_file_name(numbers))], export, "export")
 
 
-def import_form(session: Session) -> Form[Run]:
-    def add(values: Values) -> Run:
-        return session.lab.runs.import_file(values["file"])
+def import_form(session: Session) -> Form[list[Run]]:
+    def add(values: Values) -> list[Run]:
+        return session.lab.runs.import_all(values["file"])
 
-    return FileForm(session, "Import a run", [RUN_FILE_SUFFIX], [], add)
+    return FileForm(session, "Import runs", [RUN_FILE_SUFFIX], [], add)
 
 
 def deletion_form(session: Session, run: Run) -> Form[None]:

@@ -75,6 +75,7 @@ class RunsPane(Rows):
             stopped = f"Run {stranded[0].id} was started elsewhere, and has no worker."
         waiting = f"{unfinished} unfinished" if unfinished > 1 else ""
         self.border_subtitle = plain(f"{key('runs.retry')} continues. {stopped}" if stopped else waiting)
+        self.set_class(bool(stopped or waiting), "remarking")
         for run in self._runs:
             if run.id in before and before[run.id].active and not run.active and (run.error or run.failed):
                 failed = f"{run.failed:,} of run {run.id}'s prompts failed. {key('runs.details')} says why."

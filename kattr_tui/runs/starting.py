@@ -47,8 +47,9 @@ def start_run(
             session.open_run(run)
         elif used != settings.rule:
             session.choose(replace(settings, rule=used), session.device)
+        session.update(wants_words=session.view.of_one_set)
         if not run.active:
-            tell(pane, "Already scored, so there was nothing to compute.")
+            tell(pane, "Already scored, so there were no scores to compute.")
 
     def estimated(expected: Estimate) -> None:
         if expected.prompts <= LARGE_RUN:
@@ -68,7 +69,7 @@ def start_run(
 
 def settings_form(session: Session) -> Form[tuple[Settings, str]]:
     current = session.settings
-    marked = session.charted
+    marked = session.marked
 
     def chosen(values: Values) -> tuple[Settings, str]:
         return Settings(

@@ -8,6 +8,7 @@ from rich.text import Text
 from kattr.engine.analysis.scored import Scored
 from kattr.engine.records.inputs import ModelInput
 from kattr.engine.records.results import Trial
+from kattr.prompts.display import cut_around, printable
 from kattr.prompts.items import MASK, Item
 from kattr_tui.guesses import guess_rows
 from kattr_tui.keys import key
@@ -17,10 +18,13 @@ from kattr_tui.widgets.dialog import labelled
 Rows = list[tuple[str, str | Text]]
 
 
-def sentence(item: Item) -> Text:
-    before, _, after = item.prompt.partition(MASK)
-    answer = f"[{item.target}/{item.foil}]" if item.foil else f"[{item.target}]"
-    return Text.assemble(plain(before), plain(answer, "bold"), plain(after), no_wrap=True, overflow="ellipsis")
+def sentence(item: Item, width: int | None = None) -> Text:
+    """Given a `width`, it is cut around its answer."""
+    before, _, after = printable(item.prompt).partition(MASK)
+    answer = printable(f"[{item.target}/{item.foil}]" if item.foil else f"[{item.target}]")
+    if width is not None:
+        before, answer, after = cut_around(before, answer, after, width)
+    return Text.assemble(before, (answer, "bold"), after, no_wrap=True, overflow="ellipsis")
 
 
 def first_prompts(items: Sequence[Item], count: int) -> list[Text]:

@@ -1,21 +1,18 @@
 """Dialogs that write, try and paste prompts."""
 
 from collections.abc import Callable
-from contextlib import suppress
 from typing import ClassVar
 
 from rich.console import Group, RenderableType
 from textual.binding import Binding, BindingType
 
 from kattr.engine.records.results import Trial
-from kattr.engine.records.runs import Run
 from kattr.engine.records.sets import StoredSet
 from kattr.prompts.display import counted
 from kattr.prompts.errors import KattrError
 from kattr.prompts.items import ITEM_FIELDS, MASK, Item, make_item
 from kattr.prompts.typed_lines import items_from_lines
-from kattr_tui.background import Background
-from kattr_tui.progress import describe
+from kattr_tui.errands import Errand
 from kattr_tui.session import Session
 from kattr_tui.sets.details import trial_details
 from kattr_tui.text import plain
@@ -42,9 +39,8 @@ class PromptForm(Form[StoredSet]):
             session, heading, fields, lambda typed: save([make_item(typed, session.continues)]), "save  ^t try"
         )
         self._trying = trying
-        self._worker_calls = Background(self, latest_only=False)
+        self._trial = Errand[Trial](self, session, self._answered, self._refused, self._waiting)
         self._tried: tuple[str, ...] = ()
-        self._trial: Run | None = None
 
     def on_mount(self) -> None:
         self._show("#preview", plain("Press ctrl+t to see what the model makes of it.", "dim"))
@@ -53,9 +49,7 @@ class PromptForm(Form[StoredSet]):
         self.set_interval(_POLL_SECONDS, self._advance)
 
     def on_unmount(self) -> None:
-        if self._trial:
-            with suppress(KattrError):
-                self._session.lab.runs.remove(self._trial.id)
+        self._trial.abandon()
 
     def action_try(self) -> None:
         self._trying = True
@@ -63,34 +57,20 @@ class PromptForm(Form[StoredSet]):
 
     def _advance(self) -> None:
         """One trial at a time; the text as it then stands is tried next."""
-        if not self._trying or self._worker_calls.busy:
-            return
-        session = self._session
         text = tuple(self.values[name] for name in ("prompt", "target", "foil"))
-        if run := self._trial:
-            self._worker_calls.request(lambda: self._outcome(run), self._checked, self._refused)
-        elif text != self._tried and not self.typing:
-            self._tried = prompt, target, foil = text
-            self._worker_calls.request(
-                lambda: session.lab.runs.start_trial(prompt, target, foil),
-                lambda started: setattr(self, "_trial", started),
-                self._refused,
-            )
+        if self._trying and not (self._trial.busy or self.typing) and text != self._tried:
+            self._tried = text
+            runs = self._session.lab.runs
+            self._trial.ask(lambda: runs.start_trial(*text), runs.end_trial)
 
-    def _outcome(self, run: Run) -> Trial | Run:
-        runs = self._session.lab.runs
-        run = runs.get(run)
-        return run if run.active else runs.end_trial(run)
+    def _answered(self, trial: Trial) -> None:
+        self._show("#preview", trial_details(trial))
 
-    def _checked(self, outcome: Trial | Run) -> None:
-        if isinstance(outcome, Trial):
-            self._trial = None
-            self._show("#preview", trial_details(outcome))
-        elif (state := describe(outcome, self._session.snapshot.workers)) != "queued":
+    def _waiting(self, state: str) -> None:
+        if state != "queued":
             self._show("#preview", plain(state, "dim"))
 
     def _refused(self, error: KattrError) -> None:
-        self._trial = None
         self._show("#preview", plain(error.sentence, "yellow"))
 
 

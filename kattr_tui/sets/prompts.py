@@ -167,7 +167,8 @@ class PromptsPane(Rows):
             flag = Text("!", "bold yellow") if scored.warnings else " "
             verdict = Text.assemble(flag, (f"{probability(scored.target.probability):>4}", "dim"))
         elif row.failure == MID_SENTENCE:
-            verdict = Text("skip", "dim")
+            verdict = Text(" skip", "dim")
         else:
-            verdict = Text("failed" if row.failure else "", "red")
-        return Text.assemble(fitted(sentence(row.item), width - verdict.cell_len - 1), " ", verdict)
+            verdict = Text(" failed" if row.failure else "", "red")
+        room = width - verdict.cell_len
+        return Text.assemble(fitted(sentence(row.item, room), room), verdict)

@@ -20,7 +20,8 @@ from kattr_tui.background import tell
 from kattr_tui.clipboard import copy
 from kattr_tui.keys import key
 from kattr_tui.session import Session
-from kattr_tui.text import TableLayout, cell_text, fitted, plain
+from kattr_tui.tables.layout import TableLayout
+from kattr_tui.text import cell_text, fitted, plain
 from kattr_tui.widgets.dialog import Notice, labelled
 from kattr_tui.widgets.rows import Rows, as_strip
 
@@ -83,13 +84,10 @@ class Board(Vertical):
         elif neuron := table.neuron(row):
             self.post_message(self.Inspect(neuron))
         elif row < len(table):
-            cells = zip(table.columns, table.row(row), strict=True)
-            self.app.push_screen(
-                Notice(
-                    table.title,
-                    labelled((name, f"{c:.6g}" if isinstance(c, float) else cell_text(c)) for name, c in cells),
-                )
-            )
+            layout = TableLayout(table)
+            texts = [f"{cell:.6g}" if isinstance(cell, float) else cell_text(cell) for cell in layout.cells(row)]
+            headers = [each.header for each in layout.formats]
+            self.app.push_screen(Notice(table.title, labelled(zip(headers, texts, strict=True))))
 
     def action_pick(self) -> None:
         rows = self.query_one(Rows)
@@ -101,7 +99,7 @@ class Board(Vertical):
         else:
             tell(
                 self,
-                "Neurons are picked in the values of a chart that lists them, such as the Neurons view's first.",
+                f"Press {self._key('table')} on a list of neurons, such as the Overview's, and pick them there.",
             )
 
     def action_copy(self) -> None:
@@ -124,6 +122,8 @@ class Board(Vertical):
             count = f"{key('main.test')} tests {len(picked)}" if picked else f"{self._key('pick')} picks"
             closed = f"{self._key('table')} to inspect or pick"
             hints.insert(0, f"{self._key('choose')} inspects · {count}" if as_table else closed)
+        if as_table:
+            hints[-1:] = [f"{self._key('table')} goes back"]
         self.border_subtitle = plain(" · ".join(hints))
         if not as_table:
             return
@@ -131,7 +131,7 @@ class Board(Vertical):
         width = self.content_size.width
         lines = [*self.query_one(Canvas).lines[:1]]
         margin = " " * bool(table.neuron(0))
-        layout = TableLayout(table, width=width - 1 - len(margin))
+        layout = TableLayout(table, width - 1 - len(margin), self.app.current_theme.dark)
         if self.panel:
             more = f"  +{counted(layout.hidden, 'column')} ({self._key('choose')})" if layout.hidden else ""
             lines += [
@@ -144,4 +144,4 @@ class Board(Vertical):
 
         empty = "Nothing to list." if self.panel else f"No values yet. Press {self._key('table')} to see why."
         rows.show(len(table), line, empty)
-        self.query_one(Static).update(Text("\n").join(fitted(each, width) for each in lines))
+        self.query_one("#table-heading", Static).update(Text("\n").join(fitted(each, width) for each in lines))

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 from rich.text import Text
 
@@ -16,10 +17,10 @@ from kattr.engine.records.sets import StoredSet
 from kattr.engine.scoring.approximation import APPROXIMATE
 from kattr.engine.views.view import View
 from kattr.prompts.errors import KattrError
-from kattr_tui.charts.panel import wrapped
 from kattr_tui.keys import key
-from kattr_tui.text import plain
+from kattr_tui.text import plain, wrapped
 from kattr_tui.views.layout import tile
+from kattr_tui.views.overview import front_page
 
 _BAR_CELLS = 16
 
@@ -37,6 +38,8 @@ class Picture:
     dark: bool
     intervals: bool | None
     experiments: tuple[tuple[int, int], ...] = ()  # the runs that the view may show, and how far each has come
+    is_past: bool = False  # whether the sets are a past run's
+    words: tuple[int, bool] = (0, False)  # how often neurons' words have arrived, and whether some are on their way
 
 
 @dataclass(frozen=True)
@@ -55,19 +58,25 @@ class Drawing:
 
 
 def draw(lab: Lab, request: Picture, on_reading: Callable[[float], None] | None = None) -> Drawing:
-    heading = _controls(request.view, request.parameters)
+    controls = _controls(request.view, request.parameters, request.width)
     try:
         report = lab.draw(request.view, request.sets, request.scope, request.parameters, on_reading)
     except KattrError as error:
-        return Drawing(request, [heading, *_empty_state(request, error)])
+        return Drawing(request, [controls, *_empty_state(request, error)])
     data = report.data
-    heading.append_text(plain(f"{'  ' if heading else ''}{data.caption}", "dim"))
     notes = [f"{note} {key('sets.rescore')} rescores." if note == APPROXIMATE else note for note in data.notes]
     if data.missing:
         remedy = "scoring…" if request.scoring >= set(data.unscored) else f"press {key('sets.run')}"
         notes.insert(0, f"{missing_prompts(data.missing, data.too_sparse)} ({remedy}): {listed(data.unscored)}.")
-    size = (request.width, request.height)
-    return Drawing(request, framed(heading, data, notes, request.panel, *size, request.dark, request.intervals), report)
+    elif data.words_wanted:
+        notes.append("Reading the words…" if request.words[1] else f"{key('sets.run')} has the model add the words.")
+    width, height, dark = request.width, request.height, request.dark
+    panel = request.panel % len(data.panels)
+    if request.view.name == "overview" and not panel:
+        page = partial(front_page, request.sets[0].name, data, request.is_past, width, dark=dark)
+        return Drawing(request, framed([controls], page, notes, width, height), report)
+    page = partial(tile, data.panels, panel, width, dark=dark, intervals=request.intervals)
+    return Drawing(request, framed(_heading(controls, data.caption, width), page, notes, width, height), report)
 
 
 def while_reading(request: Picture, shown: Drawing | None, share: float) -> Drawing:
@@ -81,20 +90,13 @@ def while_reading(request: Picture, shown: Drawing | None, share: float) -> Draw
 
 
 def framed(
-    heading: Text,
-    data: ViewData,
-    notes: Sequence[str],
-    panel: int,
-    width: int,
-    height: int,
-    dark: bool,
-    intervals: bool | None,
+    heading: Sequence[Text], page: Callable[[int], list[Text]], notes: Sequence[str], width: int, height: int
 ) -> list[Text]:
-    """The page of panels that holds the current one, between a heading and the notes."""
-    footing = wrapped(" ".join(notes), width, 1 if height < 20 else 2, "yellow") if notes else []
-    room = height - 1 - len(footing)
-    body = tile(data.panels, panel % len(data.panels), width, room, dark, intervals)
-    return [heading, *body, *[Text()] * (room - len(body)), *footing]
+    """A page, which is drawn for the height that is left, between a heading and the notes."""
+    footing = wrapped(" ".join(notes), width, 2 if height < 24 else 3, "yellow") if notes else []
+    room = max(0, height - len(heading) - len(footing))
+    body = page(room)[:room]
+    return [*heading, *body, *[Text()] * (room - len(body)), *footing]
 
 
 def centred(paragraphs: Sequence[tuple[str, str]], width: int, height: int) -> list[Text]:
@@ -106,24 +108,42 @@ def centred(paragraphs: Sequence[tuple[str, str]], width: int, height: int) -> l
     return [Text()] * max(0, (height - len(lines)) // 2 - 1) + lines
 
 
-def _controls(view: View, parameters: Parameters) -> Text:
-    shown = {
-        "t": f"t {parameters.t:.2g} absolute" if parameters.absolute else f"t {parameters.t:.2f}",
-        "p": f"P {parameters.p:.0%}",
+def _heading(controls: Text, caption: str, width: int) -> list[Text]:
+    together = Text("  ").join(filter(None, [controls, plain(caption, "dim")]))
+    return [together] if together.cell_len <= width or not controls else [controls, plain(caption, "dim")]
+
+
+def _controls(view: View, parameters: Parameters, width: int) -> Text:
+    """In the fullest words that fit."""
+    flags = {
         "measure": MEASURES[parameters.measure] if parameters.measure != Parameters.measure else "",
-        "unequal": "with unequal" * parameters.unequal,
-        "per_probability": "÷ p" * parameters.per_probability,
+        "unequal": "with unequal pairs" if parameters.unequal else "",
+        "per_probability": "divided by p" if parameters.per_probability else "",
     }
-    parts = [text for name, text in shown.items() if text and name in view.uses] + [
-        "known only"
-    ] * parameters.known_only
-    return Text.assemble(("  ".join(parts), "bold"))
+    extras = [text for name, text in flags.items() if text and name in view.uses]
+    extras += ["known only"] if parameters.known_only else []
+    t = f"{parameters.t:.2g}" if parameters.absolute else f"{parameters.t:.2f}"
+    p = f"{parameters.p:.0%}"
+    scale = " as a score" if parameters.absolute else ""
+    wordings = (
+        (f"threshold ‹{t}›{scale or ' of the top score'}", f"in over P = {p} of prompts"),
+        (f"threshold ‹{t}›{scale}", f"in over {p} of prompts"),
+        (f"t {t}{scale}", f"P {p}"),
+    )
+    for wording in wordings:
+        used = ", ".join(text for name, text in zip("tp", wording, strict=True) if name in view.uses)
+        line = " · ".join(filter(None, [used, *extras]))
+        if len(line) <= width:
+            break
+    return Text(line, "bold")
 
 
 def _empty_state(request: Picture, error: KattrError) -> list[Text]:
     if isinstance(error, NotScored):
         scoring = request.scoring >= set(error.names)
         advice = "Scoring now. Charts appear as results arrive." if scoring else f"Press {key('sets.run')} to score."
+        if request.view.of_one_set and not scoring:
+            advice += f" Or press {key('main.ask')} to ask about a prompt of your own."
     elif isinstance(error, NotCompared):
         comparing = request.scoring >= {each.name for each in request.sets}
         advice = (
@@ -135,8 +155,12 @@ def _empty_state(request: Picture, error: KattrError) -> list[Text]:
         advice = f"Press {key('views.known_only')} to count them all the same."
     elif isinstance(error, NotApplicable):
         advice = f"Press {key('main.settings')} to choose one."
+    elif isinstance(error, NothingToShow) and request.view.of_one_set:
+        advice = f"Move to another set, or press {key('prompts.new')} to write a prompt."
     elif isinstance(error, NothingToShow):
         advice = f"Mark sets with {key('sets.mark')}, or press {key('sets.examples')} for the built-in examples."
     else:
         advice = f"Press {key('views.per_probability')} to stop dividing." if request.parameters.per_probability else ""
-    return centred([(request.view.question, "bold"), (str(error), "dim"), (advice, "")], request.width, request.height)
+    about = [(request.view.about, "dim")] if isinstance(error, NotScored) else []
+    paragraphs = [(request.view.question, "bold"), *about, (str(error), "" if about else "dim"), (advice, "bold")]
+    return centred(paragraphs, request.width, request.height)

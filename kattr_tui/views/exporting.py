@@ -15,9 +15,15 @@ def export_form(session: Session, whole: Report, panel: int) -> Form[Path]:
 
     def export(values: Values) -> Path:
         path = destination(values["file"])
-        whole.only(None if values["export"] == _WHOLE_VIEW else whole.data.panels[panel].key).save(path)
+        chosen = whole.only(None if values["export"] == _WHOLE_VIEW else whole.data.panels[panel].key)
+        chosen.save(path, width=values["width"], title=values["title"])
         return path
 
-    fields = [Field("file", f"{name}.pdf"), Field("export", choices=(_WHOLE_VIEW, "this chart"))]
+    fields = [
+        Field("file", f"{name}.pdf"),
+        Field("export", choices=(_WHOLE_VIEW, "this chart")),
+        Field("width", hint="of a figure: column, page, or such as 12cm"),
+        Field("title", hint="of a figure; optional"),
+    ]
     advice = f"The name's ending picks the type: {', '.join(FILE_TYPES)}."
     return Form(session, f"Export {name}", fields, export, "export", lambda values: advice)

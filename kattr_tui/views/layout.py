@@ -16,6 +16,8 @@ def tile(
     panels: Sequence[Panel], current: int, width: int, height: int, dark: bool, intervals: bool | None
 ) -> list[Text]:
     """The page that holds the current panel."""
+    if height < 1:
+        return []
     columns = max(1, min(len(panels), (width + _GUTTER) // (_ROOMY_PANEL[0] + _GUTTER)))
     rows = max(1, min(math.ceil(len(panels) / columns), (height + 1) // (_ROOMY_PANEL[1] + 1)))
     first = current - current % (columns * rows)

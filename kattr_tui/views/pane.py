@@ -6,19 +6,19 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-from textual.content import Content
+from textual.app import ComposeResult
 
 from kattr.engine.analysis.data import Chart
 from kattr.engine.analysis.parameters import MEASURES, Parameters
-from kattr.engine.views import VIEWS
-from kattr_tui.actions import BY_ID
+from kattr.engine.views import GROUPS, VIEWS
 from kattr_tui.background import Background, is_whole, tell
 from kattr_tui.charts.panel import has_room_for_intervals
-from kattr_tui.keys import shown_keys
 from kattr_tui.session import Session
 from kattr_tui.views.board import Board
 from kattr_tui.views.drawing import Drawing, Picture, draw, while_reading
 from kattr_tui.views.exporting import export_form
+from kattr_tui.views.tabs import ViewTabs, group_tabs
+from kattr_tui.views.words import WordReader
 
 _FIRST_ABSOLUTE_T = 0.01
 _SECONDS_BETWEEN_PROGRESS = 0.25
@@ -31,7 +31,17 @@ class ViewPane(Board):
         self._requested: Picture | None = None
         self._places: dict[str, int] = {}  # the current panel of each view
         self._intervals: bool | None = None
+        self._tabs = ViewTabs(self.action_open)
+        self._latest: dict[str, str] = {}  # the view that each group last showed
+        self._words = WordReader(self, session, self._redraw)
         self.drawing: Drawing | None = None
+
+    def compose(self) -> ComposeResult:
+        yield self._tabs
+        yield from super().compose()
+
+    def on_unmount(self) -> None:
+        self._words.abandon()
 
     def on_mount(self) -> None:
         self._session.watch(self, self._redraw)
@@ -42,6 +52,17 @@ class ViewPane(Board):
 
     def action_open(self, name: str) -> None:
         self._session.look(replace(self._session.viewpoint, view=name))
+
+    def action_open_group(self, group: str) -> None:
+        self.action_open(self._latest.get(group, GROUPS[group][0].name))
+
+    def action_turn(self, views: int) -> None:
+        names = list(VIEWS)
+        self.action_open(names[(names.index(self._session.view.name) + views) % len(names)])
+
+    def action_turn_group(self, groups: int) -> None:
+        names = list(GROUPS)
+        self.action_open_group(names[(names.index(self._session.view.group) + groups) % len(names)])
 
     def action_step(self, panels: int) -> None:
         name = self._session.view.name
@@ -88,7 +109,8 @@ class ViewPane(Board):
     def _redraw(self) -> None:
         session = self._session
         width, height = self.content_size
-        if not (session.loaded and width and height):
+        self._latest[session.view.group] = session.view.name
+        if not (session.loaded and width and height > 1):
             return
         request = Picture(
             view=session.view,
@@ -98,18 +120,31 @@ class ViewPane(Board):
             scoring=frozenset(name for run in session.snapshot.runs if run.active for name in run.set_names),
             panel=self._places.get(session.view.name, 0),
             width=width,
-            height=height,
+            height=height - 1,
             dark=self.app.current_theme.dark,
             intervals=self._intervals,
             experiments=tuple(
                 (run.id, run.done) for run in session.snapshot.runs if run.kind == session.view.experiment
             ),
+            is_past=bool(session.opened),
+            words=self._words.state,
         )
         if request != self._requested:
             self._requested = request
-            self.border_title = _tabs(session.view.name, width)
+            self.border_title = group_tabs(session.view, width - 4)
+            self._tabs.show(session.view, width)
             on_reading = self._progress_of(request)
             self._drawing_thread.request(lambda: draw(session.lab, request, on_reading), self._show)
+        else:
+            self._read_words()
+
+    def _read_words(self) -> None:
+        """Not while the set is being scored, since its neurons still change."""
+        drawing = self.drawing
+        if drawing and drawing.report and drawing.request == self._requested:
+            is_growing = drawing.request.scoring & set(drawing.report.data.unscored)
+            if not is_growing:
+                self._words.consider(drawing.report)
 
     def _progress_of(self, request: Picture) -> Callable[[float], None]:
         """For the drawing thread. It goes the way that the drawing will, so it cannot arrive after it."""
@@ -131,20 +166,7 @@ class ViewPane(Board):
     def _show(self, drawing: Drawing) -> None:
         self.drawing = drawing
         self._paint(drawing)
+        self._read_words()
 
     def _paint(self, drawing: Drawing) -> None:
         self.show(drawing.lines, drawing.report, drawing.panel)
-
-
-def _tabs(current: str, width: int) -> Content:
-    """Narrow panes abbreviate the other tabs."""
-    keys = {name: shown_keys(BY_ID[f"views.{name}"]).partition(" ")[0] or "+" for name in VIEWS}
-    for length, space, gap in ((20, " ", "  "), (20, " ", " "), (3, " ", " "), (0, "", " ")):
-        labels = {
-            name: f"{keys[name]} {name.title()}" if name == current else f"{keys[name]}{space}{name.title()[:length]}"
-            for name in VIEWS
-        }
-        if len(gap.join(labels.values())) <= width - 4:
-            break
-    styles = {name: "bold reverse" if name == current else f"@click=open('{name}')" for name in VIEWS}
-    return Content(gap).join(Content.styled(label, styles[name]) for name, label in labels.items())

@@ -7,6 +7,7 @@ from textual.widget import Widget
 
 from kattr.engine.paper import reproduction
 from kattr.engine.records.runs import UNFINISHED, Run
+from kattr.prompts.errors import KattrError
 from kattr_tui.background import Background, tell
 from kattr_tui.session import Session
 from kattr_tui.text import plain
@@ -61,7 +62,12 @@ class Reproducer(Widget):
 
     def _report_on_ended_runs(self) -> None:
         for run_id in list(self._awaited):
-            if (run := self._session.lab.runs.get(run_id)).state not in UNFINISHED:
+            try:
+                run = self._session.lab.runs.get(run_id)
+            except KattrError:  # it was deleted
+                del self._awaited[run_id]
+                continue
+            if run.state not in UNFINISHED:
                 self._write(run, self._awaited.pop(run_id))
 
     def _write(self, run: Run, plan: reproduction.Plan) -> None:

@@ -39,19 +39,17 @@ class KeyHints(Widget):
     pane: str | None = None
 
     def render(self) -> Text:
-        pairs = {name: key(f"views.lower_{name.lower()}") + key(f"views.raise_{name.lower()}") for name in "tP"}
-        views = f"{key('views.layers')}-{key('views.relations')} view"
-        run, chart, values = _hints("sets.run", "views.next_chart", "views.table")
-        always = [run, f"{pairs['t']} t", views, f"{pairs['P']} P", chart, values]
+        threshold = f"{key('views.lower_t')}{key('views.raise_t')} threshold"
+        views = f"{key('views.previous_view')}{key('views.next_view')} view"
+        run, ask, chart, values, test, export = _hints(
+            "sets.run", "main.ask", "views.next_chart", "views.table", "main.test", "views.export"
+        )
+        always = [run, ask, views, threshold, chart, values, test, export]
         own = [
             hint for hint in _hints(*(a.id for a in ACTIONS if a.pane == self.pane and a.hint)) if hint not in always
         ]
-        ending = [
-            *_hints("main.test", "main.history", "main.settings"),
-            "^p commands",
-            *_hints("main.quit", "main.help"),
-        ]
-        by_importance = [ending[-1], *always[:3], *own[:2], *always[3:], *own[2:3], *ending[:-1], *own[3:]]
+        ending = [*_hints("main.history", "main.settings"), "^p commands", *_hints("main.quit", "main.help")]
+        by_importance = [ending[-1], *always[:4], *own[:1], ending[-2], *always[4:], *own[1:3], *ending[:-2], *own[3:]]
         while by_importance and len("  ".join(by_importance)) >= self.size.width:
             by_importance.pop()
         hints = [hint for hint in always + own + ending if hint in by_importance]

@@ -1,14 +1,16 @@
 """Modal boxes: the frame that they share, and one that only shows text."""
 
 from collections.abc import Iterable
-from typing import ClassVar, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 from rich.console import RenderableType
 from rich.table import Table
 from rich.text import Text
+from textual import on
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Vertical, VerticalScroll
+from textual.events import ScreenResume
 from textual.screen import ModalScreen
 from textual.widgets import Static
 
@@ -17,7 +19,22 @@ from kattr_tui.text import plain
 T = TypeVar("T")
 
 
-class Dialog(ModalScreen[T | None]):
+class Overlay(ModalScreen[T | None]):
+    """Textual dismisses whichever screen is on top, so this one waits for its turn, and goes only once."""
+
+    _leaving: tuple[Any] | None = None
+
+    def leave(self, result: T | None = None) -> None:
+        self._leaving = self._leaving or (result,)
+        self._go_if_on_top()
+
+    @on(ScreenResume)
+    def _go_if_on_top(self) -> None:
+        if self._leaving and self.is_active:
+            self.dismiss(*self._leaving)
+
+
+class Dialog(Overlay[T]):
     BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "close")]
 
     def __init__(self, heading: str, hints: str, classes: str = "") -> None:
@@ -35,7 +52,7 @@ class Dialog(ModalScreen[T | None]):
         raise NotImplementedError
 
     def action_close(self) -> None:
-        self.dismiss(None)
+        self.leave()
 
 
 class Notice(Dialog[None]):
@@ -45,8 +62,8 @@ class Notice(Dialog[None]):
         Binding("k", "scroll(-1)"),
     ]
 
-    def __init__(self, heading: str, body: RenderableType) -> None:
-        super().__init__(heading, "↑↓ scroll  esc close")
+    def __init__(self, heading: str, body: RenderableType, hints: str = "↑↓ scroll  esc close") -> None:
+        super().__init__(heading, hints)
         self.body = body
 
     def content(self) -> ComposeResult:

@@ -107,7 +107,7 @@ class Form(Dialog[T]):
         if not self._submitting:
             self._submitting, values = True, self.values
             self._show("#problem", plain("Working…", "dim"))
-            self._session.perform(lambda: self._submit(values), self._succeeded, self._failed)
+            self._session.perform(lambda: self._submit(values), self.leave, self._failed)
 
     def action_close(self) -> None:
         values = self.values
@@ -116,12 +116,6 @@ class Form(Dialog[T]):
             self._show("#problem", plain("Press esc again to discard this text."))
         elif not self._submitting:
             super().action_close()
-
-    def _succeeded(self, result: T) -> None:
-        if self.is_active:
-            self.dismiss(result)
-        else:  # only the top screen can be dismissed, and a finished report may have covered this one
-            self.set_timer(_PREVIEW_DELAY, lambda: self._succeeded(result))
 
     def _failed(self, error: KattrError) -> None:
         self._submitting = False

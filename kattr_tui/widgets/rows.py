@@ -12,8 +12,7 @@ from textual.scroll_view import ScrollView
 from textual.strip import Strip
 from textual.widget import Widget
 
-from kattr_tui.charts.panel import wrapped
-from kattr_tui.text import fitted
+from kattr_tui.text import fitted, wrapped
 
 
 def as_strip(widget: Widget, line: Text, width: int) -> Strip:
@@ -22,6 +21,7 @@ def as_strip(widget: Widget, line: Text, width: int) -> Strip:
 
 class Rows(ScrollView, can_focus=True, inherit_bindings=False):
     ALLOW_MAXIMIZE = True
+    LINES_ABOVE = 0  # that stay in sight with the cursor
     COMPONENT_CLASSES: ClassVar[set[str]] = {"rows--cursor"}
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("up,k", "move(-1)"),
@@ -92,4 +92,7 @@ class Rows(ScrollView, can_focus=True, inherit_bindings=False):
         return as_strip(self, line, width)
 
     def _reveal_cursor(self) -> None:
-        self.scroll_to_region(Region(0, self.cursor, 1, 1), animate=False, force=True, immediate=True, x_axis=False)
+        above = min(self.LINES_ABOVE, self.cursor, max(0, self.size.height - 1))
+        self.scroll_to_region(
+            Region(0, self.cursor - above, 1, 1 + above), animate=False, force=True, immediate=True, x_axis=False
+        )

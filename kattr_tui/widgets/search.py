@@ -6,11 +6,12 @@ from typing import ClassVar
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal
-from textual.screen import ModalScreen
 from textual.widgets import Input, Label
 
+from kattr_tui.widgets.dialog import Overlay
 
-class SearchBar(ModalScreen[None]):
+
+class SearchBar(Overlay[None]):
     BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "clear"), Binding("down,tab", "keep")]
 
     def __init__(self, text: str, hint: str, on_change: Callable[[str], object]) -> None:
@@ -31,8 +32,8 @@ class SearchBar(ModalScreen[None]):
         self.action_keep()
 
     def action_keep(self) -> None:
-        self.dismiss()
+        self.leave()
 
     def action_clear(self) -> None:
         self._on_change("")
-        self.dismiss()
+        self.leave()

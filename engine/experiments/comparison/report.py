@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from kattr.engine.analysis.data import Chart, Matrix, Series, Table, ViewData
+from kattr.engine.analysis.data import Chart, Format, Matrix, Series, Table, ViewData
 from kattr.engine.analysis.wording import number
 from kattr.engine.experiments.comparison.spec import AGREEMENT_TOP, ComparedPrompts, Comparison
 from kattr.engine.experiments.effects import effect, share
@@ -19,8 +19,8 @@ def report(spec: Comparison, findings: Sequence[Finding]) -> ViewData:
     tried = {method: [each.methods[method] for each in found] for method in methods}
     tops = {method: [top for each in own for top in each.tops] for method, own in tried.items()}
     agreement = np.array([[_agreement(tops[a], tops[b]) for b in methods] for a in methods])
-    means = {method: np.concatenate([each.curves for each in own]).mean(0) for method, own in tried.items()}
-    falls = {method: _mean_fall(curve) or 0 for method, curve in means.items()}
+    curves = {method: np.concatenate([each.curves for each in own]) for method, own in tried.items()}
+    falls = {method: _mean_fall(own.mean(0)) or 0 for method, own in curves.items()}
     costs = {method: float(np.concatenate([each.seconds for each in own]).mean()) for method, own in tried.items()}
     rows = [
         {
@@ -42,9 +42,14 @@ def report(spec: Comparison, findings: Sequence[Finding]) -> ViewData:
         rows,
         f"Agreement is with {methods[0]}'s top {AGREEMENT_TOP}. Faithfulness is the mean share of the probability "
         f"removed by up to {spec.top} neurons.",
+        {
+            "agreement": Format("agreement", "share"),
+            "faithfulness": Format("faithfulness", "share"),
+            "n": Format("prompts"),
+        },
     )
-    random = np.mean([curve for each in found for curve in each.random], 0)
-    curve = curve_chart(spec, means | {"random": random}, f"{best} removes most: {share(falls[best])} on average.")
+    random = np.array([curve for each in found for curve in each.random])
+    curve = curve_chart(spec, curves | {"random": random}, f"{best} removes most: {share(falls[best])} on average.")
     matrix = Matrix(
         "agreement",
         f"Top-{AGREEMENT_TOP} agreement",

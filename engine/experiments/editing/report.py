@@ -1,9 +1,12 @@
 """What an edit achieved, how far it carries to other wordings, and what it damaged."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-from kattr.engine.analysis.data import Chart, Series, Table, ViewData
+import numpy as np
+
+from kattr.engine.analysis.data import Chart, Format, Panel, Series, Table, ViewData
+from kattr.engine.analysis.intervals import INTERVAL, share_interval
 from kattr.engine.experiments.editing.spec import (
     OWN,
     PARAPHRASES,
@@ -16,9 +19,19 @@ from kattr.engine.experiments.editing.spec import (
 )
 from kattr.engine.experiments.effects import change, effect, mean, share
 from kattr.engine.experiments.experiment import UNRELATED
-from kattr.engine.experiments.finding import Finding, measurements, notes_on, required
+from kattr.engine.experiments.finding import CHANGED_PROMPT_FORMATS, Finding, measurements, notes_on, required
 from kattr.engine.records.edits import EDIT_PREFIX
 from kattr.prompts.display import counted
+
+_FORMATS = CHANGED_PROMPT_FORMATS | {
+    "n": Format("prompts"),
+    "effect": Format("effect", "change"),
+    "right_before": Format("right before", "share"),
+    "right_after": Format("right after", "share"),
+    "p_new_before": Format("new answer's p before"),
+    "p_new_after": Format("new answer's p after"),
+    "p_new": Format("new answer's p"),
+}
 
 
 def report(spec: Editing, findings: Sequence[Finding]) -> ViewData:
@@ -29,8 +42,8 @@ def report(spec: Editing, findings: Sequence[Finding]) -> ViewData:
     }
     rows = {name: _row(name, prompts) for name, prompts in groups.items() if prompts}
     effects = {name: row["effect"] for name, row in rows.items()}
-    success = _success(spec, groups[OWN])
-    carried = _success(spec, groups[PARAPHRASES])
+    success = mean(_successes(spec, groups[OWN]))
+    carried = mean(_successes(spec, groups[PARAPHRASES]))
     neurons = [
         {"layer": layer, "index": index}
         for each in measurements(ChangedNeurons, findings)
@@ -48,14 +61,15 @@ def report(spec: Editing, findings: Sequence[Finding]) -> ViewData:
     reading = _reading(spec, success, carried, effects)
     chart = Chart("effect", "The original answers", "prompts", "mean probability", tuple(rows), series, reading, "bar")
     prompts = [_prompt_row(name, prompt) for name, own in groups.items() for prompt in own]
-    table = Table.of_rows("groups", "By group", list(rows.values()))
-    panels = (
+    table = Table.of_rows("groups", "By group", list(rows.values()), "", _FORMATS)
+    panels: tuple[Panel, ...] = (
         chart,
+        *_success_chart(spec, groups),
         table,
-        Table.of_rows("prompts", "Prompts", prompts),
+        Table.of_rows("prompts", "Prompts", prompts, "", _FORMATS),
         Table.of_rows("neurons", "Changed neurons", neurons),
     )
-    caption = f"{EDIT_PREFIX}{spec.edit} · {counted(len(neurons), 'neuron')} · {counted(len(prompts), 'prompt')}"
+    caption = f"{EDIT_PREFIX}{spec.edit} · {counted(len(neurons), 'neuron')} · n = {counted(len(prompts), 'prompt')}"
     return ViewData(panels, table, caption, notes_on(findings), summary=summary)
 
 
@@ -70,10 +84,25 @@ def _reading(spec: Editing, success: float | None, carried: float | None, effect
     return f"{achieved}. {damage}."
 
 
-def _success(spec: Editing, prompts: Sequence[EditedPrompt]) -> float | None:
+def _successes(spec: Editing, prompts: Sequence[EditedPrompt]) -> list[bool]:
     if isinstance(spec, Update):
-        return mean([prompt.new_after.rank == 1 for prompt in prompts if prompt.new_after])
-    return mean([prompt.after.rank > 1 for prompt in prompts if prompt.before.rank == 1])
+        return [prompt.new_after.rank == 1 for prompt in prompts if prompt.new_after]
+    return [prompt.after.rank > 1 for prompt in prompts if prompt.before.rank == 1]
+
+
+def _success_chart(spec: Editing, groups: Mapping[str, Sequence[EditedPrompt]]) -> list[Chart]:
+    """None if no prompt could succeed."""
+    trials = {name: own for name in (OWN, PARAPHRASES) if (own := _successes(spec, groups[name]))}
+    if not trials:
+        return []
+    series = Series.of_intervals("success", ((mean(own), *share_interval(np.array(own))) for own in trials.values()))
+    names = tuple(f"{name} (n={len(own)})" for name, own in trials.items())
+    label = (
+        f"prompts that now predict {spec.answer}" if isinstance(spec, Update) else "right prompts that are now wrong"
+    )
+    return [
+        Chart("success", "The edit's success", "prompts", label, names, (series,), "", "bar", INTERVAL, shares=True)
+    ]
 
 
 def _row(name: str, prompts: Sequence[EditedPrompt]) -> dict[str, Any]:

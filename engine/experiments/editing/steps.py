@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from kattr.engine.experiments.controls import unrelated_to
+from kattr.engine.experiments.controls import unrelated_to, why_related
 from kattr.engine.experiments.editing.spec import (
     OWN,
     PARAPHRASES,
@@ -106,9 +106,12 @@ def _tests(bench: Bench, spec: Editing, own: list[Item], make: Callable[[], Made
     unrelated = sampled(by_fact(unrelated_to(own, bench.control(UNRELATED))), spec.limit, spec.seed)
     groups = {OWN: own} | {role: bench.control(role) for role in bench.controls}
     groups[UNRELATED] = [item for fact in unrelated for item in fact]
-    return joined(
+    steps = joined(
         bench.steps_over(list(chunks(items)), partial(_test, bench, spec, make, name)) for name, items in groups.items()
     )
+    if not unrelated:
+        steps.append(partial(Finding, notes=[why_related(own, bench.control(UNRELATED))]))
+    return steps
 
 
 def _test(

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from kattr.engine.analysis.data import ViewData
+from kattr.engine.analysis.data import Table, ViewData
 from kattr.engine.experiments.effects import change, effect
 from kattr.engine.experiments.faithfulness.spec import Faithfulness, RemovalCurves
 from kattr.engine.experiments.finding import Finding, notes_on, required
@@ -16,14 +16,16 @@ _ORDERS = {"top": "top neurons", "activation": "most active", "random": "random"
 
 def report(spec: Faithfulness, findings: Sequence[Finding]) -> ViewData:
     found = required(RemovalCurves, findings)
-    means = {order: np.mean([curve for each in found for curve in getattr(each, order)], 0) for order in _ORDERS}
+    curves = {order: np.array([curve for each in found for curve in getattr(each, order)]) for order in _ORDERS}
+    means = {order: own.mean(0) for order, own in curves.items()}
     ends = {order: effect([curve[0]], [curve[-1]]) for order, curve in means.items()}
     reading = (
         f"Removing each prompt's top {spec.top} changes the probability by {change(ends['top'])}; "
         f"the most active {change(ends['activation'])}, random ones {change(ends['random'])}."
     )
-    chart = curve_chart(spec, {_ORDERS[order]: curve for order, curve in means.items()}, reading)
+    chart = curve_chart(spec, {_ORDERS[order]: own for order, own in curves.items()}, reading)
     points = [{"k": k} | {order: float(means[order][at]) for order in _ORDERS} for at, k in enumerate(spec.sizes)]
     summary = {"effect": ends.pop("top"), "controls": ends, "curve": points}
-    caption = counted(sum(len(each.top) for each in found), "prompt")
-    return ViewData((chart,), chart.table(), caption, notes_on(findings), summary=summary)
+    caption = f"n = {counted(len(curves['top']), 'prompt')}"
+    rows = Table(chart.key, chart.title, {chart.x_label: chart.x} | {each.name: each.y for each in chart.series})
+    return ViewData((chart,), rows, caption, notes_on(findings), summary=summary)

@@ -2,16 +2,27 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 
 import msgspec
 
-from kattr.engine.analysis.data import Table, ViewData
+from kattr.engine.analysis.data import Format, Table, ViewData
 from kattr.engine.analysis.wording import listed, number
 from kattr.engine.experiments.finding import Finding, measurements, notes_on
 from kattr.engine.experiments.inspection.spec import FactUse, Inspected, Inspection, PromptUse
 from kattr.engine.records.space import neuron_names
 from kattr.prompts.display import counted
 from kattr.prompts.items import MASK
+
+_FORMATS = {
+    "prompt": Format("prompt", "prompt"),
+    "level": Format("level"),
+    "score": Format("score", "bar"),
+    "up_by": Format("raised by", "bar"),
+    "down_by": Format("lowered by", "bar"),
+    "selecting": Format("selected by"),
+    "prompts": Format("of prompts"),
+}
 
 
 def report(spec: Inspection, findings: Sequence[Finding]) -> ViewData:
@@ -31,12 +42,13 @@ def report(spec: Inspection, findings: Sequence[Finding]) -> ViewData:
     ]
     facts = [msgspec.structs.asdict(fact) for fact in stored.facts]
     languages = Counter(fact.language for fact in stored.facts if fact.language)
-    table = Table.of_rows("prompts", "Score and activation", rows, _range(stored.prompts))
+    table = Table.of_rows("prompts", "Score and activation", rows, _range(stored.prompts), _FORMATS)
+    table = replace(table, charted="score")
     meaning = "The change in each logit when it is added after the last layer."
     panels = (
         table,
-        Table.of_rows("words", "Its value vector in the vocabulary", words, meaning),
-        Table.of_rows("facts", "Stored facts that use it", facts, _spread(stored.facts, list(languages))),
+        Table.of_rows("words", "Its value vector in the vocabulary", words, meaning, _FORMATS),
+        Table.of_rows("facts", "Stored facts that use it", facts, _spread(stored.facts, list(languages)), _FORMATS),
     )
     [(layer, index)] = spec.neurons
     summary = {

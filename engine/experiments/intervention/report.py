@@ -7,12 +7,13 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from kattr.engine.analysis.data import Chart, Panel, Series, Table, ViewData
+from kattr.engine.analysis.data import Chart, Format, Panel, Series, Table, ViewData
 from kattr.engine.analysis.errors import NothingToShow
+from kattr.engine.analysis.intervals import FEWEST_FOR_INTERVAL, INTERVAL, change_interval, share_interval
 from kattr.engine.experiments.effects import change, effect, mean, share
-from kattr.engine.experiments.finding import Finding, notes_on, required
+from kattr.engine.experiments.finding import CHANGED_PROMPT_FORMATS, Finding, notes_on, required
 from kattr.engine.experiments.intervention.spec import SUPPRESS, IntervenedFact, Intervention, Margins
-from kattr.engine.records.space import neuron_names
+from kattr.engine.records.space import dotted_names
 from kattr.prompts.display import counted
 
 _CONDITIONS = {
@@ -21,15 +22,31 @@ _CONDITIONS = {
     "activation": "most active neurons",
     "unrelated": "on unrelated facts",
 }
-_RESAMPLES = 1000
-_FEWEST_FACTS_FOR_INTERVAL = 5
+
+_EFFECT_FORMATS = {
+    "condition": Format("condition", labels=_CONDITIONS),
+    "effect": Format("effect", "change"),
+    "low": Format("from", "share"),
+    "high": Format("to", "share"),
+    "p_before": Format("p before"),
+    "p_after": Format("p after"),
+    "n": Format("prompts"),
+}
+_PAIR_FORMATS = {
+    "condition": Format("condition", labels=_CONDITIONS),
+    "accuracy": Format("right", "share"),
+    "low": Format("from", "share"),
+    "high": Format("to", "share"),
+    "margin": Format("margin", "bar"),
+    "n": Format("pairs"),
+}
 
 
 def report(spec: Intervention, findings: Sequence[Finding]) -> ViewData:
     everything = required(IntervenedFact, findings)
     facts = [fact for fact in everything if fact.neurons]
     if not facts:
-        raise NothingToShow("No fact has a neuron at this t and P. Lower one of them, or pick neurons.")
+        raise NothingToShow("No fact has a neuron at this threshold and P. Lower one of them, or pick neurons.")
     prompts = [prompt for fact in facts for prompt in fact.prompts]
     rows = [_condition(name, facts, spec.seed) for name in _CONDITIONS]
     effects = {row["condition"]: row["effect"] for row in rows}
@@ -51,18 +68,25 @@ def report(spec: Intervention, findings: Sequence[Finding]) -> ViewData:
         "neurons_per_fact": per_fact,
         "prompts": msgspec.to_builtins(prompts),
     }
-    conditions = Table.of_rows(
-        "conditions", "Effects", rows, f"{_FEWEST_FACTS_FOR_INTERVAL} facts or more give a 95% interval."
-    )
-    panels: list[Panel] = [_chart(spec, rows, pairs)]
+    unit = "facts" if len(facts) >= FEWEST_FOR_INTERVAL else "prompts"
+    interval = f"{INTERVAL} over {unit}" if rows[0]["low"] is not None else ""
+    reading = f"With the {interval}." if interval else f"An interval needs {FEWEST_FOR_INTERVAL} prompts."
+    conditions = Table.of_rows("conditions", "Effects", rows, reading, _EFFECT_FORMATS)
+    panels: list[Panel] = [_chart(spec, rows, pairs, interval)]
     if pairs:
-        panels.append(Table.of_rows("pairs", "Pairs", pairs, "The margin is the answer's log p less the foil's."))
-    panels += [Table.of_rows("prompts", "Prompts", [each.row() for each in prompts]), _neurons(facts), _facts(facts)]
-    caption = f"{counted(len(facts), 'fact')}, {counted(len(prompts), 'prompt')} · neurons per fact: {per_fact:.3g}"
+        panels.append(
+            Table.of_rows("pairs", "Pairs", pairs, "The margin is the answer's log p less the foil's.", _PAIR_FORMATS)
+        )
+    panels += [
+        Table.of_rows("prompts", "Prompts", [each.row() for each in prompts], "", CHANGED_PROMPT_FORMATS),
+        _neurons(facts),
+        _facts(facts),
+    ]
+    caption = f"n = {counted(len(prompts), 'prompt')} · {counted(len(facts), 'fact')} · {per_fact:.3g} neurons a fact"
     return ViewData((*panels, conditions), conditions, caption, tuple(notes), summary=summary)
 
 
-def _chart(spec: Intervention, rows: Sequence[dict[str, Any]], pairs: Sequence[dict[str, Any]]) -> Chart:
+def _chart(spec: Intervention, rows: Sequence[dict[str, Any]], pairs: Sequence[dict[str, Any]], interval: str) -> Chart:
     own, random, active, unrelated = (change(row["effect"]) for row in rows)
     verb = "Suppressing" if spec.factor == SUPPRESS else "Amplifying"
     sentences = [
@@ -75,13 +99,21 @@ def _chart(spec: Intervention, rows: Sequence[dict[str, Any]], pairs: Sequence[d
             f"Pairs right: {share(before['accuracy'])} → {share(after['accuracy'])}; "
             f"margin {before['margin']:.2f} → {after['margin']:.2f}."
         )
-    series = tuple(
-        Series.of(when, [np.nan if row[f"p_{when}"] is None else row[f"p_{when}"] for row in rows])
-        for when in ("before", "after")
-    )
-    names = tuple(_CONDITIONS.values())
+
+    def column(name: str) -> list[float]:
+        return [np.nan if row[name] is None else row[name] for row in rows]
+
     return Chart(
-        "effect", f"{verb} neurons", "condition", "mean probability", names, series, " ".join(sentences), "bar"
+        "effect",
+        f"{verb} neurons",
+        "condition",
+        "change in the answer's probability",
+        tuple(_CONDITIONS.values()),
+        (Series.of("effect", column("effect"), column("low"), column("high")),),
+        " ".join(sentences),
+        "effect",
+        interval,
+        tabled=tuple(Series.of(when, column(f"p_{when}")) for when in ("before", "after")),
     )
 
 
@@ -97,11 +129,11 @@ def _probabilities(fact: IntervenedFact, condition: str) -> np.ndarray:
 def _condition(name: str, facts: Sequence[IntervenedFact], seed: int) -> dict[str, Any]:
     per_fact = [_probabilities(fact, name) for fact in facts]
     before, after = np.concatenate(per_fact).T.tolist()
-    sums = np.array([each.sum(0) for each in per_fact if each[:, 0].sum() > 0])
-    low = high = None
-    if len(sums) >= _FEWEST_FACTS_FOR_INTERVAL:
-        drawn = np.random.default_rng(seed).multinomial(len(sums), np.full(len(sums), 1 / len(sums)), _RESAMPLES) @ sums
-        low, high = np.percentile(drawn[:, 1] / drawn[:, 0] - 1, [2.5, 97.5])
+    # A few facts say nothing of facts at large, so their interval is over the ways to word them.
+    units = (
+        np.array([each.sum(0) for each in per_fact]) if len(facts) >= FEWEST_FOR_INTERVAL else np.concatenate(per_fact)
+    )
+    low, high = change_interval(units, seed) or (None, None)
     numbers = {"effect": effect(before, after), "low": low, "high": high}
     return {"condition": name, **numbers, "p_before": mean(before), "p_after": mean(after), "n": len(before)}
 
@@ -111,8 +143,10 @@ def _pair_rows(margins: Sequence[Margins]) -> list[dict[str, Any]]:
     rows = []
     for condition in Margins.__struct_fields__ if margins else ():
         values = [getattr(each, condition) for each in margins]
-        accuracy = mean([value > 0 for value in values])
-        rows.append({"condition": condition, "accuracy": accuracy, "margin": mean(values), "n": len(values)})
+        right = np.array(values) > 0
+        low, high = share_interval(right)
+        row = {"condition": condition, "accuracy": float(right.mean()), "margin": mean(values), "n": len(values)}
+        rows.append(row | {"low": low, "high": high})
     return rows
 
 
@@ -124,11 +158,12 @@ def _facts(facts: Sequence[IntervenedFact]) -> Table:
     rows = []
     for fact in facts:
         effects = {name: effect(*_probabilities(fact, name).T.tolist()) for name in _CONDITIONS}
-        rows.append({"fact": fact.fact, **effects, "neurons": neuron_names(fact.neurons)})
-    return Table.of_rows("facts", "Effect by fact", rows)
+        rows.append({"fact": fact.fact, **effects, "neurons": dotted_names(fact.neurons)})
+    formats = {name: Format(label, "change") for name, label in _CONDITIONS.items()}
+    return Table.of_rows("facts", "Effect by fact", rows, "", formats | {"neurons": Format("neurons", "neurons")})
 
 
 def _neurons(facts: Sequence[IntervenedFact]) -> Table:
     uses = Counter(neuron for fact in facts for neuron in fact.neurons)
     rows = [{"layer": layer, "index": index, "facts": count} for (layer, index), count in uses.most_common()]
-    return Table.of_rows("neurons", "The neurons", rows)
+    return Table.of_rows("neurons", "The neurons", rows, "", {"facts": Format("facts that use it")})

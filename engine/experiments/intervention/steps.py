@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from kattr.engine.experiments.controls import highest, random_like, unrelated_to
+from kattr.engine.experiments.controls import highest, random_like, unrelated_to, why_related
 from kattr.engine.experiments.experiment import UNRELATED
 from kattr.engine.experiments.finding import Finding, Step
 from kattr.engine.experiments.intervention.spec import IntervenedFact, IntervenedPrompt, Intervention, Margins
@@ -71,7 +71,8 @@ def _measure(
         strict=True,
     )
     prompts = tuple(IntervenedPrompt(case.item.prompt, case.item.target, *rest) for case, *rest in columns)
-    return Finding(IntervenedFact(name, bench.space.neurons(neurons), prompts, tuple(unrelated)), left_out=left_out)
+    notes = [] if pool else [why_related(fact, bench.control(UNRELATED))]
+    return Finding(IntervenedFact(name, bench.space.neurons(neurons), prompts, tuple(unrelated)), notes, left_out)
 
 
 def _margins(bench: Bench, cases: Sequence[Case], conditions: Sequence[Sequence[Scaling]]) -> list[Margins | None]:

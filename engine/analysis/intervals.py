@@ -1,0 +1,66 @@
+"""95% intervals: of a mean, of a change and of a share of successes."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+INTERVAL = "95% interval"
+FEWEST_FOR_INTERVAL = 5
+RESAMPLES = 1000
+_Z = 1.959964
+
+
+@dataclass(frozen=True)
+class Interval:
+    value: np.ndarray
+    low: np.ndarray  # NaN where there is too little to resample
+    high: np.ndarray
+
+
+def resampled_sums(values: np.ndarray, seed: int = 0) -> np.ndarray:
+    """The column sums of as many rows, drawn with replacement: [resamples, columns]."""
+    count = len(values)
+    rng = np.random.default_rng(seed)
+    return rng.multinomial(count, np.full(count, 1 / count), RESAMPLES).astype(float) @ values
+
+
+def percentile_interval(value: np.ndarray, resampled: np.ndarray) -> Interval:
+    return Interval(value, *np.percentile(resampled, [2.5, 97.5], axis=0))
+
+
+def mean_interval(values: np.ndarray) -> Interval:
+    """Of each column, over independent rows."""
+    mean = values.mean(0)
+    if len(values) < FEWEST_FOR_INTERVAL:
+        return Interval(mean, np.full_like(mean, np.nan), np.full_like(mean, np.nan))
+    return percentile_interval(mean, resampled_sums(values) / len(values))
+
+
+def change_interval(sums: np.ndarray, seed: int) -> tuple[float, float] | None:
+    """Of the total after over the total before, less 1. Each row is one independent unit's two totals."""
+    sums = sums[sums[:, 0] > 0]
+    if len(sums) < FEWEST_FOR_INTERVAL:
+        return None
+    before, after = resampled_sums(sums, seed).T
+    low, high = np.percentile(after / before - 1, [2.5, 97.5])
+    return float(low), float(high)
+
+
+def share_interval(successes: np.ndarray, clusters: np.ndarray | None = None) -> tuple[float, float]:
+    """Wilson's, which stays wide at 0% and 100%. Trials that are alike within their cluster count for less."""
+    share = float(np.mean(successes))
+    trials = float(len(successes))
+    if clusters is not None and 0 < share < 1:
+        trials = min(trials, _effective_trials(successes - share, clusters, share))
+    centre = (trials * share + _Z**2 / 2) / (trials + _Z**2)
+    half = _Z * (trials * share * (1 - share) + _Z**2 / 4) ** 0.5 / (trials + _Z**2)
+    return min(share, max(0.0, centre - half)), max(share, min(1.0, centre + half))
+
+
+def _effective_trials(deviations: np.ndarray, clusters: np.ndarray, share: float) -> float:
+    """As many independent ones would vary as much as these do from cluster to cluster."""
+    totals = np.bincount(np.unique(clusters, return_inverse=True)[1], deviations)
+    if len(totals) < 2 or not totals.any():
+        return np.inf
+    variance = len(totals) / (len(totals) - 1) * (totals**2).sum() / len(deviations) ** 2
+    return share * (1 - share) / variance

@@ -1,0 +1,117 @@
+"""One set at a glance: whether the model knows it, where its neurons sit, and what the strongest promote."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from kattr.engine.analysis.data import Format, Table, ViewData
+from kattr.engine.analysis.neurons import neuron_table
+from kattr.engine.analysis.parameters import Parameters
+from kattr.engine.analysis.scored import ScoredSet
+from kattr.engine.analysis.wording import busiest_layers, number
+from kattr.engine.records.space import Neuron
+from kattr.engine.records.tokens import readable_word
+from kattr.engine.records.words import WordsWanted
+from kattr.engine.views.layers import EXAMPLES, selected_by_layer
+from kattr.engine.views.view import View
+from kattr.prompts.display import counted
+from kattr.prompts.items import MASK
+
+_WORDED = 24
+_CONTEXTS = 4
+_PROMPTS_LISTED = 200
+
+
+def compute(sets: Sequence[ScoredSet], parameters: Parameters) -> ViewData:
+    scored = sets[0]
+    strongest = _strongest(scored, parameters)
+    by_layer = selected_by_layer([scored], parameters)
+    known = int(scored.flags("known").sum())
+    probability = scored.derived("median p", lambda: float(np.median([p.target.probability for p in scored.prompts])))
+    contexts = tuple((each.item.prompt, each.item.target) for each in scored.prompts[:_CONTEXTS])
+    worded = tuple(filter(None, map(strongest.neuron, range(_WORDED))))
+    return ViewData(
+        (strongest, by_layer, scored.derived("answers", lambda: _answers(scored))),
+        strongest,
+        f"n = {counted(len(scored.prompts), 'prompt')} · {counted(len(scored.facts()), 'fact')}",
+        summary={"n": len(scored.prompts), "known": known, "probability": probability},
+        headline=(_knowledge(scored, known, probability), _place(scored, np.array(by_layer.series[0].y, int))),
+        words_wanted=WordsWanted(worded, contexts),
+    )
+
+
+def with_words(data: ViewData, known: Mapping[Neuron, Sequence[str]]) -> ViewData:
+    """Fills in the words that are known, and wants only the others."""
+    assert data.words_wanted
+    table = data.rows
+    promotes: list[str | None] = [None] * len(table)
+    for row, neuron in enumerate(data.words_wanted.neurons):
+        promotes[row] = " ".join(known[neuron]) if neuron in known else None
+    table = replace(table, columns={**table.columns, "promotes": promotes})
+    lacking = tuple(neuron for neuron in data.words_wanted.neurons if neuron not in known)
+    wanted = WordsWanted(lacking, data.words_wanted.contexts) if lacking else None
+    return replace(data, panels=(table, *data.panels[1:]), rows=table, words_wanted=wanted)
+
+
+def _strongest(scored: ScoredSet, parameters: Parameters) -> Table:
+    table = neuron_table(scored, parameters)
+    order = np.argsort(-np.asarray(table.columns["score"]), kind="stable")  # those with no mean score come last
+    ranked = {name: np.asarray(column)[order] for name, column in table.columns.items()}
+    columns = {name: ranked[name] for name in ("layer", "index", "score")}
+    columns |= {"promotes": np.full(len(order), None), "prompts": ranked["prompts"], "level": ranked["level"]}
+    reading = "A neuron promotes the words whose logits it raises most. They mean most in late layers."
+    formats = {**table.formats, "promotes": Format("promotes", "text")}
+    return Table("neurons", f"Strongest neurons of {scored.name}", columns, reading, formats, "score")
+
+
+def _answers(scored: ScoredSet) -> Table:
+    rows = [
+        {
+            "prompt": each.item.prompt.replace(MASK, f"[{each.item.target}]"),
+            "probability": each.target.probability,
+            "rank": each.target.rank,
+            "predicts": readable_word(each.target.predictions[0].text),
+            "right": each.known,
+        }
+        for each in scored.prompts[:_PROMPTS_LISTED]
+    ]
+    formats = {"prompt": Format("prompt", "prompt"), "probability": Format("probability", "bar")}
+    reading = f"The first {_PROMPTS_LISTED} prompts." if len(scored.prompts) > _PROMPTS_LISTED else ""
+    return Table("prompts", "The model's answers", Table.of_rows("", "", rows).columns, reading, formats, "probability")
+
+
+def _knowledge(scored: ScoredSet, known: int, probability: float) -> str:
+    first = scored.prompts[0]
+    if len(scored.prompts) > 1:
+        noun = "pair" if first.wrong_form and scored.kind == "grammatical" else "prompt"
+        return (
+            f"The model is right on {known:,} of {counted(len(scored.prompts), noun)} (median p {number(probability)})."
+        )
+    if first.wrong_form:
+        preferred = first.item.target if known else first.item.foil
+        return f"The model prefers '{preferred}'; the answer has p {number(probability)}."
+    if known:
+        return f"'{first.item.target}' is the model's first choice (p {number(probability)})."
+    rival = readable_word(first.target.predictions[0].text)
+    return f"The model ranks '{first.item.target}' {first.target.rank:,} (p {number(probability)}), and says '{rival}'."
+
+
+def _place(scored: ScoredSet, counts: np.ndarray) -> str:
+    if not counts.any():
+        return "No neuron passes. Lower the threshold, or P."
+    facts = len(scored.facts())
+    together = f" for its {facts:,} facts" if facts > 1 else ""
+    return f"It uses {counted(int(counts.sum()), 'neuron')}{together}, most in {busiest_layers(counts)}."
+
+
+VIEW = View(
+    "overview",
+    "Which neurons carry this fact?",
+    compute,
+    EXAMPLES,
+    uses=("t", "p", "absolute"),
+    of_one_set=True,
+    about="Shows the set under the cursor: whether the model knows it, in which layers its neurons sit, and the "
+    "strongest of them with the words that they promote.",
+)

@@ -1,0 +1,72 @@
+"""Small questions to the worker, whose answers the app waits for without blocking."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Generic, TypeVar
+
+from textual.dom import DOMNode
+
+from kattr.engine.records.runs import Run
+from kattr.prompts.errors import KattrError
+from kattr_tui.background import Background
+from kattr_tui.progress import describe
+from kattr_tui.session import Session
+
+T = TypeVar("T")
+_POLL_SECONDS = 0.1
+
+
+class Errand(Generic[T]):
+    """One at a time. `start` and `end` run off the UI thread."""
+
+    def __init__(
+        self,
+        owner: DOMNode,
+        session: Session,
+        answered: Callable[[T], object],
+        refused: Callable[[KattrError], object],
+        waiting: Callable[[str], object] = lambda state: None,
+    ) -> None:
+        self._owner = owner
+        self._session = session
+        self._answered = answered
+        self._refused = refused
+        self._waiting = waiting
+        self._calls = Background(owner, latest_only=False)
+        self._run: Run | None = None
+        self.busy = False
+
+    def ask(self, start: Callable[[], Run], end: Callable[[Run], T]) -> None:
+        def begin() -> Run:
+            self._run = start()
+            return self._run
+
+        def outcome(run: Run) -> T | Run:
+            run = self._session.lab.runs.get(run)
+            return run if run.active else end(run)
+
+        def check(run: Run) -> None:
+            self._calls.request(lambda: outcome(run), checked, self._failed)
+
+        def checked(found: T | Run) -> None:
+            if isinstance(found, Run):
+                self._waiting(describe(found, self._session.snapshot.workers))
+                self._owner.set_timer(_POLL_SECONDS, lambda: check(found))
+            else:
+                self._run = None
+                self.busy = False
+                self._answered(found)
+
+        self.busy = True
+        self._calls.request(begin, check, self._failed)
+
+    def abandon(self) -> None:
+        if self._run:
+            with suppress(KattrError):
+                self._session.lab.runs.remove(self._run)
+        self._run = None
+
+    def _failed(self, error: KattrError) -> None:
+        self._run = None
+        self.busy = False
+        self._refused(error)

@@ -1,0 +1,1 @@
+"""The help: what matters where it is opened, and a search of the rest."""

@@ -1,0 +1,27 @@
+"""The app's words, in plain ones."""
+
+FIRST_TERMS = {
+    "score": "How much one neuron adds to the answer's probability. It shows influence, not where a fact is stored.",
+    "threshold": "A prompt selects the neurons whose score is above this share of its top score. Also called t. "
+    "Raise it for fewer, stronger neurons.",
+    "P": "A fact keeps a neuron if over this share of its prompts select it, so that no one wording decides.",
+}
+TERMS = FIRST_TERMS | {
+    "neuron": "One unit of a feed-forward layer. L8:1933 is unit 1933 of layer 8, both counted from 0.",
+    "p": "The probability that the model gives the answer.",
+    "n": "How many prompts or pairs a number rests on.",
+    "prompt": "A sentence with [MASK] where the answer goes. Prompts that word one fact are its paraphrases.",
+    "set": "A named list of prompts. Marked sets have a letter, and feed the charts in that order.",
+    "group": "The sets that have the same first tag.",
+    "pair, foil": "A prompt with a wrong answer, the foil, beside the right one.",
+    "promotes": "The words whose logits a neuron raises most, if the layers after it are skipped.",
+    "level": "The threshold up to which a neuron is kept. For one prompt, that is its share of the top score.",
+    "Jaccard": "The neurons that two lists share, over those that either has: 1 if they are the same.",
+    "chance": "What two random choices of as many neurons from the same layers would share.",
+    "suppress, amplify": "To zero some neurons, or to double them, and see how the answer's probability changes.",
+    "control": "The same test on random neurons, on the most active ones, or on unrelated facts. "
+    "An effect means something only if it is larger than these.",
+    "interval": "The range in which a number would likely fall with other prompts or facts of the same kind.",
+    "residual": "How far the scores miss the change that they should add up to. Near 0 is good.",
+    "run": "One piece of work for the background worker. It goes on after you quit, and stays in the history.",
+}

@@ -1,0 +1,56 @@
+"""Textual's app, made to bear keys that come in bursts, and to log what goes wrong."""
+
+import asyncio
+import time
+from typing import Any
+
+from textual import events
+from textual.app import App
+from textual.timer import Timer
+from textual.widgets import Input, TextArea
+from textual.worker import WorkerFailed
+
+from kattr.prompts.errors import KattrError
+from kattr_tui.background import guarded
+from kattr_tui.faults import unexpected
+
+_NEVER = 10**7  # seconds
+_LONGEST_OPENING = 2
+
+
+class SturdyApp(App[KattrError]):
+    crash: KattrError | None = None
+    _clearing: Timer | None = None
+
+    async def on_event(self, event: events.Event) -> None:
+        """A key takes effect before the next is routed, so what is typed ahead reaches the dialog that it is for."""
+        if isinstance(event, events.Key) and not event.is_forwarded and not isinstance(self.focused, Input | TextArea):
+            screen = self.screen
+            if await self._check_bindings(event.key, priority=True) or await self._check_bindings(event.key):
+                if self.screen_stack and self.screen is not screen:
+                    await self._opened()
+                return
+        await super().on_event(event)
+
+    async def run_action(self, *arguments: Any, **options: Any) -> bool:
+        with guarded(self):
+            return await super().run_action(*arguments, **options)
+        return True
+
+    def notify(self, message: str, *, timeout: float | None = None, **options: Any) -> None:
+        """Textual spins for ever on a notice that is mounted just after it expires, so the app times them itself."""
+        if self._clearing:
+            self._clearing.stop()
+        self._clearing = self.set_timer(timeout or self.NOTIFICATION_TIMEOUT, self.clear_notifications)
+        super().notify(message, timeout=_NEVER, **options)
+
+    async def _opened(self) -> None:
+        screen = self.screen
+        deadline = time.monotonic() + _LONGEST_OPENING
+        while time.monotonic() < deadline and not (screen.is_mounted and (screen.focused or not screen.focus_chain)):
+            await asyncio.sleep(0.002)
+
+    def _handle_exception(self, error: Exception) -> None:
+        self.crash = self.crash or unexpected(error.error if isinstance(error, WorkerFailed) else error)
+        super()._handle_exception(error)
+        self._exit_renderables.clear()  # the traceback, with every local value, would fill the terminal

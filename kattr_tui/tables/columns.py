@@ -1,0 +1,99 @@
+"""One column of a table: how wide it wants to be, and how it writes a value."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from rich.cells import cell_len
+from rich.text import Text
+
+from kattr.engine.analysis.data import Cell, Format
+from kattr.engine.records.space import undotted
+from kattr.prompts.display import around_answer, printable, shortened
+from kattr_tui.charts.style import signed_bar
+from kattr_tui.text import cell_text, fitted, wrapped
+
+_NARROWEST_TEXT = 20
+_NARROWEST_PROMPT = 36
+_WIDEST_HEADER = 22  # over numbers
+_SHORTEST_BAR = 4
+_LONGEST_BAR = 14
+
+
+class TextColumn:
+    def __init__(self, looks: Format, sample: Sequence[Cell]) -> None:
+        self._format = looks
+        self._header = printable(looks.header)
+        self.wanted = max(cell_len(text) for text in (self._header, *map(self._text, sample)))
+        self.least = min(self.wanted, _NARROWEST_PROMPT if looks.style == "prompt" else _NARROWEST_TEXT)
+
+    def header(self, width: int) -> Text:
+        return fitted(self._header, width)
+
+    def lines(self, cell: Cell, width: int, most: int) -> list[Text]:
+        """Several only if the text needs them."""
+        text = self._text(cell)
+        if most > 1 and cell_len(text) > width:
+            return [fitted(line, width) for line in wrapped(self._cut(text, width * most * 4 // 5), width, most)]
+        return [fitted(self._cut(text, width), width)]
+
+    def _cut(self, text: str, width: int) -> str:
+        return "".join(around_answer(text, width)) if self._format.style == "prompt" else text
+
+    def _text(self, cell: Cell) -> str:
+        if isinstance(cell, str):
+            cell = undotted(cell) if self._format.style == "neurons" else self._format.labels.get(cell, cell)
+        return cell_text(cell)
+
+
+class NumberColumn:
+    """Its decimal points line up. A number is never cut."""
+
+    def __init__(self, looks: Format, sample: Sequence[Any], dark: bool) -> None:
+        self._style = looks.style
+        self._dark = dark
+        self._header = shortened(printable(looks.header), _WIDEST_HEADER)
+        values = [value for value in sample if value is not None]
+        self._top = max(map(abs, values), default=0)
+        is_whole = all(float(value).is_integer() for value in values)
+        self._decimals = 0 if is_whole else max(0, 2 - math.floor(math.log10(self._top)))
+        parts = [self._parts(value) for value in sample] or [("", "")]
+        self._before = max(len(whole) for whole, _ in parts)
+        self._after = max(len(rest) for _, rest in parts)
+        self._has_bar = looks.style in ("bar", "change")
+        digits = self._before + self._after
+        self.least = max(cell_len(self._header), digits + (1 + _SHORTEST_BAR if self._has_bar else 0))
+        self.wanted = max(self.least, digits + 1 + _LONGEST_BAR) if self._has_bar else self.least
+
+    def header(self, width: int) -> Text:
+        padding = " " * (width - cell_len(self._header))
+        return Text(self._header + padding if self._has_bar else padding + self._header)
+
+    def lines(self, cell: Any, width: int, most: int) -> list[Text]:
+        whole, rest = self._parts(cell)
+        digits = whole.rjust(self._before) + rest.ljust(self._after)
+        if not self._has_bar:
+            return [Text(digits.rjust(width))]
+        room = max(0, width - len(digits) - 1)
+        share = cell / self._top if cell and self._top else 0
+        return [Text.assemble(digits, " ", fitted(signed_bar(share, room, self._dark), room))]
+
+    def _parts(self, value: Any) -> tuple[str, str]:
+        """Before the decimal point, and from it on."""
+        whole, point, rest = self._written(value).partition(".")
+        return whole, point + rest
+
+    def _written(self, value: Any) -> str:
+        if value is None or isinstance(value, str):
+            return cell_text(value)
+        if self._style in ("share", "change"):
+            return f"{value:+.1%}" if self._style == "change" else f"{value:.1%}"
+        if value and (self._top < 1e-3 or abs(value) < 10.0**-self._decimals):
+            mantissa, exponent = f"{value:.1e}".split("e")
+            return f"{mantissa}e{int(exponent)}"
+        return "0" if self._top < 1e-3 else f"{value:,.{self._decimals}f}"
+
+
+def column_for(looks: Format, sample: Sequence[Cell], dark: bool) -> TextColumn | NumberColumn:
+    is_text = any(isinstance(cell, str | bool) for cell in sample) or looks.style == "text"
+    return TextColumn(looks, sample) if is_text else NumberColumn(looks, sample, dark)

@@ -1,0 +1,83 @@
+"""Fits a table's columns to a width, and writes its rows one at a time, so that a long one costs only what is shown."""
+
+from collections.abc import Iterable, Sequence
+from itertools import zip_longest
+
+from rich.text import Text
+
+from kattr.engine.analysis.data import Cell, Format, Table
+from kattr.engine.records.space import neuron_name
+from kattr_tui.tables.columns import NumberColumn, TextColumn, column_for
+
+_SAMPLED_ROWS = 200
+_FIRST_ROWS = 60
+_GAP = 2
+
+
+class TableLayout:
+    def __init__(self, table: Table, width: int | None = None, dark: bool = True, sampled: int = _SAMPLED_ROWS) -> None:
+        self._table = table
+        self._names_neurons = {"layer", "index"} <= table.columns.keys() and table.neuron(0) is not None
+        self._keys = [key for key in table.columns if not (self._names_neurons and key in ("layer", "index"))]
+        self.formats = [table.formats.get(key, Format(key)) for key in self._keys]
+        if self._names_neurons:
+            self.formats.insert(0, Format("neuron"))
+        places = {*range(min(len(table), _FIRST_ROWS)), *range(0, len(table), len(table) // sampled + 1)}
+        sample = [self.cells(place) for place in places]
+        self._columns = [column_for(looks, [row[at] for row in sample], dark) for at, looks in enumerate(self.formats)]
+        self._widths = [each.wanted for each in self._columns] if width is None else _fitted(self._columns, width)
+        self.hidden = len(self._columns) - len(self._widths)
+
+    @property
+    def cuts_text(self) -> bool:
+        shown = zip(self._columns, self._widths, strict=False)
+        return any(isinstance(column, TextColumn) and column.wanted > width for column, width in shown)
+
+    def cells(self, index: int) -> list[Cell]:
+        """One for each of `formats`."""
+        by_key = dict(zip(self._table.columns, self._table.row(index), strict=True))
+        neuron = self._table.neuron(index) if self._names_neurons else None
+        return [*([neuron_name(neuron)] if neuron else []), *(by_key[key] for key in self._keys)]
+
+    def header(self) -> Text:
+        line = _joined(column.header(width) for column, width in zip(self._columns, self._widths, strict=False))
+        line.stylize("bold")
+        return line
+
+    def row(self, index: int) -> Text:
+        return self.lines(index, 1)[0]
+
+    def lines(self, index: int, most: int) -> list[Text]:
+        """A row whose text may wrap."""
+        shown = zip(self._columns, self.cells(index), self._widths, strict=False)
+        blocks = [column.lines(cell, width, most) for column, cell, width in shown]
+        return [
+            _joined(
+                Text(" " * width) if part is None else part for part, width in zip(parts, self._widths, strict=True)
+            )
+            for parts in zip_longest(*blocks)
+        ]
+
+
+def _fitted(columns: Sequence[TextColumn | NumberColumn], width: int) -> list[int]:
+    """The last columns go before any is squeezed, since half a number would mislead. Text grows before bars do."""
+    widths = [each.least for each in columns]
+    while len(widths) > 1 and _spanned(widths) > width:
+        widths.pop()
+    if len(widths) == 1 and isinstance(columns[0], TextColumn):
+        widths[0] = max(1, min(widths[0], width))
+    for kind in (TextColumn, NumberColumn):
+        growing = [place for place in range(len(widths)) if isinstance(columns[place], kind)]
+        while _spanned(widths) < width and (growing := [at for at in growing if widths[at] < columns[at].wanted]):
+            widths[min(growing, key=widths.__getitem__)] += 1
+    return widths
+
+
+def _spanned(widths: Sequence[int]) -> int:
+    return sum(widths) + _GAP * (len(widths) - 1)
+
+
+def _joined(parts: Iterable[Text]) -> Text:
+    line = Text(" " * _GAP).join(parts)
+    line.rstrip()
+    return line

@@ -1,0 +1,79 @@
+"""The Overview's first page: the answer in sentences, the layers, the strongest neurons and what to do next."""
+
+import math
+from collections.abc import Sequence
+
+from rich.text import Text
+
+from kattr.engine.analysis.data import Chart, Table, ViewData
+from kattr_tui.charts.bars import EIGHTHS_UP
+from kattr_tui.charts.panel import draw_panel, first_rows
+from kattr_tui.charts.style import QUIET, flowed, look
+from kattr_tui.keys import key
+from kattr_tui.text import fitted, key_hint, plain, wrapped
+
+_TWO_COLUMNS = 112
+_GUTTER = 3
+_ROOMY = 22  # lines
+_LABEL = "neurons "
+
+
+def front_page(name: str, data: ViewData, is_past: bool, width: int, height: int, dark: bool) -> list[Text]:
+    neurons, by_layer, answers = data.panels
+    assert isinstance(neurons, Table) and isinstance(by_layer, Chart) and isinstance(answers, Table)
+    gap = [Text()] if height >= _ROOMY else []
+    sentences = [line for sentence in data.headline for line in wrapped(sentence, width, 2)]
+    top = [*gap, plain(f"Which neurons carry {name}?", "bold"), *sentences, *gap]
+    bottom = _next_steps(is_past, width)
+    room = height - len(top) - len(bottom)
+    if width >= _TWO_COLUMNS and room >= _ROOMY:
+        body = _side_by_side(neurons, by_layer, answers, width, room - 1, dark)
+    else:
+        body = [*_layer_strip(by_layer.series[0].y, width, dark), *gap]
+        body += first_rows(neurons, width, room - len(body) - len(gap), dark, wrap=False) if len(neurons) else []
+        if room - len(body) > min(len(answers), 4) + 3:
+            body += [Text(), *first_rows(answers, width, room - len(body) - 2, dark)]
+    return [*top, *body[:room], *[Text()] * (room - len(body)), *bottom]
+
+
+def _side_by_side(neurons: Table, by_layer: Chart, answers: Table, width: int, height: int, dark: bool) -> list[Text]:
+    right = (width - _GUTTER) * 9 // 20
+    lower = max(8, min(len(answers) + 4, height // 2))
+    beside = [*draw_panel(by_layer, right, height - lower - 1, dark), Text(), *draw_panel(answers, right, lower, dark)]
+    listed = draw_panel(neurons, width - _GUTTER - right, height, dark)
+    return [Text(" " * _GUTTER).join(parts) for parts in zip(listed, beside, strict=True)]
+
+
+def _layer_strip(counts: Sequence[float], width: int, dark: bool) -> list[Text]:
+    """How many neurons each layer has. The layers of a deep model are added up in twos or more."""
+    digits = max(2, len(str(len(counts) - 1)))
+    most = max(1, (width - len(_LABEL)) // (digits + 1))
+    span = math.ceil(len(counts) / most)
+    sums = [int(sum(counts[first : first + span])) for first in range(0, len(counts), span)]
+    cell = max(digits + 1, min(5, (width - len(_LABEL)) // len(sums)))
+    top = max(sums) or 1
+    bars = "".join(f" {EIGHTHS_UP[math.ceil(8 * count / top)] * (cell - 1)}" for count in sums)
+    amounts = "".join(f"{_short(count, cell - 1):>{cell}}" for count in sums)
+    layers = "".join(f"{first:>{cell}}" for first in range(0, len(counts), span))
+    return [
+        Text.assemble(" " * len(_LABEL), (bars, look(0, dark).colour)),
+        Text.assemble((_LABEL, QUIET), amounts),
+        Text(("layer" if span == 1 else "from L").ljust(len(_LABEL)) + layers, QUIET),
+    ]
+
+
+def _short(count: int, width: int) -> str:
+    if len(str(count)) <= width:
+        return str(count or "·")
+    thousands = f"{round(count / 1000)}k"
+    return thousands if count >= 1000 and len(thousands) <= width else "+" * width
+
+
+def _next_steps(is_past: bool, width: int) -> list[Text]:
+    steps = {"main.test": "test these", "views.table": "inspect one", "views.export": "export"}
+    if is_past:
+        steps |= {"sets.duplicate": "keep as a set", "main.ask": "ask", "main.back": "go back"}
+    else:
+        steps |= {"main.ask": "ask your own"}
+    hints = [key_hint(f"{key(action)} {does}") for action, does in steps.items()]
+    return [fitted(line, width) for line in flowed([Text("Next:", "bold"), *hints], width, 2)]
