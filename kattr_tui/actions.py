@@ -44,7 +44,7 @@ DIALOGS = ("history", "report", "edits")
 
 _FIRST_VIEWS = "layers overlap languages agreement attractors decided kinds neurons relations methods"
 _FIRST_VIEW_KEYS = dict(zip(_FIRST_VIEWS.split(), "123456789=", strict=True))
-_LATER_VIEW_KEYS = {"overview": "O"}
+_LATER_VIEW_KEYS = {"overview": "V"}
 
 
 def _opening(view: View) -> Action:

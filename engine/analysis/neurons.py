@@ -9,7 +9,7 @@ from kattr.engine.analysis.selection import prompt_levels, top_levels
 from kattr.engine.analysis.sparse import top_floor
 
 _FORMATS = {
-    "level": Format("kept up to"),
+    "level": Format("kept up to t"),
     "score": Format("mean score", "bar"),
     "prompts": Format("prompts"),
 }

@@ -4,7 +4,7 @@ import textwrap
 
 from rich.cells import cell_len
 
-from kattr.prompts.display import printable, shortened
+from kattr.prompts.display import around_answer, printable, shortened
 
 _POINTS_PER_INCH = 72
 _CHARACTER_WIDTH = 0.58  # of the font's size, on average
@@ -21,8 +21,10 @@ def wrapped(text: str, inches: float, font_size: float) -> str:
 
 
 def fitted(name: str, inches: float, font_size: float, lines: int = 1) -> str:
-    """On at most so many lines. A name that is still too long loses its middle."""
+    """On at most so many lines. A name that is still too long loses its middle, and a prompt its ends."""
     room = characters_in(inches, font_size)
+    if "[" in name:
+        return "".join(around_answer(printable(name), room))
     if lines == 1:
         return shortened(printable(name), room)
     return wrapped(shortened(printable(name), room * lines - 4), inches, font_size)

@@ -120,6 +120,8 @@ def _name_rows(axes: Axes, chart: Chart, inches: float) -> None:
     axes.set_yticks(range(len(chart.x)), [fitted(str(name), inches * 0.52, _SMALL, lines) for name in chart.x])
     axes.set_ylim(max(len(chart.x), 3) - 0.5, -0.5)  # so that a lone bar is still a bar
     axes.set_xlabel(wrapped(chart.y_label, inches * 0.5, 8))
+    if str(chart.x[0])[:1].isdigit():  # such names do not say what they are
+        axes.set_ylabel(chart.x_label)
     axes.locator_params("x", nbins=4)
 
 

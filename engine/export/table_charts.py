@@ -4,11 +4,9 @@ import math
 
 from kattr.engine.analysis.data import Chart, Series, Table
 from kattr.engine.records.space import neuron_name
-from kattr.prompts.display import around_answer
 
 _ROWS = 12
 _WORDS = 2
-_PROMPT_CELLS = 30
 
 
 def as_chart(table: Table) -> Chart | None:
@@ -20,7 +18,7 @@ def as_chart(table: Table) -> Chart | None:
         if neuron := table.neuron(place):
             names.append(" ".join([neuron_name(neuron), *str(row.get("promotes") or "").split()[:_WORDS]]))
         else:
-            names.append("".join(around_answer(str(table.row(place)[0]), _PROMPT_CELLS)))
+            names.append(str(table.row(place)[0]))
     label = table.formats[table.charted].header
     values = [math.nan if row[table.charted] is None else row[table.charted] for row in rows]
     title = f"{table.title} (first {_ROWS} of {len(table):,})" if len(table) > _ROWS else table.title

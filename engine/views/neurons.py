@@ -33,7 +33,7 @@ def _list(scored: ScoredSet, parameters: Parameters, place: int) -> Table:
         f"{counted(len(table), 'neuron')}, each with the threshold up to which it is kept, "
         f"and how many of the {len(scored.prompts):,} prompts select it."
     )
-    return replace(table, key=f"neurons{place}", title=f"Neurons of {scored.name}", reading=reading, charted="score")
+    return replace(table, key=f"neurons{place}", title=f"Neurons of {scored.name}", reading=reading, charted="level")
 
 
 def _paraphrased(scored: ScoredSet) -> list[list[Scored]]:

@@ -8,6 +8,7 @@ from rich.text import Text
 
 from kattr.engine.analysis.data import Chart, Matrix, NeuronMap, Panel, Table
 from kattr.engine.analysis.wording import axis_name
+from kattr.prompts.display import counted
 from kattr_tui.charts.bars import draw_bars, fits_as_bars
 from kattr_tui.charts.effects import draw_effects
 from kattr_tui.charts.grids import draw_map, draw_matrix
@@ -85,7 +86,10 @@ def first_rows(table: Table, width: int, height: int, dark: bool, wrap: bool = T
     if not table.columns:
         return []
     layout = TableLayout(table, width, dark)
-    shown = len(table) if len(table) < height else max(0, height - 2)
-    lines_each = min(_MOST_LINES_A_ROW, (height - 1) // shown) if wrap and shown and layout.cuts_text else 1
-    more = [Text(f"… and {len(table) - shown:,} more", QUIET)] if shown < len(table) else []
-    return [layout.header(), *(line for row in range(shown) for line in layout.lines(row, lines_each)), *more]
+    shown = len(table) if len(table) + bool(layout.hidden) < height else max(0, height - 2)
+    left_out = {"more row": len(table) - shown, "more column": layout.hidden}
+    more = " and ".join(counted(count, noun) for noun, count in left_out.items() if count)
+    ending = [Text(f"… {more}", QUIET)] if more else []
+    room = height - 1 - len(ending)
+    lines_each = min(_MOST_LINES_A_ROW, room // shown) if wrap and shown and layout.cuts_text else 1
+    return [layout.header(), *(line for row in range(shown) for line in layout.lines(row, lines_each)), *ending]

@@ -39,6 +39,8 @@ def signed_colour(value: float, dark: bool) -> str:
 def bar(share: float, cells: int, fill: str = "█") -> str:
     """Anything above zero shows."""
     eighths = max(1, round(min(share, 1) * cells * 8)) if share > 0 and cells > 0 else 0
+    if fill != "█":  # there are no shaded parts of a cell
+        return fill * round(eighths / 8) or ("▏" if eighths else "")
     return fill * (eighths // 8) + _EIGHTHS_ACROSS[eighths % 8].strip()
 
 

@@ -14,7 +14,7 @@ from kattr_tui.charts.style import signed_bar
 from kattr_tui.text import cell_text, fitted, wrapped
 
 _NARROWEST_TEXT = 20
-_NARROWEST_PROMPT = 36
+_NARROWEST_PROMPT = 28
 _WIDEST_HEADER = 22  # over numbers
 _SHORTEST_BAR = 4
 _LONGEST_BAR = 14
@@ -50,33 +50,35 @@ class NumberColumn:
     """Its decimal points line up. A number is never cut."""
 
     def __init__(self, looks: Format, sample: Sequence[Any], dark: bool) -> None:
-        self._style = looks.style
+        self.style = looks.style
         self._dark = dark
         self._header = shortened(printable(looks.header), _WIDEST_HEADER)
         values = [value for value in sample if value is not None]
         self._top = max(map(abs, values), default=0)
+        self.full_bar = self._top  # the value whose bar fills the column
         is_whole = all(float(value).is_integer() for value in values)
         self._decimals = 0 if is_whole else max(0, 2 - math.floor(math.log10(self._top)))
         parts = [self._parts(value) for value in sample] or [("", "")]
         self._before = max(len(whole) for whole, _ in parts)
         self._after = max(len(rest) for _, rest in parts)
-        self._has_bar = looks.style in ("bar", "change")
-        digits = self._before + self._after
-        self.least = max(cell_len(self._header), digits + (1 + _SHORTEST_BAR if self._has_bar else 0))
-        self.wanted = max(self.least, digits + 1 + _LONGEST_BAR) if self._has_bar else self.least
+        self.has_bar = looks.style in ("bar", "change")
+        self.digits = self._before + self._after
+        self.bar_cells = 0  # until the table is laid out
+        self.least = max(cell_len(self._header), self.digits + (1 + _SHORTEST_BAR if self.has_bar else 0))
+        self.wanted = max(self.least, self.digits + 1 + _LONGEST_BAR) if self.has_bar else self.least
 
     def header(self, width: int) -> Text:
         padding = " " * (width - cell_len(self._header))
-        return Text(self._header + padding if self._has_bar else padding + self._header)
+        return Text(self._header + padding if self.has_bar else padding + self._header)
 
     def lines(self, cell: Any, width: int, most: int) -> list[Text]:
         whole, rest = self._parts(cell)
         digits = whole.rjust(self._before) + rest.ljust(self._after)
-        if not self._has_bar:
+        if not self.has_bar:
             return [Text(digits.rjust(width))]
         room = max(0, width - len(digits) - 1)
-        share = cell / self._top if cell and self._top else 0
-        return [Text.assemble(digits, " ", fitted(signed_bar(share, room, self._dark), room))]
+        share = cell / self.full_bar if cell and self.full_bar else 0
+        return [Text.assemble(digits, " ", fitted(signed_bar(share, min(room, self.bar_cells), self._dark), room))]
 
     def _parts(self, value: Any) -> tuple[str, str]:
         """Before the decimal point, and from it on."""
@@ -86,8 +88,8 @@ class NumberColumn:
     def _written(self, value: Any) -> str:
         if value is None or isinstance(value, str):
             return cell_text(value)
-        if self._style in ("share", "change"):
-            return f"{value:+.1%}" if self._style == "change" else f"{value:.1%}"
+        if self.style in ("share", "change"):
+            return f"{value:+.1%}" if self.style == "change" else f"{value:.1%}"
         if value and (self._top < 1e-3 or abs(value) < 10.0**-self._decimals):
             mantissa, exponent = f"{value:.1e}".split("e")
             return f"{mantissa}e{int(exponent)}"

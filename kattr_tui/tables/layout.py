@@ -25,7 +25,10 @@ class TableLayout:
         places = {*range(min(len(table), _FIRST_ROWS)), *range(0, len(table), len(table) // sampled + 1)}
         sample = [self.cells(place) for place in places]
         self._columns = [column_for(looks, [row[at] for row in sample], dark) for at, looks in enumerate(self.formats)]
+        _share_scales([each for each in self._columns if isinstance(each, NumberColumn)])
         self._widths = [each.wanted for each in self._columns] if width is None else _fitted(self._columns, width)
+        shown = zip(self._columns, self._widths, strict=False)
+        _share_lengths([(each, room) for each, room in shown if isinstance(each, NumberColumn) and each.has_bar])
         self.hidden = len(self._columns) - len(self._widths)
 
     @property
@@ -57,6 +60,17 @@ class TableLayout:
             )
             for parts in zip_longest(*blocks)
         ]
+
+
+def _share_scales(columns: Sequence[NumberColumn]) -> None:
+    """Bars that stand side by side are compared by eye."""
+    for column in columns:
+        column.full_bar = max(other.full_bar for other in columns if other.style == column.style)
+
+
+def _share_lengths(columns: Sequence[tuple[NumberColumn, int]]) -> None:
+    for column, _ in columns:
+        column.bar_cells = max(0, min(width - other.digits - 1 for other, width in columns))
 
 
 def _fitted(columns: Sequence[TextColumn | NumberColumn], width: int) -> list[int]:

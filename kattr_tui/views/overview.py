@@ -22,8 +22,9 @@ def front_page(name: str, data: ViewData, is_past: bool, width: int, height: int
     neurons, by_layer, answers = data.panels
     assert isinstance(neurons, Table) and isinstance(by_layer, Chart) and isinstance(answers, Table)
     gap = [Text()] if height >= _ROOMY else []
+    quoted = f"“{name}”" if " " in name else name
     sentences = [line for sentence in data.headline for line in wrapped(sentence, width, 2)]
-    top = [*gap, plain(f"Which neurons carry {name}?", "bold"), *sentences, *gap]
+    top = [*gap, plain(f"Which neurons carry {quoted}?", "bold"), *sentences, *gap]
     bottom = _next_steps(is_past, width)
     room = height - len(top) - len(bottom)
     if width >= _TWO_COLUMNS and room >= _ROOMY:
@@ -70,10 +71,10 @@ def _short(count: int, width: int) -> str:
 
 
 def _next_steps(is_past: bool, width: int) -> list[Text]:
-    steps = {"main.test": "test these", "views.table": "inspect one", "views.export": "export"}
+    steps = {"main.test": "test these", "views.table": "inspect", "views.export": "export"}
     if is_past:
         steps |= {"sets.duplicate": "keep as a set", "main.ask": "ask", "main.back": "go back"}
     else:
-        steps |= {"main.ask": "ask your own"}
+        steps |= {"main.ask": "ask"}
     hints = [key_hint(f"{key(action)} {does}") for action, does in steps.items()]
     return [fitted(line, width) for line in flowed([Text("Next:", "bold"), *hints], width, 2)]

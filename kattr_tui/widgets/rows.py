@@ -16,7 +16,8 @@ from kattr_tui.text import fitted, wrapped
 
 
 def as_strip(widget: Widget, line: Text, width: int) -> Strip:
-    return Strip(fitted(line, width).render(widget.app.console), width).apply_style(widget.rich_style)
+    styled = Text.assemble(fitted(line, width))  # `render` would ignore a style that the whole text has
+    return Strip(styled.render(widget.app.console), width).apply_style(widget.rich_style)
 
 
 class Rows(ScrollView, can_focus=True, inherit_bindings=False):
