@@ -6,6 +6,7 @@ from typing import Any
 
 from textual import events
 from textual.app import App
+from textual.theme import ThemeProvider
 from textual.timer import Timer
 from textual.widgets import Input, TextArea
 from textual.worker import WorkerFailed
@@ -13,6 +14,7 @@ from textual.worker import WorkerFailed
 from kattr.prompts.errors import KattrError
 from kattr_tui.background import guarded
 from kattr_tui.faults import unexpected
+from kattr_tui.palette import Palette
 
 _NEVER = 10**7  # seconds
 _LONGEST_OPENING = 2
@@ -43,6 +45,13 @@ class SturdyApp(App[KattrError]):
             self._clearing.stop()
         self._clearing = self.set_timer(timeout or self.NOTIFICATION_TIMEOUT, self.clear_notifications)
         super().notify(message, timeout=_NEVER, **options)
+
+    def action_command_palette(self) -> None:
+        if not Palette.is_open(self):  # type: ignore[arg-type]
+            self.push_screen(Palette(id="--command-palette"))
+
+    def search_themes(self) -> None:
+        self.push_screen(Palette(providers=[ThemeProvider], placeholder="Search for themes…"))
 
     async def _opened(self) -> None:
         screen = self.screen

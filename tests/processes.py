@@ -18,7 +18,8 @@ for ending in (signal.SIGINT, signal.SIGHUP):
         signal.signal(ending, lambda *_: None)
 
 KATTR = [sys.executable, "-P", "-m", "kattr_tui.cli"]
-PATIENCE_SECONDS = 400  # only a failing test waits this long, and a busy machine is slow to import torch
+# Only a failing test waits this long, and a busy machine is slow to import torch.
+PATIENCE_SECONDS = float(os.environ.get("KATTR_TEST_PATIENCE", 400))
 
 
 def until(condition):

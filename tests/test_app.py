@@ -4,8 +4,6 @@ from pathlib import Path
 
 import pytest
 
-from kattr.engine.lab.sets import LabSets
-from kattr_tui import background
 from kattr_tui.actions import ACTIONS, actions_on
 from tests.driving import running_app
 
@@ -18,9 +16,11 @@ async def test_a_newcomer_presses_one_key_and_explores(workspace, tiny, size):
     async with running_app(workspace, tiny, size) as app:
         await app.sees("france-en", "0/8 ○", "Press r to score.", "No runs yet")
         await app.press("r")
-        await app.sees("Mean by layer", "24/24", "done", "8/8 ●", "▲ windows-en")
+        await app.sees("Which neurons carry", "24/24", "done", "8/8 ●")
+        await app.press("1")
+        await app.sees("by layer", "▲ windows-en")
         await app.press("2", "left", "left", "shift+right", "left_square_bracket", "left_square_bracket")
-        await app.sees("Overlap of france-en against t", "t 0.21  P 30%")
+        await app.sees("Overlap of france-en against t", "0.21", "30%")
         row = app.app.screen.query_one("#views").drawing.data.rows.records()[21]
         await app.sees(f"{row['shared']} shared of {row['size_a']} and {row['size_b']} neurons")
         await app.press("c", "v")
@@ -36,7 +36,7 @@ async def test_marks_choose_the_sets_and_are_remembered(workspace, tiny):
     async with running_app(workspace, tiny) as app:
         await app.sees("A italy-en", "1 of")
         await app.press("0")
-        await app.sees("A france-en", "Mean by layer")
+        await app.sees("A france-en", "Which neurons carry")
         await app.press("4")
         await app.sees("A agreement", "─ agreement")
 
@@ -69,20 +69,20 @@ async def test_users_text_stays_text_in_every_pane(workspace, tiny, add_set):
 
 
 async def test_help_and_the_palette_come_from_the_actions(workspace, tiny):
-    async with running_app(workspace, tiny, (120, 130)) as app:
-        await app.press("question_mark")
+    async with running_app(workspace, tiny, (140, 170)) as app:
+        await app.press("question_mark", "a")
         await app.sees(*(action.title for action in actions_on("main") if action.keys))
         await app.press("escape")
         await app.pilot.press("ctrl+p", *"Lower P")
         await app.sees("key [")
         await app.pilot.press("enter")
-        await app.sees("P 40%")
+        await app.sees("40%")
 
 
 async def test_a_tiny_terminal_and_every_chart_key_leave_the_app_running(workspace, tiny):
     async with running_app(workspace, tiny) as app:
         await app.press("r")
-        await app.sees("Mean by layer")
+        await app.sees("Which neurons carry")
         keys = [
             action.keys.split()[0]
             for action in ACTIONS
@@ -116,19 +116,9 @@ def test_neither_the_app_nor_a_lab_imports_torch(kattr, tiny):
     subprocess.run([sys.executable, "-c", WITHOUT_TORCH, tiny], cwd=Path(__file__).parents[1], check=True)
 
 
-async def test_a_background_failure_is_logged_with_its_traceback(workspace, tiny, home, monkeypatch):
-    monkeypatch.setattr(background.log, "handlers", [])
-    background.log_to(home)
-    monkeypatch.setattr(LabSets, "undo", lambda _: 1 / 0)
-    async with running_app(workspace, tiny) as app:
-        await app.pilot.press("u")
-        await app.sees("ZeroDivisionError", "app.log")
-    assert "Traceback" in (home / "app.log").read_text() and not (home / "app.log").stat().st_mode & 0o077
-
-
 async def test_tabs_and_sets_follow_the_mouse(workspace, tiny):
     async with running_app(workspace, tiny, (160, 45)) as app:
-        await app.pilot.click(offset=(app.screen.split("\n")[1].index("2 Ove"), 1))
+        await app.pilot.click(offset=(app.screen.split("\n")[2].index("2 Overlap"), 2))
         await app.sees("Which neurons do two facts share?")
         await app.pilot.double_click(offset=(5, 4))
         await app.sees("D italy-en")

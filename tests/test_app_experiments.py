@@ -13,7 +13,7 @@ async def test_from_a_list_of_neurons_to_the_inspector_and_an_intervention(works
         await app.sees("Neurons of france-en", "v to inspect or pick")
         table = app.app.screen.query_one("#views").panel
         await app.press("v", "space", "space", "enter")
-        await app.sees("inspect {}.{}".format(*table.neuron(2)), "promotes", "activation")
+        await app.sees("inspect L{}:{}".format(*table.neuron(2)), "promotes", "activation")
         await app.press("c", "c")
         await app.sees("Stored facts that use it", "france-capital")
         await app.press("escape")
@@ -22,7 +22,7 @@ async def test_from_a_list_of_neurons_to_the_inspector_and_an_intervention(works
         await app.sees("Suppressing them changes", "random neurons", "most active neurons", "on unrelated facts")
         assert spec_of(workspace.store.runs.recent()[0]).neurons == (table.neuron(0), table.neuron(1))
         await app.press("c", "v", "enter")
-        await app.sees("rank_before", "top_after")
+        await app.sees("rank before", "top after")
         await app.press("escape", "escape", "H", "enter")
         await app.sees("Suppressing them changes")
 
@@ -45,7 +45,7 @@ async def test_a_mistake_in_a_form_keeps_it_open(workspace, tiny):
         await app.sees("Write LAYER:INDEX")
         await app.type("9.1")
         await app.press("enter")
-        await app.sees("no neuron 9.1")
+        await app.sees("no neuron L9:1")
 
 
 async def test_an_edit_is_made_used_saved_and_undone(workspace, tiny, tmp_path):

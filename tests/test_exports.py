@@ -56,7 +56,7 @@ def test_bad_exports_are_refused(kattr, tmp_path):
     kattr("run", "france-en", "germany-en")
     assert "should end in" in kattr("view", "layers", "--out", tmp_path / "a.docx", code=2).stderr
     assert "Cannot write" in kattr("view", "layers", "--out", tmp_path / "no/a.csv", code=2).stderr
-    assert "It has: mean, std" in kattr("view", "layers", "--chart", "x", code=2).stderr
+    assert "It has: selected, max, mean, std" in kattr("view", "layers", "--chart", "x", code=2).stderr
     assert "no figure" in kattr("view", "overlap", "--chart", "neurons", "--out", tmp_path / "a.png", code=2).stderr
     assert "has no pairs" in kattr("reproduce", "--agreement", "france-en", code=2).stderr
     assert [path.name for path in tmp_path.iterdir()] == ["workspace"]

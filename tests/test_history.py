@@ -8,6 +8,7 @@ import pytest
 from kattr.engine import KattrError, Lab
 from kattr.engine.workspace.workspace import Workspace
 from tests.tiny import LAYERS, WIDTH, save_tiny, tiny_model
+from datetime import date
 
 
 def rows(kattr, *arguments, **options):
@@ -169,3 +170,47 @@ def test_an_experiment_keeps_its_users_notes_beside_its_reports(kattr):
     run = kattr("intervene", "france-en", "--suppress", "--json").json["run"]
     kattr("history", "name", run, "--notes", "for the rebuttal")
     assert kattr("history", "show", run, "--json").json["user_notes"] == "for the rebuttal"
+
+
+def test_runs_are_found_by_prompt_and_date(kattr, workspace):
+    kattr("run", "france-en")
+    kattr("run", "germany-en")
+    with workspace.store.db.writing():
+        workspace.store.db.execute("UPDATE runs SET created = 1710504000 WHERE id = 1")
+    searches = {"BERLIN": [2], "flew paris": [1], "2024-03": [1], "today": [2], str(date.today()): [2], "%": []}
+    for words, expected in searches.items():
+        assert [run["run"] for run in kattr("history", "--search", words, "--json").json["runs"]] == expected, words
+
+
+@pytest.fixture
+def several(kattr, add_set, tmp_path):
+    add_set("mine", ("It is [MASK].", "Paris"))
+    kattr("run", "mine")
+    kattr("intervene", "mine", "--suppress")
+    kattr("history", "export", 1, 2, tmp_path / "both.kattr")
+    return tmp_path / "both.kattr"
+
+
+def test_several_runs_travel_as_one_file_and_their_sets_can_be_used(kattr, several, tmp_path):
+    laptop = ("--workspace", tmp_path / "laptop")
+    assert [run["run"] for run in kattr("history", "import", several, *laptop, "--json").json["runs"]] == [1, 2]
+    for run in (1, 2):
+        assert kattr("history", "show", run, *laptop, "--json").json == kattr("history", "show", run, "--json").json
+    assert "--run" in kattr("run", "mine", *laptop, code=2).stderr
+    assert kattr("run", "mine", "--run", 1, *laptop, "--json").json["cached"] == 1
+    assert kattr("intervene", "mine", "--amplify", "--run", 1, *laptop, "--json").json["effect"] > 0
+    kattr("sets", "copy", "mine", "kept", "--run", 1, *laptop)
+    assert kattr("sets", "show", "kept", *laptop, "--json").json["items"][0]["target"] == "Paris"
+    lab = Lab(tmp_path / "laptop")
+    assert lab.sets.items(lab.runs.sets(1)[0]) == lab.sets.items("kept")
+
+
+def test_one_damaged_run_keeps_the_others_out_too(kattr, several, tmp_path):
+    with zipfile.ZipFile(several) as archive:
+        parts = {name: archive.read(name) for name in archive.namelist()}
+    last = max(name for name in parts if name.endswith("sets.jsonl"))
+    with zipfile.ZipFile(several, "w") as archive:
+        for name, content in (parts | {last: b"{"}).items():
+            archive.writestr(name, content)
+    assert "Nothing was imported" in kattr("history", "import", several, "--workspace", tmp_path / "l", code=2).stderr
+    assert count(Workspace(tmp_path / "l"), "runs") == 0
