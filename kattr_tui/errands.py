@@ -1,5 +1,6 @@
 """Small questions to the worker, whose answers the app waits for without blocking."""
 
+import asyncio
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Generic, TypeVar
@@ -51,7 +52,8 @@ class Errand(Generic[T]):
         def checked(found: T | Run) -> None:
             if isinstance(found, Run):
                 self._waiting(describe(found, self._session.snapshot.workers))
-                self._owner.set_timer(_POLL_SECONDS, lambda: check(found))
+                # Textual drops a timer that starts late, as one may on a busy machine.
+                asyncio.get_running_loop().call_later(_POLL_SECONDS, check, found)
             else:
                 self._run = None
                 self.busy = False

@@ -1,5 +1,7 @@
 """Textual's command palette, made to close only itself."""
 
+from typing import Any
+
 from textual.await_complete import AwaitComplete
 from textual.command import CommandPalette
 
@@ -8,3 +10,7 @@ class Palette(CommandPalette):
     def dismiss(self, result: None = None) -> AwaitComplete:
         """Textual pops whichever screen is on top, so a second escape in a burst would close the one below."""
         return super().dismiss(result) if self.is_active else AwaitComplete.nothing()
+
+    def _gather_commands(self, search_value: str) -> Any:  # type: ignore[override]
+        """Text that was typed just before it closed would be searched in a list that is gone."""
+        return super()._gather_commands(search_value) if self.is_active else None

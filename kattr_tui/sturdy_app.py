@@ -7,7 +7,6 @@ from typing import Any
 from textual import events
 from textual.app import App
 from textual.theme import ThemeProvider
-from textual.timer import Timer
 from textual.widgets import Input, TextArea
 from textual.worker import WorkerFailed
 
@@ -22,7 +21,7 @@ _LONGEST_OPENING = 2
 
 class SturdyApp(App[KattrError]):
     crash: KattrError | None = None
-    _clearing: Timer | None = None
+    _clearing: asyncio.TimerHandle | None = None
 
     async def on_event(self, event: events.Event) -> None:
         """A key takes effect before the next is routed, so what is typed ahead reaches the dialog that it is for."""
@@ -42,8 +41,9 @@ class SturdyApp(App[KattrError]):
     def notify(self, message: str, *, timeout: float | None = None, **options: Any) -> None:
         """Textual spins for ever on a notice that is mounted just after it expires, so the app times them itself."""
         if self._clearing:
-            self._clearing.stop()
-        self._clearing = self.set_timer(timeout or self.NOTIFICATION_TIMEOUT, self.clear_notifications)
+            self._clearing.cancel()
+        seconds = timeout or self.NOTIFICATION_TIMEOUT
+        self._clearing = asyncio.get_running_loop().call_later(seconds, self.clear_notifications)
         super().notify(message, timeout=_NEVER, **options)
 
     def action_command_palette(self) -> None:

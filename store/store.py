@@ -15,7 +15,7 @@ from kattr.store.queue import Queue
 from kattr.store.results import Results
 from kattr.store.runs import Runs
 from kattr.store.sets import Sets
-from kattr.store.words import Words
+from kattr.store.words import NeuronWords
 from kattr.store.workers import Workers
 
 
@@ -32,7 +32,7 @@ class Store:
         self.queue = Queue(db)
         self.findings = Findings(db)
         self.edits = Edits(db)
-        self.words = Words(db)
+        self.words = NeuronWords(db)
         self.garbage = Garbage(db)
         self.workers = Workers(db)
         self.earlier_tokens = EarlierTokens(db)

@@ -9,7 +9,7 @@ from kattr.engine.records.words import WordsWanted
 from kattr.store.database import Database
 
 
-class Words:
+class NeuronWords:
     def __init__(self, db: Database) -> None:
         self._db = db
 

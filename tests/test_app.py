@@ -18,7 +18,7 @@ async def test_a_newcomer_presses_one_key_and_explores(workspace, tiny, size):
         await app.press("r")
         await app.sees("Which neurons carry", "24/24", "done", "8/8 ●")
         await app.press("1")
-        await app.sees("by layer", "▲ windows-en")
+        await app.sees("Selected neurons by layer", "▓ windows-en")
         await app.press("2", "left", "left", "shift+right", "left_square_bracket", "left_square_bracket")
         await app.sees("Overlap of france-en against t", "0.21", "30%")
         row = app.app.screen.query_one("#views").drawing.data.rows.records()[21]
@@ -29,7 +29,7 @@ async def test_a_newcomer_presses_one_key_and_explores(workspace, tiny, size):
 
 async def test_marks_choose_the_sets_and_are_remembered(workspace, tiny):
     async with running_app(workspace, tiny) as app:
-        await app.press("r", "j", "j", "space")
+        await app.press("r", "1", "j", "j", "space")
         await app.sees("D italy-en", "8 prompts not scored (press r): italy-en")
         await app.press("o", "2")
         await app.sees("needs at least 2 sets", "Mark sets with space")
@@ -61,7 +61,9 @@ async def test_users_text_stays_text_in_every_pane(workspace, tiny, add_set):
     add_set(HOSTILE, ("[/b] [MASK] \x1b[2J", "Paris"), ("[MASK]", "[/b]ᚠ"), tags=["[/]"])
     async with running_app(workspace, tiny, (200, 50)) as app:
         await app.press("G", "o", "r")
-        await app.sees(f"A {SHOWN}", f"● {SHOWN}", f"#1 {SHOWN}", f"─ {SHOWN}", "[/b] [Paris] \\x1b[2J")
+        await app.sees(
+            f"A {SHOWN}", f"█ {SHOWN}", f"carry {SHOWN}", f"#1 {SHOWN}", f"─ {SHOWN}", "[/b] [Paris] \\x1b[2J"
+        )
         await app.press("tab", "enter")
         await app.sees(f"{SHOWN}, row 1", "[/b] [MASK] \\x1b[2J", "does not know this answer")
         await app.press("escape", "F")
@@ -120,5 +122,5 @@ async def test_tabs_and_sets_follow_the_mouse(workspace, tiny):
     async with running_app(workspace, tiny, (160, 45)) as app:
         await app.pilot.click(offset=(app.screen.split("\n")[2].index("2 Overlap"), 2))
         await app.sees("Which neurons do two facts share?")
-        await app.pilot.double_click(offset=(5, 4))
+        await app.pilot.double_click(offset=(5, 5))
         await app.sees("D italy-en")

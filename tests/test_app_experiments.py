@@ -22,7 +22,7 @@ async def test_from_a_list_of_neurons_to_the_inspector_and_an_intervention(works
         await app.sees("Suppressing them changes", "random neurons", "most active neurons", "on unrelated facts")
         assert spec_of(workspace.store.runs.recent()[0]).neurons == (table.neuron(0), table.neuron(1))
         await app.press("c", "v", "enter")
-        await app.sees("rank before", "top after")
+        await app.sees("rank before", "predicts after")
         await app.press("escape", "escape", "H", "enter")
         await app.sees("Suppressing them changes")
 

@@ -10,13 +10,13 @@ async def test_opening_a_run_restores_its_views_after_its_sets_are_gone(workspac
         await app.sees("Overlap of france-en", "24/24")
         chart = [line.plain for line in app.app.screen.query_one("#views").drawing.lines]
         await app.press("d", "d", "1", "right", "right")
-        await app.sees("Mean by layer", "t 0.35")
+        await app.sees("Selected neurons by layer", "‹0.35›")
         await app.press("H", "enter")
         await app.sees("run 1, esc leaves", "Sets of run 1", "A france-en", *chart)
         await app.press("g", "d")
         await app.sees("A past run cannot change")
         await app.press("y", "escape")
-        await app.sees("Prompt sets", "t 0.35")
+        await app.sees("Prompt sets", "‹0.35›")
     assert workspace.set_named("france-en").size == 8
     assert workspace.store.sets.find("germany-en") is None
 
@@ -28,7 +28,7 @@ async def test_runs_are_named_searched_compared_and_repeated(workspace, tiny, ka
         await app.press("H", "j", "n", *"[/b]", "tab", *"keeper", "enter")
         await app.sees("History: 2 runs", "name      [/b]", "notes     keeper")
         await app.press("c", "k", "c")
-        await app.sees("Run 1 against run 2", "rule     auto  dai", "Mean by layer")
+        await app.sees("Run 1 against run 2", "rule     auto   dai", "Mean by layer")
         await app.press("end")
         await app.sees("Overlap of run 1 and run 2")
         await app.press("escape", "r")
@@ -49,7 +49,7 @@ async def test_a_run_travels_to_a_laptop_and_its_space_is_freed(workspace, tiny,
         await app.press("H", "i", "r", "down", "enter", "enter")
         await app.sees("History: 1 run", "mine")
         await app.press("enter")
-        await app.sees("● mine", "Mean by layer")
+        await app.sees("Which neurons carry mine?")
         await app.press("H", "d", "enter", "f")
         await app.sees("Free disk space?", "1 result (")
         assert laptop.store.db.value("SELECT count(*) FROM results") == 1

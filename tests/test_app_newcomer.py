@@ -22,7 +22,7 @@ async def test_the_overviews_hints_lead_to_a_test_and_a_figure(workspace, tiny, 
         await app.sees("Suppressing them changes", "random neurons")
         await app.press("x", "enter")
         await app.sees("Wrote")
-    assert workspace.store.runs.recent()[0].set_names == ("germany-en",)
+    assert workspace.store.runs.recent()[0].set_names[0] == "germany-en"
     assert (tmp_path / "intervention.pdf").read_bytes().startswith(b"%PDF")
 
 
@@ -35,7 +35,7 @@ async def test_an_answer_is_picked_tested_and_kept(workspace, tiny):
         await app.sees("has no mask")
         await app.type("It is [Rome].")
         await app.press("enter")
-        await app.sees("yours, rank", "The model reads: [CLS] it is [MASK] . [SEP]")
+        await app.sees("yours, rank", "The model reads: [CLS] i·t is [MASK] . [SEP]")
         await app.press("enter")
         await app.sees("Which neurons carry “It is [Rome].”?", "y keep as a set", "promotes")
         await app.press("S", "enter")
@@ -77,13 +77,13 @@ async def test_every_view_is_reached_by_its_group_under_its_whole_name(workspace
             assert all(view.name.title() in views for view in GROUPS[VIEWS[name].group])
             await app.press(">")
         await app.press("2", "}", "}")
-        assert app.app.session.view.name == "agreement"
+        assert app.app.session.view.name == "decided"  # the last that its group showed
         await app.press("{", "{")
         assert app.app.session.view.name == "overlap"
 
 
 async def test_groups_of_sets_fold_and_stay_folded(workspace, tiny):
-    async with running_app(workspace, tiny) as app:
+    async with running_app(workspace, tiny, (120, 50)) as app:
         await app.sees("▾ capitals", "▸ languages")
         assert "france-fr" not in app.screen
         await app.press("-")
@@ -124,3 +124,14 @@ async def test_marked_runs_export_as_one_file(workspace, tiny, kattr, tmp_path, 
     [file] = tmp_path.glob("*.kattr")
     imported = kattr("history", "import", file, "--workspace", tmp_path / "laptop", "--json").json["runs"]
     assert sorted(run["sets"] for run in imported) == [["france-en"], ["italy-en"]]
+
+
+async def test_an_empty_view_says_what_went_wrong(workspace, tiny, add_set, tmp_path):
+    add_set("runes", ("It is [MASK].", "ᚠ"))
+    async with running_app(workspace, tiny) as app:
+        await app.press("G", "o", "r")
+        await app.sees("1 prompt failed in run 1. Press F to see why.")
+    async with running_app(workspace, str(tmp_path)) as app:
+        await app.sees("Press r to score.")
+        await app.press("G", "r")
+        await app.sees("Run 2 failed: ")

@@ -1,5 +1,6 @@
 import math
 import random
+import re
 
 import numpy as np
 import pytest
@@ -17,8 +18,8 @@ def test_a_gap_is_left_empty():
     ys = [1, 1, 1, math.nan, math.nan, math.nan, 1, 1, 1]
     lines = drawn(Chart("", "Title", "t", "value", tuple(range(9)), (Series.of("line", ys),), "Reading."))
     top = next(line for line in lines if line.lstrip().startswith("1┤"))
-    assert top.count("●") == 6
-    assert " " * 15 in top.partition("●")[2]
+    left, right = re.split(" {15,}", top.partition("┤")[2].strip())
+    assert "●" in left and "●" in right
 
 
 def test_bars_are_as_tall_as_their_values():

@@ -140,7 +140,10 @@ def test_two_prompts_are_too_little_data(claim, world):
 
 def test_a_claim_holds_partly_when_some_checks_pass():
     finding = judge(CLAIMS[2], sets(france_en=np.ones(WIDTH) * DEPTH))
-    assert (finding.verdict, finding.evidence) == ("partly", "✓ ρ = 1.000; ✓ highest in layer 11; ✗ peak 11")
+    assert (finding.verdict, finding.evidence) == (
+        "partly",
+        "✓ its rank correlation with depth is 1.000; ✓ it is highest in layer 11; ✗ its peak is 11",
+    )
 
 
 def test_layer_ranges_scale_with_depth_and_trend_is_spearmans():

@@ -83,7 +83,7 @@ async def test_remapped_keys_work_and_are_the_ones_that_the_app_names(workspace,
         await app.press("r")
         assert not workspace.store.runs.recent()
         await app.press("!")
-        await app.sees("n = 8, 8, 8")
+        await app.sees("of 8 prompts")
         await app.press("H", "N")
         await app.sees("Name run 1")
 
@@ -94,7 +94,7 @@ def test_ascii_mode_and_no_color_in_a_real_terminal(kattr, tiny):
     assert command("view", "overlap", "--model", tiny, "--ascii").stdout.isascii()
     config_path().write_text("ascii = true\nmouse = false")
     app = Terminal("--model", tiny, env=os.environ | {"NO_COLOR": "1", "COLORTERM": "truecolor"})
-    app.sees("n = 8, 8, 8")
+    app.sees("of 8 prompts")
     app.types("2")
     app.sees("Overlap of france-en")
     app.quits()

@@ -70,7 +70,7 @@ async def test_the_app_reproduces_shows_every_view_and_exports(workspace, tiny, 
         assert (tmp_path / "kattr-report/report.html").exists()
         await app.press("escape")
         titles = [
-            "Mean by",
+            "Selected neurons",
             "Overlap of",
             "Across languages",
             "Good and bad",

@@ -59,7 +59,7 @@ def test_a_run_outlives_an_app_that_is_killed_or_hung_up_on(workspace, tiny):
         until(lambda number=number: workspace.store.runs.get(number).state == "done")
     assert_whole(workspace, 48)
     again = Terminal("--model", tiny, "--rule", "gauss:62")
-    again.sees("n = 8, 8, 8")
+    again.sees("of 8 prompts")
     again.quits()
 
 
@@ -71,7 +71,7 @@ def test_two_apps_and_a_command_share_a_workspace(workspace, tiny):
         app.types("ry")  # score, and duplicate a set
     assert json.loads(command("run", "france-en", "italy-en", "--model", tiny, "--json").stdout)["done"] == 16
     for app in apps:
-        app.sees("n = 8, 8, 8")
+        app.sees("of 8 prompts")
         app.quits()
     assert {"france-en-3", "france-en-4"} <= {each.name for each in workspace.store.sets.all()}
     assert (workspace.store.folder / "worker.log").read_text().count("serves") == 1

@@ -24,7 +24,9 @@ def test_panels_are_lettered_and_an_empty_one_is_left_out():
     def chart(title, values):
         return Chart(title, title, "x", "y", (0, 1), (Series.of("a", values), Series.of("b", values)), "")
 
-    figure = draw_figure([chart("One", [1, 2]), chart("Empty", [math.nan] * 2), chart("Two", [2, 1])], Layout(), "n = 2")
+    figure = draw_figure(
+        [chart("One", [1, 2]), chart("Empty", [math.nan] * 2), chart("Two", [2, 1])], Layout(), "n = 2"
+    )
     assert {"(a) One", "(b) Two", "n = 2", "a", "b"} <= set(texts(figure))
     assert len(figure.axes) == 2
 
@@ -37,12 +39,16 @@ def test_a_figure_has_its_width_and_title_and_long_names_stay_inside(lab, add_se
     lab.run(*names)
     figure = lab.view("overlap", *names).figure(width=width, title="Costs $5 to $6")
     assert figure.get_figwidth() == pytest.approx(inches) and figure.get_suptitle() == "Costs $5 to $6"
-    drawn = figure.get_tightbbox() if figure._repr_png_() else None
+    figure.draw_without_rendering()
+    drawn = figure.get_tightbbox()
     assert drawn.x0 > -0.02 and drawn.x1 < inches + 0.02
 
 
 def test_a_width_that_cannot_be_used_is_refused_before_any_work(kattr, lab, tmp_path):
-    assert "Cannot read 'wide'" in kattr("compare", "cow-en", "--out", tmp_path / "a.pdf", "--width", "wide", code=2).stderr
+    assert (
+        "Cannot read 'wide'"
+        in kattr("compare", "cow-en", "--out", tmp_path / "a.pdf", "--width", "wide", code=2).stderr
+    )
     assert "are for a figure" in kattr("view", "layers", "--title", "T", code=2).stderr
     assert lab.runs.all() == []
     with pytest.raises(KattrError, match="it must be from"):
@@ -52,7 +58,7 @@ def test_a_width_that_cannot_be_used_is_refused_before_any_work(kattr, lab, tmp_
 def test_an_intervention_is_drawn_as_its_effects_with_their_intervals(lab):
     report = lab.intervene("france-en")
     [axes] = report.only("effect").figure().axes
-    limits = [sorted(segment[:, 0]) for each in axes.collections for segment in getattr(each, "get_segments", list)()]
+    limits = [list(line.get_xdata()) for line in axes.lines if len(set(line.get_xdata())) == 2]
     assert limits == [pytest.approx([row["low"], row["high"]]) for row in report.rows]
     assert all(row["low"] < row["effect"] < row["high"] for row in report.rows)
     assert "95% interval over prompts" in " ".join(texts(axes.figure))

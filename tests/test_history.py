@@ -1,6 +1,7 @@
 import json
 import shutil
 import zipfile
+from datetime import date
 
 import numpy as np
 import pytest
@@ -8,7 +9,6 @@ import pytest
 from kattr.engine import KattrError, Lab
 from kattr.engine.workspace.workspace import Workspace
 from tests.tiny import LAYERS, WIDTH, save_tiny, tiny_model
-from datetime import date
 
 
 def rows(kattr, *arguments, **options):
@@ -77,9 +77,8 @@ def exported(kattr, add_set, tmp_path):
 def test_an_exported_run_is_the_same_in_another_workspace(kattr, exported, tmp_path):
     laptop = ("--workspace", tmp_path / "laptop")
     for _ in range(2):
-        assert (
-            kattr("history", "import", exported, *laptop, "--json").json == kattr("history", "show", 1, "--json").json
-        )
+        imported = kattr("history", "import", exported, *laptop, "--json").json
+        assert len(imported.pop("runs")) == 1 and imported == kattr("history", "show", 1, "--json").json
     assert len(kattr("history", *laptop, "--json").json["runs"]) == 1
     for view in ("layers", "overlap", "agreement", "decided", "kinds"):
         assert rows(kattr, view, "--run", 1, *laptop) == rows(kattr, view, "--run", 1)
@@ -176,7 +175,7 @@ def test_runs_are_found_by_prompt_and_date(kattr, workspace):
     kattr("run", "france-en")
     kattr("run", "germany-en")
     with workspace.store.db.writing():
-        workspace.store.db.execute("UPDATE runs SET created = 1710504000 WHERE id = 1")
+        workspace.store.db.change("UPDATE runs SET created = 1710504000 WHERE id = 1")
     searches = {"BERLIN": [2], "flew paris": [1], "2024-03": [1], "today": [2], str(date.today()): [2], "%": []}
     for words, expected in searches.items():
         assert [run["run"] for run in kattr("history", "--search", words, "--json").json["runs"]] == expected, words

@@ -72,7 +72,7 @@ def test_any_choice_of_neurons_meets_the_same_unrelated_prompts(kattr):
 def test_the_plain_report_shows_probability_rank_and_controls(kattr):
     printed = kattr("intervene", "france-en", "--suppress").stdout
     assert all(
-        word in printed for word in ("p_before", "p_after", "rank_before", "rank_after", "top_after", "unrelated")
+        word in printed for word in ("p before", "p after", "rank before", "rank after", "predicts after", "unrelated")
     )
 
 

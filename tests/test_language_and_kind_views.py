@@ -20,7 +20,8 @@ def test_a_translation_is_compared_with_the_union_of_two_paraphrase_sets():
     row = data.rows.records()[30]
     # More than half of the four English prompts select 4 and 5 only.
     assert (row["paraphrases"], row["size_union"], row["languages"]) == (2 / 4, 2, 1 / 3)
-    assert [(each.name, each.y) for each in panels["layers"].series][:2] == [("t = 0.3", (0, 1)), ("t = 0.1", (0, 1))]
+    assert list(by_threshold := {each.name: each.y for each in panels["layers"].series}) == sorted(by_threshold)
+    assert by_threshold["t = 0.3"] == by_threshold["t = 0.1"] == (0, 1)
     assert panels["matrix"].names == ("en", "fr", "de")
     assert panels["matrix"].values[0] == pytest.approx([1, 1 / 3, 1])
 
@@ -73,6 +74,9 @@ def test_without_fact_fields_only_each_languages_first_set_is_taken_as_the_trans
     sets = [fact("en", "en", 0, fact=""), fact("fr", "fr", 0, fact="", target="x"), fact("other", "fr", 7, fact="")]
     data, panels = view("languages", *sets)
     assert list(panels["pairs"].columns["case"]) == ["same fact, other answer", "other fact, same answer"]
-    assert (data.caption, data.notes) == ("n = 1 + 1 en, 2 fr", ("With no 'fact' field, took fr to translate en.",))
+    assert (data.caption, data.notes) == (
+        "n = 1 + 1 prompts in en, and 2 in fr",
+        ("With no 'fact' field, took fr to translate en.",),
+    )
     with pytest.raises(NothingToShow, match="needs a 'language'"):
         view("languages", fact("a", "", 0), fact("b", "", 0))

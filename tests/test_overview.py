@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-import torch
 from transformers import AutoModelForMaskedLM, AutoTokenizer
 
 from kattr.engine import Lab
@@ -31,23 +30,23 @@ def test_the_words_are_those_that_plain_hooks_give_and_are_kept(kattr, tiny, add
     rows = kattr("view", "overview", "one", "--words", "--json").json["rows"]
     model, tokenizer = AutoModelForMaskedLM.from_pretrained(tiny), AutoTokenizer.from_pretrained(tiny)
     ids = tokenizer("It is [MASK].", return_tensors="pt").input_ids
-    with torch.no_grad():
-        last = model.bert(ids).last_hidden_state[0, 3]
-        for row in rows[:5]:
-            value = model.bert.encoder.layer[row["layer"]].output.dense.weight[:, row["index"]]
-            change = model.cls(last + value) - model.cls(last)
-            assert row["promotes"].split() == tokenizer.convert_ids_to_tokens(change.topk(5).indices)
+    outputs = [layer.output.dense for layer in model.bert.encoder.layer]
+    for row in rows[:5]:
+        value = outputs[row["layer"]].weight[:, row["index"]]
+        with outputs[-1].register_forward_hook(lambda _module, _inputs, output, value=value: output + value):
+            shifted = model(ids).logits
+        [change] = (shifted - model(ids).logits)[ids == tokenizer.mask_token_id]
+        assert row["promotes"].split() == tokenizer.convert_ids_to_tokens(change.topk(5).indices)
     inline_worker.enabled = False
     assert kattr("view", "overview", "one", "--json").json["rows"] == rows
     assert [run["kind"] for run in kattr("history", "--json").json["runs"]] == ["attribution"]
 
 
 def test_a_language_that_known_only_removes_is_named(kattr, add_set, tiny):
-    prompts = {"It is [MASK].": "en", "It was [MASK].": "en", "La [MASK].": "fr"}
-    lab = Lab(model=tiny)
-    said = {prompt: lab.predict(prompt).predictions for prompt in prompts}
-    items = [Item(p, said[p][code == "fr"].text, language=code, fact="f") for p, code in prompts.items()]
-    add_set("mixed", *items)
+    is_right = Lab(model=tiny).score("It [MASK].", "is", "has").margin > 0
+    forms = ("is", "has") if is_right else ("has", "is")
+    english = Item("It [MASK].", *forms, language="en", fact="f")
+    add_set("mixed", english, english, Item("It [MASK].", *forms[::-1], language="fr", fact="f"))
     kattr("run", "mixed")
     kattr("view", "languages", "mixed")
     assert "every prompt of mixed in fr wrong" in kattr("view", "languages", "mixed", "--known-only", code=2).stderr

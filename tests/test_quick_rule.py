@@ -105,11 +105,12 @@ async def test_rescoring_a_past_run_opens_the_new_one(workspace, tiny, kattr):
         await app.press("H", "enter")
         await app.sees("run 1, esc leaves  approximate")
         await app.press("f")
-        await app.sees("run 2, esc leaves", "Mean by layer")
+        await app.sees("run 2, esc leaves", "Which neurons carry france-en?")
         assert "approximate" not in app.screen
     assert Settings.of(workspace.store.runs.get(2)).rule == "auto"
 
 
 def test_a_config_file_that_had_taken_the_key_keeps_it():
-    assert checked_keys({"sets.filter": "f"}) == {"sets.filter": ("f",), "sets.rescore": ()}
+    keys = checked_keys({"sets.filter": "f :"})
+    assert (keys["sets.filter"], keys["sets.rescore"], keys["main.ask"]) == (("f", ":"), (), ())
     assert checked_keys({})["sets.rescore"] == ("f",)

@@ -6,7 +6,7 @@ import re
 import pytest
 from rich.cells import cell_len
 
-from kattr.engine.analysis.data import Format, Table
+from kattr.engine.analysis.data import ColumnFormat, Table
 from kattr.engine.records.tokens import readable_tokens, readable_word
 from kattr.prompts.display import around_answer
 from kattr_tui.charts.strokes import Stroke, share_out
@@ -44,12 +44,12 @@ def test_a_prompt_is_cut_around_its_answer(seed):
 
 def test_a_table_has_words_neuron_names_aligned_points_and_bars():
     columns = {"layer": [8, 10, 2], "index": [1933, 5, 70], "up_by": [12.5, -6.25, 0.5]}
-    layout = TableLayout(Table("", "", columns, "", {"up_by": Format("change in logit", "bar")}), 60)
+    layout = TableLayout(Table("", "", columns, "", {"up_by": ColumnFormat("change in logit", "bar")}), 60)
     rows = [layout.row(index).plain for index in range(3)]
     assert re.split("  +", layout.header().plain) == ["neuron", "change in logit"]
     assert [row.split()[:2] for row in rows] == [["L8:1933", "12.5"], ["L10:5", "-6.2"], ["L2:70", "0.5"]]
     assert len({row.index(".") for row in rows}) == 1
-    assert [row.count("█") for row in rows] == [14, 7, 0]
+    assert [(row.count("█"), row.count("▒")) for row in rows] == [(14, 0), (0, 7), (0, 0)]
     assert layout.row(0).spans[-1].style != layout.row(1).spans[-1].style
 
 

@@ -1,7 +1,8 @@
 """What a released kattr stored must open whole. The files in fixtures/ were written by it, and never change.
 
 Format 2's `hub.tar.xz` is a hub cache with the three tiny models that scored its workspace. `results.json.gz` has what
-that release printed about the workspace, and `keys.jsonl` the keys that each of its commands printed.
+that release printed about the workspace, and `keys.jsonl` the keys that each of its commands printed. Format 3's files
+are by commit e6220c2, with the same models.
 """
 
 import gzip
@@ -27,6 +28,7 @@ from tests.json_shapes import shape
 
 FIXTURES = Path(__file__).parent / "fixtures" / "format-1"
 FORMAT_2 = FIXTURES.with_name("format-2")
+FORMAT_3 = FIXTURES.with_name("format-3")
 NEURONS = json.loads((FIXTURES / "neurons.json").read_text())
 PRINTED = json.loads(gzip.decompress((FORMAT_2 / "results.json.gz").read_bytes()))
 
@@ -94,9 +96,11 @@ def second(home, kattr, hub):
 
 
 def assert_holds(new, old, where):
-    """All that was printed is printed still. There may be more keys, and more notes."""
+    """All that was printed is printed still. There may be more keys, notes and intervals, and other sentences."""
+    if old is None and where.endswith((".low", ".high")):
+        return
     if isinstance(old, dict):
-        for key in old.keys() - {"created"}:  # which is in the local time zone
+        for key in old.keys() - {"created", "reading", "title"}:  # the first is in the local time zone
             assert_holds(new[key], old[key], f"{where}.{key}")
     elif isinstance(old, list) and where.endswith(".notes"):
         assert set(old) <= set(new), where
@@ -178,6 +182,19 @@ def test_format_2_run_files_and_their_note_travel_on(kattr, hub, tmp_path):
 def test_the_prompt_file_of_format_2s_release(second):
     workspace = Workspace()
     assert read_sets(FORMAT_2 / "prompts.toml").sets == [workspace.store.sets.load(workspace.set_named("edges"))]
+
+
+def test_a_format_3_workspace_and_run_file(home, kattr, hub, tmp_path):
+    home.mkdir()
+    (home / "kattr.db").write_bytes(gzip.decompress((FORMAT_3 / "kattr.db.gz").read_bytes()))
+    printed = json.loads(gzip.decompress((FORMAT_3 / "results.json.gz").read_bytes()))
+    for each in printed:
+        assert_holds(kattr(*each["command"], "--json", model="tiny-bert").json, each["json"], " ".join(each["command"]))
+    assert kattr("view", "overview", "--run", 1, "--words", "--json").json["rows"][0]["promotes"]
+    assert kattr("run", "france-en", "--json", model="tiny-bert").json["cached"] == 8
+    other = ("--workspace", tmp_path / "other", "--json")
+    kattr("history", "import", FORMAT_3 / "run.kattr", *other)
+    assert kattr(*printed[0]["command"], *other).json == printed[0]["json"]
 
 
 @pytest.mark.slow

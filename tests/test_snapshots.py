@@ -105,6 +105,6 @@ async def test_maximising_and_copying(filled):
         assert "We flew to [Paris], the French capital, last spring." in app.screen and "Prompt sets" not in app.screen
         await app.press("Y")
         assert app.app.clipboard == "The capital of France is [MASK]."
-        await app.press("Z", "tab", "Y")
+        await app.press("Z", "tab", "1", "Y")
         assert "Prompt sets" in app.screen
         assert app.app.clipboard.splitlines()[0].startswith("layer,france-en,")

@@ -13,7 +13,7 @@ Cell = str | int | float | bool | None
 
 
 @dataclass(frozen=True)
-class Format:
+class ColumnFormat:
     """How a column is shown to people. Its key and its values stay as programs know them."""
 
     header: str
@@ -28,7 +28,7 @@ class Table:
     title: str
     columns: Mapping[str, Sequence[Any] | np.ndarray]
     reading: str = ""
-    formats: Mapping[str, Format] = field(default_factory=dict)  # a column without one has its key as its header
+    formats: Mapping[str, ColumnFormat] = field(default_factory=dict)  # a column without one has its key as its header
     charted: str = ""  # the column that a figure draws as bars, if it draws this table
 
     @classmethod
@@ -38,7 +38,7 @@ class Table:
         title: str,
         rows: Sequence[Mapping[str, Any]],
         reading: str = "",
-        formats: Mapping[str, Format] | None = None,
+        formats: Mapping[str, ColumnFormat] | None = None,
     ) -> "Table":
         names = dict.fromkeys(name for row in rows for name in row)
         return cls(key, title, {name: [row.get(name) for row in rows] for name in names}, reading, formats or {})
@@ -108,7 +108,7 @@ class Chart:
             if series.low:
                 columns |= {f"{name} low": series.low, f"{name} high": series.high}
         style: Any = "change" if self.kind == "effect" else "share" if self.shares else ""
-        formats = {name: Format(name, style) for name in [*columns][1:]}
+        formats = {name: ColumnFormat(name, style) for name in [*columns][1:]}
         columns |= {series.name: series.y for series in self.tabled}
         return Table(self.key, self.title, columns, self.reading, formats)
 
@@ -146,7 +146,9 @@ class NeuronMap:
 
     def table(self) -> Table:
         columns = {"layer": self.layers, "index": self.indices, self.value_label: self.values}
-        return Table(self.key, self.title, columns, self.reading, {self.value_label: Format(self.value_label, "bar")})
+        return Table(
+            self.key, self.title, columns, self.reading, {self.value_label: ColumnFormat(self.value_label, "bar")}
+        )
 
 
 Panel = Chart | Matrix | NeuronMap | Table

@@ -2,16 +2,16 @@
 
 import numpy as np
 
-from kattr.engine.analysis.data import Format, Table
+from kattr.engine.analysis.data import ColumnFormat, Table
 from kattr.engine.analysis.parameters import Parameters
 from kattr.engine.analysis.scored import ScoredSet
 from kattr.engine.analysis.selection import prompt_levels, top_levels
 from kattr.engine.analysis.sparse import top_floor
 
 _FORMATS = {
-    "level": Format("kept up to t"),
-    "score": Format("mean score", "bar"),
-    "prompts": Format("prompts"),
+    "level": ColumnFormat("kept up to t"),
+    "score": ColumnFormat("mean score", "bar"),
+    "prompts": ColumnFormat("prompts"),
 }
 
 

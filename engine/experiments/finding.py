@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import msgspec
 from msgspec import Struct
 
-from kattr.engine.analysis.data import Format
+from kattr.engine.analysis.data import ColumnFormat
 from kattr.engine.analysis.errors import NothingToShow
 from kattr.engine.records.edits import Edit
 from kattr.engine.records.results import Guess, Prediction
@@ -15,14 +15,14 @@ from kattr.prompts.display import counted
 
 M = TypeVar("M", bound=Struct)
 CHANGED_PROMPT_FORMATS = {
-    "prompt": Format("prompt", "prompt"),
-    "p_before": Format("p before", "bar"),
-    "p_after": Format("p after", "bar"),
-    "rank_before": Format("rank before"),
-    "rank_after": Format("rank after"),
-    "top_after": Format("predicts after"),
-    "top_before": Format("predicts before"),
-    "target": Format("answer"),
+    "prompt": ColumnFormat("prompt", "prompt"),
+    "p_before": ColumnFormat("p before", "bar"),
+    "p_after": ColumnFormat("p after", "bar"),
+    "rank_before": ColumnFormat("rank before"),
+    "rank_after": ColumnFormat("rank after"),
+    "top_after": ColumnFormat("predicts after"),
+    "top_before": ColumnFormat("predicts before"),
+    "target": ColumnFormat("answer"),
 }
 
 

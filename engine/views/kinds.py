@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kattr.engine.analysis.data import Chart, Format, Series, Table, ViewData
+from kattr.engine.analysis.data import Chart, ColumnFormat, Series, Table, ViewData
 from kattr.engine.analysis.errors import NothingToShow
 from kattr.engine.analysis.intervals import INTERVAL, mean_interval
 from kattr.engine.analysis.parameters import Parameters
@@ -26,13 +26,13 @@ _ORDER = ("factual", "relational", SHARED, "grammatical")
 _MOST_SHARED_SAMPLES = 120
 _INTERVAL = f"{INTERVAL} over prompts"
 _FORMATS = {
-    "n": Format("prompts"),
-    "peak": Format("peak score", "bar"),
-    "half_mass": Format("neurons for half"),
-    "probability": Format("median p"),
-    "centre_layer": Format("centre layer"),
-    "half_mass_q1": Format("lower quartile"),
-    "half_mass_q3": Format("upper quartile"),
+    "n": ColumnFormat("prompts"),
+    "peak": ColumnFormat("peak score", "bar"),
+    "half_mass": ColumnFormat("neurons for half"),
+    "probability": ColumnFormat("median p"),
+    "centre_layer": ColumnFormat("centre layer"),
+    "half_mass_q1": ColumnFormat("lower quartile"),
+    "half_mass_q3": ColumnFormat("upper quartile"),
 }
 
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from kattr.engine.analysis import overlap
-from kattr.engine.analysis.data import Chart, Format, Series, Table, ViewData
+from kattr.engine.analysis.data import Chart, ColumnFormat, Series, Table, ViewData
 from kattr.engine.analysis.errors import NothingToShow
 from kattr.engine.analysis.parameters import MEASURES, Parameters
 from kattr.engine.analysis.scored import ScoredSet
@@ -156,7 +156,11 @@ def _pair_listing(groups: Sequence[Group], parameters: Parameters) -> Table:
         if a.language == groups[0].language != b.language
     ]
     rows.sort(key=lambda row: list(_CASES.values()).index(row["case"]))
-    formats = {"a": Format("set"), "b": Format("other set"), "overlap": Format(MEASURES[parameters.measure], "bar")}
+    formats = {
+        "a": ColumnFormat("set"),
+        "b": ColumnFormat("other set"),
+        "overlap": ColumnFormat(MEASURES[parameters.measure], "bar"),
+    }
     reading = f"Overlap is {MEASURES[parameters.measure]}."
     return Table.of_rows("pairs", "The pairs behind the controls", rows, reading, formats)
 

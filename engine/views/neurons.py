@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from kattr.engine.analysis.data import Chart, Format, Panel, Series, Table, ViewData
+from kattr.engine.analysis.data import Chart, ColumnFormat, Panel, Series, Table, ViewData
 from kattr.engine.analysis.neurons import neuron_table
 from kattr.engine.analysis.overlap import Overlap, thresholds_for
 from kattr.engine.analysis.parameters import Parameters
@@ -90,7 +90,7 @@ def _by_fact(sets: Sequence[ScoredSet], parameters: Parameters) -> Table:
         for each in sets[:5]
         for fact, overlap in zip(_paraphrased(each), _overlaps(each, (parameters.t,), parameters.absolute), strict=True)
     ]
-    formats = {"stability": Format("stability", "bar"), "per_prompt": Format("neurons a prompt")}
+    formats = {"stability": ColumnFormat("stability", "bar"), "per_prompt": ColumnFormat("neurons a prompt")}
     reading = f"The mean Jaccard of two prompts' neurons, for up to {_MOST_FACTS} facts of a set."
     return Table.of_rows("facts", "Stability by fact", rows, reading, formats)
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from kattr.engine.analysis import overlap
-from kattr.engine.analysis.data import Chart, Format, Matrix, Panel, Series, Table, ViewData
+from kattr.engine.analysis.data import Chart, ColumnFormat, Matrix, Panel, Series, Table, ViewData
 from kattr.engine.analysis.parameters import MEASURES, Parameters
 from kattr.engine.analysis.scored import ScoredSet
 from kattr.engine.analysis.selection import Levels
@@ -88,7 +88,11 @@ def _neuron_list(a: ScoredSet, b: ScoredSet, parameters: Parameters) -> Table:
         "level_a": levels_a.known(layers, indices),
         "level_b": levels_b.known(layers, indices),
     }
-    formats = {"used_by": Format("used by"), "level_a": Format(a.name, "bar"), "level_b": Format(b.name, "bar")}
+    formats = {
+        "used_by": ColumnFormat("used by"),
+        "level_a": ColumnFormat(a.name, "bar"),
+        "level_b": ColumnFormat(b.name, "bar"),
+    }
     both, only_a, only_b = np.bincount(role, minlength=3)
     reading = f"{both:,} shared (relational); {only_a:,} only in {a.name}, {only_b:,} only in {b.name}."
     reading += " A set keeps a neuron up to the threshold shown."

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from kattr.engine.analysis.data import Format, Table, ViewData
+from kattr.engine.analysis.data import ColumnFormat, Table, ViewData
 from kattr.engine.analysis.neurons import neuron_table
 from kattr.engine.analysis.parameters import Parameters
 from kattr.engine.analysis.scored import ScoredSet
@@ -61,7 +61,7 @@ def _strongest(scored: ScoredSet, parameters: Parameters) -> Table:
     columns = {name: ranked[name] for name in ("layer", "index", "score")}
     columns |= {"promotes": np.full(len(order), None), "prompts": ranked["prompts"], "level": ranked["level"]}
     reading = "A neuron promotes the words whose logits it raises most. They mean most in late layers."
-    formats = {**table.formats, "promotes": Format("promotes", "text")}
+    formats = {**table.formats, "promotes": ColumnFormat("promotes", "text")}
     return Table("neurons", f"Strongest neurons of {scored.name}", columns, reading, formats, "score")
 
 
@@ -76,7 +76,7 @@ def _answers(scored: ScoredSet) -> Table:
         }
         for each in scored.prompts[:_PROMPTS_LISTED]
     ]
-    formats = {"prompt": Format("prompt", "prompt"), "probability": Format("probability", "bar")}
+    formats = {"prompt": ColumnFormat("prompt", "prompt"), "probability": ColumnFormat("probability", "bar")}
     reading = f"The first {_PROMPTS_LISTED} prompts." if len(scored.prompts) > _PROMPTS_LISTED else ""
     return Table("prompts", "The model's answers", Table.of_rows("", "", rows).columns, reading, formats, "probability")
 

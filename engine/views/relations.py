@@ -6,7 +6,7 @@ from itertools import chain
 
 import numpy as np
 
-from kattr.engine.analysis.data import Chart, Format, Matrix, Series, Table, ViewData
+from kattr.engine.analysis.data import Chart, ColumnFormat, Matrix, Series, Table, ViewData
 from kattr.engine.analysis.errors import NothingToShow
 from kattr.engine.analysis.parameters import Parameters
 from kattr.engine.analysis.scored import ScoredSet
@@ -17,12 +17,12 @@ from kattr.prompts.display import counted
 EXAMPLES = tuple(f"{name}-en" for name in ("france", "germany", "italy", "windows", "iphone", "brazil", "egypt"))
 MOST_RELATIONS = 500
 _FORMATS = {
-    "neurons_per_fact": Format("neurons a fact"),
-    "within": Format("shared within", "bar"),
-    "between": Format("with others", "bar"),
-    "centre_layer": Format("centre layer"),
-    "chance_within": Format("chance within"),
-    "chance_between": Format("chance with others"),
+    "neurons_per_fact": ColumnFormat("neurons a fact"),
+    "within": ColumnFormat("shared within", "bar"),
+    "between": ColumnFormat("with others", "bar"),
+    "centre_layer": ColumnFormat("centre layer"),
+    "chance_within": ColumnFormat("chance within"),
+    "chance_between": ColumnFormat("chance with others"),
 }
 _CURVES = 4
 _MOST_COUNTED = 20

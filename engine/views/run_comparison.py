@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from kattr.engine.analysis import overlap
-from kattr.engine.analysis.data import Chart, Format, Panel, Series, Table
+from kattr.engine.analysis.data import Chart, ColumnFormat, Panel, Series, Table
 from kattr.engine.analysis.parameters import Parameters
 from kattr.engine.analysis.scored import ScoredSet, layer_statistics
 from kattr.engine.analysis.wording import listed, number, score_label
@@ -54,10 +54,10 @@ def compare(a: Side, b: Side, parameters: Parameters) -> RunComparison:
         sizes = {"size_a": counts.size_a, "size_b": counts.size_b, "shared": counts.shared}
         rows.append({"set": name, **sizes, "jaccard": float(counts.value("jaccard")), "chance_shared": counts.expected})
     formats = {
-        "size_a": Format(f"in {a.label}"),
-        "size_b": Format(f"in {b.label}"),
-        "jaccard": Format("Jaccard", "bar"),
-        "chance_shared": Format("by chance"),
+        "size_a": ColumnFormat(f"in {a.label}"),
+        "size_b": ColumnFormat(f"in {b.label}"),
+        "jaccard": ColumnFormat("Jaccard", "bar"),
+        "chance_shared": ColumnFormat("by chance"),
     }
     panels.append(Table.of_rows("neurons", f"Neurons at t = {parameters.t:g}, P = {parameters.p:g}", rows, "", formats))
     panels.append(overlap_curve(f"Overlap of {a.label} and {b.label} against t", curves[:_CURVES], parameters))
@@ -74,7 +74,9 @@ def _differences(a: Side, b: Side) -> Table:
         only = (f"{len(x.prompts - y.prompts):,} of {len(x.prompts):,} only here" for x, y in ((a, b), (b, a)))
         rows.append({"setting": "prompts", **dict(zip("ab", only, strict=True))})
     reading = f"a is {a.label}, b is {b.label}." if rows else "The settings and the prompts are the same."
-    return Table.of_rows("settings", "What differs", rows, reading, {"a": Format(a.label), "b": Format(b.label)})
+    return Table.of_rows(
+        "settings", "What differs", rows, reading, {"a": ColumnFormat(a.label), "b": ColumnFormat(b.label)}
+    )
 
 
 def _profile(a: Side, b: Side, name: str, parameters: Parameters) -> Chart:

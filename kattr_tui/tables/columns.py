@@ -7,7 +7,7 @@ from typing import Any
 from rich.cells import cell_len
 from rich.text import Text
 
-from kattr.engine.analysis.data import Cell, Format
+from kattr.engine.analysis.data import Cell, ColumnFormat
 from kattr.engine.records.space import undotted
 from kattr.prompts.display import around_answer, printable, shortened
 from kattr_tui.charts.style import signed_bar
@@ -21,7 +21,7 @@ _LONGEST_BAR = 14
 
 
 class TextColumn:
-    def __init__(self, looks: Format, sample: Sequence[Cell]) -> None:
+    def __init__(self, looks: ColumnFormat, sample: Sequence[Cell]) -> None:
         self._format = looks
         self._header = printable(looks.header)
         self.wanted = max(cell_len(text) for text in (self._header, *map(self._text, sample)))
@@ -49,7 +49,7 @@ class TextColumn:
 class NumberColumn:
     """Its decimal points line up. A number is never cut."""
 
-    def __init__(self, looks: Format, sample: Sequence[Any], dark: bool) -> None:
+    def __init__(self, looks: ColumnFormat, sample: Sequence[Any], dark: bool) -> None:
         self.style = looks.style
         self._dark = dark
         self._header = shortened(printable(looks.header), _WIDEST_HEADER)
@@ -96,6 +96,6 @@ class NumberColumn:
         return "0" if self._top < 1e-3 else f"{value:,.{self._decimals}f}"
 
 
-def column_for(looks: Format, sample: Sequence[Cell], dark: bool) -> TextColumn | NumberColumn:
+def column_for(looks: ColumnFormat, sample: Sequence[Cell], dark: bool) -> TextColumn | NumberColumn:
     is_text = any(isinstance(cell, str | bool) for cell in sample) or looks.style == "text"
     return TextColumn(looks, sample) if is_text else NumberColumn(looks, sample, dark)

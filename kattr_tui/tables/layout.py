@@ -5,7 +5,7 @@ from itertools import zip_longest
 
 from rich.text import Text
 
-from kattr.engine.analysis.data import Cell, Format, Table
+from kattr.engine.analysis.data import Cell, ColumnFormat, Table
 from kattr.engine.records.space import neuron_name
 from kattr_tui.tables.columns import NumberColumn, TextColumn, column_for
 
@@ -19,9 +19,9 @@ class TableLayout:
         self._table = table
         self._names_neurons = {"layer", "index"} <= table.columns.keys() and table.neuron(0) is not None
         self._keys = [key for key in table.columns if not (self._names_neurons and key in ("layer", "index"))]
-        self.formats = [table.formats.get(key, Format(key)) for key in self._keys]
+        self.formats = [table.formats.get(key, ColumnFormat(key)) for key in self._keys]
         if self._names_neurons:
-            self.formats.insert(0, Format("neuron"))
+            self.formats.insert(0, ColumnFormat("neuron"))
         places = {*range(min(len(table), _FIRST_ROWS)), *range(0, len(table), len(table) // sampled + 1)}
         sample = [self.cells(place) for place in places]
         self._columns = [column_for(looks, [row[at] for row in sample], dark) for at, looks in enumerate(self.formats)]

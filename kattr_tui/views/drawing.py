@@ -38,6 +38,7 @@ class Picture:
     dark: bool
     intervals: bool | None
     experiments: tuple[tuple[int, int], ...] = ()  # the runs that the view may show, and how far each has come
+    setback: str = ""  # why the latest run left prompts of these sets unscored
     is_past: bool = False  # whether the sets are a past run's
     words: tuple[int, bool] = (0, False)  # how often neurons' words have arrived, and whether some are on their way
 
@@ -66,8 +67,7 @@ def draw(lab: Lab, request: Picture, on_reading: Callable[[float], None] | None 
     data = report.data
     notes = [f"{note} {key('sets.rescore')} rescores." if note == APPROXIMATE else note for note in data.notes]
     if data.missing:
-        remedy = "scoring…" if request.scoring >= set(data.unscored) else f"press {key('sets.run')}"
-        notes.insert(0, f"{missing_prompts(data.missing, data.too_sparse)} ({remedy}): {listed(data.unscored)}.")
+        notes.insert(0, _missing(request, data))
     elif data.words_wanted:
         notes.append("Reading the words…" if request.words[1] else f"{key('sets.run')} has the model add the words.")
     width, height, dark = request.width, request.height, request.dark
@@ -108,6 +108,15 @@ def centred(paragraphs: Sequence[tuple[str, str]], width: int, height: int) -> l
     return [Text()] * max(0, (height - len(lines)) // 2 - 1) + lines
 
 
+def _missing(request: Picture, data: ViewData) -> str:
+    amount = missing_prompts(data.missing, data.too_sparse)
+    if request.scoring >= set(data.unscored):
+        return f"{amount} (scoring…): {listed(data.unscored)}."
+    if request.setback:
+        return f"{amount}: {listed(data.unscored)}. {request.setback}"
+    return f"{amount} (press {key('sets.run')}): {listed(data.unscored)}."
+
+
 def _heading(controls: Text, caption: str, width: int) -> list[Text]:
     together = Text("  ").join(filter(None, [controls, plain(caption, "dim")]))
     return [together] if together.cell_len <= width or not controls else [controls, plain(caption, "dim")]
@@ -142,7 +151,9 @@ def _empty_state(request: Picture, error: KattrError) -> list[Text]:
     if isinstance(error, NotScored):
         scoring = request.scoring >= set(error.names)
         advice = "Scoring now. Charts appear as results arrive." if scoring else f"Press {key('sets.run')} to score."
-        if request.view.of_one_set and not scoring:
+        if request.setback and not scoring:
+            advice = request.setback
+        elif request.view.of_one_set and not scoring:
             advice += f" Or press {key('main.ask')} to ask about a prompt of your own."
     elif isinstance(error, NotCompared):
         comparing = request.scoring >= {each.name for each in request.sets}

@@ -17,6 +17,7 @@ from kattr_tui.session import Session
 from kattr_tui.views.board import Board
 from kattr_tui.views.drawing import Drawing, Picture, draw, while_reading
 from kattr_tui.views.exporting import export_form
+from kattr_tui.views.setbacks import setback
 from kattr_tui.views.tabs import ViewTabs, group_tabs
 from kattr_tui.views.words import WordReader
 
@@ -126,6 +127,7 @@ class ViewPane(Board):
             experiments=tuple(
                 (run.id, run.done) for run in session.snapshot.runs if run.kind == session.view.experiment
             ),
+            setback=setback(session.snapshot, session.charted, session.shown_settings),
             is_past=bool(session.opened),
             words=self._words.state,
         )

@@ -19,7 +19,7 @@ from kattr_tui.text import plain
 T = TypeVar("T")
 
 
-class Overlay(ModalScreen[T | None]):
+class Popup(ModalScreen[T | None]):
     """Textual dismisses whichever screen is on top, so this one waits for its turn, and goes only once."""
 
     _leaving: tuple[Any] | None = None
@@ -34,7 +34,7 @@ class Overlay(ModalScreen[T | None]):
             self.dismiss(*self._leaving)
 
 
-class Dialog(Overlay[T]):
+class Dialog(Popup[T]):
     BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "close")]
 
     def __init__(self, heading: str, hints: str, classes: str = "") -> None:

@@ -8,10 +8,10 @@ from textual.binding import Binding, BindingType
 from textual.containers import Horizontal
 from textual.widgets import Input, Label
 
-from kattr_tui.widgets.dialog import Overlay
+from kattr_tui.widgets.dialog import Popup
 
 
-class SearchBar(Overlay[None]):
+class SearchBar(Popup[None]):
     BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "clear"), Binding("down,tab", "keep")]
 
     def __init__(self, text: str, hint: str, on_change: Callable[[str], object]) -> None:

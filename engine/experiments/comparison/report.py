@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from kattr.engine.analysis.data import Chart, Format, Matrix, Series, Table, ViewData
+from kattr.engine.analysis.data import Chart, ColumnFormat, Matrix, Series, Table, ViewData
 from kattr.engine.analysis.wording import number
 from kattr.engine.experiments.comparison.spec import AGREEMENT_TOP, ComparedPrompts, Comparison
 from kattr.engine.experiments.effects import effect, share
@@ -43,9 +43,9 @@ def report(spec: Comparison, findings: Sequence[Finding]) -> ViewData:
         f"Agreement is with {methods[0]}'s top {AGREEMENT_TOP}. Faithfulness is the mean share of the probability "
         f"removed by up to {spec.top} neurons.",
         {
-            "agreement": Format("agreement", "share"),
-            "faithfulness": Format("faithfulness", "share"),
-            "n": Format("prompts"),
+            "agreement": ColumnFormat("agreement", "share"),
+            "faithfulness": ColumnFormat("faithfulness", "share"),
+            "n": ColumnFormat("prompts"),
         },
     )
     random = np.array([curve for each in found for curve in each.random])

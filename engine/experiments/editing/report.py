@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from kattr.engine.analysis.data import Chart, Format, Panel, Series, Table, ViewData
+from kattr.engine.analysis.data import Chart, ColumnFormat, Panel, Series, Table, ViewData
 from kattr.engine.analysis.intervals import INTERVAL, share_interval
 from kattr.engine.experiments.editing.spec import (
     OWN,
@@ -24,13 +24,13 @@ from kattr.engine.records.edits import EDIT_PREFIX
 from kattr.prompts.display import counted
 
 _FORMATS = CHANGED_PROMPT_FORMATS | {
-    "n": Format("prompts"),
-    "effect": Format("effect", "change"),
-    "right_before": Format("right before", "share"),
-    "right_after": Format("right after", "share"),
-    "p_new_before": Format("new answer's p before"),
-    "p_new_after": Format("new answer's p after"),
-    "p_new": Format("new answer's p"),
+    "n": ColumnFormat("prompts"),
+    "effect": ColumnFormat("effect", "change"),
+    "right_before": ColumnFormat("right before", "share"),
+    "right_after": ColumnFormat("right after", "share"),
+    "p_new_before": ColumnFormat("new answer's p before"),
+    "p_new_after": ColumnFormat("new answer's p after"),
+    "p_new": ColumnFormat("new answer's p"),
 }
 
 

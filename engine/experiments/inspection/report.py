@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import msgspec
 
-from kattr.engine.analysis.data import Format, Table, ViewData
+from kattr.engine.analysis.data import ColumnFormat, Table, ViewData
 from kattr.engine.analysis.wording import listed, number
 from kattr.engine.experiments.finding import Finding, measurements, notes_on
 from kattr.engine.experiments.inspection.spec import FactUse, Inspected, Inspection, PromptUse
@@ -15,13 +15,13 @@ from kattr.prompts.display import counted
 from kattr.prompts.items import MASK
 
 _FORMATS = {
-    "prompt": Format("prompt", "prompt"),
-    "level": Format("level"),
-    "score": Format("score", "bar"),
-    "up_by": Format("raised by", "bar"),
-    "down_by": Format("lowered by", "bar"),
-    "selecting": Format("selected by"),
-    "prompts": Format("of prompts"),
+    "prompt": ColumnFormat("prompt", "prompt"),
+    "level": ColumnFormat("level"),
+    "score": ColumnFormat("score", "bar"),
+    "up_by": ColumnFormat("raised by", "bar"),
+    "down_by": ColumnFormat("lowered by", "bar"),
+    "selecting": ColumnFormat("selected by"),
+    "prompts": ColumnFormat("of prompts"),
 }
 
 

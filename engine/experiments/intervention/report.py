@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from kattr.engine.analysis.data import Chart, Format, Panel, Series, Table, ViewData
+from kattr.engine.analysis.data import Chart, ColumnFormat, Panel, Series, Table, ViewData
 from kattr.engine.analysis.errors import NothingToShow
 from kattr.engine.analysis.intervals import FEWEST_FOR_INTERVAL, INTERVAL, change_interval, share_interval
 from kattr.engine.experiments.effects import change, effect, mean, share
@@ -24,21 +24,21 @@ _CONDITIONS = {
 }
 
 _EFFECT_FORMATS = {
-    "condition": Format("condition", labels=_CONDITIONS),
-    "effect": Format("effect", "change"),
-    "low": Format("from", "share"),
-    "high": Format("to", "share"),
-    "p_before": Format("p before"),
-    "p_after": Format("p after"),
-    "n": Format("prompts"),
+    "condition": ColumnFormat("condition", labels=_CONDITIONS),
+    "effect": ColumnFormat("effect", "change"),
+    "low": ColumnFormat("from", "share"),
+    "high": ColumnFormat("to", "share"),
+    "p_before": ColumnFormat("p before"),
+    "p_after": ColumnFormat("p after"),
+    "n": ColumnFormat("prompts"),
 }
 _PAIR_FORMATS = {
-    "condition": Format("condition", labels=_CONDITIONS),
-    "accuracy": Format("right", "share"),
-    "low": Format("from", "share"),
-    "high": Format("to", "share"),
-    "margin": Format("margin", "bar"),
-    "n": Format("pairs"),
+    "condition": ColumnFormat("condition", labels=_CONDITIONS),
+    "accuracy": ColumnFormat("right", "share"),
+    "low": ColumnFormat("from", "share"),
+    "high": ColumnFormat("to", "share"),
+    "margin": ColumnFormat("margin", "bar"),
+    "n": ColumnFormat("pairs"),
 }
 
 
@@ -159,11 +159,11 @@ def _facts(facts: Sequence[IntervenedFact]) -> Table:
     for fact in facts:
         effects = {name: effect(*_probabilities(fact, name).T.tolist()) for name in _CONDITIONS}
         rows.append({"fact": fact.fact, **effects, "neurons": dotted_names(fact.neurons)})
-    formats = {name: Format(label, "change") for name, label in _CONDITIONS.items()}
-    return Table.of_rows("facts", "Effect by fact", rows, "", formats | {"neurons": Format("neurons", "neurons")})
+    formats = {name: ColumnFormat(label, "change") for name, label in _CONDITIONS.items()}
+    return Table.of_rows("facts", "Effect by fact", rows, "", formats | {"neurons": ColumnFormat("neurons", "neurons")})
 
 
 def _neurons(facts: Sequence[IntervenedFact]) -> Table:
     uses = Counter(neuron for fact in facts for neuron in fact.neurons)
     rows = [{"layer": layer, "index": index, "facts": count} for (layer, index), count in uses.most_common()]
-    return Table.of_rows("neurons", "The neurons", rows, "", {"facts": Format("facts that use it")})
+    return Table.of_rows("neurons", "The neurons", rows, "", {"facts": ColumnFormat("facts that use it")})

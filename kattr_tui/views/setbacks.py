@@ -1,0 +1,28 @@
+"""Why a set that has been run still lacks scores."""
+
+from collections.abc import Sequence
+
+from kattr.engine.records.runs import Run
+from kattr.engine.records.sets import StoredSet
+from kattr.engine.scoring.settings import Settings
+from kattr.prompts.display import counted
+from kattr_tui.keys import key
+from kattr_tui.snapshot import Snapshot
+
+
+def setback(snapshot: Snapshot, sets: Sequence[StoredSet], settings: Settings) -> str:
+    """Nothing if any of the sets only wants running, since then that is the thing to say."""
+    runs = [run for run in snapshot.runs if not run.job and Settings.of(run) == settings]
+    lacking = [each for each in sets if not snapshot.is_scored(each)]
+    causes = [next((_cause(run) for run in runs if each.name in run.set_names), "") for each in lacking]
+    return causes[0] if causes and all(causes) else ""
+
+
+def _cause(run: Run) -> str:
+    if run.state == "paused":
+        return f"Run {run.id} is paused. Press {key('runs.pause')} to resume it."
+    if run.error:
+        return f"Run {run.id} failed: {run.error} Press {key('sets.run')} to try again."
+    if run.failed:
+        return f"{counted(run.failed, 'prompt')} failed in run {run.id}. Press {key('runs.details')} to see why."
+    return ""
