@@ -11,6 +11,6 @@ class Palette(CommandPalette):
         """Textual pops whichever screen is on top, so a second escape in a burst would close the one below."""
         return super().dismiss(result) if self.is_active else AwaitComplete.nothing()
 
-    def _gather_commands(self, search_value: str) -> Any:  # type: ignore[override]
+    def _gather_commands(self, search_value: str) -> Any:
         """Text that was typed just before it closed would be searched in a list that is gone."""
         return super()._gather_commands(search_value) if self.is_active else None

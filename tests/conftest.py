@@ -22,6 +22,8 @@ SLOW = {
     *("app", "app_experiments", "app_history", "app_sets", "exports", "public_data", "snapshots", "workspace_faults"),
     *("quick_rule", "monkey", "app_newcomer", "app_faults"),
 }
+# The slowest tests take a third of their samples unless this is set.
+THOROUGH = bool(os.environ.get("KATTR_TEST_THOROUGH"))
 
 
 @pytest.hookimpl(tryfirst=True)

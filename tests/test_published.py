@@ -9,7 +9,7 @@ import pytest
 from kattr.engine.analysis.parameters import Parameters
 from kattr.engine.scoring.settings import DEFAULT_MODEL, Settings
 from kattr.prompts.items import Item
-from tests.conftest import relative_error
+from tests.conftest import THOROUGH, relative_error
 
 pytestmark = pytest.mark.real_model
 CASES = {"france": ("The capital of France is [MASK].", "Paris"), "of": ("Paris is the capital [MASK] France.", "of")}
@@ -33,8 +33,10 @@ def test_eleuther_equals_the_peer_and_auto_is_closer_to_the_integral(shared, sco
         assert errors[1] <= relative_error(peer, converged)
 
 
-def test_a_dozen_facts_have_their_published_neurons(shared, workspace, add_set):
-    facts = random.Random(0).sample(records(shared / "reference/published_neurons.jsonl"), 12)
+def test_seeded_facts_have_their_published_neurons(shared, workspace, add_set):
+    facts = random.Random(0).sample(records(shared / "reference/published_neurons.jsonl"), 12)[
+        : None if THOROUGH else 4
+    ]
     sets = [add_set(fact["uuid"], *(Item(prompt, fact["target"]) for prompt in fact["prompts"])) for fact in facts]
     run = workspace.wait(workspace.submit(sets, Settings("bert-base-uncased")))
     jaccards = []

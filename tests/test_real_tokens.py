@@ -10,6 +10,7 @@ from transformers import AutoModelForMaskedLM, AutoTokenizer
 
 from kattr.engine.scoring.settings import DEFAULT_MODEL as MBERT
 from kattr.prompts.items import make_item
+from tests.conftest import THOROUGH
 
 pytestmark = pytest.mark.real_model
 XLMR, PYTHIA, SMOL = "xlm-roberta-base", "EleutherAI/pythia-70m", "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -73,11 +74,12 @@ def plain_log_probability(model, tokenizer, prompt, answer):
 
 
 @pytest.mark.parametrize("name", [MBERT, XLMR])
-def test_twenty_rows_of_each_of_seventeen_languages(shared, score, workspace, name):
+def test_seeded_rows_of_each_of_seventeen_languages(shared, score, workspace, name):
     files, items = sorted((shared / "data/bmlama17").glob("*.tsv")), []
     for file in files:
         _, *rows = csv.reader(file.read_text().splitlines(), delimiter="\t", quoting=csv.QUOTE_NONE)
-        items += [make_item({"prompt": row[0], "target": row[1]}) for row in random.Random(file.stem).sample(rows, 20)]
+        sample = random.Random(file.stem).sample(rows, 20)[: None if THOROUGH else 6]
+        items += [make_item({"prompt": row[0], "target": row[1]}) for row in sample]
     # Under the logit objective, no answer is too improbable to score.
     run, results = score(*((i.prompt, i.target) for i in items), model=name, method="gradient", objective="logit")
     assert all("cannot spell" in each.reason for each in workspace.store.runs.failures(run))

@@ -94,9 +94,9 @@ class LabSets:
 
     def copy(self, name: SetName, new_name: str | None = None) -> StoredSet:
         stored = self.get(name)
-        return self._sets.copy(
-            stored, self._sets.unused_name(stored.name) if new_name is None else checked_name(new_name)
-        )
+        with self._desk.store.db.writing():  # so that no other app takes the unused name meanwhile
+            chosen = self._sets.unused_name(stored.name) if new_name is None else checked_name(new_name)
+            return self._sets.copy(stored, chosen)
 
     def remove(self, *names: SetName) -> None:
         self._sets.remove(self.named(names))

@@ -73,7 +73,7 @@ def _differences(a: Side, b: Side) -> Table:
     if a.prompts != b.prompts:
         only = (f"{len(x.prompts - y.prompts):,} of {len(x.prompts):,} only here" for x, y in ((a, b), (b, a)))
         rows.append({"setting": "prompts", **dict(zip("ab", only, strict=True))})
-    reading = f"a is {a.label}, b is {b.label}." if rows else "The settings and the prompts are the same."
+    reading = "" if rows else "The settings and the prompts are the same."
     return Table.of_rows(
         "settings", "What differs", rows, reading, {"a": ColumnFormat(a.label), "b": ColumnFormat(b.label)}
     )
