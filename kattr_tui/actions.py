@@ -121,7 +121,7 @@ ACTIONS = (
     Action("main.inspect", ".", "Inspect a neuron by its name"),
     Action("main.edits", "W", "Edit the model: update a fact or erase a relation"),
     Action("main.settings", "M", "Choose the model, device and method", "model"),
-    Action("main.history", "H", "Browse past runs", "history"),
+    Action("main.history", "H", "Browse the history of past runs and tests", "history"),
     Action("main.back", "escape", "Leave a past run for today's sets"),
     Action("main.zoom", "z", "Give the charts the whole screen, or go back"),
     Action("main.maximise", "Z", "Give the focused pane the whole screen, or go back"),

@@ -134,7 +134,9 @@ class Ask(Dialog[Run]):
         self._status.update(Text("\n").join([*lines, *(plain(each, "yellow") for each in reply.trial.warnings)]))
 
     def _waiting(self, state: str) -> None:
-        self._status.update(plain(state, "dim"))
+        self._status.update(
+            plain("Waiting for the worker to end its current batch…" if state == "queued" else state, "dim")
+        )
 
     def _refused(self, error: KattrError) -> None:
         self._scoring = False

@@ -16,7 +16,7 @@ class NotScored(NothingToShow):
         self.names = tuple(each.name for each in sets)
         self.too_sparse = any(each.too_sparse for each in sets)
         problem = "Only the top neurons were kept, and this needs more" if self.too_sparse else "Not scored yet"
-        super().__init__(f"{problem}: {listed(self.names)}.")
+        super().__init__(f"{problem}: {listed(self.names).removesuffix('.')}.")
 
 
 class NotCompared(NothingToShow):

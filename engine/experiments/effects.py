@@ -15,7 +15,7 @@ def mean(values: Sequence[float]) -> float | None:
 
 
 def change(fraction: float | None) -> str:
-    return "–" if fraction is None else f"{fraction:+.1%}"
+    return "–" if fraction is None else f"{fraction:+z.1%}"
 
 
 def share(fraction: float | None) -> str:

@@ -68,7 +68,7 @@ def draw_figure(panels: Sequence[Panel], layout: Layout, caption: str = "") -> F
     rows = _rows(pictures, max(1, int(width / _NARROWEST_PANEL)))
     heights = [max(height_of(each, width / len(row)) for each in row) for row in rows]
     title = wrapped(layout.title, width, 11)
-    caption = wrapped(caption, width, 6.5)
+    caption = wrapped(caption, width, 6.5).replace("\n· ", " ·\n")
     margins = 0.22 * len(title.splitlines()) + 0.12 * len(caption.splitlines())
     letters = iter(ascii_lowercase if len(pictures) > 1 else "")
     with _styled():

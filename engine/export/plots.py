@@ -19,6 +19,7 @@ _CONTROL = "0.45"
 _MARKERS = "os^DPvX"
 _HATCHES = ("", "////", "....", "xxxx", "\\\\\\\\", "oo", "++")
 _SMALL = 7
+_CLEARED = {"facecolor": "white", "edgecolor": "none", "pad": 0.3}
 _MOST_IN_LEGEND = 24
 _MOST_WITH_BANDS = 6
 
@@ -100,13 +101,13 @@ def _effects(axes: Axes, chart: Chart, inches: float) -> None:
         style = control if row else tested
         axes.plot([low, high], [row, row], color=style["color"], lw=1.2)
         axes.plot(value, row, **style)
-        text = f"{value:+.1%}".replace("-", "−") if math.isfinite(value) else "not measured"
+        text = f"{value:+z.1%}".replace("-", "−") if math.isfinite(value) else "not measured"
         place = (value if math.isfinite(value) else 0, row)
-        axes.annotate(text, place, (0, 4), textcoords="offset points", ha="center", size=6.5)
+        axes.annotate(text, place, (0, 4), textcoords="offset points", ha="center", size=6.5, bbox=_CLEARED)
     axes.axvline(0, color="0.75", lw=0.6, zorder=0)
     axes.margins(x=0.15)
-    axes.xaxis.set_major_locator(MaxNLocator(4))
-    axes.xaxis.set_major_formatter(PercentFormatter(1))
+    axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+    axes.xaxis.set_major_formatter(lambda value, _place: f"{100 * value:zg}%".replace("-", "−"))
     _name_rows(axes, chart, inches)
     axes.set_ylim(len(chart.x) - 0.6, -0.7)
     entries = [(Line2D([], [], **tested), "tested"), (Line2D([], [], **control), "control")]

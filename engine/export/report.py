@@ -23,7 +23,7 @@ from kattr.prompts.saving import save
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_SYMBOLS = {"t": "threshold", "p": "P"}
+_SYMBOLS = {"t": "threshold = {:g}", "p": "in over {:.0%} of prompts"}
 FILE_TYPES = ("csv", "json", "svg", "png", "pdf")
 
 
@@ -130,10 +130,10 @@ class Report:
 
     @property
     def _caption(self) -> str:
-        parts = [self.scope.model.name, self._settings(self.scope).objective] if self.scope else []
+        parts = [self.scope.model.name, f"scores of the {self._settings(self.scope).objective}"] if self.scope else []
         if is_approximate(self.scope):
             parts.append("approximate")
-        parts += [f"{label} = {self.parameters[name]:g}" for name, label in _SYMBOLS.items() if name in self.parameters]
+        parts += [label.format(self.parameters[name]) for name, label in _SYMBOLS.items() if name in self.parameters]
         parts += [name.replace("_", " ") for name, value in self.parameters.items() if value is True]
         parts.append(self.data.caption)
         if self.data.missing:

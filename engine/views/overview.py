@@ -102,7 +102,8 @@ def _place(scored: ScoredSet, counts: np.ndarray) -> str:
         return "No neuron passes. Lower the threshold, or P."
     facts = len(scored.facts())
     together = f" for its {facts:,} facts" if facts > 1 else ""
-    return f"It uses {counted(int(counts.sum()), 'neuron')}{together}, most in {busiest_layers(counts)}."
+    caution = " Other wordings may use others." if len(scored.prompts) == 1 else ""
+    return f"It uses {counted(int(counts.sum()), 'neuron')}{together}, most in {busiest_layers(counts)}.{caution}"
 
 
 VIEW = View(
@@ -113,5 +114,5 @@ VIEW = View(
     uses=("t", "p", "absolute"),
     of_one_set=True,
     about="Shows the set under the cursor: whether the model knows it, in which layers its neurons sit, and the "
-    "strongest of them with the words that they promote.",
+    "strongest of them with the words that they promote, which are often noise (## marks a word's end).",
 )

@@ -47,4 +47,4 @@ def draw_effects(chart: Chart, width: int, height: int, dark: bool) -> list[Text
 def _written(value: float, low: float, high: float) -> str:
     if not math.isfinite(value):
         return "not measured"
-    return f"{value:+7.1%}" + (f" ({low:+.1%} to {high:+.1%})" if math.isfinite(low + high) else "")
+    return f"{value:+z7.1%}" + (f" ({low:+z.1%} to {high:+z.1%})" if math.isfinite(low + high) else "")

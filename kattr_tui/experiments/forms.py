@@ -28,7 +28,7 @@ _TESTS: dict[str, tuple[type[Sampling], str]] = {
     "compare methods": (Comparison, "Scores a sample by every method, and ignores any picked neurons."),
 }
 _SAMPLE = (
-    Field("unrelated", hint="a set of other facts; default: assorted-en"),
+    Field("unrelated", hint="a set of other facts, as a control; default: built in"),
     Field("limit", hint="how many prompts to sample"),
     Field("seed", "0"),
 )
@@ -46,13 +46,13 @@ def intervention_form(session: Session, neurons: Sequence[Neuron]) -> Form[Run]:
 
     def preview(values: Values) -> RenderableType:
         kind, advice = _TESTS[values["test"]]
-        own = f"A fact's own neurons are those at {_thresholds(session)}."
+        own = f"A fact's own neurons are those at {_thresholds(session)}; write dai for Dai et al.'s choice."
         return plain(f"{advice} {own} With no limit it takes up to {kind().limit:,} prompts.", "dim")
 
     fields = [
         Field("test", choices=list(_TESTS)),
         _set_field(session, marked_first=bool(neurons)),
-        Field("neurons", neuron_names(neurons), "empty for each fact's own; or L9:1234 L10:56; or dai"),
+        Field("neurons", neuron_names(neurons), "default: each fact's own; or such as L9:1234 L10:56"),
         *_SAMPLE,
     ]
     return Form(session, "Test the neurons", fields, start, "start", preview)

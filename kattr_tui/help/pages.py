@@ -17,7 +17,7 @@ _OF_PANE = {
     "sets": ("sets.run", "sets.mark", "sets.fold", "sets.template"),
     "prompts": ("prompts.details", "prompts.new", "prompts.edit", "prompts.paste"),
     "views": ("views.choose", "views.pick", "views.known_only", "main.zoom"),
-    "runs": ("runs.details", "runs.pause", "runs.cancel", "main.history"),
+    "runs": ("runs.details", "runs.pause", "runs.cancel", "runs.retry"),
 }
 _ABOUT = {
     "history": "Every run is kept, with its prompts and settings. Opening one shows its charts as they were.",
@@ -43,7 +43,7 @@ def page_for(place: str, view: View | None) -> RenderableType:
         (f"{key('views.lower_p')} {key('views.raise_p')}", "Lower or raise P"),
         (f"{key('views.previous_view')} {key('views.next_view')}", "Previous or next view"),
         (f"{key('views.next_chart')} {key('views.table')}", "The view's next chart; a chart's values"),
-        *(_row(BY_ID[name]) for name in ("main.ask", "main.test", "views.export")),
+        *(_row(BY_ID[name]) for name in ("main.ask", "main.test", "views.export", "main.history")),
         _NAVIGATION[0],
     ]
     assert view
@@ -74,7 +74,7 @@ def everything(search: str) -> RenderableType:
 
 
 def _row(action: Action) -> tuple[str, str]:
-    return shown_keys(action) or "ctrl+p", action.title
+    return shown_keys(action) or "no key", action.title + ("" if shown_keys(action) else "; find it with ctrl+p")
 
 
 def _heading(title: str) -> Text:

@@ -14,7 +14,8 @@ TERMS = FIRST_TERMS | {
     "set": "A named list of prompts. Marked sets have a letter, and feed the charts in that order.",
     "group": "The sets that have the same first tag.",
     "pair, foil": "A prompt with a wrong answer, the foil, beside the right one.",
-    "promotes": "The words whose logits a neuron raises most, if the layers after it are skipped.",
+    "promotes": "The words whose logits a neuron raises most, if the layers after it are skipped. They depend "
+    "on the prompt, and are often noise. ## marks the end of a word.",
     "level": "The threshold up to which a neuron is kept. For one prompt, that is its share of the top score.",
     "Jaccard": "The neurons that two lists share, over those that either has: 1 if they are the same.",
     "chance": "What two random choices of as many neurons from the same layers would share.",

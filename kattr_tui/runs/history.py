@@ -178,7 +178,7 @@ class History(Dialog[Run]):
             (mark, "bold"),
             f"{run.id:>3} ",
             (datetime.fromtimestamp(run.created).strftime("%b %d %H:%M "), "dim"),
-            fitted(run.title, max(18, width // 3), "bold" if run.name else ""),
+            fitted(run.title, max(18, width - 62, width // 2 - 6), "bold" if run.name else ""),
             f" {'' if run.job else f'{run.total:,}':>7} {run.state:<9} ",
             plain(" ".join([*unusual, settings.model.rpartition("/")[2]]), "dim"),
         )

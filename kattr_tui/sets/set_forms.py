@@ -73,6 +73,9 @@ def export_form(session: Session, stored: StoredSet) -> Form[Path]:
         return path
 
     name = "".join(c if c.isalnum() or c in "-_" else "-" for c in stored.name)
-    fields = [Field("file", f"{name}.toml"), Field("export", choices=(_ONE, _MARKED) if marked else (_ONE,))]
+    fields = [
+        Field("file", f"{name}.toml", is_suggestion=True),
+        Field("export", choices=(_ONE, _MARKED) if marked else (_ONE,)),
+    ]
     advice = "The name's ending picks the format: toml, csv, tsv or jsonl."
     return Form(session, f"Export {stored.name}", fields, export, "export", lambda values: advice)

@@ -89,7 +89,7 @@ class NumberColumn:
         if value is None or isinstance(value, str):
             return cell_text(value)
         if self.style in ("share", "change"):
-            return f"{value:+.1%}" if self.style == "change" else f"{value:.1%}"
+            return f"{value:+z.1%}" if self.style == "change" else f"{value:.1%}"
         if value and (self._top < 1e-3 or abs(value) < 10.0**-self._decimals):
             mantissa, exponent = f"{value:.1e}".split("e")
             return f"{mantissa}e{int(exponent)}"

@@ -49,7 +49,8 @@ class KeyHints(Widget):
             hint for hint in _hints(*(a.id for a in ACTIONS if a.pane == self.pane and a.hint)) if hint not in always
         ]
         ending = [*_hints("main.history", "main.settings"), "^p commands", *_hints("main.quit", "main.help")]
-        by_importance = [ending[-1], *always[:4], *own[:1], ending[-2], *always[4:], *own[1:3], *ending[:-2], *own[3:]]
+        by_importance = [ending[-1], *always[:4], ending[0], ending[-2], *own[:1], *always[4:], *own[1:3]]
+        by_importance += [*ending[1:-2], *own[3:]]
         while by_importance and len("  ".join(by_importance)) >= self.size.width:
             by_importance.pop()
         hints = [hint for hint in always + own + ending if hint in by_importance]

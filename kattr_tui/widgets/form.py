@@ -34,6 +34,7 @@ class Field:
     hint: str = ""
     choices: Sequence[str] = ()
     lines: int = 1
+    is_suggestion: bool = False  # so that typing replaces the value
 
 
 class Form(Dialog[T]):
@@ -170,7 +171,9 @@ def _editor(field: Field) -> Any:
         editor = TextArea(field.value, compact=True, show_line_numbers=True, placeholder=Content(field.hint))
         editor.styles.height = field.lines
     else:
-        editor = Input(printable(field.value), placeholder=field.hint, compact=True, select_on_focus=False)
+        editor = Input(
+            printable(field.value), placeholder=field.hint, compact=True, select_on_focus=field.is_suggestion
+        )
     if isinstance(editor, Input | TextArea):
         editor.cursor_blink = False  # an idle app sends nothing
     return editor

@@ -10,12 +10,14 @@ import numpy as np
 from kattr.engine.analysis.data import Chart, ColumnFormat, Panel, Series, Table, ViewData
 from kattr.engine.analysis.errors import NothingToShow
 from kattr.engine.analysis.intervals import FEWEST_FOR_INTERVAL, INTERVAL, change_interval, share_interval
+from kattr.engine.analysis.wording import number
 from kattr.engine.experiments.effects import change, effect, mean, share
 from kattr.engine.experiments.finding import CHANGED_PROMPT_FORMATS, Finding, notes_on, required
 from kattr.engine.experiments.intervention.spec import SUPPRESS, IntervenedFact, Intervention, Margins
 from kattr.engine.records.space import dotted_names
-from kattr.prompts.display import counted
+from kattr.prompts.display import counted, shortened
 
+_LONGEST_NAME = 70
 _CONDITIONS = {
     "chosen": "these neurons",
     "random": "random neurons",
@@ -69,8 +71,10 @@ def report(spec: Intervention, findings: Sequence[Finding]) -> ViewData:
         "prompts": msgspec.to_builtins(prompts),
     }
     unit = "facts" if len(facts) >= FEWEST_FOR_INTERVAL else "prompts"
-    interval = f"{INTERVAL} over {unit}" if rows[0]["low"] is not None else ""
+    interval = f"{INTERVAL} over {unit}" if any(row["low"] is not None for row in rows) else ""
     reading = f"With the {interval}." if interval else f"An interval needs {FEWEST_FOR_INTERVAL} prompts."
+    if len(prompts) < FEWEST_FOR_INTERVAL:
+        notes.append(f"{counted(len(prompts), 'prompt')}: too few for an interval. More wordings make a firmer test.")
     conditions = Table.of_rows("conditions", "Effects", rows, reading, _EFFECT_FORMATS)
     panels: list[Panel] = [_chart(spec, rows, pairs, interval)]
     if pairs:
@@ -82,7 +86,10 @@ def report(spec: Intervention, findings: Sequence[Finding]) -> ViewData:
         _neurons(facts),
         _facts(facts),
     ]
-    caption = f"n = {counted(len(prompts), 'prompt')} · {counted(len(facts), 'fact')} · {per_fact:.3g} neurons a fact"
+    tested = f"{counted(len(facts), 'fact')} · {per_fact:.3g} neurons a fact"
+    if len(everything) == 1:
+        tested = f"{counted(len(facts[0].neurons), 'neuron')} · {shortened(facts[0].fact, _LONGEST_NAME)}"
+    caption = f"n = {counted(len(prompts), 'prompt')} · {tested}"
     return ViewData((*panels, conditions), conditions, caption, tuple(notes), summary=summary)
 
 
@@ -90,9 +97,14 @@ def _chart(spec: Intervention, rows: Sequence[dict[str, Any]], pairs: Sequence[d
     own, random, active, unrelated = (change(row["effect"]) for row in rows)
     verb = "Suppressing" if spec.factor == SUPPRESS else "Amplifying"
     sentences = [
-        f"{verb} them changes the probability by {own}.",
+        f"{verb} them changes the probability by {own} ({number(rows[0]['p_before'])} → {number(rows[0]['p_after'])}).",
         f"Controls: random {random}, most active {active}, unrelated facts {unrelated}.",
     ]
+    controls = [abs(row["effect"]) for row in rows[1:] if row["effect"] is not None]
+    if rows[0]["effect"] is not None and controls:
+        sentences.append(
+            "That is more than any control." if abs(rows[0]["effect"]) > max(controls) else "A control does as much."
+        )
     if pairs:
         before, after = pairs[:2]
         sentences.append(
@@ -107,7 +119,7 @@ def _chart(spec: Intervention, rows: Sequence[dict[str, Any]], pairs: Sequence[d
         "effect",
         f"{verb} neurons",
         "condition",
-        "change in the answer's probability",
+        "relative change in the answer's probability",
         tuple(_CONDITIONS.values()),
         (Series.of("effect", column("effect"), column("low"), column("high")),),
         " ".join(sentences),
