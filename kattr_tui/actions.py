@@ -44,7 +44,7 @@ DIALOGS = ("history", "report", "edits")
 
 _FIRST_VIEWS = "layers overlap languages agreement attractors decided kinds neurons relations methods"
 _FIRST_VIEW_KEYS = dict(zip(_FIRST_VIEWS.split(), "123456789=", strict=True))
-_LATER_VIEW_KEYS = {"overview": "V"}
+_LATER_VIEW_KEYS = {"overview": "V", "tokens": "O"}
 
 
 def _opening(view: View) -> Action:
@@ -69,6 +69,7 @@ ACTIONS = (
     Action("sets.edit", "e", "Rename, tag or describe the set", "edit"),
     Action("sets.editor", "E", "Open the set in $EDITOR"),
     Action("sets.template", "T", "Build a set from templates"),
+    Action("sets.twins", "~", "Make a copy with twins, by swapping the facts' subjects", gives_way=True),
     Action("sets.fetch", "I", "Download a public data set"),
     Action("sets.export", "X", "Export the set to a file"),
     Action("sets.duplicate", "y", "Duplicate the set, or keep one from a past run"),
@@ -109,6 +110,7 @@ ACTIONS = (
     Action("views.export", "x", "Export the view as CSV, JSON, SVG, PNG or PDF", "export"),
     Action("views.copy", "Y", "Copy the chart's values as CSV"),
     Action("views.measure", "m", "Measure overlap another way", "measure"),
+    Action("views.pool", "B", "Line up the prompts' tokens by position, or by role", gives_way=True),
     Action("views.intervals", "b", "Show or hide the bars for spread and intervals", "spread"),
     Action("runs.pause", "p", "Pause or resume the run", "pause"),
     Action("runs.cancel", "K", "Cancel the run", "cancel"),
@@ -117,7 +119,9 @@ ACTIONS = (
     Action("runs.stop_worker", "", "Stop the worker and free its memory"),
     Action("reproducer.reproduce", "R", "Test the paper's claims and write a report"),
     Action("main.ask", ":", "Ask about a prompt of your own", "ask", gives_way=True),
-    Action("main.test", "S", "Suppress or amplify neurons, or chart their faithfulness", "test"),
+    Action("main.test", "S", "Suppress, amplify or scale neurons, or chart their faithfulness", "test"),
+    Action("main.trace", "D", "Trace the set: patch each layer at each token, exactly", gives_way=True),
+    Action("main.circuit", "J", "Find the circuit: the few neurons that carry a set of pairs", gives_way=True),
     Action("main.inspect", ".", "Inspect a neuron by its name"),
     Action("main.edits", "W", "Edit the model: update a fact or erase a relation"),
     Action("main.settings", "M", "Choose the model, device and method", "model"),

@@ -15,6 +15,7 @@ from kattr_tui.ask import Ask
 from kattr_tui.experiments.edits import EditsDialog
 from kattr_tui.experiments.forms import inspection_form, intervention_form
 from kattr_tui.experiments.report import ask_and_report, open_inspector
+from kattr_tui.experiments.token_forms import circuit_form, trace_form
 from kattr_tui.help.dialog import Help
 from kattr_tui.keys import action_for, keys_of, shown_keys
 from kattr_tui.runs.history import History
@@ -95,6 +96,12 @@ class MainScreen(Screen[None]):
 
     def action_test(self) -> None:
         ask_and_report(self, self._session, intervention_form(self._session, self._session.picked))
+
+    def action_trace(self) -> None:
+        ask_and_report(self, self._session, trace_form(self._session))
+
+    def action_circuit(self) -> None:
+        ask_and_report(self, self._session, circuit_form(self._session))
 
     def action_edits(self) -> None:
         self.app.push_screen(EditsDialog(self._session))

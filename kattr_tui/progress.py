@@ -51,12 +51,16 @@ def device_text(run: Run) -> str:
 def describe_estimate(expected: Estimate) -> str:
     if not expected.prompts:
         return "nothing left to score."
-    basis = "from earlier runs here" if expected.measured else "a guess for BERT-base on two CPU cores"
     room = "but only" if expected.disk_bytes > expected.free_bytes else "with"
     return (
-        f"{counted(expected.prompts, 'prompt')} to score: about {duration(expected.seconds)} ({basis}) "
+        f"{counted(expected.prompts, 'prompt')} to score: {describe_time(expected)} "
         f"and {size_text(expected.disk_bytes)} of disk, {room} {size_text(expected.free_bytes)} free."
     ) + " It keeps each prompt's top neurons only." * (not expected.dense)
+
+
+def describe_time(expected: Estimate) -> str:
+    basis = "from earlier runs here" if expected.measured else "a guess for BERT-base on two CPU cores"
+    return f"about {duration(expected.seconds)} ({basis})"
 
 
 def describe_quick(expected: Estimate) -> str:

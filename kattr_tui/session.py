@@ -54,8 +54,13 @@ class Session:
 
     @property
     def lab(self) -> Lab:
-        """Under today's settings."""
-        return self._lab.with_settings(self.settings, self.device)
+        """Under today's settings, as the view needs them."""
+        return self._lab.with_settings(self.view.settings_for(self.settings), self.device)
+
+    @property
+    def is_current(self) -> bool:
+        """False from a change of settings until the snapshot has their scores."""
+        return bool(self.opened) or self.snapshot.settings == self.lab.settings
 
     @property
     def view(self) -> View:
@@ -72,7 +77,7 @@ class Session:
 
     @property
     def shown_settings(self) -> Settings:
-        return Settings.of(self.opened) if self.opened else self.settings
+        return Settings.of(self.opened) if self.opened else self.lab.settings
 
     @property
     def approximate(self) -> bool:
@@ -86,14 +91,14 @@ class Session:
 
     def settings_for_work(self, past: Run | None) -> Settings:
         """Today's, or a past run's if its model can still be had."""
-        return self._lab.runs.settings_to_repeat(past) if past else self.settings
+        return self._lab.runs.settings_to_repeat(past) if past else self.lab.settings
 
     def lab_for_work(self, past: Run | None) -> Lab:
         return self._lab.with_settings(self.settings_for_work(past), self.device)
 
-    def start(self, spec: Spec, sets: Sequence[StoredSet], unrelated: str | None = None) -> Run:
+    def start(self, spec: Spec, sets: Sequence[StoredSet]) -> Run:
         """Queues an experiment on the model that is shown."""
-        return self.lab_for_work(self.opened).runs.start(spec, sets, unrelated)
+        return self.lab_for_work(self.opened).runs.start(spec, sets)
 
     @property
     def continues(self) -> Continues:
@@ -134,6 +139,8 @@ class Session:
         """An opened run remembers how it was last looked at; the workspace remembers its marks."""
         before = self.viewpoint
         self.update(viewpoint=viewpoint)
+        if not self.is_current:
+            self.poll()
         if run := self.opened:
             self._changes.request(lambda: self.lab.runs.remember_view(run, asdict(viewpoint)))
         elif viewpoint.marks != before.marks:

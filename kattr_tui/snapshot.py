@@ -9,6 +9,7 @@ from kattr.engine.records.models import Scope
 from kattr.engine.records.runs import Run
 from kattr.engine.records.sets import StoredSet
 from kattr.engine.records.workers import Worker
+from kattr.engine.scoring.settings import Settings
 
 # Counting a huge set again and again would take time from the worker, so it gets this share at most.
 _SHARE_SPENT_COUNTING = 0.1
@@ -26,6 +27,7 @@ class Snapshot:
     opened: Run | None = None  # the past run that `sets` and `scope` belong to
     usable: Mapping[int, int] = field(default_factory=dict)  # by list id: the prompts that the model can score
     origin: str = ""  # of the app's own runs
+    settings: Settings | None = None  # today's, when it was taken
 
     @property
     def stranded(self) -> list[Run]:
@@ -76,6 +78,7 @@ class Observer:
             opened=opened,
             usable=usable,
             origin=upkeep.origin,
+            settings=lab.settings,
         )
         return self._last
 

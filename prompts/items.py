@@ -37,6 +37,7 @@ class Item:
     attractors: int | None = None
     fact: str = ""
     construction: str = ""
+    twin: str = ""  # a counterfactual prompt, whose answer is the foil
 
     def given(self) -> dict[str, str | int]:
         """The fields that have a value."""
@@ -66,6 +67,8 @@ class Item:
 
 
 ITEM_FIELDS = tuple(field.name for field in fields(Item))
+# What the cells of a row stand for, if it has no names.
+ROW_FIELDS = ("prompt", "target", "foil", "twin")
 
 
 @dataclass(frozen=True)
@@ -103,13 +106,11 @@ def make_item(values: Mapping[str, object], continues: Continues = never) -> Ite
     for required in ("prompt", "target"):
         if not text.get(required):
             raise KattrError(f"the {required} is missing")
-    text["prompt"], masks = ANY_MASK.subn(MASK, text["prompt"])
-    if not masks and continues():
-        gap = gap_before_answer(_plain_spacing(str(values["prompt"])))
-        text["prompt"] = as_text("prompt", text["prompt"] + gap + MASK)
-    elif masks != 1:
-        found = f"{masks} masks" if masks else "no mask"
-        raise KattrError(f"the prompt has {found}; put one {MASK} where the answer goes")
+    text["prompt"] = _masked("prompt", text["prompt"], values["prompt"], continues)
+    if text.get("twin"):
+        text["twin"] = _masked("twin", text["twin"], values["twin"], lambda: text["prompt"].endswith(MASK))
+    if text.get("twin") == text["prompt"]:
+        raise KattrError("the twin is the same as the prompt; it should be changed so that the foil is right")
     if text.get("foil") == text["target"]:
         raise KattrError("the foil is the same as the target; it should be the wrong form")
     attractors = _count(text.pop("attractors", ""))
@@ -156,6 +157,16 @@ def as_text(name: str, value: object) -> str:
         raise KattrError(f"the {name} has {len(text):,} characters; the limit is {MAX_TEXT_LENGTH:,}")
     if _UNSTORABLE.search(text):
         raise KattrError(f"the {name} holds a NUL or a broken character")
+    return text
+
+
+def _masked(name: str, text: str, typed: object, continues: Continues) -> str:
+    text, masks = ANY_MASK.subn(MASK, text)
+    if not masks and continues():
+        return as_text(name, text + gap_before_answer(_plain_spacing(str(typed))) + MASK)
+    if masks != 1:
+        found = f"{masks} masks" if masks else "no mask"
+        raise KattrError(f"the {name} has {found}; put one {MASK} where the answer goes")
     return text
 
 

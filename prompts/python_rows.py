@@ -6,7 +6,7 @@ from numbers import Integral, Real
 from typing import Any
 
 from kattr.prompts.errors import KattrError
-from kattr.prompts.items import ITEM_FIELDS, Continues, Item, make_item
+from kattr.prompts.items import ITEM_FIELDS, ROW_FIELDS, Continues, Item, make_item
 
 
 def items_from_rows(rows: Any, continues: Continues) -> list[Item]:
@@ -24,10 +24,10 @@ def items_from_rows(rows: Any, continues: Continues) -> list[Item]:
 def row_values(row: Any) -> dict[str, object]:
     if isinstance(row, Mapping):
         values = {str(name).strip().lower(): value for name, value in row.items()}
-    elif isinstance(row, Collection) and not isinstance(row, str) and len(row) in (2, 3):
-        values = dict(zip(ITEM_FIELDS, row, strict=False))
+    elif isinstance(row, Collection) and not isinstance(row, str) and 2 <= len(row) <= len(ROW_FIELDS):
+        values = dict(zip(ROW_FIELDS, row, strict=False))
     else:
-        raise KattrError("Give a dict, or a prompt and a target with perhaps a foil.")
+        raise KattrError("Give a dict, or a prompt and a target with perhaps a foil and a twin.")
     if unknown := [name for name in values if name not in ITEM_FIELDS]:
         raise KattrError(f"'{unknown[0]}' is not one of an item's fields: {', '.join(ITEM_FIELDS)}.")
     return {name: _plain(value) for name, value in values.items()}

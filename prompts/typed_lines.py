@@ -5,22 +5,24 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from kattr.prompts.errors import KattrError
-from kattr.prompts.items import ANY_MASK, MASK, Continues, Item, make_item, never
+from kattr.prompts.items import ANY_MASK, MASK, ROW_FIELDS, Continues, Item, make_item, never
 
 _IN_BRACKETS = re.compile(r"\[([^\[\]]+)\]")
 
 
 def items_from_lines(text: str, defaults: dict[str, str], continues: Continues = never) -> list[Item]:
-    """A line is `prompt | target | foil`, with tabs or bars, or a sentence with its [answer] or [good/bad] in place."""
+    """A line is `prompt | target | foil | twin`, with tabs or bars, or a sentence with its [answer] or [good/bad]."""
     items = []
     for line, content in numbered_lines(text):
         with at_line("Prompts", line):
             cells = columns(content, "\t|")
             if [cell.lower() for cell in cells[:2]] == ["prompt", "target"]:
                 continue
-            if len(cells) > 3:
-                raise KattrError("there are more columns than prompt, target and foil")
-            values = dict(zip(("prompt", "target", "foil"), cells, strict=False))
+            if len(cells) > len(ROW_FIELDS):
+                raise KattrError("there are more columns than prompt, target, foil and twin")
+            if len(cells) == len(ROW_FIELDS) and cells[-1] and not _is_like_prompt(cells[-1], cells[0]):
+                raise KattrError("the fourth column is the twin, and this one is not a prompt like the first")
+            values = dict(zip(ROW_FIELDS, cells, strict=False))
             marked = _IN_BRACKETS.findall(content)
             if len(cells) == len(marked) == 1 and not ANY_MASK.search(content):
                 target, _, foil = marked[0].partition("/")
@@ -29,6 +31,11 @@ def items_from_lines(text: str, defaults: dict[str, str], continues: Continues =
     if not items:
         raise KattrError("Paste or type at least one prompt.")
     return items
+
+
+def _is_like_prompt(twin: str, prompt: str) -> bool:
+    """A spreadsheet's column of notes must not be taken for twins that end in their answer."""
+    return bool(ANY_MASK.search(twin)) == bool(ANY_MASK.search(prompt))
 
 
 def numbered_lines(text: str) -> Iterator[tuple[int, str]]:

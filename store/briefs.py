@@ -14,7 +14,7 @@ from kattr.engine.records.sets import StoredSet
 from kattr.prompts.items import ITEM_FIELDS, Item
 from kattr.store.database import Database
 from kattr.store.lists import Lists
-from kattr.store.results import FIRST_ANSWER, IS_DENSE
+from kattr.store.results import FIRST_ANSWER, FOIL_ANSWER, IS_DENSE, scored_in
 
 _BRIEF = (
     "log_probability",
@@ -33,14 +33,17 @@ SELECT {columns}, position FROM items CROSS JOIN lookups l CROSS JOIN results
 WHERE list = :list AND position >= :start AND position < :stop AND {wanted}
 AND scope = :scope AND l.prompt = items.prompt AND answer = {answer} AND results.id = l.result ORDER BY position"""
 _TARGETS = _SELECT.format(columns=", ".join(_BRIEF + _ITEM), wanted="1", answer=FIRST_ANSWER)
-_FOILS = _SELECT.format(columns=", ".join(_BRIEF), wanted="foil != ''", answer="foil")
+_FOILS = _SELECT.format(columns=", ".join(_BRIEF), wanted="foil != ''", answer=FOIL_ANSWER)
 
 
 def read_briefs(db: Database, scope: Scope, stored: StoredSet, positions: range) -> BriefPage:
     """Of the items at these positions that have all their results."""
     lists = Lists(db)
-    bindings = {"list": stored.list_id, "scope": scope.id, "contrasts": scope.contrasts}
-    bindings |= {"start": positions.start, "stop": positions.stop}
+    bindings = scored_in(scope, dense=False) | {
+        "list": stored.list_id,
+        "start": positions.start,
+        "stop": positions.stop,
+    }
     targets = lists.query(_TARGETS, bindings)
     foils = {}
     if not scope.contrasts and any(row["foil"] for row in targets):

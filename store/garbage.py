@@ -10,7 +10,7 @@ from kattr.store.changes import Changes
 from kattr.store.database import FILE_NAME, Database
 from kattr.store.digest_files import DigestFiles
 from kattr.store.errors import DiskFull
-from kattr.store.results import CONTRASTED
+from kattr.store.results import EVERY_ANSWER
 from kattr.store.runs import IS_ACTIVE
 
 _FIRST_STEP = 16
@@ -23,7 +23,7 @@ _UNUSED_RESULTS = f"""
 WITH uses (scope, list, is_past) AS ({{uses}})
 SELECT id FROM results WHERE id NOT IN (
     SELECT result FROM uses CROSS JOIN items USING (list) CROSS JOIN lookups l
-    WHERE l.scope = uses.scope AND l.prompt = items.prompt AND l.answer IN (target, foil, {CONTRASTED})
+    WHERE l.scope = uses.scope AND l.prompt = items.prompt AND l.answer IN ({EVERY_ANSWER})
     AND (is_past OR outdated IS NOT 1)
 )"""
 _UNUSED_LISTS = """
@@ -54,8 +54,9 @@ class Garbage:
         results = [row[0] for row in self._db.all(_UNUSED_RESULTS.format(uses=uses))]
         lists = dict(map(tuple, self._db.all(_UNUSED_LISTS)))
         sql = (
-            "SELECT total(ifnull(length(scores), 0) + 2 * length(top_scores)) FROM results "
-            "LEFT JOIN dense_scores ON result = id WHERE id IN (SELECT value FROM json_each(?))"
+            "SELECT total(length(scores)) + total(length(record)) + 2 * total(length(top_scores)) FROM results "
+            "LEFT JOIN dense_scores d ON d.result = id LEFT JOIN token_scores t ON t.result = id "
+            "WHERE id IN (SELECT value FROM json_each(?))"
         )
         result_bytes = int(self._db.value(sql, [json.dumps(results)]))
         steps = self._db.value("SELECT count(*) FROM set_changes")

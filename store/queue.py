@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from kattr.engine.records.models import Scope
 from kattr.engine.records.results import Result
 from kattr.engine.records.runs import Run
+from kattr.prompts.items import Item
 from kattr.store.database import Database
 from kattr.store.results import Lookup, Results
 from kattr.store.runs import IS_ACTIVE, Runs
@@ -24,9 +25,7 @@ _AMONG = "id IN (SELECT value FROM json_each(?))"
 @dataclass(frozen=True)
 class Task:
     id: int
-    prompt: str
-    target: str
-    foil: str = ""
+    item: Item  # with the fields that decide its results
 
 
 @dataclass(frozen=True)
@@ -74,8 +73,9 @@ class Queue:
         with self._db.writing():
             # As one value, since each row would wait for the GIL.
             found = self._db.value(
-                "SELECT json_group_array(json_array(deaths, id, prompt, target, foil)) FROM ("
-                "SELECT deaths, t.id, prompt, target, foil FROM tasks t JOIN run_sets s ON s.id = run_set "
+                "SELECT json_group_array(json_array(deaths, id, twin, prompt, target, foil, subject)) FROM ("
+                "SELECT deaths, t.id, twin, prompt, target, foil, subject "
+                "FROM tasks t JOIN run_sets s ON s.id = run_set "
                 "JOIN items i ON i.list = s.list AND i.position = t.position "
                 f"WHERE t.run = ? AND {_WAITING} AND (SELECT {IS_ACTIVE} FROM runs WHERE id = t.run) "
                 "ORDER BY deaths, t.id LIMIT ?)",
@@ -83,7 +83,7 @@ class Queue:
             )
             rows = sorted(json.loads(found))
             rows = [row for row in rows if row[0] < DEATHS_BEFORE_ISOLATION] or ([] if ahead else rows[:1])
-            tasks = [Task(*row[1:]) for row in rows]
+            tasks = [Task(number, Item(*texts, twin=twin)) for _, number, twin, *texts in rows]
             self._db.change(f"UPDATE tasks SET worker = ? WHERE {_AMONG}", [worker_id, _ids(tasks)])
         return tasks
 

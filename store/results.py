@@ -11,6 +11,7 @@ from kattr.engine.records.inputs import ModelInput
 from kattr.engine.records.models import Scope
 from kattr.engine.records.results import FLOATS, INDICES, Guess, Prediction, Result, Summary
 from kattr.engine.records.sets import StoredSet
+from kattr.engine.records.token_scores import TokenScores
 from kattr.prompts.errors import KattrError
 from kattr.prompts.items import ITEM_FIELDS, Item
 from kattr.store.database import Database
@@ -23,11 +24,18 @@ _ANSWER_IS_SCORED = """EXISTS (
     AND (NOT :dense OR EXISTS (SELECT 1 FROM dense_scores d WHERE d.result = l.result))
 )"""
 # `lookup_answers` in SQL, for a row of `items`.
-CONTRASTED = "length(target) || ':' || target || foil"
-FIRST_ANSWER = f"CASE WHEN :contrasts THEN {CONTRASTED} ELSE target END"
+_CONTRASTED = "length(target) || ':' || target || foil"
+_CONTEXT = "length(twin) || ':' || twin || length(subject) || ':' || subject"
+_CONTEXT_IF_ANY = f"CASE WHEN :by_token THEN {_CONTEXT} ELSE '' END"
+FIRST_ANSWER = f"{_CONTEXT_IF_ANY} || CASE WHEN :contrasts THEN {_CONTRASTED} ELSE target END"
+FOIL_ANSWER = f"{_CONTEXT_IF_ANY} || foil"
+EVERY_ANSWER = ", ".join(
+    f"{context}{answer}" for context in ("", f"{_CONTEXT} || ") for answer in ("target", "foil", _CONTRASTED)
+)
 # True for a row of `items` that has all its results. It takes the parameters that `scored_in` gives.
 ITEM_IS_SCORED = (
-    f"({_ANSWER_IS_SCORED.format(FIRST_ANSWER)} AND (foil = '' OR :contrasts OR {_ANSWER_IS_SCORED.format('foil')}))"
+    f"({_ANSWER_IS_SCORED.format(FIRST_ANSWER)} "
+    f"AND (foil = '' OR :contrasts OR {_ANSWER_IS_SCORED.format(FOIL_ANSWER)}))"
 )
 _RESULT_COLUMNS = (
     "key, log_probability, logit, rank, tokens, predictions, residuals, statistics, top_neurons, top_scores, "
@@ -63,10 +71,15 @@ class Results:
         """A result that is stored already stays as it is, but gains its dense scores if it had none."""
         summaries = [_columns(each.summary) for each in results]
         dense = [(each.summary.key, each.scores) for each in results if each.scores is not None]
+        by_token = [(each.by_token.to_bytes(), each.summary.key) for each in results if each.by_token]
         with self._db.writing():
             self._db.change_at_once(f"INSERT OR IGNORE INTO results ({_RESULT_COLUMNS}) {{rows}}", summaries)
             if dense:
                 self._add_dense(dense)
+            if by_token:
+                self._db.change_many(
+                    "INSERT OR IGNORE INTO token_scores SELECT id, ? FROM results WHERE key = ?", by_token
+                )
 
     def _add_dense(self, dense: Sequence[tuple[str, np.ndarray]]) -> None:
         """Every scope that has one of these results already is told, whichever one it is stored for."""
@@ -129,6 +142,14 @@ class Results:
             raise KattrError(SCORES_REMOVED)
         return np.frombuffer(blob, FLOATS).reshape(summary.statistics.shape[1], -1)
 
+    def token_scores(self, summary: Summary) -> TokenScores:
+        blob = self._db.value(
+            "SELECT record FROM token_scores JOIN results ON id = result WHERE key = ?", [summary.key]
+        )
+        if blob is None:
+            raise KattrError(SCORES_REMOVED)
+        return TokenScores.from_bytes(blob)
+
     def with_top_neuron(self, scope: Scope, stored: StoredSet, neuron: int) -> list[tuple[Item, Summary]]:
         """The items whose target has this neuron among its top ones."""
         rows = self._lists.query(
@@ -163,7 +184,8 @@ class Results:
 
 def scored_in(scope: Scope | None, dense: bool) -> dict[str, Any]:
     """The parameters of ITEM_IS_SCORED. With `dense`, a result that kept only its top neurons does not count."""
-    return {"scope": scope and scope.id, "contrasts": bool(scope and scope.contrasts), "dense": dense}
+    kind = {"contrasts": bool(scope and scope.contrasts), "by_token": bool(scope and scope.by_token)}
+    return {"scope": scope and scope.id, "dense": dense, **kind}
 
 
 def _of(scope: Scope | None, stored: StoredSet, dense: bool = False) -> dict[str, Any]:

@@ -157,6 +157,13 @@ CREATE TABLE words (
 ) WITHOUT ROWID
 """
 
+_FORMAT_5 = """
+ALTER TABLE items ADD COLUMN twin TEXT NOT NULL DEFAULT '';
+
+-- For a result of single tokens: its cells' totals and strongest neurons, as `TokenScores` packs them.
+CREATE TABLE token_scores (result INTEGER PRIMARY KEY REFERENCES results ON DELETE CASCADE, record BLOB NOT NULL)
+"""
+
 
 @migrations(name="001_first_format")
 def _first_format(db: Database) -> None:
@@ -180,6 +187,11 @@ def _tokens_and_hosts(db: Database) -> None:
 @migrations(name="004_words")
 def _words(db: Database) -> None:
     _execute(db, _FORMAT_4)
+
+
+@migrations(name="005_twins_and_tokens")
+def _twins_and_tokens(db: Database) -> None:
+    _execute(db, _FORMAT_5)
 
 
 def _execute(db: Database, script: str) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Literal
 
 from kattr.engine.records.sets import StoredSet
 from kattr.prompts.display import counted
@@ -40,10 +41,17 @@ class Sets:
     def items(self, stored: StoredSet, positions: Sequence[int] | None = None) -> list[Item]:
         return self._lists.items(stored.list_id, positions)
 
-    def has_foil(self, stored: StoredSet) -> bool:
-        return bool(
-            self._lists.query("SELECT 1 FROM items WHERE list = :list AND foil != '' LIMIT 1", {"list": stored.list_id})
-        )
+    def listed(self, list_id: int) -> list[Item]:
+        return self._lists.items(list_id)
+
+    def has_any(self, stored: StoredSet, field: Literal["foil", "twin", "subject"]) -> bool:
+        sql = f"SELECT 1 FROM items WHERE list = :list AND {field} != '' LIMIT 1"
+        return bool(self._lists.query(sql, {"list": stored.list_id}))
+
+    def mean_length(self, stored: StoredSet) -> float:
+        """Of its prompts, in UTF-8 bytes, which tell more of their tokens than characters do."""
+        sql = "SELECT ifnull(avg(length(CAST(prompt AS BLOB))), 0) FROM items WHERE list = :list"
+        return self._lists.query(sql, {"list": stored.list_id})[0][0]
 
     def count_usable(self, stored: StoredSet, causal: bool) -> int:
         """A causal model can score only the prompts that end in their answer."""

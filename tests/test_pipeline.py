@@ -13,6 +13,7 @@ from kattr.engine.scoring.question import Question
 from kattr.engine.scoring.settings import Settings
 from kattr.engine.worker.assignment import Assignment
 from kattr.engine.worker.writer import Writer
+from kattr.prompts.items import Item
 from kattr.store.queue import Outcome, Task
 from tests.processes import PATIENCE_SECONDS
 
@@ -36,7 +37,7 @@ def test_batches_that_arrive_during_a_write_are_stored_together():
     with ThreadPoolExecutor(1) as thread:
         writer = Writer(thread, finish)
         for number in range(4):
-            writer.add([Outcome(Task(number, "[MASK]", "x"))], seconds=number)
+            writer.add([Outcome(Task(number, Item("[MASK]", "x")))], seconds=number)
             assert began.wait(PATIENCE_SECONDS)
         may_end.set()
         writer.flush()

@@ -10,7 +10,7 @@ import torch
 from kattr.engine.experiments import bench
 from kattr.engine.models.batch import Batch
 from kattr.engine.models.checkpoint import Checkpoint
-from kattr.engine.scoring.methods import METHODS
+from kattr.engine.scoring.methods import METHODS, methods_at_answer
 from kattr.engine.scoring.objectives.probability import Probability
 from kattr.engine.scoring.paths import fast_paths, shortlist
 from kattr.engine.scoring.question import Question
@@ -36,6 +36,9 @@ EXPERIMENTS = [
     ["intervene", "france-en", "--amplify"],
     ["intervene", "france-en", "--curve", "--limit", 2],
     ["compare", "france-en", "--limit", 1],
+    ["intervene", "france-en", "--scale", 3, "--at", "subject", "--limit", 2],
+    ["trace", "france-en", "--limit", 2],
+    ["circuit", "agreement", "--limit", 2, "--top", 3, "--pool", "role", "--method", "ig-input"],
     ["inspect", "1.2", "france-en"],
     ["edit", "update", "moved", "france-en", "--to", "Rome", "--t", 0.1, "--limit", 8],
     ["edit", "erase", "gone", "france-en", "--limit", 8],
@@ -100,7 +103,7 @@ def test_a_misplaced_tensor_in_the_engine_stops_the_run_with_one_message(kattr, 
 @pytest.mark.parametrize(("kind", "causal", "choices"), FAST + PLAIN)
 def test_every_architecture(kind, causal, choices):
     queries = [random_query(seed, 2, 2, causal, 9) for seed in range(2)]
-    methods = METHODS if kind in ("bert", "llama") and not choices.keys() - GROUPED.keys() else ["ig"]
+    methods = methods_at_answer() if kind in ("bert", "llama") and not choices.keys() - GROUPED.keys() else ["ig"]
     for method in methods:
         expected = attribute(network_of(kind, causal, choices), queries, "gauss:2", method=method)
         with Simulation():

@@ -50,7 +50,7 @@ def test_a_short_run_goes_ahead_of_a_long_one(workspace, queued):
 def test_a_prompt_that_keeps_killing_workers_fails_alone(workspace, scope, queued):
     run, queue, deaths = queued(20), workspace.store.queue, 0
     while tasks := queue.claim(run, 1, 8):
-        if any(task.prompt == "20 5 [MASK]" for task in tasks):
+        if any(task.item.prompt == "20 5 [MASK]" for task in tasks):
             deaths += 1
             queue.release(1, died=True)
         else:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -97,6 +97,7 @@ class Chart:
     interval: str = ""  # what `low` and `high` mean
     cursor: float | None = None  # the x that the reading speaks of
     shares: bool = False  # whether the values are fractions, to show as percentages
+    log_x: bool = False
     legend_title: str = ""  # what the series' names are, if they do not say
     tabled: tuple[Series, ...] = ()  # in its table, but not drawn
 
@@ -151,7 +152,72 @@ class NeuronMap:
         )
 
 
-Panel = Chart | Matrix | NeuronMap | Table
+@dataclass(frozen=True)
+class TokenText:
+    """A text with a signed value for each token. A token that begins a word has a space before it."""
+
+    pieces: tuple[str, ...]
+    values: tuple[float, ...]
+
+
+@dataclass(frozen=True)
+class TokenTexts:
+    key: str
+    title: str
+    value_label: str
+    texts: tuple[TokenText, ...]
+    reading: str
+
+    def table(self) -> Table:
+        rows = [
+            {"prompt": number, "position": position, "token": piece.strip(), self.value_label: value}
+            for number, text in enumerate(self.texts, 1)
+            for position, (piece, value) in enumerate(zip(text.pieces, text.values, strict=True))
+        ]
+        formats = {self.value_label: ColumnFormat(self.value_label, "bar")}
+        return Table.of_rows(self.key, self.title, rows, self.reading, formats)
+
+
+@dataclass(frozen=True, eq=False)
+class TokenMap:
+    """A signed value for each layer at each token, or at each role that tokens have."""
+
+    key: str
+    title: str
+    value_label: str
+    labels: tuple[str, ...]
+    values: np.ndarray  # [layers, labels]
+    reading: str
+    text: TokenText | None = None  # one of the prompts
+    neurons: Table | None = None  # with the `layer` and `position` of the cell that each is in
+    scale: float = 0  # the size that gets the deepest shade, if it shares that with another map
+    cursor: tuple[int, int] | None = None  # a layer and a position
+
+    @property
+    def strongest(self) -> tuple[int, int]:
+        layer, position = np.unravel_index(np.abs(self.values).argmax(), self.values.shape)
+        return int(layer), int(position)
+
+    @property
+    def top(self) -> float:
+        return self.scale or float(np.abs(self.values).max()) or 1
+
+    def table(self) -> Table:
+        layers, positions = np.indices(self.values.shape).reshape(2, -1)
+        columns: dict[str, Any] = {"layer": layers, "position": positions}
+        columns |= {"label": [self.labels[at] for at in positions], self.value_label: self.values.ravel()}
+        formats = {"label": ColumnFormat("token"), self.value_label: ColumnFormat(self.value_label, "bar")}
+        return Table(self.key, self.title, columns, self.reading, formats)
+
+    def neurons_in(self, layer: int, position: int) -> Table:
+        assert self.neurons is not None
+        columns = {name: np.asarray(column) for name, column in self.neurons.columns.items()}
+        here = (columns["layer"] == layer) & (columns["position"] == position)
+        own = {name: column[here] for name, column in columns.items() if name not in ("position", "label")}
+        return replace(self.neurons, title=f"Layer {layer} at {self.labels[position]}", columns=own, reading="")
+
+
+Panel = Chart | Matrix | NeuronMap | Table | TokenMap | TokenTexts
 
 
 @dataclass(frozen=True)

@@ -36,6 +36,16 @@ def mean_interval(values: np.ndarray) -> Interval:
     return percentile_interval(mean, resampled_sums(values) / len(values))
 
 
+def ratio_interval(values: np.ndarray, wholes: np.ndarray, seed: int) -> Interval:
+    """Of each column's total over that of `wholes`, over independent rows."""
+    ratio = values.sum(0) / wholes.sum()
+    if len(values) >= FEWEST_FOR_INTERVAL:
+        sums = resampled_sums(np.column_stack([wholes, values]), seed)
+        if (sums[:, 0] * wholes.sum() > 0).all():  # a whole that may be 0 bounds no share of it
+            return percentile_interval(ratio, sums[:, 1:] / sums[:, :1])
+    return Interval(ratio, np.full_like(ratio, np.nan), np.full_like(ratio, np.nan))
+
+
 def change_interval(sums: np.ndarray, seed: int) -> tuple[float, float] | None:
     """Of the total after over the total before, less 1. Each row is one independent unit's two totals."""
     sums = sums[sums[:, 0] > 0]

@@ -14,6 +14,7 @@ from kattr.engine.analysis.sparse import fact_neurons, floor, top_floor
 from kattr.engine.records.inputs import SAME_TOKENS
 from kattr.engine.records.results import Guess, Summary
 from kattr.engine.records.space import Space
+from kattr.engine.records.token_scores import TokenScores
 from kattr.prompts.items import Item
 
 T = TypeVar("T")
@@ -107,6 +108,7 @@ class ScoredSet:
     scores: Callable[[Summary], np.ndarray]
     skipped: int = 0  # prompts that a causal model cannot score, which `size` leaves out
     too_sparse: int = 0  # prompts that are left out because only their top neurons were kept
+    token_scores: Callable[[Summary], TokenScores] | None = None
 
     def __post_init__(self) -> None:
         self._derived: dict[Hashable, Any] = {}
@@ -120,7 +122,9 @@ class ScoredSet:
         return value
 
     def part(self, name: str, prompts: Sequence[Scored]) -> "ScoredSet":
-        return ScoredSet(name, self.kind, len(prompts), prompts, self.space, self.scores)
+        return ScoredSet(
+            name, self.kind, len(prompts), prompts, self.space, self.scores, token_scores=self.token_scores
+        )
 
     def known(self) -> "ScoredSet":
         return self.derived("known", lambda: self._where(self.flags("known")))

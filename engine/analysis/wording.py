@@ -64,3 +64,14 @@ def sample_caption(sizes: Mapping[str, int], noun: str = "prompt") -> str:
 def selection_caption(sets: Sequence[ScoredSet], parameters: Parameters) -> str:
     kept = [f"{each.name} {each.levels(parameters).at(parameters.t).sum():,}" for each in sets[: _LISTED + 1]]
     return f"{sample_caption({each.name: len(each.prompts) for each in sets})} · neurons: {listed(kept)}"
+
+
+def strongest_cells(labels: Sequence[str], values: np.ndarray) -> str:
+    """Of a map [layers, labels]: the largest cell in size, and the largest at another token."""
+    sizes = np.abs(values)
+    if not sizes.any():
+        return "Every cell is 0."
+    positions = [at for at in np.argsort(-sizes.max(0), kind="stable")[:2] if sizes[:, at].any()]
+    cells = [(int(sizes[:, at].argmax()), at) for at in positions]
+    named = [f"layer {layer} at “{labels[at]}” ({number(values[layer, at])})" for layer, at in cells]
+    return f"Largest: {'; then '.join(named)}."

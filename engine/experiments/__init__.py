@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from kattr.engine.experiments import comparison, editing, faithfulness, inspection, intervention
+from kattr.engine.experiments import circuit, comparison, editing, faithfulness, inspection, intervention, tracing
 from kattr.engine.experiments.experiment import Experiment
 
 _ALL: tuple[Experiment[Any], ...] = (
@@ -12,5 +12,7 @@ _ALL: tuple[Experiment[Any], ...] = (
     editing.UPDATE,
     editing.ERASE,
     inspection.EXPERIMENT,
+    tracing.EXPERIMENT,
+    circuit.EXPERIMENT,
 )
 EXPERIMENTS = {each.name: each for each in _ALL}

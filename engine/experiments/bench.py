@@ -2,24 +2,28 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from typing import Protocol, TypeVar
 
 import numpy as np
 
 from kattr.engine.experiments.finding import Finding, Standing, Step
-from kattr.engine.experiments.sampling import by_fact, chunks, joined, sampled
+from kattr.engine.experiments.sampling import by_fact, chunks, joined, sampled, split_like
 from kattr.engine.experiments.spec import Sampling
+from kattr.engine.experiments.token_bench import PlacedCase, TokenBench
 from kattr.engine.models.network import Network
 from kattr.engine.models.overlay import overlaid
+from kattr.engine.models.placing import placed
 from kattr.engine.models.query import Query, Scaling
 from kattr.engine.models.source import ModelSource
 from kattr.engine.models.tokeniser import Tokeniser
 from kattr.engine.records.edits import Overlay
+from kattr.engine.records.places import ANSWER, ZERO
 from kattr.engine.records.results import Summary
 from kattr.engine.records.runs import Run
 from kattr.engine.records.space import Neuron, Space
+from kattr.engine.records.token_scores import TokenScores
 from kattr.engine.scoring.batching import capacity
 from kattr.engine.scoring.objectives.log_probability import LogProbability
 from kattr.engine.scoring.objectives.probability import Probability
@@ -43,6 +47,8 @@ class ScoreCache(Protocol):
     def summaries(self, items: Sequence[Item]) -> list[Summary | None]: ...
 
     def scores(self, summary: Summary) -> np.ndarray: ...
+
+    def token_scores(self, summary: Summary) -> TokenScores: ...
 
 
 @dataclass(frozen=True)
@@ -76,6 +82,10 @@ class Bench:
     def space(self) -> Space:
         return self.network.space
 
+    @property
+    def tokens(self) -> TokenBench:
+        return TokenBench(self.network, self.tokeniser, self.settings, self.budget)
+
     def control(self, role: str) -> list[Item]:
         """Those of its prompts that the model can see the whole of."""
         return self._visible(self.controls[role])
@@ -100,12 +110,16 @@ class Bench:
         return facts, partial(Finding, notes=notes)
 
     def cases(self, items: Sequence[Item]) -> tuple[list[Case], list[str]]:
-        """Those that can be measured, and why the others cannot."""
+        """Those that can be measured, and why the others cannot. Their neurons move where they are scored."""
+        at = self.settings.at
         cases = []
         reasons = []
         for item in items:
             try:
-                cases.append(Case(item, self.tokeniser.encode(item.prompt, item.target)))
+                query = self.tokeniser.encode(item.prompt, item.target)
+                if at != ANSWER:
+                    query = placed(self.tokeniser, query, item, item.target, at, ZERO)
+                cases.append(Case(item, query))
             except KattrError as error:
                 reasons.append(str(error))
         return cases, reasons
@@ -119,9 +133,15 @@ class Bench:
         known = [case for case, doubt in zip(cases, doubts, strict=True) if not doubt]
         return known, reasons + [doubt for doubt in doubts if doubt]
 
+    def placed_cases(self, items: Sequence[Item]) -> tuple[list[PlacedCase], list[str]]:
+        """As `subject_cases`, with the settings' baseline and objective."""
+        known, unknown = self.subject_cases(items)
+        cases, reasons = self.tokens.cases([case.item for case in known])
+        return cases, unknown + reasons
+
     def foil_of(self, case: Case) -> Query | None:
         """None if it has none, or the model cannot spell it."""
-        foils, _ = self.cases([Item(case.item.prompt, case.item.foil)] if case.item.foil else [])
+        foils, _ = self.cases([replace(case.item, target=case.item.foil, foil="")] if case.item.foil else [])
         return foils[0].query if foils else None
 
     def steps_over(self, parts: Sequence[T], measure: Callable[[Sequence[T]], list[Finding]]) -> list[Step]:
@@ -144,7 +164,7 @@ class Bench:
     def scoring_steps(self, items: Sequence[Item]) -> list[Step]:
         steps = self.steps_over(list(chunks(items)), self._score_missing)
         lacking = sum(not item.foil for item in items)
-        if lacking and self.settings.contrasts:
+        if lacking and self.settings.contrasts and self.settings.baseline == ZERO:
             note = f"{counted(lacking, 'prompt')} without a foil could not be scored, and so chose no neurons."
             steps.append(partial(Finding, notes=[note]))
         return steps
@@ -167,7 +187,7 @@ class Bench:
         return scaled_values(self.network, scalings, LogProbability(), self.budget)
 
     def activations(self, cases: Sequence[Case]) -> np.ndarray:
-        """[cases, neurons], averaged over the answer's positions."""
+        """[cases, neurons], averaged over the positions where they move."""
         return activations_of(self.network, [case.query for case in cases], self.budget)
 
     def direct_effect(self, neuron: Neuron, queries: Sequence[Query]) -> np.ndarray:
@@ -189,8 +209,12 @@ class Bench:
         return np.random.default_rng([self.sampling.seed, *purpose])
 
     def _score_missing(self, parts: Sequence[Sequence[Item]]) -> list[Finding]:
-        self.cache.score(joined(parts), self.settings, self.budget, reuse=True)
-        return [Finding() for _ in parts]
+        found = self.cache.score(joined(parts), self.settings, self.budget, reuse=True)
+        if self.settings.baseline == ZERO:
+            return [Finding() for _ in parts]
+        # A twin or a subject may be at fault, which the steps that measure a prompt would not notice.
+        reasons = ([each for each in own if each and isinstance(each, str)] for own in split_like(found, parts))
+        return [Finding(unscored=own) for own in reasons]
 
     def _why_unknown(self, cases: Sequence[Case]) -> list[str]:
         """Empty for each that the model gets right."""

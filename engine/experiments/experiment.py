@@ -12,6 +12,7 @@ from kattr.engine.experiments.finding import Finding, Step
 from kattr.engine.experiments.spec import Spec
 from kattr.engine.records.models import Scope
 from kattr.engine.records.sets import StoredSet, title_of
+from kattr.engine.scoring.settings import Settings
 from kattr.prompts.builtin import assorted_facts
 from kattr.prompts.items import Item, make_set
 from kattr.store.store import Store
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 
 S = TypeVar("S", bound=Spec)
 UNRELATED = "unrelated"  # the role of a set of other facts, which should be left unharmed
+TEST = "test"  # of a set that judges what was found on the others
 
 
 @dataclass(frozen=True)
@@ -30,7 +32,8 @@ class Order:
     sets: Sequence[StoredSet]
     store: Store
     scope: Scope | None
-    unrelated: StoredSet | None = None
+    settings: Settings
+    controls: Mapping[str, StoredSet]  # by role
 
     @property
     def title(self) -> str:
@@ -38,8 +41,8 @@ class Order:
 
     def unrelated_facts(self) -> StoredSet:
         """The user's choice, or else the built-in ones."""
-        if self.unrelated:
-            return self.unrelated
+        if UNRELATED in self.controls:
+            return self.controls[UNRELATED]
         shipped = assorted_facts()
         current = self.store.sets.find(shipped.name)
         return current if current and current.size else self.store.sets.freeze(shipped)
@@ -69,6 +72,10 @@ class Experiment(Generic[S]):
     report: Callable[[S, Sequence[Finding]], ViewData]
     prepare: Callable[[S, Order], Prepared] | None = None  # if it needs more than the sets that were named
     at_once: bool = False  # a quick look at stored scores, which needs no sets and goes ahead of other work
+    # The settings that it runs with, given the user's and whether its sets have twins.
+    adapt: Callable[[Settings, bool], Settings] = lambda settings, has_twins: settings
+    # For estimates: a prompt's cost in nodes of a rule, given its tokens and the cost of scoring it.
+    cost: Callable[[S, float, float], float] | None = None
 
     def prepared(self, spec: S, order: Order) -> Prepared:
         if self.prepare:

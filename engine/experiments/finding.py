@@ -32,10 +32,11 @@ class Finding:
     notes: Sequence[str] = ()
     left_out: Sequence[str] = ()  # why, for each prompt that could not be measured
     edit: Edit | None = None  # to keep in the workspace
+    unscored: Sequence[str] = ()  # why, for each prompt that is measured but could not be scored
 
     def record(self) -> dict[str, Any]:
         """As it is stored: the measurement's fields, beside the notes."""
-        remarks = {"notes": list(self.notes), "left_out": list(self.left_out)}
+        remarks = {"notes": list(self.notes), "left_out": list(self.left_out), "unscored": list(self.unscored)}
         return {name: value for name, value in remarks.items() if value} | msgspec.to_builtins(self.measured or {})
 
     @classmethod
@@ -43,10 +44,11 @@ class Finding:
         rest = dict(record)
         notes = msgspec.convert(rest.pop("notes", ()), list[str])
         left_out = msgspec.convert(rest.pop("left_out", ()), list[str])
+        unscored = msgspec.convert(rest.pop("unscored", ()), list[str])
         if not rest:
-            return cls(None, notes, left_out)
+            return cls(None, notes, left_out, unscored=unscored)
         fitting = [kind for kind in measures if rest.keys() <= set(kind.__struct_fields__)]
-        return cls(msgspec.convert(rest, fitting[0]), notes, left_out)
+        return cls(msgspec.convert(rest, fitting[0]), notes, left_out, unscored=unscored)
 
 
 # A step gives the same finding whenever it runs, so an interrupted experiment skips those that it has.
@@ -103,4 +105,6 @@ def notes_on(findings: Sequence[Finding]) -> tuple[str, ...]:
     notes = [*dict.fromkeys(note for each in findings for note in each.notes)]
     if reasons := [reason for each in findings for reason in each.left_out]:
         notes.append(f"Left out {counted(len(reasons), 'prompt')}. The first: {reasons[0]}")
+    if reasons := [reason for each in findings for reason in each.unscored]:
+        notes.append(f"{counted(len(reasons), 'prompt')} had no scores to choose neurons by. The first: {reasons[0]}")
     return tuple(notes)

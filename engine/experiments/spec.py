@@ -14,7 +14,7 @@ from kattr.store.store import Store
 # Raise this when a change alters an experiment's findings, so that old ones are not taken for a repeat.
 JOB_VERSION = 1
 MOST_PROMPTS = 100_000
-_PARAMETERS = ("t", "p", "absolute", "known_only")
+_PARAMETERS = ("t", "p", "absolute", "known_only", "pool")
 
 
 class Spec(Struct, frozen=True, kw_only=True):

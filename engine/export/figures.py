@@ -14,7 +14,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.font_manager import fontManager
 
-from kattr.engine.analysis.data import Chart, Panel, Table
+from kattr.engine.analysis.data import Chart, Panel, Table, TokenTexts
 from kattr.engine.export.labels import wrapped
 from kattr.engine.export.layout import Layout
 from kattr.engine.export.plots import height_of, plot
@@ -60,7 +60,7 @@ def pictures_among(panels: Sequence[Panel]) -> list[Panel]:
 
 def draw_figure(panels: Sequence[Panel], layout: Layout, caption: str = "") -> Figure:
     pictures = pictures_among(panels)
-    if not pictures and all(isinstance(each, Table) and not each.charted for each in panels):
+    if not pictures and not any(map(_is_picture, panels)):
         raise KattrError("This table has no figure. Export it as .csv or .json.")
     if not pictures:
         raise KattrError("There are no values to draw, so there is no figure.")
@@ -103,8 +103,11 @@ def _rows(pictures: Sequence[Panel], most_columns: int) -> list[Sequence[Panel]]
 def _has_values(panel: Panel) -> bool:
     if isinstance(panel, Chart):
         return any(np.isfinite(each.y).any() for each in panel.series)
-    assert not isinstance(panel, Table)
-    return bool(np.isfinite(panel.values).any())
+    return not isinstance(panel, Table | TokenTexts) and bool(np.isfinite(panel.values).any())
+
+
+def _is_picture(panel: Panel) -> bool:
+    return bool(panel.charted) if isinstance(panel, Table) else not isinstance(panel, TokenTexts)
 
 
 @contextmanager

@@ -5,11 +5,12 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.colors import FuncNorm, LinearSegmentedColormap
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from kattr.engine.analysis.data import Chart, Matrix, NeuronMap, Panel, Series
+from kattr.engine.analysis.data import Chart, Matrix, NeuronMap, Panel, Series, TokenMap
 from kattr.engine.analysis.wording import axis_name, number
 from kattr.engine.export.labels import characters_in, fitted, wrapped
 
@@ -29,6 +30,8 @@ def plot(axes: Axes, panel: Panel, inches: float) -> None:
         _matrix(axes, panel, inches)
     elif isinstance(panel, NeuronMap):
         _map(axes, panel)
+    elif isinstance(panel, TokenMap):
+        _token_map(axes, panel, inches)
     elif isinstance(panel, Chart) and panel.kind == "effect":
         _effects(axes, panel, inches)
     elif isinstance(panel, Chart):
@@ -39,6 +42,8 @@ def height_of(panel: Panel, inches: float) -> float:
     """What it needs, at this width."""
     if isinstance(panel, Matrix):
         return min(inches, max(2.9, 0.11 * len(panel.names) + 1.2))
+    if isinstance(panel, TokenMap):
+        return min(9, max(2.2, 0.13 * len(panel.labels) + 0.9))
     if not isinstance(panel, Chart):
         return 2.3
     names = [each.name for each in panel.series[:_MOST_IN_LEGEND]]
@@ -59,6 +64,9 @@ def _chart(axes: Axes, chart: Chart, inches: float) -> None:
     else:
         axes.set(xlabel=axis_name(chart.x_label), ylabel=wrapped(chart.y_label, 1.7, 8))
         axes.xaxis.set_major_locator(MaxNLocator(12 if xs[-1] >= 1 else 7, integer=xs[-1] >= 1, steps=[1, 2, 5, 10]))
+        if chart.log_x:
+            axes.set_xscale("log")
+            axes.xaxis.set_major_formatter("{x:,.0f}")
         if chart.kind == "bar":
             axes.yaxis.set_major_locator(MaxNLocator(6, integer=True))
         elif axes.get_ylim()[0] < 0:
@@ -192,3 +200,17 @@ def _map(axes: Axes, neurons: NeuronMap) -> None:
     axes.set(xlabel="neuron index", ylabel="layer", xlim=(-0.02 * width, 1.02 * width), ylim=(-0.5, layers - 0.5))
     axes.yaxis.set_major_locator(MaxNLocator(12, integer=True))
     axes.figure.colorbar(points, ax=axes, label=axis_name(neurons.value_label))
+
+
+def _token_map(axes: Axes, grid: TokenMap, inches: float) -> None:
+    """Shades follow the square root, since one cell often dwarfs the rest."""
+    colours = LinearSegmentedColormap.from_list("signed", [_COLOURS[1], "white", _COLOURS[0]])
+    roots = (lambda value: np.sign(value) * np.sqrt(np.abs(value)), lambda root: root * np.abs(root))
+    image = axes.imshow(grid.values.T, cmap=colours, norm=FuncNorm(roots, -grid.top, grid.top), aspect="auto")
+    size = min(_SMALL, 540 / len(grid.labels))
+    axes.set_yticks(range(len(grid.labels)), [fitted(each, inches / 3, size) for each in grid.labels], fontsize=size)
+    axes.xaxis.set_major_locator(MaxNLocator(12, integer=True))
+    axes.set_xlabel("layer")
+    ticks = grid.top * np.array([-1, -0.25, 0, 0.25, 1])
+    bar = axes.figure.colorbar(image, ax=axes, label=grid.value_label)
+    bar.set_ticks(list(ticks), labels=[number(each).replace("-", "−") for each in ticks])

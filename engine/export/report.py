@@ -131,6 +131,8 @@ class Report:
     @property
     def _caption(self) -> str:
         parts = [self.scope.model.name, f"scores of the {self._settings(self.scope).objective}"] if self.scope else []
+        if self.scope and self.scope.by_token:
+            parts.append(self._settings(self.scope).placing)
         if is_approximate(self.scope):
             parts.append("approximate")
         parts += [label.format(self.parameters[name]) for name, label in _SYMBOLS.items() if name in self.parameters]

@@ -13,17 +13,19 @@ import numpy as np
 from kattr.engine.analysis.data import ViewData
 from kattr.engine.analysis.errors import NotScored
 from kattr.engine.analysis.parameters import Parameters
+from kattr.engine.experiments.circuit.spec import Circuit
 from kattr.engine.experiments.comparison.spec import Comparison
 from kattr.engine.experiments.faithfulness.spec import Faithfulness
 from kattr.engine.experiments.inspection.spec import Inspection
 from kattr.engine.experiments.intervention.spec import AMPLIFY, SUPPRESS, Intervention
+from kattr.engine.experiments.tracing.spec import Tracing
 from kattr.engine.export.report import Report
 from kattr.engine.lab.arguments import as_neurons, check_names, checked_parameters, is_dense
 from kattr.engine.lab.desk import Desk, SetName
 from kattr.engine.lab.edits import LabEdits
 from kattr.engine.lab.feedback import has_audience
 from kattr.engine.lab.runs import LabRuns
-from kattr.engine.lab.scores import Scores, neurons_of_set, scores_of_rows, scores_of_set
+from kattr.engine.lab.scores import Row, Scores, neurons_of_set, scores_of_rows, scores_of_set, with_every_token
 from kattr.engine.lab.sets import LabSets
 from kattr.engine.lab.upkeep import Upkeep
 from kattr.engine.machine.device_names import IN_PROCESS, checked_device
@@ -58,10 +60,12 @@ class Lab:
         precision: str = "float32",
         tokenizer: Any = None,
         progress: bool | None = None,
+        at: str = "answer",
+        baseline: str = "zero",
     ) -> None:
         """`model` is a name, a folder, or a transformers model with its `tokenizer`."""
         name, held = _name_or_held(model, tokenizer)
-        settings = Settings(name, rule, objective, method, precision)
+        settings = Settings(name, rule, objective, method, precision, at, baseline)
         device = checked_device(device)
         shows_progress = has_audience() if progress is None else progress
         self._desk = Desk(Workspace(workspace), settings, device, shows_progress, held)
@@ -98,17 +102,25 @@ class Lab:
         run = start_trial(desk.workspace, prompt, target, foil, desk.settings, desk.place)
         return end_trial(desk.workspace, desk.wait(run))
 
-    def score(self, prompt: str, target: str, foil: str = "") -> Scores:
-        """Scores `target` as the answer at the prompt's [MASK]."""
-        return self.score_many([(prompt, target, foil)])[0]
+    def score(
+        self, prompt: str, target: str, foil: str = "", *, twin: str = "", subject: str = "", by_token: bool = False
+    ) -> Scores:
+        """Scores `target` as the answer at the prompt's [MASK]. With `by_token`, tokens' scores are not summed."""
+        desk = self._desk.now()
+        if by_token and not desk.settings.by_token:
+            raise KattrError("Only the answer is scored, so there is no axis of tokens. Use lab.using(at='all').")
+        row = {"prompt": prompt, "target": target, "foil": foil, "twin": twin, "subject": subject}
+        [scores] = scores_of_rows(desk, [row], strict=True)
+        assert scores
+        return with_every_token(desk, scores) if by_token else scores
 
     @overload
-    def score_many(self, pairs: Iterable[Sequence[str]], *, strict: Literal[True] = True) -> list[Scores]: ...
+    def score_many(self, pairs: Iterable[Row], *, strict: Literal[True] = True) -> list[Scores]: ...
 
     @overload
-    def score_many(self, pairs: Iterable[Sequence[str]], *, strict: bool) -> list[Scores | None]: ...
+    def score_many(self, pairs: Iterable[Row], *, strict: bool) -> list[Scores | None]: ...
 
-    def score_many(self, pairs: Iterable[Sequence[str]], *, strict: bool = True) -> Sequence[Scores | None]:
+    def score_many(self, pairs: Iterable[Row], *, strict: bool = True) -> Sequence[Scores | None]:
         """Scores (prompt, target) pairs in batches. Unless `strict`, one that cannot be scored gives None."""
         return scores_of_rows(self._desk.now(), pairs, strict)
 
@@ -138,13 +150,15 @@ class Lab:
         view = VIEWS[name]
         chosen = checked_parameters(parameters)
         past = None if run is None else self.runs.get(run)
-        scope = self.scope(past)
-        draw = partial(self.draw, view, self.sets.for_view(view, sets, scope, past), scope, chosen)
+        suited = self.with_settings(view.settings_for(self._desk.settings), self._desk.device)
+        scope = suited.scope(past)
+        draw = partial(suited.draw, view, self.sets.for_view(view, sets, scope, past), scope, chosen)
         try:
             return self.worded(draw, words)
         except NotScored as error:
             keep = ", keep='all'" if error.too_sparse else ""
-            raise KattrError(f"{error} To score: lab.run({', '.join(map(repr, error.names))}{keep})") from None
+            lab = "lab" if view.settings_for(self._desk.settings) == self._desk.settings else "lab.using(at='all')"
+            raise KattrError(f"{error} To score: {lab}.run({', '.join(map(repr, error.names))}{keep})") from None
 
     def intervene(
         self,
@@ -152,12 +166,25 @@ class Lab:
         amplify: bool = False,
         neurons: Iterable[Any] | str | None = None,
         unrelated: SetName | None = None,
+        scale: float | None = None,
+        at: str | None = None,
         **choices: Any,
     ) -> Report:
-        """Suppresses or amplifies each fact's neurons, or the given ones, beside three controls."""
+        """Suppresses, amplifies or scales each fact's neurons, or the given ones, beside three controls."""
+        if amplify and scale is not None:
+            raise KattrError("Give amplify or scale, not both.")
         picked = () if neurons is None else as_neurons(neurons)
-        spec = Intervention.of(factor=AMPLIFY if amplify else SUPPRESS, neurons=picked, **choices)
-        return self.runs.carry_out(spec, sets, unrelated)
+        factor = (AMPLIFY if amplify else SUPPRESS) if scale is None else scale
+        lab = self if at is None else self.using(at=at)
+        return lab.runs.carry_out(Intervention.of(factor=factor, neurons=picked, **choices), sets, unrelated)
+
+    def trace(self, *sets: SetName, site: str = "mlp", **choices: Any) -> Report:
+        """Puts the site's clean value at each layer and token into the baseline's run."""
+        return self.runs.carry_out(Tracing.of(site=site, **choices), sets)
+
+    def circuit(self, *sets: SetName, test: SetName | None = None, **choices: Any) -> Report:
+        """Finds the neurons that carry the margin of some pairs, and judges them on `test` or on the other half."""
+        return self.runs.carry_out(Circuit.of(**choices), sets, test=test)
 
     def faithfulness(self, *sets: SetName, **choices: Any) -> Report:
         """Removes more and more of each prompt's top neurons."""
@@ -186,7 +213,9 @@ class Lab:
         return [each.record() for each in runs.end_reproduction(plan, finished).verdicts]
 
     def __repr__(self) -> str:
-        choices = vars(self._desk.settings)
+        choices = dict(vars(self._desk.settings))
+        if not self._desk.settings.by_token:
+            del choices["at"], choices["baseline"]
         if self._desk.held and not self._desk.settings.model.startswith(EDIT_PREFIX):
             choices = choices | {"model": type(self._desk.held[0]).__name__}
         return f"Lab({', '.join(f'{name}={value!r}' for name, value in choices.items())})"
@@ -196,6 +225,10 @@ class Lab:
     @property
     def upkeep(self) -> Upkeep:
         return Upkeep(self._desk.workspace)
+
+    @property
+    def settings(self) -> Settings:
+        return self._desk.settings
 
     def with_settings(self, settings: Settings, device: str) -> "Lab":
         return self._on(replace(self._desk, settings=settings, device=device))

@@ -5,7 +5,10 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from kattr.engine.analysis.data import ViewData
+from kattr.engine.experiments.experiment import TEST, UNRELATED
 from kattr.engine.experiments.spec import Spec
 from kattr.engine.export.report import Report
 from kattr.engine.lab.arguments import checked_parameters, is_dense
@@ -19,9 +22,23 @@ from kattr.engine.records.results import Trial
 from kattr.engine.records.runs import Failure, Run
 from kattr.engine.records.sets import StoredSet
 from kattr.engine.scoring.settings import Settings
-from kattr.engine.workspace.errands import device_holding, end_trial, end_words, start_trial, start_words
+from kattr.engine.workspace.errands import (
+    device_holding,
+    end_token_scores,
+    end_trial,
+    end_words,
+    start_token_scores,
+    start_trial,
+    start_words,
+)
 from kattr.engine.workspace.estimate import estimate
-from kattr.engine.workspace.experimenting import repeat_experiment, report_of, spec_of, start_experiment
+from kattr.engine.workspace.experimenting import (
+    estimate_experiment,
+    repeat_experiment,
+    report_of,
+    spec_of,
+    start_experiment,
+)
 from kattr.engine.workspace.run_files import export_runs, import_runs
 from kattr.engine.workspace.run_sides import compare_runs
 from kattr.prompts.errors import KattrError
@@ -144,18 +161,24 @@ class LabRuns:
     def estimate(self, sets: Sequence[StoredSet], keep: str | None = None) -> Estimate:
         return estimate(self._workspace, sets, self._desk.settings, self._desk.device, is_dense(keep))
 
-    def start(self, spec: Spec, sets: Sequence[SetName], unrelated: SetName | None = None) -> Run:
+    def start(
+        self, spec: Spec, sets: Sequence[SetName], unrelated: SetName | None = None, test: SetName | None = None
+    ) -> Run:
         """Queues an experiment."""
         desk = self._desk.now()
-        others = None if unrelated is None else self._workspace.sets_named([unrelated])[0]
-        return start_experiment(
-            self._workspace, spec, self._workspace.sets_named(sets), desk.settings, desk.place, others
-        )
+        named = self._workspace.sets_named
+        controls = {role: named([name])[0] for role, name in ((UNRELATED, unrelated), (TEST, test)) if name is not None}
+        return start_experiment(self._workspace, spec, named(sets), desk.settings, desk.place, controls)
 
-    def carry_out(self, spec: Spec, sets: Sequence[SetName], unrelated: SetName | None = None) -> Report:
+    def estimate_experiment(self, spec: Spec, sets: Sequence[StoredSet]) -> Estimate | None:
+        return estimate_experiment(self._workspace, spec, sets, self._desk.settings, self._desk.device)
+
+    def carry_out(
+        self, spec: Spec, sets: Sequence[SetName], unrelated: SetName | None = None, test: SetName | None = None
+    ) -> Report:
         """An experiment, from its start to its report."""
         desk = self._desk.now()
-        return self.report(desk.complete(LabRuns(desk).start(spec, sets, unrelated)))
+        return self.report(desk.complete(LabRuns(desk).start(spec, sets, unrelated, test)))
 
     def start_item(self, item: Item, name: str = "") -> Run:
         """Scores one prompt that belongs to no set."""
@@ -166,6 +189,12 @@ class LabRuns:
 
     def end_trial(self, run: Run) -> Trial:
         return end_trial(self._workspace, run)
+
+    def start_token_scores(self, item: Item) -> Run:
+        return start_token_scores(self._workspace, item, self._desk.settings, self._desk.place)
+
+    def end_token_scores(self, run: Run) -> np.ndarray:
+        return end_token_scores(self._workspace, run)
 
     def start_words(self, report: Report, insist: bool) -> Run | None:
         """Asks for the words that a report lacks. Unless told to `insist`, only if that loads no model."""

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 
 import numpy as np
 
@@ -13,9 +13,12 @@ from kattr.engine.lab.feedback import warn
 from kattr.engine.records.sets import StoredSet
 from kattr.engine.records.space import Space
 from kattr.engine.scoring.approximation import is_approximate
+from kattr.engine.workspace.errands import end_token_scores, start_token_scores
 from kattr.prompts.errors import KattrError
-from kattr.prompts.items import MID_SENTENCE, Continues, Item, ends_in_answer, make_item
+from kattr.prompts.items import ITEM_FIELDS, MID_SENTENCE, Continues, Item, ends_in_answer, make_item
 from kattr.prompts.python_rows import row_values
+
+Row = Sequence[str] | Mapping[str, object]
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,10 +44,14 @@ class Scores:
     warnings: tuple[str, ...] = ()
     axes: tuple[str, ...] = field(default=(), repr=False)
     approximate: bool = False  # whether the quick rule made it so
+    twin: str = ""
+    # These two are empty unless `at` or `baseline` was chosen.
+    tokens: tuple[str, ...] = field(default=(), repr=False)  # of the model's input
+    cells: np.ndarray = field(default_factory=lambda: np.zeros((0, 0), np.float32), repr=False)  # [layers, tokens]
 
 
-def scores_of_rows(desk: Desk, rows: Iterable[Sequence[str]], strict: bool) -> list[Scores | None]:
-    """Each row is a prompt, a target and perhaps a foil. Unless `strict`, one that fails gives None."""
+def scores_of_rows(desk: Desk, rows: Iterable[Row], strict: bool) -> list[Scores | None]:
+    """Each row is a dict, or a prompt, a target and perhaps more. Unless `strict`, one that fails gives None."""
     continues = desk.workspace.continues(desk.settings)
     items: dict[int, Item] = {}
     reasons: dict[int, str] = {}
@@ -74,6 +81,13 @@ def scores_of_rows(desk: Desk, rows: Iterable[Sequence[str]], strict: bool) -> l
     approximate = is_approximate(desk.scope)
     scores = {place: _scores(desk, each, approximate) for place, each in found.items() if each and place not in reasons}
     return [scores.get(place) for place in range(count)]
+
+
+def with_every_token(desk: Desk, scores: Scores) -> Scores:
+    """Its array gains an axis for the tokens. That is not stored, so it is computed afresh."""
+    item = Item(**{name: getattr(scores, name) for name in ITEM_FIELDS})
+    run = desk.wait(start_token_scores(desk.workspace, item, desk.settings, desk.place))
+    return replace(scores, array=end_token_scores(desk.workspace, run), axes=("layer", "position", "index"))
 
 
 def scores_of_set(desk: Desk, stored: StoredSet) -> list[Scores]:
@@ -111,7 +125,7 @@ def _score_the_rest(desk: Desk, stored: StoredSet, dense: bool) -> None:
         warn(f"Left out of '{stored.name}'. {_failure_text(reasons, stored.size)}")
 
 
-def _item_of(row: Sequence[str], continues: Continues) -> Item:
+def _item_of(row: Row, continues: Continues) -> Item:
     item = make_item(row_values(row), continues)
     if not ends_in_answer(item.prompt) and continues():
         raise KattrError(MID_SENTENCE)
@@ -132,7 +146,7 @@ def _scores(desk: Desk, scored: Scored, approximate: bool) -> Scores:
     summary = scored.target
     wrong = scored.wrong_form
     array = desk.store.results.scores(summary).copy()
-    return Scores(
+    scores = Scores(
         **asdict(scored.item),
         array=array,
         axes=Space(*array.shape).axes,
@@ -145,3 +159,7 @@ def _scores(desk: Desk, scored: Scored, approximate: bool) -> Scores:
         warnings=tuple(scored.warnings),
         approximate=approximate,
     )
+    if not desk.settings.by_token:
+        return scores
+    by_token = desk.store.results.token_scores(summary)
+    return replace(scores, tokens=by_token.layout.tokens, cells=by_token.cells.copy())

@@ -16,13 +16,25 @@ from kattr.engine.records.inputs import ModelInput
 from kattr.engine.records.models import Scope
 from kattr.engine.records.runs import Run
 from kattr.engine.records.sets import StoredSet
+from kattr.engine.records.token_scores import TokenScores
 from kattr.engine.views.view import View
 from kattr.engine.workspace import drafts
+from kattr.engine.workspace.errands import end_twinning, start_twinning
 from kattr.prompts import fetching
+from kattr.prompts.display import counted
 from kattr.prompts.errors import KattrError
 from kattr.prompts.formats import Imported, read_sets, write_sets
 from kattr.prompts.formats.selection import Selection
-from kattr.prompts.items import MID_SENTENCE, Continues, Item, PromptSet, checked_name, ends_in_answer, make_set
+from kattr.prompts.items import (
+    MAX_NAME_LENGTH,
+    MID_SENTENCE,
+    Continues,
+    Item,
+    PromptSet,
+    checked_name,
+    ends_in_answer,
+    make_set,
+)
 from kattr.prompts.python_rows import items_from_rows
 
 
@@ -56,7 +68,7 @@ class LabSets:
         tags: Iterable[str] = (),
         replace: bool = False,
     ) -> StoredSet:
-        """`items` is a DataFrame, or a list of dicts or of (prompt, target) or (prompt, target, foil)."""
+        """`items` is a DataFrame, or a list of dicts or of (prompt, target), with perhaps a foil and a twin."""
         made = make_set(name, items_from_rows(items, self.continues), kind, description, _names(tags))
         if made.doubt and not kind:
             warn(made.doubt)
@@ -97,6 +109,16 @@ class LabSets:
         with self._desk.store.db.writing():  # so that no other app takes the unused name meanwhile
             chosen = self._sets.unused_name(stored.name) if new_name is None else checked_name(new_name)
             return self._sets.copy(stored, chosen)
+
+    def twins(self, name: SetName, new_name: str | None = None, *, seed: int = 0) -> StoredSet:
+        """A new set, whose twins have another fact's subject, and whose foils are that fact's answer."""
+        stored = self.get(name)
+        new_name = self.name_for_twins(stored, new_name)
+        desk = self._desk.now()
+        made = self.end_twins(desk.wait(LabSets(desk).start_twins(stored, seed)), stored, new_name)
+        if made.size < stored.size:
+            warn(without_twins(stored, made))
+        return made
 
     def remove(self, *names: SetName) -> None:
         self._sets.remove(self.named(names))
@@ -189,11 +211,33 @@ class LabSets:
     def all_scores(self, scored: Scored) -> np.ndarray:
         return self._workspace.reader.scores(scored.target)
 
+    def token_scores(self, scored: Scored) -> TokenScores:
+        return self._desk.store.results.token_scores(scored.target)
+
+    def name_for_twins(self, stored: StoredSet, wanted: str | None) -> str:
+        """Checked before the work is done."""
+        if wanted is None:
+            return self._sets.unused_name(f"{stored.name[: MAX_NAME_LENGTH - 6]}-twins")
+        if self._sets.find(checked_name(wanted)):
+            raise KattrError(f"Another set is already named '{wanted}'.")
+        return checked_name(wanted)
+
+    def start_twins(self, stored: StoredSet, seed: int) -> Run:
+        return start_twinning(self._workspace, stored, seed, self._desk.settings, self._desk.place)
+
+    def end_twins(self, run: Run, stored: StoredSet, name: str) -> StoredSet:
+        items = end_twinning(self._workspace, run, stored)
+        return self._sets.create(make_set(name, items, stored.kind, stored.description, stored.tags))
+
     def open_draft(self, stored: StoredSet) -> Path:
         return drafts.open_draft(self._desk.store, stored)
 
     def apply_draft(self, stored: StoredSet, path: Path) -> StoredSet:
         return drafts.apply_draft(self._desk.store, stored, path)
+
+
+def without_twins(source: StoredSet, made: StoredSet) -> str:
+    return f"Left out {counted(source.size - made.size, 'prompt')} for which no other fact gave a twin of equal length."
 
 
 def _names(given: Iterable[str]) -> list[str]:

@@ -1,8 +1,9 @@
 """Several queries as tensors."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -10,6 +11,14 @@ from kattr.engine.models.query import Query
 
 # In one pass. Before torch 2.8, CUDA's attention fails on more.
 MOST_ROWS = 65_535
+
+
+def moved_mask(queries: Sequence[Query], device: torch.device) -> Tensor:
+    """[rows, length]: where the neurons of placed queries move."""
+    mask = np.zeros((len(queries), max(len(query.token_ids) for query in queries)), bool)
+    for row, query in zip(mask, queries, strict=True):
+        row[list(query.moved)] = True
+    return torch.as_tensor(mask, device=device)
 
 
 @dataclass(frozen=True)
@@ -30,6 +39,7 @@ class Batch:
     answers: Tensor  # [rows, answers, pieces]
     prompt: Tensor  # [rows], the query that each row is a copy of
     context: Context | None = None  # a causal model's prefix, or a masked model's frozen positions
+    readout: Tensor | None = None  # [rows, pieces] in a widened batch: which of its positions are the answer's
 
     @classmethod
     def of(cls, queries: Sequence[Query], device: torch.device) -> "Batch":
@@ -47,7 +57,20 @@ class Batch:
     def take(self, rows: Tensor | slice) -> "Batch":
         by_row = (self.token_ids, self.attended, self.positions, self.answers, self.prompt)
         token_ids, attended, positions, answers, prompt = (each[rows] for each in by_row)
-        return Batch(token_ids, attended, positions, answers, prompt, self.context)
+        readout = None if self.readout is None else self.readout[rows]
+        return Batch(token_ids, attended, positions, answers, prompt, self.context, readout)
+
+    def widened(self, first: int = 0) -> "Batch":
+        """With every position from `first` on in place of the answer's, so that all of them are computed."""
+        rows, length = self.token_ids.shape
+        positions = torch.arange(first, length, device=self.positions.device).expand(rows, -1)
+        return replace(self, positions=positions, readout=self.positions - first)
+
+    def at_readout(self, states: Tensor) -> Tensor:
+        """From states at the batch's positions to those that F is read from."""
+        if self.readout is None:
+            return states
+        return states.gather(1, self.readout[:, :, None].expand(-1, -1, states.shape[-1]))
 
     def context_at(self, layer: int) -> tuple[Tensor, ...]:
         """For each row: which of the context's positions it sees, and then that layer's tensors."""

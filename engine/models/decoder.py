@@ -15,7 +15,7 @@ _PREFIX_SHARE = 0.2
 
 
 class Decoder(FastNetwork):
-    """An architecture fills in the three steps below, each of which treats every position alone."""
+    """An architecture fills in `feed` and the two steps below, each of which treats every position alone."""
 
     worthwhile_padding = 200  # it is computed once, in the prefix, while each round of refinement reads every weight
 
@@ -26,10 +26,6 @@ class Decoder(FastNetwork):
     @abstractmethod
     def heads(self, layer: int, stream: Tensor, positions: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """The query, already scaled, the key and the value: [rows, heads, length, head size]."""
-
-    @abstractmethod
-    def feed(self, layer: int, stream: Tensor, mixed: Tensor) -> tuple[Tensor, Tensor]:
-        """From attention's result to the layer's output stream and its activations."""
 
     def start(self, batch: Batch) -> tuple[Tensor, Batch]:
         token_ids = batch.token_ids[:, : -batch.positions.shape[1]]
@@ -43,7 +39,10 @@ class Decoder(FastNetwork):
                 if layer < self.layers - 1:
                     stream, _ = self.feed(layer, stream, _attend(query, key, value, None))
             batch = replace(batch, context=Context(tuple(prefix), positions < batch.positions[:, :1]))
-        return self.embed(batch.token_ids.gather(1, batch.positions), batch.positions), batch
+        return self.enter(batch), batch
+
+    def enter(self, batch: Batch) -> Tensor:
+        return self.embed(batch.token_ids.gather(1, batch.positions), batch.positions)
 
     def answer_only(self, layer: int) -> bool:
         return True
@@ -54,7 +53,7 @@ class Decoder(FastNetwork):
     def project(self, layer: int, stream: Tensor, batch: Batch) -> Projected:
         return stream, *self.heads(layer, stream, batch.positions)
 
-    def finish(self, layer: int, projected: Projected, batch: Batch) -> tuple[Tensor, Tensor]:
+    def attend(self, layer: int, projected: Projected, batch: Batch) -> tuple[Tensor, Tensor]:
         stream, query, key, value = projected
         visible = None
         if batch.context:
@@ -64,7 +63,7 @@ class Decoder(FastNetwork):
             visible = torch.cat([earlier, own], -1)[:, None]
             key = torch.cat([keys, key], 2)
             value = torch.cat([values, value], 2)
-        return self.feed(layer, stream, _attend(query, key, value, visible))
+        return stream, _attend(query, key, value, visible)
 
 
 def _attend(query: Tensor, key: Tensor, value: Tensor, visible: Tensor | None) -> Tensor:

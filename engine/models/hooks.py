@@ -12,7 +12,7 @@ from kattr.engine.models.batch import Batch
 from kattr.engine.models.network import Network
 from kattr.engine.models.query import Query
 
-# Given a layer and its activations at the answer, [rows, pieces, width], returns those to use.
+# Given a layer and its activations at the batch's positions, [rows, positions, width], returns those to use.
 Change = Callable[[int, Tensor], Tensor]
 
 
@@ -27,7 +27,7 @@ def hooked_logits(network: Network, batch: Batch, change: Change | None = None) 
         return activations.index_put((rows, batch.positions), changed).reshape(inputs[0].shape)
 
     def narrow(_module: nn.Module, inputs: tuple[Tensor]) -> Tensor:
-        return batch.at_answer(inputs[0])
+        return batch.at_readout(batch.at_answer(inputs[0]))
 
     with ExitStack() as hooks:
         for layer, down in enumerate(network.down_projections if change else ()):
@@ -35,7 +35,18 @@ def hooked_logits(network: Network, batch: Batch, change: Change | None = None) 
         hooks.enter_context(network.unembedding.register_forward_pre_hook(narrow))
         logits = network.model(input_ids=batch.token_ids, attention_mask=batch.attended.long()).logits
     # A head that uses the unembedding's weight without calling it gives every position.
-    return logits if logits.shape[1] == batch.positions.shape[1] else batch.at_answer(logits)
+    return logits if logits.shape[1] == batch.answers.shape[2] else batch.at_readout(batch.at_answer(logits))
+
+
+def every_activation(network: Network, batch: Batch) -> tuple[Tensor, Tensor]:
+    """The logits, and the activations at the batch's positions: [layers, rows, positions, width]."""
+    found = []
+
+    def keep(_layer: int, activations: Tensor) -> Tensor:
+        found.append(activations)
+        return activations
+
+    return hooked_logits(network, batch, keep), torch.stack(found)
 
 
 def unpadded_batches(queries: Sequence[Query], most_rows: Callable[[Query], int]) -> Iterator[list[int]]:

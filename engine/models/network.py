@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import torch
@@ -16,6 +16,7 @@ from kattr.engine.records.space import Space
 
 # What a layer's attention needs at each position, such as the residual, the query, the key and the value.
 Projected = tuple[Tensor, ...]
+_WORDS_AT_ONCE = 4096
 
 
 class Network:
@@ -41,6 +42,17 @@ class Network:
     def floats_per_token_layer(self) -> int:
         """Kept for a backward pass. A gated block keeps three tensors of its width, and a plain one keeps one."""
         return 7 * self.hidden + self.width * (3 if self.gated else 1)
+
+    @property
+    def embedding(self) -> nn.Embedding:
+        return self.model.get_input_embeddings()
+
+    @cached_property
+    def mean_embedding(self) -> Tensor:
+        """Through the module, since some scale their weights."""
+        words = torch.arange(len(self.embedding.weight), device=self.device)
+        sums = [self.embedding(some).double().sum(0) for some in words.split(_WORDS_AT_ONCE)]
+        return (torch.stack(sums).sum(0) / len(words)).to(self.embedding.weight.dtype)
 
     def value_vectors(self, layer: int) -> Tensor:
         """[hidden, width]: column i is what neuron i adds to the residual stream."""
@@ -88,6 +100,10 @@ class FastNetwork(Network, ABC):
         """The stream that enters layer 0, and the batch with whatever all its paths can share."""
 
     @abstractmethod
+    def enter(self, batch: Batch) -> Tensor:
+        """Just that stream, for a batch that `start` has given."""
+
+    @abstractmethod
     def answer_only(self, layer: int) -> bool:
         """Whether the stream after `layer` holds just the answer's positions."""
 
@@ -100,8 +116,15 @@ class FastNetwork(Network, ABC):
         """The part of a layer before attention, which treats each position alone."""
 
     @abstractmethod
+    def attend(self, layer: int, projected: Projected, batch: Batch) -> tuple[Tensor, Tensor]:
+        """The residual, and attention's result before its output projection."""
+
+    @abstractmethod
+    def feed(self, layer: int, stream: Tensor, mixed: Tensor) -> tuple[Tensor, Tensor]:
+        """From what `attend` gives to the layer's output stream and its activations. It treats each position alone."""
+
     def finish(self, layer: int, projected: Projected, batch: Batch) -> tuple[Tensor, Tensor]:
-        """The stream after `layer`, and that layer's activations at the same positions."""
+        return self.feed(layer, *self.attend(layer, projected, batch))
 
     @abstractmethod
     def read_out(self, stream: Tensor) -> Tensor:

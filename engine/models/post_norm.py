@@ -40,7 +40,10 @@ class PostNormEncoder(FastNetwork):
         self._head_size = self.hidden // model.config.num_attention_heads
 
     def start(self, batch: Batch) -> tuple[Tensor, Batch]:
-        return self.model.base_model.embeddings(input_ids=batch.token_ids), batch
+        return self.enter(batch), batch
+
+    def enter(self, batch: Batch) -> Tensor:
+        return self.model.base_model.embeddings(input_ids=batch.token_ids)
 
     def answer_only(self, layer: int) -> bool:
         return layer == self.layers - 1
@@ -71,7 +74,7 @@ class PostNormEncoder(FastNetwork):
             return (states,)
         return states, *(self.linear(each, states) for each in (block.query, block.key, block.value))
 
-    def finish(self, layer: int, projected: Projected, batch: Batch) -> tuple[Tensor, Tensor]:
+    def attend(self, layer: int, projected: Projected, batch: Batch) -> tuple[Tensor, Tensor]:
         block = self._blocks[layer]
         if self.answer_only(layer):
             states = batch.at_answer(projected[0])
@@ -81,7 +84,11 @@ class PostNormEncoder(FastNetwork):
             visible, key, value = _with_context(layer, batch, key, value)
             query, key, value = (split_heads(part, self._head_size) for part in (query, key, value))
             mixed = join_heads(scaled_dot_product_attention(query, key, value, visible[:, None, None, :]))
-        states = block.attention_norm(states + self.linear(block.attention_output, mixed))
+        return states, mixed
+
+    def feed(self, layer: int, stream: Tensor, mixed: Tensor) -> tuple[Tensor, Tensor]:
+        block = self._blocks[layer]
+        states = block.attention_norm(stream + self.linear(block.attention_output, mixed))
         activations = block.activation(self.linear(block.up, states))
         return states + self.linear(block.down, activations), activations
 

@@ -4,6 +4,9 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+# In a baseline's ids, it stands for the mean of all embeddings.
+MEAN_TOKEN = -1
+
 
 @dataclass(frozen=True)
 class Query:
@@ -12,9 +15,29 @@ class Query:
     token_ids: tuple[int, ...]
     positions: tuple[int, ...]
     answers: tuple[tuple[int, ...], ...]
+    # These three are empty unless the query is placed: asked about token by token.
+    moved: tuple[int, ...] = ()  # the positions whose neurons move
+    baseline: tuple[int, ...] = ()  # the ids of the run that they move from, if that is not zero
+    subject: tuple[int, ...] = ()  # its positions
 
     def has_input_of(self, other: "Query") -> bool:
-        return (self.token_ids, self.positions) == (other.token_ids, other.positions)
+        if (self.token_ids, self.positions) != (other.token_ids, other.positions):
+            return False
+        return (self.moved, self.baseline, self.subject) == (other.moved, other.baseline, other.subject)
+
+    @property
+    def first_change(self) -> int:
+        """In a causal model, nothing before this position differs between the query and its baseline."""
+        if not self.baseline:
+            return min(self.moved)
+        pairs = enumerate(zip(self.token_ids, self.baseline, strict=True))
+        return next(position for position, (own, other) in pairs if own != other)
+
+    def positions_in(self, other: "Query") -> list[int]:
+        """Where each position belongs in a query of the same prompt, whose answer has another number of tokens."""
+        last = other.positions[-1]
+        shift = last - self.positions[-1]
+        return [at + shift if at > self.positions[-1] else min(at, last) for at in range(len(self.token_ids))]
 
     def with_answers_of(self, other: "Query") -> "Query":
         """For two queries of one input, which then share its forward passes."""
@@ -23,7 +46,7 @@ class Query:
 
 @dataclass(frozen=True, eq=False)
 class Scaling:
-    """A query whose `neurons`, given by their numbers, are multiplied by `factor` at the answer."""
+    """A query whose `neurons`, given by their numbers, are multiplied by `factor` where it has them move."""
 
     query: Query
     neurons: np.ndarray = field(default_factory=lambda: np.zeros(0, int))

@@ -50,6 +50,11 @@ class OffsetSplitter:
             for sentence, found in zip(sentences, encodings, strict=True)
         ]
 
+    def covering(self, text: str, start: int, end: int) -> tuple[Ids, list[int]]:
+        """The text's tokens, and the places of those that overlap a stretch of it."""
+        ids, spans = self._tokenise(text)
+        return ids, [place for place, (left, right) in enumerate(spans) if left < end and right > start]
+
     def _divide(self, before: str, answer: str, after: str, ids: Ids, spans: list[Span]) -> Split:
         text = before + answer + after
         start = len(before)
@@ -140,12 +145,24 @@ class PrefixSplitter:
     def split_many(self, sentences: Sequence[Sentence]) -> list[Split]:
         return [self.split(*each) for each in sentences]
 
+    def covering(self, text: str, start: int, end: int) -> tuple[Ids, list[int]]:
+        ids = self._tokenise(text)
+        first = _shared_length(self._tokenise(text[:start].removesuffix(" ")), ids)
+        up_to_end = self._tokenise(text[:end])
+        stop = _shared_length(up_to_end, ids)
+        is_cut = stop < len(up_to_end)
+        return ids, list(range(first, min(len(ids), stop + is_cut)))
+
     def _tokenise(self, text: str) -> Ids:
         return tuple(self._tokenizer.encode(text, add_special_tokens=False, verbose=False))
 
 
 def splitter_for(tokenizer: Any) -> OffsetSplitter | PrefixSplitter:
     return OffsetSplitter(tokenizer) if tokenizer.is_fast else PrefixSplitter(tokenizer)
+
+
+def _shared_length(a: Ids, b: Ids) -> int:
+    return next((place for place, (x, y) in enumerate(zip(a, b, strict=False)) if x != y), min(len(a), len(b)))
 
 
 def _is_visible(text: str) -> bool:

@@ -65,6 +65,20 @@ class Tokeniser:
         split = self._seen(prompt, self._splitter.split(*_sentence(prompt, _STAND_IN)))
         return self._encoded(prompt, Split(split.before, (0,), split.after))
 
+    def positions_of(self, prompt: str, answer: str, start: int, end: int) -> list[int]:
+        """In `encode`'s query: the tokens that overlap a stretch of the prompt, on one side of its mask."""
+        sentence = _sentence(prompt, answer)
+        split = self._seen(prompt, self._splitter.split(*sentence))
+        opening = len(_untyped(self._opening, split.before[: len(self._opening)]))
+        text = "".join(sentence)
+        if end <= prompt.index(MASK):
+            _, places = self._splitter.covering(sentence[0] if split.cut_at_start else text, start, end)
+            return [opening + place for place in places if place < len(split.before)]
+        shift = len(text) - len(prompt)
+        ids, places = self._splitter.covering(text, start + shift, end + shift)
+        stop = opening + len(split.before + split.answer + split.after)
+        return [stop - (len(ids) - place) for place in places if len(ids) - place <= len(split.after)]
+
     def spell(self, token_ids: Sequence[int]) -> tuple[str, ...]:
         """Tokens as the vocabulary writes them."""
         return tuple(map(self._token, token_ids))

@@ -51,6 +51,8 @@ def start(workspace: Workspace, plan: Plan, settings: Settings, device: str) -> 
     """Uses the built-in sets as shipped, whatever has become of the workspace's copies. The pairs come last."""
     if settings.contrasts:
         raise KattrError(f"The paper's facts have no foils, so the objective {settings.objective} cannot test them.")
+    if settings.by_token:
+        raise KattrError("The paper's claims are about scores at the answer, from the baseline zero. Choose those.")
     shipped = paper_sets()
     if workspace.is_causal(settings):
         shipped = [

@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass
 
-# A run of more prompts is estimated before it starts.
+# A run of more prompts, or of more seconds, is estimated before it starts.
 LARGE_RUN = 500
+_LONG_SECONDS = 300
 
 
 @dataclass(frozen=True)
@@ -15,3 +16,7 @@ class Estimate:
     free_bytes: int
     dense: bool  # whether it would keep every score
     quick_seconds: float | None = None  # by the quick rule, if that would save time
+
+    @property
+    def is_long(self) -> bool:
+        return self.prompts > LARGE_RUN or self.seconds > _LONG_SECONDS

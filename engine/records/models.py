@@ -42,20 +42,26 @@ class Scope:
         """Whether a pair has one result, for its two forms together."""
         return bool(json.loads(self.settings).get("contrast"))
 
+    @cached_property
+    def by_token(self) -> bool:
+        """Whether its results are of single tokens, and so depend on an item's twin and subject too."""
+        return not json.loads(self.settings).keys().isdisjoint(("at", "baseline"))
+
     def answers(self, item: Item) -> tuple[str, ...]:
         """What the item's results are looked up by, beside its prompt. The first is the one that views show."""
-        return lookup_answers(item.target, item.foil, self.contrasts)
+        return lookup_answers(item, self.contrasts, self.by_token)
 
     def named(self, name: str) -> "Scope":
         """One model may go by several names, and what is shown should use the one that was asked for."""
         return replace(self, model=replace(self.model, name=name))
 
 
-def lookup_answers(target: str, foil: str, contrasts: bool) -> tuple[str, ...]:
-    """`store.results` has the same in SQL. The length keeps two pairs from running together alike."""
+def lookup_answers(item: Item, contrasts: bool, by_token: bool) -> tuple[str, ...]:
+    """`store.results` has the same in SQL. The lengths keep two items from running together alike."""
+    context = f"{len(item.twin)}:{item.twin}{len(item.subject)}:{item.subject}" if by_token else ""
     if contrasts:
-        return (f"{len(target)}:{target}{foil}",)
-    return (target, foil) if foil else (target,)
+        return (f"{context}{len(item.target)}:{item.target}{item.foil}",)
+    return (context + item.target, context + item.foil) if item.foil else (context + item.target,)
 
 
 def only_in_a_lab(name: str) -> KattrError:

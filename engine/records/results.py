@@ -8,6 +8,7 @@ import numpy as np
 
 from kattr.engine.records.inputs import ModelInput
 from kattr.engine.records.space import Space
+from kattr.engine.records.token_scores import TokenScores
 
 TOP_NEURONS = 256
 # How scores and the numbers of neurons are written as bytes.
@@ -71,9 +72,11 @@ class Result:
     summary: Summary
     scores: np.ndarray | None  # [layers, width], float32; None if only the top neurons are kept
     space: Space
+    by_token: TokenScores | None = None  # if other tokens' neurons moved too, or from a baseline; `scores` is their sum
+    every_token: np.ndarray | None = None  # [layers, tokens, width], if it was asked for. It is never stored.
 
     def keyed(self, key: str) -> "Result":
-        return Result(replace(self.summary, key=key), self.scores, self.space)
+        return Result(replace(self.summary, key=key), self.scores, self.space, self.by_token)
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from kattr.prompts.errors import KattrError
 ACTIVE = ("queued", "running")
 UNFINISHED = (*ACTIVE, "paused")
 # Small jobs with one output and no sets. They stay out of the history, and out of its numbering.
-ERRANDS = ("prediction", "saving", "words")
+ERRANDS = ("prediction", "saving", "words", "token scores", "twins")
 # A run of more prompts is a sweep, which keeps only summaries and top neurons.
 LARGEST_DENSE_RUN = 10_000
 RUN_FILE_SUFFIX = ".kattr"

@@ -15,11 +15,19 @@ _JOINT = "·"
 
 def readable_tokens(tokens: Sequence[str]) -> str:
     """A space where a token begins a word, and a dot between the pieces of one: "The E·iff·el Tower"."""
-    pieces = _byte_level(tokens) or _sentence_pieces(tokens) or _word_pieces(tokens)
     marked = (
-        f" {visible(each[1:])}" if each[:1] == " " and each.strip() else _JOINT + visible(each) for each in pieces
+        f" {visible(each[1:])}" if each[:1] == " " and each.strip() else _JOINT + visible(each)
+        for each in _pieces(tokens)
     )
     return "".join(marked)[1:]
+
+
+def token_texts(tokens: Sequence[str]) -> list[str]:
+    """Something to see for each token, with a space before it if it begins a word."""
+    return [
+        f" {visible(piece[1:])}" if piece[:1] == " " and piece.strip() else visible(piece) or as_bytes(token)
+        for token, piece in zip(tokens, _pieces(tokens), strict=True)
+    ]
 
 
 def visible(text: str) -> str:
@@ -38,6 +46,10 @@ def as_bytes(token: str) -> str:
     if _ONE_BYTE.fullmatch(token) or not set(token) <= _BYTES.keys():
         return token
     return "".join(f"<0x{_BYTES[each]:02X}>" for each in token.lstrip("Ġ"))
+
+
+def _pieces(tokens: Sequence[str]) -> list[str]:
+    return _byte_level(tokens) or _sentence_pieces(tokens) or _word_pieces(tokens)
 
 
 def _byte_level(tokens: Sequence[str]) -> list[str] | None:

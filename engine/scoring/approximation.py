@@ -21,12 +21,14 @@ def suits_quick(model: Model) -> bool:
 
 
 def is_approximate(scope: Scope | None) -> bool:
-    return scope is not None and _is_quick(scope) and has_frozen_rows(scope.model)
+    return scope is not None and _is_quick(scope) and has_frozen_rows(scope.model) and not scope.by_token
 
 
 def quick_cautions(scope: Scope) -> tuple[str, ...]:
     if not _is_quick(scope):
         return ()
+    if scope.by_token:
+        return ("The quick rule is for the answer's position, from zero. Here it scores as auto does.",)
     if has_frozen_rows(scope.model):
         return (APPROXIMATE,) if suits_quick(scope.model) else (APPROXIMATE, _UNSUITED)
     where = "a causal model" if scope.model.causal else "the reference path"

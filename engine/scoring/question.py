@@ -3,14 +3,19 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from kattr.engine.models.placing import placed
 from kattr.engine.models.query import Query
+from kattr.engine.models.tokeniser import Tokeniser
+from kattr.engine.scoring.objectives import OBJECTIVES
 from kattr.engine.scoring.objectives.objective import Objective
+from kattr.engine.scoring.settings import Settings
 from kattr.prompts.errors import KattrError
+from kattr.prompts.items import Item
 
 
 @dataclass(frozen=True)
 class Question:
-    """Each query has one answer. The neurons move from zero, at the positions where that answer is read."""
+    """Each query has one answer. Unless it is placed, the neurons move from zero, where that answer is read."""
 
     target: Query
     objective: Objective
@@ -25,4 +30,26 @@ def questions_for(forms: Sequence[Query], objective: Objective) -> list[Question
         raise KattrError("This objective needs a foil, the wrong form of the answer, and the prompt has none.")
     if forms[0] == forms[1]:
         raise KattrError("The model reads both forms as the same tokens, so there is nothing to contrast.")
+    if forms[0].moved and _around(forms[0]) != _around(forms[1]):
+        raise KattrError("The two forms split the words around them into other tokens, so these cannot be lined up.")
     return [Question(forms[0], objective, forms[1])]
+
+
+def placed_as(settings: Settings, tokeniser: Tokeniser, item: Item, forms: list[Query]) -> list[Query]:
+    """The queries of an item's target and perhaps its foil, placed if the settings ask for that."""
+    if not settings.by_token:
+        return forms
+    pairs = zip(forms, (item.target, item.foil), strict=False)
+    return [placed(tokeniser, query, item, answer, settings.at, settings.baseline) for query, answer in pairs]
+
+
+def first_question(settings: Settings, tokeniser: Tokeniser, item: Item) -> Question:
+    """About the item's target, or its contrast with the foil."""
+    answers = [item.target, item.foil] if settings.contrasts and item.foil else [item.target]
+    forms = [tokeniser.encode(item.prompt, answer) for answer in answers]
+    return questions_for(placed_as(settings, tokeniser, item, forms), OBJECTIVES[settings.objective])[0]
+
+
+def _around(query: Query) -> tuple[int, int]:
+    """How many tokens come before its answer, and after it."""
+    return query.positions[0], len(query.token_ids) - query.positions[-1]

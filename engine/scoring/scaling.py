@@ -1,4 +1,4 @@
-"""Forward passes in which chosen neurons are suppressed or amplified at the answer."""
+"""Forward passes in which chosen neurons are scaled: at the answer, or where a placed query has them move."""
 
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from kattr.engine.models.batch import MOST_ROWS, Batch
+from kattr.engine.models.batch import MOST_ROWS, Batch, moved_mask
 from kattr.engine.models.hooks import hooked_logits, unpadded_batches
 from kattr.engine.models.network import Network
 from kattr.engine.models.query import Query, Scaling
@@ -27,9 +27,15 @@ def scaled_logits(
     network: Network, scalings: Sequence[Scaling], budget: int
 ) -> Iterator[tuple[list[int], Batch, Tensor]]:
     """For each batch: the places of its scalings, and its logits [rows, pieces, vocabulary]."""
-    for places, batch in _batches(network, [each.query for each in scalings], budget):
-        factors = _factors(network, [scalings[place] for place in places])
-        yield places, batch, _finite(hooked_logits(network, batch, partial(_scaled, factors)))
+    for places, batch in forward_batches(network, [each.query for each in scalings], budget):
+        chosen = [scalings[place] for place in places]
+        factors = _factors(network, chosen)
+        if chosen[0].query.moved:
+            moved = moved_mask([each.query for each in chosen], network.device)
+            logits = hooked_logits(network, batch.widened(), partial(_scaled_where, moved, factors))
+        else:
+            logits = hooked_logits(network, batch, partial(_scaled, factors))
+        yield places, batch, finite(logits)
 
 
 def scaled_values(network: Network, scalings: Sequence[Scaling], objective: Objective, budget: int) -> np.ndarray:
@@ -41,23 +47,26 @@ def scaled_values(network: Network, scalings: Sequence[Scaling], objective: Obje
 
 
 @torch.no_grad()
-def logits_and_activations(network: Network, batch: Batch) -> tuple[Tensor, Tensor]:
-    """The latter are [rows, layers, width], averaged over the answer's positions."""
+def logits_and_activations(network: Network, batch: Batch, moved: Tensor | None = None) -> tuple[Tensor, Tensor]:
+    """The latter are [rows, layers, width], averaged over the answer's positions or the `moved` ones."""
     means = []
 
     def keep(_layer: int, activations: Tensor) -> Tensor:
-        means.append(activations.double().mean(1))
+        if moved is None:
+            means.append(activations.double().mean(1))
+        else:
+            means.append((activations.double() * moved[..., None]).sum(1) / moved.sum(1, keepdim=True))
         return activations
 
-    return hooked_logits(network, batch, keep), torch.stack(means, 1)
+    return hooked_logits(network, batch if moved is None else batch.widened(), keep), torch.stack(means, 1)
 
 
 def activations_of(network: Network, queries: Sequence[Query], budget: int) -> np.ndarray:
-    """[queries, neurons], averaged over the answer's positions."""
+    """[queries, neurons], averaged over the positions where they move."""
     found = np.zeros((len(queries), *network.space), np.float32)
-
-    for places, batch in _batches(network, queries, budget):
-        found[places] = logits_and_activations(network, batch)[1].float().cpu().numpy()
+    for places, batch in forward_batches(network, queries, budget):
+        moved = moved_mask([queries[place] for place in places], network.device) if queries[0].moved else None
+        found[places] = logits_and_activations(network, batch, moved)[1].float().cpu().numpy()
     return found.reshape(len(queries), network.space.size)
 
 
@@ -70,10 +79,10 @@ def direct_effects(network: Network, neurons: Sequence[Neuron], queries: Sequenc
     vectors = torch.stack([network.value_vectors(layer)[:, index] for layer, index in neurons])
     vectors = torch.cat([torch.zeros_like(vectors[:1]), vectors])
     totals = torch.zeros(len(vectors), len(network.unembedding.weight), device=network.device)
-    for places, batch in _batches(network, [query for query in queries for _ in vectors], budget):
+    for places, batch in forward_batches(network, [query for query in queries for _ in vectors], budget):
         which = torch.tensor(places, device=network.device) % len(vectors)
         with network.down_projections[-1].register_forward_hook(partial(_shifted, vectors[which])):
-            totals.index_add_(0, which, _finite(hooked_logits(network, batch))[:, 0].float())
+            totals.index_add_(0, which, finite(hooked_logits(network, batch))[:, 0].float())
     return ((totals[1:] - totals[0]) / len(queries)).cpu().numpy()
 
 
@@ -81,7 +90,7 @@ def _shifted(vectors: Tensor, _module: object, _inputs: object, output: Tensor) 
     return (output.reshape(len(vectors), -1, vectors.shape[1]) + vectors[:, None]).reshape(output.shape)
 
 
-def _finite(logits: Tensor) -> Tensor:
+def finite(logits: Tensor) -> Tensor:
     if not logits.isfinite().all():
         raise KattrError("The model gave NaN or infinity.")
     return logits
@@ -103,7 +112,13 @@ def _scaled(factors: Tensor, layer: int, activations: Tensor) -> Tensor:
     return activations * factors[:, layer, None]
 
 
-def _batches(network: Network, queries: Sequence[Query], budget: int) -> Iterator[tuple[list[int], Batch]]:
+def _scaled_where(moved: Tensor, factors: Tensor, layer: int, activations: Tensor) -> Tensor:
+    return _scaled(factors, layer, activations).where(moved[..., None], activations)
+
+
+def forward_batches(network: Network, queries: Sequence[Query], budget: int) -> Iterator[tuple[list[int], Batch]]:
+    """Unpadded, and as large as a forward pass may be. Each comes with the places of its queries."""
+
     def most_rows(query: Query) -> int:
         floats = _FLOATS_PER_LOGIT * len(query.positions) * len(network.unembedding.weight) + network.space.size
         cost = _COST_OF_A_TOKEN * len(query.token_ids) + floats / network.floats_per_token_layer

@@ -11,9 +11,14 @@ import logging
 import traceback
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+
+import torch
+from torch import Tensor
 
 from kattr.engine.models.batch import MOST_ROWS
 from kattr.engine.models.network import FastNetwork, Network
+from kattr.engine.models.placing import layout_of
 from kattr.engine.models.query import Query
 from kattr.engine.models.tokeniser import Tokeniser
 from kattr.engine.records.results import Guess, Result
@@ -25,7 +30,7 @@ from kattr.engine.scoring.objectives.objective import Objective
 from kattr.engine.scoring.predicting import guesses_for
 from kattr.engine.scoring.question import Question
 from kattr.engine.scoring.settings import Settings
-from kattr.engine.scoring.summarising import NOT_FINITE, Forms, summarise
+from kattr.engine.scoring.summarising import NOT_FINITE, Forms, summarise, token_scores
 from kattr.prompts.errors import KattrError
 
 log = logging.getLogger(__name__)
@@ -36,6 +41,7 @@ _ONE_INPUT = (
 )
 # Of the budget. The clean pass keeps every layer for the whole batch, and the other passes need room beside it.
 _CLEAN_SHARE = 0.5
+_CLEAN_SHARE_BY_TOKEN = 0.2  # since each token then has scores and samples of its own
 # A prompt's scores and their intermediates take about as much memory as this many of its tokens.
 _SCORES_AS_TOKENS = 6
 # After this many prompts in a row have failed for one reason, the fault may not be theirs.
@@ -46,9 +52,19 @@ Answered = dict[int, Result | str]
 
 class Scorer:
     def __init__(
-        self, network: Network, tokeniser: Tokeniser, settings: Settings, budget: int, dense: bool = True
+        self,
+        network: Network,
+        tokeniser: Tokeniser,
+        settings: Settings,
+        budget: int,
+        dense: bool = True,
+        every_token: bool = False,
     ) -> None:
-        """`settings` gives the method, rule and precision. Unless `dense`, results keep only their top neurons."""
+        """`settings` gives the method, rule and precision. Unless `dense`, results keep only their top neurons.
+
+        With `every_token`, those of placed queries also have every score of every token.
+        """
+        self._every_token = every_token
         self._network = network
         self._tokeniser = tokeniser
         self._settings = settings
@@ -108,7 +124,8 @@ class Scorer:
         self._streak = []
 
     def _planned(self, rows: Iterable[Row]) -> deque[list[Row]]:
-        tokens = int(_CLEAN_SHARE * self._budget / self._network.layers)
+        share = _CLEAN_SHARE_BY_TOKEN if self._settings.by_token else _CLEAN_SHARE
+        tokens = int(share * self._budget / self._network.layers)
         is_fast = isinstance(self._network, FastNetwork)
         most_rows = min(MOST_ROWS, max(1, tokens // _SCORES_AS_TOKENS))
         if self._method.many_passes or not is_fast:
@@ -132,7 +149,16 @@ class Scorer:
     def _results(self, batch: list[Row]) -> Answered:
         found, forms = self._contrast_apart(batch) if batch[0].foil else self._attribute(batch)
         places = [place for row in batch for place in row.places]
-        return dict(zip(places, summarise(found, forms, self._dense), strict=True))
+        results = list(summarise(found, forms, self._dense))
+        if found.by_token is not None:
+            results = list(self._with_tokens(results, found.by_token.flatten(0, 1), batch))
+        return dict(zip(places, results, strict=True))
+
+    def _with_tokens(self, results: list[Result | str], by_token: Tensor, batch: list[Row]) -> Iterator[Result | str]:
+        layouts = [layout_of(self._tokeniser, row.query) for row in batch for _ in row.places]
+        for result, kept, whole in zip(results, token_scores(by_token, layouts), by_token, strict=True):
+            every_token = whole[:, : len(kept.layout.tokens)].float().cpu().numpy() if self._every_token else None
+            yield result if isinstance(result, str) else replace(result, by_token=kept, every_token=every_token)
 
     def _attribute(self, batch: list[Row]) -> tuple[Attributions, list[Forms]]:
         objective = batch[0].objective
@@ -149,12 +175,24 @@ class Scorer:
         bad, foils = self._apply_method([row.foil for row in batch if row.foil], objective)
         change = None if good.change is None or bad.change is None else good.change - bad.change
         guesses = [Forms(target, foil) for [target], [foil] in zip(targets, foils, strict=True)]
-        return Attributions(good.scores - bad.scores, good.logits, change), guesses
+        by_token = None
+        if good.by_token is not None and bad.by_token is not None:
+            by_token = _less_foils(good.by_token, bad.by_token, batch)
+        return Attributions(good.scores - bad.scores, good.logits, change, by_token=by_token), guesses
 
     def _apply_method(self, queries: list[Query], objective: Objective) -> tuple[Attributions, list[list[Guess]]]:
         settings = self._settings
         found = self._method(Work(self._network, queries, objective, settings.rule, settings.precision, self._budget))
         return found, guesses_for(found.logits, queries, self._tokeniser)
+
+
+def _less_foils(good: Tensor, bad: Tensor, batch: list[Row]) -> Tensor:
+    """Token by token, in place. A foil's further tokens count at the target's last."""
+    for own, other, row in zip(good, bad, batch, strict=True):
+        assert row.foil
+        positions = torch.tensor(row.foil.positions_in(row.query), device=good.device)
+        own.index_add_(2, positions, other[:, :, : len(positions)], alpha=-1)
+    return good
 
 
 def _is_finite(row: Row, outcome: Answered) -> bool:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from kattr.engine.records.places import ANSWER, BASELINES, PLACE_WORDS, PLACES, ZERO
 from kattr.engine.records.runs import Run
 from kattr.engine.scoring.methods import METHODS
 from kattr.engine.scoring.objectives import OBJECTIVES
@@ -25,11 +26,15 @@ class Settings:
     objective: str = "probability"
     method: str = "ig"
     precision: str = "float32"
+    at: str = ANSWER
+    baseline: str = ZERO
 
     def __post_init__(self) -> None:
         _check_choice("objective", self.objective, [*OBJECTIVES])
         _check_choice("method", self.method, [*METHODS])
         _check_choice("precision", self.precision, PRECISIONS)
+        _check_choice("place (at)", self.at, PLACES)
+        _check_choice("baseline", self.baseline, BASELINES)
         rule = _checked_rule(self.rule)
         # The results of a method without a rule must not be split by one.
         object.__setattr__(self, "rule", rule if METHODS[self.method].has_rule else Settings.rule)
@@ -39,6 +44,25 @@ class Settings:
     def contrasts(self) -> bool:
         """Whether the objective needs a foil."""
         return OBJECTIVES[self.objective].contrasts
+
+    @property
+    def by_token(self) -> bool:
+        return (self.at, self.baseline) != (ANSWER, ZERO)
+
+    @property
+    def placing(self) -> str:
+        """In words; empty at the defaults."""
+        parts = [PLACE_WORDS[self.at]] * (self.at != ANSWER) + [f"{self.baseline} baseline"] * (self.baseline != ZERO)
+        return " · ".join(parts)
+
+    def check_together(self) -> None:
+        """Apart from each choice's own check, since a config file is changed one choice at a time."""
+        method = METHODS[self.method]
+        if method.function is None and self.baseline == ZERO:
+            raise KattrError(f"The method {self.method} needs the baseline twin or subject.")
+        if method.by_token is None and self.by_token:
+            able = ", ".join(name for name, each in METHODS.items() if each.by_token)
+            raise KattrError(f"The method {self.method} works only at the answer, from zero. Use one of {able}.")
 
     @property
     def text(self) -> str:
@@ -55,6 +79,10 @@ class Settings:
         }
         if self.contrasts:
             choices["contrast"] = True
+        if self.at != ANSWER:
+            choices["at"] = self.at
+        if self.baseline != ZERO:
+            choices["baseline"] = self.baseline
         return json.dumps(choices, sort_keys=True)
 
     @classmethod
@@ -64,7 +92,8 @@ class Settings:
     @classmethod
     def from_text(cls, model: str, text: str) -> "Settings":
         choices = json.loads(text)
-        settings = cls(DEFAULT_MODEL, choices["rule"], choices["objective"], choices["method"], choices["precision"])
+        named = (choices[name] for name in ("rule", "objective", "method", "precision"))
+        settings = cls(DEFAULT_MODEL, *named, **{name: choices[name] for name in ("at", "baseline") if name in choices})
         # A stored name is already resolved, and must not depend on this process's working directory.
         object.__setattr__(settings, "model", model)
         return settings

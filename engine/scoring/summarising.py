@@ -10,6 +10,7 @@ from torch.linalg import vector_norm
 
 from kattr.engine.records.results import SUMMARY_ARRAYS, TOP_NEURONS, Guess, Result, Summary
 from kattr.engine.records.space import Space
+from kattr.engine.records.token_scores import TOP_IN_CELL, TOP_OVERALL, TokenLayout, TokenScores
 from kattr.engine.scoring.methods.work import Attributions
 
 NOT_FINITE = "The model gave NaN or infinity for this prompt, so nothing was stored."
@@ -49,6 +50,24 @@ def summarise(found: Attributions, forms: Sequence[Forms], dense: bool) -> Itera
             numbers = dict(zip(SUMMARY_ARRAYS, small, strict=True))
             summary = Summary(**vars(guess), **numbers, dense=dense, foil=foil)
             yield Result(summary, scores if dense else None, space)
+
+
+def token_scores(by_token: Tensor, layouts: Sequence[TokenLayout]) -> Iterator[TokenScores]:
+    """From [results, layers, length, width]. Scores are kept by their size, whatever their sign."""
+    flat = by_token.flatten(1).float().nan_to_num(0)  # a result that has a NaN is not stored
+    sizes = flat.abs()
+    width = by_token.shape[3]
+    overall = sizes.topk(min(TOP_OVERALL, flat.shape[1]))
+    in_cell = sizes.unflatten(1, (-1, width)).topk(min(TOP_IN_CELL, width)).indices
+    starts = torch.arange(0, flat.shape[1], width, device=flat.device)
+    kept = torch.cat([overall.indices, (in_cell + starts[:, None]).flatten(1)], 1)
+    arrays = _on_host(by_token.sum(3).float(), kept, flat.gather(1, kept), overall.values[:, -1])
+    for layout, cells, padded, scores, floor in zip(layouts, *arrays, strict=True):
+        length = len(layout.tokens)
+        padded, once = np.unique(padded[scores != 0], return_index=True)
+        places = np.unravel_index(padded, by_token.shape[1:])
+        numbers = np.ravel_multi_index(places, (len(cells), length, width))
+        yield TokenScores(layout, cells[:, :length].copy(), numbers, scores[scores != 0][once], float(floor))
 
 
 def _top_neurons(flat: Tensor, measured: Tensor | None) -> tuple[Tensor, Tensor]:

@@ -11,6 +11,7 @@ from kattr.engine.views import (
     overlap,
     overview,
     relations,
+    tokens,
 )
 from kattr.engine.views.view import View
 
@@ -31,6 +32,7 @@ _ALL = (
     overlap.VIEW,
     neurons.VIEW,
     relations.VIEW,
+    tokens.VIEW,
     languages.VIEW,
     agreement.VIEW,
     attractors.VIEW,

@@ -9,7 +9,9 @@ from kattr.engine.analysis.errors import AllWrong, NothingToShow, NotScored
 from kattr.engine.analysis.parameters import Parameters
 from kattr.engine.analysis.scored import LARGE_RESIDUAL, ScoredSet
 from kattr.engine.analysis.wording import listed
+from kattr.engine.records.places import ALL, ANSWER
 from kattr.engine.records.sets import StoredSet
+from kattr.engine.scoring.settings import Settings
 from kattr.prompts.builtin import CAUSAL_TWINS
 from kattr.prompts.display import counted
 from kattr.prompts.items import MID_SENTENCE
@@ -31,8 +33,13 @@ class View:
     takes_digests: bool = False  # whether a `DigestedSet` does all that it asks quickly
     experiment: str = ""  # in place of `compute`: the kind of experiment whose latest findings it shows
     of_one_set: bool = False  # in the app, that is the set under the cursor
+    by_token: bool = False  # whether it reads the scores of other tokens than the answer
     group: str = "Facts"  # of the app's tabs
     about: str = ""  # how to read it, for the help
+
+    def settings_for(self, settings: Settings) -> Settings:
+        """Those whose scores it shows, if the user has chosen these."""
+        return replace(settings, at=ALL) if self.by_token and settings.at == ANSWER else settings
 
     def examples_for(self, causal: bool) -> tuple[str, ...]:
         return tuple(CAUSAL_TWINS.get(name, name) if causal else name for name in self.examples)

@@ -32,7 +32,8 @@ class Assignment:
         """The hash of one JSON list: the identity, the settings, and each form's tokens, positions and answers."""
         text = self._opening
         for form in filter(None, (question.target, question.foil)):
-            for numbers in (form.token_ids, form.positions, *form.answers):
+            placing = (form.baseline, form.subject) if form.moved else ()
+            for numbers in (form.token_ids, form.positions, *form.answers, *placing):
                 text += f", {list(numbers)}"  # as JSON has it, and far sooner
         return hashlib.sha256(f"{text}]".encode()).hexdigest()[:32]
 

@@ -5,10 +5,8 @@ import socket
 import time
 from collections.abc import Callable
 from contextlib import ExitStack
+from functools import partial
 from importlib.metadata import version
-from pathlib import Path
-
-import msgspec
 
 from kattr.engine.experiments import EXPERIMENTS
 from kattr.engine.experiments.bench import Bench
@@ -18,24 +16,21 @@ from kattr.engine.machine.device_names import IN_PROCESS, RAY_PREFIX
 from kattr.engine.models import folder
 from kattr.engine.models.checkpoint import Checkpoint
 from kattr.engine.models.network import Network
-from kattr.engine.models.saving import save_folder
 from kattr.engine.models.source import ModelSource
 from kattr.engine.records.edits import EDIT_PREFIX
 from kattr.engine.records.models import Scope
 from kattr.engine.records.runs import Run
-from kattr.engine.records.words import WordsWanted
 from kattr.engine.scoring.gpu_faults import is_out_of_memory, recover
-from kattr.engine.scoring.predicting import predict, promoted_words
 from kattr.engine.scoring.scorer import Scorer
 from kattr.engine.scoring.settings import Settings
 from kattr.engine.worker.assignment import Assignment
 from kattr.engine.worker.cluster import Cluster, connected
 from kattr.engine.worker.devices import Device
+from kattr.engine.worker.errands import OUTPUTS, Means
 from kattr.engine.worker.lot import Compute
 from kattr.engine.worker.pipeline import Pipeline
 from kattr.engine.worker.rechecking import recheck
 from kattr.engine.worker.score_cache import StoredScores
-from kattr.engine.workspace.errands import Saving, Trying
 from kattr.engine.workspace.experimenting import spec_of
 from kattr.engine.workspace.supervisor import Supervisor
 from kattr.prompts.errors import KattrError
@@ -154,20 +149,8 @@ class Jobs:
         if not self._store.queue.claim_whole(run, self._id):
             return
         source = self._open(run.model)
-        network = self._load(source, Settings.of(run))
-        if run.kind == "saving":
-            saving = msgspec.json.decode(run.job, type=Saving)
-            output = save_folder(network, source.tokeniser, Path(saving.folder))
-        elif run.kind == "words":
-            wanted = msgspec.json.decode(run.job, type=WordsWanted)
-            source.model.space.check(wanted.neurons)
-            words = promoted_words(network, source.tokeniser, wanted, self._device.budget(network))
-            self._store.words.add(source.model, wanted, words)
-            output = source.model.identity
-        else:
-            trying = msgspec.json.decode(run.job, type=Trying)
-            output = msgspec.json.encode(predict(network, source.tokeniser, trying.prompt, trying.answers)).decode()
-        self._store.runs.end_errand(run, output)
+        means = Means(self._store, source, partial(self._load, source, Settings.of(run)), self._device.budget)
+        self._store.runs.end_errand(run, OUTPUTS[run.kind](run, means))
 
     def _begin(self, run: Run) -> tuple[ModelSource, Settings, Scope]:
         settings = Settings.of(run)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from kattr.engine.models.tokeniser import Encoded, Tokeniser
 from kattr.engine.records.models import lookup_answers
 from kattr.engine.records.results import Result
-from kattr.engine.scoring.question import Question, questions_for
+from kattr.engine.scoring.question import Question, placed_as, questions_for
 from kattr.engine.scoring.scorer import Answered
 from kattr.engine.worker.assignment import Assignment
 from kattr.prompts.errors import KattrError
@@ -49,7 +49,7 @@ class Lot:
         self._waiting: dict[str, list[_Pending]] = defaultdict(list)
         for task, forms in zip(tasks, _forms(tasks, tokeniser), strict=True):
             try:
-                self._ask(task, forms, assignment)
+                self._ask(task, forms, tokeniser, assignment)
             except KattrError as error:
                 self._settled.append(Outcome(task, error=str(error)))
         for key in known(list(self._questions)):
@@ -69,20 +69,22 @@ class Lot:
         for answered in compute(list(self._questions.values())):
             yield [outcome for place, result in answered.items() for outcome in self._completed(keys[place], result)]
 
-    def _ask(self, task: Task, read: Sequence[Encoded | str], assignment: Assignment) -> None:
+    def _ask(self, task: Task, read: Sequence[Encoded | str], tokeniser: Tokeniser, assignment: Assignment) -> None:
         objective = assignment.objective
         forms = []
         for form in read:
             if isinstance(form, str):
                 raise KattrError(form)
             forms.append(form)
-        questions = questions_for([form.query for form in forms], objective)
+        settings = assignment.settings
+        queries = placed_as(settings, tokeniser, task.item, [form.query for form in forms])
+        questions = questions_for(queries, objective)
         keys = [assignment.key(question) for question in questions]
         inputs = [form.shown for form in forms]
         if objective.contrasts:
             inputs = [inputs[0].with_warnings_of(inputs[1])]
-        answers = lookup_answers(task.target, task.foil, objective.contrasts)
-        lookups = [Lookup(task.prompt, *each) for each in zip(answers, keys, inputs, strict=True)]
+        answers = lookup_answers(task.item, objective.contrasts, settings.by_token)
+        lookups = [Lookup(task.item.prompt, *each) for each in zip(answers, keys, inputs, strict=True)]
         pending = _Pending(task, tuple(lookups))
         for key, question in dict(zip(keys, questions, strict=True)).items():  # two forms may have one key
             self._questions[key] = question
@@ -104,7 +106,8 @@ class Lot:
 
 def _forms(tasks: Sequence[Task], tokeniser: Tokeniser) -> Iterator[list[Encoded | str]]:
     """Each task's target and foil, or why they cannot be read."""
-    texts = [(task.prompt, answer) for task in tasks for answer in (task.target, task.foil) if answer]
+    items = [task.item for task in tasks]
+    texts = [(item.prompt, answer) for item in items for answer in (item.target, item.foil) if answer]
     read = iter(tokeniser.read_many(texts))
-    for task in tasks:
-        yield [next(read) for answer in (task.target, task.foil) if answer]
+    for item in items:
+        yield [next(read) for answer in (item.target, item.foil) if answer]

@@ -1,6 +1,7 @@
 """An experiment's way to the scores of its run's scope."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from kattr.engine.models.network import Network
 from kattr.engine.models.source import ModelSource
@@ -23,14 +24,13 @@ class StoredScores:
         self._source = source
         self._network = network
         self.scores = Reader(store).scores
+        self.token_scores = store.results.token_scores
 
     def score(self, items: Sequence[Item], settings: Settings, budget: int, reuse: bool) -> list[Summary | str]:
         store = self._store
         tokeniser = self._source.tokeniser
-        tasks = [
-            Task(place, item.prompt, item.target, item.foil if settings.contrasts else "")
-            for place, item in enumerate(items)
-        ]
+        asked = items if settings.contrasts else [replace(item, foil="") for item in items]
+        tasks = [Task(place, item) for place, item in enumerate(asked)]
         assignment = Assignment.of(self._source, settings, dense=True)
         lot = Lot(tasks, tokeniser, assignment, lambda keys: store.results.known(keys if reuse else (), dense=True))
         batches = lot.outcomes(Scorer(self._network, tokeniser, settings, budget).score)

@@ -1,8 +1,9 @@
-"""Errands: trying a prompt, reading neurons' words and saving an edit. Each goes ahead of long runs."""
+"""Errands: small jobs with one output, such as trying a prompt or saving an edit. Each goes ahead of long runs."""
 
 from pathlib import Path
 
 import msgspec
+import numpy as np
 from msgspec import Struct
 
 from kattr.engine.machine.device_names import RAY_PREFIX
@@ -11,11 +12,13 @@ from kattr.engine.records.edits import Edit
 from kattr.engine.records.models import Scope
 from kattr.engine.records.results import Trial
 from kattr.engine.records.runs import Priority, Request, Run
+from kattr.engine.records.sets import StoredSet
 from kattr.engine.records.words import WordsWanted
 from kattr.engine.scoring.settings import Settings
 from kattr.engine.workspace.workspace import Workspace
 from kattr.prompts.errors import KattrError
-from kattr.prompts.items import make_item
+from kattr.prompts.items import Item, make_item
+from kattr.prompts.twins import MOST_TWINNED, Twin, twinned
 
 
 class Trying(Struct, frozen=True):
@@ -25,6 +28,11 @@ class Trying(Struct, frozen=True):
 
 class Saving(Struct, frozen=True):
     folder: str
+
+
+class Twinning(Struct, frozen=True):
+    list_id: int
+    seed: int
 
 
 def start_trial(workspace: Workspace, prompt: str, target: str, foil: str, settings: Settings, device: str) -> Run:
@@ -52,6 +60,42 @@ def start_words(workspace: Workspace, wanted: WordsWanted, scope: Scope, device:
 def end_words(workspace: Workspace, run: Run, scope: Scope) -> None:
     if _output(workspace, run, "The worker was stopped before it had read the words.") != scope.model.identity:
         raise KattrError(f"{scope.model.name} has changed since it gave these scores, so its words are not theirs.")
+
+
+def start_token_scores(workspace: Workspace, item: Item, settings: Settings, device: str) -> Run:
+    """Every score of every token, which the cache does not keep."""
+    job = msgspec.json.encode(item).decode()
+    return workspace.start(Request(settings.model, settings.text, device, "token scores", Priority.AT_ONCE, job))
+
+
+def end_token_scores(workspace: Workspace, run: Run) -> np.ndarray:
+    """[layers, tokens, width]. They are too many for the database, so the worker leaves them in a file."""
+    path = Path(_output(workspace, run, "The worker was stopped before it had scored the prompt."))
+    try:
+        return np.load(path)
+    finally:
+        path.unlink(missing_ok=True)
+
+
+def start_twinning(workspace: Workspace, stored: StoredSet, seed: int, settings: Settings, device: str) -> Run:
+    """A twin must have as many tokens as its prompt, so it is chosen for one model's tokenizer."""
+    if stored.size > MOST_TWINNED:
+        raise KattrError(f"'{stored.name}' has {stored.size:,} prompts; twins are made for at most {MOST_TWINNED:,}.")
+    if not workspace.has_any([stored], "subject"):
+        raise KattrError(f"Twins are made by swapping subjects, and no prompt of '{stored.name}' names its subject.")
+    job = msgspec.json.encode(Twinning(stored.list_id, seed)).decode()
+    return workspace.start(Request(settings.model, settings.text, device, "twins", Priority.AT_ONCE, job))
+
+
+def end_twinning(workspace: Workspace, run: Run, stored: StoredSet) -> list[Item]:
+    output = _output(workspace, run, "The worker was stopped before it had made the twins.")
+    items = twinned(workspace.store.sets.items(stored), msgspec.json.decode(output, type=list[Twin | None]))
+    if not items:
+        raise KattrError(
+            f"No twin could be made. A twin takes the subject of another fact in '{stored.name}' that has the same "
+            "relation and language, another answer, and a subject of as many tokens."
+        )
+    return items
 
 
 def device_holding(workspace: Workspace, scope: Scope) -> str | None:

@@ -2,12 +2,13 @@
 
 import shutil
 import socket
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from kattr.engine.records.estimates import Estimate
 from kattr.engine.records.runs import Run
 from kattr.engine.records.sets import StoredSet
+from kattr.engine.records.token_scores import TOP_IN_CELL, TOP_OVERALL
 from kattr.engine.scoring.approximation import has_frozen_rows, suits_quick
 from kattr.engine.scoring.methods import METHODS
 from kattr.engine.scoring.rules import AUTO, QUICK
@@ -17,10 +18,16 @@ from kattr.engine.workspace.workspace import Workspace, keeps_dense
 
 _SUMMARY_BYTES = 5000
 # Until the model has run here: BERT-base's size, and its speed on two CPU cores.
+_GUESSED_LAYERS = 12
 _GUESSED_NEURONS = 12 * 3072
+_GUESSED_TOKENS = 11
 _GUESSED_SECONDS_PER_NODE = 0.2
 _RUNS_CONSULTED = 200
+_RUNS_MEASURED = 5
 _QUICK_NODES = 0.6
+_AUTO_NODES_BY_TOKEN = 6
+_BYTES_PER_TOKEN = 4.5
+_BYTES_PER_KEPT_SCORE = 12
 
 
 def estimate(
@@ -30,11 +37,16 @@ def estimate(
     dense = keeps_dense(sets, dense)
     model = workspace.model_named(settings.model)
     neurons = model.space.size if model else _GUESSED_NEURONS
-    pace = _Pace(
-        [run for run in store.runs.recent(_RUNS_CONSULTED) if _is_like(run, settings, device)],
-        has_frozen_rows(model) if model else True,
-    )
     prompts, results = _missing(workspace, sets, settings, dense)
+    disk_bytes = results * (4 * neurons * dense + _SUMMARY_BYTES)
+    free_bytes = shutil.disk_usage(store.folder).free
+    if settings.by_token:
+        timed = estimate_by_token(workspace, sets, settings, device, prompts)
+        cells = (model.layers if model else _GUESSED_LAYERS) * _mean_tokens(workspace, sets)
+        disk_bytes += results * int(_BYTES_PER_KEPT_SCORE * (TOP_OVERALL + TOP_IN_CELL * cells))
+        return replace(timed, disk_bytes=disk_bytes, dense=dense)
+
+    pace = _Pace(_earlier(workspace, settings, device), has_frozen_rows(model) if model else True)
     seconds = prompts * pace.seconds_each(settings)
 
     quick_seconds = None
@@ -42,9 +54,46 @@ def estimate(
     if prompts and quick != settings and (model is None or suits_quick(model)):
         by_quick = _missing(workspace, sets, quick, dense)[0] * pace.seconds_each(quick)
         quick_seconds = by_quick if by_quick < seconds else None
-    disk_bytes = results * (4 * neurons * dense + _SUMMARY_BYTES)
-    free_bytes = shutil.disk_usage(store.folder).free
     return Estimate(prompts, seconds, bool(pace.earlier), disk_bytes, free_bytes, dense, quick_seconds)
+
+
+def estimate_by_token(
+    workspace: Workspace,
+    sets: Sequence[StoredSet],
+    settings: Settings,
+    device: str,
+    most_prompts: int,
+    cost: Callable[[float, float], float] = lambda tokens, scoring: scoring,
+) -> Estimate:
+    """Just the time, which grows with the prompts' length. `cost` is as an `Experiment` has it."""
+    earlier = _earlier(workspace, settings, device)
+    earlier = ([run for run in earlier if run.settings == settings.text] or earlier)[:_RUNS_MEASURED]
+    work = sum(
+        run.computed * _mean_tokens(workspace, workspace.store.runs.sets(run)) * _nodes_by_token(Settings.of(run))
+        for run in earlier
+    )
+    pace = sum(run.seconds for run in earlier) / work if earlier else _GUESSED_SECONDS_PER_NODE / _GUESSED_TOKENS
+    tokens = _mean_tokens(workspace, sets)
+    prompts = min(most_prompts, sum(each.size for each in sets))
+    seconds = prompts * tokens * cost(tokens, _nodes_by_token(settings)) * pace
+    return Estimate(prompts, seconds, bool(earlier), 0, shutil.disk_usage(workspace.store.folder).free, True)
+
+
+def _nodes_by_token(settings: Settings) -> float:
+    if settings.method != "ig":
+        return METHODS[settings.method].cost
+    return _AUTO_NODES_BY_TOKEN if settings.rule in (AUTO, QUICK) else len(fixed_rule(settings.rule).nodes) + 0.5
+
+
+def _mean_tokens(workspace: Workspace, sets: Sequence[StoredSet]) -> float:
+    """Roughly, since only a worker has the tokenizer."""
+    total = sum(each.size * workspace.store.sets.mean_length(each) for each in sets)
+    return max(1, total / max(1, sum(each.size for each in sets)) / _BYTES_PER_TOKEN)
+
+
+def _earlier(workspace: Workspace, settings: Settings, device: str) -> list[Run]:
+    recent = workspace.store.runs.recent(_RUNS_CONSULTED)
+    return [run for run in recent if _is_like(run, settings, device) and Settings.of(run).by_token == settings.by_token]
 
 
 @dataclass(frozen=True)

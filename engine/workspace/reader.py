@@ -85,7 +85,9 @@ class Reader:
 
     def _assembled(self, kind: type[S], stored: StoredSet, scope: Scope, prompts: Sequence[Scored]) -> S:
         size = self._store.sets.count_usable(stored, scope.model.causal)
-        return kind(stored.name, stored.kind, size, prompts, scope.model.space, self.scores, stored.size - size)
+        by_token = self._store.results.token_scores if scope.by_token else None
+        skipped = stored.size - size
+        return kind(stored.name, stored.kind, size, prompts, scope.model.space, self.scores, skipped, 0, by_token)
 
     def _read_prompts(self, stored: StoredSet, scope: Scope, advance: Advance) -> list[Scored]:
         items = self._store.results.scored_items(scope, stored)
@@ -114,7 +116,7 @@ class Reader:
         targets = self._store.results.first_summaries(scope, items)
         if scope and scope.contrasts:
             return [Scored(item, target) if target else None for item, target in zip(items, targets, strict=True)]
-        pairs = [(item.prompt, item.foil) for item in items if item.foil]
+        pairs = [(item.prompt, scope.answers(item)[1] if scope else "") for item in items if item.foil]
         found = iter(self._store.results.summaries(scope, pairs))
         foils = [next(found) if item.foil else None for item in items]
         return [

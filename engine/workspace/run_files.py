@@ -5,9 +5,11 @@ prompt and answer) and scores.f32 (the dense scores of those that have them, in 
 float32). Format 2 adds an experiment's findings, skipped prompts, and results without dense scores or residuals.
 Format 3 adds each result's input tokens with their warnings, the foil of a contrast, each set's role, and whether an
 earlier kattr tokenised the run. Format 4 holds several runs: its run.json counts them, and each has those files in a
-folder, numbered from 1.
+folder, numbered from 1. Format 5 is format 3 with twins, and with each result's `TokenScores` in base 64. Only a run
+that needs it has it, since a kattr that knows no twins would misread such a run.
 """
 
+import base64
 import itertools
 import json
 import math
@@ -32,6 +34,7 @@ from kattr.engine.records.results import FLOATS, SUMMARY_ARRAYS, Guess, Result, 
 from kattr.engine.records.runs import RUN_FILE_SUFFIX, Failure, Run
 from kattr.engine.records.sets import StoredSet
 from kattr.engine.records.space import Space
+from kattr.engine.records.token_scores import TokenScores
 from kattr.engine.scoring.settings import Settings
 from kattr.prompts.errors import KattrError
 from kattr.prompts.items import MAX_ITEMS, make_item, make_set
@@ -42,6 +45,7 @@ from kattr.store.store import Store
 Member = Callable[[str], IO[bytes]]  # opens one of a run's files
 _FORMAT = 3
 _FORMAT_OF_SEVERAL = 4
+_FORMAT_WITH_TOKENS = 5
 _RUN_DEFAULTS = {"skipped": 0, "job": "", "dense": True, "origin": ""}
 _PAGE = 1000
 _LONGEST_LINE = 10**8
@@ -83,7 +87,7 @@ def _export(store: Store, run: Run, archive: zipfile.ZipFile, folder: str) -> No
     items = [item for _, each in sets for item in each.items]
     texts = list(dict.fromkeys((item.prompt, answer) for item in items for answer in scope.answers(item)))
     manifest = {
-        "format": _FORMAT,
+        "format": _FORMAT_WITH_TOKENS if scope.by_token or any(item.twin for item in items) else _FORMAT,
         "run": asdict(replace(run, origin="")),
         "earlier_tokens": scope.earlier_tokens,
         "model": asdict(scope.model),
@@ -104,6 +108,8 @@ def _export(store: Store, run: Run, archive: zipfile.ZipFile, folder: str) -> No
                 | arrays
                 | {"input": shown and asdict(shown), "foil": summary.foil and summary.foil.record()}
             )
+            if scope.by_token:
+                record["by_token"] = base64.b64encode(store.results.token_scores(summary).to_bytes()).decode()
             file.write(json.dumps(record).encode() + b"\n")
             if summary.dense:
                 written.append((prompt, answer))
@@ -150,7 +156,7 @@ def _member(archive: zipfile.ZipFile, folder: str, name: str) -> IO[bytes]:
 
 def _import(store: Store, member: Member) -> Run:
     [manifest] = _records(member("run.json"))
-    if manifest["format"] not in range(1, _FORMAT + 1):
+    if manifest["format"] not in (*range(1, _FORMAT + 1), _FORMAT_WITH_TOKENS):
         raise KattrError(f"This run file has format {manifest['format']}. Upgrade kattr to read it.")
     run = _typed(Run, _RUN_DEFAULTS | manifest["run"])
     model = _typed(Model, manifest["model"])
@@ -194,7 +200,8 @@ def _import_results(store: Store, member: Member, scope: Scope) -> None:
                 _check(np.isfinite(scores).all())
             summary = _summary(record, space, scores is not None)
             _check(bool(summary.foil) == scope.contrasts)
-            store.results.add([Result(summary, scores, space)])
+            by_token = _token_scores(record["by_token"], space) if scope.by_token else None
+            store.results.add([Result(summary, scores, space, by_token)])
             store.results.link(scope, [_lookup(record, scope)])
         _check(not dense.read(1))
     if scope.earlier_tokens:
@@ -248,6 +255,16 @@ def _summary(record: dict[str, Any], space: Space, dense: bool) -> Summary:
     foil = Guess.from_record(record["foil"]) if record.get("foil") else None
     _check(foil is None or -math.inf < foil.log_probability <= 0)
     return Summary(**vars(guess), **arrays, dense=dense, foil=foil, key=str(record["key"]))
+
+
+def _token_scores(text: str, space: Space) -> TokenScores:
+    found = TokenScores.from_bytes(base64.b64decode(text, validate=True))
+    layout = found.layout
+    _check(len(found.cells) == space.layers and found.numbers.shape == found.scores.shape)
+    _check(np.isfinite(found.cells).all() and np.isfinite(found.scores).all() and math.isfinite(found.floor))
+    _check(bool(layout.answer) and all(0 <= at < len(layout.tokens) for at in layout.answer + layout.subject))
+    found.places(space.width)  # which refuses a number that is out of range
+    return found
 
 
 def _typed(kind: Any, record: dict[str, Any]) -> Any:

@@ -53,6 +53,12 @@ def check_applicable(view: View, settings: Settings, parameters: Parameters) -> 
             f"This view needs each form's own scores, and the {settings.objective} has one for both. "
             "Use another objective."
         )
+    if view.settings_for(settings) != settings:
+        raise NotApplicable("These are scores at the answer alone, and this view needs those at every token.")
+    try:
+        settings.check_together()
+    except KattrError as error:
+        raise NotApplicable(str(error)) from None
     if not view.experiment:
         check_divisible(settings, parameters)
 

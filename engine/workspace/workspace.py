@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache, lru_cache
 from pathlib import Path
+from typing import Literal
 
 import platformdirs
 
@@ -16,6 +17,7 @@ from kattr.engine.models.family import config_is_causal
 from kattr.engine.models.folder import fingerprint, is_folder
 from kattr.engine.records.edits import EDIT_PREFIX
 from kattr.engine.records.models import Model, Scope
+from kattr.engine.records.places import SUBJECT, TWIN
 from kattr.engine.records.runs import LARGEST_DENSE_RUN, Request, Run, WorkerStopped
 from kattr.engine.records.sets import StoredSet
 from kattr.engine.scoring.approximation import quick_cautions
@@ -96,10 +98,21 @@ class Workspace:
             raise KattrError("There are no prompts to score.")
         if settings.model.startswith(EDIT_PREFIX):
             self.store.edits.get(settings.model)
-        if settings.contrasts and not any(map(self.store.sets.has_foil, sets)):
+        settings.check_together()
+        if settings.baseline == TWIN and not self.has_any(sets, "twin"):
+            raise KattrError(
+                "This needs twins, which are counterfactual prompts, and no prompt has one. "
+                "'kattr sets twins' makes them for facts."
+            )
+        if SUBJECT in (settings.at, settings.baseline) and not self.has_any(sets, "subject", "twin"):
+            raise KattrError("This needs a subject or a twin, and no prompt has either.")
+        if settings.contrasts and not self.has_any(sets, "foil"):
             raise KattrError(
                 f"The objective {settings.objective} needs a foil, the wrong form of the answer, and no prompt has one."
             )
+
+    def has_any(self, sets: Sequence[StoredSet], *fields: Literal["foil", "twin", "subject"]) -> bool:
+        return any(self.store.sets.has_any(each, field) for field in fields for each in sets)
 
     def scope_of(self, run: Run) -> Scope | None:
         return self.store.models.scope(run.scope).named(run.model) if run.scope else None

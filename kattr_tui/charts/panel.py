@@ -3,22 +3,27 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache
+from itertools import zip_longest
 
 from rich.text import Text
 
-from kattr.engine.analysis.data import Chart, Matrix, NeuronMap, Panel, Table
-from kattr.engine.analysis.wording import axis_name
+from kattr.engine.analysis.data import Chart, Matrix, NeuronMap, Panel, Table, TokenMap, TokenTexts
+from kattr.engine.analysis.wording import axis_name, number
+from kattr.engine.records.space import neuron_name
 from kattr.prompts.display import counted
 from kattr_tui.charts.bars import draw_bars, fits_as_bars
 from kattr_tui.charts.effects import draw_effects
 from kattr_tui.charts.grids import draw_map, draw_matrix
 from kattr_tui.charts.lines import draw_lines
 from kattr_tui.charts.style import MOST_SERIES, QUIET, flowed, legend
+from kattr_tui.charts.tokens import coloured, draw_texts, draw_token_map
 from kattr_tui.tables.layout import TableLayout
 from kattr_tui.text import fitted, plain, wrapped
 
 _SMALLEST = (24, 8)
 _MOST_LINES_A_ROW = 3
+_CELL_TABLE = (44, 11)
+_MAP_BESIDE_TABLE = 52
 
 
 def draw_panel(panel: Panel, width: int, height: int, dark: bool = True, intervals: bool | None = None) -> list[Text]:
@@ -34,6 +39,10 @@ def draw_panel(panel: Panel, width: int, height: int, dark: bool = True, interva
         body = draw_matrix(panel, width, room, dark)
     elif isinstance(panel, NeuronMap):
         body = draw_map(panel, width, room, dark)
+    elif isinstance(panel, TokenMap):
+        body = _token_page(panel, width, room, dark)
+    elif isinstance(panel, TokenTexts):
+        body = draw_texts(panel, width, room, dark)
     else:
         body = first_rows(panel, width, room, dark)
     reading = wrapped(panel.reading, width, height - 1 - len(body[:room]))  # a short picture leaves it more lines
@@ -45,7 +54,9 @@ def stacked(panels: Sequence[Panel], width: int, height: int, dark: bool = True)
     """One below another, each no taller than it needs."""
     lines = []
     for panel in panels:
-        drawn = draw_panel(panel, width, height, dark)
+        # Nothing can scroll it here.
+        needed = len(panel.labels) + 10 if isinstance(panel, TokenMap) else 0
+        drawn = draw_panel(panel, width, max(height, needed), dark)
         for line in drawn:
             line.rstrip()
         lines += [*filter(None, drawn), Text()]
@@ -79,6 +90,33 @@ def _chart(chart: Chart, width: int, height: int, dark: bool, intervals: bool) -
     room = max(4, height - 1 - len(key))
     picture = draw_bars(chart, width, room, dark) if bars else draw_lines(chart, width, room, dark, intervals)
     return (plain(axes, QUIET), *picture, *key)
+
+
+def _token_page(grid: TokenMap, width: int, height: int, dark: bool) -> list[Text]:
+    """A prompt, the map, and what is in the cursor's cell: beside it, below it, or in one line."""
+    top = coloured(grid.text, width, 1 if height < 16 else 3, dark) if grid.text else []
+    top += [Text()] * bool(top and height >= len(grid.labels) + 8)
+    room = height - len(top)
+    if not grid.cursor:
+        return [*top, *draw_token_map(grid, width, room, dark)]
+    layer, position = grid.cursor
+    heading = plain(f"◆ layer {layer} at “{grid.labels[position]}”: {number(grid.values[grid.cursor])}", "bold")
+    neurons = Table("", "", {}) if grid.neurons is None else grid.neurons_in(layer, position)
+    if len(neurons) and width >= _MAP_BESIDE_TABLE + _CELL_TABLE[0]:
+        left = width - _CELL_TABLE[0] - 3
+        beside = [heading, *first_rows(neurons, _CELL_TABLE[0], min(room, _CELL_TABLE[1]) - 1, dark)]
+        pairs = zip_longest(draw_token_map(grid, left, room, dark), beside, fillvalue=Text())
+        return [*top, *(Text.assemble(fitted(own, left + 3), other) for own, other in pairs)]
+    spare = room - len(grid.labels) - 3
+    if len(neurons) and spare > 4:
+        below = first_rows(neurons, width, min(spare, _CELL_TABLE[1]), dark)
+    else:
+        named = (
+            f"{neuron_name(neurons.neuron(at) or ())} {number(neurons.columns['score'][at])}"
+            for at in range(len(neurons))
+        )
+        below = [Text("  ".join(named))] if len(neurons) else []
+    return [*top, *draw_token_map(grid, width, room - 1 - len(below), dark), heading, *below]
 
 
 def first_rows(table: Table, width: int, height: int, dark: bool, wrap: bool = True) -> list[Text]:

@@ -29,6 +29,8 @@ VERBS = {
     "view": "view",
     "inspect": "inspect",
     "intervene": "intervene",
+    "trace": "trace",
+    "circuit": "circuit",
     "compare": "compare",
     "edit": "edit",
     "reproduce": "reproduce",

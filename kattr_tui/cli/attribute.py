@@ -1,14 +1,20 @@
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import click
 import numpy as np
 
+from kattr.engine.analysis.parameters import Parameters
+from kattr.engine.analysis.scored import Scored
 from kattr.engine.analysis.selection import Levels, prompt_levels
 from kattr.engine.lab.lab import Lab
+from kattr.engine.records.places import ANSWER, SUBJECT, TWIN
 from kattr.engine.records.runs import Run
+from kattr.engine.records.tokens import token_texts
 from kattr.engine.scoring.approximation import is_approximate
+from kattr.engine.scoring.settings import Settings
 from kattr.prompts.errors import KattrError
 from kattr.prompts.items import Item, make_item
 from kattr_tui.cli.following import follow
@@ -22,15 +28,24 @@ from kattr_tui.progress import device_text
 @click.argument("prompt")
 @click.option("--target", required=True, metavar="WORD", help="The answer that belongs at [MASK].")
 @click.option("--foil", default="", metavar="WORD", help="A wrong answer, which --objective margin needs.")
-@click.option("--npy", type=click.Path(dir_okay=False, path_type=Path), help="Save all scores: layers x neurons.")
+@click.option("--twin", default="", metavar="PROMPT", help="A counterfactual prompt, which --baseline twin needs.")
+@click.option("--subject", default="", metavar="TEXT", help="The part of the prompt that --baseline subject blanks.")
+@click.option(
+    "--npy",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Save all scores: layers x neurons, or with --at all or subject, layers x tokens x neurons.",
+)
 @threshold_options
 @settings_options
 @device_option
 @workspace_options
-def attribute(call: Invocation, prompt: str, target: str, foil: str, npy: Path | None) -> None:
+def attribute(call: Invocation, prompt: str, target: str, foil: str, twin: str, subject: str, npy: Path | None) -> None:
     """Score one prompt and list its neurons."""
     lab = call.lab
-    item = make_item({"prompt": prompt, "target": target, "foil": foil}, lab.sets.continues)
+    item = make_item(
+        {"prompt": prompt, "target": target, "foil": foil, "twin": twin, "subject": subject}, lab.sets.continues
+    )
+    _check_baseline(item, lab.settings)
     parameters = call.parameters
     if npy and not npy.parent.is_dir():
         raise KattrError(f"Cannot write {npy}: the folder {npy.parent} does not exist.")
@@ -42,12 +57,15 @@ def attribute(call: Invocation, prompt: str, target: str, foil: str, npy: Path |
     shown = lab.sets.model_input(item, scope)
 
     summary = scored.target
-    scores = lab.sets.all_scores(scored)
+    if lab.settings.at == ANSWER:
+        scores = lab.sets.all_scores(scored)
+        neurons = _selected(scores, parameters)
+    else:
+        scores = _by_token(lab, item, scored, parameters, in_full=bool(npy))
+        neurons = _selected(scores, parameters, token_texts(lab.sets.token_scores(scored).layout.tokens))
     if npy:
         with npy.open("wb") as file:  # np.save would add .npy to a name that lacks it
             np.save(file, scores)
-    selected = zip(*Levels(prompt_levels(scores, parameters.absolute)).ranked(parameters.t), strict=True)
-    neurons = [{"layer": int(layer), "index": int(at), "score": float(scores[layer, at])} for layer, at in selected]
     for warning in scored.warnings:
         say(f"Warning: {warning}")
     if call.json:
@@ -67,6 +85,38 @@ def attribute(call: Invocation, prompt: str, target: str, foil: str, npy: Path |
     print_facts([*guess_rows(shown, summary.predictions, scored.forms), *accuracy, computed_on])
     print_line()
     print_rows(neurons, "No neuron passes the threshold.")
+
+
+def _check_baseline(item: Item, settings: Settings) -> None:
+    if settings.baseline == TWIN and not item.twin:
+        raise KattrError("The baseline twin needs --twin PROMPT.")
+    if SUBJECT in (settings.at, settings.baseline) and not (item.subject or item.twin):
+        raise KattrError("Say which words are the subject, with --subject TEXT.")
+    if item.twin and not settings.by_token:
+        say("Warning: the twin is not used. Add --baseline twin.")
+
+
+def _by_token(lab: Lab, item: Item, scored: Scored, parameters: Parameters, in_full: bool) -> np.ndarray:
+    """[layers, tokens, width]. Unless asked for `in_full`, it is sure to have just the scores above the threshold."""
+    kept = lab.sets.token_scores(scored)
+    least = parameters.t * (1 if parameters.absolute else kept.scores.max(initial=0))
+    if in_full or least < kept.floor or kept.scores.max(initial=0) < kept.floor:
+        return lab.runs.end_token_scores(follow(lab, lab.runs.start_token_scores(item)))
+    scores = np.zeros((*kept.cells.shape, lab.sets.all_scores(scored).shape[1]), np.float32)
+    scores.flat[kept.numbers] = kept.scores
+    return scores
+
+
+def _selected(scores: np.ndarray, parameters: Parameters, tokens: Sequence[str] = ()) -> list[dict[str, Any]]:
+    """Best first. With `tokens`, the scores have an axis for them."""
+    levels = Levels(prompt_levels(scores, parameters.absolute).reshape(-1, scores.shape[-1]))
+    neurons = []
+    for cell, index in zip(*levels.ranked(parameters.t), strict=True):
+        layer, position = divmod(int(cell), len(tokens) or 1)
+        where = {"position": position, "token": tokens[position].strip()} if tokens else {}
+        score = float(scores.reshape(levels.values.shape)[cell, index])
+        neurons.append({"layer": layer, "index": int(index), **where, "score": score})
+    return neurons
 
 
 def _exit_unscored(lab: Lab, run: Run) -> NoReturn:

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import click
 
 from kattr.engine.experiments.faithfulness.spec import Faithfulness
@@ -17,8 +19,9 @@ from kattr_tui.cli.reports import (
 
 @click.command()
 @click.argument("names", metavar="SET...", nargs=-1, required=True, shell_complete=complete_sets)
-@click.option("--suppress", is_flag=True, help="Zero the neurons at the answer.")
+@click.option("--suppress", is_flag=True, help="Zero the neurons, at the answer or where --at says.")
 @click.option("--amplify", is_flag=True, help="Double them.")
+@click.option("--scale", type=float, metavar="X", help="Multiply them by X.")
 @click.option("--curve", is_flag=True, help="Zero more and more of each prompt's top neurons.")
 @click.option("--neuron", "picked", multiple=True, metavar="LAYER:INDEX", help="These, in place of each fact's own.")
 @click.option("--dai", is_flag=True, help="Select each fact's neurons as Dai et al. do, in place of t and P.")
@@ -32,20 +35,25 @@ def intervene(
     names: tuple[str, ...],
     suppress: bool,
     amplify: bool,
+    scale: float | None,
     curve: bool,
     picked: tuple[str, ...],
     dai: bool,
     top: int | None,
 ) -> None:
-    """Suppress or amplify each fact's neurons, beside three controls."""
-    if suppress + amplify + curve != 1:
-        raise click.UsageError("Give one of --suppress, --amplify and --curve.")
+    """Suppress, amplify or scale each fact's neurons, beside three controls."""
+    if suppress + amplify + curve + (scale is not None) != 1:
+        raise click.UsageError("Give one of --suppress, --amplify, --scale and --curve.")
     if curve + dai + bool(picked) > 1:
         raise click.UsageError("--curve, --dai and --neuron each choose the neurons, so give only one of them.")
     if (top and not curve) or (curve and "unrelated" in call.given):
-        raise click.UsageError("--top goes with --curve, and --unrelated with --suppress or --amplify.")
+        raise click.UsageError("--top goes with --curve, and --unrelated with --suppress, --amplify or --scale.")
+    if "at" in call.given:  # even over a past run's
+        call.working_lab = call.working_lab.with_settings(
+            replace(call.working_lab.settings, at=call.given["at"]), call.device
+        )
     if curve:
         return run_experiment(call, spec_for(call, Faithfulness, **({"top": top} if top else {})), names)
-    factor = SUPPRESS if suppress else AMPLIFY
+    factor = (SUPPRESS if suppress else AMPLIFY) if scale is None else scale
     neurons = parse_neurons(" ".join(picked))
     run_experiment(call, spec_for(call, Intervention, factor=factor, neurons=neurons, dai=dai), names)

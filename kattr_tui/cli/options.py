@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
-from kattr.engine.analysis.parameters import MEASURES, Parameters
+from kattr.engine.analysis.parameters import MEASURES, POOLS, Parameters
 from kattr.engine.machine.device_names import checked_device
+from kattr.engine.records.places import BASELINES, PLACES
 from kattr.engine.scoring.methods import METHODS
 from kattr.engine.scoring.objectives import OBJECTIVES
 from kattr.engine.scoring.settings import DEFAULT_MODEL, PRECISIONS, Settings
@@ -141,6 +142,8 @@ settings_options: Callable[[Any], Any] = together(
     shared("--rule", metavar="RULE", help="auto (default), quick (approximate), eleuther, dai or gauss:N."),
     shared("--objective", type=click.Choice(list(OBJECTIVES), False), help="What is attributed. Default: probability."),
     shared("--method", type=click.Choice(list(METHODS), False), help="How neurons are scored. Default: ig."),
+    shared("--at", type=click.Choice(PLACES, False), help="The tokens whose neurons count. Default: answer."),
+    shared("--baseline", type=click.Choice(BASELINES, False), help="What the neurons move from. Default: zero."),
     shared("--precision", type=click.Choice(PRECISIONS, False), help="Of the products. Default: float32."),
 )
 device_option: Callable[[Any], Any] = shared(
@@ -150,16 +153,23 @@ threshold_options: Callable[[Any], Any] = together(
     shared("--t", type=float, help="A prompt selects scores above this share of its maximum. Default: 0.3."),
     shared("--absolute", is_flag=True, help="Read t as a score, not as a share of the maximum."),
 )
+known_option: Callable[[Any], Any] = shared(
+    "--known-only", is_flag=True, help="Leave out the prompts that the model gets wrong."
+)
 p_option: Callable[[Any], Any] = shared(
     "--p", type=float, help="A fact selects what more than this share of its prompts do. Default: 0.5."
 )
 selection_options: Callable[[Any], Any] = together(
     threshold_options,
     p_option,
-    shared("--known-only", is_flag=True, help="Leave out the prompts that the model gets wrong."),
+    known_option,
+)
+pool_option: Callable[[Any], Any] = shared(
+    "--pool", type=click.Choice(POOLS, False), help="How tokens are lined up. auto is by position if lengths are equal."
 )
 view_options: Callable[[Any], Any] = together(
     selection_options,
+    pool_option,
     shared("--measure", type=click.Choice(list(MEASURES), False), help="Of overlap. Default: jaccard."),
     shared("--unequal", is_flag=True, help="Keep pairs whose two forms have different numbers of tokens."),
     shared("--per-probability", is_flag=True, help="Divide each prompt's scores by its answer's probability."),

@@ -7,6 +7,7 @@ from typing import Any
 from kattr.engine.analysis.data import Table
 from kattr.engine.experiments.spec import Spec
 from kattr.engine.records.runs import Run
+from kattr.prompts.display import counted
 from kattr_tui.cli.exporting import check_export, export
 from kattr_tui.cli.following import conclude, exit_for, follow, run_record
 from kattr_tui.cli.options import (
@@ -20,8 +21,10 @@ from kattr_tui.cli.options import (
     workspace_options,
 )
 from kattr_tui.cli.output import print_json, print_line, print_panels, print_readable, say
+from kattr_tui.progress import describe_time
 
 _ROWS_PRINTED = 12
+_SECONDS_WORTH_SAYING = 60
 
 report_options: Callable[[Any], Any] = together(
     shared("--detach", is_flag=True, help="Queue it and return at once."),
@@ -42,13 +45,18 @@ unrelated_option: Callable[[Any], Any] = shared(
 
 def spec_for(call: Invocation, kind: type[Spec], **choices: Any) -> Spec:
     sample = {name: call.given[name] for name in ("limit", "seed") if name in call.given}
-    return kind.of(**sample, **kind.choices_in(call.parameters), **choices)
+    return kind.of(**sample, **kind.choices_in(call.parameters) | choices)
 
 
-def run_experiment(call: Invocation, spec: Spec, names: Sequence[str]) -> None:
+def run_experiment(call: Invocation, spec: Spec, names: Sequence[str], test: str | None = None) -> None:
     check_export(call)
     sets = call.lab.sets.named(names, call.past_run)
-    conclude_experiment(call, call.working_lab.runs.start(spec, sets, call.given.get("unrelated")))
+    judge = None if test is None else call.lab.sets.get(test, call.past_run)
+    runs = call.working_lab.runs
+    expected = runs.estimate_experiment(spec, sets)
+    if expected and expected.seconds > _SECONDS_WORTH_SAYING:
+        say(f"Estimate: {describe_time(expected)} for {counted(expected.prompts, 'prompt')}. --limit takes fewer.")
+    conclude_experiment(call, runs.start(spec, sets, call.given.get("unrelated"), judge))
 
 
 def conclude_experiment(call: Invocation, submitted: Run) -> None:

@@ -1,7 +1,6 @@
 import click
 
 from kattr.engine.machine.device_names import RAY_PREFIX, checked_device
-from kattr.engine.records.estimates import LARGE_RUN
 from kattr.engine.records.runs import LARGEST_DENSE_RUN
 from kattr_tui.cli.completion import complete_sets
 from kattr_tui.cli.following import conclude
@@ -36,10 +35,10 @@ def run(
     expected = lab.runs.estimate(sets, keep)
     if only_estimate and call.json:
         print_json(vars(expected))
-    elif only_estimate or expected.prompts > LARGE_RUN:
+    elif only_estimate or expected.is_long:
         show = print_line if only_estimate else say
         show(f"Estimate: {describe_estimate(expected)}")
-        if expected.quick_seconds is not None and expected.prompts > LARGE_RUN:
+        if expected.quick_seconds is not None and expected.is_long:
             show(f"{describe_quick(expected)} To use it, add --rule quick.")
     if not only_estimate:
         conclude(lab, lab.run(*sets, keep=keep, wait=False), detach, call.json)

@@ -4,6 +4,7 @@ from typing import Any
 
 import click
 
+from kattr.engine.lab.sets import without_twins
 from kattr.engine.records.sets import StoredSet
 from kattr.prompts import fetching
 from kattr.prompts.builtin.agreement import PAIRS_PER_ROUND, agreement_set
@@ -12,8 +13,10 @@ from kattr.prompts.formats.selection import Selection
 from kattr.prompts.items import KINDS, make_set
 from kattr.prompts.templates import from_templates
 from kattr_tui.cli.completion import complete_sets
+from kattr_tui.cli.following import follow
 from kattr_tui.cli.options import (
     Invocation,
+    device_option,
     run_option,
     sets_of_run_option,
     settings_options,
@@ -134,6 +137,24 @@ def edit(call: Invocation, set_name: str, **given: Any) -> None:
 def copy(call: Invocation, name: str, new_name: str) -> None:
     """Duplicate a set."""
     _print_sets(call, "Added", [call.lab.sets.copy(call.lab.sets.get(name, call.past_run), new_name)])
+
+
+@sets.command()
+@click.argument("name", shell_complete=complete_sets)
+@click.argument("new_name", metavar="[NEW]", required=False)
+@click.option("--seed", default=0, show_default=True)
+@settings_options
+@device_option
+@workspace_options
+def twins(call: Invocation, name: str, new_name: str | None, seed: int) -> None:
+    """Copy a set of facts, with twins made by swapping their subjects."""
+    lab = call.lab
+    stored = lab.sets.get(name)
+    new_name = lab.sets.name_for_twins(stored, new_name)
+    made = lab.sets.end_twins(follow(lab, lab.sets.start_twins(stored, seed)), stored, new_name)
+    if made.size < stored.size:
+        say(without_twins(stored, made))
+    _print_sets(call, "Added", [made])
 
 
 @sets.command()

@@ -40,6 +40,7 @@ def view(
 ) -> None:
     """Chart stored scores. With no sets, uses the view's built-in examples."""
     check_export(call)
+    call.settings = VIEWS[name].settings_for(call.settings)
     lab = call.lab
     scope = lab.scope(call.past_run)
     sets = lab.sets.for_view(VIEWS[name], set_names, scope, call.past_run)

@@ -1,6 +1,7 @@
 """Dialogs that start an experiment."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from rich.console import RenderableType
@@ -12,6 +13,7 @@ from kattr.engine.experiments.inspection.spec import Inspection
 from kattr.engine.experiments.intervention.spec import AMPLIFY, SUPPRESS, Intervention
 from kattr.engine.experiments.spec import Sampling
 from kattr.engine.records.edits import Edit
+from kattr.engine.records.places import PLACES
 from kattr.engine.records.runs import Run
 from kattr.engine.records.sets import StoredSet
 from kattr.engine.records.space import Neuron, neuron_names, parse_neurons, parse_one_neuron
@@ -22,8 +24,8 @@ from kattr_tui.widgets.form import Field, Form, Values
 
 _MARKED = "(the marked sets)"
 _TESTS: dict[str, tuple[type[Sampling], str]] = {
-    "suppress": (Intervention, "Zeroes the neurons at the answer, beside three controls."),
-    "amplify": (Intervention, "Doubles the neurons at the answer, beside three controls."),
+    "suppress": (Intervention, "Zeroes the neurons, beside three controls."),
+    "amplify": (Intervention, "Doubles the neurons, beside three controls."),
     "curve": (Faithfulness, "Removes more and more of each prompt's top neurons, and ignores any that are picked."),
     "compare methods": (Comparison, "Scores a sample by every method, and ignores any picked neurons."),
 }
@@ -34,26 +36,30 @@ _SAMPLE = (
 )
 
 
-def intervention_form(session: Session, neurons: Sequence[Neuron]) -> Form[Run]:
+def intervention_form(session: Session, neurons: Sequence[Neuron], at: str = "") -> Form[Run]:
     def start(values: Values) -> Run:
         kind, _ = _TESTS[values["test"]]
         if kind is not Intervention:
             return _start(session, values, kind)
-        factor = SUPPRESS if values["test"] == "suppress" else AMPLIFY
+        factor = _scale(values["scale"], SUPPRESS if values["test"] == "suppress" else AMPLIFY)
         if values["neurons"].strip().lower() == "dai":
             return _start(session, values, kind, factor=factor, dai=True)
         return _start(session, values, kind, factor=factor, neurons=parse_neurons(values["neurons"]))
 
     def preview(values: Values) -> RenderableType:
         kind, advice = _TESTS[values["test"]]
+        if kind is Intervention and values["scale"].strip():
+            advice = f"Multiplies the neurons by {_scale(values['scale'], 0):g}, beside three controls."
         own = f"A fact's own neurons are those at {_thresholds(session)}; write dai for Dai et al.'s choice."
         return plain(f"{advice} {own} With no limit it takes up to {kind().limit:,} prompts.", "dim")
 
     fields = [
         Field("test", choices=list(_TESTS)),
-        _set_field(session, marked_first=bool(neurons)),
+        set_field(session, marked_first=bool(neurons)),
         Field("neurons", neuron_names(neurons), "default: each fact's own; or such as L9:1234 L10:56"),
         *_SAMPLE,
+        Field("at", at or session.shown_settings.at, choices=PLACES),
+        Field("scale", hint="a factor such as 0.5 or -1, in place of 0 or 2"),
     ]
     return Form(session, "Test the neurons", fields, start, "start", preview)
 
@@ -89,7 +95,7 @@ def erase_form(session: Session) -> Form[Run]:
     def start(values: Values) -> Run:
         return _start(session, values, Erasure, edit=values["name"])
 
-    fields = [Field("name", hint="for the edit"), _set_field(session, marked_first=False), *_SAMPLE]
+    fields = [Field("name", hint="for the edit"), set_field(session, marked_first=False), *_SAMPLE]
     advice = f"Zeroes the value vectors of the 20 neurons that the facts use most, at {_thresholds(session)}."
     return Form(session, "Erase a relation", fields, start, "start", lambda _: plain(advice, "dim"))
 
@@ -103,24 +109,37 @@ def saving_form(session: Session, edit: Edit) -> Form[Run]:
     return Form(session, f"Save {edit.name} as a model folder", [Field("folder", hint="a new or empty one")], start)
 
 
-def _set_field(session: Session, marked_first: bool) -> Field:
+def set_field(session: Session, marked_first: bool) -> Field:
     names = [each.name for each in (session.current_set, *session.charted[:1]) if each]
     return Field("sets", choices=[*dict.fromkeys(names[::-1] if marked_first else names), _MARKED])
 
 
-def _sets(session: Session, values: Values) -> list[StoredSet]:
+def chosen_sets(session: Session, values: Values) -> list[StoredSet]:
     name = values["sets"].strip()
     return session.marked if name == _MARKED else [session.lab.sets.get(name, session.opened)]
 
 
-def _start(session: Session, values: Values, kind: type[Sampling], **choices: object) -> Run:
+def sampled_spec(session: Session, values: Values, kind: type[Sampling], **choices: object) -> Sampling:
     numbers = {name: values[name].strip() for name in ("limit", "seed") if values[name].strip()}
     for name, text in numbers.items():
         if not (text.isdecimal() and len(text) < 12):
             raise KattrError(f"The {name} is '{text}'; it must be a whole number.")
     sample = {name: int(text) for name, text in numbers.items()}
-    spec = kind.of(**sample, **kind.choices_in(session.parameters), **choices)
-    return session.start(spec, _sets(session, values), values["unrelated"].strip() or None)
+    return kind.of(**sample, **kind.choices_in(session.parameters) | choices)
+
+
+def _start(session: Session, values: Values, kind: type[Sampling], **choices: object) -> Run:
+    lab = session.lab_for_work(session.opened)
+    lab = lab.with_settings(replace(lab.settings, at=values.get("at", lab.settings.at)), session.device)
+    spec = sampled_spec(session, values, kind, **choices)
+    return lab.runs.start(spec, chosen_sets(session, values), values["unrelated"].strip() or None)
+
+
+def _scale(text: str, usual: float) -> float:
+    try:
+        return float(text.replace("−", "-")) if text.strip() else usual
+    except ValueError:
+        raise KattrError(f"The scale is '{text.strip()[:40]}'; write a number such as 0.5 or -1.") from None
 
 
 def _thresholds(session: Session) -> str:

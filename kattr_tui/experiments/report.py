@@ -13,8 +13,10 @@ from kattr.engine.experiments.inspection.spec import Inspection
 from kattr.engine.export.report import Report
 from kattr.engine.records.runs import Run
 from kattr.engine.records.space import Neuron
+from kattr.engine.scoring.settings import Settings
 from kattr.prompts.errors import KattrError
 from kattr_tui.background import Background, tell
+from kattr_tui.charts.tokens import with_cursor
 from kattr_tui.experiments import forms
 from kattr_tui.help.dialog import Help
 from kattr_tui.keys import hints_on
@@ -61,6 +63,9 @@ class ReportDialog(Dialog[None]):
     def on_board_inspect(self, message: Board.Inspect) -> None:
         open_inspector(self, self._session, message.neuron, self._drawn.run)
 
+    def on_board_cursor_moved(self) -> None:
+        self._redraw()
+
     def action_step(self, panels: int) -> None:
         self._place += panels
         self._redraw()
@@ -84,7 +89,7 @@ class ReportDialog(Dialog[None]):
         session = self._session
         spec = session.lab.runs.spec(self._drawn.run)
         neurons = spec.neurons if isinstance(spec, Inspection) else session.picked
-        ask_and_report(self, session, forms.intervention_form(session, neurons))
+        ask_and_report(self, session, forms.intervention_form(session, neurons, Settings.of(self._drawn.run).at))
 
     def action_export(self) -> None:
         report = self._drawn.report
@@ -114,8 +119,17 @@ class ReportDialog(Dialog[None]):
             texts = [(state, "bold"), (going, "dim")] if run.active else [(str(error), "yellow")]
             return _Drawn(run, [Text(), *centred(texts, width, height)], None)
         data = report.data
-        heading = Text.assemble(plain(data.caption, "bold"), plain(f"  {state}", "yellow"))
-        page = partial(tile, data.panels, place % len(data.panels), width, dark=dark, intervals=None)
+        settings = Settings.of(run)
+        placing = f"  {settings.objective} · {settings.placing}" * settings.by_token
+        heading = Text.assemble(plain(data.caption, "bold"), (placing, "dim"), plain(f"  {state}", "yellow"))
+        page = partial(
+            tile,
+            with_cursor(data.panels, self._board.map_cursor),
+            place % len(data.panels),
+            width,
+            dark=dark,
+            intervals=None,
+        )
         return _Drawn(run, framed([heading], page, data.notes, width, height), report)
 
     def _show(self, drawn: _Drawn) -> None:

@@ -14,6 +14,15 @@ TERMS = FIRST_TERMS | {
     "set": "A named list of prompts. Marked sets have a letter, and feed the charts in that order.",
     "group": "The sets that have the same first tag.",
     "pair, foil": "A prompt with a wrong answer, the foil, beside the right one.",
+    "twin": "A prompt with one thing changed, such as its subject, so that the foil is its right answer.",
+    "baseline": "What a neuron's activation is compared with: zero, its value in the twin, or its value when the "
+    "subject's tokens are blanked.",
+    "margin": "The answer's log-probability less the foil's.",
+    "pool": "To line up the tokens of several prompts: by position, or by role, such as the subject's last token.",
+    "trace": "To run the baseline with one of the prompt's own values put back, and see what share of the gap that "
+    "restores.",
+    "circuit": "A few neurons, each at one token. Faithfulness is the share of the margin that they keep alone, and "
+    "completeness the share that is left without them.",
     "promotes": "The words whose logits a neuron raises most, if the layers after it are skipped. They depend "
     "on the prompt, and are often noise. ## marks the end of a word.",
     "level": "The threshold up to which a neuron is kept. For one prompt, that is its share of the top score.",

@@ -29,6 +29,7 @@ def run_facts(lab: Lab, run: Run) -> list[tuple[str, str]]:
             "settings",
             f"rule {settings.rule}, objective {settings.objective}, method {settings.method}, {settings.precision}",
         ),
+        ("tokens", settings.placing),
         ("device", f"{device} on {run.environment.get('host')}, for {duration(run.seconds)}" if device else ""),
         ("sets", ", ".join(run.set_names)),
         ("versions", ", ".join(f"{name} {version}" for name, version in libraries.items())),

@@ -169,7 +169,7 @@ class History(Dialog[Run]):
         settings = Settings.of(run)
         unusual = [
             value
-            for name in ("rule", "objective", "method", "precision")
+            for name in ("rule", "objective", "method", "precision", "at", "baseline")
             if (value := getattr(settings, name)) != getattr(Settings, name)
         ]
         is_compared = self._compared and self._compared.id == run.id

@@ -8,7 +8,8 @@ from textual.widget import Widget
 
 from kattr.engine.machine.device_names import checked_device
 from kattr.engine.models.folder import check_folder, is_folder
-from kattr.engine.records.estimates import LARGE_RUN, Estimate
+from kattr.engine.records.estimates import Estimate
+from kattr.engine.records.places import BASELINES, PLACES
 from kattr.engine.records.runs import Run
 from kattr.engine.records.sets import StoredSet
 from kattr.engine.scoring.methods import METHODS
@@ -46,13 +47,13 @@ def start_run(
         if used != settings.rule and past:
             session.open_run(run)
         elif used != settings.rule:
-            session.choose(replace(settings, rule=used), session.device)
-        session.update(wants_words=session.view.of_one_set)
+            session.choose(replace(session.settings, rule=used), session.device)
+        session.update(wants_words=session.view.name == "overview")
         if not run.active:
             tell(pane, "Already scored, so there were no scores to compute.")
 
     def estimated(expected: Estimate) -> None:
-        if expected.prompts <= LARGE_RUN:
+        if not expected.is_long:
             return session.perform(lambda: submit({}), started)
         what = plain(f"{', '.join(each.name for each in sets)} with {settings.model}")
         lines = [what, plain(describe_estimate(expected), "bold")]
@@ -72,9 +73,9 @@ def settings_form(session: Session) -> Form[tuple[Settings, str]]:
     marked = session.marked
 
     def chosen(values: Values) -> tuple[Settings, str]:
-        return Settings(
-            values["model"], values["rule"], values["objective"], values["method"], values["precision"]
-        ), checked_device(values["device"])
+        settings = Settings(**{name: value for name, value in values.items() if name != "device"})
+        settings.check_together()
+        return settings, checked_device(values["device"])
 
     def preview(values: Values) -> RenderableType:
         rules = "Rules: auto, quick (approximate), eleuther, dai or gauss:N. Devices: auto, cpu, cuda, cuda:N or all."
@@ -93,6 +94,8 @@ def settings_form(session: Session) -> Form[tuple[Settings, str]]:
         Field("rule", current.rule),
         Field("objective", current.objective, choices=list(OBJECTIVES)),
         Field("method", current.method, choices=list(METHODS)),
+        Field("at", current.at, choices=PLACES),
+        Field("baseline", current.baseline, choices=BASELINES),
         Field("precision", current.precision, choices=PRECISIONS),
     ]
     return Form(session, "Model and settings", fields, save, "use", preview)

@@ -17,6 +17,7 @@ from kattr_tui.keys import key
 from kattr_tui.runs.starting import start_run
 from kattr_tui.sets import importing, set_forms
 from kattr_tui.sets.listing import SetList
+from kattr_tui.sets.twins import TwinsForm
 
 
 class SetsPane(SetList):
@@ -61,6 +62,10 @@ class SetsPane(SetList):
     def action_template(self) -> None:
         if self._session.can_edit():
             self.app.push_screen(set_forms.template_form(self._session), self.reveal)
+
+    def action_twins(self) -> None:
+        if (stored := self.current) and self._session.can_edit():
+            self.app.push_screen(TwinsForm(self._session, stored), self.reveal)
 
     def action_edit(self) -> None:
         if (before := self.current) and self._session.can_edit():
@@ -117,6 +122,8 @@ class SetsPane(SetList):
             self._session.perform(self._session.lab.sets.redo, lambda what: tell(self, f"Redid {what}."))
 
     def _to_score(self) -> list[StoredSet]:
+        if self._session.view.by_token:  # which takes long, so not for sets that are out of sight
+            return [each for each in self._session.charted if each.size]
         chosen = dict.fromkeys([*self._session.marked, *filter(None, [self.current])])
         return [each for each in chosen if each.size]
 

@@ -23,6 +23,7 @@ _HINTS = {
     "prompt": f"The capital of Peru is {MASK}.",
     "target": "the answer",
     "foil": "a wrong answer, to contrast with",
+    "twin": "a prompt of as many tokens, whose answer is the foil",
     "fact": "prompts with the same fact are paraphrases",
 }
 _POLL_SECONDS = 0.1

@@ -1,22 +1,25 @@
 """Shows drawn panels, or the current one's values as a table from which neurons can be picked."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, ClassVar
 
 from rich.text import Text
+from textual.actions import SkipAction
 from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
 from textual.containers import Vertical
 from textual.message import Message
 from textual.strip import Strip
 from textual.widget import Widget
 from textual.widgets import Static
 
-from kattr.engine.analysis.data import Panel, Table
+from kattr.engine.analysis.data import Panel, Table, TokenMap
 from kattr.engine.export.report import Report, table_csv
 from kattr.engine.records.space import Neuron
 from kattr.engine.scoring.approximation import is_approximate
 from kattr.prompts.display import counted
 from kattr_tui.background import tell
+from kattr_tui.charts.tokens import MapCursor, cell_of
 from kattr_tui.clipboard import copy
 from kattr_tui.keys import key
 from kattr_tui.session import Session
@@ -27,7 +30,21 @@ from kattr_tui.widgets.rows import Rows, as_strip
 
 
 class Canvas(Widget, can_focus=True):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("up,k", "move(0, -1)"),
+        Binding("down,j", "move(0, 1)"),
+        Binding("left,h", "move(-1, 0)"),
+        Binding("right,l", "move(1, 0)"),
+    ]
     lines: tuple[Text, ...] = ()
+
+    def __init__(self, move_in_map: Callable[[int, int], bool]) -> None:
+        super().__init__()
+        self._move_in_map = move_in_map
+
+    def action_move(self, layers: int, positions: int) -> None:
+        if not self._move_in_map(layers, positions):
+            raise SkipAction  # so that the screen gets the key
 
     def render_line(self, y: int) -> Strip:
         return as_strip(self, self.lines[y] if y < len(self.lines) else Text(), self.size.width)
@@ -41,19 +58,24 @@ class Board(Vertical):
             super().__init__()
             self.neuron = neuron
 
+    class CursorMoved(Message):
+        """In a map, which must be drawn again."""
+
     def __init__(self, session: Session, **options: Any) -> None:
         super().__init__(**options)
         self._session = session
         self._panels: Sequence[Panel] = ()
         self._place = 0
         self._approximate = False
+        self._lists_cell = False  # whether a map's table has its cell's neurons, and not its values
+        self.map_cursor: MapCursor | None = None
 
     @property
     def panel(self) -> Panel | None:
         return self._panels[self._place] if self._panels else None
 
     def compose(self) -> ComposeResult:
-        yield Canvas()
+        yield Canvas(self.move_in_map)
         yield Static(id="table-heading")
         yield Rows(id="table")
 
@@ -67,10 +89,27 @@ class Board(Vertical):
         canvas.refresh()
         self._fill_table()
 
+    def on_descendant_focus(self) -> None:
+        self._fill_table()
+
+    on_descendant_blur = on_descendant_focus
+
     def on_rows_clicked(self) -> None:
         self.action_choose()
 
-    def action_table(self) -> None:
+    def move_in_map(self, layers: int, positions: int) -> bool:
+        """False if no map is shown."""
+        grid = self.panel
+        if not isinstance(grid, TokenMap):
+            return False
+        layer, position = cell_of(grid, self.map_cursor)
+        layer = max(0, min(layer + layers, len(grid.values) - 1))
+        self.map_cursor = MapCursor(grid.labels, layer, max(0, min(position + positions, len(grid.labels) - 1)))
+        self.post_message(self.CursorMoved())
+        return True
+
+    def action_table(self, of_cell: bool = False) -> None:
+        self._lists_cell = of_cell
         self.toggle_class("as-table")
         self._fill_table()
         self.query_one(Rows if self.has_class("as-table") else Canvas).focus()
@@ -80,7 +119,7 @@ class Board(Vertical):
         table = self._table
         row = self.query_one(Rows).cursor
         if not self.has_class("as-table"):
-            self.action_table()
+            self.action_table(of_cell=True)
         elif neuron := table.neuron(row):
             self.post_message(self.Inspect(neuron))
         elif row < len(table):
@@ -111,7 +150,10 @@ class Board(Vertical):
 
     @property
     def _table(self) -> Table:
-        return self.panel.table() if self.panel else Table("", "", {})
+        panel = self.panel
+        if isinstance(panel, TokenMap) and panel.neurons is not None and self._lists_cell:
+            return panel.neurons_in(*cell_of(panel, self.map_cursor))
+        return panel.table() if panel else Table("", "", {})
 
     def _fill_table(self) -> None:
         table = self._table
@@ -122,6 +164,9 @@ class Board(Vertical):
             count = f"{key('main.test')} tests {len(picked)}" if picked else f"{self._key('pick')} picks"
             closed = f"{self._key('table')} to inspect or pick"
             hints.insert(0, f"{self._key('choose')} inspects · {count}" if as_table else closed)
+        elif isinstance(self.panel, TokenMap) and not as_table:
+            listing = f" · {self._key('choose')} lists" * (self.panel.neurons is not None)
+            hints.insert(0, f"arrows move{listing}" if self.has_focus_within else "tab here to move")
         if as_table:
             hints[-1:] = [f"{self._key('table')} goes back"]
         self.border_subtitle = plain(" · ".join(hints))

@@ -17,10 +17,12 @@ from kattr.engine.records.sets import StoredSet
 from kattr.engine.scoring.approximation import APPROXIMATE
 from kattr.engine.views.view import View
 from kattr.prompts.errors import KattrError
+from kattr_tui.charts.tokens import MapCursor, with_cursor
 from kattr_tui.keys import key
 from kattr_tui.text import plain, wrapped
 from kattr_tui.views.layout import tile
 from kattr_tui.views.overview import front_page
+from kattr_tui.views.tokens import map_page
 
 _BAR_CELLS = 16
 
@@ -41,6 +43,7 @@ class Picture:
     setback: str = ""  # why the latest run left prompts of these sets unscored
     is_past: bool = False  # whether the sets are a past run's
     words: tuple[int, bool] = (0, False)  # how often neurons' words have arrived, and whether some are on their way
+    cursor: MapCursor | None = None
 
 
 @dataclass(frozen=True)
@@ -75,7 +78,10 @@ def draw(lab: Lab, request: Picture, on_reading: Callable[[float], None] | None 
     if request.view.name == "overview" and not panel:
         page = partial(front_page, request.sets[0].name, data, request.is_past, width, dark=dark)
         return Drawing(request, framed([controls], page, notes, width, height), report)
-    page = partial(tile, data.panels, panel, width, dark=dark, intervals=request.intervals)
+    panels = with_cursor(data.panels, request.cursor)
+    page = partial(tile, panels, panel, width, dark=dark, intervals=request.intervals)
+    if request.view.by_token and not panel:
+        page = partial(map_page, panels[0], width, dark=dark)
     return Drawing(request, framed(_heading(controls, data.caption, width), page, notes, width, height), report)
 
 
@@ -151,9 +157,11 @@ def _empty_state(request: Picture, error: KattrError) -> list[Text]:
     if isinstance(error, NotScored):
         scoring = request.scoring >= set(error.names)
         advice = "Scoring now. Charts appear as results arrive." if scoring else f"Press {key('sets.run')} to score."
+        if request.view.by_token and not scoring:
+            advice += f" {key('main.settings')} chooses the baseline: zero, each prompt's twin, or no subject."
         if request.setback and not scoring:
             advice = request.setback
-        elif request.view.of_one_set and not scoring:
+        elif request.view.of_one_set and not (scoring or request.view.by_token):
             advice += f" Or press {key('main.ask')} to ask about a prompt of your own."
     elif isinstance(error, NotCompared):
         comparing = request.scoring >= {each.name for each in request.sets}

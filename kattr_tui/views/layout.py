@@ -1,12 +1,15 @@
-"""Tiles as many of a view's panels as fit."""
+"""Lays out a view's page: as many panels as fit, and the keys for what to do next."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from rich.text import Text
 
 from kattr.engine.analysis.data import Panel
 from kattr_tui.charts.panel import draw_panel
+from kattr_tui.charts.style import flowed
+from kattr_tui.keys import key
+from kattr_tui.text import fitted, key_hint
 
 _ROOMY_PANEL = (54, 16)
 _GUTTER = 3
@@ -33,3 +36,9 @@ def tile(
         lines += [Text(" " * _GUTTER).join(parts) for parts in zip(*blocks, strict=True)]
         lines.append(Text())
     return lines[:height]
+
+
+def next_steps(steps: Mapping[str, str], width: int) -> list[Text]:
+    """`steps` has what each action does."""
+    hints = [key_hint(f"{key(action)} {does}") for action, does in steps.items()]
+    return [fitted(line, width) for line in flowed([Text("Next:", "bold"), *hints], width, 2)]

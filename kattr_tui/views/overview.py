@@ -8,9 +8,9 @@ from rich.text import Text
 from kattr.engine.analysis.data import Chart, Table, ViewData
 from kattr_tui.charts.bars import EIGHTHS_UP
 from kattr_tui.charts.panel import draw_panel, first_rows
-from kattr_tui.charts.style import QUIET, flowed, look
-from kattr_tui.keys import key
-from kattr_tui.text import fitted, key_hint, plain, wrapped
+from kattr_tui.charts.style import QUIET, look
+from kattr_tui.text import plain, wrapped
+from kattr_tui.views.layout import next_steps
 
 _TWO_COLUMNS = 112
 _GUTTER = 3
@@ -76,5 +76,4 @@ def _next_steps(is_past: bool, width: int) -> list[Text]:
         steps |= {"sets.duplicate": "keep as a set", "main.ask": "ask", "main.back": "go back"}
     else:
         steps |= {"main.ask": "ask"}
-    hints = [key_hint(f"{key(action)} {does}") for action, does in steps.items()]
-    return [fitted(line, width) for line in flowed([Text("Next:", "bold"), *hints], width, 2)]
+    return next_steps(steps, width)

@@ -51,6 +51,9 @@ class ViewPane(Board):
     def on_resize(self) -> None:
         self._redraw()
 
+    def on_board_cursor_moved(self) -> None:
+        self._redraw()
+
     def action_open(self, name: str) -> None:
         self._session.look(replace(self._session.viewpoint, view=name))
 
@@ -71,6 +74,8 @@ class ViewPane(Board):
         self._redraw()
 
     def action_move_t(self, hundredths: int) -> None:
+        if self._session.view.by_token and self.move_in_map(1 if hundredths > 0 else -1, 0):
+            return
         t = self._session.parameters.t
         if self._session.parameters.absolute:
             # Scores span orders of magnitude, so an absolute t moves by a factor.
@@ -89,6 +94,13 @@ class ViewPane(Board):
     def action_measure(self) -> None:
         names = list(MEASURES)
         self._set(measure=names[(names.index(self._session.parameters.measure) + 1) % len(names)])
+
+    def action_pool(self) -> None:
+        shown = self.drawing and self.drawing.data and self.drawing.data.summary.get("pooled_by")
+        if shown:
+            self._set(pool="role" if shown == "position" else "position")
+        else:
+            tell(self, "This lines up the tokens in the Tokens view.")
 
     def action_intervals(self) -> None:
         panel = self.panel
@@ -111,7 +123,7 @@ class ViewPane(Board):
         session = self._session
         width, height = self.content_size
         self._latest[session.view.group] = session.view.name
-        if not (session.loaded and width and height > 1):
+        if not (session.loaded and session.is_current and width and height > 1):
             return
         request = Picture(
             view=session.view,
@@ -130,6 +142,7 @@ class ViewPane(Board):
             setback=setback(session.snapshot, session.charted, session.shown_settings),
             is_past=bool(session.opened),
             words=self._words.state,
+            cursor=self.map_cursor,
         )
         if request != self._requested:
             self._requested = request

@@ -30,9 +30,13 @@ def assorted_facts() -> PromptSet:
 
 
 def cut_after_answer(whole: PromptSet) -> PromptSet:
-    items = [replace(item, prompt=item.prompt.partition(MASK)[0] + MASK) for item in whole.items]
+    items = [replace(item, prompt=_cut(item.prompt), twin=_cut(item.twin)) for item in whole.items]
     description = f"{whole.description} Cut after the answer, for causal models."
     return replace(whole, name=CAUSAL_TWINS[whole.name], items=list(dict.fromkeys(items)), description=description)
+
+
+def _cut(prompt: str) -> str:
+    return "".join(prompt.partition(MASK)[:2])
 
 
 def _read(name: str) -> list[PromptSet]:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from kattr.prompts.display import counted
 from kattr.prompts.errors import KattrError
-from kattr.prompts.formats import blimp, counterfact, dai, gulordava, jsonl, table, toml, triples
+from kattr.prompts.formats import blimp, counterfact, dai, gulordava, jsonl, pairs, table, toml, triples
 from kattr.prompts.formats.reading import Reading
 from kattr.prompts.formats.selection import Selection
 from kattr.prompts.formats.source import error_at, located, opening_text
@@ -42,6 +42,10 @@ def _is_lama(opening: str) -> object:
     return _has_key("sub_label", "template")(opening) and not _has_key("prompt")(opening)
 
 
+def _is_pairs(opening: str) -> object:
+    return _has_key(*pairs.CLEAN)(opening) and not _has_key("prompt")(opening)
+
+
 FORMATS = (
     Format("ParaRel", triples.read_pararel, is_folder=triples.pararel_root),
     Format("mParaRel", triples.read_mpararel, is_folder=triples.mpararel_root),
@@ -50,6 +54,8 @@ FORMATS = (
     Format("CounterFact", counterfact.read, _JSON, _has_key("requested_rewrite")),
     Format("Dai's bags", dai.read, _JSON, re.compile(r'\s*\[\s*\[\s*\[\s*"').match),
     Format("Gulordava", gulordava.read, _TABLES, gulordava.recognises),
+    Format("Clean and corrupted pairs", pairs.read_json, _JSON, _is_pairs),
+    Format("Clean and corrupted pairs", pairs.read_table, _TABLES, pairs.columns_in),
     Format("TOML", toml.read, (".toml",), write=toml.write),
     Format("CSV", table.read, (".csv", ".txt"), write=table.write),
     Format("TSV", table.read, (".tsv", ".tab"), write=partial(table.write, separator="\t")),

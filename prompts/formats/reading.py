@@ -71,12 +71,12 @@ class Reading:
                 )
             self._draft(name).items.append(item)
 
-    def add_record(self, record: Mapping[str, object]) -> None:
+    def add_record(self, record: Mapping[str, object], continues: Continues | None = None) -> None:
         """One row of a flat file, which may name and describe its own set."""
         self.ignored_fields |= record.keys() - _KNOWN_FIELDS
         name = as_text("set", record.get("set") or "") or self.default_name
         self.describe(name, **{key: record[key] for key in SET_FIELDS[1:] if key in record})
-        self.add(name, make_item(record, self.continues))
+        self.add(name, make_item(record, continues or self.continues))
 
     def sets(self) -> list[PromptSet]:
         """Without those that the selection has emptied."""

@@ -15,7 +15,7 @@ from kattr.engine.experiments.finding import Finding, Step
 from kattr.engine.experiments.removal import curves, random_orders
 from kattr.engine.experiments.sampling import chunks, joined, split_like
 from kattr.engine.records.results import Summary
-from kattr.engine.scoring.methods import METHODS
+from kattr.engine.scoring.methods import methods_at_answer
 from kattr.prompts.items import Item
 
 if TYPE_CHECKING:
@@ -37,7 +37,7 @@ def _compare(bench: Bench, spec: Comparison, steps: Sequence[tuple[int, Sequence
     items = [case.item for case in joined(by_part)]
     results = []
     seconds = {}
-    for method in METHODS:
+    for method in methods_at_answer():
         started = time.perf_counter()
         settings = replace(bench.settings, method=method)
         results.append(bench.cache.score(items, settings, bench.budget, reuse=False))
@@ -57,14 +57,14 @@ def _finding(
 ) -> Finding:
     """Each case comes with what each method gave for it."""
     kept = []
-    tops: dict[str, list[np.ndarray]] = {method: [] for method in METHODS}
+    tops: dict[str, list[np.ndarray]] = {method: [] for method in methods_at_answer()}
     for case, of_case in scored:
         if errors := [each for each in of_case if isinstance(each, str)]:
             left_out.append(errors[0])
             continue
         kept.append(case)
         summaries = [each for each in of_case if isinstance(each, Summary)]
-        for method, summary in zip(METHODS, summaries, strict=True):
+        for method, summary in zip(tops, summaries, strict=True):
             tops[method].append(summary.top_neurons[: spec.top])
     if not kept:
         return Finding(left_out=left_out)

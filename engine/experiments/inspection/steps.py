@@ -10,6 +10,7 @@ import numpy as np
 from kattr.engine.experiments.controls import highest
 from kattr.engine.experiments.finding import Finding, Step
 from kattr.engine.experiments.inspection.spec import Inspected, Inspection, Word
+from kattr.engine.records.places import ANSWER, PLACE_WORDS
 from kattr.prompts.items import MASK
 
 if TYPE_CHECKING:
@@ -34,7 +35,9 @@ def _inspect(bench: Bench, spec: Inspection) -> Finding:
     logits -= logits.mean()  # adding the same to every logit changes nothing
     promotes = _words(bench, logits, highest(logits, _WORDS))
     suppresses = _words(bench, logits, highest(-logits, _WORDS))
-    return Finding(Inspected([by_item.get(item) for item in items], promotes, suppresses))
+    at = bench.settings.at
+    notes = [] if at == ANSWER else [f"Scores are sums, and activations are means, {PLACE_WORDS[at]}."]
+    return Finding(Inspected([by_item.get(item) for item in items], promotes, suppresses), notes)
 
 
 def _words(bench: Bench, logits: np.ndarray, tokens: np.ndarray) -> list[Word]:

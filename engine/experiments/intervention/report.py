@@ -13,7 +13,7 @@ from kattr.engine.analysis.intervals import FEWEST_FOR_INTERVAL, INTERVAL, chang
 from kattr.engine.analysis.wording import number
 from kattr.engine.experiments.effects import change, effect, mean, share
 from kattr.engine.experiments.finding import CHANGED_PROMPT_FORMATS, Finding, notes_on, required
-from kattr.engine.experiments.intervention.spec import SUPPRESS, IntervenedFact, Intervention, Margins
+from kattr.engine.experiments.intervention.spec import AMPLIFY, SUPPRESS, IntervenedFact, Intervention, Margins
 from kattr.engine.records.space import dotted_names
 from kattr.prompts.display import counted, shortened
 
@@ -95,9 +95,11 @@ def report(spec: Intervention, findings: Sequence[Finding]) -> ViewData:
 
 def _chart(spec: Intervention, rows: Sequence[dict[str, Any]], pairs: Sequence[dict[str, Any]], interval: str) -> Chart:
     own, random, active, unrelated = (change(row["effect"]) for row in rows)
-    verb = "Suppressing" if spec.factor == SUPPRESS else "Amplifying"
+    verb = {SUPPRESS: "Suppressing", AMPLIFY: "Amplifying"}.get(spec.factor, "Scaling")
+    by = f" by {spec.factor:g}" * (verb == "Scaling")
     sentences = [
-        f"{verb} them changes the probability by {own} ({number(rows[0]['p_before'])} → {number(rows[0]['p_after'])}).",
+        f"{verb} them{by} changes the probability by {own} "
+        f"({number(rows[0]['p_before'])} → {number(rows[0]['p_after'])}).",
         f"Controls: random {random}, most active {active}, unrelated facts {unrelated}.",
     ]
     controls = [abs(row["effect"]) for row in rows[1:] if row["effect"] is not None]
@@ -117,7 +119,7 @@ def _chart(spec: Intervention, rows: Sequence[dict[str, Any]], pairs: Sequence[d
 
     return Chart(
         "effect",
-        f"{verb} neurons",
+        f"{verb} neurons{by}",
         "condition",
         "relative change in the answer's probability",
         tuple(_CONDITIONS.values()),

@@ -5,9 +5,11 @@ from msgspec import Struct
 from kattr.engine.experiments.finding import ChangedPrompt
 from kattr.engine.experiments.spec import Selecting
 from kattr.engine.records.space import Neuron
+from kattr.prompts.errors import KattrError
 
-SUPPRESS = 0
-AMPLIFY = 2
+SUPPRESS: float = 0
+AMPLIFY: float = 2
+_LARGEST_FACTOR = 1000
 
 
 class Intervention(Selecting, frozen=True, kw_only=True):
@@ -15,6 +17,11 @@ class Intervention(Selecting, frozen=True, kw_only=True):
     factor: float = SUPPRESS
     neurons: tuple[Neuron, ...] = ()  # picked, in place of each fact's own
     dai: bool = False  # select neurons as Dai et al. do, in place of t and P
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not abs(self.factor) <= _LARGEST_FACTOR:
+            raise KattrError(f"The scale is {self.factor:g}; it must be from -{_LARGEST_FACTOR} to {_LARGEST_FACTOR}.")
 
     @property
     def picked(self) -> tuple[Neuron, ...]:

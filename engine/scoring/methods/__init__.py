@@ -10,21 +10,31 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Method:
-    function: str  # "module.function" in this folder. It is imported on first use, since it needs torch.
+    # "module.function" in this folder, for the answer's position from zero. It needs torch, so is imported late.
+    function: str | None
     cost: float = 1  # of a prompt, in nodes of a rule, for estimates
     has_rule: bool = False
     is_linear: bool = False  # whether the scores of a difference are the difference of the scores
     many_passes: bool = False  # for each prompt, so that its batches are kept small
+    by_token: str | None = None  # as `function`, for placed queries
 
     def __call__(self, work: "Work") -> "Attributions":
-        module, function = self.function.split(".")
+        name = self.by_token if work.queries[0].moved else self.function
+        assert name
+        module, function = name.split(".")
         return getattr(import_module(f"{__name__}.{module}"), function)(work)
 
 
 METHODS = {
-    "ig": Method("integrated.attribute", cost=2.5, has_rule=True, is_linear=True),
+    "ig": Method("integrated.attribute", cost=2.5, has_rule=True, is_linear=True, by_token="by_token.integrated"),
+    "ig-input": Method(None, cost=1, has_rule=True, is_linear=True, by_token="by_token.along_input"),
     "activation": Method("local.activation", cost=0.1),
-    "gradient": Method("local.gradient_times_activation", cost=0.2, is_linear=True),
+    "gradient": Method("local.gradient_times_activation", cost=0.2, is_linear=True, by_token="by_token.gradient"),
     "ablation": Method("ablation.attribute", cost=2.5, many_passes=True),
     "shapley": Method("shapley.attribute", cost=17, many_passes=True),
 }
+
+
+def methods_at_answer() -> list[str]:
+    """Those that need no baseline."""
+    return [name for name, method in METHODS.items() if method.function]

@@ -12,8 +12,6 @@ from kattr.engine.scoring.rules.adaptive import auto_scores
 from kattr.engine.scoring.rules.integral import exact_change, fixed_scores
 from kattr.engine.scoring.rules.quadrature import RADAU_2, RADAU_3, fixed_rule
 
-# The relative noise in F and in its gradient, which more nodes cannot remove.
-_ROUNDING = {"float32": 5e-6, "tf32": 1e-3, "bfloat16": 1e-2}
 # The share of the depth at which frozen rows begin. Those of lower layers cost most, and catch least.
 _AUTO_FROZEN_FROM = 1 / 3
 _QUICK_FROZEN_FROM = 1 / 4
@@ -28,7 +26,7 @@ def attribute(work: Work) -> Attributions:
     if not isinstance(network, PostNormEncoder):
         # No row is cheaper than an exact one, so `quick` has nothing to save.
         exact = exact_paths(network, work.batch(), work.objective, work.budget)
-        return _attributions(exact, *auto_scores(exact, None, work.objective, _ROUNDING[work.precision]))
+        return _attributions(exact, *auto_scores(exact, None, work.objective, work.rounding))
     return _by_quick(work, network) if work.rule == QUICK else _by_anchor(work, network)
 
 
@@ -36,7 +34,7 @@ def _by_anchor(work: Work, network: PostNormEncoder) -> Attributions:
     paths = paths_by_fidelity(network, work.batch(), work.objective, work.budget, companions=0)
     lowest = round(_AUTO_FROZEN_FROM * network.layers)
     anchored = AnchoredPaths(paths, lowest, work.objective, has_anchor=True)
-    return _attributions(paths.exact, *auto_scores(paths.exact, anchored, work.objective, _ROUNDING[work.precision]))
+    return _attributions(paths.exact, *auto_scores(paths.exact, anchored, work.objective, work.rounding))
 
 
 def _by_quick(work: Work, network: PostNormEncoder) -> Attributions:

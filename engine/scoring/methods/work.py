@@ -10,6 +10,8 @@ from kattr.engine.models.network import Network
 from kattr.engine.models.query import Query
 from kattr.engine.scoring.objectives.objective import Objective
 
+_ROUNDING = {"float32": 5e-6, "tf32": 1e-3, "bfloat16": 1e-2}
+
 
 @dataclass(frozen=True)
 class Work:
@@ -21,6 +23,11 @@ class Work:
     rule: str
     precision: str
     budget: int  # of memory, in token-layers
+
+    @property
+    def rounding(self) -> float:
+        """The relative noise in F and in its gradient, which more nodes cannot remove."""
+        return _ROUNDING[self.precision]
 
     def batch(self) -> Batch:
         return Batch.of(self.queries, self.network.device)
@@ -40,3 +47,4 @@ class Attributions:
     logits: Tensor  # [prompts, pieces, vocabulary], of the unchanged model
     change: Tensor | None = None  # [prompts, results, layers], F(1) − F(layer zeroed), if scores should sum to it
     measured: Tensor | None = None  # [prompts, results, n], if only these neurons have scores
+    by_token: Tensor | None = None  # [prompts, results, layers, length, width], of which `scores` is the sum

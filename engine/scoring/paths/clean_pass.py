@@ -32,7 +32,7 @@ def clean_pass(network: FastNetwork, stream: Tensor, batch: Batch) -> CleanPass:
         kept.append(tuple(part.detach() for part in projected))
         streams.append(stream.requires_grad_())
         activations.append(at_answer(network, batch, layer, activation.detach()))
-    return CleanPass(batch, kept, streams, torch.stack(activations), network.read_out(stream))
+    return CleanPass(batch, kept, streams, torch.stack(activations), network.read_out(batch.at_readout(stream)))
 
 
 def at_answer(network: FastNetwork, batch: Batch, layer: int, states: Tensor) -> Tensor:

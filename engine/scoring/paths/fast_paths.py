@@ -110,7 +110,7 @@ class FastPaths:
             groups += [self._project_answer(layer, rows, batch.take(new)) for rows in joining]
             projected = groups[0] if len(groups) == 1 else tuple(map(torch.cat, zip(*groups, strict=True)))
             running = [network.finish(layer + 1, projected, batch.take(slice(joined)))[0]]
-        return network.read_out(torch.cat(running + joining)), batch, starts
+        return network.read_out(batch.at_readout(torch.cat(running + joining))), batch, starts
 
     def _project_answer(self, layer: int, stream: Tensor, batch: Batch) -> Projected:
         """The next layer's projections for rows whose stream after `layer` is the clean one but for the answer."""

@@ -31,8 +31,8 @@ class PlainPaths:
         logits = hooked_logits(network, batch, keep)
         total, gradients = self._differentiate(logits, batch, activations)
         self.logits = logits.detach()
-        self._activations = torch.stack(activations).detach()  # [layers, prompts, pieces, width]
-        rates = [_rates(torch.stack(each), self._activations) for each in gradients]
+        self._activations = self._moves(torch.stack(activations).detach())  # [layers, prompts, pieces, width]
+        rates = [self._rates(torch.stack(each), self._activations) for each in gradients]
         self.clean = Samples(total.expand(network.layers, -1, -1), torch.stack(rates, 2))
 
     def sample(self, points: Points) -> Iterator[tuple[slice, Samples]]:
@@ -51,7 +51,7 @@ class PlainPaths:
     def _sample(self, points: Points) -> Samples:
         logits, batch, clean, shift = self._run(points)
         total, gradients = self._differentiate(logits, batch, [shift])
-        return Samples(total, torch.stack([_rates(each, clean) for [each] in gradients], 1))
+        return Samples(total, torch.stack([self._rates(each, clean) for [each] in gradients], 1))
 
     def _run(self, points: Points) -> tuple[Tensor, Batch, Tensor, Tensor]:
         """The points' logits and batch, their layers' clean activations, and what was added to those."""
@@ -75,6 +75,9 @@ class PlainPaths:
         totals = totals_of(logits, batch.answers, self._objective)
         return totals.detach(), [torch.autograd.grad(total, inputs, retain_graph=True) for total in totals.sum(0)]
 
+    def _moves(self, activations: Tensor) -> Tensor:
+        """How far the activations go from α = 0 to 1."""
+        return activations
 
-def _rates(gradient: Tensor, activations: Tensor) -> Tensor:
-    return (gradient.double() * activations).sum(-2)
+    def _rates(self, gradient: Tensor, activations: Tensor) -> Tensor:
+        return (gradient.double() * activations).sum(-2)

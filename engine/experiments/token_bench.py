@@ -1,0 +1,80 @@
+"""The part of a bench that works token by token, between a prompt and its baseline."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from kattr.engine.models.network import Network
+from kattr.engine.models.placing import layout_of
+from kattr.engine.models.tokeniser import Tokeniser
+from kattr.engine.records.token_scores import TokenLayout
+from kattr.engine.scoring.circuits import Slotted, baseline_means, margins_keeping
+from kattr.engine.scoring.question import Question, first_question
+from kattr.engine.scoring.scorer import Scorer
+from kattr.engine.scoring.settings import Settings
+from kattr.engine.scoring.tracing import Patched, patched
+from kattr.prompts.errors import KattrError
+from kattr.prompts.items import Item
+
+
+@dataclass(frozen=True)
+class PlacedCase:
+    item: Item
+    question: Question
+    layout: TokenLayout
+
+    @property
+    def has_one_input(self) -> bool:
+        foil = self.question.foil
+        return foil is None or foil.has_input_of(self.question.target)
+
+
+@dataclass(frozen=True)
+class TokenBench:
+    network: Network
+    tokeniser: Tokeniser
+    settings: Settings
+    budget: int
+
+    def cases(self, items: Sequence[Item]) -> tuple[list[PlacedCase], list[str]]:
+        """Those that have a baseline, and why the others have none."""
+        cases = []
+        reasons = []
+        for item in items:
+            try:
+                question = first_question(self.settings, self.tokeniser, item)
+                cases.append(PlacedCase(item, question, layout_of(self.tokeniser, question.target)))
+            except KattrError as error:
+                reasons.append(str(error))
+        return cases, reasons
+
+    def patched(self, cases: Sequence[PlacedCase], site: str) -> list[Patched]:
+        return patched(self.network, [case.question for case in cases], site, self.budget) if cases else []
+
+    def scores(self, cases: Sequence[PlacedCase]) -> Iterator[tuple[int, np.ndarray]]:
+        """Each case's place with its [layers, tokens, width], in no particular order. They are not stored."""
+        scorer = Scorer(self.network, self.tokeniser, self.settings, self.budget, dense=False, every_token=True)
+        for answered in scorer.score([case.question for case in cases]):
+            for place, result in answered.items():
+                if isinstance(result, str):
+                    raise KattrError(f"Cannot score '{cases[place].item.prompt[:80]}': {result}")
+                assert result.every_token is not None
+                yield place, result.every_token
+
+    def baseline_means(self, pairs: Sequence[tuple[PlacedCase, np.ndarray]], slots: int) -> np.ndarray:
+        """Each pair comes with the slot of each of its tokens."""
+        return baseline_means(self.network, _slotted(pairs), slots, self.budget)
+
+    def margins(
+        self, pairs: Sequence[tuple[PlacedCase, np.ndarray]], kept: np.ndarray, means: np.ndarray
+    ) -> list[float]:
+        return margins_keeping(self.network, _slotted(pairs), kept, means, self.budget).tolist()
+
+
+def _slotted(pairs: Sequence[tuple[PlacedCase, np.ndarray]]) -> list[Slotted]:
+    found = []
+    for case, slots in pairs:
+        assert case.question.foil
+        found.append(Slotted(case.question.target.with_answers_of(case.question.foil), slots))
+    return found

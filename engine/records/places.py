@@ -1,0 +1,16 @@
+"""Which tokens' neurons move, and what they move from."""
+
+ANSWER = "answer"
+SUBJECT = "subject"
+ALL = "all"
+PLACES = (ANSWER, SUBJECT, ALL)
+PLACE_WORDS = {ANSWER: "at the answer", SUBJECT: "at the subject", ALL: "at every token"}
+
+ZERO = "zero"
+TWIN = "twin"
+BASELINES = (ZERO, TWIN, SUBJECT)
+
+# What can be patched, with its name in words.
+SITES = {"mlp": "feed-forward", "attention": "attention", "stream": "residual stream"}
+# Of a prompt that is scored or traced token by token. Memory grows with them, and tracing with their square.
+MOST_TOKENS = 512

@@ -1,0 +1,148 @@
+"""Paths on which neurons move at many tokens, from zero or from another run's activations b.
+
+    score[l, t, i] = (a − b)[l, t, i] · ∫₀¹ ∂F/∂a[l, t, i] dα
+
+They are the answer's paths on a widened batch, with a − b in place of a, and with no sum over positions.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Protocol
+
+import torch
+from torch import Tensor
+
+from kattr.engine.models.batch import Batch, moved_mask
+from kattr.engine.models.embeddings import baseline_embeddings, fed
+from kattr.engine.models.hooks import every_activation
+from kattr.engine.models.network import FastNetwork, Network
+from kattr.engine.models.query import Query
+from kattr.engine.scoring.objectives.objective import Objective
+from kattr.engine.scoring.paths.clean_pass import CleanPass, clean_pass
+from kattr.engine.scoring.paths.fast_paths import FastPaths
+from kattr.engine.scoring.paths.head import Head
+from kattr.engine.scoring.paths.plain_paths import PlainPaths
+from kattr.engine.scoring.paths.points import ModelPaths, Samples
+from kattr.engine.scoring.paths.rivals import AllWords
+from kattr.engine.scoring.paths.vocabulary import all_logits
+from kattr.engine.scoring.paths.window import Window, layer_passes
+
+# In place of a shift of exactly 0, so that the gradient can be had back by division.
+_NO_SHIFT = 1e-30
+
+
+class Journey(Protocol):
+    """A batch's way from its baseline to itself. A sample's rates sum to F's slope, but need not be by neuron."""
+
+    logits: Tensor
+
+    def paths(self) -> ModelPaths: ...
+
+    def along_input(self, alpha: float) -> Samples:
+        """Every layer's sample when the embeddings have come this share of the way."""
+
+    def scores(self, integral: Tensor) -> Tensor:
+        """From an integral of rates, [layers, prompts, results, n], to [prompts, results, layers, length, width]."""
+
+
+def journey_for(network: Network, queries: Sequence[Query], objective: Objective, budget: int) -> Journey:
+    if isinstance(network, FastNetwork):
+        return _FastJourney(network, queries, objective, budget)
+    return _PlainJourney(network, queries, objective, budget)
+
+
+class _StreamPaths(FastPaths):
+    """Its rates are by coordinate of the stream. That is narrower than the layer, and a rule keeps many samples."""
+
+    def shifts(self, layer: int) -> Tensor:
+        shifts = self._outputs[layer].double()
+        return shifts.where(shifts != 0, _NO_SHIFT)
+
+    def _rates(self, layer: int, gradient: Tensor, prompts: Tensor) -> Tensor:
+        return (gradient * self.shifts(layer)[prompts, None]).flatten(2)
+
+
+class _FastJourney:
+    def __init__(self, network: FastNetwork, queries: Sequence[Query], objective: Objective, budget: int) -> None:
+        self._network = network
+        self._budget = budget
+        self._window = window = Window(network, queries)
+        unembedding = network.product(network.unembedding)
+        self._head = Head(objective, unembedding, AllWords(unembedding))
+        clean = clean_pass(network, window.stream, window.batch)
+        self.logits = all_logits(unembedding, clean.states.detach())
+        moves = clean.activations
+        if queries[0].baseline:
+            self._baseline_words = baseline_embeddings(network, queries)
+            passes = layer_passes(network, window.stream_of(self._baseline_words), window.batch)
+            moves = moves - torch.stack([each.activations for each in passes])
+        self._moves = moves.where(moved_mask(queries, network.device)[:, window.first :, None], 0)
+        self._clean: CleanPass | None = replace(clean, activations=self._moves)
+        self._paths: _StreamPaths
+
+    def paths(self) -> ModelPaths:
+        assert self._clean
+        return self._open(self._clean)
+
+    def along_input(self, alpha: float) -> Samples:
+        self._clean = None  # its graph is not needed, and is as large as each pass's own
+        batch = self._window.batch
+        stream = self._window.stream_of(self._baseline_words.lerp(self._network.embedding(batch.token_ids), alpha))
+        return self._open(replace(clean_pass(self._network, stream, batch), activations=self._moves)).clean
+
+    def scores(self, integral: Tensor) -> Tensor:
+        network = self._network
+        _, prompts, results, _ = integral.shape
+        length = self._window.batch.token_ids.shape[1]
+        scores = integral.new_zeros(prompts, results, network.layers, length, network.width)
+        for layer, down in enumerate(network.down_projections):
+            gradient = integral[layer].unflatten(-1, (-1, network.hidden)) / self._paths.shifts(layer)[:, None]
+            # Gradients of a small probability would lose their digits in the weight's own precision.
+            size = gradient.abs().amax((2, 3), keepdim=True).clamp(min=1e-300)
+            by_neuron = network.product(down).backward((gradient / size).to(self._moves.dtype))
+            scores[:, :, layer, self._window.first :] = size * (by_neuron * self._moves[layer, :, None])
+        return scores
+
+    def _open(self, clean: CleanPass) -> _StreamPaths:
+        self._paths = _StreamPaths(self._network, clean, self.logits, self._head, self._budget)
+        return self._paths
+
+
+class _PlainTokenPaths(PlainPaths):
+    def __init__(self, network: Network, batch: Batch, objective: Objective, budget: int, moves: Tensor) -> None:
+        self._given_moves = moves
+        super().__init__(network, batch, objective, budget)
+
+    def _moves(self, activations: Tensor) -> Tensor:
+        return self._given_moves
+
+    def _rates(self, gradient: Tensor, activations: Tensor) -> Tensor:
+        return (gradient.double() * activations).flatten(-2)
+
+
+class _PlainJourney:
+    """The batch holds no padding."""
+
+    @torch.no_grad()
+    def __init__(self, network: Network, queries: Sequence[Query], objective: Objective, budget: int) -> None:
+        self._network = network
+        self._objective = objective
+        self._budget = budget
+        self._batch = Batch.of(queries, network.device).widened()
+        self.logits, moves = every_activation(network, self._batch)
+        if queries[0].baseline:
+            self._baseline_words = baseline_embeddings(network, queries)
+            with fed(network, self._baseline_words):
+                moves = moves - every_activation(network, self._batch)[1]
+        self._moves = moves.where(moved_mask(queries, network.device)[..., None], 0)
+
+    def paths(self) -> ModelPaths:
+        return _PlainTokenPaths(self._network, self._batch, self._objective, self._budget, self._moves)
+
+    def along_input(self, alpha: float) -> Samples:
+        words = self._baseline_words.lerp(self._network.embedding(self._batch.token_ids), alpha)
+        with fed(self._network, words):
+            return self.paths().clean
+
+    def scores(self, integral: Tensor) -> Tensor:
+        return integral.unflatten(-1, (-1, self._network.width)).permute(1, 2, 0, 3, 4)

@@ -1,0 +1,79 @@
+"""Exact patching: one site's clean value, at one layer and position, is put into the baseline's run."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+
+from kattr.engine.models.batch import MOST_ROWS
+from kattr.engine.models.network import Network
+from kattr.engine.models.query import Query
+from kattr.engine.scoring.batching import Row, plan_batches, rows_of
+from kattr.engine.scoring.objectives.objective import Objective
+from kattr.engine.scoring.paths.patchers import Patcher, patcher_for
+from kattr.engine.scoring.question import Question
+from kattr.engine.scoring.scaling import finite
+
+# Of the budget, in token-layers: what both runs' records may take, and what one token of a resumed pass costs.
+_RECORDS_SHARE = 0.25
+_COST_OF_A_TOKEN = 8
+_FLOATS_PER_LOGIT = 5
+
+
+@dataclass(frozen=True, eq=False)
+class Patched:
+    """F in the two runs, and what each patch adds to the baseline's."""
+
+    clean: float
+    baseline: float
+    gains: np.ndarray  # [layers, tokens]
+
+
+def patched(network: Network, questions: Sequence[Question], site: str, budget: int) -> list[Patched]:
+    """Their queries are placed, and have baselines. Forms that need different inputs are traced one by one."""
+    rows = [row for question in questions for row in rows_of([question])]
+    objective = questions[0].objective
+    joint = iter(_patched(network, [row.query for row in rows if not row.foil], objective, site, budget))
+    forms = [query for row in rows if row.foil for query in (row.query, row.foil)]
+    apart = iter(_patched(network, forms, objective.apart or objective, site, budget))
+    return [
+        _less(next(apart), next(apart), row.foil.positions_in(row.query)) if row.foil else next(joint) for row in rows
+    ]
+
+
+def _less(good: Patched, bad: Patched, positions: list[int]) -> Patched:
+    gains = good.gains.copy()
+    np.subtract.at(gains.T, positions, bad.gains.T)
+    return Patched(good.clean - bad.clean, good.baseline - bad.baseline, gains)
+
+
+@torch.no_grad()
+def _patched(network: Network, queries: Sequence[Query], objective: Objective, site: str, budget: int) -> list[Patched]:
+    rows = [Row((place,), query, objective) for place, query in enumerate(queries)]
+    tokens = int(_RECORDS_SHARE * budget / network.layers)
+    found: dict[int, Patched] = {}
+    for batch in plan_batches(rows, tokens, MOST_ROWS, network.worthwhile_padding):
+        own = [row.query for row in batch]
+        patcher = patcher_for(network, own, objective, site)
+        found |= zip((row.places[0] for row in batch), _sweep(network, patcher, own, objective, budget), strict=True)
+    return [found[place] for place in range(len(queries))]
+
+
+def _sweep(
+    network: Network, patcher: Patcher, queries: Sequence[Query], objective: Objective, budget: int
+) -> Iterator[Patched]:
+    lengths = [len(query.token_ids) for query in queries]
+    cells = np.array([(row, at) for row, length in enumerate(lengths) for at in range(patcher.first, length)])
+    logits = _FLOATS_PER_LOGIT * len(queries[0].positions) * len(network.unembedding.weight)
+    cost = _COST_OF_A_TOKEN * max(lengths) + logits / network.floats_per_token_layer
+    at_once = min(MOST_ROWS, max(1, int(budget / cost)))
+    parts = np.array_split(cells, -(-len(cells) // at_once))
+    totals = [torch.cat([patcher.totals(layer, *part.T) for part in parts]) for layer in range(network.layers)]
+    values, clean, baseline = (
+        objective.value(finite(each)).cpu().numpy() for each in (torch.stack(totals), patcher.clean, patcher.baseline)
+    )
+    gains = np.zeros((len(queries), max(lengths), network.layers))
+    gains[cells[:, 0], cells[:, 1]] = values.T - baseline[cells[:, :1]]
+    for row, length in enumerate(lengths):
+        yield Patched(float(clean[row]), float(baseline[row]), gains[row, :length].T)

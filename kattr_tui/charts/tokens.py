@@ -1,0 +1,127 @@
+"""Signed values on tokens: as coloured text, and as a map with a row for each token and a column for each layer."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from rich.cells import cell_len
+from rich.text import Text
+
+from kattr.engine.analysis.data import Panel, TokenMap, TokenText, TokenTexts
+from kattr.engine.analysis.wording import number
+from kattr.prompts.display import counted
+from kattr_tui.charts.style import QUIET, flowed, signed_colour
+from kattr_tui.text import fitted, plain
+
+_SHADES = "░▒▓█"
+_RAISING = {
+    True: ("on #1c2f45", "on #1f4a75", "white on #2668ab", "black on #5fafff"),
+    False: ("on #e1eefb", "on #afd2f5", "black on #6fb0ee", "white on #005faf"),
+}
+_LOWERING = {
+    True: ("on #402e1c", "on #6b4518", "white on #a3641c", "black on #ffaf5f"),
+    False: ("on #fbeedd", "on #f5d2a5", "black on #eeab5f", "white on #af5f00"),
+}
+_WIDEST_CELL = 5
+
+
+class MapCursor(NamedTuple):
+    """It holds only for maps with these labels."""
+
+    labels: tuple[str, ...]
+    layer: int
+    position: int
+
+
+def cell_of(grid: TokenMap, cursor: MapCursor | None) -> tuple[int, int]:
+    if cursor and cursor.labels == grid.labels and cursor.layer < len(grid.values):
+        return cursor.layer, cursor.position
+    return grid.strongest
+
+
+def with_cursor(panels: Sequence[Panel], cursor: MapCursor | None) -> list[Panel]:
+    return [replace(each, cursor=cell_of(each, cursor)) if isinstance(each, TokenMap) else each for each in panels]
+
+
+def coloured(text: TokenText, width: int, most_lines: int, dark: bool) -> list[Text]:
+    """Shaded by its own largest value. The deepest shade is also underlined, for a terminal without colour."""
+    top = max(map(abs, text.values)) or 1
+    lines = [Text()]
+    for piece, value in zip(text.pieces, text.values, strict=True):
+        depth = _depth(value, top)
+        style = (_RAISING if value > 0 else _LOWERING)[dark][depth - 1] if depth else ""
+        token = plain(piece.removeprefix(" "), f"{style} underline" if depth == len(_SHADES) else style)
+        gap = " " * (piece.startswith(" ") and bool(lines[-1]))
+        if lines[-1].cell_len + len(gap) + token.cell_len > width and len(lines) < most_lines:
+            lines.append(Text.assemble(token))
+        else:
+            lines[-1] = Text.assemble(lines[-1], gap, token)
+    return lines
+
+
+def draw_texts(panel: TokenTexts, width: int, height: int, dark: bool) -> list[Text]:
+    lines: list[Text] = []
+    for shown, text in enumerate(panel.texts):
+        own = coloured(text, width, max(1, height - 2), dark)
+        if len(lines) + len(own) >= height:
+            return [*lines, Text(f"… {counted(len(panel.texts) - shown, 'more prompt')}", QUIET)]
+        lines += own
+    return lines
+
+
+def draw_token_map(grid: TokenMap, width: int, height: int, dark: bool) -> list[Text]:
+    """What does not fit scrolls with the cursor."""
+    layer, position = grid.cursor or grid.strongest
+    margin = min(max(5, *map(cell_len, grid.labels)), max(6, width // 3))
+    layers = len(grid.values)
+    cell = max(2, min(_WIDEST_CELL, (width - margin - 1) // layers))
+    columns = _window(layers, (width - margin - 1) // cell, layer)
+    rows = _window(len(grid.labels), height - 2, position)
+    tall = 2 if 2 * len(grid.labels) + 2 <= height and cell >= 4 else 1
+
+    every = 1 if cell > len(str(layers - 1)) else 2
+    numbers = "".join(f"{at:<{cell * every}}" for at in columns[::every])
+    lines = [Text(f"{'layer':>{margin}} {' ' * ((cell - 1) // 2)}{numbers}", QUIET)]
+    for at in rows:
+        is_edge = (at == rows[0] and at > 0) or (at == rows[-1] and at < len(grid.labels) - 1)
+        label = fitted(grid.labels[at], margin, "bold" if grid.cursor and at == position else "")
+        label.rstrip()
+        label.align("right", margin)
+        edge = ("↑" if at == rows[0] else "↓") if is_edge else " "
+        for line in range(tall):
+            marked = grid.cursor if line == 0 else None
+            cells = (_cell(grid.values[own, at], grid.top, cell, dark, marked == (own, at)) for own in columns)
+            lines.append(Text.assemble(label if line == 0 else " " * margin, (edge, QUIET), *cells))
+    return [*lines, *flowed(_key(grid, len(columns) < layers, dark), width, 1)]
+
+
+def _key(grid: TokenMap, is_cut: bool, dark: bool) -> list[Text]:
+    lower = (_SHADES[::-1], signed_colour(-1, dark))
+    higher = (_SHADES, signed_colour(1, dark))
+    scale = Text.assemble(
+        (f"−{number(grid.top)} ", QUIET), lower, ("·", QUIET), higher, (f" {number(grid.top)}", QUIET)
+    )
+    return [scale, Text(f"{grid.value_label}" + f", of {len(grid.values)} layers" * is_cut, QUIET)]
+
+
+def _cell(value: float, top: float, width: int, dark: bool, has_cursor: bool) -> Text:
+    """A negative one has a minus, for those who see no colour."""
+    depth = _depth(value, top)
+    cell = Text((_SHADES[depth - 1] if depth else " ") * width, signed_colour(value, dark))
+    middle = (width - 1) // 2
+    mark = Text("◆", "bold reverse") if has_cursor else Text("·", QUIET) if not depth else None
+    if mark is None and value < 0:
+        mark = Text("−", signed_colour(value, dark))
+    return Text.assemble(cell) if mark is None else Text.assemble(cell[:middle], mark, cell[middle + 1 :])
+
+
+def _depth(value: float, top: float) -> int:
+    """From 0 to the number of shades, by the square root, since one cell often dwarfs the rest."""
+    return round(math.sqrt(min(1, abs(value) / top)) * len(_SHADES))
+
+
+def _window(count: int, room: int, around: int) -> range:
+    room = max(1, min(count, room))
+    first = max(0, min(around - room // 2, count - room))
+    return range(first, first + room)

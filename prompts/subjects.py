@@ -1,0 +1,26 @@
+"""Where a subject stands in its prompt."""
+
+import re
+
+from kattr.prompts.items import MASK
+
+Span = tuple[int, int]
+
+
+def subject_spans(prompt: str, subject: str) -> list[Span]:
+    """Every mention. A part of a word counts only if no whole word does, as where it has an ending or no spaces."""
+    if not subject:
+        return []
+    mask = prompt.index(MASK)
+    whole = rf"(?<!\w){re.escape(subject)}(?!\w)"
+    for pattern in (whole, f"(?i){whole}", f"(?i){re.escape(subject)}"):
+        spans = (found.span() for found in re.finditer(pattern, prompt))
+        if outside := [(start, end) for start, end in spans if end <= mask or start >= mask + len(MASK)]:
+            return outside
+    return []
+
+
+def with_subject(prompt: str, spans: list[Span], subject: str) -> str:
+    for start, end in reversed(spans):
+        prompt = prompt[:start] + subject + prompt[end:]
+    return prompt
