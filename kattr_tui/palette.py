@@ -1,5 +1,6 @@
-"""Textual's command palette, made to close only itself."""
+"""Textual's command palette, made to bear keys that come in bursts."""
 
+from contextlib import suppress
 from typing import Any
 
 from textual.await_complete import AwaitComplete
@@ -14,3 +15,8 @@ class Palette(CommandPalette):
     def _gather_commands(self, search_value: str) -> Any:
         """Text that was typed just before it closed would be searched in a list that is gone."""
         return super()._gather_commands(search_value) if self.is_active else None
+
+    def _action_command_list(self, action: str) -> None:
+        """A list that has not been laid out yet has no lines to page through."""
+        with suppress(LookupError):
+            super()._action_command_list(action)

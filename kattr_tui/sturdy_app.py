@@ -25,6 +25,8 @@ class SturdyApp(App[KattrError]):
 
     async def on_event(self, event: events.Event) -> None:
         """A key takes effect before the next is routed, so what is typed ahead reaches the dialog that it is for."""
+        if isinstance(event, events.InputEvent) and not self.screen_stack:  # it came after the quit
+            return
         if isinstance(event, events.Key) and not event.is_forwarded and not isinstance(self.focused, Input | TextArea):
             screen = self.screen
             if await self._check_bindings(event.key, priority=True) or await self._check_bindings(event.key):

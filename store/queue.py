@@ -83,7 +83,10 @@ class Queue:
             )
             rows = sorted(json.loads(found))
             rows = [row for row in rows if row[0] < DEATHS_BEFORE_ISOLATION] or ([] if ahead else rows[:1])
-            tasks = [Task(number, Item(*texts, twin=twin)) for _, number, twin, *texts in rows]
+            tasks = [
+                Task(number, Item(prompt, target, foil, subject, twin=twin))
+                for _, number, twin, prompt, target, foil, subject in rows
+            ]
             self._db.change(f"UPDATE tasks SET worker = ? WHERE {_AMONG}", [worker_id, _ids(tasks)])
         return tasks
 

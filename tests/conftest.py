@@ -1,3 +1,4 @@
+import gc
 import json
 import os
 import threading
@@ -32,6 +33,10 @@ def pytest_collection_modifyitems(items):
         marked = any(item.get_closest_marker(name) for name in ("real_model", "gpu", "slow"))
         if not marked and item.path.stem.removeprefix("test_") not in SLOW:
             item.add_marker("quick")
+
+
+def pytest_collection_finish():
+    gc.freeze()  # the libraries' objects last, and sweeping them again and again is slow
 
 
 def relative_error(scores, truth):

@@ -76,9 +76,9 @@ async def test_every_view_is_reached_by_its_group_under_its_whole_name(workspace
             assert all(group in groups for group in GROUPS)
             assert all(view.name.title() in views for view in GROUPS[VIEWS[name].group])
             await app.press(">")
-        await app.press("2", "}", "}")
+        await app.press("2", "}", "}", "}")
         assert app.app.session.view.name == "decided"  # the last that its group showed
-        await app.press("{", "{")
+        await app.press("{", "{", "{")
         assert app.app.session.view.name == "overlap"
 
 

@@ -29,6 +29,7 @@ def test_reproduce_writes_twelve_figures_and_every_view_exports(kattr, tmp_path,
     assert "$\\frac$ &lt;b&gt;" in page
 
     kattr("compare", *VIEWS["methods"].examples, "--limit", 2)
+    kattr("run", *VIEWS["tokens"].examples, "--at", "all")
     for name in VIEWS:
         sets = [HOSTILE] if VIEWS[name].examples == ("agreement",) else []
         for suffix in ("csv", "json", "svg"):
@@ -82,7 +83,7 @@ async def test_the_app_reproduces_shows_every_view_and_exports(workspace, tiny, 
             await app.press(str(key))
             await app.sees(title)
         (tmp_path / "kinds.csv").write_text("precious")
-        await app.press("x", *["backspace"] * 3, *"csv", "enter")
+        await app.press("x", "end", *["backspace"] * 3, *"csv", "enter")
         await app.sees("kinds.csv exists")
         assert (tmp_path / "kinds.csv").read_text() == "precious"
         await app.press("enter")

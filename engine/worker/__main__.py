@@ -1,5 +1,6 @@
 """The worker's entry point: python -P -m kattr.engine.worker WORKSPACE PRESENCE DESCRIPTOR"""
 
+import gc
 import logging
 import os
 import sys
@@ -22,8 +23,11 @@ def main(folder: Path, presence: Presence) -> None:
     if worker is None:
         return
     with Watch(store, worker):
+        gc.disable()  # the libraries make many lasting objects, and each sweep of them takes up to a second
         from kattr.engine.worker.loop import serve  # torch is slow to import, and the watch must not wait for it
 
+        gc.freeze()
+        gc.enable()
         serve(store, worker)
         store.workers.remove(worker.id)
 

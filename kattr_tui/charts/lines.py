@@ -22,7 +22,8 @@ Layer = tuple[Sequence[Point], str, str]  # points, with their symbol and colour
 
 
 def draw_lines(chart: Chart, width: int, height: int, dark: bool, intervals: bool) -> list[Text]:
-    xs = [math.log10(float(x)) if chart.log_x else float(x) for x in chart.x]
+    given = [float(x) for x in chart.x]
+    xs = [math.log10(x) for x in given] if chart.log_x else given
     values = [y for s in chart.series for y in (s.y + s.low + s.high if intervals else s.y) if math.isfinite(y)]
     low = min([0.0, *values])
     high = max([0.0, *values])
@@ -63,7 +64,7 @@ def draw_lines(chart: Chart, width: int, height: int, dark: bool, intervals: boo
     x_ticks = ticks(xs[0], max(xs[-1], xs[0] + step / 2), most_ticks, step >= 1)
     x_labels = {round(column(x)): tick_label(x) for x in x_ticks}
     if chart.log_x:
-        x_labels = {round(column(x)): tick_label(float(own)) for x, own in zip(xs, chart.x, strict=True)}
+        x_labels = {round(column(x)): tick_label(own) for x, own in zip(xs, given, strict=True)}
     y_labels = {round(row(y)): tick_label(y) for y in y_ticks}
     return _plotted(layers, x_labels, y_labels, (width, height), (columns, rows))
 

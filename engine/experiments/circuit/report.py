@@ -1,6 +1,7 @@
 """How much of the behaviour a circuit keeps alone, and how much is left without it, as it grows."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -54,7 +55,7 @@ def report(spec: Circuit, findings: Sequence[Finding]) -> ViewData:
     )
 
     margins = {"all": float(np.mean(ranked.whole)), "none": float(empty.mean())}
-    summary = {"curve": curve, "neurons": neurons, "margin": margins, "pooled_by": ranked.pooled_by}
+    summary: dict[str, Any] = {"curve": curve, "neurons": neurons, "margin": margins, "pooled_by": ranked.pooled_by}
     summary |= {"training_pairs": ranked.pairs, "test_pairs": len(gaps)}
     caption = (
         f"found on {counted(ranked.pairs, 'pair')}, judged on n = {len(gaps):,} · "

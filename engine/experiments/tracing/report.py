@@ -54,8 +54,8 @@ def report(spec: Tracing, findings: Sequence[Finding]) -> ViewData:
     formats |= {"low": ColumnFormat("from"), "high": ColumnFormat("to")}
     cells = Table("cells", "Cells", columns, "With the 95% interval over prompts.", formats)
     caption = f"n = {counted(len(gaps), 'prompt')} · by {pooling.by} · gap {number(baseline)} → {number(clean)}"
-    panels = (*(replace(each, scale=scale) for each in maps), cells)
-    return ViewData(panels, cells, caption, tuple(notes), summary=summary)
+    on_one_scale = [replace(each, scale=scale) for each in maps]
+    return ViewData((*on_one_scale, cells), cells, caption, tuple(notes), summary=summary)
 
 
 def _correlation(a: np.ndarray, b: np.ndarray) -> float | None:
