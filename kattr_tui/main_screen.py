@@ -50,7 +50,7 @@ class MainScreen(Screen[None]):
                 yield PromptsPane(self._session)
             yield ViewPane(self._session)
         yield RunsPane(self._session)
-        yield KeyHints()
+        yield KeyHints(self._session)
         yield Reproducer(self._session)
 
     def on_mount(self) -> None:

@@ -35,6 +35,15 @@ async def test_from_the_map_to_a_neurons_test(workspace, tiny_gpt, add_set):
         assert app.app.session.settings.at == "answer"
 
 
+async def test_the_tokens_view_stays_on_the_set_under_the_cursor(workspace, tiny_gpt, add_set):
+    add_set("pairs", *FOUND_ON)
+    async with running_app(workspace, tiny_gpt) as app:
+        await app.press("G", "O")
+        await app.sees("Not scored yet: pairs")
+        await app.press("V")
+        await app.sees("Which neurons carry this fact?", "Not scored yet: pairs")
+
+
 async def test_a_trace_and_a_circuit(workspace, tiny_gpt, add_set):
     only(workspace, add_set, *FOUND_ON, *JUDGED_ON)
     async with running_app(workspace, tiny_gpt, (160, 45)) as app:

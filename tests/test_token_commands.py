@@ -146,7 +146,7 @@ def test_roles_and_positions():
     assert [[by_role.labels[slot] for slot in slots] for slots in by_role.slots.values()] == [
         ["before", "subject, first", "subject, middle", "subject, last", "after", "after", "after", "answer"],
         ["answer", "subject, last", "after"],
-        ["answer", "not the answer", "not the answer"],
+        ["answer", "elsewhere", "elsewhere"],
     ]
     assert by_role.summed(0, np.ones((2, 8))).tolist() == [[1, 1, 1, 1, 3, 0, 1]] * 2
     by_position = pooling_of([long, short, bare], "position")

@@ -10,7 +10,7 @@ from kattr.engine.records.token_scores import TokenLayout
 from kattr.engine.records.tokens import token_texts
 from kattr.prompts.display import counted
 
-_ROLES = ("before", "subject, first", "subject, middle", "subject, last", "after", "not the answer", "answer")
+_ROLES = ("before", "subject, first", "subject, middle", "subject, last", "after", "elsewhere", "answer")
 _BEFORE, _FIRST, _MIDDLE, _LAST, _AFTER, _OTHER, _ANSWER = range(len(_ROLES))
 
 
@@ -46,9 +46,8 @@ def pooling_of(layouts: Sequence[TokenLayout], pool: str) -> Pooling:
 
 
 def _label(texts: Sequence[str]) -> str:
-    """The commonest token, with a star if some prompts have another."""
-    [(text, count)] = Counter(texts).most_common(1)
-    return (text[1:] if text.startswith(" ") else text) + "*" * (count < len(texts))
+    """The first prompt's token, so that the labels read as a real prompt. A star says that others differ."""
+    return texts[0].removeprefix(" ") + "*" * (len(set(texts)) > 1)
 
 
 def _by_role(layouts: Sequence[TokenLayout]) -> Pooling:

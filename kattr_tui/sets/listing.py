@@ -108,7 +108,8 @@ class SetList(Rows):
         marked = session.marked
         followed = self._follow_run(self.under_cursor[0].name if self.under_cursor else "")
         self._folds.reveal([*marked, *(each for each in [self.current] if each)])
-        if self._examples != session.view.examples:  # this view has other marks, which may be out of sight
+        # This view has other marks, which may be out of sight. The Tokens view goes by the cursor alone.
+        if self._examples != session.view.examples and not session.view.by_token:
             self._examples = session.view.examples
             if marked and followed not in (each.name for each in marked):
                 followed = marked[0].name

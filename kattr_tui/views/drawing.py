@@ -81,7 +81,7 @@ def draw(lab: Lab, request: Picture, on_reading: Callable[[float], None] | None 
     panels = with_cursor(data.panels, request.cursor)
     page = partial(tile, panels, panel, width, dark=dark, intervals=request.intervals)
     if request.view.by_token and not panel:
-        page = partial(map_page, panels[0], width, dark=dark)
+        page = partial(map_page, panels[0], panels[1], width, dark=dark)
     return Drawing(request, framed(_heading(controls, data.caption, width), page, notes, width, height), report)
 
 

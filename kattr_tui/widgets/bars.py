@@ -39,8 +39,17 @@ class KeyHints(Widget):
 
     pane: str | None = None
 
+    def __init__(self, session: Session) -> None:
+        super().__init__()
+        self._session = session
+
+    def on_mount(self) -> None:
+        self._session.watch(self, self.refresh)
+
     def render(self) -> Text:
         threshold = f"{key('views.lower_t')}{key('views.raise_t')} threshold"
+        if self._session.view.by_token:  # it has no threshold
+            threshold = f"{key('main.trace')} trace"
         views = f"{key('views.previous_view')}{key('views.next_view')} view"
         run, ask, chart, values, test, export = _hints(
             "sets.run", "main.ask", "views.next_chart", "views.table", "main.test", "views.export"

@@ -50,9 +50,7 @@ def report(spec: Circuit, findings: Sequence[Finding]) -> ViewData:
     listed = Table.of_rows("neurons", "Its neurons, strongest first", rows, "", formats)
     cells = np.array(ranked.cells)
     reading = strongest_cells(ranked.labels, cells)
-    grid = TokenMap(
-        "map", "Where they are: mean score of all neurons", "score", ranked.labels, cells, reading, None, listed
-    )
+    grid = TokenMap("map", "Score by layer and token", "score", ranked.labels, cells, reading, None, listed)
 
     margins = {"all": float(np.mean(ranked.whole)), "none": float(empty.mean())}
     summary: dict[str, Any] = {"curve": curve, "neurons": neurons, "margin": margins, "pooled_by": ranked.pooled_by}

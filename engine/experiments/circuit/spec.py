@@ -30,7 +30,7 @@ class Ranked(Struct):
     labels: tuple[str, ...]
     pooled_by: str
     pairs: int
-    cells: list[list[float]]  # [layers, slots]: the mean of all their neurons' scores
+    cells: list[list[float]]  # [layers, slots]: the sum of all their neurons' mean scores
     nodes: list[tuple[int, int, int, float]]  # layer, slot, index and mean score
     whole: list[float]
     empty: list[float]
