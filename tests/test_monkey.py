@@ -40,6 +40,8 @@ def scored(tmp_path_factory, tiny):
     folder = tmp_path_factory.mktemp("scored") / "workspace"
     lab = Lab(folder, model=tiny)
     lab.run("france-en", "germany-en", "windows-en", "france-fr", "france-en-2", "preposition-of")
+    lab.using(at="all").run("france-en", "germany-en")
+    lab.trace("france-en")
     lab.intervene("france-en")
     lab.upkeep.stop_workers()
     lab._desk.store.db.close()
