@@ -47,7 +47,7 @@ def test_a_twin_is_pasted_and_checked_like_a_prompt():
         ),
         (
             "a.csv",
-            "My pairs\n\nClean;Corrupted;Correct;Incorrect\n"
+            "My pairs\n\nClean Prompt;Corrupted Prompt;Correct;Incorrect Answer\n"
             "The river near the books;The rivers near the books;takes;take",
         ),
         ("a.jsonl", json.dumps({"clean": PAIR.prompt, "corrupted": PAIR.twin, "target": "takes", "foil": "take"})),

@@ -67,4 +67,5 @@ def find_header(lines: Iterator[str], required: Sequence[str]) -> tuple[int, str
 
 
 def _names(cells: list[str]) -> list[str]:
-    return [cell.strip().lower() for cell in cells]
+    """`Clean Answer` is `clean_answer`."""
+    return ["_".join(cell.lower().split()) for cell in cells]
