@@ -8,6 +8,9 @@ from textual.command import CommandPalette
 
 
 class Palette(CommandPalette):
+    # Textual cannot wrap an option whose padding takes the whole width.
+    DEFAULT_CSS = "Palette CommandList { min-width: 16; }"
+
     def dismiss(self, result: None = None) -> AwaitComplete:
         """Textual pops whichever screen is on top, so a second escape in a burst would close the one below."""
         return super().dismiss(result) if self.is_active else AwaitComplete.nothing()

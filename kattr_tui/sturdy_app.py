@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections.abc import Callable
 from typing import Any
 
 from textual import events
@@ -25,6 +26,8 @@ class SturdyApp(App[KattrError]):
 
     async def on_event(self, event: events.Event) -> None:
         """A key takes effect before the next is routed, so what is typed ahead reaches the dialog that it is for."""
+        if isinstance(event, events.Key):  # finished work may have just opened a dialog
+            await _briefly_until(lambda: not self.screen_stack or self.screen.is_mounted)
         if isinstance(event, events.InputEvent) and not self.screen_stack:  # it came after the quit
             return
         if isinstance(event, events.Key) and not event.is_forwarded and not isinstance(self.focused, Input | TextArea):
@@ -50,18 +53,22 @@ class SturdyApp(App[KattrError]):
 
     def action_command_palette(self) -> None:
         if not Palette.is_open(self):  # type: ignore[arg-type]
-            self.push_screen(Palette(id="--command-palette"))
+            self.push_screen(Palette())  # with no id, since the last one may still be closing
 
     def search_themes(self) -> None:
         self.push_screen(Palette(providers=[ThemeProvider], placeholder="Search for themes…"))
 
     async def _opened(self) -> None:
         screen = self.screen
-        deadline = time.monotonic() + _LONGEST_OPENING
-        while time.monotonic() < deadline and not (screen.is_mounted and (screen.focused or not screen.focus_chain)):
-            await asyncio.sleep(0.002)
+        await _briefly_until(lambda: screen.is_mounted and (screen.focused or not screen.focus_chain))
 
     def _handle_exception(self, error: Exception) -> None:
         self.crash = self.crash or unexpected(error.error if isinstance(error, WorkerFailed) else error)
         super()._handle_exception(error)
         self._exit_renderables.clear()  # the traceback, with every local value, would fill the terminal
+
+
+async def _briefly_until(condition: Callable[[], object]) -> None:
+    deadline = time.monotonic() + _LONGEST_OPENING
+    while time.monotonic() < deadline and not condition():
+        await asyncio.sleep(0.002)

@@ -88,3 +88,15 @@ def test_a_crash_names_the_log_and_exits_non_zero(home, monkeypatch):
     assert result.exit_code != 0
     assert f"Unexpected ZeroDivisionError: division by zero. Its traceback is in {home / 'app.log'}" in result.stderr
     assert "Traceback" in (home / "app.log").read_text()
+
+
+async def test_the_palette_bears_any_width(workspace, tiny):
+    async with running_app(workspace, tiny) as app:
+        await app.press("ctrl+p")
+        await app.sees("Cancel the run")
+        for width in range(1, 9):
+            await app.pilot.resize_terminal(width, 20)
+        await app.pilot.resize_terminal(80, 24)
+        await app.press("pagedown", "escape")
+        await app.sees("Prompt sets")
+        assert not app.app.crash
