@@ -7,6 +7,7 @@ from typing import Any
 
 from textual import events
 from textual.app import App
+from textual.errors import NoWidget
 from textual.theme import ThemeProvider
 from textual.widgets import Input, TextArea
 from textual.worker import WorkerFailed
@@ -29,6 +30,8 @@ class SturdyApp(App[KattrError]):
         if isinstance(event, events.Key):  # finished work may have just opened a dialog
             await _briefly_until(lambda: not self.screen_stack or self.screen.is_mounted)
         if isinstance(event, events.InputEvent) and not self.screen_stack:  # it came after the quit
+            return
+        if isinstance(event, events.MouseEvent) and self._is_on_removed_widget(event):
             return
         if isinstance(event, events.Key) and not event.is_forwarded and not isinstance(self.focused, Input | TextArea):
             screen = self.screen
@@ -57,6 +60,14 @@ class SturdyApp(App[KattrError]):
 
     def search_themes(self) -> None:
         self.push_screen(Palette(providers=[ThemeProvider], placeholder="Search for themes…"))
+
+    def _is_on_removed_widget(self, event: events.MouseEvent) -> bool:
+        """Such as a notice that has gone, whose place Textual keeps until the next layout."""
+        try:
+            widget, _ = self.get_widget_at(event.screen_x, event.screen_y)
+        except NoWidget:
+            return False
+        return not widget.is_attached
 
     async def _opened(self) -> None:
         screen = self.screen

@@ -4,6 +4,8 @@ import asyncio
 
 import pytest
 from click.testing import CliRunner
+from textual.events import MouseDown
+from textual.widgets import Static
 
 from kattr.engine.lab.sets import LabSets
 from kattr_tui import faults
@@ -100,3 +102,14 @@ async def test_the_palette_bears_any_width(workspace, tiny):
         await app.press("pagedown", "escape")
         await app.sees("Prompt sets")
         assert not app.app.crash
+
+
+async def test_a_click_on_a_widget_that_has_just_gone(workspace, tiny):
+    async with running_app(workspace, tiny) as app:
+        await app.app.screen.mount(gone := Static("A notice"), before=0)
+        await app.sees("A notice")
+        x, y = gone.region.offset
+        with app.app.batch_update():  # which holds back the next layout
+            await gone.remove()
+            await app.app.on_event(MouseDown(None, x, y, 0, 0, 1, False, False, False))
+        await app.until(lambda: "A notice" not in app.screen)
