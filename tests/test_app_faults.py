@@ -4,7 +4,9 @@ import asyncio
 
 import pytest
 from click.testing import CliRunner
-from textual.events import MouseDown
+from rich.style import Style
+from textual.command import CommandList
+from textual.events import Click, MouseDown
 from textual.widgets import Static
 
 from kattr.engine.lab.sets import LabSets
@@ -113,3 +115,25 @@ async def test_a_click_on_a_widget_that_has_just_gone(workspace, tiny):
             await gone.remove()
             await app.app.on_event(MouseDown(None, x, y, 0, 0, 1, False, False, False))
         await app.until(lambda: "A notice" not in app.screen)
+
+
+async def test_a_click_on_a_command_that_has_just_gone(workspace, tiny):
+    async with running_app(workspace, tiny) as app:
+        await app.press("ctrl+p")
+        await app.sees("Cancel the run")
+        commands = app.app.screen.query_one(CommandList)
+        commands.post_message(Click(commands, 0, 0, 0, 0, 1, False, False, False, style=Style(meta={"option": 999})))
+        await app.press(*"browse the")
+        await app.until(lambda: "Browse the history" in app.screen and "Cancel the run" not in app.screen)
+        await app.pilot.click(commands, offset=(5, 1))
+        await app.sees("History:")
+
+
+async def test_a_box_for_text_bears_any_width(workspace, tiny):
+    async with running_app(workspace, tiny) as app:
+        await app.press("P")
+        for width in range(1, 25):
+            await app.pilot.resize_terminal(width, 30)
+        await app.pilot.resize_terminal(80, 24)
+        await app.sees("Paste")
+        assert not app.app.crash
