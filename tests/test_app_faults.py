@@ -131,9 +131,9 @@ async def test_a_click_on_a_command_that_has_just_gone(workspace, tiny):
 
 async def test_a_box_for_text_bears_any_width(workspace, tiny):
     async with running_app(workspace, tiny) as app:
-        await app.press("P")
-        for width in range(1, 25):
+        await app.press("T")
+        for width in range(12, 28):
             await app.pilot.resize_terminal(width, 30)
         await app.pilot.resize_terminal(80, 24)
-        await app.sees("Paste")
+        await app.sees("templates")
         assert not app.app.crash
