@@ -4,8 +4,6 @@ import argparse
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from kattr.engine import Lab
 from kattr.engine.records.places import SITES
 
@@ -31,11 +29,14 @@ def main() -> None:
         for site in SITES:
             report = lab.trace(name, site=site, pool="position", limit=options.limit, estimate=False)
             print(f"\n{name}, {site}: run {report.run}, {report.data.caption}")
-            labels = report.data.panels[0].table().columns["label"][:5]
-            for label, effects in zip(
-                labels, np.reshape([row["effect"] for row in report.rows], (-1, 5)).T, strict=True
-            ):
-                print(f"{label:>12}", " ".join(f"{effect:5.2f}" for effect in effects), flush=True)
+            print_by_token(report.rows)
+
+
+def print_by_token(rows: list[dict[str, Any]]) -> None:
+    for position in sorted({row["position"] for row in rows}):
+        cells = [row for row in rows if row["position"] == position]
+        effects = " ".join(f"{cell['effect']:5.2f}" for cell in cells)
+        print(f"{cells[0]['label']:>12}", effects, flush=True)
 
 
 def with_attractor(item: dict[str, Any]) -> str:

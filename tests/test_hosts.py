@@ -107,7 +107,9 @@ def test_a_batch_job_is_watched_from_afar_cut_off_and_continued(host, tiny, home
     run = ["run", "agreement", "--model", tiny, *SLOW]
     job = subprocess.Popen([*KATTR, *run], env=first, stderr=subprocess.PIPE, text=True)
     try:
-        assert any("Run 1" in line for line in job.stderr)
+        assert job.stderr.readline().startswith("Estimate: 240 prompts")
+        assert "--rule quick" in job.stderr.readline()
+        assert "Run 1" in job.stderr.readline()
         seen = until(lambda: (found := status(login))["runs"] and found["runs"][0]["computed"] and found)
         assert (seen["host"], seen["runs"][0]["device"], len(seen["workers"])) == ("gpu-1", "cpu", 1)
         os.kill(seen["workers"][0]["pid"], signal.SIGSTOP)  # so that the run cannot finish meanwhile

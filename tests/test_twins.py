@@ -47,6 +47,11 @@ def test_a_twin_is_pasted_and_checked_like_a_prompt():
         ),
         (
             "a.csv",
+            "My pairs\n\nClean;Corrupted;Correct;Incorrect\n"
+            "The river near the books;The rivers near the books;takes;take",
+        ),
+        (
+            "a.csv",
             "My pairs\n\nClean Prompt;Corrupted Prompt;Correct;Incorrect Answer\n"
             "The river near the books;The rivers near the books;takes;take",
         ),
