@@ -72,7 +72,8 @@ def guarded(node: DOMNode) -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        tell(app, logged(error).sentence, problem=True)
+        if app.is_running:  # a closing app takes its widgets from under whatever was still at work
+            tell(app, logged(error).sentence, problem=True)
 
 
 def tell(node: DOMNode, message: str, *, problem: bool = False) -> None:

@@ -12,6 +12,7 @@ from kattr.engine.records.runs import Run
 from kattr.engine.scoring.settings import Settings
 from kattr_tui.actions import PANE_TITLES, Action, actions_on
 from kattr_tui.ask import Ask
+from kattr_tui.background import is_whole
 from kattr_tui.experiments.edits import EditsDialog
 from kattr_tui.experiments.forms import inspection_form, intervention_form
 from kattr_tui.experiments.report import ask_and_report, open_inspector
@@ -75,6 +76,8 @@ class MainScreen(Screen[None]):
     async def carry_out(self, action: Action) -> None:
         if action.pane != "views":
             await self._session.settled()
+        if not is_whole(self):  # the app closed meanwhile
+            return
         await self.app.run_action(action.method, self if action.pane == self.id else self.query_one(f"#{action.pane}"))
 
     def on_paste(self, event: events.Paste) -> None:
