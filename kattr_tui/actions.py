@@ -70,6 +70,9 @@ ACTIONS = (
     Action("sets.editor", "E", "Open the set in $EDITOR"),
     Action("sets.template", "T", "Build a set from templates"),
     Action("sets.twins", "~", "Make a copy with twins, by swapping the facts' subjects", gives_way=True),
+    Action(
+        "sets.parts", "%", "Filter or split the set, by a field or by what the model knows", "split", gives_way=True
+    ),
     Action("sets.fetch", "I", "Download a public data set"),
     Action("sets.export", "X", "Export the set to a file"),
     Action("sets.duplicate", "y", "Duplicate the set, or keep one from a past run"),
@@ -126,7 +129,7 @@ ACTIONS = (
     Action("main.edits", "W", "Edit the model: update a fact or erase a relation"),
     Action("main.settings", "M", "Choose the model, device and method", "model"),
     Action("main.history", "H", "Browse the history of past runs and tests", "history"),
-    Action("main.back", "escape", "Leave a past run for today's sets"),
+    Action("main.back", "escape", "Leave an opened fact, or a past run"),
     Action("main.zoom", "z", "Give the charts the whole screen, or go back"),
     Action("main.maximise", "Z", "Give the focused pane the whole screen, or go back"),
     Action("main.help", "?", "Help", "help"),

@@ -121,7 +121,10 @@ class MainScreen(Screen[None]):
         self.app.push_screen(History(self._session), lambda run: self._session.open_run(run) if run else None)
 
     def action_back(self) -> None:
-        self._session.open_run(None)
+        if self._session.parameters.fact:
+            self._session.look(self._session.viewpoint.opening(""))
+        else:
+            self._session.open_run(None)
 
     def action_zoom(self) -> None:
         self.minimize()

@@ -30,7 +30,11 @@ class Viewpoint:
         return self.marks.get(self._family)
 
     def marking(self, names: Sequence[str]) -> "Viewpoint":
-        return replace(self, marks=self.marks | {self._family: list(names)})
+        return replace(self.opening(""), marks=self.marks | {self._family: list(names)})
+
+    def opening(self, fact: str) -> "Viewpoint":
+        """With no name, it goes back to all the facts."""
+        return replace(self, parameters=replace(self.parameters, fact=fact))
 
     def renaming(self, old: str, new: str) -> "Viewpoint":
         """The old name stays marked too, so that undoing the rename finds its mark."""

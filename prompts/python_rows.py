@@ -30,10 +30,10 @@ def row_values(row: Any) -> dict[str, object]:
         raise KattrError("Give a dict, or a prompt and a target with perhaps a foil and a twin.")
     if unknown := [name for name in values if name not in ITEM_FIELDS]:
         raise KattrError(f"'{unknown[0]}' is not one of an item's fields: {', '.join(ITEM_FIELDS)}.")
-    return {name: _plain(value) for name, value in values.items()}
+    return {name: plain_value(value) for name, value in values.items()}
 
 
-def _plain(value: object) -> object:
+def plain_value(value: object) -> object:
     """pandas writes NaN for a blank, and so holds whole numbers as floats."""
     if isinstance(value, bool) or not isinstance(value, Real):
         return value

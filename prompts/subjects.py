@@ -2,7 +2,7 @@
 
 import re
 
-from kattr.prompts.items import MASK
+from kattr.prompts.items import MASK, Item
 
 Span = tuple[int, int]
 
@@ -24,3 +24,8 @@ def with_subject(prompt: str, spans: list[Span], subject: str) -> str:
     for start, end in reversed(spans):
         prompt = prompt[:start] + subject + prompt[end:]
     return prompt
+
+
+def pattern_of(item: Item) -> str:
+    """The prompt with [X] for its subject."""
+    return with_subject(item.prompt, subject_spans(item.prompt, item.subject), "[X]")

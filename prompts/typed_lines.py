@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from kattr.prompts.errors import KattrError
 from kattr.prompts.items import ANY_MASK, MASK, ROW_FIELDS, Continues, Item, make_item, never
 
+_SEPARATORS = "\t|"
 _IN_BRACKETS = re.compile(r"\[([^\[\]]+)\]")
 
 
@@ -14,23 +15,28 @@ def items_from_lines(text: str, defaults: dict[str, str], continues: Continues =
     """A line is `prompt | target | foil | twin`, with tabs or bars, or a sentence with its [answer] or [good/bad]."""
     items = []
     for line, content in numbered_lines(text):
-        with at_line("Prompts", line):
-            cells = columns(content, "\t|")
-            if [cell.lower() for cell in cells[:2]] == ["prompt", "target"]:
-                continue
-            if len(cells) > len(ROW_FIELDS):
-                raise KattrError("there are more columns than prompt, target, foil and twin")
-            if len(cells) == len(ROW_FIELDS) and cells[-1] and not _is_like_prompt(cells[-1], cells[0]):
-                raise KattrError("the fourth column is the twin, and this one is not a prompt like the first")
-            values = dict(zip(ROW_FIELDS, cells, strict=False))
-            marked = _IN_BRACKETS.findall(content)
-            if len(cells) == len(marked) == 1 and not ANY_MASK.search(content):
-                target, _, foil = marked[0].partition("/")
-                values = {"prompt": _IN_BRACKETS.sub(MASK, content), "target": target, "foil": foil}
-            items.append(make_item(defaults | {name: value for name, value in values.items() if value}, continues))
+        if [cell.lower() for cell in columns(content, _SEPARATORS)[:2]] != ["prompt", "target"]:
+            with at_line("Prompts", line):
+                items.append(item_from_line(content, defaults, continues))
     if not items:
         raise KattrError("Paste or type at least one prompt.")
     return items
+
+
+def item_from_line(content: str, defaults: dict[str, str], continues: Continues) -> Item:
+    cells = columns(content, _SEPARATORS)
+    if len(cells) > len(ROW_FIELDS):
+        raise KattrError("there are more columns than prompt, target, foil and twin")
+    if len(cells) == len(ROW_FIELDS) and cells[-1] and not _is_like_prompt(cells[-1], cells[0]):
+        raise KattrError("the fourth column is the twin, and this one is not a prompt like the first")
+    values = dict(zip(ROW_FIELDS, cells, strict=False))
+    marked = _IN_BRACKETS.findall(content)
+    if len(cells) == len(marked) == 1 and not ANY_MASK.search(content):
+        target, _, foil = marked[0].partition("/")
+        values = {"prompt": _IN_BRACKETS.sub(MASK, content), "target": target, "foil": foil}
+    if "target" not in values and not defaults.get("target"):
+        raise KattrError("the target is missing; write 'It is [answer].' or 'It is [MASK]. | answer'")
+    return make_item(defaults | {name: value for name, value in values.items() if value}, continues)
 
 
 def _is_like_prompt(twin: str, prompt: str) -> bool:

@@ -8,6 +8,7 @@ from kattr.engine.records.sets import StoredSet
 from kattr.prompts.display import counted
 from kattr.prompts.errors import KattrError
 from kattr.prompts.items import ITEM_FIELDS, MAX_ITEMS, MAX_NAME_LENGTH, Item, PromptSet
+from kattr.prompts.names import composed, is_visible
 from kattr.store.changes import Changes
 from kattr.store.database import Database
 from kattr.store.lists import ITEM_COLUMNS, Lists
@@ -36,7 +37,9 @@ class Sets:
 
     def find(self, name: str) -> StoredSet | None:
         row = self._db.one("SELECT sets.*, size FROM sets JOIN lists ON lists.id = list WHERE name = ?", [name])
-        return row and StoredSet.from_row(row)
+        if row or name.isascii():
+            return row and StoredSet.from_row(row)
+        return next((each for each in self.all() if composed(each.name) == composed(name)), None)
 
     def items(self, stored: StoredSet, positions: Sequence[int] | None = None) -> list[Item]:
         return self._lists.items(stored.list_id, positions)
@@ -135,13 +138,18 @@ class Sets:
 
     def _add(self, prompt_set: PromptSet, replace: bool) -> StoredSet:
         existing = self.find(prompt_set.name)
-        if existing and existing.size == len(prompt_set.items) and self.load(existing) == prompt_set:
+        if existing and existing.size == len(prompt_set.items) and self._is_as_stored(prompt_set, existing):
             return existing
         if existing and not replace:
             raise KattrError(f"A different set is already named '{existing.name}'. Choose another name, or replace it.")
         return self._put(self.freeze(prompt_set), existing)
 
+    def _is_as_stored(self, prompt_set: PromptSet, stored: StoredSet) -> bool:
+        return self.load(stored) == replace(prompt_set, name=stored.name)
+
     def _put(self, new: StoredSet, old: StoredSet | None) -> StoredSet:
+        if not is_visible(new.name) and not (old and old.name == new.name):
+            raise KattrError("A set's name needs a character that can be seen.")
         if self.find(new.name) not in (None, old):
             raise KattrError(f"Another set is already named '{new.name}'.")
         self._lists.restore(new.list_id)

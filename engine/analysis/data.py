@@ -30,6 +30,7 @@ class Table:
     reading: str = ""
     formats: Mapping[str, ColumnFormat] = field(default_factory=dict)  # a column without one has its key as its header
     charted: str = ""  # the column that a figure draws as bars, if it draws this table
+    opens: str = ""  # the column that names the `fact` which a row opens
 
     @classmethod
     def of_rows(

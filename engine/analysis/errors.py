@@ -29,3 +29,7 @@ class AllWrong(NothingToShow):
 
 class NotApplicable(NothingToShow):
     """The view means nothing under these settings, whatever the sets."""
+
+
+class NoSuchFact(NothingToShow):
+    """The one that was to be opened."""

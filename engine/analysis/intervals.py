@@ -1,6 +1,8 @@
 """95% intervals: of a mean, of a change and of a share of successes."""
 
 from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,9 +21,48 @@ class Interval:
 
 def resampled_sums(values: np.ndarray, seed: int = 0) -> np.ndarray:
     """The column sums of as many rows, drawn with replacement: [resamples, columns]."""
-    count = len(values)
-    rng = np.random.default_rng(seed)
-    return rng.multinomial(count, np.full(count, 1 / count), RESAMPLES).astype(float) @ values
+    return resampling(len(values), seed).astype(float) @ values
+
+
+def resampling(count: int, seed: int) -> np.ndarray:
+    """How often each of `count` rows is drawn: [resamples, count]."""
+    return np.random.default_rng(seed).multinomial(count, np.full(count, 1 / count), RESAMPLES)
+
+
+class Means(NamedTuple):
+    n: np.ndarray
+    value: np.ndarray
+    low: np.ndarray
+    high: np.ndarray
+
+    def at(self, place: Any) -> "Means":
+        return Means(*(each[place] for each in self))
+
+
+def means_with_gaps(values: np.ndarray) -> Means:
+    """Over the first axis, whose entries are independent. NaN is a value that an entry lacks."""
+    columns = values.reshape(len(values), -1)
+    has = ~np.isnan(columns)
+    given = np.where(has, columns, 0)
+    n = has.sum(0)
+    ends = np.full((2, len(n)), np.nan)
+    enough = np.flatnonzero(n >= FEWEST_FOR_INTERVAL)
+    weights = _kept_resampling(len(values))
+    with np.errstate(invalid="ignore"):
+        mean = given.sum(0, dtype=float) / n
+        drawn = (given[:, enough].T.astype(np.float32) @ weights) / (has[:, enough].T.astype(np.float32) @ weights)
+    drawn.sort(1)  # a resample that missed every value is NaN, and goes last
+    last = RESAMPLES - 1 - np.isnan(drawn).sum(1)
+    for end, share in zip(ends, (0.025, 0.975), strict=True):
+        end[enough] = drawn[np.arange(len(enough)), np.rint(last * share).astype(int)]
+    low = np.minimum(ends[0], mean)
+    high = np.maximum(ends[1], mean)
+    return Means(*(each.reshape(values.shape[1:]) for each in (n, mean, low, high)))
+
+
+@lru_cache(maxsize=2)
+def _kept_resampling(count: int) -> np.ndarray:
+    return resampling(count, 0).T.astype(np.float32)
 
 
 def percentile_interval(value: np.ndarray, resampled: np.ndarray) -> Interval:

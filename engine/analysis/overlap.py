@@ -31,11 +31,15 @@ class Overlap:
         return Overlap(*(counts.sum(-1) for counts in (self.size_a, self.size_b, self.shared, self.expected)))
 
     def _measured(self, shared: np.ndarray, measure: str) -> np.ndarray:
-        if measure == "shared":
-            return np.asarray(shared, float)
-        whole = self.size_a + self.size_b - shared if measure == "jaccard" else np.minimum(self.size_a, self.size_b)
-        # Empty selections have no overlap value, which is not the same as an overlap of 0.
-        return np.where(whole > 0, shared / np.where(whole > 0, whole, 1), np.nan)
+        return measured(np.asarray(shared, float), self.size_a, self.size_b, measure)
+
+
+def measured(shared: np.ndarray, size_a: np.ndarray, size_b: np.ndarray, measure: str) -> np.ndarray:
+    """Empty selections have no overlap value, which is not the same as an overlap of 0."""
+    if measure == "shared":
+        return shared
+    with np.errstate(invalid="ignore"):
+        return shared / (size_a + size_b - shared if measure == "jaccard" else np.minimum(size_a, size_b))
 
 
 def by_layer(a: Levels, b: Levels, t: float) -> Overlap:
@@ -56,8 +60,11 @@ def against_t(a: Levels, b: Levels, thresholds: tuple[float, ...]) -> Overlap:
 
 def thresholds_for(selections: Sequence[Levels], absolute: bool) -> tuple[float, ...]:
     """Absolute thresholds cover the same share of the highest level as relative ones do of 1."""
-    scale = max(float(each.values.max()) for each in selections) if absolute else 1
-    return tuple(float(f"{t * (scale or 1):.4g}") for t in THRESHOLDS)
+    return thresholds_under(max(float(each.values.max()) for each in selections) if absolute else 1)
+
+
+def thresholds_under(highest: float) -> tuple[float, ...]:
+    return tuple(float(f"{t * (highest or 1):.4g}") for t in THRESHOLDS)
 
 
 def all_pairs(selections: Sequence[Levels], t: float) -> Overlap:

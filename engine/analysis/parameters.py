@@ -19,6 +19,7 @@ class Parameters:
     per_probability: bool = False  # divide each prompt's scores by its answer's probability
     unequal: bool = False  # keep pairs whose two forms have different numbers of tokens
     pool: str = "auto"  # how the tokens of several prompts are lined up
+    fact: str = ""  # the one to open, among many
 
     def __post_init__(self) -> None:
         if not (0 <= self.t < math.inf if self.absolute else 0 <= self.t <= 1):

@@ -33,6 +33,8 @@ def floor(summary: Summary, absolute: bool) -> float:
 
 def fact_neurons(prompts: Sequence[Summary], p: float, absolute: bool) -> tuple[np.ndarray, np.ndarray]:
     """As `fact_levels`, for the neurons that enough prompts have among their top ones: those, and their levels."""
+    if len(prompts) == 1:
+        return prompts[0].top_neurons, top_levels(prompts[0], absolute)
     neurons = np.concatenate([each.top_neurons for each in prompts])
     levels = np.concatenate([top_levels(each, absolute) for each in prompts])
     order = np.lexsort((-levels, neurons))

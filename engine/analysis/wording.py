@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
+from kattr.engine.analysis.intervals import Means
 from kattr.engine.analysis.parameters import Parameters
 from kattr.engine.analysis.scored import ScoredSet
 from kattr.prompts.display import counted
@@ -23,6 +24,11 @@ def number(value: float | np.floating | np.ndarray) -> str:
         return f"{value:.3g}" if abs(value) >= 1 else f"{value:.2g}"
     mantissa, exponent = f"{value:.1e}".split("e")
     return f"{mantissa}e{int(exponent)}"
+
+
+def with_interval(means: Means) -> str:
+    ends = "" if np.isnan(means.low) else f" ({number(means.low)} to {number(means.high)})"
+    return number(means.value) + ends
 
 
 def axis_name(key: str) -> str:

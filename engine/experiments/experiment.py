@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 S = TypeVar("S", bound=Spec)
 UNRELATED = "unrelated"  # the role of a set of other facts, which should be left unharmed
+SOURCE = "source"  # of a set whose prompts choose the neurons that are then tested on the others
 TEST = "test"  # of a set that judges what was found on the others
 
 

@@ -14,7 +14,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.font_manager import fontManager
 
-from kattr.engine.analysis.data import Chart, Panel, Table, TokenTexts
+from kattr.engine.analysis.data import Chart, Matrix, Panel, Table, TokenTexts
 from kattr.engine.export.labels import wrapped
 from kattr.engine.export.layout import Layout
 from kattr.engine.export.plots import height_of, plot
@@ -22,6 +22,7 @@ from kattr.engine.export.table_charts import as_chart
 from kattr.prompts.errors import KattrError
 
 _NARROWEST_PANEL = 3.2  # inches
+_MOST_NAMES_BESIDE = 14
 _WIDE_SCRIPT_FONTS = ("Noto Sans CJK JP", "Noto Sans CJK SC", "WenQuanYi Zen Hei", "PingFang SC")
 _STYLE: Any = {
     "font.size": 8,
@@ -95,7 +96,9 @@ def figure_bytes(panels: Sequence[Panel], file_type: str, layout: Layout, captio
 
 
 def _rows(pictures: Sequence[Panel], most_columns: int) -> list[Sequence[Panel]]:
-    """A shorter last row spreads over the whole width."""
+    """A shorter last row spreads over the whole width. A large matrix has a row to itself."""
+    if len(pictures) > 1 and isinstance(pictures[0], Matrix) and len(pictures[0].names) > _MOST_NAMES_BESIDE:
+        return [pictures[:1], *_rows(pictures[1:], most_columns)]
     columns = math.ceil(len(pictures) / math.ceil(len(pictures) / most_columns))
     return [pictures[start : start + columns] for start in range(0, len(pictures), columns)]
 

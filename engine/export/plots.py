@@ -179,6 +179,8 @@ def _matrix(axes: Axes, matrix: Matrix, inches: float) -> None:
     axes.set_xticks(range(len(names)), names, rotation=45, ha="right", rotation_mode="anchor", fontsize=size)
     axes.set_yticks(range(len(names)), names, fontsize=size)
     for (row, column), value in np.ndenumerate(matrix.values) if len(names) <= 3 * inches else ():
+        if np.isnan(value):
+            continue
         text = f"{value:.2f}".removeprefix("0") if 0 <= value <= top <= 1 else number(value)
         axes.text(column, row, text, ha="center", va="center", size=5.5, color="white" if value > top / 2 else "black")
     axes.figure.colorbar(image, ax=axes, label=matrix.value_label)

@@ -168,15 +168,21 @@ class Lab:
         unrelated: SetName | None = None,
         scale: float | None = None,
         at: str | None = None,
+        source: SetName | None = None,
         **choices: Any,
     ) -> Report:
-        """Suppresses, amplifies or scales each fact's neurons, or the given ones, beside three controls."""
+        """Suppresses, amplifies or scales each fact's neurons, or the given ones, beside three controls.
+
+        With `source`, a fact's neurons are those that it has in that set.
+        """
         if amplify and scale is not None:
             raise KattrError("Give amplify or scale, not both.")
         picked = () if neurons is None else as_neurons(neurons)
         factor = (AMPLIFY if amplify else SUPPRESS) if scale is None else scale
         lab = self if at is None else self.using(at=at)
-        return lab.runs.carry_out(Intervention.of(factor=factor, neurons=picked, **choices), sets, unrelated)
+        return lab.runs.carry_out(
+            Intervention.of(factor=factor, neurons=picked, **choices), sets, unrelated, source=source
+        )
 
     def trace(self, *sets: SetName, site: str = "mlp", **choices: Any) -> Report:
         """Puts the site's clean value at each layer and token into the baseline's run."""
@@ -205,10 +211,13 @@ class Lab:
         quick: bool = False,
         agreement: str | None = None,
         pairs: int | None = None,
+        languages: str | Sequence[str] = (),
+        facts: int | None = None,
     ) -> list[dict[str, object]]:
         """Tests the paper's claims and writes the report. Gives a row for each claim."""
         runs = LabRuns(self._desk.now())
-        plan = Plan(Path(folder).expanduser(), quick, agreement, pairs)
+        names = (languages,) if isinstance(languages, str) else tuple(languages)
+        plan = Plan(Path(folder).expanduser(), quick, agreement, pairs, names, facts)
         finished = runs.wait(runs.start_reproduction(plan))
         return [each.record() for each in runs.end_reproduction(plan, finished).verdicts]
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from kattr.engine.analysis.data import ViewData
-from kattr.engine.experiments.experiment import TEST, UNRELATED
+from kattr.engine.experiments.experiment import UNRELATED
 from kattr.engine.experiments.spec import Spec
 from kattr.engine.export.report import Report
 from kattr.engine.lab.arguments import checked_parameters, is_dense
@@ -162,23 +162,24 @@ class LabRuns:
         return estimate(self._workspace, sets, self._desk.settings, self._desk.device, is_dense(keep))
 
     def start(
-        self, spec: Spec, sets: Sequence[SetName], unrelated: SetName | None = None, test: SetName | None = None
+        self, spec: Spec, sets: Sequence[SetName], unrelated: SetName | None = None, **others: SetName | None
     ) -> Run:
-        """Queues an experiment."""
+        """Queues an experiment. `others` are its further sets, by role."""
         desk = self._desk.now()
-        named = self._workspace.sets_named
-        controls = {role: named([name])[0] for role, name in ((UNRELATED, unrelated), (TEST, test)) if name is not None}
-        return start_experiment(self._workspace, spec, named(sets), desk.settings, desk.place, controls)
+        workspace = self._workspace
+        by_role = {UNRELATED: unrelated, **others}
+        controls = {role: workspace.set_named(name) for role, name in by_role.items() if name is not None}
+        return start_experiment(workspace, spec, workspace.sets_named(sets), desk.settings, desk.place, controls)
 
     def estimate_experiment(self, spec: Spec, sets: Sequence[StoredSet]) -> Estimate | None:
         return estimate_experiment(self._workspace, spec, sets, self._desk.settings, self._desk.device)
 
     def carry_out(
-        self, spec: Spec, sets: Sequence[SetName], unrelated: SetName | None = None, test: SetName | None = None
+        self, spec: Spec, sets: Sequence[SetName], unrelated: SetName | None = None, **others: SetName | None
     ) -> Report:
         """An experiment, from its start to its report."""
         desk = self._desk.now()
-        return self.report(desk.complete(LabRuns(desk).start(spec, sets, unrelated, test)))
+        return self.report(desk.complete(LabRuns(desk).start(spec, sets, unrelated, **others)))
 
     def start_item(self, item: Item, name: str = "") -> Run:
         """Scores one prompt that belongs to no set."""

@@ -1,7 +1,7 @@
 """`lab.sets`: the workspace's prompt sets."""
 
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -12,6 +12,7 @@ import numpy as np
 from kattr.engine.analysis.scored import Scored
 from kattr.engine.lab.desk import Desk, SetName
 from kattr.engine.lab.feedback import warn
+from kattr.engine.lab.parts import Parts, parts_of
 from kattr.engine.records.inputs import ModelInput
 from kattr.engine.records.models import Scope
 from kattr.engine.records.runs import Run
@@ -24,6 +25,7 @@ from kattr.prompts import fetching
 from kattr.prompts.display import counted
 from kattr.prompts.errors import KattrError
 from kattr.prompts.formats import Imported, read_sets, write_sets
+from kattr.prompts.formats.columns import Columns
 from kattr.prompts.formats.selection import Selection
 from kattr.prompts.items import (
     MAX_NAME_LENGTH,
@@ -84,10 +86,13 @@ class LabSets:
         count: int | None = None,
         seed: int = 0,
         replace: bool = False,
+        patterns: int | None = None,
+        columns: Mapping[str, str] | None = None,
     ) -> list[StoredSet]:
-        """Adds the sets in a file, or in a public data set's folder."""
-        chosen = (",".join(_names(relations)), ",".join(_names(languages)), "" if count is None else str(count))
-        imported = self.read(Path(path).expanduser(), name, Selection.typed(*chosen, str(seed)))
+        """Adds the sets in a file, or in a public data set's folder. `columns` is like {"prompt": "sentence"}."""
+        chosen = (",".join(_names(relations)), ",".join(_names(languages)), *_typed(count, seed, patterns))
+        mapped = Columns.of((columns or {}).items())
+        imported = self.read(Path(path).expanduser(), name, Selection.typed(*chosen), mapped)
         for note in imported.notes:
             warn(note)
         return self.store(imported.sets, replace)
@@ -109,6 +114,24 @@ class LabSets:
         with self._desk.store.db.writing():  # so that no other app takes the unused name meanwhile
             chosen = self._sets.unused_name(stored.name) if new_name is None else checked_name(new_name)
             return self._sets.copy(stored, chosen)
+
+    def filter(
+        self,
+        name: SetName,
+        new_name: str | None = None,
+        *,
+        where: Iterable[str] = (),
+        patterns: int | None = None,
+        count: int | None = None,
+        seed: int = 0,
+    ) -> StoredSet:
+        """A new set of the prompts that meet conditions such as "language=fr" and "known=yes"."""
+        selection = Selection.typed("", "", *_typed(count, seed, patterns))
+        return self._keep(self.parts(self.get(name), new_name, _names(where), selection, None))[0]
+
+    def split(self, name: SetName, by: str) -> list[StoredSet]:
+        """A new set for each value of a field, of "answer" or of "known"."""
+        return self._keep(self.parts(self.get(name), None, (), Selection(), by))
 
     def twins(self, name: SetName, new_name: str | None = None, *, seed: int = 0) -> StoredSet:
         """A new set, whose twins have another fact's subject, and whose foils are that fact's answer."""
@@ -137,7 +160,7 @@ class LabSets:
         return cache(lambda: self._workspace.is_causal(self._desk.now().settings))
 
     def get(self, name: SetName, past: Run | None = None) -> StoredSet:
-        return self.named([name], past)[0]
+        return self._workspace.set_named(name, past)
 
     def named(self, names: Sequence[SetName], past: Run | None = None) -> list[StoredSet]:
         return self._workspace.sets_named(names, past)
@@ -163,9 +186,14 @@ class LabSets:
     def load(self, name: SetName) -> PromptSet:
         return self._sets.load(self.get(name))
 
-    def read(self, path: Path, name: str | None, selection: Selection) -> Imported:
+    def read(self, path: Path, name: str | None, selection: Selection, columns: Columns | None = None) -> Imported:
         """Reads a file's sets without storing them."""
-        return read_sets(path, name, selection, continues=self.continues)
+        return read_sets(path, name, selection, continues=self.continues, columns=columns)
+
+    def parts(
+        self, stored: StoredSet, name: str | None, where: Iterable[str], selection: Selection, by: str | None
+    ) -> Parts:
+        return parts_of(self._desk, stored, name, where, selection, by)
 
     def store(self, sets: Sequence[PromptSet], replace: bool = False) -> list[StoredSet]:
         return self._sets.add(sets, replace=replace)
@@ -235,6 +263,11 @@ class LabSets:
     def apply_draft(self, stored: StoredSet, path: Path) -> StoredSet:
         return drafts.apply_draft(self._desk.store, stored, path)
 
+    def _keep(self, made: Parts) -> list[StoredSet]:
+        for note in made.notes:
+            warn(note)
+        return self.store(made.sets)
+
 
 def without_twins(source: StoredSet, made: StoredSet) -> str:
     return f"Left out {counted(source.size - made.size, 'prompt')} for which no other fact gave a twin of equal length."
@@ -243,3 +276,7 @@ def without_twins(source: StoredSet, made: StoredSet) -> str:
 def _names(given: Iterable[str]) -> list[str]:
     """One name alone must not be taken for its letters."""
     return [given] if isinstance(given, str) else list(given)
+
+
+def _typed(*numbers: int | None) -> list[str]:
+    return ["" if number is None else str(number) for number in numbers]

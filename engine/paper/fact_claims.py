@@ -15,8 +15,8 @@ RELATION_T = 0.1
 _PARAMETERS = Parameters()
 _T = np.array(overlap.THRESHOLDS)
 _MIDDLE_T = (_T >= 0.1) & (_T <= 0.5)
-_LOW_T = (0.1, 0.15, 0.2, 0.25)
-_HIGH_T = (0.3, 0.35, 0.4)
+LOW_T = (0.1, 0.15, 0.2, 0.25)
+HIGH_T = (0.3, 0.35, 0.4)
 _FEWEST_NEURONS = 5
 _ENGLISH = ("france-en", "france-en-2")
 
@@ -127,19 +127,23 @@ def _language_layers(material: Material) -> list[Check]:
     english = _levels(material, *_ENGLISH)
     french = _levels(material, "france-fr")
     low, high, [half] = (
-        [overlap.by_layer(english, french, t).shared for t in thresholds] for thresholds in (_LOW_T, _HIGH_T, (0.5,))
+        [overlap.by_layer(english, french, t).shared for t in thresholds] for thresholds in (LOW_T, HIGH_T, (0.5,))
     )
     require(low[-1].sum() >= _FEWEST_NEURONS, f"Only {low[-1].sum()} neurons are shared at t = 0.25.")
+    return [*layer_shape(low, high), Check(half.sum() == 0, f"at t = 0.5 they share {half.sum()}")]
+
+
+def layer_shape(low: list[np.ndarray], high: list[np.ndarray]) -> list[Check]:
+    """Of the shared neurons by layer, at each of the low and of the high thresholds."""
 
     def last_and_fullest(rows: list[np.ndarray], thresholds: tuple[float, ...]) -> str:
-        last = listed(int(row[-1]) for row in rows)
-        fullest = listed(int(row.max()) for row in rows)
+        last = listed(number(row[-1]) for row in rows)
+        fullest = listed(number(row.max()) for row in rows)
         return f"at t = {listed(thresholds)} the last layer shares {last} neurons, and the fullest {fullest}"
 
     return [
-        Check(all(max(row[0], row[-1]) < row.max() for row in low), last_and_fullest(low, _LOW_T)),
-        Check(all(row[-1] == row.max() for row in high), last_and_fullest(high, _HIGH_T)),
-        Check(half.sum() == 0, f"at t = 0.5 they share {half.sum()}"),
+        Check(all(max(row[0], row[-1]) < row.max() for row in low), last_and_fullest(low, LOW_T)),
+        Check(all(row[-1] == row.max() for row in high), last_and_fullest(high, HIGH_T)),
     ]
 
 
@@ -158,6 +162,10 @@ _MEAN_TESTS = (
     "in layers 0-3 the mean's size stays under a quarter of its largest",
     "it is highest in layers 7-9",
     "it averages below 0 in layers 10-11",
+)
+BY_LAYER = (
+    "at t = 0.1, 0.15, 0.2 and 0.25 the first and last layers have fewer than the fullest",
+    "at t = 0.3, 0.35 and 0.4 no layer has more than the last",
 )
 _FLAT_TESTS = ("Jaccard never rises by 0.05", "it is at most 0.05 from t = 0.1 on")
 _CAPITALS = ("france-en", "germany-en")
@@ -244,11 +252,7 @@ FACT_CLAIMS = (
     Claim(
         9,
         "English/French overlap rises then drops by layer up to t = 0.25, does not drop above, and is gone at 0.5",
-        (
-            "at t = 0.1, 0.15, 0.2 and 0.25 the first and last layers have fewer than the fullest",
-            "at t = 0.3, 0.35 and 0.4 no layer has more than the last",
-            "nothing is shared at t = 0.5",
-        ),
+        (*BY_LAYER, "nothing is shared at t = 0.5"),
         _language_layers,
     ),
 )

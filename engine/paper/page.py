@@ -11,6 +11,7 @@ from kattr.engine.export.figures import figure_bytes
 from kattr.engine.export.layout import Layout
 from kattr.engine.paper.fact_claims import RELATION_T
 from kattr.engine.paper.grammar_claims import DECIDED_T
+from kattr.engine.paper.language_claims import LANGUAGES
 from kattr.engine.paper.verdicts import Judgement, Material
 from kattr.engine.views import VIEWS
 from kattr.engine.views.view import show
@@ -114,8 +115,9 @@ def _checks(judgement: Judgement) -> str:
 def _illustration(plan: Illustration, material: Material) -> str:
     heading = f"<h3>{plan.heading}</h3>" if plan.heading else ""
     view = VIEWS[plan.view]
+    names = (LANGUAGES,) if plan.sets == _LANGUAGES and LANGUAGES in material else plan.sets
     try:
-        data = show(view, [material[name] for name in plan.sets if name in material], plan.parameters)
+        data = show(view, [material[name] for name in names if name in material], plan.parameters)
     except NothingToShow as error:
         return f"{heading}<p>No figure. {_text(str(error))}</p>"
     panels = [each for key in plan.panels for each in data.panels if each.key == key]

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from kattr.engine.paper.fact_claims import FACT_CLAIMS
 from kattr.engine.paper.grammar_claims import GRAMMAR_CLAIMS
+from kattr.engine.paper.language_claims import FIGURES, LANGUAGE_CLAIMS, LANGUAGES, sampled
 from kattr.engine.paper.verdicts import Judgement, judge
 from kattr.engine.records.runs import Run
 from kattr.engine.scoring.approximation import APPROXIMATE, is_approximate
@@ -18,12 +19,14 @@ from kattr.engine.workspace.reader import Reader
 from kattr.engine.workspace.workspace import Workspace
 from kattr.prompts.builtin import CAUSAL_TWINS, cut_after_answer, paper_sets
 from kattr.prompts.errors import KattrError
-from kattr.prompts.items import Item
+from kattr.prompts.items import Item, PromptSet
 from kattr.prompts.saving import save
 
 CLAIMS = FACT_CLAIMS + GRAMMAR_CLAIMS
 DEFAULT_FOLDER = "kattr-report"
 QUICK_PAIRS = 12
+FACTS = 60
+QUICK_FACTS = 12
 _QUICK_SETS = (
     "france-en", "germany-en", "windows-en", "cow-en", "capital-word", "preposition-of",
     "france-en-2", "france-fr", "england-en", "england-fr", "louvre-fr",
@@ -36,6 +39,8 @@ class Plan:
     quick: bool = False
     agreement: str | None = None  # a set of pairs to use in place of the built-in ones
     pairs: int | None = None  # at most this many for each attractor count
+    languages: tuple[str, ...] = ()  # sets of facts in several languages, to judge figures 8 and 9 on
+    facts: int | None = None  # at most this many of them
 
 
 @dataclass(frozen=True)
@@ -66,11 +71,19 @@ def start(workspace: Workspace, plan: Plan, settings: Settings, device: str) -> 
         raise KattrError(f"'{grammar.name}' has no pairs: its prompts need a foil, the wrong form of the answer.")
     if limit := plan.pairs or (QUICK_PAIRS if plan.quick else None):
         pairs = spread_sample(pairs, limit)
+    sets = [each for each in facts if not plan.quick or each.name in _QUICK_SETS]
+    sets += [*_in_languages(workspace, plan), replace(grammar, items=pairs)]
     plan.folder.mkdir(parents=True, exist_ok=True)  # better to fail now than after the run
-    sets = [each for each in facts if not plan.quick or each.name in _QUICK_SETS] + [replace(grammar, items=pairs)]
     run = workspace.submit([workspace.store.sets.freeze(each) for each in sets], settings, device)
     name = f"reproduce {grammar.name}"
     return workspace.store.runs.annotate(run, f"{name} (quick)" if plan.quick else name, "")
+
+
+def _in_languages(workspace: Workspace, plan: Plan) -> list[PromptSet]:
+    if plan.facts is not None and not (plan.languages and plan.facts > 0):
+        raise KattrError("The number of facts must be 1 or more, and needs the sets of languages to take them from.")
+    named = [workspace.store.sets.load(each) for each in workspace.sets_named(plan.languages)]
+    return [sampled(named, plan.facts or (QUICK_FACTS if plan.quick else FACTS))] if named else []
 
 
 def finish(workspace: Workspace, plan: Plan, run: Run) -> Reproduction:
@@ -85,7 +98,11 @@ def finish(workspace: Workspace, plan: Plan, run: Run) -> Reproduction:
     material = {each.name: each for each in facts} | {"agreement": grammar}
     settings = Settings.of(run)
     divisible = settings.objective == "probability"
-    verdicts = [judge(claim, material) for claim in CLAIMS if divisible or not claim.divides_by_p]
+    claims = CLAIMS
+    if plan.languages:
+        facts.pop()
+        claims = (*(each for each in FACT_CLAIMS if each.figure not in FIGURES), *LANGUAGE_CLAIMS, *GRAMMAR_CLAIMS)
+    verdicts = [judge(claim, material) for claim in claims if divisible or not claim.divides_by_p]
     about = {
         "Model": f"{settings.model}, revision {scope.model.revision[:12]}",
         "Scores": f"method {settings.method}, of the {settings.objective}, rule {settings.rule}, {settings.precision}",
@@ -94,6 +111,8 @@ def finish(workspace: Workspace, plan: Plan, run: Run) -> Reproduction:
         "Not scored": f"{run.failed:,}",
         "Made": f"{date.today()} by kattr {version('kattr')}, run {run.id}",
     }
+    if plan.languages:
+        about["Figures 8 and 9"] = f"{len(material[LANGUAGES].prompts):,} prompts from {frozen[-2].description}"
     if is_approximate(scope):
         about["Scores"] += f". {APPROXIMATE}"
     report = Reproduction(verdicts, plan.folder / "report.html")

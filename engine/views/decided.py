@@ -1,10 +1,11 @@
 """Figure 12: neurons that back one form only (decided), and those that back both (undecided)."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
 
-from kattr.engine.analysis.data import Chart, Series, Table, ViewData
+from kattr.engine.analysis.data import Chart, ColumnFormat, Series, Table, ViewData
 from kattr.engine.analysis.pairs import EXAMPLES, Pairs, paired
 from kattr.engine.analysis.parameters import Parameters
 from kattr.engine.analysis.scored import ScoredSet
@@ -12,10 +13,14 @@ from kattr.engine.analysis.wording import busiest_layers, number
 from kattr.engine.records.results import Summary
 from kattr.engine.views.view import View
 
+_MOST_NAMED = 100
+_WORDS = 4
+
 
 def compute(sets: Sequence[ScoredSet], parameters: Parameters) -> ViewData:
     pairs = paired(sets, parameters)
-    good, bad, both = _counts(sets[0], pairs, parameters)
+    tally = _counts(sets[0], pairs, parameters)
+    good, bad, both = tally.sum(2)
     decided = good + bad - 2 * both
     layers = tuple(range(len(both)))
     where = f", most in {busiest_layers(both)}" if both.any() else ""
@@ -42,17 +47,36 @@ def compute(sets: Sequence[ScoredSet], parameters: Parameters) -> ViewData:
     )
     columns = {"layer": layers, "decided": decided, "undecided": both, "good_only": good - both, "bad_only": bad - both}
     rows = Table("rows", totals.title, columns | {"n": [len(pairs)] * len(layers)})
-    return ViewData((totals, sides), rows, pairs.caption, pairs.notes)
+    return ViewData((totals, sides, _neurons(sets[0], pairs, parameters, tally)), rows, pairs.caption, pairs.notes)
+
+
+def _neurons(scored: ScoredSet, pairs: Pairs, parameters: Parameters, tally: np.ndarray) -> Table:
+    """Those that are decided in most pairs, with the forms that they back."""
+    good, bad, both = tally.reshape(3, -1)
+    decided = good + bad - 2 * both
+    used = np.flatnonzero(decided)
+    named = used[np.argsort(-decided[used], kind="stable")][:_MOST_NAMED]
+    layers, indices = scored.space.unravel(named)
+    backs = _forms_backed(scored, pairs, parameters, named)
+    columns = {"layer": layers, "index": indices, "decided": decided[named] / len(pairs), "backs": backs}
+    columns |= {"good_only": (good - both)[named], "bad_only": (bad - both)[named], "undecided": both[named]}
+    formats = {
+        "decided": ColumnFormat("decided in", "share"),
+        "good_only": ColumnFormat("good only"),
+        "bad_only": ColumnFormat("bad only"),
+    }
+    reading = (
+        f"The {len(named)} that are decided in most pairs, of {len(used):,}." if len(named) else "None is decided."
+    )
+    return Table("neurons", "The neurons that tell the forms apart", columns, reading, formats, charted="decided")
 
 
 def _counts(scored: ScoredSet, pairs: Pairs, parameters: Parameters) -> np.ndarray:
-    """[3, layers]: neurons selected for the good form, for the bad form, and for both."""
+    """[3, layers, width]: the pairs that select a neuron for the good form, for the bad form, and for both."""
     tally = np.zeros((3, *scored.space), int)
 
     def selected(summary: Summary) -> np.ndarray:
-        peak = summary.top_scores[0]
-        limit = np.float32(parameters.t) * (1 if parameters.absolute else peak)
-        return scored.all_scores(summary) > max(limit, 0)
+        return scored.all_scores(summary) > _limit(summary, parameters)
 
     # Adding bytes is several times quicker than adding wide integers, and 255 pairs cannot overflow one.
     for start in range(0, len(pairs), 255):
@@ -64,7 +88,26 @@ def _counts(scored: ScoredSet, pairs: Pairs, parameters: Parameters) -> np.ndarr
             for row, mask in zip(counts, (good, bad, good & bad), strict=True):
                 row += mask.view(np.uint8)
         tally += counts
-    return tally.sum(2)
+    return tally
+
+
+def _forms_backed(scored: ScoredSet, pairs: Pairs, parameters: Parameters, neurons: np.ndarray) -> list[str]:
+    """For each neuron, the words that it most often backs alone, whether they were the good form or the bad."""
+    tally: dict[str, np.ndarray] = defaultdict(lambda: np.zeros(len(neurons), int))
+    for each in pairs.prompts:
+        assert each.foil
+        good, bad = (scored.all_scores(s).take(neurons) > _limit(s, parameters) for s in (each.target, each.foil))
+        tally[each.item.target.casefold()] += good & ~bad
+        tally[each.item.foil.casefold()] += bad & ~good
+    words = [*tally]
+    return [
+        ", ".join(f"{words[at]} {counts[at]}" for at in np.argsort(-counts, kind="stable")[:_WORDS] if counts[at])
+        for counts in np.column_stack([*tally.values()])
+    ]
+
+
+def _limit(summary: Summary, parameters: Parameters) -> float:
+    return max(np.float32(parameters.t) * (1 if parameters.absolute else summary.top_scores[0]), 0)
 
 
 VIEW = View(

@@ -5,7 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from kattr.engine.analysis import overlap
+from kattr.engine.analysis.between_facts import Compared, compare_facts
 from kattr.engine.analysis.data import Chart, ColumnFormat, Matrix, Panel, Series, Table, ViewData
+from kattr.engine.analysis.intervals import INTERVAL
 from kattr.engine.analysis.parameters import MEASURES, Parameters
 from kattr.engine.analysis.scored import ScoredSet
 from kattr.engine.analysis.selection import Levels
@@ -28,7 +30,12 @@ def compute(sets: Sequence[ScoredSet], parameters: Parameters) -> ViewData:
     ]
     if len(sets) > 2:
         panels.append(pair_matrix("Overlap of all pairs", [each.name for each in sets], levels, parameters))
-    return ViewData(tuple(panels), _rows(levels[0], levels[1], parameters), selection_caption(sets, parameters))
+    summary = {}
+    if compared := compare_facts(sets[0], sets[1], parameters):
+        panels.insert(0, _by_fact(compared, sets[0].name, sets[1].name, parameters))
+        summary["by_fact"] = Table.of_rows("", "", [each._asdict() for each in compared]).records()
+    rows = _rows(levels[0], levels[1], parameters)
+    return ViewData(tuple(panels), rows, selection_caption(sets, parameters), summary=summary)
 
 
 def overlap_curve(title: str, pairs: Sequence[tuple[str, Levels, Levels]], parameters: Parameters) -> Chart:
@@ -54,6 +61,29 @@ def pair_matrix(title: str, names: Sequence[str], levels: Sequence[Levels], para
     if empty := [name for name, size in zip(names, counts.size_a[:, 0], strict=True) if not size]:
         reading += f" No neurons: {listed(empty)}."
     return Matrix("matrix", title, MEASURES[parameters.measure], tuple(names), values, reading)
+
+
+def _by_fact(compared: Sequence[Compared], a: str, b: str, parameters: Parameters) -> Chart:
+    labels = {
+        "same": "one fact in both",
+        "between": "a fact of each",
+        "within_a": f"two of {a}",
+        "within_b": f"two of {b}",
+    }
+    between = next(each for each in compared if each.facts == "between")
+    measure = MEASURES[parameters.measure]
+    return Chart(
+        "facts",
+        "Overlap of single facts",
+        "facts",
+        f"mean {measure}",
+        tuple(f"{labels[each.facts]} (n={each.n})" for each in compared),
+        (Series.of_intervals(measure, (each[2:] for each in compared)),),
+        f"A fact of each set: {number(between.overlap)} ({number(between.low)} to {number(between.high)}). "
+        "The other charts pool each set's facts.",
+        "bar",
+        f"{INTERVAL} over facts",
+    )
 
 
 def _shared_by_layer(name: str, pairs: Sequence[tuple[str, Levels, Levels]], parameters: Parameters) -> Chart:

@@ -84,12 +84,15 @@ def compute(sets: Sequence[ScoredSet], parameters: Parameters) -> ViewData:
 
 
 def _selected(sets: Sequence[ScoredSet], parameters: Parameters) -> Selected:
-    """A fact that names no relation takes its set's name as one."""
+    """A fact that names no relation takes its set's name as one. Letter case makes no other relation."""
     relations = [[name or each.name for name in each.fact_relations()] for each in sets]
-    places = {name: place for place, name in enumerate(dict.fromkeys(chain(*relations)))}
+    spellings = [*dict.fromkeys(chain(*relations))]
+    firsts = {name.casefold(): name for name in reversed(spellings)}
+    names = tuple(name for name in spellings if firsts[name.casefold()] == name)
+    places = {name: place for place, name in enumerate(names)}
     if len(places) > MOST_RELATIONS:
         raise NothingToShow(f"These sets have {len(places):,} relations, and the view takes at most {MOST_RELATIONS}.")
-    relation = np.array([places[name] for name in chain(*relations)])
+    relation = np.array([places[firsts[name.casefold()]] for name in chain(*relations)])
     starts = np.cumsum([0, *map(len, relations[:-1])])
     parts = [each.selected_by_fact(parameters) for each in sets]
     fact = np.concatenate([start + part.places for start, part in zip(starts, parts, strict=True)])
@@ -112,7 +115,7 @@ def _selected(sets: Sequence[ScoredSet], parameters: Parameters) -> Selected:
             selected = levels > np.float32(parameters.t)
             by_layer[start + place] = [np.count_nonzero(layer) for layer in selected]
             uses[relation[start + place]] += selected.ravel()
-    return Selected(tuple(places), relation, by_layer.astype(float), uses[:, uses.any(0)].astype(float))
+    return Selected(names, relation, by_layer.astype(float), uses[:, uses.any(0)].astype(float))
 
 
 def _held_levels(scored: ScoredSet, parameters: Parameters) -> dict[int, np.ndarray]:

@@ -40,6 +40,8 @@ def start_experiment(
     # The spec of one that looks at stored scores holds all that its sets would say.
     frozen = [] if experiment.at_once else [*prepared.subjects, *prepared.controls.values()]
     earlier = scope and workspace.store.runs.repeat(request, frozen, scope)
+    if earlier and not experiment.at_once and workspace.store.runs.controls(earlier) != prepared.controls:
+        earlier = None  # the same sets, in other roles
     return earlier or workspace.start(request, prepared.subjects, None, prepared.controls)
 
 

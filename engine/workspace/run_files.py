@@ -36,6 +36,14 @@ from kattr.engine.records.sets import StoredSet
 from kattr.engine.records.space import Space
 from kattr.engine.records.token_scores import TokenScores
 from kattr.engine.scoring.settings import Settings
+from kattr.engine.workspace.run_file_limits import (
+    LARGEST_MANIFEST,
+    MOST_NEURONS,
+    PastLimit,
+    check_sizes,
+    manifest_in,
+    records_in,
+)
 from kattr.prompts.errors import KattrError
 from kattr.prompts.items import MAX_ITEMS, make_item, make_set
 from kattr.prompts.saving import replacing
@@ -48,8 +56,6 @@ _FORMAT_OF_SEVERAL = 4
 _FORMAT_WITH_TOKENS = 5
 _RUN_DEFAULTS = {"skipped": 0, "job": "", "dense": True, "origin": ""}
 _PAGE = 1000
-_LONGEST_LINE = 10**8
-_MOST_NEURONS = 10**8
 _FLAWS = (
     zipfile.BadZipFile,
     zlib.error,
@@ -60,6 +66,7 @@ _FLAWS = (
     AttributeError,
     ArithmeticError,
     StopIteration,
+    RuntimeError,  # also too deep a nesting, a password and an unknown compression
     msgspec.MsgspecError,
 )
 
@@ -95,7 +102,10 @@ def _export(store: Store, run: Run, archive: zipfile.ZipFile, folder: str) -> No
         "failures": [asdict(each) for each in store.runs.failures(run)],
         "findings": store.findings.of(run),
     }
-    archive.writestr(f"{folder}run.json", json.dumps(manifest))
+    described = json.dumps(manifest)
+    if len(described) > LARGEST_MANIFEST:
+        raise KattrError(f"Run {run.id} has too many findings or failures for a run file. Export its report instead.")
+    archive.writestr(f"{folder}run.json", described)
     archive.writestr(f"{folder}sets.jsonl", "".join(json.dumps(item.given()) + "\n" for item in items))
     written = []
     with archive.open(f"{folder}results.jsonl", "w", force_zip64=True) as file:
@@ -122,7 +132,10 @@ def import_runs(store: Store, path: Path) -> list[Run]:
     """Takes all of the file or none of it. Importing a run twice adds it once."""
     try:
         with zipfile.ZipFile(path) as archive, store.db.writing():
+            check_sizes(archive)
             return [_import(store, partial(_member, archive, folder)) for folder in _folders(archive)]
+    except PastLimit as error:
+        raise KattrError(f"{path} cannot be imported: {error}.") from None
     except _FLAWS as error:
         raise KattrError(f"{path} is damaged, or is not a kattr run. Nothing was imported.") from error
 
@@ -136,7 +149,7 @@ def _is_run_file(path: Path) -> bool:
 
 
 def _folders(archive: zipfile.ZipFile) -> list[str]:
-    [manifest] = _records(archive.open("run.json"))
+    manifest = manifest_in(archive.open("run.json"))
     if manifest["format"] != _FORMAT_OF_SEVERAL or "run" in manifest:
         return [""]
     _check(0 < manifest["runs"] < len(archive.namelist()))
@@ -155,13 +168,13 @@ def _member(archive: zipfile.ZipFile, folder: str, name: str) -> IO[bytes]:
 
 
 def _import(store: Store, member: Member) -> Run:
-    [manifest] = _records(member("run.json"))
+    manifest = manifest_in(member("run.json"))
     if manifest["format"] not in (*range(1, _FORMAT + 1), _FORMAT_WITH_TOKENS):
         raise KattrError(f"This run file has format {manifest['format']}. Upgrade kattr to read it.")
     run = _typed(Run, _RUN_DEFAULTS | manifest["run"])
     model = _typed(Model, manifest["model"])
     _check(Settings.of(run).contrasts == bool(json.loads(run.settings).get("contrast")))
-    _check(model.layers > 0 < model.width and model.space.size <= _MOST_NEURONS and bool(manifest["sets"]))
+    _check(model.layers > 0 < model.width and model.space.size <= MOST_NEURONS and bool(manifest["sets"]))
     _check(all(isinstance(value, str) for value in run.environment.values()) and 0 < run.created < 1e11)
     _check(run.kind in EXPERIMENTS if run.job else run.kind == "attribution")
     store.models.record(model)
@@ -193,7 +206,7 @@ def _import(store: Store, member: Member) -> Run:
 def _import_results(store: Store, member: Member, scope: Scope) -> None:
     space = scope.model.space
     with member("scores.f32") as dense:
-        for record in _records(member("results.jsonl")):
+        for record in records_in(member("results.jsonl")):
             scores = None
             if record.get("dense", True):
                 scores = np.frombuffer(dense.read(FLOATS.itemsize * space.size), FLOATS).reshape(space)
@@ -210,7 +223,7 @@ def _import_results(store: Store, member: Member, scope: Scope) -> None:
 
 def _import_sets(store: Store, member: Member, manifest: dict[str, Any]) -> list[tuple[str, StoredSet]]:
     """Stores the run's sets, and gives each with its role."""
-    items = _records(member("sets.jsonl"))
+    items = records_in(member("sets.jsonl"))
     sets = []
     for role, each in zip(_roles(manifest), manifest["sets"], strict=True):
         own = [make_item(record) for record in itertools.islice(items, min(each["items"], MAX_ITEMS + 1))]
@@ -229,12 +242,6 @@ def _roles(manifest: dict[str, Any]) -> list[str]:
     return [""] * (len(manifest["sets"]) - len(last)) + last
 
 
-def _records(file: IO[bytes]) -> Iterator[Any]:
-    with file:
-        while line := file.readline(_LONGEST_LINE):
-            yield json.loads(line)
-
-
 def _lookup(record: dict[str, Any], scope: Scope) -> Lookup:
     """Of earlier tokens, the input is left for a worker here to fill in, as it checks them."""
     lookup = Lookup(str(record["prompt"]), str(record["answer"]), str(record["key"]))
@@ -251,9 +258,10 @@ def _summary(record: dict[str, Any], space: Space, dense: bool) -> Summary:
     _check(all(np.isfinite(each).all() for each in arrays.values()) and bool(guess.predictions))
     _check(arrays["residuals"].shape in ((0,), (space.layers,)) and arrays["statistics"].shape == (3, space.layers))
     _check(top.shape == arrays["top_scores"].shape == (len(top),) and 0 <= top.min() <= top.max() < space.size)
-    _check(-math.inf < guess.log_probability <= 0 and math.isfinite(guess.logit))
     foil = Guess.from_record(record["foil"]) if record.get("foil") else None
-    _check(foil is None or -math.inf < foil.log_probability <= 0)
+    for form in filter(None, (guess, foil)):
+        _check(-math.inf < form.log_probability <= 0 and math.isfinite(form.logit))
+        _check(all(math.isfinite(each.probability) for each in form.predictions))
     return Summary(**vars(guess), **arrays, dense=dense, foil=foil, key=str(record["key"]))
 
 

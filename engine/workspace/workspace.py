@@ -29,6 +29,7 @@ from kattr.engine.workspace.supervisor import Supervisor
 from kattr.prompts.builtin import BUILTIN_EDITION, builtin_sets
 from kattr.prompts.errors import KattrError
 from kattr.prompts.items import MAX_NAME_LENGTH, Continues, Item, make_set
+from kattr.prompts.names import matches
 from kattr.store.store import Store
 
 _POLL_SECONDS = 0.1
@@ -58,17 +59,27 @@ class Workspace:
         """Today's sets, or those that a run froze."""
         return self.store.runs.sets(run) if run else self.store.sets.all()
 
-    def set_named(self, name: str, run: Run | None = None) -> StoredSet:
-        return self.sets_named([name], run)[0]
+    def set_named(self, name: str | StoredSet, run: Run | None = None) -> StoredSet:
+        found = self.sets_named([name], run)
+        if len(found) > 1:
+            raise KattrError(f"'{name}' matches {len(found):,} sets, and here one is needed.")
+        return found[0]
 
     def sets_named(self, names: Sequence[str | StoredSet], run: Run | None = None) -> list[StoredSet]:
+        """In a name that no set has, * stands for any text, and brings the sets that were not named before."""
         available = {each.name: each for each in self.available_sets(run)}
+        found: list[StoredSet] = []
         for name in names:
             if not isinstance(name, str | StoredSet):
                 raise KattrError(f"Name each set as an argument of its own, not in a {type(name).__name__}.")
-            if isinstance(name, str) and name not in available:
+            if isinstance(name, StoredSet) or name in available:
+                found.append(name if isinstance(name, StoredSet) else available[name])
+            elif matching := [each for own, each in available.items() if matches(name, own)]:
+                named = set(found) if "*" in name else set()
+                found += [each for each in matching if each not in named]
+            else:
                 raise KattrError(f"There is no set named '{name}'. {self._where_else(name, [*available], run)}")
-        return [available[name] if isinstance(name, str) else name for name in names]
+        return found
 
     def model_named(self, name: str) -> Model | None:
         """None until a worker has identified it, or if its files have changed since."""

@@ -13,8 +13,9 @@ from kattr.engine.records.space import neuron_name
 from kattr.prompts.display import counted
 from kattr_tui.charts.bars import draw_bars, fits_as_bars
 from kattr_tui.charts.effects import draw_effects
-from kattr_tui.charts.grids import draw_map, draw_matrix
+from kattr_tui.charts.grids import draw_map
 from kattr_tui.charts.lines import draw_lines
+from kattr_tui.charts.matrices import draw_matrix, lines_for
 from kattr_tui.charts.style import MOST_SERIES, QUIET, flowed, legend
 from kattr_tui.charts.tokens import coloured, draw_texts, draw_token_map
 from kattr_tui.tables.layout import TableLayout
@@ -55,12 +56,17 @@ def stacked(panels: Sequence[Panel], width: int, height: int, dark: bool = True)
     lines = []
     for panel in panels:
         # Nothing can scroll it here.
-        needed = len(panel.labels) + 10 if isinstance(panel, TokenMap) else 0
+        needed = len(panel.labels) + 10 if isinstance(panel, TokenMap) else height_wanted(panel)
         drawn = draw_panel(panel, width, max(height, needed), dark)
         for line in drawn:
             line.rstrip()
         lines += [*filter(None, drawn), Text()]
     return lines[:-1]
+
+
+def height_wanted(panel: Panel) -> int:
+    """For a matrix's every row, its title and its reading. Other panels adapt to what they get."""
+    return lines_for(panel) + 3 if isinstance(panel, Matrix) else 0
 
 
 def has_room_for_intervals(chart: Chart) -> bool:

@@ -25,4 +25,4 @@ def circuit(call: Invocation, names: tuple[str, ...], test: str | None, top: int
 
     It always scores the margin, at every token, from the twin.
     """
-    run_experiment(call, spec_for(call, Circuit, top=top, pool=pool), names, test)
+    run_experiment(call, spec_for(call, Circuit, top=top, pool=pool), names, test=test)

@@ -25,6 +25,13 @@ from kattr_tui.cli.reports import (
 @click.option("--curve", is_flag=True, help="Zero more and more of each prompt's top neurons.")
 @click.option("--neuron", "picked", multiple=True, metavar="LAYER:INDEX", help="These, in place of each fact's own.")
 @click.option("--dai", is_flag=True, help="Select each fact's neurons as Dai et al. do, in place of t and P.")
+@click.option(
+    "--from",
+    "source",
+    metavar="SET",
+    shell_complete=complete_sets,
+    help="Take each fact's neurons as chosen in this set.",
+)
 @click.option("--top", type=click.IntRange(1, TOP_NEURONS), help="Where the curve ends. Default: 20.")
 @unrelated_option
 @sample_options
@@ -39,6 +46,7 @@ def intervene(
     curve: bool,
     picked: tuple[str, ...],
     dai: bool,
+    source: str | None,
     top: int | None,
 ) -> None:
     """Suppress, amplify or scale each fact's neurons, beside three controls."""
@@ -46,6 +54,8 @@ def intervene(
         raise click.UsageError("Give one of --suppress, --amplify, --scale and --curve.")
     if curve + dai + bool(picked) > 1:
         raise click.UsageError("--curve, --dai and --neuron each choose the neurons, so give only one of them.")
+    if source is not None and (curve or picked):
+        raise click.UsageError("--from chooses the neurons, so it does not go with --curve or --neuron.")
     if (top and not curve) or (curve and "unrelated" in call.given):
         raise click.UsageError("--top goes with --curve, and --unrelated with --suppress, --amplify or --scale.")
     if "at" in call.given:  # even over a past run's
@@ -56,4 +66,4 @@ def intervene(
         return run_experiment(call, spec_for(call, Faithfulness, **({"top": top} if top else {})), names)
     factor = (SUPPRESS if suppress else AMPLIFY) if scale is None else scale
     neurons = parse_neurons(" ".join(picked))
-    run_experiment(call, spec_for(call, Intervention, factor=factor, neurons=neurons, dai=dai), names)
+    run_experiment(call, spec_for(call, Intervention, factor=factor, neurons=neurons, dai=dai), names, source=source)

@@ -171,6 +171,7 @@ view_options: Callable[[Any], Any] = together(
     selection_options,
     pool_option,
     shared("--measure", type=click.Choice(list(MEASURES), False), help="Of overlap. Default: jaccard."),
+    shared("--fact", metavar="NAME", help="In the languages view, open one fact: by its name, fact or subject."),
     shared("--unequal", is_flag=True, help="Keep pairs whose two forms have different numbers of tokens."),
     shared("--per-probability", is_flag=True, help="Divide each prompt's scores by its answer's probability."),
 )

@@ -48,15 +48,16 @@ def spec_for(call: Invocation, kind: type[Spec], **choices: Any) -> Spec:
     return kind.of(**sample, **kind.choices_in(call.parameters) | choices)
 
 
-def run_experiment(call: Invocation, spec: Spec, names: Sequence[str], test: str | None = None) -> None:
+def run_experiment(call: Invocation, spec: Spec, names: Sequence[str], **others: str | None) -> None:
+    """`others` name its further sets, by role."""
     check_export(call)
     sets = call.lab.sets.named(names, call.past_run)
-    judge = None if test is None else call.lab.sets.get(test, call.past_run)
+    by_role = {role: call.lab.sets.get(name, call.past_run) for role, name in others.items() if name is not None}
     runs = call.working_lab.runs
     expected = runs.estimate_experiment(spec, sets)
     if expected and expected.seconds > _SECONDS_WORTH_SAYING:
         say(f"Estimate: {describe_time(expected)} for {counted(expected.prompts, 'prompt')}. --limit takes fewer.")
-    conclude_experiment(call, runs.start(spec, sets, call.given.get("unrelated"), judge))
+    conclude_experiment(call, runs.start(spec, sets, call.given.get("unrelated"), **by_role))
 
 
 def conclude_experiment(call: Invocation, submitted: Run) -> None:

@@ -1,4 +1,5 @@
 from pathlib import Path
+from typing import Any
 
 import click
 from rich.console import Console
@@ -17,6 +18,15 @@ from kattr_tui.views.verdicts import verdict_table
 @click.option("--agreement", metavar="SET", help="Use this set's pairs in place of the built-in ones.")
 @click.option("--pairs", type=click.IntRange(1), metavar="N", help="At most N pairs for each attractor count.")
 @click.option(
+    "--languages", metavar="SET", multiple=True, help="Judge figures 8 and 9 on these facts. Repeat it, or use *."
+)
+@click.option(
+    "--facts",
+    type=click.IntRange(1),
+    metavar="N",
+    help=f"At most N of those facts. Default: {reproduction.FACTS}, or {reproduction.QUICK_FACTS} with --quick.",
+)
+@click.option(
     "--out",
     "folder",
     type=click.Path(file_okay=False, path_type=Path),
@@ -27,9 +37,9 @@ from kattr_tui.views.verdicts import verdict_table
 @settings_options
 @device_option
 @workspace_options
-def reproduce(call: Invocation, folder: Path, quick: bool, agreement: str | None, pairs: int | None) -> None:
+def reproduce(call: Invocation, folder: Path, **choices: Any) -> None:
     """Test the paper's claims, and write a report with its twelve figures."""
-    plan = reproduction.Plan(folder, quick, agreement, pairs)
+    plan = reproduction.Plan(folder, **choices)
     run = follow(call.lab, call.lab.runs.start_reproduction(plan))
     if run.state == "done":
         reproduced = call.lab.runs.end_reproduction(plan, run)

@@ -4,16 +4,18 @@ from typing import Any
 
 import click
 
+from kattr.engine.lab.parts import Parts
 from kattr.engine.lab.sets import without_twins
 from kattr.engine.records.sets import StoredSet
-from kattr.prompts import fetching
 from kattr.prompts.builtin.agreement import PAIRS_PER_ROUND, agreement_set
 from kattr.prompts.display import counted
 from kattr.prompts.formats.selection import Selection
 from kattr.prompts.items import KINDS, make_set
+from kattr.prompts.parts import FIELDS
 from kattr.prompts.templates import from_templates
 from kattr_tui.cli.completion import complete_sets
 from kattr_tui.cli.following import follow
+from kattr_tui.cli.importing import fact_sample_options, fetch, import_sets
 from kattr_tui.cli.options import (
     Invocation,
     device_option,
@@ -24,6 +26,7 @@ from kattr_tui.cli.options import (
     workspace_options,
 )
 from kattr_tui.cli.output import print_json, print_line, print_rows, say
+from kattr_tui.cli.view import naming_the_remedy
 from kattr_tui.editor import run_editor
 
 detail_options: Any = together(
@@ -31,19 +34,15 @@ detail_options: Any = together(
     click.option("--description", metavar="TEXT"),
     click.option("--tags", metavar="A,B"),
 )
-import_options: Any = together(
-    click.option("--name", help="Name the set. If there are several, this prefixes their names."),
-    click.option("--relation", multiple=True, metavar="NAME", help="Only these relations."),
-    click.option("--language", multiple=True, metavar="CODE", help="Only these languages."),
-    click.option("--count", default="", metavar="N", help="A seeded sample of N facts, with all their paraphrases."),
-    click.option("--seed", default="0", metavar="N", show_default=True),
-    click.option("--replace", is_flag=True, help="Replace sets that have the same names."),
-)
 
 
 @click.group()
 def sets() -> None:
     """Manage prompt sets."""
+
+
+sets.add_command(import_sets)
+sets.add_command(fetch)
 
 
 @sets.command("list")
@@ -157,6 +156,32 @@ def twins(call: Invocation, name: str, new_name: str | None, seed: int) -> None:
     _print_sets(call, "Added", [made])
 
 
+@sets.command("filter")
+@click.argument("name", shell_complete=complete_sets)
+@click.argument("new_name", metavar="[NEW]", required=False)
+@click.option(
+    "--where", multiple=True, metavar="FIELD=VALUE", help=f"Or != or ~ (holds). FIELD is one of {', '.join(FIELDS)}."
+)
+@fact_sample_options
+@settings_options
+@workspace_options
+def filter_set(call: Invocation, name: str, new_name: str | None, where: Sequence[str], **sample: str) -> None:
+    """Copy the prompts that meet conditions, such as known=yes or answer=these,those."""
+    with naming_the_remedy(call):
+        _keep(call, call.lab.sets.parts(call.lab.sets.get(name), new_name, where, Selection.typed(**sample), None))
+
+
+@sets.command()
+@click.argument("name", shell_complete=complete_sets)
+@click.option("--by", required=True, metavar="FIELD", help=f"One of {', '.join(FIELDS)}.")
+@settings_options
+@workspace_options
+def split(call: Invocation, name: str, by: str) -> None:
+    """Copy a set into one for each value of a field."""
+    with naming_the_remedy(call):
+        _keep(call, call.lab.sets.parts(call.lab.sets.get(name), None, (), Selection(), by))
+
+
 @sets.command()
 @click.argument("names", metavar="NAME...", nargs=-1, required=True, shell_complete=complete_sets)
 @workspace_options
@@ -193,55 +218,10 @@ def export(call: Invocation, names: Sequence[str], path: Path) -> None:
     _print_sets(call, "Exported", chosen)
 
 
-@sets.command("import")
-@click.argument("path", type=click.Path(path_type=Path))
-@import_options
-@settings_options
-@workspace_options
-def import_sets(call: Invocation, path: Path, **options: Any) -> None:
-    """Add the sets in a file, or in a public data set's folder."""
-    _import(call, path, _selection(options), options)
-
-
-@sets.command()
-@click.argument("data_set", type=click.Choice(list(fetching.catalogue()), False), required=False)
-@import_options
-@workspace_options
-def fetch(call: Invocation, data_set: str | None, **options: Any) -> None:
-    """Download and import a public data set. With no name, list them."""
-    public = fetching.catalogue()
-    selection = _selection(options)
-    if data_set:
-        say(public[data_set].credit)
-        _import(call, call.lab.sets.download(data_set, _say_progress), selection, options)
-    elif call.json:
-        print_json({"available": [{k: v for k, v in vars(each).items() if k != "files"} for each in public.values()]})
-    else:
-        print_rows([{"name": each.name, "licence": each.licence, "contents": each.title} for each in public.values()])
-
-
-def _say_progress(done: int, total: int) -> None:
-    if done % 20 == 0:
-        say(f"Fetching file {done + 1} of {total}…")
-
-
-def _selection(options: dict[str, Any]) -> Selection:
-    return Selection.typed(
-        ",".join(options["relation"]), ",".join(options["language"]), options["count"], options["seed"]
-    )
-
-
-def _import(call: Invocation, path: Path, selection: Selection, options: dict[str, Any]) -> None:
-    imported = call.lab.sets.read(path, options["name"], selection)
-    call.lab.sets.store(imported.sets, replace=options["replace"])
-    for note in imported.notes:
+def _keep(call: Invocation, made: Parts) -> None:
+    for note in made.notes:
         say(note)
-    if call.json:
-        counts = [{"name": each.name, "items": len(each.items), "facts": each.fact_count} for each in imported.sets]
-        print_json({"sets": counts, "format": imported.format, "skipped": imported.skipped})
-    else:
-        for summary in imported.summaries():
-            print_line(f"Added {summary}.")
+    _print_sets(call, "Added", call.lab.sets.store(made.sets))
 
 
 def _print_sets(call: Invocation, verb: str, chosen: Sequence[StoredSet]) -> None:

@@ -60,6 +60,7 @@ def intervention_form(session: Session, neurons: Sequence[Neuron], at: str = "")
         *_SAMPLE,
         Field("at", at or session.shown_settings.at, choices=PLACES),
         Field("scale", hint="a factor such as 0.5 or -1, in place of 0 or 2"),
+        Field("from", hint="a set that chooses each fact's neurons, such as another language's"),
     ]
     return Form(session, "Test the neurons", fields, start, "start", preview)
 
@@ -132,7 +133,9 @@ def _start(session: Session, values: Values, kind: type[Sampling], **choices: ob
     lab = session.lab_for_work(session.opened)
     lab = lab.with_settings(replace(lab.settings, at=values.get("at", lab.settings.at)), session.device)
     spec = sampled_spec(session, values, kind, **choices)
-    return lab.runs.start(spec, chosen_sets(session, values), values["unrelated"].strip() or None)
+    name = values["from"].strip() if kind is Intervention else ""
+    source = lab.sets.get(name, session.opened) if name else None
+    return lab.runs.start(spec, chosen_sets(session, values), values["unrelated"].strip() or None, source=source)
 
 
 def _scale(text: str, usual: float) -> float:

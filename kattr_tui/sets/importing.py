@@ -5,8 +5,10 @@ from pathlib import Path
 from rich.console import Group, RenderableType
 
 from kattr.engine.records.sets import StoredSet
+from kattr.prompts.errors import KattrError
 from kattr.prompts.fetching import catalogue
 from kattr.prompts.formats import SUFFIXES, Imported
+from kattr.prompts.formats.columns import Columns
 from kattr.prompts.formats.selection import Selection
 from kattr_tui.session import Session
 from kattr_tui.sets.details import first_prompts
@@ -23,7 +25,9 @@ _OPTIONS = (
     Field("count", hint="all facts, or a sample of this many"),
     Field("seed", "0"),
     Field("same name", choices=("refuse", _REPLACE)),
+    Field("patterns", hint="all of a fact's prompts, or at most this many"),
 )
+_COLUMNS = Field("columns", hint="if they have other names: prompt=sentence, target=answer")
 _SETS_PREVIEWED = 3
 
 
@@ -44,7 +48,7 @@ def import_form(session: Session) -> Form[Added]:
     def add(values: Values) -> Added:
         return _add(session, read(values), values)
 
-    return FileForm(session, "Import prompt sets", SUFFIXES, _OPTIONS, add, preview)
+    return FileForm(session, "Import prompt sets", SUFFIXES, (*_OPTIONS, _COLUMNS), add, preview)
 
 
 def fetch_form(session: Session) -> Form[Added]:
@@ -61,8 +65,14 @@ def fetch_form(session: Session) -> Form[Added]:
 
 
 def _read(session: Session, path: Path, values: Values) -> Imported:
-    selection = Selection.typed(values["relations"], values["languages"], values["count"], values["seed"])
-    return session.lab.sets.read(path, values["name"].strip() or None, selection)
+    selection = Selection.typed(
+        values["relations"], values["languages"], values["count"], values["seed"], values["patterns"]
+    )
+    columns = Columns.typed([values.get("columns", "")])
+    try:
+        return session.lab.sets.read(path, values["name"].strip() or None, selection, columns)
+    except KattrError as error:
+        raise KattrError(str(error).replace("as in --column ", "in 'columns', as in ")) from None
 
 
 def _add(session: Session, imported: Imported, values: Values) -> Added:

@@ -17,6 +17,7 @@ from kattr_tui.keys import key
 from kattr_tui.runs.starting import start_run
 from kattr_tui.sets import importing, set_forms
 from kattr_tui.sets.listing import SetList
+from kattr_tui.sets.parts import parts_form
 from kattr_tui.sets.twins import TwinsForm
 
 
@@ -66,6 +67,10 @@ class SetsPane(SetList):
     def action_twins(self) -> None:
         if (stored := self.current) and self._session.can_edit():
             self.app.push_screen(TwinsForm(self._session, stored), self.reveal)
+
+    def action_parts(self) -> None:
+        if (stored := self.current) and self._session.can_edit():
+            self.app.push_screen(parts_form(self._session, stored), self._imported)
 
     def action_edit(self) -> None:
         if (before := self.current) and self._session.can_edit():

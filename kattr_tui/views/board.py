@@ -58,6 +58,11 @@ class Board(Vertical):
             super().__init__()
             self.neuron = neuron
 
+    class OpenFact(Message):
+        def __init__(self, name: str) -> None:
+            super().__init__()
+            self.name = name
+
     class CursorMoved(Message):
         """In a map, which must be drawn again."""
 
@@ -122,6 +127,9 @@ class Board(Vertical):
             self.action_table(of_cell=True)
         elif neuron := table.neuron(row):
             self.post_message(self.Inspect(neuron))
+        elif table.opens and row < len(table):
+            self.action_table()
+            self.post_message(self.OpenFact(table.columns[table.opens][row]))
         elif row < len(table):
             layout = TableLayout(table)
             texts = [f"{cell:.6g}" if isinstance(cell, float) else cell_text(cell) for cell in layout.cells(row)]
@@ -164,6 +172,8 @@ class Board(Vertical):
             count = f"{key('main.test')} tests {len(picked)}" if picked else f"{self._key('pick')} picks"
             closed = f"{self._key('table')} to inspect or pick"
             hints.insert(0, f"{self._key('choose')} inspects · {count}" if as_table else closed)
+        elif table.opens:
+            hints.insert(0, f"{self._key('choose')} opens" if as_table else f"{self._key('table')} to open one")
         elif isinstance(self.panel, TokenMap) and not as_table:
             listing = f" · {self._key('choose')} lists" * (self.panel.neurons is not None)
             hints.insert(0, f"arrows move{listing}" if self.has_focus_within else "tab here to move")

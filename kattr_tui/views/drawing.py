@@ -7,7 +7,7 @@ from functools import partial
 from rich.text import Text
 
 from kattr.engine.analysis.data import ViewData
-from kattr.engine.analysis.errors import AllWrong, NotApplicable, NotCompared, NothingToShow, NotScored
+from kattr.engine.analysis.errors import AllWrong, NoSuchFact, NotApplicable, NotCompared, NothingToShow, NotScored
 from kattr.engine.analysis.parameters import MEASURES, Parameters
 from kattr.engine.analysis.wording import READING, listed, missing_prompts
 from kattr.engine.export.report import Report
@@ -69,6 +69,8 @@ def draw(lab: Lab, request: Picture, on_reading: Callable[[float], None] | None 
         return Drawing(request, [controls, *_empty_state(request, error)])
     data = report.data
     notes = [f"{note} {key('sets.rescore')} rescores." if note == APPROXIMATE else note for note in data.notes]
+    if request.parameters.fact:
+        notes.insert(0, f"{key('main.back')} goes back to all the facts.")
     if data.missing:
         notes.insert(0, _missing(request, data))
     elif data.words_wanted:
@@ -170,6 +172,8 @@ def _empty_state(request: Picture, error: KattrError) -> list[Text]:
             if comparing
             else f"Press {key('sets.run')} to compare them."
         )
+    elif isinstance(error, NoSuchFact):
+        advice = f"Press {key('main.back')} for all the facts."
     elif isinstance(error, AllWrong):
         advice = f"Press {key('views.known_only')} to count them all the same."
     elif isinstance(error, NotApplicable):

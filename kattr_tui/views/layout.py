@@ -2,17 +2,25 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from itertools import groupby
+from typing import NamedTuple
 
 from rich.text import Text
 
 from kattr.engine.analysis.data import Panel
-from kattr_tui.charts.panel import draw_panel
+from kattr_tui.charts.panel import draw_panel, height_wanted
 from kattr_tui.charts.style import flowed
 from kattr_tui.keys import key
 from kattr_tui.text import fitted, key_hint
 
 _ROOMY_PANEL = (54, 16)
+_LOWEST_PANEL = 13
 _GUTTER = 3
+
+
+class _Strip(NamedTuple):
+    places: list[int]  # of the panels that stand side by side
+    height: int
 
 
 def tile(
@@ -21,21 +29,41 @@ def tile(
     """The page that holds the current panel."""
     if height < 1:
         return []
-    columns = max(1, min(len(panels), (width + _GUTTER) // (_ROOMY_PANEL[0] + _GUTTER)))
-    rows = max(1, min(math.ceil(len(panels) / columns), (height + 1) // (_ROOMY_PANEL[1] + 1)))
-    first = current - current % (columns * rows)
-    page = range(first, min(len(panels), first + columns * rows))
+    page = next(page for page in _pages(panels, width, height) if any(current in row.places for row in page))
+    is_alone = sum(len(row.places) for row in page) == 1
     lines: list[Text] = []
-    for start in range(0, len(page), columns):
-        beside = page[start : start + columns]
-        size = ((width + _GUTTER) // len(beside) - _GUTTER, (height + 1) // rows - 1)
-        blocks = [draw_panel(panels[index], *size, dark, intervals) for index in beside]
-        if current in beside and columns * rows > 1:
-            title = blocks[beside.index(current)][0]
+    for places, tall in page:
+        size = ((width + _GUTTER) // len(places) - _GUTTER, tall)
+        blocks = [draw_panel(panels[index], *size, dark, intervals) for index in places]
+        if current in places and not is_alone:
+            title = blocks[places.index(current)][0]
             title.stylize("underline", 0, len(title.plain.rstrip()))
         lines += [Text(" " * _GUTTER).join(parts) for parts in zip(*blocks, strict=True)]
         lines.append(Text())
     return lines[:height]
+
+
+def _pages(panels: Sequence[Panel], width: int, height: int) -> list[list[_Strip]]:
+    """A matrix that is too large for a tile gets the whole width, and the height that it needs."""
+    columns = max(1, min(len(panels), (width + _GUTTER) // (_ROOMY_PANEL[0] + _GUTTER)))
+    rows = max(1, min(math.ceil(len(panels) / columns), (height + 1) // (_ROOMY_PANEL[1] + 1)))
+    usual = (height + 1) // rows - 1
+    strips = []
+    for is_large, group in groupby(range(len(panels)), lambda place: height_wanted(panels[place]) > usual):
+        places = [*group]
+        if is_large:
+            strips += [_Strip([place], min(height, height_wanted(panels[place]))) for place in places]
+        else:
+            strips += [_Strip(places[start : start + columns], usual) for start in range(0, len(places), columns)]
+    pages: list[list[_Strip]] = []
+    left = 0
+    for strip in strips:
+        if left < (strip.height if strip.height > usual else min(usual, _LOWEST_PANEL)):
+            pages.append([])
+            left = height
+        pages[-1].append(strip._replace(height=min(strip.height, left)))
+        left -= strip.height + 1
+    return pages
 
 
 def next_steps(steps: Mapping[str, str], width: int) -> list[Text]:

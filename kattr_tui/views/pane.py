@@ -30,7 +30,7 @@ class ViewPane(Board):
         super().__init__(session, id="views", classes="pane")
         self._drawing_thread = Background(self, latest_only=True)
         self._requested: Picture | None = None
-        self._places: dict[str, int] = {}  # the current panel of each view
+        self._places: dict[tuple[str, bool], int] = {}  # the current panel of each view, and of a fact opened in it
         self._intervals: bool | None = None
         self._tabs = ViewTabs(self.action_open)
         self._latest: dict[str, str] = {}  # the view that each group last showed
@@ -54,8 +54,11 @@ class ViewPane(Board):
     def on_board_cursor_moved(self) -> None:
         self._redraw()
 
+    def on_board_open_fact(self, message: Board.OpenFact) -> None:
+        self._session.look(self._session.viewpoint.opening(message.name))
+
     def action_open(self, name: str) -> None:
-        self._session.look(replace(self._session.viewpoint, view=name))
+        self._session.look(replace(self._session.viewpoint.opening(""), view=name))
 
     def action_open_group(self, group: str) -> None:
         self.action_open(self._latest.get(group, GROUPS[group][0].name))
@@ -69,8 +72,7 @@ class ViewPane(Board):
         self.action_open_group(names[(names.index(self._session.view.group) + groups) % len(names)])
 
     def action_step(self, panels: int) -> None:
-        name = self._session.view.name
-        self._places[name] = self._places.get(name, 0) + panels
+        self._places[self._page] = self._places.get(self._page, 0) + panels
         self._redraw()
 
     def action_move_t(self, hundredths: int) -> None:
@@ -116,6 +118,10 @@ class ViewPane(Board):
         else:
             tell(self, "There is no chart to export yet.")
 
+    @property
+    def _page(self) -> tuple[str, bool]:
+        return self._session.view.name, bool(self._session.parameters.fact)
+
     def _set(self, **changes: Any) -> None:
         self._session.look(replace(self._session.viewpoint, parameters=replace(self._session.parameters, **changes)))
 
@@ -131,7 +137,7 @@ class ViewPane(Board):
             scope=session.snapshot.scope,
             parameters=session.parameters,
             scoring=frozenset(name for run in session.snapshot.runs if run.active for name in run.set_names),
-            panel=self._places.get(session.view.name, 0),
+            panel=self._places.get(self._page, 0),
             width=width,
             height=height - 1,
             dark=self.app.current_theme.dark,

@@ -16,6 +16,7 @@ from kattr_tui.widgets.dialog import Notice
 from kattr_tui.widgets.form import Field, Form, Values
 
 _BUILT_IN = "(built-in)"
+_MARKED = "the marked sets"
 _ADVICE = (
     "Scores what is missing, then writes a report with all twelve figures and a verdict on each claim. "
     "If you quit first, the run goes on; ask again later for the report."
@@ -38,17 +39,19 @@ class Reproducer(Widget):
     def action_reproduce(self) -> None:
         session = self._session
         grammatical = [each.name for each in session.snapshot.sets if each.kind == "grammatical"]
+        marked = tuple(each.name for each in session.marked)
         fields = [
             Field("size", choices=("quick", "full")),
             Field("pairs", choices=(_BUILT_IN, *grammatical)),
+            Field("languages", choices=(_BUILT_IN, _MARKED) if marked else (_BUILT_IN,)),
             Field("folder", reproduction.DEFAULT_FOLDER),
         ]
 
         def start(values: Values) -> tuple[Run, reproduction.Plan]:
             agreement = None if values["pairs"] == _BUILT_IN else values["pairs"]
-            plan = reproduction.Plan(
-                Path(values["folder"]).expanduser().resolve(), values["size"] == "quick", agreement
-            )
+            folder = Path(values["folder"]).expanduser().resolve()
+            languages = marked if values["languages"] == _MARKED else ()
+            plan = reproduction.Plan(folder, values["size"] == "quick", agreement, languages=languages)
             return session.lab.runs.start_reproduction(plan), plan
 
         def started(result: tuple[Run, reproduction.Plan] | None) -> None:

@@ -1,6 +1,8 @@
 """Prompt files. A new format is one module here and one line in FORMATS."""
 
+import gzip
 import itertools
+import json
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -9,14 +11,32 @@ from pathlib import Path
 
 from kattr.prompts.display import counted
 from kattr.prompts.errors import KattrError
-from kattr.prompts.formats import blimp, counterfact, dai, gulordava, jsonl, pairs, table, toml, triples
+from kattr.prompts.formats import (
+    blimp,
+    bmlama,
+    counterfact,
+    dai,
+    gulordava,
+    jsonl,
+    known,
+    lama,
+    pairs,
+    parquet,
+    plain_list,
+    relations,
+    table,
+    toml,
+    triples,
+)
+from kattr.prompts.formats.columns import Columns
 from kattr.prompts.formats.reading import Reading
 from kattr.prompts.formats.selection import Selection
-from kattr.prompts.formats.source import error_at, located, opening_text
+from kattr.prompts.formats.source import GZIP, PARQUET, error_at, files_in, is_gzipped, located, opening_text, suffix_of
 from kattr.prompts.items import Continues, PromptSet, checked_name, never
 from kattr.prompts.saving import save
 
 _JSON = (".jsonl", ".ndjson", ".json")
+_RECORDS = (*_JSON, PARQUET)
 _TABLES = (".csv", ".tsv", ".tab", ".txt")
 _FOLDER_DEPTH = 3
 _FOLDER_ENTRIES = 500
@@ -39,7 +59,11 @@ def _has_key(*keys: str) -> Callable[[str], object]:
 
 
 def _is_lama(opening: str) -> object:
-    return _has_key("sub_label", "template")(opening) and not _has_key("prompt")(opening)
+    return _has_key("sub_label", "template", "judgments")(opening) and not _has_key("prompt")(opening)
+
+
+def _is_known(opening: str) -> object:
+    return _has_key("known_id")(opening) and _has_key("attribute")(opening) and not _has_key("target")(opening)
 
 
 def _is_pairs(opening: str) -> object:
@@ -49,19 +73,24 @@ def _is_pairs(opening: str) -> object:
 FORMATS = (
     Format("ParaRel", triples.read_pararel, is_folder=triples.pararel_root),
     Format("mParaRel", triples.read_mpararel, is_folder=triples.mpararel_root),
-    Format("LAMA T-REx", triples.read_lama, _JSON, _is_lama, lambda folder: (folder / "relations.jsonl").is_file()),
-    Format("BLiMP", blimp.read, _JSON, _has_key("sentence_good")),
-    Format("CounterFact", counterfact.read, _JSON, _has_key("requested_rewrite")),
+    Format("LAMA T-REx", lama.read, _JSON, _is_lama, lambda folder: files_in(folder, lama.INDEX)),
+    Format("BLiMP", blimp.read, _RECORDS, _has_key("sentence_good")),
+    Format("CounterFact", counterfact.read, _RECORDS, _has_key("requested_rewrite")),
+    Format("known_1000", known.read, _RECORDS, _is_known),
+    Format("Hernandez's relations", relations.read, _JSON, _has_key("prompt_templates")),
+    Format("BMLAMA", bmlama.read, _TABLES, bmlama.recognises),
     Format("Dai's bags", dai.read, _JSON, re.compile(r'\s*\[\s*\[\s*\[\s*"').match),
     Format("Gulordava", gulordava.read, _TABLES, gulordava.recognises),
-    Format("Clean and corrupted pairs", pairs.read_json, _JSON, _is_pairs),
+    Format("Clean and corrupted pairs", pairs.read_json, _RECORDS, _is_pairs),
     Format("Clean and corrupted pairs", pairs.read_table, _TABLES, pairs.columns_in),
     Format("TOML", toml.read, (".toml",), write=toml.write),
     Format("CSV", table.read, (".csv", ".txt"), write=table.write),
     Format("TSV", table.read, (".tsv", ".tab"), write=partial(table.write, separator="\t")),
     Format("JSON Lines", jsonl.read, _JSON, write=jsonl.write),
+    Format("Parquet", jsonl.read, (PARQUET,)),
 )
-SUFFIXES = frozenset(suffix for each in FORMATS for suffix in each.suffixes)
+_PLAIN_LIST = Format("Plain list", plain_list.read)
+SUFFIXES = frozenset([GZIP, *(suffix for each in FORMATS for suffix in each.suffixes)])
 
 
 @dataclass(frozen=True)
@@ -70,13 +99,14 @@ class Imported:
     sets: list[PromptSet]
     skipped: dict[str, int]  # how many were left out, by what they were
     ignored_fields: list[str]
+    remarks: Sequence[str] = ()  # on what was read otherwise than it stood, or may have been misread
 
     @property
     def notes(self) -> list[str]:
         notes = [f"Skipped {what}: {count:,}." for what, count in self.skipped.items()]
         if self.ignored_fields:
             notes.append(f"Ignored fields that kattr does not use: {', '.join(self.ignored_fields)}.")
-        return notes + [each.doubt for each in self.sets if each.doubt][:1]
+        return [*notes, *self.remarks, *[each.doubt for each in self.sets if each.doubt][:1]]
 
     def summaries(self) -> list[str]:
         return [
@@ -94,58 +124,83 @@ def read_sets(
     *,
     allow_empty: bool = False,
     continues: Continues = never,
+    columns: Columns | None = None,
 ) -> Imported:
     """Reads and checks a whole file or folder. `name` renames its one set, or prefixes the names of several."""
     if not path.exists():
         raise error_at(path, None, "no such file or folder")
-    parts = list(_public_parts(path, _FOLDER_DEPTH)) or [(path, _own_format(path))]
-    reading = Reading(path, selection or Selection(), continues)
+    reading = Reading(path, selection or Selection(), columns or Columns(), continues)
+    public = [] if reading.columns.by_field else list(_public_parts(path, _FOLDER_DEPTH, reading))
+    parts = public or [(path, _own_format(path, reading.columns))]
     for part, its_format in parts:
         its_format.read(part, reading)
     with located(path):
-        sets = reading.sets()
+        sets = reading.sets(keep_empty=not public)
         if not (allow_empty or any(each.items for each in sets)):
-            raise KattrError(_nothing_selected(reading) if reading.unwanted else "the file holds no prompts")
+            raise KattrError(_nothing_selected(reading) if reading.unwanted else _nothing_usable(reading))
     if name is not None:
         name = checked_name(name)
         sets = [replace(s, name=checked_name(f"{name}-{s.name}") if len(sets) > 1 else name) for s in sets]
     formats = ", ".join(dict.fromkeys(its_format.name for _, its_format in parts))
-    return Imported(formats, sets, dict(reading.skipped), sorted(reading.ignored_fields))
+    return Imported(formats, sets, dict(reading.skipped), sorted(reading.ignored_fields), reading.notes())
 
 
 def write_sets(path: Path, sets: Sequence[PromptSet]) -> None:
-    write = _own_format(path).write
-    assert write
-    save(path, write(sets).encode())
+    writers = [each.write for each in FORMATS if each.write and suffix_of(path) in each.suffixes]
+    if not writers:
+        raise error_at(path, None, "the name should end in .toml, .csv, .tsv or .jsonl")
+    content = writers[0](sets).encode()
+    save(path, gzip.compress(content, mtime=0) if is_gzipped(path) else content)
 
 
-def _public_parts(path: Path, depth: int) -> Iterator[tuple[Path, Format]]:
+def _public_parts(path: Path, depth: int, reading: Reading) -> Iterator[tuple[Path, Format]]:
     """The public data sets that a path is or holds."""
     if path.is_file():
-        candidates = [each for each in FORMATS if each.opens_with and path.suffix.lower() in each.suffixes]
-        opening = opening_text(path) if candidates else ""
+        candidates = [each for each in FORMATS if each.opens_with and suffix_of(path) in each.suffixes]
+        opening = _opening(path) if candidates else ""
         found = [each for each in candidates if each.opens_with and each.opens_with(opening)]
     else:
         found = [each for each in FORMATS if each.is_folder and each.is_folder(path)]
     if found:
         yield path, found[0]
-    elif depth and path.is_dir():
-        for entry in sorted(itertools.islice(path.glob("[!.]*"), _FOLDER_ENTRIES)):
-            yield from _public_parts(entry, depth - 1)
+    elif path.is_dir():
+        entries = list(itertools.islice(path.glob("[!.]*"), _FOLDER_ENTRIES + 1))
+        if not depth or len(entries) > _FOLDER_ENTRIES:
+            reading.skipped[f"folders over {_FOLDER_DEPTH} levels down or with over {_FOLDER_ENTRIES} entries"] += 1
+            return
+        for entry in sorted(entries):
+            if not (is_gzipped(entry) and entry.with_suffix("").exists()):
+                yield from _public_parts(entry, depth - 1, reading)
+    elif path != reading.path and suffix_of(path) in SUFFIXES:
+        reading.pass_over(path)
 
 
-def _own_format(path: Path) -> Format:
+def _opening(path: Path) -> str:
+    return json.dumps(dict.fromkeys(parquet.column_names(path))) if suffix_of(path) == PARQUET else opening_text(path)
+
+
+def _own_format(path: Path, columns: Columns) -> Format:
+    suffix = suffix_of(path)
+    if columns.by_field and (path.is_dir() or suffix == ".toml"):
+        raise error_at(path, None, "columns can be named only for one file of CSV, TSV, JSON or Parquet")
     if path.is_dir():
         raise error_at(path, None, "this folder holds no data set that kattr knows; choose a file in it")
+    if suffix == ".txt" and not columns.by_field and plain_list.recognises(opening_text(path)):
+        return _PLAIN_LIST
     for each in FORMATS:
-        if each.write and path.suffix.lower() in each.suffixes:
+        if not each.opens_with and suffix in each.suffixes:
             return each
-    raise error_at(path, None, "the name should end in .toml, .csv, .tsv or .jsonl")
+    raise error_at(path, None, "the name should end in .toml, .csv, .tsv, .jsonl, .json, .txt or .parquet")
+
+
+def _nothing_usable(reading: Reading) -> str:
+    skipped = "".join(f". Skipped {what}: {count:,}" for what, count in reading.skipped.items())
+    return f"the file holds no prompts{skipped}"
 
 
 def _nothing_selected(reading: Reading) -> str:
-    relations, languages = (sorted(set(names) - {""}) for names in zip(*reading.unwanted, strict=True))
+    named, languages = (sorted(set(names) - {""}) for names in zip(*reading.unwanted, strict=True))
     return (
-        f"no prompt has that relation and language. Relations: {', '.join(relations[:50]) or 'none'}. "
+        f"no prompt has that relation and language. Relations: {', '.join(named[:50]) or 'none'}. "
         f"Languages: {', '.join(languages[:50]) or 'none'}"
     )

@@ -5,7 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from kattr.prompts.formats.reading import Reading
-from kattr.prompts.formats.source import json_records, located, text_at
+from kattr.prompts.formats.records import rows_of, text_at
+from kattr.prompts.formats.source import located, stem_of
 from kattr.prompts.items import MASK, make_item
 
 _PIECES = re.compile(r"[\w'’-]+|\W")
@@ -13,9 +14,9 @@ _MOST_DIFFERING_WORDS = 2
 
 
 def read(path: Path, reading: Reading) -> None:
-    for line, row in json_records(path):
+    for line, row in rows_of(path, reading, "sentence_good"):
         with located(path, line):
-            paradigm = str(row.get("uid") or path.stem)
+            paradigm = str(row.get("uid") or stem_of(path))
             name = f"blimp-{paradigm}"
             reading.describe(
                 name,

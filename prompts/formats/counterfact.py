@@ -4,13 +4,14 @@ from pathlib import Path
 
 from kattr.prompts.errors import KattrError
 from kattr.prompts.formats.reading import Reading
-from kattr.prompts.formats.source import json_records, located, text_at
+from kattr.prompts.formats.records import rows_of, text_at
+from kattr.prompts.formats.source import located
 from kattr.prompts.items import MASK, as_text, make_item
 
 
 def read(path: Path, reading: Reading) -> None:
     reading.describe("counterfact", description="CounterFact, by Meng et al. (2022).", tags="public")
-    for line, row in json_records(path):
+    for line, row in rows_of(path, reading, "requested_rewrite"):
         with located(path, line):
             pattern, subject = (text_at(row, "requested_rewrite", key) for key in ("prompt", "subject"))
             target = text_at(row, "requested_rewrite", "target_true", "str")

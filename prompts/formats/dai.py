@@ -4,12 +4,13 @@ from pathlib import Path
 
 from kattr.prompts.errors import KattrError
 from kattr.prompts.formats.reading import Reading
-from kattr.prompts.formats.source import json_values, located
+from kattr.prompts.formats.records import json_values
+from kattr.prompts.formats.source import located, stem_of
 from kattr.prompts.items import as_text, make_item
 
 
 def read(path: Path, reading: Reading) -> None:
-    name = f"dai-{path.stem}"
+    name = f"dai-{stem_of(path)}"
     reading.describe(name, description="ParaRel prompts as bagged by Dai et al. (2021), MIT licence.", tags="public")
     for number, (line, bag) in enumerate(json_values(path), 1):
         with located(path, line):

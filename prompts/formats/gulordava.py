@@ -5,7 +5,7 @@ from pathlib import Path
 from kattr.prompts.errors import KattrError
 from kattr.prompts.formats import table
 from kattr.prompts.formats.reading import Reading
-from kattr.prompts.formats.source import error_at, located
+from kattr.prompts.formats.source import error_at, located, stem_of
 from kattr.prompts.items import MASK, Item, make_item
 
 COLUMNS = ("pattern", "constr_id", "sent_id", "form", "class", "n_attr", "len_prefix", "sent")
@@ -14,13 +14,13 @@ _Row = dict[str, str]
 
 
 def recognises(opening: str) -> bool:
-    return table.find_header(iter(opening.splitlines()), COLUMNS) is not None
+    return table.find_header(opening.split("\n"), COLUMNS) is not None
 
 
 def read(path: Path, reading: Reading) -> None:
     folder = path.resolve().parent.name.lower()
     language = _LANGUAGES.get(folder, "")
-    name = f"gulordava-{folder}" if language else f"gulordava-{path.stem}"
+    name = f"gulordava-{folder}" if language else f"gulordava-{stem_of(path)}"
     reading.describe(
         name, description="Agreement pairs by Gulordava et al. (2018), CC BY-NC 4.0.", tags="grammar, public"
     )

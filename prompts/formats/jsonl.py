@@ -1,16 +1,17 @@
-"""JSON Lines, one item to a line. A JSON list of items reads the same."""
+"""JSON Lines, one item to a line. A JSON list of items, an object that wraps one, and Parquet read the same."""
 
 import json
 from collections.abc import Sequence
 from pathlib import Path
 
 from kattr.prompts.formats.reading import Reading, flat_records
-from kattr.prompts.formats.source import json_records, located
+from kattr.prompts.formats.records import rows_of
+from kattr.prompts.formats.source import located
 from kattr.prompts.items import PromptSet
 
 
 def read(path: Path, reading: Reading) -> None:
-    for line, record in json_records(path):
+    for line, record in rows_of(path, reading, reading.columns.source("prompt")):
         with located(path, line):
             reading.add_record(record)
 

@@ -8,7 +8,8 @@ from kattr.prompts.display import from_cell
 from kattr.prompts.errors import KattrError
 from kattr.prompts.formats import table
 from kattr.prompts.formats.reading import Reading
-from kattr.prompts.formats.source import json_records, located, opening_text
+from kattr.prompts.formats.records import rows_of
+from kattr.prompts.formats.source import located, opening_text, stem_of
 from kattr.prompts.items import as_text
 
 CLEAN = ("clean", "clean_prefix", "clean_prompt")
@@ -23,7 +24,7 @@ _CASE = re.compile(r"(singular|plural)(?:_(singular|plural))?")
 
 
 def read_json(path: Path, reading: Reading) -> None:
-    for line, record in json_records(path):
+    for line, record in rows_of(path, reading, *CLEAN):
         with located(path, line):
             _add(record, path, reading)
 
@@ -36,15 +37,15 @@ def read_table(path: Path, reading: Reading) -> None:
 
 def columns_in(opening: str) -> tuple[str, ...]:
     """The names that a table's header has for the prompt and its twin; none if it is not such a table."""
-    lines = opening.splitlines()
-    if table.find_header(iter(lines), ("prompt", "target")):
+    lines = opening.split("\n")
+    if table.find_header(lines, ("prompt", "target")):
         return ()
     named = ((clean, corrupted) for clean in CLEAN for corrupted in _CORRUPTED)
-    return next((names for names in named if table.find_header(iter(lines), names)), ())
+    return next((names for names in named if table.find_header(lines, names)), ())
 
 
 def _add(record: Mapping[str, object], path: Path, reading: Reading) -> None:
-    values = {"set": path.stem, **record}  # a folder may hold several files
+    values = {"set": stem_of(path), **record}  # a folder may hold several files
     for field, names in _COLUMNS.items():
         present = [name for name in names if name in values]
         if len(present) > 1:
@@ -55,7 +56,7 @@ def _add(record: Mapping[str, object], path: Path, reading: Reading) -> None:
         raise KattrError("correct_idx is a token's number, which differs by model; add a column 'answer' of words")
     if case := _CASE.fullmatch(as_text("case", values.get("case") or "").lower()):
         del values["case"]
-        construction = re.sub(r"_(train|test)$", "", path.stem)
+        construction = re.sub(r"_(train|test)$", "", stem_of(path))
         attractors = int(case[2] not in (None, case[1]))
         values = {"attractors": attractors, "construction": construction, "language": "en"} | values
     reading.add_record(values, lambda: True)  # these prompts stop before their answer

@@ -1,14 +1,17 @@
 """Collects the rows of a file into sets."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 from kattr.prompts.errors import KattrError
+from kattr.prompts.formats.cells import BareNA
+from kattr.prompts.formats.columns import FIELDS, SET_FIELDS, Columns, column_name, mapping_advice
 from kattr.prompts.formats.selection import Selection
+from kattr.prompts.formats.source import stem_of
 from kattr.prompts.items import (
-    ITEM_FIELDS,
     MAX_ITEMS,
     Continues,
     Item,
@@ -19,9 +22,11 @@ from kattr.prompts.items import (
     make_item,
     make_set,
 )
+from kattr.prompts.names import composed
 
-SET_FIELDS = ("set", "kind", "description", "tags")
-_KNOWN_FIELDS = frozenset(ITEM_FIELDS + SET_FIELDS)
+_KNOWN_FIELDS = frozenset(FIELDS)
+_REQUIRED = ("prompt", "target")
+_NAMED = 5  # of the lines or files that a note is about
 
 
 @dataclass
@@ -36,15 +41,36 @@ class _Draft:
 class Reading:
     """What a reader has found so far, and what it has left out."""
 
-    def __init__(self, path: Path, selection: Selection, continues: Continues) -> None:
+    def __init__(self, path: Path, selection: Selection, columns: Columns, continues: Continues) -> None:
+        self.path = path
         self._selection = selection
+        self.columns = columns
         self.continues = continues
         self.unwanted: set[tuple[str, str]] = set()  # relations and languages that the selection left out
-        self.default_name = path.stem
+        self.default_name = stem_of(path)
         self.skipped: Counter[str] = Counter()
         self.ignored_fields: set[str] = set()
+        self.shared: dict[str, Any] = {}  # what a reader keeps from one file of a folder to the next
+        self._notes: dict[str, list[int]] = {}  # each with the lines that it is about
+        self._passed_over: list[str] = []
+        self._columns_seen: dict[str, None] = {}
+        self._relations: dict[str, str] = {}  # the first spelling of each
         self._drafts: dict[str, _Draft] = {}
         self._size = 0
+
+    def note(self, sentence: str) -> None:
+        self._notes.setdefault(sentence, [])
+
+    def doubt(self, problem: str, line: int) -> None:
+        self._notes.setdefault(problem, []).append(line)
+
+    def pass_over(self, file: Path) -> None:
+        self.skipped["files of no data set that kattr knows"] += 1
+        self._passed_over.append(file.name)
+
+    def notes(self) -> list[str]:
+        notes = [f"{text} (line {_some(lines)})." if lines else text for text, lines in self._notes.items()]
+        return notes + [f"Not read: {_some(self._passed_over)}."] * bool(self._passed_over)
 
     def describe(self, name: str, **details: object) -> None:
         """Starts the set if it is new, and notes its kind, description or tags."""
@@ -69,17 +95,21 @@ class Reading:
                 raise KattrError(
                     f"more than {MAX_ITEMS:,} prompts, the limit; import one relation or language at a time"
                 )
-            self._draft(name).items.append(item)
+            self._draft(name).items.append(self._in_first_spelling(item) if item.relation else item)
 
     def add_record(self, record: Mapping[str, object], continues: Continues | None = None) -> None:
         """One row of a flat file, which may name and describe its own set."""
+        record = self._as_fields(record)
         self.ignored_fields |= record.keys() - _KNOWN_FIELDS
         name = as_text("set", record.get("set") or "") or self.default_name
         self.describe(name, **{key: record[key] for key in SET_FIELDS[1:] if key in record})
         self.add(name, make_item(record, continues or self.continues))
 
-    def sets(self) -> list[PromptSet]:
+    def sets(self, keep_empty: bool) -> list[PromptSet]:
         """Without those that the selection has emptied."""
+        seen = {column_name(name) for name in self._columns_seen}
+        if missing := [column for column in self.columns.by_field.values() if seen and column not in seen]:
+            raise KattrError(f"it has no column '{missing[0]}'. {mapping_advice(self._columns_seen)}")
         drafts = self._drafts
         selection = self._selection
         if selection.count:
@@ -90,19 +120,47 @@ class Reading:
                 name: replace(draft, items=[item for item in draft.items if draft.fact_of(item) in facts])
                 for name, draft in drafts.items()
             }
+        if selection.patterns:
+            drafts = {name: replace(d, items=selection.capped(d.items, d.fact_of)) for name, d in drafts.items()}
         return [
             make_set(
                 name, d.items, d.details.get("kind", ""), d.details.get("description", ""), [d.details.get("tags", "")]
             )
             for name, d in drafts.items()
-            if d.items or not (self.unwanted or selection.count)
+            if d.items or (keep_empty and not (self.unwanted or selection.count))
         ]
 
+    def _as_fields(self, record: Mapping[str, object]) -> Mapping[str, object]:
+        is_first = not self._columns_seen
+        self._columns_seen.update(dict.fromkeys(record))
+        if self.columns.by_field:
+            record = self.columns.applied(record)
+        absent = [name for name in _REQUIRED if name not in record]
+        if is_first and absent and record.keys() - _KNOWN_FIELDS:
+            raise KattrError(f"the {absent[0]} is missing. {mapping_advice(self._columns_seen)}")
+        blank = [name for name, value in record.items() if type(value) is BareNA and name not in _REQUIRED]
+        for name in _KNOWN_FIELDS.intersection(blank):
+            self.note(f"A bare NA as the {name} is read as a blank, as R means it. In quotes, it is text.")
+        return {name: value for name, value in record.items() if name not in blank} if blank else record
+
+    def _in_first_spelling(self, item: Item) -> Item:
+        first = self._relations.setdefault(item.relation.casefold(), item.relation)
+        if first == item.relation:
+            return item
+        self.note(f"The relation '{item.relation}' is read as '{first}'.")
+        return replace(item, relation=first)
+
     def _draft(self, name: str) -> _Draft:
+        name = composed(name)
         if name not in self._drafts:
             checked_name(name)
             self._drafts[name] = _Draft()
         return self._drafts[name]
+
+
+def _some(things: Sequence[object]) -> str:
+    more = f" and {len(things) - _NAMED:,} more" if len(things) > _NAMED else ""
+    return ", ".join(map(str, things[:_NAMED])) + more
 
 
 def flat_records(prompt_set: PromptSet) -> list[dict[str, str | int]]:

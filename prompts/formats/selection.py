@@ -1,11 +1,12 @@
 """Which part of a file to import."""
 
 import hashlib
-from collections import defaultdict
-from collections.abc import Iterable
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 from kattr.prompts.errors import KattrError
+from kattr.prompts.items import Item
 
 
 @dataclass(frozen=True)
@@ -14,15 +15,19 @@ class Selection:
     languages: frozenset[str] = frozenset()
     count: int | None = None  # of facts, so that paraphrases stay together
     seed: int = 0
+    patterns: int | None = None  # the most prompts for one fact in one language
 
     @classmethod
-    def typed(cls, relations: str = "", languages: str = "", count: str = "", seed: str = "") -> "Selection":
+    def typed(
+        cls, relations: str = "", languages: str = "", count: str = "", seed: str = "", patterns: str = ""
+    ) -> "Selection":
         """From what a user typed, with commas between names."""
         relation_names, language_names = (
             frozenset(filter(None, (name.strip().casefold() for name in names.split(","))))
             for names in (relations, languages)
         )
-        return cls(relation_names, language_names, _whole("count", count, 1), _whole("seed", seed, 0) or 0)
+        numbers = (_whole("count", count, 1), _whole("seed", seed, 0) or 0, _whole("number of patterns", patterns, 1))
+        return cls(relation_names, language_names, *numbers)
 
     def wants(self, relation: str, language: str) -> bool:
         return (not self.relations or relation.casefold() in self.relations) and (
@@ -39,6 +44,17 @@ class Selection:
             return -len(languages[fact]), hashlib.sha256("\n".join([str(self.seed), *fact]).encode()).digest()
 
         return set(sorted(languages, key=rank)[: self.count])
+
+    def capped(self, items: Sequence[Item], fact_of: Callable[[Item], tuple[str, ...]]) -> list[Item]:
+        """The first prompts of each fact in each language, so that a relation's facts keep the same patterns."""
+        seen: Counter[tuple[str, ...]] = Counter()
+        kept = []
+        for item in items:
+            key = (item.language.casefold(), *fact_of(item))
+            seen[key] += 1
+            if self.patterns is None or seen[key] <= self.patterns:
+                kept.append(item)
+        return kept
 
 
 def _whole(name: str, text: str, least: int) -> int | None:

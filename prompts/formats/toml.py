@@ -10,7 +10,8 @@ import tomli_w
 
 from kattr.prompts.errors import KattrError
 from kattr.prompts.formats.reading import Reading
-from kattr.prompts.formats.source import error_at, located, lower_keys, read_text
+from kattr.prompts.formats.records import lower_keys
+from kattr.prompts.formats.source import error_at, located, read_text
 from kattr.prompts.items import ITEM_FIELDS, PromptSet, as_text, make_item
 
 FORMAT_VERSION = 1
@@ -28,6 +29,10 @@ def read(path: Path, reading: Reading) -> None:
         version = str(document.get("format", FORMAT_VERSION))
         if version != str(FORMAT_VERSION):
             raise KattrError(f"format {version} is not one that this kattr reads; upgrade kattr")
+        if document.get("sets") and "items" in document:
+            raise KattrError(
+                "[[items]] belongs to none of the [[sets]]; write [[sets.items]] under the set that has it"
+            )
         shared = {key: value for key, value in document.items() if key != "sets"}
         tables = [shared | table for table in _tables(document, "sets")] or [shared]
 

@@ -1,5 +1,6 @@
-"""Data sets that keep patterns apart from their facts: ParaRel, mParaRel and LAMA T-REx."""
+"""Data sets that keep patterns apart from their facts: ParaRel and mParaRel."""
 
+import glob
 import unicodedata
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -7,7 +8,8 @@ from typing import Any
 
 from kattr.prompts.errors import KattrError
 from kattr.prompts.formats.reading import Reading
-from kattr.prompts.formats.source import error_at, json_records, located, text_at
+from kattr.prompts.formats.records import json_records, text_at
+from kattr.prompts.formats.source import files_in, located, stem_of
 from kattr.prompts.items import make_item
 from kattr.prompts.templates import check_pattern, fill
 
@@ -26,48 +28,27 @@ def read_pararel(path: Path, reading: Reading) -> None:
     root = pararel_root(path)
     assert root
     reading.describe("pararel", description="ParaRel, by Elazar et al. (2021), MIT licence.", tags="public")
-    for file in sorted((root / "trex_lms_vocab").glob("*.jsonl")):
-        patterns = _patterns(root / "pattern_data/graphs_json" / file.name, reading)
-        _add_facts(reading, "pararel", file, patterns, "en", lambda row: text_at(row, "uuid"))
+    for file in files_in(root / "trex_lms_vocab", "*.jsonl"):
+        patterns = _patterns(root / "pattern_data/graphs_json", stem_of(file), reading)
+        add_facts(reading, "pararel", file, patterns, "en", lambda row: text_at(row, "uuid"))
 
 
 def read_mpararel(path: Path, reading: Reading) -> None:
     root = mpararel_root(path)
     assert root
-    for file in sorted((root / "tuples").glob("*/*.jsonl")):
+    for file in files_in(root / "tuples", "*/*.jsonl"):
         language = file.parent.name
         name = f"mpararel-{file.parent.name}"
         reading.describe(name, description="mParaRel, by Fierro and Søgaard (2022).", tags="public")
         # Without a final stop, a masked model takes a mask at the end for the stop.
         stop = _FULL_STOPS.get(language.split("-")[0], ".")
-        patterns = _patterns(root / "patterns" / language / file.name, reading)
+        patterns = _patterns(root / "patterns" / language, stem_of(file), reading)
         patterns = [each if _has_stop(each) else each + stop for each in patterns]
 
-        def entities(row: Any, relation: str = file.stem) -> str:
-            return f"{text_at(row, 'sub_uri')} {relation} {text_at(row, 'obj_uri')}"
+        def entities(row: Any, file: Path = file) -> str:
+            return f"{text_at(row, 'sub_uri')} {stem_of(file)} {text_at(row, 'obj_uri')}"
 
-        _add_facts(reading, name, file, patterns, language, entities)
-
-
-def read_lama(path: Path, reading: Reading) -> None:
-    """Given the folder or relations.jsonl, reads every relation; given one relation's file, that one."""
-    folder = path if path.is_dir() else path.parent
-    index = next(filter(Path.is_file, (f / "relations.jsonl" for f in (folder, folder.resolve().parent))), None)
-    if index is None:
-        raise error_at(
-            path, None, "its templates are in relations.jsonl, which is not beside it or in the folder above"
-        )
-    templates = {}
-    for line, row in json_records(index):
-        with located(index, line):
-            check_pattern(text_at(row, "template"))
-            templates[text_at(row, "relation")] = text_at(row, "template")
-    every = path.is_dir() or path == index
-    reading.describe("lama", description="LAMA T-REx, by Petroni et al. (2019), CC BY-NC 4.0.", tags="public")
-    for file in sorted([*folder.glob("P*.jsonl"), *folder.glob("TREx/P*.jsonl")]) if every else [path]:
-        relation = next((str(row.get("predicate_id", file.stem)) for _, row in json_records(file)), file.stem)
-        patterns = [templates[relation]] if relation in templates else []
-        _add_facts(reading, "lama", file, patterns, "en", lambda row: text_at(row, "uuid"), relation)
+        add_facts(reading, name, file, patterns, language, entities)
 
 
 def _holding(folder: Path, parts: Sequence[str], places: Sequence[str]) -> Path | None:
@@ -78,10 +59,11 @@ def _has_stop(pattern: str) -> bool:
     return not pattern.endswith("]") and unicodedata.category(pattern[-1]) == "Po"
 
 
-def _patterns(file: Path, reading: Reading) -> list[str]:
+def _patterns(folder: Path, relation: str, reading: Reading) -> list[str]:
     patterns = []
-    for line, row in json_records(file) if file.is_file() else ():
-        with located(file, line):
+    files = files_in(folder, f"{glob.escape(relation)}.jsonl")
+    for line, row in json_records(files[0]) if files else ():
+        with located(files[0], line):
             pattern = text_at(row, "pattern")
         try:
             check_pattern(pattern)
@@ -91,7 +73,7 @@ def _patterns(file: Path, reading: Reading) -> list[str]:
     return patterns
 
 
-def _add_facts(
+def add_facts(
     reading: Reading,
     name: str,
     file: Path,
@@ -100,7 +82,7 @@ def _add_facts(
     identify: Callable[[Any], str],
     relation: str = "",
 ) -> None:
-    relation = relation or file.stem
+    relation = relation or stem_of(file)
     seen = set()
     if not reading.wants(relation, language):
         return

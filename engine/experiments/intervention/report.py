@@ -23,6 +23,7 @@ _CONDITIONS = {
     "random": "random neurons",
     "activation": "most active neurons",
     "unrelated": "on unrelated facts",
+    "other_fact": "another fact's neurons",
 }
 
 _EFFECT_FORMATS = {
@@ -50,7 +51,7 @@ def report(spec: Intervention, findings: Sequence[Finding]) -> ViewData:
     if not facts:
         raise NothingToShow("No fact has a neuron at this threshold and P. Lower one of them, or pick neurons.")
     prompts = [prompt for fact in facts for prompt in fact.prompts]
-    rows = [_condition(name, facts, spec.seed) for name in _CONDITIONS]
+    rows = [_condition(name, facts, spec.seed) for name in _conditions_of(facts)]
     effects = {row["condition"]: row["effect"] for row in rows}
     pairs = _pair_rows([prompt.margins for prompt in prompts if prompt.margins])
     per_fact = mean([len(fact.neurons) for fact in everything])
@@ -60,6 +61,8 @@ def report(spec: Intervention, findings: Sequence[Finding]) -> ViewData:
         notes.append(f"Left out {counted(len(everything) - len(facts), 'fact')} with no neuron.")
     if effects["unrelated"] is None:
         notes.append("No unrelated fact could be measured; choose another set of them.")
+    if effects.get("other_fact", 0) is None:
+        notes.append("The set that chose the neurons has no fact with another answer, to serve as a control.")
     summary = {
         "effect": effects["chosen"],
         "controls": {name: value for name, value in effects.items() if name != "chosen"},
@@ -81,6 +84,10 @@ def report(spec: Intervention, findings: Sequence[Finding]) -> ViewData:
         panels.append(
             Table.of_rows("pairs", "Pairs", pairs, "The margin is the answer's log p less the foil's.", _PAIR_FORMATS)
         )
+    if by_answer := _by_answer(facts, spec.seed):
+        summary["by_answer"] = by_answer
+        reading = "By whether the answer has the same tokens where the neurons were chosen."
+        panels.append(Table.of_rows("answers", "Transfer, by answer", by_answer, reading, _EFFECT_FORMATS))
     panels += [
         Table.of_rows("prompts", "Prompts", [each.row() for each in prompts], "", CHANGED_PROMPT_FORMATS),
         _neurons(facts),
@@ -94,13 +101,15 @@ def report(spec: Intervention, findings: Sequence[Finding]) -> ViewData:
 
 
 def _chart(spec: Intervention, rows: Sequence[dict[str, Any]], pairs: Sequence[dict[str, Any]], interval: str) -> Chart:
-    own, random, active, unrelated = (change(row["effect"]) for row in rows)
+    own, random, active, unrelated, *other_fact = (change(row["effect"]) for row in rows)
     verb = {SUPPRESS: "Suppressing", AMPLIFY: "Amplifying"}.get(spec.factor, "Scaling")
     by = f" by {spec.factor:g}" * (verb == "Scaling")
     sentences = [
         f"{verb} them{by} changes the probability by {own} "
         f"({number(rows[0]['p_before'])} → {number(rows[0]['p_after'])}).",
-        f"Controls: random {random}, most active {active}, unrelated facts {unrelated}.",
+        f"Controls: random {random}, most active {active}, unrelated facts {unrelated}"
+        + "".join(f", another fact's {each}" for each in other_fact)
+        + ".",
     ]
     controls = [abs(row["effect"]) for row in rows[1:] if row["effect"] is not None]
     if rows[0]["effect"] is not None and controls:
@@ -122,7 +131,7 @@ def _chart(spec: Intervention, rows: Sequence[dict[str, Any]], pairs: Sequence[d
         f"{verb} neurons{by}",
         "condition",
         "relative change in the answer's probability",
-        tuple(_CONDITIONS.values()),
+        tuple(_CONDITIONS[row["condition"]] for row in rows),
         (Series.of("effect", column("effect"), column("low"), column("high")),),
         " ".join(sentences),
         "effect",
@@ -137,7 +146,24 @@ def _probabilities(fact: IntervenedFact, condition: str) -> np.ndarray:
         return np.array(fact.unrelated).reshape(-1, 2)
     before = [prompt.before.probability for prompt in fact.prompts]
     after = [each.after.probability if condition == "chosen" else getattr(each, condition) for each in fact.prompts]
-    return np.column_stack([before, after])
+    return np.array([pair for pair in zip(before, after, strict=True) if pair[1] is not None]).reshape(-1, 2)
+
+
+def _conditions_of(facts: Sequence[IntervenedFact]) -> list[str]:
+    is_transfer = any(fact.same_answer is not None for fact in facts)
+    return [name for name in _CONDITIONS if is_transfer or name != "other_fact"]
+
+
+def _by_answer(facts: Sequence[IntervenedFact], seed: int) -> list[dict[str, Any]]:
+    """Of a transfer."""
+    kinds = {"same": True, "translated": False}
+    groups = {answer: [fact for fact in facts if fact.same_answer is is_same] for answer, is_same in kinds.items()}
+    return [
+        {"answer": answer, **_condition(name, own, seed)}
+        for answer, own in groups.items()
+        for name in ("chosen", "other_fact")
+        if own
+    ]
 
 
 def _condition(name: str, facts: Sequence[IntervenedFact], seed: int) -> dict[str, Any]:
@@ -155,8 +181,10 @@ def _condition(name: str, facts: Sequence[IntervenedFact], seed: int) -> dict[st
 def _pair_rows(margins: Sequence[Margins]) -> list[dict[str, Any]]:
     """Before, after and under each control; none if there is no pair."""
     rows = []
-    for condition in Margins.__struct_fields__ if margins else ():
-        values = [getattr(each, condition) for each in margins]
+    for condition in Margins.__struct_fields__:
+        values = [value for each in margins if (value := getattr(each, condition)) is not None]
+        if not values:
+            continue
         right = np.array(values) > 0
         low, high = share_interval(right)
         row = {"condition": condition, "accuracy": float(right.mean()), "margin": mean(values), "n": len(values)}
@@ -170,8 +198,9 @@ def _before_and_after(pairs: Sequence[dict[str, Any]], measure: str) -> dict[str
 
 def _facts(facts: Sequence[IntervenedFact]) -> Table:
     rows = []
+    conditions = _conditions_of(facts)
     for fact in facts:
-        effects = {name: effect(*_probabilities(fact, name).T.tolist()) for name in _CONDITIONS}
+        effects = {name: effect(*_probabilities(fact, name).T.tolist()) for name in conditions}
         rows.append({"fact": fact.fact, **effects, "neurons": dotted_names(fact.neurons)})
     formats = {name: ColumnFormat(label, "change") for name, label in _CONDITIONS.items()}
     return Table.of_rows("facts", "Effect by fact", rows, "", formats | {"neurons": ColumnFormat("neurons", "neurons")})

@@ -28,23 +28,26 @@ class Intervention(Selecting, frozen=True, kw_only=True):
         return self.neurons
 
 
-class Margins(Struct):
+class Margins(Struct, omit_defaults=True):
     """The answer's log-probability less the foil's, under each condition."""
 
     before: float
     after: float
     random: float
     activation: float
+    other_fact: float | None = None
 
 
 class IntervenedPrompt(ChangedPrompt, omit_defaults=True):
     random: float  # the answer's probability under each control
     activation: float
     margins: Margins | None = None  # if it is a pair
+    other_fact: float | None = None  # in a transfer, the probability under another fact's neurons
 
 
-class IntervenedFact(Struct):
+class IntervenedFact(Struct, omit_defaults=True):
     fact: str
     neurons: tuple[Neuron, ...]
     prompts: tuple[IntervenedPrompt, ...] = ()
     unrelated: tuple[float, ...] = ()  # the probability before and after, for each unrelated prompt in turn
+    same_answer: bool | None = None  # in a transfer, whether its tokens are the same where the neurons were chosen

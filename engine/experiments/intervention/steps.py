@@ -5,16 +5,20 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache, partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
+import msgspec
 import numpy as np
 
 from kattr.engine.experiments.controls import highest, random_like, unrelated_to, why_related
-from kattr.engine.experiments.experiment import UNRELATED
+from kattr.engine.experiments.experiment import SOURCE, UNRELATED
 from kattr.engine.experiments.finding import Finding, Step
 from kattr.engine.experiments.intervention.spec import IntervenedFact, IntervenedPrompt, Intervention, Margins
+from kattr.engine.experiments.intervention.transfer import matched, transfer_of
+from kattr.engine.experiments.sampling import joined
 from kattr.engine.experiments.selecting import dai_neurons_of, neurons_of
 from kattr.engine.models.query import Scaling
+from kattr.prompts.display import counted
 from kattr.prompts.items import Item
 
 if TYPE_CHECKING:
@@ -24,25 +28,51 @@ if TYPE_CHECKING:
 _UNRELATED_PROMPTS = 8
 
 
-def plan(bench: Bench, spec: Intervention) -> list[Step]:
-    facts, opening = bench.facts()
-    dai = cache(partial(dai_neurons_of, bench, facts))
+class _Chosen(NamedTuple):
+    neurons: np.ndarray
+    source: Sequence[Item] = ()  # the prompts that chose them, in a transfer
+    of_other_fact: np.ndarray | None = None
 
-    def chosen(place: int) -> np.ndarray:
-        if spec.neurons:
-            return bench.space.ravel(spec.neurons)
-        return dai()[place] if spec.dai else neurons_of(bench, spec, facts[place])
+
+def plan(bench: Bench, spec: Intervention) -> list[Step]:
+    is_transfer = SOURCE in bench.controls
+    facts, opening = bench.facts()
+    sources: Sequence[Sequence[Item]] = facts
+    steps = [opening]
+    if is_transfer:
+        found = matched(facts, bench.control(SOURCE))
+        if unmatched := found.count(None):
+            steps.append(partial(Finding, notes=[f"Left out {counted(unmatched, 'fact')} that the other set lacks."]))
+        facts = [fact for fact, own in zip(facts, found, strict=True) if own]
+        transfer = transfer_of([own for own in found if own], bench.control(SOURCE), bench.random())
+        sources = transfer.sources
+    dai = cache(partial(dai_neurons_of, bench, sources))
+
+    def selected(place: int) -> np.ndarray:
+        return dai()[place] if spec.dai else neurons_of(bench, spec, sources[place])
+
+    def chosen(place: int) -> _Chosen:
+        if not is_transfer:
+            return _Chosen(bench.space.ravel(spec.neurons) if spec.neurons else selected(place))
+        other = transfer.others[place]
+        if other is None:
+            return _Chosen(selected(place), sources[place])
+        # The control must not vanish because the model gets the other fact wrong.
+        regardless = replace(bench, sampling=msgspec.structs.replace(spec, known_only=False))
+        of_other = dai()[other] if spec.dai else neurons_of(regardless, spec, sources[other])
+        return _Chosen(selected(place), sources[place], of_other)
 
     def step(place: int) -> Finding:
         return _measure(bench, spec, facts[place], chosen(place), bench.random(place))
 
-    scoring = [] if spec.neurons else bench.scoring_steps([item for fact in facts for item in fact])
-    return [opening, *scoring, *(partial(step, place) for place in range(len(facts)))]
+    scoring = [] if spec.neurons else bench.scoring_steps(joined(sources))
+    return [*steps, *scoring, *(partial(step, place) for place in range(len(facts)))]
 
 
 def _measure(
-    bench: Bench, spec: Intervention, fact: Sequence[Item], neurons: np.ndarray, rng: np.random.Generator
+    bench: Bench, spec: Intervention, fact: Sequence[Item], chosen: _Chosen, rng: np.random.Generator
 ) -> Finding:
+    neurons = chosen.neurons
     cases, left_out = bench.subject_cases(fact)
     if not cases:
         return Finding(left_out=left_out)
@@ -60,7 +90,9 @@ def _measure(
     after = [Scaling(case.query, neurons, spec.factor) for case in cases]
     at_random = [Scaling(case.query, random_like(neurons, bench.space, rng), spec.factor) for case in cases]
     most_active = [Scaling(case.query, active, spec.factor) for case in cases]
-    conditions = list(zip(before, after, at_random, most_active, strict=True))
+    of_other = chosen.of_other_fact
+    as_other = [] if of_other is None else [Scaling(case.query, of_other, spec.factor) for case in cases]
+    conditions = list(zip(*filter(None, (before, after, at_random, most_active, as_other)), strict=True))
     columns = zip(
         cases,
         bench.standings(before),
@@ -68,11 +100,15 @@ def _measure(
         bench.probabilities(at_random),
         bench.probabilities(most_active),
         _margins(bench, cases, conditions),
+        bench.probabilities(as_other) or [None] * len(cases),
         strict=True,
     )
     prompts = tuple(IntervenedPrompt(case.item.prompt, case.item.target, *rest) for case, *rest in columns)
     notes = [] if pool else [why_related(fact, bench.control(UNRELATED))]
-    return Finding(IntervenedFact(name, bench.space.neurons(neurons), prompts, tuple(unrelated)), notes, left_out)
+    answers_there = {case.query.answers for case in bench.cases(chosen.source)[0]}
+    same_answer = any(case.query.answers in answers_there for case in cases) if chosen.source else None
+    measured = IntervenedFact(name, bench.space.neurons(neurons), prompts, tuple(unrelated), same_answer)
+    return Finding(measured, notes, left_out)
 
 
 def _margins(bench: Bench, cases: Sequence[Case], conditions: Sequence[Sequence[Scaling]]) -> list[Margins | None]:

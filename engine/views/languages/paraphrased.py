@@ -1,4 +1,4 @@
-"""Figures 8-9: one fact in several languages, with controls for a shared answer token."""
+"""Figures 8-9: the first set's one fact in several languages and wordings, with controls for a shared answer token."""
 
 import itertools
 from collections import defaultdict
@@ -8,22 +8,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from kattr.engine.analysis import overlap
+from kattr.engine.analysis.atlas import Key, Wordings
 from kattr.engine.analysis.data import Chart, ColumnFormat, Series, Table, ViewData
-from kattr.engine.analysis.errors import NothingToShow
 from kattr.engine.analysis.parameters import MEASURES, Parameters
-from kattr.engine.analysis.scored import ScoredSet
+from kattr.engine.analysis.scored import Scored, ScoredSet
 from kattr.engine.analysis.wording import busiest_layers, listed, number
 from kattr.engine.views.overlap import overlap_curve, pair_matrix
-from kattr.engine.views.view import View
 
-EXAMPLES = (
-    "france-en",
-    "france-en-2",
-    *(f"france-{language}" for language in ("fr", "de", "es", "it", "nl", "ru", "he", "zh")),
-    "england-en",
-    "england-fr",
-    "louvre-fr",
-)
 _PAPERS_THRESHOLDS = (0.1, 0.25, 0.5)
 _CASES = {
     (True, True): "same fact, same answer",
@@ -35,16 +26,16 @@ _CASES = {
 
 @dataclass(frozen=True)
 class Group:
-    """The prompts of one set in one language."""
+    """The prompts of one set for one fact in one language."""
 
     scored: ScoredSet
     language: str
-    facts: frozenset[tuple[str, ...]]
+    fact: Key
     named: bool  # whether every prompt names its fact
     answers: frozenset[tuple[str, ...]]
 
     def same_fact(self, other: "Group") -> bool:
-        return _mostly_equal(self.facts, other.facts)
+        return self.fact == other.fact
 
 
 @dataclass(frozen=True)
@@ -53,14 +44,11 @@ class Roles:
     paraphrases: tuple[ScoredSet, ScoredSet]
     union: ScoredSet
     translations: list[ScoredSet]  # one for each other language
-    notes: tuple[str, ...]
 
 
-def roles(sets: Sequence[ScoredSet]) -> Roles:
-    """The first set gives the fact and the base language."""
-    groups = [group for each in sets for group in _by_language(each)]
-    if unlabelled := [group.scored.name for group in groups if not group.language]:
-        raise NothingToShow(f"This view needs a 'language' for each prompt, and {unlabelled[0]} lacks some.")
+def grouped(sets: Sequence[ScoredSet]) -> tuple[list[Group], tuple[str, ...]]:
+    """With a note, where no `fact` field says which group translates the first."""
+    groups = [group for each in sets for group in _groups_of(each)]
     base = groups[0]
     assumed = []
     # Subjects and answers are translated too, so only a `fact` field can match facts across languages.
@@ -69,28 +57,35 @@ def roles(sets: Sequence[ScoredSet]) -> Roles:
             assumed.append(first_of.scored.name)
             alike = (group.language == first_of.language and group.same_fact(first_of) for group in groups)
             groups = [
-                replace(group, facts=base.facts if same else _apart(group, first_of.language))
+                replace(group, fact=base.fact if same else _apart(group, first_of.language))
                 for group, same in zip(groups, alike, strict=True)
             ]
     notes = (f"With no 'fact' field, took {listed(assumed[::-1])} to translate {base.scored.name}.",) if assumed else ()
+    return groups, notes
+
+
+def wordings_of(groups: Sequence[Group]) -> Wordings:
+    wordings: dict[tuple[Key, str], list[Scored]] = defaultdict(list)
+    for group in groups:
+        wordings[group.fact, group.language] += group.scored.prompts
+    return wordings
+
+
+def roles(groups: list[Group]) -> Roles | None:
+    """The first group gives the fact and the base language. None unless it has a paraphrase and a translation."""
+    base = groups[0]
     by_language = defaultdict(list)
     for group in filter(base.same_fact, groups):
         by_language[group.language].append(group.scored)
     own = by_language.pop(base.language)
-    if not by_language:
-        raise NothingToShow(f"This view needs the fact of {sets[0].name} in another language.")
-    if len(own) > 1:
-        first, second = own[:2]
-    elif any(len(fact) > 1 for fact in own[0].facts()):
-        first, second = (own[0].part("", [p for fact in own[0].facts() for p in fact[half::2]]) for half in (0, 1))
-    else:
-        raise NothingToShow(f"This view needs at least two paraphrases in {own[0].name}.")
+    if not by_language or sum(len(each.prompts) for each in own) < 2:
+        return None
+    first, second = own[:2] if len(own) > 1 else (own[0].part("", own[0].prompts[half::2]) for half in (0, 1))
     translations = [_pooled(language, parts) for language, parts in by_language.items()]
-    return Roles(groups, (first, second), _pooled(base.language, [first, second]), translations, notes)
+    return Roles(groups, (first, second), _pooled(base.language, [first, second]), translations)
 
 
-def compute(sets: Sequence[ScoredSet], parameters: Parameters) -> ViewData:
-    cast = sets[0].derived(("languages", *sets[1:]), lambda: roles(sets))
+def page(cast: Roles, parameters: Parameters) -> ViewData:
     base = cast.union.name
     other = cast.translations[0].name
     first, second, union, translated = (
@@ -123,7 +118,7 @@ def compute(sets: Sequence[ScoredSet], parameters: Parameters) -> ViewData:
     sizes = {"size_a": inner.size_a, "size_b": inner.size_b, "size_union": outer.size_a, "size_other": outer.size_b}
     counts = " + ".join(str(len(each.prompts)) for each in cast.paraphrases)
     caption = f"n = {counts} prompts in {base}, and {len(cast.translations[0].prompts)} in {other}"
-    return ViewData(panels, Table("rows", against_t.title, {"t": thresholds, **values, **sizes}), caption, cast.notes)
+    return ViewData(panels, Table("rows", against_t.title, {"t": thresholds, **values, **sizes}), caption)
 
 
 def _by_layer(cast: Roles, parameters: Parameters) -> Chart:
@@ -184,25 +179,23 @@ def _controls(listing: Table, languages: str, parameters: Parameters) -> Chart:
     )
 
 
-def _by_language(scored: ScoredSet) -> list[Group]:
+def _groups_of(scored: ScoredSet) -> list[Group]:
     parts = defaultdict(list)
     for each in scored.prompts:
-        parts[each.item.language.casefold()].append(each)
-    return [
-        Group(
-            scored if len(parts) == 1 else scored.part(f"{scored.name} {language}", prompts),
-            language,
-            frozenset(each.item.fact_key for each in prompts),
-            all(each.item.fact for each in prompts),
-            frozenset(each.target.tokens for each in prompts),
-        )
-        for language, prompts in parts.items()
-    ]
+        parts[each.item.language.casefold(), each.item.fact_key_in(scored.kind)].append(each)
+    several_languages, several_facts = (len(set(values)) > 1 for values in zip(*parts, strict=True))
+    groups = []
+    for (language, fact), prompts in parts.items():
+        words = [scored.name, *[language] * several_languages, *[prompts[0].item.fact_name] * several_facts]
+        own = scored if len(parts) == 1 else scored.part(" ".join(words), prompts)
+        answers = frozenset(each.target.tokens for each in prompts)
+        groups.append(Group(own, language, fact, all(each.item.fact for each in prompts), answers))
+    return groups
 
 
-def _apart(group: Group, language: str) -> frozenset[tuple[str, ...]]:
-    """Facts in that language which can match none in another, even if their answers are spelled alike."""
-    return frozenset((language, *fact) for fact in group.facts) if group.language == language else group.facts
+def _apart(group: Group, language: str) -> Key:
+    """A fact in that language which can match none in another, even if their answers are spelled alike."""
+    return (language, *group.fact) if group.language == language else group.fact
 
 
 def _pooled(name: str, parts: Sequence[ScoredSet]) -> ScoredSet:
@@ -211,15 +204,3 @@ def _pooled(name: str, parts: Sequence[ScoredSet]) -> ScoredSet:
 
 def _mostly_equal(a: frozenset[tuple[str, ...]], b: frozenset[tuple[str, ...]]) -> bool:
     return 2 * len(a & b) > min(len(a), len(b))
-
-
-VIEW = View(
-    "languages",
-    "Does a fact use the same neurons in every language?",
-    compute,
-    EXAMPLES,
-    ("t", "p", "absolute", "measure"),
-    group="Languages",
-    about="Set A gives the fact and the first language. Its overlap with a translation is set beside its overlap with "
-    "a paraphrase, and beside other facts that have the same answer.",
-)

@@ -1,0 +1,75 @@
+"""Figures 8-9: whether a fact uses the same neurons in every language."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from kattr.engine.analysis.across_languages import Agreement
+from kattr.engine.analysis.atlas import Atlas, wordings_in
+from kattr.engine.analysis.data import ViewData
+from kattr.engine.analysis.language_curves import curves
+from kattr.engine.analysis.parameters import Parameters
+from kattr.engine.analysis.scored import ScoredSet
+from kattr.engine.views.languages import many_facts, one_fact, paraphrased, tables
+from kattr.engine.views.view import View
+
+EXAMPLES = (
+    "france-en",
+    "france-en-2",
+    *(f"france-{language}" for language in ("fr", "de", "es", "it", "nl", "ru", "he", "zh")),
+    "england-en",
+    "england-fr",
+    "louvre-fr",
+)
+_MOST_GROUPS = 200  # each takes the memory of all its scores
+_BY_SPELLING = "With no 'fact' field, facts match only where their subject, relation and answer are spelled alike."
+
+
+@dataclass(frozen=True)
+class _Layout:
+    atlas: Atlas
+    roles: paraphrased.Roles | None  # if the first set is of one fact, which is then shown as in the paper
+    notes: tuple[str, ...]
+
+
+def compute(sets: Sequence[ScoredSet], parameters: Parameters) -> ViewData:
+    layout = sets[0].derived(("languages", *sets[1:]), lambda: _laid_out(sets))
+    agreement = Agreement(layout.atlas, parameters)
+    matched = tables.Matched(agreement)
+    if layout.roles and not parameters.fact:
+        data = paraphrased.page(layout.roles, parameters)
+        data = replace(data, panels=(*data.panels, matched.table()))
+    elif parameters.fact:
+        data = one_fact.page(agreement)
+    else:
+        choices = (layout.atlas, parameters.p, parameters.absolute, parameters.measure)
+        against_t = sets[0].derived(choices, lambda: curves(layout.atlas, parameters))
+        data = many_facts.page(agreement, matched, against_t)
+    return replace(data, notes=layout.notes, summary={**data.summary, "matched": matched.records()})
+
+
+def _laid_out(sets: Sequence[ScoredSet]) -> _Layout:
+    wordings = wordings_in(sets)
+    facts = Counter(language for _, language in wordings_in(sets[:1]))
+    if max(facts.values()) == 1 and len(wordings) <= _MOST_GROUPS:
+        groups, assumed = paraphrased.grouped(sets)
+        roles = paraphrased.roles(groups)
+        atlas = Atlas(sets[0], paraphrased.wordings_of(groups))
+        return _Layout(atlas, roles, assumed if roles else (*assumed, *atlas.notes))
+    atlas = Atlas(sets[0], wordings)
+    return _Layout(
+        atlas, None, atlas.notes if all(item.fact for item in atlas.firsts) else (_BY_SPELLING, *atlas.notes)
+    )
+
+
+VIEW = View(
+    "languages",
+    "Does a fact use the same neurons in every language?",
+    compute,
+    EXAMPLES,
+    ("t", "p", "absolute", "measure", "fact"),
+    group="Languages",
+    about="Each fact's neurons in one language are set beside its own in another, and beside other facts'. A shared "
+    "neuron may only promote the answer's token, so answers that are translated are shown apart. If set A has one "
+    "fact, the view is about that fact.",
+)

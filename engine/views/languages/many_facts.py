@@ -1,0 +1,160 @@
+"""The atlas of many facts: a matrix of languages, the controls, and overlap by layer and against t."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from kattr.engine.analysis.across_languages import Agreement, mean_of_each
+from kattr.engine.analysis.data import Chart, Matrix, Series, Table, ViewData
+from kattr.engine.analysis.intervals import INTERVAL, Means, means_with_gaps
+from kattr.engine.analysis.language_curves import Curves
+from kattr.engine.analysis.ordering import by_similarity
+from kattr.engine.analysis.parameters import MEASURES, Parameters
+from kattr.engine.analysis.wording import busiest_layers, number, with_interval
+from kattr.engine.views.languages import tables
+from kattr.prompts.display import counted
+
+OVER_FACTS = f"{INTERVAL} over facts"
+_CASES = {
+    "same_tokens": tables.SAME_ANSWER,
+    "other_tokens": tables.TRANSLATED,
+    "other_fact_same_tokens": "other fact, same answer",
+    "other_fact_other_tokens": "other fact, translated answer",
+    "other_pattern": "other fact, same pattern",
+    "other": "other fact",
+}
+
+
+def page(agreement: Agreement, matched: tables.Matched, against_t: Curves) -> ViewData:
+    atlas = agreement.atlas
+    overall = overall_means(agreement)
+    reading = (
+        f"The same fact {with_interval(overall['same'])}, other facts {number(overall['other'].value)}. "
+        f"Where the model knows it in both, {with_interval(overall['known'])}."
+    )
+    panels = (
+        matrix(agreement, "Overlap of the same fact", matched.same.value[0], reading),
+        _controls(overall, agreement.parameters),
+        _by_layer(agreement),
+        _sweep(against_t, agreement.parameters),
+        matched.table(),
+        matched.by_kind(),
+        tables.of_facts(agreement),
+        tables.of_neurons(agreement),
+        tables.of_languages(agreement),
+    )
+    prompts = sum(len(cell.prompts) for cell in atlas.cells)
+    caption = f"n = {counted(len(atlas.keys), 'fact')} · {len(atlas.languages)} languages · {prompts:,} prompts"
+    numbers = Table("", "", dict(zip(Means._fields, zip(*overall.values(), strict=True), strict=True)))
+    summary = {"overall": dict(zip(overall, numbers.records(), strict=True))}
+    return ViewData(panels, _rows(against_t), caption, summary=summary)
+
+
+def overall_means(agreement: Agreement) -> dict[str, Means]:
+    """Each fact is first averaged over its pairs of languages. Each `beyond` is a difference, fact by fact."""
+    atlas = agreement.atlas
+    same = agreement.same
+    alike = atlas.same_tokens
+    by_fact = {
+        "same": mean_of_each(same),
+        "other": mean_of_each(agreement.other),
+        "known": mean_of_each(same, atlas.in_both(atlas.known)),
+        "same_tokens": mean_of_each(same, alike),
+        "other_tokens": mean_of_each(same, ~alike),
+        "other_fact_same_tokens": mean_of_each(agreement.other_with_answer, alike),
+        "other_fact_other_tokens": mean_of_each(agreement.other_with_answer, ~alike),
+        "other_pattern": mean_of_each(agreement.other_with_pattern),
+        "beyond_other": mean_of_each(same - agreement.other),
+        "translated_beyond_other": mean_of_each(same - agreement.other, ~alike),
+        "beyond_answer": mean_of_each(same - agreement.other_with_answer),
+    }
+    means = means_with_gaps(np.column_stack([*by_fact.values()]))
+    return {name: means.at(place) for place, name in enumerate(by_fact)}
+
+
+def matrix(agreement: Agreement, title: str, by_pair: np.ndarray, reading: str) -> Matrix:
+    """With similar languages side by side."""
+    atlas = agreement.atlas
+    values = np.full((len(atlas.languages),) * 2, np.nan)
+    values[atlas.pairs] = values[atlas.pairs[::-1]] = by_pair
+    order = by_similarity(values)
+    names = tuple(atlas.languages[place] for place in order)
+    return Matrix("matrix", title, MEASURES[agreement.parameters.measure], names, values[np.ix_(order, order)], reading)
+
+
+def _controls(overall: dict[str, Means], parameters: Parameters) -> Chart:
+    shown = {label: overall[name] for name, label in _CASES.items() if overall[name].n or name != "other_pattern"}
+    beyond = overall["beyond_answer"]
+    reading = (
+        f"With a translated answer, a fact leads other facts by {with_interval(overall['translated_beyond_other'])}."
+    )
+    if beyond.n:
+        reading += f" It leads other facts that have its answer by {with_interval(beyond)}."
+    return Chart(
+        "controls",
+        "Is it the fact, or the answer token?",
+        "pairs of facts",
+        f"mean {MEASURES[parameters.measure]}",
+        tuple(f"{label} (n={means.n})" for label, means in shown.items()),
+        (Series.of_intervals(MEASURES[parameters.measure], (means[1:] for means in shown.values())),),
+        reading,
+        "bar",
+        OVER_FACTS,
+    )
+
+
+def _by_layer(agreement: Agreement) -> Chart:
+    layered = agreement.layered
+    shared = layered.shared.mean(0)
+    selected = layered.selected.mean(0)
+    kinds = {"same answer": means_with_gaps(layered.same_tokens), "translated": means_with_gaps(layered.translated)}
+    where = f", most in {busiest_layers(shared)}" if shared.any() else ""
+    return Chart(
+        "layers",
+        "Shared by two languages, by layer",
+        "layer",
+        "neurons a fact",
+        tuple(range(len(shared))),
+        (*_series(kinds.items()), Series.of("selected in one", selected, reference=True)),
+        f"Two languages share {number(shared.sum())} of a fact's {number(selected.sum())} neurons{where}.",
+        interval=OVER_FACTS,
+    )
+
+
+def _sweep(curves: Curves, parameters: Parameters) -> Chart:
+    first, second = curves.languages
+    named = [(f"{first} × {second}", curves.across.overlap)]
+    if curves.within:
+        named.append((f"{first} × {first}", curves.within.overlap))
+    return Chart(
+        "sweep",
+        f"The same fact in {first} and {second}, against the threshold",
+        "t",
+        f"mean {MEASURES[parameters.measure]}",
+        curves.thresholds,
+        (*_series(named), Series.of("chance", curves.across.chance, reference=True)),
+        f"{first} × {first} is of two halves of a fact's wordings." if curves.within else "The first two languages.",
+        interval=OVER_FACTS,
+        cursor=parameters.t,
+    )
+
+
+def _series(named: Iterable[tuple[str, Means]]) -> list[Series]:
+    return [Series.of(name, means.value, means.low, means.high) for name, means in named]
+
+
+def _rows(curves: Curves) -> Table:
+    across = curves.across
+    within = curves.within
+    gaps = np.full(len(curves.thresholds), np.nan)
+    columns = {
+        "t": np.array(curves.thresholds),
+        "paraphrases": within.overlap.value if within else gaps,
+        "languages": across.overlap.value,
+        "chance": across.chance,
+        "size_a": within.size_a if within else gaps,
+        "size_b": within.size_b if within else gaps,
+        "size_union": across.size_a,
+        "size_other": across.size_b,
+    }
+    return Table("rows", "Across languages and across paraphrases", columns)

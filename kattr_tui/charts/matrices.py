@@ -1,0 +1,98 @@
+"""A matrix as numbers, as shades, or with two rows to a line, whichever has room."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from rich.cells import cell_len
+from rich.text import Text
+
+from kattr.engine.analysis.data import Matrix
+from kattr.engine.analysis.wording import number
+from kattr.prompts.display import printable
+from kattr_tui.charts.grids import SHADES, shade, shade_key
+from kattr_tui.charts.style import QUIET, look
+from kattr_tui.text import fitted
+
+_CELL_ON_DARK = ("on #1c2f45", "on #1f4a75", "white on #2668ab", "black on #5fafff")
+_CELL_ON_LIGHT = ("on #e1eefb", "on #afd2f5", "black on #6fb0ee", "white on #005faf")
+# Each is one of a terminal's 256 colours, so no two become alike there.
+_RAMP_ON_DARK = ("#262626", "#00005f", "#005f87", "#005fd7", "#0087ff", "#5fafff", "#afd7ff", "#ffffff")
+_RAMP_ON_LIGHT = ("#eeeeee", "#d7ffff", "#afd7ff", "#87afff", "#5f87ff", "#005fd7", "#005f87", "#00005f")
+_LONGEST_CODE = 3  # such as a language's, which can head a column
+_FITS_NUMBER = 4
+
+
+def lines_for(matrix: Matrix) -> int:
+    """With a line for each row."""
+    return len(matrix.names) + _LONGEST_CODE + 1
+
+
+def draw_matrix(matrix: Matrix, width: int, height: int, dark: bool) -> list[Text]:
+    names = [printable(name) for name in matrix.names]
+    top = float(np.nan_to_num(matrix.values).max()) or 1
+    are_codes = all(name.isascii() and len(name) <= _LONGEST_CODE for name in names)
+    heads = names if are_codes else [str(place) for place in range(1, len(names) + 1)]
+    labels = names if are_codes else [f"{head:>{len(heads[-1])}} {n}" for head, n in zip(heads, names, strict=True)]
+    margin = min(max(map(cell_len, labels)), max(8, width // 3)) + 1
+    cell = max(1, min(7, (width - margin) // len(names)))
+    heading = _heading(heads, margin, cell)
+    room = height - len(heading) - 1
+    if are_codes and len(names) > room:
+        return _halved(matrix, names, top, width, height, dark)
+    rows = [
+        Text.assemble(fitted(label, margin - 1), " ", *(_cell(value, top, cell, dark) for value in row))
+        for label, row in zip(labels[:room], matrix.values, strict=False)
+    ]
+    key = Text(matrix.value_label, QUIET) if cell >= _FITS_NUMBER else shade_key(matrix.value_label, top, dark)
+    return [*heading, *rows, _with_what_is_cut(key, min(len(rows), width - margin), len(names))]
+
+
+def _heading(heads: Sequence[str], margin: int, cell: int) -> list[Text]:
+    """A head that would touch the next is written downwards."""
+    longest = max(map(len, heads))
+    lines = [heads] if longest < cell else zip(*(head.rjust(longest) for head in heads), strict=True)
+    return [Text(" " * margin + "".join(f"{text:^{cell}}" for text in line), QUIET) for line in lines]
+
+
+def _cell(value: float, top: float, cell: int, dark: bool) -> tuple[str, str]:
+    level = shade(value, top)
+    if math.isnan(value):
+        return " " * cell, QUIET
+    if cell >= _FITS_NUMBER:
+        text = f"{value:.2f}".removeprefix("0")[:3] if top <= 1 else number(value)
+        return f"{text:^{cell}}", (_CELL_ON_DARK if dark else _CELL_ON_LIGHT)[level] if value > 0 else QUIET
+    return (SHADES[level] * cell, look(0, dark).colour) if value > 0 else (f"{'·':^{cell}}", QUIET)
+
+
+def _halved(matrix: Matrix, codes: Sequence[str], top: float, width: int, height: int, dark: bool) -> list[Text]:
+    """A line's label names its upper row, then its lower one."""
+    ramp = _RAMP_ON_DARK if dark else _RAMP_ON_LIGHT
+    colours = [
+        [None if math.isnan(value) else ramp[min(len(ramp) - 1, int(value / top * len(ramp)))] for value in row]
+        for row in matrix.values.tolist()
+    ]
+    colours.append([None] * len(codes))
+    margin = 2 * max(map(len, codes)) + 2
+    cell = max(1, min(3, (width - margin) // len(codes)))
+    heading = _heading(codes, margin, cell)
+    firsts = range(0, len(codes), 2)[: height - len(heading) - 1]
+    rows = [
+        Text.assemble(
+            "/".join(codes[first : first + 2]).ljust(margin),
+            *(_halves(upper, lower, cell) for upper, lower in zip(*colours[first : first + 2], strict=True)),
+        )
+        for first in firsts
+    ]
+    key = Text.assemble(f"{matrix.value_label} 0 ", *(("█", colour) for colour in ramp), f" {number(top)}")
+    return [*heading, *rows, _with_what_is_cut(key, min(2 * len(rows), width - margin), len(codes))]
+
+
+def _halves(upper: str | None, lower: str | None, cell: int) -> tuple[str, str]:
+    if upper:
+        return "▀" * cell, f"{upper} on {lower}" if lower else upper
+    return ("▄" * cell, lower) if lower else (" " * cell, "")
+
+
+def _with_what_is_cut(key: Text, shown: int, count: int) -> Text:
+    return Text.assemble((f"{shown} of {count}; the table has all. ", QUIET), key) if shown < count else key

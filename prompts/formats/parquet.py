@@ -1,0 +1,49 @@
+"""Rows from a Parquet file, through the optional pyarrow."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from kattr.prompts.formats.source import MAX_FILE_BYTES, error_at, too_large
+from kattr.prompts.items import MAX_ITEMS
+from kattr.prompts.python_rows import plain_value
+
+_BATCH = 64
+
+
+def column_names(path: Path) -> list[str]:
+    with _opened(path) as file:
+        return file.schema_arrow.names
+
+
+def rows(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
+    with _opened(path) as file:
+        stated = file.metadata
+        if stated.num_rows > MAX_ITEMS:
+            raise error_at(path, None, f"it has {stated.num_rows:,} rows; the limit is {MAX_ITEMS:,}")
+        if sum(stated.row_group(group).total_byte_size for group in range(stated.num_row_groups)) > MAX_FILE_BYTES:
+            raise too_large(path)
+        number = 0
+        size = 0
+        for batch in file.iter_batches(_BATCH):
+            size += batch.nbytes  # a repeated value is stored once, so this can far exceed the stated size
+            if size > MAX_FILE_BYTES:
+                raise too_large(path)
+            for row in batch.to_pylist():
+                number += 1
+                yield number, {name: plain_value(value) for name, value in row.items()}
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[Any]:
+    try:
+        import pyarrow
+        import pyarrow.parquet
+    except ImportError:
+        raise error_at(path, None, "Parquet needs pyarrow: pip install 'kattr[parquet]'") from None
+    try:
+        with pyarrow.parquet.ParquetFile(path) as file:
+            yield file
+    except (pyarrow.ArrowException, OSError) as error:
+        raise error_at(path, None, f"it cannot be read as Parquet ({error})") from None

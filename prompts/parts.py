@@ -1,0 +1,109 @@
+"""New sets from parts of one: the prompts that meet conditions, or a set for each value of a field."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from kattr.prompts.errors import KattrError
+from kattr.prompts.formats.selection import Selection
+from kattr.prompts.items import ITEM_FIELDS, MAX_NAME_LENGTH, Item, PromptSet, checked_name, clean_tags
+from kattr.prompts.names import composed
+
+KNOWN = "known"
+FIELDS = ("answer", KNOWN, *(name for name in ITEM_FIELDS if name != "target"))
+MOST_PARTS = 200
+Known = Mapping[Item, bool]  # whether the model gets it right
+_CONDITION = re.compile(r"\s*(\w+)\s*(!=|=|~)(.*)", re.DOTALL)
+_YES_OR_NO = {"yes": "yes", "true": "yes", "no": "no", "false": "no"}
+_LONGEST_VALUE = 40  # in a set's name
+
+
+@dataclass(frozen=True)
+class Condition:
+    field: str
+    test: str  # =, != or ~
+    values: frozenset[str]  # any of which will do
+
+    @classmethod
+    def typed(cls, text: str) -> "Condition":
+        found = _CONDITION.fullmatch(text)
+        if not found:
+            raise KattrError(f"'{text}' is not a condition. Write FIELD=VALUE, FIELD!=VALUE or FIELD~TEXT.")
+        field = checked_field(found[1])
+        whole = _folded(found[3])
+        values = {whole, *filter(None, map(str.strip, whole.split(",")))}
+        if field == KNOWN and whole not in _YES_OR_NO:
+            raise KattrError("Write known=yes or known=no.")
+        return cls(field, found[2], frozenset([_YES_OR_NO[whole]] if field == KNOWN else values))
+
+    def holds(self, item: Item, known: Known) -> bool:
+        value = _folded(_value(item, self.field, known))
+        if self.test == "~":
+            return any(text in value for text in self.values)
+        return (value in self.values) == (self.test == "=")
+
+
+def checked_field(name: str) -> str:
+    field = name.strip().lower().replace("target", "answer")
+    if field not in FIELDS:
+        raise KattrError(f"'{name}' is not a field. Use one of {', '.join(FIELDS)}.")
+    return field
+
+
+def filtered(whole: PromptSet, conditions: Iterable[Condition], selection: Selection, known: Known) -> PromptSet:
+    """Every condition must hold, but two that give one field a value are alternatives."""
+    either = defaultdict(list)
+    for place, condition in enumerate(conditions):
+        either[condition.field if condition.test == "=" else place].append(condition)
+    items = [
+        item for item in whole.items if all(any(each.holds(item, known) for each in own) for own in either.values())
+    ]
+    if not items:
+        raise KattrError(f"No prompt of '{whole.name}' meets those conditions.")
+
+    def fact_of(item: Item) -> tuple[str, ...]:
+        return item.fact_key_in(whole.kind)
+
+    facts = selection.sampled_facts((fact_of(item), item.language) for item in items)
+    return replace(whole, items=selection.capped([item for item in items if fact_of(item) in facts], fact_of))
+
+
+def split(whole: PromptSet, field: str, known: Known) -> list[PromptSet]:
+    """Each is named after its value, and has the whole's name as its first tag, so that they fold together."""
+    groups = defaultdict(list)
+    for item in whole.items:
+        groups[_folded(_value(item, field, known))].append(item)
+    if len(groups) > MOST_PARTS:
+        raise KattrError(f"That would make {len(groups):,} sets; the limit is {MOST_PARTS}. Filter the set first.")
+    if len(groups) < 2:
+        raise KattrError(f"Every prompt of '{whole.name}' is alike in '{field}', so there is nothing to split.")
+    names = _names(whole.name, [_label(items[0], field, known) for items in groups.values()])
+    tags = clean_tags([whole.name.replace(",", " "), *whole.tags])
+    return [
+        replace(whole, name=name, items=items, tags=tags) for name, items in zip(names, groups.values(), strict=True)
+    ]
+
+
+def _value(item: Item, field: str, known: Known) -> str:
+    if field == KNOWN:
+        return "yes" if known[item] else "no"
+    value = getattr(item, "target" if field == "answer" else field)
+    return "" if value is None else str(value)
+
+
+def _label(item: Item, field: str, known: Known) -> str:
+    if field == KNOWN:
+        return "known" if known[item] else "unknown"
+    return "-".join(_value(item, field, known).split())[:_LONGEST_VALUE] or f"no-{field}"
+
+
+def _names(prefix: str, labels: Sequence[str]) -> list[str]:
+    """Labels that were cut alike are numbered."""
+    start = prefix[: MAX_NAME_LENGTH - _LONGEST_VALUE - 5]
+    numbered = (label if labels.count(label) == 1 else f"{label}-{place}" for place, label in enumerate(labels, 1))
+    return [checked_name(f"{start}-{label}") for label in numbered]
+
+
+def _folded(text: str) -> str:
+    return composed(text.strip().casefold())
