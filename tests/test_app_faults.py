@@ -13,6 +13,7 @@ from kattr.engine.lab.sets import LabSets
 from kattr_tui import faults
 from kattr_tui.app import KattrApp
 from kattr_tui.cli import main
+from kattr_tui.keys import action_for
 from kattr_tui.main_screen import MainScreen
 from tests.driving import running_app
 
@@ -137,3 +138,14 @@ async def test_a_box_for_text_bears_any_width(workspace, tiny):
         await app.pilot.resize_terminal(80, 24)
         await app.sees("templates")
         assert not app.app.crash
+
+
+async def test_an_action_is_dropped_if_the_app_closes_while_it_waits(workspace, tiny, monkeypatch):
+    closed = asyncio.Event()
+    async with running_app(workspace, tiny) as app:
+        monkeypatch.setattr(app.app.session, "settled", closed.wait)
+        waiting = asyncio.create_task(app.app.screen.carry_out(action_for("n", "sets")))
+        await app.pilot.pause()
+    closed.set()
+    await waiting
+    assert not app.app.screen_stack

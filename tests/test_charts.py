@@ -62,3 +62,12 @@ def test_an_axis_covers_its_data_with_ticks_on_whole_rows(seed):
     assert bottom <= low and high <= top * (1 + 1e-9) and top - bottom < 3 * (high - low)
     rows = [(tick - bottom) / (top - bottom) * steps for tick in marked]
     assert len(rows) > 1 and rows == pytest.approx([round(row) for row in rows])
+
+
+def test_a_matrix_of_53_languages_names_every_row_and_column():
+    names = tuple(a + b for a in "abcdefgh" for b in "stuvwxy")[:53]
+    values = np.where(np.eye(53), np.nan, np.add.outer(np.arange(53), np.arange(53)) / 104)
+    lines = drawn(Matrix("", "Title", "Jaccard", names, values, "Reading."), 113, 34)
+    assert [a + b for a, b in zip(lines[1].split(), lines[2].split(), strict=True)] == [*names]
+    assert [name for line in lines[3:30] for name in line.split()[0].split("/")] == [*names]
+    assert "of 53; the table has all" in "".join(drawn(Matrix("", "Title", "Jaccard", names, values, ""), 78, 18))

@@ -105,6 +105,27 @@ def test_a_damaged_run_file_is_refused_whole(kattr, exported, tmp_path, damage):
     assert [count(Workspace(tmp_path / "laptop"), table) for table in ("runs", "results", "models")] == [0, 0, 0]
 
 
+@pytest.mark.parametrize(
+    ("part", "content", "message"),
+    [
+        ("sets.jsonl", lambda _: b'["' + b"a" * 50_000_000 + b'"]', "over the limit of 300 times its size"),
+        ("sets.jsonl", lambda _: b'["' + np.random.default_rng(0).bytes(4_100_000).hex().encode(), "a line is over"),
+        ("run.json", lambda _: b"[" * 100_000, "Nothing was imported"),
+        ("run.json", lambda own: own.rstrip()[:-1] + b', "x": ' + b"[" * 50 + b"]" * 50 + b"}", "nested more than"),
+        ("run.json", lambda own: own.rstrip()[:-1] + b', "x": NaN}', "Nothing was imported"),
+        ("run.json", lambda own: own.rstrip()[:-1] + b', "x": 1e999}', "Nothing was imported"),
+    ],
+)
+def test_a_run_file_past_the_limits_is_refused(kattr, exported, tmp_path, part, content, message):
+    with zipfile.ZipFile(exported) as archive:
+        parts = {name: archive.read(name) for name in archive.namelist()}
+    with zipfile.ZipFile(exported, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, own in parts.items():
+            archive.writestr(name, content(own) if name == part else own)
+    assert message in kattr("history", "import", exported, "--workspace", tmp_path / "laptop", code=2).stderr
+    assert count(Workspace(tmp_path / "laptop"), "runs") == 0
+
+
 def test_gc_says_first_and_removes_only_what_nothing_uses(kattr, workspace, add_set):
     add_set("pairs", ("It [MASK].", "is", "has"))
     for name in ("france-en", "germany-en", "italy-en", "pairs"):

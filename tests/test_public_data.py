@@ -136,6 +136,12 @@ def test_all_the_real_data_imports_with_the_right_counts(shared, kattr, workspac
     imported = kattr("sets", "import", shared / "data", "--json").json
     counts = {each["name"]: (each["items"], each["facts"]) for each in imported["sets"]}
     assert counts["pararel"] == (224_674, 27_610)
+    assert [count for name, count in counts.items() if name.startswith("bmlama")] == [(6792, 6792)] * 17
+    assert counts["known-1000"][0] == 1209
+    relations = [json.loads(file.read_text()) for file in (shared / "data/relations").rglob("*.json")]
+    assert counts["relations"][0] == sum(len(each["samples"]) * len(each["prompt_templates"]) for each in relations)
+    twins = (f"{kind}_{part}" for kind in ("simple", "nounpp") for part in ("train", "test"))
+    assert [counts[name][0] for name in twins] == [480, 120, 1920, 480]
     assert (counts["lama"], counts["dai-bags"]) == ((12, 12), (140, 10))
     assert [items for name, (items, _) in counts.items() if name.startswith("blimp")] == [1000, 1000]
     for language in ("de", "en", "fr", "he", "zh-hans"):

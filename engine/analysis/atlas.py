@@ -128,7 +128,7 @@ class Atlas:
 
     @cached_property
     def by_answer(self) -> list[np.ndarray]:
-        """Facts that have one answer, in the first language that has them. A fact alone is left out."""
+        """Facts that have one answer, in the language that names them. A fact alone is left out."""
         answers = _numbered(item.target.casefold() for item in self.firsts)
         return [batch for batch in self._batches(answers) if len(batch) > 1]
 
@@ -150,11 +150,13 @@ class Atlas:
 
     @property
     def _first_places(self) -> np.ndarray:
-        return self.places[np.arange(len(self.keys)), self.present.argmax(1)]
+        """English names a fact if it has it, so that the order of the sets does not matter."""
+        preference = self.present * (1 + np.array([name == "en" for name in self.languages]))
+        return self.places[np.arange(len(self.keys)), preference.argmax(1)]
 
     def _batches(self, groups: np.ndarray) -> list[np.ndarray]:
         """The facts of each group. A large group is dealt into batches by hash, so its order does not matter."""
-        hashes = [zlib.crc32("\n".join(key).encode()) for key in self.keys]
+        hashes = np.array([zlib.crc32("\n".join(key).encode()) for key in self.keys])
         order = np.lexsort((hashes, groups))
         most = _SELECTIONS_A_BATCH // len(self.languages)
         members = np.split(order, np.flatnonzero(np.diff(groups[order])) + 1)

@@ -1,6 +1,6 @@
 """The neurons of many facts, each on its own, and how far any two agree."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -11,6 +11,8 @@ from kattr.engine.analysis.scored import Scored, ScoredSet
 from kattr.engine.analysis.sparse import fact_neurons, top_floor
 
 MOST_SELECTED = 5_000_000
+_FEW_USERS = 24
+Found = tuple[np.ndarray, np.ndarray]  # neurons and their levels
 
 
 class Candidates:
@@ -28,24 +30,56 @@ class Candidates:
         t = np.float32(parameters.t)
         chosen = [neurons[levels > t] for neurons, levels in self.found]
         total = 0
-        for place in np.flatnonzero(self.floors > t):
+        for place in np.flatnonzero(self.floors > t).tolist():
             chosen[place] = np.flatnonzero(self._scored.fact_levels(self._facts[place], parameters) > t)
             total += len(chosen[place])
             if total > MOST_SELECTED:
                 raise NothingToShow(f"These facts select over {MOST_SELECTED:,} neurons in all. Raise the threshold.")
         return chosen
 
+    def down_to(self, places: Sequence[int], lowest: Parameters) -> tuple[float, Iterator[Found]]:
+        """What these groups may select at that t, where their scores were kept; and the t from which all is there."""
+        t = np.float32(lowest.t)
+        deep = {at for at in places if self.floors[at] > t and all(each.target.dense for each in self._facts[at])}
+
+        def found(place: int) -> Found:
+            if place not in deep:
+                return self.found[place]
+            levels = self._scored.fact_levels(self._facts[place], lowest).ravel()
+            return np.flatnonzero(levels > t), levels[levels > t]
+
+        return max(t if place in deep else self.floors[place] for place in places), map(found, places)
+
 
 def overlaps(selections: Sequence[np.ndarray], measure: str) -> np.ndarray:
     """Of every selection with every other. NaN where the measure has no value."""
     sizes = np.array([len(each) for each in selections])
-    _, columns, users = np.unique(np.concatenate(selections), return_inverse=True, return_counts=True)
-    # Most neurons have one user, and so cannot be shared.
-    is_shared = users > 1
-    kept = is_shared[columns]
-    uses = np.zeros((len(selections), is_shared.sum()), np.float32)
-    uses[np.repeat(np.arange(len(selections)), sizes)[kept], (np.cumsum(is_shared) - 1)[columns[kept]]] = 1
-    shared = uses @ uses.T
+    neurons = np.concatenate(selections)
+    order = np.argsort(neurons.astype(np.min_scalar_type(neurons.max(initial=0))), kind="stable")  # 16 bits sort fast
+    owners = np.repeat(np.arange(len(selections)), sizes)[order]
+    neurons = neurons[order]
+    users = np.bincount(neurons)[neurons]
+    # Most neurons have few users, whose pairs are quicker to list than to multiply out.
+    is_common = users > _FEW_USERS
+    is_rare = (users > 1) & ~is_common
+    shared = _by_product(owners[is_common], neurons[is_common], len(selections))
+    _add_pairs(shared, owners[is_rare], neurons[is_rare])
     np.fill_diagonal(shared, sizes)
     own = sizes.astype(np.float32)
     return measured(shared, own[:, None], own, measure)
+
+
+def _by_product(owners: np.ndarray, neurons: np.ndarray, count: int) -> np.ndarray:
+    distinct, columns = np.unique(neurons, return_inverse=True)
+    uses = np.zeros((count, len(distinct)), np.float32)
+    uses[owners, columns] = 1
+    return uses @ uses.T
+
+
+def _add_pairs(shared: np.ndarray, owners: np.ndarray, neurons: np.ndarray) -> None:
+    """The neurons are in order, so the users of one stand together."""
+    for apart in range(1, _FEW_USERS):
+        first = np.flatnonzero(neurons[apart:] == neurons[:-apart])
+        a = owners[first]
+        b = owners[first + apart]
+        np.add.at(shared.reshape(-1), np.concatenate([a * len(shared) + b, b * len(shared) + a]), np.float32(1))

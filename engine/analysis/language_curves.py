@@ -1,17 +1,18 @@
 """A fact's overlap in two languages and in two wordings, against t."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from kattr.engine.analysis.atlas import Atlas
+from kattr.engine.analysis.fact_neurons import Found
 from kattr.engine.analysis.intervals import Means, means_with_gaps
 from kattr.engine.analysis.overlap import Overlap, thresholds_under
 from kattr.engine.analysis.parameters import Parameters
 from kattr.engine.records.space import Space
 
-Found = tuple[np.ndarray, np.ndarray]  # neurons and their levels
+_READ_DOWN_TO = 0.1  # of the top score. Below it a fact has thousands of neurons.
 
 
 @dataclass(frozen=True)
@@ -36,24 +37,27 @@ def curves(atlas: Atlas, parameters: Parameters) -> Curves:
     """Of the first pair of languages that has a fact in common."""
     matched = atlas.in_both(atlas.present)
     pair = int(matched.any(0).argmax())
-    first, second = (atlas.places[matched[:, pair], side[pair]] for side in atlas.pairs)
+    first, second = (atlas.places[matched[:, pair], side[pair]].tolist() for side in atlas.pairs)
     candidates = atlas.candidates(parameters)
-    sides = [[candidates.found[place] for place in side] for side in (first, second)]
-    highest = max(float(levels.max(initial=0)) for side in sides for _, levels in side) if parameters.absolute else 1
+    highest = 1.0
+    if parameters.absolute:
+        highest = max(float(candidates.found[place][1].max(initial=0)) for place in first + second)
     thresholds = thresholds_under(highest)
-    floor = candidates.floors[np.concatenate([first, second])].max()
-    across = _curve(sides[0], sides[1], floor, thresholds, atlas.space, parameters.measure)
+    lowest = replace(parameters, t=_READ_DOWN_TO * highest)
+
+    def curve(a: tuple[float, Iterable[Found]], b: tuple[float, Iterable[Found]]) -> Curve:
+        return _curve(a[1], b[1], max(a[0], b[0]), thresholds, atlas.space, parameters.measure)
+
+    across = curve(candidates.down_to(first, lowest), candidates.down_to(second, lowest))
     within = None
     if reworded := [atlas.cells[place] for place in first if len(atlas.cells[place].every_prompt) > 1]:
-        a, b = atlas.halves(reworded, parameters)
-        floor = max(a.floors.max(), b.floors.max())
-        within = _curve(a.found, b.found, floor, thresholds, atlas.space, parameters.measure)
+        within = curve(*(half.down_to(range(len(reworded)), lowest) for half in atlas.halves(reworded, parameters)))
     name_a, name_b = (atlas.languages[side[pair]] for side in atlas.pairs)
     return Curves((name_a, name_b), thresholds, across, within)
 
 
 def _curve(
-    a: Sequence[Found], b: Sequence[Found], floor: float, thresholds: Sequence[float], space: Space, measure: str
+    a: Iterable[Found], b: Iterable[Found], floor: float, thresholds: Sequence[float], space: Space, measure: str
 ) -> Curve:
     limits = np.array(thresholds, np.float32)
 

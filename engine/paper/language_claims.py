@@ -107,13 +107,13 @@ LANGUAGE_CLAIMS = (
         8,
         "One fact in two languages shares more than two facts of one relation",
         _LEAD_TESTS,
-        partial(_leads, "beyond_other"),
+        partial(_leads, "beyond_relation"),
     ),
     Claim(
         8,
         "It does so even when the answer differs by language",
         _LEAD_TESTS,
-        partial(_leads, "translated_beyond_other"),
+        partial(_leads, "translated_beyond_relation"),
         control=True,
     ),
     Claim(

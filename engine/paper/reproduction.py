@@ -11,7 +11,7 @@ from pathlib import Path
 from kattr.engine.paper.fact_claims import FACT_CLAIMS
 from kattr.engine.paper.grammar_claims import GRAMMAR_CLAIMS
 from kattr.engine.paper.language_claims import FIGURES, LANGUAGE_CLAIMS, LANGUAGES, sampled
-from kattr.engine.paper.verdicts import Judgement, judge
+from kattr.engine.paper.verdicts import Claim, Judgement, judge
 from kattr.engine.records.runs import Run
 from kattr.engine.scoring.approximation import APPROXIMATE, is_approximate
 from kattr.engine.scoring.settings import Settings
@@ -98,7 +98,7 @@ def finish(workspace: Workspace, plan: Plan, run: Run) -> Reproduction:
     material = {each.name: each for each in facts} | {"agreement": grammar}
     settings = Settings.of(run)
     divisible = settings.objective == "probability"
-    claims = CLAIMS
+    claims: Sequence[Claim] = CLAIMS
     if plan.languages:
         facts.pop()
         claims = (*(each for each in FACT_CLAIMS if each.figure not in FIGURES), *LANGUAGE_CLAIMS, *GRAMMAR_CLAIMS)

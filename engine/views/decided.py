@@ -107,7 +107,7 @@ def _forms_backed(scored: ScoredSet, pairs: Pairs, parameters: Parameters, neuro
 
 
 def _limit(summary: Summary, parameters: Parameters) -> float:
-    return max(np.float32(parameters.t) * (1 if parameters.absolute else summary.top_scores[0]), 0)
+    return max(float(np.float32(parameters.t) * (1 if parameters.absolute else summary.top_scores[0])), 0)
 
 
 VIEW = View(

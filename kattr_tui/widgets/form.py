@@ -66,6 +66,7 @@ class Form(Dialog[T]):
         self._previews = Background(self, latest_only=True)
         self._delay: Timer | None = None
         self._submitting = False
+        self._problem = ""  # from the last submission, until something changes
         self._preview_problem = ""
         self._to_discard: Values = {}
         self.editors = {field.name: _editor(field) for field in fields}
@@ -97,6 +98,7 @@ class Form(Dialog[T]):
 
     def on_input_changed(self) -> None:
         if not self._submitting:
+            self._problem = ""
             self._show("#problem", "")
         if self._delay:
             self._delay.stop()
@@ -120,6 +122,7 @@ class Form(Dialog[T]):
 
     def _failed(self, error: KattrError) -> None:
         self._submitting = False
+        self._problem = error.sentence
         self._show("#problem", plain(error.sentence))
         if self._preview_problem == error.sentence:
             self._show("#preview", "")
@@ -133,7 +136,9 @@ class Form(Dialog[T]):
 
         def previewed(content: RenderableType | KattrError) -> None:
             self._preview_problem = content.sentence if isinstance(content, KattrError) else ""
-            self._show("#preview", plain(content.sentence, "yellow") if isinstance(content, KattrError) else content)
+            if isinstance(content, KattrError):
+                content = "" if content.sentence == self._problem else plain(content.sentence, "yellow")
+            self._show("#preview", content)
 
         self._previews.request(lambda: preview(values), previewed, previewed)
 

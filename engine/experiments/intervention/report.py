@@ -62,7 +62,7 @@ def report(spec: Intervention, findings: Sequence[Finding]) -> ViewData:
     if effects["unrelated"] is None:
         notes.append("No unrelated fact could be measured; choose another set of them.")
     if effects.get("other_fact", 0) is None:
-        notes.append("The set that chose the neurons has no fact with another answer, to serve as a control.")
+        notes.append("The set that chose the neurons has no fact with another answer and a neuron, to be a control.")
     summary = {
         "effect": effects["chosen"],
         "controls": {name: value for name, value in effects.items() if name != "chosen"},

@@ -60,7 +60,7 @@ def plan(bench: Bench, spec: Intervention) -> list[Step]:
         # The control must not vanish because the model gets the other fact wrong.
         regardless = replace(bench, sampling=msgspec.structs.replace(spec, known_only=False))
         of_other = dai()[other] if spec.dai else neurons_of(regardless, spec, sources[other])
-        return _Chosen(selected(place), sources[place], of_other)
+        return _Chosen(selected(place), sources[place], of_other if len(of_other) else None)
 
     def step(place: int) -> Finding:
         return _measure(bench, spec, facts[place], chosen(place), bench.random(place))
@@ -100,7 +100,7 @@ def _measure(
         bench.probabilities(at_random),
         bench.probabilities(most_active),
         _margins(bench, cases, conditions),
-        bench.probabilities(as_other) or [None] * len(cases),
+        bench.probabilities(as_other) if as_other else [None for _ in cases],
         strict=True,
     )
     prompts = tuple(IntervenedPrompt(case.item.prompt, case.item.target, *rest) for case, *rest in columns)

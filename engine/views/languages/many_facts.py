@@ -55,6 +55,7 @@ def overall_means(agreement: Agreement) -> dict[str, Means]:
     atlas = agreement.atlas
     same = agreement.same
     alike = atlas.same_tokens
+    of_relation = agreement.other_with_pattern if atlas.by_pattern else agreement.other
     by_fact = {
         "same": mean_of_each(same),
         "other": mean_of_each(agreement.other),
@@ -64,8 +65,8 @@ def overall_means(agreement: Agreement) -> dict[str, Means]:
         "other_fact_same_tokens": mean_of_each(agreement.other_with_answer, alike),
         "other_fact_other_tokens": mean_of_each(agreement.other_with_answer, ~alike),
         "other_pattern": mean_of_each(agreement.other_with_pattern),
-        "beyond_other": mean_of_each(same - agreement.other),
-        "translated_beyond_other": mean_of_each(same - agreement.other, ~alike),
+        "beyond_relation": mean_of_each(same - of_relation),
+        "translated_beyond_relation": mean_of_each(same - of_relation, ~alike),
         "beyond_answer": mean_of_each(same - agreement.other_with_answer),
     }
     means = means_with_gaps(np.column_stack([*by_fact.values()]))
@@ -85,9 +86,9 @@ def matrix(agreement: Agreement, title: str, by_pair: np.ndarray, reading: str) 
 def _controls(overall: dict[str, Means], parameters: Parameters) -> Chart:
     shown = {label: overall[name] for name, label in _CASES.items() if overall[name].n or name != "other_pattern"}
     beyond = overall["beyond_answer"]
-    reading = (
-        f"With a translated answer, a fact leads other facts by {with_interval(overall['translated_beyond_other'])}."
-    )
+    others = "others of its pattern" if overall["other_pattern"].n else "other facts"
+    lead = with_interval(overall["translated_beyond_relation"])
+    reading = f"With a translated answer, a fact leads {others} by {lead}."
     if beyond.n:
         reading += f" It leads other facts that have its answer by {with_interval(beyond)}."
     return Chart(
