@@ -20,7 +20,7 @@ from kattr.engine.workspace.workspace import Workspace
 from kattr.prompts.items import Item
 from kattr_tui.views.drawing import Picture, draw
 
-SHAPES = ((17, 60), (17, 240), (17, 960), (53, 60))  # languages and facts
+SHAPES = ((17, 60), (17, 240), (17, 480), (53, 60))  # languages and facts
 
 
 def main() -> None:
@@ -51,7 +51,7 @@ def measure(workspace: Workspace, sets: list[StoredSet], scope: Scope) -> None:
         return timed(lambda: draw(lab, replace(request, parameters=Parameters(t=t))).data or sys.exit("Nothing drawn."))
 
     opening = redraw(0.3)
-    by_t = [redraw(step / 20) for step in range(2, 13)]
+    by_t = [redraw(step / 20) for step in range(4, 13)]
     usual = statistics.median(by_t)
     facts = sets[0].size
     print(

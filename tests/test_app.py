@@ -32,7 +32,7 @@ async def test_marks_choose_the_sets_and_are_remembered(workspace, tiny):
         await app.press("r", "1", "j", "j", "space")
         await app.sees("D italy-en", "8 prompts not scored (press r): italy-en")
         await app.press("o", "2")
-        await app.sees("needs at least 2 sets", "Mark sets with space")
+        await app.sees("needs at least 2 sets", "folded groups with space")
     async with running_app(workspace, tiny) as app:
         await app.sees("A italy-en", "1 of")
         await app.press("0")

@@ -25,7 +25,7 @@ _FITS_NUMBER = 4
 
 def lines_for(matrix: Matrix) -> int:
     """With a line for each row."""
-    return len(matrix.names) + _LONGEST_CODE + 1
+    return len(matrix.names) + 3
 
 
 def draw_matrix(matrix: Matrix, width: int, height: int, dark: bool) -> list[Text]:

@@ -69,12 +69,12 @@ def draw(lab: Lab, request: Picture, on_reading: Callable[[float], None] | None 
         return Drawing(request, [controls, *_empty_state(request, error)])
     data = report.data
     notes = [f"{note} {key('sets.rescore')} rescores." if note == APPROXIMATE else note for note in data.notes]
-    if request.parameters.fact:
-        notes.insert(0, f"{key('main.back')} goes back to all the facts.")
     if data.missing:
         notes.insert(0, _missing(request, data))
     elif data.words_wanted:
         notes.append("Reading the words…" if request.words[1] else f"{key('sets.run')} has the model add the words.")
+    if request.parameters.fact:
+        notes.insert(0, f"{key('main.back')} goes back to all the facts.")
     width, height, dark = request.width, request.height, request.dark
     panel = request.panel % len(data.panels)
     if request.view.name == "overview" and not panel:
@@ -181,7 +181,8 @@ def _empty_state(request: Picture, error: KattrError) -> list[Text]:
     elif isinstance(error, NothingToShow) and request.view.of_one_set:
         advice = f"Move to another set, or press {key('prompts.new')} to write a prompt."
     elif isinstance(error, NothingToShow):
-        advice = f"Mark sets with {key('sets.mark')}, or press {key('sets.examples')} for the built-in examples."
+        advice = f"Mark sets or folded groups with {key('sets.mark')}, "
+        advice += f"or press {key('sets.examples')} for the built-in examples."
     else:
         advice = f"Press {key('views.per_probability')} to stop dividing." if request.parameters.per_probability else ""
     about = [(request.view.about, "dim")] if isinstance(error, NotScored) else []

@@ -14,13 +14,15 @@ from kattr_tui.keys import key
 from kattr_tui.text import fitted, key_hint
 
 _ROOMY_PANEL = (54, 16)
-_LOWEST_PANEL = 13
+_LOWEST_PANEL = 10
+_TILED_MATRIX = 16  # lines, which ten names take
 _GUTTER = 3
 
 
 class _Strip(NamedTuple):
     places: list[int]  # of the panels that stand side by side
     height: int
+    lowest: int
 
 
 def tile(
@@ -32,7 +34,7 @@ def tile(
     page = next(page for page in _pages(panels, width, height) if any(current in row.places for row in page))
     is_alone = sum(len(row.places) for row in page) == 1
     lines: list[Text] = []
-    for places, tall in page:
+    for places, tall, _ in page:
         size = ((width + _GUTTER) // len(places) - _GUTTER, tall)
         blocks = [draw_panel(panels[index], *size, dark, intervals) for index in places]
         if current in places and not is_alone:
@@ -49,16 +51,18 @@ def _pages(panels: Sequence[Panel], width: int, height: int) -> list[list[_Strip
     rows = max(1, min(math.ceil(len(panels) / columns), (height + 1) // (_ROOMY_PANEL[1] + 1)))
     usual = (height + 1) // rows - 1
     strips = []
-    for is_large, group in groupby(range(len(panels)), lambda place: height_wanted(panels[place]) > usual):
+    for is_large, group in groupby(range(len(panels)), lambda place: height_wanted(panels[place]) > _TILED_MATRIX):
         places = [*group]
         if is_large:
-            strips += [_Strip([place], min(height, height_wanted(panels[place]))) for place in places]
+            heights = (min(height, height_wanted(panels[place])) for place in places)
+            strips += [_Strip([place], tall, tall) for place, tall in zip(places, heights, strict=True)]
         else:
-            strips += [_Strip(places[start : start + columns], usual) for start in range(0, len(places), columns)]
+            beside = (places[start : start + columns] for start in range(0, len(places), columns))
+            strips += [_Strip(each, usual, min(usual, _LOWEST_PANEL)) for each in beside]
     pages: list[list[_Strip]] = []
     left = 0
     for strip in strips:
-        if left < (strip.height if strip.height > usual else min(usual, _LOWEST_PANEL)):
+        if left < strip.lowest:
             pages.append([])
             left = height
         pages[-1].append(strip._replace(height=min(strip.height, left)))

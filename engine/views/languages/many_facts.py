@@ -16,12 +16,12 @@ from kattr.prompts.display import counted
 
 OVER_FACTS = f"{INTERVAL} over facts"
 _CASES = {
-    "same_tokens": tables.SAME_ANSWER,
-    "other_tokens": tables.TRANSLATED,
-    "other_fact_same_tokens": "other fact, same answer",
-    "other_fact_other_tokens": "other fact, translated answer",
-    "other_pattern": "other fact, same pattern",
-    "other": "other fact",
+    "same_tokens": "fact and token",
+    "other_tokens": "fact only",
+    "other_fact_same_tokens": "token only",
+    "other_fact_other_tokens": "answer only",
+    "other_pattern": "pattern only",
+    "other": "other facts",
 }
 
 
@@ -94,8 +94,8 @@ def _controls(overall: dict[str, Means], parameters: Parameters) -> Chart:
     return Chart(
         "controls",
         "Is it the fact, or the answer token?",
-        "pairs of facts",
-        f"mean {MEASURES[parameters.measure]}",
+        "what two prompts share",
+        f"mean {MEASURES[parameters.measure]}, by what prompts share",
         tuple(f"{label} (n={means.n})" for label, means in shown.items()),
         (Series.of_intervals(MEASURES[parameters.measure], (means[1:] for means in shown.values())),),
         reading,

@@ -11,8 +11,6 @@ from kattr.engine.analysis.parameters import MEASURES
 from kattr.engine.analysis.wording import listed
 from kattr.prompts.display import counted
 
-SAME_ANSWER = "same fact, same answer"
-TRANSLATED = "same fact, translated answer"
 _MOST_NEURONS = 500
 _ENDS = {"low": ColumnFormat("from"), "high": ColumnFormat("to")}
 _PAIR = {"a": ColumnFormat("language"), "b": ColumnFormat("with"), "n": ColumnFormat("facts")}
@@ -43,7 +41,7 @@ class Matched:
 
     def by_kind(self) -> Table:
         """A row for each pair and kind that has facts."""
-        cases = np.array([SAME_ANSWER, TRANSLATED, "same fact, known in both"], object)
+        cases = np.array(["same answer", "translated answer", "known in both"], object)
         pairs, kinds = np.nonzero(self.same.n[1:].T)
         same = self.same.at((kinds + 1, pairs))
         columns = {"a": self._names[0][pairs], "b": self._names[1][pairs], "case": cases[kinds], "n": same.n}
