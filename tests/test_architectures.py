@@ -18,14 +18,31 @@ from tests.tiny import LAYERS, MAX_LENGTH, WIDTH, save_byte_level, tiny_architec
 GROUPED = {"num_key_value_heads": 2, "head_dim": 16}
 LONGROPE = {"rope_type": "longrope", "rope_theta": 1e4, "original_max_position_embeddings": 8, "factor": 8.0}
 LONGROPE |= {"short_factor": [1.0] * 8, "long_factor": [5.0] * 8}
+WINDOW = {"sliding_window": 4}
+MIXED = WINDOW | {"layer_types": ["sliding_attention", "full_attention"] * 2}
+GEMMA = GROUPED | MIXED | {"query_pre_attn_scalar": 12, "final_logit_softcapping": 2.0}
+CHOICES = {
+    "modernbert": {"initializer_cutoff_factor": 4.0, "local_attention": 4},
+    "llama": GROUPED | WINDOW,  # which it takes no notice of
+    "mistral": GROUPED | WINDOW,
+    "qwen2": GROUPED | MIXED | {"use_sliding_window": True},
+    "qwen3": GROUPED,
+    "gemma2": GEMMA | {"attn_logit_softcapping": 1.5},
+    "gemma3_text": GEMMA,
+    "gemma3": GEMMA,
+    "olmo2": GROUPED,
+    "phi3": WINDOW | {"num_key_value_heads": 2, "partial_rotary_factor": 0.5},
+}
+PHI_LONGROPE = {"rope_type": "longrope", "rope_theta": 1e4, "short_factor": [1.5] * 4, "long_factor": [5.0] * 4}
 FAST = [
-    *((kind, False, {}) for kind in adapters.MASKED),
-    *((kind, True, GROUPED if adapter is adapters.Llama else {}) for kind, adapter in adapters.CAUSAL.items()),
+    *((kind, False, CHOICES.get(kind, {})) for kind in adapters.MASKED),
+    *((kind, True, CHOICES.get(kind, {})) for kind in adapters.CAUSAL),
     ("gpt2", True, {"scale_attn_by_inverse_layer_idx": True}),
     ("gpt_neox", True, {"use_parallel_residual": False}),
+    ("modernbert", False, CHOICES["modernbert"] | {"num_hidden_layers": LAYERS, "global_attn_every_n_layers": 2}),
+    ("phi3", True, {"rope_parameters": PHI_LONGROPE, "max_position_embeddings": 8192}),
 ]
 PLAIN = [
-    ("modernbert", False, {"initializer_cutoff_factor": 4.0, "local_attention": 4}),
     ("electra", False, {"embedding_size": 16}),
     ("opt", True, {"word_embed_proj_dim": 32, "init_std": 0.2}),
     ("gemma", True, GROUPED),
@@ -85,10 +102,10 @@ def test_gated_neurons_are_read_after_the_gate():
 
 @pytest.mark.parametrize(
     ("kind", "choices", "longest"),
-    [("bert", {}, MAX_LENGTH), ("roberta", {}, MAX_LENGTH - 2), ("mistral", GROUPED | {"sliding_window": 9}, 9)],
+    [("bert", {}, MAX_LENGTH), ("roberta", {}, MAX_LENGTH - 2), ("phi3", FAST[-1][2], 4096)],
 )
 def test_the_longest_input(kind, choices, longest):
-    assert longest_input(network_of(kind, kind == "mistral", choices)) == longest
+    assert longest_input(network_of(kind, kind == "phi3", choices)) == longest
 
 
 def test_roberta_scores_the_token_with_its_space_except_at_the_start(tmp_path, score):
@@ -182,7 +199,7 @@ def test_lab_on_a_causal_model(inline_worker, tiny_gpt):
 
 
 def test_the_reference_path_comes_with_a_notice(kattr, tmp_path):
-    folder = save_byte_level(tmp_path / "model", "modernbert", causal=False)
+    folder = save_byte_level(tmp_path / "model", "electra", causal=False, embedding_size=16)
     ran = kattr("run", "france-en", "--json", model=folder)
     assert ran.json["computed"] == 8 and "reference path" in ran.stderr
     assert "reference path" not in kattr("run", "france-en").stderr
@@ -191,7 +208,14 @@ def test_the_reference_path_comes_with_a_notice(kattr, tmp_path):
 @pytest.mark.real_model
 @pytest.mark.parametrize(
     "model",
-    ["roberta-base", "distilbert-base-uncased", "gpt2", "EleutherAI/pythia-70m", "HuggingFaceTB/SmolLM2-135M-Instruct"],
+    [
+        "answerdotai/ModernBERT-base",
+        "roberta-base",
+        "distilbert-base-uncased",
+        "gpt2",
+        "EleutherAI/pythia-70m",
+        "HuggingFaceTB/SmolLM2-135M-Instruct",
+    ],
 )
 def test_completeness_on_a_real_model(score, model):
     _, [result] = score(("The capital of France is [MASK].", "Paris"), model=model)

@@ -52,7 +52,12 @@ def tiny_architecture(kind, causal, **choices):
     special = {"bos_token_id": 0, "pad_token_id": 1, "eos_token_id": 2, "cls_token_id": 0, "sep_token_id": 2}
     width = {{"gpt2": "n_inner", "distilbert": "hidden_dim", "opt": "ffn_dim"}.get(kind, "intermediate_size"): WIDTH}
     common = {"max_position_embeddings": MAX_LENGTH, "initializer_range": 0.2}
-    config = AutoConfig.for_model(kind, **shape | special | width | common | choices)
+    values = shape | special | width | common | choices
+    if kind == "gemma3":
+        vision = {"hidden_size": 8, "intermediate_size": 8, "num_hidden_layers": 1, "num_attention_heads": 1}
+        values = {"text_config": values, "vision_config": vision | {"image_size": 28, "patch_size": 14}}
+        values |= {"mm_tokens_per_image": 4, "initializer_range": 0.2}
+    config = AutoConfig.for_model(kind, **values)
     return _jittered((AutoModelForCausalLM if causal else AutoModelForMaskedLM).from_config(config))
 
 

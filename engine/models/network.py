@@ -35,6 +35,8 @@ class Network:
         self.space = Space(self.layers, self.width)
         self.device = self.unembedding.weight.device
         self.gated = any("gate" in name for name, _ in model.named_modules())
+        self.output_norms: list[nn.Module] = []  # if each layer's feed-forward output passes an RMS norm
+        self.logit_cap: float | None = None  # the bound of a soft cap on the logits
         self.storage = Storage()
         self._products: dict[nn.Module, Product] = {}
 
@@ -57,6 +59,17 @@ class Network:
     def value_vectors(self, layer: int) -> Tensor:
         """[hidden, width]: column i is what neuron i adds to the residual stream."""
         return weight_of(self.down_projections[layer])
+
+    def output(self, layer: int, activations: Tensor) -> Tensor:
+        """What the layer's feed-forward block adds to the stream."""
+        projected = self.linear(self.down_projections[layer], activations)
+        return self.output_norms[layer](projected) if self.output_norms else projected
+
+    def held_gain(self, layer: int, projected: Tensor) -> Tensor:
+        """What the layer's output norm multiplies this input by, in each coordinate."""
+        epsilon = self.model.config.get_text_config().rms_norm_eps
+        weight = self.output_norms[layer](torch.ones_like(projected)) * (1 + epsilon) ** 0.5
+        return weight * (projected.square().mean(-1, keepdim=True) + epsilon).rsqrt()
 
     def hold_as(self, storage: Storage) -> None:
         """For a model that was loaded as `storage.dtype`: widens all but the linear layers' weights."""
@@ -138,3 +151,7 @@ def split_heads(states: Tensor, head_size: int) -> Tensor:
 
 def join_heads(states: Tensor) -> Tensor:
     return states.transpose(1, 2).flatten(2)
+
+
+def soft_capped(values: Tensor, cap: float | None) -> Tensor:
+    return cap * (values / cap).tanh() if cap else values

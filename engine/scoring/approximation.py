@@ -1,4 +1,4 @@
-"""On which models the `quick` rule approximates, and what users are told of it. This needs no torch."""
+"""Where scores are not quite the model's own, by the `quick` rule or a held norm, and what users are told."""
 
 from kattr.engine.records.models import Model, Scope
 from kattr.engine.scoring.rules import QUICK
@@ -10,6 +10,9 @@ TYPES_WITH_FROZEN_ROWS = ("bert", "distilbert", "roberta", "xlm-roberta")
 # XLM-R's layer 0 has a sharp bend, which only full rows see. RoBERTa is taken to be like it.
 _TYPES_WITH_LOW_BENDS = ("roberta", "xlm-roberta")
 _UNSUITED = "On RoBERTa-like models they can be far off: on XLM-R it finds only about half of the neurons."
+TYPES_WITH_HELD_NORMS = ("gemma2", "gemma3", "gemma3_text", "olmo2")
+_HELD = ("ig", "ig-input", "gradient")  # the other methods run the true model
+HELD_NORM = "Scores and residuals are of the model with its feed-forward norm held; tests use the true model."
 
 
 def has_frozen_rows(model: Model) -> bool:
@@ -18,6 +21,13 @@ def has_frozen_rows(model: Model) -> bool:
 
 def suits_quick(model: Model) -> bool:
     return has_frozen_rows(model) and model.architecture not in _TYPES_WITH_LOW_BENDS
+
+
+def held_norm_cautions(scope: Scope) -> tuple[str, ...]:
+    is_held = (
+        scope.model.architecture in TYPES_WITH_HELD_NORMS and Settings.from_text("", scope.settings).method in _HELD
+    )
+    return (HELD_NORM,) if is_held else ()
 
 
 def is_approximate(scope: Scope | None) -> bool:
@@ -31,7 +41,7 @@ def quick_cautions(scope: Scope) -> tuple[str, ...]:
         return ("The quick rule is for the answer's position, from zero. Here it scores as auto does.",)
     if has_frozen_rows(scope.model):
         return (APPROXIMATE,) if suits_quick(scope.model) else (APPROXIMATE, _UNSUITED)
-    where = "a causal model" if scope.model.causal else "the reference path"
+    where = "a causal model" if scope.model.causal else "this architecture"
     return (f"On {where} the quick rule would save nothing, so it scores as auto does, into a cache of its own.",)
 
 

@@ -2,8 +2,12 @@
 
     score[l, i] = a[l, i] · ∫₀¹ ∂F/∂a[l, i] (α·a[l]) dα
 
+A norm on that layer's output keeps the divisor that it had in the clean pass.
 Slow, and meant to be checked by eye. The fast path is tested against it.
 """
+
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any
 
 import numpy as np
 import torch
@@ -21,15 +25,30 @@ def reference_scores(
     scores = []
     changes = []
     for down in down_projections:
-        clean_value, a = _run(model, down, query, objective, alpha=1.0)
-        zeroed_value, _ = _run(model, down, query, objective, alpha=0.0)
-        integral = torch.zeros_like(a)
-        for alpha, weight in zip(rule.nodes.tolist(), rule.weights.tolist(), strict=True):
-            value, scaled = _run(model, down, query, objective, alpha)
-            integral += weight * torch.autograd.grad(value, scaled)[0]
+        with _norm_held(model, down):
+            clean_value, a = _run(model, down, query, objective, alpha=1.0)
+            zeroed_value, _ = _run(model, down, query, objective, alpha=0.0)
+            integral = torch.zeros_like(a)
+            for alpha, weight in zip(rule.nodes.tolist(), rule.weights.tolist(), strict=True):
+                value, scaled = _run(model, down, query, objective, alpha)
+                integral += weight * torch.autograd.grad(value, scaled)[0]
         scores.append((a * integral).sum(0))
         changes.append(clean_value - zeroed_value)
     return torch.stack(scores).detach().cpu().numpy(), torch.stack(changes).detach().cpu().numpy()
+
+
+def _norm_held(model: nn.Module, down: nn.Module) -> AbstractContextManager[object]:
+    """Meanwhile, the norm after `down` multiplies by what it did on the first pass, if there is such a norm."""
+    blocks = (each for each in model.modules() if hasattr(each, "post_feedforward_layernorm"))
+    norm: Any = next((block.post_feedforward_layernorm for block in blocks if down in block.modules()), None)
+    gains = []
+
+    def hold(_module: nn.Module, inputs: tuple[Tensor], output: Tensor) -> Tensor:
+        if not gains:
+            gains.append((output / inputs[0]).detach().nan_to_num())
+        return inputs[0] * gains[0]
+
+    return norm.register_forward_hook(hold) if norm else nullcontext()
 
 
 def _run(model: nn.Module, down: nn.Module, query: Query, objective: str, alpha: float) -> tuple[Tensor, Tensor]:

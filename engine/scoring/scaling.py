@@ -1,6 +1,7 @@
 """Forward passes in which chosen neurons are scaled: at the answer, or where a placed query has them move."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from functools import partial
 
 import numpy as np
@@ -78,16 +79,32 @@ def direct_effects(network: Network, neurons: Sequence[Neuron], queries: Sequenc
     """
     vectors = torch.stack([network.value_vectors(layer)[:, index] for layer, index in neurons])
     vectors = torch.cat([torch.zeros_like(vectors[:1]), vectors])
+    layers = torch.tensor([0, *(layer for layer, _ in neurons)], device=network.device)
     totals = torch.zeros(len(vectors), len(network.unembedding.weight), device=network.device)
     for places, batch in forward_batches(network, [query for query in queries for _ in vectors], budget):
         which = torch.tensor(places, device=network.device) % len(vectors)
-        with network.down_projections[-1].register_forward_hook(partial(_shifted, vectors[which])):
+        with _adding(network, vectors[which], layers[which]):
             totals.index_add_(0, which, finite(hooked_logits(network, batch))[:, 0].float())
     return ((totals[1:] - totals[0]) / len(queries)).cpu().numpy()
 
 
-def _shifted(vectors: Tensor, _module: object, _inputs: object, output: Tensor) -> Tensor:
-    return (output.reshape(len(vectors), -1, vectors.shape[1]) + vectors[:, None]).reshape(output.shape)
+@contextmanager
+def _adding(network: Network, vectors: Tensor, layers: Tensor) -> Iterator[None]:
+    """Each row's vector joins the last layer's output, scaled as the norm on its own layer's output would scale it."""
+    shifts = vectors[:, None]
+
+    def scale(layer: int, _module: object, inputs: tuple[Tensor]) -> None:
+        nonlocal shifts
+        shifts = shifts * network.held_gain(layer, inputs[0]).where((layers == layer)[:, None, None], 1)
+
+    def add(_module: object, _inputs: object, output: Tensor) -> Tensor:
+        return (output.reshape(len(vectors), -1, vectors.shape[1]) + shifts).reshape(output.shape)
+
+    with ExitStack() as hooks:
+        for layer, norm in enumerate(network.output_norms):
+            hooks.enter_context(norm.register_forward_pre_hook(partial(scale, layer)))
+        hooks.enter_context((network.output_norms or network.down_projections)[-1].register_forward_hook(add))
+        yield
 
 
 def finite(logits: Tensor) -> Tensor:

@@ -20,7 +20,7 @@ from kattr.engine.records.models import Model, Scope
 from kattr.engine.records.places import SUBJECT, TWIN
 from kattr.engine.records.runs import LARGEST_DENSE_RUN, Request, Run, WorkerStopped
 from kattr.engine.records.sets import StoredSet
-from kattr.engine.scoring.approximation import quick_cautions
+from kattr.engine.scoring.approximation import held_norm_cautions, quick_cautions
 from kattr.engine.scoring.objectives import OBJECTIVES
 from kattr.engine.scoring.settings import DEFAULT_MODEL, Settings
 from kattr.engine.workspace.bulletin import publish
@@ -98,7 +98,7 @@ class Workspace:
         notes = self._drift(scope, tuple(sets), experiment).notes if scope.earlier_tokens else ()
         warning = OBJECTIVES[Settings.from_text("", scope.settings).objective].causal_warning
         unfit = (warning,) if warning and scope.model.causal else ()
-        return (*quick_cautions(scope), *notes, *unfit)
+        return (*quick_cautions(scope), *held_norm_cautions(scope), *notes, *unfit)
 
     def cautions_on(self, run: Run) -> tuple[str, ...]:
         return self.cautions(self.scope_of(run), self.store.runs.sets(run), bool(run.job))

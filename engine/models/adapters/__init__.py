@@ -5,19 +5,34 @@ from typing import Any
 
 from kattr.engine.models.adapters.bert import bert, roberta
 from kattr.engine.models.adapters.distilbert import distilbert
+from kattr.engine.models.adapters.gemma import Gemma2, Gemma3
 from kattr.engine.models.adapters.gpt2 import Gpt2
-from kattr.engine.models.adapters.llama import Llama
+from kattr.engine.models.adapters.llama import Llama, Mistral
+from kattr.engine.models.adapters.modernbert import ModernBert
 from kattr.engine.models.adapters.neox import NeoX
+from kattr.engine.models.adapters.olmo import Olmo2
+from kattr.engine.models.adapters.phi import Phi3
 from kattr.engine.models.network import FastNetwork
 
 Adapter = Callable[[Any], FastNetwork]
 
-MASKED: dict[str, Adapter] = {"bert": bert, "roberta": roberta, "xlm-roberta": roberta, "distilbert": distilbert}
+MASKED: dict[str, Adapter] = {
+    "bert": bert,
+    "roberta": roberta,
+    "xlm-roberta": roberta,
+    "distilbert": distilbert,
+    "modernbert": ModernBert,
+}
 CAUSAL: dict[str, Adapter] = {
     "gpt2": Gpt2,
     "gpt_neox": NeoX,
     "llama": Llama,
-    "mistral": Llama,
+    "mistral": Mistral,
     "qwen2": Llama,
     "qwen3": Llama,
+    "gemma2": Gemma2,
+    "gemma3_text": Gemma3,
+    "gemma3": Gemma3,
+    "olmo2": Olmo2,
+    "phi3": Phi3,
 }

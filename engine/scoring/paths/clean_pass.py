@@ -18,6 +18,9 @@ class CleanPass:
     streams: list[Tensor]  # after the layer; `states` can be differentiated by them, once
     activations: Tensor  # [layers, prompts, pieces, width]
     states: Tensor  # [prompts, pieces, hidden], the unembedding's input
+    gains: (
+        Tensor | None
+    )  # [layers, prompts, pieces, hidden], of the norms on the feed-forward outputs, if there are any
 
 
 @torch.enable_grad()
@@ -32,7 +35,15 @@ def clean_pass(network: FastNetwork, stream: Tensor, batch: Batch) -> CleanPass:
         kept.append(tuple(part.detach() for part in projected))
         streams.append(stream.requires_grad_())
         activations.append(at_answer(network, batch, layer, activation.detach()))
-    return CleanPass(batch, kept, streams, torch.stack(activations), network.read_out(batch.at_readout(stream)))
+    states = network.read_out(batch.at_readout(stream))
+    return CleanPass(batch, kept, streams, torch.stack(activations), states, _gains(network, activations))
+
+
+def _gains(network: FastNetwork, activations: list[Tensor]) -> Tensor | None:
+    if not network.output_norms:
+        return None
+    outputs = map(network.linear, network.down_projections, activations)
+    return torch.stack([network.held_gain(layer, output) for layer, output in enumerate(outputs)])
 
 
 def at_answer(network: FastNetwork, batch: Batch, layer: int, states: Tensor) -> Tensor:

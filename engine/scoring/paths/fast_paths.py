@@ -5,6 +5,7 @@
 3. So other points share one pass whose batch grows: after layer l, that layer's points join as rows.
 4. A row that joins differs from the clean one at the answer alone, so it keeps the other positions' projections.
 5. The backward pass ends in the narrow stream. One product with W_down maps it to neurons.
+6. A norm on the moving layer's output would undo the scaling. Its divisor is held, which makes it a fixed gain.
 """
 
 import copy
@@ -38,6 +39,9 @@ class FastPaths:
         self._outputs = torch.stack(
             [a @ down.weight.to(a.dtype).T for down, a in zip(self._downs, clean.activations, strict=True)]
         )
+        self._gains = clean.gains
+        if clean.gains is not None:
+            self._outputs *= clean.gains
 
         total, direction = evaluate(head, clean.states, clean.batch.answers, np.arange(len(logits)))
         gradients = _pulled_back(clean.states, direction, clean.streams)
@@ -75,6 +79,8 @@ class FastPaths:
 
     def _rates(self, layer: int, gradient: Tensor, prompts: Tensor) -> Tensor:
         """From the stream's gradient, [rows, results, pieces, hidden], to [rows, results, width]."""
+        if self._gains is not None:
+            gradient = gradient * self._gains[layer, prompts, None]
         return (self._downs[layer].backward(gradient) * self._activations[layer, prompts, None]).sum(2).double()
 
     def _spans(self, points: Points) -> Iterator[slice]:

@@ -6,9 +6,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from kattr.engine.models.network import Network, soft_capped
 from kattr.engine.models.product import Product
 from kattr.engine.scoring.objectives.objective import Objective
-from kattr.engine.scoring.paths.rivals import Rivals, Words
+from kattr.engine.scoring.paths.rivals import AllWords, Rivals, Words, cap_slope
+from kattr.engine.scoring.paths.vocabulary import all_logits
 
 
 @dataclass(frozen=True)
@@ -16,6 +18,16 @@ class Head:
     objective: Objective
     unembedding: Product
     words: Words  # those that the softmax is over
+    cap: float | None = None  # the bound of a soft cap on the logits
+
+    @classmethod
+    def of(cls, network: Network, objective: Objective, float32_softmax: bool = False) -> "Head":
+        """Over the whole vocabulary."""
+        unembedding = network.product(network.unembedding)
+        return cls(objective, unembedding, AllWords(unembedding, float32_softmax, network.logit_cap), network.logit_cap)
+
+    def logits(self, states: Tensor) -> Tensor:
+        return soft_capped(all_logits(self.unembedding, states), self.cap)
 
 
 @torch.no_grad()
@@ -24,13 +36,12 @@ def evaluate(head: Head, states: Tensor, answers: Tensor, prompts: np.ndarray) -
 
     `states` is [rows, pieces, hidden], `answers` is [rows, answers, pieces], and `prompts` has each row's prompt.
     """
-    vectors = head.unembedding.weight
-    directions = vectors[answers]
+    directions = _directions_of(head, states[:, None], answers)
     rivals = None
     if head.objective.term == "log-probability":
         rivals = head.words.rivals(states, prompts, with_vectors=True)
         odds = rivals.odds[..., None]
-        best = vectors[rivals.best]
+        best = _directions_of(head, states, rivals.best)
         pull = (odds * best - rivals.vectors) / (1 + odds)  # the gradient of the best word's log-probability
         directions = directions - best[:, None] + pull[:, None]
     return _totals(head, states, answers, rivals), head.objective.totals(directions)
@@ -51,13 +62,22 @@ def totals_of(logits: Tensor, answers: Tensor, objective: Objective) -> Tensor:
 
 
 def _totals(head: Head, states: Tensor, answers: Tensor, rivals: Rivals | None) -> Tensor:
-    terms = _logits_of(head.unembedding, states[:, None], answers)
+    terms = _logits_of(head, states[:, None], answers)
     if rivals:
-        best = _logits_of(head.unembedding, states, rivals.best)
+        best = _logits_of(head, states, rivals.best)
         terms = terms - best[:, None] - rivals.odds.double().log1p()[:, None]
     return head.objective.totals(terms.sum(-1))
 
 
-def _logits_of(unembedding: Product, states: Tensor, tokens: Tensor) -> Tensor:
+def _logits_of(head: Head, states: Tensor, tokens: Tensor) -> Tensor:
+    unembedding = head.unembedding
     logits = (unembedding.weight[tokens].double() * states.double()).sum(-1)
-    return logits if unembedding.bias is None else logits + unembedding.bias[tokens]
+    return soft_capped(logits if unembedding.bias is None else logits + unembedding.bias[tokens], head.cap)
+
+
+def _directions_of(head: Head, states: Tensor, tokens: Tensor) -> Tensor:
+    """The gradients of those logits."""
+    vectors = head.unembedding.weight[tokens]
+    if not head.cap:
+        return vectors
+    return vectors * cap_slope(_logits_of(head, states, tokens), head.cap).to(vectors.dtype)[..., None]

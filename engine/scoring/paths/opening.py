@@ -12,8 +12,6 @@ from kattr.engine.scoring.paths.fast_paths import FastPaths
 from kattr.engine.scoring.paths.head import Head
 from kattr.engine.scoring.paths.plain_paths import PlainPaths
 from kattr.engine.scoring.paths.points import ModelPaths
-from kattr.engine.scoring.paths.rivals import AllWords
-from kattr.engine.scoring.paths.vocabulary import all_logits
 
 
 def exact_paths(
@@ -21,11 +19,9 @@ def exact_paths(
 ) -> ModelPaths:
     if not isinstance(network, FastNetwork):
         return PlainPaths(network, batch, objective, budget)
-    unembedding = network.product(network.unembedding)
+    head = Head.of(network, objective, float32_softmax)
     clean = clean_pass(network, *network.start(batch))
-    logits = all_logits(unembedding, clean.states.detach())
-    head = Head(objective, unembedding, AllWords(unembedding, float32_softmax))
-    return FastPaths(network, clean, logits, head, budget)
+    return FastPaths(network, clean, head.logits(clean.states.detach()), head, budget)
 
 
 class Fidelities(NamedTuple):
@@ -41,8 +37,8 @@ def paths_by_fidelity(
     unembedding = network.product(network.unembedding)
     clean = clean_pass(network, *network.start(batch))
     states = clean.states.detach()
-    logits = all_logits(unembedding, states)
-    head = cheap_head = Head(objective, unembedding, AllWords(unembedding))
+    head = cheap_head = Head.of(network, objective)
+    logits = head.logits(states)
     if objective.term == "log-probability" and logits.shape[-1] > 2 * shortlist.LISTED_WORDS:
         cheap_head = Head(objective, unembedding, shortlist.Shortlist(unembedding, states, logits, batch.answers))
     full = FastPaths(network, clean, logits, cheap_head, budget)

@@ -21,7 +21,6 @@ from kattr.engine.models.query import Query
 from kattr.engine.models.sites import site_modules
 from kattr.engine.scoring.objectives.objective import Objective
 from kattr.engine.scoring.paths.head import Head, totals_at, totals_of
-from kattr.engine.scoring.paths.rivals import AllWords
 from kattr.engine.scoring.paths.window import LayerPass, Window, layer_passes
 
 
@@ -47,8 +46,7 @@ class _FastPatcher:
         window = Window(network, queries)
         self.first = window.first
         self._batch = window.batch
-        unembedding = network.product(network.unembedding)
-        self._head = Head(objective, unembedding, AllWords(unembedding))
+        self._head = Head.of(network, objective)
         own = layer_passes(network, window.stream, window.batch)
         other = layer_passes(network, window.stream_of(baseline_embeddings(network, queries)), window.batch)
         self._streams = []
@@ -73,8 +71,8 @@ class _FastPatcher:
             return baseline.entering, clean.entering
         if self._site == "attention":
             return baseline.leaving, self._network.feed(layer, baseline.residual, clean.mixed)[0]
-        down = self._network.product(self._network.down_projections[layer])
-        return baseline.leaving, baseline.leaving + (down(clean.activations) - down(baseline.activations))
+        output = partial(self._network.output, layer)
+        return baseline.leaving, baseline.leaving + (output(clean.activations) - output(baseline.activations))
 
     def _read(self, stream: Tensor, batch: Batch, prompts: np.ndarray) -> Tensor:
         return totals_at(self._head, self._network.read_out(batch.at_readout(stream)), batch.answers, prompts)[:, 0]

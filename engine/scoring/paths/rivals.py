@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from kattr.engine.models.network import soft_capped
 from kattr.engine.models.product import Product
 from kattr.engine.scoring.paths.vocabulary import all_logits, weighted_words
 
@@ -36,6 +37,7 @@ class AllWords:
     # torch's float32 softmax drops the smallest terms of a large vocabulary, which shifts the scores of a nearly
     # certain answer by up to 1e-3. The rules that exist to reproduce other tools keep that rounding.
     float32_softmax: bool = False
+    cap: float | None = None
 
     def rivals(self, states: Tensor, prompts: np.ndarray, with_vectors: bool) -> Rivals:
         spans = states.flatten(0, 1).split(_CPU_ROWS if states.is_cpu else _GPU_ROWS)
@@ -43,13 +45,20 @@ class AllWords:
         return Rivals(*(torch.cat(part).unflatten(0, states.shape[:2]) for part in parts))
 
     def _rivals(self, states: Tensor, with_vectors: bool) -> Rivals:
-        logits = all_logits(self.unembedding, states)
+        logits = soft_capped(all_logits(self.unembedding, states), self.cap)
+        slopes = cap_slope(logits, self.cap) if self.cap and with_vectors else None
         highest, best = logits.max(-1, keepdim=True)
         rounded = logits.softmax(-1).gather(-1, best)[:, 0] if self.float32_softmax else None
         weights = to_weights(logits, highest).scatter_(-1, best, 0.0)
         odds = weights.sum(-1) if rounded is None else (1 - rounded) / rounded
+        if slopes is not None:
+            weights *= slopes
         vectors = weighted_words(self.unembedding, weights) if with_vectors else states[:, :0]
         return Rivals(best[:, 0], odds, vectors)
+
+
+def cap_slope(capped: Tensor, cap: float) -> Tensor:
+    return 1 - (capped / cap).square()
 
 
 def to_weights(logits: Tensor, highest: Tensor) -> Tensor:

@@ -23,8 +23,6 @@ from kattr.engine.scoring.paths.fast_paths import FastPaths
 from kattr.engine.scoring.paths.head import Head
 from kattr.engine.scoring.paths.plain_paths import PlainPaths
 from kattr.engine.scoring.paths.points import ModelPaths, Samples
-from kattr.engine.scoring.paths.rivals import AllWords
-from kattr.engine.scoring.paths.vocabulary import all_logits
 from kattr.engine.scoring.paths.window import Window, layer_passes
 
 # In place of a shift of exactly 0, so that the gradient can be had back by division.
@@ -67,10 +65,10 @@ class _FastJourney:
         self._network = network
         self._budget = budget
         self._window = window = Window(network, queries)
-        unembedding = network.product(network.unembedding)
-        self._head = Head(objective, unembedding, AllWords(unembedding))
+        self._head = Head.of(network, objective)
         clean = clean_pass(network, window.stream, window.batch)
-        self.logits = all_logits(unembedding, clean.states.detach())
+        self.logits = self._head.logits(clean.states.detach())
+        self._gains = clean.gains
         moves = clean.activations
         if queries[0].baseline:
             self._baseline_words = baseline_embeddings(network, queries)
@@ -88,7 +86,8 @@ class _FastJourney:
         self._clean = None  # its graph is not needed, and is as large as each pass's own
         batch = self._window.batch
         stream = self._window.stream_of(self._baseline_words.lerp(self._network.embedding(batch.token_ids), alpha))
-        return self._open(replace(clean_pass(self._network, stream, batch), activations=self._moves)).clean
+        moved = clean_pass(self._network, stream, batch)
+        return self._open(replace(moved, activations=self._moves, gains=self._gains)).clean
 
     def scores(self, integral: Tensor) -> Tensor:
         network = self._network
@@ -97,6 +96,8 @@ class _FastJourney:
         scores = integral.new_zeros(prompts, results, network.layers, length, network.width)
         for layer, down in enumerate(network.down_projections):
             gradient = integral[layer].unflatten(-1, (-1, network.hidden)) / self._paths.shifts(layer)[:, None]
+            if self._gains is not None:
+                gradient = gradient * self._gains[layer, :, None]
             # Gradients of a small probability would lose their digits in the weight's own precision.
             size = gradient.abs().amax((2, 3), keepdim=True).clamp(min=1e-300)
             by_neuron = network.product(down).backward((gradient / size).to(self._moves.dtype))
