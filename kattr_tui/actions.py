@@ -44,7 +44,7 @@ DIALOGS = ("history", "report", "edits")
 
 _FIRST_VIEWS = "layers overlap languages agreement attractors decided kinds neurons relations methods"
 _FIRST_VIEW_KEYS = dict(zip(_FIRST_VIEWS.split(), "123456789=", strict=True))
-_LATER_VIEW_KEYS = {"overview": "V", "tokens": "O"}
+_LATER_VIEW_KEYS = {"overview": "V", "tokens": "O", "models": "L"}
 
 
 def _opening(view: View) -> Action:
@@ -114,6 +114,7 @@ ACTIONS = (
     Action("views.copy", "Y", "Copy the chart's values as CSV"),
     Action("views.measure", "m", "Measure overlap another way", "measure"),
     Action("views.pool", "B", "Line up the prompts' tokens by position, or by role", gives_way=True),
+    Action("views.choose_models", "@", "Choose the models to set side by side", gives_way=True),
     Action("views.intervals", "b", "Show or hide the bars for spread and intervals", "spread"),
     Action("runs.pause", "p", "Pause or resume the run", "pause"),
     Action("runs.cancel", "K", "Cancel the run", "cancel"),
@@ -128,6 +129,7 @@ ACTIONS = (
     Action("main.inspect", ".", "Inspect a neuron by its name"),
     Action("main.edits", "W", "Edit the model: update a fact or erase a relation"),
     Action("main.settings", "M", "Choose the model, device and method", "model"),
+    Action("main.pin", "", "Pin the model's name to its newest commit on the hub"),
     Action("main.history", "H", "Browse the history of past runs and tests", "history"),
     Action("main.back", "escape", "Leave an opened fact, or a past run"),
     Action("main.zoom", "z", "Give the charts the whole screen, or go back"),

@@ -12,12 +12,18 @@ from typing import Any
 import platformdirs
 
 from kattr.engine.machine.device_names import checked_device
-from kattr.engine.scoring.settings import Settings
+from kattr.engine.scoring.settings import CHAT_SETTINGS, Settings
 from kattr.prompts.errors import KattrError
 from kattr.prompts.saving import save
 
-_SETTINGS = tuple(each.name for each in fields(Settings))
-DEFAULTS: dict[str, str | bool] = {**vars(Settings()), "device": "auto", "theme": "", "ascii": False, "mouse": True}
+_SETTINGS = tuple(each.name for each in fields(Settings) if each.name not in CHAT_SETTINGS)
+DEFAULTS: dict[str, str | bool] = {
+    **{name: getattr(Settings, name) for name in _SETTINGS},
+    "device": "auto",
+    "theme": "",
+    "ascii": False,
+    "mouse": True,
+}
 _WORDS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 KEYS = "keys."
 
@@ -31,7 +37,7 @@ class Config:
         return self.values.get(name, DEFAULTS[name])
 
     @property
-    def settings(self) -> dict[str, str]:
+    def settings(self) -> dict[str, Any]:
         return {name: self.values[name] for name in _SETTINGS if name in self.values}
 
 
@@ -151,5 +157,6 @@ def _checked(name: str, value: Any) -> str | bool:
     if not isinstance(value, str):
         raise KattrError(f"{name} must be text in quotes.")
     if name in _SETTINGS:
-        return getattr(Settings(**{name: text if name == "model" else text.lower()}), name)
+        chosen: dict[str, Any] = {name: text if name == "model" else text.lower()}
+        return getattr(Settings(**chosen), name)
     return checked_device(text) if name == "device" else text.lower()

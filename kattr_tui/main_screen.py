@@ -12,16 +12,16 @@ from kattr.engine.records.runs import Run
 from kattr.engine.scoring.settings import Settings
 from kattr_tui.actions import PANE_TITLES, Action, actions_on
 from kattr_tui.ask import Ask
-from kattr_tui.background import is_whole
+from kattr_tui.background import is_whole, tell
 from kattr_tui.experiments.edits import EditsDialog
 from kattr_tui.experiments.forms import inspection_form, intervention_form
 from kattr_tui.experiments.report import ask_and_report, open_inspector
 from kattr_tui.experiments.token_forms import circuit_form, trace_form
 from kattr_tui.help.dialog import Help
 from kattr_tui.keys import action_for, keys_of, shown_keys
+from kattr_tui.runs.choosing import settings_form
 from kattr_tui.runs.history import History
 from kattr_tui.runs.pane import RunsPane
-from kattr_tui.runs.starting import settings_form
 from kattr_tui.session import Session
 from kattr_tui.sets.pane import SetsPane
 from kattr_tui.sets.prompts import PromptsPane
@@ -116,6 +116,9 @@ class MainScreen(Screen[None]):
                 self._session.open_run(None)
 
         self.app.push_screen(settings_form(self._session), chosen)
+
+    def action_pin(self) -> None:
+        self._session.perform(self._session.lab.pin, lambda pinned: tell(self, pinned.sentence))
 
     def action_history(self) -> None:
         self.app.push_screen(History(self._session), lambda run: self._session.open_run(run) if run else None)

@@ -58,3 +58,7 @@ def cell_text(value: Cell) -> str:
     if isinstance(value, float):
         return f"{value:.0f}" if abs(value) >= 1000 else f"{value:.3g}"
     return printable(str(value))
+
+
+def fit_text(fits: bool | None) -> str:
+    return {True: "fits", False: "too large", None: "not downloaded"}[fits]

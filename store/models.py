@@ -4,6 +4,7 @@ from dataclasses import astuple, replace
 
 from kattr.engine.records.models import Model, Scope
 from kattr.store.database import Database
+from kattr.store.preferences import Preferences
 
 # Stands before the stored settings of a scope that `earlier_tokens` describes.
 _EARLIER = "earlier tokens "
@@ -17,6 +18,20 @@ class Models:
         """What `name` meant when it was last loaded, unless its files have changed. None skips that check."""
         row = self._db.one("SELECT identity, fingerprint FROM model_names WHERE name = ?", [name])
         return self._get(row["identity"]) if row and fingerprint in (None, row["fingerprint"]) else None
+
+    def unbind(self, name: str) -> None:
+        self._db.change("DELETE FROM model_names WHERE name = ?", [name])
+
+    def has_chats(self, model: Model) -> bool:
+        sql = "SELECT 1 FROM scopes WHERE model = ? AND settings LIKE ?"
+        return bool(self._db.one(sql, [model.identity, '%"chat": true%']))
+
+    def sketch(self, identity: str) -> str | None:
+        """Of its weights, once a worker has loaded them."""
+        return Preferences(self._db).get(f"sketch {identity}")
+
+    def keep_sketch(self, identity: str, sketch: str) -> None:
+        Preferences(self._db).set(f"sketch {identity}", sketch)
 
     def hub_names(self) -> list[str]:
         return [row[0] for row in self._db.all("SELECT name FROM model_names WHERE identity LIKE 'hub:%'")]

@@ -1,6 +1,6 @@
 """Scores at every token, patching and circuits as their definitions read: one plain pass at a time, with hooks."""
 
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from dataclasses import replace
 
 import numpy as np
@@ -24,6 +24,7 @@ def placed_query(seed, pieces, causal, length, at="all", baseline="twin"):
 class Plain:
     def __init__(self, model, downs, query, objective):
         self.model, self.downs, self.query, self.objective = model, downs, query, objective
+        self.norms = [each for name, each in model.named_modules() if name.endswith("post_feedforward_layernorm")]
         table = model.get_input_embeddings()(torch.arange(len(model.get_input_embeddings().weight))).detach()
         table = torch.cat([table, table.mean(0, keepdim=True)])
         self.words = table[list(query.token_ids)]
@@ -51,6 +52,17 @@ class Plain:
         value = self.run(words, [(each, lambda seen: found.append(seen) or seen) for each in modules])
         return value, found
 
+    def held(self, layer):
+        """Meanwhile a norm on that layer's output, if there is one, divides by what it does in the clean run."""
+        if not self.norms:
+            return nullcontext()
+        gain = self.gain(layer)
+        return self.norms[layer].register_forward_hook(lambda _module, given, _output: gain * given[0])
+
+    def gain(self, layer):
+        [clean] = self.inputs(self.words, [self.norms[layer]])[1]
+        return (self.norms[layer](clean) / clean).detach()
+
     def moves(self):
         own = torch.stack(self.inputs(self.words, self.downs)[1]).detach()
         other = 0 if self.other_words is None else torch.stack(self.inputs(self.other_words, self.downs)[1]).detach()
@@ -63,17 +75,18 @@ class Plain:
         for layer, down in enumerate(self.downs):
             for alpha, weight in gauss(nodes):
                 point = (own[layer] + (alpha - 1) * moves[layer]).requires_grad_()
-                value = self.run(self.words, [(down, lambda _, point=point: point)])
+                with self.held(layer):
+                    value = self.run(self.words, [(down, lambda _, point=point: point)])
                 scores[layer] += weight * moves[layer] * torch.autograd.grad(value, point)[0]
         return scores.numpy()
 
     def replaced(self):
         """F less F with each layer's activations at the baseline."""
         own, moves = self.moves()
-        ends = [
-            self.run(self.words, [(down, lambda _, end=end: end)])
-            for down, end in zip(self.downs, own - moves, strict=True)
-        ]
+        ends = []
+        for layer, end in enumerate(own - moves):
+            with self.held(layer):
+                ends.append(self.run(self.words, [(self.downs[layer], lambda _, end=end: end)]))
         return (self.run(self.words) - torch.stack(ends)).detach().numpy()
 
     def ig_input(self, nodes=5):
@@ -81,9 +94,19 @@ class Plain:
         scores = torch.zeros_like(moves)
         for alpha, weight in gauss(nodes):
             words = (self.other_words + alpha * (self.words - self.other_words)).requires_grad_()
-            value, seen = self.inputs(words, self.downs)
-            scores += weight * moves * torch.stack(torch.autograd.grad(value, seen))
+            if self.norms:
+                gradients = [self.held_gradient(layer, words) for layer in range(len(self.downs))]
+            else:
+                gradients = torch.autograd.grad(*self.inputs(words, self.downs))
+            scores += weight * moves * torch.stack(gradients)
         return scores.numpy()
+
+    def held_gradient(self, layer, words):
+        """In the true model at these words, of a move that passes the held norm."""
+        down, gain = self.downs[layer], self.gain(layer)
+        move = torch.zeros(len(words), down.in_features, requires_grad=True)
+        with self.norms[layer].register_forward_hook(lambda _module, _given, output: output + gain * down(move)):
+            return torch.autograd.grad(self.run(words), move)[0]
 
     @torch.no_grad()
     def gains(self, modules):

@@ -9,10 +9,15 @@ import torch
 from kattr.engine import KattrError, Lab
 from kattr.engine.models import adapters
 from kattr.engine.models.architectures import longest_input, recognise
+from kattr.engine.models.batch import Batch
 from kattr.engine.models.checkpoint import Checkpoint
 from kattr.engine.models.network import FastNetwork
+from kattr.engine.scoring.approximation import TYPES_WITH_HELD_NORMS
+from kattr.engine.scoring.objectives import OBJECTIVES
+from kattr.engine.scoring.paths.opening import exact_paths
+from kattr.engine.scoring.scaling import direct_effects
 from tests.conftest import relative_error
-from tests.queries import attribute, random_query, reference
+from tests.queries import attribute, by_hand, random_query, reference
 from tests.tiny import LAYERS, MAX_LENGTH, WIDTH, save_byte_level, tiny_architecture
 
 GROUPED = {"num_key_value_heads": 2, "head_dim": 16}
@@ -222,3 +227,70 @@ def test_completeness_on_a_real_model(score, model):
     print(f"\n{model}: p {result.target.probability:.3g}, residual {result.target.residual:.1e}")
     assert result.target.rank < 100
     assert result.target.residual < 0.02
+
+
+HELD = [each for each in FAST if each[0] in TYPES_WITH_HELD_NORMS]
+
+
+@pytest.mark.parametrize(("kind", "causal", "choices"), FAST)
+def test_the_clean_logits_are_transformers_own(kind, causal, choices):
+    network, query = network_of(kind, causal, choices), random_query(0, 2, causal=causal, length=14)
+    ours = exact_paths(network, Batch.of([query], network.device), OBJECTIVES["probability"], 9000).logits[0]
+    theirs = tiny_architecture(kind, causal, **choices)(torch.tensor([query.token_ids])).logits[0, [*query.positions]]
+    assert relative_error(ours.numpy(), theirs.detach().numpy()) < 1e-5
+    assert bool(network.output_norms) == (kind in TYPES_WITH_HELD_NORMS)
+
+
+@pytest.mark.parametrize("choice", ["final_logit_softcapping", "attn_logit_softcapping", "sliding_window"])
+def test_the_tiny_gemmas_caps_and_window_do_matter(choice):
+    query = random_query(0, causal=True, length=12)
+    networks = [
+        network_of("gemma2", True, CHOICES["gemma2"] | changed)
+        for changed in ({}, {choice: 1000 * CHOICES["gemma2"][choice]})
+    ]
+    with_it, without = (attribute(each, [query], "gauss:2")[0][0].scores for each in networks)
+    assert relative_error(without, with_it) > 0.01
+
+
+@pytest.mark.parametrize(("kind", "causal", "choices"), HELD)
+def test_a_neurons_words_pass_its_own_layers_norm(kind, causal, choices):
+    network, query = network_of(kind, causal, choices), random_query(0, causal=True)
+    first, last, seen = network.output_norms[1], network.output_norms[-1], []
+    tokens = torch.tensor([query.token_ids])
+    with first.register_forward_hook(lambda _, given, output: seen.append(output / given[0])):
+        before = network.model(tokens).logits[0, -1]
+    with last.register_forward_hook(lambda *own: own[2] + seen[0] * network.value_vectors(1)[:, 7]):
+        after = network.model(tokens).logits[0, -1]
+    assert relative_error(direct_effects(network, [(1, 7)], [query], 9000)[0], (after - before).numpy()) < 1e-3
+
+
+def test_a_held_norm_is_announced_and_a_test_uses_the_true_model(kattr, tmp_path, add_set):
+    folder = save_byte_level(tmp_path / "model", "gemma2", True, **CHOICES["gemma2"])
+    add_set("one", ("The capital is [MASK].", "Paris"))
+    assert "feed-forward norm held" in kattr("run", "one", model=folder).stderr
+    [row] = kattr("intervene", "one", "--suppress", "--neuron", "1.7", "--json", model=folder).json["prompts"]
+    query = Checkpoint(folder, None).tokeniser.encode("The capital is [MASK].", "Paris")
+    true = by_hand(network_of("gemma2", True, CHOICES["gemma2"]), query, [WIDTH + 7])
+    assert row["after"]["probability"] == pytest.approx(true, rel=1e-4)
+
+
+def test_phi_3_is_not_refused_for_naming_its_own_classes(score, tmp_path):
+    classes = {"AutoConfig": "configuration_phi3.Phi3Config", "AutoModelForCausalLM": "modeling_phi3.Phi3ForCausalLM"}
+    folder = save_byte_level(tmp_path / "model", "phi3", True, auto_map=classes)
+    run, _ = score(("The capital is [MASK].", "Paris"), model=folder)
+    assert (run.computed, run.environment["path"]) == (1, "fast")
+
+
+@pytest.mark.real_model
+def test_real_modernbert_equals_the_formula():
+    checkpoint = Checkpoint("answerdotai/ModernBERT-base", None)
+    network = checkpoint.network(torch.device("cpu"), lambda *_: None)
+    query = checkpoint.tokeniser.encode("The capital of France is [MASK].", "Paris")
+    [[found]] = attribute(network, [query], "gauss:1")
+    error = relative_error(found.scores, reference(network, query, "gauss:1")[0])
+    # Longer than the local window, which only the real config's sizes can show to be right.
+    long = checkpoint.tokeniser.encode("We walked along the river. " * 14 + "The capital of France is [MASK].", "Paris")
+    ours = exact_paths(network, Batch.of([long], network.device), OBJECTIVES["probability"], 9000).logits[0]
+    theirs = network.model(torch.tensor([long.token_ids])).logits[0, [*long.positions]]
+    print(f"\nModernBERT: scores {error:.1e}, logits {relative_error(ours.numpy(), theirs.numpy()):.1e}")
+    assert len(long.token_ids) > 80 and max(error, relative_error(ours.numpy(), theirs.numpy())) < 1e-4

@@ -10,6 +10,7 @@ import time
 from functools import partial
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from urllib.parse import unquote
 
 import pytest
 from huggingface_hub import hf_hub_download
@@ -20,6 +21,8 @@ from kattr.engine.scoring.settings import Settings
 from kattr.engine.workspace.workspace import Workspace
 from kattr.prompts.errors import KattrError
 from tests.processes import command
+from tests.test_lora import PROMPT, save_adapter
+from tests.tiny import save_byte_level
 
 COMMIT = "a" * 40
 PIECE = 10_000_000
@@ -29,11 +32,15 @@ REFUSALS = {"misspelt": (404, "RepoNotFound"), "gated": (401, "GatedRepo")}
 class Hub(BaseHTTPRequestHandler):
     def do_HEAD(self):
         parts = self.path.partition("?")[0].split("/")
-        content = self.server.files.get(parts[-1]) if "resolve" in parts else None
-        status, problem = REFUSALS.get(parts[2], (404, "EntryNotFound") if content is None else (200, None))
+        revision = unquote(parts[4]) if "resolve" in parts else "main"
+        commit = self.server.refs.get(revision, revision)
+        files = self.server.commits.get(commit, self.server.files if commit == COMMIT else None)
+        content = (files or {}).get(parts[-1]) if "resolve" in parts else None
+        missing = "RevisionNotFound" if files is None else "EntryNotFound"
+        status, problem = REFUSALS.get(parts[2], (404, missing) if content is None else (200, None))
         content = b"" if problem else content
         self.send_response(status)
-        headers = {"X-Repo-Commit": COMMIT, "ETag": hashlib.sha1(content).hexdigest(), "Content-Length": len(content)}
+        headers = {"X-Repo-Commit": commit, "ETag": hashlib.sha1(content).hexdigest(), "Content-Length": len(content)}
         for key, value in (headers | ({"X-Error-Code": problem} if problem else {})).items():
             self.send_header(key, value)
         self.end_headers()
@@ -55,6 +62,7 @@ class Hub(BaseHTTPRequestHandler):
 def server():
     with ThreadingHTTPServer(("127.0.0.1", 0), Hub) as serving:
         serving.address, serving.cuts_weights = f"http://127.0.0.1:{serving.server_port}", False
+        serving.files, serving.refs, serving.commits = {}, {"main": COMMIT}, {}
         threading.Thread(target=serving.serve_forever, daemon=True).start()
         yield serving
         serving.shutdown()
@@ -148,3 +156,45 @@ def test_two_names_for_one_commit_find_each_others_scores(workspace, monkeypatch
     for _ in range(2):
         assert workspace.scope(Settings("openai-community/gpt2")) == scope.named("openai-community/gpt2")
         assert workspace.scope(Settings("someone/gpt2")) is workspace.scope(Settings("distilgpt2")) is None
+
+
+def files_of(folder):
+    return {file.name: file.read_bytes() for file in Path(folder).iterdir()}
+
+
+def test_revisions_an_adapter_and_pinning_afresh(server, tmp_path, monkeypatch):
+    early, late, tuned = "b" * 40, "c" * 40, "d" * 40
+    for commit, spread in ((early, 0.2), (late, 0.3)):
+        server.commits[commit] = files_of(save_byte_level(tmp_path / commit, "llama", True, initializer_range=spread))
+    wanted = save_adapter(tmp_path / "tuned", str(tmp_path / early))
+    config = json.loads((tmp_path / "tuned/adapter_config.json").read_text())
+    config |= {"base_model_name_or_path": "owner/tiny", "revision": "step10"}
+    server.commits[tuned] = files_of(tmp_path / "tuned") | {"adapter_config.json": json.dumps(config).encode()}
+    server.refs = {"main": early, "step10": early, "refs/pr/1": late, "lora": tuned}
+    for name, value in {
+        "HF_ENDPOINT": server.address,
+        "HF_HUB_CACHE": tmp_path / "cache",
+        "NO_PROXY": "127.0.0.1",
+    }.items():
+        monkeypatch.setenv(name, str(value))
+
+    def scored(name):
+        found = command("attribute", PROMPT, "--target", "Paris", "--model", f"owner/{name}", "--json").stdout
+        return json.loads(found)["probability"], json.loads(found)["cached"]
+
+    try:
+        command("edit", "erase", "gone", "france-en", "--model", "owner/tiny")
+        first, _ = scored("tiny")
+        second, _ = scored("tiny@refs/pr/1")
+        assert first != second and scored("tiny@step10") == (first, True) and scored(f"tiny@{late}") == (second, True)
+        assert scored("adapter@lora") == (pytest.approx(wanted, rel=1e-4), False)
+        refused = command("run", "france-en", "--model", "owner/tiny@nope", code=2)
+        assert "no branch, tag or commit 'nope'" in refused.stderr
+
+        server.refs["main"] = late
+        assert scored("tiny") == (first, True)
+        assert f"under owner/tiny@{early}" in command("models", "pin", "owner/tiny").stdout
+        assert (scored("tiny"), scored(f"tiny@{early}")) == ((second, True), (first, True))
+        command("run", "germany-en", "--model", "edit:gone")  # still on the commit that it was made of
+    finally:
+        Workspace().supervisor.stop()

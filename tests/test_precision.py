@@ -27,7 +27,16 @@ def test_onednns_product_gives_the_same_scores(monkeypatch, kind, causal):
 
 
 @pytest.mark.parametrize(
-    ("kind", "causal"), [("llama", True), ("gpt2", True), ("roberta", False), ("modernbert", False)]
+    ("kind", "causal"),
+    [
+        ("llama", True),
+        ("gpt2", True),
+        ("roberta", False),
+        ("modernbert", False),
+        ("electra", False),
+        ("olmo2", True),
+        ("gemma2", True),
+    ],
 )
 @pytest.mark.parametrize("half", [torch.float16, torch.bfloat16])
 def test_half_weights_that_stay_half_give_float32s_scores(tmp_path, kind, causal, half):

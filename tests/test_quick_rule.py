@@ -56,7 +56,9 @@ def test_python_is_warned_and_gets_no_residual(tiny, inline_worker):
     assert quick.probability == pytest.approx(auto.probability)
 
 
-@pytest.mark.parametrize(("kind", "causal", "where"), [("gpt2", True, "causal"), ("modernbert", False, "reference")])
+@pytest.mark.parametrize(
+    ("kind", "causal", "where"), [("gpt2", True, "causal"), ("modernbert", False, "this architecture")]
+)
 def test_where_it_saves_nothing_it_says_what_it_does(kattr, large, tmp_path, kind, causal, where):
     model = save_byte_level(tmp_path / kind, kind, causal)
     shown = kattr("attribute", "It is [MASK]", "--target", "Paris", *QUICK, "--json", model=model)

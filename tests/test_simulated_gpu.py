@@ -165,7 +165,9 @@ def test_no_pass_has_more_rows_than_attention_can_take(monkeypatch):
     assert gpu.most_attention_rows == 7
 
 
-@pytest.mark.parametrize(("kind", "causal"), [("bert", False), ("gpt2", True), ("modernbert", False)])
+@pytest.mark.parametrize(
+    ("kind", "causal"), [("bert", False), ("gpt2", True), ("modernbert", False), ("electra", False)]
+)
 @pytest.mark.parametrize("choice", ["auto", "quick", "gauss:2", "activation", "gradient", "ablation", "shapley"])
 def test_synchronisations_do_not_grow_with_the_batch(tmp_path, monkeypatch, kind, causal, choice):
     monkeypatch.setattr(shortlist, "LISTED_WORDS", 100)

@@ -71,6 +71,11 @@ class Series:
     low: tuple[float, ...] = ()
     high: tuple[float, ...] = ()
     reference: bool = False
+    label: str = ""  # for people, if programs know it by another name
+
+    @property
+    def shown(self) -> str:
+        return self.label or self.name
 
     @classmethod
     def of(
@@ -101,6 +106,7 @@ class Chart:
     log_x: bool = False
     legend_title: str = ""  # what the series' names are, if they do not say
     tabled: tuple[Series, ...] = ()  # in its table, but not drawn
+    pointed: bool = False  # whether to mark each value, and to join a series' values across its gaps
 
     def table(self) -> Table:
         columns: dict[str, Sequence[Any]] = {self.x_label: self.x}
@@ -111,6 +117,7 @@ class Chart:
                 columns |= {f"{name} low": series.low, f"{name} high": series.high}
         style: Any = "change" if self.kind == "effect" else "share" if self.shares else ""
         formats = {name: ColumnFormat(name, style) for name in [*columns][1:]}
+        formats |= {each.name: ColumnFormat(each.label, style) for each in self.series if each.label}
         columns |= {series.name: series.y for series in self.tabled}
         return Table(self.key, self.title, columns, self.reading, formats)
 

@@ -48,7 +48,7 @@ class Candidates:
             levels = self._scored.fact_levels(self._facts[place], lowest).ravel()
             return np.flatnonzero(levels > t), levels[levels > t]
 
-        return max(t if place in deep else self.floors[place] for place in places), map(found, places)
+        return max(float(t if place in deep else self.floors[place]) for place in places), map(found, places)
 
 
 def overlaps(selections: Sequence[np.ndarray], measure: str) -> np.ndarray:

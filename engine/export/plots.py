@@ -46,7 +46,7 @@ def height_of(panel: Panel, inches: float) -> float:
         return min(9, max(2.2, 0.13 * len(panel.labels) + 0.9))
     if not isinstance(panel, Chart):
         return 2.3
-    names = [each.name for each in panel.series[:_MOST_IN_LEGEND]]
+    names = [each.shown for each in panel.series[:_MOST_IN_LEGEND]]
     legend = 0.15 * (math.ceil(len(names) / _legend_columns(names, inches)) + bool(panel.interval))
     if isinstance(panel.x[0], str):
         return 0.95 + legend + max(3, len(panel.x)) * max(0.17 + 0.1 * (len(panel.x) < 7), 0.14 * len(names))
@@ -57,13 +57,14 @@ def _chart(axes: Axes, chart: Chart, inches: float) -> None:
     across = isinstance(chart.x[0], str)
     xs = np.arange(len(chart.x)) if across else np.array(chart.x, float)
     draw = _bars if chart.kind == "bar" else _line
-    entries = [(draw(axes, chart, xs, place), each.name) for place, each in enumerate(chart.series)]
+    entries = [(draw(axes, chart, xs, place), each.shown) for place, each in enumerate(chart.series)]
     if across:
         _name_rows(axes, chart, inches)
         entries = entries if len(entries) > 1 else []  # the axis names a lone series
     else:
         axes.set(xlabel=axis_name(chart.x_label), ylabel=wrapped(chart.y_label, 1.7, 8))
-        axes.xaxis.set_major_locator(MaxNLocator(12 if xs[-1] >= 1 else 7, integer=xs[-1] >= 1, steps=[1, 2, 5, 10]))
+        is_whole = xs[-1] >= 1 and bool((xs[-2:] % 1 == 0).all())
+        axes.xaxis.set_major_locator(MaxNLocator(12 if is_whole else 7, integer=is_whole, steps=[1, 2, 5, 10]))
         if chart.log_x:
             axes.set_xscale("log")
             axes.xaxis.set_major_formatter("{x:,.0f}")
@@ -97,7 +98,11 @@ def _line(axes: Axes, chart: Chart, xs: np.ndarray, place: int) -> Any:
     style: Any = {"ls": "--" if series.reference else "-", "markevery": max(1, len(xs) // 12), "ms": 3, "lw": 1.1}
     if _has_interval(chart, series):
         axes.fill_between(xs, series.low, series.high, color=colour, alpha=0.13, lw=0)
-    return axes.plot(xs, series.y, color=colour, marker=marker, **style)[0]
+    ys = np.array(series.y)
+    if chart.pointed:
+        xs, ys = xs[np.isfinite(ys)], ys[np.isfinite(ys)]
+        style["markevery"] = 1
+    return axes.plot(xs, ys, color=colour, marker=marker, **style)[0]
 
 
 def _effects(axes: Axes, chart: Chart, inches: float) -> None:

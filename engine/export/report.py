@@ -36,6 +36,7 @@ class Report:
     parameters: Mapping[str, Any] = field(default_factory=dict)  # those that it depends on
     run: int | None = None  # of an experiment
     chart: str | None = None  # if it is narrowed to one
+    of_one_model: bool = True  # if not, its scope tells only the settings
 
     @property
     def rows(self) -> list[dict[str, Cell]]:
@@ -92,6 +93,8 @@ class Report:
     def record(self) -> dict[str, Any]:
         """The whole report as plain values, for JSON."""
         origin = {**vars(self._settings(self.scope)), "revision": self.scope.model.revision} if self.scope else {}
+        if not self.of_one_model:
+            del origin["model"], origin["revision"]
         return {
             **self.data.summary,
             "view": self.name,
@@ -130,7 +133,10 @@ class Report:
 
     @property
     def _caption(self) -> str:
-        parts = [self.scope.model.name, f"scores of the {self._settings(self.scope).objective}"] if self.scope else []
+        parts = [self.scope.model.name] if self.scope and self.of_one_model else []
+        if self.scope:
+            settings = self._settings(self.scope)
+            parts += [*["in a chat"] * settings.chat, f"scores of the {settings.objective}"]
         if self.scope and self.scope.by_token:
             parts.append(self._settings(self.scope).placing)
         if is_approximate(self.scope):

@@ -8,7 +8,7 @@ from kattr.engine.lab.feedback import progress_bar, warn
 from kattr.engine.machine.device_names import IN_PROCESS
 from kattr.engine.records.edits import EDIT_PREFIX
 from kattr.engine.records.models import LIVE_PREFIX, Scope, only_in_a_lab
-from kattr.engine.records.runs import Run
+from kattr.engine.records.runs import CHAT_HINT, Run
 from kattr.engine.records.sets import StoredSet
 from kattr.engine.scoring.settings import Settings
 from kattr.engine.workspace.workspace import Workspace
@@ -90,6 +90,8 @@ class Desk:
             run = self.follow(run, show)
         if trouble := run.environment.get("trouble"):
             warn(f"Run {run.id} used the CPU, because {trouble}")
+        if CHAT_HINT in run.notices:
+            warn(CHAT_HINT.replace("--chat", "chat=True"))
         return run
 
     def complete(self, run: Run) -> Run:

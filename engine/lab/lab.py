@@ -12,7 +12,7 @@ import numpy as np
 
 from kattr.engine.analysis.data import ViewData
 from kattr.engine.analysis.errors import NotScored
-from kattr.engine.analysis.parameters import Parameters
+from kattr.engine.analysis.parameters import Parameters, model_names
 from kattr.engine.experiments.circuit.spec import Circuit
 from kattr.engine.experiments.comparison.spec import Comparison
 from kattr.engine.experiments.faithfulness.spec import Faithfulness
@@ -31,15 +31,19 @@ from kattr.engine.lab.upkeep import Upkeep
 from kattr.engine.machine.device_names import IN_PROCESS, checked_device
 from kattr.engine.paper.reproduction import DEFAULT_FOLDER, Plan
 from kattr.engine.records.edits import EDIT_PREFIX
-from kattr.engine.records.models import LIVE_PREFIX, Scope
+from kattr.engine.records.models import LIVE_PREFIX, ModelAtHand, Scope
 from kattr.engine.records.results import Trial
 from kattr.engine.records.runs import Run
 from kattr.engine.records.sets import StoredSet
-from kattr.engine.scoring.settings import DEFAULT_MODEL, Settings
+from kattr.engine.scoring.settings import DEFAULT_MODEL, Settings, checked_model
 from kattr.engine.views import VIEWS
 from kattr.engine.views.view import View
+from kattr.engine.workspace.at_hand import models_at_hand
 from kattr.engine.workspace.errands import end_trial, start_trial
+from kattr.engine.workspace.kinship import labels_for
+from kattr.engine.workspace.model_names import Pinned, pin_afresh
 from kattr.engine.workspace.reader import Advance
+from kattr.engine.workspace.series import expanded, series_report, submit_series
 from kattr.engine.workspace.viewing import check_applicable, neuron_list, view_report
 from kattr.engine.workspace.workspace import Workspace
 from kattr.prompts.errors import KattrError
@@ -62,16 +66,19 @@ class Lab:
         progress: bool | None = None,
         at: str = "answer",
         baseline: str = "zero",
+        chat: bool = False,
+        system: str = "",
+        opening: str = "",
     ) -> None:
         """`model` is a name, a folder, or a transformers model with its `tokenizer`."""
         name, held = _name_or_held(model, tokenizer)
-        settings = Settings(name, rule, objective, method, precision, at, baseline)
+        settings = Settings(name, rule, objective, method, precision, at, baseline, chat, system, opening)
         device = checked_device(device)
         shows_progress = has_audience() if progress is None else progress
         self._desk = Desk(Workspace(workspace), settings, device, shows_progress, held)
         self._desk.now()  # a model that cannot be scored is refused at once
 
-    def using(self, *, model: Any = None, tokenizer: Any = None, device: str | None = None, **settings: str) -> "Lab":
+    def using(self, *, model: Any = None, tokenizer: Any = None, device: str | None = None, **settings: Any) -> "Lab":
         """Another Lab on the same workspace, which differs in just these choices."""
         desk = self._desk
         check_names(settings, Settings, "setting")
@@ -81,6 +88,8 @@ class Lab:
             settings["model"], held = _name_or_held(model, tokenizer)
             is_edit = settings["model"].startswith(EDIT_PREFIX)
             desk = replace(desk, held=desk.held if is_edit else held)
+        if settings.get("chat") is False:
+            settings = {"system": "", "opening": ""} | settings
         chosen = replace(desk.settings, **settings)
         return self._on(replace(desk, settings=chosen, device=checked_device(device or desk.device)))
 
@@ -138,6 +147,21 @@ class Lab:
         run = desk.workspace.submit(desk.workspace.sets_named(sets), desk.settings, desk.place, is_dense(keep))
         return LabRuns(desk).wait(run) if wait or run.device == IN_PROCESS else run
 
+    def run_models(self, *sets: SetName, models: Any, keep: str | None = None, wait: bool = True) -> list[Run]:
+        """Scores sets with each model in turn. A trainer's folder gives its checkpoints. A bad model fails alone."""
+        desk = self._desk
+        named = desk.workspace.sets_named(sets)
+        runs = submit_series(desk.workspace, named, model_names(models), desk.settings, desk.device, is_dense(keep))
+        return [LabRuns(desk).wait_or_warn(run) for run in runs] if wait else runs
+
+    def models(self) -> list[ModelAtHand]:
+        """Those used lately or downloaded, each with its `name`, `size` and whether it `fits`."""
+        return models_at_hand(self._desk.store, self._desk.device, self._desk.settings.precision)
+
+    def pin(self, name: str | None = None) -> Pinned:
+        """Has a name on the hub, by default this Lab's, mean its newest commit from now on."""
+        return pin_afresh(self._desk.store, checked_model(name or self._desk.settings.model))
+
     def view(
         self, name: str, *sets: SetName, run: int | Run | None = None, words: bool = False, **parameters: Any
     ) -> Report:
@@ -149,6 +173,8 @@ class Lab:
             raise KattrError(f"There is no view named '{name}'. Use one of {', '.join(VIEWS)}.")
         view = VIEWS[name]
         chosen = checked_parameters(parameters)
+        if chosen.models and not view.across_models:
+            raise KattrError("Only the models view takes several models.")
         past = None if run is None else self.runs.get(run)
         suited = self.with_settings(view.settings_for(self._desk.settings), self._desk.device)
         scope = suited.scope(past)
@@ -158,7 +184,9 @@ class Lab:
         except NotScored as error:
             keep = ", keep='all'" if error.too_sparse else ""
             lab = "lab" if view.settings_for(self._desk.settings) == self._desk.settings else "lab.using(at='all')"
-            raise KattrError(f"{error} To score: {lab}.run({', '.join(map(repr, error.names))}{keep})") from None
+            call = f"{'run_models' if chosen.models else 'run'}({', '.join(map(repr, error.names))}{keep}"
+            models = f", models={[*chosen.models]!r}" if chosen.models else ""
+            raise KattrError(f"{error} To score: {lab}.{call}{models})") from None
 
     def intervene(
         self,
@@ -222,7 +250,7 @@ class Lab:
         return [each.record() for each in runs.end_reproduction(plan, finished).verdicts]
 
     def __repr__(self) -> str:
-        choices = dict(vars(self._desk.settings))
+        choices = {name: value for name, value in vars(self._desk.settings).items() if value}
         if not self._desk.settings.by_token:
             del choices["at"], choices["baseline"]
         if self._desk.held and not self._desk.settings.model.startswith(EDIT_PREFIX):
@@ -256,6 +284,8 @@ class Lab:
     ) -> Report:
         settings = Settings.from_text("", scope.settings) if scope else self._desk.settings
         check_applicable(view, settings, parameters)
+        if view.across_models:
+            return series_report(self._desk.workspace, view, sets, settings, parameters)
         return view_report(self._desk.workspace, view, sets, scope, parameters, on_reading)
 
     def worded(self, draw: Callable[[], Report], insist: bool) -> Report:
@@ -269,6 +299,9 @@ class Lab:
             runs.end_words(desk.wait(errand), report)
             return draw()
         return report
+
+    def model_labels(self, names: Sequence[str]) -> list[str]:
+        return labels_for(expanded(names))
 
     def neuron_list(self, name: str, parameters: Parameters, past: Run | None) -> ViewData:
         workspace = self._desk.workspace

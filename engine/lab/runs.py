@@ -19,7 +19,7 @@ from kattr.engine.paper import reproduction
 from kattr.engine.paper.reproduction import Plan, Reproduction
 from kattr.engine.records.estimates import Estimate
 from kattr.engine.records.results import Trial
-from kattr.engine.records.runs import Failure, Run
+from kattr.engine.records.runs import Failure, Run, WorkerStopped
 from kattr.engine.records.sets import StoredSet
 from kattr.engine.scoring.settings import Settings
 from kattr.engine.workspace.errands import (
@@ -41,6 +41,7 @@ from kattr.engine.workspace.experimenting import (
 )
 from kattr.engine.workspace.run_files import export_runs, import_runs
 from kattr.engine.workspace.run_sides import compare_runs
+from kattr.engine.workspace.series import estimate_series
 from kattr.prompts.errors import KattrError
 from kattr.prompts.items import Item, as_text
 
@@ -133,6 +134,19 @@ class LabRuns:
         self._runs.remove(_number(run))
 
     # The rest is for the app and the commands, and may change.
+
+    def wait_or_warn(self, run: Run) -> Run:
+        """For one of several, whose failure should not hide the others."""
+        try:
+            return self.wait(run)
+        except WorkerStopped:
+            raise
+        except KattrError as error:
+            warn(f"{run.model} failed: {error}")
+            return self.get(run)
+
+    def estimate_series(self, sets: Sequence[StoredSet], models: Sequence[str], keep: str | None = None) -> Estimate:
+        return estimate_series(self._workspace, sets, models, self._desk.settings, self._desk.device, is_dense(keep))
 
     def current(self) -> list[Run]:
         return self._runs.current()

@@ -1,6 +1,7 @@
 """Why torch cannot use a GPU that the machine has, and what to do about it. Needs no torch."""
 
 import os
+import re
 import shutil
 import subprocess
 from dataclasses import dataclass
@@ -32,6 +33,16 @@ def driver_listing() -> Listing | None:
         return Listing(complaint=first_line)
     name, _, driver = first_line.partition(", ")
     return Listing(f"{name} (driver {driver})" if driver else name)
+
+
+def free_by_card() -> dict[str, int]:
+    """Bytes, by UUID. It asks nvidia-smi, because asking torch would take memory on every card, other people's too."""
+    query = ["nvidia-smi", "--query-gpu=uuid,memory.free", "--format=csv,noheader,nounits"]
+    try:
+        listing = subprocess.run(query, capture_output=True, text=True, timeout=_ANSWER_SECONDS, check=False).stdout
+    except (OSError, subprocess.TimeoutExpired):
+        listing = ""
+    return {uuid: int(megabytes) * 2**20 for uuid, megabytes in re.findall(r"GPU-(\S+), (\d+)", listing)}
 
 
 def gpus_are_hidden() -> bool:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import psutil
 
+SHARE_FOR_WEIGHTS = 0.85  # of a device's free memory. The rest is for activations.
 _MEMBERSHIP = Path("/proc/self/cgroup")
 _GROUPS = Path("/sys/fs/cgroup")
 # For cgroups 2 and then 1: the files of the limit and of the use, and the prefix of the statistics.

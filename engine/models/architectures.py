@@ -88,7 +88,7 @@ def longest_input(network: Network) -> int:
 def _short_rotation_limit(config: dict[str, Any]) -> int | None:
     """With longrope, a prefix's keys change once the whole input passes a length, so they cannot be computed apart.
 
-    Phi-3 is kept under that length. 0 means that a model must take the reference path, and None that it has no longrope.
+    Phi-3 is kept under that length. 0 sends a model to the reference path, and None means no longrope.
     """
     rope = config.get("rope_scaling") or config.get("rope_parameters") or {}
     if "longrope" not in (rope.get("rope_type"), rope.get("type")) and rope.get("type") != "su":

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import torch
 from transformers import AutoConfig, AutoTokenizer, PretrainedConfig
@@ -10,10 +11,9 @@ from transformers import AutoConfig, AutoTokenizer, PretrainedConfig
 from kattr.engine.models import folder, hub
 from kattr.engine.models.architectures import recognise
 from kattr.engine.models.loading import load_model, stored_dtype
-from kattr.engine.models.network import Network
-from kattr.engine.models.precision import choose_storage
+from kattr.engine.models.precision import Storage, choose_storage
 from kattr.engine.models.source import ModelSource
-from kattr.engine.records.models import LIVE_PREFIX, Model, only_in_a_lab
+from kattr.engine.records.models import LIVE_PREFIX, Model, only_in_a_lab, repository_of
 from kattr.prompts.errors import KattrError
 
 
@@ -22,32 +22,49 @@ class Checkpoint(ModelSource):
         """`known` is what the workspace recorded for this name, if it still holds."""
         if name.startswith(LIVE_PREFIX):
             raise only_in_a_lab(name)
+        is_folder = folder.is_folder(name)
         fingerprint = folder.fingerprint(name)
-        revision = known.revision if known else _revision_of(name)
-        self._source = {} if folder.is_folder(name) else hub.loading_options(name, revision)
-        with _loading(name):
-            architecture = recognise(name, PretrainedConfig.get_config_dict(name, **self._source)[0])
-            config = AutoConfig.from_pretrained(name, trust_remote_code=False, **self._source)
-            self._saved_as = config.dtype
-            outline = architecture.outline(name, config)
-            tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=False, **self._source)
-        self._parameters = outline.model.num_parameters()
+        if is_folder:
+            folder.check_folder(name)
+            if Path(name, folder.ADAPTER_FILE).is_file():
+                raise folder.HoldsAdapter(name)
+        revision = known.revision if known else current_revision(name)
+        self._place = name if is_folder else repository_of(name)
+        self._source = {} if is_folder else hub.loading_options(name, revision)
+        tokenizer_place = (is_folder and folder.tokenizer_home(Path(name))) or self._place
+        with loading(name):
+            architecture = recognise(name, PretrainedConfig.get_config_dict(self._place, **self._source)[0])
+            self.config = AutoConfig.from_pretrained(self._place, trust_remote_code=False, **self._source)
+            self._saved_as = self.config.dtype
+            self.outline = architecture.outline(name, self.config)
+            tokenizer = load_tokenizer(tokenizer_place, self.config, **self._source)
+        self._parameters = self.outline.model.num_parameters()
         super().__init__(name, fingerprint, architecture)
-        self._identify("folder" if folder.is_folder(name) else "hub", revision, config, tokenizer, outline)
+        self._identify("folder" if is_folder else "hub", revision, self.config, tokenizer, self.outline)
 
     def _load(
         self, device: torch.device, announce: hub.Announce, precision: str, free_bytes: Callable[[], int]
-    ) -> Network:
+    ) -> tuple[Any, Storage]:
+        return self.weights(device, announce, precision, free_bytes, may_stay_half=True)
+
+    def weights(
+        self,
+        device: torch.device,
+        announce: hub.Announce,
+        precision: str,
+        free_bytes: Callable[[], int],
+        may_stay_half: bool,
+    ) -> tuple[Any, Storage]:
         # By the config's word first, so that a model which cannot fit is refused before its download.
-        choose_storage(self.name, precision, self._parameters, self._saved_as, free_bytes())
+        choose_storage(self.name, precision, self._parameters, may_stay_half and self._saved_as, free_bytes())
         place = Path(self.name)
         if not folder.is_folder(self.name):
             place = hub.download_weights(self.name, self.original.revision, announce)
         announce("loading the model", None)
-        with _loading(self.name):
+        with loading(self.name):
             stored = stored_dtype(folder.weight_files(place))
-            storage = choose_storage(self.name, precision, self._parameters, stored, free_bytes())
-            model, missing = load_model(self.architecture.loader, self.name, self._source, stored, storage, device)
+            storage = choose_storage(self.name, precision, self._parameters, may_stay_half and stored, free_bytes())
+            model, missing = load_model(self.architecture.loader, self._place, self._source, stored, storage, device)
         if folder.is_folder(self.name):
             # Weights stay mapped from their file, where training may overwrite them.
             for parameter in model.parameters() if device.type == "cpu" else ():
@@ -59,20 +76,19 @@ class Checkpoint(ModelSource):
                 f"'{self.name}' has no trained language head ({missing[0]} is missing), so its predictions "
                 "would be random. Choose a checkpoint that was saved as a language model."
             )
-        network = self.architecture.network(model)
-        network.hold_as(storage)
-        return network
+        return model, storage
 
 
-def _revision_of(name: str) -> str:
-    if not folder.is_folder(name):
-        return hub.resolve_commit(name)
-    folder.check_folder(name)
-    return folder.content_hash(Path(name))
+def current_revision(name: str) -> str:
+    return folder.content_hash(Path(name)) if folder.is_folder(name) else hub.resolve_commit(name)
+
+
+def load_tokenizer(place: str | Path, config: Any, **source: Any) -> Any:
+    return AutoTokenizer.from_pretrained(place, config=config, trust_remote_code=False, **source)
 
 
 @contextmanager
-def _loading(name: str) -> Iterator[None]:
+def loading(name: str) -> Iterator[None]:
     try:
         yield
     except KattrError:

@@ -8,7 +8,7 @@ from typing import Any
 from kattr.engine.models import folder
 from kattr.prompts.errors import KattrError
 
-_CAUSAL_HEADS = ("ForCausalLM", "LMHeadModel")
+_CAUSAL_HEADS = ("ForCausalLM", "LMHeadModel", "Gemma3ForConditionalGeneration")
 _MASKED_HEADS = ("ForMaskedLM", "ForPreTraining", "WithLMHeadModel")
 
 
@@ -22,14 +22,16 @@ def declares_causal(config: Mapping[str, Any]) -> bool | None:
     return True if any(name.endswith(_CAUSAL_HEADS) for name in heads) else None
 
 
-def config_is_causal(model: str) -> bool:
+def config_is_causal(model: str, may_be_adapter: bool = True) -> bool:
     """Needs neither torch nor the weights."""
     from kattr.engine.models import hub  # huggingface_hub is slow to import
 
     if folder.is_folder(model):
         folder.check_folder(model)
-    file = Path(model, "config.json") if folder.is_folder(model) else hub.config_file(model)
+    place = Path(model) if folder.is_folder(model) else hub.config_file(model).parent
+    if not (place / "config.json").is_file() and may_be_adapter:
+        return config_is_causal(folder.base_of(place, model), may_be_adapter=False)
     try:
-        return bool(declares_causal(json.loads(file.read_bytes())))
-    except (ValueError, AttributeError):
+        return bool(declares_causal(json.loads((place / "config.json").read_bytes())))
+    except (OSError, ValueError, AttributeError):
         raise KattrError(f"The config.json of '{model}' is not a model's config.") from None

@@ -3,11 +3,13 @@
 import hashlib
 import json
 import re
+from contextlib import suppress
 from pathlib import Path
 
 from kattr.prompts.errors import KattrError
 
 ADAPTER_FILE = "adapter_config.json"
+ADAPTER_WEIGHTS = ("adapter_model.safetensors", "adapter_model.bin")
 # In the order that transformers prefers.
 WEIGHT_FILES = (
     "model.safetensors",
@@ -16,28 +18,74 @@ WEIGHT_FILES = (
     "pytorch_model.bin.index.json",
 )
 # Weights, config and tokenizer. Logs and optimiser states beside them decide nothing.
-_DECISIVE = re.compile(
-    r"config\.json|.*\.safetensors.*|(pytorch|adapter)_.*"
-    r"|(tokenizer|vocab|merges|special_tokens|added_tokens).*|.*\.model"
-)
+_MODEL = re.compile(r"config\.json|.*\.safetensors.*|(pytorch|adapter)_.*")
+_TOKENIZER = re.compile(r"(tokenizer|vocab|merges|special_tokens|added_tokens).*|.*\.model")
+_TEMPLATE = re.compile(r"chat_template\.(jinja|json)")
+_CHECKPOINT = re.compile(r"checkpoint-(\d{1,18})")
 
 
 def is_folder(model: str) -> bool:
     return model.startswith("/")
 
 
-def adapter_refusal(model: str) -> KattrError:
-    return KattrError(
-        f"'{model}' holds a LoRA or other adapter, which kattr would not apply. Merge it into its base model "
-        "(peft's merge_and_unload, then save_pretrained to a new folder), and score that."
-    )
+class HoldsAdapter(KattrError):
+    def __init__(self, model: str) -> None:
+        super().__init__(f"'{model}' holds a LoRA or other adapter, so it cannot be the base of another.")
+
+
+def holds_models(folder: Path) -> bool:
+    return _is_model(folder) or bool(checkpoints_in(folder))
+
+
+def step_of(folder: Path) -> int | None:
+    """Of a checkpoint, by the name that a trainer gives it."""
+    found = _CHECKPOINT.fullmatch(folder.name)
+    return int(found[1]) if found else None
+
+
+def checkpoints_in(folder: Path) -> list[Path]:
+    """In the order of their steps."""
+    steps = {each: step_of(each) for each in folder.glob("checkpoint-*") if each.is_dir()}
+    return [each for _, each in sorted((step, each) for each, step in steps.items() if step is not None)]
+
+
+def series_in(folder: Path) -> list[Path]:
+    """A trainer's checkpoints, and then the folder itself if the final model was saved there."""
+    checkpoints = checkpoints_in(folder)
+    return [*checkpoints, folder] if _is_model(folder) or not checkpoints else checkpoints
 
 
 def check_folder(model: str) -> None:
-    if (Path(model) / ADAPTER_FILE).is_file():
-        raise adapter_refusal(model)
-    if not (Path(model) / "config.json").is_file():
-        raise KattrError(f"{model} is not a model folder: it has no config.json.")
+    folder = Path(model)
+    if (folder / ADAPTER_FILE).is_file() and weight_files(folder):
+        raise KattrError(
+            f"'{model}' holds both a whole model and a LoRA or other adapter, so it is unclear which is meant. "
+            "Merge it into its base model, or keep each in its own folder."
+        )
+    if not _is_model(folder):
+        advice = " For its checkpoints, use --models." if checkpoints_in(folder) else ""
+        raise KattrError(f"{model} is not a model folder: it has no config.json.{advice}")
+
+
+def tokenizer_home(folder: Path) -> Path | None:
+    """A trainer may have saved the tokenizer only once, above its checkpoints."""
+    homes = [folder, folder.parent] if step_of(folder) is not None else [folder]
+    return next((home for home in homes if _matching(home, _TOKENIZER)), None)
+
+
+def base_of(adapter: Path, name: str) -> str:
+    """The model that the adapter in this folder was trained on: a folder, or a name with its revision."""
+    try:
+        config = json.loads((adapter / ADAPTER_FILE).read_bytes())
+        base = config["base_model_name_or_path"].strip()
+    except (OSError, ValueError, LookupError, TypeError, AttributeError):
+        base = ""
+    if not base:
+        raise KattrError(f"'{name}' holds a LoRA or other adapter whose {ADAPTER_FILE} names no base model.")
+    # A relative path is from wherever the training ran, which is usually some way above its output.
+    if local := next((each / base for each in (adapter, *adapter.parents) if _is_model(each / base)), None):
+        return str(local.resolve())
+    return f"{base}@{config['revision']}" if config.get("revision") else base
 
 
 def weight_files(folder: Path) -> list[Path]:
@@ -58,21 +106,36 @@ def check_vacant(folder: Path) -> None:
         raise KattrError(f"{folder} is in use. Choose a new or empty folder.")
 
 
-def fingerprint(model: str) -> str:
+def fingerprint(model: str, with_template: bool = True) -> str:
     """Cheap, and different whenever a file may have changed. Empty for a hub model, whose commit is fixed."""
     if not is_folder(model):
         return ""
-    statuses = [(file.name, file.stat()) for file in _files(Path(model))]
+    files = _files(Path(model), with_template)
+    with suppress(KattrError):
+        if (Path(model) / ADAPTER_FILE).is_file() and is_folder(base := base_of(Path(model), model)):
+            files += _files(Path(base), with_template)
+    statuses = [(file.name, file.stat()) for file in files]
     return json.dumps([[name, status.st_size, status.st_mtime_ns, status.st_ctime_ns] for name, status in statuses])
 
 
 def content_hash(folder: Path) -> str:
     digest = hashlib.sha256()
-    for file in _files(folder):
+    for file in _files(folder, with_template=True):
         with file.open("rb") as content:
             digest.update(file.name.encode() + hashlib.file_digest(content, "sha256").digest())
     return digest.hexdigest()
 
 
-def _files(folder: Path) -> list[Path]:
-    return sorted(file for file in folder.glob("*") if _DECISIVE.fullmatch(file.name) and file.is_file())
+def _is_model(folder: Path) -> bool:
+    return (folder / "config.json").is_file() or (folder / ADAPTER_FILE).is_file()
+
+
+def _files(folder: Path, with_template: bool) -> list[Path]:
+    home = tokenizer_home(folder) or folder
+    templates = _matching(home, _TEMPLATE) if with_template else []
+    files = {*_matching(folder, _MODEL), *_matching(home, _TOKENIZER), *templates}
+    return sorted(files, key=lambda file: file.name)
+
+
+def _matching(folder: Path, pattern: re.Pattern[str]) -> list[Path]:
+    return [file for file in folder.glob("*") if pattern.fullmatch(file.name) and file.is_file()]

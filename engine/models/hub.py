@@ -1,4 +1,4 @@
-"""Fetches a model's files from huggingface.co at one fixed commit."""
+"""Fetches a model's files from huggingface.co at one fixed commit. A name may end in @REVISION."""
 
 import io
 import json
@@ -10,11 +10,16 @@ from typing import Any
 from huggingface_hub import constants, errors, get_hf_file_metadata, hf_hub_download, hf_hub_url, try_to_load_from_cache
 from tqdm import tqdm
 
-from kattr.engine.models.folder import ADAPTER_FILE, WEIGHT_FILES, adapter_refusal, shards_of
+from kattr.engine.models.folder import ADAPTER_FILE, ADAPTER_WEIGHTS, WEIGHT_FILES, HoldsAdapter, shards_of
+from kattr.engine.records.models import repository_of, revision_of
 from kattr.prompts.errors import KattrError
 
 Announce = Callable[[str, float | None], None]
 _ANSWER_SECONDS = 10
+_TOKENIZER_FILES = (
+    "tokenizer_config.json", "tokenizer.json", "tokenizer.model", "vocab.json", "vocab.txt", "merges.txt",
+    "special_tokens_map.json", "added_tokens.json", "chat_template.jinja",
+)  # fmt: skip
 
 
 class Unreachable(KattrError):
@@ -27,14 +32,15 @@ def resolve_commit(name: str) -> str:
 
 
 def config_file(name: str) -> Path:
+    """The model's config, or if it has none its adapter's."""
+    revision = revision_of(name)
     try:
-        config = _download(name, "config.json", None)
+        config = _download(name, "config.json", revision) or _download(name, ADAPTER_FILE, revision)
     except Unreachable:
-        config = _config_cached_by_commit(name)
+        config = _cached(name, ADAPTER_FILE, revision) or (None if revision else _config_cached_by_commit(name))
         if config is None:
             raise
     if config is None:
-        _refuse_adapter(name, None)
         raise KattrError(f"'{name}' has no config.json on huggingface.co, so it is not a transformers model.")
     return config
 
@@ -42,8 +48,23 @@ def config_file(name: str) -> Path:
 def loading_options(name: str, commit: str) -> dict[str, Any]:
     """For `from_pretrained`. With no network, each optional file that a model lacks would be retried for minutes."""
     from_cache = bool(_cached_weights(name, commit)) and not current_commit(name, commit)
-    _refuse_adapter(name, commit, local_files_only=from_cache)
+    with suppress(Unreachable):  # then the cache has none, and transformers would find none either
+        if _cached(name, ADAPTER_FILE, commit) or _download(name, ADAPTER_FILE, commit, local_files_only=from_cache):
+            raise HoldsAdapter(name)
     return {"revision": commit, "local_files_only": from_cache}
+
+
+def download_adapter(name: str, commit: str) -> Path:
+    """Its folder in the hub's cache, with its tokenizer if it has one."""
+    cached = next(filter(None, (_cached(name, file, commit) for file in ADAPTER_WEIGHTS)), None)
+    if cached:  # the weights come last, so the rest is there
+        return cached.parent
+    for file in (ADAPTER_FILE, *_TOKENIZER_FILES):
+        _download(name, file, commit)
+    weights = next(filter(None, (_download(name, file, commit) for file in ADAPTER_WEIGHTS)), None)
+    if weights is None:
+        raise KattrError(f"'{name}' holds a LoRA or other adapter's config on huggingface.co, but not its weights.")
+    return weights.parent
 
 
 def download_weights(name: str, commit: str, announce: Announce) -> Path:
@@ -61,22 +82,25 @@ def download_weights(name: str, commit: str, announce: Announce) -> Path:
 
 
 def _cached_weights(name: str, commit: str) -> list[str]:
-    return [file for file in WEIGHT_FILES if isinstance(try_to_load_from_cache(name, file, revision=commit), str)]
+    return [file for file in WEIGHT_FILES if _cached(name, file, commit)]
+
+
+def _cached(name: str, file: str, revision: str | None) -> Path | None:
+    with suppress(errors.HFValidationError):
+        found = try_to_load_from_cache(repository_of(name), file, revision=revision)
+        return Path(found) if isinstance(found, str) else None
+    return None
 
 
 def current_commit(name: str, revision: str | None = None) -> str | None:
     """Asks the hub once. None if it gives no answer."""
     try:
-        address = hf_hub_url(name, "config.json", revision=revision)
+        address = hf_hub_url(repository_of(name), "config.json", revision=revision or revision_of(name))
         return get_hf_file_metadata(address, timeout=_ANSWER_SECONDS).commit_hash
+    except errors.RemoteEntryNotFoundError as error:  # as for an adapter, and the answer still names the commit
+        return error.response.headers.get("X-Repo-Commit")
     except Exception:  # of the HTTP client's own kinds too
         return None
-
-
-def _refuse_adapter(name: str, commit: str | None, **options: Any) -> None:
-    with suppress(Unreachable):  # then the cache has none, and transformers would find none either
-        if _download(name, ADAPTER_FILE, commit, **options):
-            raise adapter_refusal(name)
 
 
 def _download_shards(name: str, commit: str, index: Path, announce: Announce) -> None:
@@ -112,7 +136,7 @@ def _config_cached_by_commit(name: str) -> Path | None:
     if len(configs) > 1:
         raise KattrError(
             f"The hub is out of reach, and {len(configs)} commits of '{name}' are cached. "
-            f"Give --model the folder of the one that you mean, from {snapshots}."
+            f"Name the one that you mean, as {name}@COMMIT; they are in {snapshots}."
         )
     return configs[0] if configs else None
 
@@ -120,9 +144,13 @@ def _config_cached_by_commit(name: str) -> Path | None:
 def _download(name: str, file: str, commit: str | None, **options: Any) -> Path | None:
     """None if the model has no such file."""
     try:
-        return Path(hf_hub_download(name, file, revision=commit, **options))
+        return Path(hf_hub_download(repository_of(name), file, revision=commit, **options))
     except errors.RemoteEntryNotFoundError:
         return None
+    except errors.RevisionNotFoundError:
+        raise KattrError(
+            f"'{repository_of(name)}' has no branch, tag or commit '{commit}' on huggingface.co."
+        ) from None
     except errors.GatedRepoError:
         raise KattrError(f"'{name}' is gated. Accept its terms on huggingface.co, then run 'hf auth login'.") from None
     except (errors.RepositoryNotFoundError, errors.HFValidationError):

@@ -19,7 +19,6 @@ from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 from kattr.engine.models.architectures import recognise
 from kattr.engine.models.hub import Announce
-from kattr.engine.models.network import Network
 from kattr.engine.models.precision import HALVES, Storage
 from kattr.engine.models.source import ModelSource
 from kattr.engine.records.models import LIVE_PREFIX
@@ -47,7 +46,9 @@ class LiveModel(ModelSource):
         super().__init__(f"{LIVE_PREFIX}{label}@{revision[:_NAMED_DIGITS]}", "", architecture)
         self._identify("live", revision, self._config, own_tokenizer, outline)
 
-    def _load(self, device: torch.device, announce: Announce, precision: str, free_bytes: Callable[[], int]) -> Network:
+    def _load(
+        self, device: torch.device, announce: Announce, precision: str, free_bytes: Callable[[], int]
+    ) -> tuple[Any, Storage]:
         weights = [tensor for tensor in self._tensors.values() if isinstance(tensor, nn.Parameter)]
         dtypes = {weight.dtype for weight in weights}
         held_as = dtypes.pop() if len(dtypes) == 1 else None
@@ -56,9 +57,7 @@ class LiveModel(ModelSource):
             storage = Storage(held_as)  # widened for each product, since a wide copy might not fit beside it
         elif precision == "bfloat16":
             storage = Storage(torch.bfloat16, rounds=True)
-        network = self.architecture.network(self._twin(storage.dtype))
-        network.hold_as(storage)
-        return network
+        return self._twin(storage.dtype), storage
 
     def _twin(self, dtype: torch.dtype) -> Any:
         with torch.device("meta"):
@@ -149,4 +148,6 @@ def _digest(tensors: dict[str, Tensor], config: Any, tokenizer: Any) -> str:
         "vocabulary": tokenizer.backend_tokenizer.to_str() if tokenizer.is_fast else tokenizer.get_vocab(),
         "tokenizer": [type(tokenizer).__name__, tokenizer.special_tokens_map, tokenizer.init_kwargs],
     }
+    if tokenizer.chat_template != tokenizer.init_kwargs.get("chat_template"):  # it was set after loading
+        described["template"] = tokenizer.chat_template
     return hashlib.sha256(json.dumps(described, sort_keys=True, default=str).encode()).hexdigest()

@@ -68,7 +68,7 @@ class Network:
     def held_gain(self, layer: int, projected: Tensor) -> Tensor:
         """What the layer's output norm multiplies this input by, in each coordinate."""
         epsilon = self.model.config.get_text_config().rms_norm_eps
-        weight = self.output_norms[layer](torch.ones_like(projected)) * (1 + epsilon) ** 0.5
+        weight = self.output_norms[layer].forward(torch.ones_like(projected)) * (1 + epsilon) ** 0.5
         return weight * (projected.square().mean(-1, keepdim=True) + epsilon).rsqrt()
 
     def hold_as(self, storage: Storage) -> None:

@@ -7,12 +7,11 @@ from typing import Any
 
 import torch
 
+from kattr.engine.machine.limits import SHARE_FOR_WEIGHTS
 from kattr.prompts.display import size_text
 from kattr.prompts.errors import KattrError
 
 HALVES = (torch.float16, torch.bfloat16)
-# The rest is for activations.
-_SHARE_FOR_WEIGHTS = 0.85
 # Packed products keep two more copies.
 _BYTES_WHEN_PACKED = 12
 _SHARE_FOR_PACKING = 0.5
@@ -30,7 +29,7 @@ class Storage:
 
 def choose_storage(name: str, precision: str, parameters: int, saved_as: Any, free_bytes: int) -> Storage:
     """Widening is exact, so weights that were saved in half precision may stay so and still give float32's scores."""
-    room = _SHARE_FOR_WEIGHTS * free_bytes
+    room = SHARE_FOR_WEIGHTS * free_bytes
     if precision != "bfloat16" and 4 * parameters <= room:
         may_pack = _BYTES_WHEN_PACKED * parameters < _SHARE_FOR_PACKING * free_bytes
         return Storage(may_use_onednn=True, may_pack=may_pack)

@@ -12,9 +12,10 @@ from kattr.engine.models.architectures import Architecture, longest_input
 from kattr.engine.models.hub import Announce
 from kattr.engine.models.network import Network
 from kattr.engine.models.overlay import overlaid
-from kattr.engine.models.precision import use_precision
+from kattr.engine.models.precision import Storage, use_precision
 from kattr.engine.models.tokeniser import Tokeniser
 from kattr.engine.records.edits import Edit
+from kattr.engine.records.inputs import Chat
 from kattr.engine.records.models import Model
 from kattr.prompts.errors import KattrError
 
@@ -37,8 +38,13 @@ class ModelSource(ABC):
             lacking = "no tokenizer" if causal else "no tokenizer with a mask token"
             raise KattrError(f"'{self.name}' has {lacking}. Save one beside it.")
         words = outline.unembedding.out_features
-        self.tokeniser = Tokeniser(tokenizer, causal, longest_input(outline), words, self.architecture.sees_ahead)
+        longest = longest_input(outline)
+        self.plain_tokeniser = Tokeniser(tokenizer, causal, longest, words, self.architecture.sees_ahead)
+        self.tokeniser = self.plain_tokeniser
         self.original = Model(f"{kind}:{revision}", self.name, revision, config.model_type, causal, *outline.space)
+
+    def ask_as(self, chat: Chat | None) -> None:
+        self.tokeniser = self.plain_tokeniser.chatting(chat) if chat else self.plain_tokeniser
 
     @property
     def model(self) -> Model:
@@ -54,7 +60,9 @@ class ModelSource(ABC):
         use_precision(precision, device)
         if self._network is None or self._network.storage.rounds != (precision == "bfloat16"):
             self.unload()
-            self._network = self._load(device, announce, precision, free_bytes)
+            model, storage = self._load(device, announce, precision, free_bytes)
+            self._network = self.architecture.network(model)
+            self._network.hold_as(storage)
         wanted = self.edit.identity if self.edit else ""
         if self._worn != wanted:
             self._wearing.close()
@@ -74,5 +82,7 @@ class ModelSource(ABC):
         torch.cuda.empty_cache()
 
     @abstractmethod
-    def _load(self, device: torch.device, announce: Announce, precision: str, free_bytes: Callable[[], int]) -> Network:
-        """The unedited model on the device."""
+    def _load(
+        self, device: torch.device, announce: Announce, precision: str, free_bytes: Callable[[], int]
+    ) -> tuple[Any, Storage]:
+        """The unedited model on the device, and how its weights are held."""

@@ -1,13 +1,15 @@
 """Turns a prompt and an answer into a model's input: the sentence as the model would meet it in text."""
 
+import copy
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from typing import Any
 
+from kattr.engine.models.chat import ChatFrame
 from kattr.engine.models.query import Query
 from kattr.engine.models.splitting import Ids, Sentence, Split, splitter_for
-from kattr.engine.records.inputs import ModelInput
+from kattr.engine.records.inputs import Chat, ModelInput
 from kattr.engine.records.tokens import as_bytes, readable_word, visible
 from kattr.prompts.errors import KattrError
 from kattr.prompts.items import MASK, MID_SENTENCE, ends_in_answer
@@ -41,17 +43,30 @@ class Tokeniser:
         self._unknown = tokenizer.unk_token_id
         self._token = cache(self._spelling)
         self._word = cache(self._readable)
+        self._frame: ChatFrame | None = None
+
+    @property
+    def has_template(self) -> bool:
+        return self.causal and bool(self.pretrained.chat_template)
+
+    def chatting(self, chat: Chat) -> "Tokeniser":
+        """One that asks each prompt as the user's turn. The template writes the special tokens."""
+        if not self.has_template:
+            raise KattrError("This model has no chat template, so it cannot be asked in a chat. Leave out --chat.")
+        other = copy.copy(self)
+        vars(other).update(_frame=ChatFrame(self.pretrained, chat), _opening=())
+        return other
 
     def encode(self, prompt: str, answer: str) -> Query:
         return self.read(prompt, answer).query
 
     def read(self, prompt: str, answer: str) -> Encoded:
         """The query, with its tokens as text and what is doubtful about them."""
-        return self._answered(prompt, answer, self._splitter.split(*_sentence(prompt, answer)))
+        return self._answered(prompt, answer, self._splitter.split(*self._sentence(prompt, answer)))
 
     def read_many(self, texts: Sequence[tuple[str, str]]) -> list[Encoded | str]:
         """As `read`, for each prompt and answer. In place of one that it would refuse stands the reason."""
-        splits = self._splitter.split_many([_sentence(prompt, answer) for prompt, answer in texts])
+        splits = self._splitter.split_many([self._sentence(prompt, answer) for prompt, answer in texts])
         found: list[Encoded | str] = []
         for (prompt, answer), split in zip(texts, splits, strict=True):
             try:
@@ -62,17 +77,20 @@ class Tokeniser:
 
     def read_unanswered(self, prompt: str) -> Encoded:
         """For predicting one token. The query's answer means nothing."""
-        split = self._seen(prompt, self._splitter.split(*_sentence(prompt, _STAND_IN)))
+        split = self._seen(prompt, self._splitter.split(*self._sentence(prompt, _STAND_IN)))
         return self._encoded(prompt, Split(split.before, (0,), split.after))
 
     def positions_of(self, prompt: str, answer: str, start: int, end: int) -> list[int]:
         """In `encode`'s query: the tokens that overlap a stretch of the prompt, on one side of its mask."""
-        sentence = _sentence(prompt, answer)
+        sentence = self._sentence(prompt, answer)
         split = self._seen(prompt, self._splitter.split(*sentence))
         opening = len(_untyped(self._opening, split.before[: len(self._opening)]))
         text = "".join(sentence)
         if end <= prompt.index(MASK):
-            _, places = self._splitter.covering(sentence[0] if split.cut_at_start else text, start, end)
+            shift = self._frame.question_start if self._frame else 0
+            if text[start + shift : end + shift] != prompt[start:end]:  # a template has rewritten it
+                return []
+            _, places = self._splitter.covering(sentence[0] if split.cut_at_start else text, start + shift, end + shift)
             return [opening + place for place in places if place < len(split.before)]
         shift = len(text) - len(prompt)
         ids, places = self._splitter.covering(text, start + shift, end + shift)
@@ -86,6 +104,10 @@ class Tokeniser:
     def words(self, token_ids: Sequence[int]) -> tuple[str, ...]:
         """Tokens as people read them, without the marks that stand for a space or a byte."""
         return tuple(map(self._word, token_ids))
+
+    def _sentence(self, prompt: str, answer: str) -> Sentence:
+        before, _, after = prompt.partition(MASK)
+        return self._frame.before_answer(before) if self._frame else _without_spare_spaces(before), answer, after
 
     def _answered(self, prompt: str, answer: str, whole: Split) -> Encoded:
         split = self._seen(prompt, whole)
@@ -174,11 +196,6 @@ def _added_tokens(tokenizer: Any) -> tuple[Ids, Ids]:
     added = found["special_tokens_mask"]
     own = [place for place, is_added in enumerate(added) if not is_added]
     return ids[: own[0]], ids[own[-1] + 1 :]
-
-
-def _sentence(prompt: str, answer: str) -> Sentence:
-    before, _, after = prompt.partition(MASK)
-    return _without_spare_spaces(before), answer, after
 
 
 @lru_cache(maxsize=4096)

@@ -22,3 +22,11 @@ class ModelInput:
     @classmethod
     def from_columns(cls, tokens: str, warnings: str) -> "ModelInput":
         return cls(tuple(json.loads(tokens)), tuple(warnings.splitlines()))
+
+
+@dataclass(frozen=True)
+class Chat:
+    """What stands around a prompt that is asked as the user's turn."""
+
+    system: str = ""
+    opening: str = ""  # of the reply, before the answer

@@ -56,6 +56,14 @@ class Scope:
         return replace(self, model=replace(self.model, name=name))
 
 
+@dataclass(frozen=True)
+class ModelAtHand:
+    name: str
+    recent: bool
+    size: int | None  # of its weights' files, in bytes; None if they are not here
+    fits: bool | None  # in the device's free memory, at the precision
+
+
 def lookup_answers(item: Item, contrasts: bool, by_token: bool) -> tuple[str, ...]:
     """`store.results` has the same in SQL. The lengths keep two items from running together alike."""
     context = f"{len(item.twin)}:{item.twin}{len(item.subject)}:{item.subject}" if by_token else ""
@@ -66,3 +74,12 @@ def lookup_answers(item: Item, contrasts: bool, by_token: bool) -> tuple[str, ..
 
 def only_in_a_lab(name: str) -> KattrError:
     return KattrError(f"'{name}' is a model that was given to Lab in Python, so only a Lab can compute with it.")
+
+
+def repository_of(name: str) -> str:
+    """A name on the hub, without its @REVISION."""
+    return name.partition("@")[0]
+
+
+def revision_of(name: str) -> str | None:
+    return name.partition("@")[2] or None

@@ -15,6 +15,7 @@ ERRANDS = ("prediction", "saving", "words", "token scores", "twins")
 # A run of more prompts is a sweep, which keeps only summaries and top neurons.
 LARGEST_DENSE_RUN = 10_000
 RUN_FILE_SUFFIX = ".kattr"
+CHAT_HINT = "This model has a chat template. If it is instruction-tuned, --chat asks it as it was trained."
 
 
 class WorkerStopped(KattrError):
@@ -92,6 +93,8 @@ class Run:
             notices.append(f"This runs on the CPU, because {trouble}")
         if self.environment.get("path") == "reference":
             notices.append("This model has no fast path, so it is scored by the slower reference path.")
+        if self.environment.get("template") == "unused":
+            notices.append(CHAT_HINT)
         if self.skipped:
             usable = f"{self.total - self.skipped:,} of {self.total:,} prompts"
             notices.append(f"{usable} end in their answer, as a causal model needs. The others are skipped.")

@@ -41,7 +41,7 @@ def _norm_held(model: nn.Module, down: nn.Module) -> AbstractContextManager[obje
     """Meanwhile, the norm after `down` multiplies by what it did on the first pass, if there is such a norm."""
     blocks = (each for each in model.modules() if hasattr(each, "post_feedforward_layernorm"))
     norm: Any = next((block.post_feedforward_layernorm for block in blocks if down in block.modules()), None)
-    gains = []
+    gains: list[Tensor] = []
 
     def hold(_module: nn.Module, inputs: tuple[Tensor], output: Tensor) -> Tensor:
         if not gains:

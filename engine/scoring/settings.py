@@ -5,16 +5,20 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from kattr.engine.models.folder import holds_models
+from kattr.engine.records.inputs import Chat
 from kattr.engine.records.places import ANSWER, BASELINES, PLACE_WORDS, PLACES, ZERO
 from kattr.engine.records.runs import Run
 from kattr.engine.scoring.methods import METHODS
 from kattr.engine.scoring.objectives import OBJECTIVES
 from kattr.engine.scoring.rules import AUTO, EVEN_RULES, QUICK
 from kattr.prompts.errors import KattrError
+from kattr.prompts.items import as_text
 
 DEFAULT_MODEL = "bert-base-multilingual-uncased"
 MAX_GAUSS_NODES = 512
 PRECISIONS = ("float32", "tf32", "bfloat16")
+CHAT_SETTINGS = ("chat", "system", "opening")
 # Raise this when stored scores must not be taken for new ones. Another estimate within a rule's error is no reason.
 ALGORITHM_VERSION = 1
 
@@ -28,6 +32,9 @@ class Settings:
     precision: str = "float32"
     at: str = ANSWER
     baseline: str = ZERO
+    chat: bool = False  # whether a prompt is the user's turn in the model's own template
+    system: str = ""
+    opening: str = ""  # of the reply
 
     def __post_init__(self) -> None:
         _check_choice("objective", self.objective, [*OBJECTIVES])
@@ -38,7 +45,17 @@ class Settings:
         rule = _checked_rule(self.rule)
         # The results of a method without a rule must not be split by one.
         object.__setattr__(self, "rule", rule if METHODS[self.method].has_rule else Settings.rule)
-        object.__setattr__(self, "model", _checked_model(self.model))
+        object.__setattr__(self, "model", checked_model(self.model))
+        if not isinstance(self.chat, bool):
+            raise KattrError("chat is True or False. A system message goes in 'system'.")
+        object.__setattr__(self, "system", as_text("system message", self.system))
+        object.__setattr__(self, "opening", as_text("opening", self.opening))
+        if (self.system or self.opening) and not self.chat:
+            raise KattrError("A system message and an opening are parts of a chat. Add --chat.")
+
+    @property
+    def conversation(self) -> Chat | None:
+        return Chat(self.system, self.opening) if self.chat else None
 
     @property
     def contrasts(self) -> bool:
@@ -83,6 +100,7 @@ class Settings:
             choices["at"] = self.at
         if self.baseline != ZERO:
             choices["baseline"] = self.baseline
+        choices |= {name: getattr(self, name) for name in CHAT_SETTINGS if getattr(self, name)}
         return json.dumps(choices, sort_keys=True)
 
     @classmethod
@@ -93,7 +111,8 @@ class Settings:
     def from_text(cls, model: str, text: str) -> "Settings":
         choices = json.loads(text)
         named = (choices[name] for name in ("rule", "objective", "method", "precision"))
-        settings = cls(DEFAULT_MODEL, *named, **{name: choices[name] for name in ("at", "baseline") if name in choices})
+        later = {name: choices[name] for name in ("at", "baseline", *CHAT_SETTINGS) if name in choices}
+        settings = cls(DEFAULT_MODEL, *named, **later)
         # A stored name is already resolved, and must not depend on this process's working directory.
         object.__setattr__(settings, "model", model)
         return settings
@@ -115,10 +134,10 @@ def _checked_rule(rule: str) -> str:
     )
 
 
-def _checked_model(name: str) -> str:
+def checked_model(name: str) -> str:
     """A folder becomes absolute, because the worker has its own working directory."""
     name = name.strip()
     if not name:
         raise KattrError("The model needs a name on huggingface.co, or a folder.")
     folder = Path(name).expanduser()
-    return str(folder.resolve()) if name[0] in "./~" or (folder / "config.json").is_file() else name
+    return str(folder.resolve()) if name[0] in "./~" or holds_models(folder) else name

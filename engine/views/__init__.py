@@ -7,6 +7,7 @@ from kattr.engine.views import (
     kinds,
     languages,
     layers,
+    models,
     neurons,
     overlap,
     overview,
@@ -39,6 +40,7 @@ _ALL = (
     decided.VIEW,
     kinds.VIEW,
     _METHODS,
+    models.VIEW,
 )
 GROUPS = {group: tuple(view for view in _ALL if view.group == group) for group in (view.group for view in _ALL)}
 VIEWS = {view.name: view for views in GROUPS.values() for view in views}

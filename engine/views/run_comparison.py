@@ -1,16 +1,19 @@
 """Two runs side by side: their settings, their layer profiles and, where they compare, their neurons."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
-import numpy as np
-
 from kattr.engine.analysis import overlap
-from kattr.engine.analysis.data import Chart, ColumnFormat, Panel, Series, Table
+from kattr.engine.analysis.data import ColumnFormat, Panel, Table
+from kattr.engine.analysis.errors import NothingToShow
+from kattr.engine.analysis.lineup import Entrant
 from kattr.engine.analysis.parameters import Parameters
-from kattr.engine.analysis.scored import ScoredSet, layer_statistics
-from kattr.engine.analysis.wording import listed, number, score_label
+from kattr.engine.analysis.scored import ScoredSet
+from kattr.engine.analysis.wording import listed
+from kattr.engine.views import models
 from kattr.engine.views.layers import STATISTICS
+from kattr.engine.views.models.profiles import Profiled, profile_chart
 from kattr.engine.views.overlap import overlap_curve
 
 _CURVES = 5
@@ -18,8 +21,10 @@ _CURVES = 5
 
 @dataclass(frozen=True)
 class Side:
+    key: str  # as programs know it
     label: str
     model: str  # its identity
+    entrant: Entrant
     settings: Mapping[str, str]
     set_names: tuple[str, ...]
     prompts: frozenset[tuple[str, str]]  # with their targets
@@ -41,9 +46,13 @@ def compare(a: Side, b: Side, parameters: Parameters) -> RunComparison:
     unmatched = [each.name for each in (*a.sets, *b.sets) if not any(each in pair for pair in pairs)]
     notes: tuple[str, ...] = (f"Left out, since only one run has them: {listed(unmatched)}.",) if unmatched else ()
     a, b = (replace(side, sets=sets) for side, sets in zip((a, b), zip(*pairs, strict=True), strict=True))
-    panels += [_profile(a, b, name, parameters) for name in STATISTICS]
     if a.model != b.model:
-        return RunComparison(tuple(panels), (*notes, "The models differ, so their neurons are not comparable."))
+        panels += _as_models(a, b, parameters)
+    profiled = [Profiled(side.key, side.label, side.sets) for side in (a, b)]
+    panels += [profile_chart(profiled, name, parameters) for name in STATISTICS]
+    if a.entrant.family != b.entrant.family:
+        unrelated = "The models are not known to be versions of one, so their neurons are not comparable."
+        return RunComparison(tuple(panels), (*notes, unrelated))
     curves = [(_pair_name(x, y), x.levels(parameters), y.levels(parameters)) for x, y in pairs]
     rows = []
     for name, in_a, in_b in curves:
@@ -79,34 +88,12 @@ def _differences(a: Side, b: Side) -> Table:
     )
 
 
-def _profile(a: Side, b: Side, name: str, parameters: Parameters) -> Chart:
-    """Models of unequal depth are laid over one another by relative depth."""
-    row = list(STATISTICS).index(name)
-    profiles = [
-        layer_statistics([p.target for each in side.sets for p in each.prompts], parameters)[:, row].mean(0)
-        for side in (a, b)
-    ]
-    depths = [np.linspace(0, 1, len(profile)) for profile in profiles]
-    common = max(depths, key=len)
-    same_depth = len(depths[0]) == len(depths[1])
-    series = tuple(
-        Series.of(side.label, np.interp(common, depth, profile))
-        for side, depth, profile in zip((a, b), depths, profiles, strict=True)
-    )
-    peaks = (
-        f"{s.label} peaks in layer {p.argmax()} ({number(p.max())})" for s, p in zip((a, b), profiles, strict=True)
-    )
-    x = tuple(range(len(common))) if same_depth else tuple(common.tolist())
-    label = "layer" if same_depth else "relative depth"
-    return Chart(
-        name,
-        f"{STATISTICS[name]} by layer",
-        label,
-        f"{name} {score_label(parameters)}",
-        x,
-        series,
-        "; ".join(peaks) + ".",
-    )
+def _as_models(a: Side, b: Side, parameters: Parameters) -> list[Panel]:
+    """The Models view's tables, if the runs have prompts in common."""
+    with suppress(NothingToShow):
+        data = models.compare([replace(side.entrant, sets=tuple(side.sets)) for side in (a, b)], parameters)
+        return [each for each in reversed(data.panels) if isinstance(each, Table)]
+    return []
 
 
 def _matched(a: Sequence[ScoredSet], b: Sequence[ScoredSet]) -> list[tuple[ScoredSet, ScoredSet]]:

@@ -6,6 +6,7 @@ from functools import partial
 
 from kattr.engine.analysis.data import ViewData
 from kattr.engine.analysis.errors import AllWrong, NothingToShow, NotScored
+from kattr.engine.analysis.lineup import Entrant
 from kattr.engine.analysis.parameters import Parameters
 from kattr.engine.analysis.scored import LARGE_RESIDUAL, ScoredSet
 from kattr.engine.analysis.wording import listed
@@ -32,6 +33,7 @@ class View:
     needs_both_forms: bool = False  # whether it reads the scores of a pair's foil too
     takes_digests: bool = False  # whether a `DigestedSet` does all that it asks quickly
     experiment: str = ""  # in place of `compute`: the kind of experiment whose latest findings it shows
+    across_models: Callable[[Sequence[Entrant], Parameters], ViewData] | None = None  # likewise
     of_one_set: bool = False  # in the app, that is the set under the cursor
     by_token: bool = False  # whether it reads the scores of other tokens than the answer
     group: str = "Facts"  # of the app's tabs

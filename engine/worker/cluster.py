@@ -11,7 +11,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from kattr.engine.machine.device_names import RAY_PREFIX
-from kattr.engine.models.checkpoint import Checkpoint
+from kattr.engine.models.folder import is_folder
+from kattr.engine.models.lora import open_source
 from kattr.engine.models.source import ModelSource
 from kattr.engine.records.edits import Edit
 from kattr.engine.records.models import Model
@@ -65,7 +66,7 @@ class Actor:
     def _load(self) -> Scorer:
         prepare_process()
         # A hub model is fetched at the submitter's commit. A folder is hashed here, since it may differ.
-        checkpoint = Checkpoint(self._model.name, self._model if self._model.identity.startswith("hub:") else None)
+        checkpoint = open_source(self._model.name, None if is_folder(self._model.name) else self._model)
         if checkpoint.original.identity != self._model.identity:
             raise KattrError(f"{self._model.name} holds another model there.")
         checkpoint.edit = self._edit

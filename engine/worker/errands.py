@@ -50,7 +50,7 @@ def _words(run: Run, means: Means) -> str:
     source.model.space.check(wanted.neurons)
     network = means.load()
     means.store.words.add(
-        source.model, wanted, promoted_words(network, source.tokeniser, wanted, means.budget(network))
+        source.model, wanted, promoted_words(network, source.plain_tokeniser, wanted, means.budget(network))
     )
     return source.model.identity
 

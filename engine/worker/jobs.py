@@ -14,11 +14,12 @@ from kattr.engine.experiments.finding import Finding, Step
 from kattr.engine.experiments.spec import JOB_VERSION, Sampling, Spec
 from kattr.engine.machine.device_names import IN_PROCESS, RAY_PREFIX
 from kattr.engine.models import folder
-from kattr.engine.models.checkpoint import Checkpoint
+from kattr.engine.models.lora import open_source
 from kattr.engine.models.network import Network
+from kattr.engine.models.sketch import sketch_of
 from kattr.engine.models.source import ModelSource
-from kattr.engine.records.edits import EDIT_PREFIX
-from kattr.engine.records.models import Scope
+from kattr.engine.records.edits import EDIT_PREFIX, Edit
+from kattr.engine.records.models import Scope, repository_of
 from kattr.engine.records.runs import Run
 from kattr.engine.scoring.gpu_faults import is_out_of_memory, recover
 from kattr.engine.scoring.scorer import Scorer
@@ -32,6 +33,7 @@ from kattr.engine.worker.pipeline import Pipeline
 from kattr.engine.worker.rechecking import recheck
 from kattr.engine.worker.score_cache import StoredScores
 from kattr.engine.workspace.experimenting import spec_of
+from kattr.engine.workspace.model_names import known_model
 from kattr.engine.workspace.supervisor import Supervisor
 from kattr.prompts.errors import KattrError
 from kattr.store.store import Store
@@ -148,24 +150,30 @@ class Jobs:
     def _errand(self, run: Run) -> None:
         if not self._store.queue.claim_whole(run, self._id):
             return
-        source = self._open(run.model)
-        means = Means(self._store, source, partial(self._load, source, Settings.of(run)), self._device.budget)
+        settings = Settings.of(run)
+        source = self._open(settings)
+        if run.kind == "prediction":
+            self._store.runs.place(run, self._environment_for(run) | _unused_template(source, settings))
+        means = Means(self._store, source, partial(self._load, source, settings), self._device.budget)
         self._store.runs.end_errand(run, OUTPUTS[run.kind](run, means))
 
     def _begin(self, run: Run) -> tuple[ModelSource, Settings, Scope]:
         settings = Settings.of(run)
         if settings.text != run.settings:
             raise KattrError("Another version of kattr queued this run. Run its sets again.")
-        source = self._open(run.model)
+        source = self._open(settings)
         scope = self._store.models.ensure_scope(source.model, run.settings)
         path = "fast" if source.architecture.adapter else "reference"
-        self._store.runs.begin(run, scope, self._environment_for(run) | {"path": path})
+        environment = self._environment_for(run) | {"path": path} | _unused_template(source, settings)
+        self._store.runs.begin(run, scope, environment)
         return source, settings, scope
 
     def _load(self, source: ModelSource, settings: Settings) -> Network:
         if self._device.name.startswith(RAY_PREFIX):
             raise KattrError("A Ray cluster only scores prompts. Use another device for this.")
         network = self._device.load(source, settings.precision, self.announce)
+        if not self._store.models.sketch(source.model.identity):
+            self._store.models.keep_sketch(source.model.identity, sketch_of(network))
         self.announce("scoring")
         return network
 
@@ -183,30 +191,44 @@ class Jobs:
         first = self.next_run()
         return not self._store.runs.get(run.id).active or (first is not None and first.priority > run.priority)
 
-    def _open(self, name: str) -> ModelSource:
+    def _open(self, settings: Settings) -> ModelSource:
+        name = settings.model
         edit = self._store.edits.get(name) if name.startswith(EDIT_PREFIX) else None
-        source = self._open_original(edit.base if edit else name)
+        source = self._open_original(self._base_of(edit) if edit else name, settings.chat)
         if edit and edit.base_identity != source.original.identity:
             raise KattrError(f"{edit.base} has changed since the edit '{edit.name}' was made of it. Make it again.")
         source.edit = edit
+        source.ask_as(settings.conversation)
         recheck(self._store, source)
         return source
 
-    def _open_original(self, name: str) -> ModelSource:
-        fingerprint = folder.fingerprint(name)
-        current = self._source
-        if current and (current.name, current.fingerprint) == (name, fingerprint):
-            return current
-        if current:
-            current.unload()  # before the new one loads
-        self.announce("finding the model")
-        self._source = Checkpoint(name, self._store.models.named(name, fingerprint))
-        self._store.models.bind_name(self._source.original, self._source.fingerprint)
-        return self._source
+    def _base_of(self, edit: Edit) -> str:
+        """By its commit, if its name has been pinned to another since."""
+        kind, _, commit = edit.base_identity.partition(":")
+        known = self._store.models.named(edit.base, "")
+        has_moved = kind == "hub" and not (known and known.identity == edit.base_identity)
+        return f"{repository_of(edit.base)}@{commit}" if has_moved else edit.base
+
+    def _open_original(self, name: str, chat: bool) -> ModelSource:
+        known = known_model(self._store, name, chat)
+        source = self._source
+        meant = (name, folder.fingerprint(name), known and known.identity)
+        if not (source and (source.name, source.fingerprint, source.original.identity) == meant):
+            if source:
+                source.unload()  # before the new one loads
+            self.announce("finding the model")
+            self._source = source = open_source(name, known)
+        if chat or not known:  # from its first chat on, a folder is known by its template too
+            self._store.models.bind_name(source.original, source.fingerprint)
+        return source
 
     def _environment_for(self, run: Run) -> dict[str, str]:
         wanted_a_gpu = run.device != "cpu" and self._device.trouble
         return self._environment | ({"trouble": self._device.trouble} if wanted_a_gpu else {})
+
+
+def _unused_template(source: ModelSource, settings: Settings) -> dict[str, str]:
+    return {"template": "unused"} if source.tokeniser.has_template and not settings.chat else {}
 
 
 def _take_step(step: Step, bench: Bench) -> Finding:

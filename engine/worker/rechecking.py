@@ -29,7 +29,7 @@ def recheck(store: Store, source: ModelSource) -> None:
 def _confirmed(lookup: Lookup, source: ModelSource, assignment: Assignment) -> Lookup | None:
     """The lookup with its input, if today's tokens lead to the same result."""
     try:
-        encoded = source.tokeniser.read(lookup.prompt, lookup.answer)
+        encoded = source.plain_tokeniser.read(lookup.prompt, lookup.answer)
     except KattrError:
         return None
     key = assignment.key(Question(encoded.query, assignment.objective))

@@ -1,8 +1,6 @@
 """From a requested device to a real one, which is known to compute."""
 
 import hashlib
-import re
-import subprocess
 import warnings
 
 import torch
@@ -71,11 +69,5 @@ def _first_working(indices: list[int]) -> int:
 
 
 def _emptiest_first(gpus: int) -> list[int]:
-    """Asks nvidia-smi, because asking torch would take memory on every card, other people's too."""
-    query = ["nvidia-smi", "--query-gpu=uuid,memory.free", "--format=csv,noheader,nounits"]
-    try:
-        listing = subprocess.run(query, capture_output=True, text=True, timeout=30, check=False).stdout
-    except (OSError, subprocess.TimeoutExpired):
-        listing = ""
-    free = {uuid: int(megabytes) for uuid, megabytes in re.findall(r"GPU-(\S+), (\d+)", listing)}
+    free = gpu_advice.free_by_card()
     return sorted(range(gpus), key=lambda gpu: -free.get(str(torch.cuda.get_device_properties(gpu).uuid), 0))

@@ -26,7 +26,7 @@ S = TypeVar("S", bound=ScoredSet)
 Advance = Callable[[float], None]
 _PAGE = 2048
 _SCORE_BYTES_KEPT = 600_000_000
-_SETS_KEPT = 256
+_SETS_KEPT = 1024
 
 
 def _unwatched(share: float) -> None:

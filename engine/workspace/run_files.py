@@ -6,7 +6,7 @@ float32). Format 2 adds an experiment's findings, skipped prompts, and results w
 Format 3 adds each result's input tokens with their warnings, the foil of a contrast, each set's role, and whether an
 earlier kattr tokenised the run. Format 4 holds several runs: its run.json counts them, and each has those files in a
 folder, numbered from 1. Format 5 is format 3 with twins, and with each result's `TokenScores` in base 64. Only a run
-that needs it has it, since a kattr that knows no twins would misread such a run.
+that needs it has it, since a kattr that knows no twins or chats would misread such a run.
 """
 
 import base64
@@ -93,8 +93,9 @@ def _export(store: Store, run: Run, archive: zipfile.ZipFile, folder: str) -> No
     sets = [(role, store.sets.load(each)) for role, each in store.runs.sets_by_role(run)]
     items = [item for _, each in sets for item in each.items]
     texts = list(dict.fromkeys((item.prompt, answer) for item in items for answer in scope.answers(item)))
+    is_new = scope.by_token or Settings.of(run).chat or any(item.twin for item in items)
     manifest = {
-        "format": _FORMAT_WITH_TOKENS if scope.by_token or any(item.twin for item in items) else _FORMAT,
+        "format": _FORMAT_WITH_TOKENS if is_new else _FORMAT,
         "run": asdict(replace(run, origin="")),
         "earlier_tokens": scope.earlier_tokens,
         "model": asdict(scope.model),

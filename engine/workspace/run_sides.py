@@ -1,16 +1,22 @@
 """Reads past runs for comparison."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import replace
 
+from kattr.engine.analysis.lineup import Entrant
 from kattr.engine.analysis.parameters import Parameters
 from kattr.engine.records.runs import Run
 from kattr.engine.scoring.settings import Settings
 from kattr.engine.views.run_comparison import RunComparison, Side, compare
 from kattr.engine.workspace.reader import Reader
+from kattr.engine.workspace.series import entrants_of
 from kattr.engine.workspace.viewing import check_divisible
 from kattr.engine.workspace.workspace import Workspace
+from kattr.prompts.display import shortened
 from kattr.prompts.errors import KattrError
+
+_LONGEST_DETAIL = 24
 
 
 def compare_runs(workspace: Workspace, a: Run, b: Run, parameters: Parameters) -> RunComparison:
@@ -18,23 +24,40 @@ def compare_runs(workspace: Workspace, a: Run, b: Run, parameters: Parameters) -
         if run.job:
             raise KattrError(f"Run {run.id} is an experiment. Only runs that scored sets can be compared.")
         check_divisible(Settings.of(run), parameters)
-    reader = Reader(workspace.store)
-    comparison = compare(_side(workspace, reader, a), _side(workspace, reader, b), parameters)
-    notes = [f"Run {run.id}: {note}" for run in (a, b) for note in workspace.cautions_on(run)]
+    runs = (a, b)
+    frozen = [workspace.store.runs.sets(run) for run in runs]
+    scopes = [workspace.scope_of(run) for run in runs]
+    entrants = entrants_of(workspace, [run.model for run in runs], scopes, frozen, Reader(workspace.store))
+    if a.model == b.model:  # a folder may have held two models
+        entrants = [replace(each, name=label, label=label) for each, label in zip(entrants, _labels(runs), strict=True)]
+    first, second = (_side(workspace, run, entrant) for run, entrant in zip(runs, entrants, strict=True))
+    comparison = compare(first, second, parameters)
+    notes = [f"Run {run.id}: {note}" for run in runs for note in workspace.cautions_on(run)]
     return replace(comparison, notes=(*notes, *comparison.notes))
 
 
-def _side(workspace: Workspace, reader: Reader, run: Run) -> Side:
+def _labels(runs: Sequence[Run]) -> list[str]:
+    """For two runs of one name: by the first setting in which they differ, or else by their sets."""
+    a, b = (vars(Settings.of(run)) for run in runs)
+    differing = next((name for name in a if a[name] != b[name]), None)
+    details = [f"{differing} {own[differing]}" for own in (a, b)] if differing else [run.title for run in runs]
+    return [f"run {run.id}, {shortened(text, _LONGEST_DETAIL)}" for run, text in zip(runs, details, strict=True)]
+
+
+def _side(workspace: Workspace, run: Run, entrant: Entrant) -> Side:
     store = workspace.store
     scope = workspace.scope_of(run)
-    frozen = store.runs.sets(run)
     model = {"model": run.model, "revision": scope.model.revision[:12] if scope else ""}
     settings = model | json.loads(run.settings) | run.environment
     return Side(
-        label=f"run {run.id}",
+        key=f"run {run.id}",
+        label=entrant.label,
         model=scope.model.identity if scope else "",
+        entrant=entrant,
         settings={name: str(value) for name, value in settings.items()},
         set_names=run.set_names,
-        prompts=frozenset((item.prompt, item.target) for each in frozen for item in store.sets.items(each)),
-        sets=[scored for each in frozen if (scored := reader.scored_set(each, scope)).prompts],
+        prompts=frozenset(
+            (item.prompt, item.target) for each in store.runs.sets(run) for item in store.sets.items(each)
+        ),
+        sets=[scored for scored in entrant.sets if scored.prompts],
     )

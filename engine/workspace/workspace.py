@@ -14,7 +14,7 @@ import platformdirs
 
 from kattr.engine.machine.device_names import IN_PROCESS
 from kattr.engine.models.family import config_is_causal
-from kattr.engine.models.folder import fingerprint, is_folder
+from kattr.engine.models.folder import is_folder
 from kattr.engine.records.edits import EDIT_PREFIX
 from kattr.engine.records.models import Model, Scope
 from kattr.engine.records.places import SUBJECT, TWIN
@@ -24,6 +24,7 @@ from kattr.engine.scoring.approximation import held_norm_cautions, quick_caution
 from kattr.engine.scoring.objectives import OBJECTIVES
 from kattr.engine.scoring.settings import DEFAULT_MODEL, Settings
 from kattr.engine.workspace.bulletin import publish
+from kattr.engine.workspace.model_names import known_model
 from kattr.engine.workspace.reader import Reader
 from kattr.engine.workspace.supervisor import Supervisor
 from kattr.prompts.builtin import BUILTIN_EDITION, builtin_sets
@@ -81,13 +82,13 @@ class Workspace:
                 raise KattrError(f"There is no set named '{name}'. {self._where_else(name, [*available], run)}")
         return found
 
-    def model_named(self, name: str) -> Model | None:
+    def model_named(self, name: str, chat: bool = False) -> Model | None:
         """None until a worker has identified it, or if its files have changed since."""
-        return self.store.models.named(name, fingerprint(name)) or self._by_other_name(name)
+        return known_model(self.store, name, chat) or self._by_other_name(name)
 
     def scope(self, settings: Settings) -> Scope | None:
         """Where results for these settings are, or None if there can be none yet."""
-        model = self.model_named(settings.model)
+        model = self.model_named(settings.model, settings.chat)
         scope = self.store.models.find_scope(model, settings.text) if model else None
         return scope and scope.named(settings.model)
 

@@ -50,8 +50,11 @@ def draw_lines(chart: Chart, width: int, height: int, dark: bool, intervals: boo
         placed = [column(x + aside) for x in xs]
         ends = zip(placed, series.low, series.high, strict=False) if intervals else ()
         bars = [((x, row(bottom)), (x, row(top))) for x, bottom, top in ends]
-        strokes.append(Stroke([(x, row(y)) for x, y in zip(placed, series.y, strict=True)], bars))
+        points = [(x, row(y)) for x, y in zip(placed, series.y, strict=True) if math.isfinite(y) or not chart.pointed]
+        strokes.append(Stroke(points, bars))
     share_out(strokes, columns)
+    for stroke in strokes if chart.pointed else ():
+        stroke.markers = [(round(x), round(y)) for x, y in stroke.points]
 
     # An empty figure has no axes, so the zero line is there even where it is blank.
     layers: list[Layer] = [([(at, row(0)) for at in range(columns)], "┈" if low < 0 else " ", QUIET)]

@@ -53,7 +53,7 @@ def legend(series: Sequence[Series], dark: bool, bars: bool) -> list[Text]:
     entries = []
     for place, each in enumerate(series):
         its = look(place, dark, each.reference)
-        entries.append(Text.assemble((its.fill if bars else its.point, its.colour), " ", plain(each.name)))
+        entries.append(Text.assemble((its.fill if bars else its.point, its.colour), " ", plain(each.shown)))
     return entries
 
 

@@ -25,6 +25,7 @@ VERBS = {
     "cancel": "steer",
     "retry": "steer",
     "worker": "worker",
+    "models": "models",
     "neurons": "neurons",
     "view": "view",
     "inspect": "inspect",

@@ -172,9 +172,13 @@ def exit_for(lab: Lab, runs: Sequence[Run]) -> None:
     for run in runs:
         if run.state == "failed":
             raise KattrError(run.error)
-        for each in lab.runs.failures(run, _FAILURES_SHOWN):
-            say(f"{each.set_name}, row {each.row}: {each.reason}")
-        if run.failed > _FAILURES_SHOWN:
-            say(f"… and {run.failed - _FAILURES_SHOWN:,} more. 'kattr history show {run.id}' lists them.")
+        say_failures(lab, run)
     if any(run.failed or run.state != "done" for run in runs):
         raise click.exceptions.Exit(1)
+
+
+def say_failures(lab: Lab, run: Run) -> None:
+    for each in lab.runs.failures(run, _FAILURES_SHOWN):
+        say(f"{each.set_name}, row {each.row}: {each.reason}")
+    if run.failed > _FAILURES_SHOWN:
+        say(f"… and {run.failed - _FAILURES_SHOWN:,} more. 'kattr history show {run.id}' lists them.")

@@ -68,6 +68,13 @@ class Invocation:
     def parameters(self) -> Parameters:
         return Parameters(**self.chosen(Parameters))
 
+    @property
+    def models(self) -> tuple[str, ...]:
+        """Those of --models, if it was given."""
+        if "models" in self.given and not self.parameters.models:
+            raise click.UsageError("--models needs at least one model.")
+        return self.parameters.models
+
     @cached_property
     def past_run(self) -> "Run | None":
         """The run named by --run, whose frozen sets and settings replace today's."""
@@ -83,8 +90,12 @@ class Invocation:
         """A command that would work with these sets and settings, quoted for a shell."""
         usual = Settings(**self.config.settings)
         changed = {name: value for name, value in vars(settings).items() if value != getattr(usual, name)}
+        if "models" in self.given:
+            changed = {name: value for name, value in changed.items() if name != "model"} | {
+                "models": self.given["models"]
+            }
         changed |= {"workspace": self.given["workspace"]} if "workspace" in self.given else {}
-        options = [word for name, value in changed.items() for word in (f"--{name}", value)]
+        options = [word for name, value in changed.items() for word in (f"--{name}", value) if word is not True]
         separator = ["--"] if any(name.startswith("-") for name in names) else []
         return shlex.join(["kattr", *verb, *options, *separator, *names])
 
@@ -105,7 +116,9 @@ def _remember_model(context: click.Context, _parameter: click.Parameter, names: 
     given = context.ensure_object(Invocation).given
     for name in names:
         if given.get("model", name) != name and not context.resilient_parsing:
-            click.echo(printable(f"Warning: only the last --model counts, so not {given['model']}."), sys.stderr)
+            click.echo(
+                printable(f"Warning: only the last --model counts, so not {given['model']}. See --models."), sys.stderr
+            )
         given["model"] = name
 
 
@@ -137,7 +150,7 @@ settings_options: Callable[[Any], Any] = together(
         multiple=True,
         expose_value=False,
         callback=_remember_model,
-        help=f"A name on huggingface.co, a folder, or edit:NAME. Default: {DEFAULT_MODEL}.",
+        help=f"A name on huggingface.co, NAME@REVISION, a folder, or edit:NAME. Default: {DEFAULT_MODEL}.",
     ),
     shared("--rule", metavar="RULE", help="auto (default), quick (approximate), eleuther, dai or gauss:N."),
     shared("--objective", type=click.Choice(list(OBJECTIVES), False), help="What is attributed. Default: probability."),
@@ -145,6 +158,9 @@ settings_options: Callable[[Any], Any] = together(
     shared("--at", type=click.Choice(PLACES, False), help="The tokens whose neurons count. Default: answer."),
     shared("--baseline", type=click.Choice(BASELINES, False), help="What the neurons move from. Default: zero."),
     shared("--precision", type=click.Choice(PRECISIONS, False), help="Of the products. Default: float32."),
+    shared("--chat", is_flag=True, help="Ask each prompt as the user's turn, in the model's own template."),
+    shared("--system", metavar="TEXT", help="With --chat, a system message."),
+    shared("--opening", metavar="TEXT", help="With --chat, how the reply begins, before the answer."),
 )
 device_option: Callable[[Any], Any] = shared(
     "--device", metavar="DEVICE", help="auto (default), cpu, cuda, cuda:N, or all for every GPU."
@@ -163,6 +179,9 @@ selection_options: Callable[[Any], Any] = together(
     threshold_options,
     p_option,
     known_option,
+)
+models_option: Callable[[Any], Any] = shared(
+    "--models", metavar="A,B,…", help="Several models, with commas between. A trainer's folder gives its checkpoints."
 )
 pool_option: Callable[[Any], Any] = shared(
     "--pool", type=click.Choice(POOLS, False), help="How tokens are lined up. auto is by position if lengths are equal."

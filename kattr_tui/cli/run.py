@@ -4,8 +4,16 @@ from kattr.engine.machine.device_names import RAY_PREFIX, checked_device
 from kattr.engine.records.runs import LARGEST_DENSE_RUN
 from kattr_tui.cli.completion import complete_sets
 from kattr_tui.cli.following import conclude
-from kattr_tui.cli.options import Invocation, device_option, sets_of_run_option, settings_options, workspace_options
+from kattr_tui.cli.options import (
+    Invocation,
+    device_option,
+    models_option,
+    sets_of_run_option,
+    settings_options,
+    workspace_options,
+)
 from kattr_tui.cli.output import print_json, print_line, say
+from kattr_tui.cli.series import conclude_series
 from kattr_tui.progress import describe_estimate, describe_quick
 
 
@@ -19,6 +27,7 @@ from kattr_tui.progress import describe_estimate, describe_quick
     help=f"Every score, or only each prompt's top neurons. Default: all, up to {LARGEST_DENSE_RUN:,} prompts.",
 )
 @click.option("--ray", metavar="ADDRESS", help="Compute on a Ray cluster, which must have kattr installed.")
+@models_option
 @sets_of_run_option
 @settings_options
 @device_option
@@ -32,7 +41,8 @@ def run(
     device = call.device if ray is None else checked_device(RAY_PREFIX + ray.strip())
     lab = call.lab.using(device=device)
     sets = lab.sets.named(names, call.past_run)
-    expected = lab.runs.estimate(sets, keep)
+    models = call.models
+    expected = lab.runs.estimate_series(sets, models, keep) if models else lab.runs.estimate(sets, keep)
     if only_estimate and call.json:
         print_json(vars(expected))
     elif only_estimate or expected.is_long:
@@ -40,5 +50,7 @@ def run(
         show(f"Estimate: {describe_estimate(expected)}")
         if expected.quick_seconds is not None and expected.is_long:
             show(f"{describe_quick(expected)} To use it, add --rule quick.")
-    if not only_estimate:
+    if models and not only_estimate:
+        conclude_series(lab, lab.run_models(*sets, models=models, keep=keep, wait=False), detach, call.json)
+    elif not only_estimate:
         conclude(lab, lab.run(*sets, keep=keep, wait=False), detach, call.json)

@@ -8,7 +8,7 @@ from kattr.engine.lab.runs import LabRuns
 from kattr.engine.records.runs import ACTIVE, UNFINISHED, Run
 from kattr.prompts.errors import KattrError
 from kattr_tui.cli.following import run_record
-from kattr_tui.cli.options import Invocation, workspace_options
+from kattr_tui.cli.options import Invocation, together, workspace_options
 from kattr_tui.cli.output import print_json, print_line
 
 
@@ -17,18 +17,21 @@ def _verb(name: str, summary: str, change: Callable[[LabRuns, int], Run], states
 
     @click.command(name, help=summary)
     @click.argument("run_id", metavar="[RUN]" if states else "RUN", type=int, required=not states)
+    @(click.option("--all", "every", is_flag=True, help="Every run that this fits.") if states else together())
     @workspace_options
-    def command(call: Invocation, run_id: int | None) -> None:
-        if run_id is None:
-            fitting = [run.id for run in call.lab.runs.unfinished() if run.state in states]
-            if len(fitting) != 1:
-                choices = ", ".join(map(str, fitting))
-                raise KattrError(f"Say which run to {name}: {choices}." if fitting else f"There is no run to {name}.")
-            run_id = fitting[0]
-        run = change(call.lab.runs, run_id)
+    def command(call: Invocation, run_id: int | None, every: bool = False) -> None:
+        if every and run_id is not None:
+            raise click.UsageError("Give a run or --all, not both.")
+        chosen = [run_id] if run_id is not None else [r.id for r in call.lab.runs.unfinished() if r.state in states]
+        if not chosen:
+            raise KattrError(f"There is no run to {name}.")
+        if len(chosen) > 1 and not every:
+            raise KattrError(f"Say which run to {name}: {', '.join(map(str, chosen))}. Or give --all.")
+        runs = [change(call.lab.runs, each) for each in chosen]
         if call.json:
-            print_json(run_record(call.lab, run))
-        else:
+            records = [run_record(call.lab, run) for run in runs]
+            print_json({"runs": records} if every else records[0])
+        for run in [] if call.json else runs:
             print_line(f"Run {run.id} {run.state} at {run.done:,} of {run.total:,}.")
 
     return command

@@ -16,6 +16,7 @@ from kattr_tui.cli.exporting import check_export, export
 from kattr_tui.cli.options import (
     Invocation,
     export_options,
+    models_option,
     run_option,
     settings_options,
     view_options,
@@ -32,6 +33,7 @@ from kattr_tui.cli.output import print_json, print_line, print_panels, print_tab
 @click.option("--words", is_flag=True, help="For the overview, load the model to read its neurons' words.")
 @export_options
 @view_options
+@models_option
 @run_option
 @settings_options
 @workspace_options
@@ -40,6 +42,8 @@ def view(
 ) -> None:
     """Chart stored scores. With no sets, uses the view's built-in examples."""
     check_export(call)
+    if call.models and not VIEWS[name].across_models:
+        raise click.UsageError("Only the models view takes --models.")
     call.settings = VIEWS[name].settings_for(call.settings)
     lab = call.lab
     scope = lab.scope(call.past_run)
@@ -85,7 +89,7 @@ def _reading_bar() -> Iterator[Callable[[float], None]]:
 
 
 def remedy(call: Invocation, names: Sequence[str], too_sparse: bool) -> str:
-    if call.past_run and not too_sparse:
+    if call.past_run and not (too_sparse or call.models):
         return f"To score: kattr history again {call.past_run.id}"
     settings = Settings.of(call.past_run) if call.past_run else call.settings
     verb = ["run", "--keep", "all"] if too_sparse else ["run"]

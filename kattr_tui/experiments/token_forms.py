@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from typing import Any
 
 from rich.console import Group, RenderableType
 
@@ -63,7 +64,7 @@ def _form(
 ) -> Form[Run]:
     def lab_for(values: Values) -> Lab:
         lab = session.lab_for_work(session.opened)
-        changes = {name: values[name] for name in ("objective", "method") if name in values}
+        changes: dict[str, Any] = {name: values[name] for name in ("objective", "method") if name in values}
         return lab.with_settings(replace(lab.settings, **changes), session.device)
 
     def start(values: Values) -> Run:

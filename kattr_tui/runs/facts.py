@@ -8,7 +8,7 @@ from kattr.engine.scoring.settings import Settings
 from kattr_tui.progress import device_text
 from kattr_tui.text import duration
 
-_NOT_LIBRARIES = ("device", "hardware", "host", "path", "trouble")
+_NOT_LIBRARIES = ("device", "hardware", "host", "path", "template", "trouble")
 
 
 def run_facts(lab: Lab, run: Run) -> list[tuple[str, str]]:
@@ -30,6 +30,9 @@ def run_facts(lab: Lab, run: Run) -> list[tuple[str, str]]:
             f"rule {settings.rule}, objective {settings.objective}, method {settings.method}, {settings.precision}",
         ),
         ("tokens", settings.placing),
+        ("chat", "each prompt is the user's turn" * settings.chat),
+        ("system", settings.system),
+        ("opening", settings.opening),
         ("device", f"{device} on {run.environment.get('host')}, for {duration(run.seconds)}" if device else ""),
         ("sets", ", ".join(run.set_names)),
         ("versions", ", ".join(f"{name} {version}" for name, version in libraries.items())),

@@ -81,7 +81,8 @@ class RunsPane(Rows):
                 failed = f"{run.failed:,} of run {run.id}'s prompts failed. {key('runs.details')} says why."
                 tell(self, run.error or failed, problem=True)
             elif run.active and run.notices != (before[run.id].notices if run.id in before else []):
-                tell(self, " ".join(run.notices), problem="trouble" in run.environment)
+                notices = " ".join(run.notices).replace("--chat", f"chat, under {key('main.settings')},")
+                tell(self, notices, problem="trouble" in run.environment)
 
     def _draw(self, index: int, width: int) -> Text:
         run = self._runs[index]

@@ -1,21 +1,16 @@
-"""Choosing the model and settings, and starting a run, with an estimate first if it is large."""
+"""Starting a run, with an estimate first if it is large."""
 
 from collections.abc import Sequence
 from dataclasses import asdict, replace
 
-from rich.console import Group, RenderableType
+from rich.console import Group
 from textual.widget import Widget
 
-from kattr.engine.machine.device_names import checked_device
-from kattr.engine.models.folder import check_folder, is_folder
 from kattr.engine.records.estimates import Estimate
-from kattr.engine.records.places import BASELINES, PLACES
 from kattr.engine.records.runs import Run
 from kattr.engine.records.sets import StoredSet
-from kattr.engine.scoring.methods import METHODS
-from kattr.engine.scoring.objectives import OBJECTIVES
 from kattr.engine.scoring.rules import QUICK
-from kattr.engine.scoring.settings import PRECISIONS, Settings
+from kattr.engine.scoring.settings import Settings
 from kattr.prompts.errors import KattrError
 from kattr_tui.background import tell
 from kattr_tui.progress import describe_estimate, describe_quick
@@ -68,34 +63,22 @@ def start_run(
     session.perform(lambda: lab.runs.estimate(sets, keep), estimated)
 
 
-def settings_form(session: Session) -> Form[tuple[Settings, str]]:
-    current = session.settings
-    marked = session.marked
+def start_series(pane: Widget, session: Session, sets: Sequence[StoredSet]) -> None:
+    """With each of the Models view's models."""
+    lab = session.lab.with_settings(session.shown_settings, session.device)
+    models = session.parameters.models
 
-    def chosen(values: Values) -> tuple[Settings, str]:
-        settings = Settings(**{name: value for name, value in values.items() if name != "device"})
-        settings.check_together()
-        return settings, checked_device(values["device"])
+    def submit(_values: Values) -> list[Run]:
+        return lab.run_models(*sets, models=models, wait=False)
 
-    def preview(values: Values) -> RenderableType:
-        rules = "Rules: auto, quick (approximate), eleuther, dai or gauss:N. Devices: auto, cpu, cuda, cuda:N or all."
-        expected = describe_estimate(session.lab.with_settings(*chosen(values)).runs.estimate(marked))
-        return Group(plain(rules, "dim"), plain(f"Marked sets: {expected}"))
+    def started(runs: list[Run] | None) -> None:
+        if runs and not any(run.active for run in runs):
+            tell(pane, "There were no scores to compute.")
 
-    def save(values: Values) -> tuple[Settings, str]:
-        settings, device = chosen(values)
-        if is_folder(settings.model):
-            check_folder(settings.model)
-        return settings, device
+    def estimated(expected: Estimate) -> None:
+        if not expected.is_long:
+            return session.perform(lambda: submit({}), started)
+        summary = plain(describe_estimate(expected), "bold")
+        pane.app.push_screen(Form(session, "Start a large run?", [], submit, "start", lambda _: summary), started)
 
-    fields = [
-        Field("model", current.model, "a name on huggingface.co, a folder, or edit:NAME"),
-        Field("device", session.device),
-        Field("rule", current.rule),
-        Field("objective", current.objective, choices=list(OBJECTIVES)),
-        Field("method", current.method, choices=list(METHODS)),
-        Field("at", current.at, choices=PLACES),
-        Field("baseline", current.baseline, choices=BASELINES),
-        Field("precision", current.precision, choices=PRECISIONS),
-    ]
-    return Form(session, "Model and settings", fields, save, "use", preview)
+    session.perform(lambda: lab.runs.estimate_series(sets, models), estimated)

@@ -14,7 +14,7 @@ from kattr_tui.background import tell
 from kattr_tui.clipboard import copy
 from kattr_tui.editor import run_editor
 from kattr_tui.keys import key
-from kattr_tui.runs.starting import start_run
+from kattr_tui.runs.starting import start_run, start_series
 from kattr_tui.sets import importing, set_forms
 from kattr_tui.sets.listing import SetList
 from kattr_tui.sets.parts import parts_form
@@ -45,6 +45,8 @@ class SetsPane(SetList):
         if session.view.experiment:
             spec = EXPERIMENTS[session.view.experiment].spec()
             return session.perform(partial(session.start, spec, session.charted))
+        if session.view.across_models and session.parameters.models:
+            return start_series(self, session, session.charted)
         sets = self._to_score()
         # With everything scored, r can only be asking for what a sweep left out.
         complete = all(map(session.snapshot.is_scored, sets))

@@ -73,6 +73,8 @@ def draw(lab: Lab, request: Picture, on_reading: Callable[[float], None] | None 
         notes.insert(0, _missing(request, data))
     elif data.words_wanted:
         notes.append("Reading the words…" if request.words[1] else f"{key('sets.run')} has the model add the words.")
+    if request.view.across_models and not request.parameters.models:
+        notes.append(f"These are all the models that have scores; {key('views.choose_models')} chooses others.")
     if request.parameters.fact:
         notes.insert(0, f"{key('main.back')} goes back to all the facts.")
     width, height, dark = request.width, request.height, request.dark
@@ -161,6 +163,8 @@ def _empty_state(request: Picture, error: KattrError) -> list[Text]:
         advice = "Scoring now. Charts appear as results arrive." if scoring else f"Press {key('sets.run')} to score."
         if request.view.by_token and not scoring:
             advice += f" {key('main.settings')} chooses the baseline: zero, each prompt's twin, or no subject."
+        if request.view.across_models and not scoring:
+            advice += f" {key('views.choose_models')} chooses the models."
         if request.setback and not scoring:
             advice = request.setback
         elif request.view.of_one_set and not (scoring or request.view.by_token):

@@ -13,11 +13,12 @@ from kattr.engine.analysis.parameters import MEASURES, Parameters
 from kattr.engine.views import GROUPS, VIEWS
 from kattr_tui.background import Background, is_whole, tell
 from kattr_tui.charts.panel import has_room_for_intervals
+from kattr_tui.runs.choosing import models_form
 from kattr_tui.session import Session
 from kattr_tui.views.board import Board
 from kattr_tui.views.drawing import Drawing, Picture, draw, while_reading
 from kattr_tui.views.exporting import export_form
-from kattr_tui.views.setbacks import setback
+from kattr_tui.views.setbacks import series_setback, setback
 from kattr_tui.views.tabs import ViewTabs, group_tabs
 from kattr_tui.views.words import WordReader
 
@@ -104,6 +105,14 @@ class ViewPane(Board):
         else:
             tell(self, "This lines up the tokens in the Tokens view.")
 
+    def action_choose_models(self) -> None:
+        def chosen(models: tuple[str, ...] | None) -> None:
+            if models is not None:
+                self._set(models=models)
+                self.action_open("models")
+
+        self.app.push_screen(models_form(self._session), chosen)
+
     def action_intervals(self) -> None:
         panel = self.panel
         shown = self._intervals
@@ -143,9 +152,11 @@ class ViewPane(Board):
             dark=self.app.current_theme.dark,
             intervals=self._intervals,
             experiments=tuple(
-                (run.id, run.done) for run in session.snapshot.runs if run.kind == session.view.experiment
+                (run.id, run.done)
+                for run in session.snapshot.runs
+                if run.kind == session.view.experiment or session.view.across_models
             ),
-            setback=setback(session.snapshot, session.charted, session.shown_settings),
+            setback=self._setback(),
             is_past=bool(session.opened),
             words=self._words.state,
             cursor=self.map_cursor,
@@ -158,6 +169,12 @@ class ViewPane(Board):
             self._drawing_thread.request(lambda: draw(session.lab, request, on_reading), self._show)
         else:
             self._read_words()
+
+    def _setback(self) -> str:
+        session = self._session
+        if session.view.across_models:
+            return series_setback(session.snapshot, session.charted, session.shown_settings)
+        return setback(session.snapshot, session.charted, session.shown_settings)
 
     def _read_words(self) -> None:
         """Not while the set is being scored, since its neurons still change."""

@@ -18,6 +18,14 @@ def setback(snapshot: Snapshot, sets: Sequence[StoredSet], settings: Settings) -
     return causes[0] if causes and all(causes) else ""
 
 
+def series_setback(snapshot: Snapshot, sets: Sequence[StoredSet], settings: Settings) -> str:
+    """Of the latest run of any model."""
+    names = {each.name for each in sets}
+    runs = [run for run in snapshot.runs if not run.job and run.settings == settings.text and names & {*run.set_names}]
+    latest = {run.model: run for run in reversed(runs)}
+    return next(filter(None, map(_cause, reversed(latest.values()))), "")
+
+
 def _cause(run: Run) -> str:
     if run.state == "paused":
         return f"Run {run.id} is paused. Press {key('runs.pause')} to resume it."

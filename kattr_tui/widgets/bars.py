@@ -25,6 +25,7 @@ class StatusBar(Widget):
         states = [f"{w.device} {w.memory} {'idle' if w.activity == 'idle' else 'busy'}" for w in workers if w.memory]
         right = plain(f"worker: {', '.join(states) or ('starting' if workers else 'off')} ")
         choices = f"{settings.rule if settings.method == 'ig' else settings.method} · {settings.objective}"
+        choices = f"chat · {choices}" if settings.chat else choices
         choices += f" · {settings.placing}" * settings.by_token
         choices += f" · {settings.precision}" * (settings.precision != Settings.precision)
         title = Text(f" run {past.id}, {key('main.back')} leaves ", "bold reverse") if past else Text(" kattr ", "bold")

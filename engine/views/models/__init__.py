@@ -1,0 +1,72 @@
+"""Several models side by side: what they know, where, and for one model's versions, in which neurons."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from kattr.engine.analysis.data import Panel, ViewData
+from kattr.engine.analysis.errors import NothingToShow, NotScored
+from kattr.engine.analysis.lineup import Entrant, Lineup
+from kattr.engine.analysis.parameters import Parameters
+from kattr.engine.analysis.wording import listed
+from kattr.engine.views import layers
+from kattr.engine.views.models.panels import Panels
+from kattr.engine.views.models.profiles import Profiled, profile_chart
+from kattr.engine.views.view import View
+from kattr.prompts.display import counted
+
+
+def compare(entrants: Sequence[Entrant], parameters: Parameters) -> ViewData:
+    if not entrants[0].sets:
+        raise NothingToShow("The models view needs a set.")
+    entrants = [replace(each, sets=tuple(s.exact_at(parameters) for s in each.sets)) for each in entrants]
+    every_set = [scored for each in entrants for scored in each.sets]
+    lacking = [each for each in every_set if len(each.prompts) < each.size]
+    measured = [each for each in entrants if any(scored.prompts for scored in each.sets)]
+    if not measured:
+        raise NotScored([*{each.name: each for each in lacking}.values()]) if lacking else NothingToShow("No prompts.")
+    key = ("models", *measured, parameters.known_only)
+    lineup = measured[0].sets[0].derived(key, lambda: Lineup(measured, parameters.known_only))
+    shown = Panels(lineup, parameters)
+    profiled = [Profiled(each.label, "", each.sets) for each in lineup.entrants]
+    panels: list[Panel] = [shown.probability(), shown.accuracy(), profile_chart(profiled, "max", parameters)]
+    if lineup.kin:
+        panels[1:1] = [shown.overlap()]
+        panels += [shown.turnover(), shown.changes()]
+    rows = shown.rows()
+    counts = [counted(len(measured), "model"), counted(int(lineup.prompts.sum()), "prompt")]
+    return ViewData(
+        (*panels, rows),
+        rows,
+        f"n = {' · '.join(counts)} · {counted(len(lineup.prompts), 'fact')}",
+        (*_notes(entrants, measured, lineup), *lineup.notes),
+        unscored=tuple(dict.fromkeys(each.name for each in lacking)),
+        missing=sum(each.size - len(each.prompts) for each in lacking),
+        too_sparse=sum(each.too_sparse for each in lacking),
+    )
+
+
+def _notes(entrants: Sequence[Entrant], measured: Sequence[Entrant], lineup: Lineup) -> list[str]:
+    notes = []
+    if absent := [each.label for each in entrants if each not in measured]:
+        notes.append(f"Left out, with no scores: {listed(absent)}.")
+    apart = [each.label for place, each in enumerate(measured) if place not in lineup.kin]
+    if len(measured) == 1:
+        notes.append("Only one model has scores for these sets.")
+    elif not lineup.kin:
+        notes.append("These models are not known to be versions of one, so their neurons are not compared.")
+    elif apart:
+        notes.append(f"Not known to be versions of the others, and so without overlap: {listed(apart)}.")
+    return notes
+
+
+VIEW = View(
+    "models",
+    "How does the knowledge differ from model to model?",
+    None,
+    layers.EXAMPLES,
+    ("t", "p", "absolute", "measure", "models"),
+    across_models=compare,
+    group="Compare",
+    about="Sets models side by side on the prompts that all have scored. For checkpoints, fine-tunes and edits of one "
+    "model, it also follows each fact's neurons to the last.",
+)

@@ -1,0 +1,115 @@
+"""Several models at once: their names, their runs and their view."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from kattr.engine.analysis.errors import NotScored
+from kattr.engine.analysis.lineup import Entrant
+from kattr.engine.analysis.parameters import Parameters
+from kattr.engine.export.report import Report
+from kattr.engine.models.folder import is_folder, series_in
+from kattr.engine.records.estimates import Estimate
+from kattr.engine.records.models import Scope
+from kattr.engine.records.runs import Request, Run
+from kattr.engine.records.sets import StoredSet
+from kattr.engine.scoring.approximation import is_approximate
+from kattr.engine.scoring.settings import DEFAULT_MODEL, Settings, checked_model
+from kattr.engine.views.view import View
+from kattr.engine.workspace.estimate import estimate
+from kattr.engine.workspace.kinship import families_of, labels_for, training_step
+from kattr.engine.workspace.reader import Reader
+from kattr.engine.workspace.workspace import Workspace, keeps_dense
+from kattr.prompts.errors import KattrError
+
+MOST_MODELS = 200
+_RUNS_CONSULTED = 1000
+
+
+def expanded(names: Sequence[str]) -> list[str]:
+    """A trainer's folder stands for its checkpoints."""
+    resolved = map(checked_model, names)
+    models = [str(each) for name in resolved for each in (series_in(Path(name)) if is_folder(name) else [name])]
+    if not 0 < len(models) <= MOST_MODELS:
+        raise KattrError(f"That is {len(models):,} models; give from 1 to {MOST_MODELS}.")
+    return [*dict.fromkeys(models)]
+
+
+def submit_series(
+    workspace: Workspace,
+    sets: Sequence[StoredSet],
+    names: Sequence[str],
+    settings: Settings,
+    device: str,
+    dense: bool | None,
+) -> list[Run]:
+    """A run for each model, in order. A worker takes them in turn, and holds one model at a time."""
+    workspace.check_scorable(sets, replace(settings, model=DEFAULT_MODEL))
+    runs = []
+    for name in expanded(names):
+        try:
+            runs.append(workspace.submit(sets, replace(settings, model=name), device, dense))
+        except KattrError:  # the model is at fault, so its run fails alone, with the reason
+            runs.append(workspace.start(Request(name, settings.text, device, dense=keeps_dense(sets, dense)), sets))
+    return runs
+
+
+def estimate_series(
+    workspace: Workspace,
+    sets: Sequence[StoredSet],
+    names: Sequence[str],
+    settings: Settings,
+    device: str,
+    dense: bool | None,
+) -> Estimate:
+    each = [estimate(workspace, sets, replace(settings, model=name), device, dense) for name in expanded(names)]
+    totals: dict[str, Any] = {
+        name: sum(getattr(own, name) for own in each) for name in ("prompts", "seconds", "disk_bytes")
+    }
+    return replace(each[0], **totals, measured=all(own.measured for own in each), quick_seconds=None)
+
+
+def series_report(
+    workspace: Workspace, view: View, sets: Sequence[StoredSet], settings: Settings, parameters: Parameters
+) -> Report:
+    assert view.across_models
+    if parameters.models:
+        names = expanded(parameters.models)
+        scopes = [workspace.scope(replace(settings, model=name)) for name in names]
+    else:
+        scopes = [*_scopes_with_scores(workspace, sets, settings)]
+        names = [scope.model.name for scope in scopes if scope]
+    if not names:
+        raise NotScored([workspace.reader.scored_set(each, None) for each in sets])
+    data = view.across_models(entrants_of(workspace, names, scopes, [sets] * len(names), workspace.reader), parameters)
+    cautions = dict.fromkeys(caution for scope in scopes for caution in workspace.cautions(scope, sets))
+    data = replace(data, notes=(*cautions, *data.notes))
+    used = {name: getattr(parameters, name) for name in (*view.uses, "known_only")} | {"models": tuple(names)}
+    scope = max(filter(None, scopes), key=is_approximate)
+    return Report(view.name, data, tuple(each.name for each in sets), scope, used, of_one_model=False)
+
+
+def entrants_of(
+    workspace: Workspace,
+    names: Sequence[str],
+    scopes: Sequence[Scope | None],
+    sets: Sequence[Sequence[StoredSet]],
+    reader: Reader,
+) -> list[Entrant]:
+    models = [scope.model if scope else None for scope in scopes]
+    described = zip(names, labels_for(names), families_of(workspace.store, models), scopes, sets, strict=True)
+    return [
+        Entrant(name, label, training_step(name), family, tuple(reader.scored_set(s, scope) for s in own))
+        for name, label, family, scope, own in described
+    ]
+
+
+def _scopes_with_scores(workspace: Workspace, sets: Sequence[StoredSet], settings: Settings) -> list[Scope]:
+    """In the order of their first runs, and each as its name last meant."""
+    runs = [run for run in workspace.store.runs.recent(_RUNS_CONSULTED) if run.settings == settings.text and run.scope]
+    latest = {run.model: run for run in reversed(runs)}
+    scopes = [*{run.scope: workspace.scope_of(run) for run in latest.values()}.values()]
+    count = workspace.store.results.count_scored
+    scored = [scope for scope in scopes if scope and any(count(scope, each) for each in sets)]
+    return scored[-MOST_MODELS:]

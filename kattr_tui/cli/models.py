@@ -1,0 +1,38 @@
+import click
+
+from kattr.prompts.display import size_text
+from kattr_tui.cli.options import Invocation, device_option, settings_options, workspace_options
+from kattr_tui.cli.output import print_json, print_line, print_rows
+from kattr_tui.text import fit_text
+
+
+@click.group(invoke_without_command=True)
+@settings_options
+@device_option
+@workspace_options
+def models(call: Invocation) -> None:
+    """List recent and downloaded models, or pin one afresh."""
+    if click.get_current_context().invoked_subcommand:
+        return
+    found = call.lab.models()
+    if call.json:
+        return print_json({"models": [vars(each) for each in found]})
+    rows = [
+        {"model": each.name, "size": size_text(each.size) if each.size else "", "memory": fit_text(each.fits)}
+        | {"used": "lately" * each.recent}
+        for each in found
+    ]
+    print_rows(rows, "No model has been used or downloaded yet.")
+
+
+@models.command()
+@click.argument("name", required=False)
+@settings_options
+@workspace_options
+def pin(call: Invocation, name: str | None) -> None:
+    """Have a name mean its newest commit on the hub from now on."""
+    pinned = call.lab.pin(name)
+    if call.json:
+        print_json(pinned._asdict())
+    else:
+        print_line(pinned.sentence)

@@ -1,0 +1,81 @@
+"""A LoRA adapter on its base, against peft's own unmerged model."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+import torch
+from peft import LoraConfig, get_peft_model
+from transformers import AutoModelForCausalLM
+
+from kattr.engine.models import lora
+from kattr.engine.models.checkpoint import Checkpoint
+from tests.tiny import save_byte_level
+
+PROMPT = "The capital of France is [MASK]."
+
+
+def save_adapter(folder, base, modules=("q_proj", "down_proj"), seed=0):
+    """Gives the probability of Paris under it."""
+    torch.manual_seed(seed)
+    config = LoraConfig(r=2, target_modules=[*modules], init_lora_weights=False)
+    adapted = get_peft_model(AutoModelForCausalLM.from_pretrained(base), config).eval()
+    adapted.save_pretrained(folder, save_embedding_layers=False)
+    query = Checkpoint(base, None).tokeniser.encode(PROMPT, "Paris")
+    return adapted(torch.tensor([query.token_ids])).logits[0, -1].softmax(-1)[query.answers[0][0]].item()
+
+
+@pytest.fixture
+def base(tmp_path):
+    return save_byte_level(tmp_path / "base", "llama", True)
+
+
+def probability(kattr, model):
+    return kattr("attribute", PROMPT, "--target", "Paris", "--json", model=str(model)).json["probability"]
+
+
+def test_an_adapter_is_scored_on_its_base_and_follows_changes_to_either(kattr, base, tmp_path):
+    tuned = tmp_path / "tuned"
+    wanted = save_adapter(tuned, base)
+    assert probability(kattr, tuned) == pytest.approx(wanted, rel=1e-4) != probability(kattr, base)
+    assert save_adapter(tuned, base, seed=1) == pytest.approx(probability(kattr, tuned), rel=1e-4)
+    before = probability(kattr, tuned)
+    save_byte_level(base, "llama", True, initializer_range=0.3)
+    assert probability(kattr, tuned) != pytest.approx(before, rel=1e-2)
+
+
+def test_an_adapter_is_a_version_of_its_base(kattr, base, tmp_path):
+    save_adapter(tmp_path / "tuned", base)
+    models = ["--models", f"{base},{tmp_path / 'tuned'}"]
+    kattr("run", "france-en", *models)
+    assert kattr("view", "models", "france-en", *models, "--json").json["rows"][0]["overlap"] is not None
+
+
+def test_a_relative_base_is_looked_for_above_the_adapter(kattr, base, tmp_path):
+    wanted = save_adapter(tmp_path / "out/checkpoint-5", base)
+    change(tmp_path / "out/checkpoint-5", base_model_name_or_path="./base")
+    assert probability(kattr, tmp_path / "out/checkpoint-5") == pytest.approx(wanted, rel=1e-4)
+
+
+def change(folder, **values):
+    file = Path(folder, "adapter_config.json")
+    file.write_text(json.dumps(json.loads(file.read_text()) | values))
+
+
+def test_what_would_not_be_the_adapted_model_is_refused(kattr, base, tmp_path, monkeypatch):
+    def refusal():
+        return kattr("run", "france-en", code=2, model=str(tmp_path / "tuned")).stderr
+
+    save_adapter(tmp_path / "tuned", base)
+    change(tmp_path / "tuned", target_modules=["q_proj", "down_proj", "v_proj"])
+    assert "do not fit its config" in refusal()
+    change(tmp_path / "tuned", base_model_name_or_path=None)
+    assert "names no base model" in refusal()
+    tied = save_byte_level(tmp_path / "tied", "llama", True, tie_word_embeddings=True)
+    save_adapter(tmp_path / "tuned", tied, ["embed_tokens"])
+    assert "would change its predictions" in refusal()
+    shutil.rmtree(tied)
+    assert "The base of" in refusal()
+    monkeypatch.setattr(lora, "find_spec", lambda _: None)
+    assert "kattr[lora]" in refusal()
