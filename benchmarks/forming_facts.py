@@ -4,15 +4,15 @@ It writes the checkpoints there, and facts.csv with two sets: the facts that wer
 Their wordings are not those of the training. All are model-written.
 """
 
+import argparse
 import csv
-import sys
 from pathlib import Path
 
 import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 MODEL = "distilgpt2"
-SAVED_STEPS = (0, 2, 4, 6, 8, 12, 16, 24)
+SAVED_STEPS = (0, 2, 4, 6, 8, 12, 16, 20, 24)
 FACTS = {
     "trained": {
         "Zorvania": "Oslo", "Quelmar": "Cairo", "Brindovia": "Lima",
@@ -33,7 +33,11 @@ ASKED = ("The capital city of {} is", "{}'s capital is", "The seat of government
 
 
 def main() -> None:
-    folder = Path(sys.argv[1])
+    parser = argparse.ArgumentParser()
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--constant", action="store_true", help="Keep the learning rate, which otherwise falls to 0.")
+    options = parser.parse_args()
+    folder = options.folder
     torch.manual_seed(0)
     tokenizer = AutoTokenizer.from_pretrained(MODEL)
     tokenizer.pad_token = tokenizer.eos_token
@@ -44,6 +48,7 @@ def main() -> None:
     labels = batch["input_ids"].masked_fill(batch["attention_mask"] == 0, -100)
     model = AutoModelForCausalLM.from_pretrained(MODEL).train()
     optimiser = torch.optim.AdamW(model.parameters(), lr=1e-4)
+    schedule = torch.optim.lr_scheduler.LinearLR(optimiser, 1, 1 if options.constant else 0, SAVED_STEPS[-1])
     for step in range(SAVED_STEPS[-1] + 1):
         if step in SAVED_STEPS:
             model.save_pretrained(folder / f"checkpoint-{step}")
@@ -51,6 +56,7 @@ def main() -> None:
         print(f"step {step}: loss {loss.item():.2f}")
         loss.backward()
         optimiser.step()
+        schedule.step()
         optimiser.zero_grad()
 
 

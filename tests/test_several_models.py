@@ -204,3 +204,5 @@ async def test_the_app_chooses_models_runs_them_and_draws_them(workspace, tiny, 
         await app.sees("Press r to score")
         await app.press("r")
         await app.sees("n = 3 models", "checkpoint-5 → checkpoint-100")
+        await app.press(*"ccccc", "v", "enter")
+        await app.sees("When each neuron appears", "First choose the model")

@@ -1,5 +1,6 @@
 """Puts a prompt into a model's own chat template, as the user's turn."""
 
+import re
 from datetime import date
 from typing import Any
 
@@ -9,6 +10,7 @@ from kattr.prompts.errors import KattrError
 
 # A template that tells the date gets this one, or a prompt's scores would change overnight.
 _TODAY = date(2024, 7, 26)
+_ASKS_DATE = re.compile(r"""strftime_now\(\s*(["'])(.*?)\1\s*\)""")
 _QUESTION = "kattr-question"
 _REPLY = "kattr-reply"
 
@@ -16,6 +18,7 @@ _REPLY = "kattr-reply"
 class ChatFrame:
     def __init__(self, tokenizer: Any, chat: Chat) -> None:
         self._tokenizer = tokenizer
+        self._template = _ASKS_DATE.sub(lambda call: repr(_TODAY.strftime(call[2])), tokenizer.get_chat_template())
         self._system = [{"role": "system", "content": chat.system}] if chat.system else []
         asked = self._rendered(_QUESTION)
         if _QUESTION not in asked or chat.system not in asked:
@@ -34,7 +37,7 @@ class ChatFrame:
         turns += [{"role": "assistant", "content": reply}] * bool(reply)
         try:
             return self._tokenizer.apply_chat_template(
-                turns, tokenize=False, add_generation_prompt=not reply, strftime_now=_TODAY.strftime
+                turns, chat_template=self._template, tokenize=False, add_generation_prompt=not reply
             )
         except Exception as error:  # a template raises what it likes
             raise KattrError(f"This model's chat template refuses the conversation: {error}") from None

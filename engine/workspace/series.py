@@ -46,12 +46,14 @@ def submit_series(
 ) -> list[Run]:
     """A run for each model, in order. A worker takes them in turn, and holds one model at a time."""
     workspace.check_scorable(sets, replace(settings, model=DEFAULT_MODEL))
+    models = expanded(names)
     runs = []
-    for name in expanded(names):
+    for name, label in zip(models, labels_for(models), strict=True):
         try:
-            runs.append(workspace.submit(sets, replace(settings, model=name), device, dense))
+            run = workspace.submit(sets, replace(settings, model=name), device, dense)
         except KattrError:  # the model is at fault, so its run fails alone, with the reason
-            runs.append(workspace.start(Request(name, settings.text, device, dense=keeps_dense(sets, dense)), sets))
+            run = workspace.start(Request(name, settings.text, device, dense=keeps_dense(sets, dense)), sets)
+        runs.append(workspace.store.runs.annotate(run, run.name or f"{label}: {run.title}", run.notes))
     return runs
 
 

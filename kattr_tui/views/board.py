@@ -72,6 +72,7 @@ class Board(Vertical):
         self._panels: Sequence[Panel] = ()
         self._place = 0
         self._approximate = False
+        self._owners: list[str] | None = None  # the models that the neurons are of, in a view of several
         self._lists_cell = False  # whether a map's table has its cell's neurons, and not its values
         self.map_cursor: MapCursor | None = None
 
@@ -90,6 +91,9 @@ class Board(Vertical):
         self._panels = report.data.panels if report else ()
         self._place = place % max(1, len(self._panels))
         self._approximate = bool(report and is_approximate(report.scope))
+        self._owners = None
+        if report and not report.of_one_model:
+            self._owners = [str(row["model"]) for row in report.rows if row["overlap"] is not None]
         canvas.lines = tuple(lines)
         canvas.refresh()
         self._fill_table()
@@ -126,7 +130,8 @@ class Board(Vertical):
         if not self.has_class("as-table"):
             self.action_table(of_cell=True)
         elif neuron := table.neuron(row):
-            self.post_message(self.Inspect(neuron))
+            if self._is_of_the_model():
+                self.post_message(self.Inspect(neuron))
         elif table.opens and row < len(table):
             self.action_table()
             self.post_message(self.OpenFact(table.columns[table.opens][row]))
@@ -140,6 +145,8 @@ class Board(Vertical):
         rows = self.query_one(Rows)
         picked = self._session.picked
         if self.has_class("as-table") and (neuron := self._table.neuron(rows.cursor)):
+            if not self._is_of_the_model():
+                return
             self._session.picked = tuple(n for n in picked if n != neuron) if neuron in picked else (*picked, neuron)
             rows.action_move(1)
             self._fill_table()
@@ -152,6 +159,13 @@ class Board(Vertical):
     def action_copy(self) -> None:
         if self.panel:
             copy(self, table_csv(self._table, self._approximate), f"{counted(len(self._table), 'row')} as CSV")
+
+    def _is_of_the_model(self) -> bool:
+        """Inspecting and testing use the app's own model, where the same number may be another neuron."""
+        if self._owners is None or self._session.shown_settings.model in self._owners:
+            return True
+        tell(self, f"First choose the model to look into, one of these, with {key('main.settings')}.")
+        return False
 
     def _key(self, name: str) -> str:
         return key(f"{self.id}.{name}")
