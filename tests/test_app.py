@@ -88,7 +88,7 @@ async def test_a_tiny_terminal_and_every_chart_key_leave_the_app_running(workspa
         keys = [
             action.keys.split()[0]
             for action in ACTIONS
-            if action.pane == "views" and action.method not in ("export", "choose")
+            if action.pane == "views" and action.method not in ("export", "choose", "choose_models", "save_group")
         ]
         await app.press(*keys, "z", "z", "1", "v")
         await app.pilot.resize_terminal(45, 12)

@@ -10,6 +10,7 @@ import torch
 from kattr.engine.models import adapters
 from kattr.engine.models.adapters.bert import bert
 from kattr.engine.models.batch import Batch
+from kattr.engine.models.post_norm import PostNormEncoder
 from kattr.engine.models.query import Query
 from kattr.engine.scoring.approximation import TYPES_WITH_FROZEN_ROWS
 from kattr.engine.scoring.objectives import OBJECTIVES
@@ -107,7 +108,8 @@ def test_with_every_position_as_a_companion_a_frozen_row_is_exact(kind):
 
 
 def test_the_models_that_are_said_to_have_frozen_rows_are_those_that_do():
-    assert set(TYPES_WITH_FROZEN_ROWS) == set(adapters.MASKED)
+    networks = {kind: network_of(kind, False, {}) for kind in adapters.MASKED}
+    assert set(TYPES_WITH_FROZEN_ROWS) == {kind for kind, own in networks.items() if isinstance(own, PostNormEncoder)}
 
 
 def test_a_shortlist_is_exact_at_the_clean_state_and_errs_by_the_square_of_the_distance(network, monkeypatch):

@@ -26,14 +26,14 @@ class Curve:
 
 
 @dataclass(frozen=True)
-class Curves:
+class LanguageCurves:
     languages: tuple[str, str]
     thresholds: tuple[float, ...]
     across: Curve
     within: Curve | None  # in the first language, if facts have paraphrases there
 
 
-def curves(atlas: Atlas, parameters: Parameters) -> Curves:
+def curves(atlas: Atlas, parameters: Parameters) -> LanguageCurves:
     """Of the first pair of languages that has a fact in common."""
     matched = atlas.in_both(atlas.present)
     pair = int(matched.any(0).argmax())
@@ -53,7 +53,7 @@ def curves(atlas: Atlas, parameters: Parameters) -> Curves:
     if reworded := [atlas.cells[place] for place in first if len(atlas.cells[place].every_prompt) > 1]:
         within = curve(*(half.down_to(range(len(reworded)), lowest) for half in atlas.halves(reworded, parameters)))
     name_a, name_b = (atlas.languages[side[pair]] for side in atlas.pairs)
-    return Curves((name_a, name_b), thresholds, across, within)
+    return LanguageCurves((name_a, name_b), thresholds, across, within)
 
 
 def _curve(

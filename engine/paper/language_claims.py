@@ -9,7 +9,7 @@ import numpy as np
 from kattr.engine.analysis.across_languages import Agreement
 from kattr.engine.analysis.atlas import Atlas, wordings_in
 from kattr.engine.analysis.intervals import FEWEST_FOR_INTERVAL
-from kattr.engine.analysis.language_curves import Curves, curves
+from kattr.engine.analysis.language_curves import LanguageCurves, curves
 from kattr.engine.analysis.parameters import Parameters
 from kattr.engine.analysis.wording import number, with_interval
 from kattr.engine.paper.fact_claims import BY_LAYER, HIGH_T, LOW_T, layer_shape
@@ -50,7 +50,7 @@ def _atlas(material: Material) -> Atlas:
     return atlas
 
 
-def _middle(found: Curves, *overlaps: np.ndarray) -> list[np.ndarray]:
+def _middle(found: LanguageCurves, *overlaps: np.ndarray) -> list[np.ndarray]:
     t = np.array(found.thresholds)
     usable = (t >= 0.1) & (t <= 0.5) & np.isfinite(sum(overlaps))
     require(usable.sum() >= 5, "The facts keep neurons at fewer than 5 thresholds.")

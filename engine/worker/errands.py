@@ -25,7 +25,7 @@ from kattr.store.store import Store
 
 
 @dataclass(frozen=True)
-class Means:
+class Equipment:
     """What an errand may use."""
 
     store: Store
@@ -34,50 +34,52 @@ class Means:
     budget: Callable[[Network], int]
 
 
-def _prediction(run: Run, means: Means) -> str:
+def _prediction(run: Run, equipment: Equipment) -> str:
     trying = msgspec.json.decode(run.job, type=Trying)
-    return msgspec.json.encode(predict(means.load(), means.source.tokeniser, trying.prompt, trying.answers)).decode()
+    return msgspec.json.encode(
+        predict(equipment.load(), equipment.source.tokeniser, trying.prompt, trying.answers)
+    ).decode()
 
 
-def _saving(run: Run, means: Means) -> str:
+def _saving(run: Run, equipment: Equipment) -> str:
     folder = Path(msgspec.json.decode(run.job, type=Saving).folder)
-    return save_folder(means.load(), means.source.tokeniser, folder)
+    return save_folder(equipment.load(), equipment.source.tokeniser, folder)
 
 
-def _words(run: Run, means: Means) -> str:
-    source = means.source
+def _words(run: Run, equipment: Equipment) -> str:
+    source = equipment.source
     wanted = msgspec.json.decode(run.job, type=WordsWanted)
     source.model.space.check(wanted.neurons)
-    network = means.load()
-    means.store.words.add(
-        source.model, wanted, promoted_words(network, source.plain_tokeniser, wanted, means.budget(network))
+    network = equipment.load()
+    equipment.store.words.add(
+        source.model, wanted, promoted_words(network, source.plain_tokeniser, wanted, equipment.budget(network))
     )
     return source.model.identity
 
 
-def _token_scores(run: Run, means: Means) -> str:
+def _token_scores(run: Run, equipment: Equipment) -> str:
     settings = Settings.of(run)
-    tokeniser = means.source.tokeniser
+    tokeniser = equipment.source.tokeniser
     question = first_question(settings, tokeniser, msgspec.json.decode(run.job, type=Item))
-    network = means.load()
-    [answered] = Scorer(network, tokeniser, settings, means.budget(network), every_token=True).score([question])
+    network = equipment.load()
+    [answered] = Scorer(network, tokeniser, settings, equipment.budget(network), every_token=True).score([question])
     if isinstance(answered[0], str):
         raise KattrError(answered[0])
-    path = means.store.folder / f"token-scores{run.id}.npy"
+    path = equipment.store.folder / f"token-scores{run.id}.npy"
     np.save(path, np.asarray(answered[0].every_token))
     return str(path)
 
 
-def _twins(run: Run, means: Means) -> str:
+def _twins(run: Run, equipment: Equipment) -> str:
     """It needs no weights."""
 
     @lru_cache(4096)
     def count(prompt: str, answer: str) -> TokenCounts:
-        query = means.source.tokeniser.encode(prompt, answer)
+        query = equipment.source.tokeniser.encode(prompt, answer)
         return TokenCounts(len(query.token_ids), query.positions[0], len(query.positions))
 
     asked = msgspec.json.decode(run.job, type=Twinning)
-    return msgspec.json.encode(find_twins(means.store.sets.listed(asked.list_id), asked.seed, count)).decode()
+    return msgspec.json.encode(find_twins(equipment.store.sets.listed(asked.list_id), asked.seed, count)).decode()
 
 
 OUTPUTS = {

@@ -27,7 +27,7 @@ from kattr.engine.scoring.settings import Settings
 from kattr.engine.worker.assignment import Assignment
 from kattr.engine.worker.cluster import Cluster, connected
 from kattr.engine.worker.devices import Device
-from kattr.engine.worker.errands import OUTPUTS, Means
+from kattr.engine.worker.errands import OUTPUTS, Equipment
 from kattr.engine.worker.lot import Compute
 from kattr.engine.worker.pipeline import Pipeline
 from kattr.engine.worker.rechecking import recheck
@@ -154,8 +154,8 @@ class Jobs:
         source = self._open(settings)
         if run.kind == "prediction":
             self._store.runs.place(run, self._environment_for(run) | _unused_template(source, settings))
-        means = Means(self._store, source, partial(self._load, source, settings), self._device.budget)
-        self._store.runs.end_errand(run, OUTPUTS[run.kind](run, means))
+        equipment = Equipment(self._store, source, partial(self._load, source, settings), self._device.budget)
+        self._store.runs.end_errand(run, OUTPUTS[run.kind](run, equipment))
 
     def _begin(self, run: Run) -> tuple[ModelSource, Settings, Scope]:
         settings = Settings.of(run)

@@ -16,13 +16,15 @@ class BareNA(str):
     """NA with no quotation marks, which is how R writes a blank."""
 
 
-class Row(NamedTuple):
+class TableRow(NamedTuple):
     line: int
     text: str
     cells: list[str]
 
 
-def split_rows(path: Path, lines: Sequence[str], header: int, separator: str, needed: Sequence[int]) -> Iterator[Row]:
+def split_rows(
+    path: Path, lines: Sequence[str], header: int, separator: str, needed: Sequence[int]
+) -> Iterator[TableRow]:
     """Those below the header's line. A whole row has content in the `needed` columns."""
     # Many programs write TSV without quoting, so there a quotation mark may be mere text.
     may_be_text = separator == "\t" and '"' not in lines[header - 1]
@@ -37,7 +39,7 @@ def split_rows(path: Path, lines: Sequence[str], header: int, separator: str, ne
         if may_be_text and _swallows_cells(cells, [lines[at], lines[at + taken - 1]], needed):
             cells, taken = _between_tabs(lines[at]), 1
         text = "\n".join(lines[at : at + taken])
-        yield Row(at + 1, text, _with_bare_na(cells, text, separator) if NA in cells else cells)
+        yield TableRow(at + 1, text, _with_bare_na(cells, text, separator) if NA in cells else cells)
         at += taken
 
 

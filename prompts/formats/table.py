@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from kattr.prompts.display import from_cell, to_cell
-from kattr.prompts.formats.cells import NA, Row, split_rows
+from kattr.prompts.formats.cells import NA, TableRow, split_rows
 from kattr.prompts.formats.columns import FIELDS, column_name, mapping_advice
 from kattr.prompts.formats.reading import Reading, flat_records
 from kattr.prompts.formats.source import error_at, located, read_text
@@ -69,7 +69,7 @@ def header_in(path: Path, lines: Sequence[str], required: Sequence[str]) -> Head
 
 def records_under(
     path: Path, lines: Sequence[str], header: Header, required: Sequence[str]
-) -> Iterator[tuple[Row, dict[str, str]]]:
+) -> Iterator[tuple[TableRow, dict[str, str]]]:
     names = header.names
     if repeated := [name for name in names if name and names.count(name) > 1]:
         raise error_at(path, header.line, f"the column '{repeated[0]}' appears twice")
@@ -104,7 +104,7 @@ def _repeats_header(record: Mapping[str, str], required: Sequence[str]) -> bool:
     return all(column_name(record.get(name, "")) == name for name in required)
 
 
-def _is_cut(row: Row, header: Header, prompt_column: str) -> bool:
+def _is_cut(row: TableRow, header: Header, prompt_column: str) -> bool:
     """Whether the prompt's sentence seems to go on in the cells after it."""
     prompt, *later = row.cells[header.names.index(prompt_column) :] or [""]
     if header.separator not in ",;" or prompt.endswith(_STOPS) or f"{prompt}{header.separator} " not in row.text:

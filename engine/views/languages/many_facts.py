@@ -7,7 +7,7 @@ import numpy as np
 from kattr.engine.analysis.across_languages import Agreement, mean_of_each
 from kattr.engine.analysis.data import Chart, Matrix, Series, Table, ViewData
 from kattr.engine.analysis.intervals import INTERVAL, Means, means_with_gaps
-from kattr.engine.analysis.language_curves import Curves
+from kattr.engine.analysis.language_curves import LanguageCurves
 from kattr.engine.analysis.ordering import by_similarity
 from kattr.engine.analysis.parameters import MEASURES, Parameters
 from kattr.engine.analysis.wording import busiest_layers, number, with_interval
@@ -25,7 +25,7 @@ _CASES = {
 }
 
 
-def page(agreement: Agreement, matched: tables.Matched, against_t: Curves) -> ViewData:
+def page(agreement: Agreement, matched: tables.Matched, against_t: LanguageCurves) -> ViewData:
     atlas = agreement.atlas
     overall = overall_means(agreement)
     reading = (
@@ -122,7 +122,7 @@ def _by_layer(agreement: Agreement) -> Chart:
     )
 
 
-def _sweep(curves: Curves, parameters: Parameters) -> Chart:
+def _sweep(curves: LanguageCurves, parameters: Parameters) -> Chart:
     first, second = curves.languages
     named = [(f"{first} × {second}", curves.across.overlap)]
     if curves.within:
@@ -144,7 +144,7 @@ def _series(named: Iterable[tuple[str, Means]]) -> list[Series]:
     return [Series.of(name, means.value, means.low, means.high) for name, means in named]
 
 
-def _rows(curves: Curves) -> Table:
+def _rows(curves: LanguageCurves) -> Table:
     across = curves.across
     within = curves.within
     gaps = np.full(len(curves.thresholds), np.nan)

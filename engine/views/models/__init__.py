@@ -9,7 +9,7 @@ from kattr.engine.analysis.lineup import Entrant, Lineup
 from kattr.engine.analysis.parameters import Parameters
 from kattr.engine.analysis.wording import listed
 from kattr.engine.views import layers
-from kattr.engine.views.models.panels import Panels
+from kattr.engine.views.models.panels import ModelPanels
 from kattr.engine.views.models.profiles import Profiled, profile_chart
 from kattr.engine.views.view import View
 from kattr.prompts.display import counted
@@ -26,7 +26,7 @@ def compare(entrants: Sequence[Entrant], parameters: Parameters) -> ViewData:
         raise NotScored([*{each.name: each for each in lacking}.values()]) if lacking else NothingToShow("No prompts.")
     key = ("models", *measured, parameters.known_only)
     lineup = measured[0].sets[0].derived(key, lambda: Lineup(measured, parameters.known_only))
-    shown = Panels(lineup, parameters)
+    shown = ModelPanels(lineup, parameters)
     profiled = [Profiled(each.label, "", each.sets) for each in lineup.entrants]
     panels: list[Panel] = [shown.probability(), shown.accuracy(), profile_chart(profiled, "max", parameters)]
     if lineup.kin:

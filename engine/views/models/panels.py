@@ -29,7 +29,7 @@ _FORMATS = {
 }
 
 
-class Panels:
+class ModelPanels:
     def __init__(self, lineup: Lineup, parameters: Parameters) -> None:
         self._lineup = lineup
         self._measure = parameters.measure
