@@ -39,8 +39,9 @@ PANE_TITLES = {
     "history": "In the history",
     "report": "In a report",
     "edits": "In the edits",
+    "groups": "In the groups of neurons",
 }
-DIALOGS = ("history", "report", "edits")
+DIALOGS = ("history", "report", "edits", "groups")
 
 _FIRST_VIEWS = "layers overlap languages agreement attractors decided kinds neurons relations methods"
 _FIRST_VIEW_KEYS = dict(zip(_FIRST_VIEWS.split(), "123456789=", strict=True))
@@ -106,6 +107,7 @@ ACTIONS = (
     Action("views.table", "v", "Show the chart's values as a table, or go back", "values"),
     Action("views.choose", "enter", "In the values, inspect the neuron or show the whole row", needs_focus=True),
     Action("views.pick", "space", "In a list of neurons, pick one to test", needs_focus=True),
+    Action("views.save_group", "#", "Save the picked or listed neurons as a named group", gives_way=True),
     Action("views.known_only", "w", "Leave out the prompts that the model gets wrong", "known", "flip('known_only')"),
     Action("views.per_probability", "s", "Divide scores by the answer's probability", call="flip('per_probability')"),
     Action("views.absolute", "a", "Read t as a score, not as a share of the maximum", call="flip('absolute')"),
@@ -127,6 +129,10 @@ ACTIONS = (
     Action("main.trace", "D", "Trace the set: patch each layer at each token, exactly", gives_way=True),
     Action("main.circuit", "J", "Find the circuit: the few neurons that carry a set of pairs", gives_way=True),
     Action("main.inspect", ".", "Inspect a neuron by its name"),
+    Action("main.scan", "$", "Scan texts, for every neuron's examples and rates", gives_way=True),
+    Action("main.select", "^", "Select neurons by their activations in a scan", gives_way=True),
+    Action("main.generate", "*", "Generate text while neurons are scaled or fixed", gives_way=True),
+    Action("main.groups", "&", "Browse the named groups of neurons", gives_way=True),
     Action("main.edits", "W", "Edit the model: update a fact or erase a relation"),
     Action("main.settings", "M", "Choose the model, device and method", "model"),
     Action("main.pin", "", "Pin the model's name to its newest commit on the hub"),
@@ -153,6 +159,10 @@ ACTIONS = (
     Action("report.choose", "enter", "Inspect the neuron, or show the whole row", "open"),
     Action("report.pick", "space", "Pick the neuron"),
     Action("report.test", "S", "Test the inspected or picked neurons", "test"),
+    Action("report.text", "t", "Show the inspected or picked neurons on a text that you type", "text", gives_way=True),
+    Action("report.generate", "*", "Steer the inspected or picked neurons", "steer", gives_way=True),
+    Action("report.scan", "$", "Scan texts for this model's examples", gives_way=True),
+    Action("report.save_group", "#", "Save these neurons as a named group", gives_way=True),
     Action("report.export", "x", "Export the report", "export"),
     Action("report.copy", "Y", "Copy the values as CSV"),
     Action("report.help", "?", "Help", "help", gives_way=True),
@@ -163,6 +173,11 @@ ACTIONS = (
     Action("edits.save", "s", "Save it as a Hugging Face folder", "save"),
     Action("edits.undo", "d", "Undo the edit", "undo"),
     Action("edits.help", "?", "Help", "help", gives_way=True),
+    Action("groups.pick", "enter", "Pick the group's neurons, to test or steer", "pick"),
+    Action("groups.note", "e", "Change the group's notes", "notes"),
+    Action("groups.export", "x", "Export the group as CSV, or as a mask", "export"),
+    Action("groups.delete", "d", "Delete the group", "delete"),
+    Action("groups.help", "?", "Help", "help"),
 )
 BY_ID = {action.id: action for action in ACTIONS}
 

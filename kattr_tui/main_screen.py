@@ -15,7 +15,9 @@ from kattr_tui.ask import Ask
 from kattr_tui.background import is_whole, tell
 from kattr_tui.experiments.edits import EditsDialog
 from kattr_tui.experiments.forms import inspection_form, intervention_form
+from kattr_tui.experiments.groups import GroupsDialog
 from kattr_tui.experiments.report import ask_and_report, open_inspector
+from kattr_tui.experiments.text_forms import generation_form, scan_form, selection_form
 from kattr_tui.experiments.token_forms import circuit_form, trace_form
 from kattr_tui.help.dialog import Help
 from kattr_tui.keys import action_for, keys_of, shown_keys
@@ -105,6 +107,18 @@ class MainScreen(Screen[None]):
 
     def action_circuit(self) -> None:
         ask_and_report(self, self._session, circuit_form(self._session))
+
+    def action_scan(self) -> None:
+        ask_and_report(self, self._session, scan_form(self._session))
+
+    def action_select(self) -> None:
+        ask_and_report(self, self._session, selection_form(self._session))
+
+    def action_generate(self) -> None:
+        ask_and_report(self, self._session, generation_form(self._session, self._session.picked))
+
+    def action_groups(self) -> None:
+        self.app.push_screen(GroupsDialog(self._session))
 
     def action_edits(self) -> None:
         self.app.push_screen(EditsDialog(self._session))

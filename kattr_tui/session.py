@@ -11,6 +11,7 @@ from textual.dom import DOMNode
 from kattr.engine.analysis.parameters import Parameters
 from kattr.engine.experiments.spec import Spec
 from kattr.engine.lab.lab import Lab
+from kattr.engine.records.neuron_groups import NeuronGroup
 from kattr.engine.records.runs import Run
 from kattr.engine.records.sets import StoredSet
 from kattr.engine.records.space import Neuron
@@ -40,6 +41,7 @@ class Session:
         self.loaded = False
         self.current_set: StoredSet | None = None
         self.picked: tuple[Neuron, ...] = ()
+        self.picked_group: NeuronGroup | None = None  # the last that was picked whole
         self.asked = ""  # the last prompt that was asked about
         self.wants_words = False  # whether the user has asked for work, so that the model may be loaded for its words
         self._watchers: list[tuple[DOMNode, Callable[[], object]]] = []

@@ -12,6 +12,7 @@ from kattr.store.digest_files import DigestFiles
 from kattr.store.errors import DiskFull
 from kattr.store.results import EVERY_ANSWER
 from kattr.store.runs import IS_ACTIVE
+from kattr.store.scan_files import ScanFiles
 
 _FIRST_STEP = 16
 _LARGEST_STEP = 8192
@@ -43,10 +44,12 @@ class Garbage:
     def __init__(self, db: Database) -> None:
         self._db = db
         self._digests = DigestFiles(db)
+        self._scans = ScanFiles(db)
 
     def disk_use(self) -> int:
-        """The bytes that the database, its log and the digests take."""
-        return sum(file.stat().st_size for file in self._db.folder.glob(f"{FILE_NAME}*")) + self._digests.disk_use()
+        """The bytes that the database, its log, the digests and the scans take."""
+        database = sum(file.stat().st_size for file in self._db.folder.glob(f"{FILE_NAME}*"))
+        return database + self._digests.disk_use() + self._scans.disk_use()
 
     def find(self, keep_sets: bool = True) -> Litter:
         """Runs always keep their results. With `keep_sets`, so do today's sets, under every model and setting."""
@@ -62,7 +65,8 @@ class Garbage:
         steps = self._db.value("SELECT count(*) FROM set_changes")
         prompts = sum(lists.values())
         digests = self._digests.disk_use()
-        return Litter(keep_sets, frozenset(results), result_bytes, frozenset(lists), prompts, steps, digests)
+        scans = self._scans.unused()
+        return Litter(keep_sets, frozenset(results), result_bytes, frozenset(lists), prompts, steps, digests, scans)
 
     def collect(self, announced: Litter) -> int:
         """Removes exactly what was announced, and returns the bytes freed.
@@ -74,6 +78,9 @@ class Garbage:
             self._digests.clear()  # first, since that makes room for the rest
         self._db.empty_log()
         users = self._db.urgently(lambda: self._begin(announced))
+
+        for file in announced.scan_files:
+            file.unlink(missing_ok=True)
 
         def in_steps(sql: str, rows: Sequence[Sequence[int]]) -> None:
             self._in_steps(rows, lambda some: self._delete(sql, some, users))

@@ -164,6 +164,13 @@ ALTER TABLE items ADD COLUMN twin TEXT NOT NULL DEFAULT '';
 CREATE TABLE token_scores (result INTEGER PRIMARY KEY REFERENCES results ON DELETE CASCADE, record BLOB NOT NULL)
 """
 
+_FORMAT_6 = """
+CREATE TABLE neuron_groups (
+    name TEXT PRIMARY KEY, model TEXT NOT NULL REFERENCES models, model_name TEXT NOT NULL, notes TEXT NOT NULL,
+    neurons BLOB NOT NULL
+)
+"""
+
 
 @migrations(name="001_first_format")
 def _first_format(db: Database) -> None:
@@ -192,6 +199,11 @@ def _words(db: Database) -> None:
 @migrations(name="005_twins_and_tokens")
 def _twins_and_tokens(db: Database) -> None:
     _execute(db, _FORMAT_5)
+
+
+@migrations(name="006_neuron_groups")
+def _neuron_groups(db: Database) -> None:
+    _execute(db, _FORMAT_6)
 
 
 def _execute(db: Database, script: str) -> None:

@@ -9,11 +9,13 @@ from kattr.store.edits import Edits
 from kattr.store.findings import Findings
 from kattr.store.garbage import Garbage
 from kattr.store.models import Models
+from kattr.store.neuron_groups import NeuronGroups
 from kattr.store.preferences import Preferences
 from kattr.store.presence import Presence
 from kattr.store.queue import Queue
 from kattr.store.results import Results
 from kattr.store.runs import Runs
+from kattr.store.scan_files import ScanFiles
 from kattr.store.sets import Sets
 from kattr.store.words import NeuronWords
 from kattr.store.workers import Workers
@@ -33,6 +35,8 @@ class Store:
         self.findings = Findings(db)
         self.edits = Edits(db)
         self.words = NeuronWords(db)
+        self.scans = ScanFiles(db)
+        self.groups = NeuronGroups(db)
         self.garbage = Garbage(db)
         self.workers = Workers(db)
         self.earlier_tokens = EarlierTokens(db)

@@ -30,7 +30,7 @@ async def test_runs_are_named_searched_compared_and_repeated(workspace, tiny, ka
         await app.press("c", "k", "c")
         await app.sees("Run 1 against run 2", "run 1, rule auto  run 2, rule dai", "Mean by layer")
         await app.press("end")
-        await app.sees("Overlap of run 1 and run 2")
+        await app.sees("Overlap of run 1, rule auto and run 2, rule dai")
         await app.press("escape", "r")
         await app.sees("History: 3 runs")
         await app.press("slash", *"keep", "enter")

@@ -111,7 +111,9 @@ def test_every_architecture(kind, causal, choices):
         assert relative_error(found[1][1].scores, expected[1][1].scores) < 1e-5
 
 
-def test_scoring_and_every_experiment_give_what_the_cpu_gives(kattr, gpu, tmp_path):
+def test_scoring_and_every_experiment_give_what_the_cpu_gives(kattr, gpu, tmp_path, monkeypatch):
+    # Where a CPU prefers oneDNN it rounds otherwise, which a trace's small gap magnifies.
+    monkeypatch.setattr("kattr.engine.models.product.onednn_pays", lambda: False)
     cpu = ("--workspace", tmp_path / "cpu")
     assert kattr("run", "france-en", "--json").json["device"] == "cuda:0"
     assert kattr("run", "france-en", "--json", *cpu).json["device"] == "cpu"

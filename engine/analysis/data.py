@@ -61,6 +61,12 @@ class Table:
         is_list = {"layer", "index"} <= self.columns.keys() and row < len(self)
         return (int(self.columns["layer"][row]), int(self.columns["index"][row])) if is_list else None
 
+    def neurons(self, group: str | None = None) -> list[tuple[int, int]]:
+        """All that it lists, or those of one value of its `group` column."""
+        groups = self.columns.get("group", [None] * len(self))
+        rows = (row for row in range(len(self)) if group is None or str(groups[row]).casefold() == group.casefold())
+        return [neuron for row in rows if (neuron := self.neuron(row))]
+
 
 @dataclass(frozen=True)
 class Series:
@@ -166,6 +172,8 @@ class TokenText:
 
     pieces: tuple[str, ...]
     values: tuple[float, ...]
+    label: str = ""  # stands before it
+    scale: float = 0  # the size that gets the deepest shade, if that is more than its own largest
 
 
 @dataclass(frozen=True)
@@ -184,6 +192,19 @@ class TokenTexts:
         ]
         formats = {self.value_label: ColumnFormat(self.value_label, "bar")}
         return Table.of_rows(self.key, self.title, rows, self.reading, formats)
+
+
+@dataclass(frozen=True)
+class SideBySide:
+    """A few texts in columns, each under its heading."""
+
+    key: str
+    title: str
+    texts: Mapping[str, str]
+    reading: str
+
+    def table(self) -> Table:
+        return Table(self.key, self.title, {"which": [*self.texts], "text": [*self.texts.values()]}, self.reading)
 
 
 @dataclass(frozen=True, eq=False)
@@ -225,7 +246,7 @@ class TokenMap:
         return replace(self.neurons, title=f"Layer {layer} at {self.labels[position]}", columns=own, reading="")
 
 
-Panel = Chart | Matrix | NeuronMap | Table | TokenMap | TokenTexts
+Panel = Chart | Matrix | NeuronMap | SideBySide | Table | TokenMap | TokenTexts
 
 
 @dataclass(frozen=True)

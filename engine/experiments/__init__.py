@@ -4,6 +4,7 @@ from typing import Any
 
 from kattr.engine.experiments import circuit, comparison, editing, faithfulness, inspection, intervention, tracing
 from kattr.engine.experiments.experiment import Experiment
+from kattr.engine.experiments.on_text import activations, generation, scan, selection
 
 _ALL: tuple[Experiment[Any], ...] = (
     intervention.EXPERIMENT,
@@ -14,5 +15,9 @@ _ALL: tuple[Experiment[Any], ...] = (
     inspection.EXPERIMENT,
     tracing.EXPERIMENT,
     circuit.EXPERIMENT,
+    scan.EXPERIMENT,
+    activations.EXPERIMENT,
+    selection.EXPERIMENT,
+    generation.EXPERIMENT,
 )
 EXPERIMENTS = {each.name: each for each in _ALL}

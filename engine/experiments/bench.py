@@ -11,6 +11,7 @@ import numpy as np
 from kattr.engine.experiments.finding import Finding, Standing, Step
 from kattr.engine.experiments.sampling import by_fact, chunks, joined, sampled, split_like
 from kattr.engine.experiments.spec import Sampling
+from kattr.engine.experiments.text_bench import TextBench
 from kattr.engine.experiments.token_bench import PlacedCase, TokenBench
 from kattr.engine.models.network import Network
 from kattr.engine.models.overlay import overlaid
@@ -33,6 +34,7 @@ from kattr.engine.scoring.settings import Settings
 from kattr.prompts.display import counted
 from kattr.prompts.errors import KattrError
 from kattr.prompts.items import MID_SENTENCE, Item, PromptSet, ends_in_answer
+from kattr.store.scan_files import ScanFiles
 
 T = TypeVar("T")
 _WRONG = "The model gets it wrong."
@@ -69,6 +71,8 @@ class Bench:
     network: Network
     cache: ScoreCache
     budget: int  # of memory, in token-layers; the worker lowers it if a step runs out
+    scans: ScanFiles
+    scope: int  # its id
 
     @property
     def settings(self) -> Settings:
@@ -85,6 +89,10 @@ class Bench:
     @property
     def tokens(self) -> TokenBench:
         return TokenBench(self.network, self.tokeniser, self.settings, self.budget)
+
+    @property
+    def texts(self) -> TextBench:
+        return TextBench(self.network, self.source, self.scans, self.budget)
 
     def control(self, role: str) -> list[Item]:
         """Those of its prompts that the model can see the whole of."""
@@ -179,6 +187,11 @@ class Bench:
             guesses = guesses_for(logits, [scalings[place].query for place in places], self.tokeniser)
             found |= {place: Standing.of(guess) for place, [guess] in zip(places, guesses, strict=True)}
         return [found[place] for place in range(len(scalings))]
+
+    def likeliest(self, query: Query) -> int:
+        """The token at its first position."""
+        [(_, _, logits)] = scaled_logits(self.network, [Scaling(query)], self.budget)
+        return int(logits[0, 0].argmax())
 
     def probabilities(self, scalings: Sequence[Scaling]) -> list[float]:
         return scaled_values(self.network, scalings, Probability(), self.budget).tolist()

@@ -10,7 +10,8 @@ from msgspec import Struct
 from kattr.engine.analysis.data import ViewData
 from kattr.engine.experiments.finding import Finding, Step
 from kattr.engine.experiments.spec import Spec
-from kattr.engine.records.models import Scope
+from kattr.engine.records.models import Model, Scope
+from kattr.engine.records.runs import Priority
 from kattr.engine.records.sets import StoredSet, title_of
 from kattr.engine.scoring.settings import Settings
 from kattr.prompts.builtin import assorted_facts
@@ -35,6 +36,7 @@ class Order:
     scope: Scope | None
     settings: Settings
     controls: Mapping[str, StoredSet]  # by role
+    model: Model | None = None  # once a worker has identified it
 
     @property
     def title(self) -> str:
@@ -72,7 +74,9 @@ class Experiment(Generic[S]):
     plan: Callable[["Bench", S], list[Step]]
     report: Callable[[S, Sequence[Finding]], ViewData]
     prepare: Callable[[S, Order], Prepared] | None = None  # if it needs more than the sets that were named
-    at_once: bool = False  # a quick look at stored scores, which needs no sets and goes ahead of other work
+    scores: bool = True  # whether it scores its sets. If not, it needs none, and its spec holds all that decides it.
+    shows_scores: bool = True  # whether its report rests on scores, and so on the rule and the objective
+    priority: int = Priority.EXPERIMENT
     # The settings that it runs with, given the user's and whether its sets have twins.
     adapt: Callable[[Settings, bool], Settings] = lambda settings, has_twins: settings
     # For estimates: a prompt's cost in nodes of a rule, given its tokens and the cost of scoring it.

@@ -7,6 +7,7 @@ import numpy as np
 from msgspec import Struct
 
 from kattr.engine.analysis.parameters import Parameters
+from kattr.engine.records.runs import Run
 from kattr.engine.records.space import Neuron, neuron_names
 from kattr.prompts.errors import KattrError
 from kattr.store.store import Store
@@ -14,6 +15,7 @@ from kattr.store.store import Store
 # Raise this when a change alters an experiment's findings, so that old ones are not taken for a repeat.
 JOB_VERSION = 1
 MOST_PROMPTS = 100_000
+_NEURONS_NAMED = 40
 _PARAMETERS = ("t", "p", "absolute", "known_only", "pool")
 
 
@@ -41,7 +43,7 @@ class Spec(Struct, frozen=True, kw_only=True):
 
     @classmethod
     def choices(cls) -> tuple[str, ...]:
-        return tuple(name for name in cls.__struct_fields__ if name not in ("version", "stored"))
+        return tuple(name for name in cls.__struct_fields__ if name not in ("version", "stored", "corpus"))
 
     @classmethod
     def choices_in(cls, parameters: Parameters) -> dict[str, Any]:
@@ -62,7 +64,8 @@ class Spec(Struct, frozen=True, kw_only=True):
         """The choices that are not the defaults."""
         values = msgspec.structs.asdict(self)
         changed = [each.name for each in msgspec.structs.fields(self) if values[each.name] != each.default]
-        shown = values | {"neurons": neuron_names(self.picked)}
+        more = len(self.picked) - _NEURONS_NAMED
+        shown = values | {"neurons": neuron_names(self.picked[:_NEURONS_NAMED]) + f" and {more:,} more" * (more > 0)}
         return ", ".join(f"{name} {shown[name]}" for name in changed if name not in self.UNSAID)
 
     def to_json(self) -> str:
@@ -70,6 +73,10 @@ class Spec(Struct, frozen=True, kw_only=True):
 
     def check_repeatable(self, store: Store) -> None:
         """Raises if it cannot be carried out again just now."""
+
+    def is_whole(self, store: Store, run: Run) -> bool:
+        """Whether a finished run of it still has all that it made."""
+        return True
 
 
 class Sampling(Spec, frozen=True, kw_only=True):

@@ -4,7 +4,7 @@ import base64
 from collections.abc import Sequence
 from html import escape
 
-from kattr.engine.analysis.data import Cell, Panel, Table
+from kattr.engine.analysis.data import Cell, Panel, SideBySide, Table
 
 _ROWS_SHOWN = 10
 _PIXELS_PER_COLUMN = 460
@@ -20,8 +20,8 @@ def notebook_html(caption: str, png: bytes | None, columns: int, panels: Sequenc
         parts.append(f"<p>{escape(caption)}</p>")
     for panel in panels:
         parts.append(f"<p><b>{escape(panel.title)}.</b> {escape(panel.reading)}</p>")
-        if isinstance(panel, Table):
-            parts.append(_table(panel))
+        if isinstance(panel, SideBySide | Table):
+            parts.append(_table(panel.table()))
     parts += [f"<p><i>{escape(note)}</i></p>" for note in notes]
     # These classes keep MathJax from reading a prompt's $ as mathematics.
     return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'

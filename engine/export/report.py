@@ -37,6 +37,7 @@ class Report:
     run: int | None = None  # of an experiment
     chart: str | None = None  # if it is narrowed to one
     of_one_model: bool = True  # if not, its scope tells only the settings
+    of_scores: bool = True
 
     @property
     def rows(self) -> list[dict[str, Cell]]:
@@ -136,7 +137,7 @@ class Report:
         parts = [self.scope.model.name] if self.scope and self.of_one_model else []
         if self.scope:
             settings = self._settings(self.scope)
-            parts += [*["in a chat"] * settings.chat, f"scores of the {settings.objective}"]
+            parts += [*["in a chat"] * settings.chat, *[f"scores of the {settings.objective}"] * self.of_scores]
         if self.scope and self.scope.by_token:
             parts.append(self._settings(self.scope).placing)
         if is_approximate(self.scope):

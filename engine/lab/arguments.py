@@ -6,7 +6,7 @@ from numbers import Integral
 from typing import Any
 
 from kattr.engine.analysis.parameters import Parameters
-from kattr.engine.records.space import Neuron, neuron_names, parse_neurons
+from kattr.engine.records.space import neuron_names
 from kattr.prompts.errors import KattrError
 
 
@@ -23,17 +23,17 @@ def checked_parameters(given: Mapping[str, Any]) -> Parameters:
     return Parameters(**given)
 
 
-def as_neurons(given: Iterable[Any] | str) -> tuple[Neuron, ...]:
-    """From rows of (layer, index), or from names such as "L9:1234"."""
-    neurons = parse_neurons(given if isinstance(given, str) else " ".join(map(_neuron_name, given)))
-    if not neurons:
-        raise KattrError("No neurons were given.")
-    return neurons
+def neuron_words(given: Iterable[Any] | str) -> list[str]:
+    """From rows of (layer, index), a report's rows, or names such as "L9:1234" and those of groups."""
+    text = given if isinstance(given, str) else " ".join(map(_neuron_name, given))
+    return text.replace(",", " ").split()
 
 
 def _neuron_name(neuron: Any) -> str:
     if isinstance(neuron, str):
         return neuron
+    if isinstance(neuron, Mapping):
+        neuron = (neuron.get("layer"), neuron.get("index"))
     parts = list(neuron) if isinstance(neuron, Iterable) else []
     if len(parts) != 2 or not all(isinstance(part, Integral) for part in parts):
         raise KattrError(f"Cannot read {neuron!r} as a neuron. Give (layer, index), or text such as 'L9:1234'.")

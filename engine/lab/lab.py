@@ -5,6 +5,7 @@ import os
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
+from numbers import Integral
 from pathlib import Path
 from typing import Any, Literal, overload
 
@@ -18,15 +19,21 @@ from kattr.engine.experiments.comparison.spec import Comparison
 from kattr.engine.experiments.faithfulness.spec import Faithfulness
 from kattr.engine.experiments.inspection.spec import Inspection
 from kattr.engine.experiments.intervention.spec import AMPLIFY, SUPPRESS, Intervention
+from kattr.engine.experiments.on_text.activations import Activations
+from kattr.engine.experiments.on_text.generation.spec import Generation
+from kattr.engine.experiments.on_text.scan import Scan
+from kattr.engine.experiments.on_text.selection.spec import ActivationSelection
 from kattr.engine.experiments.tracing.spec import Tracing
 from kattr.engine.export.report import Report
-from kattr.engine.lab.arguments import as_neurons, check_names, checked_parameters, is_dense
+from kattr.engine.lab.arguments import check_names, checked_parameters, is_dense
 from kattr.engine.lab.desk import Desk, SetName
 from kattr.engine.lab.edits import LabEdits
 from kattr.engine.lab.feedback import has_audience
+from kattr.engine.lab.groups import LabGroups
 from kattr.engine.lab.runs import LabRuns
 from kattr.engine.lab.scores import Row, Scores, neurons_of_set, scores_of_rows, scores_of_set, with_every_token
 from kattr.engine.lab.sets import LabSets
+from kattr.engine.lab.texts import Source, files_and_sets
 from kattr.engine.lab.upkeep import Upkeep
 from kattr.engine.machine.device_names import IN_PROCESS, checked_device
 from kattr.engine.paper.reproduction import DEFAULT_FOLDER, Plan
@@ -35,6 +42,7 @@ from kattr.engine.records.models import LIVE_PREFIX, ModelAtHand, Scope
 from kattr.engine.records.results import Trial
 from kattr.engine.records.runs import Run
 from kattr.engine.records.sets import StoredSet
+from kattr.engine.records.space import Neuron
 from kattr.engine.scoring.settings import DEFAULT_MODEL, Settings, checked_model
 from kattr.engine.views import VIEWS
 from kattr.engine.views.view import View
@@ -104,6 +112,10 @@ class Lab:
     @property
     def edits(self) -> LabEdits:
         return LabEdits(self._desk)
+
+    @property
+    def groups(self) -> LabGroups:
+        return LabGroups(self._desk)
 
     def predict(self, prompt: str, target: str = "", foil: str = "") -> Trial:
         """What the model predicts at the prompt's [MASK], without scoring."""
@@ -205,7 +217,7 @@ class Lab:
         """
         if amplify and scale is not None:
             raise KattrError("Give amplify or scale, not both.")
-        picked = () if neurons is None else as_neurons(neurons)
+        picked = () if neurons is None else self._some(neurons)
         factor = (AMPLIFY if amplify else SUPPRESS) if scale is None else scale
         lab = self if at is None else self.using(at=at)
         return lab.runs.carry_out(
@@ -230,7 +242,40 @@ class Lab:
 
     def inspect(self, neuron: Sequence[int] | str, *sets: SetName, **choices: Any) -> Report:
         """A neuron's scores, activations, words and facts."""
-        return self.runs.carry_out(Inspection.of(neurons=as_neurons([neuron]), **choices), sets)
+        return self.runs.carry_out(Inspection.of(neurons=(self.groups.one([neuron]),), **choices), sets)
+
+    def activations(self, text: str, neurons: Iterable[Any] | str) -> Report:
+        """A neuron's value on each token, or the mean of several."""
+        return self.runs.carry_out(Activations.of(text=text, neurons=self._some(neurons)), ())
+
+    def scan(self, *sources: Source, by: str = "") -> Report:
+        """Reads files or sets, or else the workspace's own prompts, for every neuron's examples and rates."""
+        files, sets = files_and_sets(sources)
+        return self.runs.carry_out(Scan.of(files=files, by=by), sets)
+
+    def select(self, criterion: str = "contrast", *, test: Source | Iterable[Source] = (), **choices: Any) -> Report:
+        """Each group's neurons in a scan, by "contrast" or "lape", and what zeroing them costs on the `test` texts."""
+        files, sets = files_and_sets(test)
+        return self.runs.carry_out(ActivationSelection.of(criterion=criterion, files=files, **choices), sets)
+
+    def generate(
+        self,
+        prompt: str,
+        neurons: Iterable[Any] | str,
+        *,
+        scale: float | Iterable[float] | None = None,
+        value: float | Iterable[float] | None = None,
+        test: Source | Iterable[Source] = (),
+        **choices: Any,
+    ) -> Report:
+        """A continuation before and after the neurons are scaled, or fixed at a value. Several doses make a sweep."""
+        given = scale if value is None else value
+        if given is None or (scale is not None and value is not None):
+            raise KattrError("Give a scale or a value, but not both.")
+        doses = np.ravel([*given] if isinstance(given, Iterable) else given).tolist()
+        files, sets = files_and_sets(test)
+        steering = {"neurons": self._some(neurons), "doses": doses, "fixed": value is not None}
+        return self.runs.carry_out(Generation.of(prompt=prompt, files=files, **steering, **choices), sets)
 
     def reproduce(
         self,
@@ -306,6 +351,13 @@ class Lab:
     def neuron_list(self, name: str, parameters: Parameters, past: Run | None) -> ViewData:
         workspace = self._desk.workspace
         return neuron_list(workspace, workspace.set_named(name, past), self.scope(past), parameters)
+
+    def _some(self, neurons: Iterable[Any] | str) -> tuple[Neuron, ...]:
+        is_one_pair = isinstance(neurons, tuple) and len(neurons) == 2 and isinstance(neurons[0], Integral)
+        found = self.groups.resolved([neurons] if is_one_pair else neurons)
+        if not found:
+            raise KattrError("No neurons were given.")
+        return found
 
     def _on(self, desk: Desk) -> "Lab":
         other = copy.copy(self)

@@ -10,6 +10,7 @@ from kattr.engine.models.chat import ChatFrame
 from kattr.engine.models.query import Query
 from kattr.engine.models.splitting import Ids, Sentence, Split, splitter_for
 from kattr.engine.records.inputs import Chat, ModelInput
+from kattr.engine.records.scans import Passage
 from kattr.engine.records.tokens import as_bytes, readable_word, visible
 from kattr.prompts.errors import KattrError
 from kattr.prompts.items import MASK, MID_SENTENCE, ends_in_answer
@@ -17,6 +18,7 @@ from kattr.prompts.items import MASK, MID_SENTENCE, ends_in_answer
 # Fills a prompt that has no answer, so that its neighbours are spelled as they are beside a word.
 _STAND_IN = "x"
 _CUT = "In text, one token would join the answer to what {}. It is cut there, which the model may find unnatural."
+_NO_EMBEDDING = "The tokenizer gives a token that the model has no embedding for."
 _SEES_AHEAD = "This model attends both ways, so it sees the answer's later tokens while it predicts the earlier ones."
 
 
@@ -97,6 +99,25 @@ class Tokeniser:
         stop = opening + len(split.before + split.answer + split.after)
         return [stop - (len(ids) - place) for place in places if len(ids) - place <= len(split.after)]
 
+    def passages(self, text: str, longest: int | None = None) -> list[Passage]:
+        """A plain text in pieces that the model can take, each with the special tokens that it expects."""
+        text = self._frame.before_answer(text) if self._frame else text
+        ids = tuple(self.pretrained.encode(text, add_special_tokens=False, verbose=False))
+        closing = () if self.causal else self._closing
+        room = min(longest or self._max_length, self._max_length) - len(self._opening) - len(closing)
+        if max(ids, default=0) >= self._vocabulary_size:
+            raise KattrError(_NO_EMBEDDING)
+        passages = []
+        for own in (ids[start : start + room] for start in range(0, len(ids), room)):
+            opening = _untyped(self._opening, own[: len(self._opening)])
+            whole = opening + own + _untyped(closing, own[-len(closing) :])
+            passages.append(Passage(whole, slice(len(opening), len(opening) + len(own))))
+        return passages
+
+    def check_room(self, tokens: int) -> None:
+        if tokens > self._max_length:
+            raise KattrError(f"That makes {tokens:,} tokens, and the model takes at most {self._max_length:,}.")
+
     def spell(self, token_ids: Sequence[int]) -> tuple[str, ...]:
         """Tokens as the vocabulary writes them."""
         return tuple(map(self._token, token_ids))
@@ -132,7 +153,7 @@ class Tokeniser:
                 f"The prompt has {len(query.token_ids)} tokens, and the model takes at most {self._max_length}."
             )
         if max(query.token_ids + split.answer) >= self._vocabulary_size:
-            raise KattrError("The tokenizer gives a token that the model has no embedding for.")
+            raise KattrError(_NO_EMBEDDING)
         return Encoded(query, ModelInput(self.spell(query.token_ids), self._warnings(prompt, split)))
 
     def _masked(self, opening: Ids, split: Split) -> Query:

@@ -1,6 +1,8 @@
 """What nothing needs any more."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from kattr.prompts.display import counted, size_text
 
@@ -16,9 +18,10 @@ class Litter:
     prompts: int
     undo_steps: int
     digest_bytes: int = field(default=0, compare=False)  # a view may add some at any time, and nothing is lost
+    scan_files: Mapping[Path, int] = field(default_factory=dict)  # with their sizes
 
     def __bool__(self) -> bool:
-        return bool(self.results or self.lists or self.undo_steps or self.digest_bytes)
+        return bool(self.results or self.lists or self.undo_steps or self.digest_bytes or self.scan_files)
 
     def lines(self) -> list[str]:
         users = "run or set" if self.keep_sets else "run"
@@ -28,5 +31,6 @@ class Litter:
             f"{counted(self.prompts, 'prompt')} in deleted sets and earlier versions of sets": self.lists,
             f"the undo history ({counted(self.undo_steps, 'step')})": self.undo_steps,
             f"the digests of large sets ({size_text(self.digest_bytes)}), which views make again": self.digest_bytes,
+            f"the files of deleted scans ({size_text(sum(self.scan_files.values()))})": self.scan_files,
         }
         return [line for line, present in parts.items() if present]

@@ -55,22 +55,15 @@ class Space(NamedTuple):
                 )
 
 
-def parse_neurons(text: str) -> tuple[Neuron, ...]:
+def parse_neurons(text: str, most: int | None = None) -> tuple[Neuron, ...]:
     neurons = []
     for word in text.replace(",", " ").split():
         if not (found := re.fullmatch(r"[Ll]?(\d{1,4})[.:](\d{1,7})", word)):
             raise KattrError(f"Cannot read '{text.strip()[:80]}' as neurons. Write LAYER:INDEX, such as L9:1234.")
         neurons.append((int(found[1]), int(found[2])))
-    if len(neurons) > MOST_PICKED:
-        raise KattrError(f"That is {len(neurons):,} neurons; the limit is {MOST_PICKED:,}.")
+    if len(neurons) > (most or MOST_PICKED):
+        raise KattrError(f"That is {len(neurons):,} neurons; the limit is {most or MOST_PICKED:,}.")
     return tuple(dict.fromkeys(neurons))
-
-
-def parse_one_neuron(text: str) -> Neuron:
-    neurons = parse_neurons(text)
-    if len(neurons) != 1:
-        raise KattrError("Name one neuron as LAYER:INDEX, such as L9:1234.")
-    return neurons[0]
 
 
 def neuron_name(neuron: Sequence[int]) -> str:
@@ -89,3 +82,7 @@ def dotted_names(neurons: Iterable[Neuron]) -> str:
 
 def undotted(names: str) -> str:
     return re.sub(r"(\d+)\.(\d+)", r"L\1:\2", names)
+
+
+def neurons_in_brief(neurons: Sequence[Neuron]) -> str:
+    return neuron_names(neurons) if len(neurons) <= 3 else f"{len(neurons):,} neurons"

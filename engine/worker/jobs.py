@@ -145,6 +145,8 @@ class Jobs:
             network,
             StoredScores(store, scope, source, network),
             self._device.budget(network),
+            store.scans,
+            scope.id,
         )
 
     def _errand(self, run: Run) -> None:

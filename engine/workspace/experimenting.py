@@ -9,8 +9,9 @@ from kattr.engine.experiments import EXPERIMENTS
 from kattr.engine.experiments.experiment import Experiment, Order
 from kattr.engine.experiments.spec import Sampling, Spec
 from kattr.engine.export.report import Report
+from kattr.engine.machine.device_names import IN_PROCESS
 from kattr.engine.records.estimates import Estimate
-from kattr.engine.records.runs import Priority, Request, Run
+from kattr.engine.records.runs import Request, Run
 from kattr.engine.records.sets import StoredSet
 from kattr.engine.scoring.settings import Settings
 from kattr.engine.workspace.estimate import estimate_by_token
@@ -31,18 +32,29 @@ def start_experiment(
     sets = list(dict.fromkeys(sets))
     settings = experiment.adapt(settings, workspace.has_any(sets, "twin"))
     scope = workspace.scope(settings)
-    if not experiment.at_once:
+    model = workspace.model_named(settings.model, settings.chat)
+    if experiment.scores:
         workspace.check_scorable(sets, settings)
-    if scope:
-        scope.model.space.check(spec.picked)
-    prepared = experiment.prepared(spec, Order(sets, workspace.store, scope, settings, controls or {}))
+    if model:
+        model.space.check(spec.picked)
+    prepared = experiment.prepared(spec, Order(sets, workspace.store, scope, settings, controls or {}, model))
     request = _request(experiment, prepared.name, prepared.spec, settings, device)
-    # The spec of one that looks at stored scores holds all that its sets would say.
-    frozen = [] if experiment.at_once else [*prepared.subjects, *prepared.controls.values()]
+    if not experiment.scores and (cut_off := _unfinished(workspace, request)):
+        return cut_off if cut_off.active else workspace.resume(cut_off.id)
+    frozen = [*prepared.subjects, *prepared.controls.values()] if experiment.scores else []
     earlier = scope and workspace.store.runs.repeat(request, frozen, scope)
-    if earlier and not experiment.at_once and workspace.store.runs.controls(earlier) != prepared.controls:
+    if earlier and experiment.scores and workspace.store.runs.controls(earlier) != prepared.controls:
         earlier = None  # the same sets, in other roles
-    return earlier or workspace.start(request, prepared.subjects, None, prepared.controls)
+    if earlier and prepared.spec.is_whole(workspace.store, earlier):
+        return earlier
+    return workspace.start(request, prepared.subjects, None, prepared.controls)
+
+
+def _unfinished(workspace: Workspace, request: Request) -> Run | None:
+    wanted = (request.kind, request.job, request.model, request.settings, request.device)
+    runs = workspace.store.runs.unfinished()
+    alike = (run for run in runs if (run.kind, run.job, run.model, run.settings, run.device) == wanted)
+    return next((run for run in alike if run.device != IN_PROCESS), None)
 
 
 def estimate_experiment(
@@ -76,11 +88,20 @@ def report_of(workspace: Workspace, run: Run) -> Report:
     """What an experiment has found so far."""
     spec = spec_of(run)
     data = EXPERIMENTS[run.kind].report_from(run.job, workspace.store.findings.of(run))
+    shows_scores = EXPERIMENTS[run.kind].shows_scores
     notes = [*workspace.cautions_on(run), *data.notes]
     if run.state != "done":
         notes.insert(0, f"Run {run.id} is {run.state}, at step {run.done} of {run.total}.")
     used = type(spec).choices_in(spec.parameters) | {"known_only": spec.parameters.known_only}
-    return Report(run.kind, replace(data, notes=tuple(notes)), run.set_names, workspace.scope_of(run), used, run.id)
+    return Report(
+        run.kind,
+        replace(data, notes=tuple(notes)),
+        run.set_names,
+        workspace.scope_of(run),
+        used,
+        run.id,
+        of_scores=shows_scores,
+    )
 
 
 def _experiment_of(spec: Spec) -> Experiment[Any]:
@@ -88,5 +109,6 @@ def _experiment_of(spec: Spec) -> Experiment[Any]:
 
 
 def _request(experiment: Experiment[Any], name: str, spec: Spec, settings: Settings, device: str) -> Request:
-    priority = Priority.AT_ONCE if experiment.at_once else Priority.EXPERIMENT
-    return Request(settings.model, settings.text, device, experiment.name, priority, spec.to_json(), name=name)
+    return Request(
+        settings.model, settings.text, device, experiment.name, experiment.priority, spec.to_json(), name=name
+    )

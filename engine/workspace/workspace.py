@@ -12,6 +12,7 @@ from typing import Literal
 
 import platformdirs
 
+from kattr.engine.experiments import EXPERIMENTS
 from kattr.engine.machine.device_names import IN_PROCESS
 from kattr.engine.models.family import config_is_causal
 from kattr.engine.models.folder import is_folder
@@ -102,6 +103,8 @@ class Workspace:
         return (*quick_cautions(scope), *held_norm_cautions(scope), *notes, *unfit)
 
     def cautions_on(self, run: Run) -> tuple[str, ...]:
+        if run.kind in EXPERIMENTS and not EXPERIMENTS[run.kind].shows_scores:
+            return ()
         return self.cautions(self.scope_of(run), self.store.runs.sets(run), bool(run.job))
 
     def check_scorable(self, sets: Sequence[StoredSet], settings: Settings) -> None:

@@ -7,10 +7,10 @@ from itertools import zip_longest
 
 from rich.text import Text
 
-from kattr.engine.analysis.data import Chart, Matrix, NeuronMap, Panel, Table, TokenMap, TokenTexts
+from kattr.engine.analysis.data import Chart, Matrix, NeuronMap, Panel, SideBySide, Table, TokenMap, TokenTexts
 from kattr.engine.analysis.wording import axis_name, number
 from kattr.engine.records.space import neuron_name
-from kattr.prompts.display import counted
+from kattr.prompts.display import counted, printable
 from kattr_tui.charts.bars import draw_bars, fits_as_bars
 from kattr_tui.charts.effects import draw_effects
 from kattr_tui.charts.grids import draw_map
@@ -23,6 +23,7 @@ from kattr_tui.text import fitted, plain, wrapped
 
 _SMALLEST = (24, 8)
 _MOST_LINES_A_ROW = 3
+_WRAPPED_AT = 28  # cells, in a narrow terminal
 _CELL_TABLE = (44, 11)
 _MAP_BESIDE_TABLE = 52
 
@@ -42,6 +43,8 @@ def draw_panel(panel: Panel, width: int, height: int, dark: bool = True, interva
         body = draw_map(panel, width, room, dark)
     elif isinstance(panel, TokenMap):
         body = _token_page(panel, width, room, dark)
+    elif isinstance(panel, SideBySide):
+        body = _columns(panel, width, room)
     elif isinstance(panel, TokenTexts):
         body = draw_texts(panel, width, room, dark)
     else:
@@ -65,7 +68,9 @@ def stacked(panels: Sequence[Panel], width: int, height: int, dark: bool = True)
 
 
 def height_wanted(panel: Panel) -> int:
-    """For a matrix's every row, its title and its reading. Other panels adapt to what they get."""
+    """For a matrix's every row or a text's every line, with title and reading. Others adapt to what they get."""
+    if isinstance(panel, SideBySide):
+        return 6 + max(len(printable(text)) for text in panel.texts.values()) // _WRAPPED_AT
     return lines_for(panel) + 3 if isinstance(panel, Matrix) else 0
 
 
@@ -96,6 +101,16 @@ def _chart(chart: Chart, width: int, height: int, dark: bool, intervals: bool) -
     room = max(4, height - 1 - len(key))
     picture = draw_bars(chart, width, room, dark) if bars else draw_lines(chart, width, room, dark, intervals)
     return (plain(axes, QUIET), *picture, *key)
+
+
+def _columns(panel: SideBySide, width: int, height: int) -> list[Text]:
+    each = (width + 3) // len(panel.texts) - 3
+    columns = [
+        [plain(heading, "underline"), *wrapped(text.strip() or "(nothing)", each, height - 1)]
+        for heading, text in panel.texts.items()
+    ]
+    rows = zip_longest(*columns, fillvalue=Text())
+    return [Text.assemble((" │ ", QUIET)).join(Text.assemble(fitted(cell, each)) for cell in row) for row in rows]
 
 
 def _token_page(grid: TokenMap, width: int, height: int, dark: bool) -> list[Text]:

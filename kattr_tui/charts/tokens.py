@@ -45,14 +45,14 @@ def with_cursor(panels: Sequence[Panel], cursor: MapCursor | None) -> list[Panel
 
 
 def coloured(text: TokenText, width: int, most_lines: int, dark: bool) -> list[Text]:
-    """Shaded by its own largest value. The deepest shade is also underlined, for a terminal without colour."""
-    top = max(map(abs, text.values)) or 1
-    lines = [Text()]
+    """The deepest shade is also underlined, for a terminal without colour."""
+    top = max(text.scale, *map(abs, text.values)) or 1
+    lines = [Text.assemble(plain(text.label, QUIET))]
     for piece, value in zip(text.pieces, text.values, strict=True):
         depth = _depth(value, top)
         style = (_RAISING if value > 0 else _LOWERING)[dark][depth - 1] if depth else ""
         token = plain(piece.removeprefix(" "), f"{style} underline" if depth == len(_SHADES) else style)
-        gap = " " * (piece.startswith(" ") and bool(lines[-1]))
+        gap = " " * (piece.startswith(" ") and bool(lines[-1]) and not lines[-1].plain.endswith(" "))
         if lines[-1].cell_len + len(gap) + token.cell_len > width and len(lines) < most_lines:
             lines.append(Text.assemble(token))
         else:
@@ -65,7 +65,7 @@ def draw_texts(panel: TokenTexts, width: int, height: int, dark: bool) -> list[T
     for shown, text in enumerate(panel.texts):
         own = coloured(text, width, max(1, height - 2), dark)
         if len(lines) + len(own) >= height:
-            return [*lines, Text(f"… {counted(len(panel.texts) - shown, 'more prompt')}", QUIET)]
+            return [*lines, Text(f"… {counted(len(panel.texts) - shown, 'more text')}", QUIET)]
         lines += own
     return lines
 

@@ -11,7 +11,8 @@ from kattr_tui.cli.completion import complete_sets
 from kattr_tui.cli.options import Invocation
 from kattr_tui.cli.reports import report_options, run_experiment
 
-_WITH_VERB = ("intervention", "faithfulness", "comparison", "update", "erase", "inspection", "trace", "circuit")
+_WITH_VERB = {"intervention", "faithfulness", "comparison", "update", "erase", "inspection", "trace", "circuit"}
+_WITH_VERB |= {"scan", "activations", "select", "generate"}
 WITHOUT_VERB = {name: each for name, each in EXPERIMENTS.items() if name not in _WITH_VERB}
 
 

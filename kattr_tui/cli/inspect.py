@@ -1,7 +1,6 @@
 import click
 
 from kattr.engine.experiments.inspection.spec import Inspection
-from kattr.engine.records.space import parse_one_neuron
 from kattr_tui.cli.completion import complete_sets
 from kattr_tui.cli.options import Invocation, p_option, threshold_options
 from kattr_tui.cli.reports import report_options, run_experiment, spec_for
@@ -14,8 +13,8 @@ from kattr_tui.cli.reports import report_options, run_experiment, spec_for
 @p_option
 @report_options
 def inspect(call: Invocation, neuron: str, names: tuple[str, ...]) -> None:
-    """Show a neuron's scores, activations, words and facts.
+    """Show a neuron's scores, activations, words, facts and examples in text.
 
     Lists the prompts of the given sets, or else the stored prompts that score it highest.
     """
-    run_experiment(call, spec_for(call, Inspection, neurons=(parse_one_neuron(neuron),)), names)
+    run_experiment(call, spec_for(call, Inspection, neurons=(call.working_lab.groups.one(neuron),)), names)

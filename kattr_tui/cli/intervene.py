@@ -5,7 +5,6 @@ import click
 from kattr.engine.experiments.faithfulness.spec import Faithfulness
 from kattr.engine.experiments.intervention.spec import AMPLIFY, SUPPRESS, Intervention
 from kattr.engine.records.results import TOP_NEURONS
-from kattr.engine.records.space import parse_neurons
 from kattr_tui.cli.completion import complete_sets
 from kattr_tui.cli.options import Invocation, selection_options
 from kattr_tui.cli.reports import (
@@ -23,7 +22,9 @@ from kattr_tui.cli.reports import (
 @click.option("--amplify", is_flag=True, help="Double them.")
 @click.option("--scale", type=float, metavar="X", help="Multiply them by X.")
 @click.option("--curve", is_flag=True, help="Zero more and more of each prompt's top neurons.")
-@click.option("--neuron", "picked", multiple=True, metavar="LAYER:INDEX", help="These, in place of each fact's own.")
+@click.option(
+    "--neuron", "picked", multiple=True, metavar="LAYER:INDEX", help="These or a group's, in place of each fact's own."
+)
 @click.option("--dai", is_flag=True, help="Select each fact's neurons as Dai et al. do, in place of t and P.")
 @click.option(
     "--from",
@@ -65,5 +66,5 @@ def intervene(
     if curve:
         return run_experiment(call, spec_for(call, Faithfulness, **({"top": top} if top else {})), names)
     factor = (SUPPRESS if suppress else AMPLIFY) if scale is None else scale
-    neurons = parse_neurons(" ".join(picked))
+    neurons = call.working_lab.groups.resolved(picked)
     run_experiment(call, spec_for(call, Intervention, factor=factor, neurons=neurons, dai=dai), names, source=source)

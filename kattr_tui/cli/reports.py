@@ -5,7 +5,10 @@ from dataclasses import replace
 from typing import Any
 
 from kattr.engine.analysis.data import Table
+from kattr.engine.experiments.on_text.selection.report import NO_TEST
+from kattr.engine.experiments.on_text.sources import NO_SCAN
 from kattr.engine.experiments.spec import Spec
+from kattr.engine.lab.desk import SetName
 from kattr.engine.records.runs import Run
 from kattr.prompts.display import counted
 from kattr_tui.cli.exporting import check_export, export
@@ -23,6 +26,7 @@ from kattr_tui.cli.options import (
 from kattr_tui.cli.output import print_json, print_line, print_panels, print_readable, say
 from kattr_tui.progress import describe_time
 
+_REMEDIES = {NO_SCAN: "'kattr scan' reads the workspace's own prompts, or any files.", NO_TEST: "--test gives them."}
 _ROWS_PRINTED = 12
 _SECONDS_WORTH_SAYING = 60
 
@@ -48,7 +52,7 @@ def spec_for(call: Invocation, kind: type[Spec], **choices: Any) -> Spec:
     return kind.of(**sample, **kind.choices_in(call.parameters) | choices)
 
 
-def run_experiment(call: Invocation, spec: Spec, names: Sequence[str], **others: str | None) -> None:
+def run_experiment(call: Invocation, spec: Spec, names: Sequence[SetName], **others: str | None) -> None:
     """`others` name its further sets, by role."""
     check_export(call)
     sets = call.lab.sets.named(names, call.past_run)
@@ -74,7 +78,7 @@ def print_report(call: Invocation, run: Run, record: dict[str, Any]) -> None:
     report = call.lab.runs.report(run)
     data = report.data
     for note in data.notes:
-        say(note)
+        say(f"{note} {_REMEDIES[note]}" if note in _REMEDIES else note)
     export(call, report)
     if call.json:
         return print_json(record | report.record())

@@ -16,7 +16,7 @@ from kattr.engine.records.edits import Edit
 from kattr.engine.records.places import PLACES
 from kattr.engine.records.runs import Run
 from kattr.engine.records.sets import StoredSet
-from kattr.engine.records.space import Neuron, neuron_names, parse_neurons, parse_one_neuron
+from kattr.engine.records.space import Neuron, neuron_names
 from kattr.prompts.errors import KattrError
 from kattr_tui.session import Session
 from kattr_tui.text import plain
@@ -44,7 +44,8 @@ def intervention_form(session: Session, neurons: Sequence[Neuron], at: str = "")
         factor = _scale(values["scale"], SUPPRESS if values["test"] == "suppress" else AMPLIFY)
         if values["neurons"].strip().lower() == "dai":
             return _start(session, values, kind, factor=factor, dai=True)
-        return _start(session, values, kind, factor=factor, neurons=parse_neurons(values["neurons"]))
+        named = session.lab_for_work(session.opened).groups.resolved(values["neurons"])
+        return _start(session, values, kind, factor=factor, neurons=named)
 
     def preview(values: Values) -> RenderableType:
         kind, advice = _TESTS[values["test"]]
@@ -56,7 +57,7 @@ def intervention_form(session: Session, neurons: Sequence[Neuron], at: str = "")
     fields = [
         Field("test", choices=list(_TESTS)),
         set_field(session, marked_first=bool(neurons)),
-        Field("neurons", neuron_names(neurons), "default: each fact's own; or such as L9:1234 L10:56"),
+        neuron_field(session, neurons, "default: each fact's own; or such as L9:1234, or a group's name"),
         *_SAMPLE,
         Field("at", at or session.shown_settings.at, choices=PLACES),
         Field("scale", hint="a factor such as 0.5 or -1, in place of 0 or 2"),
@@ -67,9 +68,11 @@ def intervention_form(session: Session, neurons: Sequence[Neuron], at: str = "")
 
 def inspection_form(session: Session) -> Form[Run]:
     fields = [Field("neuron", hint="LAYER:INDEX, such as L9:1234")]
-    return Form(
-        session, "Inspect a neuron", fields, lambda v: inspect(session, parse_one_neuron(v["neuron"])), "inspect"
-    )
+
+    def start(values: Values) -> Run:
+        return inspect(session, session.lab_for_work(session.opened).groups.one(values["neuron"]))
+
+    return Form(session, "Inspect a neuron", fields, start, "inspect")
 
 
 def inspect(session: Session, neuron: Neuron, origin: Run | None = None) -> Run:
@@ -120,13 +123,23 @@ def chosen_sets(session: Session, values: Values) -> list[StoredSet]:
     return session.marked if name == _MARKED else [session.lab.sets.get(name, session.opened)]
 
 
+def neuron_field(session: Session, neurons: Sequence[Neuron], hint: str) -> Field:
+    """Neurons that were picked as a group go by its name."""
+    group = session.picked_group
+    return Field("neurons", group.name if group and group.neurons == tuple(neurons) else neuron_names(neurons), hint)
+
+
 def sampled_spec(session: Session, values: Values, kind: type[Sampling], **choices: object) -> Sampling:
-    numbers = {name: values[name].strip() for name in ("limit", "seed") if values[name].strip()}
+    return kind.of(**whole_numbers(values, "limit", "seed"), **kind.choices_in(session.parameters) | choices)
+
+
+def whole_numbers(values: Values, *names: str) -> dict[str, int]:
+    """Of those fields that are filled in."""
+    numbers = {name: values[name].strip() for name in names if values[name].strip()}
     for name, text in numbers.items():
         if not (text.isdecimal() and len(text) < 12):
             raise KattrError(f"The {name} is '{text}'; it must be a whole number.")
-    sample = {name: int(text) for name, text in numbers.items()}
-    return kind.of(**sample, **kind.choices_in(session.parameters) | choices)
+    return {name: int(text) for name, text in numbers.items()}
 
 
 def _start(session: Session, values: Values, kind: type[Sampling], **choices: object) -> Run:

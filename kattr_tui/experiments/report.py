@@ -10,6 +10,9 @@ from textual.binding import Binding, BindingType
 from textual.widget import Widget
 
 from kattr.engine.experiments.inspection.spec import Inspection
+from kattr.engine.experiments.on_text.activations import Activations
+from kattr.engine.experiments.on_text.generation.spec import Generation
+from kattr.engine.experiments.on_text.sources import NO_SCAN
 from kattr.engine.export.report import Report
 from kattr.engine.records.runs import Run
 from kattr.engine.records.space import Neuron
@@ -17,9 +20,9 @@ from kattr.engine.scoring.settings import Settings
 from kattr.prompts.errors import KattrError
 from kattr_tui.background import Background, tell
 from kattr_tui.charts.tokens import with_cursor
-from kattr_tui.experiments import forms
+from kattr_tui.experiments import forms, text_forms
 from kattr_tui.help.dialog import Help
-from kattr_tui.keys import hints_on
+from kattr_tui.keys import hints_on, key
 from kattr_tui.progress import describe
 from kattr_tui.session import Session
 from kattr_tui.text import plain
@@ -86,10 +89,19 @@ class ReportDialog(Dialog[None]):
         self._board.action_copy()
 
     def action_test(self) -> None:
-        session = self._session
-        spec = session.lab.runs.spec(self._drawn.run)
-        neurons = spec.neurons if isinstance(spec, Inspection) else session.picked
-        ask_and_report(self, session, forms.intervention_form(session, neurons, Settings.of(self._drawn.run).at))
+        self._ask(forms.intervention_form(self._session, self._neurons, Settings.of(self._drawn.run).at))
+
+    def action_text(self) -> None:
+        self._ask(text_forms.activations_form(self._session, self._neurons, self._drawn.run))
+
+    def action_generate(self) -> None:
+        self._ask(text_forms.generation_form(self._session, self._neurons, self._drawn.run))
+
+    def action_scan(self) -> None:
+        self._ask(text_forms.scan_form(self._session, self._drawn.run))
+
+    def action_save_group(self) -> None:
+        self._board.action_save_group(self._neurons)
 
     def action_export(self) -> None:
         report = self._drawn.report
@@ -98,6 +110,15 @@ class ReportDialog(Dialog[None]):
             self.app.push_screen(form, lambda path: tell(self, f"Wrote {path}") if path else None)
         else:
             tell(self, "There is nothing to export yet.")
+
+    @property
+    def _neurons(self) -> tuple[Neuron, ...]:
+        """Those that the report is about, or else the picked ones."""
+        spec = self._session.lab.runs.spec(self._drawn.run)
+        return spec.neurons if isinstance(spec, Inspection | Activations | Generation) else self._session.picked
+
+    def _ask(self, form: Dialog[Run]) -> None:
+        ask_and_report(self, self._session, form)
 
     def _redraw(self) -> None:
         width, height = self._board.content_size
@@ -130,7 +151,9 @@ class ReportDialog(Dialog[None]):
             dark=dark,
             intervals=None,
         )
-        return _Drawn(run, framed([heading], page, data.notes, width, height), report)
+        offer = f"{key('report.scan')} scans the workspace's own prompts or any files; then inspect it again."
+        notes = [f"{note} {offer}" if note == NO_SCAN else note for note in data.notes]
+        return _Drawn(run, framed([heading], page, notes, width, height), report)
 
     def _show(self, drawn: _Drawn) -> None:
         self._drawn = drawn

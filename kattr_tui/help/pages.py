@@ -23,8 +23,9 @@ _ABOUT = {
     "history": "Every run is kept, with its prompts and settings. Opening one shows its charts as they were.",
     "report": "An experiment's findings, as several charts and tables. They fill in while it runs.",
     "edits": "An edit changes a few neurons of a copy of the model. The downloaded model stays as it is.",
+    "groups": "A group is some neurons of one model. Its name can be typed wherever neurons can.",
 }
-_TERMS_OF = {"history": ("run",), "report": ("suppress, amplify", "control", "interval"), "edits": ()}
+_TERMS_OF = {"history": ("run",), "report": ("suppress, amplify", "control", "interval"), "edits": (), "groups": ()}
 _NAVIGATION = (
     ("tab", "Go to the next pane"),
     ("↑↓ j k", "Move in a list; g and G go to its ends"),

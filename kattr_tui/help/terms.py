@@ -32,6 +32,9 @@ TERMS = FIRST_TERMS | {
     "control": "The same test on random neurons, on the most active ones, or on unrelated facts. "
     "An effect means something only if it is larger than these.",
     "interval": "The range in which a number would likely fall with other prompts or facts of the same kind.",
+    "scan": "One pass over some texts, which notes where each neuron is highest and lowest, and how often it is on.",
+    "LAPE": "A way to select language neurons: those that are often on in a few languages, and seldom in the rest.",
+    "steer": "To scale some neurons, or fix them at a value, at every token while the model writes.",
     "residual": "How far the scores miss the change that they should add up to. Near 0 is good.",
     "run": "One piece of work for the background worker. It goes on after you quit, and stays in the history.",
 }

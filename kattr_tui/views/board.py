@@ -15,12 +15,15 @@ from textual.widgets import Static
 
 from kattr.engine.analysis.data import Panel, Table, TokenMap
 from kattr.engine.export.report import Report, table_csv
+from kattr.engine.records.models import Model
+from kattr.engine.records.neuron_groups import NeuronGroup
 from kattr.engine.records.space import Neuron
 from kattr.engine.scoring.approximation import is_approximate
 from kattr.prompts.display import counted
 from kattr_tui.background import tell
 from kattr_tui.charts.tokens import MapCursor, cell_of
 from kattr_tui.clipboard import copy
+from kattr_tui.experiments.groups import group_form
 from kattr_tui.keys import key
 from kattr_tui.session import Session
 from kattr_tui.tables.layout import TableLayout
@@ -72,6 +75,7 @@ class Board(Vertical):
         self._panels: Sequence[Panel] = ()
         self._place = 0
         self._approximate = False
+        self._model: Model | None = None
         self._owners: list[str] | None = None  # the models that the neurons are of, in a view of several
         self._lists_cell = False  # whether a map's table has its cell's neurons, and not its values
         self.map_cursor: MapCursor | None = None
@@ -91,6 +95,7 @@ class Board(Vertical):
         self._panels = report.data.panels if report else ()
         self._place = place % max(1, len(self._panels))
         self._approximate = bool(report and is_approximate(report.scope))
+        self._model = report.scope.model if report and report.scope else None
         self._owners = None
         if report and not report.of_one_model:
             self._owners = [str(row["model"]) for row in report.rows if row["overlap"] is not None]
@@ -155,6 +160,22 @@ class Board(Vertical):
                 self,
                 f"Press {self._key('table')} on a list of neurons, such as the Overview's, and pick them there.",
             )
+
+    def action_save_group(self, picked: Sequence[Neuron] | None = None) -> None:
+        def saved(group: NeuronGroup | None) -> None:
+            if group:
+                tell(self, f"Saved {group.name}. Its name now stands for them; {key('main.groups')} lists the groups.")
+
+        picked = self._session.picked if picked is None else picked
+        lists = (table for table in (self._table, *(each.table() for each in self._panels)) if table.neuron(0))
+        listed = next(lists, Table("", "", {}))
+        if not (self._model and (picked or len(listed))):
+            return tell(self, "There is no list of neurons here to save.")
+        if self._is_of_the_model():
+            scope = self._session.snapshot.scope
+            model = scope.model if scope and self._owners is not None else self._model
+            self.app.push_screen(group_form(self._session, model, listed, picked), saved)
+        return None
 
     def action_copy(self) -> None:
         if self.panel:

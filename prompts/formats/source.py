@@ -1,6 +1,8 @@
 """Reading a file's text, plain or gzipped, with errors that name the line."""
 
 import gzip
+import io
+import re
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,6 +16,7 @@ MAX_FILE_BYTES = 200_000_000
 GZIP = ".gz"
 PARQUET = ".parquet"
 _OPENING_BYTES = 60_000
+_NOT_TEXT = re.compile("[\0\udc80-\udcff]")
 
 
 class located:
@@ -71,6 +74,18 @@ def read_text(path: Path) -> str:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise error_at(path, line, "this is not UTF-8 text; save the file as UTF-8") from None
     return _plain_line_ends(text)
+
+
+def lines_of(path: Path, longest: int) -> Iterator[tuple[int, str]]:
+    """Numbered from 1, and without holding the file."""
+    with _opened(path) as file:
+        text = io.TextIOWrapper(file, "utf-8-sig", "surrogateescape")
+        for number, line in enumerate(iter(lambda: text.readline(longest + 1), ""), 1):
+            if len(line) > longest:
+                raise error_at(path, number, f"the line is over the limit of {longest:,} characters")
+            if _NOT_TEXT.search(line):
+                raise error_at(path, number, "this is not UTF-8 text; save the file as UTF-8")
+            yield number, line
 
 
 def opening_text(path: Path) -> str:

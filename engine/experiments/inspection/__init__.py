@@ -5,5 +5,8 @@ from kattr.engine.experiments.inspection.report import report
 from kattr.engine.experiments.inspection.spec import Inspected, Inspection
 from kattr.engine.experiments.inspection.steps import plan
 from kattr.engine.experiments.inspection.uses import prepare_inspection
+from kattr.engine.records.runs import Priority
 
-EXPERIMENT = Experiment("inspection", Inspection, (Inspected,), plan, report, prepare_inspection, at_once=True)
+EXPERIMENT = Experiment(
+    "inspection", Inspection, (Inspected,), plan, report, prepare_inspection, scores=False, priority=Priority.AT_ONCE
+)

@@ -1,4 +1,4 @@
-"""An inspection's three tables."""
+"""An inspection's tables, and its examples in text."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -9,7 +9,10 @@ import msgspec
 from kattr.engine.analysis.data import ColumnFormat, Table, ViewData
 from kattr.engine.analysis.wording import listed, number
 from kattr.engine.experiments.finding import Finding, measurements, notes_on
+from kattr.engine.experiments.inspection.examples import example_panels, example_records
 from kattr.engine.experiments.inspection.spec import FactUse, Inspected, Inspection, PromptUse
+from kattr.engine.experiments.on_text.activations import IN_RANGE
+from kattr.engine.experiments.on_text.sources import NO_SCAN
 from kattr.engine.records.space import neuron_names
 from kattr.prompts.display import counted
 from kattr.prompts.items import MASK
@@ -22,6 +25,7 @@ _FORMATS = {
     "down_by": ColumnFormat("lowered by", "bar"),
     "selecting": ColumnFormat("selected by"),
     "prompts": ColumnFormat("of prompts"),
+    "in_range": IN_RANGE,
 }
 
 
@@ -36,6 +40,12 @@ def report(spec: Inspection, findings: Sequence[Finding]) -> ViewData:
         | {"activation": activation}
         for use, activation in uses
     ]
+    if stored.scanned:
+        share_at = stored.scanned.spread.share_at
+        rows = [
+            row | {"in_range": None if value is None else share_at(value)}
+            for row, (_, value) in zip(rows, uses, strict=True)
+        ]
     words = [
         {"promotes": up.text, "up_by": up.logit, "suppresses": down.text, "down_by": down.logit}
         for up, down in zip(found.promotes, found.suppresses, strict=True)
@@ -47,6 +57,7 @@ def report(spec: Inspection, findings: Sequence[Finding]) -> ViewData:
     meaning = "The change in each logit when it is added after the last layer."
     panels = (
         table,
+        *example_panels(stored.scanned, found),
         Table.of_rows("words", "Its value vector in the vocabulary", words, meaning, _FORMATS),
         Table.of_rows("facts", "Stored facts that use it", facts, _spread(stored.facts, list(languages)), _FORMATS),
     )
@@ -59,11 +70,14 @@ def report(spec: Inspection, findings: Sequence[Finding]) -> ViewData:
         "languages": [{"language": language, "facts": count} for language, count in languages.items()],
         "promotes": msgspec.to_builtins(found.promotes),
         "suppresses": msgspec.to_builtins(found.suppresses),
+        "examples": example_records(found.highest),
+        "lowest_examples": example_records(found.lowest),
+        "spread": msgspec.to_builtins(stored.scanned and stored.scanned.spread),
     }
     caption = f"Neuron {neuron_names(spec.neurons)} · {counted(len(facts), 'fact')}"
     if found.promotes:
         caption += f" · promotes {listed(word.text for word in found.promotes[:5])}"
-    return ViewData(panels, table, caption, notes_on(findings), summary=summary)
+    return ViewData(panels, table, caption, (*notes_on(findings), *[NO_SCAN] * (not stored.scanned)), summary=summary)
 
 
 def _range(prompts: Sequence[PromptUse]) -> str:

@@ -4,6 +4,7 @@ from msgspec import Struct
 
 from kattr.engine.analysis.parameters import Parameters
 from kattr.engine.experiments.spec import Spec
+from kattr.engine.records.scans import Corpus, Spread
 from kattr.engine.records.space import Neuron
 
 
@@ -25,9 +26,18 @@ class FactUse(Struct, frozen=True):
     set: str
 
 
+class ScannedUses(Struct, frozen=True):
+    scan: int  # its run
+    corpus: Corpus
+    spread: Spread
+    highest: tuple[int, ...]  # the places of passages
+    lowest: tuple[int, ...]
+
+
 class StoredUses(Struct, frozen=True):
     prompts: tuple[PromptUse, ...] = ()
     facts: tuple[FactUse, ...] = ()
+    scanned: ScannedUses | None = None
 
 
 class Inspection(Spec, frozen=True, kw_only=True):
@@ -48,7 +58,17 @@ class Word(Struct):
     logit: float
 
 
+class Example(Struct):
+    text: str
+    group: str
+    pieces: list[str]
+    values: list[float]
+    position: int  # of its extreme
+
+
 class Inspected(Struct):
     activations: list[float | None]  # for each of the stored prompts
     promotes: list[Word]
     suppresses: list[Word]
+    highest: list[Example] = []
+    lowest: list[Example] = []

@@ -9,8 +9,9 @@ import numpy as np
 
 from kattr.engine.experiments.controls import highest
 from kattr.engine.experiments.finding import Finding, Step
-from kattr.engine.experiments.inspection.spec import Inspected, Inspection, Word
+from kattr.engine.experiments.inspection.spec import Example, Inspected, Inspection, Word
 from kattr.engine.records.places import ANSWER, PLACE_WORDS
+from kattr.engine.records.scans import Corpus
 from kattr.prompts.items import MASK
 
 if TYPE_CHECKING:
@@ -37,7 +38,22 @@ def _inspect(bench: Bench, spec: Inspection) -> Finding:
     suppresses = _words(bench, logits, highest(-logits, _WORDS))
     at = bench.settings.at
     notes = [] if at == ANSWER else [f"Scores are sums, and activations are means, {PLACE_WORDS[at]}."]
-    return Finding(Inspected([by_item.get(item) for item in items], promotes, suppresses), notes)
+    found = Inspected([by_item.get(item) for item in items], promotes, suppresses)
+    if (scanned := spec.stored.scanned) and bench.scans.has(scanned.corpus):
+        found.highest = [_example(bench, scanned.corpus, place, number, 1) for place in scanned.highest]
+        found.lowest = [_example(bench, scanned.corpus, place, number, -1) for place in scanned.lowest]
+        # Rounding differs from batch to batch, and could leave near ties out of order.
+        found.highest.sort(key=lambda each: -each.values[each.position])
+        found.lowest.sort(key=lambda each: each.values[each.position])
+    return Finding(found, notes)
+
+
+def _example(bench: Bench, corpus: Corpus, place: int, neuron: int, sign: int) -> Example:
+    texts = bench.texts
+    passage, text = texts.passage_at(corpus, place)
+    values = texts.activations(passage, np.array([neuron]))[passage.own]
+    position = int(np.argmax(sign * np.array(values)))
+    return Example(text, corpus.groups[passage.group], texts.pieces(passage)[passage.own], values, position)
 
 
 def _words(bench: Bench, logits: np.ndarray, tokens: np.ndarray) -> list[Word]:

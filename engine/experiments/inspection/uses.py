@@ -9,7 +9,8 @@ import numpy as np
 
 from kattr.engine.analysis.selection import agreeing_prompts
 from kattr.engine.experiments.experiment import Order, Prepared
-from kattr.engine.experiments.inspection.spec import FactUse, Inspection, PromptUse, StoredUses
+from kattr.engine.experiments.inspection.spec import FactUse, Inspection, PromptUse, ScannedUses, StoredUses
+from kattr.engine.experiments.on_text.sources import finished_scan
 from kattr.engine.records.models import Scope
 from kattr.engine.records.results import Summary
 from kattr.engine.records.sets import StoredSet
@@ -48,9 +49,18 @@ def prepare_inspection(spec: Inspection, order: Order) -> Prepared:
         )
     shown = _strongest(uses)
     prompts = tuple(PromptUse(use.item.prompt, use.item.target, use.stored.name, use.score, use.level) for use in shown)
-    spec = msgspec.structs.replace(spec, stored=StoredUses(prompts, facts))
+    spec = msgspec.structs.replace(spec, stored=StoredUses(prompts, facts, _scanned(spec, order)))
     inspected = order.frozen("(inspected)", [use.item for use in shown])
     return Prepared(f"inspect {neuron_names(spec.neurons)}", spec, [inspected])
+
+
+def _scanned(spec: Inspection, order: Order) -> ScannedUses | None:
+    scan = finished_scan(order)
+    if not (scan and order.model):
+        return None
+    [number] = order.model.space.ravel(spec.neurons)
+    highest, lowest = (tuple(scan.tally.places_of(number, side)) for side in (0, 1))
+    return ScannedUses(scan.run.id, scan.corpus, scan.tally.spread_of(number), highest, lowest)
 
 
 def _top_uses(store: Store, scope: Scope, sets: Sequence[StoredSet], number: int) -> list[_Use]:

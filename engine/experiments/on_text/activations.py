@@ -1,0 +1,100 @@
+"""A neuron's activation on each token of a typed text."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+from msgspec import Struct
+
+from kattr.engine.analysis.data import ColumnFormat, Table, TokenText, TokenTexts, ViewData
+from kattr.engine.analysis.wording import number
+from kattr.engine.experiments.experiment import Experiment, Order, Prepared
+from kattr.engine.experiments.finding import Finding, Step, required
+from kattr.engine.experiments.on_text.sources import finished_scan, without_scoring
+from kattr.engine.experiments.spec import Spec
+from kattr.engine.records.runs import Priority
+from kattr.engine.records.scans import Spread
+from kattr.engine.records.space import Neuron, neurons_in_brief
+from kattr.prompts.display import counted, shortened
+from kattr.prompts.errors import KattrError
+from kattr.prompts.items import as_text
+
+if TYPE_CHECKING:
+    from kattr.engine.experiments.bench import Bench
+
+IN_RANGE = ColumnFormat("in its range", "share")
+
+
+class Activations(Spec, frozen=True, kw_only=True):
+    UNSAID = ("version", "stored")
+    neurons: tuple[Neuron, ...]
+    text: str
+    stored: Spread | None = None  # in the latest scan, when it began
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not (as_text("text", self.text) and self.neurons):
+            raise KattrError("Give a text, and a neuron.")
+
+    @property
+    def picked(self) -> tuple[Neuron, ...]:
+        return self.neurons
+
+
+class Activated(Struct):
+    pieces: list[str]
+    values: list[float]
+
+
+def spread_reading(spread: Spread) -> str:
+    return (
+        f"In the scan it ran from {number(spread.lowest)} to {number(spread.highest)}, with a mean of "
+        f"{number(spread.mean)} and a deviation of {number(spread.deviation)}. It was on for {spread.on:.1%} of tokens."
+    )
+
+
+def _prepare(spec: Activations, order: Order) -> Prepared:
+    scan = finished_scan(order) if len(spec.neurons) == 1 else None
+    if scan and order.model:
+        [neuron] = order.model.space.ravel(spec.neurons)
+        spec = msgspec.structs.replace(spec, stored=scan.tally.spread_of(neuron))
+    name = f"{neurons_in_brief(spec.neurons)} on {shortened(spec.text, 40)}"
+    return Prepared(name, spec, [order.frozen("(typed)", [])])
+
+
+def _plan(bench: Bench, spec: Activations) -> list[Step]:
+    return [partial(_measure, bench, spec)]
+
+
+def _measure(bench: Bench, spec: Activations) -> Finding:
+    passage = bench.texts.whole_passage(spec.text)
+    values = bench.texts.activations(passage, bench.space.ravel(spec.neurons))
+    return Finding(Activated(bench.texts.pieces(passage), values))
+
+
+def _report(spec: Activations, findings: Sequence[Finding]) -> ViewData:
+    [found] = required(Activated, findings)
+    spread = spec.stored
+    peak = found.values.index(max(found.values))
+    reading = f"It is highest on “{found.pieces[peak].strip()}”, at {number(found.values[peak])}."
+    columns: dict[str, Any] = {"position": range(len(found.pieces)), "text": found.pieces, "activation": found.values}
+    scale = 0.0
+    if spread:
+        columns["in_range"] = [spread.share_at(value) for value in found.values]
+        reading += f" That is {columns['in_range'][peak]:.0%} of its range. {spread_reading(spread)}"
+        scale = max(spread.highest, -spread.lowest)
+    coloured = TokenText(tuple(found.pieces), tuple(found.values), scale=scale)
+    formats = {"text": ColumnFormat("token"), "activation": ColumnFormat("activation", "bar"), "in_range": IN_RANGE}
+    table = Table("tokens", "Each token", columns, "", formats)
+    whose = neurons_in_brief(spec.neurons) + ", their mean" * (len(spec.neurons) > 1)
+    panels = (TokenTexts("text", "Activations", "activation", (coloured,), reading), table)
+    return ViewData(panels, table, f"{whose} · {counted(len(table), 'token')}", summary={"tokens": table.records()})
+
+
+EXPERIMENT = Experiment(
+    "activations", Activations, (Activated,), _plan, _report, _prepare,
+    scores=False, shows_scores=False, priority=Priority.AT_ONCE, adapt=without_scoring,
+)  # fmt: skip

@@ -1,0 +1,77 @@
+"""The continuations side by side, and for a sweep the response and the cost against the dose."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from kattr.engine.analysis.data import Chart, ColumnFormat, Panel, Series, SideBySide, Table, ViewData
+from kattr.engine.analysis.errors import NothingToShow
+from kattr.engine.analysis.intervals import INTERVAL, ratio_interval
+from kattr.engine.analysis.wording import number
+from kattr.engine.experiments.finding import Finding, required
+from kattr.engine.experiments.on_text.generation.spec import Dosed, Generation
+from kattr.engine.records.space import neurons_in_brief
+from kattr.prompts.display import counted, shortened
+
+_RISE = "rise in loss, nats a token"
+
+
+def report(spec: Generation, findings: Sequence[Finding]) -> ViewData:
+    before, *dosed = required(Dosed, findings)
+    if not dosed:
+        raise NothingToShow("Nothing is steered yet.")
+    kind = "value" if spec.fixed else "scale"
+    rows = [_row(kind, each, before, spec.seed) for each in (before, *dosed)]
+    after = rows[1]
+    cost = f"On {counted(len(spec.stored), 'other text')} the loss goes from {number(rows[0]['loss'])}"
+    cost += f" to {number(after['loss'])} nats a token."
+    if spec.target:
+        cost += (
+            f" The probability of “{spec.target}” goes from {number(before.target or 0)} to {number(after['target'])}."
+        )
+    how = f"{'fixed at' if spec.fixed else 'scaled by'} {dosed[0].dose:g}"
+    sides = {"before": before.text, f"after: {how}": dosed[0].text}
+    formats = {
+        "change": ColumnFormat("rise in loss"),
+        "usual": ColumnFormat(f"p of {before.predictions[0].text}"),
+        "target": ColumnFormat(f"p of {spec.target}"),
+    }
+    shown = [{name: value for name, value in row.items() if spec.target or name != "target"} for row in rows]
+    table = Table.of_rows("doses", f"Each {kind}", shown, "The first row is the unchanged model.", formats)
+    panels: list[Panel] = [SideBySide("texts", shortened(spec.prompt, 200), sides, cost)]
+    if len(dosed) > 1:
+        panels += _charts(kind, sorted(rows[1:], key=lambda row: row[kind]), before, spec.target)
+    summary = {
+        "before": before.text,
+        "after": dosed[0].text,
+        "loss": {"before": rows[0]["loss"], "after": after["loss"]},
+    }
+    manner = f"temperature {spec.temperature:g}, seed {spec.seed}" if spec.temperature else "greedy"
+    caption = f"{neurons_in_brief(spec.neurons)}, at every token · {manner}"
+    return ViewData((*panels, table), table, caption, summary=summary)
+
+
+def _row(kind: str, dosed: Dosed, before: Dosed, seed: int) -> dict[str, Any]:
+    tokens = np.array(dosed.tokens)
+    if not tokens.any():
+        raise NothingToShow("The other texts are too short to have a loss.")
+    rise = ratio_interval((np.array(dosed.sums) - before.sums)[:, None], tokens, seed)
+    row = {kind: dosed.dose, "text": dosed.text, "target": dosed.target, "usual": dosed.usual}
+    row |= {"change": float(rise.value[0]), "low": float(rise.low[0]), "high": float(rise.high[0])}
+    predictions = ", ".join(each.text for each in dosed.predictions)
+    return row | {"loss": float(sum(dosed.sums) / tokens.sum()), "predictions": predictions}
+
+
+def _charts(kind: str, rows: Sequence[dict[str, Any]], before: Dosed, target: str) -> list[Panel]:
+    def column(name: str) -> list[float]:
+        return [row[name] for row in rows]
+
+    doses = tuple(column(kind))
+    responses = [Series.of(f"{before.predictions[0].text} (the usual first choice)", column("usual"))]
+    responses[:0] = [Series.of(target, column("target"))] if target else []
+    cost = Series.of("other text", column("change"), column("low"), column("high"))
+    return [
+        Chart("response", "Dose and response", kind, "probability", doses, tuple(responses), "", pointed=True),
+        Chart("cost", "The cost on other text", kind, _RISE, doses, (cost,), "", interval=INTERVAL, pointed=True),
+    ]

@@ -1,0 +1,53 @@
+"""What steering is asked for with, and what each dose gives."""
+
+from msgspec import Struct
+
+from kattr.engine.experiments.on_text.selection.spec import MOST_TEXTS
+from kattr.engine.experiments.spec import Spec
+from kattr.engine.records.results import Prediction
+from kattr.engine.records.space import Neuron
+from kattr.prompts.errors import KattrError
+
+MOST_TOKENS = 1000
+MOST_DOSES = 50
+LARGEST_DOSE = 1000
+
+
+class Generation(Spec, frozen=True, kw_only=True):
+    UNSAID = ("version", "stored")
+    prompt: str
+    neurons: tuple[Neuron, ...]
+    doses: tuple[float, ...]  # the first is the one that `after` is of
+    fixed: bool = False  # whether a dose is the neurons' value, and not their factor
+    target: str = ""  # an answer whose probability to follow
+    tokens: int = 20
+    temperature: float = 0
+    seed: int = 0
+    files: tuple[str, ...] = ()  # of the other text, beside its sets
+    limit: int = 100  # of those texts
+    stored: tuple[str, ...] = ()  # those texts
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not self.neurons:
+            raise KattrError("Name the neurons to steer.")
+        if not (0 < len(self.doses) <= MOST_DOSES and all(abs(dose) <= LARGEST_DOSE for dose in self.doses)):
+            raise KattrError(f"Give 1 to {MOST_DOSES} scales or values, from −{LARGEST_DOSE:,} to {LARGEST_DOSE:,}.")
+        if not (1 <= self.tokens <= MOST_TOKENS and 1 <= self.limit <= MOST_TEXTS):
+            raise KattrError(f"It writes 1 to {MOST_TOKENS:,} tokens, and tests on 1 to {MOST_TEXTS:,} texts.")
+        if not ((self.temperature == 0 or 0.01 <= self.temperature <= 10) and 0 <= self.seed < 2**32):
+            raise KattrError("The temperature is 0, or from 0.01 to 10; and the seed is 0 or more.")
+
+    @property
+    def picked(self) -> tuple[Neuron, ...]:
+        return self.neurons
+
+
+class Dosed(Struct):
+    dose: float | None  # None for the unchanged model
+    text: str  # the continuation, or what fills the mask
+    predictions: tuple[Prediction, ...]  # of the first token
+    usual: float  # the probability of the unchanged model's first choice
+    target: float | None
+    sums: list[float]  # of the loss, for each of the other texts
+    tokens: list[int]

@@ -1,0 +1,66 @@
+"""One step for the unchanged model, and one for each dose."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from functools import cache, partial
+from typing import TYPE_CHECKING
+
+import msgspec
+import numpy as np
+
+from kattr.engine.experiments.experiment import Order, Prepared
+from kattr.engine.experiments.finding import Finding, Step
+from kattr.engine.experiments.on_text.generation.spec import Dosed, Generation
+from kattr.engine.experiments.on_text.sources import sample_of, texts_from
+from kattr.engine.models.query import Query, Scaling
+from kattr.engine.records.space import neurons_in_brief
+from kattr.prompts.display import shortened
+from kattr.prompts.errors import KattrError
+from kattr.prompts.items import make_item
+from kattr.prompts.texts import GroupedText
+
+if TYPE_CHECKING:
+    from kattr.engine.experiments.bench import Bench
+
+
+def prepare(spec: Generation, order: Order) -> Prepared:
+    """The order's sets are the other text; by default, the built-in unrelated facts are."""
+    _prompt(spec, continues=not order.model or order.model.causal)
+    sets = order.sets if order.sets or spec.files else [order.unrelated_facts()]
+    texts = (GroupedText("", each.text) for each in texts_from(order, spec.files, sets, ""))
+    sample = sample_of(texts, spec.limit, spec.seed).get("")
+    if not sample:
+        raise KattrError("There is no other text to measure the cost on.")
+    name = f"steer {neurons_in_brief(spec.neurons)} in {shortened(spec.prompt, 40)}"
+    return Prepared(name, msgspec.structs.replace(spec, stored=tuple(sample)), [order.frozen("(steered)", [])])
+
+
+def plan(bench: Bench, spec: Generation) -> list[Step]:
+    tokeniser = bench.tokeniser
+    prompt = _prompt(spec, tokeniser.causal)
+    asked = tokeniser.read_unanswered(prompt).query
+    target = tokeniser.encode(prompt, spec.target.strip()) if spec.target.strip() else None
+
+    @cache
+    def usual() -> Query:
+        return replace(asked, answers=((bench.likeliest(asked),),))
+
+    def step(dose: float | None) -> Finding:
+        queries = [usual(), *filter(None, [target])]
+        neurons = np.zeros(0, int) if dose is None else bench.space.ravel(spec.neurons)
+        texts = bench.texts
+        with texts.steered(neurons, dose or 0, spec.fixed):
+            first, *of_target = bench.standings([Scaling(each) for each in queries])
+            text = first.predictions[0].text
+            if tokeniser.causal:
+                text = texts.continuation(asked.token_ids, spec.tokens, spec.temperature, spec.seed)
+            losses = texts.losses(spec.stored, spec.seed)
+        followed = of_target[0].probability if of_target else None
+        return Finding(Dosed(dose, text, first.predictions, first.probability, followed, *losses))
+
+    return [partial(step, dose) for dose in (None, *dict.fromkeys(spec.doses))]
+
+
+def _prompt(spec: Generation, continues: bool) -> str:
+    return make_item({"prompt": spec.prompt, "target": "?"}, lambda: continues).prompt

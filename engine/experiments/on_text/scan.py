@@ -1,0 +1,137 @@
+"""One pass over some texts, which notes for every neuron where it is highest and lowest, and how often it is on."""
+
+from __future__ import annotations
+
+import math
+import time
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import msgspec
+from msgspec import Struct
+
+from kattr.engine.analysis.data import Chart, ColumnFormat, Series, Table, ViewData
+from kattr.engine.experiments.experiment import Experiment, Order, Prepared
+from kattr.engine.experiments.finding import Finding, Step, notes_on, required
+from kattr.engine.experiments.on_text.sources import texts_from, without_scoring
+from kattr.engine.experiments.spec import Spec
+from kattr.engine.records.runs import Priority, Run
+from kattr.engine.records.scans import Corpus, Tally
+from kattr.engine.records.sets import title_of
+from kattr.prompts.display import counted
+from kattr.prompts.errors import KattrError
+from kattr.prompts.items import MAX_NAME_LENGTH
+from kattr.prompts.texts import GroupedText, filled
+from kattr.store.store import Store
+
+if TYPE_CHECKING:
+    from kattr.engine.experiments.bench import Bench
+
+OWN_PROMPTS = 5000
+_BYTES_A_STEP = 16_000
+_MOST_STEPS = 5000
+_SECONDS_BETWEEN_SAVES = 30
+_NO_GATE = "This model's gates were not found, so a neuron counts as on where it is itself above 0."
+
+
+class Scan(Spec, frozen=True, kw_only=True):
+    UNSAID = ("version", "corpus")
+    files: tuple[str, ...] = ()
+    by: str = ""  # the field that names a text's group
+    corpus: Corpus = Corpus()
+
+    def check_repeatable(self, store: Store) -> None:
+        if not store.scans.has(self.corpus):
+            raise KattrError("This scan's texts are not in the workspace. Scan them again.")
+
+    def is_whole(self, store: Store, run: Run) -> bool:
+        tally = store.scans.tally(self.corpus, run.scope or 0)
+        return bool(tally and tally.covered >= self.corpus.size)
+
+
+class Scanned(Struct):
+    tokens: list[int]  # for each group
+    on: list[list[float]]  # [groups, layers]: the share of neurons, in the mean over tokens
+
+
+def _prepare(spec: Scan, order: Order) -> Prepared:
+    if order.settings.chat:
+        raise KattrError("A scan reads plain text. Leave out --chat.")
+    names = [*(Path(file).name for file in spec.files), *(each.name for each in order.sets)]
+    corpus = order.store.scans.add(texts_from(order, spec.files, order.sets, spec.by) if names else _own(order))
+    title = title_of(names or ["the workspace's prompts"])
+    label = order.frozen(f"({title[: MAX_NAME_LENGTH - 2]})", [])
+    return Prepared(f"scan {title}", msgspec.structs.replace(spec, corpus=corpus), [label])
+
+
+def _own(order: Order) -> list[GroupedText]:
+    """An equal share of each set, as one group."""
+    sets = order.store.sets.all()
+    share = range(math.ceil(OWN_PROMPTS / max(1, len(sets))))
+    texts = dict.fromkeys(filled(item) for each in sets for item in order.store.sets.items(each, share))
+    return [GroupedText("prompts", text) for text in [*texts][:OWN_PROMPTS]]
+
+
+class _Progress:
+    """The tally is saved now and then. A step makes it cover its bytes, from wherever it stands."""
+
+    def __init__(self, bench: Bench, corpus: Corpus, stride: int) -> None:
+        self._bench = bench
+        self._corpus = corpus
+        self._stride = stride
+        self._scope = bench.scope
+        self._tally = bench.scans.tally(corpus, self._scope) or Tally.empty(len(corpus.groups), bench.space.size)
+        self._saved = time.monotonic()
+
+    def reach(self, stop: int) -> Finding:
+        while self._tally.covered < min(stop, self._corpus.size):
+            texts = self._bench.texts
+            start = self._tally.covered
+            end = start + self._stride * texts.capacity
+            self._tally = self._tally.joined(texts.tally(self._corpus, start, end), end)
+            if time.monotonic() - self._saved > _SECONDS_BETWEEN_SAVES:
+                self._save()
+        return Finding()
+
+    def end(self) -> Finding:
+        self.reach(self._corpus.size)
+        tokens = self._tally.tokens
+        if not tokens.any():
+            raise KattrError("The model reads no token in these texts.")
+        self._save()
+        on = self._tally.moments[2].reshape(len(tokens), *self._bench.space).mean(2) / tokens.clip(1)[:, None]
+        return Finding(Scanned(tokens.astype(int).tolist(), on.tolist()), [_NO_GATE] * self._bench.texts.lacks_gate)
+
+    def _save(self) -> None:
+        self._bench.scans.keep(self._corpus, self._scope, self._tally)
+        self._saved = time.monotonic()
+
+
+def _plan(bench: Bench, spec: Scan) -> list[Step]:
+    size = spec.corpus.size
+    stride = max(_BYTES_A_STEP, size // _MOST_STEPS)
+    progress = _Progress(bench, spec.corpus, stride)
+    return [*(partial(progress.reach, stop) for stop in range(stride, size, stride)), progress.end]
+
+
+def _report(spec: Scan, findings: Sequence[Finding]) -> ViewData:
+    [found] = required(Scanned, findings)
+    groups = spec.corpus.groups
+    shares = [sum(own) / len(own) for own in found.on]
+    reading = "Inspecting a neuron now shows its examples in these texts."
+    columns = {"group": groups, "tokens": found.tokens, "on": shares}
+    table = Table("groups", "The texts", columns, reading, {"on": ColumnFormat("neurons on", "share")})
+    series = tuple(Series.of(*each) for each in zip(groups, found.on, strict=True))
+    layers = tuple(range(len(found.on[0])))
+    chart = Chart("on", "Neurons that are on, by layer", "layer", "share", layers, series, "", shares=True)
+    summary = {"texts": spec.corpus.texts, "tokens": sum(found.tokens)}
+    caption = " · ".join([counted(spec.corpus.texts, "text"), counted(sum(found.tokens), "token")])
+    return ViewData((table, chart), table, f"n = {caption}", notes_on(findings), summary=summary)
+
+
+EXPERIMENT = Experiment(
+    "scan", Scan, (Scanned,), _plan, _report, _prepare,
+    scores=False, shows_scores=False, priority=Priority.LONG_RUN, adapt=without_scoring,
+)  # fmt: skip

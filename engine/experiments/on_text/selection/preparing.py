@@ -1,0 +1,84 @@
+"""Selects from the scan, sets that beside stored scores, and samples the test. None of it needs the model."""
+
+from collections import defaultdict
+
+import msgspec
+import numpy as np
+
+from kattr.engine.analysis.by_activation import Selected, by_contrast, by_lape
+from kattr.engine.analysis.sparse import fact_neurons, top_floor
+from kattr.engine.experiments.experiment import Order, Prepared
+from kattr.engine.experiments.on_text.selection.spec import ActivationSelection, GroupNeurons, StoredSelection
+from kattr.engine.experiments.on_text.sources import NO_SCAN, FinishedScan, finished_scan, sample_of, texts_from, unseen
+from kattr.engine.records.results import Summary
+from kattr.engine.records.space import Space
+from kattr.prompts.display import counted
+from kattr.prompts.errors import KattrError
+
+_PROMPTS_A_SET = 5000
+_ALL = ""  # in place of a group, for prompts of any
+
+
+def prepare(spec: ActivationSelection, order: Order) -> Prepared:
+    """The order's sets are texts of the test."""
+    scan = finished_scan(order, spec.scan)
+    if not (scan and order.model):
+        raise KattrError(f"{NO_SCAN} 'kattr scan' does that.")
+    names = scan.corpus.groups
+    if np.count_nonzero(scan.tally.tokens) < 2:
+        raise KattrError(f"Scan {scan.run.id} has one group of texts. Scan several files, or texts that name a group.")
+    chosen = by_lape(scan.tally) if spec.criterion == "lape" else by_contrast(scan.tally, spec.top)
+    attributed, notes = _attributed(spec, order)
+    is_matched = any(name.casefold() in attributed for name in names)
+    if attributed and not is_matched:
+        notes.append("No scored set or language has a group's name, so each group is set beside all scored prompts.")
+    groups = tuple(
+        _group(scan, place, own, attributed.get(names[place].casefold() if is_matched else _ALL), order.model.space)
+        for place, own in enumerate(chosen)
+    )
+    sample = sample_of(texts_from(order, spec.files, order.sets, spec.by, names), spec.limit, spec.seed)
+    texts = unseen(order, sample, scan.corpus)
+    if seen := sum(map(len, sample.values())) - sum(map(len, texts.values())):
+        notes.append(f"Left {counted(seen, 'text')} out of the test, since the scan had them.")
+    if (spec.files or order.sets) and not texts:
+        raise KattrError("The test needs other texts than those that were scanned.")
+    stored = StoredSelection(order.model.layers, groups, texts, tuple(notes))
+    spec = msgspec.structs.replace(spec, scan=scan.run.id, stored=stored)
+    return Prepared(f"select by {spec.criterion} from scan {scan.run.id}", spec, order.store.runs.subjects(scan.run))
+
+
+def _group(scan: FinishedScan, place: int, own: Selected, attributed: np.ndarray | None, space: Space) -> GroupNeurons:
+    tokens = scan.tally.tokens
+    on = scan.tally.moments[2][:, own.neurons]
+    rates = (on[place] / max(1, tokens[place]), (on.sum(0) - on[place]) / (tokens.sum() - tokens[place]))
+    values, there, elsewhere = (tuple(each.tolist()) for each in (own.values, *rates))
+    group = GroupNeurons(scan.corpus.groups[place], space.neurons(own.neurons), values, there, elsewhere)
+    if attributed is None:
+        return group
+    ours, theirs = (np.bincount(space.layers_of(each), minlength=space.layers) for each in (own.neurons, attributed))
+    shared = len(np.intersect1d(own.neurons, attributed))
+    chance = float(ours @ theirs / space.width)
+    return msgspec.structs.replace(group, attributed=len(attributed), shared=shared, chance=chance)
+
+
+def _attributed(spec: ActivationSelection, order: Order) -> tuple[dict[str, np.ndarray], list[str]]:
+    """The neurons of the scored facts: for each language, for each set, and for all."""
+    store = order.store
+    facts: dict[tuple[str, str, tuple[str, ...]], list[Summary]] = defaultdict(list)
+    for stored in store.sets.all() if order.scope else ():
+        if store.results.count_scored(order.scope, stored):
+            items = store.sets.items(stored, range(_PROMPTS_A_SET))
+            for item, summary in zip(items, store.results.first_summaries(order.scope, items), strict=True):
+                if summary:
+                    facts[stored.name, item.language, item.fact_key_in(stored.kind)].append(summary)
+    found: dict[str, list[np.ndarray]] = defaultdict(list)
+    cut = 0
+    for (name, language, _), summaries in facts.items():
+        neurons, levels = fact_neurons(summaries, spec.p, False)
+        cut += max(top_floor(each, False) for each in summaries) > spec.t
+        for key in {name.casefold(), language.casefold(), _ALL}:
+            found[key].append(neurons[levels > np.float32(spec.t)])
+    notes = [f"For {counted(cut, 'fact')}, attribution's neurons are cut to each prompt's top 256."] * bool(cut)
+    if not facts:
+        notes.append("No prompt is scored under these settings, so there is no attribution to compare with.")
+    return {key: np.unique(np.concatenate(own)).astype(int) for key, own in found.items()}, notes

@@ -1,0 +1,117 @@
+"""Each group's neurons, where they sit, what zeroing them costs, and how many attribution finds too."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from kattr.engine.analysis.data import Chart, ColumnFormat, Panel, Series, Table, ViewData
+from kattr.engine.analysis.intervals import INTERVAL, ratio_interval
+from kattr.engine.analysis.wording import number
+from kattr.engine.experiments.finding import Finding, measurements
+from kattr.engine.experiments.on_text.selection.spec import ActivationSelection, GroupNeurons, StoredSelection, Zeroed
+from kattr.prompts.display import counted
+
+NO_TEST = "With other texts to test on, it also shows what zeroing each group's neurons costs."
+_RISE = "rise in loss, nats a token"
+
+
+def report(spec: ActivationSelection, findings: Sequence[Finding]) -> ViewData:
+    stored = spec.stored
+    neurons = _neurons(stored.groups, "entropy" if spec.criterion == "lape" else "effect")
+    losses = _losses(stored, measurements(Zeroed, findings), spec.seed)
+    panels: list[Panel] = [neurons, _by_layer(stored)]
+    if losses:
+        panels[:0] = [_cross_table(losses, "change", "its neurons"), _cross_table(losses, "random", "random neurons")]
+        panels[1:1] = _own_against_others(losses)
+        reading = f"The {_RISE}, with its {INTERVAL} over texts."
+        panels.append(Table.of_rows("losses", "Each loss", losses, reading, {"change": ColumnFormat("rise", "bar")}))
+    overlap = _overlap(stored.groups)
+    panels += [overlap] * any(each.attributed for each in stored.groups)
+    distinct = {neuron for each in stored.groups for neuron in each.neurons}
+    caption = f"{counted(len(distinct), 'neuron')} by {spec.criterion} · {counted(len(stored.groups), 'group')}"
+    caption += f" · tested on {counted(sum(map(len, stored.texts.values())), 'text')}" * bool(stored.texts)
+    notes = (*stored.notes, *[NO_TEST] * (not stored.texts))
+    return ViewData(tuple(panels), neurons, caption, notes, summary={"losses": losses, "overlap": overlap.records()})
+
+
+def _neurons(groups: Sequence[GroupNeurons], criterion: str) -> Table:
+    rows = [
+        {"layer": layer, "index": index, "group": each.group, criterion: value, "on": on, "on_elsewhere": elsewhere}
+        for each in groups
+        for (layer, index), value, on, elsewhere in zip(
+            each.neurons, each.values, each.on, each.on_elsewhere, strict=True
+        )
+    ]
+    formats = {"on": ColumnFormat("on there", "share"), "on_elsewhere": ColumnFormat("on elsewhere", "share")}
+    sizes = ", ".join(f"{each.group} {len(each.neurons):,}" for each in groups)
+    return Table.of_rows("neurons", "Each group's neurons", rows, f"{sizes}.", formats)
+
+
+def _by_layer(stored: StoredSelection) -> Chart:
+    layers = tuple(range(stored.layers))
+    counts = {each.group: Counter(layer for layer, _ in each.neurons) for each in stored.groups}
+    series = tuple(Series.of(group, (own[layer] for layer in layers)) for group, own in counts.items())
+    return Chart("layers", "Where they sit", "layer", "neurons", layers, series, "", pointed=True)
+
+
+def _losses(stored: StoredSelection, measured: Sequence[Zeroed], seed: int) -> list[dict[str, Any]]:
+    """A row for each group that was zeroed and each that was tested."""
+    sums = {(each.zeroed, each.random): np.array(each.sums) for each in measured}
+    if not sums:
+        return []
+    before = sums[None, False]
+    tokens = np.array(measured[0].tokens)
+    group_of = np.repeat([*stored.texts], [len(own) for own in stored.texts.values()])
+    rows = []
+    for zeroed in (each.group for each in stored.groups if (each.group, True) in sums):
+        rises = np.column_stack([sums[zeroed, False], sums[zeroed, True]]) - before[:, None]
+        for tested in stored.texts:
+            own = (group_of == tested) & (tokens > 0)
+            if own.any():
+                found = ratio_interval(rises[own], tokens[own], seed)
+                row = {"zeroed": zeroed, "tested": tested, "change": found.value[0], "low": found.low[0]}
+                row |= {"high": found.high[0], "random": found.value[1]}
+                rows.append(row | {"before": before[own].sum() / tokens[own].sum(), "n": own.sum()})
+    return Table.of_rows("", "", rows).records()
+
+
+def _cross_table(losses: Sequence[dict[str, Any]], key: str, whose: str) -> Table:
+    rows: dict[str, dict[str, Any]] = {}
+    for each in losses:
+        rows.setdefault(each["zeroed"], {"zeroed": each["zeroed"]})[f"in {each['tested']}"] = round(each[key], 3)
+    title = f"Loss when a group has {whose} zeroed"
+    reading = f"The {_RISE}." + " As many, from the same layers." * (key == "random")
+    return Table.of_rows("loss" if key == "change" else key, title, [*rows.values()], reading)
+
+
+def _own_against_others(losses: Sequence[dict[str, Any]]) -> list[Panel]:
+    """For the groups that were both zeroed and tested."""
+    own = [row for row in losses if row["zeroed"].casefold() == row["tested"].casefold()]
+    if not own:
+        return []
+    others = [[each["change"] for each in losses if each["zeroed"] == row["zeroed"] and each is not row] for row in own]
+    elsewhere = [np.mean(each) if each else np.nan for each in others]
+    change, low, high = (np.array([row[name] for row in own], float) for name in ("change", "low", "high"))
+    series = (
+        Series.of("in its own texts", change, low, high),
+        Series.of("in the others'", elsewhere),
+        Series.of("random, in its own", [row["random"] for row in own], reference=True),
+    )
+    reading = "On average " + ", ".join(f"{each.name} {number(np.mean(each.y))}" for each in series) + "."
+    names = tuple(row["zeroed"] for row in own)
+    return [
+        Chart("own", "What zeroing a group's neurons costs", "group", _RISE, names, series, reading, "bar", INTERVAL)
+    ]
+
+
+def _overlap(groups: Sequence[GroupNeurons]) -> Table:
+    rows = [
+        {"group": each.group, "neurons": len(each.neurons), "attributed": each.attributed}
+        | {"shared": each.shared if each.attributed else None, "chance": each.chance if each.attributed else None}
+        for each in groups
+    ]
+    formats = {"attributed": ColumnFormat("by attribution"), "chance": ColumnFormat("by chance")}
+    reading = "Attribution's are those of all the scored facts in that language or set."
+    return Table.of_rows("overlap", "Beside the neurons that attribution finds", rows, reading, formats)

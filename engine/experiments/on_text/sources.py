@@ -1,0 +1,76 @@
+"""Where the texts of an experiment come from: files, prompt sets or an earlier scan."""
+
+import hashlib
+import heapq
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+from kattr.engine.experiments.experiment import Order
+from kattr.engine.records.runs import Run
+from kattr.engine.records.scans import Corpus, Tally
+from kattr.engine.records.sets import StoredSet
+from kattr.engine.scoring.settings import Settings
+from kattr.prompts.errors import KattrError
+from kattr.prompts.texts import GroupedText, texts_in_file, texts_in_sets
+from kattr.store.scan_files import MOST_GROUPS
+
+NO_SCAN = "No text has been scanned with this model yet."
+_LONGEST_SAMPLED = 2000  # characters. A loss is of a text's first window alone.
+
+
+class FinishedScan(NamedTuple):
+    run: Run
+    corpus: Corpus
+    tally: Tally
+
+
+def without_scoring(settings: Settings, _has_twins: bool) -> Settings:
+    """The choices that only scores depend on go back to their defaults."""
+    usual = Settings()
+    return replace(
+        settings, **{name: getattr(usual, name) for name in ("rule", "objective", "method", "at", "baseline")}
+    )
+
+
+def texts_from(
+    order: Order, files: Sequence[str], sets: Sequence[StoredSet], by: str, groups: Collection[str] = ()
+) -> Iterator[GroupedText]:
+    for file in files:
+        yield from texts_in_file(Path(file), by)
+    yield from texts_in_sets([order.store.sets.load(each) for each in sets], by, groups)
+
+
+def sample_of(texts: Iterable[GroupedText], most: int, seed: int) -> dict[str, list[str]]:
+    """Up to `most` different texts of each group, by hash, so that their order does not matter."""
+    names: dict[str, str] = {}
+    kept: dict[str, list[tuple[bytes, str]]] = defaultdict(list)
+    for group, whole in texts:
+        own = kept[names.setdefault(group.casefold(), group)]
+        if len(names) > MOST_GROUPS:
+            raise KattrError(f"The test's texts have more than {MOST_GROUPS} groups, the limit.")
+        entry = (hashlib.sha256(f"{seed} {whole}".encode()).digest(), whole[:_LONGEST_SAMPLED])
+        if (len(own) < most or entry > own[0]) and entry not in own:
+            (heapq.heappush if len(own) < most else heapq.heapreplace)(own, entry)
+    return {group: [text for _, text in sorted(own)] for group, own in kept.items()}
+
+
+def unseen(order: Order, sample: dict[str, list[str]], corpus: Corpus) -> dict[str, list[str]]:
+    """Without the texts that were scanned."""
+    wanted = {text for own in sample.values() for text in own}
+    scanned = (text[:_LONGEST_SAMPLED] for _, _, text in order.store.scans.texts(corpus, 0, corpus.size))
+    seen = wanted.intersection(scanned) if wanted else set()
+    return {group: left for group, own in sample.items() if (left := [text for text in own if text not in seen])}
+
+
+def finished_scan(order: Order, number: int | None = None) -> FinishedScan | None:
+    """The model's latest, or the one with this number."""
+    for run, corpus in order.store.scans.finished(order.model) if order.model else ():
+        tally = order.store.scans.tally(corpus, run.scope or 0) if number in (None, run.id) else None
+        if tally and tally.covered >= corpus.size:
+            return FinishedScan(run, corpus, tally)
+    if number is not None:
+        raise KattrError(f"Run {number} is not a finished scan with this model, in this workspace.")
+    return None

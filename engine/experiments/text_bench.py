@@ -1,0 +1,102 @@
+"""What an experiment's steps can do with plain text."""
+
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+
+import numpy as np
+
+from kattr.engine.models.network import Network
+from kattr.engine.models.source import ModelSource
+from kattr.engine.records.scans import WINDOW, WINDOWS_A_TEXT, Corpus, Passage, Tally
+from kattr.engine.records.tokens import token_texts
+from kattr.engine.scoring.batching import capacity
+from kattr.engine.scoring.texts import passes, steering
+from kattr.engine.scoring.texts.tallying import tally_of
+from kattr.prompts.errors import KattrError
+from kattr.store.scan_files import ScanFiles
+
+# The budget is in token-layers of a backward pass. A forward pass keeps one layer at a time, but more of it.
+_COST_OF_A_TOKEN = 8
+_FLOATS_PER_LOGIT = 3
+
+
+@dataclass(frozen=True)
+class TextBench:
+    network: Network
+    source: ModelSource
+    files: ScanFiles
+    budget: int
+
+    @property
+    def capacity(self) -> int:
+        return capacity(self.budget)
+
+    @property
+    def lacks_gate(self) -> bool:
+        return self.network.gated and not passes.gates_of(self.network)
+
+    def tally(self, corpus: Corpus, start: int, stop: int) -> Tally:
+        """Of the texts that start between these bytes."""
+        passages = [
+            passage._replace(group=group, place=offset * WINDOWS_A_TEXT + number)
+            for offset, group, text in self.files.texts(corpus, start, stop)
+            for number, passage in enumerate(self.source.plain_tokeniser.passages(text, WINDOW))
+        ]
+        return tally_of(self.network, passages, len(corpus.groups), self.budget // _COST_OF_A_TOKEN)
+
+    def passage_at(self, corpus: Corpus, place: int) -> tuple[Passage, str]:
+        """With its text: the line itself, unless it is only a part of that."""
+        offset, number = divmod(place, WINDOWS_A_TEXT)
+        [(_, group, text)] = self.files.texts(corpus, offset, offset + 1)
+        tokeniser = self.source.plain_tokeniser
+        passages = tokeniser.passages(text, WINDOW)
+        passage = passages[number]._replace(group=group)
+        return passage, text if len(passages) == 1 else tokeniser.pretrained.decode(passage.token_ids[passage.own])
+
+    def whole_passage(self, text: str) -> Passage:
+        passages = self.source.tokeniser.passages(text)
+        if not passages:
+            raise KattrError("The model reads no token in this text.")
+        self.source.tokeniser.check_room(sum(len(each.token_ids) for each in passages))
+        return passages[0]
+
+    def pieces(self, passage: Passage) -> list[str]:
+        return token_texts(self.source.tokeniser.spell(passage.token_ids))
+
+    def activations(self, passage: Passage, neurons: np.ndarray) -> list[float]:
+        values = passes.activations_on(self.network, passage, neurons)
+        if not np.isfinite(values).all():
+            raise KattrError("The model gave NaN or infinity on this text.")
+        return values.tolist()
+
+    def steered(self, neurons: np.ndarray, dose: float, is_fixed: bool = False) -> AbstractContextManager[None]:
+        return steering.steered(self.network, neurons, dose, is_fixed)
+
+    def continuation(self, token_ids: Sequence[int], tokens: int, temperature: float, seed: int) -> str:
+        tokeniser = self.source.tokeniser
+        tokeniser.check_room(len(token_ids) + tokens)
+        written = steering.continuation(self.network, token_ids, tokens, temperature, seed)
+        # Decoded alone, some vocabularies would lose its first space.
+        start, whole = (
+            tokeniser.pretrained.decode(ids, skip_special_tokens=True) for ids in ([*token_ids], [*token_ids, *written])
+        )
+        return whole[len(start) :] if whole.startswith(start) else tokeniser.pretrained.decode(written, True)
+
+    def losses(self, texts: Sequence[str], seed: int) -> tuple[list[float], list[int]]:
+        """For each text's first window: its summed loss, and on how many tokens. One seed always hides the same."""
+        tokeniser = self.source.plain_tokeniser
+        firsts = {place: own[0] for place, text in enumerate(texts) if (own := tokeniser.passages(text, WINDOW))}
+        rng = np.random.default_rng(seed)
+        hidden = [
+            np.arange(1, len(each.token_ids)) if tokeniser.causal else steering.hidden_places(each, rng)
+            for each in firsts.values()
+        ]
+        logits = _FLOATS_PER_LOGIT * len(self.network.unembedding.weight) / self.network.floats_per_token_layer
+        most_tokens = int(self.budget / (_COST_OF_A_TOKEN + logits * tokeniser.causal))
+        mask = None if tokeniser.causal else tokeniser.pretrained.mask_token_id
+        sums = np.zeros(len(texts))
+        counts = np.zeros(len(texts), int)
+        sums[[*firsts]] = steering.losses(self.network, [*firsts.values()], hidden, mask, most_tokens)
+        counts[[*firsts]] = [len(each) for each in hidden]
+        return sums.tolist(), counts.tolist()

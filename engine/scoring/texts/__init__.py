@@ -1,0 +1,1 @@
+"""Forward passes over plain text: tallies of activations, losses and steered continuations."""

@@ -1,0 +1,44 @@
+"""Notes every neuron's extremes and moments in one pass. All is reduced on the device."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import torch
+from torch import Tensor
+
+from kattr.engine.models.network import Network
+from kattr.engine.records.scans import EXAMPLES_KEPT, Passage, Tally
+from kattr.engine.scoring.texts.passes import TextBatch, text_batches, watch
+from kattr.prompts.errors import KattrError
+
+
+def tally_of(network: Network, passages: Sequence[Passage], groups: int, most_tokens: int) -> Tally:
+    device = network.device
+    # Layers and neurons come first, so that the few best of each neuron lie side by side.
+    extremes = torch.full((*network.space, 2, EXAMPLES_KEPT), -torch.inf, device=device)
+    places = torch.zeros(extremes.shape, dtype=torch.int64, device=device)
+    moments = torch.zeros(network.layers, 3, groups, network.width, dtype=torch.float64, device=device)
+    tokens = torch.zeros(groups, dtype=torch.float64, device=device)
+
+    def note(batch: TextBatch, group: Tensor, place: Tensor, layer: int, activations: Tensor, gate: Tensor) -> None:
+        activations = activations.float()
+        counted = batch.own[..., None]
+        own = activations.where(counted, 0)
+        sums = torch.stack([own.sum(1), own.square_().sum(1), ((gate > 0) & counted).sum(1, dtype=torch.int16)])
+        moments[layer].index_add_(1, group, sums.double())
+
+        highest = activations.where(counted, -torch.inf).amax(1)
+        lowest = activations.where(counted, torch.inf).amin(1)
+        values = torch.cat([extremes[layer], torch.stack([highest, -lowest]).permute(2, 0, 1)], -1)
+        extremes[layer], kept = values.topk(EXAMPLES_KEPT)
+        places[layer] = torch.cat([places[layer], place.expand(network.width, 2, -1)], -1).gather(-1, kept)
+
+    for batch in text_batches(network, passages, most_tokens):
+        chosen = [passages[each] for each in batch.places]
+        group, place = torch.tensor([(each.group, each.place) for each in chosen], device=device).reshape(-1, 2).T
+        tokens.index_add_(0, group, batch.own.sum(1).double())
+        watch(network, batch, partial(note, batch, group, place))
+    if not moments.isfinite().all():
+        raise KattrError("The model gave NaN or infinity on these texts.")
+    peaks, where = (each.flatten(0, 1).permute(1, 2, 0).cpu().numpy() for each in (extremes, places))
+    return Tally(peaks, where, tokens.cpu().numpy(), moments.permute(1, 2, 0, 3).flatten(2).cpu().numpy())

@@ -1,0 +1,115 @@
+"""The named groups of neurons: save one from a list, pick it, annotate it, export it or delete it."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import ClassVar
+
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+
+from kattr.engine.analysis.data import Table
+from kattr.engine.records.models import Model
+from kattr.engine.records.neuron_groups import NeuronGroup
+from kattr.engine.records.space import Neuron
+from kattr.prompts.display import counted
+from kattr_tui.background import Background, tell
+from kattr_tui.help.dialog import Help
+from kattr_tui.keys import hints_on, key
+from kattr_tui.session import Session
+from kattr_tui.text import fitted, plain
+from kattr_tui.widgets.binding import bind_actions
+from kattr_tui.widgets.dialog import Dialog
+from kattr_tui.widgets.form import Destination, Field, Form, Values
+from kattr_tui.widgets.rows import Rows
+
+
+def group_form(session: Session, model: Model, listed: Table, picked: Sequence[Neuron]) -> Form[NeuronGroup]:
+    """Of the picked neurons, the whole list, or the list's rows for one group of texts."""
+    parts: dict[str, Sequence[Neuron]] = {"the picked ones": picked, "the whole list": listed.neurons()}
+    parts |= {f"those of {name}": listed.neurons(name) for name in dict.fromkeys(listed.columns.get("group", ()))}
+    parts = {label: neurons for label, neurons in parts.items() if neurons}
+
+    def save(values: Values) -> NeuronGroup:
+        return session.lab.groups.keep(values["name"], model, parts[values["neurons"]], values["notes"], False)
+
+    def preview(values: Values) -> Text:
+        return plain(f"{counted(len(set(parts[values['neurons']])), 'neuron')} of {model.name}.", "dim")
+
+    fields = [Field("name", hint="one word"), Field("neurons", choices=[*parts]), Field("notes")]
+    return Form(session, "Save a group of neurons", fields, save, "save", preview)
+
+
+class GroupsDialog(Dialog[None]):
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("q", "close")]
+
+    def __init__(self, session: Session) -> None:
+        super().__init__("Groups of neurons", f"{'  '.join(hints_on('groups'))}  esc close", classes="full")
+        bind_actions(self, "groups")
+        self._session = session
+        self._reading = Background(self, latest_only=True)
+        self._rows = Rows()
+        self._groups = session.lab.groups.all()  # at once, since a key may follow before the first drawing
+
+    def content(self) -> ComposeResult:
+        yield self._rows
+
+    def on_screen_resume(self) -> None:
+        self._reading.request(self._session.lab.groups.all, self._list)
+
+    def action_help(self) -> None:
+        self.app.push_screen(Help("groups"))
+
+    def action_pick(self) -> None:
+        session = self._session
+
+        def picked(neurons: tuple[Neuron, ...]) -> None:
+            session.update(picked=neurons, picked_group=group)
+            tell(self.app, f"{key('main.test')} tests them, and {key('main.generate')} steers them.")
+            self.leave()
+
+        if group := self._group:
+            session.perform(lambda: session.lab_for_work(session.opened).groups.resolved(group.name), picked)
+
+    def action_note(self) -> None:
+        if group := self._group:
+            groups = self._session.lab.groups
+            fields = [Field("notes", group.notes)]
+            self.app.push_screen(Form(self._session, group.name, fields, lambda v: groups.note(group.name, v["notes"])))
+
+    def action_export(self) -> None:
+        destination = Destination()
+
+        def write(values: Values) -> Path:
+            assert group
+            path = destination(values["file"])
+            self._session.lab.groups.export(group.name, path)
+            return path
+
+        if group := self._group:
+            advice = plain("A .csv lists them. A .npy is a mask of layers by neurons, for training code.", "dim")
+            fields = [Field("file", f"{group.name}.csv")]
+            form = Form(self._session, f"Export {group.name}", fields, write, "export", lambda _: advice)
+            self.app.push_screen(form, lambda path: tell(self, f"Wrote {path}") if path else None)
+
+    def action_delete(self) -> None:
+        if group := self._group:
+            groups = self._session.lab.groups
+            self.app.push_screen(
+                Form(self._session, f"Delete {group.name}?", [], lambda _: groups.remove(group.name), "delete")
+            )
+
+    @property
+    def _group(self) -> NeuronGroup | None:
+        return self._groups[self._rows.cursor] if self._rows.cursor < len(self._groups) else None
+
+    def _list(self, groups: list[NeuronGroup]) -> None:
+        self._groups = groups
+        self._rows.show(
+            len(groups), self._draw, f"No groups yet. Press {key('views.save_group')} on any list of neurons."
+        )
+
+    def _draw(self, index: int, width: int) -> Text:
+        group = self._groups[index]
+        size = f" {counted(len(group.neurons), 'neuron')} of {group.model.name.rpartition('/')[2]}  "
+        return Text.assemble(fitted(group.name, max(14, width // 6), "bold"), plain(size, "dim"), plain(group.notes))

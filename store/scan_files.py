@@ -1,0 +1,119 @@
+"""Scans' texts and tallies, which are too large for the database. Each file appears whole or not at all."""
+
+import hashlib
+import json
+import os
+import tempfile
+import zipfile
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from kattr.engine.records.models import Model
+from kattr.engine.records.runs import Run
+from kattr.engine.records.scans import Corpus, Tally
+from kattr.prompts.display import size_text
+from kattr.prompts.errors import KattrError
+from kattr.prompts.saving import replacing
+from kattr.prompts.texts import GroupedText
+from kattr.store.database import Database
+from kattr.store.runs import Runs
+
+LARGEST_CORPUS = 500_000_000
+MOST_GROUPS = 64
+_SCANS = "SELECT runs.id, scope, job FROM runs LEFT JOIN scopes ON scopes.id = scope WHERE kind = 'scan'"
+
+
+class ScanFiles:
+    def __init__(self, db: Database) -> None:
+        self._db = db
+        self._folder = db.folder / "scans"
+
+    def add(self, texts: Iterable[GroupedText]) -> Corpus:
+        """A line for each, with its group's number. Letter case makes no other group."""
+        self._folder.mkdir(exist_ok=True)
+        groups: dict[str, tuple[int, str]] = {}
+        digest = hashlib.sha256()
+        count = size = 0
+        with tempfile.TemporaryDirectory(dir=self._folder) as scratch:
+            with (draft := Path(scratch, "texts")).open("wb") as file:
+                for group, text in texts:
+                    number, _ = groups.setdefault(group.casefold(), (len(groups), group))
+                    line = json.dumps([number, text], ensure_ascii=False).encode() + b"\n"
+                    size += file.write(line)
+                    digest.update(line)
+                    count += 1
+                    _check_limits(size, len(groups))
+            if not count:
+                raise KattrError("There is no text to scan.")
+            corpus = Corpus(digest.hexdigest()[:32], size, count, tuple(name for _, name in groups.values()))
+            draft.replace(self._texts_file(corpus))
+        return corpus
+
+    def has(self, corpus: Corpus) -> bool:
+        return corpus.digest.isalnum() and self._texts_file(corpus).is_file()
+
+    def texts(self, corpus: Corpus, start: int, stop: int) -> Iterator[tuple[int, int, str]]:
+        """The offset, the group and the text of each line that starts between these bytes."""
+        if not self.has(corpus):
+            raise KattrError("This scan's texts are not in the workspace. Scan them again.")
+        with self._texts_file(corpus).open("rb") as file:
+            if start:
+                file.seek(start - 1)
+                file.readline()
+            while (offset := file.tell()) < stop and (line := file.readline()):
+                group, text = json.loads(line)
+                yield offset, group, text
+
+    def tally(self, corpus: Corpus, scope: int) -> Tally | None:
+        """None if there is none, or it is damaged."""
+        try:
+            with np.load(self._tally_file(corpus, scope)) as file:
+                arrays: dict[str, Any] = dict(file)
+            arrays["covered"] = int(arrays["covered"])
+            return Tally(**arrays)
+        except (OSError, ValueError, EOFError, LookupError, zipfile.BadZipFile):
+            return None
+
+    def keep(self, corpus: Corpus, scope: int, tally: Tally) -> None:
+        arrays: dict[str, Any] = tally.arrays()
+        with replacing(self._tally_file(corpus, scope)) as draft, draft.open("wb") as file:
+            np.savez(file, **arrays)
+            file.flush()
+            os.fsync(file.fileno())
+
+    def finished(self, model: Model) -> list[tuple[Run, Corpus]]:
+        """The model's scans whose files are here, newest first."""
+        rows = self._db.all(f"{_SCANS} AND state = 'done' AND scopes.model = ? ORDER BY runs.id DESC", [model.identity])
+        found = ((row["id"], row["scope"], _corpus_of(row["job"])) for row in rows)
+        runs = Runs(self._db)
+        return [(runs.get(run), c) for run, scope, c in found if self.has(c) and self._tally_file(c, scope).is_file()]
+
+    def disk_use(self) -> int:
+        return sum(file.stat().st_size for file in self._folder.glob("*.*"))
+
+    def unused(self) -> dict[Path, int]:
+        """The files that no run has, with their sizes."""
+        scans = [(_corpus_of(row["job"]), row["scope"]) for row in self._db.all(_SCANS)]
+        used = {file for corpus, scope in scans for file in (self._texts_file(corpus), self._tally_file(corpus, scope))}
+        return {file: file.stat().st_size for file in self._folder.glob("*.*") if file not in used}
+
+    def _texts_file(self, corpus: Corpus) -> Path:
+        return self._folder / f"{corpus.digest}.jsonl"
+
+    def _tally_file(self, corpus: Corpus, scope: int) -> Path:
+        return self._folder / f"{corpus.digest}-{scope}.npz"
+
+
+def _corpus_of(job: str) -> Corpus:
+    described = json.loads(job)["corpus"]
+    return Corpus(**described | {"groups": tuple(described["groups"])})
+
+
+def _check_limits(size: int, groups: int) -> None:
+    if size > LARGEST_CORPUS:
+        raise KattrError(f"A scan takes at most {size_text(LARGEST_CORPUS)} of text. Give it a part.")
+    if groups > MOST_GROUPS:
+        raise KattrError(f"A scan takes at most {MOST_GROUPS} groups of texts. Group them by another field.")
