@@ -29,7 +29,7 @@ def texts_in_file(path: Path, by: str = "") -> Iterator[GroupedText]:
         raise error_at(path, None, "give a text to a line, or JSON Lines with 'text'; or import it as a prompt set")
     lines = ((number, line.strip()) for number, line in lines_of(path, LONGEST_LINE) if line.strip())
     if suffix not in _JSON:
-        return (GroupedText(stem_of(path), line) for _, line in lines)
+        return _plain(path, lines)
     return _records(path, lines, by.strip().lower())
 
 
@@ -51,6 +51,13 @@ def filled(item: Item) -> str:
     return item.prompt.replace(MASK, item.target)
 
 
+def _plain(path: Path, lines: Iterator[tuple[int, str]]) -> Iterator[GroupedText]:
+    for place, (number, line) in enumerate(lines):
+        if not place and line.startswith('{"') and '"text"' in line:
+            raise error_at(path, number, "this looks like JSON Lines; give the file a name that ends in .jsonl")
+        yield GroupedText(stem_of(path), line)
+
+
 def _records(path: Path, lines: Iterator[tuple[int, str]], by: str) -> Iterator[GroupedText]:
     key: str | None = by or None  # the first record decides
     for number, line in lines:
@@ -60,7 +67,10 @@ def _records(path: Path, lines: Iterator[tuple[int, str]], by: str) -> Iterator[
                 key = next((each for each in _GROUP_KEYS if each in record), "")
             text = record.get("text")
             if not isinstance(text, str):
-                raise KattrError(f"it has no 'text'; its keys are {', '.join([*record][:12]) or 'none'}")
+                keys = ", ".join([*record][:12]) or "none"
+                raise KattrError(
+                    "its 'text' is not text" if "text" in record else f"it has no 'text'; its keys are {keys}"
+                )
             value = record.get(key) if key else stem_of(path)
             if value in (None, ""):
                 raise KattrError(f"it has no '{key}', which names the groups")

@@ -21,7 +21,7 @@ from tests.tiny import save_byte_level, save_tiny
 SLOW = {
     *("cluster", "extending", "faults", "full_disk", "hosts", "hub", "simulated_gpu", "worker_process"),
     *("app", "app_experiments", "app_history", "app_sets", "exports", "public_data", "snapshots", "workspace_faults"),
-    *("quick_rule", "monkey", "app_newcomer", "app_faults", "app_tokens"),
+    *("quick_rule", "monkey", "app_newcomer", "app_faults", "app_tokens", "app_texts"),
 }
 # The slowest tests take a third of their samples unless this is set.
 THOROUGH = bool(os.environ.get("KATTR_TEST_THOROUGH"))

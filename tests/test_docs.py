@@ -9,6 +9,7 @@ import click
 import pytest
 
 from kattr.engine.lab.edits import LabEdits
+from kattr.engine.lab.groups import LabGroups
 from kattr.engine.lab.lab import Lab
 from kattr.engine.lab.runs import LabRuns
 from kattr.engine.lab.sets import LabSets
@@ -53,7 +54,7 @@ def test_the_python_study_runs(inline_worker, tiny, capsys, tmp_path, monkeypatc
 
 def test_the_python_page_names_just_what_is_public():
     page = (DOCS / "python.md").read_text()
-    for kind in (Lab, LabSets, LabRuns, LabEdits):
+    for kind in (Lab, LabSets, LabRuns, LabEdits, LabGroups):
         public, _, _ = inspect.getsource(kind).partition("# The rest is for the app")
         names = set(re.findall(r"^    def ([a-z]\w*)", public, re.MULTILINE))
         assert len(names) > 4 and [name for name in names if not re.search(f"`(lab.)?{name}[(.]", page)] == []

@@ -34,7 +34,7 @@ class LabGroups:
         return self._groups.all()
 
     def get(self, name: str) -> NeuronGroup:
-        """With its `neurons`, its `notes`, its `model`, and `mask()`."""
+        """With its `neurons`, its `notes` and `mask()`."""
         return self._groups.get(name)
 
     def save(self, name: str, neurons: Iterable[Any] | str, *, notes: str = "", replace: bool = False) -> NeuronGroup:

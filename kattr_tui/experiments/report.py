@@ -153,6 +153,8 @@ class ReportDialog(Dialog[None]):
         )
         offer = f"{key('report.scan')} scans the workspace's own prompts or any files; then inspect it again."
         notes = [f"{note} {offer}" if note == NO_SCAN else note for note in data.notes]
+        if run.kind == "activations":
+            notes.append(f"{key('report.generate')} turns it up or down while the model writes.")
         return _Drawn(run, framed([heading], page, notes, width, height), report)
 
     def _show(self, drawn: _Drawn) -> None:

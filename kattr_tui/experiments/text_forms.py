@@ -18,7 +18,6 @@ from kattr_tui.session import Session
 from kattr_tui.text import numbers_in, plain
 from kattr_tui.widgets.form import Field, Form, Values
 
-_SOURCES = "files or sets, with spaces between"
 _BY = Field("group by", hint="a field; default: the language, or the file or set")
 
 
@@ -42,7 +41,7 @@ def scan_form(session: Session, origin: Run | None = None) -> Form[Run]:
         "A file has a text to a line, or JSON Lines with 'text'. One pass serves every neuron, "
         "and the inspector then shows each one's examples."
     )
-    fields = [Field("texts", hint=f"{_SOURCES}; default: the workspace's prompts"), _BY]
+    fields = [Field("texts", hint="files or sets; default: the workspace's own prompts"), _BY]
     return Form(session, "Scan texts", fields, start, "scan", lambda _: plain(advice, "dim"))
 
 
@@ -61,7 +60,7 @@ def selection_form(session: Session) -> Form[Run]:
     }
     fields = [
         Field("by", choices=CRITERIA),
-        Field("test on", hint=f"other texts, to measure what zeroing costs: {_SOURCES}"),
+        Field("test on", hint="other files or sets, to measure what zeroing costs"),
         _BY,
         Field("scan", hint="its run; default: the latest"),
         Field("top", hint="by contrast, how many for each group; default: 20"),
@@ -95,7 +94,7 @@ def generation_form(session: Session, neurons: Sequence[Neuron], origin: Run | N
         Field("as", choices=("scale", "value")),
         Field("follow", hint="an answer whose probability to show"),
         Field("tokens", hint="how many to write; default: 20"),
-        Field("cost on", hint=f"other text: {_SOURCES}; default: built in"),
+        Field("cost on", hint="other text, as files or sets; default: assorted-en"),
         Field("temperature", hint="default: 0, which is greedy"),
         Field("seed", "0"),
     ]

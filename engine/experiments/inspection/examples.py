@@ -8,8 +8,8 @@ from kattr.engine.experiments.inspection.spec import Example, Inspected, Scanned
 from kattr.engine.experiments.on_text.activations import spread_reading
 from kattr.prompts.display import counted
 
-_BEFORE = 14  # tokens around the extreme
-_AFTER = 4
+_SHOWN = 19  # tokens
+_BEFORE = 14  # the extreme, at most
 
 
 def example_panels(scanned: ScannedUses | None, found: Inspected) -> list[Panel]:
@@ -37,8 +37,10 @@ def _in_context(example: Example, scale: float) -> TokenText:
     """Its extreme is in brackets, for those who see no colour."""
     at = example.position
     start = max(0, at - _BEFORE)
-    stop = at + 1 + _AFTER
+    stop = start + _SHOWN
     pieces = [*example.pieces]
     pieces[at] = f"{' ' * pieces[at].startswith(' ')}[{pieces[at].strip()}]"
+    if stop < len(pieces):
+        pieces[stop - 1] += "…"
     label = f"{example.values[at]:5.2f} {'…' * bool(start)}"
     return TokenText(tuple(pieces[start:stop]), tuple(example.values[start:stop]), label, scale)

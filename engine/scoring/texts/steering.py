@@ -70,7 +70,7 @@ def losses(
         token_ids = batch.token_ids
         if mask is not None:
             token_ids = token_ids.index_put((rows, columns), torch.full_like(answers, mask))
-        logits = _logits_at(network, token_ids, batch.attended, rows, columns - (mask is None))
+        logits = _logits_at(network, token_ids, batch.attended, rows, columns - 1 if mask is None else columns)
         each = nn.functional.cross_entropy(finite(logits).float(), answers, reduction="none")
         found[batch.places] = np.bincount(pairs[0], each.cpu().numpy(), len(counts))
     return found

@@ -8,7 +8,7 @@ import numpy as np
 
 from kattr.engine.analysis.data import Chart, ColumnFormat, Panel, Series, Table, ViewData
 from kattr.engine.analysis.intervals import INTERVAL, ratio_interval
-from kattr.engine.analysis.wording import number
+from kattr.engine.analysis.wording import listed, number
 from kattr.engine.experiments.finding import Finding, measurements
 from kattr.engine.experiments.on_text.selection.spec import ActivationSelection, GroupNeurons, StoredSelection, Zeroed
 from kattr.prompts.display import counted
@@ -33,6 +33,8 @@ def report(spec: ActivationSelection, findings: Sequence[Finding]) -> ViewData:
     caption = f"{counted(len(distinct), 'neuron')} by {spec.criterion} · {counted(len(stored.groups), 'group')}"
     caption += f" · tested on {counted(sum(map(len, stored.texts.values())), 'text')}" * bool(stored.texts)
     notes = (*stored.notes, *[NO_TEST] * (not stored.texts))
+    if bare := [each.group for each in stored.groups if not each.neurons]:
+        notes += (f"No neuron meets the criterion for {listed(bare)}.",)
     return ViewData(tuple(panels), neurons, caption, notes, summary={"losses": losses, "overlap": overlap.records()})
 
 
