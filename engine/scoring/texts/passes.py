@@ -16,6 +16,7 @@ from kattr.engine.records.scans import Passage
 Watcher = Callable[[int, Tensor, Tensor], None]
 _GATE_NAMES = ("act_fn", "activation_fn", "act")
 _MOST_PADDING = 0.1  # of a row
+_SMALL_BATCH = 200  # tokens. Below that, padding costs less than another pass would.
 
 
 @dataclass(frozen=True)
@@ -28,13 +29,18 @@ class TextBatch:
 
 def text_batches(network: Network, passages: Sequence[Passage], most_tokens: int) -> Iterator[TextBatch]:
     """Of like lengths. Only an architecture with an adapter is trusted to ignore padding."""
-    slack = _MOST_PADDING if isinstance(network, FastNetwork) else 0
+    may_pad = isinstance(network, FastNetwork)
     lengths = [len(each.token_ids) for each in passages]
+
+    def joins(length: int, longest: int, rows: int) -> bool:
+        is_cheap = length >= longest * (1 - _MOST_PADDING) or rows * longest < _SMALL_BATCH
+        return (length == longest or (may_pad and is_cheap)) and (rows + 1) * longest <= most_tokens
+
     waiting = sorted(range(len(passages)), key=lengths.__getitem__)
     while waiting:
         longest = lengths[waiting[-1]]
         places = [waiting.pop()]
-        while waiting and lengths[waiting[-1]] >= longest * (1 - slack) and (len(places) + 1) * longest <= most_tokens:
+        while waiting and joins(lengths[waiting[-1]], longest, len(places)):
             places.append(waiting.pop())
         token_ids = np.zeros((len(places), longest), np.int64)
         attended, own = np.zeros((2, *token_ids.shape), bool)

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from kattr.engine.models.network import Network
 from kattr.engine.records.scans import EXAMPLES_KEPT, Passage, Tally
-from kattr.engine.scoring.texts.passes import TextBatch, text_batches, watch
+from kattr.engine.scoring.texts.passes import text_batches, watch
 from kattr.prompts.errors import KattrError
 
 
@@ -20,15 +20,9 @@ def tally_of(network: Network, passages: Sequence[Passage], groups: int, most_to
     moments = torch.zeros(network.layers, 3, groups, network.width, dtype=torch.float64, device=device)
     tokens = torch.zeros(groups, dtype=torch.float64, device=device)
 
-    def note(batch: TextBatch, group: Tensor, place: Tensor, layer: int, activations: Tensor, gate: Tensor) -> None:
-        activations = activations.float()
-        counted = batch.own[..., None]
-        own = activations.where(counted, 0)
-        sums = torch.stack([own.sum(1), own.square_().sum(1), ((gate > 0) & counted).sum(1, dtype=torch.int16)])
+    def note(ignored: Tensor, group: Tensor, place: Tensor, layer: int, activations: Tensor, gate: Tensor) -> None:
+        highest, lowest, sums = _by_passage(activations, gate, ignored)
         moments[layer].index_add_(1, group, sums.double())
-
-        highest = activations.where(counted, -torch.inf).amax(1)
-        lowest = activations.where(counted, torch.inf).amin(1)
         values = torch.cat([extremes[layer], torch.stack([highest, -lowest]).permute(2, 0, 1)], -1)
         extremes[layer], kept = values.topk(EXAMPLES_KEPT)
         places[layer] = torch.cat([places[layer], place.expand(network.width, 2, -1)], -1).gather(-1, kept)
@@ -37,8 +31,26 @@ def tally_of(network: Network, passages: Sequence[Passage], groups: int, most_to
         chosen = [passages[each] for each in batch.places]
         group, place = torch.tensor([(each.group, each.place) for each in chosen], device=device).reshape(-1, 2).T
         tokens.index_add_(0, group, batch.own.sum(1).double())
-        watch(network, batch, partial(note, batch, group, place))
+        ignored = batch.own.logical_not().flatten().nonzero()[:, 0]
+        watch(network, batch, partial(note, ignored, group, place))
     if not moments.isfinite().all():
         raise KattrError("The model gave NaN or infinity on these texts.")
     peaks, where = (each.flatten(0, 1).permute(1, 2, 0).cpu().numpy() for each in (extremes, places))
     return Tally(peaks, where, tokens.cpu().numpy(), moments.permute(1, 2, 0, 3).flatten(2).cpu().numpy())
+
+
+def _by_passage(activations: Tensor, gate: Tensor, ignored: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """The highest, the lowest and the three sums. One copy serves for all, since fresh memory is slow."""
+    work = activations.to(torch.float32, memory_format=torch.contiguous_format, copy=True)
+
+    def with_ignored_as(value: float) -> Tensor:
+        work.flatten(0, 1).index_fill_(0, ignored, value)
+        return work
+
+    highest = with_ignored_as(-torch.inf).amax(1)
+    lowest = with_ignored_as(torch.inf).amin(1)
+    total = with_ignored_as(0).sum(1)
+    squares = work.square_().sum(1)
+    work.copy_(gate).gt_(0)
+    on = with_ignored_as(0).sum(1)
+    return highest, lowest, torch.stack([total, squares, on])

@@ -39,6 +39,7 @@ def report(spec: Generation, findings: Sequence[Finding]) -> ViewData:
     }
     shown = [{name: value for name, value in row.items() if spec.target or name != "target"} for row in rows]
     table = Table.of_rows("doses", f"Each {kind}", shown, "The first row is the unchanged model.", formats)
+    cost += f" The other charts have all {len(dosed)} {kind}s." * (len(dosed) > 1)
     panels: list[Panel] = [SideBySide("texts", shortened(spec.prompt, 200), sides, cost)]
     if len(dosed) > 1:
         panels += _charts(kind, sorted(rows[1:], key=lambda row: row[kind]), before, spec.target)

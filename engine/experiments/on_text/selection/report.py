@@ -66,10 +66,12 @@ def _losses(stored: StoredSelection, measured: Sequence[Zeroed], seed: int) -> l
     before = sums[None, False]
     tokens = np.array(measured[0].tokens)
     group_of = np.repeat([*stored.texts], [len(own) for own in stored.texts.values()])
+    places = {each.group.casefold(): place for place, each in enumerate(stored.groups)}
+    in_order = sorted(stored.texts, key=lambda name: places.get(name.casefold(), len(places)))
     rows = []
     for zeroed in (each.group for each in stored.groups if (each.group, True) in sums):
         rises = np.column_stack([sums[zeroed, False], sums[zeroed, True]]) - before[:, None]
-        for tested in stored.texts:
+        for tested in in_order:
             own = (group_of == tested) & (tokens > 0)
             if own.any():
                 found = ratio_interval(rises[own], tokens[own], seed)
@@ -82,7 +84,8 @@ def _losses(stored: StoredSelection, measured: Sequence[Zeroed], seed: int) -> l
 def _cross_table(losses: Sequence[dict[str, Any]], key: str, whose: str) -> Table:
     rows: dict[str, dict[str, Any]] = {}
     for each in losses:
-        rows.setdefault(each["zeroed"], {"zeroed": each["zeroed"]})[f"in {each['tested']}"] = round(each[key], 3)
+        row = rows.setdefault(each["zeroed"], {"zeroed": each["zeroed"]})
+        row[f"in {each['tested']}"] = round(each[key], 3) or 0.0
     title = f"Loss when a group has {whose} zeroed"
     reading = f"The {_RISE}." + " As many, from the same layers." * (key == "random")
     return Table.of_rows("loss" if key == "change" else key, title, [*rows.values()], reading)
