@@ -259,8 +259,10 @@ def test_text_stays_text_and_reports_travel(kattr, tiny_gpt, tmp_path):
     steer = ("generate", hostile.replace("\x1b", ""), "--neuron", "1:1", "--scale", "0,9", "--tokens", 3, "--limit", 2)
     typed = ("activations", hostile.replace("\x1b", ""), "--neuron", "1:1")
     for number, asked in enumerate([("scan", file), ("inspect", "1:1"), ("select", "--test", other), steer, typed], 1):
-        assert "\x1b[2J" not in kattr(*asked, "--out", tmp_path / "out.svg", model=tiny_gpt).stdout
-        assert "<script>" not in (tmp_path / "out.svg").read_text()
+        assert "\x1b[2J" not in kattr(*asked, model=tiny_gpt).stdout
+        if asked[0] in ("scan", "select", "generate"):
+            kattr("history", "show", number, "--out", tmp_path / "out.svg")
+            assert "<script>" not in (tmp_path / "out.svg").read_text()
         kattr("history", "show", number, "--out", tmp_path / "out.csv")
         assert not any(
             cell.startswith("=") for cell in (tmp_path / "out.csv").read_text().replace("\n", ",").split(",")

@@ -10,14 +10,14 @@ _BUSY_PERCENTILE = 95
 _KEPT_SHARE = 0.01
 
 
-class Selected(NamedTuple):
+class OwnNeurons(NamedTuple):
     """One group's neurons, the clearest first."""
 
     neurons: np.ndarray
     values: np.ndarray  # of the criterion
 
 
-def by_contrast(tally: Tally, count: int) -> list[Selected]:
+def by_contrast(tally: Tally, count: int) -> list[OwnNeurons]:
     """By how far a group's mean lies above that of all other tokens, in pooled standard deviations."""
     sums = tally.moments[:2]
     own = sums / tally.tokens.clip(1)[:, None]
@@ -25,10 +25,10 @@ def by_contrast(tally: Tally, count: int) -> list[Selected]:
     variance = (own[1] - own[0] ** 2 + rest[1] - rest[0] ** 2) / 2
     effects = (own[0] - rest[0]) / np.sqrt(variance.clip(1e-12)) * (tally.tokens > 0)[:, None]
     best = np.argsort(-effects, 1, kind="stable")[:, :count]
-    return [Selected(top[row[top] > 0], row[top][row[top] > 0]) for top, row in zip(best, effects, strict=True)]
+    return [OwnNeurons(top[row[top] > 0], row[top][row[top] > 0]) for top, row in zip(best, effects, strict=True)]
 
 
-def by_lape(tally: Tally) -> list[Selected]:
+def by_lape(tally: Tally) -> list[OwnNeurons]:
     """Tang et al.'s language activation probability entropy. A neuron may belong to several groups."""
     rates = rates_of(tally)
     is_busy = rates > np.percentile(rates[tally.tokens > 0], _BUSY_PERCENTILE)
@@ -36,7 +36,7 @@ def by_lape(tally: Tally) -> list[Selected]:
     shares = rates[:, candidates] / rates[:, candidates].sum(0)
     entropy = -(shares * np.log(np.where(shares > 0, shares, 1))).sum(0)
     kept = np.argsort(entropy, kind="stable")[: max(1, round(_KEPT_SHARE * rates.shape[1]))]
-    return [Selected(candidates[kept][own], entropy[kept][own]) for own in is_busy[:, candidates[kept]]]
+    return [OwnNeurons(candidates[kept][own], entropy[kept][own]) for own in is_busy[:, candidates[kept]]]
 
 
 def rates_of(tally: Tally) -> np.ndarray:

@@ -72,7 +72,7 @@ class LabGroups:
     def resolved(self, given: Iterable[Any] | str, most: int | None = None) -> tuple[Neuron, ...]:
         """From neurons and names of groups. A group must be of this Lab's model, or of a version of it."""
         words = neuron_words(given)
-        named = [self._for_this_model(self.get(word)).neurons for word in words if is_group_name(word)]
+        named = [self._usable(word).neurons for word in words if is_group_name(word)]
         typed = parse_neurons(" ".join(word for word in words if not is_group_name(word)), most)
         return tuple(dict.fromkeys([*typed, *(neuron for own in named for neuron in own)]))
 
@@ -91,7 +91,12 @@ class LabGroups:
                 neurons += parse_neurons(f"{layer}:{index}")
         return neurons
 
-    def _for_this_model(self, group: NeuronGroup) -> NeuronGroup:
+    def _usable(self, name: str) -> NeuronGroup:
+        group = self._groups.find(name)
+        if not group:
+            raise KattrError(
+                f"There is no group named '{name}'. Write LAYER:INDEX, such as L9:1234, or a group's name."
+            )
         desk = self._desk.now()
         model = desk.workspace.model_named(desk.settings.model)
         if len(set(families_of(desk.store, [group.model, model]))) > 1:

@@ -29,7 +29,7 @@ class Passage(NamedTuple):
     place: int = 0  # its text's offset in the corpus, times WINDOWS_A_TEXT, plus its number in that text
 
 
-class Spread(Struct, frozen=True):
+class ActivationSpread(Struct, frozen=True):
     """Of one neuron's activations in a scan."""
 
     lowest: float
@@ -64,10 +64,10 @@ class Tally:
         sums = (self.tokens + later.tokens, self.moments + later.moments)
         return Tally(np.take_along_axis(extremes, kept, 1), places, *sums, covered)
 
-    def spread_of(self, neuron: int) -> Spread:
+    def spread_of(self, neuron: int) -> ActivationSpread:
         mean, square, on = (self.moments[:, :, neuron].sum(1) / self.tokens.sum()).tolist()
         highest, negated = self.extremes[:, 0, neuron].tolist()
-        return Spread(-negated, highest, mean, max(0.0, square - mean**2) ** 0.5, on)
+        return ActivationSpread(-negated, highest, mean, max(0.0, square - mean**2) ** 0.5, on)
 
     def places_of(self, neuron: int, side: int) -> list[int]:
         """Of its highest passages, or with `side` 1 of its lowest; the most extreme first."""

@@ -4,7 +4,7 @@ from msgspec import Struct
 
 from kattr.engine.analysis.parameters import Parameters
 from kattr.engine.experiments.spec import Spec
-from kattr.engine.records.scans import Corpus, Spread
+from kattr.engine.records.scans import ActivationSpread, Corpus
 from kattr.engine.records.space import Neuron
 
 
@@ -29,7 +29,7 @@ class FactUse(Struct, frozen=True):
 class ScannedUses(Struct, frozen=True):
     scan: int  # its run
     corpus: Corpus
-    spread: Spread
+    spread: ActivationSpread
     highest: tuple[int, ...]  # the places of passages
     lowest: tuple[int, ...]
 

@@ -16,7 +16,7 @@ from kattr.engine.experiments.finding import Finding, Step, required
 from kattr.engine.experiments.on_text.sources import finished_scan, without_scoring
 from kattr.engine.experiments.spec import Spec
 from kattr.engine.records.runs import Priority
-from kattr.engine.records.scans import Spread
+from kattr.engine.records.scans import ActivationSpread
 from kattr.engine.records.space import Neuron, neurons_in_brief
 from kattr.prompts.display import counted, shortened
 from kattr.prompts.errors import KattrError
@@ -32,7 +32,7 @@ class Activations(Spec, frozen=True, kw_only=True):
     UNSAID = ("version", "stored")
     neurons: tuple[Neuron, ...]
     text: str
-    stored: Spread | None = None  # in the latest scan, when it began
+    stored: ActivationSpread | None = None  # in the latest scan, when it began
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -49,7 +49,7 @@ class Activated(Struct):
     values: list[float]
 
 
-def spread_reading(spread: Spread) -> str:
+def spread_reading(spread: ActivationSpread) -> str:
     return (
         f"In the scan it ran from {number(spread.lowest)} to {number(spread.highest)}, with a mean of "
         f"{number(spread.mean)} and a deviation of {number(spread.deviation)}. It was on for {spread.on:.1%} of tokens."

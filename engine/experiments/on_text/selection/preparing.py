@@ -5,7 +5,7 @@ from collections import defaultdict
 import msgspec
 import numpy as np
 
-from kattr.engine.analysis.by_activation import Selected, by_contrast, by_lape
+from kattr.engine.analysis.by_activation import OwnNeurons, by_contrast, by_lape
 from kattr.engine.analysis.sparse import fact_neurons, top_floor
 from kattr.engine.experiments.experiment import Order, Prepared
 from kattr.engine.experiments.on_text.selection.spec import ActivationSelection, GroupNeurons, StoredSelection
@@ -47,7 +47,9 @@ def prepare(spec: ActivationSelection, order: Order) -> Prepared:
     return Prepared(f"select by {spec.criterion} from scan {scan.run.id}", spec, order.store.runs.subjects(scan.run))
 
 
-def _group(scan: FinishedScan, place: int, own: Selected, attributed: np.ndarray | None, space: Space) -> GroupNeurons:
+def _group(
+    scan: FinishedScan, place: int, own: OwnNeurons, attributed: np.ndarray | None, space: Space
+) -> GroupNeurons:
     tokens = scan.tally.tokens
     on = scan.tally.moments[2][:, own.neurons]
     rates = (on[place] / max(1, tokens[place]), (on.sum(0) - on[place]) / (tokens.sum() - tokens[place]))

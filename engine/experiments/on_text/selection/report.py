@@ -85,7 +85,7 @@ def _cross_table(losses: Sequence[dict[str, Any]], key: str, whose: str) -> Tabl
     rows: dict[str, dict[str, Any]] = {}
     for each in losses:
         row = rows.setdefault(each["zeroed"], {"zeroed": each["zeroed"]})
-        row[f"in {each['tested']}"] = round(each[key], 3) or 0.0
+        row[f"in {each['tested']}"] = round(each[key], 4) or 0.0
     title = f"Loss when a group has {whose} zeroed"
     reading = f"The {_RISE}." + " As many, from the same layers." * (key == "random")
     return Table.of_rows("loss" if key == "change" else key, title, [*rows.values()], reading)
@@ -104,7 +104,8 @@ def _own_against_others(losses: Sequence[dict[str, Any]]) -> list[Panel]:
         Series.of("in the others'", elsewhere),
         Series.of("random, in its own", [row["random"] for row in own], reference=True),
     )
-    reading = "On average " + ", ".join(f"{each.name} {number(np.mean(each.y))}" for each in series) + "."
+    own_mean, other_mean, random_mean = (number(np.mean(each.y)) for each in series)
+    reading = f"On average {own_mean} in its own texts and {other_mean} in the others'; random ones cost {random_mean}."
     names = tuple(row["zeroed"] for row in own)
     return [
         Chart("own", "What zeroing a group's neurons costs", "group", _RISE, names, series, reading, "bar", INTERVAL)
