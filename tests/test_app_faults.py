@@ -124,8 +124,9 @@ async def test_a_click_on_a_command_that_has_just_gone(workspace, tiny):
         await app.sees("Cancel the run")
         commands = app.app.screen.query_one(CommandList)
         commands.post_message(Click(commands, 0, 0, 0, 0, 1, False, False, False, style=Style(meta={"option": 999})))
-        await app.press(*"browse the")
-        await app.until(lambda: "Browse the history" in app.screen and "Cancel the run" not in app.screen)
+        await app.press(*"browse the hist")
+        gone = ("Cancel the run", "Browse the named")
+        await app.until(lambda: "Browse the history" in app.screen and not any(each in app.screen for each in gone))
         await app.pilot.click(commands, offset=(5, 1))
         await app.sees("History:")
 
