@@ -137,7 +137,7 @@ ACTIONS = (
     Action("main.settings", "M", "Choose the model, device and method", "model"),
     Action("main.pin", "", "Pin the model's name to its newest commit on the hub"),
     Action("main.history", "H", "Browse the history of past runs and tests", "history"),
-    Action("main.back", "escape", "Leave an opened fact, or a past run"),
+    Action("main.back", "escape", "Leave an opened fact or a past run, or drop the picked neurons"),
     Action("main.zoom", "z", "Give the charts the whole screen, or go back"),
     Action("main.maximise", "Z", "Give the focused pane the whole screen, or go back"),
     Action("main.help", "?", "Help", "help"),

@@ -169,7 +169,7 @@ class Ask(Dialog[Run]):
 
     def _score(self, item: Item) -> None:
         session = self._session
-        viewpoint = asdict(replace(session.viewpoint, view="overview", marks={}))
+        viewpoint = asdict(replace(session.viewpoint.opening(""), view="overview", marks={}))
 
         def start() -> Run:
             runs = session.lab.runs

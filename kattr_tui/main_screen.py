@@ -12,7 +12,7 @@ from kattr.engine.records.runs import Run
 from kattr.engine.scoring.settings import Settings
 from kattr_tui.actions import PANE_TITLES, Action, actions_on
 from kattr_tui.ask import Ask
-from kattr_tui.background import is_whole, tell
+from kattr_tui.background import Background, is_whole, tell
 from kattr_tui.experiments.edits import EditsDialog
 from kattr_tui.experiments.forms import inspection_form, intervention_form
 from kattr_tui.experiments.groups import GroupsDialog
@@ -44,6 +44,7 @@ class MainScreen(Screen[None]):
         super().__init__(id="main")
         bind_actions(self, "main")
         self._session = session
+        self._hub = Background(self, latest_only=True)  # apart from the changes, which keys wait for
 
     def compose(self) -> ComposeResult:
         yield StatusBar(self._session)
@@ -132,7 +133,8 @@ class MainScreen(Screen[None]):
         self.app.push_screen(settings_form(self._session), chosen)
 
     def action_pin(self) -> None:
-        self._session.perform(self._session.lab.pin, lambda pinned: tell(self, pinned.sentence))
+        tell(self, "Asking the hub…")
+        self._hub.request(self._session.lab.pin, lambda pinned: tell(self, pinned.sentence))
 
     def action_history(self) -> None:
         self.app.push_screen(History(self._session), lambda run: self._session.open_run(run) if run else None)
@@ -140,8 +142,12 @@ class MainScreen(Screen[None]):
     def action_back(self) -> None:
         if self._session.parameters.fact:
             self._session.look(self._session.viewpoint.opening(""))
-        else:
+        elif self._session.opened or not self._session.picked:
             self._session.open_run(None)
+        else:
+            self._session.pick(())
+            self.query_one(ViewPane).fill_table()
+            tell(self, "No neuron is picked now.")
 
     def action_zoom(self) -> None:
         self.minimize()

@@ -40,7 +40,7 @@ class Session:
         self.snapshot = Snapshot()
         self.loaded = False
         self.current_set: StoredSet | None = None
-        self.picked: tuple[Neuron, ...] = ()
+        self.picks: dict[str, tuple[Neuron, ...]] = {}  # by model, since in another a number is another neuron
         self.picked_group: NeuronGroup | None = None  # the last that was picked whole
         self.asked = ""  # the last prompt that was asked about
         self.wants_words = False  # whether the user has asked for work, so that the model may be loaded for its words
@@ -80,6 +80,14 @@ class Session:
     @property
     def shown_settings(self) -> Settings:
         return Settings.of(self.opened) if self.opened else self.lab.settings
+
+    @property
+    def picked(self) -> tuple[Neuron, ...]:
+        """Of the model that is shown."""
+        return self.picks.get(self.shown_settings.model, ())
+
+    def pick(self, neurons: tuple[Neuron, ...]) -> None:
+        self.update(picks=self.picks | {self.shown_settings.model: neurons})
 
     @property
     def approximate(self) -> bool:

@@ -123,11 +123,13 @@ def make_set(
     """A set whose kind, when not given, is grammatical if it is all pairs and their fields show them to be."""
     if len(items) > MAX_ITEMS:
         raise KattrError(f"a set holds at most {MAX_ITEMS:,} prompts, and this one would have {len(items):,}")
+    kind = checked_kind(kind or inferred_kind(items))
+    return PromptSet(checked_name(name), items, kind, as_text("description", description), clean_tags(tags))
+
+
+def inferred_kind(items: Sequence[Item]) -> str:
     is_grammar = all(item.foil for item in items) and any(item.is_grammar for item in items)
-    inferred = "grammatical" if is_grammar else "factual"
-    return PromptSet(
-        checked_name(name), items, checked_kind(kind or inferred), as_text("description", description), clean_tags(tags)
-    )
+    return "grammatical" if is_grammar else "factual"
 
 
 def checked_name(name: str, owner: str = "a set") -> str:

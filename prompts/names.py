@@ -1,8 +1,9 @@
-"""Names of sets, as people see and type them."""
+"""Names of sets, models and files, as people see and type them."""
 
 import fnmatch
 import glob
 import unicodedata
+from collections.abc import Sequence
 
 _BLANK_LETTERS = "\u115f\u1160\u3164\uffa0\u2800"
 
@@ -19,3 +20,14 @@ def is_visible(name: str) -> bool:
 def matches(pattern: str, name: str) -> bool:
     """Only * is special in the pattern."""
     return fnmatch.fnmatchcase(composed(name), "*".join(map(glob.escape, composed(pattern).split("*"))))
+
+
+def labels_for(names: Sequence[str]) -> list[str]:
+    """The shortest end of each name, in whole parts, that no other name has."""
+    parts = [name.split("/") for name in names]
+    labels = []
+    for own in parts:
+        others = [each for each in parts if each != own]
+        length = next((n for n in range(1, len(own)) if all(each[-n:] != own[-n:] for each in others)), len(own))
+        labels.append("/".join(own[-length:]))
+    return labels

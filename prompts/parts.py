@@ -23,7 +23,7 @@ _LONGEST_VALUE = 40  # in a set's name
 class Condition:
     field: str
     test: str  # =, != or ~
-    values: frozenset[str]  # any of which will do
+    text: str
 
     @classmethod
     def typed(cls, text: str) -> "Condition":
@@ -32,16 +32,17 @@ class Condition:
             raise KattrError(f"'{text}' is not a condition. Write FIELD=VALUE, FIELD!=VALUE or FIELD~TEXT.")
         field = checked_field(found[1])
         whole = _folded(found[3])
-        values = {whole, *filter(None, map(str.strip, whole.split(",")))}
         if field == KNOWN and whole not in _YES_OR_NO:
             raise KattrError("Write known=yes or known=no.")
-        return cls(field, found[2], frozenset([_YES_OR_NO[whole]] if field == KNOWN else values))
+        return cls(field, found[2], _YES_OR_NO[whole] if field == KNOWN else whole)
 
-    def holds(self, item: Item, known: Known) -> bool:
-        value = _folded(_value(item, self.field, known))
+    def holds(self, items: Sequence[Item], known: Known) -> list[bool]:
+        """For each item. Commas part several values, unless the whole text is one, as 1,000 may be."""
+        values = [_folded(_value(item, self.field, known)) for item in items]
         if self.test == "~":
-            return any(text in value for text in self.values)
-        return (value in self.values) == (self.test == "=")
+            return [self.text in value for value in values]
+        wanted = {self.text} if self.text in values else {*filter(None, map(str.strip, self.text.split(",")))}
+        return [(value in wanted) == (self.test == "=") for value in values]
 
 
 def checked_field(name: str) -> str:
@@ -55,9 +56,9 @@ def filtered(whole: PromptSet, conditions: Iterable[Condition], selection: Selec
     """Every condition must hold, but two that give one field a value are alternatives."""
     either = defaultdict(list)
     for place, condition in enumerate(conditions):
-        either[condition.field if condition.test == "=" else place].append(condition)
+        either[condition.field if condition.test == "=" else place].append(condition.holds(whole.items, known))
     items = [
-        item for item in whole.items if all(any(each.holds(item, known) for each in own) for own in either.values())
+        item for at, item in enumerate(whole.items) if all(any(holds[at] for holds in own) for own in either.values())
     ]
     if not items:
         raise KattrError(f"No prompt of '{whole.name}' meets those conditions.")

@@ -1,6 +1,7 @@
 """Plain texts in groups, from files and from prompt sets. Files are read a line at a time."""
 
 import json
+from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -9,6 +10,7 @@ from kattr.prompts.errors import KattrError
 from kattr.prompts.formats.records import lower_keys
 from kattr.prompts.formats.source import error_at, lines_of, located, stem_of, suffix_of
 from kattr.prompts.items import ITEM_FIELDS, MASK, Item, PromptSet, as_text
+from kattr.prompts.names import labels_for
 
 LONGEST_LINE = 100_000  # characters
 _JSON = (".jsonl", ".ndjson", ".json")
@@ -22,15 +24,24 @@ class GroupedText(NamedTuple):
     text: str
 
 
-def texts_in_file(path: Path, by: str = "") -> Iterator[GroupedText]:
+def group_names(paths: Sequence[Path]) -> list[str]:
+    """Each file's stem, or where those of two are alike, the end of its path."""
+    stems = Counter(stem_of(path).casefold() for path in set(paths))
+    labels = labels_for([path.as_posix() for path in paths])
+    return [stem_of(p) if stems[stem_of(p).casefold()] == 1 else label for p, label in zip(paths, labels, strict=True)]
+
+
+def has_fields(path: Path) -> bool:
+    return suffix_of(path) in _JSON
+
+
+def texts_in_file(path: Path, by: str = "", name: str = "") -> Iterator[GroupedText]:
     """A text to a line, or JSON Lines whose key `by`, or a usual one, names the group. Else the file is the group."""
-    suffix = suffix_of(path)
-    if suffix in _NOT_LINES:
+    if suffix_of(path) in _NOT_LINES:
         raise error_at(path, None, "give a text to a line, or JSON Lines with 'text'; or import it as a prompt set")
     lines = ((number, line.strip()) for number, line in lines_of(path, LONGEST_LINE) if line.strip())
-    if suffix not in _JSON:
-        return _plain(path, lines)
-    return _records(path, lines, by.strip().lower())
+    name = name or stem_of(path)
+    return _records(path, lines, by.strip().lower(), name) if has_fields(path) else _plain(path, lines, name)
 
 
 def texts_in_sets(sets: Sequence[PromptSet], by: str = "", groups: Collection[str] = ()) -> Iterator[GroupedText]:
@@ -51,27 +62,30 @@ def filled(item: Item) -> str:
     return item.prompt.replace(MASK, item.target)
 
 
-def _plain(path: Path, lines: Iterator[tuple[int, str]]) -> Iterator[GroupedText]:
+def _plain(path: Path, lines: Iterator[tuple[int, str]], name: str) -> Iterator[GroupedText]:
     for place, (number, line) in enumerate(lines):
         if not place and line.startswith('{"') and '"text"' in line:
             raise error_at(path, number, "this looks like JSON Lines; give the file a name that ends in .jsonl")
-        yield GroupedText(stem_of(path), line)
+        yield GroupedText(name, line)
 
 
-def _records(path: Path, lines: Iterator[tuple[int, str]], by: str) -> Iterator[GroupedText]:
+def _records(path: Path, lines: Iterator[tuple[int, str]], by: str, name: str) -> Iterator[GroupedText]:
     key: str | None = by or None  # the first record decides
     for number, line in lines:
         with located(path, number):
             record = _record(line)
+            usual = next((each for each in _GROUP_KEYS if each in record), "")
             if key is None:
-                key = next((each for each in _GROUP_KEYS if each in record), "")
+                key = usual
+            if usual and not key:
+                raise KattrError(f"it has a '{usual}' to name its group, and the lines before have none")
             text = record.get("text")
             if not isinstance(text, str):
                 keys = ", ".join([*record][:12]) or "none"
                 raise KattrError(
                     "its 'text' is not text" if "text" in record else f"it has no 'text'; its keys are {keys}"
                 )
-            value = record.get(key) if key else stem_of(path)
+            value = record.get(key) if key else name
             if value in (None, ""):
                 raise KattrError(f"it has no '{key}', which names the groups")
             group = as_text(key, str(value).lower() if isinstance(value, bool) else value)

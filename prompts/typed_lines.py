@@ -33,6 +33,8 @@ def item_from_line(content: str, defaults: dict[str, str], continues: Continues)
     marked = _IN_BRACKETS.findall(content)
     if len(cells) == len(marked) == 1 and not ANY_MASK.search(content):
         target, _, foil = marked[0].partition("/")
+        if "/" in foil:
+            raise KattrError("a slash in brackets parts the answer from its foil; write 'It is [MASK]. | a/b/c'")
         values = {"prompt": _IN_BRACKETS.sub(MASK, content), "target": target, "foil": foil}
     if "target" not in values and not defaults.get("target"):
         raise KattrError("the target is missing; write 'It is [answer].' or 'It is [MASK]. | answer'")

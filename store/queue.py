@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from kattr.engine.records.models import Scope
-from kattr.engine.records.results import Result
+from kattr.engine.records.results import SUMMARY_BYTES, Result
 from kattr.engine.records.runs import Run
 from kattr.prompts.items import Item
 from kattr.store.database import Database
@@ -17,7 +17,6 @@ DEATHS_BEFORE_ISOLATION = 2
 DEATHS_BEFORE_FAILURE = 4
 _KILLERS_BEFORE_STOPPING = 3
 _OUT_OF_MEMORY = "perhaps out of memory"
-_SUMMARY_BYTES = 5000
 _WAITING = "error IS NULL AND worker IS NULL"
 _AMONG = "id IN (SELECT value FROM json_each(?))"
 
@@ -39,7 +38,7 @@ class Outcome:
     @property
     def stored_bytes(self) -> int:
         """About how much room its results take."""
-        return sum(_SUMMARY_BYTES + (0 if each.scores is None else each.scores.nbytes) for each in self.results)
+        return sum(SUMMARY_BYTES + (0 if each.scores is None else each.scores.nbytes) for each in self.results)
 
 
 class Queue:

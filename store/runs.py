@@ -233,6 +233,8 @@ class Runs:
             computed = min(run.computed, new.cached)
             values |= {"computed": computed, "cached": new.cached - computed, "failed": failed}
             values["state"] = "done" if new.done + failed == new.total else "cancelled"
+            if run.state == "failed":
+                values |= {"state": run.state, "error": run.error}
             assignments = ", ".join(f"{column} = :{column}" for column in values)
             self._db.change(f"UPDATE runs SET {assignments} WHERE id = :id", values | {"id": new.id})
         return self.get(new.id)

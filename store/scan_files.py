@@ -3,7 +3,8 @@
 import hashlib
 import json
 import os
-import tempfile
+import time
+import uuid
 import zipfile
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -23,6 +24,8 @@ from kattr.store.runs import Runs
 
 LARGEST_CORPUS = 500_000_000
 MOST_GROUPS = 64
+_DRAFT = ".part"
+_SECONDS_TO_ABANDON = 3600
 _SCANS = "SELECT runs.id, scope, job FROM runs LEFT JOIN scopes ON scopes.id = scope WHERE kind = 'scan'"
 
 
@@ -37,8 +40,9 @@ class ScanFiles:
         groups: dict[str, tuple[int, str]] = {}
         digest = hashlib.sha256()
         count = size = 0
-        with tempfile.TemporaryDirectory(dir=self._folder) as scratch:
-            with (draft := Path(scratch, "texts")).open("wb") as file:
+        draft = self._folder / f"{uuid.uuid4().hex}{_DRAFT}"
+        try:
+            with draft.open("wb") as file:
                 for group, text in texts:
                     number, _ = groups.setdefault(group.casefold(), (len(groups), group))
                     line = json.dumps([number, text], ensure_ascii=False).encode() + b"\n"
@@ -50,15 +54,20 @@ class ScanFiles:
                 raise KattrError("There is no text to scan.")
             corpus = Corpus(digest.hexdigest()[:32], size, count, tuple(name for _, name in groups.values()))
             draft.replace(self._texts_file(corpus))
+        finally:
+            draft.unlink(missing_ok=True)
         return corpus
 
     def has(self, corpus: Corpus) -> bool:
         return corpus.digest.isalnum() and self._texts_file(corpus).is_file()
 
-    def texts(self, corpus: Corpus, start: int, stop: int) -> Iterator[tuple[int, int, str]]:
-        """The offset, the group and the text of each line that starts between these bytes."""
+    def check_has(self, corpus: Corpus) -> None:
         if not self.has(corpus):
             raise KattrError("This scan's texts are not in the workspace. Scan them again.")
+
+    def texts(self, corpus: Corpus, start: int, stop: int) -> Iterator[tuple[int, int, str]]:
+        """The offset, the group and the text of each line that starts between these bytes."""
+        self.check_has(corpus)
         with self._texts_file(corpus).open("rb") as file:
             if start:
                 file.seek(start - 1)
@@ -98,13 +107,18 @@ class ScanFiles:
         """The files that no run has, with their sizes."""
         scans = [(_corpus_of(row["job"]), row["scope"]) for row in self._db.all(_SCANS)]
         used = {file for corpus, scope in scans for file in (self._texts_file(corpus), self._tally_file(corpus, scope))}
-        return {file: file.stat().st_size for file in self._folder.glob("*.*") if file not in used}
+        left = [file for file in self._folder.glob("*.*") if file not in used and not _is_being_written(file)]
+        return {file: file.stat().st_size for file in left}
 
     def _texts_file(self, corpus: Corpus) -> Path:
         return self._folder / f"{corpus.digest}.jsonl"
 
     def _tally_file(self, corpus: Corpus, scope: int) -> Path:
         return self._folder / f"{corpus.digest}-{scope}.npz"
+
+
+def _is_being_written(file: Path) -> bool:
+    return file.suffix == _DRAFT and time.time() - file.stat().st_mtime < _SECONDS_TO_ABANDON
 
 
 def _corpus_of(job: str) -> Corpus:

@@ -1,6 +1,7 @@
 """Scans, typed text, selection, groups and steering, by the app's keys."""
 
 from kattr.engine import Lab
+from kattr.engine.scoring.settings import Settings
 from tests.driving import running_app
 
 
@@ -52,3 +53,23 @@ async def test_from_a_selection_to_a_group_and_its_test(workspace, tiny, tmp_pat
         await app.sees("Suppressing them")
         await app.press("escape", "&", "d", "enter")
         await app.sees("No groups yet")
+
+
+async def test_neurons_stay_with_their_model(workspace, tiny, tiny_gpt):
+    Lab(model=tiny_gpt).inspect("2:5")
+    Lab(model=tiny).groups.save("mine", "1:2")
+    async with running_app(workspace, tiny) as app:
+        session = app.app.session
+        await app.press("H", "enter", "S")
+        await app.sees("Test the neurons of")
+        await app.press("enter")
+        await app.sees("Suppressing")
+        assert workspace.store.runs.recent(1)[0].model == tiny_gpt
+        await app.press("escape", "escape", "escape", "&", "enter")
+        assert session.picked == ((1, 2),)
+        session.choose(Settings(tiny_gpt), "auto")
+        assert session.picked == ()
+        session.choose(Settings(tiny), "auto")
+        await app.press("escape")
+        await app.sees("No neuron is picked")
+        assert session.picked == ()

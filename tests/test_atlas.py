@@ -192,3 +192,13 @@ def test_overlaps_count_rare_and_common_neurons_alike(seed):
     selections = [np.flatnonzero(rng.random(60) < np.linspace(0, 0.9, 60)) for _ in range(50)]
     wanted = [[len(set(a) & set(b)) for b in selections] for a in selections]
     assert overlaps(selections, "shared").tolist() == wanted
+
+
+def test_a_set_of_which_one_fact_is_known_still_gives_the_atlas():
+    prompts = [
+        asked(language, fact, {fact, wording + 9}, rank=2 if language == "ja" and fact else 1)
+        for language in ("ja", "en", "fr")
+        for fact in range(5)
+        for wording in range(4)
+    ]
+    assert view("languages", *sets_of(prompts), known_only=True)[0].summary["overall"]["same"]["n"] == 5

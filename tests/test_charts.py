@@ -71,3 +71,16 @@ def test_a_matrix_of_53_languages_names_every_row_and_column():
     assert [a + b for a, b in zip(lines[1].split(), lines[2].split(), strict=True)] == [*names]
     assert [name for line in lines[3:30] for name in line.split()[0].split("/")] == [*names]
     assert "of 53; the table has all" in "".join(drawn(Matrix("", "Title", "Jaccard", names, values, ""), 78, 18))
+
+
+@pytest.mark.parametrize("values", [[4, -2], [-4, -2]])
+def test_a_negative_bar_runs_left_of_the_axis(values):
+    lines = drawn(Chart("", "Title", "x", "y", ("a", "b"), (Series.of("bars", values),), "", "bar"))
+    sides = [line.split("│") for line in lines if line.startswith(("a ", "b ")) and "│" in line]
+    first, second = (right.count("█") - left.count("█") for left, right in sides)
+    assert second < 0 and first / second == pytest.approx(values[0] / values[1], rel=0.1)
+
+
+def test_a_matrix_has_shades_where_its_numbers_would_touch():
+    matrix = Matrix("", "Title", "shared", tuple("abcdefghij"), np.full((10, 10), 1.23), "")
+    assert "1.23 " in "".join(drawn(matrix, 62, 18)) and "1.231" not in "".join(drawn(matrix, 44, 18))

@@ -1,3 +1,5 @@
+import itertools
+
 import numpy as np
 import pytest
 
@@ -71,3 +73,23 @@ def test_a_view_draws_what_is_scored_and_counts_the_rest():
     assert (data.unscored, data.missing, set(data.rows.columns["set"])) == (("empty", "half"), 6, {"half"})
     with pytest.raises(NotScored, match="empty"):
         view("overlap", A, empty, B)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_relations_never_pair_a_fact_with_itself(seed):
+    rng = np.random.default_rng(seed)
+    entries = [[(fact, rng.random((2, 9)) < 0.4) for fact in rng.permutation(6)[:4]] for _ in range(3)]
+    sets = [
+        scored_set(str(place), *(prompt(own, fact=str(fact), relation="r") for fact, own in facts))
+        for place, facts in enumerate(entries)
+    ]
+    pairs = [(a, b) for (x, a), (y, b) in itertools.combinations(itertools.chain(*entries), 2) if x != y]
+    data, _ = view("relations", *sets)
+    [row] = data.rows.records()
+    assert row["within"] == pytest.approx(np.mean([(a & b).sum() for a, b in pairs]))
+    assert row["chance_within"] == pytest.approx(np.mean([a.sum(1) @ b.sum(1) / 9 for a, b in pairs]))
+    assert "never pairs with itself" in data.notes[0]
+
+
+def test_a_pattern_cannot_give_several_sets_to_a_view_of_one(kattr):
+    assert "one set at a time" in kattr("view", "overview", "france-*", code=2).stderr

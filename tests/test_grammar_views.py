@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 
 from kattr.engine.analysis.errors import NothingToShow
+from kattr.engine.paper.grammar_claims import GRAMMAR_CLAIMS
+from kattr.engine.paper.verdicts import judge
 from kattr.prompts.builtin.agreement import agreement_set
 from tests.arrays import pair, scored_set, view
 
@@ -88,3 +90,18 @@ def test_generated_sentences_are_seeded_balanced_and_have_their_attractors():
         between = [words[place + 1].endswith("s") for place, word in enumerate(words) if word == "the"]
         assert item.target.endswith("s") != plural == item.foil.endswith("s")
         assert between.count(not plural) == item.attractors
+
+
+@pytest.mark.parametrize("name", ["agreement", "decided"])
+def test_a_pair_that_two_sets_have_counts_once(name):
+    alone, _ = view(name, scored_set("s", RIGHT, WRONG))
+    twice, _ = view(name, scored_set("part", RIGHT), scored_set("s", RIGHT, WRONG), scored_set("copy", WRONG))
+    assert twice.rows.records() == alone.rows.records()
+    assert twice.notes == ("Left out 2 prompts that an earlier set has too.",)
+
+
+def test_an_interval_that_is_missing_is_not_one_that_fails():
+    pairs = scored_set("s", *(pair([[9, 0]] * 12, [[1, 0]] * 12, construction="one") for _ in range(30)))
+    assert "There is no interval" in view("agreement", pairs)[1]["difference"].reading
+    assert judge(GRAMMAR_CLAIMS[0], {"agreement": pairs}).verdict == "too little data"
+    assert "rough, with only 2" in view("agreement", scored_set("s", RIGHT, WRONG))[1]["difference"].reading

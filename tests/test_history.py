@@ -7,7 +7,11 @@ import numpy as np
 import pytest
 
 from kattr.engine import KattrError, Lab
+from kattr.engine.analysis.lineup import Entrant
+from kattr.engine.analysis.parameters import Parameters
+from kattr.engine.views.run_comparison import Side, compare
 from kattr.engine.workspace.workspace import Workspace
+from tests.arrays import prompt, scored_set
 from tests.tiny import LAYERS, WIDTH, save_tiny, tiny_model
 
 
@@ -63,6 +67,33 @@ def test_comparing_runs_shows_settings_profiles_and_only_comparable_neurons(katt
     assert [row["run 1"] for row in wider.json["max"]] == [row["run 5"] for row in wider.json["max"]]
     assert "only one run has them: germany-en" in wider.stderr
     assert "are the same" in kattr("history", "diff", 1, 1).stdout
+
+
+def test_a_comparison_leaves_out_on_both_sides_what_one_lacks_or_gets_wrong():
+    first = prompt([[1, 0, 0]], target="first")
+    wrong = prompt([[0, 1, 0]], target="wrong", rank=2)
+    last = prompt([[0, 0, 1]], target="last")
+    texts = frozenset((each.item.prompt, each.item.target) for each in (first, wrong, last))
+
+    def side(name, *prompts):
+        sets = (scored_set("s", *prompts),)
+        return Side(name, name, "model", Entrant(name, name, None, 0, sets), {}, ("s",), texts, sets)
+
+    for known_only, size in ((False, 2), (True, 1)):
+        found = compare(side("a", first, wrong, last), side("b", first, wrong), Parameters(known_only=known_only))
+        [row] = next(each for each in found.panels if each.key == "neurons").records()
+        assert (row["size_a"], row["jaccard"]) == (size, 1)
+        assert found.notes[0] == "Left out 1 prompt that a run has not scored."
+
+
+def test_a_run_file_keeps_a_failure(kattr, workspace, inline_worker, tmp_path):
+    kattr("run", "france-en")
+    inline_worker.enabled = False
+    kattr("run", "germany-en", "--detach")
+    workspace.store.runs.fail(workspace.store.runs.get(2), "The card was lost.")
+    kattr("history", "export", 2, tmp_path / "run.kattr")
+    found = kattr("history", "import", tmp_path / "run.kattr", "--workspace", tmp_path / "other", "--json").json
+    assert (found["state"], found["error"]) == ("failed", "The card was lost.")
 
 
 @pytest.fixture

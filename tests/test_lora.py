@@ -9,7 +9,7 @@ import torch
 from peft import LoraConfig, get_peft_model
 from transformers import AutoModelForCausalLM
 
-from kattr.engine.models import lora
+from kattr.engine.models import hub, lora
 from kattr.engine.models.checkpoint import Checkpoint
 from tests.tiny import save_byte_level
 
@@ -79,3 +79,20 @@ def test_what_would_not_be_the_adapted_model_is_refused(kattr, base, tmp_path, m
     assert "The base of" in refusal()
     monkeypatch.setattr(lora, "find_spec", lambda _: None)
     assert "kattr[lora]" in refusal()
+
+
+def test_a_base_that_is_both_a_folder_and_a_name_on_the_hub_is_refused(kattr, base, tmp_path, monkeypatch):
+    wanted = save_adapter(tmp_path / "out/base", base)
+    change(tmp_path / "out/base", base_model_name_or_path="base")
+    monkeypatch.setattr(hub, "current_commit", lambda name: "a" * 40)
+    assert "is both the folder" in kattr("run", "france-en", code=2, model=str(tmp_path / "out/base")).stderr
+    monkeypatch.setattr(hub, "current_commit", lambda name: None)
+    assert probability(kattr, tmp_path / "out/base") == pytest.approx(wanted, rel=1e-4)
+
+
+def test_an_adapter_that_peft_has_cached_still_gets_its_tokenizer(tmp_path, monkeypatch):
+    asked = []
+    monkeypatch.setattr(hub, "_cached", lambda name, file, commit: tmp_path / file)
+    monkeypatch.setattr(hub, "_download", lambda name, file, commit: asked.append(file) or tmp_path / file)
+    monkeypatch.setattr(hub, "current_commit", lambda name, commit: commit)
+    assert hub.download_adapter("owner/tuned", "a" * 40) == tmp_path and "chat_template.jinja" in asked

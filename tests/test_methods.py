@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import torch
 
+from kattr.engine import KattrError, Lab
 from kattr.engine.models.adapters.bert import bert
 from kattr.engine.scoring.methods import shapley
 from kattr.engine.scoring.methods.ablation import CANDIDATES
@@ -94,3 +95,11 @@ def test_the_methods_view_shows_the_latest_comparison(kattr):
     assert rows["shapley"]["faithfulness"] > rows["activation"]["faithfulness"]
     assert all(row["seconds"] > 0 and row["n"] == 3 for row in rows.values())
     assert kattr("neurons", "france-en", "--method", "shapley", "--json").json["n"] == 3
+
+
+def test_a_comparisons_agreement_does_not_depend_on_its_curves_length(inline_worker, tiny):
+    lab = Lab(model=tiny)
+    short, usual = ([row["agreement"] for row in lab.compare("france-en", limit=1, top=top).rows] for top in (2, 20))
+    assert short == usual
+    with pytest.raises(KattrError, match="ranks only 24"):
+        lab.compare("france-en", limit=1, top=30)

@@ -213,3 +213,25 @@ def test_hernandezs_names_are_unescaped_and_known_1000_ends_in_its_answer(read):
     ]
     [item] = read("b.json", json.dumps(known)).sets[0].items
     assert (item.prompt, item.target, item.subject) == ("Vinson is in [MASK].", "Antarctica", "Vinson")
+
+
+def test_nothing_above_or_beside_the_named_columns_goes_without_a_word(read):
+    with pytest.raises(KattrError, match=r"line 1.*the header is below it"):
+        read("a.csv", f"A is [MASK].,x\n{CSV}")
+    assert read("a.csv", f"My [MASK] prompts,\n,\n{CSV}").notes == [
+        "What stands above the header is not read (line 1)."
+    ]
+    assert "no name is not read (line 2)" in read("a.csv", "prompt,target,\nIt [MASK].,is,are\n").notes[0]
+
+
+def test_a_slash_in_a_typed_answer(read):
+    assert "slash in brackets" in read("a.txt", "It is [Lima].\nThe band is [AC/DC].\n").notes[0]
+    with pytest.raises(KattrError, match="slash in brackets"):
+        read("a.txt", "It was on [9/11/2001].\n")
+
+
+def test_a_sample_counts_pairs_where_the_set_turns_out_grammatical(tmp_path):
+    rows = [f"Number {place} [MASK].,is,are,{'' if place else 1}" for place in range(6)]
+    (tmp_path / "a.csv").write_text("\n".join(["prompt,target,foil,attractors", *rows]))
+    [found] = read_sets(tmp_path / "a.csv", selection=Selection(count=2)).sets
+    assert (found.kind, len(found.items)) == ("grammatical", 2)

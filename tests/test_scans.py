@@ -20,7 +20,7 @@ from kattr.prompts.texts import texts_in_file
 from kattr.store import scan_files
 from tests.plain_text import PlainModel, sentences, write_groups
 from tests.processes import command, until
-from tests.tiny import LAYERS, WIDTH, save_byte_level
+from tests.tiny import LAYERS, WIDTH, save_byte_level, save_tiny, tiny_model
 
 GROUPS = {"capitals": sentences("france-en", "japan-en"), "others": sentences("cow-en", "windows-en", "iphone-en")}
 HELD_OUT = {"capitals": sentences("spain-en"), "others": sentences("brazil-en")}
@@ -282,3 +282,48 @@ def test_gpt2s_neuron_has_its_published_values(inline_worker):
     text = f"<|endoftext|>The following is a list of powers of 10: {powers}"
     values = [row["activation"] for row in Lab(model="gpt2").activations(text, "9.652").rows]
     assert values[13:20:2] == pytest.approx([1.5936, 2.5117, 2.5197, 3.0765], abs=2e-4)
+
+
+def test_texts_that_are_scanned_again_are_the_latest(inline_worker, tiny, monkeypatch):
+    lab = Lab(model=tiny)
+    lab.scan("france-en")
+    lab.scan("cow-en")
+    monkeypatch.setattr(TextBench, "tally", None)  # it needs no pass
+    assert lab.scan("france-en").run == lab.scan("france-en").run
+    assert {each["group"] for each in lab.inspect("2:5").summary["examples"]} == {"france-en"}
+
+
+def test_files_of_one_name_are_groups_apart_and_an_unknown_script_is_named(kattr, tmp_path):
+    for language, text in (("en", "the capital of france"), ("xx", "ᚠ ᚢ france")):
+        (tmp_path / f"europarl.{language}").write_text(text)
+    files = sorted(tmp_path.glob("europarl.*"))
+    found = kattr("scan", *files, "--json").json
+    assert [row["group"] for row in found["rows"]] == ["europarl.en", "europarl.xx"]
+    assert found["notes"] == ["The model reads many tokens as unknown in europarl.xx (67%)."]
+    assert found["notes"][0] in kattr("select").stderr
+    assert "has no field 'language'" in kattr("scan", *files, "--by", "language", code=2).stderr
+    (tmp_path / "late.jsonl").write_text('{"text": "a"}\n{"text": "b", "lang": "fr"}')
+    assert "line 2" in kattr("scan", tmp_path / "late.jsonl", code=2).stderr
+
+
+def test_a_selection_is_not_repeated_on_other_weights(kattr, tmp_path):
+    name = save_tiny(tmp_path / "model")
+    kattr("scan", "france-en", "cow-en", model=name)
+    run = kattr("select", "--json", model=name).json["run"]
+    kattr("history", "again", run)
+    save_tiny(name, tiny_model(seed=1))
+    assert "may have changed since" in kattr("history", "again", run, code=2).stderr
+
+
+def test_a_typed_texts_peak_is_not_an_added_token(inline_worker, tiny, monkeypatch):
+    monkeypatch.setattr(TextBench, "activations", lambda *_: [9.0, 1.0, 2.0, 9.0])
+    assert "highest on “france”" in repr(Lab(model=tiny).activations("paris france", "2:5"))
+
+
+def test_the_copy_that_a_killed_scan_left_is_collected_once_it_is_old(workspace):
+    (workspace.store.folder / "scans").mkdir()
+    draft = workspace.store.folder / "scans/cut.part"
+    draft.write_text("text")
+    assert workspace.store.scans.unused() == {}
+    os.utime(draft, (0, 0))
+    assert workspace.store.scans.unused() == {draft: 4}

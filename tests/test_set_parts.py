@@ -105,3 +105,10 @@ def test_a_star_stands_for_any_text_in_a_name(workspace):
 def test_the_relations_view_takes_no_notice_of_letter_case():
     facts = [asked("en", place, {0}, relation=name) for place, name in enumerate(["capital", "Capital", "born"])]
     assert list(view("relations", scored_set("all", *facts))[0].rows.columns["relation"]) == ["capital", "born"]
+
+
+@pytest.mark.parametrize("condition", ["answer=1,000", "prompt~paris, france"])
+def test_a_comma_may_belong_to_a_value(add_set, condition):
+    add_set("sums", ("Paris, France has [MASK].", "1,000"), ("France has [MASK].", "1"))
+    sets = Lab().sets
+    assert [item.target for item in sets.load(sets.filter("sums", where=[condition])).items] == ["1,000"]

@@ -13,10 +13,12 @@ from kattr.engine.analysis.lineup import Entrant
 from kattr.engine.analysis.parameters import Parameters
 from kattr.engine.models.checkpoint import Checkpoint
 from kattr.engine.models.network import Network
+from kattr.engine.models.sketch import are_kindred
 from kattr.engine.views.models import compare
 from kattr.engine.worker.jobs import Jobs
 from kattr.engine.worker.resolving import resolve_device
-from kattr.engine.workspace.kinship import labels_for, training_step
+from kattr.engine.workspace.kinship import training_step
+from kattr.prompts.names import labels_for
 from tests.arrays import prompt, scored_set
 from tests.driving import running_app
 from tests.tiny import save_byte_level, save_tiny, tiny_model
@@ -206,3 +208,30 @@ async def test_the_app_chooses_models_runs_them_and_draws_them(workspace, tiny, 
         await app.sees("n = 3 models", "checkpoint-5 → checkpoint-100")
         await app.press(*"ccccc", "v", "enter")
         await app.sees("When each neuron appears", "First choose the model")
+
+
+def test_by_default_checkpoints_are_in_step_order_and_old_weights_are_named(kattr, training):
+    kattr("run", "france-en", "germany-en", model=str(training / "checkpoint-20"))
+    kattr("run", "france-en", "--models", training)
+    shown = kattr("view", "models", "france-en", "germany-en", "--json")
+    assert [row["step"] for row in shown.json["rows"]] == [5, 20, 100]
+    assert "changed" not in shown.stderr and f"--models {training / 'checkpoint-5'}," in shown.stderr
+    tuned(0.5).save_pretrained(training / "checkpoint-5")
+    assert "may have changed since they were scored" in kattr("view", "models", "france-en").stderr
+
+
+def test_pruning_does_not_make_strangers_kin():
+    rng = np.random.default_rng(0)
+    weights = rng.normal(size=(2, 4096))
+    pruned = weights * (rng.random(weights.shape) < 0.5)
+    whole, own, other = (np.packbits(each > 0).tobytes().hex() for each in (weights[0], *pruned))
+    assert are_kindred(whole, own) and not are_kindred(own, other)
+
+
+def test_a_group_does_not_pass_to_another_training_in_the_same_folder(kattr, training):
+    name = str(training / "checkpoint-5")
+    kattr("groups", "save", "mine", "--neuron", "1:2", model=name)
+    tiny_model(seed=7).save_pretrained(name)
+    kattr("try", "It is [MASK].", model=name)
+    refused = kattr("activations", "Paris", "--neuron", "mine", model=name, code=2)
+    assert "not known to be a version" in refused.stderr

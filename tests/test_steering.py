@@ -126,3 +126,13 @@ def test_gpt2_is_steered_as_by_plain_hooks(inline_worker):
     found = Lab(model="gpt2").generate(PROMPT, "9:652", value=100, tokens=10, limit=2).summary
     with plain.steered([(9, 652)], lambda value: 100):
         assert found["after"] == plain.written(plain.tokenizer.encode(PROMPT), 10) != found["before"]
+
+
+def test_a_change_to_the_generation_config_is_followed(inline_worker, tmp_path):
+    name = save_byte_level(tmp_path / "model", "gpt2", True)
+    lab = Lab(model=name)
+    before = lab.generate(PROMPT, NEURONS, scale=2, tokens=12).summary["before"]
+    Path(name, "generation_config.json").write_text('{"repetition_penalty": 0.05}')
+    plain = PlainModel(name, True)
+    wanted = plain.written(plain.tokenizer.encode(PROMPT), 12)
+    assert lab.generate(PROMPT, NEURONS, scale=2, tokens=12).summary["before"] == wanted != before

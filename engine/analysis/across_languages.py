@@ -127,10 +127,3 @@ class Agreement:
             with np.errstate(invalid="ignore"):
                 other[facts] = ((values.sum(1) + values.sum(2)) / (counts.sum(1) + counts.sum(2))).T
         return same, other
-
-
-def mean_of_each(values: np.ndarray, where: np.ndarray | bool = True) -> np.ndarray:
-    """Over the last axis, without NaN and without a warning where nothing is left."""
-    counted = ~np.isnan(values) & where
-    with np.errstate(invalid="ignore"):
-        return np.where(counted, values, 0).sum(-1) / counted.sum(-1)

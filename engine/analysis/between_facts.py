@@ -55,7 +55,7 @@ def compare_facts(a: ScoredSet, b: ScoredSet, parameters: Parameters) -> list[Co
 
 
 def _samples(a: ScoredSet, b: ScoredSet, parameters: Parameters) -> list[_Sample]:
-    """One seeded order serves both sets, so a fact that both have is taken on both sides, and resampled as one."""
+    """One seeded order serves both sets, so like sets give the same facts. One on both sides is resampled as one."""
     by_key = [{fact[0].item.fact_key_in(each.kind): fact for fact in each.facts()} for each in (a, b)]
     order = sorted(by_key[0].keys() | by_key[1].keys())
     random.Random(0).shuffle(order)

@@ -274,3 +274,8 @@ def _unused(name: str, taken: Mapping[str, Any]) -> str:
     while name in taken:
         name += "′"
     return name
+
+
+def is_picture(panel: Panel) -> bool:
+    """Whether a figure can show it."""
+    return bool(panel.charted) if isinstance(panel, Table) else not isinstance(panel, SideBySide | TokenTexts)

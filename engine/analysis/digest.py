@@ -1,28 +1,29 @@
 """A large set's results, boiled down to the arrays that select its facts' neurons."""
 
 import json
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import cache
 from itertools import compress
 
 import numpy as np
 
 from kattr.engine.analysis.parameters import Parameters
-from kattr.engine.analysis.scored import LARGE_RESIDUAL
+from kattr.engine.analysis.scored import LARGE_RESIDUAL, fact_hash
 from kattr.engine.analysis.sparse import top_floors
 from kattr.engine.records.briefs import BriefPage, Briefs
 from kattr.engine.records.results import FLOATS
 from kattr.engine.records.space import Space
 
 # Raise it with any change to what a digest holds, or to the rules of `Scored` and `Item` that it applies.
-_EDITION = 1
+_EDITION = 2
 # A digest serves down to this share of the t that it was made for. All the top neurons take several times the room.
 _REACH = 2 / 3
 # The flags are those of `Scored`.
 _PROMPT = np.dtype(
     [
         ("position", "<i4"),  # in the list
-        ("fact", "<i4"),  # equal for paraphrases
+        ("fact", "<i8"),  # its hash
         ("relation", "<i4"),
         ("floor", "<f4"),  # the lowest t that it answers exactly
         ("top_floor", "<f4"),  # the lowest t that its target's top neurons answer
@@ -62,12 +63,12 @@ def digest_recipe(kind: str) -> str:
 def digest_of(pages: Iterable[BriefPage], kind: str, space: Space, parameters: Parameters) -> Digest:
     """It takes at least one page."""
     lowest = parameters.t * _REACH
-    facts: dict[Hashable, int] = {}
+    hashed = cache(fact_hash)
     relations: dict[str, int] = {}
     parts = []
     for page in pages:
         prompts = _described(page, parameters.absolute)
-        prompts["fact"] = [facts.setdefault(item.fact_key_in(kind), len(facts)) for item in page.items]
+        prompts["fact"] = [hashed(item.fact_key_in(kind)) for item in page.items]
         prompts["relation"] = [relations.setdefault(item.relation, len(relations)) for item in page.items]
         levels = _top_levels(page.targets, parameters.absolute)
         kept = np.flatnonzero(levels > np.float32(lowest))

@@ -54,6 +54,9 @@ class DigestedSet(ScoredSet):
         names = self.prompts.digest.relations
         return [names[number] for number in self.prompts.column("relation")[self._facts.first_prompts].tolist()]
 
+    def fact_hashes(self) -> np.ndarray:
+        return self.prompts.column("fact")[self._facts.first_prompts]
+
     def selected_by_fact(self, parameters: Parameters) -> FactNeurons:
         digest = self.prompts.digest
         assert digest.answers(parameters)

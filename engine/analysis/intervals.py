@@ -39,6 +39,13 @@ class Means(NamedTuple):
         return Means(*(each[place] for each in self))
 
 
+def mean_of_each(values: np.ndarray, where: np.ndarray | bool = True) -> np.ndarray:
+    """Over the last axis, without NaN and without a warning where nothing is left."""
+    counted = ~np.isnan(values) & where
+    with np.errstate(invalid="ignore"):
+        return np.where(counted, values, 0).sum(-1) / counted.sum(-1)
+
+
 def means_with_gaps(values: np.ndarray) -> Means:
     """Over the first axis, whose entries are independent. NaN is a value that an entry lacks."""
     columns = values.reshape(len(values), -1)

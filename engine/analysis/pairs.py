@@ -42,8 +42,12 @@ class Pairs:
         return np.array([numbers.setdefault(name, len(numbers)) for name in names])
 
     @property
+    def construction_count(self) -> int:
+        return int(self.constructions.max()) + 1
+
+    @property
     def caption(self) -> str:
-        return f"n = {counted(len(self), 'pair')} · {counted(int(self.constructions.max()) + 1, 'construction')}"
+        return f"n = {counted(len(self), 'pair')} · {counted(self.construction_count, 'construction')}"
 
     @property
     def notes(self) -> tuple[str, ...]:

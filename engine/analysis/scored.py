@@ -1,5 +1,6 @@
 """A prompt set together with its stored results."""
 
+import hashlib
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
@@ -109,6 +110,7 @@ class ScoredSet:
     skipped: int = 0  # prompts that a causal model cannot score, which `size` leaves out
     too_sparse: int = 0  # prompts that are left out because only their top neurons were kept
     token_scores: Callable[[Summary], TokenScores] | None = None
+    whole: "ScoredSet | None" = None  # with every scored prompt, if some are left out here
 
     def __post_init__(self) -> None:
         self._derived: dict[Hashable, Any] = {}
@@ -127,7 +129,9 @@ class ScoredSet:
         )
 
     def known(self) -> "ScoredSet":
-        return self.derived("known", lambda: self._where(self.flags("known")))
+        kept = self.derived("known", lambda: self._where(self.flags("known")))
+        kept.whole = self.whole or self
+        return kept
 
     def flags(self, flag: str) -> np.ndarray:
         """Whether each prompt has this property of `Scored`."""
@@ -139,6 +143,7 @@ class ScoredSet:
         if exact.all():
             return self
         kept = self.derived(("exact", exact.tobytes()), lambda: self._where(exact))
+        kept.whole = self.whole or self
         kept.size = self.size
         kept.skipped = self.skipped
         kept.too_sparse = int((~exact).sum())
@@ -158,6 +163,9 @@ class ScoredSet:
 
     def fact_relations(self) -> list[str]:
         return [fact[0].item.relation for fact in self.facts()]
+
+    def fact_hashes(self) -> np.ndarray:
+        return np.array([fact_hash(fact[0].item.fact_key_in(self.kind)) for fact in self.facts()], np.int64)
 
     def all_scores(self, summary: Summary) -> np.ndarray:
         """[layers, width], with 0 for those that were not kept."""
@@ -221,3 +229,23 @@ def layer_statistics(summaries: Sequence[Summary], parameters: Parameters) -> np
     if parameters.per_probability:
         statistics /= np.array([each.probability for each in summaries])[:, None, None]
     return statistics
+
+
+def fact_hash(key: tuple[str, ...]) -> int:
+    """The same in every process."""
+    return int.from_bytes(hashlib.blake2b("\0".join(key).encode(), digest_size=7).digest())
+
+
+def without_repeats(sets: Sequence[ScoredSet]) -> list[ScoredSet]:
+    """Each set, less the prompts that an earlier one has."""
+
+    def compute() -> list[ScoredSet]:
+        earlier: set[Item] = set()
+        kept = []
+        for scored in sets:
+            own = [each for each in scored.prompts if each.item not in earlier]
+            kept.append(scored if len(own) == len(scored.prompts) else scored.part(scored.name, own))
+            earlier.update(each.item for each in own)
+        return [each for each in kept if each.prompts]
+
+    return sets[0].derived(("without repeats", *sets[1:]), compute)

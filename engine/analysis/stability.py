@@ -50,12 +50,6 @@ class Paraphrases:
         return Overlap(a.sum(1), b.sum(1), shared, (a * b).sum(1) / self._space.width)
 
 
-def mean_of_known(values: np.ndarray) -> np.ndarray:
-    """Over the first axis. NaN where no value is known."""
-    known = np.isfinite(values).sum(0)
-    return np.where(known > 0, np.nansum(values, 0) / np.maximum(known, 1), np.nan)
-
-
 @cache
 def _pairs(prompts: int) -> tuple[np.ndarray, np.ndarray]:
     """The places of the prompts that are in some pair, and each pair's two places among those: [2, pairs]."""

@@ -12,7 +12,7 @@ from kattr.engine.analysis.intervals import INTERVAL, mean_interval
 from kattr.engine.experiments.controls import random_like
 from kattr.engine.experiments.spec import Sampling
 from kattr.engine.models.query import Scaling
-from kattr.engine.records.results import TOP_NEURONS
+from kattr.engine.records.results import TOP_NEURONS, Summary
 from kattr.prompts.errors import KattrError
 
 if TYPE_CHECKING:
@@ -30,6 +30,13 @@ class Removing(Sampling, frozen=True, kw_only=True):
         super().__post_init__()
         if not 1 <= self.top <= TOP_NEURONS:
             raise KattrError(f"The curve is to end at {self.top} neurons; that must be from 1 to {TOP_NEURONS}.")
+
+    def order_in(self, summary: Summary) -> np.ndarray:
+        """The neurons that its curve removes."""
+        ranked = summary.top_neurons
+        if len(ranked) < self.top:
+            raise KattrError(f"A method ranks only {len(ranked)} neurons, so its curve cannot go on to {self.top}.")
+        return ranked[: self.top].astype(int)
 
     @property
     def sizes(self) -> list[int]:

@@ -24,6 +24,8 @@ class Spec(Struct, frozen=True, kw_only=True):
 
     # The fields that `described` leaves out, since the run's name tells them or they are no one's choice.
     UNSAID: ClassVar[tuple[str, ...]] = ("version",)
+    # Whether it holds what was stored about its model, which must not pass for another's.
+    DESCRIBES_MODEL: ClassVar[bool] = False
     version: int = JOB_VERSION
 
     def __post_init__(self) -> None:
@@ -74,8 +76,8 @@ class Spec(Struct, frozen=True, kw_only=True):
     def check_repeatable(self, store: Store) -> None:
         """Raises if it cannot be carried out again just now."""
 
-    def is_whole(self, store: Store, run: Run) -> bool:
-        """Whether a finished run of it still has all that it made."""
+    def still_stands(self, store: Store, run: Run) -> bool:
+        """Whether a finished run of it will do in place of a new one."""
         return True
 
 

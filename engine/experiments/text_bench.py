@@ -5,7 +5,9 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass
 
 import numpy as np
+from transformers import GenerationConfig
 
+from kattr.engine.models.folder import generation_file
 from kattr.engine.models.network import Network
 from kattr.engine.models.source import ModelSource
 from kattr.engine.records.scans import WINDOW, WINDOWS_A_TEXT, Corpus, Passage, Tally
@@ -43,7 +45,8 @@ class TextBench:
             for offset, group, text in self.files.texts(corpus, start, stop)
             for number, passage in enumerate(self.source.plain_tokeniser.passages(text, WINDOW))
         ]
-        return tally_of(self.network, passages, len(corpus.groups), self.budget // _COST_OF_A_TOKEN)
+        unknown_id = self.source.plain_tokeniser.pretrained.unk_token_id
+        return tally_of(self.network, passages, len(corpus.groups), self.budget // _COST_OF_A_TOKEN, unknown_id)
 
     def passage_at(self, corpus: Corpus, place: int) -> tuple[Passage, str]:
         """With its text: the line itself, unless it is only a part of that."""
@@ -76,6 +79,8 @@ class TextBench:
     def continuation(self, token_ids: Sequence[int], tokens: int, temperature: float, seed: int) -> str:
         tokeniser = self.source.tokeniser
         tokeniser.check_room(len(token_ids) + tokens)
+        if generation_file(self.source.name):  # it is no part of the model's identity, and may have changed
+            self.network.model.generation_config = GenerationConfig.from_pretrained(self.source.name)
         written = steering.continuation(self.network, token_ids, tokens, temperature, seed)
         # Decoded alone, some vocabularies would lose its first space.
         start, whole = (

@@ -14,7 +14,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.font_manager import fontManager
 
-from kattr.engine.analysis.data import Chart, Matrix, Panel, SideBySide, Table, TokenTexts
+from kattr.engine.analysis.data import Chart, Matrix, Panel, SideBySide, Table, TokenTexts, is_picture
 from kattr.engine.export.labels import wrapped
 from kattr.engine.export.layout import Layout
 from kattr.engine.export.plots import height_of, plot
@@ -61,8 +61,8 @@ def pictures_among(panels: Sequence[Panel]) -> list[Panel]:
 
 def draw_figure(panels: Sequence[Panel], layout: Layout, caption: str = "") -> Figure:
     pictures = pictures_among(panels)
-    if not pictures and not any(map(_is_picture, panels)):
-        raise KattrError("This table has no figure. Export it as .csv or .json.")
+    if not pictures and not any(map(is_picture, panels)):
+        raise KattrError("A table or a text has no figure. Export it as .csv or .json.")
     if not pictures:
         raise KattrError("There are no values to draw, so there is no figure.")
     width = layout.width_for(len(pictures))
@@ -107,10 +107,6 @@ def _has_values(panel: Panel) -> bool:
     if isinstance(panel, Chart):
         return any(np.isfinite(each.y).any() for each in panel.series)
     return not isinstance(panel, SideBySide | Table | TokenTexts) and bool(np.isfinite(panel.values).any())
-
-
-def _is_picture(panel: Panel) -> bool:
-    return bool(panel.charted) if isinstance(panel, Table) else not isinstance(panel, SideBySide | TokenTexts)
 
 
 @contextmanager

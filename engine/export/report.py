@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from kattr.engine.analysis.data import Cell, Panel, Table, ViewData
+from kattr.engine.analysis.data import Cell, Panel, Table, ViewData, is_picture
 from kattr.engine.analysis.wording import missing_prompts
 from kattr.engine.export.layout import Layout
 from kattr.engine.export.notebook import notebook_html
@@ -70,6 +70,10 @@ class Report:
     @property
     def table(self) -> Table:
         return self.panels[0].table() if self.chart else self.data.rows
+
+    @property
+    def has_figure(self) -> bool:
+        return any(map(is_picture, self.panels))
 
     def only(self, chart: str | None) -> "Report":
         return replace(self, chart=chart)
@@ -137,7 +141,9 @@ class Report:
         parts = [self.scope.model.name] if self.scope and self.of_one_model else []
         if self.scope:
             settings = self._settings(self.scope)
-            parts += [*["in a chat"] * settings.chat, *[f"scores of the {settings.objective}"] * self.of_scores]
+            method = f" by {settings.method}" if settings.method != Settings.method else ""
+            scores = "activations" if settings.method == "activation" else f"scores of the {settings.objective}{method}"
+            parts += [*["in a chat"] * settings.chat, *[scores] * self.of_scores]
         if self.scope and self.scope.by_token:
             parts.append(self._settings(self.scope).placing)
         if is_approximate(self.scope):

@@ -48,13 +48,13 @@ from kattr.engine.views import VIEWS
 from kattr.engine.views.view import View
 from kattr.engine.workspace.at_hand import models_at_hand
 from kattr.engine.workspace.errands import end_trial, start_trial
-from kattr.engine.workspace.kinship import labels_for
 from kattr.engine.workspace.model_names import Pinned, pin_afresh
 from kattr.engine.workspace.reader import Advance
-from kattr.engine.workspace.series import expanded, series_report, submit_series
+from kattr.engine.workspace.series import expanded, scopes_with_scores, series_report, submit_series
 from kattr.engine.workspace.viewing import check_applicable, neuron_list, view_report
 from kattr.engine.workspace.workspace import Workspace
 from kattr.prompts.errors import KattrError
+from kattr.prompts.names import labels_for
 
 
 class Lab:
@@ -347,6 +347,9 @@ class Lab:
 
     def model_labels(self, names: Sequence[str]) -> list[str]:
         return labels_for(expanded(names))
+
+    def models_with_scores(self, sets: Sequence[StoredSet]) -> list[str]:
+        return [*scopes_with_scores(self._desk.workspace, sets, self.settings)]
 
     def neuron_list(self, name: str, parameters: Parameters, past: Run | None) -> ViewData:
         workspace = self._desk.workspace

@@ -172,13 +172,13 @@ class LabSets:
     def for_view(self, view: View, names: Sequence[SetName], scope: Scope | None, past: Run | None) -> list[StoredSet]:
         """Those named or else the view's defaults, and its control."""
         available = self.available(past)
-        if view.of_one_set and len(names) > 1:
-            raise KattrError(f"The {view.name} view shows one set at a time.")
         most = 1 if view.of_one_set else None
         if past and not names:
             chosen = view.default_sets(available)[:most]
         else:
             chosen = self.named(names or view.examples_for(bool(scope and scope.model.causal))[:most], past)
+        if view.of_one_set and len(chosen) > 1:
+            raise KattrError(f"The {view.name} view shows one set at a time.")
         return view.with_control(
             chosen, available, lambda each: self.count_scored(each, scope) == self.count_usable(each, scope)
         )

@@ -75,6 +75,16 @@ def tokenizer_home(folder: Path) -> Path | None:
 
 def base_of(adapter: Path, name: str) -> str:
     """The model that the adapter in this folder was trained on: a folder, or a name with its revision."""
+    written, revision = written_base(adapter, name)
+    # A relative path is from wherever the training ran, which is usually some way above its output.
+    places = (each / written for each in (adapter, *adapter.parents))
+    if local := next((each for each in places if each != adapter and _is_model(each)), None):
+        return str(local.resolve())
+    return f"{written}@{revision}" if revision else written
+
+
+def written_base(adapter: Path, name: str) -> tuple[str, str | None]:
+    """As the adapter's config has it, with its revision."""
     try:
         config = json.loads((adapter / ADAPTER_FILE).read_bytes())
         base = config["base_model_name_or_path"].strip()
@@ -82,10 +92,12 @@ def base_of(adapter: Path, name: str) -> str:
         base = ""
     if not base:
         raise KattrError(f"'{name}' holds a LoRA or other adapter whose {ADAPTER_FILE} names no base model.")
-    # A relative path is from wherever the training ran, which is usually some way above its output.
-    if local := next((each / base for each in (adapter, *adapter.parents) if _is_model(each / base)), None):
-        return str(local.resolve())
-    return f"{base}@{config['revision']}" if config.get("revision") else base
+    return base, config.get("revision")
+
+
+def generation_file(model: str) -> Path | None:
+    file = Path(model, "generation_config.json")
+    return file if is_folder(model) and file.is_file() else None
 
 
 def weight_files(folder: Path) -> list[Path]:

@@ -45,6 +45,11 @@ def config_file(name: str) -> Path:
     return config
 
 
+def has_model(name: str) -> bool:
+    """As far as the cache or the hub says."""
+    return not name.startswith(("/", ".")) and bool(_cached(name, "config.json", None) or current_commit(name))
+
+
 def loading_options(name: str, commit: str) -> dict[str, Any]:
     """For `from_pretrained`. With no network, each optional file that a model lacks would be retried for minutes."""
     from_cache = bool(_cached_weights(name, commit)) and not current_commit(name, commit)
@@ -57,7 +62,8 @@ def loading_options(name: str, commit: str) -> dict[str, Any]:
 def download_adapter(name: str, commit: str) -> Path:
     """Its folder in the hub's cache, with its tokenizer if it has one."""
     cached = next(filter(None, (_cached(name, file, commit) for file in ADAPTER_WEIGHTS)), None)
-    if cached:  # the weights come last, so the rest is there
+    # peft itself caches no tokenizer, so the hub is asked for one whenever it answers.
+    if cached and not current_commit(name, commit):
         return cached.parent
     for file in (ADAPTER_FILE, *_TOKENIZER_FILES):
         _download(name, file, commit)

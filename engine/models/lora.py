@@ -39,6 +39,12 @@ class Adapted(ModelSource):
         base = folder.base_of(self._place, name)
         if folder.is_folder(base) and not folder.is_folder(name):
             raise KattrError(f"'{name}' names the folder {base} as its base. Download it, and give its folder.")
+        written, _ = folder.written_base(self._place, name)
+        if folder.is_folder(base) and hub.has_model(written):
+            raise KattrError(
+                f"The base of '{name}' is given as '{written}', which is both the folder {base} and a model on "
+                f"huggingface.co. In its {folder.ADAPTER_FILE}, write that folder's whole path, or {written}@main."
+            )
         if not find_spec("peft"):
             raise KattrError(f"'{name}' is an adapter, which needs peft: pip install 'kattr[lora]'")
         try:

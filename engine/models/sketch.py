@@ -9,8 +9,8 @@ if TYPE_CHECKING:
 
 _LAYERS = 4
 _SIGNS_A_LAYER = 1024
-# Unrelated models agree on half of the signs, give or take 0.01.
-_KINDRED = 0.6
+# Of the signs that would differ by chance. In unrelated models all of those do, give or take 0.02.
+_MOST_DIFFERING = 0.8
 
 
 def sketch_of(network: "Network") -> str:
@@ -25,5 +25,9 @@ def sketch_of(network: "Network") -> str:
 
 def are_kindred(a: str, b: str) -> bool:
     """Of two models of one shape."""
-    differing = (int(a, 16) ^ int(b, 16)).bit_count()
-    return len(a) == len(b) and 1 - differing / (4 * len(a)) > _KINDRED
+    if len(a) != len(b):
+        return False
+    first, second = (np.unpackbits(np.frombuffer(bytes.fromhex(each), np.uint8)) for each in (a, b))
+    # Under half where the models are pruned, since a zero counts as negative.
+    by_chance = first.mean() * (1 - second.mean()) + second.mean() * (1 - first.mean())
+    return bool((first != second).mean() < _MOST_DIFFERING * by_chance)

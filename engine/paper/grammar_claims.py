@@ -32,6 +32,7 @@ def _dispersion_sets(material: Material) -> list[ScoredSet]:
 
 def _good_wins(per_probability: bool, material: Material) -> list[Check]:
     pairs = _pairs(material, per_probability)
+    require(pairs.construction_count > 1, "The pairs are of one construction, which gives no interval.")
     gap = pairs.mean(pairs.good - pairs.bad)
     later = scaled(gap.value, 3, 11)
     ahead = (gap.value[later] > 0).sum()

@@ -74,7 +74,7 @@ def start(workspace: Workspace, plan: Plan, settings: Settings, device: str) -> 
     sets = [each for each in facts if not plan.quick or each.name in _QUICK_SETS]
     sets += [*_in_languages(workspace, plan), replace(grammar, items=pairs)]
     plan.folder.mkdir(parents=True, exist_ok=True)  # better to fail now than after the run
-    run = workspace.submit([workspace.store.sets.freeze(each) for each in sets], settings, device)
+    run = workspace.submit([workspace.store.sets.freeze(each) for each in sets], settings, device, dense=True)
     name = f"reproduce {grammar.name}"
     return workspace.store.runs.annotate(run, f"{name} (quick)" if plan.quick else name, "")
 

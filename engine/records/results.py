@@ -10,6 +10,7 @@ from kattr.engine.records.inputs import ModelInput
 from kattr.engine.records.space import Space
 from kattr.engine.records.token_scores import TokenScores
 
+SUMMARY_BYTES = 5000  # about, once stored
 TOP_NEURONS = 256
 # How scores and the numbers of neurons are written as bytes.
 FLOATS = np.dtype("<f4")

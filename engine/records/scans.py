@@ -49,19 +49,21 @@ class Tally:
     places: np.ndarray  # of those passages
     tokens: np.ndarray  # [groups]
     moments: np.ndarray  # [3, groups, neurons]: the sums of the activations, of their squares, and of their being on
+    unknown: np.ndarray  # [groups]: of the tokens
     covered: int = 0  # bytes of the corpus
 
     @classmethod
     def empty(cls, groups: int, neurons: int) -> "Tally":
         shape = (2, EXAMPLES_KEPT, neurons)
         extremes = np.full(shape, -np.inf, np.float32)
-        return cls(extremes, np.zeros(shape, np.int64), np.zeros(groups), np.zeros((3, groups, neurons)))
+        sums = (np.zeros(groups), np.zeros((3, groups, neurons)), np.zeros(groups))
+        return cls(extremes, np.zeros(shape, np.int64), *sums)
 
     def joined(self, later: "Tally", covered: int) -> "Tally":
         extremes = np.concatenate([self.extremes, later.extremes], 1)
         kept = np.argsort(-extremes, 1, kind="stable")[:, :EXAMPLES_KEPT]
         places = np.take_along_axis(np.concatenate([self.places, later.places], 1), kept, 1)
-        sums = (self.tokens + later.tokens, self.moments + later.moments)
+        sums = (self.tokens + later.tokens, self.moments + later.moments, self.unknown + later.unknown)
         return Tally(np.take_along_axis(extremes, kept, 1), places, *sums, covered)
 
     def spread_of(self, neuron: int) -> ActivationSpread:

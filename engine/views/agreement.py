@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from kattr.engine.analysis.data import Chart, Series, Table, ViewData
-from kattr.engine.analysis.intervals import INTERVAL, Interval
+from kattr.engine.analysis.intervals import FEWEST_FOR_INTERVAL, INTERVAL, Interval
 from kattr.engine.analysis.pairs import EXAMPLES, Pairs, paired
 from kattr.engine.analysis.parameters import Parameters
 from kattr.engine.analysis.scored import ScoredSet
@@ -38,14 +38,21 @@ def compute(sets: Sequence[ScoredSet], parameters: Parameters) -> ViewData:
         f"difference in {label}",
         layers,
         (_series("good − bad", gap),),
-        f"Largest in layer {gap.value.argmax()} ({number(gap.value.max())}). "
-        f"The interval is above 0 in {(gap.low > 0).sum()} of {len(layers)} layers.",
+        f"Largest in layer {gap.value.argmax()} ({number(gap.value.max())}). {_certainty(pairs, gap)}",
         interval=INTERVAL,
     )
     columns: dict[str, Any] = {"layer": layers, "good": good.value, "bad": bad.value, "difference": gap.value}
     counts: dict[str, Any] = {"n": [len(pairs)] * len(layers), "accuracy": [accuracy] * len(layers)}
     rows = Table("rows", "Good and bad form by layer", columns | {"low": gap.low, "high": gap.high} | counts)
     return ViewData((forms, difference, _accuracy(pairs)), rows, pairs.caption, pairs.notes)
+
+
+def _certainty(pairs: Pairs, gap: Interval) -> str:
+    count = pairs.construction_count
+    if count == 1:
+        return "There is no interval, since the pairs are of one construction."
+    rough = f" It is rough, with only {count} constructions." * (count < FEWEST_FOR_INTERVAL)
+    return f"The interval is above 0 in {(gap.low > 0).sum()} of {len(gap.low)} layers.{rough}"
 
 
 def _series(name: str, estimate: Interval) -> Series:
@@ -80,6 +87,7 @@ VIEW = View(
     EXAMPLES,
     uses=("per_probability", "unequal"),
     needs_both_forms=True,
+    pools=True,
     group="Grammar",
     about="Each pair is one sentence with a good and a bad form of a word. The charts compare the two forms' highest "
     "score in each layer, and show how often the model prefers the good one.",

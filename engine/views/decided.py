@@ -117,6 +117,7 @@ VIEW = View(
     EXAMPLES,
     uses=("t", "absolute", "unequal"),
     needs_both_forms=True,
+    pools=True,
     group="Grammar",
     about="A neuron is decided if it passes the threshold for one form of a pair, and undecided if for both.",
 )

@@ -6,11 +6,12 @@ from dataclasses import replace
 import numpy as np
 
 from kattr.engine.analysis.data import Chart, ColumnFormat, Panel, Series, Table, ViewData
+from kattr.engine.analysis.intervals import mean_of_each
 from kattr.engine.analysis.neurons import neuron_table
 from kattr.engine.analysis.overlap import Overlap, thresholds_for
 from kattr.engine.analysis.parameters import Parameters
 from kattr.engine.analysis.scored import Scored, ScoredSet
-from kattr.engine.analysis.stability import Paraphrases, mean_of_known
+from kattr.engine.analysis.stability import Paraphrases
 from kattr.engine.analysis.wording import number, selection_caption
 from kattr.engine.views.layers import EXAMPLES
 from kattr.engine.views.view import View
@@ -58,9 +59,9 @@ def _curve(overlaps: Sequence[Overlap], points: int, chance: bool = False) -> np
     """The mean over facts of the mean over pairs. A t that some pair cannot answer is a gap."""
     if not overlaps:
         return np.full(points, np.nan)
-    by_fact = [mean_of_known(each.chance("jaccard") if chance else each.value("jaccard")) for each in overlaps]
+    by_fact = [mean_of_each((each.chance("jaccard") if chance else each.value("jaccard")).T) for each in overlaps]
     has_gap = np.any([np.isnan(each.expected).any(0) for each in overlaps], 0)
-    return np.where(has_gap, np.nan, mean_of_known(np.array(by_fact)))
+    return np.where(has_gap, np.nan, mean_of_each(np.array(by_fact).T))
 
 
 def _stability(sets: Sequence[ScoredSet], parameters: Parameters) -> Chart:

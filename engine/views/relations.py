@@ -37,6 +37,8 @@ class Selected:
     relation: np.ndarray  # [facts]
     by_layer: np.ndarray  # [facts, layers]
     uses: np.ndarray  # [relations, some neurons]: how many facts select each. The others have none.
+    first: np.ndarray  # [facts]: the place of the first that is the same fact, which several sets may have
+    with_itself: np.ndarray  # [relations]: neurons shared, summed over the ordered pairs of entries for one fact
 
 
 def compute(sets: Sequence[ScoredSet], parameters: Parameters) -> ViewData:
@@ -49,9 +51,13 @@ def compute(sets: Sequence[ScoredSet], parameters: Parameters) -> ViewData:
     uses = found.uses
 
     # Sums over ordered pairs of facts. The diagonals leave out each fact's pairing with itself.
-    pairs = np.outer(facts, facts) - np.diag(facts)
-    shared = uses @ uses.T - np.diag(uses.sum(1))
-    chance = (layered @ layered.T - np.diag(np.bincount(found.relation, (by_layer**2).sum(1), count))) / space.width
+    entries = np.bincount(found.first)[found.first]
+    alike = np.stack([np.bincount(found.first, layer)[found.first] for layer in by_layer.T], 1)
+    pairs = np.outer(facts, facts) - np.diag(np.bincount(found.relation, entries, count))
+    shared = uses @ uses.T - np.diag(found.with_itself)
+    chance = (
+        layered @ layered.T - np.diag(np.bincount(found.relation, (by_layer * alike).sum(1), count))
+    ) / space.width
     own = np.eye(count, dtype=bool)
     columns = {
         "relation": found.names,
@@ -76,11 +82,12 @@ def compute(sets: Sequence[ScoredSet], parameters: Parameters) -> ViewData:
     )
     panels = (table, _sizes(by_layer.sum(1)), _layers(found.names, layered, facts), matrix)
     prompts = sum(len(each.prompts) for each in sets)
-    return ViewData(
-        panels,
-        table,
-        f"n = {counted(prompts, 'prompt')} · {counted(len(found.relation), 'fact')}, {counted(count, 'relation')}",
+    caption = f"n = {counted(prompts, 'prompt')} · {counted(len(found.relation), 'fact')}, {counted(count, 'relation')}"
+    repeated = len(np.unique(found.first[entries > 1]))
+    note = (
+        f"Several sets have {counted(repeated, 'fact')} in common. Each counts for each, but never pairs with itself."
     )
+    return ViewData(panels, table, caption, (note,) * bool(repeated))
 
 
 def _selected(sets: Sequence[ScoredSet], parameters: Parameters) -> Selected:
@@ -104,6 +111,9 @@ def _selected(sets: Sequence[ScoredSet], parameters: Parameters) -> Selected:
     column = np.cumsum(has_column) - 1
     uses = _tally(relation[fact], column[neuron], (len(places), has_column.sum()))
     by_layer = _tally(fact, space.layers_of(neuron), (len(relation), space.layers))
+    first = sets[0].derived(("first entries", *sets[1:]), lambda: _first_entries(sets, relation))
+    is_repeated = np.bincount(first)[first] > 1
+    repeats = [(first[fact] * space.size + neuron)[is_repeated[fact]]]
 
     fits = sum(len(each.prompts) * space.size for each in sets) <= _MOST_SCORES_READ_AHEAD
     for start, scored, part in zip(starts, sets, parts, strict=True):
@@ -115,7 +125,19 @@ def _selected(sets: Sequence[ScoredSet], parameters: Parameters) -> Selected:
             selected = levels > np.float32(parameters.t)
             by_layer[start + place] = [np.count_nonzero(layer) for layer in selected]
             uses[relation[start + place]] += selected.ravel()
-    return Selected(names, relation, by_layer.astype(float), uses[:, uses.any(0)].astype(float))
+            if is_repeated[start + place]:
+                repeats.append(first[start + place] * space.size + np.flatnonzero(selected))
+    distinct, times = np.unique(np.concatenate(repeats), return_counts=True)
+    with_itself = uses.sum(1) + np.bincount(relation[distinct // space.size], times * (times - 1), len(names))
+    return Selected(names, relation, by_layer.astype(float), uses[:, uses.any(0)].astype(float), first, with_itself)
+
+
+def _first_entries(sets: Sequence[ScoredSet], relation: np.ndarray) -> np.ndarray:
+    if len(sets) == 1:
+        return np.arange(len(relation))
+    hashes = np.concatenate([each.fact_hashes() for each in sets])
+    _, firsts, places = np.unique(hashes + relation, return_index=True, return_inverse=True)
+    return firsts[places]
 
 
 def _held_levels(scored: ScoredSet, parameters: Parameters) -> dict[int, np.ndarray]:

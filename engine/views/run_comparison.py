@@ -9,12 +9,13 @@ from kattr.engine.analysis.data import ColumnFormat, Panel, Table
 from kattr.engine.analysis.errors import NothingToShow
 from kattr.engine.analysis.lineup import Entrant
 from kattr.engine.analysis.parameters import Parameters
-from kattr.engine.analysis.scored import ScoredSet
+from kattr.engine.analysis.scored import Scored, ScoredSet
 from kattr.engine.analysis.wording import listed
 from kattr.engine.views import models
 from kattr.engine.views.layers import STATISTICS
 from kattr.engine.views.models.profiles import Profiled, profile_chart
 from kattr.engine.views.overlap import overlap_curve
+from kattr.prompts.display import counted
 
 _CURVES = 5
 
@@ -45,6 +46,10 @@ def compare(a: Side, b: Side, parameters: Parameters) -> RunComparison:
     # A set that only one run has would show up as an effect of the settings.
     unmatched = [each.name for each in (*a.sets, *b.sets) if not any(each in pair for pair in pairs)]
     notes: tuple[str, ...] = (f"Left out, since only one run has them: {listed(unmatched)}.",) if unmatched else ()
+    pairs, left_out = _on_equal_terms(pairs, a, b, parameters.known_only)
+    notes += left_out
+    if not pairs:
+        return RunComparison(tuple(panels), (*notes, "No prompts are left to compare."))
     a, b = (replace(side, sets=sets) for side, sets in zip((a, b), zip(*pairs, strict=True), strict=True))
     if a.model != b.model:
         panels += _as_models(a, b, parameters)
@@ -94,6 +99,28 @@ def _as_models(a: Side, b: Side, parameters: Parameters) -> list[Panel]:
         data = models.compare([replace(side.entrant, sets=tuple(side.sets)) for side in (a, b)], parameters)
         return [each for each in reversed(data.panels) if isinstance(each, Table)]
     return []
+
+
+def _on_equal_terms(
+    pairs: Sequence[tuple[ScoredSet, ScoredSet]], a: Side, b: Side, known_only: bool
+) -> tuple[list[tuple[ScoredSet, ScoredSet]], tuple[str, ...]]:
+    """A prompt that both runs have stays in both or in neither. As in the Models view, `b` must know it."""
+    in_a, in_b = ({_text(each): each for scored in side.sets for each in scored.prompts} for side in (a, b))
+    unscored = (a.prompts - in_a.keys()) | (b.prompts - in_b.keys())
+    wrong = {text for text, each in (in_a | in_b).items() if known_only and not each.known} - unscored
+    left_out = unscored | wrong
+
+    def narrowed(scored: ScoredSet) -> ScoredSet:
+        return scored.part(scored.name, [each for each in scored.prompts if _text(each) not in left_out])
+
+    notes = [f"Left out {counted(len(unscored), 'prompt')} that a run has not scored."] * bool(unscored)
+    notes += [f"Left out {counted(len(wrong), 'prompt')} with a wrong answer, as {b.label} decides."] * known_only
+    kept = [(narrowed(x), narrowed(y)) for x, y in pairs]
+    return [(x, y) for x, y in kept if x.prompts and y.prompts], tuple(notes)
+
+
+def _text(scored: Scored) -> tuple[str, str]:
+    return scored.item.prompt, scored.item.target
 
 
 def _matched(a: Sequence[ScoredSet], b: Sequence[ScoredSet]) -> list[tuple[ScoredSet, ScoredSet]]:

@@ -8,7 +8,7 @@ from kattr.engine.analysis.data import ViewData
 from kattr.engine.analysis.errors import AllWrong, NothingToShow, NotScored
 from kattr.engine.analysis.lineup import Entrant
 from kattr.engine.analysis.parameters import Parameters
-from kattr.engine.analysis.scored import LARGE_RESIDUAL, ScoredSet
+from kattr.engine.analysis.scored import LARGE_RESIDUAL, ScoredSet, without_repeats
 from kattr.engine.analysis.wording import listed
 from kattr.engine.records.places import ALL, ANSWER
 from kattr.engine.records.sets import StoredSet
@@ -31,6 +31,7 @@ class View:
     control: str = ""  # a built-in set that, once it is scored, joins the fewest sets as a baseline
     needs_dense: bool = False  # whether it reads every score, whatever t is
     needs_both_forms: bool = False  # whether it reads the scores of a pair's foil too
+    pools: bool = False  # whether it pools the sets' prompts, so that one which two sets have would count twice
     takes_digests: bool = False  # whether a `DigestedSet` does all that it asks quickly
     experiment: str = ""  # in place of `compute`: the kind of experiment whose latest findings it shows
     across_models: Callable[[Sequence[Entrant], Parameters], ViewData] | None = None  # likewise
@@ -73,6 +74,11 @@ def show(view: View, sets: Sequence[ScoredSet], parameters: Parameters) -> ViewD
     if view.needs_dense or "t" in view.uses:
         sets = [each.exact_at(None if view.needs_dense else parameters) for each in sets]
     usable, notes = usable_sets(sets, parameters, view.fewest_sets)
+    if view.pools:
+        count = sum(len(each.prompts) for each in usable)
+        usable = without_repeats(usable)
+        if repeats := count - sum(len(each.prompts) for each in usable):
+            notes.append(f"Left out {counted(repeats, 'prompt')} that an earlier set has too.")
     unscored = [each for each in sets if len(each.prompts) < each.size]
     compute = partial(view.compute, usable, parameters)
     chosen = (view.name, *usable[1:], *(getattr(parameters, name) for name in view.uses))

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from kattr.engine.records.estimates import Estimate
+from kattr.engine.records.results import SUMMARY_BYTES
 from kattr.engine.records.runs import Run
 from kattr.engine.records.sets import StoredSet
 from kattr.engine.records.token_scores import TOP_IN_CELL, TOP_OVERALL
@@ -16,7 +17,6 @@ from kattr.engine.scoring.rules.quadrature import fixed_rule
 from kattr.engine.scoring.settings import Settings
 from kattr.engine.workspace.workspace import Workspace, keeps_dense
 
-_SUMMARY_BYTES = 5000
 # Until the model has run here: BERT-base's size, and its speed on two CPU cores.
 _GUESSED_LAYERS = 12
 _GUESSED_NEURONS = 12 * 3072
@@ -38,7 +38,7 @@ def estimate(
     model = workspace.model_named(settings.model)
     neurons = model.space.size if model else _GUESSED_NEURONS
     prompts, results = _missing(workspace, sets, settings, dense)
-    disk_bytes = results * (4 * neurons * dense + _SUMMARY_BYTES)
+    disk_bytes = results * (4 * neurons * dense + SUMMARY_BYTES)
     free_bytes = shutil.disk_usage(store.folder).free
     if settings.by_token:
         timed = estimate_by_token(workspace, sets, settings, device, prompts)

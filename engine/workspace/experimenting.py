@@ -45,7 +45,7 @@ def start_experiment(
     earlier = scope and workspace.store.runs.repeat(request, frozen, scope)
     if earlier and experiment.scores and workspace.store.runs.controls(earlier) != prepared.controls:
         earlier = None  # the same sets, in other roles
-    if earlier and prepared.spec.is_whole(workspace.store, earlier):
+    if earlier and prepared.spec.still_stands(workspace.store, earlier):
         return earlier
     return workspace.start(request, prepared.subjects, None, prepared.controls)
 
@@ -74,6 +74,9 @@ def repeat_experiment(workspace: Workspace, run: Run, device: str) -> Run:
     spec = spec_of(run)
     settings = workspace.settings_to_repeat(run)
     spec.check_repeatable(workspace.store)
+    scope = workspace.scope_of(run)
+    if spec.DESCRIBES_MODEL and scope and workspace.has_changed(scope):
+        raise KattrError(f"{run.model} may have changed since run {run.id}, which rests on its data. Start it afresh.")
     request = _request(EXPERIMENTS[run.kind], run.name, spec, settings, device)
     return workspace.start(request, runs.subjects(run), None, runs.controls(run))
 

@@ -1,5 +1,6 @@
-"""Which models are versions of one, and what to call each."""
+"""Which models are versions of one, and in what order."""
 
+import math
 import re
 from collections.abc import Sequence
 from itertools import combinations
@@ -24,7 +25,10 @@ def families_of(store: Store, models: Sequence[Model | None]) -> list[int]:
         if not (first and second and first.space == second.space and first.architecture == second.architecture):
             continue
         own, other = sketches[a], sketches[b]
-        if families[a] != families[b] and (origins[a] & origins[b] or (own and other and are_kindred(own, other))):
+        # A folder that has held two models was written by two trainings, which may have nothing in common.
+        is_rewritten = is_folder(first.name) and first.name == second.name and first.identity != second.identity
+        has_origin = bool(origins[a] & origins[b]) and not is_rewritten
+        if families[a] != families[b] and (has_origin or (own and other and are_kindred(own, other))):
             families = [families[a] if each == families[b] else each for each in families]
     return families
 
@@ -36,15 +40,20 @@ def training_step(name: str) -> int | None:
     return int(found[1]) if found else None
 
 
-def labels_for(names: Sequence[str]) -> list[str]:
-    """The shortest end of each name, in whole parts, that no other name has."""
-    parts = [name.split("/") for name in names]
-    labels = []
-    for own in parts:
-        others = [each for each in parts if each != own]
-        length = next((n for n in range(1, len(own)) if all(each[-n:] != own[-n:] for each in others)), len(own))
-        labels.append("/".join(own[-length:]))
-    return labels
+def in_training_order(names: Sequence[str]) -> list[str]:
+    """Each series of checkpoints stands where its first name did. A name with no step is the final model."""
+
+    def series_of(name: str) -> str:
+        if is_folder(name):
+            return name if training_step(name) is None else str(Path(name).parent)
+        return repository_of(name)
+
+    def place(name: str) -> tuple[int, float]:
+        step = training_step(name)
+        return series.index(series_of(name)), math.inf if step is None else step
+
+    series = [series_of(name) for name in names]
+    return sorted(names, key=place)
 
 
 def _origins(model: Model, edited: dict[str, str]) -> set[str]:

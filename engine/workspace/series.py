@@ -8,6 +8,7 @@ from typing import Any
 from kattr.engine.analysis.errors import NotScored
 from kattr.engine.analysis.lineup import Entrant
 from kattr.engine.analysis.parameters import Parameters
+from kattr.engine.analysis.wording import listed
 from kattr.engine.export.report import Report
 from kattr.engine.models.folder import is_folder, series_in
 from kattr.engine.records.estimates import Estimate
@@ -18,10 +19,11 @@ from kattr.engine.scoring.approximation import is_approximate
 from kattr.engine.scoring.settings import DEFAULT_MODEL, Settings, checked_model
 from kattr.engine.views.view import View
 from kattr.engine.workspace.estimate import estimate
-from kattr.engine.workspace.kinship import families_of, labels_for, training_step
+from kattr.engine.workspace.kinship import families_of, in_training_order, training_step
 from kattr.engine.workspace.reader import Reader
 from kattr.engine.workspace.workspace import Workspace, keeps_dense
 from kattr.prompts.errors import KattrError
+from kattr.prompts.names import labels_for
 
 MOST_MODELS = 200
 _RUNS_CONSULTED = 1000
@@ -80,13 +82,15 @@ def series_report(
         names = expanded(parameters.models)
         scopes = [workspace.scope(replace(settings, model=name)) for name in names]
     else:
-        scopes = [*_scopes_with_scores(workspace, sets, settings)]
-        names = [scope.model.name for scope in scopes if scope]
+        scored = scopes_with_scores(workspace, sets, settings)
+        names, scopes = [*scored], [*scored.values()]
     if not names:
         raise NotScored([workspace.reader.scored_set(each, None) for each in sets])
     data = view.across_models(entrants_of(workspace, names, scopes, [sets] * len(names), workspace.reader), parameters)
     cautions = dict.fromkeys(caution for scope in scopes for caution in workspace.cautions(scope, sets))
-    data = replace(data, notes=(*cautions, *data.notes))
+    changed = [name for name, scope in zip(names, scopes, strict=True) if scope and workspace.has_changed(scope)]
+    stale = [f"These may have changed since they were scored: {listed(changed)}."] * bool(changed)
+    data = replace(data, notes=(*stale, *cautions, *data.notes))
     used = {name: getattr(parameters, name) for name in (*view.uses, "known_only")} | {"models": tuple(names)}
     scope = max(filter(None, scopes), key=is_approximate)
     return Report(view.name, data, tuple(each.name for each in sets), scope, used, of_one_model=False)
@@ -107,11 +111,11 @@ def entrants_of(
     ]
 
 
-def _scopes_with_scores(workspace: Workspace, sets: Sequence[StoredSet], settings: Settings) -> list[Scope]:
-    """In the order of their first runs, and each as its name last meant."""
+def scopes_with_scores(workspace: Workspace, sets: Sequence[StoredSet], settings: Settings) -> dict[str, Scope]:
+    """By name, each as it meant in its last run. They are in the order of their steps, or else of their first runs."""
     runs = [run for run in workspace.store.runs.recent(_RUNS_CONSULTED) if run.settings == settings.text and run.scope]
     latest = {run.model: run for run in reversed(runs)}
     scopes = [*{run.scope: workspace.scope_of(run) for run in latest.values()}.values()]
     count = workspace.store.results.count_scored
-    scored = [scope for scope in scopes if scope and any(count(scope, each) for each in sets)]
-    return scored[-MOST_MODELS:]
+    scored = {scope.model.name: scope for scope in scopes if scope and any(count(scope, each) for each in sets)}
+    return {name: scored[name] for name in in_training_order([*scored][-MOST_MODELS:])}

@@ -87,6 +87,13 @@ class Workspace:
         """None until a worker has identified it, or if its files have changed since."""
         return known_model(self.store, name, chat) or self._by_other_name(name)
 
+    def has_changed(self, scope: Scope) -> bool:
+        """Whether the name of its model may mean another by now. A folder that is gone means no other."""
+        name = scope.model.name
+        if today := self.model_named(name):
+            return today.identity != scope.model.identity
+        return Path(name).is_dir() if is_folder(name) else scope.model.identity.startswith("hub:")
+
     def scope(self, settings: Settings) -> Scope | None:
         """Where results for these settings are, or None if there can be none yet."""
         model = self.model_named(settings.model, settings.chat)

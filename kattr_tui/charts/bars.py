@@ -21,9 +21,9 @@ def fits_as_bars(chart: Chart, width: int) -> bool:
 
 
 def draw_bars(chart: Chart, width: int, height: int, dark: bool) -> list[Text]:
-    """Values are 0 or more. Named categories run across, so that their names have room."""
+    """Named categories run across, so that their names have room. Only their values may be negative."""
     looks = [look(place, dark, each.reference) for place, each in enumerate(chart.series)]
-    top = max((y for each in chart.series for y in each.y if math.isfinite(y)), default=0) or 1
+    top = max((abs(y) for each in chart.series for y in each.y if math.isfinite(y)), default=0) or 1
     return (_across if isinstance(chart.x[0], str) else _upright)(chart, looks, top, width, height)
 
 
@@ -57,16 +57,20 @@ def _across(chart: Chart, looks: list[Look], top: float, width: int, height: int
     values = [[_value_text(chart, series, row) for series in chart.series] for row in range(len(chart.x))]
     widest = max(len(text) for row in values for text in row)
     margin = max(4, min(max(cell_len(str(x)) for x in chart.x), width * 3 // 5, width - widest - 3 - _SHORTEST_BAR))
-    cells = width - margin - widest - 3
+    shares = [0, *(y / top for each in chart.series for y in each.y if math.isfinite(y))]
+    cells = int((width - margin - widest - 3) / max(1, max(shares) - min(shares)))  # of the longest bar
+    below = round(-min(shares) * cells)
     spaced = len(chart.x) * (len(looks) + 1) - 1 <= height
     lines = []
     for row, name in enumerate(chart.x):
         for place, (series, its) in enumerate(zip(chart.series, looks, strict=True)):
             label = fitted("" if place else shortened(printable(str(name)), margin), margin)
-            drawn = (bar(series.y[row] / top, cells, its.fill), its.colour)
-            lines.append(Text.assemble(label, (" │", QUIET), drawn, " ", values[row][place]))
+            share = series.y[row] / top
+            leftward = (its.fill * round(-share * cells) if share < 0 else "").rjust(below)
+            drawn = [(leftward, its.colour), ("│", QUIET), (bar(share, cells, its.fill), its.colour)]
+            lines.append(Text.assemble(label, " ", *drawn, " ", values[row][place]))
         if spaced and row < len(chart.x) - 1:
-            lines.append(Text(" " * margin + " │", QUIET))
+            lines.append(Text(" " * (margin + below) + " │", QUIET))
     return lines if len(lines) <= height else [*lines[: height - 1], Text("… the table has the rest", QUIET)]
 
 

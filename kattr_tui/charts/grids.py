@@ -7,9 +7,7 @@ from rich.text import Text
 
 from kattr.engine.analysis.data import NeuronMap
 from kattr.engine.analysis.wording import number
-from kattr_tui.charts.style import QUIET, look
-
-SHADES = "░▒▓█"
+from kattr_tui.charts.style import QUIET, SHADES, look
 
 
 def shade_key(label: str, top: float, dark: bool) -> Text:

@@ -10,12 +10,10 @@ from rich.text import Text
 from kattr.engine.analysis.data import Matrix
 from kattr.engine.analysis.wording import number
 from kattr.prompts.display import printable
-from kattr_tui.charts.grids import SHADES, shade, shade_key
-from kattr_tui.charts.style import QUIET, look
+from kattr_tui.charts.grids import shade, shade_key
+from kattr_tui.charts.style import QUIET, RAISING, SHADES, look
 from kattr_tui.text import fitted
 
-_CELL_ON_DARK = ("on #1c2f45", "on #1f4a75", "white on #2668ab", "black on #5fafff")
-_CELL_ON_LIGHT = ("on #e1eefb", "on #afd2f5", "black on #6fb0ee", "white on #005faf")
 # Each is one of a terminal's 256 colours, so no two become alike there.
 _RAMP_ON_DARK = ("#262626", "#00005f", "#005f87", "#005fd7", "#0087ff", "#5fafff", "#afd7ff", "#ffffff")
 _RAMP_ON_LIGHT = ("#eeeeee", "#d7ffff", "#afd7ff", "#87afff", "#5f87ff", "#005fd7", "#005f87", "#00005f")
@@ -40,11 +38,12 @@ def draw_matrix(matrix: Matrix, width: int, height: int, dark: bool) -> list[Tex
     room = height - len(heading) - 1
     if are_codes and len(names) > room:
         return _halved(matrix, names, top, width, height, dark)
+    as_numbers = cell >= _FITS_NUMBER and all(len(_written(value, top)) < cell for value in matrix.values.flat)
     rows = [
-        Text.assemble(fitted(label, margin - 1), " ", *(_cell(value, top, cell, dark) for value in row))
+        Text.assemble(fitted(label, margin - 1), " ", *(_cell(value, top, cell, dark, as_numbers) for value in row))
         for label, row in zip(labels[:room], matrix.values, strict=False)
     ]
-    key = Text(matrix.value_label, QUIET) if cell >= _FITS_NUMBER else shade_key(matrix.value_label, top, dark)
+    key = Text(matrix.value_label, QUIET) if as_numbers else shade_key(matrix.value_label, top, dark)
     return [*heading, *rows, _with_what_is_cut(key, min(len(rows), width - margin), len(names))]
 
 
@@ -55,13 +54,16 @@ def _heading(heads: Sequence[str], margin: int, cell: int) -> list[Text]:
     return [Text(" " * margin + "".join(f"{text:^{cell}}" for text in line), QUIET) for line in lines]
 
 
-def _cell(value: float, top: float, cell: int, dark: bool) -> tuple[str, str]:
+def _written(value: float, top: float) -> str:
+    return f"{value:.2f}".removeprefix("0")[:3] if top <= 1 else number(value)
+
+
+def _cell(value: float, top: float, cell: int, dark: bool, as_number: bool) -> tuple[str, str]:
     level = shade(value, top)
     if math.isnan(value):
         return " " * cell, QUIET
-    if cell >= _FITS_NUMBER:
-        text = f"{value:.2f}".removeprefix("0")[:3] if top <= 1 else number(value)
-        return f"{text:^{cell}}", (_CELL_ON_DARK if dark else _CELL_ON_LIGHT)[level] if value > 0 else QUIET
+    if as_number:
+        return f"{_written(value, top):^{cell}}", RAISING[dark][level] if value > 0 else QUIET
     return (SHADES[level] * cell, look(0, dark).colour) if value > 0 else (f"{'·':^{cell}}", QUIET)
 
 

@@ -15,6 +15,16 @@ _FILLS = "█▒▓░▚▞"
 _EIGHTHS_ACROSS = " ▏▎▍▌▋▊▉"
 QUIET = "#8a8a8a"
 MOST_SERIES = len(_POINTS)
+SHADES = "░▒▓█"
+# A background for each shade, by whether the theme is dark.
+RAISING = {
+    True: ("on #1c2f45", "on #1f4a75", "white on #2668ab", "black on #5fafff"),
+    False: ("on #e1eefb", "on #afd2f5", "black on #6fb0ee", "white on #005faf"),
+}
+LOWERING = {
+    True: ("on #402e1c", "on #6b4518", "white on #a3641c", "black on #ffaf5f"),
+    False: ("on #fbeedd", "on #f5d2a5", "black on #eeab5f", "white on #af5f00"),
+}
 
 
 @dataclass(frozen=True)

@@ -11,18 +11,9 @@ from rich.text import Text
 from kattr.engine.analysis.data import Panel, TokenMap, TokenText, TokenTexts
 from kattr.engine.analysis.wording import number
 from kattr.prompts.display import counted
-from kattr_tui.charts.style import QUIET, flowed, signed_colour
+from kattr_tui.charts.style import LOWERING, QUIET, RAISING, SHADES, flowed, signed_colour
 from kattr_tui.text import fitted, plain
 
-_SHADES = "░▒▓█"
-_RAISING = {
-    True: ("on #1c2f45", "on #1f4a75", "white on #2668ab", "black on #5fafff"),
-    False: ("on #e1eefb", "on #afd2f5", "black on #6fb0ee", "white on #005faf"),
-}
-_LOWERING = {
-    True: ("on #402e1c", "on #6b4518", "white on #a3641c", "black on #ffaf5f"),
-    False: ("on #fbeedd", "on #f5d2a5", "black on #eeab5f", "white on #af5f00"),
-}
 _WIDEST_CELL = 5
 
 
@@ -50,8 +41,8 @@ def coloured(text: TokenText, width: int, most_lines: int, dark: bool) -> list[T
     lines = [Text.assemble(plain(text.label, QUIET))]
     for piece, value in zip(text.pieces, text.values, strict=True):
         depth = _depth(value, top)
-        style = (_RAISING if value > 0 else _LOWERING)[dark][depth - 1] if depth else ""
-        token = plain(piece.removeprefix(" "), f"{style} underline" if depth == len(_SHADES) else style)
+        style = (RAISING if value > 0 else LOWERING)[dark][depth - 1] if depth else ""
+        token = plain(piece.removeprefix(" "), f"{style} underline" if depth == len(SHADES) else style)
         gap = " " * (piece.startswith(" ") and bool(lines[-1]) and not lines[-1].plain.endswith(" "))
         if lines[-1].cell_len + len(gap) + token.cell_len > width and len(lines) < most_lines:
             lines.append(Text.assemble(token))
@@ -97,8 +88,8 @@ def draw_token_map(grid: TokenMap, width: int, height: int, dark: bool) -> list[
 
 
 def _key(grid: TokenMap, is_cut: bool, dark: bool) -> list[Text]:
-    lower = (_SHADES[::-1], signed_colour(-1, dark))
-    higher = (_SHADES, signed_colour(1, dark))
+    lower = (SHADES[::-1], signed_colour(-1, dark))
+    higher = (SHADES, signed_colour(1, dark))
     scale = Text.assemble(
         (f"−{number(grid.top)} ", QUIET), lower, ("·", QUIET), higher, (f" {number(grid.top)}", QUIET)
     )
@@ -108,7 +99,7 @@ def _key(grid: TokenMap, is_cut: bool, dark: bool) -> list[Text]:
 def _cell(value: float, top: float, width: int, dark: bool, has_cursor: bool) -> Text:
     """A negative one has a minus, for those who see no colour."""
     depth = _depth(value, top)
-    cell = Text((_SHADES[depth - 1] if depth else " ") * width, signed_colour(value, dark))
+    cell = Text((SHADES[depth - 1] if depth else " ") * width, signed_colour(value, dark))
     middle = (width - 1) // 2
     mark = Text("◆", "bold reverse") if has_cursor else Text("·", QUIET) if not depth else None
     if mark is None and value < 0:
@@ -118,7 +109,7 @@ def _cell(value: float, top: float, width: int, dark: bool, has_cursor: bool) ->
 
 def _depth(value: float, top: float) -> int:
     """From 0 to the number of shades, by the square root, since one cell often dwarfs the rest."""
-    return round(math.sqrt(min(1, abs(value) / top)) * len(_SHADES))
+    return round(math.sqrt(min(1, abs(value) / top)) * len(SHADES))
 
 
 def _window(count: int, room: int, around: int) -> range:

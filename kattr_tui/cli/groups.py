@@ -48,6 +48,8 @@ def save(call: Invocation, name: str, notes: str, replace: bool, only: str | Non
         lists = [each.table() for each in report.panels if each.table().neuron(0)]
         if not (lists and report.scope):
             raise KattrError(f"The report of run {sources['report']} lists no neurons.")
+        if only is not None and only not in (known := dict.fromkeys(lists[0].columns.get("group", ()))):
+            raise KattrError(f"The report has no group of texts '{only}'. It has: {', '.join(known) or 'none'}.")
         group = lab.groups.keep(name, report.scope.model, lists[0].neurons(only), notes, replace)
     else:
         neurons = _neurons(call, sources["picked"], sources["set_name"], sources["file"])

@@ -79,8 +79,8 @@ def print_report(call: Invocation, run: Run, record: dict[str, Any]) -> None:
     data = report.data
     for note in data.notes:
         say(f"{note} {_REMEDIES[note]}" if note in _REMEDIES else note)
-    export(call, report)
     if call.json:
+        export(call, report)
         return print_json(record | report.record())
     # The first panel is the result, and goes last so that it stays on the screen.
     for panel in (*data.panels[1:], data.panels[0]):
@@ -90,6 +90,7 @@ def print_report(call: Invocation, run: Run, record: dict[str, Any]) -> None:
             print_panels([panel])
         print_line()
     print_line(f"Run {run.id}: {data.caption}")
+    return export(call, report)
 
 
 def _print_start_of(table: Table) -> None:

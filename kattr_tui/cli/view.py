@@ -44,6 +44,8 @@ def view(
     check_export(call)
     if call.models and not VIEWS[name].across_models:
         raise click.UsageError("Only the models view takes --models.")
+    if "fact" in call.given and "fact" not in VIEWS[name].uses:
+        raise click.UsageError("Only the languages view takes --fact.")
     call.settings = VIEWS[name].settings_for(call.settings)
     lab = call.lab
     scope = lab.scope(call.past_run)
@@ -54,6 +56,8 @@ def view(
     for note in data.notes:
         say(note)
     if data.missing:
+        if not report.of_one_model and not call.models:
+            call.given["models"] = ",".join(report.parameters["models"])
         advice = remedy(call, data.unscored, bool(data.too_sparse))
         say(f"{missing_prompts(data.missing, data.too_sparse)}, and left out. {advice}")
     if data.words_wanted:

@@ -12,11 +12,13 @@ from kattr.engine.experiments.faithfulness.spec import Faithfulness
 from kattr.engine.experiments.inspection.spec import Inspection
 from kattr.engine.experiments.intervention.spec import AMPLIFY, SUPPRESS, Intervention
 from kattr.engine.experiments.spec import Sampling
+from kattr.engine.lab.lab import Lab
 from kattr.engine.records.edits import Edit
 from kattr.engine.records.places import PLACES
 from kattr.engine.records.runs import Run
 from kattr.engine.records.sets import StoredSet
 from kattr.engine.records.space import Neuron, neuron_names
+from kattr.engine.scoring.settings import Settings
 from kattr.prompts.errors import KattrError
 from kattr_tui.session import Session
 from kattr_tui.text import plain
@@ -36,16 +38,23 @@ _SAMPLE = (
 )
 
 
-def intervention_form(session: Session, neurons: Sequence[Neuron], at: str = "") -> Form[Run]:
+def intervention_form(session: Session, neurons: Sequence[Neuron], origin: Run | None = None) -> Form[Run]:
+    """`origin` is the run whose report it is asked for from. The test is of that run's model."""
+    other = origin if origin and origin.model != session.shown_settings.model else None
+    at = (Settings.of(origin) if origin else session.shown_settings).at
+
     def start(values: Values) -> Run:
+        lab = session.lab_for_work(other or session.opened)
+        lab = lab.with_settings(replace(lab.settings, at=values["at"]), session.device)
         kind, _ = _TESTS[values["test"]]
         if kind is not Intervention:
-            return _start(session, values, kind)
+            if values["scale"].strip() or values["from"].strip():
+                raise KattrError("'scale' and 'from' are for suppressing and amplifying. Empty them for this test.")
+            return _start(session, values, kind, lab)
         factor = _scale(values["scale"], SUPPRESS if values["test"] == "suppress" else AMPLIFY)
         if values["neurons"].strip().lower() == "dai":
-            return _start(session, values, kind, factor=factor, dai=True)
-        named = session.lab_for_work(session.opened).groups.resolved(values["neurons"])
-        return _start(session, values, kind, factor=factor, neurons=named)
+            return _start(session, values, kind, lab, factor=factor, dai=True)
+        return _start(session, values, kind, lab, factor=factor, neurons=lab.groups.resolved(values["neurons"]))
 
     def preview(values: Values) -> RenderableType:
         kind, advice = _TESTS[values["test"]]
@@ -59,11 +68,12 @@ def intervention_form(session: Session, neurons: Sequence[Neuron], at: str = "")
         set_field(session, marked_first=bool(neurons)),
         neuron_field(session, neurons, "default: each fact's own; or such as L9:1234, or a group's name"),
         *_SAMPLE,
-        Field("at", at or session.shown_settings.at, choices=PLACES),
+        Field("at", at, choices=PLACES),
         Field("scale", hint="a factor such as 0.5 or -1, in place of 0 or 2"),
         Field("from", hint="a set that chooses each fact's neurons, such as another language's"),
     ]
-    return Form(session, "Test the neurons", fields, start, "start", preview)
+    heading = f"Test the neurons of {other.model}" if other else "Test the neurons"
+    return Form(session, heading, fields, start, "start", preview)
 
 
 def inspection_form(session: Session) -> Form[Run]:
@@ -142,9 +152,8 @@ def whole_numbers(values: Values, *names: str) -> dict[str, int]:
     return {name: int(text) for name, text in numbers.items()}
 
 
-def _start(session: Session, values: Values, kind: type[Sampling], **choices: object) -> Run:
-    lab = session.lab_for_work(session.opened)
-    lab = lab.with_settings(replace(lab.settings, at=values.get("at", lab.settings.at)), session.device)
+def _start(session: Session, values: Values, kind: type[Sampling], lab: Lab | None = None, **choices: object) -> Run:
+    lab = lab or session.lab_for_work(session.opened)
     spec = sampled_spec(session, values, kind, **choices)
     name = values["from"].strip() if kind is Intervention else ""
     source = lab.sets.get(name, session.opened) if name else None

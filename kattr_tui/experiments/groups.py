@@ -1,6 +1,7 @@
 """The named groups of neurons: save one from a list, pick it, annotate it, export it or delete it."""
 
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import ClassVar
 
@@ -13,7 +14,7 @@ from kattr.engine.records.models import Model
 from kattr.engine.records.neuron_groups import NeuronGroup
 from kattr.engine.records.space import Neuron
 from kattr.prompts.display import counted
-from kattr_tui.background import Background, tell
+from kattr_tui.background import Background, tell, tell_written
 from kattr_tui.help.dialog import Help
 from kattr_tui.keys import hints_on, key
 from kattr_tui.session import Session
@@ -64,8 +65,10 @@ class GroupsDialog(Dialog[None]):
         session = self._session
 
         def picked(neurons: tuple[Neuron, ...]) -> None:
-            session.update(picked=neurons, picked_group=group)
-            tell(self.app, f"{key('main.test')} tests them, and {key('main.generate')} steers them.")
+            session.picked_group = group
+            session.pick(neurons)
+            test, steer, drop = map(key, ("main.test", "main.generate", "main.back"))
+            tell(self.app, f"{test} tests them, {steer} steers them, and {drop} drops them.")
             self.leave()
 
         if group := self._group:
@@ -90,7 +93,7 @@ class GroupsDialog(Dialog[None]):
             advice = plain("A .csv lists them. A .npy is a mask of layers by neurons, for training code.", "dim")
             fields = [Field("file", f"{group.name}.csv")]
             form = Form(self._session, f"Export {group.name}", fields, write, "export", lambda _: advice)
-            self.app.push_screen(form, lambda path: tell(self, f"Wrote {path}") if path else None)
+            self.app.push_screen(form, partial(tell_written, self))
 
     def action_delete(self) -> None:
         if group := self._group:

@@ -18,7 +18,7 @@ from kattr.engine.records.runs import Run
 from kattr.engine.records.space import Neuron
 from kattr.engine.scoring.settings import Settings
 from kattr.prompts.errors import KattrError
-from kattr_tui.background import Background, tell
+from kattr_tui.background import Background, tell, tell_written
 from kattr_tui.charts.tokens import with_cursor
 from kattr_tui.experiments import forms, text_forms
 from kattr_tui.help.dialog import Help
@@ -52,7 +52,7 @@ class ReportDialog(Dialog[None]):
         self._drawing_thread = Background(self, latest_only=True)
         self._drawn = _Drawn(run, [], None)
         self._place = 0
-        self._board = Board(session, id="report")
+        self._board = Board(session, run.model, id="report")
 
     def content(self) -> ComposeResult:
         yield self._board
@@ -89,7 +89,7 @@ class ReportDialog(Dialog[None]):
         self._board.action_copy()
 
     def action_test(self) -> None:
-        self._ask(forms.intervention_form(self._session, self._neurons, Settings.of(self._drawn.run).at))
+        self._ask(forms.intervention_form(self._session, self._neurons, self._drawn.run))
 
     def action_text(self) -> None:
         self._ask(text_forms.activations_form(self._session, self._neurons, self._drawn.run))
@@ -107,7 +107,7 @@ class ReportDialog(Dialog[None]):
         report = self._drawn.report
         if report and report.scope:
             form = export_form(self._session, report, self._place % len(report.panels))
-            self.app.push_screen(form, lambda path: tell(self, f"Wrote {path}") if path else None)
+            self.app.push_screen(form, partial(tell_written, self))
         else:
             tell(self, "There is nothing to export yet.")
 
@@ -115,7 +115,7 @@ class ReportDialog(Dialog[None]):
     def _neurons(self) -> tuple[Neuron, ...]:
         """Those that the report is about, or else the picked ones."""
         spec = self._session.lab.runs.spec(self._drawn.run)
-        return spec.neurons if isinstance(spec, Inspection | Activations | Generation) else self._session.picked
+        return spec.neurons if isinstance(spec, Inspection | Activations | Generation) else self._board.picked
 
     def _ask(self, form: Dialog[Run]) -> None:
         ask_and_report(self, self._session, form)

@@ -4,6 +4,7 @@ import shlex
 from collections.abc import Sequence
 from dataclasses import replace
 
+from kattr.engine.analysis.parameters import Parameters
 from kattr.engine.experiments.on_text.activations import Activations
 from kattr.engine.experiments.on_text.generation.spec import Generation
 from kattr.engine.experiments.on_text.scan import Scan
@@ -46,11 +47,14 @@ def scan_form(session: Session, origin: Run | None = None) -> Form[Run]:
 
 
 def selection_form(session: Session) -> Form[Run]:
+    # It reads t as a share, and its report names the one that it used.
+    thresholds = Parameters(p=session.parameters.p) if session.parameters.absolute else session.parameters
+
     def start(values: Values) -> Run:
+        if values["by"] == "lape" and values["top"].strip():
+            raise KattrError("LAPE keeps 1% of all neurons, so leave 'top' empty.")
         files, sets = _sources(values["test on"])
-        choices = whole_numbers(values, "scan", "top", "limit", "seed") | ActivationSelection.choices_in(
-            session.parameters
-        )
+        choices = whole_numbers(values, "scan", "top", "limit", "seed") | ActivationSelection.choices_in(thresholds)
         spec = ActivationSelection.of(criterion=values["by"], files=files, by=values["group by"], **choices)
         return session.lab_for_work(session.opened).runs.start(spec, sets)
 
@@ -74,13 +78,16 @@ def generation_form(session: Session, neurons: Sequence[Neuron], origin: Run | N
     def start(values: Values) -> Run:
         lab = session.lab_for_work(origin or session.opened)
         files, sets = _sources(values["cost on"])
+        temperature, *more = numbers_in(values["temperature"]) or [0]
+        if more:
+            raise KattrError("The temperature is one number, with a point, such as 0.7.")
         spec = Generation.of(
             prompt=values["prompt"],
             neurons=lab.groups.resolved(values["neurons"]),
             doses=numbers_in(values["dose"]),
             fixed=values["as"] == "value",
             target=values["follow"],
-            temperature=next(iter(numbers_in(values["temperature"])), 0),
+            temperature=temperature,
             files=files,
             **whole_numbers(values, "tokens", "seed"),
         )

@@ -12,7 +12,8 @@ TERMS = FIRST_TERMS | {
     "n": "How many prompts or pairs a number rests on.",
     "prompt": "A sentence with [MASK] where the answer goes. Prompts that word one fact are its paraphrases.",
     "set": "A named list of prompts. Marked sets have a letter, and feed the charts in that order.",
-    "group": "The sets that have the same first tag.",
+    "group": "Of sets, those with the same first tag. Of neurons, a list saved under a name. "
+    "Of a scan's texts, those of one file, set or language.",
     "pair, foil": "A prompt with a wrong answer, the foil, beside the right one.",
     "twin": "A prompt with one thing changed, such as its subject, so that the foil is its right answer.",
     "baseline": "What a neuron's activation is compared with: zero, its value in the twin, or its value when the "

@@ -12,6 +12,7 @@ from kattr.engine.scoring.methods import METHODS
 from kattr.engine.scoring.objectives import OBJECTIVES
 from kattr.engine.scoring.settings import CHAT_SETTINGS, PRECISIONS, Settings, checked_model
 from kattr.prompts.display import counted
+from kattr.prompts.errors import KattrError
 from kattr_tui.keys import key
 from kattr_tui.progress import describe_estimate
 from kattr_tui.session import Session
@@ -35,6 +36,8 @@ def settings_form(session: Session) -> Form[tuple[Settings, str]]:
         }
         if values["chat"] == "yes":
             given |= {"chat": True, "system": values["system"], "opening": values["opening"]}
+        elif any(values[name].strip() not in ("", getattr(current, name)) for name in ("system", "opening")):
+            raise KattrError("A system message and an opening are for a chat. Set 'chat' to yes, or empty them.")
         settings = Settings(**given)
         settings.check_together()
         return settings, checked_device(values["device"])

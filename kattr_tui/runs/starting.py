@@ -64,12 +64,15 @@ def start_run(
 
 
 def start_series(pane: Widget, session: Session, sets: Sequence[StoredSet]) -> None:
-    """With each of the Models view's models."""
+    """With each of the Models view's models, and unless they were chosen, the app's own."""
     lab = session.lab.with_settings(session.shown_settings, session.device)
-    models = session.parameters.models
+    chosen = session.parameters.models
+
+    def models() -> Sequence[str]:
+        return chosen or [*dict.fromkeys([*lab.models_with_scores(sets), lab.settings.model])]
 
     def submit(_values: Values) -> list[Run]:
-        return lab.run_models(*sets, models=models, wait=False)
+        return lab.run_models(*sets, models=models(), wait=False)
 
     def started(runs: list[Run] | None) -> None:
         if runs and not any(run.active for run in runs):
@@ -81,4 +84,4 @@ def start_series(pane: Widget, session: Session, sets: Sequence[StoredSet]) -> N
         summary = plain(describe_estimate(expected), "bold")
         pane.app.push_screen(Form(session, "Start a large run?", [], submit, "start", lambda _: summary), started)
 
-    session.perform(lambda: lab.runs.estimate_series(sets, models), estimated)
+    session.perform(lambda: lab.runs.estimate_series(sets, models()), estimated)

@@ -10,7 +10,7 @@ from kattr.engine.records.sets import StoredSet
 from kattr.engine.scoring.rules import AUTO, QUICK
 from kattr.prompts.display import counted
 from kattr.prompts.errors import KattrError
-from kattr_tui.background import tell
+from kattr_tui.background import tell, tell_written
 from kattr_tui.clipboard import copy
 from kattr_tui.editor import run_editor
 from kattr_tui.keys import key
@@ -45,7 +45,7 @@ class SetsPane(SetList):
         if session.view.experiment:
             spec = EXPERIMENTS[session.view.experiment].spec()
             return session.perform(partial(session.start, spec, session.charted))
-        if session.view.across_models and session.parameters.models:
+        if session.view.across_models:
             return start_series(self, session, session.charted)
         sets = self._to_score()
         # With everything scored, r can only be asking for what a sweep left out.
@@ -114,7 +114,7 @@ class SetsPane(SetList):
     def action_export(self) -> None:
         if self.current:
             form = set_forms.export_form(self._session, self.current)
-            self.app.push_screen(form, lambda path: tell(self, f"Wrote {path}") if path else None)
+            self.app.push_screen(form, partial(tell_written, self))
 
     def action_copy(self) -> None:
         if self.current:

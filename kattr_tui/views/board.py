@@ -69,9 +69,11 @@ class Board(Vertical):
     class CursorMoved(Message):
         """In a map, which must be drawn again."""
 
-    def __init__(self, session: Session, **options: Any) -> None:
+    def __init__(self, session: Session, model_name: str = "", **options: Any) -> None:
+        """`model_name` is whose neurons it lists, if not always the shown model's."""
         super().__init__(**options)
         self._session = session
+        self._model_name = model_name
         self._panels: Sequence[Panel] = ()
         self._place = 0
         self._approximate = False
@@ -83,6 +85,14 @@ class Board(Vertical):
     @property
     def panel(self) -> Panel | None:
         return self._panels[self._place] if self._panels else None
+
+    @property
+    def picked(self) -> tuple[Neuron, ...]:
+        return self._session.picks.get(self._picked_model, ())
+
+    @property
+    def _picked_model(self) -> str:
+        return self._model_name or self._session.shown_settings.model
 
     def compose(self) -> ComposeResult:
         yield Canvas(self.move_in_map)
@@ -101,10 +111,10 @@ class Board(Vertical):
             self._owners = [str(row["model"]) for row in report.rows if row["overlap"] is not None]
         canvas.lines = tuple(lines)
         canvas.refresh()
-        self._fill_table()
+        self.fill_table()
 
     def on_descendant_focus(self) -> None:
-        self._fill_table()
+        self.fill_table()
 
     on_descendant_blur = on_descendant_focus
 
@@ -125,7 +135,7 @@ class Board(Vertical):
     def action_table(self, of_cell: bool = False) -> None:
         self._lists_cell = of_cell
         self.toggle_class("as-table")
-        self._fill_table()
+        self.fill_table()
         self.query_one(Rows if self.has_class("as-table") else Canvas).focus()
 
     def action_choose(self) -> None:
@@ -148,13 +158,14 @@ class Board(Vertical):
 
     def action_pick(self) -> None:
         rows = self.query_one(Rows)
-        picked = self._session.picked
+        picked = self.picked
         if self.has_class("as-table") and (neuron := self._table.neuron(rows.cursor)):
             if not self._is_of_the_model():
                 return
-            self._session.picked = tuple(n for n in picked if n != neuron) if neuron in picked else (*picked, neuron)
+            picked = tuple(n for n in picked if n != neuron) if neuron in picked else (*picked, neuron)
+            self._session.picks[self._picked_model] = picked
             rows.action_move(1)
-            self._fill_table()
+            self.fill_table()
         else:
             tell(
                 self,
@@ -166,7 +177,7 @@ class Board(Vertical):
             if group:
                 tell(self, f"Saved {group.name}. Its name now stands for them; {key('main.groups')} lists the groups.")
 
-        picked = self._session.picked if picked is None else picked
+        picked = self.picked if picked is None else picked
         lists = (table for table in (self._table, *(each.table() for each in self._panels)) if table.neuron(0))
         listed = next(lists, Table("", "", {}))
         if not (self._model and (picked or len(listed))):
@@ -198,10 +209,10 @@ class Board(Vertical):
             return panel.neurons_in(*cell_of(panel, self.map_cursor))
         return panel.table() if panel else Table("", "", {})
 
-    def _fill_table(self) -> None:
+    def fill_table(self) -> None:
         table = self._table
         as_table = self.has_class("as-table")
-        picked = self._session.picked
+        picked = self.picked
         hints = [f"chart {self._place + 1} of {len(self._panels)} ({self._key('next_chart')})"] if self._panels else []
         if table.neuron(0):
             count = f"{key('main.test')} tests {len(picked)}" if picked else f"{self._key('pick')} picks"

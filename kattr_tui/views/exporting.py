@@ -20,7 +20,7 @@ def export_form(session: Session, whole: Report, panel: int) -> Form[Path]:
         return path
 
     fields = [
-        Field("file", f"{name}.pdf", is_suggestion=True),
+        Field("file", f"{name}.{'pdf' if whole.has_figure else 'csv'}", is_suggestion=True),
         Field("export", choices=(_WHOLE_VIEW, "this chart")),
         Field("width", hint="of a figure: column, page, or such as 12cm"),
         Field("title", hint="of a figure; optional"),

@@ -170,15 +170,14 @@ class Destination:
 
 def _editor(field: Field) -> Any:
     editor: Widget
+    hint = printable(field.hint)
     if field.choices:
         editor = Choice(field.choices, field.value)
     elif field.lines > 1:
-        editor = TextArea(field.value, compact=True, show_line_numbers=True, placeholder=Content(field.hint))
+        editor = TextArea(field.value, compact=True, show_line_numbers=True, placeholder=Content(hint))
         editor.styles.height = field.lines
     else:
-        editor = Input(
-            printable(field.value), placeholder=field.hint, compact=True, select_on_focus=field.is_suggestion
-        )
+        editor = Input(printable(field.value), placeholder=hint, compact=True, select_on_focus=field.is_suggestion)
     if isinstance(editor, Input | TextArea):
         editor.cursor_blink = False  # an idle app sends nothing
     return editor

@@ -17,9 +17,16 @@ def recognises(opening: str) -> bool:
 
 
 def read(path: Path, reading: Reading) -> None:
+    slashed = []
+    is_all_pairs = True
     for place, (line, content) in enumerate(numbered_lines(read_text(path))):
         if place == 0 and _COLUMN_NAMES.fullmatch(content):
             advice = mapping_advice(map(column_name, re.split("[\t|,;]", content)))
             raise error_at(path, line, f"this looks like a header, but lacks 'prompt' or 'target'. {advice}")
         with located(path, line):
-            reading.add(reading.default_name, item_from_line(content, {}, reading.continues))
+            item = item_from_line(content, {}, reading.continues)
+            reading.add(reading.default_name, item)
+        is_all_pairs &= bool(item.foil)
+        slashed += [line] * (f"[{item.target}/{item.foil}]" in content)
+    for line in [] if is_all_pairs else slashed:
+        reading.doubt("A slash in brackets is read as parting the answer from a foil", line)

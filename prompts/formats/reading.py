@@ -19,6 +19,7 @@ from kattr.prompts.items import (
     as_text,
     checked_kind,
     checked_name,
+    inferred_kind,
     make_item,
     make_set,
 )
@@ -35,7 +36,7 @@ class _Draft:
     details: dict[str, str] = field(default_factory=dict)
 
     def fact_of(self, item: Item) -> tuple[str, ...]:
-        return item.fact_key_in(self.details.get("kind", "").lower())
+        return item.fact_key_in(self.details["kind"])
 
 
 class Reading:
@@ -111,6 +112,8 @@ class Reading:
         if missing := [column for column in self.columns.by_field.values() if seen and column not in seen]:
             raise KattrError(f"it has no column '{missing[0]}'. {mapping_advice(self._columns_seen)}")
         drafts = self._drafts
+        for draft in drafts.values():  # now, since the kind says what one fact is
+            draft.details.setdefault("kind", inferred_kind(draft.items))
         selection = self._selection
         if selection.count:
             facts = selection.sampled_facts(
@@ -123,9 +126,7 @@ class Reading:
         if selection.patterns:
             drafts = {name: replace(d, items=selection.capped(d.items, d.fact_of)) for name, d in drafts.items()}
         return [
-            make_set(
-                name, d.items, d.details.get("kind", ""), d.details.get("description", ""), [d.details.get("tags", "")]
-            )
+            make_set(name, d.items, d.details["kind"], d.details.get("description", ""), [d.details.get("tags", "")])
             for name, d in drafts.items()
             if d.items or (keep_empty and not (self.unwanted or selection.count))
         ]

@@ -29,7 +29,12 @@ def read(path: Path, reading: Reading) -> None:
     lines = read_text(path).split("\n")
     prompt, target = (reading.columns.source(name) for name in ("prompt", "target"))
     header = header_in(path, lines, (prompt, target))
+    for line, text in enumerate(lines[: header.line - 1], 1):
+        if text.strip(f"{header.separator} \r"):
+            reading.doubt("What stands above the header is not read", line)
     for row, record in records_under(path, lines, header, (prompt, target)):
+        if any(cell.strip() for name, cell in zip(header.names[1:], row.cells[1:], strict=False) if not name):
+            reading.doubt("A cell under a column with no name is not read", row.line)
         if _is_cut(row, header, prompt):
             reading.doubt(f"A {header.separator!r} may have cut the prompt short; if so, put it in quotes", row.line)
         with located(path, row.line):
@@ -64,6 +69,10 @@ def header_in(path: Path, lines: Sequence[str], required: Sequence[str]) -> Head
         problem = f"none of the first {_HEADER_WITHIN_LINES} lines is a header with {columns}"
         likeliest = max((each.names for each in _possible_headers(lines) if _may_be_names(each)), key=len, default=[])
         raise error_at(path, None, f"{problem}. {mapping_advice(likeliest)}" if len(likeliest) > 1 else problem)
+    for line, text in enumerate(lines[: header.line - 1], 1):
+        cells = [cell for cell in text.split(header.separator) if cell.strip()]
+        if ANY_MASK.search(text) and len(cells) >= len(required):
+            raise error_at(path, line, f"this looks like a row, but the header is below it, on line {header.line}")
     return header
 
 

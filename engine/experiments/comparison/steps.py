@@ -8,8 +8,6 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
-import numpy as np
-
 from kattr.engine.experiments.comparison.spec import AGREEMENT_TOP, ComparedPrompts, Comparison, MethodTried
 from kattr.engine.experiments.finding import Finding, Step
 from kattr.engine.experiments.removal import curves, random_orders
@@ -57,23 +55,26 @@ def _finding(
 ) -> Finding:
     """Each case comes with what each method gave for it."""
     kept = []
-    tops: dict[str, list[np.ndarray]] = {method: [] for method in methods_at_answer()}
+    results: dict[str, list[Summary]] = {method: [] for method in methods_at_answer()}
     for case, of_case in scored:
         if errors := [each for each in of_case if isinstance(each, str)]:
             left_out.append(errors[0])
             continue
         kept.append(case)
         summaries = [each for each in of_case if isinstance(each, Summary)]
-        for method, summary in zip(tops, summaries, strict=True):
-            tops[method].append(summary.top_neurons[: spec.top])
+        for method, summary in zip(results, summaries, strict=True):
+            results[method].append(summary)
     if not kept:
         return Finding(left_out=left_out)
 
+    tops = {method: [spec.order_in(each) for each in own] for method, own in results.items()}
     methods = {
         method: MethodTried(
-            [top[:AGREEMENT_TOP].tolist() for top in own], curves(bench, spec, kept, own), [seconds[method]] * len(kept)
+            [each.top_neurons[:AGREEMENT_TOP].tolist() for each in own],
+            curves(bench, spec, kept, tops[method]),
+            [seconds[method]] * len(kept),
         )
-        for method, own in tops.items()
+        for method, own in results.items()
     }
     at_random = curves(bench, spec, kept, random_orders(bench, step, next(iter(tops.values()))))
     return Finding(ComparedPrompts(methods, at_random), left_out=left_out)

@@ -13,7 +13,6 @@ from kattr.engine.experiments.faithfulness.spec import Faithfulness, RemovalCurv
 from kattr.engine.experiments.finding import Finding, Step
 from kattr.engine.experiments.removal import curves, random_orders
 from kattr.engine.experiments.sampling import chunks, joined, split_like
-from kattr.prompts.errors import KattrError
 from kattr.prompts.items import Item
 
 if TYPE_CHECKING:
@@ -54,7 +53,5 @@ def _prepare(bench: Bench, spec: Faithfulness, step: int, items: Sequence[Item])
     summaries = bench.cache.summaries([case.item for case in usable])
     cases = [case for case, summary in zip(usable, summaries, strict=True) if summary]
     left_out += ["It could not be scored."] * (len(usable) - len(cases))
-    tops = [summary.top_neurons[: spec.top].astype(int) for summary in summaries if summary]
-    if tops and len(tops[0]) < spec.top:
-        raise KattrError(f"This method ranks only {len(tops[0])} neurons, so the curve cannot go on to {spec.top}.")
+    tops = [spec.order_in(summary) for summary in summaries if summary]
     return _Part(cases, tops, random_orders(bench, step, tops), left_out)

@@ -42,6 +42,7 @@ class StoredUses(Struct, frozen=True):
 
 class Inspection(Spec, frozen=True, kw_only=True):
     UNSAID = ("version", "stored")
+    DESCRIBES_MODEL = True
     neurons: tuple[Neuron]
     t: float = Parameters.t
     p: float = Parameters.p

@@ -93,7 +93,8 @@ def report(spec: Intervention, findings: Sequence[Finding]) -> ViewData:
         _neurons(facts),
         _facts(facts),
     ]
-    tested = f"{counted(len(facts), 'fact')} · {per_fact:.3g} neurons a fact"
+    some_of = f"{len(facts):,} of " * (len(facts) < len(everything))
+    tested = f"{some_of}{counted(len(everything), 'fact')} · {per_fact:.3g} neurons a fact"
     if len(everything) == 1:
         tested = f"{counted(len(facts[0].neurons), 'neuron')} · {shortened(facts[0].fact, _LONGEST_NAME)}"
     caption = f"n = {counted(len(prompts), 'prompt')} · {tested}"

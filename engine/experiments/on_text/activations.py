@@ -30,6 +30,7 @@ IN_RANGE = ColumnFormat("in its range", "share")
 
 class Activations(Spec, frozen=True, kw_only=True):
     UNSAID = ("version", "stored")
+    DESCRIBES_MODEL = True
     neurons: tuple[Neuron, ...]
     text: str
     stored: ActivationSpread | None = None  # in the latest scan, when it began
@@ -47,6 +48,7 @@ class Activations(Spec, frozen=True, kw_only=True):
 class Activated(Struct):
     pieces: list[str]
     values: list[float]
+    own: tuple[int, int]  # the text's tokens, without those that the tokenizer adds
 
 
 def spread_reading(spread: ActivationSpread) -> str:
@@ -72,13 +74,13 @@ def _plan(bench: Bench, spec: Activations) -> list[Step]:
 def _measure(bench: Bench, spec: Activations) -> Finding:
     passage = bench.texts.whole_passage(spec.text)
     values = bench.texts.activations(passage, bench.space.ravel(spec.neurons))
-    return Finding(Activated(bench.texts.pieces(passage), values))
+    return Finding(Activated(bench.texts.pieces(passage), values, (passage.own.start, passage.own.stop)))
 
 
 def _report(spec: Activations, findings: Sequence[Finding]) -> ViewData:
     [found] = required(Activated, findings)
     spread = spec.stored
-    peak = found.values.index(max(found.values))
+    peak = max(range(*found.own), key=found.values.__getitem__)
     reading = f"It is highest on “{found.pieces[peak].strip()}”, at {number(found.values[peak])}."
     columns: dict[str, Any] = {"position": range(len(found.pieces)), "text": found.pieces, "activation": found.values}
     scale = 0.0

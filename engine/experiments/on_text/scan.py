@@ -15,7 +15,7 @@ from msgspec import Struct
 from kattr.engine.analysis.data import Chart, ColumnFormat, Series, Table, ViewData
 from kattr.engine.experiments.experiment import Experiment, Order, Prepared
 from kattr.engine.experiments.finding import Finding, Step, notes_on, required
-from kattr.engine.experiments.on_text.sources import texts_from, without_scoring
+from kattr.engine.experiments.on_text.sources import texts_from, unknown_notes, without_scoring
 from kattr.engine.experiments.spec import Spec
 from kattr.engine.records.runs import Priority, Run
 from kattr.engine.records.scans import Corpus, Tally
@@ -43,11 +43,13 @@ class Scan(Spec, frozen=True, kw_only=True):
     corpus: Corpus = Corpus()
 
     def check_repeatable(self, store: Store) -> None:
-        if not store.scans.has(self.corpus):
-            raise KattrError("This scan's texts are not in the workspace. Scan them again.")
+        store.scans.check_has(self.corpus)
 
-    def is_whole(self, store: Store, run: Run) -> bool:
-        tally = store.scans.tally(self.corpus, run.scope or 0)
+    def still_stands(self, store: Store, run: Run) -> bool:
+        """Only as the model's latest, since that is the one that is shown. A new run takes over its tally."""
+        scope = store.models.scope(run.scope or 0)
+        is_latest = run.id in [latest.id for latest, _ in store.scans.finished(scope.model)[:1]]
+        tally = store.scans.tally(self.corpus, scope.id) if is_latest else None
         return bool(tally and tally.covered >= self.corpus.size)
 
 
@@ -102,7 +104,8 @@ class _Progress:
             raise KattrError("The model reads no token in these texts.")
         self._save()
         on = self._tally.moments[2].reshape(len(tokens), *self._bench.space).mean(2) / tokens.clip(1)[:, None]
-        return Finding(Scanned(tokens.astype(int).tolist(), on.tolist()), [_NO_GATE] * self._bench.texts.lacks_gate)
+        notes = [_NO_GATE] * self._bench.texts.lacks_gate + unknown_notes(self._corpus, self._tally)
+        return Finding(Scanned(tokens.astype(int).tolist(), on.tolist()), notes)
 
     def _save(self) -> None:
         self._bench.scans.keep(self._corpus, self._scope, self._tally)

@@ -8,16 +8,19 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
+from kattr.engine.analysis.wording import listed
 from kattr.engine.experiments.experiment import Order
 from kattr.engine.records.runs import Run
 from kattr.engine.records.scans import Corpus, Tally
 from kattr.engine.records.sets import StoredSet
 from kattr.engine.scoring.settings import Settings
 from kattr.prompts.errors import KattrError
-from kattr.prompts.texts import GroupedText, texts_in_file, texts_in_sets
+from kattr.prompts.texts import GroupedText, group_names, has_fields, texts_in_file, texts_in_sets
 from kattr.store.scan_files import MOST_GROUPS
 
 NO_SCAN = "No text has been scanned with this model yet."
+RISE = "rise in loss, nats a token"
+_MANY_UNKNOWN = 0.02  # of the tokens
 _LONGEST_SAMPLED = 2000  # characters. A loss is of a text's first window alone.
 
 
@@ -38,8 +41,11 @@ def without_scoring(settings: Settings, _has_twins: bool) -> Settings:
 def texts_from(
     order: Order, files: Sequence[str], sets: Sequence[StoredSet], by: str, groups: Collection[str] = ()
 ) -> Iterator[GroupedText]:
-    for file in files:
-        yield from texts_in_file(Path(file), by)
+    paths = [Path(file) for file in files]
+    if by.strip() and paths and not sets and not any(map(has_fields, paths)):
+        raise KattrError(f"Plain text has no field '{by.strip()}'. Each file is a group.")
+    for path, name in zip(paths, group_names(paths), strict=True):
+        yield from texts_in_file(path, by, name)
     yield from texts_in_sets([order.store.sets.load(each) for each in sets], by, groups)
 
 
@@ -74,3 +80,10 @@ def finished_scan(order: Order, number: int | None = None) -> FinishedScan | Non
     if number is not None:
         raise KattrError(f"Run {number} is not a finished scan with this model, in this workspace.")
     return None
+
+
+def unknown_notes(corpus: Corpus, tally: Tally) -> list[str]:
+    """In a script that the vocabulary lacks, a group's neurons would only be those of the unknown token."""
+    shares = zip(corpus.groups, tally.unknown / tally.tokens.clip(1), strict=True)
+    many = [f"{group} ({share:.0%})" for group, share in shares if share >= _MANY_UNKNOWN]
+    return [f"The model reads many tokens as unknown in {listed(many)}."] * bool(many)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from functools import partial
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -12,7 +13,9 @@ from kattr.engine.scoring.texts.passes import text_batches, watch
 from kattr.prompts.errors import KattrError
 
 
-def tally_of(network: Network, passages: Sequence[Passage], groups: int, most_tokens: int) -> Tally:
+def tally_of(
+    network: Network, passages: Sequence[Passage], groups: int, most_tokens: int, unknown_id: int | None
+) -> Tally:
     device = network.device
     # Layers and neurons come first, so that the few best of each neuron lie side by side.
     extremes = torch.full((*network.space, 2, EXAMPLES_KEPT), -torch.inf, device=device)
@@ -36,7 +39,9 @@ def tally_of(network: Network, passages: Sequence[Passage], groups: int, most_to
     if not moments.isfinite().all():
         raise KattrError("The model gave NaN or infinity on these texts.")
     peaks, where = (each.flatten(0, 1).permute(1, 2, 0).cpu().numpy() for each in (extremes, places))
-    return Tally(peaks, where, tokens.cpu().numpy(), moments.permute(1, 2, 0, 3).flatten(2).cpu().numpy())
+    counts = [each.token_ids[each.own].count(unknown_id) for each in passages]
+    unknown = np.bincount([each.group for each in passages], counts, groups) if passages else np.zeros(groups)
+    return Tally(peaks, where, tokens.cpu().numpy(), moments.permute(1, 2, 0, 3).flatten(2).cpu().numpy(), unknown)
 
 
 def _by_passage(activations: Tensor, gate: Tensor, ignored: Tensor) -> tuple[Tensor, Tensor, Tensor]:

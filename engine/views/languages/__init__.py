@@ -50,7 +50,7 @@ def compute(sets: Sequence[ScoredSet], parameters: Parameters) -> ViewData:
 
 def _laid_out(sets: Sequence[ScoredSet]) -> _Layout:
     wordings = wordings_in(sets)
-    facts = Counter(language for _, language in wordings_in(sets[:1]))
+    facts = Counter(language for _, language in wordings_in([sets[0].whole or sets[0]]))
     if max(facts.values()) == 1 and len(wordings) <= _MOST_GROUPS:
         groups, assumed = paraphrased.grouped(sets)
         roles = paraphrased.roles(groups)

@@ -4,9 +4,9 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from kattr.engine.analysis.across_languages import Agreement, mean_of_each
+from kattr.engine.analysis.across_languages import Agreement
 from kattr.engine.analysis.data import Chart, Matrix, Series, Table, ViewData
-from kattr.engine.analysis.intervals import INTERVAL, Means, means_with_gaps
+from kattr.engine.analysis.intervals import INTERVAL, Means, mean_of_each, means_with_gaps
 from kattr.engine.analysis.language_curves import LanguageCurves
 from kattr.engine.analysis.ordering import by_similarity
 from kattr.engine.analysis.parameters import MEASURES, Parameters

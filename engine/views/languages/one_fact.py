@@ -1,9 +1,10 @@
 """One fact of the atlas, opened: its languages, its prompts and its neurons."""
 
-from kattr.engine.analysis.across_languages import Agreement, mean_of_each
+from kattr.engine.analysis.across_languages import Agreement
 from kattr.engine.analysis.atlas import Atlas
 from kattr.engine.analysis.data import ColumnFormat, Table, ViewData
 from kattr.engine.analysis.errors import NoSuchFact
+from kattr.engine.analysis.intervals import mean_of_each
 from kattr.engine.analysis.wording import listed, number
 from kattr.engine.views.languages import tables
 from kattr.engine.views.languages.many_facts import matrix

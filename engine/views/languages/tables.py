@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from kattr.engine.analysis.across_languages import Agreement, mean_of_each
+from kattr.engine.analysis.across_languages import Agreement
 from kattr.engine.analysis.data import ColumnFormat, Table
-from kattr.engine.analysis.intervals import INTERVAL, means_with_gaps
+from kattr.engine.analysis.intervals import INTERVAL, mean_of_each, means_with_gaps
 from kattr.engine.analysis.parameters import MEASURES
 from kattr.engine.analysis.wording import listed
 from kattr.prompts.display import counted

@@ -6,9 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from kattr.engine.analysis.across_languages import mean_of_each
 from kattr.engine.analysis.data import Chart, ColumnFormat, Series, Table
-from kattr.engine.analysis.intervals import INTERVAL, means_with_gaps, ratio_interval, share_interval
+from kattr.engine.analysis.intervals import INTERVAL, mean_of_each, means_with_gaps, ratio_interval, share_interval
 from kattr.engine.analysis.lineage import Lineage
 from kattr.engine.analysis.lineup import Lineup
 from kattr.engine.analysis.parameters import MEASURES, Parameters

@@ -11,10 +11,9 @@ from kattr.engine.analysis.intervals import INTERVAL, ratio_interval
 from kattr.engine.analysis.wording import number
 from kattr.engine.experiments.finding import Finding, required
 from kattr.engine.experiments.on_text.generation.spec import Dosed, Generation
+from kattr.engine.experiments.on_text.sources import RISE
 from kattr.engine.records.space import neurons_in_brief
 from kattr.prompts.display import counted, shortened
-
-_RISE = "rise in loss, nats a token"
 
 
 def report(spec: Generation, findings: Sequence[Finding]) -> ViewData:
@@ -74,5 +73,5 @@ def _charts(kind: str, rows: Sequence[dict[str, Any]], before: Dosed, target: st
     cost = Series.of("other text", column("change"), column("low"), column("high"))
     return [
         Chart("response", "Dose and response", kind, "probability", doses, tuple(responses), "", pointed=True),
-        Chart("cost", "The cost on other text", kind, _RISE, doses, (cost,), "", interval=INTERVAL, pointed=True),
+        Chart("cost", "The cost on other text", kind, RISE, doses, (cost,), "", interval=INTERVAL, pointed=True),
     ]

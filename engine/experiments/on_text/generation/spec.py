@@ -4,9 +4,12 @@ from msgspec import Struct
 
 from kattr.engine.experiments.on_text.selection.spec import MOST_TEXTS
 from kattr.engine.experiments.spec import Spec
+from kattr.engine.models.folder import generation_file
 from kattr.engine.records.results import Prediction
+from kattr.engine.records.runs import Run
 from kattr.engine.records.space import Neuron
 from kattr.prompts.errors import KattrError
+from kattr.store.store import Store
 
 MOST_TOKENS = 1000
 MOST_DOSES = 50
@@ -41,6 +44,10 @@ class Generation(Spec, frozen=True, kw_only=True):
     @property
     def picked(self) -> tuple[Neuron, ...]:
         return self.neurons
+
+    def still_stands(self, store: Store, run: Run) -> bool:
+        file = generation_file(run.model)
+        return not file or file.stat().st_ctime < run.created
 
 
 class Dosed(Struct):

@@ -7,9 +7,18 @@ import numpy as np
 
 from kattr.engine.analysis.by_activation import OwnNeurons, by_contrast, by_lape
 from kattr.engine.analysis.sparse import fact_neurons, top_floor
+from kattr.engine.analysis.wording import listed
 from kattr.engine.experiments.experiment import Order, Prepared
 from kattr.engine.experiments.on_text.selection.spec import ActivationSelection, GroupNeurons, StoredSelection
-from kattr.engine.experiments.on_text.sources import NO_SCAN, FinishedScan, finished_scan, sample_of, texts_from, unseen
+from kattr.engine.experiments.on_text.sources import (
+    NO_SCAN,
+    FinishedScan,
+    finished_scan,
+    sample_of,
+    texts_from,
+    unknown_notes,
+    unseen,
+)
 from kattr.engine.records.results import Summary
 from kattr.engine.records.space import Space
 from kattr.prompts.display import counted
@@ -29,6 +38,7 @@ def prepare(spec: ActivationSelection, order: Order) -> Prepared:
         raise KattrError(f"Scan {scan.run.id} has one group of texts. Scan several files, or texts that name a group.")
     chosen = by_lape(scan.tally) if spec.criterion == "lape" else by_contrast(scan.tally, spec.top)
     attributed, notes = _attributed(spec, order)
+    notes += unknown_notes(scan.corpus, scan.tally)
     is_matched = any(name.casefold() in attributed for name in names)
     if attributed and not is_matched:
         notes.append("No scored set or language has a group's name, so each group is set beside all scored prompts.")
@@ -67,12 +77,12 @@ def _attributed(spec: ActivationSelection, order: Order) -> tuple[dict[str, np.n
     """The neurons of the scored facts: for each language, for each set, and for all."""
     store = order.store
     facts: dict[tuple[str, str, tuple[str, ...]], list[Summary]] = defaultdict(list)
-    for stored in store.sets.all() if order.scope else ():
-        if store.results.count_scored(order.scope, stored):
-            items = store.sets.items(stored, range(_PROMPTS_A_SET))
-            for item, summary in zip(items, store.results.first_summaries(order.scope, items), strict=True):
-                if summary:
-                    facts[stored.name, item.language, item.fact_key_in(stored.kind)].append(summary)
+    scored = [each for each in store.sets.all() if order.scope and store.results.count_scored(order.scope, each)]
+    for stored in scored:
+        items = store.sets.items(stored, range(_PROMPTS_A_SET))
+        for item, summary in zip(items, store.results.first_summaries(order.scope, items), strict=True):
+            if summary:
+                facts[stored.name, item.language, item.fact_key_in(stored.kind)].append(summary)
     found: dict[str, list[np.ndarray]] = defaultdict(list)
     cut = 0
     for (name, language, _), summaries in facts.items():
@@ -81,6 +91,8 @@ def _attributed(spec: ActivationSelection, order: Order) -> tuple[dict[str, np.n
         for key in {name.casefold(), language.casefold(), _ALL}:
             found[key].append(neurons[levels > np.float32(spec.t)])
     notes = [f"For {counted(cut, 'fact')}, attribution's neurons are cut to each prompt's top 256."] * bool(cut)
+    if large := [each.name for each in scored if each.size > _PROMPTS_A_SET]:
+        notes.append(f"Attribution's neurons are of the first {_PROMPTS_A_SET:,} prompts of {listed(large)}.")
     if not facts:
         notes.append("No prompt is scored under these settings, so there is no attribution to compare with.")
     return {key: np.unique(np.concatenate(own)).astype(int) for key, own in found.items()}, notes

@@ -11,10 +11,10 @@ from kattr.engine.analysis.intervals import INTERVAL, ratio_interval
 from kattr.engine.analysis.wording import listed, number
 from kattr.engine.experiments.finding import Finding, measurements
 from kattr.engine.experiments.on_text.selection.spec import ActivationSelection, GroupNeurons, StoredSelection, Zeroed
+from kattr.engine.experiments.on_text.sources import RISE
 from kattr.prompts.display import counted
 
 NO_TEST = "With other texts to test on, it also shows what zeroing each group's neurons costs."
-_RISE = "rise in loss, nats a token"
 
 
 def report(spec: ActivationSelection, findings: Sequence[Finding]) -> ViewData:
@@ -25,7 +25,7 @@ def report(spec: ActivationSelection, findings: Sequence[Finding]) -> ViewData:
     if losses:
         panels[:0] = [_cross_table(losses, "change", "its neurons"), _cross_table(losses, "random", "random neurons")]
         panels[1:1] = _own_against_others(losses)
-        reading = f"The {_RISE}, with its {INTERVAL} over texts."
+        reading = f"The {RISE}, with its {INTERVAL} over texts."
         panels.append(Table.of_rows("losses", "Each loss", losses, reading, {"change": ColumnFormat("rise", "bar")}))
     overlap = _overlap(stored.groups)
     panels += [overlap] * any(each.attributed for each in stored.groups)
@@ -87,7 +87,7 @@ def _cross_table(losses: Sequence[dict[str, Any]], key: str, whose: str) -> Tabl
         row = rows.setdefault(each["zeroed"], {"zeroed": each["zeroed"]})
         row[f"in {each['tested']}"] = round(each[key], 4) or 0.0
     title = f"Loss when a group has {whose} zeroed"
-    reading = f"The {_RISE}." + " As many, from the same layers." * (key == "random")
+    reading = f"The {RISE}." + " As many, from the same layers." * (key == "random")
     return Table.of_rows("loss" if key == "change" else key, title, [*rows.values()], reading)
 
 
@@ -108,7 +108,7 @@ def _own_against_others(losses: Sequence[dict[str, Any]]) -> list[Panel]:
     reading = f"On average {own_mean} in its own texts and {other_mean} in the others'; random ones cost {random_mean}."
     names = tuple(row["zeroed"] for row in own)
     return [
-        Chart("own", "What zeroing a group's neurons costs", "group", _RISE, names, series, reading, "bar", INTERVAL)
+        Chart("own", "What zeroing a group's neurons costs", "group", RISE, names, series, reading, "bar", INTERVAL)
     ]
 
 

@@ -31,6 +31,7 @@ class StoredSelection(Struct, frozen=True):
 
 class ActivationSelection(Spec, frozen=True, kw_only=True):
     UNSAID = ("version", "stored")
+    DESCRIBES_MODEL = True
     criterion: str = "contrast"
     scan: int | None = None  # its run; by default the model's latest
     top: int = 20  # for each group, by contrast
