@@ -39,13 +39,14 @@ def assert_whole(workspace, results):
 
 
 def test_a_worker_killed_at_fifty_random_moments(workspace, tiny):
-    workspace.store.runs.create(Request(tiny, Settings(tiny).text, "auto"), numbered(workspace, 2000), None)
+    count = 600  # several times what the fifty get through
+    workspace.store.runs.create(Request(tiny, Settings(tiny).text, "auto"), numbered(workspace, count), None)
     killer = [sys.executable, "-m", "tests.killing", workspace.store.folder, "50"]
     killed = subprocess.run(killer, cwd=ROOT, capture_output=True, text=True, env=os.environ | {"OMP_NUM_THREADS": "1"})
     assert killed.stdout.strip() == "50", killed.stderr[-2000:]
-    assert 0 < workspace.store.runs.get(1).done < 2000
-    assert json.loads(command("wait", 1, "--json").stdout)["computed"] == 2000
-    assert_whole(workspace, 2000)
+    assert 0 < workspace.store.runs.get(1).done < count
+    assert json.loads(command("wait", 1, "--json").stdout)["computed"] == count
+    assert_whole(workspace, count)
 
 
 def test_a_run_outlives_an_app_that_is_killed_or_hung_up_on(workspace, tiny):
