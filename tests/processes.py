@@ -3,12 +3,13 @@
 import os
 import pty
 import signal
+import sqlite3
 import subprocess
 import sys
 import termios
 import threading
 import time
-from contextlib import suppress
+from contextlib import closing, suppress
 
 import psutil
 
@@ -35,6 +36,14 @@ def is_running(pid):
         return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:
         return False
+
+
+def freeze(pid, workspace_folder):
+    """Between two transactions, since one frozen within a transaction would keep every other writer out."""
+    with closing(sqlite3.connect(workspace_folder / "kattr.db", timeout=PATIENCE_SECONDS)) as connection:
+        connection.execute("BEGIN IMMEDIATE")
+        os.kill(pid, signal.SIGSTOP)
+        until(lambda: psutil.Process(pid).status() == psutil.STATUS_STOPPED)
 
 
 def command(*arguments, code=0, within=(), **options):

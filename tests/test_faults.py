@@ -14,7 +14,7 @@ from kattr.engine.records.runs import Request
 from kattr.engine.scoring.settings import Settings
 from kattr.engine.workspace.workspace import Workspace
 from kattr.prompts.items import Item, make_set
-from tests.processes import KATTR, PATIENCE_SECONDS, Terminal, command, is_running, until
+from tests.processes import KATTR, PATIENCE_SECONDS, Terminal, command, freeze, is_running, until
 from tests.tiny import save_tiny, tiny_architecture, vocabulary
 
 ROOT = Path(__file__).parents[1]
@@ -93,7 +93,7 @@ def test_a_worker_left_by_another_version_is_named_and_replaced(workspace, tiny)
 def test_ctrl_c_leaves_each_run_going(workspace, tiny, tmp_path):
     command("run", "germany-en", "--model", tiny, "--detach")
     [worker] = workspace.store.workers.living()
-    os.kill(worker.pid, signal.SIGSTOP)  # while it imports torch, so that every command must wait
+    freeze(worker.pid, workspace.store.folder)  # while it imports torch, so that every command must wait
     prompt = ["Cows eat [MASK].", "--target", "grass"]
     for arguments in (
         ["run", "france-en"],

@@ -17,7 +17,7 @@ from kattr.engine.workspace.workspace import Workspace
 from kattr.prompts.errors import KattrError
 from kattr.store import presence
 from kattr.store.store import Store
-from tests.processes import KATTR, PATIENCE_SECONDS, Terminal, command, is_running, until
+from tests.processes import KATTR, PATIENCE_SECONDS, Terminal, command, freeze, is_running, until
 from tests.tiny import save_tiny, tiny_model
 
 SLOW = ("--rule", "gauss:150")
@@ -112,7 +112,7 @@ def test_a_batch_job_is_watched_from_afar_cut_off_and_continued(host, tiny, home
         assert "Run 1" in job.stderr.readline()
         seen = until(lambda: (found := status(login))["runs"] and found["runs"][0]["computed"] and found)
         assert (seen["host"], seen["runs"][0]["device"], len(seen["workers"])) == ("gpu-1", "cpu", 1)
-        os.kill(seen["workers"][0]["pid"], signal.SIGSTOP)  # so that the run cannot finish meanwhile
+        freeze(seen["workers"][0]["pid"], home)  # so that the run cannot finish meanwhile
         assert "in use on the host gpu-1" in command("sets", "new", "mine", code=2, env=login).stderr
     finally:
         job.terminate()
