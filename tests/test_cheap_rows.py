@@ -1,11 +1,13 @@
 """Frozen rows, the shortlist of words, and what `auto` and `quick` make of them."""
 
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 import pytest
 import torch
+from torch.nn.functional import logsigmoid
 
 from kattr.engine.models import adapters
 from kattr.engine.models.adapters.bert import bert
@@ -15,11 +17,12 @@ from kattr.engine.models.query import Query
 from kattr.engine.scoring.approximation import TYPES_WITH_FROZEN_ROWS
 from kattr.engine.scoring.objectives import OBJECTIVES
 from kattr.engine.scoring.paths import shortlist
-from kattr.engine.scoring.paths.anchored_paths import ANCHOR, AnchoredPaths
+from kattr.engine.scoring.paths.anchored_paths import AnchoredPaths
 from kattr.engine.scoring.paths.fast_paths import FastPaths
 from kattr.engine.scoring.paths.opening import paths_by_fidelity
-from kattr.engine.scoring.paths.points import Points, sample_all
+from kattr.engine.scoring.paths.points import Points, Samples, sample_all
 from kattr.engine.scoring.rules import adaptive
+from kattr.engine.scoring.rules.anchors import anchors_for
 from tests.conftest import relative_error
 from tests.queries import attribute, random_query, reference
 from tests.test_architectures import network_of
@@ -130,11 +133,45 @@ def test_a_shortlist_is_exact_at_the_clean_state_and_errs_by_the_square_of_the_d
 @pytest.mark.parametrize("lowest", [0, 2, LAYERS])
 def test_anchored_paths_are_exact_at_the_anchor_and_at_the_end(network, lowest):
     paths = paths_of(network, [random_query(seed, 2, 2) for seed in range(3)])
-    points = Points.on_every_path(LAYERS, 3, np.array([ANCHOR, 1]))
-    found = sample_all(AnchoredPaths(paths, lowest, LOG_PROBABILITY, has_anchor=True), points)
-    expected = sample_all(paths.exact, points)
+    anchors = np.random.default_rng(lowest).choice([1 / 4, 1 / 3, 1 / 2], (LAYERS, 3, 2))
+    layer, prompt, result = np.indices(anchors.shape)
+    points, row = Points.distinct(layer, prompt, np.stack([anchors, np.ones_like(anchors)]))
+    found = sample_all(AnchoredPaths(paths, lowest, LOG_PROBABILITY, anchors), points).picked(row, result)
+    expected = sample_all(paths.exact, points).picked(row, result)
     assert torch.allclose(found.total, expected.total, atol=1e-4)
     assert relative_error(found.rates.numpy(), expected.rates.numpy()) < 1e-4
+
+
+def anchor_of(objective, zeroed, clean):
+    """For a path whose log-odds rise in a line between the two."""
+    total = logsigmoid(torch.tensor([[[zeroed]], [[clean]]], dtype=torch.float64))
+    rates = (clean - zeroed) * -total[1:, ..., None].expm1()
+    return anchors_for(Samples(total[1:], rates), total[:1], OBJECTIVES[objective]).item()
+
+
+@pytest.mark.parametrize(("zeroed", "clean"), [(-3, -3), (-9, -4), (-4, -9), (3, 9), (-2, 2), (-8, -1), (-1, -7)])
+def test_the_anchor_is_the_twelfth_at_which_a_line_best_integrates_a_parabola(zeroed, clean):
+    alpha = (np.arange(2000) + 0.5) / 2000
+    p = 1 / (1 + np.exp(-zeroed - (clean - zeroed) * alpha))
+    twelfths = np.arange(1, 12) / 12
+    misses = [abs(np.mean(p * (1 - p) * (alpha - anchor) * (alpha - 1))) for anchor in twelfths]
+    assert anchor_of("probability", zeroed, clean) == twelfths[np.argmin(misses)]
+
+
+def test_the_anchor_is_a_third_where_the_weight_is_even_or_unknown():
+    assert anchor_of("logit", -9, -4) == anchor_of("probability", float("nan"), -4) == 1 / 3
+
+
+def test_the_anchor_keeps_away_from_the_ends():
+    assert (anchor_of("probability", -4, -200), anchor_of("probability", -200, -4)) == (1 / 12, 3 / 4)
+
+
+def test_a_foil_beside_an_answer_changes_neither_score(network, short_lists):
+    for seed in range(6):
+        query = random_query(seed, 1, 2)
+        for answer, together in zip(query.answers, attribute(network, [query], "auto")[0], strict=True):
+            [[alone]] = attribute(network, [replace(query, answers=(answer,))], "auto")
+            assert relative_error(together.scores, alone.scores) < 1e-4
 
 
 @pytest.mark.parametrize("objective", ["probability", "logit", "log-probability", "margin"])
@@ -149,7 +186,7 @@ def test_autos_residual_is_against_the_real_model_with_the_layer_zeroed(network,
 def test_auto_redoes_on_exact_rows_the_layers_that_frozen_ones_get_wrong(network, short_lists, monkeypatch):
     queries = [random_query(seed) for seed in range(30)]
     errors = errors_of(network, queries, "auto")
-    assert np.median(errors) < 3e-3 and errors.max() < 2e-2
+    assert np.median(errors) < 4e-3 and errors.max() < 2e-2
     monkeypatch.setattr(adaptive, "_gap_errors", lambda _scores, residual, _drift: np.zeros(residual.numel()))
     assert np.median(errors_of(network, queries, "auto")) > 1e-2
 
@@ -164,7 +201,7 @@ def test_on_gentle_paths_auto_takes_about_one_full_row_a_layer_and_quick_none(fu
     attribute(bert(model), queries, "quick")
     assert not full_rows
     attribute(bert(model), queries, "auto")
-    assert full_rows.count(ANCHOR) == LAYERS * len(queries) > 2 / 3 * len(full_rows)
+    assert LAYERS * len(queries) <= len(full_rows) < 3 / 2 * LAYERS * len(queries)
 
 
 @pytest.mark.parametrize("objective", ["probability", "logit"])

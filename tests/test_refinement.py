@@ -36,7 +36,7 @@ class Steps:
 
 
 def scores_of(paths):
-    return auto_scores(paths, None, OBJECTIVES["logit"], 5e-6)[0][:, :, 0]
+    return auto_scores(paths, OBJECTIVES["logit"], 5e-6)[0][:, :, 0]
 
 
 def test_a_step_is_found_wherever_it_is_and_however_sharp():

@@ -14,6 +14,8 @@ from kattr.engine.models.network import FastNetwork, Projected, join_heads, spli
 Function = Callable[[Tensor], Tensor]
 # Of the memory that a computed position keeps for the backward pass, a frozen one keeps this much.
 _FROZEN_SHARE = 0.2
+# Up to this many tokens, plain products take about half the time of a CPU's fused attention, unless there is one query.
+_SHORT_ROW = 24
 
 
 @dataclass(frozen=True)
@@ -83,7 +85,7 @@ class PostNormEncoder(FastNetwork):
             states, query, key, value = projected
             visible, key, value = _with_context(layer, batch, key, value)
             query, key, value = (split_heads(part, self._head_size) for part in (query, key, value))
-            mixed = join_heads(scaled_dot_product_attention(query, key, value, visible[:, None, None, :]))
+            mixed = join_heads(_mixed(query, key, value, visible))
         return states, mixed
 
     def feed(self, layer: int, stream: Tensor, mixed: Tensor) -> tuple[Tensor, Tensor]:
@@ -105,8 +107,7 @@ class PostNormEncoder(FastNetwork):
         taken = torch.zeros_like(batch.token_ids, dtype=torch.float32)
         for _, *parts in projected[self.layers // 2 : -1]:
             query, key, value = (split_heads(each, self._head_size) for each in (batch.at_answer(parts[0]), *parts[1:]))
-            logits = query @ key.mT * self._head_size**-0.5
-            attention = logits.masked_fill(~batch.attended[:, None, None], -float("inf")).softmax(-1)
+            attention = _attention(query, key, batch.attended)
             taken += (attention.square().sum(2) * value.square().sum(-1)).sum(1)
         return taken.masked_fill(~batch.attended, -1).scatter(1, batch.positions, -2).topk(count).indices
 
@@ -124,6 +125,18 @@ class PostNormEncoder(FastNetwork):
         gathered = logits.masked_fill(~visible[:, None], -float("inf")).softmax(-1) @ context
         mixed = gathered.reshape(len(query), -1, self.hidden).transpose(0, 1) @ to_values.mT
         return mixed.transpose(0, 1).reshape(states.shape) + block.value.bias
+
+
+def _mixed(query: Tensor, key: Tensor, value: Tensor, visible: Tensor) -> Tensor:
+    if query.is_cpu and query.shape[2] > 1 and key.shape[2] <= _SHORT_ROW:
+        return _attention(query, key, visible) @ value
+    return scaled_dot_product_attention(query, key, value, visible[:, None, None])
+
+
+def _attention(query: Tensor, key: Tensor, visible: Tensor) -> Tensor:
+    """[rows, heads, queries, keys]"""
+    logits = query @ key.mT * query.shape[-1] ** -0.5
+    return logits.masked_fill(~visible[:, None, None], -float("inf")).softmax(-1)
 
 
 def _with_context(layer: int, batch: Batch, *own: Tensor) -> tuple[Tensor, ...]:

@@ -54,6 +54,7 @@ class Product:
         return _packed(self.weight.T) if self._packs else self.weight.T
 
     def _product(self, states: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+        states = states.contiguous()  # or else torch makes a small product for each row
         if self.by_onednn:
             return _onednn_linear(states, weight, bias)
         if not self._rounds or weight.dtype == states.dtype:
@@ -105,4 +106,4 @@ def _packed(weight: Tensor) -> Tensor:
 
 
 def _onednn_linear(states: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
-    return torch.ops.mkldnn._linear_pointwise(states.contiguous(), weight, bias, "none", [], "")
+    return torch.ops.mkldnn._linear_pointwise(states, weight, bias, "none", [], "")

@@ -17,7 +17,7 @@ def integrated(work: Work) -> Attributions:
     journey = _journey(work)
     paths = journey.paths()
     if work.rule in (AUTO, QUICK):
-        integral, change = auto_scores(paths, None, work.objective, work.rounding)
+        integral, change = auto_scores(paths, work.objective, work.rounding)
     else:
         integral = fixed_scores(paths, work.objective, [fixed_rule(work.rule)] * work.network.layers)
         change = exact_change(paths, work.objective)

@@ -8,7 +8,7 @@ from kattr.engine.scoring.paths.anchored_paths import AnchoredPaths
 from kattr.engine.scoring.paths.opening import exact_paths, paths_by_fidelity
 from kattr.engine.scoring.paths.points import ModelPaths
 from kattr.engine.scoring.rules import AUTO, EVEN_RULES, QUICK
-from kattr.engine.scoring.rules.adaptive import auto_scores
+from kattr.engine.scoring.rules.adaptive import anchored_scores, auto_scores
 from kattr.engine.scoring.rules.integral import exact_change, fixed_scores
 from kattr.engine.scoring.rules.quadrature import RADAU_2, RADAU_3, fixed_rule
 
@@ -26,22 +26,21 @@ def attribute(work: Work) -> Attributions:
     if not isinstance(network, PostNormEncoder):
         # No row is cheaper than an exact one, so `quick` has nothing to save.
         exact = exact_paths(network, work.batch(), work.objective, work.budget)
-        return _attributions(exact, *auto_scores(exact, None, work.objective, work.rounding))
+        return _attributions(exact, *auto_scores(exact, work.objective, work.rounding))
     return _by_quick(work, network) if work.rule == QUICK else _by_anchor(work, network)
 
 
 def _by_anchor(work: Work, network: PostNormEncoder) -> Attributions:
     paths = paths_by_fidelity(network, work.batch(), work.objective, work.budget, companions=0)
     lowest = round(_AUTO_FROZEN_FROM * network.layers)
-    anchored = AnchoredPaths(paths, lowest, work.objective, has_anchor=True)
-    return _attributions(paths.exact, *auto_scores(paths.exact, anchored, work.objective, work.rounding))
+    return _attributions(paths.exact, *anchored_scores(paths, lowest, work.objective, work.rounding))
 
 
 def _by_quick(work: Work, network: PostNormEncoder) -> Attributions:
     """It never runs the model with a layer zeroed, so it has no residual to give."""
     paths = paths_by_fidelity(network, work.batch(), work.objective, work.budget, _QUICK_COMPANIONS)
     lowest = round(_QUICK_FROZEN_FROM * network.layers)
-    anchored = AnchoredPaths(paths, lowest, work.objective, has_anchor=False)
+    anchored = AnchoredPaths(paths, lowest, work.objective, anchors=None)
     # Lower down, the gap's error dwarfs that of the coarser rule.
     rules = [RADAU_2 if layer < network.layers / 2 else RADAU_3 for layer in range(network.layers)]
     return _attributions(paths.exact, fixed_scores(anchored, work.objective, rules), None)

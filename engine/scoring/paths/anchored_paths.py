@@ -5,64 +5,62 @@ values and slopes. With no anchor, its gradient stays what it is at α = 1.
 """
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.linalg import vector_norm
-from torch.nn.functional import logsigmoid
 
 from kattr.engine.scoring.objectives.objective import Objective
 from kattr.engine.scoring.paths.opening import Fidelities
 from kattr.engine.scoring.paths.points import Points, Samples, concatenated
+from kattr.engine.scoring.paths.steadying import Steadying
 
-# With this point and α = 1, the integral of a line is also that of every parabola through the two.
-ANCHOR = 1 / 3
 # The share of the layers, from the lowest, that move the final state so little that a shortlist does for their anchors.
 _SHORTLISTED_ANCHORS = 2 / 3
+
+
+class _Anchor(NamedTuple):
+    alpha: Tensor
+    gap: Samples
 
 
 class AnchoredPaths:
     """Layers below `lowest` get no cheap rows, so there the gap is all that there is."""
 
-    def __init__(self, paths: Fidelities, lowest: int, objective: Objective, has_anchor: bool) -> None:
-        exact = paths.exact
-        self.clean = exact.clean
+    def __init__(self, paths: Fidelities, lowest: int, objective: Objective, anchors: np.ndarray | None) -> None:
+        """`anchors` is [layers, prompts, results]."""
+        self.clean = paths.exact.clean
         self._cheap = paths.frozen
         self._lowest = lowest
-        # The gradient of log p vanishes as p nears 1. That of the log-odds does not, so it is the steadier one.
-        self._in_odds = objective.term == "log-probability" and not objective.contrasts
-
-        cheap_clean = self._steadied(paths.frozen.clean)
-        self._at_one = _less(self._steadied(exact.clean), cheap_clean, slice(lowest, None))
-        self._at_anchor = None
-        self.drift = torch.zeros_like(exact.clean.total)
-        if has_anchor:
-            layers, prompts = exact.clean.total.shape[:2]
-            points = Points.on_every_path(layers, prompts, np.array([ANCHOR]))
-            upper = int(_SHORTLISTED_ANCHORS * layers) * prompts
-            full = concatenated([*paths.shortlisted.sample(points[:upper]), *exact.sample(points[upper:])])
-            gap = _less(self._steadied(full), self._cheap_samples(points), slice(None))
-            self._at_anchor = Samples(*(each.unflatten(0, (layers, prompts)) for each in (gap.total, gap.rates)))
-            scale = objective.slope(full.total) * self._rest(full.total)
-            # [layers, prompts, results]: how far the gap's gradient moves between the two, in the units of scores.
-            self.drift = vector_norm(self._at_anchor.rates - self._at_one.rates, dim=-1) * scale.view_as(self.drift)
+        self._steadying = Steadying(objective)
+        cheap_clean = self._steadying.samples(paths.frozen.clean)
+        self._at_one = _less(self._steadying.samples(self.clean), cheap_clean, slice(lowest, None))
+        self._anchor = None
+        # [layers, prompts, results]: how far the gap's gradient moves between the two, in the units of scores.
+        self.drift = torch.zeros_like(self.clean.total)
+        if anchors is None:
+            return
+        layer, prompt, result = np.ix_(*map(range, anchors.shape))
+        points, row = Points.distinct(layer, prompt, anchors)
+        full = self._steadying.samples(_full_samples(paths, points))
+        gap = _less(full, self._cheap_samples(points), slice(None)).picked(row, result)
+        self._anchor = _Anchor(torch.as_tensor(anchors, device=self.drift.device), gap)
+        scale = self._steadying.slope(full.picked(row, result).total)
+        self.drift = vector_norm(gap.rates - self._at_one.rates, dim=-1) * scale
 
     def sample(self, points: Points) -> Iterator[tuple[slice, Samples]]:
         cheap = self._cheap_samples(points)
         gap = self._gap(points)
-        total = cheap.total + gap.total
-        rates = cheap.rates + gap.rates
-        if self._in_odds:
-            total, rates = logsigmoid(total), rates * torch.sigmoid(-total)[..., None]
-        yield slice(len(points)), Samples(total, rates)
+        yield slice(len(points)), self._steadying.undone(Samples(cheap.total + gap.total, cheap.rates + gap.rates))
 
     def _cheap_samples(self, points: Points) -> Samples:
         total = self.clean.total.new_zeros(len(points), *self.clean.total.shape[2:])
         rates = self.clean.rates.new_zeros(len(points), *self.clean.rates.shape[2:])
         first = int(np.searchsorted(points.layer, self._lowest))
         for span, samples in self._cheap.sample(points[first:]):
-            steady = self._steadied(samples)
+            steady = self._steadying.samples(samples)
             total[first:][span] = steady.total
             rates[first:][span] = steady.rates
         return Samples(total, rates)
@@ -75,25 +73,20 @@ class AnchoredPaths:
         value = self._at_one.total[layer, prompt]
         rates = self._at_one.rates[layer, prompt]
         slope = rates.sum(-1)
-        if self._at_anchor is None:
+        if self._anchor is None:
             return Samples(value + back * slope, rates)
-        span = ANCHOR - 1
+        span = self._anchor.alpha[layer, prompt] - 1
         way = back / span  # 0 at α = 1, and 1 at the anchor
-        far_value = self._at_anchor.total[layer, prompt]
-        far_rates = self._at_anchor.rates[layer, prompt]
+        far_value = self._anchor.gap.total[layer, prompt]
+        far_rates = self._anchor.gap.rates[layer, prompt]
         rise = (far_value - value) * way**2 * (3 - 2 * way)
         bends = span * way * (1 - way) * (slope * (1 - way) - far_rates.sum(-1) * way)
         return Samples(value + rise + bends, rates.lerp(far_rates, way[..., None]))
 
-    def _steadied(self, samples: Samples) -> Samples:
-        if not self._in_odds:
-            return samples
-        rest = self._rest(samples.total)
-        return Samples(samples.total - rest.log(), samples.rates / rest[..., None])
 
-    def _rest(self, total: Tensor) -> Tensor:
-        """The derivative of the total by its steadier form: 1 − p, or else 1."""
-        return -total.expm1() if self._in_odds else torch.ones_like(total)
+def _full_samples(paths: Fidelities, points: Points) -> Samples:
+    upper = int(np.searchsorted(points.layer, int(_SHORTLISTED_ANCHORS * len(paths.exact.clean.total))))
+    return concatenated([*paths.shortlisted.sample(points[:upper]), *paths.exact.sample(points[upper:])])
 
 
 def _less(exact: Samples, cheap: Samples, where: slice) -> Samples:

@@ -23,6 +23,13 @@ class Points:
         grids = np.meshgrid(np.arange(layers), np.arange(prompts), alphas, indexing="ij")
         return cls(*(grid.ravel() for grid in grids))
 
+    @classmethod
+    def distinct(cls, layer: np.ndarray, prompt: np.ndarray, alpha: np.ndarray) -> tuple["Points", np.ndarray]:
+        """Of arrays that broadcast: each point once, and for every entry the row that has it."""
+        asked = np.stack(np.broadcast_arrays(layer, prompt, alpha), -1)
+        unique, row = np.unique(asked.reshape(-1, 3), axis=0, return_inverse=True)
+        return cls(unique[:, 0].astype(int), unique[:, 1].astype(int), unique[:, 2]), row.reshape(asked.shape[:-1])
+
     def __len__(self) -> int:
         return len(self.layer)
 
@@ -36,6 +43,10 @@ class Samples:
 
     total: Tensor  # [..., results], float64
     rates: Tensor  # [..., results, width], float64: a · ∂total/∂a, summed over the answer's positions
+
+    def picked(self, *places: np.ndarray) -> "Samples":
+        index = tuple(torch.as_tensor(each, device=self.total.device) for each in places)
+        return Samples(self.total[index], self.rates[index])
 
 
 class Paths(Protocol):

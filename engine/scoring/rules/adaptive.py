@@ -21,8 +21,10 @@ from torch.linalg import vector_norm
 
 from kattr.engine.scoring.objectives.objective import Objective
 from kattr.engine.scoring.paths.anchored_paths import AnchoredPaths
+from kattr.engine.scoring.paths.opening import Fidelities
 from kattr.engine.scoring.paths.points import ModelPaths
-from kattr.engine.scoring.rules.integral import exact_change
+from kattr.engine.scoring.rules.anchors import anchors_for
+from kattr.engine.scoring.rules.integral import zeroed_totals
 from kattr.engine.scoring.rules.panels import Curves, Panels
 from kattr.engine.scoring.rules.quadrature import EVEN_STEPS
 
@@ -72,23 +74,30 @@ class _Allowance:
         return allowed.maximum(_TIGHTEST_IN_ROUNDINGS * self.rounding * size).flatten().cpu().numpy()
 
 
-def auto_scores(
-    exact: ModelPaths, anchored: AnchoredPaths | None, objective: Objective, rounding: float
-) -> tuple[Tensor, Tensor]:
+def auto_scores(exact: ModelPaths, objective: Objective, rounding: float) -> tuple[Tensor, Tensor]:
     """Scores [layers, prompts, results, width], and the exact change in F that each layer's should sum to."""
-    curves = Curves(anchored or exact, objective)
-    every_curve = np.arange(exact.clean.total.numel())
+    curves = Curves(exact, objective)
+    panels = Panels.whole(curves, np.arange(exact.clean.total.numel()))
+    allowance = _Allowance.of(panels, curves.shape, rounding)
+    change = (panels.values[:, 2] - panels.values[:, 0]).view(curves.shape)
+    return _refined(curves, panels, torch.zeros_like(exact.clean.rates), allowance, _EXACT_PANELS), change
+
+
+def anchored_scores(paths: Fidelities, lowest: int, objective: Objective, rounding: float) -> tuple[Tensor, Tensor]:
+    """As `auto_scores`, with frozen rows from the `lowest` layer up."""
+    exact = paths.exact
+    zeroed = zeroed_totals(exact)
+    anchored = AnchoredPaths(paths, lowest, objective, anchors_for(exact.clean, zeroed, objective))
+    curves = Curves(anchored, objective)
+    every_curve = np.arange(zeroed.numel())
     panels = Panels.whole(curves, every_curve)
     allowance = _Allowance.of(panels, curves.shape, rounding)
-    nothing = torch.zeros_like(exact.clean.rates)
-    if anchored is None:
-        change = (panels.values[:, 2] - panels.values[:, 0]).view(curves.shape)
-        return _refined(curves, panels, nothing, allowance, _EXACT_PANELS), change
+    scores = _refined(curves, panels, torch.zeros_like(exact.clean.rates), allowance, _ANCHORED_PANELS)
 
-    scores = _refined(curves, panels, nothing, allowance, _ANCHORED_PANELS)
-    change = exact_change(exact, objective)
-    noise = rounding * objective.spread(objective.value(exact.clean.total))
-    error = _gap_errors(scores, _beyond(noise, scores.sum(-1) - change), anchored.drift)
+    clean = objective.value(exact.clean.total)
+    change = clean - objective.value(zeroed)
+    residual = _beyond(rounding * objective.spread(clean), scores.sum(-1) - change)
+    error = _gap_errors(scores, residual, anchored.drift)
     doubted = _over_allowance(error, every_curve, curves.shape, allowance.given(scores, _GAP))
     if doubted.any():
         curves = Curves(exact, objective)

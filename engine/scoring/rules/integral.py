@@ -37,6 +37,9 @@ def fixed_scores(paths: Paths, objective: Objective, rules: Sequence[Quadrature]
 
 def exact_change(paths: ModelPaths, objective: Objective) -> Tensor:
     """F(1) − F(layer zeroed), which a layer's scores should sum to."""
+    return objective.value(paths.clean.total) - objective.value(zeroed_totals(paths))
+
+
+def zeroed_totals(paths: ModelPaths) -> Tensor:
     clean = paths.clean.total
-    zeroed = paths.totals(Points.on_every_path(len(clean), clean.shape[1], np.zeros(1)))
-    return objective.value(clean) - objective.value(zeroed.view(clean.shape))
+    return paths.totals(Points.on_every_path(len(clean), clean.shape[1], np.zeros(1))).view(clean.shape)

@@ -24,21 +24,16 @@ class Curves:
 
     def at_end(self, curves: np.ndarray) -> tuple[Tensor, Tensor]:
         """As `at`, for α = 1."""
-        clean = self.paths.clean
-        return self._picked(clean, np.unravel_index(curves, self.shape))
+        return self._in_f(self.paths.clean.picked(*np.unravel_index(curves, self.shape)))
 
     def at(self, curves: np.ndarray, alphas: np.ndarray) -> tuple[Tensor, Tensor]:
         """F and a · ∂F/∂a, for `alphas` [curves, n]. The results of one prompt share a point that both need."""
         layer, prompt, result = np.unravel_index(curves[:, None], self.shape)
-        asked = np.stack(np.broadcast_arrays(layer, prompt, alphas), -1).reshape(-1, 3)
-        unique, row = np.unique(asked, axis=0, return_inverse=True)
-        samples = sample_all(self.paths, Points(unique[:, 0].astype(int), unique[:, 1].astype(int), unique[:, 2]))
-        return self._picked(samples, (row.reshape(alphas.shape), result))
+        points, row = Points.distinct(layer, prompt, alphas)
+        return self._in_f(sample_all(self.paths, points).picked(row, result))
 
-    def _picked(self, samples: Samples, places: tuple[np.ndarray, ...]) -> tuple[Tensor, Tensor]:
-        index = tuple(torch.as_tensor(each, device=samples.total.device) for each in places)
-        picked = Samples(samples.total[index], samples.rates[index])
-        return self.objective.value(picked.total), integrand(picked, self.objective)
+    def _in_f(self, samples: Samples) -> tuple[Tensor, Tensor]:
+        return self.objective.value(samples.total), integrand(samples, self.objective)
 
 
 @dataclass(frozen=True)
