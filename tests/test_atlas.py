@@ -2,16 +2,19 @@
 
 import itertools
 import random
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 from kattr.engine.analysis import atlas
 from kattr.engine.analysis.errors import NoSuchFact, NothingToShow
-from kattr.engine.analysis.fact_neurons import overlaps
+from kattr.engine.analysis.fact_neurons import Candidates, overlaps
 from kattr.engine.analysis.ordering import by_similarity
+from kattr.engine.analysis.parameters import Parameters
 from kattr.engine.paper.language_claims import LANGUAGE_CLAIMS, LANGUAGES
 from kattr.engine.paper.verdicts import judge
+from kattr.engine.records.results import TOP_NEURONS
 from tests.arrays import prompt, scored_set, view
 
 LAYERS, WIDTH = 4, 50
@@ -192,6 +195,23 @@ def test_overlaps_count_rare_and_common_neurons_alike(seed):
     selections = [np.flatnonzero(rng.random(60) < np.linspace(0, 0.9, 60)) for _ in range(50)]
     wanted = [[len(set(a) & set(b)) for b in selections] for a in selections]
     assert overlaps(selections, "shared").tolist() == wanted
+
+
+def test_below_the_top_neurons_no_earlier_threshold_changes_a_selection():
+    rng = np.random.default_rng(0)
+    scores = rng.random((3, LAYERS, 4 * TOP_NEURONS), np.float32)
+    facts = [[with_top_neurons_cut(prompt(each))] for each in scores]
+    candidates = Candidates(scored_set("low", *(fact[0] for fact in facts)), facts, Parameters())
+    assert candidates.floors.min() > 0.9
+    for t in (0.8, 0.5, 0.4, 0.39, 0.85, 0.1, 0, 0.3):
+        for found, own in zip(candidates.selected(Parameters(t=t)), scores, strict=True):
+            assert np.array_equal(found, np.flatnonzero(own / own.max() > t))
+
+
+def with_top_neurons_cut(scored):
+    whole = scored.target
+    cut = replace(whole, top_neurons=whole.top_neurons[:TOP_NEURONS], top_scores=whole.top_scores[:TOP_NEURONS])
+    return replace(scored, target=cut)
 
 
 def test_a_set_of_which_one_fact_is_known_still_gives_the_atlas():

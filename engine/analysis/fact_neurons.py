@@ -24,6 +24,7 @@ class Candidates:
         summaries = [[each.target for each in fact] for fact in facts]
         self.found = [fact_neurons(own, parameters.p, parameters.absolute) for own in summaries]
         self.floors = np.array([max(top_floor(s, parameters.absolute) for s in own) for own in summaries], np.float32)
+        self._deeper: dict[int, tuple[np.float32, Found]] = {}  # by place: a lower floor, and what lies above it
 
     def selected(self, parameters: Parameters) -> list[np.ndarray]:
         """Each group's neurons. Where t is below what its top neurons tell, every score is read."""
@@ -31,11 +32,24 @@ class Candidates:
         chosen = [neurons[levels > t] for neurons, levels in self.found]
         total = 0
         for place in np.flatnonzero(self.floors > t).tolist():
-            chosen[place] = np.flatnonzero(self._scored.fact_levels(self._facts[place], parameters) > t)
+            chosen[place] = self._below_floor(place, parameters)
             total += len(chosen[place])
             if total > MOST_SELECTED:
                 raise NothingToShow(f"These facts select over {MOST_SELECTED:,} neurons in all. Raise the threshold.")
         return chosen
+
+    def _below_floor(self, place: int, parameters: Parameters) -> np.ndarray:
+        """Keeps what lies above half of t, so that the next steps of t need no reading."""
+        t = np.float32(parameters.t)
+        deeper = self._deeper.get(place)
+        if deeper is None or deeper[0] > t:
+            every_level = self._scored.fact_levels(self._facts[place], parameters).ravel()
+            above = np.flatnonzero(every_level > t / 2)
+            deeper = t / 2, (above, every_level[above])
+            if len(above) * len(self._facts) <= MOST_SELECTED:
+                self._deeper[place] = deeper
+        neurons, levels = deeper[1]
+        return neurons[levels > t]
 
     def down_to(self, places: Sequence[int], lowest: Parameters) -> tuple[float, Iterator[Found]]:
         """What these groups may select at that t, where their scores were kept; and the t from which all is there."""
