@@ -162,6 +162,7 @@ ACTIONS = (
     Action("report.text", "t", "Show the inspected or picked neurons on a text that you type", "text", gives_way=True),
     Action("report.generate", "*", "Steer the inspected or picked neurons", gives_way=True),
     Action("report.scan", "$", "Scan texts for this model's examples", gives_way=True),
+    Action("report.select", "^", "Select neurons by their activations in a scan", gives_way=True),
     Action("report.save_group", "#", "Save these neurons as a named group", gives_way=True),
     Action("report.export", "x", "Export the report", "export"),
     Action("report.copy", "Y", "Copy the values as CSV"),

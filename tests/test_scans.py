@@ -157,6 +157,12 @@ def test_contrast_worked_by_hand():
     assert [*first.values, *second.values] == pytest.approx([2, 1, 1])
 
 
+def test_contrast_passes_over_a_neuron_that_is_only_less_far_off():
+    means = np.array([[-0.01, 1], [-0.1, 0]])
+    first, _ = by_contrast(tally_with([10, 30], means=means, squares=means**2 + [1e-4, 1]), 2)
+    assert first.neurons.tolist() == [1]
+
+
 def test_zeroing_costs_what_plain_hooks_say(pair, corpus, tmp_path):
     lab, plain = pair
     lab.scan(corpus)

@@ -78,12 +78,16 @@ class LabGroups:
 
     def one(self, given: Iterable[Any] | str) -> Neuron:
         neurons = self.resolved(given)
-        if len(neurons) != 1:
+        if len(neurons) > 1:
+            raise KattrError(f"That is {len(neurons):,} neurons. Name one neuron as LAYER:INDEX, such as L9:1234.")
+        if not neurons:
             raise KattrError("Name one neuron as LAYER:INDEX, such as L9:1234.")
         return neurons[0]
 
     def read(self, path: Path) -> list[Neuron]:
         """From a table with the columns layer and index, as any list exports."""
+        if path.suffix.lower() == ".npy":
+            raise KattrError(f"{path} is a mask, which kattr only writes. Give a CSV with the columns layer and index.")
         neurons: list[Neuron] = []
         for line, row in table.rows(path, ("layer", "index")):
             with located(path, line):
@@ -103,7 +107,8 @@ class LabGroups:
             unseen = "" if model else " kattr has not loaded it yet, as 'kattr try' would."
             raise KattrError(
                 f"The group '{group.name}' is of {group.model.name}, "
-                f"and {desk.settings.model} is not known to be a version of that.{unseen}"
+                f"and {desk.settings.model} is not known to be a version of that.{unseen} "
+                f"To use the group's own model, give --model {group.model.name}."
             )
         return group
 

@@ -79,8 +79,10 @@ def _value_text(chart: Chart, series: Series, row: int) -> str:
         return f"{value:.0%}" if chart.shares and math.isfinite(value) else number(value)
 
     has_interval = bool(series.low) and math.isfinite(series.low[row] + series.high[row])
-    interval = f" ({written(series.low[row])}–{written(series.high[row])})" if has_interval else ""
-    return written(series.y[row]) + interval
+    if not has_interval:
+        return written(series.y[row])
+    joint = " to " if series.low[row] < 0 else "–"  # a dash would run into a minus
+    return f"{written(series.y[row])} ({written(series.low[row])}{joint}{written(series.high[row])})"
 
 
 def _eighths(value: float, top: float, cells: int) -> int:

@@ -37,7 +37,7 @@ def with_cursor(panels: Sequence[Panel], cursor: MapCursor | None) -> list[Panel
 
 def coloured(text: TokenText, width: int, most_lines: int, dark: bool) -> list[Text]:
     """The deepest shade is also underlined, for a terminal without colour."""
-    top = max(text.scale, *map(abs, text.values)) or 1
+    top = _deepest(text)
     lines = [Text.assemble(plain(text.label, QUIET))]
     for piece, value in zip(text.pieces, text.values, strict=True):
         depth = _depth(value, top)
@@ -58,7 +58,21 @@ def draw_texts(panel: TokenTexts, width: int, height: int, dark: bool) -> list[T
         if len(lines) + len(own) >= height:
             return [*lines, Text(f"… {counted(len(panel.texts) - shown, 'more text')}", QUIET)]
         lines += own
+    tops = set(map(_deepest, panel.texts))
+    if len(tops) == 1 and len(lines) + 2 <= height:
+        lines += [Text(), _text_key(tops.pop(), panel.value_label, dark)]
     return lines
+
+
+def _deepest(text: TokenText) -> float:
+    return max(text.scale, *map(abs, text.values)) or 1
+
+
+def _text_key(top: float, label: str, dark: bool) -> Text:
+    lower = [("·", style) for style in LOWERING[dark][::-1]]
+    higher = [("·", style) for style in RAISING[dark]]
+    ends = (f"−{number(top)} ", QUIET), (f" {number(top)}  {label}", QUIET)
+    return Text.assemble(ends[0], *lower, (" 0 ", QUIET), *higher, ends[1])
 
 
 def draw_token_map(grid: TokenMap, width: int, height: int, dark: bool) -> list[Text]:

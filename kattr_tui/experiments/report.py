@@ -100,6 +100,9 @@ class ReportDialog(Dialog[None]):
     def action_scan(self) -> None:
         self._ask(text_forms.scan_form(self._session, self._drawn.run))
 
+    def action_select(self) -> None:
+        self._ask(text_forms.selection_form(self._session, self._drawn.run))
+
     def action_save_group(self) -> None:
         self._board.action_save_group(self._neurons)
 

@@ -46,7 +46,7 @@ def scan_form(session: Session, origin: Run | None = None) -> Form[Run]:
     return Form(session, "Scan texts", fields, start, "scan", lambda _: plain(advice, "dim"))
 
 
-def selection_form(session: Session) -> Form[Run]:
+def selection_form(session: Session, origin: Run | None = None) -> Form[Run]:
     # It reads t as a share, and its report names the one that it used.
     thresholds = Parameters(p=session.parameters.p) if session.parameters.absolute else session.parameters
 
@@ -56,7 +56,7 @@ def selection_form(session: Session) -> Form[Run]:
         files, sets = _sources(values["test on"])
         choices = whole_numbers(values, "scan", "top", "limit", "seed") | ActivationSelection.choices_in(thresholds)
         spec = ActivationSelection.of(criterion=values["by"], files=files, by=values["group by"], **choices)
-        return session.lab_for_work(session.opened).runs.start(spec, sets)
+        return session.lab_for_work(origin or session.opened).runs.start(spec, sets)
 
     advice = {
         "contrast": "The neurons whose mean in a group of texts lies furthest above their mean in the rest.",

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from kattr.engine.analysis.data import Panel, TokenText, TokenTexts
+from kattr.engine.analysis.wording import number
 from kattr.engine.experiments.inspection.spec import Example, Inspected, ScannedUses
 from kattr.engine.experiments.on_text.activations import spread_reading
 from kattr.prompts.display import counted
@@ -42,5 +43,5 @@ def _in_context(example: Example, scale: float) -> TokenText:
     pieces[at] = f"{' ' * pieces[at].startswith(' ')}[{pieces[at].strip()}]"
     if stop < len(pieces):
         pieces[stop - 1] += "…"
-    label = f"{example.values[at]:5.2f} {'…' * bool(start)}"
+    label = f"{number(example.values[at]):>7} {'…' * bool(start)}"
     return TokenText(tuple(pieces[start:stop]), tuple(example.values[start:stop]), label, scale)

@@ -5,7 +5,7 @@ from kattr.engine.experiments.intervention.report import report
 from kattr.engine.experiments.intervention.spec import AMPLIFY, SUPPRESS, IntervenedFact, Intervention
 from kattr.engine.experiments.intervention.steps import plan
 from kattr.engine.records.places import ANSWER, PLACE_WORDS
-from kattr.engine.records.space import neuron_names
+from kattr.engine.records.space import neurons_in_brief
 from kattr.prompts.errors import KattrError
 
 
@@ -13,7 +13,7 @@ def _prepare(spec: Intervention, order: Order) -> Prepared:
     verb = {SUPPRESS: "suppress", AMPLIFY: "amplify"}.get(spec.factor, f"scale ×{spec.factor:g}")
     where = "" if order.settings.at == ANSWER else PLACE_WORDS[order.settings.at]
     controls = {UNRELATED: order.unrelated_facts()}
-    whose = neuron_names(spec.neurons[:3])
+    whose = neurons_in_brief(spec.neurons)
     if source := order.controls.get(SOURCE):
         if spec.neurons:
             raise KattrError("Neurons are either picked or chosen in another set, so give only one of the two.")

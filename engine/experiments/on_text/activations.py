@@ -81,7 +81,8 @@ def _report(spec: Activations, findings: Sequence[Finding]) -> ViewData:
     [found] = required(Activated, findings)
     spread = spec.stored
     peak = max(range(*found.own), key=found.values.__getitem__)
-    reading = f"It is highest on “{found.pieces[peak].strip()}”, at {number(found.values[peak])}."
+    reading = "" if found.values[peak] > 0 else "It is nowhere above 0. "
+    reading += f"It is highest on “{found.pieces[peak].strip()}”, at {number(found.values[peak])}."
     columns: dict[str, Any] = {"position": range(len(found.pieces)), "text": found.pieces, "activation": found.values}
     scale = 0.0
     if spread:

@@ -124,6 +124,8 @@ def _report(spec: Scan, findings: Sequence[Finding]) -> ViewData:
     groups = spec.corpus.groups
     shares = [sum(own) / len(own) for own in found.on]
     reading = "Inspecting a neuron now shows its examples in these texts."
+    if len(groups) > 1:
+        reading += " You can also select the neurons that tell the groups apart."
     columns = {"group": groups, "tokens": found.tokens, "on": shares}
     table = Table("groups", "The texts", columns, reading, {"on": ColumnFormat("neurons on", "share")})
     series = tuple(Series.of(*each) for each in zip(groups, found.on, strict=True))

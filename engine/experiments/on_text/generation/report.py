@@ -48,7 +48,7 @@ def report(spec: Generation, findings: Sequence[Finding]) -> ViewData:
         "loss": {"before": rows[0]["loss"], "after": after["loss"]},
     }
     manner = f"temperature {spec.temperature:g}, seed {spec.seed}" if spec.temperature else "greedy"
-    caption = f"{neurons_in_brief(spec.neurons)}, at every token · {manner}"
+    caption = f"{neurons_in_brief(spec.neurons)}, at every token · {manner} · {shortened(spec.prompt, 60)}"
     return ViewData((*panels, table), table, caption, summary=summary)
 
 
@@ -68,10 +68,12 @@ def _charts(kind: str, rows: Sequence[dict[str, Any]], before: Dosed, target: st
         return [row[name] for row in rows]
 
     doses = tuple(column(kind))
-    responses = [Series.of(f"{before.predictions[0].text} (the usual first choice)", column("usual"))]
+    unchanged = f"Unchanged, the first choice has p = {number(before.usual)}"
+    unchanged += f", and “{target}” {number(before.target or 0)}." if target else "."
+    responses = [Series.of(f"“{before.predictions[0].text}” (the usual first choice)", column("usual"))]
     responses[:0] = [Series.of(target, column("target"))] if target else []
     cost = Series.of("other text", column("change"), column("low"), column("high"))
     return [
-        Chart("response", "Dose and response", kind, "probability", doses, tuple(responses), "", pointed=True),
+        Chart("response", "Dose and response", kind, "probability", doses, tuple(responses), unchanged, pointed=True),
         Chart("cost", "The cost on other text", kind, RISE, doses, (cost,), "", interval=INTERVAL, pointed=True),
     ]

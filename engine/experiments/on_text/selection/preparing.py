@@ -52,6 +52,8 @@ def prepare(spec: ActivationSelection, order: Order) -> Prepared:
         notes.append(f"Left {counted(seen, 'text')} out of the test, since the scan had them.")
     if (spec.files or order.sets) and not texts:
         raise KattrError("The test needs other texts than those that were scanned.")
+    if texts and not {name.casefold() for name in names} & {name.casefold() for name in texts}:
+        notes.append(f"No tested group is one of the scan's ({listed(names)}), so none is tested on its own texts.")
     stored = StoredSelection(order.model.layers, groups, texts, tuple(notes))
     spec = msgspec.structs.replace(spec, scan=scan.run.id, stored=stored)
     return Prepared(f"select by {spec.criterion} from scan {scan.run.id}", spec, order.store.runs.subjects(scan.run))

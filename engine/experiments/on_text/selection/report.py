@@ -85,7 +85,7 @@ def _cross_table(losses: Sequence[dict[str, Any]], key: str, whose: str) -> Tabl
     rows: dict[str, dict[str, Any]] = {}
     for each in losses:
         row = rows.setdefault(each["zeroed"], {"zeroed": each["zeroed"]})
-        row[f"in {each['tested']}"] = round(each[key], 4) or 0.0
+        row[f"in {each['tested']}"] = round(each[key], 6) or 0.0
     title = f"Loss when a group has {whose} zeroed"
     reading = f"The {RISE}." + " As many, from the same layers." * (key == "random")
     return Table.of_rows("loss" if key == "change" else key, title, [*rows.values()], reading)
@@ -119,5 +119,5 @@ def _overlap(groups: Sequence[GroupNeurons]) -> Table:
         for each in groups
     ]
     formats = {"attributed": ColumnFormat("by attribution"), "chance": ColumnFormat("by chance")}
-    reading = "Attribution's are those of all the scored facts in that language or set."
+    reading = "Attribution's are those of the scored facts in the language or set of that name, or else of all."
     return Table.of_rows("overlap", "Beside the neurons that attribution finds", rows, reading, formats)
