@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 from functools import partial
 from typing import TYPE_CHECKING
 
+from rich.terminal_theme import TerminalTheme
 from textual.app import ComposeResult, SystemCommand
 from textual.screen import Screen
 from textual.widgets import Static
@@ -13,6 +14,9 @@ from kattr_tui.sturdy_app import SturdyApp
 
 if TYPE_CHECKING:
     from kattr_tui.session import Session
+
+_YELLOW = 3  # among the terminal's sixteen colours
+_DARK_YELLOW = (135, 80, 0)
 
 
 class KattrApp(SturdyApp):
@@ -24,6 +28,7 @@ class KattrApp(SturdyApp):
 
     def __init__(self, open_session: Callable[["KattrApp"], "Session"], theme: str = "") -> None:
         super().__init__()
+        self.ansi_theme_light = _with_dark_yellow(self.ansi_theme_light)
         self._open_session = open_session
         self._configured_theme = theme
 
@@ -55,3 +60,9 @@ class KattrApp(SturdyApp):
     def _use_theme(self, name: str | None) -> None:
         if name and name in self.available_themes:
             self.theme = name
+
+
+def _with_dark_yellow(theme: TerminalTheme) -> TerminalTheme:
+    """Warnings are yellow, and Textual's own is faint on a light background."""
+    colours = [_DARK_YELLOW if place == _YELLOW else theme.ansi_colors[place] for place in range(16)]
+    return TerminalTheme(theme.background_color, theme.foreground_color, colours[:8], colours[8:])

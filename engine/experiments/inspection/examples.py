@@ -43,5 +43,7 @@ def _in_context(example: Example, scale: float) -> TokenText:
     pieces[at] = f"{' ' * pieces[at].startswith(' ')}[{pieces[at].strip()}]"
     if stop < len(pieces):
         pieces[stop - 1] += "…"
-    label = f"{number(example.values[at]):>7} {'…' * bool(start)}"
+    extreme = example.values[at]
+    written = f"{extreme:.2f}" if abs(extreme) >= 0.01 else number(extreme)
+    label = f"{written:>7} {'…' * bool(start)}"
     return TokenText(tuple(pieces[start:stop]), tuple(example.values[start:stop]), label, scale)
