@@ -71,7 +71,7 @@ def test_an_update_leaves_alone_what_the_relation_shares_and_reports_on_four_gro
 def test_an_updates_damage_leaves_out_the_facts_that_have_the_new_answer(moved):
     others = [row["target"] for row in moved["charts"]["prompts"]["rows"] if row["group"] == "same relation"]
     assert others and "Rome" not in others
-    assert any("whose answer is Rome already" in note for note in moved["notes"])
+    assert any("answer is Rome already, so the edit cannot" in note for note in moved["notes"])
 
 
 def test_edited_and_original_scores_never_mix(kattr, moved):

@@ -78,7 +78,8 @@ def test_a_trace_equals_patching_one_cell_at_a_time(kind, causal, choices):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(("kind", "causal", "choices"), FAST + PLAIN)
-def test_the_simulated_gpu_gives_what_the_cpu_gives(kind, causal, choices):
+def test_the_simulated_gpu_gives_what_the_cpu_gives(kind, causal, choices, monkeypatch):
+    monkeypatch.setattr("kattr.engine.models.post_norm._SHORT_ROW", 0)  # so that both round alike
     queries = batch_for(kind, causal, choices, baseline="subject")[:2]
 
     def results(device):

@@ -190,6 +190,7 @@ def test_a_format_3_workspace_and_run_file(home, kattr, hub, tmp_path):
     printed = json.loads(gzip.decompress((FORMAT_3 / "results.json.gz").read_bytes()))
     for each in printed:
         assert_holds(kattr(*each["command"], "--json", model="tiny-bert").json, each["json"], " ".join(each["command"]))
+    assert "the damage is too low" in kattr("history", "show", 4, "--json").json["notes"][-1]
     assert kattr("view", "overview", "--run", 1, "--words", "--json").json["rows"][0]["promotes"]
     assert kattr("run", "france-en", "--json", model="tiny-bert").json["cached"] == 8
     other = ("--workspace", tmp_path / "other", "--json")

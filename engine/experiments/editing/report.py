@@ -40,9 +40,6 @@ def report(spec: Editing, findings: Sequence[Finding]) -> ViewData:
         name: [prompt for each in measured if each.group == name for prompt in each.prompts]
         for name in (OWN, PARAPHRASES, RELATION, UNRELATED)
     }
-    notes = notes_on(findings)
-    if isinstance(spec, Update):
-        notes += _leave_out_helped(groups, spec.answer)
     rows = {name: _row(name, prompts) for name, prompts in groups.items() if prompts}
     effects = {name: row["effect"] for name, row in rows.items()}
     success = mean(_successes(spec, groups[OWN]))
@@ -73,19 +70,10 @@ def report(spec: Editing, findings: Sequence[Finding]) -> ViewData:
         Table.of_rows("neurons", "Changed neurons", neurons),
     )
     caption = f"{EDIT_PREFIX}{spec.edit} · {counted(len(neurons), 'neuron')} · n = {counted(len(prompts), 'prompt')}"
+    notes = notes_on(findings)
+    if isinstance(spec, Update) and any(spec.helps(name, p.target) for name in groups for p in groups[name]):
+        notes += (f"An earlier kattr counted facts whose answer is {spec.answer} already, so the damage is too low.",)
     return ViewData(panels, table, caption, notes, summary=summary)
-
-
-def _leave_out_helped(groups: dict[str, list[EditedPrompt]], answer: str) -> tuple[str, ...]:
-    """Other facts whose own answer is the new one gain by the edit, which would hide what the rest lose."""
-    count = 0
-    for name in (RELATION, UNRELATED):
-        kept = [prompt for prompt in groups[name] if prompt.target.casefold() != answer.casefold()]
-        count += len(groups[name]) - len(kept)
-        groups[name] = kept
-    if not count:
-        return ()
-    return (f"The damage leaves out {counted(count, 'prompt')} of other facts whose answer is {answer} already.",)
 
 
 def _reading(spec: Editing, success: float | None, carried: float | None, effects: dict[str, float | None]) -> str:

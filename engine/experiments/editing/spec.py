@@ -26,6 +26,10 @@ class Update(Editing, frozen=True, kw_only=True):
     answer: str  # the new one
     fact: str = ""  # its subject or its name, if the set has several
 
+    def helps(self, group: str, target: str) -> bool:
+        """Whether a prompt of another fact has the new answer already. Its gain would hide what the rest lose."""
+        return group not in (OWN, PARAPHRASES) and target.casefold() == self.answer.casefold()
+
 
 class Erasure(Editing, frozen=True, kw_only=True):
     pass

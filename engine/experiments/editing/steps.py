@@ -33,7 +33,7 @@ from kattr.prompts.errors import KattrError
 from kattr.prompts.items import Item
 
 if TYPE_CHECKING:
-    from kattr.engine.experiments.bench import Bench
+    from kattr.engine.experiments.bench import Bench, Case
 
 
 _AWAY_FROM_OLD = 1
@@ -117,7 +117,7 @@ def _tests(bench: Bench, spec: Editing, own: list[Item], make: Callable[[], Made
 def _test(
     bench: Bench, spec: Editing, make: Callable[[], Made], group: str, parts: Sequence[Sequence[Item]]
 ) -> list[Finding]:
-    by_part, left_out = zip(*map(bench.cases, parts), strict=True)
+    by_part, left_out = zip(*(_cases(bench, spec, group, part) for part in parts), strict=True)
     cases = joined(by_part)
     answers = [[Scaling(case.query) for case in cases]]
     if isinstance(spec, Update) and group in (OWN, PARAPHRASES):
@@ -131,6 +131,13 @@ def _test(
     prompts = [EditedPrompt(case.item.prompt, case.item.target, *standings) for case, *standings in rows]
     found = zip(split_like(prompts, by_part), left_out, strict=True)
     return [Finding(EditedGroup(group, own), left_out=reasons) for own, reasons in found]
+
+
+def _cases(bench: Bench, spec: Editing, group: str, items: Sequence[Item]) -> tuple[list[Case], list[str]]:
+    helped = [item for item in items if isinstance(spec, Update) and spec.helps(group, item.target)]
+    cases, reasons = bench.cases([item for item in items if item not in helped])
+    why = "Another fact's answer is {} already, so the edit cannot damage it."
+    return cases, [why.format(item.target) for item in helped] + reasons
 
 
 def _keep(bench: Bench, spec: Editing, make: Callable[[], Made], description: str) -> Finding:
