@@ -55,6 +55,13 @@ async def test_from_a_selection_to_a_group_and_its_test(workspace, tiny, tmp_pat
         await app.sees("No groups yet")
 
 
+async def test_a_selection_also_starts_from_the_main_screen(workspace, tiny):
+    Lab(model=tiny).scan("france-en", "cow-en")
+    async with running_app(workspace, tiny, (80, 24)) as app:
+        await app.press("^", "enter")
+        await app.sees("Each group's neurons")
+
+
 async def test_neurons_stay_with_their_model(workspace, tiny, tiny_gpt):
     Lab(model=tiny_gpt).inspect("2:5")
     Lab(model=tiny).groups.save("mine", "1:2")

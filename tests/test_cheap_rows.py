@@ -3,6 +3,7 @@
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
+from itertools import takewhile
 
 import numpy as np
 import pytest
@@ -201,7 +202,8 @@ def test_on_gentle_paths_auto_takes_about_one_full_row_a_layer_and_quick_none(fu
     attribute(bert(model), queries, "quick")
     assert not full_rows
     attribute(bert(model), queries, "auto")
-    assert LAYERS * len(queries) <= len(full_rows) < 3 / 2 * LAYERS * len(queries)
+    anchors = list(takewhile(lambda alpha: alpha > 0, full_rows))  # a layer that is redone starts at 0
+    assert len(anchors) == LAYERS * len(queries) > 2 / 3 * len(full_rows)
 
 
 @pytest.mark.parametrize("objective", ["probability", "logit"])
