@@ -6,6 +6,7 @@ from dataclasses import dataclass, fields
 
 from kattr.prompts.continuing import gap_before_answer
 from kattr.prompts.errors import KattrError
+from kattr.prompts.values import spelled
 
 MASK = "[MASK]"
 KINDS = ("factual", "relational", "grammatical")
@@ -15,6 +16,10 @@ MAX_ITEMS = 1_000_000
 
 ANY_MASK = re.compile(r"\[mask\]|<mask>", re.IGNORECASE)
 MID_SENTENCE = f"A causal model cannot see the words after {MASK}, so it scores only prompts that end in the answer."
+# A causal model would otherwise continue after these, as if they were words.
+_MEANT_AS_MASK = re.compile(
+    r"[\[{\uff3b\u3010] *mask *[\]}\uff3d\u3011]|(?<!\S)(\[mask\b|mask\])|___[.?!]?$", re.IGNORECASE
+)
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 
 
@@ -152,9 +157,7 @@ def clean_tags(tags: Iterable[str]) -> tuple[str, ...]:
 
 
 def as_text(name: str, value: object) -> str:
-    if isinstance(value, bool) or not isinstance(value, str | int):
-        raise KattrError(f"the {name} must be text; put it in quotes")
-    text = _plain_spacing(str(value).strip())
+    text = _plain_spacing(spelled(name, value).strip())
     if len(text) > MAX_TEXT_LENGTH:
         raise KattrError(f"the {name} has {len(text):,} characters; the limit is {MAX_TEXT_LENGTH:,}")
     if _UNSTORABLE.search(text):
@@ -164,8 +167,15 @@ def as_text(name: str, value: object) -> str:
 
 def _masked(name: str, text: str, typed: object, continues: Continues) -> str:
     text, masks = ANY_MASK.subn(MASK, text)
+    if not masks and (meant := _MEANT_AS_MASK.search(text)):
+        raise KattrError(f"the {name} has no mask, but has '{meant[0]}'; put one {MASK} where the answer goes")
     if not masks and continues():
         return as_text(name, text + gap_before_answer(_plain_spacing(str(typed))) + MASK)
+    if not masks and name == "prompt":
+        raise KattrError(
+            f"the prompt has no mask; put one {MASK} where the answer goes, "
+            "or add it with a causal model chosen (--model), which continues from the prompt's end"
+        )
     if masks != 1:
         found = f"{masks} masks" if masks else "no mask"
         raise KattrError(f"the {name} has {found}; put one {MASK} where the answer goes")

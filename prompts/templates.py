@@ -3,11 +3,14 @@
 import re
 from collections.abc import Iterator
 
+from kattr.prompts.cells import row_at, tabbed_row_at
 from kattr.prompts.errors import KattrError
 from kattr.prompts.items import MASK, MAX_ITEMS, Item, make_item
-from kattr.prompts.typed_lines import at_line, columns, numbered_lines
+from kattr.prompts.lines import at_line, numbered_lines
 
 _SLOT = re.compile(r"\[([XY])\]", re.IGNORECASE)
+_IN_QUOTES = re.compile(r'"[^"]*"')
+_HEADER = re.compile(r"subject (answer|target|object)", re.IGNORECASE)
 
 
 def check_pattern(pattern: str) -> None:
@@ -43,7 +46,21 @@ def from_templates(patterns: str, pairs: str, relation: str = "", language: str 
 def _facts(pairs: str) -> Iterator[tuple[int, str, str]]:
     for line, text in numbered_lines(pairs):
         with at_line("Pairs", line):
-            cells = columns(text, "\t|;,")
+            cells = _cells(text)
             if len(cells) != 2 or not all(cells):
                 raise KattrError("write a subject and its answer, such as 'France | Paris'")
-        yield line, cells[0], cells[1]
+        if not _HEADER.fullmatch(" ".join(cells)):
+            yield line, cells[0], cells[1]
+
+
+def _cells(line: str) -> list[str]:
+    """A line that is copied from a spreadsheet or a CSV file may have cells in quotes. Beside a bar they are text."""
+    outside_quotes = _IN_QUOTES.sub("", line)
+    separator = next((each for each in "\t|;" if each in outside_quotes), ",")
+    if separator == "|":
+        cells = line.split("|")
+    elif "\t" in line:
+        cells = tabbed_row_at(line, 0, needed=(0, 1)).cells
+    else:
+        cells = row_at(line, 0, separator).cells
+    return [cell.strip() for cell in cells]

@@ -1,22 +1,39 @@
-"""Plain texts in groups, from files and from prompt sets. Files are read a line at a time."""
+"""Plain texts in groups, from files and from prompt sets. Plain text and JSON Lines are read a line at a time."""
 
-import json
+import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from kattr.prompts.errors import KattrError
-from kattr.prompts.formats.records import lower_keys
-from kattr.prompts.formats.source import error_at, lines_of, located, stem_of, suffix_of
+from kattr.prompts.formats import parquet
+from kattr.prompts.formats.header import header_in
+from kattr.prompts.formats.records import Records, entries_of, line_values, objects
+from kattr.prompts.formats.source import (
+    PARQUET,
+    error_at,
+    lines_of,
+    located,
+    opening_text,
+    read_text,
+    stem_of,
+    suffix_of,
+)
+from kattr.prompts.formats.table_rows import rows_under
 from kattr.prompts.items import ITEM_FIELDS, MASK, Item, PromptSet, as_text
 from kattr.prompts.names import labels_for
+from kattr.prompts.values import column_name, spelled
 
 LONGEST_LINE = 100_000  # characters
+LARGEST_FILE = 500_000_000  # bytes, once unpacked
 _JSON = (".jsonl", ".ndjson", ".json")
-_NOT_LINES = (".csv", ".tsv", ".tab", ".toml", ".parquet", ".xlsx", ".zip", ".pdf", ".docx")
+_TABLES = (".csv", ".tsv", ".tab")
+_NOT_TEXTS = (".toml", ".xlsx", ".xls", ".zip", ".pdf", ".docx")
 _GROUP_KEYS = ("group", "language", "lang", "label")
-_DECODER = json.JSONDecoder(parse_int=str, parse_float=str)
+_OBJECT_ON_ONE_LINE = re.compile(r"\s*\{[^\n]*\}[ \t]*\n\s*\{")
+_OPENS_AS_JSON = re.compile(r'[\s\[]*\{\s*"(?:[^\n]*")?text"\s*:', re.IGNORECASE)
+_BROKEN = re.compile("[\ud800-\udfff]")
 
 
 class GroupedText(NamedTuple):
@@ -32,16 +49,17 @@ def group_names(paths: Sequence[Path]) -> list[str]:
 
 
 def has_fields(path: Path) -> bool:
-    return suffix_of(path) in _JSON
+    return suffix_of(path) in (*_JSON, *_TABLES, PARQUET)
 
 
 def texts_in_file(path: Path, by: str = "", name: str = "") -> Iterator[GroupedText]:
-    """A text to a line, or JSON Lines whose key `by`, or a usual one, names the group. Else the file is the group."""
-    if suffix_of(path) in _NOT_LINES:
-        raise error_at(path, None, "give a text to a line, or JSON Lines with 'text'; or import it as a prompt set")
-    lines = ((number, line.strip()) for number, line in lines_of(path, LONGEST_LINE) if line.strip())
+    """A text to a line, or rows whose field `by`, or a usual one, names the group. Else the file is the group."""
+    if suffix_of(path) in _NOT_TEXTS:
+        raise error_at(path, None, "give a text to a line, or CSV, JSON or Parquet with a 'text' field")
     name = name or stem_of(path)
-    return _records(path, lines, by.strip().lower(), name) if has_fields(path) else _plain(path, lines, name)
+    if has_fields(path):
+        return _grouped(path, _rows(path, column_name(by)), column_name(by), name)
+    return _plain(path, name)
 
 
 def texts_in_sets(sets: Sequence[PromptSet], by: str = "", groups: Collection[str] = ()) -> Iterator[GroupedText]:
@@ -62,44 +80,63 @@ def filled(item: Item) -> str:
     return item.prompt.replace(MASK, item.target)
 
 
-def _plain(path: Path, lines: Iterator[tuple[int, str]], name: str) -> Iterator[GroupedText]:
-    for place, (number, line) in enumerate(lines):
-        if not place and line.startswith('{"') and '"text"' in line:
-            raise error_at(path, number, "this looks like JSON Lines; give the file a name that ends in .jsonl")
+def _plain(path: Path, name: str) -> Iterator[GroupedText]:
+    for place, (number, line) in enumerate(lines_of(path, LONGEST_LINE, LARGEST_FILE)):
+        if not place and _OPENS_AS_JSON.match(line):
+            raise error_at(path, number, "this looks like JSON; give the file a name that ends in .jsonl or .json")
         yield GroupedText(name, line)
 
 
-def _records(path: Path, lines: Iterator[tuple[int, str]], by: str, name: str) -> Iterator[GroupedText]:
-    key: str | None = by or None  # the first record decides
-    for number, line in lines:
-        with located(path, number):
-            record = _record(line)
-            usual = next((each for each in _GROUP_KEYS if each in record), "")
+def _rows(path: Path, by: str) -> Records:
+    if suffix_of(path) == PARQUET:
+        return parquet.rows(path)
+    if suffix_of(path) in _TABLES:
+        text = read_text(path)
+        header = header_in(path, text, ["text"])
+        group = [key for key in ([by] if by else _GROUP_KEYS) if key in header.names][:1]
+        return rows_under(path, text, header, ["text", *group], sentences=["text"])
+    if _is_json_lines(path):
+        entries = line_values(path, lines_of(path, LONGEST_LINE, LARGEST_FILE))
+    else:
+        entries = entries_of(path, set(), "text")
+    return objects(
+        path, ((line, entry if isinstance(entry, dict | list) else {"text": entry}) for line, entry in entries)
+    )
+
+
+def _is_json_lines(path: Path) -> bool:
+    """Whether it can be read a line at a time. A first line may be longer than the opening."""
+    opening = opening_text(path)
+    is_named_so = suffix_of(path) != ".json"
+    return bool(_OBJECT_ON_ONE_LINE.match(opening)) or (is_named_so and not opening.lstrip().startswith("["))
+
+
+def _grouped(path: Path, rows: Records, by: str, name: str) -> Iterator[GroupedText]:
+    key: str | None = by or None  # the first text decides
+    for line, row in rows:
+        with located(path, line):
+            text = _text_of(row)
+            if not text:
+                continue
+            usual = next((each for each in _GROUP_KEYS if each in row), "")
             if key is None:
                 key = usual
             if usual and not key:
-                raise KattrError(f"it has a '{usual}' to name its group, and the lines before have none")
-            text = record.get("text")
-            if not isinstance(text, str):
-                keys = ", ".join([*record][:12]) or "none"
-                raise KattrError(
-                    "its 'text' is not text" if "text" in record else f"it has no 'text'; its keys are {keys}"
-                )
-            value = record.get(key) if key else name
-            if value in (None, ""):
+                raise KattrError(f"it has a '{usual}' to name its group, and the rows before have none")
+            value = row.get(key) if key else name
+            group = "" if value is None else as_text(key, value)
+            if not group:
                 raise KattrError(f"it has no '{key}', which names the groups")
-            group = as_text(key, str(value).lower() if isinstance(value, bool) else value)
-            if not text.isascii() and any("\ud800" <= each <= "\udfff" for each in text):
-                raise KattrError("the text holds a broken character")
-        if text.strip():
-            yield GroupedText(group, text.strip())
+        yield GroupedText(group, text)
 
 
-def _record(line: str) -> dict[str, object]:
-    try:
-        record = _DECODER.decode(line)
-    except (ValueError, RecursionError):
-        record = None
-    if not isinstance(record, dict):
-        raise KattrError("each line must be one JSON object, in braces")
-    return lower_keys(record)
+def _text_of(row: dict[str, object]) -> str:
+    """A null is no text, as a blank line is none."""
+    if "text" not in row:
+        raise KattrError(f"it has no 'text'; its keys are {', '.join([*row][:12]) or 'none'}")
+    text = "" if row["text"] is None else spelled("'text' field", row["text"]).strip()
+    if len(text) > LONGEST_LINE:
+        raise KattrError(f"the text is over the limit of {LONGEST_LINE:,} characters")
+    if _BROKEN.search(text):
+        raise KattrError("the text holds a broken character")
+    return text

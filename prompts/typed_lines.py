@@ -1,64 +1,143 @@
 """Prompts as people type or paste them, one to a line."""
 
+import itertools
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
 
+from kattr.prompts.cells import Row, line_end, tabbed_row_at
 from kattr.prompts.errors import KattrError
-from kattr.prompts.items import ANY_MASK, MASK, ROW_FIELDS, Continues, Item, make_item, never
+from kattr.prompts.items import ANY_MASK, ITEM_FIELDS, MASK, ROW_FIELDS, Continues, Item, make_item, never
+from kattr.prompts.lines import at_line, plain_line_ends
+from kattr.prompts.values import by_name, column_name
 
-_SEPARATORS = "\t|"
+_CONTENT = re.compile(r"\S")
+_BAR = re.compile(r"(?<!<)\|(?!>)")  # The bars of a token such as <|endoftext|> part nothing.
 _IN_BRACKETS = re.compile(r"\[([^\[\]]+)\]")
+_NO_VOWEL = re.compile(r"[b-df-hj-np-tv-xz]+")
+_ANSWER_COLUMNS = ("target", "answer", "answers", "label", "completion", "gold", "correct_answer")
 
 
 def items_from_lines(text: str, defaults: dict[str, str], continues: Continues = never) -> list[Item]:
-    """A line is `prompt | target | foil | twin`, with tabs or bars, or a sentence with its [answer] or [good/bad]."""
-    items = []
-    for line, content in numbered_lines(text):
-        if [cell.lower() for cell in columns(content, _SEPARATORS)[:2]] != ["prompt", "target"]:
-            with at_line("Prompts", line):
-                items.append(item_from_line(content, defaults, continues))
+    """A line is `prompt | target | foil | twin`, with tabs or bars, or a sentence with its [answer] or [good/bad].
+
+    Under a header, the cells are the fields that it names.
+    """
+    items: list[Item] = []
+    header: list[str] = []
+    for line, cells in typed_rows(text):
+        names = [column_name(cell) for cell in cells]
+        with at_line("Prompts", line):
+            if {"prompt", "target"} <= set(names) or (not items and is_header(cells)):
+                header = _checked_header(names)
+            elif header and _count_filled(cells) > 1:
+                items.append(_item_under(header, cells, defaults, continues))
+            else:
+                items.append(item_from_cells(cells, defaults, continues))
     if not items:
         raise KattrError("Paste or type at least one prompt.")
     return items
 
 
-def item_from_line(content: str, defaults: dict[str, str], continues: Continues) -> Item:
-    cells = columns(content, _SEPARATORS)
+def typed_rows(text: str) -> Iterator[tuple[int, list[str]]]:
+    """The cells of each row that has content, with the line that it starts on."""
+    text = plain_line_ends(text)
+    line = 1
+    start = end = 0
+    while found := _CONTENT.search(text, end):
+        previous = start
+        start = text.rfind("\n", 0, found.start()) + 1
+        line += text.count("\n", previous, start)
+        row = _typed_row(text, start)
+        end = row.end
+        cells = list(row.cells)
+        while cells and not cells[-1].strip():
+            cells.pop()
+        if not row.is_empty:
+            yield line, cells
+
+
+def is_header(cells: Sequence[str]) -> bool:
+    """Whether the cells look like the names of columns, such as `Sentence | Answer`."""
+    names = [column_name(cell) for cell in cells]
+    are_short = all(len(cell.split()) <= 2 and not ANY_MASK.search(cell) for cell in cells)
+    return len(cells) > 1 and are_short and any(name in _ANSWER_COLUMNS for name in names)
+
+
+def item_from_cells(cells: Sequence[str], defaults: dict[str, str], continues: Continues) -> Item:
+    cells = list(itertools.dropwhile(lambda cell: not cell.strip(), cells))
     if len(cells) > len(ROW_FIELDS):
         raise KattrError("there are more columns than prompt, target, foil and twin")
-    if len(cells) == len(ROW_FIELDS) and cells[-1] and not _is_like_prompt(cells[-1], cells[0]):
+    if len(cells) == len(ROW_FIELDS) and not _is_like_prompt(cells[-1], cells[0]):
         raise KattrError("the fourth column is the twin, and this one is not a prompt like the first")
     values = dict(zip(ROW_FIELDS, cells, strict=False))
-    marked = _IN_BRACKETS.findall(content)
-    if len(cells) == len(marked) == 1 and not ANY_MASK.search(content):
-        target, _, foil = marked[0].partition("/")
-        if "/" in foil:
-            raise KattrError("a slash in brackets parts the answer from its foil; write 'It is [MASK]. | a/b/c'")
-        values = {"prompt": _IN_BRACKETS.sub(MASK, content), "target": target, "foil": foil}
+    marked = list(_IN_BRACKETS.finditer(cells[0]))
+    if len(cells) == len(marked) == 1 and not ANY_MASK.search(cells[0]):
+        target, foil = _answers_in(marked[0])
+        values = {"prompt": _IN_BRACKETS.sub(MASK, cells[0]), "target": target, "foil": foil}
     if "target" not in values and not defaults.get("target"):
         raise KattrError("the target is missing; write 'It is [answer].' or 'It is [MASK]. | answer'")
-    return make_item(defaults | {name: value for name, value in values.items() if value}, continues)
+    return make_item(defaults | {name: value for name, value in values.items() if value.strip()}, continues)
+
+
+def _typed_row(text: str, start: int) -> Row:
+    """A spreadsheet puts tabs between cells, and quotes around a cell that holds a quote, a comma or a line end."""
+    row = tabbed_row_at(text, start, needed=(0, 1))
+    end = line_end(text, start)
+    is_lone_cell_in_quotes = 0 in row.quoted and row.end == end and any(mark in row.cells[0] for mark in ',"')
+    if is_lone_cell_in_quotes or _count_filled(row.cells) > 1:
+        return row
+    content = text[start:end].strip()
+    if content.startswith("|") and content.endswith("|"):
+        content = content[1:-1]
+    return Row([cell.strip() for cell in _BAR.split(content)], frozenset(), end)
+
+
+def _count_filled(cells: Sequence[str]) -> int:
+    return sum(bool(cell.strip()) for cell in cells)
+
+
+def _checked_header(names: list[str]) -> list[str]:
+    """A header such as `prompt | target` leaves the later cells their usual meaning."""
+    if tuple(names) == ROW_FIELDS[: len(names)]:
+        return []
+    if unknown := [name for name in names if name and name not in ITEM_FIELDS]:
+        raise KattrError(f"this looks like a header, but '{unknown[0]}' is not one of {', '.join(ITEM_FIELDS)}")
+    return names
+
+
+def _item_under(header: Sequence[str], cells: Sequence[str], defaults: dict[str, str], continues: Continues) -> Item:
+    if len(cells) > len(header):
+        raise KattrError(f"{len(cells)} cells under {len(header)} columns; name each column in the header")
+    given = by_name((name, cell) for name, cell in zip(header, cells, strict=False) if cell.strip())
+    return make_item(defaults | given, continues)
+
+
+def _answers_in(brackets: re.Match[str]) -> tuple[str, str]:
+    """The target and the foil. A slash parts them if it has spaces around it, or stands between two plain words."""
+    inside = brackets[1]
+    if ANY_MASK.fullmatch(f"[{inside.strip()}]"):
+        raise KattrError(f"write {MASK} with no spaces inside it")
+    if "/" not in inside:
+        return inside, ""
+    parts = inside.split(" / " if " / " in inside else "/")
+    opens_sentence = not any(character.isalnum() for character in brackets.string[: brackets.start()])
+    are_words = all(_is_plain_word(part.strip(), opens_sentence) for part in parts)
+    if len(parts) == 2 and (" / " in inside or are_words):
+        return parts[0], parts[1].strip()
+    raise KattrError(
+        f"the slash in brackets may be part of the answer; write 'It is {MASK}. | {inside}' for one answer, "
+        "or spaces around the slash for an answer and its foil"
+    )
+
+
+def _is_plain_word(word: str, opens_sentence: bool) -> bool:
+    """Names, numbers and units are not, since AC/DC, 24/7 and km/h are each one answer."""
+    if opens_sentence:
+        word = word[:1].lower() + word[1:]
+    has_capital_or_digit = any(character.isupper() or character.isdigit() for character in word)
+    return bool(word) and not has_capital_or_digit and not _NO_VOWEL.fullmatch(word)
 
 
 def _is_like_prompt(twin: str, prompt: str) -> bool:
     """A spreadsheet's column of notes must not be taken for twins that end in their answer."""
     return bool(ANY_MASK.search(twin)) == bool(ANY_MASK.search(prompt))
-
-
-def numbered_lines(text: str) -> Iterator[tuple[int, str]]:
-    return ((line, content.strip()) for line, content in enumerate(text.splitlines(), 1) if content.strip())
-
-
-def columns(text: str, separators: str) -> list[str]:
-    """Split at the first of the separators that the text holds."""
-    separator = next((each for each in separators if each in text), separators[0])
-    return [cell.strip() for cell in text.split(separator)]
-
-
-@contextmanager
-def at_line(box: str, line: int) -> Iterator[None]:
-    try:
-        yield
-    except KattrError as error:
-        raise KattrError(f"{box}, line {line}: {error}.") from None

@@ -134,10 +134,9 @@ def test_rs_bare_na_is_a_blank_except_as_the_target(read, tmp_path):
     assert read_sets(tmp_path / "again.csv.gz").sets == imported.sets
 
 
-def test_a_prompt_that_a_comma_may_have_cut_is_named(read):
-    imported = read("a.csv", "prompt,target,subject\nIt is [MASK].,Lima,Peru\nIt is [MASK], they say.,Lima\n")
-    [note] = imported.notes
-    assert "cut the prompt short" in note and "(line 3)" in note
+def test_a_prompt_that_a_comma_may_have_cut_is_refused(read):
+    with pytest.raises(KattrError, match=r"line 3: the ',' in 'It is \[MASK\], they say\.' may be part of the text"):
+        read("a.csv", "prompt,target,subject\nIt is [MASK].,Lima,Peru\nIt is [MASK], they say.,Lima\n")
 
 
 @pytest.mark.parametrize(
@@ -225,7 +224,7 @@ def test_nothing_above_or_beside_the_named_columns_goes_without_a_word(read):
 
 
 def test_a_slash_in_a_typed_answer(read):
-    assert "slash in brackets" in read("a.txt", "It is [Lima].\nThe band is [AC/DC].\n").notes[0]
+    assert "slash in brackets" in read("a.txt", "It is [Lima].\nThey [are/is] here.\n").notes[0]
     with pytest.raises(KattrError, match="slash in brackets"):
         read("a.txt", "It was on [9/11/2001].\n")
 

@@ -226,7 +226,7 @@ def test_files_as_people_save_them(tmp_path, name, content):
         ("a.txt", b"\n\n", "no text"),
         ("a.txt", b'{"text": "One."}\n', ".jsonl"),
         ("a.txt", b"The capital is Paris.\n" * 200, "at most"),
-        ("a.csv", b"text\nOne.", "a text to a line"),
+        ("a.xlsx", b"text\nOne.", "a text to a line"),
         ("a.jsonl", b'{"sentence": "One."}', "keys are sentence"),
         ("a.jsonl", b'{"text": "a", "group": "x"}\n{"text": "b"}', "no 'group'"),
         ("a.jsonl", b"".join(b'{"text": "a", "group": %d}\n' % n for n in range(65)), "64 groups"),

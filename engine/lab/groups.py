@@ -13,14 +13,13 @@ from kattr.engine.analysis.data import Table
 from kattr.engine.export.report import table_csv
 from kattr.engine.lab.arguments import neuron_words
 from kattr.engine.lab.desk import Desk
+from kattr.engine.lab.group_files import neurons_in_file
 from kattr.engine.records.models import Model
 from kattr.engine.records.neuron_groups import MOST_IN_GROUP, NeuronGroup, checked_group_name, is_group_name
 from kattr.engine.records.space import Neuron, parse_neurons
 from kattr.engine.workspace.errands import end_trial, start_trial
 from kattr.engine.workspace.kinship import families_of
 from kattr.prompts.errors import KattrError
-from kattr.prompts.formats import table
-from kattr.prompts.formats.source import located
 from kattr.prompts.items import MASK, as_text
 from kattr.prompts.saving import save
 
@@ -85,15 +84,7 @@ class LabGroups:
         return neurons[0]
 
     def read(self, path: Path) -> list[Neuron]:
-        """From a table with the columns layer and index, as any list exports."""
-        if path.suffix.lower() == ".npy":
-            raise KattrError(f"{path} is a mask, which kattr only writes. Give a CSV with the columns layer and index.")
-        neurons: list[Neuron] = []
-        for line, row in table.rows(path, ("layer", "index")):
-            with located(path, line):
-                layer, index = (row.get(name, "").strip().removesuffix(".0") for name in ("layer", "index"))
-                neurons += parse_neurons(f"{layer}:{index}")
-        return neurons
+        return neurons_in_file(path)
 
     def _usable(self, name: str) -> NeuronGroup:
         group = self._groups.find(name)

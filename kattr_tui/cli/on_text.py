@@ -39,7 +39,7 @@ def activations(call: Invocation, text: str, neurons: tuple[str, ...]) -> None:
 def scan(call: Invocation, sources: tuple[str, ...], by: str) -> None:
     """Read texts once, for every neuron's examples and rates.
 
-    A file has a text to a line, or JSON Lines with 'text'. With none, it reads the workspace's own prompts.
+    A file has a text to a line, or rows with a 'text' field. With none, it reads the workspace's own prompts.
     """
     files, sets = files_and_sets(sources)
     run_experiment(call, Scan.of(files=files, by=by), sets)

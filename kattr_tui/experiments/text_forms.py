@@ -39,7 +39,7 @@ def scan_form(session: Session, origin: Run | None = None) -> Form[Run]:
         return lab.runs.start(Scan.of(files=files, by=values["group by"]), sets)
 
     advice = (
-        "A file has a text to a line, or JSON Lines with 'text'. One pass serves every neuron, "
+        "A file has a text to a line, or rows with a 'text' field. One pass serves every neuron, "
         "and the inspector then shows each one's examples."
     )
     fields = [Field("texts", hint="files or sets; default: the workspace's own prompts"), _BY]

@@ -70,6 +70,10 @@ def _is_pairs(opening: str) -> object:
     return _has_key(*pairs.CLEAN)(opening) and not _has_key("prompt")(opening)
 
 
+_PAIRS = (
+    Format("Clean and corrupted pairs", pairs.read_json, _RECORDS, _is_pairs),
+    Format("Clean and corrupted pairs", pairs.read_table, _TABLES, pairs.header_in),
+)
 FORMATS = (
     Format("ParaRel", triples.read_pararel, is_folder=triples.pararel_root),
     Format("mParaRel", triples.read_mpararel, is_folder=triples.mpararel_root),
@@ -81,8 +85,7 @@ FORMATS = (
     Format("BMLAMA", bmlama.read, _TABLES, bmlama.recognises),
     Format("Dai's bags", dai.read, _JSON, re.compile(r'\s*\[\s*\[\s*\[\s*"').match),
     Format("Gulordava", gulordava.read, _TABLES, gulordava.recognises),
-    Format("Clean and corrupted pairs", pairs.read_json, _RECORDS, _is_pairs),
-    Format("Clean and corrupted pairs", pairs.read_table, _TABLES, pairs.columns_in),
+    *_PAIRS,
     Format("TOML", toml.read, (".toml",), write=toml.write),
     Format("CSV", table.read, (".csv", ".txt"), write=table.write),
     Format("TSV", table.read, (".tsv", ".tab"), write=partial(table.write, separator="\t")),
@@ -130,7 +133,10 @@ def read_sets(
     if not path.exists():
         raise error_at(path, None, "no such file or folder")
     reading = Reading(path, selection or Selection(), columns or Columns(), continues)
-    public = [] if reading.columns.by_field else list(_public_parts(path, _FOLDER_DEPTH, reading))
+    if reading.columns.by_field:
+        public = _named_pairs(path, reading.columns)
+    else:
+        public = list(_public_parts(path, _FOLDER_DEPTH, reading))
     parts = public or [(path, _own_format(path, reading.columns))]
     for part, its_format in parts:
         its_format.read(part, reading)
@@ -156,9 +162,7 @@ def write_sets(path: Path, sets: Sequence[PromptSet]) -> None:
 def _public_parts(path: Path, depth: int, reading: Reading) -> Iterator[tuple[Path, Format]]:
     """The public data sets that a path is or holds."""
     if path.is_file():
-        candidates = [each for each in FORMATS if each.opens_with and suffix_of(path) in each.suffixes]
-        opening = _opening(path) if candidates else ""
-        found = [each for each in candidates if each.opens_with and each.opens_with(opening)]
+        found = _recognising(path, FORMATS)
     else:
         found = [each for each in FORMATS if each.is_folder and each.is_folder(path)]
     if found:
@@ -173,6 +177,19 @@ def _public_parts(path: Path, depth: int, reading: Reading) -> Iterator[tuple[Pa
                 yield from _public_parts(entry, depth - 1, reading)
     elif path != reading.path and suffix_of(path) in SUFFIXES:
         reading.pass_over(path)
+
+
+def _named_pairs(path: Path, columns: Columns) -> list[tuple[Path, Format]]:
+    """Clean and corrupted prompts stay pairs when a column is named, unless the prompt is then another column."""
+    if not path.is_file() or columns.by_field.get("prompt") not in (None, *pairs.CLEAN):
+        return []
+    return [(path, each) for each in _recognising(path, _PAIRS)]
+
+
+def _recognising(file: Path, formats: Sequence[Format]) -> list[Format]:
+    candidates = [each for each in formats if each.opens_with and suffix_of(file) in each.suffixes]
+    opening = _opening(file) if candidates else ""
+    return [each for each in candidates if each.opens_with and each.opens_with(opening)]
 
 
 def _opening(path: Path) -> str:

@@ -7,16 +7,16 @@ from typing import Any
 from kattr.prompts.formats.reading import Reading
 from kattr.prompts.formats.records import rows_of, text_at
 from kattr.prompts.formats.source import located, stem_of
-from kattr.prompts.items import MASK, make_item
+from kattr.prompts.items import MASK, as_text, make_item
 
 _PIECES = re.compile(r"[\w'’-]+|\W")
 _MOST_DIFFERING_WORDS = 2
 
 
 def read(path: Path, reading: Reading) -> None:
-    for line, row in rows_of(path, reading, "sentence_good"):
+    for line, row in rows_of(path, reading.ignored_fields, "sentence_good"):
         with located(path, line):
-            paradigm = str(row.get("uid") or stem_of(path))
+            paradigm = as_text("UID", row.get("uid") or stem_of(path))
             name = f"blimp-{paradigm}"
             reading.describe(
                 name,

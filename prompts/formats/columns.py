@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from kattr.prompts.errors import KattrError
 from kattr.prompts.items import ITEM_FIELDS
+from kattr.prompts.values import column_name
 
 SET_FIELDS = ("set", "kind", "description", "tags")
 FIELDS = ITEM_FIELDS + SET_FIELDS
@@ -40,18 +41,16 @@ class Columns:
 
     def applied(self, record: Mapping[str, object]) -> dict[str, object]:
         """A column that has a field's name, but has been passed over for another, gets a name that no field has."""
-        given = {column_name(name): value for name, value in record.items()}
-        mapped = {name: given[column] for name, column in self.by_field.items() if column in given}
-        unused = (name for name in given if name not in self.by_field.values())
-        return {f"the file's own {name}" if name in self.by_field else name: given[name] for name in unused} | mapped
+        mapped = {name: record[column] for name, column in self.by_field.items() if column in record}
+        unused = (name for name in record if name not in self.by_field.values())
+        return {f"the file's own {name}" if name in self.by_field else name: record[name] for name in unused} | mapped
 
 
-def column_name(cell: str) -> str:
-    """`Clean Answer` is `clean_answer`."""
-    return "_".join(cell.lower().split())
-
-
-def mapping_advice(names: Iterable[str]) -> str:
+def listed_columns(names: Iterable[str]) -> str:
     shown = [name[:40] for name in names if name]
-    listed = ", ".join(shown[:_LISTED]) + ", …" * (len(shown) > _LISTED)
-    return f"Its columns are {listed}. Say which is which, as in --column prompt=COLUMN"
+    more = ", …" if len(shown) > _LISTED else ""
+    return f"Its columns are {', '.join(shown[:_LISTED])}{more}"
+
+
+def mapping_advice(names: Iterable[str], missing: str = "prompt") -> str:
+    return f"{listed_columns(names)}. Say which is which, as in --column {missing}=COLUMN"

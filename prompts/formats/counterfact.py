@@ -11,7 +11,7 @@ from kattr.prompts.items import MASK, as_text, make_item
 
 def read(path: Path, reading: Reading) -> None:
     reading.describe("counterfact", description="CounterFact, by Meng et al. (2022).", tags="public")
-    for line, row in rows_of(path, reading, "requested_rewrite"):
+    for line, row in rows_of(path, reading.ignored_fields, "requested_rewrite"):
         with located(path, line):
             pattern, subject = (text_at(row, "requested_rewrite", key) for key in ("prompt", "subject"))
             target = text_at(row, "requested_rewrite", "target_true", "str")

@@ -3,7 +3,8 @@
 from pathlib import Path
 
 from kattr.prompts.errors import KattrError
-from kattr.prompts.formats import table
+from kattr.prompts.formats import table_rows
+from kattr.prompts.formats.header import find_header
 from kattr.prompts.formats.reading import Reading
 from kattr.prompts.formats.source import error_at, located, stem_of
 from kattr.prompts.items import MASK, Item, make_item
@@ -14,7 +15,7 @@ _Row = dict[str, str]
 
 
 def recognises(opening: str) -> bool:
-    return table.find_header(opening.split("\n"), COLUMNS) is not None
+    return find_header(opening, COLUMNS) is not None
 
 
 def read(path: Path, reading: Reading) -> None:
@@ -25,7 +26,7 @@ def read(path: Path, reading: Reading) -> None:
         name, description="Agreement pairs by Gulordava et al. (2018), CC BY-NC 4.0.", tags="grammar, public"
     )
     unpaired: dict[tuple[str, ...], tuple[int, _Row]] = {}
-    for line, cells in table.rows(path, COLUMNS):
+    for line, cells in table_rows.rows(path, COLUMNS):
         row = {column: cells.get(column, "").strip() for column in COLUMNS}
         sentence = (row["pattern"], row["constr_id"], row["sent_id"], row["sent"])
         if sentence not in unpaired:

@@ -11,7 +11,7 @@ from kattr.prompts.items import PromptSet
 
 
 def read(path: Path, reading: Reading) -> None:
-    for line, record in rows_of(path, reading, reading.columns.source("prompt")):
+    for line, record in rows_of(path, reading.ignored_fields, reading.columns.source("prompt")):
         with located(path, line):
             reading.add_record(record)
 

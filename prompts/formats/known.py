@@ -12,7 +12,7 @@ _USED = {"known_id", "prompt", "attribute", "subject", "relation_id"}
 
 def read(path: Path, reading: Reading) -> None:
     reading.describe("known-1000", description="known_1000, by Meng et al. (2022), MIT licence.", tags="public")
-    for line, row in rows_of(path, reading, "known_id"):
+    for line, row in rows_of(path, reading.ignored_fields, "known_id"):
         reading.ignored_fields |= row.keys() - _USED
         with located(path, line):
             asked = {"prompt": f"{text_at(row, 'prompt')} {MASK}.", "target": text_at(row, "attribute")}

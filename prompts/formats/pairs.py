@@ -1,19 +1,21 @@
 """Prompts with twins as patching studies keep them: Marks et al.'s pairs, and clean and corrupted columns."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 
-from kattr.prompts.display import from_cell
 from kattr.prompts.errors import KattrError
 from kattr.prompts.formats import table
+from kattr.prompts.formats.columns import Columns, mapping_advice
+from kattr.prompts.formats.header import Header, find_header, possible_headers
 from kattr.prompts.formats.reading import Reading
 from kattr.prompts.formats.records import rows_of
-from kattr.prompts.formats.source import located, opening_text, stem_of
+from kattr.prompts.formats.source import located, read_text, stem_of
 from kattr.prompts.items import as_text
 
 CLEAN = ("clean", "clean_prefix", "clean_prompt")
 _CORRUPTED = ("corrupted", "patch_prefix", "corrupted_prompt", "corrupt", "corrupt_prompt")
+# `label` is not among the targets. In the greater-than task it is a year that would be a wrong answer.
 _COLUMNS = {
     "prompt": CLEAN,
     "twin": _CORRUPTED,
@@ -24,39 +26,59 @@ _CASE = re.compile(r"(singular|plural)(?:_(singular|plural))?")
 
 
 def read_json(path: Path, reading: Reading) -> None:
-    for line, record in rows_of(path, reading, *CLEAN):
+    for line, record in rows_of(path, reading.ignored_fields, *CLEAN):
         with located(path, line):
-            _add(record, path, reading)
+            _add(record, _columns_among(record, reading.columns), path, reading)
 
 
 def read_table(path: Path, reading: Reading) -> None:
-    for line, record in table.rows(path, columns_in(opening_text(path))):
+    text = read_text(path)
+    header = header_in(text)
+    assert header
+    with located(path, header.line):
+        columns = _columns_among(header.names, reading.columns)
+    for line, record in table.item_rows(path, text, header, columns, reading):
         with located(path, line):
-            _add({name: from_cell(cell) for name, cell in record.items()}, path, reading)
+            _add(record, columns, path, reading)
 
 
-def columns_in(opening: str) -> tuple[str, ...]:
-    """The names that a table's header has for the prompt and its twin; none if it is not such a table."""
-    lines = opening.split("\n")
-    if table.find_header(lines, ("prompt", "target")):
-        return ()
-    named = ((clean, corrupted) for clean in CLEAN for corrupted in _CORRUPTED)
-    return next((names for names in named if table.find_header(lines, names)), ())
+def header_in(text: str) -> Header | None:
+    """None unless it is a table of clean and corrupted prompts."""
+    if find_header(text, ("prompt", "target")):
+        return None
+    return next((each for each in possible_headers(text) if _has_both(each.names)), None)
 
 
-def _add(record: Mapping[str, object], path: Path, reading: Reading) -> None:
-    values = {"set": stem_of(path), **record}  # a folder may hold several files
-    for field, names in _COLUMNS.items():
-        present = [name for name in names if name in values]
+def _has_both(names: Collection[str]) -> bool:
+    return any(name in names for name in CLEAN) and any(name in names for name in _CORRUPTED)
+
+
+def _columns_among(names: Collection[str], chosen: Columns) -> Columns:
+    """The user's choices, and for each other field the column that has one of its usual names."""
+    by_field = dict(chosen.by_field)
+    for field, usual in _COLUMNS.items():
+        present = [name for name in usual if name in names and name not in chosen.by_field.values()]
+        if field in by_field or not present:
+            continue
         if len(present) > 1:
-            raise KattrError(f"both '{present[0]}' and '{present[1]}' could be the {field}; remove one")
-        if present:
-            values[field] = values.pop(present[0])
-    if "target" not in values and "correct_idx" in values:
+            raise KattrError(
+                f"both '{present[0]}' and '{present[1]}' could be the {field}. {mapping_advice(names, field)}"
+            )
+        by_field[field] = present[0]
+    if "target" not in by_field and "correct_idx" in names:
         raise KattrError("correct_idx is a token's number, which differs by model; add a column 'answer' of words")
+    if "target" not in by_field:
+        raise KattrError(f"no column is known to hold the right answer. {mapping_advice(names, 'target')}")
+    return Columns(by_field)
+
+
+def _add(record: Mapping[str, object], columns: Columns, path: Path, reading: Reading) -> None:
+    values = dict(record)
+    defaults: dict[str, object] = {"set": stem_of(path)}  # A folder may hold several files.
     if case := _CASE.fullmatch(as_text("case", values.get("case") or "").lower()):
         del values["case"]
-        construction = re.sub(r"_(train|test)$", "", stem_of(path))
-        attractors = int(case[2] not in (None, case[1]))
-        values = {"attractors": attractors, "construction": construction, "language": "en"} | values
-    reading.add_record(values, lambda: True)  # these prompts stop before their answer
+        defaults["construction"] = re.sub(r"_(train|test)$", "", stem_of(path))
+        defaults["attractors"] = int(case[2] not in (None, case[1]))
+        defaults["language"] = "en"
+    # These prompts stop before their answer, whatever the model.
+    reading.add_fields(defaults | reading.fields_of(values, columns), lambda: True)

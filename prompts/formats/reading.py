@@ -3,12 +3,13 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from datetime import date
 from pathlib import Path
 from typing import Any
 
 from kattr.prompts.errors import KattrError
-from kattr.prompts.formats.cells import BareNA
-from kattr.prompts.formats.columns import FIELDS, SET_FIELDS, Columns, column_name, mapping_advice
+from kattr.prompts.formats.bare import Bare, meaning_of
+from kattr.prompts.formats.columns import FIELDS, SET_FIELDS, Columns, mapping_advice
 from kattr.prompts.formats.selection import Selection
 from kattr.prompts.formats.source import stem_of
 from kattr.prompts.items import (
@@ -27,6 +28,7 @@ from kattr.prompts.names import composed
 
 _KNOWN_FIELDS = frozenset(FIELDS)
 _REQUIRED = ("prompt", "target")
+_NOT_TEXT = "Answers that are not stored as text are spelled like True, 1998, 2.5 and 1969-07-20."
 _NAMED = 5  # of the lines or files that a note is about
 
 
@@ -98,17 +100,35 @@ class Reading:
                 )
             self._draft(name).items.append(self._in_first_spelling(item) if item.relation else item)
 
-    def add_record(self, record: Mapping[str, object], continues: Continues | None = None) -> None:
-        """One row of a flat file, which may name and describe its own set."""
-        record = self._as_fields(record)
+    def add_record(self, record: Mapping[str, object]) -> None:
+        """One row of a flat file, by column."""
+        self.add_fields(self.fields_of(record, self.columns), self.continues)
+
+    def fields_of(self, record: Mapping[str, object], columns: Columns) -> dict[str, object]:
+        """A row by field, with each bare value replaced by what it stands for."""
+        is_first = not self._columns_seen
+        self._columns_seen.update(dict.fromkeys(record))
+        fields = columns.applied(record) if columns.by_field else dict(record)
+        absent = [name for name in _REQUIRED if name not in fields]
+        if is_first and absent and fields.keys() - _KNOWN_FIELDS:
+            raise KattrError(f"the {absent[0]} is missing. {mapping_advice(self._columns_seen, absent[0])}")
+        for name, value in fields.items():
+            if isinstance(value, Bare) and name in _KNOWN_FIELDS:
+                fields[name] = meaning_of(name, fields, self.note)
+            elif isinstance(value, bool | float | date) and name in ("target", "foil"):
+                self.note(_NOT_TEXT)
+        return fields
+
+    def add_fields(self, record: Mapping[str, object], continues: Continues) -> None:
+        """One row by field, which may name and describe its own set."""
         self.ignored_fields |= record.keys() - _KNOWN_FIELDS
         name = as_text("set", record.get("set") or "") or self.default_name
         self.describe(name, **{key: record[key] for key in SET_FIELDS[1:] if key in record})
-        self.add(name, make_item(record, continues or self.continues))
+        self.add(name, make_item(record, continues))
 
     def sets(self, keep_empty: bool) -> list[PromptSet]:
         """Without those that the selection has emptied."""
-        seen = {column_name(name) for name in self._columns_seen}
+        seen = self._columns_seen
         if missing := [column for column in self.columns.by_field.values() if seen and column not in seen]:
             raise KattrError(f"it has no column '{missing[0]}'. {mapping_advice(self._columns_seen)}")
         drafts = self._drafts
@@ -130,19 +150,6 @@ class Reading:
             for name, d in drafts.items()
             if d.items or (keep_empty and not (self.unwanted or selection.count))
         ]
-
-    def _as_fields(self, record: Mapping[str, object]) -> Mapping[str, object]:
-        is_first = not self._columns_seen
-        self._columns_seen.update(dict.fromkeys(record))
-        if self.columns.by_field:
-            record = self.columns.applied(record)
-        absent = [name for name in _REQUIRED if name not in record]
-        if is_first and absent and record.keys() - _KNOWN_FIELDS:
-            raise KattrError(f"the {absent[0]} is missing. {mapping_advice(self._columns_seen)}")
-        blank = [name for name, value in record.items() if type(value) is BareNA and name not in _REQUIRED]
-        for name in _KNOWN_FIELDS.intersection(blank):
-            self.note(f"A bare NA as the {name} is read as a blank, as R means it. In quotes, it is text.")
-        return {name: value for name, value in record.items() if name not in blank} if blank else record
 
     def _in_first_spelling(self, item: Item) -> Item:
         first = self._relations.setdefault(item.relation.casefold(), item.relation)

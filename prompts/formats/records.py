@@ -1,39 +1,63 @@
-"""The records in a file of JSON Lines, a JSON list, a JSON object that wraps a list, or Parquet."""
+"""The records in a file of JSON Lines, a JSON list, a JSON object that wraps a list or holds a table, or Parquet."""
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 from kattr.prompts.errors import KattrError
-from kattr.prompts.formats import parquet
-from kattr.prompts.formats.reading import Reading
-from kattr.prompts.formats.source import PARQUET, error_at, read_text, suffix_of
+from kattr.prompts.formats import frames, parquet
+from kattr.prompts.formats.bare import Bare
+from kattr.prompts.formats.source import PARQUET, RowNumber, error_at, read_text, suffix_of
 from kattr.prompts.items import as_text
+from kattr.prompts.lines import numbered_lines
+from kattr.prompts.values import Repeated, by_name
 
 Records = Iterator[tuple[int, dict[str, Any]]]  # each with the line that it starts on
 _NOT_SPACE = re.compile(r"\S")
 _OBJECT_OVER_LINES = re.compile(r"\s*\{([^\n]*\[)?[ \t]*\n")
-# Numbers keep their spelling, since an answer such as 1.50 is text.
-_DECODER = json.JSONDecoder(parse_int=str, parse_float=str)
 
 
-def rows_of(path: Path, reading: Reading, *keys: str) -> Records:
-    """With lower-cased keys. A lone object with none of a row's `keys` is taken to wrap the rows."""
-    if suffix_of(path) == PARQUET:
-        return _objects(path, parquet.rows(path))
+def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """Python's decoder would keep only the last value of a key that is repeated."""
+    found = dict(pairs)
+    if len(found) < len(pairs):
+        found |= {key: Repeated(key, key) for key, value in pairs if value != found[key]}
+    return found
+
+
+# Numbers keep their spelling, since an answer such as 1.50 is text. NaN is how Python writes pandas' blank.
+_DECODER = json.JSONDecoder(
+    object_pairs_hook=_object,
+    parse_int=str,
+    parse_float=Bare,
+    parse_constant=lambda word: None if word == "NaN" else word,
+)
+
+
+def rows_of(path: Path, ignored: set[str], *keys: str) -> Records:
+    """`entries_of` that are objects, by column name."""
+    return parquet.rows(path) if suffix_of(path) == PARQUET else objects(path, entries_of(path, ignored, *keys))
+
+
+def entries_of(path: Path, ignored: set[str], *keys: str) -> Iterator[tuple[int, Any]]:
+    """A lone object with none of a row's `keys` is taken to wrap the rows. Its other keys are added to `ignored`."""
     text = read_text(path)
     whole = _lone_object(path, text)
     if whole is None:
-        return _objects(path, _values(path, text))
+        return _values(path, text)
+    if repeated := [key for key, value in whole.items() if isinstance(value, Repeated)]:
+        raise error_at(path, None, f"the {repeated[0]} {whole[repeated[0]]}")
+    if table := frames.rows_in(whole, keys):
+        return ((RowNumber(number), row) for number, row in enumerate(table, 1))
     lists = [key for key, value in whole.items() if value and isinstance(value, list) and isinstance(value[0], dict)]
-    if not lists or lower_keys(whole).keys() & set(keys):
-        return _objects(path, iter([(_line_at(text, _skip_space(text, 0)), whole)]))
+    if not lists or by_name(whole.items()).keys() & set(keys):
+        return iter([(_line_at(text, _skip_space(text, 0)), whole)])
     if len(lists) > 1:
         raise error_at(path, None, f"both '{lists[0]}' and '{lists[1]}' could be the rows; give each its own file")
-    reading.ignored_fields |= {f"{key} (outside the rows)" for key in whole if key != lists[0]}
-    return _objects(path, _elements(path, text, _start_of(lists[0], text), ends_file=False))
+    ignored.update(f"{key} (outside the rows)" for key in whole if key != lists[0])
+    return _elements(path, text, _start_of(lists[0], text), ends_file=False)
 
 
 def json_values(path: Path) -> Iterator[tuple[int, Any]]:
@@ -42,15 +66,15 @@ def json_values(path: Path) -> Iterator[tuple[int, Any]]:
 
 
 def json_records(path: Path) -> Records:
-    """`json_values` that are objects, with their keys lower-cased."""
-    return _objects(path, json_values(path))
+    """`json_values` that are objects, by column name."""
+    return objects(path, json_values(path))
 
 
 def json_object(path: Path) -> dict[str, Any]:
     whole = _lone_object(path, read_text(path))
     if whole is None:
         raise error_at(path, None, "it should hold one JSON object, in braces")
-    return lower_keys(whole)
+    return by_name(whole.items())
 
 
 def text_at(record: Any, *keys: str) -> str:
@@ -61,15 +85,24 @@ def text_at(record: Any, *keys: str) -> str:
     return text
 
 
-def lower_keys(record: dict[str, Any]) -> dict[str, Any]:
-    return {key.strip().lower(): value for key, value in record.items()}
-
-
-def _objects(path: Path, values: Iterator[tuple[int, Any]]) -> Records:
+def objects(path: Path, values: Iterable[tuple[int, Any]]) -> Records:
     for line, record in values:
         if not isinstance(record, dict):
             raise error_at(path, line, "each entry must be one JSON object, in braces")
-        yield line, lower_keys(record)
+        yield line, by_name((key, _as_spelled(value)) for key, value in record.items())
+
+
+def line_values(path: Path, lines: Iterable[tuple[int, str]]) -> Iterator[tuple[int, Any]]:
+    """A line is parsed alone, so that an unclosed brace is blamed on its own line."""
+    for line, content in lines:
+        value, end = _decoded(path, content, 0, line)
+        if content[end:].strip():
+            raise error_at(path, line, f"not valid JSON (Extra data at column {end + 1})")
+        yield line, value
+
+
+def _as_spelled(value: object) -> object:
+    return json.dumps(value) if isinstance(value, bool) else value
 
 
 def _lone_object(path: Path, text: str) -> dict[str, Any] | None:
@@ -89,15 +122,8 @@ def _lone_object(path: Path, text: str) -> dict[str, Any] | None:
 def _values(path: Path, text: str) -> Iterator[tuple[int, Any]]:
     start = _skip_space(text, 0)
     if text.startswith("[", start):
-        yield from _elements(path, text, start, ends_file=True)
-        return
-    # A line is parsed alone, so that an unclosed brace is blamed on its own line.
-    for line, content in enumerate(text.split("\n"), 1):
-        if content.strip():
-            value, end = _decoded(path, content, _skip_space(content, 0), line)
-            if content[end:].strip():
-                raise error_at(path, line, f"not valid JSON (Extra data at column {end + 1})")
-            yield line, value
+        return _elements(path, text, start, ends_file=True)
+    return line_values(path, numbered_lines(text))
 
 
 def _elements(path: Path, text: str, bracket: int, ends_file: bool) -> Iterator[tuple[int, Any]]:

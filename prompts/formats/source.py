@@ -11,12 +11,19 @@ from types import TracebackType
 from typing import Any
 
 from kattr.prompts.errors import KattrError
+from kattr.prompts.lines import numbered_lines, plain_line_ends
 
 MAX_FILE_BYTES = 200_000_000
 GZIP = ".gz"
 PARQUET = ".parquet"
 _OPENING_BYTES = 60_000
+_BLOCK = 1_000_000  # characters
+_BOM = "\ufeff"
 _NOT_TEXT = re.compile("[\0\udc80-\udcff]")
+
+
+class RowNumber(int):
+    """A place in a file whose rows do not each have their lines."""
 
 
 class located:
@@ -37,12 +44,12 @@ class located:
 
 
 def error_at(path: Path, line: int | None, problem: str) -> KattrError:
-    unit = "row" if suffix_of(path) == PARQUET else "line"
+    unit = "row" if isinstance(line, RowNumber) else "line"
     return KattrError(f"{path}, {unit} {line}: {problem}" if line else f"{path}: {problem}")
 
 
-def too_large(path: Path) -> KattrError:
-    return error_at(path, None, f"its content is over the limit of {MAX_FILE_BYTES // 10**6} MB; split it")
+def too_large(path: Path, limit: int) -> KattrError:
+    return error_at(path, None, f"its content is over the limit of {limit // 10**6} MB; split it")
 
 
 def is_gzipped(path: Path) -> bool:
@@ -67,31 +74,44 @@ def files_in(folder: Path, pattern: str) -> list[Path]:
 def read_text(path: Path) -> str:
     with _opened(path) as file:
         if path.stat().st_size > MAX_FILE_BYTES or len(data := file.read(MAX_FILE_BYTES + 1)) > MAX_FILE_BYTES:
-            raise too_large(path)
+            raise too_large(path, MAX_FILE_BYTES)
     try:
         text = data.decode("utf-8-sig")
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise error_at(path, line, "this is not UTF-8 text; save the file as UTF-8") from None
-    return _plain_line_ends(text)
+    # Files that were joined each bring their byte order mark.
+    return plain_line_ends(text).replace(f"\n{_BOM}", "\n")
 
 
-def lines_of(path: Path, longest: int) -> Iterator[tuple[int, str]]:
-    """Numbered from 1, and without holding the file."""
+def lines_of(path: Path, longest: int, largest: int) -> Iterator[tuple[int, str]]:
+    """The lines that are not blank, numbered from 1, without holding the file. It may have `largest` bytes."""
+    _check_size(path, largest)
     with _opened(path) as file:
         text = io.TextIOWrapper(file, "utf-8-sig", "surrogateescape")
-        for number, line in enumerate(iter(lambda: text.readline(longest + 1), ""), 1):
-            if len(line) > longest:
-                raise error_at(path, number, f"the line is over the limit of {longest:,} characters")
-            if _NOT_TEXT.search(line):
-                raise error_at(path, number, "this is not UTF-8 text; save the file as UTF-8")
-            yield number, line
+        before = 0
+        while block := text.read(_BLOCK) + text.readline(longest + 1):
+            for number, line in numbered_lines(block):
+                if len(line) > longest:
+                    raise error_at(path, before + number, f"the line is over the limit of {longest:,} characters")
+                if _NOT_TEXT.search(line):
+                    raise error_at(path, before + number, "this is not UTF-8 text; save the file as UTF-8")
+                yield before + number, line.removeprefix(_BOM)
+            before += block.count("\n")
 
 
 def opening_text(path: Path) -> str:
     """Enough of a file to tell its format."""
     with _opened(path) as file:
-        return _plain_line_ends(file.read(_OPENING_BYTES).decode("utf-8-sig", errors="replace"))
+        return plain_line_ends(file.read(_OPENING_BYTES).decode("utf-8-sig", errors="replace"))
+
+
+def _check_size(path: Path, largest: int) -> None:
+    """A gzip file is unpacked to be measured, which is far quicker than reading its lines."""
+    with _opened(path) as file:
+        size = file.seek(largest + 1) if is_gzipped(path) else path.stat().st_size
+    if size > largest:
+        raise too_large(path, largest)
 
 
 @contextmanager
@@ -107,7 +127,3 @@ def _opened(path: Path) -> Iterator[Any]:
 
 def _unzipped(path: Path) -> Path:
     return path.with_suffix("") if is_gzipped(path) else path
-
-
-def _plain_line_ends(text: str) -> str:
-    return text.replace("\r\n", "\n").replace("\r", "\n")

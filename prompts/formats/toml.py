@@ -10,9 +10,9 @@ import tomli_w
 
 from kattr.prompts.errors import KattrError
 from kattr.prompts.formats.reading import Reading
-from kattr.prompts.formats.records import lower_keys
 from kattr.prompts.formats.source import error_at, located, read_text
 from kattr.prompts.items import ITEM_FIELDS, PromptSet, as_text, make_item
+from kattr.prompts.values import Repeated, by_name
 
 FORMAT_VERSION = 1
 _SET_KEYS = {"format", "name", "kind", "description", "tags", "items", "prompts", *ITEM_FIELDS}
@@ -22,10 +22,12 @@ _ITEMS_HEADER = re.compile(r"^[ \t]*\[\[\s*(?:sets\.)?items\s*\]\]", re.IGNORECA
 def read(path: Path, reading: Reading) -> None:
     text = read_text(path)
     try:
-        document = lower_keys(tomllib.loads(text))
+        # Numbers keep their spelling, since an answer such as 1.50 is text.
+        parsed = tomllib.loads(text, parse_float=str)
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise error_at(path, None, f"not valid TOML: {error}") from None
     with located(path):
+        document = _fields(parsed)
         version = str(document.get("format", FORMAT_VERSION))
         if version != str(FORMAT_VERSION):
             raise KattrError(f"format {version} is not one that this kattr reads; upgrade kattr")
@@ -73,7 +75,16 @@ def _tables(parent: dict[str, Any], key: str) -> list[dict[str, Any]]:
     tables = parent.get(key, [])
     if not isinstance(tables, list) or not all(isinstance(table, dict) for table in tables):
         raise KattrError(f"'{key}' must be a list of tables, each under its own [[{key}]]")
-    return [lower_keys(table) for table in tables]
+    return [_fields(table) for table in tables]
+
+
+def _fields(table: dict[str, Any]) -> dict[str, Any]:
+    """A boolean keeps TOML's spelling. An item's field that is repeated is refused later, where its line is known."""
+    fields = by_name((key, str(value).lower() if isinstance(value, bool) else value) for key, value in table.items())
+    for key in ("format", "sets", "items"):
+        if isinstance(fields.get(key), Repeated):
+            raise KattrError(f"'{key}' {fields[key]}")
+    return fields
 
 
 def _prompts(entry: dict[str, Any]) -> Iterator[object]:

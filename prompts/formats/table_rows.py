@@ -1,0 +1,114 @@
+"""The rows under a table's header, each checked for cells that have slipped out of their columns."""
+
+import itertools
+import re
+from collections.abc import Collection, Iterator, Sequence
+from pathlib import Path
+
+from kattr.prompts.cells import Row, row_at, tabbed_row_at
+from kattr.prompts.errors import KattrError
+from kattr.prompts.formats.bare import Bare, needs_quotes
+from kattr.prompts.formats.cuts import Cuts, Places
+from kattr.prompts.formats.header import Header, header_in
+from kattr.prompts.formats.source import error_at, located, read_text
+from kattr.prompts.values import column_name
+
+Rows = Iterator[tuple[int, dict[str, str]]]  # Each comes with the line that it starts on.
+UNNAMED = ""  # This is the name of whatever stands under a column that has none.
+_SAMPLED_ROWS = 200
+_SHOWN = 30  # characters
+
+
+def rows(path: Path, required: Sequence[str]) -> Rows:
+    text = read_text(path)
+    return rows_under(path, text, header_in(path, text, required), required)
+
+
+def rows_under(
+    path: Path,
+    text: str,
+    header: Header,
+    required: Sequence[str],
+    *,
+    used: Collection[str] = (),
+    sentences: Collection[str] = (),
+    answers: Collection[str] = (),
+) -> Rows:
+    """Each row that has content, by column name. Only a column that is not `required` or `used` may appear twice."""
+    names = header.names
+    for name in (*required, *used):
+        if names.count(name) > 1:
+            raise error_at(path, header.line, f"the column '{name}' appears twice; remove or rename one")
+    body = _split(path, text, header, required)
+    sample = list(itertools.islice(body, _SAMPLED_ROWS))
+    if _has_row_names(header, [row for _, row in sample]):
+        names = [UNNAMED, *names]
+    places = Places(len(names), *(_places_of(each, names) for each in (required, sentences, answers)))
+    cuts = Cuts(places, [row for _, row in sample]) if header.separator in ",;" else None
+    for line, row in itertools.chain(sample, body):
+        with located(path, line):
+            _check_fits(row, len(names), header.separator, cuts)
+        yield line, _record(row, names, header.separator)
+
+
+def _split(path: Path, text: str, header: Header, required: Sequence[str]) -> Iterator[tuple[int, Row]]:
+    *above, body = (text + "\n").split("\n", header.line)
+    quotes_may_be_text = header.separator == "\t" and '"' not in above[-1]
+    needed = _places_of(required, header.names)
+    content = re.compile(rf"[^\s{re.escape(header.separator)}]")
+    line = header.line + 1
+    start = end = 0
+    while found := content.search(body, end):
+        previous = start
+        start = body.rfind("\n", 0, found.start()) + 1
+        line += body.count("\n", previous, start)
+        with located(path, line):
+            row = tabbed_row_at(body, start, needed) if quotes_may_be_text else row_at(body, start, header.separator)
+            is_skipped = row.is_empty or _repeats_header(row, header, required)
+        if not is_skipped:
+            yield line, row
+        end = row.end
+
+
+def _repeats_header(row: Row, header: Header, required: Sequence[str]) -> bool:
+    """Files that were joined each bring their header."""
+    names = [column_name(cell) for cell in row.cells]
+    if not set(required) <= set(names):
+        return False
+    if any(own and own != first for own, first in itertools.zip_longest(names, header.names)):
+        raise KattrError(f"this is a second header, unlike that on line {header.line}; give each table its own file")
+    return True
+
+
+def _has_row_names(header: Header, sample: Sequence[Row]) -> bool:
+    """R's write.table numbers the rows, and gives that column no cell in the header."""
+    return bool(sample) and all(
+        len(row.cells) == len(header.names) + 1 and 0 in row.quoted and row.cells[0].isdecimal() for row in sample
+    )
+
+
+def _check_fits(row: Row, width: int, separator: str, cuts: Cuts | None) -> None:
+    cells = row.cells
+    if any(cell.strip() for cell in cells[width:]) or (cuts and cuts.has_spare_separator(row)):
+        raise KattrError(f"{len(cells)} cells under {width} columns; put text that holds {separator!r} in quotes")
+    if cuts and (place := cuts.cut_before(row)):
+        before = cells[place - 1].strip()[-_SHOWN:]
+        after = cells[place].strip()[:_SHOWN]
+        raise KattrError(
+            f"the {separator!r} in '{before}{separator} {after}' may be part of the text, or may end a cell; "
+            "put that cell in quotes to show where it ends"
+        )
+
+
+def _record(row: Row, names: Sequence[str], separator: str) -> dict[str, str]:
+    record: dict[str, str] = {}
+    for place, (name, value) in enumerate(zip(names, row.values(separator), strict=False)):
+        # A first column with no name holds the numbers that pandas and R give their rows.
+        if name or (place and value.strip()):
+            is_bare = place not in row.quoted and needs_quotes(value.strip())
+            record[name] = Bare(value.strip()) if is_bare else value
+    return record
+
+
+def _places_of(wanted: Collection[str], names: Sequence[str]) -> list[int]:
+    return [place for place, name in enumerate(names) if name in wanted]

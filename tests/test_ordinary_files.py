@@ -1,0 +1,407 @@
+"""Files as people save or type them are read rightly, or refused with their true cause."""
+
+import datetime
+import gzip
+import json
+import random
+
+import pandas
+import pytest
+
+from kattr.engine.lab.group_files import neurons_in_file
+from kattr.prompts import items, texts
+from kattr.prompts.errors import KattrError
+from kattr.prompts.formats import read_sets, reading, write_sets
+from kattr.prompts.formats.columns import Columns
+from kattr.prompts.items import Item, make_set
+from kattr.prompts.python_rows import items_from_rows
+from kattr.prompts.templates import from_templates
+from kattr.prompts.texts import texts_in_file
+from kattr.prompts.typed_lines import items_from_lines
+
+FOUR = "prompt,target,subject,relation\n"
+TIGHT = FOUR + "Peru has its capital in,Lima,Peru,capital\nItaly has its capital in,Rome,Italy,capital\n"
+YEARS = pandas.DataFrame(
+    {"prompt": ["It began in [MASK].", "It ended in [MASK]."], "target": [1997, 2001], "foil": [1998, None]}
+)
+YEAR_ITEMS = [Item("It began in [MASK].", "1997", "1998"), Item("It ended in [MASK].", "2001")]
+BMLAMA = "Prompt\tAns\tCandidate Ans\tSubject\nA is <mask>.\tx\tx, y\tA\n"
+
+
+@pytest.fixture
+def saved(tmp_path):
+    def save(name, content):
+        (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+        return tmp_path / name
+
+    return save
+
+
+def read(path, *columns):
+    """As with a causal model, which takes any text for a prompt and so hides the most."""
+    return read_sets(path, continues=lambda: True, columns=Columns.typed(columns))
+
+
+def items_in(path, *columns):
+    return read(path, *columns).sets[0].items
+
+
+def refusal(reader, *arguments):
+    with pytest.raises(KattrError) as raised:
+        reader(*arguments)
+    return str(raised.value)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        FOUR + "Well, France has its capital in,Paris,France",
+        FOUR + "Well, France has its capital in,Paris,France,",
+        TIGHT + "Well, France has its capital in,Paris,France",
+        TIGHT + "Of course, Paris,is,France",
+        TIGHT + "In the U.S., they rule from,Washington,U.S.",
+        TIGHT + "The capital is [MASK].,Washington, D.C.,USA",
+        TIGHT + "It has [MASK] people.,1,000,Nauru,",
+        TIGHT.replace(",", ", ") + "Well, France has its capital in, Paris, France",
+        TIGHT.replace(",", ", ") + "Well, it is [MASK]., Paris, France",
+        TIGHT.replace(",", ";") + "It rains; France has its capital in;Paris;France",
+        "clean,corrupted,answer,note\nWell, the key,The keys,is",
+    ],
+)
+def test_a_row_that_its_own_separator_may_have_cut_is_refused(saved, content):
+    said = refusal(read, saved("a.csv", content))
+    assert f"line {len(content.splitlines())}: " in said and "in quotes" in said
+
+
+@pytest.mark.parametrize(
+    ("content", "prompt", "target"),
+    [
+        (FOUR + '"Well, France has its capital in",Paris,France', "Well, France has its capital in", "Paris"),
+        (FOUR + '"He works as" , chief of staff,Leo', "He works as", "chief of staff"),
+        (FOUR + "India has its capital in, New Delhi,India,capital", "India has its capital in", "New Delhi"),
+        (FOUR + "It is in, Rio de Janeiro, Brazil", "It is in", "Rio de Janeiro"),
+        (FOUR + "He plays, ice hockey, He\nShe plays, golf, She", "He plays", "ice hockey"),
+        (FOUR + "Why?, it was too late,x", "Why?", "it was too late"),
+        ("prompt,target\nHe works as, chief of staff\nIt is,x", "He works as", "chief of staff"),
+        (FOUR + "It is,a,b,c,\nIt was,d,e,f,", "It is", "a"),
+        ("| prompt | target |\n|---|---|\n| It is | a |", "It is", "a"),
+        ('"prompt"\t"target"\n"1"\t"It is"\t"a"', "It is", "a"),
+    ],
+)
+def test_a_row_that_is_whole_is_read(saved, content, prompt, target):
+    first = items_in(saved("a.csv", content))[0]
+    assert (first.prompt, first.target) == (f"{prompt} [MASK]", target)
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_one_unquoted_comma_in_a_file_is_always_found(saved, seed):
+    rng = random.Random(seed)
+    words = ["the", "river", "Paris", "of", "1990", "Été", "was"]
+    rows = [
+        [" ".join(rng.choices(words, k=rng.randint(2, 6))), rng.choice(words), rng.choice(words), rng.choice(["", "r"])]
+        for _ in range(rng.randint(2, 9))
+    ]
+    path = saved("a.csv", FOUR + "\n".join(",".join(row) for row in rows))
+    assert [item.target for item in items_in(path)] == [row[1] for row in rows]
+    place = rng.randrange(len(rows))
+    rows[place][0] = rows[place][0].replace(" ", ", ", 1)
+    path = saved("a.csv", FOUR + "\n".join(",".join(row).rstrip(rng.choice([",", " "])) for row in rows))
+    assert f"line {place + 2}: " in refusal(read, path)
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "target"),
+    [
+        ("a.csv", 'prompt,target\n1 2 3," 4"', " 4"),
+        ("a.csv", "prompt,target,relation\n1 2 3, 4,count", " 4"),
+        ("a.tsv", "prompt\ttarget\n1 2 3\t 4", " 4"),
+        ("a.jsonl", '{"prompt": "1 2 3", "target": " 4"}', " 4"),
+        ("a.toml", 'prompt = "1 2 3"\ntarget = " 4"', " 4"),
+        ("a.csv", "prompt, target\n1 2 3 , 4", "4"),
+        ("a.txt", "prompt | target\n1 2 3   | 4", "4"),
+    ],
+)
+def test_a_space_is_handed_on_unless_it_is_padding(saved, monkeypatch, name, content, target):
+    handed = []
+
+    def make_item(values, continues):
+        handed.append((values["prompt"], values["target"]))
+        return items.make_item(values, continues)
+
+    monkeypatch.setattr(reading, "make_item", make_item)
+    monkeypatch.setattr("kattr.prompts.formats.toml.make_item", make_item)
+    read(saved(name, content))
+    assert handed == [("1 2 3", target)]
+
+
+@pytest.mark.parametrize("answer", ["AC/DC", "24/7", "km/h", "Frost/Nixon", "9/11/2001", "I/O"])
+def test_a_slash_that_may_belong_to_the_answer_is_refused(saved, answer):
+    assert f"[MASK]. | {answer}'" in refusal(read, saved("a.txt", f"Highway to Hell is by [{answer}]."))
+    assert items_from_lines(f"It is [MASK]. | {answer}", {}) == [Item("It is [MASK].", answer)]
+
+
+@pytest.mark.parametrize(
+    ("line", "pair"),
+    [
+        ("It [is/are] here.", ("is", "are")),
+        ("[Is/Are] it here?", ("Is", "Are")),
+        ("Он [спит/спят].", ("спит", "спят")),
+        ("It is [Paris / Rome].", ("Paris", "Rome")),
+        ("It is by [AC/DC / Queen].", ("AC/DC", "Queen")),
+    ],
+)
+def test_a_slash_between_two_forms_gives_a_pair(line, pair):
+    [item] = items_from_lines(line, {})
+    assert (item.target, item.foil) == pair
+
+
+@pytest.mark.parametrize(
+    ("text", "item"),
+    [
+        ('"""Hamlet"" is by [MASK]."\tShakespeare', Item('"Hamlet" is by [MASK].', "Shakespeare")),
+        ('"Well, it is [MASK]."\t"Washington, D.C."\t\t', Item("Well, it is [MASK].", "Washington, D.C.")),
+        ('"Q: Where?\r\nA: [MASK]"\tLima\r\n', Item("Q: Where?\nA: [MASK]", "Lima")),
+        ('"""Hamlet"" is by [Shakespeare]."', Item('"Hamlet" is by [MASK].', "Shakespeare")),
+        ('"Hamlet" is by [MASK].\tShakespeare', Item('"Hamlet" is by [MASK].', "Shakespeare")),
+        ('"To be or not to [be]"', Item('"To be or not to [MASK]"', "be")),
+        ("<|endoftext|>It is [MASK] | Lima", Item("<|endoftext|>It is [MASK]", "Lima")),
+        ("\t| It is [MASK]. | Lima |", Item("It is [MASK].", "Lima")),
+        ("It\u2028is [Lima].", Item("It\u2028is [MASK].", "Lima")),
+        ("Prompt\tTarget\tSubject\nIt is [MASK].\tLima\tPeru", Item("It is [MASK].", "Lima", subject="Peru")),
+        ("subject\ttarget\tprompt\n\tLima\tIt is [MASK].", Item("It is [MASK].", "Lima")),
+    ],
+)
+def test_a_list_reads_alike_from_a_file_and_when_pasted(saved, text, item):
+    assert items_in(saved("a.txt", text)) == items_from_lines(text, {}, lambda: True) == [item]
+
+
+def test_a_header_with_other_names_is_not_taken_for_a_prompt(saved):
+    text = "Masked Sentence\tAnswer\nIt is\tLima"
+    assert "looks like a header" in refusal(read, saved("a.txt", text))
+    assert "looks like a header" in refusal(items_from_lines, text, {}, lambda: True)
+
+
+def test_a_templates_pairs_may_come_from_a_spreadsheet():
+    pairs = 'Subject,Answer\n"Washington, D.C.",USA\n"""Heroes"""\tBowie\n"Help" | Beatles'
+    subjects = [item.subject for item in from_templates("[X]: [Y]", pairs)]
+    assert subjects == ["Washington, D.C.", '"Heroes"', '"Help"']
+
+
+@pytest.mark.parametrize(
+    ("name", "write"),
+    [
+        ("a.csv", lambda path: YEARS.to_csv(path)),
+        ("a.csv", lambda path: YEARS.to_csv(path, index=False, na_rep="NaN")),
+        ("a.tsv", lambda path: YEARS.to_csv(path, sep="\t")),
+        ("a.parquet", lambda path: YEARS.to_parquet(path)),
+        ("a.jsonl", lambda path: YEARS.to_json(path, orient="records", lines=True)),
+        ("a.jsonl", lambda path: path.write_text("\n".join(map(json.dumps, YEARS.to_dict("records"))))),
+        ("a.json", lambda path: path.write_text(json.dumps(YEARS.to_dict("list")))),
+        ("a.json", lambda path: YEARS.to_json(path)),
+        ("a.json", lambda path: YEARS.set_axis(["a", "b"]).to_json(path, indent=2)),
+        ("a.json", lambda path: YEARS.to_json(path, orient="index")),
+        ("a.json", lambda path: YEARS.to_json(path, orient="split")),
+        ("a.json", lambda path: YEARS.to_json(path, orient="table")),
+    ],
+)
+def test_every_way_that_pandas_saves_a_frame_gives_its_items(tmp_path, name, write):
+    write(tmp_path / name)
+    assert items_in(tmp_path / name) == items_from_rows(YEARS, items.never) == YEAR_ITEMS
+
+
+def test_a_point_zero_that_is_meant_stays(saved, tmp_path):
+    content = 'prompt,target,foil\nWeb [MASK],2.0,3.0\nIn [MASK],"1997.0","1998.0"\nIt is [MASK],x,"NaN"'
+    [found] = read(saved("a.csv", content)).sets
+    assert [(item.target, item.foil) for item in found.items] == [("2.0", "3.0"), ("1997.0", "1998.0"), ("x", "NaN")]
+    for name in ("a.csv", "a.tsv", "a.jsonl", "a.toml"):
+        write_sets(tmp_path / name, [found])
+        assert read(tmp_path / name).sets == [found]
+
+
+@pytest.mark.parametrize(
+    ("answer", "text"),
+    [
+        (True, "True"),
+        (2.5, "2.5"),
+        (datetime.date(1969, 7, 20), "1969-07-20"),
+        (pandas.Timestamp("1969-07-20"), "1969-07-20"),
+    ],
+)
+def test_a_typed_answer_is_spelled_as_the_frames_csv_would_have_it(tmp_path, answer, text):
+    frame = pandas.DataFrame({"prompt": ["It is [MASK]."], "target": [answer], "score": [0.1 + 0.2]})
+    frame.to_parquet(tmp_path / "a.parquet")
+    frame.to_csv(tmp_path / "a.csv")
+    expected = [Item("It is [MASK].", text)]
+    assert items_in(tmp_path / "a.parquet") == items_in(tmp_path / "a.csv") == expected
+    assert items_from_rows(frame[["prompt", "target"]], items.never) == expected
+    assert "not stored as text" in read(tmp_path / "a.parquet").notes[-1]
+
+
+@pytest.mark.parametrize("answer", ["true", "1.50"])
+def test_json_and_toml_answers_keep_their_spelling(saved, answer):
+    expected = [Item("[MASK]", answer)]
+    assert items_in(saved("a.jsonl", f'{{"prompt": "[MASK]", "target": {answer}}}')) == expected
+    assert items_in(saved("a.toml", f'prompt = "[MASK]"\ntarget = {answer}')) == expected
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.csv", "prompt,notes,target,notes\nIt is [MASK].,a,Lima,b"),
+        ("a.jsonl", '{"prompt": "It is [MASK].", "target": "Lima", "notes": 1, "Notes": 2, "Target": "Lima"}'),
+    ],
+)
+def test_a_repeated_column_that_decides_nothing_is_passed_over(saved, name, content):
+    imported = read(saved(name, content))
+    assert (imported.sets, imported.ignored_fields) == ([make_set("a", [Item("It is [MASK].", "Lima")])], ["notes"])
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "said"),
+    [
+        ("a.jsonl", '{"prompt": "a", "target": "x", "Target": "y"}', "line 1: the target is given twice"),
+        ("a.jsonl", '\n{"prompt": "a", "target": "x", "target": "y"}', "the target is given twice"),
+        ("a.json", '{"prompt": ["a"], "target": ["x"], "Target": ["y"]}', "row 1: the target is given twice"),
+        ("a.toml", '[[items]]\nprompt = "a"\ntarget = "x"\nTarget = "y"', "line 2: the target is given twice"),
+        ("a.toml", '[[items]]\nprompt = "a"\n[[Items]]\nprompt = "b"', "'items' is given twice"),
+        ("a.jsonl", '{"prompt": "a", "target": NaN}', "line 1: the target is missing"),
+        ("a.json", '{"prompt": {"0": "a", "1": "b"}, "target": {"0": "x", "1": null}}', "row 2: the target is missing"),
+        ("a.csv", "prompt,target\nIt was in,1998.0", "line 2: the target is 1998.0"),
+        ("a.csv", "prompt,target\nIt ends in,#NAME?", "line 2: the target is #NAME?, a spreadsheet's error"),
+        ("a.csv", "prompt,target\na,x\ntarget,prompt\ny,b", "line 3: this is a second header"),
+        ("a.csv", "prompt,target,foil\na,x,y\n\ufeffprompt,target,subject\nb,x,y", "line 3: this is a second header"),
+        ("a.csv", "prompt,answer\na,x", "--column target=COLUMN"),
+        ("a.csv", "prompt,target\nIt is [ MASK ].,x", "line 2: the prompt has no mask, but has '[ MASK ]'"),
+        ("a.csv", "prompt,target\nIt is \uff3bMASK\uff3d.,x", "line 2: the prompt has no mask"),
+        ("a.csv", "prompt,target\nIt is ____.,x", "line 2: the prompt has no mask"),
+    ],
+)
+def test_what_could_be_read_two_ways_is_refused(saved, name, content, said):
+    assert said in refusal(read, saved(name, content))
+
+
+def test_python_rows_that_could_be_read_two_ways_are_refused():
+    twice = pandas.DataFrame([["[MASK]", "x", "y"]], columns=["prompt", "target", "target"])
+    assert "one name" in refusal(items_from_rows, twice, items.never)
+    assert "given twice" in refusal(items_from_rows, [{"prompt": "[MASK]", "target": "x", "Target": "y"}], items.never)
+    assert "store it as text" in refusal(items_from_rows, [("[MASK]", 0.1 + 0.2)], items.never)
+
+
+def test_a_prompt_with_no_mask_is_told_of_causal_models(saved):
+    assert "causal model" in refusal(read_sets, saved("a.csv", "prompt,target\nIt is,Lima"))
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.csv", "clean,corrupted,label\nThe key,The keys,is"),
+        ("a.jsonl", '{"clean": "The key", "corrupted": "The keys", "label": "is"}'),
+    ],
+)
+def test_a_label_is_the_target_of_pairs_only_when_it_is_named(saved, name, content):
+    path = saved(name, content)
+    assert "clean, corrupted, label. Say which is which, as in --column target=" in refusal(read, path)
+    for columns in (["target=label"], ["target=label", "prompt=clean"]):
+        [found] = read_sets(path, columns=Columns.typed(columns)).sets
+        assert found.items == [Item("The key [MASK]", "is", twin="The keys [MASK]")]
+
+
+def test_the_greater_than_label_is_not_taken_for_an_answer(shared):
+    path = shared / "samples/greater_than_data.csv"
+    assert "no column is known to hold the right answer" in refusal(read, path)
+    assert all(item.twin for item in items_in(path, "target=label"))
+
+
+@pytest.mark.parametrize(
+    ("stem", "language"),
+    [
+        ("fr_dev", "fr"),
+        ("dev_fr", "fr"),
+        ("BMLAMA17-fr (1)", "fr"),
+        ("my_en", "en"),
+        ("zh-cn", "zh-cn"),
+        ("pt_BR.test", "pt-br"),
+        ("sw", "sw"),
+        ("dev", ""),
+        ("en-fr", ""),
+    ],
+)
+def test_bmlama_takes_its_language_from_the_files_name(saved, stem, language):
+    imported = read(saved(f"{stem}.tsv", BMLAMA))
+    assert imported.sets[0].items[0].language == language
+    assert any("not named after one language" in note for note in imported.notes) == (not language)
+
+
+def test_bmlama_matches_rows_only_within_one_part(saved, tmp_path):
+    for stem in ("en_dev", "fr_dev", "fr_test"):
+        saved(f"{stem}.tsv", BMLAMA)
+    facts = {each.name: each.items[0].fact for each in read(tmp_path).sets}
+    assert facts["bmlama-en-dev"] == facts["bmlama-fr-dev"] != facts["bmlama-fr-test"]
+    saved("fr_dev copy.tsv", BMLAMA)
+    assert "import one of them" in refusal(read, tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.csv", 'id,Text\n1,"One, two."\n2,\n3,Два'),
+        ("a.csv", "text\nOne, two.\nДва"),
+        ("b.tsv", "lang\ttext\na\tOne, two.\na\tДва"),
+        ("a.json", json.dumps(["One, two.", None, "Два"])),
+        ("a.json", json.dumps([{"text": "One, two."}, {"text": "Два"}], indent=2)),
+        ("a.json", json.dumps({"data": [{"text": "One, two."}, {"text": "Два"}]})),
+        ("a.json", pandas.DataFrame({"text": ["One, two.", "Два"]}).to_json()),
+        ("a.json", '{"text": "One, two."}\n{"text": "Два"}'),
+        ("a.jsonl", '{"text": "One, two."}\n{"text": null}\n{"text": NaN}\n{"text": "Два"}'),
+        ("a.parquet", pandas.DataFrame({"text": ["One, two.", None, "Два"]}).to_parquet()),
+    ],
+    ids=range(10),
+)
+def test_a_scan_reads_the_text_field_of_any_table(saved, name, content):
+    assert list(texts_in_file(saved(name, content))) == [("a", "One, two."), ("a", "Два")]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "said"),
+    [
+        ("a.csv", "sentence,lang\nOne.,en", "Its columns are sentence, lang"),
+        ("a.csv", "text,lang,note\nOne.,en\nWell, two.,en", "line 3: the ','"),
+        ("a.jsonl", '{"text": "a", "Text": "b"}', "given twice"),
+        ("a.txt", '[{"text": "One."}]', "looks like JSON"),
+    ],
+)
+def test_a_scan_refuses_what_it_would_misread(saved, name, content, said):
+    assert said in refusal(lambda: list(texts_in_file(saved(name, content))))
+
+
+def test_blank_lines_count_towards_a_scans_limit_before_any_is_read(saved, monkeypatch):
+    path = saved("a.txt.gz", gzip.compress(b"One.\n" + b"\n" * 3_000_000 + b"\xff"))
+    assert "line 3000002: this is not UTF-8" in refusal(list, texts_in_file(path))
+    monkeypatch.setattr(texts, "LARGEST_FILE", 2_000_000)
+    assert "over the limit of 2 MB" in refusal(next, texts_in_file(path))
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "layer,neuron\n9,1234\n0,5",
+        "Layer;Neuron Index\nL9;1234.0\n0;5",
+        "index,layer,neuron\n0,9,1234\n1,0,5",
+        "neuron,score\nL9:1234,0.5\nL0:5,0.1",
+        "layer,index,neuron\n9,1234,L9:1234\n0,5,L0:5",
+    ],
+)
+def test_a_groups_file_may_name_its_columns_in_the_usual_ways(saved, content):
+    assert neurons_in_file(saved("a.csv", content)) == [(9, 1234), (0, 5)]
+
+
+@pytest.mark.parametrize(
+    ("content", "said"),
+    [
+        ("layer,neuron\n9,1.234", "line 2: the neuron is '1.234'"),
+        ("neuron\n1234", "add a column 'layer'"),
+        ("block,id\n9,1234", "'layer' and 'index'. Its columns are block, id"),
+    ],
+)
+def test_a_groups_file_that_names_no_neuron_is_refused(saved, content, said):
+    assert said in refusal(neurons_in_file, saved("a.csv", content))
