@@ -84,6 +84,7 @@ def test_a_row_that_its_own_separator_may_have_cut_is_refused(saved, content):
         (FOUR + "Why?, it was too late,x", "Why?", "it was too late"),
         ("prompt,target\nHe works as, chief of staff\nIt is,x", "He works as", "chief of staff"),
         (FOUR + "It is,a,b,c,\nIt was,d,e,f,", "It is", "a"),
+        ('id,prompt,target,foil\n"1","It is","a","b",', "It is", "a"),
         ("| prompt | target |\n|---|---|\n| It is | a |", "It is", "a"),
         ('"prompt"\t"target"\n"1"\t"It is"\t"a"', "It is", "a"),
     ],
@@ -289,6 +290,11 @@ def test_python_rows_that_could_be_read_two_ways_are_refused():
 
 def test_a_prompt_with_no_mask_is_told_of_causal_models(saved):
     assert "causal model" in refusal(read_sets, saved("a.csv", "prompt,target\nIt is,Lima"))
+
+
+def test_a_mask_that_may_have_been_forgotten_is_noted(saved):
+    [note] = read(saved("a.csv", "prompt,target\nIt is [MASK].,Lima\nIt is Rome.,Rome")).notes
+    assert "no mask" in note and "'It is Rome.'" in note
 
 
 @pytest.mark.parametrize(

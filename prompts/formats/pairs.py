@@ -7,7 +7,7 @@ from pathlib import Path
 from kattr.prompts.errors import KattrError
 from kattr.prompts.formats import table
 from kattr.prompts.formats.columns import Columns, mapping_advice
-from kattr.prompts.formats.header import Header, find_header, possible_headers
+from kattr.prompts.formats.header import Header, possible_headers
 from kattr.prompts.formats.reading import Reading
 from kattr.prompts.formats.records import rows_of
 from kattr.prompts.formats.source import located, read_text, stem_of
@@ -44,13 +44,12 @@ def read_table(path: Path, reading: Reading) -> None:
 
 def header_in(text: str) -> Header | None:
     """None unless it is a table of clean and corrupted prompts."""
-    if find_header(text, ("prompt", "target")):
-        return None
-    return next((each for each in possible_headers(text) if _has_both(each.names)), None)
+    return next((each for each in possible_headers(text) if _names_pairs(each.names)), None)
 
 
-def _has_both(names: Collection[str]) -> bool:
-    return any(name in names for name in CLEAN) and any(name in names for name in _CORRUPTED)
+def _names_pairs(names: Collection[str]) -> bool:
+    has_both = any(name in names for name in CLEAN) and any(name in names for name in _CORRUPTED)
+    return has_both and "prompt" not in names
 
 
 def _columns_among(names: Collection[str], chosen: Columns) -> Columns:

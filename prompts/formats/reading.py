@@ -7,12 +7,14 @@ from datetime import date
 from pathlib import Path
 from typing import Any
 
+from kattr.prompts.display import shortened
 from kattr.prompts.errors import KattrError
 from kattr.prompts.formats.bare import Bare, meaning_of
 from kattr.prompts.formats.columns import FIELDS, SET_FIELDS, Columns, mapping_advice
 from kattr.prompts.formats.selection import Selection
 from kattr.prompts.formats.source import stem_of
 from kattr.prompts.items import (
+    ANY_MASK,
     MAX_ITEMS,
     Continues,
     Item,
@@ -29,6 +31,7 @@ from kattr.prompts.names import composed
 _KNOWN_FIELDS = frozenset(FIELDS)
 _REQUIRED = ("prompt", "target")
 _NOT_TEXT = "Answers that are not stored as text are spelled like True, 1998, 2.5 and 1969-07-20."
+_SHOWN = 60  # characters of a prompt
 _NAMED = 5  # of the lines or files that a note is about
 
 
@@ -60,6 +63,7 @@ class Reading:
         self._relations: dict[str, str] = {}  # the first spelling of each
         self._drafts: dict[str, _Draft] = {}
         self._size = 0
+        self._first_prompts: dict[bool, str] = {}  # by whether it has a mask
 
     def note(self, sentence: str) -> None:
         self._notes.setdefault(sentence, [])
@@ -73,7 +77,12 @@ class Reading:
 
     def notes(self) -> list[str]:
         notes = [f"{text} (line {_some(lines)})." if lines else text for text, lines in self._notes.items()]
-        return notes + [f"Not read: {_some(self._passed_over)}."] * bool(self._passed_over)
+        if len(self._first_prompts) > 1:
+            example = shortened(self._first_prompts[False], _SHOWN)
+            notes.append(f"Some prompts have no mask, so the answer follows their end, as in '{example}'.")
+        if self._passed_over:
+            notes.append(f"Not read: {_some(self._passed_over)}.")
+        return notes
 
     def describe(self, name: str, **details: object) -> None:
         """Starts the set if it is new, and notes its kind, description or tags."""
@@ -125,6 +134,8 @@ class Reading:
         name = as_text("set", record.get("set") or "") or self.default_name
         self.describe(name, **{key: record[key] for key in SET_FIELDS[1:] if key in record})
         self.add(name, make_item(record, continues))
+        prompt = str(record["prompt"])
+        self._first_prompts.setdefault(bool(ANY_MASK.search(prompt)), prompt)
 
     def sets(self, keep_empty: bool) -> list[PromptSet]:
         """Without those that the selection has emptied."""

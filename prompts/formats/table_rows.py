@@ -82,7 +82,7 @@ def _repeats_header(row: Row, header: Header, required: Sequence[str]) -> bool:
 
 def _has_row_names(header: Header, sample: Sequence[Row]) -> bool:
     """R's write.table numbers the rows, and gives that column no cell in the header."""
-    return bool(sample) and all(
+    return any(row.cells[-1].strip() for row in sample) and all(
         len(row.cells) == len(header.names) + 1 and 0 in row.quoted and row.cells[0].isdecimal() for row in sample
     )
 
