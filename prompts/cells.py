@@ -15,7 +15,7 @@ _WHOLLY_QUOTED = re.compile(_QUOTED)
 _RULE = re.compile(r"[-=:+ ]*")
 
 
-class Row(NamedTuple):
+class TableRow(NamedTuple):
     cells: list[str]  # A cell that is not in quotes still has the spaces around it.
     quoted: frozenset[int]  # These are the places of the cells that were in quotes.
     end: int  # This is where the row's last line ends in the text.
@@ -41,11 +41,11 @@ class Row(NamedTuple):
         return [cell if place in self.quoted else cell.strip() for place, cell in enumerate(self.cells)]
 
 
-def row_at(text: str, start: int, separator: str) -> Row:
+def row_at(text: str, start: int, separator: str) -> TableRow:
     """The row that starts here. A cell in quotes may hold separators and line ends."""
     end = line_end(text, start)
     if text.find('"', start, end) < 0:
-        return Row(text[start:end].split(separator), frozenset(), end)
+        return TableRow(text[start:end].split(separator), frozenset(), end)
     cells: list[str] = []
     quoted = set()
     at = start
@@ -56,14 +56,14 @@ def row_at(text: str, start: int, separator: str) -> Row:
             quoted.add(len(cells))
             cells.append(found[1].replace('""', '"'))
         if not text.startswith(separator, found.end()):
-            return Row(cells, frozenset(quoted), found.end())
+            return TableRow(cells, frozenset(quoted), found.end())
         at = found.end() + 1
     raise KattrError(
         'a quotation mark is unclosed or out of place; put the whole cell in quotes, and double those inside ("")'
     )
 
 
-def tabbed_row_at(text: str, start: int, needed: Sequence[int]) -> Row:
+def tabbed_row_at(text: str, start: int, needed: Sequence[int]) -> TableRow:
     """Many programs write tabs without quoting, so a quotation mark is text unless it encloses a whole cell.
 
     A whole row has content in the `needed` columns.
@@ -96,10 +96,10 @@ def _cell_pattern(separator: str) -> re.Pattern[str]:
     return re.compile(rf'{_QUOTED}(?![^{ends}])|(?! *")[^{ends}]*')
 
 
-def _one_line(text: str, start: int) -> Row:
+def _one_line(text: str, start: int) -> TableRow:
     end = line_end(text, start)
     cells = text[start:end].split("\t")
     quoted = {place: found[1] for place, cell in enumerate(cells) if (found := _WHOLLY_QUOTED.fullmatch(cell))}
     for place, inside in quoted.items():
         cells[place] = inside.replace('""', '"')
-    return Row(cells, frozenset(quoted), end)
+    return TableRow(cells, frozenset(quoted), end)

@@ -4,7 +4,7 @@ import itertools
 import re
 from collections.abc import Iterator, Sequence
 
-from kattr.prompts.cells import Row, line_end, tabbed_row_at
+from kattr.prompts.cells import TableRow, line_end, tabbed_row_at
 from kattr.prompts.errors import KattrError
 from kattr.prompts.items import ANY_MASK, ITEM_FIELDS, MASK, ROW_FIELDS, Continues, Item, make_item, never
 from kattr.prompts.lines import at_line, plain_line_ends
@@ -79,7 +79,7 @@ def item_from_cells(cells: Sequence[str], defaults: dict[str, str], continues: C
     return make_item(defaults | {name: value for name, value in values.items() if value.strip()}, continues)
 
 
-def _typed_row(text: str, start: int) -> Row:
+def _typed_row(text: str, start: int) -> TableRow:
     """A spreadsheet puts tabs between cells, and quotes around a cell that holds a quote, a comma or a line end."""
     row = tabbed_row_at(text, start, needed=(0, 1))
     end = line_end(text, start)
@@ -89,7 +89,7 @@ def _typed_row(text: str, start: int) -> Row:
     content = text[start:end].strip()
     if content.startswith("|") and content.endswith("|"):
         content = content[1:-1]
-    return Row([cell.strip() for cell in _BAR.split(content)], frozenset(), end)
+    return TableRow([cell.strip() for cell in _BAR.split(content)], frozenset(), end)
 
 
 def _count_filled(cells: Sequence[str]) -> int:

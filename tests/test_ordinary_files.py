@@ -94,6 +94,13 @@ def test_a_row_that_is_whole_is_read(saved, content, prompt, target):
     assert (first.prompt, first.target) == (f"{prompt} [MASK]", target)
 
 
+def test_long_answers_are_read_among_answers_that_all_begin_with_a_space(saved):
+    content = FOUR + "It is in, Lima,Peru,capital\n" * 10
+    assert items_in(saved("a.csv", content + "He is, chief of staff,Leo,job"))[-1].target == "chief of staff"
+    assert "line 12: " in refusal(read, saved("a.csv", content + "Well, it is in, Lima,Peru"))
+    assert "line 2: " in refusal(read, saved("a.csv", FOUR + "In 1990, the capital was,Lima,Peru\n" * 12))
+
+
 @pytest.mark.parametrize("seed", range(40))
 def test_one_unquoted_comma_in_a_file_is_always_found(saved, seed):
     rng = random.Random(seed)

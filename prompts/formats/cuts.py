@@ -3,13 +3,15 @@
 Such a row usually has too many cells. But if its last column is blank, the cells move right and still fit.
 """
 
+import statistics
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from kattr.prompts.cells import Row, has_content
+from kattr.prompts.cells import TableRow, has_content
 from kattr.prompts.items import ANY_MASK
 
 _STOPS = (".", "!", "?", "。")
+_MANY_ROWS = 10
 _CLOSERS = ("!", "?", "。", ":")
 
 
@@ -24,7 +26,7 @@ class Places:
 
 
 class Cuts:
-    def __init__(self, places: Places, sample: Sequence[Row]) -> None:
+    def __init__(self, places: Places, sample: Sequence[TableRow]) -> None:
         """The sample of rows shows how this file is usually written."""
         self._places = places
         self._sample_size = len(sample)
@@ -34,11 +36,12 @@ class Cuts:
             for place in range(places.width)
             if 2 * sum(place in spaced for spaced, _ in spacings) <= sum(place in bare for _, bare in spacings)
         }
+        self._short_answers = {place for place in places.answers if _has_short_cells(sample, place)}
         sizes = sorted(_filled(row) for row in sample)
         self._usual_size = sizes[(len(sizes) - 1) // 2] if sizes else 0
         self._fewest_cells = min((len(row.cells) for row in sample), default=0)
 
-    def cut_before(self, row: Row) -> int | None:
+    def cut_before(self, row: TableRow) -> int | None:
         """The place of a cell that may be the rest of the one before it."""
         spaced = row.spaced()
         for place in sorted(spaced):
@@ -46,19 +49,19 @@ class Cuts:
                 return place
         return None
 
-    def has_spare_separator(self, row: Row) -> bool:
+    def has_spare_separator(self, row: TableRow) -> bool:
         """Whether this row alone runs past the header, so that its blank last column may have been pushed out."""
         last = self._places.width - 1
         is_long = len(row.cells) > max(self._places.width, self._fewest_cells)
         return is_long and last not in self._places.needed and has_content(row.cells, [last])
 
-    def _could_join(self, row: Row, place: int) -> bool:
+    def _could_join(self, row: TableRow, place: int) -> bool:
         """Whether the row would still be whole if this cell were part of the one before."""
         if place - 1 in row.quoted or not row.cells[place - 1].strip():
             return False
         return has_content(row.cells[:place] + row.cells[place + 1 :], self._places.needed)
 
-    def _reads_as_one(self, row: Row, place: int, spaced: set[int]) -> bool:
+    def _reads_as_one(self, row: TableRow, place: int, spaced: set[int]) -> bool:
         before = row.cells[place - 1].strip()
         after = row.cells[place].strip()
         follows_sentence = place - 1 in self._places.sentences
@@ -72,9 +75,14 @@ class Cuts:
             return True
         if not follows_sentence or place in self._places.sentences:
             return False
-        return (spaced != bare and place in self._seldom_spaced) or self._is_clause(row, before, after)
+        if spaced == bare:
+            return self._is_clause(row, before, after)
+        if place in self._seldom_spaced:
+            return True
+        # Where answers begin with a space, a cut adds a second one, which was caught above.
+        return place not in self._short_answers and self._is_clause(row, before, after)
 
-    def _is_clause(self, row: Row, before: str, after: str) -> bool:
+    def _is_clause(self, row: TableRow, before: str, after: str) -> bool:
         """Whether the cell after a prompt reads more like the rest of its sentence than like an answer."""
         words = after.split()
         if ANY_MASK.search(before) and after.endswith(_STOPS) and not words[-1][0].isupper():
@@ -89,5 +97,11 @@ def _is_finished(prompt: str) -> bool:
     return prompt.endswith(_CLOSERS) or (prompt.endswith(".") and bool(ANY_MASK.search(prompt)))
 
 
-def _filled(row: Row) -> int:
+def _has_short_cells(sample: Sequence[TableRow], place: int) -> bool:
+    """Whether many rows have a word or two here. A column of cut sentences would have more."""
+    lengths = [len(row.cells[place].split()) for row in sample if place < len(row.cells)]
+    return len(lengths) >= _MANY_ROWS and statistics.median(lengths) <= 2
+
+
+def _filled(row: TableRow) -> int:
     return sum(bool(cell.strip()) for cell in row.cells)

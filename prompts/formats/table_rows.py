@@ -5,7 +5,7 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
-from kattr.prompts.cells import Row, row_at, tabbed_row_at
+from kattr.prompts.cells import TableRow, row_at, tabbed_row_at
 from kattr.prompts.errors import KattrError
 from kattr.prompts.formats.bare import Bare, needs_quotes
 from kattr.prompts.formats.cuts import Cuts, Places
@@ -51,7 +51,7 @@ def rows_under(
         yield line, _record(row, names, header.separator)
 
 
-def _split(path: Path, text: str, header: Header, required: Sequence[str]) -> Iterator[tuple[int, Row]]:
+def _split(path: Path, text: str, header: Header, required: Sequence[str]) -> Iterator[tuple[int, TableRow]]:
     *above, body = (text + "\n").split("\n", header.line)
     quotes_may_be_text = header.separator == "\t" and '"' not in above[-1]
     needed = _places_of(required, header.names)
@@ -70,7 +70,7 @@ def _split(path: Path, text: str, header: Header, required: Sequence[str]) -> It
         end = row.end
 
 
-def _repeats_header(row: Row, header: Header, required: Sequence[str]) -> bool:
+def _repeats_header(row: TableRow, header: Header, required: Sequence[str]) -> bool:
     """Files that were joined each bring their header."""
     names = [column_name(cell) for cell in row.cells]
     if not set(required) <= set(names):
@@ -80,14 +80,14 @@ def _repeats_header(row: Row, header: Header, required: Sequence[str]) -> bool:
     return True
 
 
-def _has_row_names(header: Header, sample: Sequence[Row]) -> bool:
+def _has_row_names(header: Header, sample: Sequence[TableRow]) -> bool:
     """R's write.table numbers the rows, and gives that column no cell in the header."""
     return any(row.cells[-1].strip() for row in sample) and all(
         len(row.cells) == len(header.names) + 1 and 0 in row.quoted and row.cells[0].isdecimal() for row in sample
     )
 
 
-def _check_fits(row: Row, width: int, separator: str, cuts: Cuts | None) -> None:
+def _check_fits(row: TableRow, width: int, separator: str, cuts: Cuts | None) -> None:
     cells = row.cells
     if any(cell.strip() for cell in cells[width:]) or (cuts and cuts.has_spare_separator(row)):
         raise KattrError(f"{len(cells)} cells under {width} columns; put text that holds {separator!r} in quotes")
@@ -100,7 +100,7 @@ def _check_fits(row: Row, width: int, separator: str, cuts: Cuts | None) -> None
         )
 
 
-def _record(row: Row, names: Sequence[str], separator: str) -> dict[str, str]:
+def _record(row: TableRow, names: Sequence[str], separator: str) -> dict[str, str]:
     record: dict[str, str] = {}
     for place, (name, value) in enumerate(zip(names, row.values(separator), strict=False)):
         # A first column with no name holds the numbers that pandas and R give their rows.
