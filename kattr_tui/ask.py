@@ -17,7 +17,7 @@ from kattr.engine.records.runs import Run
 from kattr.engine.records.tokens import readable_tokens, readable_word
 from kattr.prompts.display import printable
 from kattr.prompts.errors import KattrError
-from kattr.prompts.items import ANY_MASK, MASK, Item, make_item
+from kattr.prompts.items import ANY_MASK, MASK, STAND_IN, Item, make_item
 from kattr.prompts.typed_lines import items_from_lines
 from kattr_tui.charts.style import signed_bar
 from kattr_tui.errands import Errand
@@ -117,7 +117,7 @@ class Ask(Dialog[Run]):
         def end(run: Run) -> _Reply:
             trial = lab.runs.end_trial(run)
             own = own_item()
-            asked = own or make_item({"prompt": typed, "target": "?"}, lab.sets.continues)
+            asked = own or make_item({"prompt": typed, "target": STAND_IN}, lab.sets.continues)
             return _Reply(typed, trial, _answers(asked, trial))
 
         self._waiting("Asking…")
@@ -147,8 +147,8 @@ class Ask(Dialog[Run]):
             return
         if item := answer.item:
             before, _, after = item.prompt.partition(MASK)
-            attached = replace(item, prompt=before.rstrip(" ") + MASK + after)
-            self._check(answer, [*dict.fromkeys([item, attached])])
+            joined = (replace(item, prompt=before.rstrip(" ") + gap + MASK + after) for gap in ("", " "))
+            self._check(answer, [*dict.fromkeys([item, *joined])])
         else:
             self._refused(KattrError(_UNWRITABLE))
 
@@ -199,5 +199,5 @@ def _answers(asked: Item, trial: Trial) -> list[_Answer]:
     for each in trial.predictions:
         text = readable_word(each.text)
         is_written = not ("##" in text or text.startswith("<0x") or set(text) <= set("␣↵⇥") or ANY_MASK.search(text))
-        answers.append(_Answer(Item(asked.prompt, text) if is_written else None, text, each.probability))
+        answers.append(_Answer(Item(asked.prompt, text) if is_written else None, each.shown, each.probability))
     return answers

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from kattr.engine.records.inputs import ModelInput
 from kattr.engine.records.results import Guess, Prediction
-from kattr.engine.records.tokens import readable_tokens, readable_word
+from kattr.engine.records.tokens import readable_tokens
 from kattr_tui.text import probability
 
 
@@ -21,7 +21,7 @@ def guess_rows(
         rows.append(("margin", f"{margin:.2f}"))
     return [
         *rows,
-        ("predicts", ", ".join(f"{readable_word(each.text)} {probability(each.probability)}" for each in predictions)),
+        ("predicts", ", ".join(f"{each.shown} {probability(each.probability)}" for each in predictions)),
     ]
 
 

@@ -1,6 +1,8 @@
 """Prompt sets and their items, and what makes them valid."""
 
 import re
+import shlex
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields
 
@@ -9,10 +11,12 @@ from kattr.prompts.errors import KattrError
 from kattr.prompts.values import spelled
 
 MASK = "[MASK]"
-KINDS = ("factual", "relational", "grammatical")
+KINDS = ("factual", "questions", "relational", "grammatical")
 MAX_TEXT_LENGTH = 10_000
 MAX_NAME_LENGTH = 120
 MAX_ITEMS = 1_000_000
+# Fills a prompt that has no answer, so that its neighbours are joined and spelled as they are beside a word.
+STAND_IN = "x"
 
 ANY_MASK = re.compile(r"\[mask\]|<mask>", re.IGNORECASE)
 MID_SENTENCE = f"A causal model cannot see the words after {MASK}, so it scores only prompts that end in the answer."
@@ -20,6 +24,7 @@ MID_SENTENCE = f"A causal model cannot see the words after {MASK}, so it scores 
 _MEANT_AS_MASK = re.compile(
     r"[\[{\uff3b\u3010] *mask *[\]}\uff3d\u3011]|(?<!\S)(\[mask\b|mask\])|___[.?!]?$", re.IGNORECASE
 )
+_INNER_WORD = re.compile(r"(?<=[\w,] )\w\w+")
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 
 
@@ -54,16 +59,23 @@ class Item:
         return bool(self.foil) and (self.attractors is not None or bool(self.construction))
 
     @property
+    def names_fact(self) -> bool:
+        """Whether more than its answer says which fact it is of."""
+        return bool(self.fact or self.subject)
+
+    @property
     def fact_key(self) -> tuple[str, ...]:
         """Equal for paraphrases of one fact, where the set's kind is not known."""
         return self.fact_key_in("")
 
     def fact_key_in(self, kind: str) -> tuple[str, ...]:
-        """Equal for paraphrases of one fact in a set of this kind. A grammatical pair stands alone."""
+        """Equal for paraphrases of one fact in a set of this kind. A pair or a question stands alone."""
         if self.fact:
             return (self.fact,)
         if self.is_grammar or (self.foil and kind == "grammatical"):
             return (self.prompt, self.target, self.foil)
+        if kind == "questions" and not self.subject:
+            return (self.prompt, self.target, "")
         return (self.subject.casefold(), self.relation.casefold(), self.target.casefold())
 
     @property
@@ -86,13 +98,19 @@ class PromptSet:
 
     @property
     def doubt(self) -> str:
-        """A note for whoever made it, if it is factual but all its items are pairs that name no fact."""
-        are_bare = all(item.foil and not (item.subject or item.relation or item.fact) for item in self.items)
-        if self.kind != "factual" or len(self.items) < 2 or not are_bare:
+        """A note for whoever made it, if nothing says whether its prompts with one answer are paraphrases."""
+        merged = _merged_by_answer(self.items)
+        if not merged or self.kind not in ("factual", "questions"):
             return ""
+        if self.kind == "questions":
+            reading, alternative, kind = "each is its own fact", "paraphrases", "factual"
+        elif all(item.foil for item in self.items):
+            reading, alternative, kind = "those with one answer count as one fact", "grammatical pairs", "grammatical"
+        else:
+            reading, alternative, kind = "those with one answer count as one fact", "different questions", "questions"
         return (
-            f"'{self.name}' is factual, so its prompts with one target count as one fact. "
-            "If they are grammatical pairs, give the set that kind."
+            f"In '{self.name}', {merged:,} prompts share an answer and name no subject or fact, and {reading}. "
+            f"If they are {alternative}, change its kind: kattr sets edit {shlex.quote(self.name)} --kind {kind}"
         )
 
     @property
@@ -111,9 +129,10 @@ def make_item(values: Mapping[str, object], continues: Continues = never) -> Ite
     for required in ("prompt", "target"):
         if not text.get(required):
             raise KattrError(f"the {required} is missing")
-    text["prompt"] = _masked("prompt", text["prompt"], values["prompt"], continues)
+    answer = _as_typed(values["target"])
+    text["prompt"] = _masked("prompt", text["prompt"], values["prompt"], answer, continues)
     if text.get("twin"):
-        text["twin"] = _masked("twin", text["twin"], values["twin"], lambda: text["prompt"].endswith(MASK))
+        text["twin"] = _masked("twin", text["twin"], values["twin"], answer, lambda: text["prompt"].endswith(MASK))
     if text.get("twin") == text["prompt"]:
         raise KattrError("the twin is the same as the prompt; it should be changed so that the foil is right")
     if text.get("foil") == text["target"]:
@@ -125,7 +144,7 @@ def make_item(values: Mapping[str, object], continues: Continues = never) -> Ite
 def make_set(
     name: str, items: Sequence[Item], kind: str = "", description: str = "", tags: Iterable[str] = ()
 ) -> PromptSet:
-    """A set whose kind, when not given, is grammatical if it is all pairs and their fields show them to be."""
+    """A set whose kind, when not given, is what its items show it to be."""
     if len(items) > MAX_ITEMS:
         raise KattrError(f"a set holds at most {MAX_ITEMS:,} prompts, and this one would have {len(items):,}")
     kind = checked_kind(kind or inferred_kind(items))
@@ -134,7 +153,34 @@ def make_set(
 
 def inferred_kind(items: Sequence[Item]) -> str:
     is_grammar = all(item.foil for item in items) and any(item.is_grammar for item in items)
-    return "grammatical" if is_grammar else "factual"
+    if is_grammar:
+        return "grammatical"
+    return "questions" if _merged_by_answer(items) and not _ask_one_thing(items) else "factual"
+
+
+def _merged_by_answer(items: Sequence[Item]) -> int:
+    """How many prompts would be paraphrases of others for no other reason than their answer."""
+    prompts = defaultdict(set)
+    for item in items:
+        if not (item.names_fact or item.is_grammar):
+            prompts[item.fact_key, item.language.casefold()].add(item.prompt)
+    return sum(len(own) for own in prompts.values() if len(own) > 1)
+
+
+def _ask_one_thing(items: Sequence[Item]) -> bool:
+    """Whether the prompts that name no fact have one answer, and do not mention different names."""
+    unnamed = [item for item in items if not item.names_fact]
+    if len({item.fact_key for item in unnamed}) > 1:
+        return False
+    mentions = [names for item in unnamed if (names := _names_in(item.prompt))]
+    counts = Counter(name for names in mentions for name in names)
+    return not mentions or max(counts.values()) > len(mentions) / 2
+
+
+def _names_in(prompt: str) -> set[str]:
+    """How its capitalised words begin, which France and French have in common. A sentence's first word is none."""
+    words = _INNER_WORD.findall(prompt.replace(MASK, "x"))
+    return {word[:2] for word in words if word[0].isupper()}
 
 
 def checked_name(name: str, owner: str = "a set") -> str:
@@ -165,12 +211,12 @@ def as_text(name: str, value: object) -> str:
     return text
 
 
-def _masked(name: str, text: str, typed: object, continues: Continues) -> str:
+def _masked(name: str, text: str, typed: object, answer: str, continues: Continues) -> str:
     text, masks = ANY_MASK.subn(MASK, text)
     if not masks and (meant := _MEANT_AS_MASK.search(text)):
         raise KattrError(f"the {name} has no mask, but has '{meant[0]}'; put one {MASK} where the answer goes")
     if not masks and continues():
-        return as_text(name, text + gap_before_answer(_plain_spacing(str(typed))) + MASK)
+        return as_text(name, text + gap_before_answer(_as_typed(typed), answer) + MASK)
     if not masks and name == "prompt":
         raise KattrError(
             f"the prompt has no mask; put one {MASK} where the answer goes, "
@@ -179,7 +225,15 @@ def _masked(name: str, text: str, typed: object, continues: Continues) -> str:
     if masks != 1:
         found = f"{masks} masks" if masks else "no mask"
         raise KattrError(f"the {name} has {found}; put one {MASK} where the answer goes")
+    before, _, after = text.partition(MASK)
+    if answer.startswith(" ") and before[-1:].strip():
+        return as_text(name, f"{before} {MASK}{after}")
     return text
+
+
+def _as_typed(value: object) -> str:
+    """With the spaces at its ends, which say how the answer joins the prompt."""
+    return _plain_spacing(str(value))
 
 
 def _plain_spacing(text: str) -> str:

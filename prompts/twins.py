@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from kattr.prompts.errors import KattrError
 from kattr.prompts.items import Item
+from kattr.prompts.relations import relation_of
 from kattr.prompts.subjects import Span, subject_spans, with_subject
 
 MOST_TWINNED = 100_000
@@ -60,7 +61,7 @@ def twinned(items: Sequence[Item], twins: Sequence[Twin | None]) -> list[Item]:
 
 
 def _group(item: Item) -> tuple[str, str]:
-    return item.relation.casefold(), item.language.casefold()
+    return relation_of(item), item.language.casefold()
 
 
 def _best(item: Item, spans: list[Span], rivals: Sequence[tuple[str, str]], count: Count) -> Twin | None:

@@ -22,6 +22,7 @@ _BRIEF = (
     "rank",
     IS_DENSE,
     "warnings != ''",
+    "warning != ''",
     "tokens",
     "residuals",
     "top_neurons",
@@ -61,13 +62,14 @@ def read_briefs(db: Database, scope: Scope, stored: StoredSet, positions: range)
 
 def _briefs(rows: Sequence[Any]) -> Briefs:
     columns = list(zip(*rows, strict=True))[: len(_BRIEF)] or [()] * len(_BRIEF)
-    log_probability, contrasted, rank, dense, warned, tokens, residuals, neurons, scores = columns
+    log_probability, contrasted, rank, dense, warned, misjoined, tokens, residuals, neurons, scores = columns
     return Briefs(
         log_probability=np.array(log_probability, float),
         contrasted=np.array([json.loads(each)["log_probability"] if each else math.nan for each in contrasted], float),
         rank=np.array(rank, int),
         dense=np.array(dense, bool),
         warned=np.array(warned, bool),
+        misjoined=np.array(misjoined, bool),
         tokens=tokens,
         residuals=residuals,
         top_counts=np.array([len(each) for each in scores], int) // FLOATS.itemsize,

@@ -33,6 +33,13 @@ class Findings:
             self._runs.advance(run.id, computed=1, seconds=seconds)
             self._db.change("DELETE FROM tasks WHERE run = ? AND ? = ?", [run.id, step + 1, run.total])
 
+    def start_over(self, run: Run, job: str) -> Run:
+        """For an unfinished experiment whose steps may have changed since it began."""
+        with self._db.writing():
+            self._db.change("DELETE FROM findings WHERE run = ?", [run.id])
+            self._db.change("UPDATE runs SET job = ?, computed = 0, seconds = 0 WHERE id = ?", [job, run.id])
+        return self._runs.get(run.id)
+
     def restore(self, run: Run, records: Sequence[Record], steps: int) -> None:
         """For a run from another workspace."""
         run = self.expect(run, steps)
@@ -42,10 +49,11 @@ class Findings:
 
     def latest(self, kind: str, scope: Scope, lists: Sequence[int]) -> Run | None:
         """The newest experiment of a kind on just these lists of prompts, unless it has failed or found nothing."""
-        earlier = Models(self._db).find_scope(scope.model, scope.settings, earlier_tokens=True)
+        scopes = [scope] if scope.is_earlier else Models(self._db).every_edition(scope)
         rows = self._db.all(
             "SELECT id, (SELECT json_group_array(list) FROM run_sets WHERE run = runs.id) FROM runs "
-            "WHERE kind = ? AND scope IN (?, ?) AND computed > 1 AND state != 'failed' ORDER BY id DESC",
-            [kind, scope.id, earlier and earlier.id],
+            "WHERE kind = ? AND scope IN (SELECT value FROM json_each(?)) AND computed > 1 AND state != 'failed' "
+            "ORDER BY id DESC",
+            [kind, json.dumps([each.id for each in scopes])],
         )
         return next((self._runs.get(run_id) for run_id, own in rows if set(json.loads(own)) == set(lists)), None)

@@ -2,12 +2,12 @@
 
 from dataclasses import astuple, replace
 
-from kattr.engine.records.models import Model, Scope
+from kattr.engine.records.models import EDITION, Model, Scope
 from kattr.store.database import Database
 from kattr.store.preferences import Preferences
 
-# Stands before the stored settings of a scope that `earlier_tokens` describes.
-_EARLIER = "earlier tokens "
+# By edition, what stands before a scope's stored settings.
+_MARKS = {1: "earlier tokens ", 2: "edition 2 ", EDITION: ""}
 
 
 class Models:
@@ -49,22 +49,27 @@ class Models:
                 "INSERT OR REPLACE INTO model_names VALUES (?, ?, ?)", [model.name, model.identity, fingerprint]
             )
 
-    def find_scope(self, model: Model, settings: str, earlier_tokens: bool = False) -> Scope | None:
+    def find_scope(self, model: Model, settings: str, edition: int = EDITION) -> Scope | None:
         sql = "SELECT id FROM scopes WHERE model = ? AND settings = ?"
-        found = self._db.value(sql, [model.identity, _stored(settings, earlier_tokens)])
+        found = self._db.value(sql, [model.identity, _MARKS[edition] + settings])
         return found and self.scope(found)
 
-    def ensure_scope(self, model: Model, settings: str, earlier_tokens: bool = False) -> Scope:
+    def ensure_scope(self, model: Model, settings: str, edition: int = EDITION) -> Scope:
         with self._db.writing():
-            if found := self.find_scope(model, settings, earlier_tokens):
+            if found := self.find_scope(model, settings, edition):
                 return found
-            stored = _stored(settings, earlier_tokens)
-            return self.scope(self._db.insert("scopes", model=model.identity, settings=stored))
+            return self.scope(self._db.insert("scopes", model=model.identity, settings=_MARKS[edition] + settings))
 
     def scope(self, scope_id: int) -> Scope:
         row = self._db.one("SELECT * FROM scopes WHERE id = ?", [scope_id])
-        settings = row["settings"].removeprefix(_EARLIER)
-        return Scope(scope_id, self._get(row["model"]), settings, row["revision"], settings != row["settings"])
+        edition = next(edition for edition, mark in _MARKS.items() if row["settings"].startswith(mark))
+        settings = row["settings"].removeprefix(_MARKS[edition])
+        return Scope(scope_id, self._get(row["model"]), settings, row["revision"], edition)
+
+    def every_edition(self, scope: Scope) -> list[Scope]:
+        """The scopes of its model and settings."""
+        found = (self.find_scope(scope.model, scope.settings, edition) for edition in _MARKS)
+        return [each for each in found if each]
 
     def touch(self, scope: Scope) -> None:
         """Tells readers that the scope's results have changed."""
@@ -73,7 +78,3 @@ class Models:
     def _get(self, identity: str) -> Model:
         row = self._db.one("SELECT * FROM models WHERE identity = ?", [identity])
         return replace(Model(**row), causal=bool(row["causal"]))
-
-
-def _stored(settings: str, earlier_tokens: bool) -> str:
-    return _EARLIER + settings if earlier_tokens else settings

@@ -39,7 +39,7 @@ ITEM_IS_SCORED = (
 )
 _RESULT_COLUMNS = (
     "key, log_probability, logit, rank, tokens, predictions, residuals, statistics, top_neurons, top_scores, "
-    "contrasted_with"
+    "contrasted_with, warning"
 )
 IS_DENSE = "EXISTS (SELECT 1 FROM dense_scores d WHERE d.result = results.id)"
 _SUMMARY = f"results.*, warnings, {IS_DENSE} AS dense"
@@ -213,12 +213,13 @@ def _columns(summary: Summary) -> tuple[Any, ...]:
         summary.logit,
         summary.rank,
         json.dumps(summary.tokens),
-        json.dumps([[each.text, each.probability] for each in summary.predictions]),
+        json.dumps([[each.text, each.probability, each.spaced] for each in summary.predictions]),
         _floats(summary.residuals),
         _floats(summary.statistics),
         summary.top_neurons.astype(INDICES).tobytes(),
         _floats(summary.top_scores),
         summary.foil and json.dumps(summary.foil.record()),
+        summary.warning,
     )
 
 
@@ -229,7 +230,8 @@ def _summary(row: Any) -> Summary:
         logit=row["logit"],
         rank=row["rank"],
         tokens=tuple(json.loads(row["tokens"])),
-        predictions=tuple(Prediction(*pair) for pair in json.loads(row["predictions"])),
+        predictions=tuple(Prediction(*each) for each in json.loads(row["predictions"])),
+        warning=row["warning"],
         residuals=np.frombuffer(row["residuals"], FLOATS),
         statistics=np.frombuffer(row["statistics"], FLOATS).reshape(3, -1),
         top_neurons=np.frombuffer(row["top_neurons"], INDICES),

@@ -80,8 +80,7 @@ class ScanFiles:
         """None if there is none, or it is damaged."""
         try:
             with np.load(self._tally_file(corpus, scope)) as file:
-                arrays: dict[str, Any] = dict(file)
-            arrays["covered"] = int(arrays["covered"])
+                arrays: dict[str, Any] = {name: each if each.ndim else each.item() for name, each in file.items()}
             return Tally(**arrays)
         except (OSError, ValueError, EOFError, LookupError, zipfile.BadZipFile):
             return None

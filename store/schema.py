@@ -4,6 +4,9 @@ import json
 
 from sqlite_utils import Database, Migrations
 
+from kattr.engine.records.models import Model
+from kattr.store.earlier_scores import may_be_corrected
+
 migrations = Migrations("kattr")
 
 _FORMAT_1 = """
@@ -204,6 +207,22 @@ def _twins_and_tokens(db: Database) -> None:
 @migrations(name="006_neuron_groups")
 def _neuron_groups(db: Database) -> None:
     _execute(db, _FORMAT_6)
+
+
+@migrations(name="007_joins_and_signs")
+def _joins_and_signs(db: Database) -> None:
+    db.execute("ALTER TABLE results ADD COLUMN warning TEXT NOT NULL DEFAULT ''")
+    models = {row[0]: Model(*row) for row in db.execute("SELECT * FROM models").fetchall()}
+    for scope, identity, stored in db.execute("SELECT id, model, settings FROM scopes").fetchall():
+        settings = stored.removeprefix("earlier tokens ")
+        if may_be_corrected(models[identity], settings):
+            db.execute("UPDATE lookups SET outdated = NULL WHERE scope = ? AND outdated = 0", [scope])
+            if settings == stored:
+                db.execute("UPDATE scopes SET settings = 'edition 2 ' || settings WHERE id = ?", [scope])
+    # These were read whatever the neuron's sign.
+    for model in models.values():
+        if model.may_be_gated:
+            db.execute("DELETE FROM words WHERE model = ?", [model.identity])
 
 
 def _execute(db: Database, script: str) -> None:

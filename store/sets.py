@@ -122,10 +122,11 @@ class Sets:
         shift = len(items) - (stop - start)
         if stored.size + shift > MAX_ITEMS:
             raise KattrError(f"A set holds at most {MAX_ITEMS:,} prompts.")
+        kind = stored.kind_with(items)
         verb = "adding" if shift > 0 else "deleting" if shift else "editing"
         with self.changes.recorded(f"{verb} {counted(abs(shift) or len(items), 'prompt')} in {stored.name}"):
             list_id = self._lists.splice(self._unchanged(stored).list_id, start, stop, items)
-            spliced = self._put(replace(stored, list_id=list_id, size=stored.size + shift), stored)
+            spliced = self._put(replace(stored, list_id=list_id, size=stored.size + shift, kind=kind), stored)
             self._lists.thin(stored.list_id, list_id, start, stop)
             return spliced
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from kattr.store.database import Database
 from kattr.store.digest_files import DigestFiles
-from kattr.store.earlier_tokens import EarlierTokens
+from kattr.store.earlier_scores import EarlierScores
 from kattr.store.edits import Edits
 from kattr.store.findings import Findings
 from kattr.store.garbage import Garbage
@@ -39,10 +39,10 @@ class Store:
         self.groups = NeuronGroups(db)
         self.garbage = Garbage(db)
         self.workers = Workers(db)
-        self.earlier_tokens = EarlierTokens(db)
+        self.earlier_scores = EarlierScores(db)
 
 
 def _carry_over_results(db: Database) -> None:
-    earlier = EarlierTokens(db)
+    earlier = EarlierScores(db)
     for scope in earlier.scopes():
         earlier.carry_over_plain(scope)

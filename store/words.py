@@ -1,7 +1,10 @@
 """The words that neurons promote, kept so that a view needs no model to list them again."""
 
+import hashlib
 import json
 from collections.abc import Sequence
+
+import msgspec
 
 from kattr.engine.records.models import Model
 from kattr.engine.records.space import Neuron
@@ -13,13 +16,23 @@ class NeuronWords:
     def __init__(self, db: Database) -> None:
         self._db = db
 
-    def known(self, model: Model, wanted: WordsWanted) -> dict[Neuron, list[str]]:
-        """Of all neurons that have been read on those contexts."""
-        sql = "SELECT layer, place, words FROM words WHERE model = ? AND contexts = ?"
-        rows = self._db.all(sql, [model.identity, json.dumps(wanted.contexts)])
-        return {(layer, index): json.loads(words) for layer, index, words in rows}
+    def known(self, model: Model, settings: str, wanted: WordsWanted) -> dict[Neuron, list[str]]:
+        sql = "SELECT words FROM words WHERE model = ? AND contexts = ? AND layer = ? AND place = ?"
+        pairs = zip(wanted.neurons, _keys(model, settings, wanted), strict=True)
+        stored = {neuron: self._db.value(sql, key) for neuron, key in pairs}
+        return {neuron: json.loads(words) for neuron, words in stored.items() if words}
 
-    def add(self, model: Model, wanted: WordsWanted, words: Sequence[Sequence[str]]) -> None:
-        where = (model.identity, json.dumps(wanted.contexts))
-        rows = [(*where, *neuron, json.dumps(own)) for neuron, own in zip(wanted.neurons, words, strict=True)]
+    def add(self, model: Model, settings: str, wanted: WordsWanted, words: Sequence[Sequence[str]]) -> None:
+        rows = [(*key, json.dumps(own)) for key, own in zip(_keys(model, settings, wanted), words, strict=True)]
         self._db.change_many("INSERT OR REPLACE INTO words VALUES (?, ?, ?, ?, ?)", rows)
+
+
+def _keys(model: Model, settings: str, wanted: WordsWanted) -> list[tuple[str, str, int, int]]:
+    """A gated neuron's words also depend on the prompts that give its sign, and on how those are asked."""
+    keys = []
+    for place, (layer, index) in enumerate(wanted.neurons):
+        contexts: list[object] = [*wanted.contexts]
+        if wanted.firing:
+            contexts.append(hashlib.sha256(msgspec.json.encode([settings, wanted.firing[place]])).hexdigest())
+        keys.append((model.identity, json.dumps(contexts), layer, index))
+    return keys

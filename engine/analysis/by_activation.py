@@ -21,12 +21,18 @@ def by_contrast(tally: Tally, count: int) -> list[OwnNeurons]:
     """By how far a group's mean lies above that of all other tokens, in pooled standard deviations.
 
     The mean must be above 0 too. A neuron that is never on varies so little that a tiny difference would win.
+    A gated neuron's sign means nothing, so its difference counts by size, for the side that lies further from 0.
     """
     sums = tally.moments[:2]
     own = sums / tally.tokens.clip(1)[:, None]
     rest = (sums.sum(1, keepdims=True) - sums) / (tally.tokens.sum() - tally.tokens).clip(1)[:, None]
     variance = (own[1] - own[0] ** 2 + rest[1] - rest[0] ** 2) / 2
-    effects = (own[0] - rest[0]) / np.sqrt(variance.clip(1e-12)) * (own[0] > 0)
+    differences = (own[0] - rest[0]) / np.sqrt(variance.clip(1e-12))
+    if tally.gated:
+        is_further = np.abs(own[0]) > np.abs(rest[0])
+        effects = np.abs(differences) * is_further
+    else:
+        effects = differences * (own[0] > 0)
     best = np.argsort(-effects, 1, kind="stable")[:, :count]
     return [OwnNeurons(top[row[top] > 0], row[top][row[top] > 0]) for top, row in zip(best, effects, strict=True)]
 

@@ -87,7 +87,7 @@ def _described(page: BriefPage, absolute: bool) -> np.ndarray:
     prompts["top_floor"] = top_floors(targets, absolute)
     prompts["floor"] = np.where(targets.dense, 0, prompts["top_floor"])
     prompts["dense"] = targets.dense
-    prompts["token_warnings"] = targets.warned
+    prompts["token_warnings"] = targets.warned | targets.misjoined
     prompts["imprecise"] = _are_imprecise(targets)
 
     foil_floors = np.where(foils.dense, 0, top_floors(foils, absolute))

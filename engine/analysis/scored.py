@@ -58,7 +58,8 @@ class Scored:
     @property
     def token_warnings(self) -> tuple[str, ...]:
         of_foil = self.foil.token_warnings if self.foil else ()
-        return tuple(dict.fromkeys(self.target.token_warnings + of_foil))
+        found = (*self.target.token_warnings, self.target.warning, *of_foil)
+        return tuple(dict.fromkeys(filter(None, found)))
 
     @property
     def dense(self) -> bool:
@@ -83,7 +84,7 @@ class Scored:
                 if found
                 else "The model does not know this answer: it ranks it"
             )
-            found.append(f"{verdict} {target.rank:,} and predicts '{target.predictions[0].text}'.")
+            found.append(f"{verdict} {target.rank:,} and predicts '{target.predictions[0].shown}'.")
         if self.unequal:
             found.append("The two forms have different numbers of tokens, so paired views leave them out.")
         if self.imprecise:

@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import lru_cache, partial
 from typing import Protocol, TypeVar
 
 import numpy as np
 
+from kattr.engine.experiments.controls import highest
 from kattr.engine.experiments.finding import Finding, Standing, Step
 from kattr.engine.experiments.sampling import by_fact, chunks, joined, sampled, split_like
 from kattr.engine.experiments.spec import Sampling
@@ -15,12 +16,11 @@ from kattr.engine.experiments.text_bench import TextBench
 from kattr.engine.experiments.token_bench import PlacedCase, TokenBench
 from kattr.engine.models.network import Network
 from kattr.engine.models.overlay import overlaid
-from kattr.engine.models.placing import placed
 from kattr.engine.models.query import Query, Scaling
 from kattr.engine.models.source import ModelSource
 from kattr.engine.models.tokeniser import Tokeniser
 from kattr.engine.records.edits import Overlay
-from kattr.engine.records.places import ANSWER, ZERO
+from kattr.engine.records.places import ZERO
 from kattr.engine.records.results import Summary
 from kattr.engine.records.runs import Run
 from kattr.engine.records.space import Neuron, Space
@@ -31,6 +31,7 @@ from kattr.engine.scoring.objectives.probability import Probability
 from kattr.engine.scoring.predicting import guesses_for
 from kattr.engine.scoring.scaling import activations_of, direct_effects, scaled_logits, scaled_values
 from kattr.engine.scoring.settings import Settings
+from kattr.engine.scoring.words import firing_signs, moving_query
 from kattr.prompts.display import counted
 from kattr.prompts.errors import KattrError
 from kattr.prompts.items import MID_SENTENCE, Item, PromptSet, ends_in_answer
@@ -73,6 +74,8 @@ class Bench:
     budget: int  # of memory, in token-layers; the worker lowers it if a step runs out
     scans: ScanFiles
     scope: int  # its id
+    # The worker calls these before it leaves the run unfinished, for a plan that holds work in memory.
+    before_leaving: list[Callable[[], None]] = field(default_factory=list)
 
     @property
     def settings(self) -> Settings:
@@ -104,30 +107,34 @@ class Bench:
         for each in self.subjects:
             items = self._visible(each.items)
             groups += by_fact(items, each.kind) if whole else [[item] for item in items]
-        facts = sampled(groups, self.sampling.limit, self.sampling.seed)
-        if not facts:
+        if not groups:
             raise KattrError(f"{MID_SENTENCE} Here none does.")
+        limit, seed = self.sampling.limit, self.sampling.seed
         total = sum(len(each.items) for each in self.subjects)
         visible = sum(map(len, groups))
-        taken = sum(map(len, facts))
         notes = []
         if visible < total:
             notes.append(f"{visible:,} of {total:,} prompts end in their answer, as a causal model needs.")
-        if taken < visible:
-            notes.append(f"A sample of {taken:,} of {visible:,} prompts, with seed {self.sampling.seed}.")
+        if visible <= limit:
+            return groups, partial(Finding, notes=notes)
+
+        # With no known prompt, the steps say why each one of a plain sample was left out.
+        known, tried = self._known_facts(groups) if self.sampling.known_only else ([], 0)
+        facts = sampled(known or groups, limit, seed)
+        notes.append(f"A sample of {sum(map(len, facts)):,} of {visible:,} prompts, with seed {seed}.")
+        if known:
+            notes.append(
+                f"It is drawn from the {sum(map(len, known)):,} that the model gets right, of {tried:,} tried."
+            )
         return facts, partial(Finding, notes=notes)
 
     def cases(self, items: Sequence[Item]) -> tuple[list[Case], list[str]]:
         """Those that can be measured, and why the others cannot. Their neurons move where they are scored."""
-        at = self.settings.at
         cases = []
         reasons = []
         for item in items:
             try:
-                query = self.tokeniser.encode(item.prompt, item.target)
-                if at != ANSWER:
-                    query = placed(self.tokeniser, query, item, item.target, at, ZERO)
-                cases.append(Case(item, query))
+                cases.append(Case(item, moving_query(self.tokeniser, item, self.settings.at)))
             except KattrError as error:
                 reasons.append(str(error))
         return cases, reasons
@@ -203,9 +210,18 @@ class Bench:
         """[cases, neurons], averaged over the positions where they move."""
         return activations_of(self.network, [case.query for case in cases], self.budget)
 
-    def direct_effect(self, neuron: Neuron, queries: Sequence[Query]) -> np.ndarray:
+    def most_active(self, activations: np.ndarray, count: int) -> np.ndarray:
+        """By size in a gated model, where an activation's sign means nothing."""
+        return highest(np.abs(activations) if self.network.gated else activations, count)
+
+    def signs(self, activations: np.ndarray) -> np.ndarray:
+        """From [cases, neurons]: the sign that each neuron has when it fires."""
+        return firing_signs(self.network, activations)
+
+    def direct_effect(self, neuron: Neuron, sign: int, queries: Sequence[Query]) -> np.ndarray:
         """On the logit of each word that the tokenizer has."""
-        return direct_effects(self.network, [neuron], queries, self.budget)[0, : len(self.tokeniser.pretrained)]
+        [effects] = direct_effects(self.network, [neuron], np.array([sign], np.float32), queries, self.budget)
+        return effects[: len(self.tokeniser.pretrained)]
 
     def value_vectors(self, numbers: np.ndarray) -> np.ndarray:
         """[neurons, hidden]"""
@@ -228,6 +244,20 @@ class Bench:
         # A twin or a subject may be at fault, which the steps that measure a prompt would not notice.
         reasons = ([each for each in own if each and isinstance(each, str)] for own in split_like(found, parts))
         return [Finding(unscored=own) for own in reasons]
+
+    def _known_facts(self, facts: Sequence[list[Item]]) -> tuple[list[list[Item]], int]:
+        """The known prompts of facts in a seeded order, until they fill the limit; and how many prompts were tried."""
+        known: dict[int, list[Item]] = {}
+        tried = found = 0
+        for places in chunks(self.random().permutation(len(facts)).tolist()):
+            items = joined(facts[place] for place in places)
+            right = {case.item for case in self.subject_cases(items)[0]}
+            known |= {place: [item for item in facts[place] if item in right] for place in places}
+            tried += len(items)
+            found += sum(item in right for item in items)
+            if found >= self.sampling.limit:
+                break
+        return [known[place] for place in sorted(known) if known[place]], tried
 
     def _why_unknown(self, cases: Sequence[Case]) -> list[str]:
         """Empty for each that the model gets right."""

@@ -6,8 +6,9 @@ import numpy as np
 
 from kattr.engine.records.space import Space
 from kattr.prompts.items import Item
+from kattr.prompts.relations import relation_of
 
-_TIES = {"target": "answer", "subject": "subject", "relation": "relation"}
+_TIES = ("answer", "subject", "relation")
 
 
 def random_like(neurons: np.ndarray, space: Space, rng: np.random.Generator) -> np.ndarray:
@@ -27,18 +28,20 @@ def highest(values: np.ndarray, count: int) -> np.ndarray:
 
 def unrelated_to(subjects: Sequence[Item], pool: Sequence[Item]) -> list[Item]:
     """Those that share no answer, subject or relation with any of the subjects."""
-    taken = _taken(subjects)
-    return [item for item in pool if all(getattr(item, name).casefold() not in taken[name] for name in _TIES)]
+    taken = set().union(*map(_ties, subjects))
+    return [item for item in pool if taken.isdisjoint(_ties(item))]
 
 
 def why_related(subjects: Sequence[Item], pool: Sequence[Item]) -> str:
     """For a pool that has nothing unrelated to them."""
-    taken = _taken(subjects)
-    shared = [noun for name, noun in _TIES.items() if any(getattr(i, name).casefold() in taken[name] for i in pool)]
+    taken = set().union(*map(_ties, subjects))
+    found = {noun for item in pool for noun, _ in taken & _ties(item)}
+    shared = [noun for noun in _TIES if noun in found]
     if not shared:
         return "The model can take no prompt of the unrelated set."
     return f"Each prompt of the unrelated set has the tested fact's {' or '.join(shared)}, so none counts as unrelated."
 
 
-def _taken(subjects: Sequence[Item]) -> dict[str, set[str]]:
-    return {name: {getattr(item, name).casefold() for item in subjects} - {""} for name in _TIES}
+def _ties(item: Item) -> set[tuple[str, str]]:
+    values = (item.target.casefold(), item.subject.casefold(), relation_of(item))
+    return {(noun, value) for noun, value in zip(_TIES, values, strict=True) if value}

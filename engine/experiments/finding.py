@@ -83,8 +83,8 @@ class ChangedPrompt(Struct, omit_defaults=True):
             "p_after": self.after.probability,
             "rank_before": self.before.rank,
             "rank_after": self.after.rank,
-            "top_after": ", ".join(each.text for each in self.after.predictions[:3]),
-            "top_before": ", ".join(each.text for each in self.before.predictions[:3]),
+            "top_after": ", ".join(each.shown for each in self.after.predictions[:3]),
+            "top_before": ", ".join(each.shown for each in self.before.predictions[:3]),
             "target": self.target,
         }
 

@@ -12,6 +12,7 @@ from kattr.engine.analysis.dai import Votes, dai_neurons
 from kattr.engine.analysis.selection import fact_levels, prompt_levels
 from kattr.engine.experiments.spec import Selecting
 from kattr.prompts.items import Item
+from kattr.prompts.relations import relations_of
 
 if TYPE_CHECKING:
     from kattr.engine.experiments.bench import Bench
@@ -30,8 +31,8 @@ def neurons_of(bench: Bench, spec: Selecting, fact: Sequence[Item]) -> np.ndarra
 def dai_neurons_of(bench: Bench, facts: Sequence[Sequence[Item]]) -> dict[int, np.ndarray]:
     """Each fact's neurons as Dai et al. select them, by its place among the facts."""
     relations = defaultdict(list)
-    for place, fact in enumerate(facts):
-        relations[fact[0].relation.casefold()].append(place)
+    for place, relation in enumerate(relations_of(facts)):
+        relations[relation].append(place)
     found: dict[int, np.ndarray] = {}
     for places in relations.values():
         votes = [Votes.of(_scores(bench, facts[place])) for place in places]

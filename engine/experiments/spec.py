@@ -13,7 +13,7 @@ from kattr.prompts.errors import KattrError
 from kattr.store.store import Store
 
 # Raise this when a change alters an experiment's findings, so that old ones are not taken for a repeat.
-JOB_VERSION = 1
+JOB_VERSION = 2
 MOST_PROMPTS = 100_000
 _NEURONS_NAMED = 40
 _PARAMETERS = ("t", "p", "absolute", "known_only", "pool")
@@ -69,6 +69,12 @@ class Spec(Struct, frozen=True, kw_only=True):
         more = len(self.picked) - _NEURONS_NAMED
         shown = values | {"neurons": neuron_names(self.picked[:_NEURONS_NAMED]) + f" and {more:,} more" * (more > 0)}
         return ", ".join(f"{name} {shown[name]}" for name in changed if name not in self.UNSAID)
+
+    def renewed(self) -> Self:
+        """As today's kattr would ask for it, if it holds only the user's choices."""
+        if self.version > JOB_VERSION or (self.version < JOB_VERSION and self.DESCRIBES_MODEL):
+            raise KattrError("Another version of kattr prepared this experiment. Start it afresh.")
+        return msgspec.structs.replace(self, version=JOB_VERSION)
 
     def to_json(self) -> str:
         return msgspec.json.encode(self).decode()

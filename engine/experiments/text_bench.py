@@ -21,6 +21,7 @@ from kattr.store.scan_files import ScanFiles
 # The budget is in token-layers of a backward pass. A forward pass keeps one layer at a time, but more of it.
 _COST_OF_A_TOKEN = 8
 _FLOATS_PER_LOGIT = 3
+_LOSS_TOKENS = 128  # of a text, from its start
 
 
 @dataclass(frozen=True)
@@ -48,21 +49,22 @@ class TextBench:
         unknown_id = self.source.plain_tokeniser.pretrained.unk_token_id
         return tally_of(self.network, passages, len(corpus.groups), self.budget // _COST_OF_A_TOKEN, unknown_id)
 
-    def passage_at(self, corpus: Corpus, place: int) -> tuple[Passage, str]:
-        """With its text: the line itself, unless it is only a part of that."""
+    def passage_at(self, corpus: Corpus, place: int, window: int) -> tuple[Passage, str]:
+        """With the whole text that it is from."""
         offset, number = divmod(place, WINDOWS_A_TEXT)
         [(_, group, text)] = self.files.texts(corpus, offset, offset + 1)
-        tokeniser = self.source.plain_tokeniser
-        passages = tokeniser.passages(text, WINDOW)
-        passage = passages[number]._replace(group=group)
-        return passage, text if len(passages) == 1 else tokeniser.pretrained.decode(passage.token_ids[passage.own])
+        return self.source.plain_tokeniser.passages(text, window)[number]._replace(group=group), text
 
     def whole_passage(self, text: str) -> Passage:
         passages = self.source.tokeniser.passages(text)
         if not passages:
             raise KattrError("The model reads no token in this text.")
-        self.source.tokeniser.check_room(sum(len(each.token_ids) for each in passages))
-        return passages[0]
+        first, *later = passages
+        self.source.tokeniser.check_room(len(first.token_ids) + sum(len(each.token_ids[each.own]) for each in later))
+        return first
+
+    def decoded(self, token_ids: Sequence[int]) -> str:
+        return self.source.plain_tokeniser.pretrained.decode(token_ids, skip_special_tokens=True)
 
     def pieces(self, passage: Passage) -> list[str]:
         return token_texts(self.source.tokeniser.spell(passage.token_ids))
@@ -89,9 +91,9 @@ class TextBench:
         return whole[len(start) :] if whole.startswith(start) else tokeniser.pretrained.decode(written, True)
 
     def losses(self, texts: Sequence[str], seed: int) -> tuple[list[float], list[int]]:
-        """For each text's first window: its summed loss, and on how many tokens. One seed always hides the same."""
+        """For the start of each text: its summed loss, and on how many tokens. One seed always hides the same."""
         tokeniser = self.source.plain_tokeniser
-        firsts = {place: own[0] for place, text in enumerate(texts) if (own := tokeniser.passages(text, WINDOW))}
+        firsts = {place: own[0] for place, text in enumerate(texts) if (own := tokeniser.passages(text, _LOSS_TOKENS))}
         rng = np.random.default_rng(seed)
         hidden = [
             np.arange(1, len(each.token_ids)) if tokeniser.causal else steering.hidden_places(each, rng)

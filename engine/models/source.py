@@ -39,12 +39,16 @@ class ModelSource(ABC):
             raise KattrError(f"'{self.name}' has {lacking}. Save one beside it.")
         words = outline.unembedding.out_features
         longest = longest_input(outline)
+        self.gated = outline.gated
         self.plain_tokeniser = Tokeniser(tokenizer, causal, longest, words, self.architecture.sees_ahead)
         self.tokeniser = self.plain_tokeniser
         self.original = Model(f"{kind}:{revision}", self.name, revision, config.model_type, causal, *outline.space)
 
     def ask_as(self, chat: Chat | None) -> None:
-        self.tokeniser = self.plain_tokeniser.chatting(chat) if chat else self.plain_tokeniser
+        self.tokeniser = self.tokeniser_for(chat)
+
+    def tokeniser_for(self, chat: Chat | None) -> Tokeniser:
+        return self.plain_tokeniser.chatting(chat) if chat else self.plain_tokeniser
 
     @property
     def model(self) -> Model:

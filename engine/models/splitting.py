@@ -17,7 +17,7 @@ Ids = tuple[int, ...]
 Span = tuple[int, int]
 Sentence = tuple[str, str, str]  # the text before an answer, the answer, and the text after it
 # How SentencePiece, byte-level and plain vocabularies write a space.
-_SPACE_MARKS = ("▁", "Ġ", " ")
+SPACE_MARKS = ("▁", "Ġ", " ")
 
 
 class Split(NamedTuple):
@@ -81,7 +81,7 @@ class OffsetSplitter:
 
     def _is_space_of(self, earlier: int, token: int) -> bool:
         """A space before a token that has its own is indentation, and stays with the prompt."""
-        return self._token(earlier) in _SPACE_MARKS and not self._token(token).startswith(_SPACE_MARKS)
+        return self._token(earlier) in SPACE_MARKS and not self._token(token).startswith(SPACE_MARKS)
 
     def _from_cut(self, text: str, cut: int, ids: Ids, spans: list[Span]) -> Ids:
         """The tokens from a cut inside the first of `ids` onwards. Only what was cut is spelled anew."""
@@ -102,7 +102,7 @@ class OffsetSplitter:
         if not words:
             return ()
         opening = words[0]
-        if opening.startswith(_SPACE_MARKS) and not text.startswith(" "):
+        if opening.startswith(SPACE_MARKS) and not text.startswith(" "):
             opening = opening[1:]
         tokens = self._mid_word_model.tokenize(opening)
         for word in words[1:]:

@@ -8,15 +8,15 @@ from typing import Any
 
 from kattr.engine.models.chat import ChatFrame
 from kattr.engine.models.query import Query
-from kattr.engine.models.splitting import Ids, Sentence, Split, splitter_for
+from kattr.engine.models.splitting import SPACE_MARKS, Ids, Sentence, Split, splitter_for
 from kattr.engine.records.inputs import Chat, ModelInput
 from kattr.engine.records.scans import Passage
 from kattr.engine.records.tokens import as_bytes, readable_word, visible
 from kattr.prompts.errors import KattrError
-from kattr.prompts.items import MASK, MID_SENTENCE, ends_in_answer
+from kattr.prompts.items import MASK, MID_SENTENCE, STAND_IN, ends_in_answer
 
-# Fills a prompt that has no answer, so that its neighbours are spelled as they are beside a word.
-_STAND_IN = "x"
+_ANSWERS_KEPT = 65_536
+_CONTEXT_SHARE = 0.25  # of a passage
 _CUT = "In text, one token would join the answer to what {}. It is cut there, which the model may find unnatural."
 _NO_EMBEDDING = "The tokenizer gives a token that the model has no embedding for."
 _SEES_AHEAD = "This model attends both ways, so it sees the answer's later tokens while it predicts the earlier ones."
@@ -45,6 +45,7 @@ class Tokeniser:
         self._unknown = tokenizer.unk_token_id
         self._token = cache(self._spelling)
         self._word = cache(self._readable)
+        self.respelled = lru_cache(_ANSWERS_KEPT)(self._respelled)
         self._frame: ChatFrame | None = None
 
     @property
@@ -79,7 +80,7 @@ class Tokeniser:
 
     def read_unanswered(self, prompt: str) -> Encoded:
         """For predicting one token. The query's answer means nothing."""
-        split = self._seen(prompt, self._splitter.split(*self._sentence(prompt, _STAND_IN)))
+        split = self._seen(prompt, self._splitter.split(*self._sentence(prompt, STAND_IN)))
         return self._encoded(prompt, Split(split.before, (0,), split.after))
 
     def positions_of(self, prompt: str, answer: str, start: int, end: int) -> list[int]:
@@ -100,18 +101,27 @@ class Tokeniser:
         return [stop - (len(ids) - place) for place in places if len(ids) - place <= len(split.after)]
 
     def passages(self, text: str, longest: int | None = None) -> list[Passage]:
-        """A plain text in pieces that the model can take, each with the special tokens that it expects."""
-        text = self._frame.before_answer(text) if self._frame else text
+        """A plain text in pieces that the model can take, each with the special tokens that it expects.
+
+        A causal model's first position has outsized activations whatever its token, so it is never a piece's own.
+        Its later pieces begin with the end of the one before, as their context.
+        """
+        text = self._frame.before_answer(text, STAND_IN) if self._frame else text
         ids = tuple(self.pretrained.encode(text, add_special_tokens=False, verbose=False))
         closing = () if self.causal else self._closing
         room = min(longest or self._max_length, self._max_length) - len(self._opening) - len(closing)
         if max(ids, default=0) >= self._vocabulary_size:
             raise KattrError(_NO_EMBEDDING)
         passages = []
-        for own in (ids[start : start + room] for start in range(0, len(ids), room)):
-            opening = _untyped(self._opening, own[: len(self._opening)])
-            whole = opening + own + _untyped(closing, own[-len(closing) :])
-            passages.append(Passage(whole, slice(len(opening), len(opening) + len(own))))
+        done = 0
+        while done < len(ids):
+            context = min(done, int(_CONTEXT_SHARE * room)) if self.causal else 0
+            tokens = ids[done - context : done - context + room]
+            opening = _untyped(self._opening, tokens[: len(self._opening)])
+            whole = opening + tokens + _untyped(closing, tokens[-len(closing) :])
+            first = max(len(opening) + context, int(self.causal))
+            passages.append(Passage(whole, slice(first, len(opening) + len(tokens))))
+            done += len(tokens) - context
         return passages
 
     def check_room(self, tokens: int) -> None:
@@ -126,9 +136,27 @@ class Tokeniser:
         """Tokens as people read them, without the marks that stand for a space or a byte."""
         return tuple(map(self._word, token_ids))
 
+    def is_spaced(self, token_id: int) -> bool:
+        """Whether the vocabulary writes the token with a space before it."""
+        return self._token(token_id).startswith(SPACE_MARKS)
+
+    def how_to_respell(self, answer: Ids) -> str:
+        """What to type for the answer's other spelling."""
+        text = "--opening" if self._frame else "the prompt"
+        if self.is_spaced(answer[0]):
+            return f"end {text} in {MASK}, with no space before it"
+        return f"end {text} in a space and {MASK}"
+
+    def _respelled(self, answer: Ids) -> Ids:
+        """The answer without its leading space, or with one if it has none."""
+        gap = "\n" if self.is_spaced(answer[0]) else " "  # no vocabulary joins a newline to a word
+        return self._splitter.split(STAND_IN + gap, self.pretrained.decode(answer).strip(), "").answer
+
     def _sentence(self, prompt: str, answer: str) -> Sentence:
         before, _, after = prompt.partition(MASK)
-        return self._frame.before_answer(before) if self._frame else _without_spare_spaces(before), answer, after
+        if self._frame:
+            return self._frame.before_answer(before, answer), answer, after
+        return _without_spare_spaces(before), answer, after
 
     def _answered(self, prompt: str, answer: str, whole: Split) -> Encoded:
         split = self._seen(prompt, whole)
@@ -212,7 +240,7 @@ class Tokeniser:
 
 def _added_tokens(tokenizer: Any) -> tuple[Ids, Ids]:
     """What the tokenizer puts before every text, and after it."""
-    found = tokenizer(_STAND_IN, return_special_tokens_mask=True)
+    found = tokenizer(STAND_IN, return_special_tokens_mask=True)
     ids = tuple(found["input_ids"])
     added = found["special_tokens_mask"]
     own = [place for place, is_added in enumerate(added) if not is_added]

@@ -17,6 +17,7 @@ class Briefs:
     rank: np.ndarray
     dense: np.ndarray
     warned: np.ndarray  # whether its tokens are doubtful
+    misjoined: np.ndarray  # whether the model expects another join
     tokens: Sequence[str]  # as JSON
     residuals: Sequence[bytes]
     top_counts: np.ndarray

@@ -3,6 +3,10 @@
 import json
 from dataclasses import dataclass
 
+from kattr.prompts.continuing import gap_before_answer
+from kattr.prompts.errors import KattrError
+from kattr.prompts.items import ANY_MASK, MASK, as_text, ends_in_answer
+
 SAME_TOKENS = "The model reads both forms as the same tokens, so they are no pair, and paired views leave them out."
 _as_json = json.JSONEncoder(ensure_ascii=False).encode  # `dumps` would make an encoder for each call
 
@@ -29,4 +33,27 @@ class Chat:
     """What stands around a prompt that is asked as the user's turn."""
 
     system: str = ""
-    opening: str = ""  # of the reply, before the answer
+    opening: str = ""  # of the reply, as `checked_opening` gives it
+
+    def opening_before(self, answer: str) -> str:
+        """With what joins it to the answer. A mask or a blank at its end has decided that already."""
+        if self.opening.endswith((MASK, " ")):
+            return self.opening.removesuffix(MASK)
+        return self.opening.rstrip() + gap_before_answer(self.opening, answer)
+
+
+def checked_opening(typed: str) -> str:
+    """In one spelling. It keeps a final space only where the answer might otherwise get none."""
+    words = ANY_MASK.sub(MASK, as_text("opening", typed))
+    if not words:
+        return ""
+    if not ends_in_answer(words) or words.count(MASK) > 1:
+        raise KattrError(f"The opening comes before the answer, so a {MASK} can stand only at its end.")
+    typed = ANY_MASK.sub(MASK, str(typed))
+    if MASK in typed:
+        return typed[: typed.index(MASK)] + MASK
+    ending = typed[len(typed.rstrip()) :]
+    if "\n" in ending:
+        return words + ending
+    is_spaced_anyway = gap_before_answer(words, "0") == " "
+    return words if is_spaced_anyway or not ending else words + " "

@@ -10,6 +10,9 @@ from kattr.prompts.items import Item
 
 # A name that begins with this is of a model in the memory of a Python process.
 LIVE_PREFIX = "live:"
+# It rises when a release corrects some scores. `store/earlier_scores.py` describes the earlier ones.
+EDITION = 3
+_UNGATED = ("bert", "roberta", "xlm-roberta", "distilbert", "gpt2", "gpt_neox")
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,11 @@ class Model:
     def space(self) -> Space:
         return Space(self.layers, self.width)
 
+    @property
+    def may_be_gated(self) -> bool:
+        """As far as its architecture's name tells. Only a loaded network is sure."""
+        return self.architecture not in _UNGATED
+
 
 @dataclass(frozen=True)
 class Scope:
@@ -35,7 +43,11 @@ class Scope:
     model: Model
     settings: str
     generation: int  # rises whenever its results change, so that readers know when to look again
-    earlier_tokens: bool = False  # whether an earlier kattr's way of tokenising filled it
+    edition: int = EDITION  # of the kattr that filled it
+
+    @property
+    def is_earlier(self) -> bool:
+        return self.edition < EDITION
 
     @cached_property
     def contrasts(self) -> bool:
@@ -70,6 +82,22 @@ def lookup_answers(item: Item, contrasts: bool, by_token: bool) -> tuple[str, ..
     if contrasts:
         return (f"{context}{len(item.target)}:{item.target}{item.foil}",)
     return (context + item.target, context + item.foil) if item.foil else (context + item.target,)
+
+
+def item_looked_up(prompt: str, answer: str, contrasts: bool, by_token: bool) -> Item:
+    """Undoes `lookup_answers`. A foil that has its own result comes back as the target."""
+    twin = subject = ""
+    if by_token:
+        twin, answer = _first_text(answer)
+        subject, answer = _first_text(answer)
+    target, foil = _first_text(answer) if contrasts else (answer, "")
+    return Item(prompt, target, foil, subject, twin=twin)
+
+
+def _first_text(joined: str) -> tuple[str, str]:
+    """The text whose length comes first, and the rest."""
+    length, _, rest = joined.partition(":")
+    return rest[: int(length)], rest[int(length) :]
 
 
 def only_in_a_lab(name: str) -> KattrError:

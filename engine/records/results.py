@@ -1,7 +1,7 @@
 """What a model makes of an answer, and the scores that go with it."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,7 @@ import numpy as np
 from kattr.engine.records.inputs import ModelInput
 from kattr.engine.records.space import Space
 from kattr.engine.records.token_scores import TokenScores
+from kattr.engine.records.tokens import readable_word
 
 SUMMARY_BYTES = 5000  # about, once stored
 TOP_NEURONS = 256
@@ -22,6 +23,12 @@ SUMMARY_ARRAYS = ("residuals", "statistics", "top_neurons", "top_scores")
 class Prediction:
     text: str
     probability: float
+    spaced: bool = False  # whether its token begins with a space, which `text` leaves out
+
+    @property
+    def shown(self) -> str:
+        word = readable_word(self.text)
+        return f"␣{word}" if self.spaced and not word.startswith("␣") else word
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +40,7 @@ class Guess:
     rank: int  # from 1; for an answer of several tokens, the worst of theirs
     tokens: tuple[str, ...]
     predictions: tuple[Prediction, ...]
+    warning: str = field(default="", kw_only=True)  # if the model expects the answer to be joined in another way
 
     @property
     def probability(self) -> float:
@@ -40,14 +48,17 @@ class Guess:
 
     def record(self) -> dict[str, Any]:
         """The guess as plain values, for JSON."""
-        plain = {name: getattr(self, name) for name in ("log_probability", "logit", "rank", "tokens")}
+        plain = {name: getattr(self, name) for name in ("log_probability", "logit", "rank", "tokens", "warning")}
         return plain | {"predictions": [vars(each) for each in self.predictions]}
 
     @staticmethod
     def from_record(record: dict[str, Any]) -> "Guess":
-        predictions = tuple(Prediction(str(p["text"]), float(p["probability"])) for p in record["predictions"])
+        predictions = tuple(
+            Prediction(str(each["text"]), float(each["probability"]), bool(each.get("spaced")))
+            for each in record["predictions"]
+        )
         numbers = (float(record["log_probability"]), float(record["logit"]), int(record["rank"]))
-        return Guess(*numbers, tuple(map(str, record["tokens"])), predictions)
+        return Guess(*numbers, tuple(map(str, record["tokens"])), predictions, warning=str(record.get("warning", "")))
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from kattr.prompts.items import PromptSet
+from kattr.prompts.items import Item, PromptSet, inferred_kind
 
 
 @dataclass(frozen=True)
@@ -28,6 +28,13 @@ class StoredSet:
 
     def described_as(self, other: PromptSet) -> "StoredSet":
         return replace(self, name=other.name, kind=other.kind, description=other.description, tags=other.tags)
+
+    def kind_with(self, added: Sequence[Item]) -> str:
+        """A new set's first prompts may show it to hold questions. Those with one answer are typed as paraphrases."""
+        is_undecided = self.kind == "factual" and not self.size
+        has_several_answers = len({item.target.casefold() for item in added}) > 1
+        are_questions = is_undecided and has_several_answers and inferred_kind(added) == "questions"
+        return "questions" if are_questions else self.kind
 
     def columns(self) -> dict[str, Any]:
         described = {"name": self.name, "kind": self.kind, "description": self.description}

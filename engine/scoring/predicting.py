@@ -1,5 +1,6 @@
 """What the model predicts, without any scores."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -13,11 +14,10 @@ from kattr.engine.models.query import Query
 from kattr.engine.models.tokeniser import Tokeniser
 from kattr.engine.records.inputs import SAME_TOKENS, ModelInput
 from kattr.engine.records.results import Guess, Prediction, Trial
-from kattr.engine.records.words import WordsWanted
-from kattr.engine.scoring.scaling import direct_effects
 from kattr.prompts.errors import KattrError
 
 TOP_PREDICTIONS = 5
+_FAR_LIKELIER = math.log(10)
 
 
 @torch.no_grad()
@@ -34,17 +34,12 @@ def predict(network: Network, tokeniser: Tokeniser, prompt: str, answers: Sequen
     asked = forms or [tokeniser.read_unanswered(prompt)]
     guesses = [guess(form.query) for form in asked]
     warnings = [warning for form in asked for warning in form.shown.warnings]
+    if forms and guesses[0].warning:
+        warnings.append(guesses[0].warning)
     if len(forms) == 2 and guesses[0].tokens == guesses[1].tokens:
         warnings.append(SAME_TOKENS)
     shown = ModelInput(asked[0].shown.tokens, tuple(dict.fromkeys(warnings)))
     return Trial(guesses[0].predictions, tuple(guesses) if forms else (), shown)
-
-
-def promoted_words(network: Network, tokeniser: Tokeniser, wanted: WordsWanted, budget: int) -> list[tuple[str, ...]]:
-    """For each neuron, the few words whose logits it raises most."""
-    queries = [tokeniser.encode(prompt, target) for prompt, target in wanted.contexts]
-    effects = direct_effects(network, wanted.neurons, queries, budget)[:, : len(tokeniser.pretrained)]
-    return [tokeniser.words(np.argsort(-each, kind="stable")[:TOP_PREDICTIONS].tolist()) for each in effects]
 
 
 def guesses_for(logits: Tensor, queries: Sequence[Query], tokeniser: Tokeniser) -> list[list[Guess]]:
@@ -56,16 +51,48 @@ def guesses_for(logits: Tensor, queries: Sequence[Query], tokeniser: Tokeniser) 
     best = logits.topk(min(TOP_PREDICTIONS, logits.shape[-1]))
     numbers = ((own - totals[:, None]).sum(-1).clamp(max=0), own.double().sum(-1), ranks)
     tops = (best.values - totals[..., None], best.indices)
+    # Of each answer's first token, and of that of its other spelling.
+    firsts = torch.tensor([[(each[0], _respelled(each, tokeniser)[0]) for each in query.answers] for query in queries])
+    leads = logits[:, 0].gather(1, firsts.to(logits.device).flatten(1)).view(firsts.shape) - totals[:, :1, None]
     found = []
-    for query, *rows, values, tokens in zip(queries, *(each.tolist() for each in (*numbers, *tops)), strict=True):
+    for query, *rows, values, tokens in zip(
+        queries, *(each.tolist() for each in (*numbers, leads, *tops)), strict=True
+    ):
         predictions = _predictions(values, tokens, tokeniser)
-        found.append(
-            [
-                Guess(log_probability, logit, rank, tokeniser.spell(answer), predictions)
-                for answer, log_probability, logit, rank in zip(query.answers, *rows, strict=True)
-            ]
-        )
+        guesses = []
+        for answer, log_probability, logit, rank, lead in zip(query.answers, *rows, strict=True):
+            warning = _join_warning(answer, log_probability, lead, tokens[0], tokeniser)
+            guesses.append(Guess(log_probability, logit, rank, tokeniser.spell(answer), predictions, warning=warning))
+        found.append(guesses)
     return found
+
+
+def _respelled(answer: tuple[int, ...], tokeniser: Tokeniser) -> tuple[int, ...]:
+    """The answer itself where it has no other spelling. A masked prompt's join is always typed."""
+    return (tokeniser.causal and tokeniser.respelled(answer)) or answer
+
+
+def _join_warning(
+    answer: tuple[int, ...], log_probability: float, lead: list[float], likeliest: list[int], tokeniser: Tokeniser
+) -> str:
+    """`lead` has the log-probabilities of the answer's first token, and of that of its other spelling."""
+    other = _respelled(answer, tokeniser)
+    own_lead, other_lead = lead
+    if other[0] == answer[0]:
+        return ""
+    if len(other) == 1:
+        gain = other_lead - log_probability
+    elif other[0] in likeliest:
+        gain = other_lead - own_lead
+    else:
+        return ""  # a short first token is likelier than a rare word, whatever the join
+    if gain <= _FAR_LIKELIER:
+        return ""
+    way = "without" if tokeniser.is_spaced(answer[0]) else "with"
+    return (
+        f"The model expects the answer {way} a space before it, by over ten to one. "
+        f"To score that, {tokeniser.how_to_respell(answer)}."
+    )
 
 
 def _predictions(values: list[list[float]], tokens: list[list[int]], tokeniser: Tokeniser) -> tuple[Prediction, ...]:
@@ -78,4 +105,7 @@ def _predictions(values: list[list[float]], tokens: list[list[int]], tokeniser: 
         choices = list(zip(values[piece], tokens[piece], strict=True))
         longer = [(total + value, [*start, token]) for total, start in beam for value, token in choices]
         beam = sorted(longer, reverse=True)[:TOP_PREDICTIONS]
-    return tuple(Prediction(" ".join(tokeniser.words(chosen)), float(np.exp(total))) for total, chosen in beam)
+    return tuple(
+        Prediction(" ".join(tokeniser.words(chosen)), float(np.exp(total)), tokeniser.is_spaced(chosen[0]))
+        for total, chosen in beam
+    )

@@ -72,12 +72,15 @@ def activations_of(network: Network, queries: Sequence[Query], budget: int) -> n
 
 
 @torch.no_grad()
-def direct_effects(network: Network, neurons: Sequence[Neuron], queries: Sequence[Query], budget: int) -> np.ndarray:
-    """[neurons, vocabulary]: the mean change in each logit when a value vector is added to the last layer's output.
+def direct_effects(
+    network: Network, neurons: Sequence[Neuron], signs: np.ndarray, queries: Sequence[Query], budget: int
+) -> np.ndarray:
+    """[neurons, vocabulary]: the mean change in each logit when a signed value vector joins the last layer's output.
 
     Its bare product with the unembedding would skip a masked model's head, and gives noise on BERT.
     """
     vectors = torch.stack([network.value_vectors(layer)[:, index] for layer, index in neurons])
+    vectors = vectors * torch.as_tensor(signs[:, None], device=network.device).to(vectors.dtype)
     vectors = torch.cat([torch.zeros_like(vectors[:1]), vectors])
     layers = torch.tensor([0, *(layer for layer, _ in neurons)], device=network.device)
     totals = torch.zeros(len(vectors), len(network.unembedding.weight), device=network.device)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from kattr.engine.models.folder import holds_models
-from kattr.engine.records.inputs import Chat
+from kattr.engine.records.inputs import Chat, checked_opening
 from kattr.engine.records.places import ANSWER, BASELINES, PLACE_WORDS, PLACES, ZERO
 from kattr.engine.records.runs import Run
 from kattr.engine.scoring.methods import METHODS
@@ -49,7 +49,7 @@ class Settings:
         if not isinstance(self.chat, bool):
             raise KattrError("chat is True or False. A system message goes in 'system'.")
         object.__setattr__(self, "system", as_text("system message", self.system))
-        object.__setattr__(self, "opening", as_text("opening", self.opening))
+        object.__setattr__(self, "opening", checked_opening(self.opening))
         if (self.system or self.opening) and not self.chat:
             raise KattrError("A system message and an opening are parts of a chat. Add --chat.")
 

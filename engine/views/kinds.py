@@ -60,7 +60,7 @@ def compute(sets: Sequence[ScoredSet], parameters: Parameters) -> ViewData:
     by_set = [each.derived("spreads", lambda each=each: _spreads(each)) for each in sets]  # type: ignore[misc]
     kinds: dict[str, list[Spread]] = {kind: [] for kind in _ORDER}
     for each, spreads in zip(sets, by_set, strict=True):
-        kinds[each.kind] += spreads
+        kinds[_kind_of(each)] += spreads
     kinds[SHARED] = list(filter(None, itertools.islice(_shared(sets), _MOST_SHARED_SAMPLES)))
     kinds = {kind: spreads for kind, spreads in kinds.items() if spreads}
     if not kinds:
@@ -123,6 +123,11 @@ def compute(sets: Sequence[ScoredSet], parameters: Parameters) -> ViewData:
     return ViewData(panels, rows, sample_caption({kind: len(spreads) for kind, spreads in kinds.items()}))
 
 
+def _kind_of(scored: ScoredSet) -> str:
+    """Questions ask for facts too."""
+    return "factual" if scored.kind == "questions" else scored.kind
+
+
 def _spreads(scored: ScoredSet) -> list[Spread]:
     return list(filter(None, (spread(scored.scores(p.target), p.target.probability) for p in scored.prompts)))
 
@@ -130,8 +135,10 @@ def _spreads(scored: ScoredSet) -> list[Spread]:
 def _shared(sets: Sequence[ScoredSet]) -> Iterator[Spread | None]:
     """What two facts of one relation have in common: neuron by neuron, the lower of two prompts' scores."""
     relations: dict[tuple[str, str], dict[tuple[str, ...], list[Scored]]] = defaultdict(lambda: defaultdict(list))
-    for each in (each for scored in sets if scored.kind == "factual" for each in scored.prompts if each.item.relation):
-        relations[each.item.relation, each.item.language][each.item.fact_key].append(each)
+    for scored in sets:
+        for each in scored.prompts if _kind_of(scored) == "factual" else ():
+            if each.item.relation:
+                relations[each.item.relation, each.item.language][each.item.fact_key_in(scored.kind)].append(each)
     neighbours = (_neighbours(facts.values()) for facts in relations.values())
     # Relations take turns, so that a limit on samples leaves none out.
     for a, b in filter(None, itertools.chain.from_iterable(itertools.zip_longest(*neighbours))):

@@ -11,7 +11,6 @@ from kattr.engine.analysis.parameters import Parameters
 from kattr.engine.analysis.scored import ScoredSet
 from kattr.engine.analysis.wording import busiest_layers, number
 from kattr.engine.records.space import Neuron
-from kattr.engine.records.tokens import readable_word
 from kattr.engine.records.words import WordsWanted
 from kattr.engine.views.layers import EXAMPLES, selected_by_layer
 from kattr.engine.views.view import View
@@ -20,6 +19,7 @@ from kattr.prompts.items import MASK
 
 _WORDED = 24
 _CONTEXTS = 4
+_FIRING_PROMPTS = 16
 _PROMPTS_LISTED = 200
 
 
@@ -41,17 +41,37 @@ def compute(sets: Sequence[ScoredSet], parameters: Parameters) -> ViewData:
     )
 
 
-def with_words(data: ViewData, known: Mapping[Neuron, Sequence[str]]) -> ViewData:
+def with_words(data: ViewData, wanted: WordsWanted, known: Mapping[Neuron, Sequence[str]]) -> ViewData:
     """Fills in the words that are known, and wants only the others."""
-    assert data.words_wanted
     table = data.rows
     promotes: list[str | None] = [None] * len(table)
-    for row, neuron in enumerate(data.words_wanted.neurons):
+    for row, neuron in enumerate(wanted.neurons):
         promotes[row] = " ".join(known[neuron]) if neuron in known else None
     table = replace(table, columns={**table.columns, "promotes": promotes})
-    lacking = tuple(neuron for neuron in data.words_wanted.neurons if neuron not in known)
-    wanted = WordsWanted(lacking, data.words_wanted.contexts) if lacking else None
-    return replace(data, panels=(table, *data.panels[1:]), rows=table, words_wanted=wanted)
+    lacking = [place for place, neuron in enumerate(wanted.neurons) if neuron not in known]
+    still_wanted = wanted.only(lacking) if lacking else None
+    return replace(data, panels=(table, *data.panels[1:]), rows=table, words_wanted=still_wanted)
+
+
+def with_firing_prompts(wanted: WordsWanted, scored: ScoredSet) -> WordsWanted:
+    """Each neuron gets the prompts of the fact that scores it highest, since it may be silent on the others."""
+    strongest = scored.derived("strongest facts", lambda: _strongest_facts(scored))
+    facts = (scored.fact_at(place) for place in strongest[scored.space.ravel(wanted.neurons)])
+    firing = tuple(tuple(each.item for each in fact[:_FIRING_PROMPTS]) for fact in facts)
+    return WordsWanted(wanted.neurons, wanted.contexts, firing)
+
+
+def _strongest_facts(scored: ScoredSet) -> np.ndarray:
+    """For each neuron, the place of the fact that scores it highest."""
+    highest = np.full(scored.space.size, -np.inf, np.float32)
+    places = np.zeros(scored.space.size, int)
+    for place, fact in enumerate(scored.facts()):
+        for summary in (each.target for each in fact):
+            is_higher = summary.top_scores > highest[summary.top_neurons]
+            neurons = summary.top_neurons[is_higher]
+            highest[neurons] = summary.top_scores[is_higher]
+            places[neurons] = place
+    return places
 
 
 def _strongest(scored: ScoredSet, parameters: Parameters) -> Table:
@@ -71,7 +91,7 @@ def _answers(scored: ScoredSet) -> Table:
             "prompt": each.item.prompt.replace(MASK, f"[{each.item.target}]"),
             "probability": each.target.probability,
             "rank": each.target.rank,
-            "predicts": readable_word(each.target.predictions[0].text),
+            "predicts": each.target.predictions[0].shown,
             "right": each.known,
         }
         for each in scored.prompts[:_PROMPTS_LISTED]
@@ -93,7 +113,7 @@ def _knowledge(scored: ScoredSet, known: int, probability: float) -> str:
         return f"The model prefers '{preferred}'; the answer has p {number(probability)}."
     if known:
         return f"'{first.item.target}' is the model's first choice (p {number(probability)})."
-    rival = readable_word(first.target.predictions[0].text)
+    rival = first.target.predictions[0].shown
     return f"The model ranks '{first.item.target}' {first.target.rank:,} (p {number(probability)}), and says '{rival}'."
 
 

@@ -134,7 +134,7 @@ def usable_sets(sets: Sequence[ScoredSet], parameters: Parameters, needed: int) 
         notes += filter(None, [_all_wrong(sets)])
         sets = known
     if doubtful := _count(sets, "token_warnings"):
-        notes.append(f"{counted(doubtful, 'prompt')} with an unknown word or a cut token.")
+        notes.append(f"{counted(doubtful, 'prompt')} with an unknown word, a cut token or a doubtful space.")
     if flagged := _count(sets, "imprecise"):
         notes.append(f"{counted(flagged, 'prompt')} with a residual over {LARGE_RESIDUAL:.0%}: try a finer rule.")
     return [each for each in sets if each.prompts], notes

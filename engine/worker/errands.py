@@ -13,10 +13,11 @@ from kattr.engine.models.saving import save_folder
 from kattr.engine.models.source import ModelSource
 from kattr.engine.records.runs import Run
 from kattr.engine.records.words import WordsWanted
-from kattr.engine.scoring.predicting import predict, promoted_words
+from kattr.engine.scoring.predicting import predict
 from kattr.engine.scoring.question import first_question
 from kattr.engine.scoring.scorer import Scorer
 from kattr.engine.scoring.settings import Settings
+from kattr.engine.scoring.words import promoted_words
 from kattr.engine.workspace.errands import Saving, Trying, Twinning
 from kattr.prompts.errors import KattrError
 from kattr.prompts.items import Item
@@ -51,9 +52,8 @@ def _words(run: Run, equipment: Equipment) -> str:
     wanted = msgspec.json.decode(run.job, type=WordsWanted)
     source.model.space.check(wanted.neurons)
     network = equipment.load()
-    equipment.store.words.add(
-        source.model, wanted, promoted_words(network, source.plain_tokeniser, wanted, equipment.budget(network))
-    )
+    words = promoted_words(network, source, Settings.of(run).at, wanted, equipment.budget(network))
+    equipment.store.words.add(source.model, run.settings, wanted, words)
     return source.model.identity
 
 

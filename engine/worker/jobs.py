@@ -116,7 +116,8 @@ class Jobs:
             return
         spec = spec_of(run)
         if spec.version != JOB_VERSION:
-            raise KattrError("Another version of kattr queued this experiment. Start it again.")
+            spec = spec.renewed()
+            run = store.findings.start_over(run, spec.to_json())
         bench = self._bench(run, spec)
         steps = EXPERIMENTS[run.kind].plan(bench, spec)
         run = store.findings.expect(run, len(steps))
@@ -129,6 +130,8 @@ class Jobs:
                     store.edits.add(finding.edit, bench.source.original)
             self._device.release_memory()
             if self._should_yield(run):
+                for save in bench.before_leaving:
+                    save()
                 return
 
     def _bench(self, run: Run, spec: Spec) -> Bench:

@@ -3,10 +3,12 @@
 from dataclasses import replace
 
 from kattr.engine.models.source import ModelSource
-from kattr.engine.scoring.question import Question
+from kattr.engine.records.models import Scope, item_looked_up
 from kattr.engine.scoring.settings import Settings
 from kattr.engine.worker.assignment import Assignment
+from kattr.engine.worker.lot import Lot
 from kattr.prompts.errors import KattrError
+from kattr.store.queue import Task
 from kattr.store.results import Lookup
 from kattr.store.store import Store
 
@@ -15,22 +17,26 @@ _PAGE = 500
 
 def recheck(store: Store, source: ModelSource) -> None:
     """Needs no weights, and looks at each result once."""
-    for scope in store.earlier_tokens.scopes(source.model):
-        assignment = Assignment.of(source, Settings.from_text(scope.model.name, scope.settings), dense=False)
+    for scope in store.earlier_scores.scopes(source.model):
         last = None
-        while page := store.earlier_tokens.unchecked(scope, last, _PAGE):
-            confirmed = [_confirmed(lookup, source, assignment) for lookup in page]
-            same = [lookup for lookup in confirmed if lookup]
-            changed = [lookup for lookup, found in zip(page, confirmed, strict=True) if not found]
-            store.earlier_tokens.settle(scope, same, changed)
+        while page := store.earlier_scores.unchecked(scope, last, _PAGE):
+            today = {replace(lookup, shown=None): lookup for lookup in _looked_up_today(page, scope, source)}
+            same = [today[lookup] for lookup in page if lookup in today]
+            changed = [lookup for lookup in page if lookup not in today]
+            store.earlier_scores.settle(scope, same, changed)
             last = page[-1]
 
 
-def _confirmed(lookup: Lookup, source: ModelSource, assignment: Assignment) -> Lookup | None:
-    """The lookup with its input, if today's tokens lead to the same result."""
+def _looked_up_today(page: list[Lookup], scope: Scope, source: ModelSource) -> list[Lookup]:
+    """The lookups that a run would make for the same texts, as far as it could score them."""
     try:
-        encoded = source.plain_tokeniser.read(lookup.prompt, lookup.answer)
+        settings = Settings.from_text(scope.model.name, scope.settings)
+        tokeniser = source.tokeniser_for(settings.conversation)
     except KattrError:
-        return None
-    key = assignment.key(Question(encoded.query, assignment.objective))
-    return replace(lookup, shown=encoded.shown) if key == lookup.key else None
+        return []
+    items = (item_looked_up(each.prompt, each.answer, scope.contrasts, scope.by_token) for each in page)
+    tasks = [Task(place, item) for place, item in enumerate(items)]
+    # Every key counts as known, so nothing is computed.
+    lot = Lot(tasks, tokeniser, Assignment.of(source, settings, dense=False), known=set)
+    outcomes = next(lot.outcomes(lambda questions: ()))
+    return [lookup for outcome in outcomes for lookup in outcome.lookups]

@@ -17,7 +17,7 @@ from kattr.engine.records.words import WordsWanted
 from kattr.engine.scoring.settings import Settings
 from kattr.engine.workspace.workspace import Workspace
 from kattr.prompts.errors import KattrError
-from kattr.prompts.items import Item, make_item
+from kattr.prompts.items import STAND_IN, Item, make_item
 from kattr.prompts.twins import MOST_TWINNED, Twin, twinned
 
 
@@ -40,7 +40,7 @@ def start_trial(workspace: Workspace, prompt: str, target: str, foil: str, setti
     has_target = bool(target.strip())
     if foil.strip() and not has_target:
         raise KattrError("A foil needs a target to be set beside.")
-    values = {"prompt": prompt, "target": target if has_target else "?", "foil": foil}
+    values = {"prompt": prompt, "target": target if has_target else STAND_IN, "foil": foil}
     item = make_item(values, workspace.continues(settings))
     answers = tuple(filter(None, (item.target, item.foil))) if has_target else ()
     job = msgspec.json.encode(Trying(item.prompt, answers)).decode()
@@ -93,7 +93,7 @@ def end_twinning(workspace: Workspace, run: Run, stored: StoredSet) -> list[Item
     if not items:
         raise KattrError(
             f"No twin could be made. A twin takes the subject of another fact in '{stored.name}' that has the same "
-            "relation and language, another answer, and a subject of as many tokens."
+            "relation (or with none, the same wording) and language, another answer, and a subject of as many tokens."
         )
     return items
 

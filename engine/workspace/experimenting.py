@@ -71,7 +71,7 @@ def estimate_experiment(
 
 def repeat_experiment(workspace: Workspace, run: Run, device: str) -> Run:
     runs = workspace.store.runs
-    spec = spec_of(run)
+    spec = spec_of(run).renewed()
     settings = workspace.settings_to_repeat(run)
     spec.check_repeatable(workspace.store)
     scope = workspace.scope_of(run)

@@ -3,10 +3,10 @@
 The file is a zip of run.json, sets.jsonl (the items, set after set), results.jsonl (a summary for each
 prompt and answer) and scores.f32 (the dense scores of those that have them, in the same order, as little-endian
 float32). Format 2 adds an experiment's findings, skipped prompts, and results without dense scores or residuals.
-Format 3 adds each result's input tokens with their warnings, the foil of a contrast, each set's role, and whether an
-earlier kattr tokenised the run. Format 4 holds several runs: its run.json counts them, and each has those files in a
-folder, numbered from 1. Format 5 is format 3 with twins, and with each result's `TokenScores` in base 64. Only a run
-that needs it has it, since a kattr that knows no twins or chats would misread such a run.
+Format 3 adds each result's input tokens with their warnings, the foil of a contrast, each set's role, and the
+edition of kattr that scored the run. Format 4 holds several runs: its run.json counts them, and each has those files
+in a folder, numbered from 1. Format 5 is format 3 with twins, and with each result's `TokenScores` in base 64. Only a
+run that needs it has it, since a kattr that knows no twins or chats would misread such a run.
 """
 
 import base64
@@ -29,7 +29,7 @@ from kattr.engine.analysis.errors import NothingToShow
 from kattr.engine.experiments import EXPERIMENTS
 from kattr.engine.models.folder import is_folder
 from kattr.engine.records.inputs import ModelInput
-from kattr.engine.records.models import Model, Scope
+from kattr.engine.records.models import EDITION, Model, Scope
 from kattr.engine.records.results import FLOATS, SUMMARY_ARRAYS, Guess, Result, Summary
 from kattr.engine.records.runs import RUN_FILE_SUFFIX, Failure, Run
 from kattr.engine.records.sets import StoredSet
@@ -47,6 +47,7 @@ from kattr.engine.workspace.run_file_limits import (
 from kattr.prompts.errors import KattrError
 from kattr.prompts.items import MAX_ITEMS, make_item, make_set
 from kattr.prompts.saving import replacing
+from kattr.store.earlier_scores import may_be_corrected
 from kattr.store.results import Lookup
 from kattr.store.store import Store
 
@@ -97,7 +98,7 @@ def _export(store: Store, run: Run, archive: zipfile.ZipFile, folder: str) -> No
     manifest = {
         "format": _FORMAT_WITH_TOKENS if is_new else _FORMAT,
         "run": asdict(replace(run, origin="")),
-        "earlier_tokens": scope.earlier_tokens,
+        "edition": scope.edition,
         "model": asdict(scope.model),
         "sets": [vars(each) | {"items": len(each.items), "role": role} for role, each in sets],
         "failures": [asdict(each) for each in store.runs.failures(run)],
@@ -182,7 +183,7 @@ def _import(store: Store, member: Member) -> Run:
     # A hub name means the same everywhere; a folder's path or an edit's name does not.
     if model.identity.startswith("hub:") and not is_folder(model.name) and store.models.named(model.name, None) is None:
         store.models.bind_name(model, "")
-    scope = store.models.ensure_scope(model, run.settings, bool(manifest.get("earlier_tokens", True)))
+    scope = store.models.ensure_scope(model, run.settings, _edition(manifest, model, run))
     _check(scope.model.space == model.space)
 
     twin = store.runs.twin(run, scope)
@@ -218,8 +219,8 @@ def _import_results(store: Store, member: Member, scope: Scope) -> None:
             store.results.add([Result(summary, scores, space, by_token)])
             store.results.link(scope, [_lookup(record, scope)])
         _check(not dense.read(1))
-    if scope.earlier_tokens:
-        store.earlier_tokens.carry_over_plain(scope)
+    if scope.is_earlier:
+        store.earlier_scores.carry_over_plain(scope)
 
 
 def _import_sets(store: Store, member: Member, manifest: dict[str, Any]) -> list[tuple[str, StoredSet]]:
@@ -234,6 +235,17 @@ def _import_sets(store: Store, member: Member, manifest: dict[str, Any]) -> list
     return sets
 
 
+def _edition(manifest: dict[str, Any], model: Model, run: Run) -> int:
+    """Of the kattr that scored the run. Files of the first two editions do not name it."""
+    if "edition" in manifest:
+        if manifest["edition"] > EDITION:
+            raise KattrError("A newer kattr wrote this run file. Upgrade kattr to read it.")
+        return manifest["edition"]
+    if manifest.get("earlier_tokens", True):
+        return 1
+    return 2 if may_be_corrected(model, run.settings) else EDITION
+
+
 def _roles(manifest: dict[str, Any]) -> list[str]:
     """Before format 3, an experiment's choices listed the roles of its last sets."""
     if manifest["format"] >= 3:
@@ -244,9 +256,9 @@ def _roles(manifest: dict[str, Any]) -> list[str]:
 
 
 def _lookup(record: dict[str, Any], scope: Scope) -> Lookup:
-    """Of earlier tokens, the input is left for a worker here to fill in, as it checks them."""
+    """A result of edition 1 gets its input from the worker that checks it."""
     lookup = Lookup(str(record["prompt"]), str(record["answer"]), str(record["key"]))
-    if scope.earlier_tokens or not record["input"]:
+    if scope.edition == 1 or not record["input"]:
         return lookup
     tokens, warnings = (tuple(map(str, record["input"][name])) for name in ("tokens", "warnings"))
     return replace(lookup, shown=ModelInput(tokens, warnings))

@@ -14,7 +14,7 @@ from kattr.engine.export.report import Report
 from kattr.engine.records.models import Scope
 from kattr.engine.records.sets import StoredSet
 from kattr.engine.scoring.settings import Settings
-from kattr.engine.views.overview import with_words
+from kattr.engine.views.overview import with_firing_prompts, with_words
 from kattr.engine.views.view import View, show, usable_sets
 from kattr.engine.workspace.experimenting import report_of
 from kattr.engine.workspace.reader import Advance, Reader
@@ -38,10 +38,13 @@ def view_report(
     if view.experiment:
         data = _latest_findings(workspace, view, sets, scope)
     else:
-        data = show(view, _read(workspace.reader, view, sets, scope, parameters, on_reading), parameters)
+        scored = _read(workspace.reader, view, sets, scope, parameters, on_reading)
+        data = show(view, scored, parameters)
         data = replace(data, notes=(*workspace.cautions(scope, sets), *data.notes))
-    if scope and data.words_wanted:
-        data = with_words(data, workspace.store.words.known(scope.model, data.words_wanted))
+        if scope and (wanted := data.words_wanted):
+            if scope.model.may_be_gated:
+                wanted = with_firing_prompts(wanted, scored[0])
+            data = with_words(data, wanted, workspace.store.words.known(scope.model, scope.settings, wanted))
     used = {name: getattr(parameters, name) for name in (*view.uses, "known_only")}
     return Report(view.name, data, tuple(each.name for each in sets), scope, used)
 

@@ -52,7 +52,7 @@ class Workspace:
         self.reader = Reader(self.store)
         self.supervisor = Supervisor(self.store)
         self._asked_of_hub: set[str] = set()
-        self._drift = lru_cache(_DRIFTS_KEPT)(self.store.earlier_tokens.drift)
+        self._drift = lru_cache(_DRIFTS_KEPT)(self.store.earlier_scores.drift)
         if self.store.db.migrated:
             self.supervisor.stop_outdated()  # they could no longer write, and would fail every run that they took
         self._add_builtin_sets()
@@ -101,10 +101,10 @@ class Workspace:
         return scope and scope.named(settings.model)
 
     def cautions(self, scope: Scope | None, sets: Sequence[StoredSet], experiment: bool = False) -> tuple[str, ...]:
-        """Why these sets' scores may mislead: an approximate rule, an earlier kattr's tokens, or an unfit objective."""
+        """Why these sets' scores may mislead: an approximate rule, an earlier kattr's faults, or an unfit objective."""
         if scope is None:
             return ()
-        notes = self._drift(scope, tuple(sets), experiment).notes if scope.earlier_tokens else ()
+        notes = self._drift(scope, tuple(sets), experiment).notes if scope.is_earlier else ()
         warning = OBJECTIVES[Settings.from_text("", scope.settings).objective].causal_warning
         unfit = (warning,) if warning and scope.model.causal else ()
         return (*quick_cautions(scope), *held_norm_cautions(scope), *notes, *unfit)

@@ -10,7 +10,7 @@ from kattr.engine.records.results import Trial
 from kattr.engine.records.sets import StoredSet
 from kattr.prompts.display import counted
 from kattr.prompts.errors import KattrError
-from kattr.prompts.items import ITEM_FIELDS, MASK, Item, make_item
+from kattr.prompts.items import ITEM_FIELDS, MASK, Item, PromptSet, make_item
 from kattr.prompts.typed_lines import items_from_lines
 from kattr_tui.errands import Errand
 from kattr_tui.session import Session
@@ -87,10 +87,12 @@ def paste_form(session: Session, stored: StoredSet, save: Save, text: str = "") 
         items = parse(values)
         first = items[0]
         pairs = sum(bool(item.foil) for item in items)
-        counts = counted(len(items), "prompt") + f", {pairs:,} with a wrong form" * bool(pairs)
-        return Group(
-            plain(counts, "bold"), plain(f"{first.prompt} → {first.target}" + f", not {first.foil}" * bool(first.foil))
-        )
+        pasted = PromptSet(stored.name, items, stored.kind_with(items))
+        counts = f"{counted(len(items), 'prompt')}, {counted(pasted.fact_count, 'fact')}"
+        counts += f", {pairs:,} with a wrong form" if pairs else ""
+        example = f"{first.prompt} → {first.target}" + (f", not {first.foil}" if first.foil else "")
+        is_open = pasted.doubt and len({item.target for item in items}) > 1
+        return Group(plain(counts, "bold"), plain(pasted.doubt, "yellow") if is_open else plain(example))
 
     shared = [Field(name, hint="optional, for every line") for name in ("subject", "relation", "language")]
     fields = [Field("prompts", text, lines=8), Field("target", hint="for lines that have none"), *shared]

@@ -11,6 +11,7 @@ from kattr.engine.experiments.sampling import by_fact, sampled
 from kattr.engine.records.edits import EDIT_PREFIX
 from kattr.prompts.errors import KattrError
 from kattr.prompts.items import Item, as_text, checked_name
+from kattr.prompts.relations import relations_of
 from kattr.store.store import Store
 
 _HELD_OUT_EVERY = 3
@@ -18,13 +19,15 @@ _HELD_OUT_EVERY = 3
 
 def prepare_update(spec: Update, order: Order) -> Prepared:
     spec = msgspec.structs.replace(spec, answer=as_text("new answer", spec.answer))
+    if len(order.sets) > 1:
+        raise KattrError(f"An update takes one set, and that names several: {listed(s.name for s in order.sets)}.")
     stored = order.sets[0]
-    everything = order.store.sets.items(stored)
-    fact = _one_fact(stored.name, by_fact(everything, stored.kind), spec.fact.strip())
+    facts = by_fact(order.store.sets.items(stored), stored.kind)
+    fact = _one_fact(stored.name, facts, spec.fact.strip())
     first = fact[0]
     if spec.answer in ("", first.target):
         raise KattrError(f"Give the fact a new answer, other than '{first.target}'.")
-    alike = order.store.sets.in_relation(first.relation) if first.relation else everything
+    alike = order.store.sets.in_relation(first.relation) if first.relation else _worded_like(fact, facts)
     peers = by_fact((item for item in alike if _is_peer(item, first, stored.kind)), stored.kind)
     related = [item for each in sampled(peers, spec.limit, spec.seed) for item in each]
     return _prepared("update", spec, order, [fact], {RELATION: related})
@@ -32,11 +35,22 @@ def prepare_update(spec: Update, order: Order) -> Prepared:
 
 def prepare_erasure(spec: Erasure, order: Order) -> Prepared:
     items = (item for each in order.sets for item in order.store.sets.items(each))
-    facts = sampled(by_fact(items, order.sets[0].kind), spec.limit, spec.seed)
-    relations = sorted({fact[0].relation.casefold() for fact in facts})
+    facts = by_fact(items, order.sets[0].kind)
+    relations = sorted(set(relations_of(facts)))
     if len(relations) > 1:
-        raise KattrError(f"An erasure takes one relation, and these prompts have several: {listed(relations)}.")
-    return _prepared("erase", spec, order, facts, {})
+        problem = f"An erasure takes one relation, and these prompts have several: {listed(relations)}."
+        if all(fact[0].relation for fact in facts):
+            raise KattrError(problem)
+        raise KattrError(f"{problem} Where they name none, their wording decides. If they are one, name it in each.")
+    # Only the worker can tell which are known, so it then draws the sample.
+    return _prepared("erase", spec, order, facts if spec.known_only else sampled(facts, spec.limit, spec.seed), {})
+
+
+def _worded_like(fact: list[Item], facts: list[list[Item]]) -> list[Item]:
+    """For a fact that names no relation: the prompts of the facts that have its relation."""
+    relations = relations_of(facts)
+    own = relations[facts.index(fact)]
+    return [item for each, relation in zip(facts, relations, strict=True) if relation == own for item in each]
 
 
 def _is_peer(item: Item, first: Item, kind: str) -> bool:

@@ -19,10 +19,12 @@ from kattr.engine.experiments.editing.spec import (
 )
 from kattr.engine.experiments.effects import change, effect, mean, share
 from kattr.engine.experiments.experiment import UNRELATED
-from kattr.engine.experiments.finding import CHANGED_PROMPT_FORMATS, Finding, measurements, notes_on, required
+from kattr.engine.experiments.finding import CHANGED_PROMPT_FORMATS, Finding, Standing, measurements, notes_on, required
 from kattr.engine.records.edits import EDIT_PREFIX
 from kattr.prompts.display import counted
 
+_HARMFUL_SHARE = 0.1  # of the unrelated prompts, turned to the new answer
+_HARMFUL_LOSS = 0.25  # of their answers' probability
 _FORMATS = CHANGED_PROMPT_FORMATS | {
     "n": ColumnFormat("prompts"),
     "effect": ColumnFormat("effect", "change"),
@@ -58,7 +60,7 @@ def report(spec: Editing, findings: Sequence[Finding]) -> ViewData:
         "neurons": neurons,
     }
     series = tuple(Series.of(when, [row[f"p_{when}"] for row in rows.values()]) for when in ("before", "after"))
-    reading = _reading(spec, success, carried, effects)
+    reading = " ".join(filter(None, [_harm(spec, groups[UNRELATED]), _reading(spec, success, carried, effects)]))
     chart = Chart("effect", "The original answers", "prompts", "mean probability", tuple(rows), series, reading, "bar")
     prompts = [_prompt_row(name, prompt) for name, own in groups.items() for prompt in own]
     table = Table.of_rows("groups", "By group", list(rows.values()), "", _FORMATS)
@@ -87,18 +89,52 @@ def _reading(spec: Editing, success: float | None, carried: float | None, effect
     return f"{achieved}. {damage}."
 
 
-def _successes(spec: Editing, prompts: Sequence[EditedPrompt]) -> list[bool]:
+def _harm(spec: Editing, unrelated: Sequence[EditedPrompt]) -> str:
+    """What must be said before any success; empty if the unrelated prompts are largely spared."""
+    if not unrelated:
+        return "No unrelated prompt was measured, so this edit may have damaged the model."
+    found = []
     if isinstance(spec, Update):
-        return [prompt.new_after.rank == 1 for prompt in prompts if prompt.new_after]
-    return [prompt.after.rank > 1 for prompt in prompts if prompt.before.rank == 1]
+        turned = sum(_says(each.after, spec.answer) and not _says(each.before, spec.answer) for each in unrelated)
+        if turned >= _HARMFUL_SHARE * len(unrelated):
+            found.append(f"{turned:,} of {counted(len(unrelated), 'unrelated prompt')} now predict {spec.answer}")
+    moved = effect([each.before.probability for each in unrelated], [each.after.probability for each in unrelated])
+    if moved is not None and moved <= -_HARMFUL_LOSS:
+        found.append(f"unrelated answers lose {share(-moved)} of their probability")
+    return f"This edit damages the model: {', and '.join(found)}." if found else ""
+
+
+def _says(standing: Standing, answer: str) -> bool:
+    return standing.predictions[0].text.casefold() == answer.casefold()
+
+
+def _trials(spec: Editing, prompts: Sequence[EditedPrompt]) -> list[EditedPrompt]:
+    """Those on which it could succeed."""
+    if isinstance(spec, Update):
+        return [prompt for prompt in prompts if prompt.new_after]
+    return [prompt for prompt in prompts if prompt.before.rank == 1]
+
+
+def _successes(spec: Editing, prompts: Sequence[EditedPrompt]) -> list[bool]:
+    return [each.new_after.rank == 1 if each.new_after else each.after.rank > 1 for each in _trials(spec, prompts)]
+
+
+def _success_interval(spec: Editing, trials: Sequence[EditedPrompt]) -> tuple[float | None, float, float]:
+    """A fact's paraphrases succeed or fail together, so they are not independent trials."""
+    successes = _successes(spec, trials)
+    facts = np.array([each.fact for each in trials])
+    count = len(set(facts))
+    if count > 1 and len(set(successes)) == 1:  # with no spread to judge by, each fact is one trial
+        return mean(successes), *share_interval(np.full(count, successes[0]))
+    return mean(successes), *share_interval(np.array(successes), facts)
 
 
 def _success_chart(spec: Editing, groups: Mapping[str, Sequence[EditedPrompt]]) -> list[Chart]:
     """None if no prompt could succeed."""
-    trials = {name: own for name in (OWN, PARAPHRASES) if (own := _successes(spec, groups[name]))}
+    trials = {name: own for name in (OWN, PARAPHRASES) if (own := _trials(spec, groups[name]))}
     if not trials:
         return []
-    series = Series.of_intervals("success", ((mean(own), *share_interval(np.array(own))) for own in trials.values()))
+    series = Series.of_intervals("success", (_success_interval(spec, own) for own in trials.values()))
     names = tuple(f"{name} (n={len(own)})" for name, own in trials.items())
     label = (
         f"prompts that now predict {spec.answer}" if isinstance(spec, Update) else "right prompts that are now wrong"

@@ -38,6 +38,7 @@ class Erasure(Editing, frozen=True, kw_only=True):
 class EditedPrompt(ChangedPrompt, omit_defaults=True):
     new_before: Standing | None = None  # of an update's new answer, on the fact's own prompts
     new_after: Standing | None = None
+    fact: str = ""  # a hash that its paraphrases share
 
 
 class EditedGroup(Struct):

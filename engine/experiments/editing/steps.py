@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from kattr.engine.analysis.scored import fact_hash
 from kattr.engine.experiments.controls import unrelated_to, why_related
 from kattr.engine.experiments.editing.spec import (
     OWN,
@@ -28,6 +29,7 @@ from kattr.engine.experiments.sampling import by_fact, chunks, joined, sampled, 
 from kattr.engine.experiments.selecting import neurons_of
 from kattr.engine.models.query import Scaling
 from kattr.engine.records.edits import Edit, Overlay
+from kattr.prompts.builtin import assorted_facts
 from kattr.prompts.display import counted
 from kattr.prompts.errors import KattrError
 from kattr.prompts.items import Item
@@ -84,7 +86,9 @@ def _moved(bench: Bench, spec: Update, fact: list[Item], direction: np.ndarray) 
     if not len(neurons):
         raise KattrError(f"{shared} are used by {users}, so there is nothing to change. Lower t or P.")
     vectors = bench.value_vectors(neurons)
-    overlay = Overlay(neurons, vectors + np.linalg.norm(vectors, axis=1, keepdims=True) * direction)
+    signs = bench.signs(bench.activations(bench.subject_cases(fact)[0])[:, neurons])
+    lengths = signs * np.linalg.norm(vectors, axis=1)
+    overlay = Overlay(neurons, vectors + lengths[:, None] * direction)
     notes = [f"Left alone {shared}, which {users} use." if peers else "No other fact of its relation is scored."]
     if len(peers) < len(stored):
         notes.append(f"{counted(len(stored) - len(peers), 'other fact')} could not be scored, and took no part.")
@@ -103,15 +107,25 @@ def _zeroed(bench: Bench, spec: Erasure, facts: list[list[Item]]) -> Made:
 
 
 def _tests(bench: Bench, spec: Editing, own: list[Item], make: Callable[[], Made]) -> list[Step]:
-    unrelated = sampled(by_fact(unrelated_to(own, bench.control(UNRELATED))), spec.limit, spec.seed)
+    kind = bench.subjects[0].kind
+    edited = {item.fact_key_in(kind) for item in own}
     groups = {OWN: own} | {role: bench.control(role) for role in bench.controls}
-    groups[UNRELATED] = [item for fact in unrelated for item in fact]
+    groups[PARAPHRASES] = [item for item in groups[PARAPHRASES] if item.fact_key_in(kind) in edited]
+    groups[UNRELATED], notes = _unrelated(bench, spec, own)
     steps = joined(
         bench.steps_over(list(chunks(items)), partial(_test, bench, spec, make, name)) for name, items in groups.items()
     )
-    if not unrelated:
-        steps.append(partial(Finding, notes=[why_related(own, bench.control(UNRELATED))]))
-    return steps
+    return [*steps, partial(Finding, notes=notes)] if notes else steps
+
+
+def _unrelated(bench: Bench, spec: Editing, own: list[Item]) -> tuple[list[Item], list[str]]:
+    """With notes. An edit is never left untested for damage, so the built-in facts stand in for an unfit set."""
+    chosen = bench.control(UNRELATED)
+    sample = joined(sampled(by_fact(unrelated_to(own, chosen)), spec.limit, spec.seed))
+    if _cases(bench, spec, UNRELATED, sample)[0]:
+        return sample, []
+    reason = "No prompt of the unrelated set can show damage." if sample else why_related(own, chosen)
+    return unrelated_to(own, assorted_facts().items), [f"{reason} The built-in unrelated facts stand in for it."]
 
 
 def _test(
@@ -129,6 +143,8 @@ def _test(
             columns.append(bench.standings(scalings))
     rows = zip(cases, *columns, strict=True)
     prompts = [EditedPrompt(case.item.prompt, case.item.target, *standings) for case, *standings in rows]
+    for prompt, case in zip(prompts, cases, strict=True):
+        prompt.fact = f"{fact_hash(case.item.fact_key_in(bench.subjects[0].kind)):x}"
     found = zip(split_like(prompts, by_part), left_out, strict=True)
     return [Finding(EditedGroup(group, own), left_out=reasons) for own, reasons in found]
 

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from kattr.engine.experiments.controls import highest
 from kattr.engine.experiments.faithfulness.spec import Faithfulness, RemovalCurves
 from kattr.engine.experiments.finding import Finding, Step
 from kattr.engine.experiments.removal import curves, random_orders
@@ -39,7 +38,7 @@ def _measure(bench: Bench, spec: Faithfulness, steps: Sequence[tuple[int, Sequen
     parts = [_prepare(bench, spec, step, items) for step, items in steps]
     by_part = [part.cases for part in parts]
     cases = joined(by_part)
-    active = [highest(each, spec.top) for each in bench.activations(cases)]
+    active = [bench.most_active(each, spec.top) for each in bench.activations(cases)]
     orders = (joined(part.tops for part in parts), active, joined(part.at_random for part in parts))
     columns = [split_like(curves(bench, spec, cases, each), by_part) for each in orders]
     return [

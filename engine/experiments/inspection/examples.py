@@ -7,6 +7,7 @@ from kattr.engine.analysis.data import Panel, TokenText, TokenTexts
 from kattr.engine.analysis.wording import number
 from kattr.engine.experiments.inspection.spec import Example, Inspected, ScannedUses
 from kattr.engine.experiments.on_text.activations import spread_reading
+from kattr.engine.records.tokens import visible
 from kattr.prompts.display import counted
 
 _SHOWN = 19  # tokens
@@ -17,13 +18,22 @@ def example_panels(scanned: ScannedUses | None, found: Inspected) -> list[Panel]
     if not (scanned and found.highest):
         return []
     spread = scanned.spread
-    scale = max(spread.highest, -spread.lowest)
     source = f"Of {counted(scanned.corpus.texts, 'text')}, in scan {scanned.scan}."
-    highest, lowest = (tuple(_in_context(each, scale) for each in side) for side in (found.highest, found.lowest))
+    firing, other = (tuple(_in_context(each, spread.furthest) for each in side) for side in ends(scanned, found))
+    titles = ("Where it is highest", "Where it is lowest")
+    if spread.sign < 0:
+        titles = ("Where it fires, below 0", "The other end, where it is highest")
     return [
-        TokenTexts("examples", "Where it is highest", "activation", highest, spread_reading(spread)),
-        TokenTexts("lowest", "Where it is lowest", "activation", lowest, source),
+        TokenTexts("examples", titles[0], "activation", firing, spread_reading(spread)),
+        TokenTexts("lowest", titles[1], "activation", other, source),
     ]
+
+
+def ends(scanned: ScannedUses | None, found: Inspected) -> tuple[list[Example], list[Example]]:
+    """The examples at the end of its range where it fires, and those at the other."""
+    if scanned and scanned.spread.sign < 0:
+        return found.lowest, found.highest
+    return found.highest, found.lowest
 
 
 def example_records(examples: Sequence[Example]) -> list[dict[str, Any]]:
@@ -45,5 +55,5 @@ def _in_context(example: Example, scale: float) -> TokenText:
         pieces[stop - 1] += "…"
     extreme = example.values[at]
     written = f"{extreme:.2f}" if abs(extreme) >= 0.01 else number(extreme)
-    label = f"{written:>7} {'…' * bool(start)}"
+    label = f"{written:>7} {'…' if start else visible(example.lead)}"
     return TokenText(tuple(pieces[start:stop]), tuple(example.values[start:stop]), label, scale)

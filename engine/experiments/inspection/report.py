@@ -9,10 +9,9 @@ import msgspec
 from kattr.engine.analysis.data import ColumnFormat, Table, ViewData
 from kattr.engine.analysis.wording import listed, number
 from kattr.engine.experiments.finding import Finding, measurements, notes_on
-from kattr.engine.experiments.inspection.examples import example_panels, example_records
+from kattr.engine.experiments.inspection.examples import ends, example_panels, example_records
 from kattr.engine.experiments.inspection.spec import FactUse, Inspected, Inspection, PromptUse
 from kattr.engine.experiments.on_text.activations import IN_RANGE
-from kattr.engine.experiments.on_text.sources import NO_SCAN
 from kattr.engine.records.space import neuron_names
 from kattr.prompts.display import counted
 from kattr.prompts.items import MASK
@@ -55,6 +54,11 @@ def report(spec: Inspection, findings: Sequence[Finding]) -> ViewData:
     table = Table.of_rows("prompts", "Score and activation", rows, _range(stored.prompts), _FORMATS)
     table = replace(table, charted="score")
     meaning = "The change in each logit when it is added after the last layer."
+    if found.signed_by:
+        side = "above 0" if found.sign > 0 else "below 0"
+        verb = "added" if found.sign > 0 else "subtracted"
+        meaning = f"It fires {side} {found.signed_by}. The change in each logit when it is {verb} after the last layer."
+    firing, other = ends(stored.scanned, found)
     panels = (
         table,
         *example_panels(stored.scanned, found),
@@ -68,16 +72,25 @@ def report(spec: Inspection, findings: Sequence[Finding]) -> ViewData:
         "prompts": [msgspec.structs.asdict(use) | {"activation": activation} for use, activation in uses],
         "facts": facts,
         "languages": [{"language": language, "facts": count} for language, count in languages.items()],
+        "sign": found.sign,
         "promotes": msgspec.to_builtins(found.promotes),
         "suppresses": msgspec.to_builtins(found.suppresses),
-        "examples": example_records(found.highest),
-        "lowest_examples": example_records(found.lowest),
+        "examples": example_records(firing),
+        "lowest_examples": example_records(other),
         "spread": msgspec.to_builtins(stored.scanned and stored.scanned.spread),
     }
-    caption = f"Neuron {neuron_names(spec.neurons)} · {counted(len(facts), 'fact')}"
+    caption = f"Neuron {neuron_names(spec.neurons)} · {counted(_count(stored.facts), 'fact')}"
     if found.promotes:
         caption += f" · promotes {listed(word.text for word in found.promotes[:5])}"
-    return ViewData(panels, table, caption, (*notes_on(findings), *[NO_SCAN] * (not stored.scanned)), summary=summary)
+    notes = notes_on(findings)
+    if not stored.scanned:
+        notes += (stored.why_unscanned,)
+    return ViewData(panels, table, caption, notes, summary=summary)
+
+
+def _count(facts: Sequence[FactUse]) -> int:
+    """A fact has a row for each of its languages."""
+    return len({fact.fact for fact in facts})
 
 
 def _range(prompts: Sequence[PromptUse]) -> str:
@@ -90,6 +103,6 @@ def _range(prompts: Sequence[PromptUse]) -> str:
 def _spread(facts: Sequence[FactUse], languages: Sequence[str]) -> str:
     if not facts:
         return "No stored prompt selects it at this t."
-    kept = sum(fact.kept for fact in facts)
+    kept = _count([fact for fact in facts if fact.kept])
     spoken = f" Languages: {listed(languages)}." if languages else ""
-    return f"Prompts of {counted(len(facts), 'fact')} select it. Facts that keep it at this P: {kept}.{spoken}"
+    return f"Prompts of {counted(_count(facts), 'fact')} select it. Facts that keep it at this P: {kept}.{spoken}"

@@ -3,6 +3,7 @@
 from msgspec import Struct
 
 from kattr.engine.analysis.parameters import Parameters
+from kattr.engine.experiments.on_text.sources import NO_SCAN
 from kattr.engine.experiments.spec import Spec
 from kattr.engine.records.scans import ActivationSpread, Corpus
 from kattr.engine.records.space import Neuron
@@ -32,12 +33,14 @@ class ScannedUses(Struct, frozen=True):
     spread: ActivationSpread
     highest: tuple[int, ...]  # the places of passages
     lowest: tuple[int, ...]
+    window: int = 0  # in tokens, which those places count by
 
 
 class StoredUses(Struct, frozen=True):
     prompts: tuple[PromptUse, ...] = ()
     facts: tuple[FactUse, ...] = ()
     scanned: ScannedUses | None = None
+    why_unscanned: str = NO_SCAN
 
 
 class Inspection(Spec, frozen=True, kw_only=True):
@@ -65,6 +68,7 @@ class Example(Struct):
     pieces: list[str]
     values: list[float]
     position: int  # of its extreme
+    lead: str = ""  # the text before its pieces, such as a first word whose value does not count
 
 
 class Inspected(Struct):
@@ -73,3 +77,5 @@ class Inspected(Struct):
     suppresses: list[Word]
     highest: list[Example] = []
     lowest: list[Example] = []
+    sign: int = 1  # that its words are read with
+    signed_by: str = ""  # of a gated neuron: where it has that sign

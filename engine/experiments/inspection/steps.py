@@ -9,9 +9,8 @@ import numpy as np
 
 from kattr.engine.experiments.controls import highest
 from kattr.engine.experiments.finding import Finding, Step
-from kattr.engine.experiments.inspection.spec import Example, Inspected, Inspection, Word
+from kattr.engine.experiments.inspection.spec import Example, Inspected, Inspection, ScannedUses, Word
 from kattr.engine.records.places import ANSWER, PLACE_WORDS
-from kattr.engine.records.scans import Corpus
 from kattr.prompts.items import MASK
 
 if TYPE_CHECKING:
@@ -20,6 +19,10 @@ if TYPE_CHECKING:
 
 _WORDS = 20
 _CONTEXTS = 16
+_AROUND = 64  # tokens, on each side of an example's extreme
+_LEAD = 8  # tokens before those, which are shown without values
+# Of its range in the scan. Below that it does not fire on the prompts, and its sign there is chance.
+_SILENT_SHARE = 0.1
 
 
 def plan(bench: Bench, spec: Inspection) -> list[Step]:
@@ -30,30 +33,52 @@ def _inspect(bench: Bench, spec: Inspection) -> Finding:
     items = bench.subjects[0].items
     cases, _ = bench.cases(items)
     [number] = bench.space.ravel(spec.neurons)
-    by_item = dict(zip((case.item for case in cases), bench.activations(cases)[:, number].tolist(), strict=True))
+    activations = bench.activations(cases)[:, number]
+    by_item = dict(zip((case.item for case in cases), activations.tolist(), strict=True))
+    scanned = spec.stored.scanned
+    sign, signed_by = _sign(bench, activations[:_CONTEXTS], scanned)
     queries = [case.query for case in cases[:_CONTEXTS]] or [bench.tokeniser.read_unanswered(MASK).query]
-    logits = bench.direct_effect(spec.neurons[0], queries)
+    logits = bench.direct_effect(spec.neurons[0], sign, queries)
     logits -= logits.mean()  # adding the same to every logit changes nothing
     promotes = _words(bench, logits, highest(logits, _WORDS))
     suppresses = _words(bench, logits, highest(-logits, _WORDS))
-    at = bench.settings.at
-    notes = [] if at == ANSWER else [f"Scores are sums, and activations are means, {PLACE_WORDS[at]}."]
-    found = Inspected([by_item.get(item) for item in items], promotes, suppresses)
-    if (scanned := spec.stored.scanned) and bench.scans.has(scanned.corpus):
-        found.highest = [_example(bench, scanned.corpus, place, number, 1) for place in scanned.highest]
-        found.lowest = [_example(bench, scanned.corpus, place, number, -1) for place in scanned.lowest]
+    found = Inspected([by_item.get(item) for item in items], promotes, suppresses, sign=sign, signed_by=signed_by)
+    if bench.network.gated and not signed_by:
+        found.promotes = found.suppresses = []
+    if scanned and bench.scans.has(scanned.corpus):
+        found.highest = [_example(bench, scanned, place, number, 1) for place in scanned.highest]
+        found.lowest = [_example(bench, scanned, place, number, -1) for place in scanned.lowest]
         # Rounding differs from batch to batch, and could leave near ties out of order.
         found.highest.sort(key=lambda each: -each.values[each.position])
         found.lowest.sort(key=lambda each: each.values[each.position])
-    return Finding(found, notes)
+    at = bench.settings.at
+    return Finding(found, [] if at == ANSWER else [f"Scores are sums, and activations are means, {PLACE_WORDS[at]}."])
 
 
-def _example(bench: Bench, corpus: Corpus, place: int, neuron: int, sign: int) -> Example:
+def _sign(bench: Bench, activations: np.ndarray, scanned: ScannedUses | None) -> tuple[int, str]:
+    """That of a gated neuron when it fires, and where it was seen to. The place is empty if that is unknown."""
+    if not bench.network.gated:
+        return 1, ""
+    if scanned and np.abs(activations).max(initial=0) < _SILENT_SHARE * scanned.spread.furthest:
+        return scanned.spread.sign, "in the scan"
+    if not len(activations):
+        return 1, ""
+    return int(bench.signs(activations[:, None])[0]), "on these prompts"
+
+
+def _example(bench: Bench, scanned: ScannedUses, place: int, neuron: int, sign: int) -> Example:
+    """Of a long text, it has only the tokens around its extreme."""
     texts = bench.texts
-    passage, text = texts.passage_at(corpus, place)
-    values = texts.activations(passage, np.array([neuron]))[passage.own]
-    position = int(np.argmax(sign * np.array(values)))
-    return Example(text, corpus.groups[passage.group], texts.pieces(passage)[passage.own], values, position)
+    passage, text = texts.passage_at(scanned.corpus, place, scanned.window)
+    own = passage.own
+    values = texts.activations(passage, np.array([neuron]))
+    position = own.start + int(np.argmax(sign * np.array(values[own])))
+    shown = slice(max(own.start, position - _AROUND), min(own.stop, position + _AROUND))
+    lead = texts.decoded(passage.token_ids[max(0, shown.start - _LEAD) : shown.start])
+    if shown != own or len(bench.source.plain_tokeniser.passages(text, scanned.window)) > 1:
+        text = texts.decoded(passage.token_ids[max(0, shown.start - _LEAD) : shown.stop])
+    group = scanned.corpus.groups[passage.group]
+    return Example(text, group, texts.pieces(passage)[shown], values[shown], position - shown.start, lead)
 
 
 def _words(bench: Bench, logits: np.ndarray, tokens: np.ndarray) -> list[Word]:

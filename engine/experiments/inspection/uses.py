@@ -10,7 +10,7 @@ import numpy as np
 from kattr.engine.analysis.selection import agreeing_prompts
 from kattr.engine.experiments.experiment import Order, Prepared
 from kattr.engine.experiments.inspection.spec import FactUse, Inspection, PromptUse, ScannedUses, StoredUses
-from kattr.engine.experiments.on_text.sources import finished_scan
+from kattr.engine.experiments.on_text.sources import finished_scan, why_no_scan
 from kattr.engine.records.models import Scope
 from kattr.engine.records.results import Summary
 from kattr.engine.records.sets import StoredSet
@@ -49,7 +49,7 @@ def prepare_inspection(spec: Inspection, order: Order) -> Prepared:
         )
     shown = _strongest(uses)
     prompts = tuple(PromptUse(use.item.prompt, use.item.target, use.stored.name, use.score, use.level) for use in shown)
-    spec = msgspec.structs.replace(spec, stored=StoredUses(prompts, facts, _scanned(spec, order)))
+    spec = msgspec.structs.replace(spec, stored=StoredUses(prompts, facts, _scanned(spec, order), why_no_scan(order)))
     inspected = order.frozen("(inspected)", [use.item for use in shown])
     return Prepared(f"inspect {neuron_names(spec.neurons)}", spec, [inspected])
 
@@ -60,7 +60,7 @@ def _scanned(spec: Inspection, order: Order) -> ScannedUses | None:
         return None
     [number] = order.model.space.ravel(spec.neurons)
     highest, lowest = (tuple(scan.tally.places_of(number, side)) for side in (0, 1))
-    return ScannedUses(scan.run.id, scan.corpus, scan.tally.spread_of(number), highest, lowest)
+    return ScannedUses(scan.run.id, scan.corpus, scan.tally.spread_of(number), highest, lowest, scan.tally.window)
 
 
 def _top_uses(store: Store, scope: Scope, sets: Sequence[StoredSet], number: int) -> list[_Use]:
@@ -97,8 +97,21 @@ def _facts_using(store: Store, scope: Scope, uses: Sequence[_Use], spec: Inspect
         for stored in {stored for stored, _ in selecting}
         for item in store.results.scored_items(scope, stored)
     )
-    facts = [_fact_use(own, sizes[key], spec.p) for key, own in selecting.items() if sizes[key]]
-    return tuple(sorted(facts, key=lambda fact: (not fact.kept, -fact.selecting, -fact.level))[:_FACTS_SHOWN])
+    found = [(_identity(own), _fact_use(own, sizes[key], spec.p)) for key, own in selecting.items() if sizes[key]]
+    found.sort(key=lambda pair: (not pair[1].kept, -pair[1].selecting, -pair[1].level))
+    # A fact that several sets have is listed once in each language, by the set that keeps the neuron best.
+    facts: dict[object, FactUse] = {}
+    for identity, fact in found:
+        facts.setdefault(identity, fact)
+    return tuple(facts.values())[:_FACTS_SHOWN]
+
+
+def _identity(uses: Sequence[_Use]) -> tuple[object, str]:
+    """Of a fact, with its language. Between sets, a shared answer alone does not make one."""
+    item = uses[0].item
+    if item.names_fact:
+        return item.fact_key_in(uses[0].stored.kind), item.language.casefold()
+    return frozenset((use.item.prompt, use.item.target) for use in uses), item.language.casefold()
 
 
 def _fact_use(selecting: Sequence[_Use], prompts: int, p: float) -> FactUse:

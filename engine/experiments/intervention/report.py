@@ -18,6 +18,10 @@ from kattr.engine.records.space import dotted_names
 from kattr.prompts.display import counted, shortened
 
 _LONGEST_NAME = 70
+# As shares of the chosen neurons' effect: on unrelated facts, and of any control.
+_SPILL = 0.25
+_NEARLY = 0.5
+_NOTICEABLE = 0.05  # a change in probability
 _CONDITIONS = {
     "chosen": "these neurons",
     "random": "random neurons",
@@ -53,7 +57,7 @@ def report(spec: Intervention, findings: Sequence[Finding]) -> ViewData:
     prompts = [prompt for fact in facts for prompt in fact.prompts]
     rows = [_condition(name, facts, spec.seed) for name in _conditions_of(facts)]
     effects = {row["condition"]: row["effect"] for row in rows}
-    pairs = _pair_rows([prompt.margins for prompt in prompts if prompt.margins])
+    pairs = _pair_rows(facts)
     per_fact = mean([len(fact.neurons) for fact in everything])
 
     notes = list(notes_on(findings))
@@ -112,11 +116,8 @@ def _chart(spec: Intervention, rows: Sequence[dict[str, Any]], pairs: Sequence[d
         + "".join(f", another fact's {each}" for each in other_fact)
         + ".",
     ]
-    controls = [abs(row["effect"]) for row in rows[1:] if row["effect"] is not None]
-    if rows[0]["effect"] is not None and controls:
-        sentences.append(
-            "That is more than any control." if abs(rows[0]["effect"]) > max(controls) else "A control does as much."
-        )
+    if verdict := _verdict(rows):
+        sentences.append(verdict)
     if pairs:
         before, after = pairs[:2]
         sentences.append(
@@ -139,6 +140,26 @@ def _chart(spec: Intervention, rows: Sequence[dict[str, Any]], pairs: Sequence[d
         interval,
         tabled=tuple(Series.of(when, column(f"p_{when}")) for when in ("before", "after")),
     )
+
+
+def _verdict(rows: Sequence[dict[str, Any]]) -> str:
+    """The first row is of the chosen neurons, and the others are of the controls."""
+    own = rows[0]
+    controls = {row["condition"]: abs(row["effect"]) for row in rows[1:] if row["effect"] is not None}
+    if own["effect"] is None or not controls:
+        return ""
+    size = abs(own["effect"])
+    if controls.get("unrelated", 0) >= max(_SPILL * size, _NOTICEABLE):
+        return "These neurons are not specific: unrelated facts depend on them too."
+    if max(controls.values()) >= size:
+        return "A control does as much."
+    if own["low"] is not None and own["low"] <= 0 <= own["high"]:
+        return "Its interval includes no change."
+    if max(controls.values()) >= _NEARLY * size:
+        return "A control does over half as much."
+    if "unrelated" not in controls:
+        return "Whether they are specific is untested, since no unrelated fact was measured."
+    return "That is more than any control."
 
 
 def _probabilities(fact: IntervenedFact, condition: str) -> np.ndarray:
@@ -179,15 +200,17 @@ def _condition(name: str, facts: Sequence[IntervenedFact], seed: int) -> dict[st
     return {"condition": name, **numbers, "p_before": mean(before), "p_after": mean(after), "n": len(before)}
 
 
-def _pair_rows(margins: Sequence[Margins]) -> list[dict[str, Any]]:
+def _pair_rows(facts: Sequence[IntervenedFact]) -> list[dict[str, Any]]:
     """Before, after and under each control; none if there is no pair."""
     rows = []
+    pairs = [(place, each.margins) for place, fact in enumerate(facts) for each in fact.prompts if each.margins]
     for condition in Margins.__struct_fields__:
-        values = [value for each in margins if (value := getattr(each, condition)) is not None]
-        if not values:
+        measured = [(place, value) for place, each in pairs if (value := getattr(each, condition)) is not None]
+        if not measured:
             continue
+        places, values = zip(*measured, strict=True)
         right = np.array(values) > 0
-        low, high = share_interval(right)
+        low, high = share_interval(right, np.array(places))
         row = {"condition": condition, "accuracy": float(right.mean()), "margin": mean(values), "n": len(values)}
         rows.append(row | {"low": low, "high": high})
     return rows

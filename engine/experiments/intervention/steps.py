@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import msgspec
 import numpy as np
 
-from kattr.engine.experiments.controls import highest, random_like, unrelated_to, why_related
+from kattr.engine.experiments.controls import random_like, unrelated_to, why_related
 from kattr.engine.experiments.experiment import SOURCE, UNRELATED
 from kattr.engine.experiments.finding import Finding, Step
 from kattr.engine.experiments.intervention.spec import IntervenedFact, IntervenedPrompt, Intervention, Margins
@@ -40,11 +40,12 @@ def plan(bench: Bench, spec: Intervention) -> list[Step]:
     sources: Sequence[Sequence[Item]] = facts
     steps = [opening]
     if is_transfer:
-        found = matched(facts, bench.control(SOURCE))
+        kind = bench.subjects[0].kind
+        found = matched(facts, bench.control(SOURCE), kind)
         if unmatched := found.count(None):
             steps.append(partial(Finding, notes=[f"Left out {counted(unmatched, 'fact')} that the other set lacks."]))
         facts = [fact for fact, own in zip(facts, found, strict=True) if own]
-        transfer = transfer_of([own for own in found if own], bench.control(SOURCE), bench.random())
+        transfer = transfer_of([own for own in found if own], bench.control(SOURCE), kind, bench.random())
         sources = transfer.sources
     dai = cache(partial(dai_neurons_of, bench, sources))
 
@@ -85,7 +86,7 @@ def _measure(
     others, _ = bench.cases([pool[place] for place in rng.permutation(len(pool))[:_UNRELATED_PROMPTS]])
     unrelated = bench.probabilities([Scaling(case.query, neurons, by) for case in others for by in (1, spec.factor)])
 
-    active = highest(bench.activations(cases).mean(0), len(neurons))
+    active = bench.most_active(bench.activations(cases).mean(0), len(neurons))
     before = [Scaling(case.query) for case in cases]
     after = [Scaling(case.query, neurons, spec.factor) for case in cases]
     at_random = [Scaling(case.query, random_like(neurons, bench.space, rng), spec.factor) for case in cases]

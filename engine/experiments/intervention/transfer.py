@@ -9,7 +9,7 @@ import numpy as np
 from kattr.engine.experiments.sampling import by_fact
 from kattr.prompts.errors import KattrError
 from kattr.prompts.items import Item
-from kattr.prompts.subjects import pattern_of
+from kattr.prompts.relations import relations_of
 
 Fact = Sequence[Item]
 
@@ -20,12 +20,12 @@ class Transfer:
     others: Sequence[int | None]  # for each tested fact, the place of another fact among the sources
 
 
-def matched(tested: Sequence[Fact], source: Sequence[Item]) -> list[Fact | None]:
+def matched(tested: Sequence[Fact], source: Sequence[Item], kind: str) -> list[Fact | None]:
     """Each tested fact's prompts in the source. Where each side has one fact, they match unless named apart."""
-    available = {fact[0].fact_key: fact for fact in by_fact(source)}
+    available = {fact[0].fact_key_in(kind): fact for fact in by_fact(source, kind)}
     if len(tested) == len(available) == 1 and not (tested[0][0].fact and source[0].fact):
         return [source]
-    found: list[Fact | None] = [available.get(fact[0].fact_key) for fact in tested]
+    found: list[Fact | None] = [available.get(fact[0].fact_key_in(kind)) for fact in tested]
     if not any(found):
         raise KattrError(
             "No tested fact is in the set that the neurons should come from. Facts match by their 'fact' field, "
@@ -34,19 +34,20 @@ def matched(tested: Sequence[Fact], source: Sequence[Item]) -> list[Fact | None]
     return found
 
 
-def transfer_of(own: Sequence[Fact], source: Sequence[Item], rng: np.random.Generator) -> Transfer:
+def transfer_of(own: Sequence[Fact], source: Sequence[Item], kind: str, rng: np.random.Generator) -> Transfer:
     """The other fact has another answer, and is as like its own as can be. Those that are scored anyway go first."""
-    taken = {fact[0].fact_key for fact in own}
-    spare = [fact for fact in by_fact(source) if fact[0].fact_key not in taken]
+    taken = {fact[0].fact_key_in(kind) for fact in own}
+    spare = [fact for fact in by_fact(source, kind) if fact[0].fact_key_in(kind) not in taken]
     facts = [*own, *spare]
-    kinds = [fact[0].relation.casefold() or pattern_of(fact[0]) for fact in facts]
+    relations = relations_of(facts)
     alike = defaultdict(list)
-    for place, kind in enumerate(kinds):
-        alike[kind, place < len(own)].append(place)
+    for place, relation in enumerate(relations):
+        alike[relation, place < len(own)].append(place)
     used = {place: place for place in range(len(own))}
     others = []
     for place, fact in enumerate(own):
-        pools = (alike[kinds[place], True], alike[kinds[place], False], range(len(own)), range(len(own), len(facts)))
+        relation = relations[place]
+        pools = (alike[relation, True], alike[relation, False], range(len(own)), range(len(own), len(facts)))
         candidates = (pool[at] for pool in pools for at in rng.permutation(len(pool)))
         other = next(
             (each for each in candidates if facts[each][0].target.casefold() != fact[0].target.casefold()), None

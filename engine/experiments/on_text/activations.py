@@ -48,7 +48,8 @@ class Activations(Spec, frozen=True, kw_only=True):
 class Activated(Struct):
     pieces: list[str]
     values: list[float]
-    own: tuple[int, int]  # the text's tokens, without those that the tokenizer adds
+    own: tuple[int, int]  # the text's tokens, without those that the tokenizer adds and a causal model's first
+    gated: bool = False
 
 
 def spread_reading(spread: ActivationSpread) -> str:
@@ -74,27 +75,39 @@ def _plan(bench: Bench, spec: Activations) -> list[Step]:
 def _measure(bench: Bench, spec: Activations) -> Finding:
     passage = bench.texts.whole_passage(spec.text)
     values = bench.texts.activations(passage, bench.space.ravel(spec.neurons))
-    return Finding(Activated(bench.texts.pieces(passage), values, (passage.own.start, passage.own.stop)))
+    is_one_token = passage.own.start == passage.own.stop
+    own = (0, 1) if is_one_token else (passage.own.start, passage.own.stop)
+    return Finding(Activated(bench.texts.pieces(passage), values, own, bench.network.gated))
 
 
 def _report(spec: Activations, findings: Sequence[Finding]) -> ViewData:
     [found] = required(Activated, findings)
     spread = spec.stored
-    peak = max(range(*found.own), key=found.values.__getitem__)
-    reading = "" if found.values[peak] > 0 else "It is nowhere above 0. "
-    reading += f"It is highest on “{found.pieces[peak].strip()}”, at {number(found.values[peak])}."
+    peak, reading = _peak(found)
     columns: dict[str, Any] = {"position": range(len(found.pieces)), "text": found.pieces, "activation": found.values}
-    scale = 0.0
+    scale = max(map(abs, found.values[slice(*found.own)]))
     if spread:
         columns["in_range"] = [spread.share_at(value) for value in found.values]
         reading += f" That is {columns['in_range'][peak]:.0%} of its range. {spread_reading(spread)}"
-        scale = max(spread.highest, -spread.lowest)
+        scale = spread.furthest
     coloured = TokenText(tuple(found.pieces), tuple(found.values), scale=scale)
     formats = {"text": ColumnFormat("token"), "activation": ColumnFormat("activation", "bar"), "in_range": IN_RANGE}
     table = Table("tokens", "Each token", columns, "", formats)
-    whose = neurons_in_brief(spec.neurons) + ", their mean" * (len(spec.neurons) > 1)
+    whose = neurons_in_brief(spec.neurons)
+    if len(spec.neurons) > 1:
+        whose += ", their mean size" if found.gated else ", their mean"
     panels = (TokenTexts("text", "Activations", "activation", (coloured,), reading), table)
     return ViewData(panels, table, f"{whose} · {counted(len(table), 'token')}", summary={"tokens": table.records()})
+
+
+def _peak(found: Activated) -> tuple[int, str]:
+    """The place of the text's strongest token, and a sentence on it."""
+    strengths = [abs(value) for value in found.values] if found.gated else found.values
+    peak = max(range(*found.own), key=strengths.__getitem__)
+    where = f"on “{found.pieces[peak].strip()}”, at {number(found.values[peak])}."
+    if found.gated:
+        return peak, f"It is furthest from 0 {where}"
+    return peak, f"It is highest {where}" if strengths[peak] > 0 else f"It is nowhere above 0. It is highest {where}"
 
 
 EXPERIMENT = Experiment(

@@ -18,7 +18,7 @@ from kattr.engine.experiments.finding import Finding, Step, notes_on, required
 from kattr.engine.experiments.on_text.sources import texts_from, unknown_notes, without_scoring
 from kattr.engine.experiments.spec import Spec
 from kattr.engine.records.runs import Priority, Run
-from kattr.engine.records.scans import Corpus, Tally
+from kattr.engine.records.scans import WINDOW, Corpus, Tally
 from kattr.engine.records.sets import title_of
 from kattr.prompts.display import counted
 from kattr.prompts.errors import KattrError
@@ -33,7 +33,7 @@ OWN_PROMPTS = 5000
 _BYTES_A_STEP = 16_000
 _MOST_STEPS = 5000
 _SECONDS_BETWEEN_SAVES = 30
-_NO_GATE = "This model's gates were not found, so a neuron counts as on where it is itself above 0."
+_NO_GATE = "This model's gates were not found, so a neuron counts as on where its size is above its layer's mean."
 
 
 class Scan(Spec, frozen=True, kw_only=True):
@@ -84,7 +84,10 @@ class _Progress:
         self._corpus = corpus
         self._stride = stride
         self._scope = bench.scope
-        self._tally = bench.scans.tally(corpus, self._scope) or Tally.empty(len(corpus.groups), bench.space.size)
+        kept = bench.scans.tally(corpus, self._scope)
+        empty = Tally.empty(len(corpus.groups), bench.space.size, bench.network.gated)
+        self._tally = kept if kept and kept.window == WINDOW else empty
+        self._saved_bytes = self._tally.covered
         self._saved = time.monotonic()
 
     def reach(self, stop: int) -> Finding:
@@ -94,21 +97,23 @@ class _Progress:
             end = start + self._stride * texts.capacity
             self._tally = self._tally.joined(texts.tally(self._corpus, start, end), end)
             if time.monotonic() - self._saved > _SECONDS_BETWEEN_SAVES:
-                self._save()
+                self.save()
         return Finding()
 
     def end(self) -> Finding:
         self.reach(self._corpus.size)
         tokens = self._tally.tokens
         if not tokens.any():
-            raise KattrError("The model reads no token in these texts.")
-        self._save()
+            raise KattrError("The model reads no token in these texts that a scan counts.")
+        self.save()
         on = self._tally.moments[2].reshape(len(tokens), *self._bench.space).mean(2) / tokens.clip(1)[:, None]
         notes = [_NO_GATE] * self._bench.texts.lacks_gate + unknown_notes(self._corpus, self._tally)
         return Finding(Scanned(tokens.astype(int).tolist(), on.tolist()), notes)
 
-    def _save(self) -> None:
-        self._bench.scans.keep(self._corpus, self._scope, self._tally)
+    def save(self) -> None:
+        if self._tally.covered > self._saved_bytes:
+            self._bench.scans.keep(self._corpus, self._scope, self._tally)
+        self._saved_bytes = self._tally.covered
         self._saved = time.monotonic()
 
 
@@ -116,6 +121,7 @@ def _plan(bench: Bench, spec: Scan) -> list[Step]:
     size = spec.corpus.size
     stride = max(_BYTES_A_STEP, size // _MOST_STEPS)
     progress = _Progress(bench, spec.corpus, stride)
+    bench.before_leaving.append(progress.save)
     return [*(partial(progress.reach, stop) for stop in range(stride, size, stride)), progress.end]
 
 

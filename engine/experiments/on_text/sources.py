@@ -3,10 +3,13 @@
 import hashlib
 import heapq
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
+
+import numpy as np
 
 from kattr.engine.analysis.wording import listed
 from kattr.engine.experiments.experiment import Order
@@ -21,7 +24,7 @@ from kattr.store.scan_files import MOST_GROUPS
 NO_SCAN = "No text has been scanned with this model yet."
 RISE = "rise in loss, nats a token"
 _MANY_UNKNOWN = 0.02  # of the tokens
-_LONGEST_SAMPLED = 2000  # characters. A loss is of a text's first window alone.
+_LONGEST_SAMPLED = 2000  # characters. A loss is of a text's start alone.
 
 
 class FinishedScan(NamedTuple):
@@ -63,16 +66,37 @@ def sample_of(texts: Iterable[GroupedText], most: int, seed: int) -> dict[str, l
     return {group: [text for _, text in sorted(own)] for group, own in kept.items()}
 
 
-def unseen(order: Order, sample: dict[str, list[str]], corpus: Corpus) -> dict[str, list[str]]:
-    """Without the texts that were scanned."""
-    wanted = {text for own in sample.values() for text in own}
-    scanned = (text[:_LONGEST_SAMPLED] for _, _, text in order.store.scans.texts(corpus, 0, corpus.size))
-    seen = wanted.intersection(scanned) if wanted else set()
-    return {group: left for group, own in sample.items() if (left := [text for text in own if text not in seen])}
+def scanned_test(order: Order, corpus: Corpus) -> Callable[[str], bool]:
+    """Tells whether the scan had a text. It keeps only hashes, since a corpus may be large."""
+
+    @cache
+    def hashes() -> np.ndarray:
+        texts = (text[:_LONGEST_SAMPLED] for _, _, text in order.store.scans.texts(corpus, 0, corpus.size))
+        return np.sort(np.fromiter(map(hash, texts), np.int64))
+
+    def was_scanned(text: str) -> bool:
+        wanted = hash(text[:_LONGEST_SAMPLED])
+        return wanted in hashes()[hashes().searchsorted(wanted) :][:1]
+
+    return was_scanned
 
 
 def finished_scan(order: Order, number: int | None = None) -> FinishedScan | None:
-    """The model's latest, or the one with this number."""
+    """The model's latest, or the one with this number. None too if an earlier kattr's tally would mislead."""
+    scan = _any_scan(order, number)
+    return scan if scan and order.model and scan.tally.holds_for(order.model) else None
+
+
+def why_no_scan(order: Order, number: int | None = None) -> str:
+    if scan := _any_scan(order, number):
+        return (
+            f"An earlier kattr made scan {scan.run.id}, and its values would mislead on this model. "
+            f"'kattr history again {scan.run.id}' reads the same texts again."
+        )
+    return NO_SCAN
+
+
+def _any_scan(order: Order, number: int | None) -> FinishedScan | None:
     for run, corpus in order.store.scans.finished(order.model) if order.model else ():
         tally = order.store.scans.tally(corpus, run.scope or 0) if number in (None, run.id) else None
         if tally and tally.covered >= corpus.size:

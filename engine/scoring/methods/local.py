@@ -7,8 +7,10 @@ from kattr.engine.scoring.scaling import logits_and_activations
 
 
 def activation(work: Work) -> Attributions:
-    """The mean over the answer's positions, which is the same whatever the answer."""
+    """The mean over the answer's positions, which is the same whatever the answer. A gated one counts by size."""
     logits, means = logits_and_activations(work.network, work.batch())
+    if work.network.gated:
+        means = means.abs()
     results = len(work.by_result(work.queries[0]))
     return Attributions(means[:, None].expand(-1, results, -1, -1), logits)
 

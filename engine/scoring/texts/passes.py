@@ -52,12 +52,12 @@ def text_batches(network: Network, passages: Sequence[Passage], most_tokens: int
 
 @torch.no_grad()
 def watch(network: Network, batch: TextBatch, watcher: Watcher) -> None:
-    """It stops short of the vocabulary head. A layer with no gate is its own."""
+    """It stops short of the vocabulary head."""
     gates: list[Tensor] = []
 
     def see(layer: int, _module: nn.Module, inputs: tuple[Tensor]) -> None:
         activations = inputs[0].reshape(*batch.token_ids.shape, network.width)
-        watcher(layer, activations, gates.pop().reshape(activations.shape) if gates else activations)
+        watcher(layer, activations, gates.pop().reshape(activations.shape) if gates else _as_gate(network, activations))
 
     with ExitStack() as hooks:
         for gate in gates_of(network):
@@ -65,6 +65,14 @@ def watch(network: Network, batch: TextBatch, watcher: Watcher) -> None:
         for layer, down in enumerate(network.down_projections):
             hooks.enter_context(down.register_forward_pre_hook(partial(see, layer)))
         network.model.base_model(input_ids=batch.token_ids, attention_mask=batch.attended.long())
+
+
+def _as_gate(network: Network, activations: Tensor) -> Tensor:
+    """Above 0 where a neuron is on. A gated one whose gate was not found is judged by size, beside its layer."""
+    if not network.gated:
+        return activations
+    sizes = activations.abs()
+    return sizes - sizes.mean(-1, keepdim=True)
 
 
 def gates_of(network: Network) -> list[nn.Module]:
@@ -76,9 +84,12 @@ def gates_of(network: Network) -> list[nn.Module]:
 
 
 def activations_on(network: Network, passage: Passage, neurons: np.ndarray) -> np.ndarray:
-    """For each token, the mean of these neurons."""
+    """For each token, the mean of these neurons. Several gated ones count by size, since their signs would cancel."""
     layers, indices = network.space.unravel(neurons)
     [batch] = text_batches(network, [passage], 1)
     found = []
     watch(network, batch, lambda layer, values, _: found.append(values[0][:, indices[layers == layer].tolist()]))
-    return torch.cat(found, 1).float().mean(1).cpu().numpy()
+    values = torch.cat(found, 1).float()
+    if network.gated and len(neurons) > 1:
+        values = values.abs()
+    return values.mean(1).cpu().numpy()

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from kattr.engine.models.network import Network
-from kattr.engine.records.scans import EXAMPLES_KEPT, Passage, Tally
+from kattr.engine.records.scans import EXAMPLES_KEPT, WINDOW, Passage, Tally
 from kattr.engine.scoring.texts.passes import text_batches, watch
 from kattr.prompts.errors import KattrError
 
@@ -41,7 +41,8 @@ def tally_of(
     peaks, where = (each.flatten(0, 1).permute(1, 2, 0).cpu().numpy() for each in (extremes, places))
     counts = [each.token_ids[each.own].count(unknown_id) for each in passages]
     unknown = np.bincount([each.group for each in passages], counts, groups) if passages else np.zeros(groups)
-    return Tally(peaks, where, tokens.cpu().numpy(), moments.permute(1, 2, 0, 3).flatten(2).cpu().numpy(), unknown)
+    sums = moments.permute(1, 2, 0, 3).flatten(2).cpu().numpy()
+    return Tally(peaks, where, tokens.cpu().numpy(), sums, unknown, gated=network.gated, window=WINDOW)
 
 
 def _by_passage(activations: Tensor, gate: Tensor, ignored: Tensor) -> tuple[Tensor, Tensor, Tensor]:

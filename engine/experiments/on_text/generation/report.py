@@ -33,7 +33,7 @@ def report(spec: Generation, findings: Sequence[Finding]) -> ViewData:
     sides = {"before": before.text, f"after: {how}": dosed[0].text}
     formats = {
         "change": ColumnFormat("rise in loss"),
-        "usual": ColumnFormat(f"p of {before.predictions[0].text}"),
+        "usual": ColumnFormat(f"p of {before.predictions[0].shown}"),
         "target": ColumnFormat(f"p of {spec.target}"),
     }
     shown = [{name: value for name, value in row.items() if spec.target or name != "target"} for row in rows]
@@ -59,7 +59,7 @@ def _row(kind: str, dosed: Dosed, before: Dosed, seed: int) -> dict[str, Any]:
     rise = ratio_interval((np.array(dosed.sums) - before.sums)[:, None], tokens, seed)
     row = {kind: dosed.dose, "text": dosed.text, "target": dosed.target, "usual": dosed.usual}
     row |= {"change": float(rise.value[0]), "low": float(rise.low[0]), "high": float(rise.high[0])}
-    predictions = ", ".join(each.text for each in dosed.predictions)
+    predictions = ", ".join(each.shown for each in dosed.predictions)
     return row | {"loss": float(sum(dosed.sums) / tokens.sum()), "predictions": predictions}
 
 
@@ -70,7 +70,7 @@ def _charts(kind: str, rows: Sequence[dict[str, Any]], before: Dosed, target: st
     doses = tuple(column(kind))
     unchanged = f"Unchanged, the first choice has p = {number(before.usual)}"
     unchanged += f", and “{target}” {number(before.target or 0)}." if target else "."
-    responses = [Series.of(f"“{before.predictions[0].text}” (the usual first choice)", column("usual"))]
+    responses = [Series.of(f"“{before.predictions[0].shown}” (the usual first choice)", column("usual"))]
     responses[:0] = [Series.of(target, column("target"))] if target else []
     cost = Series.of("other text", column("change"), column("low"), column("high"))
     return [

@@ -17,7 +17,7 @@ from kattr.engine.models.query import Query, Scaling
 from kattr.engine.records.space import neurons_in_brief
 from kattr.prompts.display import shortened
 from kattr.prompts.errors import KattrError
-from kattr.prompts.items import make_item
+from kattr.prompts.items import STAND_IN, make_item
 from kattr.prompts.texts import GroupedText
 
 if TYPE_CHECKING:
@@ -63,4 +63,5 @@ def plan(bench: Bench, spec: Generation) -> list[Step]:
 
 
 def _prompt(spec: Generation, continues: bool) -> str:
-    return make_item({"prompt": spec.prompt, "target": "?"}, lambda: continues).prompt
+    target = spec.target if spec.target.strip() else STAND_IN
+    return make_item({"prompt": spec.prompt, "target": target}, lambda: continues).prompt

@@ -1,6 +1,7 @@
 """Selects from the scan, sets that beside stored scores, and samples the test. None of it needs the model."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 
 import msgspec
 import numpy as np
@@ -15,14 +16,17 @@ from kattr.engine.experiments.on_text.sources import (
     FinishedScan,
     finished_scan,
     sample_of,
+    scanned_test,
     texts_from,
     unknown_notes,
-    unseen,
+    why_no_scan,
 )
 from kattr.engine.records.results import Summary
+from kattr.engine.records.scans import Corpus
 from kattr.engine.records.space import Space
 from kattr.prompts.display import counted
 from kattr.prompts.errors import KattrError
+from kattr.prompts.texts import GroupedText
 
 _PROMPTS_A_SET = 5000
 _ALL = ""  # in place of a group, for prompts of any
@@ -32,7 +36,8 @@ def prepare(spec: ActivationSelection, order: Order) -> Prepared:
     """The order's sets are texts of the test."""
     scan = finished_scan(order, spec.scan)
     if not (scan and order.model):
-        raise KattrError(f"{NO_SCAN} 'kattr scan' does that.")
+        reason = why_no_scan(order, spec.scan)
+        raise KattrError(f"{reason} 'kattr scan' does that." if reason == NO_SCAN else reason)
     names = scan.corpus.groups
     if np.count_nonzero(scan.tally.tokens) < 2:
         raise KattrError(f"Scan {scan.run.id} has one group of texts. Scan several files, or texts that name a group.")
@@ -46,9 +51,8 @@ def prepare(spec: ActivationSelection, order: Order) -> Prepared:
         _group(scan, place, own, attributed.get(names[place].casefold() if is_matched else _ALL), order.model.space)
         for place, own in enumerate(chosen)
     )
-    sample = sample_of(texts_from(order, spec.files, order.sets, spec.by, names), spec.limit, spec.seed)
-    texts = unseen(order, sample, scan.corpus)
-    if seen := sum(map(len, sample.values())) - sum(map(len, texts.values())):
+    texts, seen = _test_texts(spec, order, scan.corpus)
+    if seen:
         notes.append(f"Left {counted(seen, 'text')} out of the test, since the scan had them.")
     if (spec.files or order.sets) and not texts:
         raise KattrError("The test needs other texts than those that were scanned.")
@@ -57,6 +61,22 @@ def prepare(spec: ActivationSelection, order: Order) -> Prepared:
     stored = StoredSelection(order.model.layers, groups, texts, tuple(notes))
     spec = msgspec.structs.replace(spec, scan=scan.run.id, stored=stored)
     return Prepared(f"select by {spec.criterion} from scan {scan.run.id}", spec, order.store.runs.subjects(scan.run))
+
+
+def _test_texts(spec: ActivationSelection, order: Order, corpus: Corpus) -> tuple[dict[str, list[str]], int]:
+    """A sample of those that the scan did not have, and how many it had."""
+    was_scanned = scanned_test(order, corpus)
+    seen: set[int] = set()
+
+    def unseen() -> Iterator[GroupedText]:
+        for each in texts_from(order, spec.files, order.sets, spec.by, corpus.groups):
+            if was_scanned(each.text):
+                seen.add(hash(each))
+            else:
+                yield each
+
+    sample = sample_of(unseen(), spec.limit, spec.seed)
+    return sample, len(seen)
 
 
 def _group(

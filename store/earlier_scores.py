@@ -1,7 +1,10 @@
-"""Results from formats 1 and 2, whose kattr tokenised a prompt's two sides apart from its answer.
+"""Scores from earlier editions of kattr, some of which today's would not give.
 
-Their lookups stay in scopes of their own, so that past runs open as they were. A lookup is copied to today's scope
-once its tokens are known to be today's: from its text alone where that is certain, and else by a worker.
+Edition 1, up to format 2, tokenised a prompt's two sides apart from its answer. Edition 2, up to format 6, differs only
+where `may_be_corrected` says, and its other scopes count as today's.
+
+Such lookups stay in scopes of their own, so that past runs open as they were. A lookup is copied to today's scope
+once its key is known to be today's: from its text alone where that is certain, and else by a worker.
 """
 
 import json
@@ -16,7 +19,7 @@ from kattr.prompts.display import counted
 from kattr.prompts.items import MASK
 from kattr.store.database import Database
 from kattr.store.models import Models
-from kattr.store.results import Lookup, Results
+from kattr.store.results import FIRST_ANSWER, FOIL_ANSWER, Lookup, Results, scored_in
 
 _WORDPIECE_MODELS = ("bert", "distilbert")
 _PLAIN_CAUSAL_MODELS = ("gpt2", "gpt_neox")
@@ -25,7 +28,7 @@ _UNUSUAL = re.compile(r"[<\[]|[^\S ]|  ")
 _ITEMS = "FROM items WHERE list IN (SELECT value FROM json_each(:lists))"
 _NOT_CONFIRMED = f"""
 SELECT prompt, outdated FROM lookups WHERE scope = :scope AND outdated IS NOT 0
-AND (prompt, answer) IN (SELECT prompt, target {_ITEMS} UNION SELECT prompt, foil {_ITEMS})"""
+AND (prompt, answer) IN (SELECT prompt, {FIRST_ANSWER} {_ITEMS} UNION SELECT prompt, {FOIL_ANSWER} {_ITEMS})"""
 _NOT_SCORED = f"""
 SELECT DISTINCT prompt {_ITEMS}
 AND NOT EXISTS (SELECT 1 FROM lookups l WHERE scope = :scope AND l.prompt = items.prompt)"""
@@ -33,7 +36,7 @@ AND NOT EXISTS (SELECT 1 FROM lookups l WHERE scope = :scope AND l.prompt = item
 
 @dataclass(frozen=True)
 class Drift:
-    """How many of a past run's prompts today's kattr would tokenise otherwise."""
+    """How many of a past run's prompts today's kattr would score otherwise."""
 
     certain: int = 0
     possible: int = 0  # no worker has checked these yet
@@ -44,16 +47,26 @@ class Drift:
         found = [f"{verdict} for {counted(count, 'prompt')}" for verdict, count in counts.items() if count]
         if not found:
             return ()
-        return (f"An earlier kattr scored this, and today's tokens {' and '.join(found)}. Run it again to correct it.",)
+        return (f"An earlier kattr scored this, and today's scores {' and '.join(found)}. Run it again to correct it.",)
 
 
-class EarlierTokens:
+def may_be_corrected(model: Model, settings: str) -> bool:
+    """Whether edition 2 may have had other tokens or scores than today's, with this model and these settings."""
+    choices = json.loads(settings)
+    is_by_size = choices["method"] == "activation" and model.may_be_gated
+    is_rounded = choices["precision"] == "bfloat16"
+    return bool(choices.get("chat")) or is_by_size or is_rounded or model.architecture == "mistral"
+
+
+class EarlierScores:
     def __init__(self, db: Database) -> None:
         self._db = db
         self._models = Models(db)
 
     def carry_over_plain(self, earlier: Scope) -> None:
         """Copies the lookups whose text shows that their tokens are today's."""
+        if earlier.edition > 1 or may_be_corrected(earlier.model, earlier.settings):
+            return
         with self._db.writing():
             rows = self._db.all(
                 "SELECT prompt, answer, json_extract(tokens, '$[0]') FROM lookups JOIN results ON id = result "
@@ -80,13 +93,14 @@ class EarlierTokens:
         """The earlier scopes of one model, or of all."""
         sql = "SELECT id FROM scopes WHERE model = ifnull(?, model)"
         scopes = [self._models.scope(row[0]) for row in self._db.all(sql, [model and model.identity])]
-        return [scope for scope in scopes if scope.earlier_tokens]
+        return [scope for scope in scopes if scope.is_earlier]
 
     def unchecked(self, earlier: Scope, after: Lookup | None, limit: int) -> list[Lookup]:
         """A page of the lookups that no worker has tokenised again."""
         rows = self._db.all(
             "SELECT prompt, answer, key FROM lookups JOIN results ON id = result WHERE scope = ? "
-            "AND (prompt, answer) > (?, ?) AND input IS NULL AND outdated IS NOT 1 ORDER BY prompt, answer LIMIT ?",
+            "AND (prompt, answer) > (?, ?) AND (outdated IS NULL OR outdated = 0 AND input IS NULL) "
+            "ORDER BY prompt, answer LIMIT ?",
             [earlier.id, after.prompt if after else "", after.answer if after else "", limit],
         )
         return [Lookup(*row) for row in rows]
@@ -111,14 +125,20 @@ class EarlierTokens:
 
     def drift(self, earlier: Scope, sets: Sequence[StoredSet], unscored_too: bool) -> Drift:
         """An experiment also measures prompts that it does not score, and so asks for `unscored_too`."""
-        parameters = {"scope": earlier.id, "lists": json.dumps([each.list_id for each in sets])}
+        parameters = scored_in(earlier, dense=False) | {"lists": json.dumps([each.list_id for each in sets])}
         rows = self._db.all(_NOT_CONFIRMED, parameters)
         certain = {row["prompt"] for row in rows if row["outdated"]}
         possible = {row["prompt"] for row in rows} - certain
-        if unscored_too:
+        if unscored_too and not self._is_confirmed(earlier):
             unscored = (row[0] for row in self._db.all(_NOT_SCORED, parameters))
-            possible |= {prompt for prompt in unscored if not _is_plain(earlier.model, prompt)}
+            is_doubtful = may_be_corrected(earlier.model, earlier.settings)
+            possible |= {prompt for prompt in unscored if is_doubtful or not _is_plain(earlier.model, prompt)}
         return Drift(len(certain), len(possible))
+
+    def _is_confirmed(self, earlier: Scope) -> bool:
+        """Edition 2 differs by model and settings, so the prompts that were checked speak for the others."""
+        sql = "SELECT count(*) AND NOT total(outdated IS NOT 0) FROM lookups WHERE scope = ?"
+        return earlier.edition == 2 and bool(self._db.value(sql, [earlier.id]))
 
 
 def _is_plain(model: Model, prompt: str) -> bool:

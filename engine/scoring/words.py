@@ -1,0 +1,56 @@
+"""The words that a neuron promotes when it fires.
+
+In a gated block, negating a neuron's up row and its down column changes nothing that the model computes. So a value
+vector means something only together with the sign of its activation.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from kattr.engine.models.network import Network
+from kattr.engine.models.placing import placed
+from kattr.engine.models.query import Query
+from kattr.engine.models.source import ModelSource
+from kattr.engine.models.tokeniser import Tokeniser
+from kattr.engine.records.places import ANSWER, ZERO
+from kattr.engine.records.words import WordsWanted
+from kattr.engine.scoring.scaling import activations_of, direct_effects
+from kattr.prompts.items import Item
+
+_WORDS = 5
+
+
+def firing_signs(network: Network, activations: np.ndarray) -> np.ndarray:
+    """From [prompts, neurons]: -1 for each gated neuron whose mean is below 0, and 1 for all others."""
+    return np.where(network.gated & (activations.sum(0) < 0), -1, 1).astype(np.float32)
+
+
+def moving_query(tokeniser: Tokeniser, item: Item, at: str) -> Query:
+    """Its neurons move where they are scored."""
+    query = tokeniser.encode(item.prompt, item.target)
+    return query if at == ANSWER else placed(tokeniser, query, item, item.target, at, ZERO)
+
+
+def promoted_words(
+    network: Network, source: ModelSource, at: str, wanted: WordsWanted, budget: int
+) -> list[tuple[str, ...]]:
+    """For each neuron, the few words whose logits it raises most."""
+    signs = np.ones(len(wanted.neurons), np.float32)
+    if network.gated:
+        signs = _signs(network, source.tokeniser, at, wanted, budget)
+    tokeniser = source.plain_tokeniser
+    queries = [tokeniser.encode(prompt, target) for prompt, target in wanted.contexts]
+    effects = direct_effects(network, wanted.neurons, signs, queries, budget)[:, : len(tokeniser.pretrained)]
+    return [tokeniser.words(np.argsort(-each, kind="stable")[:_WORDS].tolist()) for each in effects]
+
+
+def _signs(network: Network, tokeniser: Tokeniser, at: str, wanted: WordsWanted, budget: int) -> np.ndarray:
+    numbers = network.space.ravel(wanted.neurons)
+
+    def signs_on(items: Sequence[Item]) -> np.ndarray:
+        queries = [moving_query(tokeniser, item, at) for item in items]
+        return firing_signs(network, activations_of(network, queries, budget)[:, numbers])
+
+    by_prompts = {items: signs_on(items) for items in set(wanted.firing)}
+    return np.array([by_prompts[items][place] for place, items in enumerate(wanted.firing)])
