@@ -69,7 +69,7 @@ class Connections:
         self.confirm()
         address = f"{self._path.absolute().as_uri()}?mode=rw"
         connection = sqlite3.connect(
-            address, self._busy_seconds, isolation_level=None, check_same_thread=False, uri=True
+            address, timeout=self._busy_seconds, isolation_level=None, check_same_thread=False, uri=True
         )
         connection.row_factory = sqlite3.Row
         connection.create_function("casefold", 1, str.casefold, deterministic=True)  # lower() knows only ASCII
