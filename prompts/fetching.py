@@ -54,6 +54,7 @@ def fetch(data: PublicData, downloads: Path, on_file: Callable[[int, int], None]
             raise KattrError(f"Could not download {url}: {error}. Run it again to continue.") from error
         if hashlib.sha256(content).hexdigest() != checksum:
             raise KattrError(f"{url} does not match its checksum, so nothing was imported.")
-        path.parent.mkdir(parents=True, exist_ok=True)
-        save(path, content)
+        for parent in reversed(path.relative_to(downloads).parents):
+            (downloads / parent).mkdir(mode=0o700, exist_ok=True)
+        save(path, content, private=True)
     return folder / os.path.commonpath([Path(name).parent for name in data.files])

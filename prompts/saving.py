@@ -10,8 +10,11 @@ from kattr.prompts.errors import KattrError
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """A file to write, which takes the place of `path` only if all goes well. Links and permissions stay."""
+def replacing(path: Path, *, private: bool = False) -> Iterator[Path]:
+    """A file to write, which takes the place of `path` only if all goes well.
+
+    Links stay. So do permissions, unless the file is to be `private` to its owner.
+    """
     try:
         if path.exists() and not path.is_file():  # a pipe or a device, which must not be replaced
             yield path
@@ -19,10 +22,10 @@ def replacing(path: Path) -> Iterator[Path]:
         real = Path(os.path.realpath(path))
         draft = real.with_name(f".{real.name}.{os.getpid()}.part")
         try:
-            if real.exists():
+            if private or real.exists():
                 draft.touch(0o600)  # so that a private file's content is never open to others
             yield draft
-            if real.exists():
+            if real.exists() and not private:
                 shutil.copymode(real, draft)
             draft.replace(real)
         finally:
@@ -31,6 +34,6 @@ def replacing(path: Path) -> Iterator[Path]:
         raise KattrError(f"Cannot write {path}: {error.strerror}.") from error
 
 
-def save(path: Path, content: bytes) -> None:
-    with replacing(path) as draft:
+def save(path: Path, content: bytes, *, private: bool = False) -> None:
+    with replacing(path, private=private) as draft:
         draft.write_bytes(content)

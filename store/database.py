@@ -16,6 +16,7 @@ from kattr.store import locks
 from kattr.store.connections import Connections
 from kattr.store.errors import DAMAGED, DiskFull, explained
 from kattr.store.presence import InUseElsewhere, Presence, enter
+from kattr.store.privacy import close_to_others
 from kattr.store.reserve import Reserve
 
 T = TypeVar("T")
@@ -61,6 +62,7 @@ class Database:
         except BaseException:
             self.close()
             raise
+        close_to_others(folder)
         self._reserve.fill_if_there_is_room()
 
     def lock_path(self, name: str) -> Path:

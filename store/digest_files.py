@@ -6,7 +6,6 @@ written or left by another database is simply not found.
 
 import hashlib
 import io
-import os
 import shutil
 from collections.abc import Mapping
 from contextlib import suppress
@@ -19,6 +18,7 @@ from kattr.engine.records.sets import StoredSet
 from kattr.prompts.errors import KattrError
 from kattr.store.database import Database
 from kattr.store.preferences import Preferences
+from kattr.store.privacy import private_opener
 from kattr.store.runs import IS_ACTIVE
 
 _FOLDER = "digests"
@@ -61,7 +61,7 @@ class DigestFiles:
             if shutil.disk_usage(self._db.folder).free < len(content) + _SPARE_BYTES:
                 return
             self._folder.mkdir(mode=0o700, exist_ok=True)
-            with open(path, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+            with open(path, "wb", opener=private_opener) as file:
                 file.write(content)
             with self._db.impatient():
                 self._vouchers.set(_voucher_name(path), voucher)

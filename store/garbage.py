@@ -13,6 +13,7 @@ from kattr.store.errors import DiskFull
 from kattr.store.results import EVERY_ANSWER
 from kattr.store.runs import IS_ACTIVE
 from kattr.store.scan_files import ScanFiles
+from kattr.store.token_score_files import TokenScoreFiles
 
 _FIRST_STEP = 16
 _LARGEST_STEP = 8192
@@ -45,11 +46,13 @@ class Garbage:
         self._db = db
         self._digests = DigestFiles(db)
         self._scans = ScanFiles(db)
+        self._token_scores = TokenScoreFiles(db)
 
     def disk_use(self) -> int:
-        """The bytes that the database, its log, the digests and the scans take."""
+        """The bytes that the database, its log, the digests, the scans and uncollected scores take."""
         database = sum(file.stat().st_size for file in self._db.folder.glob(f"{FILE_NAME}*"))
-        return database + self._digests.disk_use() + self._scans.disk_use()
+        uncollected = sum(self._token_scores.uncollected().values())
+        return database + self._digests.disk_use() + self._scans.disk_use() + uncollected
 
     def find(self, keep_sets: bool = True) -> Litter:
         """Runs always keep their results. With `keep_sets`, so do today's sets, under every model and setting."""
@@ -66,7 +69,10 @@ class Garbage:
         prompts = sum(lists.values())
         digests = self._digests.disk_use()
         scans = self._scans.unused()
-        return Litter(keep_sets, frozenset(results), result_bytes, frozenset(lists), prompts, steps, digests, scans)
+        uncollected = self._token_scores.uncollected()
+        return Litter(
+            keep_sets, frozenset(results), result_bytes, frozenset(lists), prompts, steps, digests, scans, uncollected
+        )
 
     def collect(self, announced: Litter) -> int:
         """Removes exactly what was announced, and returns the bytes freed.
@@ -79,7 +85,7 @@ class Garbage:
         self._db.empty_log()
         users = self._db.urgently(lambda: self._begin(announced))
 
-        for file in announced.scan_files:
+        for file in (*announced.scan_files, *announced.token_score_files):
             file.unlink(missing_ok=True)
 
         def in_steps(sql: str, rows: Sequence[Sequence[int]]) -> None:

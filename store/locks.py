@@ -10,6 +10,8 @@ import struct
 from pathlib import Path
 from typing import BinaryIO
 
+from kattr.store.privacy import private_opener
+
 _UNSUPPORTED = (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP)
 
 
@@ -19,7 +21,8 @@ class NoLocks(OSError):
 
 def hold(path: Path) -> BinaryIO:
     """Waits for the lock. It is held until the file is closed, in this process and any that inherit it."""
-    file = path.open("a+b")  # NFS grants a lock only on a file that is open for what the lock protects
+    # NFS grants a lock only on a file that is open for what the lock protects.
+    file = open(path, "a+b", opener=private_opener)  # noqa: SIM115
     try:
         _lock(file, exclusive=True, wait=True)
     except BaseException:

@@ -21,6 +21,7 @@ from pathlib import Path
 from typing import BinaryIO
 from urllib.parse import quote, unquote
 
+from kattr.engine.machine.identity import machine_id
 from kattr.prompts.errors import KattrError
 from kattr.store import locks
 
@@ -59,7 +60,10 @@ class Presence:
     @classmethod
     def create(cls, folder: Path) -> "Presence":
         """Looks for no other host, so on its own it suits only a child of a process that is present."""
-        name = f"{quote(socket.gethostname(), safe='')}@{secrets.token_hex(8)}"
+        host = quote(socket.gethostname(), safe="")
+        if machine_id():
+            host += f"+{machine_id()}"
+        name = f"{host}@{secrets.token_hex(8)}"
         draft = path_of(folder, f"{name}.new")  # unseen until it is locked
         file = locks.hold(draft)
         draft.rename(path_of(folder, name))
@@ -142,7 +146,7 @@ class _Watch:
 
     def look(self) -> None:
         knock = path_of(self._folder, _KNOCK)
-        knock.touch()
+        knock.touch(mode=0o600)
         now = knock.stat().st_mtime  # by the file system's clock, which may differ from this host's
         for path in _of_other_hosts(self._folder):
             with suppress(FileNotFoundError):
@@ -169,14 +173,22 @@ def _files(folder: Path) -> list[Path]:
 
 
 def _host_of(path: Path) -> str:
-    return unquote(path.name.rpartition("@")[0])
+    return unquote(path.name.rpartition("@")[0].partition("+")[0])
+
+
+def _is_of_this_host(path: Path) -> bool:
+    """A file's name is HOST@TOKEN, or HOST+MACHINE@TOKEN from a machine whose name may change."""
+    machine = path.name.rpartition("@")[0].partition("+")[2]
+    if machine and machine_id():
+        return machine == machine_id()
+    return _host_of(path) == socket.gethostname()
 
 
 def _of_other_hosts(folder: Path) -> list[Path]:
-    return [path for path in _files(folder) if _host_of(path) != socket.gethostname()]
+    return [path for path in _files(folder) if not _is_of_this_host(path)]
 
 
 def _clear_own_dead(folder: Path) -> None:
     for path in _files(folder):
-        if _host_of(path) == socket.gethostname() and not locks.is_held(path):
+        if _is_of_this_host(path) and not locks.is_held(path):
             path.unlink(missing_ok=True)

@@ -5,6 +5,8 @@ import shutil
 from contextlib import suppress
 from pathlib import Path
 
+from kattr.store.privacy import private_opener
+
 _SMALLEST = 2**20
 _LARGEST = 2**25
 _SHARE_OF_DATABASE = 8
@@ -25,7 +27,7 @@ class Reserve:
         """Raises OSError if there is no room."""
         missing = self.full_size - _size(self._path)
         if missing >= _PORTION:
-            with open(self._path, "ab", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+            with open(self._path, "ab", opener=private_opener) as file:
                 file.write(os.urandom(missing))  # a file system that compresses would keep no room for zeros
 
     def fill_if_there_is_room(self) -> None:

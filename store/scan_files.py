@@ -20,6 +20,7 @@ from kattr.prompts.errors import KattrError
 from kattr.prompts.saving import replacing
 from kattr.prompts.texts import GroupedText
 from kattr.store.database import Database
+from kattr.store.privacy import SCAN_FILES, private_opener
 from kattr.store.runs import Runs
 
 LARGEST_CORPUS = 500_000_000
@@ -36,13 +37,13 @@ class ScanFiles:
 
     def add(self, texts: Iterable[GroupedText]) -> Corpus:
         """A line for each, with its group's number. Letter case makes no other group."""
-        self._folder.mkdir(exist_ok=True)
+        self._folder.mkdir(mode=0o700, exist_ok=True)
         groups: dict[str, tuple[int, str]] = {}
         digest = hashlib.sha256()
         count = size = 0
         draft = self._folder / f"{uuid.uuid4().hex}{_DRAFT}"
         try:
-            with draft.open("wb") as file:
+            with open(draft, "wb", opener=private_opener) as file:
                 for group, text in texts:
                     number, _ = groups.setdefault(group.casefold(), (len(groups), group))
                     line = json.dumps([number, text], ensure_ascii=False).encode() + b"\n"
@@ -87,7 +88,7 @@ class ScanFiles:
 
     def keep(self, corpus: Corpus, scope: int, tally: Tally) -> None:
         arrays: dict[str, Any] = tally.arrays()
-        with replacing(self._tally_file(corpus, scope)) as draft, draft.open("wb") as file:
+        with replacing(self._tally_file(corpus, scope), private=True) as draft, draft.open("wb") as file:
             np.savez(file, **arrays)
             file.flush()
             os.fsync(file.fileno())
@@ -100,14 +101,18 @@ class ScanFiles:
         return [(runs.get(run), c) for run, scope, c in found if self.has(c) and self._tally_file(c, scope).is_file()]
 
     def disk_use(self) -> int:
-        return sum(file.stat().st_size for file in self._folder.glob("*.*"))
+        return sum(file.stat().st_size for file in self._files())
 
     def unused(self) -> dict[Path, int]:
         """The files that no run has, with their sizes."""
         scans = [(_corpus_of(row["job"]), row["scope"]) for row in self._db.all(_SCANS)]
         used = {file for corpus, scope in scans for file in (self._texts_file(corpus), self._tally_file(corpus, scope))}
-        left = [file for file in self._folder.glob("*.*") if file not in used and not _is_being_written(file)]
+        left = [file for file in self._files() if file not in used and not _is_being_written(file)]
         return {file: file.stat().st_size for file in left}
+
+    def _files(self) -> list[Path]:
+        """With the drafts of tallies, whose names begin with a dot. Any other file is a user's own."""
+        return [*self._folder.glob(SCAN_FILES), *self._folder.glob(f".{SCAN_FILES}")]
 
     def _texts_file(self, corpus: Corpus) -> Path:
         return self._folder / f"{corpus.digest}.jsonl"

@@ -17,6 +17,7 @@ from kattr.store.results import Results
 from kattr.store.runs import Runs
 from kattr.store.scan_files import ScanFiles
 from kattr.store.sets import Sets
+from kattr.store.token_score_files import TokenScoreFiles
 from kattr.store.words import NeuronWords
 from kattr.store.workers import Workers
 
@@ -36,6 +37,7 @@ class Store:
         self.edits = Edits(db)
         self.words = NeuronWords(db)
         self.scans = ScanFiles(db)
+        self.token_score_files = TokenScoreFiles(db)
         self.groups = NeuronGroups(db)
         self.garbage = Garbage(db)
         self.workers = Workers(db)

@@ -54,6 +54,7 @@ def workspace_checks(given: str | None) -> Iterator[Checkup]:
     except KattrError as error:
         yield Checkup("workspace", str(folder), str(error))
         return
+    # Opening the workspace closes its files to others, unless they are another user's or the disk ignores modes.
     exposed = folder.stat().st_mode & 0o077 and store.db.path.stat().st_mode & 0o066
     privacy = "Other users can open its database. Run chmod 700 on the folder." if exposed else ""
     yield Checkup("workspace", f"{folder}: {contents}, {size_text(store.garbage.disk_use())}", privacy)

@@ -15,11 +15,12 @@ from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 
 from kattr.engine.machine import limits
+from kattr.engine.machine.identity import machine_id
 
 _JOB_IDS = ("SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID")
 _DECISIVE = re.compile(
-    r"(CUDA|HF|HUGGING_?FACE|TRANSFORMERS|PYTORCH|SSL_CERT)_.*|.*_(PROXY|NUM_THREADS)"
-    r"|NVIDIA_VISIBLE_DEVICES|XDG_CACHE_HOME|PYTHONPATH|LD_LIBRARY_PATH",
+    r"(CUDA|HIP|HSA|HF|HUGGING_?FACE|TRANSFORMERS|PYTORCH|SSL_CERT)_.*|.*_(PROXY|NUM_THREADS|VISIBLE_DEVICES)"
+    r"|GPU_DEVICE_ORDINAL|XDG_CACHE_HOME|PYTHONPATH|LD_LIBRARY_PATH",
     re.IGNORECASE,
 )
 _PATHS = ("HF_HOME", "HF_HUB_CACHE", "HF_XET_CACHE", "HF_TOKEN_PATH", "HUGGINGFACE_HUB_CACHE", "XDG_CACHE_HOME")
@@ -44,7 +45,7 @@ def worker_environment() -> dict[str, str]:
 
 def current_origin() -> str:
     variables = sorted(pair for pair in worker_environment().items() if _DECISIVE.fullmatch(pair[0]))
-    described = [socket.gethostname(), batch_job(), variables, _fixed_for_this_process()]
+    described = [machine_id() or socket.gethostname(), batch_job(), variables, _fixed_for_this_process()]
     return hashlib.sha256(json.dumps(described).encode()).hexdigest()[:16]
 
 

@@ -65,9 +65,7 @@ def _token_scores(run: Run, equipment: Equipment) -> str:
     [answered] = Scorer(network, tokeniser, settings, equipment.budget(network), every_token=True).score([question])
     if isinstance(answered[0], str):
         raise KattrError(answered[0])
-    path = equipment.store.folder / f"token-scores{run.id}.npy"
-    np.save(path, np.asarray(answered[0].every_token))
-    return str(path)
+    return str(equipment.store.token_score_files.put(run, np.asarray(answered[0].every_token)))
 
 
 def _twins(run: Run, equipment: Equipment) -> str:

@@ -30,8 +30,7 @@ def publish(store: Store) -> None:
     with _publishing, suppress(KattrError):
         content = json.dumps(asdict(bulletin_of(store, _FAILURES_PUBLISHED)))
         store.db.confirm()
-        with replacing(store.folder / _FILE_NAME) as draft:
-            draft.touch(mode=0o600)
+        with replacing(store.folder / _FILE_NAME, private=True) as draft:
             draft.write_text(content)
 
 

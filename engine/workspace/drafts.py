@@ -23,10 +23,10 @@ def open_draft(store: Store, stored: StoredSet) -> Path:
     current = (_GUIDE + toml.write([store.sets.load(stored)])).encode()
     kept, origin = (file.read_bytes() if file.exists() else b"" for file in (path, _origin(path)))
     if kept in (b"", origin):
-        save(_origin(path), current)
-        save(path, current)
+        save(_origin(path), current, private=True)
+        save(path, current, private=True)
     elif origin != current and not kept.startswith(_STALE):
-        save(path, _STALE + kept)
+        save(path, _STALE + kept, private=True)
     return path
 
 

@@ -1,6 +1,5 @@
 """Starts, revives and stops the workspace's workers, from any process."""
 
-import os
 import subprocess
 import sys
 import time
@@ -18,6 +17,7 @@ from kattr.engine.records.workers import Worker
 from kattr.engine.scoring.settings import ALGORITHM_VERSION
 from kattr.store.errors import DiskFull
 from kattr.store.presence import Presence
+from kattr.store.privacy import private_opener
 from kattr.store.store import Store
 
 LOG_NAME = "worker.log"
@@ -148,7 +148,7 @@ class Supervisor:
         store = self._store
         # The child inherits the locked file, so it counts as alive from now, long before it has imported torch.
         presence = Presence.create(store.folder)
-        with presence.file, open(store.folder / LOG_NAME, "ab", opener=partial(os.open, mode=0o600)) as log:
+        with presence.file, open(store.folder / LOG_NAME, "ab", opener=private_opener) as log:
             worker_id = store.workers.register(device, worker_version(), self.origin, presence.name)
             descriptor = presence.file.fileno()
             child = subprocess.Popen(

@@ -4,6 +4,7 @@ import errno
 import fcntl
 import hashlib
 import os
+import platform
 import socket
 from pathlib import Path
 
@@ -12,6 +13,7 @@ _flock = fcntl.flock
 
 def install(host, locks):
     socket.gethostname = lambda: host
+    platform.system = lambda: "Linux"  # a Mac is known by its hardware, whatever its name
     fcntl.flock = {"": _flock, "nfs": _nfs, "local": _local_to_host, "no-flock": _unsupported}[locks]
 
 
