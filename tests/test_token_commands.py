@@ -154,28 +154,51 @@ def test_roles_and_positions():
     assert "Left out 1 prompt" in by_position.notes[0]
 
 
-def test_a_trace_is_the_mean_gain_over_the_mean_gap(gpt, plain, tmp_path):
+def gap_of(truth):
+    return (truth.run(truth.words) - truth.run(truth.other_words)).item()
+
+
+def test_a_trace_is_the_mean_gain_over_the_mean_gap(gpt, plain, add_set, tmp_path):
+    # A random model's gaps have either sign, and would cancel.
+    items = [item for item in pairs("The capital of {} is [MASK]") if gap_of(plain(item)) > 0][:6]
+    add_set("found", *items)
     found = gpt("trace", "found", "--objective", "margin", "--json", "--out", tmp_path / "trace.png").json
-    truths = [plain(item) for item in FOUND_ON]
-    gap = np.mean([(each.run(each.words) - each.run(each.other_words)).item() for each in truths])
+    truths = [plain(item) for item in items]
+    gap = np.mean([gap_of(each) for each in truths])
     exact = np.mean([each.gains(each.downs) for each in truths], 0) / gap
     estimate = np.mean([each.ig(8).sum(2) for each in truths], 0) / gap
     assert found["baseline"] == "twin" and relative_error(grid(found["rows"], "effect"), exact) < 1e-3
     assert relative_error(grid(found["rows"], "estimate"), estimate) < 1e-2
     assert found["correlation"] == pytest.approx(np.corrcoef(exact.ravel(), estimate.ravel())[0, 1], abs=1e-2)
-    stream = grid(gpt("trace", "found", "--site", "stream", "--json").json["rows"], "effect")
+    stream = grid(gpt("trace", "found", "--site", "stream", "--objective", "margin", "--json").json["rows"], "effect")
     assert stream[0] == pytest.approx([0, 0, 0, 1, 0], abs=1e-4)
     assert "Exact patching: attention" in gpt("trace", "france-en", "--site", "attention").stdout
 
 
-def test_a_circuit_is_judged_on_other_pairs(gpt, plain):
+def test_a_trace_whose_gaps_cancel_gives_gains_and_no_shares(gpt, plain, tmp_path):
+    truths = [plain(item) for item in FOUND_ON]
+    gaps = np.array([gap_of(each) for each in truths])
+    assert abs(gaps.mean()) < 2 * gaps.std(ddof=1) / len(gaps) ** 0.5
+    found = gpt("trace", "found", "--objective", "margin", "--json", "--out", tmp_path / "trace.svg").json
+    assert {row[key] for row in found["rows"] for key in ("effect", "low", "high", "estimate")} == {None}
+    assert relative_error(grid(found["rows"], "gain"), np.mean([each.gains(each.downs) for each in truths], 0)) < 1e-3
+    assert "within noise of zero" in found["notes"][-1] and "share" not in found["charts"]["map"]["reading"]
+    figure = (tmp_path / "trace.svg").read_text()
+    assert "noise" in figure and ">gain<" in figure and ">effect<" not in figure
+
+
+@pytest.mark.parametrize("is_noise", [False, True])
+def test_a_circuit_is_judged_on_other_pairs(gpt, plain, add_set, is_noise):
+    # A random model's pairs cancel, and one pair alone cannot.
+    judged = JUDGED_ON if is_noise else JUDGED_ON[:1]
+    add_set("judged", *judged)
     found = gpt("circuit", "found", "--test", "judged", "--top", 30, "--method", "ig-input", "--json").json
     mean = np.mean([plain(item).ig_input() for item in FOUND_ON], 0)
     nodes = [(each["layer"], each["position"], each["index"]) for each in found["neurons"]]
     assert [each["score"] for each in found["neurons"]] == pytest.approx([mean[node] for node in nodes], rel=1e-3)
     assert np.abs([mean[node] for node in nodes]) == pytest.approx(np.sort(np.abs(mean), None)[:-31:-1], rel=1e-3)
 
-    tests = [plain(item) for item in JUDGED_ON]
+    tests = [plain(item) for item in judged]
     means = torch.stack([torch.stack(each.inputs(each.other_words, each.downs)[1]) for each in tests]).mean(0)
 
     def margin(kept):
@@ -189,9 +212,28 @@ def test_a_circuit_is_judged_on_other_pairs(gpt, plain):
     assert [point["k"] for point in found["curve"]] == [1, 3, 10, 30]
     for point in found["curve"]:
         kept = nothing.index_put(tuple(torch.tensor(nodes[: point["k"]]).T), torch.tensor(True))
-        assert point["faithfulness"] == pytest.approx((margin(kept) - none) / (everything - none), abs=1e-3)
-        assert point["completeness"] == pytest.approx((margin(~kept) - none) / (everything - none), abs=1e-3)
-        assert point["random"] != point["faithfulness"]
+        gains = np.array([margin(kept), margin(~kept)]) - none
+        if is_noise:
+            assert point["faithfulness"] is point["completeness"] is point["random"] is None
+            assert [point["gain_alone"], point["gain_without"]] == pytest.approx(gains, abs=1e-5)
+        else:
+            shares = [point["faithfulness"], point["completeness"]]
+            assert shares == pytest.approx(gains / (everything - none), abs=1e-3)
+            assert point["random"] != point["faithfulness"]
+    assert ("%" not in found["charts"]["curve"]["reading"]) == is_noise
+
+
+def test_a_circuit_keeps_pairs_of_every_length(gpt, plain, add_set):
+    items = [pairs(f"{'The ' * length}capital of {{}} is [MASK]")[length] for length in range(1, 6)]
+    add_set("ragged", *items)
+    found = gpt("circuit", "ragged", "--test", "judged", "--top", 3, "--method", "ig-input", "--json").json
+    assert (found["pooled_by"], found["training_pairs"], found["test_pairs"]) == ("role", 5, 6)
+    scores = [plain(item).ig_input() for item in items]
+    by_role = np.mean([np.stack([each[:, :-2].sum(1), each[:, -2], each[:, -1]], 1) for each in scores], 0)
+    best = found["neurons"][0]
+    place = (best["layer"], best["position"], best["index"])
+    assert place == np.unravel_index(np.abs(by_role).argmax(), by_role.shape)
+    assert best["score"] == pytest.approx(by_role[place], rel=1e-3)
 
 
 def test_one_set_is_split_and_nothing_is_judged_on_what_it_was_found_on(gpt, add_set, tiny_gpt):

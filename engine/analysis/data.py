@@ -221,6 +221,10 @@ class TokenMap:
     neurons: Table | None = None  # with the `layer` and `position` of the cell that each is in
     scale: float = 0  # the size that gets the deepest shade, if it shares that with another map
     cursor: tuple[int, int] | None = None  # a layer and a position
+    doubtful: np.ndarray | None = None  # [layers, labels]: the cells that the prompts do not agree on
+
+    def is_doubtful(self, layer: int, position: int) -> bool:
+        return self.doubtful is not None and bool(self.doubtful[layer, position])
 
     @property
     def strongest(self) -> tuple[int, int]:

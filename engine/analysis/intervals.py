@@ -1,4 +1,4 @@
-"""95% intervals: of a mean, of a change and of a share of successes."""
+"""95% intervals of a mean, a ratio, a change and a share of successes, and tests of what is only noise."""
 
 from dataclasses import dataclass
 from functools import lru_cache
@@ -10,6 +10,10 @@ INTERVAL = "95% interval"
 FEWEST_FOR_INTERVAL = 5
 RESAMPLES = 1000
 _Z = 1.959964
+# A 99% interval leaves this much beyond each end. With a 95% one, a ratio's own interval could be unbounded.
+_MOST_REVERSED = 0.005
+# A difference of float32 outputs is only rounding below this share of their size.
+_ROUNDING = 1e-6
 
 
 @dataclass(frozen=True)
@@ -76,22 +80,57 @@ def percentile_interval(value: np.ndarray, resampled: np.ndarray) -> Interval:
     return Interval(value, *np.percentile(resampled, [2.5, 97.5], axis=0))
 
 
-def mean_interval(values: np.ndarray) -> Interval:
+def mean_interval(values: np.ndarray, seed: int = 0) -> Interval:
     """Of each column, over independent rows."""
     mean = values.mean(0)
     if len(values) < FEWEST_FOR_INTERVAL:
         return Interval(mean, np.full_like(mean, np.nan), np.full_like(mean, np.nan))
-    return percentile_interval(mean, resampled_sums(values) / len(values))
+    return percentile_interval(mean, resampled_sums(values, seed) / len(values))
+
+
+def is_within_noise(values: np.ndarray, origins: np.ndarray | float = 0) -> bool:
+    """Whether the mean of `values - origins` may be 0, so that nothing may be divided by it.
+
+    The entries are independent. It may be 0 if its 99% interval reaches past 0, or if it is only rounding.
+    """
+    differences = values - origins
+    mean = differences.mean()
+    if abs(mean) <= _ROUNDING * np.abs(origins).mean():
+        return True
+    if (differences * mean >= 0).all():
+        return False
+    return bool((resampled_sums(differences) * mean < 0).mean() > _MOST_REVERSED)
 
 
 def ratio_interval(values: np.ndarray, wholes: np.ndarray, seed: int) -> Interval:
-    """Of each column's total over that of `wholes`, over independent rows."""
+    """Of each column's total over that of `wholes`, over independent rows. All is NaN if that is within noise of 0."""
+    unknown = np.full(values.shape[1], np.nan)
+    if is_within_noise(wholes):
+        return Interval(unknown, unknown, unknown)
     ratio = values.sum(0) / wholes.sum()
-    if len(values) >= FEWEST_FOR_INTERVAL:
-        sums = resampled_sums(np.column_stack([wholes, values]), seed)
-        if (sums[:, 0] * wholes.sum() > 0).all():  # a whole that may be 0 bounds no share of it
-            return percentile_interval(ratio, sums[:, 1:] / sums[:, :1])
-    return Interval(ratio, np.full_like(ratio, np.nan), np.full_like(ratio, np.nan))
+    if len(values) < FEWEST_FOR_INTERVAL:
+        return Interval(ratio, unknown, unknown)
+    sums = resampled_sums(np.column_stack([wholes, values]), seed)
+    sums = sums[sums[:, 0] != 0]
+    return percentile_interval(ratio, sums[:, 1:] / sums[:, :1])
+
+
+def is_doubtful(values: np.ndarray, wholes: np.ndarray) -> np.ndarray:
+    """For each total over the first axis, whether its ratio to that of `wholes` has an interval that includes 0.
+
+    The interval is the jackknife's, which is wide for a value that one row supplies. A resampled one can stay just
+    above 0 there. One row alone has no interval, and nothing is marked.
+    """
+    count = len(values)
+    if count < 2:
+        return np.zeros(values.shape[1:], bool)
+    totals = values.sum(0)
+    other_wholes = (wholes.sum() - wholes).reshape(count, *[1] * totals.ndim)
+    if not other_wholes.all():
+        return totals != 0
+    without_each = (totals - values) / other_wholes
+    error = np.sqrt(count - 1) * without_each.std(0)
+    return _Z * error > np.abs(totals / wholes.sum())
 
 
 def change_interval(sums: np.ndarray, seed: int) -> tuple[float, float] | None:

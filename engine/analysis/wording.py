@@ -11,6 +11,7 @@ from kattr.engine.analysis.scored import ScoredSet
 from kattr.prompts.display import counted
 
 READING = "Reading the results"
+DOUBTFUL = "not consistent across prompts"
 _LISTED = 6
 
 
@@ -29,6 +30,14 @@ def number(value: float | np.floating | np.ndarray) -> str:
 def with_interval(means: Means) -> str:
     ends = "" if np.isnan(means.low) else f" ({number(means.low)} to {number(means.high)})"
     return number(means.value) + ends
+
+
+def within_noise(what: str, differences: np.ndarray) -> str:
+    """Says why no share of the differences' mean is given."""
+    size = number(differences.mean())
+    if len(differences) > 1:
+        size += f", standard error {number(differences.std(ddof=1) / math.sqrt(len(differences)))}"
+    return f"{what} is within noise of zero ({size}), so no share of it is given."
 
 
 def axis_name(key: str) -> str:
@@ -72,12 +81,15 @@ def selection_caption(sets: Sequence[ScoredSet], parameters: Parameters) -> str:
     return f"{sample_caption({each.name: len(each.prompts) for each in sets})} · neurons: {listed(kept)}"
 
 
-def strongest_cells(labels: Sequence[str], values: np.ndarray) -> str:
+def strongest_cells(labels: Sequence[str], values: np.ndarray, doubtful: np.ndarray | None = None) -> str:
     """Of a map [layers, labels]: the largest cell in size, and the largest at another token."""
     sizes = np.abs(values)
     if not sizes.any():
         return "Every cell is 0."
     positions = [at for at in np.argsort(-sizes.max(0), kind="stable")[:2] if sizes[:, at].any()]
     cells = [(int(sizes[:, at].argmax()), at) for at in positions]
-    named = [f"layer {layer} at “{labels[at]}” ({number(values[layer, at])})" for layer, at in cells]
+    named = []
+    for layer, at in cells:
+        doubt = f", {DOUBTFUL}" if doubtful is not None and doubtful[layer, at] else ""
+        named.append(f"layer {layer} at “{labels[at]}” ({number(values[layer, at])}{doubt})")
     return f"Largest: {'; then '.join(named)}."

@@ -7,11 +7,11 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import FuncNorm, LinearSegmentedColormap
 from matplotlib.lines import Line2D
-from matplotlib.patches import Patch
+from matplotlib.patches import Patch, Rectangle
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from kattr.engine.analysis.data import Chart, Matrix, NeuronMap, Panel, Series, TokenMap
-from kattr.engine.analysis.wording import axis_name, number
+from kattr.engine.analysis.wording import DOUBTFUL, axis_name, number
 from kattr.engine.export.labels import characters_in, fitted, wrapped
 
 # Okabe and Ito's palette, which stays distinct under colour blindness.
@@ -221,3 +221,13 @@ def _token_map(axes: Axes, grid: TokenMap, inches: float) -> None:
     ticks = grid.top * np.array([-1, -0.25, 0, 0.25, 1])
     bar = axes.figure.colorbar(image, ax=axes, label=grid.value_label)
     bar.set_ticks(list(ticks), labels=[number(each).replace("-", "−") for each in ticks])
+    if grid.doubtful is not None and grid.doubtful.any():
+        _hatch(axes, grid.doubtful, inches)
+
+
+def _hatch(axes: Axes, cells: np.ndarray, inches: float) -> None:
+    """The lines are white, so they show only on cells that have a shade."""
+    style: Any = {"hatch": "//////", "edgecolor": "white", "lw": 0}
+    for layer, position in np.argwhere(cells):
+        axes.add_artist(Rectangle((layer - 0.5, position - 0.5), 1, 1, fill=False, in_layout=False, **style))
+    _legend(axes, [(Patch(facecolor=_COLOURS[0], **style), DOUBTFUL)], "", inches)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from kattr.engine.analysis.data import ColumnFormat, Table, TokenMap, TokenText, TokenTexts, ViewData
+from kattr.engine.analysis.intervals import is_doubtful
 from kattr.engine.analysis.parameters import Parameters
 from kattr.engine.analysis.pooling import Pooling, pooling_of
 from kattr.engine.analysis.scored import ScoredSet
@@ -36,13 +37,15 @@ def compute(sets: Sequence[ScoredSet], parameters: Parameters) -> ViewData:
     if parameters.per_probability:
         found = [_divided(own, each.probability) for own, each in zip(found, summaries, strict=True)]
     pooling = pooling_of([each.layout for each in found], parameters.pool)
-    cells = np.mean([pooling.summed(place, found[place].cells) for place in pooling.slots], 0)
+    by_prompt = np.array([pooling.summed(place, found[place].cells) for place in pooling.slots])
+    cells = by_prompt.mean(0)
+    doubtful = is_doubtful(by_prompt, np.ones(len(by_prompt)))
     texts = tuple(_text(found[place]) for place in list(pooling.slots)[:_TEXTS_SHOWN])
     by_cell, strongest = _neurons(found, pooling, scored.space.width)
 
     title = f"{score_label(parameters).capitalize()} by layer and {'token' if pooling.by == 'position' else 'role'}"
-    reading = strongest_cells(pooling.labels, cells)
-    grid = TokenMap("map", title, "score", pooling.labels, cells, reading, texts[0], by_cell)
+    reading = strongest_cells(pooling.labels, cells, doubtful)
+    grid = TokenMap("map", title, "score", pooling.labels, cells, reading, texts[0], by_cell, doubtful=doubtful)
     prompts = TokenTexts("prompts", "Prompts", "score", texts, "A token's score is the sum over all layers.")
     sampled = (f"Shows {len(found):,} of {len(scored.prompts):,} prompts, evenly spread.",)
     notes = pooling.notes + sampled * (len(found) < len(scored.prompts))

@@ -122,6 +122,8 @@ def _token_page(grid: TokenMap, width: int, height: int, dark: bool) -> list[Tex
         return [*top, *draw_token_map(grid, width, room, dark)]
     layer, position = grid.cursor
     heading = plain(f"◆ layer {layer} at “{grid.labels[position]}”: {number(grid.values[grid.cursor])}", "bold")
+    if grid.is_doubtful(layer, position):
+        heading.append(" ?")
     neurons = Table("", "", {}) if grid.neurons is None else grid.neurons_in(layer, position)
     if len(neurons) and width >= _MAP_BESIDE_TABLE + _CELL_TABLE[0]:
         left = width - _CELL_TABLE[0] - 3

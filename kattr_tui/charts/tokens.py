@@ -9,7 +9,7 @@ from rich.cells import cell_len
 from rich.text import Text
 
 from kattr.engine.analysis.data import Panel, TokenMap, TokenText, TokenTexts
-from kattr.engine.analysis.wording import number
+from kattr.engine.analysis.wording import DOUBTFUL, number
 from kattr.prompts.display import counted
 from kattr_tui.charts.style import LOWERING, QUIET, RAISING, SHADES, flowed, signed_colour
 from kattr_tui.text import fitted, plain
@@ -82,8 +82,10 @@ def draw_token_map(grid: TokenMap, width: int, height: int, dark: bool) -> list[
     layers = len(grid.values)
     cell = max(2, min(_WIDEST_CELL, (width - margin - 1) // layers))
     columns = _window(layers, (width - margin - 1) // cell, layer)
-    rows = _window(len(grid.labels), height - 2, position)
-    tall = 2 if 2 * len(grid.labels) + 2 <= height and cell >= 4 else 1
+    key = flowed(_key(grid, len(columns) < layers, dark), width, 2 if _has_doubts(grid) else 1)
+    room = height - 1 - len(key)
+    rows = _window(len(grid.labels), room, position)
+    tall = 2 if 2 * len(grid.labels) <= room and cell >= 4 else 1
 
     every = 1 if cell > len(str(layers - 1)) else 2
     numbers = "".join(f"{at:<{cell * every}}" for at in columns[::every])
@@ -96,9 +98,9 @@ def draw_token_map(grid: TokenMap, width: int, height: int, dark: bool) -> list[
         edge = ("↑" if at == rows[0] else "↓") if is_edge else " "
         for line in range(tall):
             marked = grid.cursor if line == 0 else None
-            cells = (_cell(grid.values[own, at], grid.top, cell, dark, marked == (own, at)) for own in columns)
+            cells = (_cell(grid, own, at, cell, dark, marked == (own, at)) for own in columns)
             lines.append(Text.assemble(label if line == 0 else " " * margin, (edge, QUIET), *cells))
-    return [*lines, *flowed(_key(grid, len(columns) < layers, dark), width, 1)]
+    return [*lines, *key]
 
 
 def _key(grid: TokenMap, is_cut: bool, dark: bool) -> list[Text]:
@@ -107,14 +109,27 @@ def _key(grid: TokenMap, is_cut: bool, dark: bool) -> list[Text]:
     scale = Text.assemble(
         (f"−{number(grid.top)} ", QUIET), lower, ("·", QUIET), higher, (f" {number(grid.top)}", QUIET)
     )
-    return [scale, Text(f"{grid.value_label}" + f", of {len(grid.values)} layers" * is_cut, QUIET)]
+    key = [scale, Text(f"{grid.value_label}" + f", of {len(grid.values)} layers" * is_cut, QUIET)]
+    if _has_doubts(grid):
+        key.append(Text(f"? {DOUBTFUL}", QUIET))
+    return key
 
 
-def _cell(value: float, top: float, width: int, dark: bool, has_cursor: bool) -> Text:
-    """A negative one has a minus, for those who see no colour."""
-    depth = _depth(value, top)
-    cell = Text((SHADES[depth - 1] if depth else " ") * width, signed_colour(value, dark))
+def _has_doubts(grid: TokenMap) -> bool:
+    """Among the cells that are large enough to have a shade."""
+    return grid.doubtful is not None and _depth(abs(grid.values[grid.doubtful]).max(initial=0), grid.top) > 0
+
+
+def _cell(grid: TokenMap, layer: int, position: int, width: int, dark: bool, has_cursor: bool) -> Text:
+    """A negative one has a minus, for those who see no colour. A doubtful one has a question mark and no shade."""
+    value = grid.values[layer, position]
+    depth = _depth(value, grid.top)
     middle = (width - 1) // 2
+    filling = (SHADES[depth - 1] if depth else " ") * width
+    if depth and grid.is_doubtful(layer, position):
+        after_mark = has_cursor or value < 0
+        filling = (" " * (middle + after_mark) + "?").ljust(width)
+    cell = Text(filling, signed_colour(value, dark))
     mark = Text("◆", "bold reverse") if has_cursor else Text("·", QUIET) if not depth else None
     if mark is None and value < 0:
         mark = Text("−", signed_colour(value, dark))

@@ -52,7 +52,7 @@ def circuit_form(session: Session) -> Form[Run]:
         set_field(session, marked_first=False),
         Field("test", hint="another set to judge it on; default: half of this one"),
         Field("method", current if current in methods else methods[0], choices=methods),
-        Field("pool", choices=POOLS[1:]),
+        Field("pool", choices=POOLS),
         *_SAMPLE,
     ]
     advice = "Ranks the neurons at each token on pairs with twins, then sees how few carry the margin of other pairs."

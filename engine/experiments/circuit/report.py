@@ -1,14 +1,13 @@
 """How much of the behaviour a circuit keeps alone, and how much is left without it, as it grows."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from kattr.engine.analysis.data import Chart, ColumnFormat, Series, Table, TokenMap, ViewData
-from kattr.engine.analysis.errors import NothingToShow
-from kattr.engine.analysis.intervals import INTERVAL, ratio_interval
-from kattr.engine.analysis.wording import number, strongest_cells
+from kattr.engine.analysis.intervals import INTERVAL, Interval, is_within_noise, mean_interval, ratio_interval
+from kattr.engine.analysis.wording import number, strongest_cells, within_noise
 from kattr.engine.experiments.circuit.spec import Circuit, Judged, Ranked
 from kattr.engine.experiments.finding import Finding, notes_on, required
 from kattr.prompts.display import counted
@@ -16,28 +15,36 @@ from kattr.prompts.display import counted
 _FAITHFUL = 0.8
 _MEASURES = {"faithfulness": "alone", "completeness": "without", "random": "random"}
 _LEGEND = {"faithfulness": "alone (faithfulness)", "completeness": "all but them (completeness)", "random": "random"}
+_GAIN_LEGEND = {"faithfulness": "alone", "completeness": "all but them", "random": "random"}
 
 
 def report(spec: Circuit, findings: Sequence[Finding]) -> ViewData:
     judged = list({each.k: each for each in required(Judged, findings)}.values())
     [ranked] = required(Ranked, findings)
+    whole = np.array(ranked.whole)
     empty = np.array(ranked.empty)
-    gaps = np.array(ranked.whole) - empty
-    if not gaps.sum():
-        raise NothingToShow("The margin is the same with all neurons and with none, so no circuit can be judged.")
-    shares = {
-        name: ratio_interval(np.array([getattr(each, kept) for each in judged]).T - empty[:, None], gaps, spec.seed)
-        for name, kept in _MEASURES.items()
-    }
-    curve = [
-        {"k": each.k} | {name: float(share.value[place]) for name, share in shares.items()}
-        for place, each in enumerate(judged)
-    ]
-    series = tuple(Series.of(_LEGEND[n], s.value, s.low, s.high, reference=n == "random") for n, s in shares.items())
-    interval = f"{INTERVAL} over pairs" if np.isfinite(series[0].low).any() else ""
+    gaps = whole - empty
     sizes = tuple(each.k for each in judged)
-    y_label = "share of the margin"
-    chart = Chart("curve", "Circuit", "neurons", y_label, sizes, series, _reading(curve), "line", interval, log_x=True)
+    # Each is [pairs, sizes]: how far the margin is above that with no neuron.
+    gains = {
+        name: np.array([getattr(each, kept) for each in judged]).T - empty[:, None] for name, kept in _MEASURES.items()
+    }
+    notes = notes_on(findings)
+    curve: list[dict[str, Any]]
+    is_noise = is_within_noise(whole, empty)
+    if is_noise:
+        reading = within_noise("What all neurons add to the margin", gaps)
+        drawn = {name: mean_interval(own, spec.seed) for name, own in gains.items()}
+        curve = [
+            {"k": k} | dict.fromkeys(_MEASURES) | {f"gain_{_MEASURES[n]}": float(drawn[n].value[at]) for n in drawn}
+            for at, k in enumerate(sizes)
+        ]
+        chart = _chart(sizes, drawn, _GAIN_LEGEND, "margin gained", reading)
+        notes += (reading,)
+    else:
+        drawn = {name: ratio_interval(own, gaps, spec.seed) for name, own in gains.items()}
+        curve = [{"k": k} | {name: float(drawn[name].value[at]) for name in drawn} for at, k in enumerate(sizes)]
+        chart = _chart(sizes, drawn, _LEGEND, "share of the margin", _reading(curve))
 
     neurons = [
         {"layer": layer, "position": at, "index": index, "score": score} for layer, at, index, score in ranked.nodes
@@ -49,23 +56,39 @@ def report(spec: Circuit, findings: Sequence[Finding]) -> ViewData:
     formats = {"label": ColumnFormat("token"), "score": ColumnFormat("mean score", "bar")}
     listed = Table.of_rows("neurons", "Its neurons, strongest first", rows, "", formats)
     cells = np.array(ranked.cells)
-    reading = strongest_cells(ranked.labels, cells)
-    grid = TokenMap("map", "Score by layer and token", "score", ranked.labels, cells, reading, None, listed)
+    doubtful = None if ranked.doubtful is None else np.reshape(ranked.doubtful, cells.shape)
+    reading = strongest_cells(ranked.labels, cells, doubtful)
+    grid = TokenMap(
+        "map", "Score by layer and token", "score", ranked.labels, cells, reading, None, listed, doubtful=doubtful
+    )
 
     margins = {"all": float(np.mean(ranked.whole)), "none": float(empty.mean())}
     summary: dict[str, Any] = {"curve": curve, "neurons": neurons, "margin": margins, "pooled_by": ranked.pooled_by}
     summary |= {"training_pairs": ranked.pairs, "test_pairs": len(gaps)}
     caption = (
         f"found on {counted(ranked.pairs, 'pair')}, judged on n = {len(gaps):,} · "
-        f"margin {number(margins['none'])} → {number(margins['all'])}"
+        f"by {ranked.pooled_by} · margin {number(margins['none'])} → {number(margins['all'])}"
     )
+    if is_noise:
+        caption += ", within noise"
     table = Table.of_rows("curve", "Circuit", curve)
-    return ViewData((chart, listed, grid), table, caption, notes_on(findings), summary=summary)
+    return ViewData((chart, listed, grid), table, caption, notes, summary=summary)
+
+
+def _chart(
+    sizes: tuple[int, ...], curves: Mapping[str, Interval], legend: Mapping[str, str], y_label: str, reading: str
+) -> Chart:
+    series = tuple(
+        Series.of(legend[name], each.value, each.low, each.high, reference=name == "random")
+        for name, each in curves.items()
+    )
+    interval = f"{INTERVAL} over pairs" if np.isfinite(series[0].low).any() else ""
+    return Chart("curve", "Circuit", "neurons", y_label, sizes, series, reading, "line", interval, log_x=True)
 
 
 def _reading(curve: Sequence[dict[str, float]]) -> str:
     point = next((each for each in curve if each["faithfulness"] >= _FAITHFUL), curve[-1])
     return (
-        f"With the top {point['k']:,} alone, {point['faithfulness']:.0%} of the margin stays (random: "
-        f"{point['random']:.0%}). With all but them, {point['completeness']:.0%} does."
+        f"With the top {point['k']:,} alone, {point['faithfulness']:z.0%} of the margin stays (random: "
+        f"{point['random']:z.0%}). With all but them, {point['completeness']:z.0%} does."
     )

@@ -12,7 +12,7 @@ _SIZES = (1, 3, 10, 30, 100, 300, 1000, 3000)
 class Circuit(Sampling, frozen=True, kw_only=True):
     limit: int = 100  # pairs to find it on, and as many to judge it on
     top: int = 1000  # the neurons of the largest circuit
-    pool: str = "position"
+    pool: str = "auto"
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -34,6 +34,7 @@ class Ranked(Struct):
     nodes: list[tuple[int, int, int, float]]  # layer, slot, index and mean score
     whole: list[float]
     empty: list[float]
+    doubtful: list[list[bool]] | None = None  # of the cells. Earlier runs did not store it.
 
 
 class Judged(Struct):

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from kattr.engine.analysis.intervals import is_doubtful
 from kattr.engine.experiments.circuit.pairs import divided
 from kattr.engine.experiments.circuit.spec import Circuit, Judged, Ranked
 from kattr.engine.experiments.controls import highest, random_like
@@ -35,12 +36,21 @@ class _Search:
         self.parts = list(chunks(self._division.training, 32))
         self._scored_parts = 0
         self._sums = np.zeros((bench.space.layers, len(self._division.pooling.labels), bench.space.width))
+        self._cells: list[np.ndarray] = []  # each scored pair's [layers, slots]
 
     def score_up_to(self, parts: int) -> Finding:
         division = self._division
         for places in self.parts[self._scored_parts : parts]:
             found = self._bench.tokens.scores([division.cases[place] for place in places])
-            self._sums += sum(division.pooling.summed(places[at], scores) for at, scores in found)
+            # Nothing is kept until the part is whole, since a step that runs out of memory is repeated.
+            sums = np.zeros_like(self._sums)
+            cells = []
+            for at, scores in found:
+                pooled = division.pooling.summed(places[at], scores)
+                sums += pooled
+                cells.append(pooled.sum(2))
+            self._sums += sums
+            self._cells += cells
             self._scored_parts += 1
         return Finding()
 
@@ -53,7 +63,9 @@ class _Search:
         nothing = self._only(order[:0])
         margins = (self._margins(~nothing), self._margins(nothing))
         described = (division.pooling.labels, division.pooling.by, len(division.training))
-        return Finding(Ranked(*described, means.sum(2).tolist(), nodes, *margins), division.notes, division.left_out)
+        doubtful = is_doubtful(np.array(self._cells), np.ones(len(self._cells))).tolist()
+        ranked = Ranked(*described, means.sum(2).tolist(), nodes, *margins, doubtful)
+        return Finding(ranked, division.notes, division.left_out)
 
     def judged(self, size: int) -> Finding:
         chosen = self._order[:size]

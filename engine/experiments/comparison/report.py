@@ -1,6 +1,6 @@
 """The methods side by side."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -20,7 +20,7 @@ def report(spec: Comparison, findings: Sequence[Finding]) -> ViewData:
     tops = {method: [top for each in own for top in each.tops] for method, own in tried.items()}
     agreement = np.array([[_agreement(tops[a], tops[b]) for b in methods] for a in methods])
     curves = {method: np.concatenate([each.curves for each in own]) for method, own in tried.items()}
-    falls = {method: _mean_fall(own.mean(0)) or 0 for method, own in curves.items()}
+    falls = {method: _mean_fall(own.mean(0)) for method, own in curves.items()}
     costs = {method: float(np.concatenate([each.seconds for each in own]).mean()) for method, own in tried.items()}
     rows = [
         {
@@ -32,7 +32,6 @@ def report(spec: Comparison, findings: Sequence[Finding]) -> ViewData:
         }
         for place, m in enumerate(methods)
     ]
-    best = max(methods, key=falls.__getitem__)
     closest = 1 + int(agreement[0, 1:].argmax())
     cheapest = min(methods, key=costs.__getitem__)
     dearest = max(methods, key=costs.__getitem__)
@@ -49,7 +48,7 @@ def report(spec: Comparison, findings: Sequence[Finding]) -> ViewData:
         },
     )
     random = np.array([curve for each in found for curve in each.random])
-    curve = curve_chart(spec, curves | {"random": random}, f"{best} removes most: {share(falls[best])} on average.")
+    curve = curve_chart(spec, curves | {"random": random}, _most_removed(falls))
     matrix = Matrix(
         "agreement",
         f"Top-{AGREEMENT_TOP} agreement",
@@ -67,6 +66,14 @@ def report(spec: Comparison, findings: Sequence[Finding]) -> ViewData:
 
 def _agreement(a: Sequence[list[int]], b: Sequence[list[int]]) -> float:
     return float(np.mean([len(set(x) & set(y)) / len(x) for x, y in zip(a, b, strict=True)]))
+
+
+def _most_removed(falls: Mapping[str, float | None]) -> str:
+    known = {method: fall for method, fall in falls.items() if fall is not None}
+    if not known:
+        return "The answers have no probability to remove."
+    best = max(known, key=known.__getitem__)
+    return f"{best} removes most: {share(known[best])} on average."
 
 
 def _mean_fall(curve: np.ndarray) -> float | None:
