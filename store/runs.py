@@ -54,13 +54,20 @@ class Runs:
                 self._queue_missing(run_id, scope, request.dense)
         return self.get(run_id)
 
-    def repeat(self, request: Request, sets: Sequence[StoredSet], scope: Scope) -> Run | None:
-        """A finished experiment that made the same choices about the same sets, if any are given."""
-        alike = self._select(
+    def finished_like(self, request: Request, scope: Scope) -> list[Run]:
+        """The finished experiments that made the same choices, about any sets. The newest is first."""
+        return self._select(
             "kind = ? AND job = ? AND scope = ? AND state = 'done' ORDER BY id DESC",
             [request.kind, request.job, scope.id],
         )
-        return next((run for run in alike if not sets or self.sets(run) == list(sets)), None)
+
+    def unfinished_like(self, request: Request, scope: Scope | None) -> list[Run]:
+        """The unfinished experiments that made the same choices, about any sets."""
+        return self._select(
+            "kind = ? AND job = ? AND model = ? AND settings = ? AND (scope IS NULL OR scope IS ?) "
+            f"AND ({IS_ACTIVE} OR state = 'paused') ORDER BY id",
+            [request.kind, request.job, request.model, request.settings, scope and scope.id],
+        )
 
     def interrupted(self, request: Request, sets: Sequence[StoredSet], scope: Scope | None) -> list[Run]:
         """The runs of just this request that are unfinished, though no user has paused them."""

@@ -123,7 +123,9 @@ def kattr(inline_worker, tiny):
     """Runs a command with the tiny model and checks its exit code. `.json` holds what --json printed."""
 
     def running(*arguments, code=0, model=tiny, input=None):
-        result = CliRunner().invoke(main, ["--model", model, *map(str, arguments)], input=input)
+        brings_model = "--run" in arguments and arguments[0] != "run"
+        chosen = [] if brings_model else ["--model", model]
+        result = CliRunner().invoke(main, [*chosen, *map(str, arguments)], input=input)
         assert result.exit_code == code, result.output
         assert "Unexpected" not in result.stderr
         result.json = json.loads(result.stdout) if "--json" in arguments and result.stdout else None

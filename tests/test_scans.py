@@ -278,7 +278,8 @@ def test_text_stays_text_and_reports_travel(kattr, tiny_gpt, tmp_path):
     kattr("history", "import", tmp_path / "all.kattr", *elsewhere)
     for number in range(1, 6):
         ours, theirs = (kattr("history", "show", number, "--json", *where).json for where in ((), elsewhere))
-        assert ours["charts"] == theirs["charts"] != []
+        without_texts = {key: chart for key, chart in ours["charts"].items() if key not in ("examples", "lowest")}
+        assert without_texts == theirs["charts"] != {}
     assert "Scan them again" in kattr("history", "again", 1, *elsewhere, code=2).stderr
 
 
@@ -328,7 +329,7 @@ def test_a_typed_texts_peak_is_not_an_added_token(inline_worker, tiny, monkeypat
 
 def test_the_copy_that_a_killed_scan_left_is_collected_once_it_is_old(workspace):
     (workspace.store.folder / "scans").mkdir()
-    draft = workspace.store.folder / "scans/cut.part"
+    draft = workspace.store.folder / "scans" / f"{32 * 'c'}.part"
     draft.write_text("text")
     assert workspace.store.scans.unused() == {}
     os.utime(draft, (0, 0))

@@ -57,6 +57,11 @@ class Spec(Struct, frozen=True, kw_only=True):
         return Parameters(**{name: getattr(self, name) for name in _PARAMETERS if name in self.choices()})
 
     @property
+    def used_parameters(self) -> dict[str, Any]:
+        """Those that its report depends on."""
+        return self.choices_in(self.parameters) | {"known_only": self.parameters.known_only}
+
+    @property
     def picked(self) -> tuple[Neuron, ...]:
         """The neurons that it names, which the model must have."""
         return ()
@@ -80,7 +85,7 @@ class Spec(Struct, frozen=True, kw_only=True):
         return msgspec.json.encode(self).decode()
 
     def check_repeatable(self, store: Store) -> None:
-        """Raises if it cannot be carried out again just now."""
+        """Raises if it cannot be carried out just now."""
 
     def still_stands(self, store: Store, run: Run) -> bool:
         """Whether a finished run of it will do in place of a new one."""

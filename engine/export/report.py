@@ -14,6 +14,7 @@ from kattr.engine.analysis.wording import missing_prompts
 from kattr.engine.export.layout import Layout
 from kattr.engine.export.notebook import notebook_html
 from kattr.engine.records.models import Scope
+from kattr.engine.records.space import Neuron, neuron_names
 from kattr.engine.scoring.approximation import is_approximate
 from kattr.engine.scoring.settings import Settings
 from kattr.prompts.display import to_cell
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _SYMBOLS = {"t": "threshold = {:g}", "p": "in over {:.0%} of prompts"}
+_NEURONS_NAMED = 20
 FILE_TYPES = ("csv", "json", "svg", "png", "pdf")
 
 
@@ -38,6 +40,7 @@ class Report:
     chart: str | None = None  # if it is narrowed to one
     of_one_model: bool = True  # if not, its scope tells only the settings
     of_scores: bool = True
+    picked: tuple[Neuron, ...] = ()  # the neurons that the user named
 
     @property
     def rows(self) -> list[dict[str, Cell]]:
@@ -70,6 +73,13 @@ class Report:
     @property
     def table(self) -> Table:
         return self.panels[0].table() if self.chart else self.data.rows
+
+    @property
+    def heading(self) -> str:
+        """What it rests on and its model, for a screen."""
+        if self.scope and self.of_one_model:
+            return f"{self.data.caption} · {self.scope.model.name}"
+        return self.data.caption
 
     @property
     def has_figure(self) -> bool:
@@ -107,6 +117,7 @@ class Report:
             **origin,
             "approximate": is_approximate(self.scope),
             "parameters": dict(self.parameters),
+            **({"picked": self.picked} if self.picked else {}),
             "missing": self.data.missing,
             "notes": self.data.notes,
             "rows": self.rows,
@@ -150,6 +161,11 @@ class Report:
             parts.append("approximate")
         parts += [label.format(self.parameters[name]) for name, label in _SYMBOLS.items() if name in self.parameters]
         parts += [name.replace("_", " ") for name, value in self.parameters.items() if value is True]
+        names = neuron_names(self.picked[:_NEURONS_NAMED])
+        if len(self.picked) > _NEURONS_NAMED:
+            names += f" and {len(self.picked) - _NEURONS_NAMED:,} more"
+        if names not in self.data.caption:
+            parts.append(names)
         parts.append(self.data.caption)
         if self.data.missing:
             parts.append(f"{self.data.missing:,} not scored")

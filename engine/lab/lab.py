@@ -351,9 +351,8 @@ class Lab:
     def models_with_scores(self, sets: Sequence[StoredSet]) -> list[str]:
         return [*scopes_with_scores(self._desk.workspace, sets, self.settings)]
 
-    def neuron_list(self, name: str, parameters: Parameters, past: Run | None) -> ViewData:
-        workspace = self._desk.workspace
-        return neuron_list(workspace, workspace.set_named(name, past), self.scope(past), parameters)
+    def neuron_list(self, stored: StoredSet, scope: Scope | None, parameters: Parameters) -> ViewData:
+        return neuron_list(self._desk.workspace, stored, scope, parameters)
 
     def _some(self, neurons: Iterable[Any] | str) -> tuple[Neuron, ...]:
         is_one_pair = isinstance(neurons, tuple) and len(neurons) == 2 and isinstance(neurons[0], Integral)

@@ -11,6 +11,7 @@ from importlib.metadata import version
 from kattr.engine.experiments import EXPERIMENTS
 from kattr.engine.experiments.bench import Bench
 from kattr.engine.experiments.finding import Finding, Step
+from kattr.engine.experiments.private_texts import check_has_texts
 from kattr.engine.experiments.spec import JOB_VERSION, Sampling, Spec
 from kattr.engine.machine.device_names import IN_PROCESS, RAY_PREFIX
 from kattr.engine.models import folder
@@ -118,6 +119,7 @@ class Jobs:
         if spec.version != JOB_VERSION:
             spec = spec.renewed()
             run = store.findings.start_over(run, spec.to_json())
+        check_has_texts(spec)
         bench = self._bench(run, spec)
         steps = EXPERIMENTS[run.kind].plan(bench, spec)
         run = store.findings.expect(run, len(steps))

@@ -6,17 +6,19 @@ from functools import partial
 from typing import Any
 
 from kattr.engine.experiments import EXPERIMENTS
-from kattr.engine.experiments.experiment import Experiment, Order
+from kattr.engine.experiments.experiment import Experiment, Order, Prepared
+from kattr.engine.experiments.private_texts import check_has_texts
 from kattr.engine.experiments.spec import Sampling, Spec
 from kattr.engine.export.report import Report
-from kattr.engine.machine.device_names import IN_PROCESS
 from kattr.engine.records.estimates import Estimate
+from kattr.engine.records.models import Scope
 from kattr.engine.records.runs import Request, Run
 from kattr.engine.records.sets import StoredSet
 from kattr.engine.scoring.settings import Settings
 from kattr.engine.workspace.estimate import estimate_by_token
 from kattr.engine.workspace.workspace import Workspace
 from kattr.prompts.errors import KattrError
+from kattr.store.store import Store
 
 
 def start_experiment(
@@ -27,7 +29,7 @@ def start_experiment(
     device: str,
     controls: Mapping[str, StoredSet] | None = None,
 ) -> Run:
-    """A finished experiment that made the same choices stands for a new one."""
+    """An experiment that made the same choices stands for a new one, or goes on if it is unfinished."""
     experiment = _experiment_of(spec)
     sets = list(dict.fromkeys(sets))
     settings = experiment.adapt(settings, workspace.has_any(sets, "twin"))
@@ -39,22 +41,39 @@ def start_experiment(
         model.space.check(spec.picked)
     prepared = experiment.prepared(spec, Order(sets, workspace.store, scope, settings, controls or {}, model))
     request = _request(experiment, prepared.name, prepared.spec, settings, device)
-    if not experiment.scores and (cut_off := _unfinished(workspace, request)):
-        return cut_off if cut_off.active else workspace.resume(cut_off.id)
-    frozen = [*prepared.subjects, *prepared.controls.values()] if experiment.scores else []
-    earlier = scope and workspace.store.runs.repeat(request, frozen, scope)
-    if earlier and experiment.scores and workspace.store.runs.controls(earlier) != prepared.controls:
-        earlier = None  # the same sets, in other roles
-    if earlier and prepared.spec.still_stands(workspace.store, earlier):
+    store = workspace.store
+    finished = store.runs.finished_like(request, scope) if scope else []
+    earlier = next((run for run in finished if _has_sets_of(store, run, prepared)), None)
+    if earlier and prepared.spec.still_stands(store, earlier):
         return earlier
+    return _join_or_start(workspace, request, prepared, scope)
+
+
+def _join_or_start(workspace: Workspace, request: Request, prepared: Prepared, scope: Scope | None) -> Run:
+    store = workspace.store
+    for run in store.runs.unfinished_like(request, scope):
+        if not _has_sets_of(store, run, prepared):
+            continue
+        if run.active and workspace.supervisor.is_served(run):
+            return run
+        store.runs.move(run.id, run.origin, request.device)
+        return workspace.resume(run.id)
+    prepared.spec.check_repeatable(store)
     return workspace.start(request, prepared.subjects, None, prepared.controls)
 
 
-def _unfinished(workspace: Workspace, request: Request) -> Run | None:
-    wanted = (request.kind, request.job, request.model, request.settings, request.device)
-    runs = workspace.store.runs.unfinished()
-    alike = (run for run in runs if (run.kind, run.job, run.model, run.settings, run.device) == wanted)
-    return next((run for run in alike if run.device != IN_PROCESS), None)
+def _has_sets_of(store: Store, run: Run, prepared: Prepared) -> bool:
+    """The prompts are compared if the lists differ, since an edit freezes its own anew each time."""
+    if not EXPERIMENTS[run.kind].scores:
+        return True
+    frozen = store.runs.sets_by_role(run)
+    wanted = [*(("", each) for each in prepared.subjects), *prepared.controls.items()]
+    if [(role, each.name, each.size) for role, each in frozen] != [
+        (role, each.name, each.size) for role, each in wanted
+    ]:
+        return False
+    pairs = zip(frozen, wanted, strict=True)
+    return all(old == new or store.sets.load(old) == store.sets.load(new) for (_, old), (_, new) in pairs)
 
 
 def estimate_experiment(
@@ -73,12 +92,13 @@ def repeat_experiment(workspace: Workspace, run: Run, device: str) -> Run:
     runs = workspace.store.runs
     spec = spec_of(run).renewed()
     settings = workspace.settings_to_repeat(run)
-    spec.check_repeatable(workspace.store)
+    check_has_texts(spec)
     scope = workspace.scope_of(run)
     if spec.DESCRIBES_MODEL and scope and workspace.has_changed(scope):
         raise KattrError(f"{run.model} may have changed since run {run.id}, which rests on its data. Start it afresh.")
     request = _request(EXPERIMENTS[run.kind], run.name, spec, settings, device)
-    return workspace.start(request, runs.subjects(run), None, runs.controls(run))
+    prepared = Prepared(run.name, spec, runs.subjects(run), runs.controls(run))
+    return _join_or_start(workspace, request, prepared, workspace.scope(settings))
 
 
 def spec_of(run: Run) -> Spec:
@@ -95,15 +115,15 @@ def report_of(workspace: Workspace, run: Run) -> Report:
     notes = [*workspace.cautions_on(run), *data.notes]
     if run.state != "done":
         notes.insert(0, f"Run {run.id} is {run.state}, at step {run.done} of {run.total}.")
-    used = type(spec).choices_in(spec.parameters) | {"known_only": spec.parameters.known_only}
     return Report(
         run.kind,
         replace(data, notes=tuple(notes)),
         run.set_names,
         workspace.scope_of(run),
-        used,
+        spec.used_parameters,
         run.id,
         of_scores=shows_scores,
+        picked=spec.picked,
     )
 
 

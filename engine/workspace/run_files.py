@@ -27,6 +27,7 @@ import numpy as np
 
 from kattr.engine.analysis.errors import NothingToShow
 from kattr.engine.experiments import EXPERIMENTS
+from kattr.engine.experiments.private_texts import without_texts
 from kattr.engine.models.folder import is_folder
 from kattr.engine.records.inputs import ModelInput
 from kattr.engine.records.models import EDITION, Model, Scope
@@ -95,14 +96,15 @@ def _export(store: Store, run: Run, archive: zipfile.ZipFile, folder: str) -> No
     items = [item for _, each in sets for item in each.items]
     texts = list(dict.fromkeys((item.prompt, answer) for item in items for answer in scope.answers(item)))
     is_new = scope.by_token or Settings.of(run).chat or any(item.twin for item in items)
+    job, findings = without_texts(run, store.findings.of(run))
     manifest = {
         "format": _FORMAT_WITH_TOKENS if is_new else _FORMAT,
-        "run": asdict(replace(run, origin="")),
+        "run": asdict(replace(run, origin="", job=job)),
         "edition": scope.edition,
         "model": asdict(scope.model),
         "sets": [vars(each) | {"items": len(each.items), "role": role} for role, each in sets],
         "failures": [asdict(each) for each in store.runs.failures(run)],
-        "findings": store.findings.of(run),
+        "findings": findings,
     }
     described = json.dumps(manifest)
     if len(described) > LARGEST_MANIFEST:

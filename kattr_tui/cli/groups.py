@@ -103,7 +103,7 @@ def _neurons(call: Invocation, picked: Sequence[str], set_name: str | None, file
     if set_name is None:
         return call.lab.groups.resolved(picked, MOST_IN_GROUP)
     with naming_the_remedy(call):
-        found = call.lab.neuron_list(set_name, call.parameters, None)
+        found = call.lab.neuron_list(call.lab.sets.get(set_name), call.lab.scope(), call.parameters)
     for each in found.notes:
         say(each)
     if found.missing:

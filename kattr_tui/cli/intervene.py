@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import click
 
 from kattr.engine.experiments.faithfulness.spec import Faithfulness
@@ -59,10 +57,6 @@ def intervene(
         raise click.UsageError("--from chooses the neurons, so it does not go with --curve or --neuron.")
     if (top and not curve) or (curve and "unrelated" in call.given):
         raise click.UsageError("--top goes with --curve, and --unrelated with --suppress, --amplify or --scale.")
-    if "at" in call.given:  # even over a past run's
-        call.working_lab = call.working_lab.with_settings(
-            replace(call.working_lab.settings, at=call.given["at"]), call.device
-        )
     if curve:
         return run_experiment(call, spec_for(call, Faithfulness, **({"top": top} if top else {})), names)
     factor = (SUPPRESS if suppress else AMPLIFY) if scale is None else scale

@@ -16,8 +16,11 @@ from kattr_tui.cli.view import naming_the_remedy, remedy
 @workspace_options
 def neurons(call: Invocation, name: str) -> None:
     """List the neurons of a scored set, strongest first."""
+    scope = call.lab.scope(call.unchanged_run)
     with naming_the_remedy(call):
-        found = call.lab.neuron_list(name, call.parameters, call.past_run)
+        found = call.lab.neuron_list(call.lab.sets.get(name, call.past_run), scope, call.parameters)
+    if call.past_run:
+        say(f"These are the neurons of {call.settings.model}.")
     for note in found.notes:
         say(note)
     if found.missing:
@@ -25,7 +28,7 @@ def neurons(call: Invocation, name: str) -> None:
         say(f"{missing_prompts(found.missing, found.too_sparse)}, of {found.summary['size']:,}. {advice}")
     if call.json:
         counts = {"n": found.summary["n"], "missing": found.missing}
-        label = {"approximate": True} if is_approximate(call.lab.scope(call.past_run)) else {}
+        label = {"approximate": True} if is_approximate(scope) else {}
         print_json({"neurons": found.rows.records(), **counts, **label})
     elif len(found.rows):
         print_table(found.rows)

@@ -3,7 +3,7 @@
 import shlex
 import sys
 from collections.abc import Callable, Sequence
-from dataclasses import fields
+from dataclasses import fields, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -62,6 +62,11 @@ class Invocation:
 
     @cached_property
     def settings(self) -> Settings:
+        """Those that were given, over those of the run that --run names or else of the config file."""
+        if self.unchanged_run:
+            return Settings.of(self.unchanged_run)
+        if self.past_run:
+            return replace(Settings.of(self.past_run), **self.chosen(Settings))
         return Settings(**self.config.settings | self.chosen(Settings))
 
     @cached_property
@@ -78,13 +83,28 @@ class Invocation:
     @cached_property
     def past_run(self) -> "Run | None":
         """The run named by --run, whose frozen sets and settings replace today's."""
-        return self.lab.runs.get(self.given["run"]) if "run" in self.given else None
+        return self.opened.runs.get(self.given["run"]) if "run" in self.given else None
+
+    @cached_property
+    def unchanged_run(self) -> "Run | None":
+        """That run, unless an option changes its model or one of its settings. Only then do its scores apply."""
+        if self.past_run is None:
+            return None
+        own = Settings.of(self.past_run)
+        chosen = self.chosen(Settings)
+        return self.past_run if not chosen or replace(own, **chosen) == own else None
+
+    @cached_property
+    def holder_of_sets(self) -> "Run | None":
+        """The run named by --run, in a command that takes only its frozen sets."""
+        return self.opened.runs.get(self.given["sets_of"]) if "sets_of" in self.given else None
 
     @cached_property
     def working_lab(self) -> "Lab":
-        """With the settings of the run named by --run, if one is."""
-        past = self.past_run
-        return self.lab.with_settings(self.lab.runs.settings_to_repeat(past), self.device) if past else self.lab
+        """For new work, which a past run's edit must still be there for."""
+        if self.past_run and self.past_run.model == self.settings.model:
+            self.lab.runs.settings_to_repeat(self.past_run)
+        return self.lab
 
     def command_line(self, verb: Sequence[str], names: Sequence[str], settings: Settings) -> str:
         """A command that would work with these sets and settings, quoted for a shell."""
@@ -195,7 +215,10 @@ view_options: Callable[[Any], Any] = together(
     shared("--per-probability", is_flag=True, help="Divide each prompt's scores by its answer's probability."),
 )
 run_option: Callable[[Any], Any] = shared(
-    "--run", type=int, metavar="RUN", help="Use a past run's frozen sets, and its model and settings over any given."
+    "--run",
+    type=int,
+    metavar="RUN",
+    help="Use a past run's frozen sets, and its model and settings unless others are given.",
 )
 
 
@@ -207,5 +230,5 @@ export_options: Callable[[Any], Any] = together(
 
 
 sets_of_run_option: Callable[[Any], Any] = shared(
-    "--run", type=int, metavar="RUN", help="Take the sets from those that a past or imported run froze."
+    "--run", "sets_of", type=int, metavar="RUN", help="Take the sets from those that a past or imported run froze."
 )

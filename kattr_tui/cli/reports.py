@@ -89,7 +89,7 @@ def print_report(call: Invocation, run: Run, record: dict[str, Any]) -> None:
         else:
             print_panels([panel])
         print_line()
-    print_line(f"Run {run.id}: {data.caption}")
+    print_line(f"Run {run.id}: {report.heading}")
     return export(call, report)
 
 

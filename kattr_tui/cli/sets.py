@@ -53,7 +53,7 @@ sets.add_command(fetch)
 def list_sets(call: Invocation, search: str) -> None:
     """List the sets, and how much of each is scored."""
     stored = call.lab.sets
-    scope = call.lab.scope(call.past_run)
+    scope = call.lab.scope(call.unchanged_run)
     rows = [
         {"name": each.name, "kind": each.kind, "items": each.size, "scored": stored.count_scored(each, scope)}
         | ({"usable": stored.count_usable(each, scope)} if scope and scope.model.causal else {})
@@ -73,7 +73,7 @@ def list_sets(call: Invocation, search: str) -> None:
 @workspace_options
 def show(call: Invocation, name: str) -> None:
     """Print a set's prompts."""
-    found = call.lab.sets.load(call.lab.sets.get(name, call.past_run))
+    found = call.lab.sets.load(call.lab.sets.get(name, call.holder_of_sets))
     items = [item.given() for item in found.items]
     if call.json:
         print_json(vars(found) | {"items": items})
@@ -135,7 +135,7 @@ def edit(call: Invocation, set_name: str, **given: Any) -> None:
 @workspace_options
 def copy(call: Invocation, name: str, new_name: str) -> None:
     """Duplicate a set."""
-    _print_sets(call, "Added", [call.lab.sets.copy(call.lab.sets.get(name, call.past_run), new_name)])
+    _print_sets(call, "Added", [call.lab.sets.copy(call.lab.sets.get(name, call.holder_of_sets), new_name)])
 
 
 @sets.command()
@@ -213,7 +213,7 @@ def redo(call: Invocation) -> None:
 @workspace_options
 def export(call: Invocation, names: Sequence[str], path: Path) -> None:
     """Write sets to a .toml, .csv, .tsv or .jsonl file."""
-    chosen = call.lab.sets.named(list(dict.fromkeys(names)), call.past_run)
+    chosen = call.lab.sets.named(list(dict.fromkeys(names)), call.holder_of_sets)
     call.lab.sets.export(path, *chosen)
     _print_sets(call, "Exported", chosen)
 

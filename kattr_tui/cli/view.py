@@ -8,7 +8,6 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
 
 from kattr.engine.analysis.errors import NotCompared, NotScored
 from kattr.engine.analysis.wording import READING, missing_prompts
-from kattr.engine.scoring.settings import Settings
 from kattr.engine.views import VIEWS
 from kattr.prompts.errors import KattrError
 from kattr_tui.cli.completion import complete_sets
@@ -46,9 +45,10 @@ def view(
         raise click.UsageError("Only the models view takes --models.")
     if "fact" in call.given and "fact" not in VIEWS[name].uses:
         raise click.UsageError("Only the languages view takes --fact.")
-    call.settings = VIEWS[name].settings_for(call.settings)
+    if not call.unchanged_run:
+        call.settings = VIEWS[name].settings_for(call.settings)
     lab = call.lab
-    scope = lab.scope(call.past_run)
+    scope = lab.scope(call.unchanged_run)
     sets = lab.sets.for_view(VIEWS[name], set_names, scope, call.past_run)
     with naming_the_remedy(call, [each.name for each in sets]), _reading_bar() as on_reading:
         report = lab.worded(partial(lab.draw, VIEWS[name], sets, scope, call.parameters, on_reading), words).only(chart)
@@ -68,7 +68,7 @@ def view(
     elif as_table:
         print_table(report.table)
     elif "out" not in call.given:
-        for line in (*data.headline, data.caption):
+        for line in (*data.headline, report.heading):
             print_line(line)
         print_panels(report.panels)
 
@@ -93,11 +93,12 @@ def _reading_bar() -> Iterator[Callable[[float], None]]:
 
 
 def remedy(call: Invocation, names: Sequence[str], too_sparse: bool) -> str:
-    if call.past_run and not (too_sparse or call.models):
-        return f"To score: kattr history again {call.past_run.id}"
-    settings = Settings.of(call.past_run) if call.past_run else call.settings
+    if call.unchanged_run and not (too_sparse or call.models):
+        return f"To score: kattr history again {call.unchanged_run.id}"
     verb = ["run", "--keep", "all"] if too_sparse else ["run"]
-    return f"To score: {call.command_line(verb, names, settings)}"
+    if call.past_run:
+        verb += ["--run", str(call.past_run.id)]
+    return f"To score: {call.command_line(verb, names, call.settings)}"
 
 
 @contextmanager

@@ -146,6 +146,8 @@ class ReportDialog(Dialog[None]):
         settings = Settings.of(run)
         placing = f"  {settings.objective} · {settings.placing}" * settings.by_token
         heading = Text.assemble(plain(data.caption, "bold"), (placing, "dim"), plain(f"  {state}", "yellow"))
+        heading.rstrip()
+        heading.append(plain(f"  {run.model}", "dim"))
         page = partial(
             tile,
             with_cursor(data.panels, self._board.map_cursor),

@@ -66,7 +66,6 @@ def _prepared(
     spec = msgspec.structs.replace(spec, edit=checked_name(spec.edit, "an edit"))
     if spec.edit.startswith(EDIT_PREFIX):
         raise KattrError(f"Name the edit without '{EDIT_PREFIX}', which is added when it is used as a model.")
-    spec.check_repeatable(order.store)
     first = order.sets[0]
     own, paraphrases = _with_paraphrases(order.store, facts, first.kind)
     groups = {PARAPHRASES: paraphrases} | others

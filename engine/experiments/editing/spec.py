@@ -4,6 +4,7 @@ from msgspec import Struct
 
 from kattr.engine.experiments.finding import ChangedPrompt, Standing
 from kattr.engine.experiments.spec import Selecting
+from kattr.engine.records.runs import Run
 from kattr.engine.records.space import Neuron
 from kattr.store.store import Store
 
@@ -20,6 +21,9 @@ class Editing(Selecting, frozen=True, kw_only=True):
 
     def check_repeatable(self, store: Store) -> None:
         store.edits.check_unused(self.edit)
+
+    def still_stands(self, store: Store, run: Run) -> bool:
+        return any((each.name, each.run) == (self.edit, run.id) for each in store.edits.all())
 
 
 class Update(Editing, frozen=True, kw_only=True):

@@ -1,5 +1,7 @@
 """What an intervention is asked to do, and what it measures."""
 
+from typing import Any
+
 from msgspec import Struct
 
 from kattr.engine.experiments.finding import ChangedPrompt
@@ -22,6 +24,12 @@ class Intervention(Selecting, frozen=True, kw_only=True):
         super().__post_init__()
         if not abs(self.factor) <= _LARGEST_FACTOR:
             raise KattrError(f"The scale is {self.factor:g}; it must be from -{_LARGEST_FACTOR} to {_LARGEST_FACTOR}.")
+
+    @property
+    def used_parameters(self) -> dict[str, Any]:
+        if self.neurons or self.dai:  # t and P then select nothing
+            return {"known_only": self.known_only}
+        return super().used_parameters
 
     @property
     def picked(self) -> tuple[Neuron, ...]:
