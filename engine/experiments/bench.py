@@ -123,9 +123,7 @@ class Bench:
         facts = sampled(known or groups, limit, seed)
         notes.append(f"A sample of {sum(map(len, facts)):,} of {visible:,} prompts, with seed {seed}.")
         if known:
-            notes.append(
-                f"It is drawn from the {sum(map(len, known)):,} that the model gets right, of {tried:,} tried."
-            )
+            notes.append(f"It is drawn from {sum(map(len, known)):,} that the model gets right, of {tried:,} tried.")
         return facts, partial(Finding, notes=notes)
 
     def cases(self, items: Sequence[Item]) -> tuple[list[Case], list[str]]:

@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 from kattr.engine.experiments import EXPERIMENTS
+from kattr.engine.experiments.earlier_findings import cautions_on_earlier
 from kattr.engine.experiments.experiment import Experiment, Order, Prepared
 from kattr.engine.experiments.private_texts import check_has_texts
 from kattr.engine.experiments.spec import Sampling, Spec
@@ -113,13 +114,15 @@ def report_of(workspace: Workspace, run: Run) -> Report:
     data = EXPERIMENTS[run.kind].report_from(run.job, workspace.store.findings.of(run))
     shows_scores = EXPERIMENTS[run.kind].shows_scores
     notes = [*workspace.cautions_on(run), *data.notes]
+    if scope := workspace.scope_of(run):
+        notes += cautions_on_earlier(run.kind, spec.version, scope.model)
     if run.state != "done":
         notes.insert(0, f"Run {run.id} is {run.state}, at step {run.done} of {run.total}.")
     return Report(
         run.kind,
         replace(data, notes=tuple(notes)),
         run.set_names,
-        workspace.scope_of(run),
+        scope,
         spec.used_parameters,
         run.id,
         of_scores=shows_scores,
