@@ -13,7 +13,7 @@ import numpy as np
 from kattr.engine.analysis.pooling import Pooling, pooling_of
 from kattr.engine.experiments.circuit.spec import Circuit
 from kattr.engine.experiments.experiment import TEST
-from kattr.engine.experiments.sampling import joined
+from kattr.engine.experiments.sampling import chunks, joined
 from kattr.prompts.display import counted
 from kattr.prompts.errors import KattrError
 from kattr.prompts.items import Item
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from kattr.engine.experiments.bench import Bench
     from kattr.engine.experiments.token_bench import PlacedCase
 
-# So many times the limit are read, since some will not be usable.
+# So many times the limit are read at once, since some will not be usable.
 _READ = 4
 _TWO_INPUTS = "Its forms need different inputs, as forms of several tokens may, so no one run has its margin."
 
@@ -51,7 +51,7 @@ def divided(bench: Bench, spec: Circuit) -> Division:
     else:
         sides = [joined(groups[::2]), joined(groups[1::2])]
         notes.append(f"The pairs were split in two by seed {spec.seed}.")
-    (first, refused), (second, also_refused) = (_usable(bench, side[: _READ * spec.limit]) for side in sides)
+    (first, refused), (second, also_refused) = (_usable(bench, side, spec.limit) for side in sides)
     left_out = refused + also_refused
     if not (first and second):
         why = f" The first that is not: {left_out[0]}" if left_out else ""
@@ -80,7 +80,14 @@ def _shuffled_groups(bench: Bench, rng: random.Random) -> list[list[Item]]:
     return rng.sample(list(groups.values()), len(groups))
 
 
-def _usable(bench: Bench, items: Sequence[Item]) -> tuple[list[PlacedCase], list[str]]:
-    cases, reasons = bench.placed_cases(items)
-    usable = [case for case in cases if case.has_one_input]
-    return usable, reasons + [_TWO_INPUTS] * (len(cases) - len(usable))
+def _usable(bench: Bench, items: Sequence[Item], wanted: int) -> tuple[list[PlacedCase], list[str]]:
+    """It reads on until it has enough, and says why the others that it read are not usable."""
+    usable: list[PlacedCase] = []
+    left_out: list[str] = []
+    for part in chunks(items, _READ * wanted):
+        cases, reasons = bench.placed_cases(part)
+        usable += [case for case in cases if case.has_one_input]
+        left_out += reasons + [_TWO_INPUTS for case in cases if not case.has_one_input]
+        if len(usable) >= wanted:
+            break
+    return usable, left_out

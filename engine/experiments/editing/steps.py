@@ -40,6 +40,7 @@ if TYPE_CHECKING:
 
 _AWAY_FROM_OLD = 1
 _TOWARDS_NEW = 8
+_STEP_DIVISORS = (1, 2, 4, 8, 16, 32)
 _MOST_SHARED = 0.1
 _ERASED_NEURONS = 20
 # The overlay, and notes on how it came about.
@@ -85,14 +86,34 @@ def _moved(bench: Bench, spec: Update, fact: list[Item], direction: np.ndarray) 
     users = f"over {_MOST_SHARED:.0%} of {counted(len(peers), 'other fact')} in its relation"
     if not len(neurons):
         raise KattrError(f"{shared} are used by {users}, so there is nothing to change. Lower t or P.")
-    vectors = bench.value_vectors(neurons)
-    signs = bench.signs(bench.activations(bench.subject_cases(fact)[0])[:, neurons])
-    lengths = signs * np.linalg.norm(vectors, axis=1)
-    overlay = Overlay(neurons, vectors + lengths[:, None] * direction)
-    notes = [f"Left alone {shared}, which {users} use." if peers else "No other fact of its relation is scored."]
+    overlay, notes = _shifted(bench, spec, fact, neurons, direction)
+    notes += [f"Left alone {shared}, which {users} use." if peers else "No other fact of its relation is scored."]
     if len(peers) < len(stored):
         notes.append(f"{counted(len(stored) - len(peers), 'other fact')} could not be scored, and took no part.")
     return overlay, notes
+
+
+def _shifted(bench: Bench, spec: Update, fact: list[Item], neurons: np.ndarray, direction: np.ndarray) -> Made:
+    """Dai's step, for each neuron in the direction that it fires in.
+
+    Gated neurons fire up to ten times as strongly as BERT's, and the whole step can then overshoot into nonsense.
+    So there it is shortened, if more of the fact's prompts then predict the new answer.
+    """
+    cases, _ = bench.subject_cases(fact)
+    vectors = bench.value_vectors(neurons)
+    lengths = bench.signs(bench.activations(cases)[:, neurons]) * np.linalg.norm(vectors, axis=1)
+
+    def overlay_for(divisor: int) -> Overlay:
+        return Overlay(neurons, vectors + lengths[:, None] * direction / divisor)
+
+    def successes(divisor: int) -> int:
+        asked = [Scaling(bench.tokeniser.encode(case.item.prompt, spec.answer)) for case in cases]
+        with bench.overlaid(overlay_for(divisor)):
+            return sum(each.rank == 1 for each in bench.standings(asked))
+
+    divisor = max(_STEP_DIVISORS, key=successes) if bench.network.gated else 1
+    notes = [f"Dai's whole step overshoots here, so the edit takes 1/{divisor} of it."] if divisor > 1 else []
+    return overlay_for(divisor), notes
 
 
 def _zeroed(bench: Bench, spec: Erasure, facts: list[list[Item]]) -> Made:
