@@ -28,6 +28,7 @@ class Scored:
     item: Item
     target: Summary
     foil: Summary | None = None
+    precision: str = "float32"
 
     @property
     def wrong_form(self) -> Guess | None:
@@ -70,6 +71,12 @@ class Scored:
         return (self.target.residual or 0) > LARGE_RESIDUAL
 
     @property
+    def residual_advice(self) -> str:
+        if self.precision == "bfloat16":
+            return "bfloat16's rounding can cause that, so try --precision float32"
+        return "try a rule with more nodes"
+
+    @property
     def warnings(self) -> list[str]:
         target = self.target
         found = list(self.token_warnings)
@@ -88,7 +95,7 @@ class Scored:
         if self.unequal:
             found.append("The two forms have different numbers of tokens, so paired views leave them out.")
         if self.imprecise:
-            found.append(f"The completeness residual is {target.residual:.0%}; use a rule with more nodes.")
+            found.append(f"The completeness residual is {target.residual:.0%}: {self.residual_advice}.")
         return found
 
 

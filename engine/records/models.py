@@ -13,6 +13,8 @@ LIVE_PREFIX = "live:"
 # It rises when a release corrects some scores. `store/earlier_scores.py` describes the earlier ones.
 EDITION = 3
 _UNGATED = ("bert", "roberta", "xlm-roberta", "distilbert", "gpt2", "gpt_neox")
+# ADAPTER::BASE puts an adapter on another base than the one that its config names.
+BASE_MARK = "::"
 
 
 @dataclass(frozen=True)
@@ -59,6 +61,10 @@ class Scope:
         """Whether its results are of single tokens, and so depend on an item's twin and subject too."""
         return not json.loads(self.settings).keys().isdisjoint(("at", "baseline"))
 
+    @cached_property
+    def precision(self) -> str:
+        return json.loads(self.settings)["precision"]
+
     def answers(self, item: Item) -> tuple[str, ...]:
         """What the item's results are looked up by, beside its prompt. The first is the one that views show."""
         return lookup_answers(item, self.contrasts, self.by_token)
@@ -104,10 +110,23 @@ def only_in_a_lab(name: str) -> KattrError:
     return KattrError(f"'{name}' is a model that was given to Lab in Python, so only a Lab can compute with it.")
 
 
+def without_base(name: str) -> str:
+    return name.partition(BASE_MARK)[0]
+
+
+def chosen_base(name: str) -> str:
+    """Empty unless the name is ADAPTER::BASE."""
+    return name.partition(BASE_MARK)[2]
+
+
+def on_base(name: str, base: str) -> str:
+    return f"{name}{BASE_MARK}{base}" if base else name
+
+
 def repository_of(name: str) -> str:
     """A name on the hub, without its @REVISION."""
-    return name.partition("@")[0]
+    return without_base(name).partition("@")[0]
 
 
 def revision_of(name: str) -> str | None:
-    return name.partition("@")[2] or None
+    return without_base(name).partition("@")[2] or None

@@ -136,7 +136,8 @@ def usable_sets(sets: Sequence[ScoredSet], parameters: Parameters, needed: int) 
     if doubtful := _count(sets, "token_warnings"):
         notes.append(f"{counted(doubtful, 'prompt')} with an unknown word, a cut token or a doubtful space.")
     if flagged := _count(sets, "imprecise"):
-        notes.append(f"{counted(flagged, 'prompt')} with a residual over {LARGE_RESIDUAL:.0%}: try a finer rule.")
+        advice = next(each.prompts[0].residual_advice for each in sets if each.prompts)
+        notes.append(f"{counted(flagged, 'prompt')} with a residual over {LARGE_RESIDUAL:.0%}: {advice}.")
     return [each for each in sets if each.prompts], notes
 
 

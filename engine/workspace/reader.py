@@ -114,13 +114,15 @@ class Reader:
     def scored(self, items: Sequence[Item], scope: Scope | None) -> list[Scored | None]:
         """None where an item lacks a result. It keeps nothing, so any thread may call it."""
         targets = self._store.results.first_summaries(scope, items)
+        precision = scope.precision if scope else ""
         if scope and scope.contrasts:
-            return [Scored(item, target) if target else None for item, target in zip(items, targets, strict=True)]
+            found_with = zip(items, targets, strict=True)
+            return [Scored(item, target, None, precision) if target else None for item, target in found_with]
         pairs = [(item.prompt, scope.answers(item)[1] if scope else "") for item in items if item.foil]
         found = iter(self._store.results.summaries(scope, pairs))
         foils = [next(found) if item.foil else None for item in items]
         return [
-            Scored(item, target, foil) if target and (foil or not item.foil) else None
+            Scored(item, target, foil, precision) if target and (foil or not item.foil) else None
             for item, target, foil in zip(items, targets, foils, strict=True)
         ]
 

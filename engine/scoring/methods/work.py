@@ -10,7 +10,7 @@ from kattr.engine.models.network import Network
 from kattr.engine.models.query import Query
 from kattr.engine.scoring.objectives.objective import Objective
 
-_ROUNDING = {"float32": 5e-6, "tf32": 1e-3, "bfloat16": 1e-2}
+_ROUNDING = {"float32": 5e-6, "tf32": 1e-3, "bfloat16": 4e-2}
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class Work:
 
     @property
     def rounding(self) -> float:
-        """The relative noise in F and in its gradient, which more nodes cannot remove."""
+        """The relative noise in F, which more nodes cannot remove."""
         return _ROUNDING[self.precision]
 
     def batch(self) -> Batch:

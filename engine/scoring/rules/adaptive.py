@@ -38,7 +38,7 @@ _ERROR_PER_BEND = 0.4
 _GAP_ERROR_PER_RESIDUAL = 0.45
 _GAP_ERROR_PER_DRIFT = 0.012
 _GAP_ERROR_PER_SQUARED_DRIFT = 0.6
-# No allowance is less than this many times the rounding.
+# Where even steps would hardly err, the allowance is still this many times the rounding, within its limit of size.
 _TIGHTEST_IN_ROUNDINGS = 4
 
 
@@ -61,7 +61,7 @@ class _Allowance:
     """The error that each result may have."""
 
     even_steps_error: Tensor  # [prompts, results]
-    rounding: float  # the relative noise in F and its gradient, which more rows cannot remove
+    rounding: float  # the relative noise in F, which more rows cannot remove
 
     @classmethod
     def of(cls, whole: Panels, shape: tuple[int, ...], rounding: float) -> "_Allowance":
@@ -70,8 +70,9 @@ class _Allowance:
 
     def given(self, scores: Tensor, limit: _Limit) -> np.ndarray:
         size = vector_norm(scores, dim=(0, 3))
-        allowed = (limit.of_even_steps_error * self.even_steps_error).minimum(limit.of_size * size)
-        return allowed.maximum(_TIGHTEST_IN_ROUNDINGS * self.rounding * size).flatten().cpu().numpy()
+        tightest = _TIGHTEST_IN_ROUNDINGS * self.rounding * size
+        wanted = (limit.of_even_steps_error * self.even_steps_error).maximum(tightest)
+        return wanted.minimum(limit.of_size * size).flatten().cpu().numpy()
 
 
 def auto_scores(exact: ModelPaths, objective: Objective, rounding: float) -> tuple[Tensor, Tensor]:
