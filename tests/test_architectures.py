@@ -30,6 +30,8 @@ CHOICES = {
     "modernbert": {"initializer_cutoff_factor": 4.0, "local_attention": 4},
     "llama": GROUPED | WINDOW,  # which it takes no notice of
     "mistral": GROUPED | WINDOW,
+    "ministral": GROUPED | MIXED,
+    "mistral3": GROUPED | WINDOW,
     "qwen2": GROUPED | MIXED | {"use_sliding_window": True},
     "qwen3": GROUPED,
     "gemma2": GEMMA | {"attn_logit_softcapping": 1.5},
@@ -51,6 +53,8 @@ PLAIN = [
     ("electra", False, {"embedding_size": 16}),
     ("opt", True, {"word_embed_proj_dim": 32, "init_std": 0.2}),
     ("gemma", True, GROUPED),
+    ("mistral3", True, GROUPED | {"model_type": "ministral3"}),
+    ("llava", True, GROUPED | {"model_type": "llama"}),
     ("bert", True, {"is_decoder": True}),
     ("llama", True, GROUPED | {"is_causal": False}),
     ("llama", True, GROUPED | {"rope_parameters": LONGROPE}),

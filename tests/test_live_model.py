@@ -161,3 +161,19 @@ def test_the_callers_choice_of_products_is_set_aside_and_put_back(live, monkeypa
         live.score(*FRANCE)
         assert seen == ["ieee", "ieee"] and [each.fp32_precision for each in backends] == before
         assert by_backend or torch.get_float32_matmul_precision() == "medium"
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+def test_a_flag_on_a_module_is_refused_even_once_the_scores_are_cached(workspace, tmp_path, dtype):
+    folder = save_byte_level(tmp_path / "model", "llama", True, **GROUPED)
+    model = AutoModelForCausalLM.from_pretrained(folder, dtype=dtype).train()
+    model.model.is_mine = True  # a flag that changes nothing
+    lab = Lab(model=model, tokenizer=AutoTokenizer.from_pretrained(folder), rule="gauss:1")
+    first = lab.score(*FRANCE)
+    model.model.layers[1].self_attn.is_causal = False
+    before = state_of(model)
+    with pytest.raises(KattrError, match="gives other logits than its config"):
+        lab.score(*FRANCE)
+    assert state_of(model) == before
+    model.model.layers[1].self_attn.is_causal = True
+    assert lab.score(*FRANCE).probability == first.probability

@@ -1,5 +1,6 @@
 """`generate` against plain hooks, and named groups of neurons."""
 
+import json
 from pathlib import Path
 
 import numpy as np
@@ -136,3 +137,60 @@ def test_a_change_to_the_generation_config_is_followed(inline_worker, tmp_path):
     plain = PlainModel(name, True)
     wanted = plain.written(plain.tokenizer.encode(PROMPT), 12)
     assert lab.generate(PROMPT, NEURONS, scale=2, tokens=12).summary["before"] == wanted != before
+
+
+def with_generation_config(folder, **values):
+    name = save_byte_level(folder, "gpt2", True)
+    Path(name, "generation_config.json").write_text(json.dumps(values))
+    return name
+
+
+def written(lab):
+    return lab.generate(PROMPT, NEURONS, scale=2, tokens=12, limit=1).summary["before"]
+
+
+def plainly_written(name):
+    plain = PlainModel(name, True)
+    return plain.written(plain.tokenizer.encode(PROMPT), 12)
+
+
+def test_folders_that_differ_only_in_their_generation_config_write_their_own_text(inline_worker, tmp_path):
+    names = [with_generation_config(tmp_path / str(penalty), repetition_penalty=penalty) for penalty in (1.0, 0.05)]
+    labs = [Lab(model=name) for name in names]
+    wanted = [plainly_written(name) for name in names]
+    assert [written(lab) for lab in labs + labs] == wanted + wanted and wanted[0] != wanted[1]
+    assert len(labs[0].runs.all()) == 2
+    Path(names[1], "generation_config.json").unlink()
+    assert written(labs[1]) == wanted[0]
+
+
+def test_an_edit_follows_its_bases_generation_config(inline_worker, tmp_path):
+    name = with_generation_config(tmp_path / "model")
+    lab = Lab(model=name, rule="gauss:1")
+    lab.edits.erase("gone", "france-en", limit=4)
+    before = written(lab.using(model="edit:gone"))
+    Path(name, "generation_config.json").write_text('{"repetition_penalty": 0.05}')
+    lab.edits.save("gone", tmp_path / "saved")
+    assert written(lab.using(model="edit:gone")) == plainly_written(str(tmp_path / "saved")) != before
+
+
+def test_a_model_in_memory_has_its_own_generation_config(inline_worker, tiny_gpt):
+    plain = PlainModel(tiny_gpt, True)
+    lab = Lab(model=plain.model, tokenizer=plain.tokenizer)
+    before = written(lab)
+    plain.model.generation_config.repetition_penalty = 0.05
+    assert written(lab) == plain.written(plain.tokenizer.encode(PROMPT), 12) != before
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        {"return_dict_in_generate": True, "output_scores": True},
+        {"num_return_sequences": 3, "do_sample": True},
+        {"num_return_sequences": 2, "num_beams": 4, "num_beam_groups": 2, "diversity_penalty": 1.0},
+        {"penalty_alpha": 0.6, "top_k": 4, "max_time": 1e-9, "cache_implementation": "offloaded"},
+        {"stop_strings": ["never written"]},
+    ],
+)
+def test_one_greedy_text_is_written_whatever_search_the_config_asks_for(inline_worker, tiny_gpt, tmp_path, values):
+    assert written(Lab(model=with_generation_config(tmp_path / "model", **values))) == plainly_written(tiny_gpt)

@@ -8,6 +8,7 @@ from tokenizers import AddedToken, ByteLevelBPETokenizer, processors
 from transformers import (
     AutoConfig,
     AutoModelForCausalLM,
+    AutoModelForImageTextToText,
     AutoModelForMaskedLM,
     BertConfig,
     BertForMaskedLM,
@@ -19,6 +20,8 @@ from kattr.prompts.builtin import paper_sets
 
 LAYERS, WIDTH, MAX_LENGTH = 4, 48, 64
 BYTE_LEVEL_WORDS = 1200
+TINY_VISION = {"hidden_size": 8, "intermediate_size": 8, "num_hidden_layers": 1, "num_attention_heads": 1}
+TINY_VISION |= {"image_size": 28, "patch_size": 14}
 
 
 def vocabulary():
@@ -54,11 +57,13 @@ def tiny_architecture(kind, causal, **choices):
     common = {"max_position_embeddings": MAX_LENGTH, "initializer_range": 0.2}
     values = shape | special | width | common | choices
     if kind == "gemma3":
-        vision = {"hidden_size": 8, "intermediate_size": 8, "num_hidden_layers": 1, "num_attention_heads": 1}
-        values = {"text_config": values, "vision_config": vision | {"image_size": 28, "patch_size": 14}}
+        values = {"text_config": values, "vision_config": dict(TINY_VISION)}
         values |= {"mm_tokens_per_image": 4, "initializer_range": 0.2}
-    config = AutoConfig.for_model(kind, **values)
-    return _jittered((AutoModelForCausalLM if causal else AutoModelForMaskedLM).from_config(config))
+    loader = AutoModelForCausalLM if causal else AutoModelForMaskedLM
+    if kind in ("mistral3", "llava"):
+        loader = AutoModelForImageTextToText
+        values = {"text_config": {"model_type": "mistral"} | values, "vision_config": dict(TINY_VISION)}
+    return _jittered(loader.from_config(AutoConfig.for_model(kind, **values)))
 
 
 def save_byte_level(folder, kind, causal, starts=False, **choices):

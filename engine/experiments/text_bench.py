@@ -5,8 +5,8 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass
 
 import numpy as np
-from transformers import GenerationConfig
 
+from kattr.engine.models.checkpoint import read_generation_config
 from kattr.engine.models.folder import generation_file
 from kattr.engine.models.network import Network
 from kattr.engine.models.source import ModelSource
@@ -81,9 +81,9 @@ class TextBench:
     def continuation(self, token_ids: Sequence[int], tokens: int, temperature: float, seed: int) -> str:
         tokeniser = self.source.tokeniser
         tokeniser.check_room(len(token_ids) + tokens)
-        if generation_file(self.source.name):  # it is no part of the model's identity, and may have changed
-            self.network.model.generation_config = GenerationConfig.from_pretrained(self.source.name)
-        written = steering.continuation(self.network, token_ids, tokens, temperature, seed)
+        if file := generation_file(self.source.name):  # it is no part of the model's identity, and may have changed
+            self.network.model.generation_config = read_generation_config(file)
+        written = steering.continuation(self.network, tokeniser.pretrained, token_ids, tokens, temperature, seed)
         # Decoded alone, some vocabularies would lose its first space.
         start, whole = (
             tokeniser.pretrained.decode(ids, skip_special_tokens=True) for ids in ([*token_ids], [*token_ids, *written])

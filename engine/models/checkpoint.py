@@ -3,18 +3,21 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from textwrap import shorten
 from typing import Any
 
 import torch
-from transformers import AutoConfig, AutoTokenizer, PretrainedConfig
+from transformers import AutoConfig, AutoTokenizer, GenerationConfig, PretrainedConfig
 
 from kattr.engine.models import folder, hub
 from kattr.engine.models.architectures import recognise
-from kattr.engine.models.loading import load_model, stored_dtype
+from kattr.engine.models.loading import place, read_model, stored_dtype
 from kattr.engine.models.precision import Storage, choose_storage
 from kattr.engine.models.source import ModelSource
 from kattr.engine.records.models import LIVE_PREFIX, Model, only_in_a_lab, repository_of
 from kattr.prompts.errors import KattrError
+
+_LONGEST_CAUSE = 600  # characters
 
 
 class Checkpoint(ModelSource):
@@ -35,56 +38,73 @@ class Checkpoint(ModelSource):
         with loading(name):
             architecture = recognise(name, PretrainedConfig.get_config_dict(self._place, **self._source)[0])
             self.config = AutoConfig.from_pretrained(self._place, trust_remote_code=False, **self._source)
-            self._saved_as = self.config.dtype
+            saved_as = self.config.dtype  # which outlining overwrites
             self.outline = architecture.outline(name, self.config)
             tokenizer = load_tokenizer(tokenizer_place, self.config, **self._source)
-        self._parameters = self.outline.model.num_parameters()
-        super().__init__(name, fingerprint, architecture)
+        super().__init__(name, fingerprint, architecture, saved_as)
         self._identify("folder" if is_folder else "hub", revision, self.config, tokenizer, self.outline)
 
     def _load(
         self, device: torch.device, announce: hub.Announce, precision: str, free_bytes: Callable[[], int]
     ) -> tuple[Any, Storage]:
-        return self.weights(device, announce, precision, free_bytes, may_stay_half=True)
+        parameters = self.outline.model.num_parameters()
+        model, storage = self.read(device, announce, precision, free_bytes, parameters, may_stay_half=True)
+        self.settle(model, storage, device)
+        return model, storage
 
-    def weights(
+    def read(
         self,
         device: torch.device,
         announce: hub.Announce,
         precision: str,
         free_bytes: Callable[[], int],
+        parameters: int,
         may_stay_half: bool,
     ) -> tuple[Any, Storage]:
+        """Its weights, not yet rounded. There must be room for so many `parameters`, since an adapter may add some."""
         # By the config's word first, so that a model which cannot fit is refused before its download.
-        choose_storage(self.name, precision, self._parameters, may_stay_half and self._saved_as, free_bytes())
-        place = Path(self.name)
+        choose_storage(self.name, precision, parameters, may_stay_half and self.saved_as, free_bytes())
+        home = Path(self.name)
         if not folder.is_folder(self.name):
-            place = hub.download_weights(self.name, self.original.revision, announce)
+            home = hub.download_weights(self.name, self.original.revision, announce)
         announce("loading the model", None)
         with loading(self.name):
-            stored = stored_dtype(folder.weight_files(place))
-            storage = choose_storage(self.name, precision, self._parameters, may_stay_half and stored, free_bytes())
-            model, missing = load_model(self.architecture.loader, self._place, self._source, stored, storage, device)
-        if folder.is_folder(self.name):
-            # Weights stay mapped from their file, where training may overwrite them.
-            for parameter in model.parameters() if device.type == "cpu" else ():
-                parameter.data = parameter.data.clone()
-            if folder.fingerprint(self.name) != self.fingerprint:
-                raise KattrError(f"{self.name} changed while it was loading. Run the sets again.")
-        if missing:
+            stored = stored_dtype(folder.weight_files(home))
+            storage = choose_storage(self.name, precision, parameters, may_stay_half and stored, free_bytes())
+            model, report = read_model(self.architecture.loader, self._place, self._source, stored, storage, device)
+        if getattr(self.config, "auto_map", None) and (unused := sorted(report["unexpected_keys"])):
+            raise KattrError(f"'{self.name}' needs code of its own for {unused[0]}, and kattr never runs such code.")
+        if missing := sorted(report["missing_keys"]):
             raise KattrError(
                 f"'{self.name}' has no trained language head ({missing[0]} is missing), so its predictions "
                 "would be random. Choose a checkpoint that was saved as a language model."
             )
         return model, storage
 
+    def settle(self, model: Any, storage: Storage, device: torch.device) -> None:
+        """Readies what `read` gave for computing on the device."""
+        with loading(self.name):
+            place(model, storage, device)
+        if folder.is_folder(self.name):
+            # Weights stay mapped from their file, where training may overwrite them.
+            for parameter in model.parameters() if device.type == "cpu" else ():
+                parameter.data = parameter.data.clone()
+            if folder.fingerprint(self.name) != self.fingerprint:
+                raise KattrError(f"{self.name} changed while it was loading. Run the sets again.")
+
 
 def current_revision(name: str) -> str:
-    return folder.content_hash(Path(name)) if folder.is_folder(name) else hub.resolve_commit(name)
+    return folder.content_hash(folder.place_of(name)) if folder.is_folder(name) else hub.resolve_commit(name)
 
 
 def load_tokenizer(place: str | Path, config: Any, **source: Any) -> Any:
     return AutoTokenizer.from_pretrained(place, config=config, trust_remote_code=False, **source)
+
+
+def read_generation_config(file: Path) -> GenerationConfig:
+    """As transformers reads it with a model. Older models keep these settings in their config.json."""
+    with loading(str(file)):
+        return GenerationConfig.from_pretrained(file.parent, file.name, _from_model_config=file.name == "config.json")
 
 
 @contextmanager
@@ -94,5 +114,6 @@ def loading(name: str) -> Iterator[None]:
     except KattrError:
         raise
     except Exception as error:  # each file's parser raises its own kind
-        cause = str(error).strip().split("\n")[0]
+        # The first line may be only a heading, as in torch's list of the weights that do not fit.
+        cause = shorten(str(error), _LONGEST_CAUSE, placeholder=" …") or type(error).__name__
         raise KattrError(f"Could not load '{name}': {cause}") from error

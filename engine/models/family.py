@@ -2,13 +2,12 @@
 
 import json
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 from kattr.engine.models import folder
 from kattr.prompts.errors import KattrError
 
-_CAUSAL_HEADS = ("ForCausalLM", "LMHeadModel", "Gemma3ForConditionalGeneration")
+_CAUSAL_HEADS = ("ForCausalLM", "LMHeadModel")
 _MASKED_HEADS = ("ForMaskedLM", "ForPreTraining", "WithLMHeadModel")
 
 
@@ -19,7 +18,11 @@ def declares_causal(config: Mapping[str, Any]) -> bool | None:
         return True
     if any(name.endswith(_MASKED_HEADS) for name in heads):
         return False
-    return True if any(name.endswith(_CAUSAL_HEADS) for name in heads) else None
+    if any(name.endswith(_CAUSAL_HEADS) for name in heads):
+        return True
+    # Encoder-decoders have this head too, but here it is that of a causal model which also sees images.
+    sees_images = "text_config" in config and not config.get("is_encoder_decoder")
+    return True if sees_images and any(name.endswith("ForConditionalGeneration") for name in heads) else None
 
 
 def config_is_causal(model: str, may_be_adapter: bool = True) -> bool:
@@ -28,7 +31,7 @@ def config_is_causal(model: str, may_be_adapter: bool = True) -> bool:
 
     if folder.is_folder(model):
         folder.check_folder(model)
-    place = Path(model) if folder.is_folder(model) else hub.config_file(model).parent
+    place = folder.place_of(model) if folder.is_folder(model) else hub.config_file(model).parent
     if not (place / "config.json").is_file() and may_be_adapter:
         return config_is_causal(folder.base_of(place, model), may_be_adapter=False)
     try:

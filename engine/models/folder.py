@@ -6,6 +6,7 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
+from kattr.engine.records.models import BASE_MARK, chosen_base, on_base, without_base
 from kattr.prompts.errors import KattrError
 
 ADAPTER_FILE = "adapter_config.json"
@@ -26,6 +27,10 @@ _CHECKPOINT = re.compile(r"checkpoint-(\d{1,18})")
 
 def is_folder(model: str) -> bool:
     return model.startswith("/")
+
+
+def place_of(model: str) -> Path:
+    return Path(without_base(model))
 
 
 class HoldsAdapter(KattrError):
@@ -49,14 +54,16 @@ def checkpoints_in(folder: Path) -> list[Path]:
     return [each for _, each in sorted((step, each) for each, step in steps.items() if step is not None)]
 
 
-def series_in(folder: Path) -> list[Path]:
+def series_of(model: str) -> list[str]:
     """A trainer's checkpoints, and then the folder itself if the final model was saved there."""
+    folder = place_of(model)
     checkpoints = checkpoints_in(folder)
-    return [*checkpoints, folder] if _is_model(folder) or not checkpoints else checkpoints
+    series = [*checkpoints, folder] if _is_model(folder) or not checkpoints else checkpoints
+    return [on_base(str(each), chosen_base(model)) for each in series]
 
 
 def check_folder(model: str) -> None:
-    folder = Path(model)
+    folder = place_of(model)
     if (folder / ADAPTER_FILE).is_file() and weight_files(folder):
         raise KattrError(
             f"'{model}' holds both a whole model and a LoRA or other adapter, so it is unclear which is meant. "
@@ -64,7 +71,7 @@ def check_folder(model: str) -> None:
         )
     if not _is_model(folder):
         advice = " For its checkpoints, use --models." if checkpoints_in(folder) else ""
-        raise KattrError(f"{model} is not a model folder: it has no config.json.{advice}")
+        raise KattrError(f"{folder} is not a model folder: it has no config.json.{advice}")
 
 
 def tokenizer_home(folder: Path) -> Path | None:
@@ -74,7 +81,9 @@ def tokenizer_home(folder: Path) -> Path | None:
 
 
 def base_of(adapter: Path, name: str) -> str:
-    """The model that the adapter in this folder was trained on: a folder, or a name with its revision."""
+    """The model that the adapter in this folder goes on: a folder, or a name with its revision."""
+    if chosen_base(name):
+        return chosen_base(name)
     written, revision = written_base(adapter, name)
     # A relative path is from wherever the training ran, which is usually some way above its output.
     places = (each / written for each in (adapter, *adapter.parents))
@@ -91,13 +100,31 @@ def written_base(adapter: Path, name: str) -> tuple[str, str | None]:
     except (OSError, ValueError, LookupError, TypeError, AttributeError):
         base = ""
     if not base:
-        raise KattrError(f"'{name}' holds a LoRA or other adapter whose {ADAPTER_FILE} names no base model.")
+        raise KattrError(
+            f"'{name}' holds a LoRA or other adapter whose {ADAPTER_FILE} names no base model. "
+            f"Give one as {name}{BASE_MARK}BASE."
+        )
     return base, config.get("revision")
 
 
+def folders_of(model: str) -> list[Path]:
+    """Those that its files are in: its own, and an adapter's base's. What is on the hub has none."""
+    own = [place_of(model)] if is_folder(model) else []
+    base = chosen_base(model)
+    with suppress(KattrError):
+        if own and (own[0] / ADAPTER_FILE).is_file():
+            base = base_of(own[0], model)
+    return [*own, Path(base)] if is_folder(base) else own
+
+
 def generation_file(model: str) -> Path | None:
-    file = Path(model, "generation_config.json")
-    return file if is_folder(model) and file.is_file() else None
+    """The file that transformers reads a generation config from, unless that is on the hub."""
+    for folder in folders_of(model):
+        if (folder / "generation_config.json").is_file():
+            return folder / "generation_config.json"
+        if _is_model(folder) and not (folder / ADAPTER_FILE).is_file():
+            return folder / "config.json"
+    return None
 
 
 def weight_files(folder: Path) -> list[Path]:
@@ -120,12 +147,10 @@ def check_vacant(folder: Path) -> None:
 
 def fingerprint(model: str, with_template: bool = True) -> str:
     """Cheap, and different whenever a file may have changed. Empty for a hub model, whose commit is fixed."""
-    if not is_folder(model):
+    folders = folders_of(model)
+    if not folders:
         return ""
-    files = _files(Path(model), with_template)
-    with suppress(KattrError):
-        if (Path(model) / ADAPTER_FILE).is_file() and is_folder(base := base_of(Path(model), model)):
-            files += _files(Path(base), with_template)
+    files = [file for folder in folders for file in _files(folder, with_template)]
     statuses = [(file.name, file.stat()) for file in files]
     return json.dumps([[name, status.st_size, status.st_mtime_ns, status.st_ctime_ns] for name, status in statuses])
 

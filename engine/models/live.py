@@ -3,7 +3,8 @@
 1. It is identified afresh for each call, by a hash of every tensor, its config and its tokenizer.
 2. kattr computes on a twin that is built from the config and borrows the tensors, so the caller's modules, modes,
    hooks and gradients are never touched.
-3. What the twin would not have, such as a hook or a replaced module, is refused.
+3. What the twin would not have, such as a hook or a replaced module, is refused. So is whatever makes one pass of
+   the two differ, such as a flag on a module.
 """
 
 import copy
@@ -17,14 +18,17 @@ import torch
 from torch import Tensor, nn
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
-from kattr.engine.models.architectures import recognise
+from kattr.engine.models.architectures import longest_input, recognise
 from kattr.engine.models.hub import Announce
 from kattr.engine.models.precision import HALVES, Storage
+from kattr.engine.models.rounding import round_weights
 from kattr.engine.models.source import ModelSource
 from kattr.engine.records.models import LIVE_PREFIX
 from kattr.prompts.errors import KattrError
 
 _NAMED_DIGITS = 12
+_PROBED_TOKENS = 16
+_LARGEST_GAP = 1e-4  # of the logits' spread. The same operations on the same tensors leave none.
 # They change as a model is used or saved, and decide nothing.
 _INDECISIVE_CONFIG = ("_name_or_path", "transformers_version", "architectures", "dtype", "use_cache")
 
@@ -41,27 +45,52 @@ class LiveModel(ModelSource):
         _check_is_plain(label, model, outline.model)
         self._tensors = _tensors_of(model)
         self.device = _one_device(label, self._tensors.values())
+        self._generation_config = copy.deepcopy(getattr(model, "generation_config", None))
         own_tokenizer = _neutral_copy(tokenizer)
         revision = _digest(self._tensors, self._config, own_tokenizer)
-        super().__init__(f"{LIVE_PREFIX}{label}@{revision[:_NAMED_DIGITS]}", "", architecture)
+        dtypes = {each.dtype for each in self._tensors.values() if isinstance(each, nn.Parameter)}
+        held_as = dtypes.pop() if len(dtypes) == 1 else None
+        super().__init__(f"{LIVE_PREFIX}{label}@{revision[:_NAMED_DIGITS]}", "", architecture, held_as)
         self._identify("live", revision, self._config, own_tokenizer, outline)
+        self._check_pass(label, model, min(_PROBED_TOKENS, longest_input(outline)))
 
     def _load(
         self, device: torch.device, announce: Announce, precision: str, free_bytes: Callable[[], int]
     ) -> tuple[Any, Storage]:
-        weights = [tensor for tensor in self._tensors.values() if isinstance(tensor, nn.Parameter)]
-        dtypes = {weight.dtype for weight in weights}
-        held_as = dtypes.pop() if len(dtypes) == 1 else None
-        storage = Storage()
-        if held_as in HALVES and precision != "bfloat16":
-            storage = Storage(held_as)  # widened for each product, since a wide copy might not fit beside it
-        elif precision == "bfloat16":
-            storage = Storage(torch.bfloat16, rounds=True)
-        return self._twin(storage.dtype), storage
+        if precision == "bfloat16":
+            twin = self._lend(self._twin(), None)
+            round_weights(twin)
+            return twin, Storage(torch.bfloat16, rounds=True)
+        # Half weights are widened for each product, since a wide copy might not fit beside them.
+        storage = Storage(self.saved_as) if self.saved_as in HALVES else Storage()
+        return self._lend(self._twin(), storage.dtype), storage
 
-    def _twin(self, dtype: torch.dtype) -> Any:
+    @torch.no_grad()
+    def _check_pass(self, label: str, model: Any, length: int) -> None:
+        words = len(model.get_input_embeddings().weight)
+        # Special tokens lie at the ends of a vocabulary, and some ask for an image.
+        token_ids = torch.linspace(words / 4, words / 2, length, device=self.device).long()[None]
+        dtype = self.saved_as or torch.float32
+        ours, theirs = (
+            self._lend(each, dtype).eval()(input_ids=token_ids).logits.float() for each in (self._twin(), _shell(model))
+        )
+        if (ours - theirs).abs().max() > _LARGEST_GAP * theirs.std():
+            raise KattrError(
+                f"'{label}' gives other logits than its config and weights do, as when a flag is set on one of its "
+                "modules. Put the change into its config, and load it again."
+            )
+
+    def _twin(self) -> Any:
+        """Without its tensors."""
         with torch.device("meta"):
-            twin = self.architecture.loader.from_config(copy.deepcopy(self._config), dtype=torch.float32)
+            twin = self.architecture.loader.from_config(
+                copy.deepcopy(self._config), dtype=torch.float32, trust_remote_code=False
+            )
+        twin.generation_config = self._generation_config
+        return twin
+
+    def _lend(self, model: Any, dtype: torch.dtype | None) -> Any:
+        """Gives it the caller's tensors, with the weights as `dtype` or else as they are."""
         borrowed: dict[int, Tensor] = {}  # so that tied weights stay tied
         for name, tensor in self._tensors.items():
             if id(tensor) not in borrowed:
@@ -69,8 +98,17 @@ class LiveModel(ModelSource):
                 own = tensor.detach()
                 borrowed[id(tensor)] = nn.Parameter(own.to(dtype), requires_grad=False) if is_weight else own
             owner, _, attribute = name.rpartition(".")
-            setattr(twin.get_submodule(owner), attribute, borrowed[id(tensor)])
-        return twin
+            setattr(model.get_submodule(owner), attribute, borrowed[id(tensor)])
+        return model
+
+
+def _shell(module: nn.Module) -> nn.Module:
+    """A copy of every module with all its flags, which can be run and changed while the original stays as it is."""
+    shell = copy.copy(module)
+    vars(shell).update({key: copy.copy(value) for key, value in vars(module).items() if isinstance(value, dict | set)})
+    for name, child in module._modules.items():
+        shell._modules[name] = None if child is None else _shell(child)
+    return shell
 
 
 def _checked_label(model: Any, tokenizer: Any) -> str:

@@ -5,54 +5,77 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from torch import nn
-from torch.nn.modules.module import register_module_parameter_registration_hook
+from torch import Tensor, nn
+from torch.nn.modules.module import (
+    register_module_buffer_registration_hook,
+    register_module_parameter_registration_hook,
+)
 from transformers.modeling_utils import load_state_dict
 
 from kattr.engine.models.precision import HALVES, Storage
+from kattr.engine.models.rounding import round_weights
 
 
-def stored_dtype(files: Sequence[Path]) -> torch.dtype:
-    """The half precision that all the weights have, or else float32. A config's word for it may be stale."""
+def stored_dtype(files: Sequence[Path]) -> torch.dtype | None:
+    """The precision that all the matrices have, if they have one. A config's word for it may be stale.
+
+    A half model may hold vectors in float32, such as its norms or its rotary frequencies, and those load as they are.
+    """
     found = set()
     for file in files:
         tensors = load_state_dict(file, map_location="meta").values()
-        # Old checkpoints also hold scalars, such as the value that attention masks with, which nothing loads.
-        found |= {tensor.dtype for tensor in tensors if tensor.is_floating_point() and tensor.ndim}
-    return found.pop() if len(found) == 1 and found <= set(HALVES) else torch.float32
+        found |= {tensor.dtype for tensor in tensors if tensor.is_floating_point() and tensor.ndim > 1}
+    return found.pop() if len(found) == 1 and found <= {*HALVES, torch.float32} else None
 
 
-def load_model(
-    loader: Any, name: str, source: dict[str, Any], stored: torch.dtype, storage: Storage, device: torch.device
-) -> tuple[Any, list[str]]:
-    """The model with its weights as `storage.dtype`, and the names of those that its files lack."""
-    widened_there = stored in HALVES and storage.dtype == torch.float32 and device.type != "cpu"
-    model, report = loader.from_pretrained(
-        name,
-        dtype=stored if widened_there else storage.dtype,
-        output_loading_info=True,
-        trust_remote_code=False,
-        **source,
-    )
-    if not storage.rounds:
+def read_model(
+    loader: Any, name: str, source: dict[str, Any], stored: torch.dtype | None, storage: Storage, device: torch.device
+) -> tuple[Any, dict[str, Any]]:
+    """The model, and transformers' report on its files. If it must be rounded, it waits on the host for `place`."""
+    widened_here = storage.dtype == torch.float32 and device.type == "cpu"
+    dtype = stored if stored and not widened_here else storage.dtype
+    with (
+        register_module_parameter_registration_hook(_widen_vector),
+        register_module_buffer_registration_hook(_widen_vector),
+    ):
+        model, report = loader.from_pretrained(
+            name,
+            dtype=dtype,
+            output_loading_info=True,
+            trust_remote_code=False,
+            **source,
+        )
+    if dtype in HALVES:
         _restore_constants(model, loader)
+    if storage.dtype == torch.float32:
+        model.to(device).float()
+    return model, report
+
+
+def place(model: Any, storage: Storage, device: torch.device) -> None:
+    """Leaves it on the device, with its linear layers' weights as `storage.dtype`."""
+    if storage.rounds:
+        round_weights(model)
     model.to(device)
-    if widened_there:
-        model.float()
-    return model, sorted(report["missing_keys"])
+
+
+def _widen_vector(_module: nn.Module, _name: str, tensor: Tensor | None) -> None:
+    """transformers casts what it reads to the type of the tensor that awaits it."""
+    if tensor is not None and tensor.ndim == 1 and tensor.dtype in HALVES:
+        tensor.data = tensor.data.float()
 
 
 def _restore_constants(model: Any, loader: Any) -> None:
     """Loading in half precision also rounds what a model computes for itself, such as Gemma's embedding scale."""
     saved = model.state_dict().keys()
-    rounded = [name for name, buffer in model.named_buffers() if buffer.dtype in HALVES and name not in saved]
-    if not rounded:
+    constants = [name for name, buffer in model.named_buffers() if buffer.is_floating_point() and name not in saved]
+    if not constants:
         return
     dtype = model.config.dtype
     with register_module_parameter_registration_hook(_without_storage):  # type: ignore[arg-type]
         exact = loader.from_config(model.config, dtype=torch.float32, trust_remote_code=False)
     model.config.dtype = dtype
-    for name in rounded:
+    for name in constants:
         model.get_buffer(name).data = exact.get_buffer(name)
 
 

@@ -1,4 +1,4 @@
-"""A LoRA adapter on its base model. It is merged into the weights, so every path treats it as a plain model."""
+"""A LoRA or other peft adapter, merged into its base model's weights so that every path treats it as a plain model."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -12,16 +12,15 @@ from kattr.engine.models import folder, hub
 from kattr.engine.models.checkpoint import Checkpoint, current_revision, load_tokenizer, loading
 from kattr.engine.models.precision import Storage
 from kattr.engine.models.source import ModelSource
-from kattr.engine.records.models import Model
+from kattr.engine.records.models import BASE_MARK, Model, chosen_base, without_base
 from kattr.prompts.errors import KattrError
 
 _KIND = "lora"
-_LARGEST_DRIFT = 0.01  # of the logits in merging, as a share of their spread
 
 
 def open_source(name: str, known: Model | None) -> ModelSource:
     """`known` is what the workspace recorded for this name, if it still holds."""
-    if not (known and known.identity.startswith(f"{_KIND}:")):
+    if not (chosen_base(name) or (known and known.identity.startswith(f"{_KIND}:"))):
         try:
             return Checkpoint(name, known)
         except folder.HoldsAdapter:
@@ -34,56 +33,57 @@ class Adapted(ModelSource):
 
     def __init__(self, name: str, known: Model | None) -> None:
         fingerprint = folder.fingerprint(name)
+        if folder.is_folder(name):
+            folder.check_folder(name)
         own, _, base_revision = (known.revision if known else current_revision(name)).partition("+")
-        self._place = Path(name) if folder.is_folder(name) else hub.download_adapter(name, own)
-        base = folder.base_of(self._place, name)
-        if folder.is_folder(base) and not folder.is_folder(name):
-            raise KattrError(f"'{name}' names the folder {base} as its base. Download it, and give its folder.")
-        written, _ = folder.written_base(self._place, name)
-        if folder.is_folder(base) and hub.has_model(written):
-            raise KattrError(
-                f"The base of '{name}' is given as '{written}', which is both the folder {base} and a model on "
-                f"huggingface.co. In its {folder.ADAPTER_FILE}, write that folder's whole path, or {written}@main."
-            )
+        place = folder.place_of(name) if folder.is_folder(name) else hub.download_adapter(name, own)
+        if not (place / folder.ADAPTER_FILE).is_file():
+            raise KattrError(f"'{without_base(name)}' is a whole model; only an adapter takes a base.")
+        base = chosen_base(name) or _written_base(place, name)
         if not find_spec("peft"):
             raise KattrError(f"'{name}' is an adapter, which needs peft: pip install 'kattr[lora]'")
+        from kattr.engine.models.merging import Adapter  # needs peft
+
+        with loading(name):
+            self._adapter = Adapter(name, place)
         try:
             self._base = Checkpoint(base, known and replace(known, revision=base_revision))
         except KattrError as error:
-            raise KattrError(f"The base of '{name}' cannot be used. {error}") from None
-        home = folder.tokenizer_home(self._place)
+            advice = f"Another base, such as an unquantised copy, can be given as {without_base(name)}{BASE_MARK}BASE."
+            raise KattrError(f"The base of '{name}' cannot be used. {error} {advice}") from None
+        home = folder.tokenizer_home(place)
         with loading(name):
-            tokenizer = load_tokenizer(home, self._base.config) if home else self._base.tokeniser.pretrained
-        super().__init__(name, fingerprint, self._base.architecture)
-        self._identify(_KIND, f"{own}+{self._base.original.revision}", self._base.config, tokenizer, self._base.outline)
+            config = self._adapter.config_with(self._base.config, self._base.outline)
+            self._outline = self._base.architecture.outline(name, config)
+            tokenizer = load_tokenizer(home, config) if home else self._base.tokeniser.pretrained
+        super().__init__(name, fingerprint, self._base.architecture, saved_as=None)
+        self._identify(_KIND, f"{own}+{self._base.original.revision}", config, tokenizer, self._outline)
 
     def _load(
         self, device: torch.device, announce: hub.Announce, precision: str, free_bytes: Callable[[], int]
     ) -> tuple[Any, Storage]:
-        # Half weights that stand for float32 ones would round the adapter's small changes away.
-        model, storage = self._base.weights(device, announce, precision, free_bytes, may_stay_half=False)
+        parameters = self._outline.model.num_parameters()
+        # Half weights could not hold the merged ones exactly, as they must to stand for float32.
+        model, storage = self._base.read(device, announce, precision, free_bytes, parameters, may_stay_half=False)
         with loading(self.name):
-            merged = self._merged(model, device, is_checked=not storage.rounds)
+            merged = self._adapter.merged_into(model, storage.rounds)
+        self._base.settle(merged, storage, device)
         if folder.fingerprint(self.name) != self.fingerprint:
             raise KattrError(f"{self.name} changed while it was loading. Run the sets again.")
         return merged, storage
 
-    @torch.no_grad()
-    def _merged(self, model: Any, device: torch.device, is_checked: bool) -> Any:
-        from peft import PeftConfig, PeftModel
 
-        config = PeftConfig.from_pretrained(str(self._place))
-        if config.peft_type != "LORA":
-            raise KattrError(
-                f"'{self.name}' is an adapter of the kind {config.peft_type.value}; kattr loads only LoRA."
-            )
-        adapted = PeftModel(model, config).eval()
-        report = adapted.load_adapter(str(self._place), "default", torch_device=str(device))
-        if unfit := [*report.missing_keys, *report.unexpected_keys]:
-            raise KattrError(f"The weights of '{self.name}' do not fit its config and its base, at {unfit[0]}.")
-        probe = torch.arange(5, 13, device=device)[None]
-        before = adapted.get_base_model()(probe).logits
-        merged = adapted.merge_and_unload()
-        if is_checked and (merged(probe).logits - before).abs().max() > _LARGEST_DRIFT * before.std():
-            raise KattrError(f"Merging '{self.name}' would change its predictions, as where it adapts tied weights.")
-        return merged
+def _written_base(place: Path, name: str) -> str:
+    """The base that the adapter's config names, unless that could mean another model than it was trained on."""
+    base = folder.base_of(place, name)
+    if not folder.is_folder(base):
+        return base
+    if not folder.is_folder(name):
+        raise KattrError(f"'{name}' names the folder {base} as its base. To use that, give {name}{BASE_MARK}{base}.")
+    written, _ = folder.written_base(place, name)
+    if hub.has_model(written):
+        raise KattrError(
+            f"The base of '{name}' is given as '{written}', which is both the folder {base} and a model on "
+            f"huggingface.co. Choose with {name}{BASE_MARK}{base} or {name}{BASE_MARK}{written}@main."
+        )
+    return base

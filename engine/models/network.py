@@ -12,6 +12,7 @@ from transformers.pytorch_utils import Conv1D
 from kattr.engine.models.batch import Batch
 from kattr.engine.models.precision import Storage
 from kattr.engine.models.product import Product, weight_of
+from kattr.engine.models.rounding import block_linears, widen_all_but_linears
 from kattr.engine.records.space import Space
 
 # What a layer's attention needs at each position, such as the residual, the query, the key and the value.
@@ -34,7 +35,7 @@ class Network:
         self.hidden, self.width = self.value_vectors(0).shape
         self.space = Space(self.layers, self.width)
         self.device = self.unembedding.weight.device
-        self.gated = any("gate" in name for name, _ in model.named_modules())
+        self.gated = _is_gated(model, self.down_projections[0])
         self.output_norms: list[nn.Module] = []  # if each layer's feed-forward output passes an RMS norm
         self.logit_cap: float | None = None  # the bound of a soft cap on the logits
         self.storage = Storage()
@@ -77,13 +78,9 @@ class Network:
         self._products = {}
         if storage.dtype == torch.float32:
             return
-        linears = [m for m in self.model.modules() if isinstance(m, nn.Linear | Conv1D) and m is not self.unembedding]
-        narrow = {id(module.weight) for module in linears}
-        for tensor in (*self.model.parameters(), *self.model.buffers()):
-            if tensor.is_floating_point() and id(tensor) not in narrow:
-                tensor.data = tensor.data.float()
-        for module in linears:
-            module.forward = partial(self.linear, module)  # type: ignore[method-assign]
+        widen_all_but_linears(self.model)
+        for module in block_linears(self.model):
+            module.forward = partial(self.linear, module)
 
     def linear(self, module: nn.Module, states: Tensor) -> Tensor:
         """`module(states)` for a linear layer, by the machine's fastest product."""
@@ -142,6 +139,13 @@ class FastNetwork(Network, ABC):
     @abstractmethod
     def read_out(self, stream: Tensor) -> Tensor:
         """The last layer's stream as the unembedding's input: [rows, pieces, hidden]."""
+
+
+def _is_gated(model: nn.Module, down: nn.Module) -> bool:
+    """Whether the block multiplies two projections. It then projects to twice its width, in one layer or in two."""
+    block = next(each for each in model.modules() if down in each.children())
+    ups = [each for each in block.children() if isinstance(each, nn.Linear | Conv1D) and each is not down]
+    return sum(len(weight_of(up)) for up in ups) == 2 * weight_of(down).shape[1]
 
 
 def split_heads(states: Tensor, head_size: int) -> Tensor:

@@ -1,8 +1,11 @@
 """Writes a loaded model, with any edit in place, as a Hugging Face folder."""
 
+import copy
 import tempfile
 from pathlib import Path
+from typing import Any
 
+import torch
 from safetensors import SafetensorError
 
 from kattr.engine.models.folder import check_vacant
@@ -14,6 +17,7 @@ from kattr.prompts.errors import KattrError
 def save_folder(network: Network, tokeniser: Tokeniser, folder: Path) -> str:
     """The folder appears whole or not at all."""
     check_vacant(folder)
+    _check_loads_whole(network.model)
     try:
         with tempfile.TemporaryDirectory(prefix=f".{folder.name}.", dir=folder.parent) as scratch:
             draft = Path(scratch, "model")
@@ -23,3 +27,10 @@ def save_folder(network: Network, tokeniser: Tokeniser, folder: Path) -> str:
     except (OSError, SafetensorError) as error:
         raise KattrError(f"Cannot write {folder}: {getattr(error, 'strerror', None) or error}.") from error
     return str(folder)
+
+
+def _check_loads_whole(model: Any) -> None:
+    with torch.device("meta"):
+        plain = type(model)(copy.deepcopy(model.config))
+    if lost := sorted(model.state_dict().keys() - plain.state_dict().keys()):
+        raise KattrError(f"Its adapter adds {lost[0]}, which transformers would drop from a saved folder.")

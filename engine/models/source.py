@@ -21,7 +21,9 @@ from kattr.prompts.errors import KattrError
 
 
 class ModelSource(ABC):
-    def __init__(self, name: str, fingerprint: str, architecture: Architecture) -> None:
+    def __init__(self, name: str, fingerprint: str, architecture: Architecture, saved_as: torch.dtype | None) -> None:
+        """`saved_as` is the precision that all its weights are said to have, if there is one."""
+        self.saved_as = saved_as
         self.name = name
         self.fingerprint = fingerprint
         self.architecture = architecture

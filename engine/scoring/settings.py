@@ -7,6 +7,7 @@ from pathlib import Path
 
 from kattr.engine.models.folder import holds_models
 from kattr.engine.records.inputs import Chat, checked_opening
+from kattr.engine.records.models import BASE_MARK
 from kattr.engine.records.places import ANSWER, BASELINES, PLACE_WORDS, PLACES, ZERO
 from kattr.engine.records.runs import Run
 from kattr.engine.scoring.methods import METHODS
@@ -136,7 +137,10 @@ def _checked_rule(rule: str) -> str:
 
 def checked_model(name: str) -> str:
     """A folder becomes absolute, because the worker has its own working directory."""
-    name = name.strip()
+    return BASE_MARK.join(_checked_place(each.strip()) for each in name.split(BASE_MARK, 1))
+
+
+def _checked_place(name: str) -> str:
     if not name:
         raise KattrError("The model needs a name on huggingface.co, or a folder.")
     folder = Path(name).expanduser()

@@ -5,10 +5,13 @@ import json
 from dataclasses import dataclass
 from functools import cached_property
 
+import torch
+
 from kattr.engine.models.source import ModelSource
 from kattr.engine.scoring.objectives import OBJECTIVES
 from kattr.engine.scoring.objectives.objective import Objective
 from kattr.engine.scoring.question import Question
+from kattr.engine.scoring.rules import AUTO, QUICK
 from kattr.engine.scoring.settings import Settings
 
 
@@ -20,9 +23,7 @@ class Assignment:
 
     @classmethod
     def of(cls, source: ModelSource, settings: Settings, dense: bool) -> "Assignment":
-        # The fast path once scored these models, wrongly, and those results must not be found.
-        suffix = " by the reference path" if source.architecture.unusual_attention else ""
-        return cls(source.model.identity + suffix, settings, dense)
+        return cls(source.model.identity + _corrections(source, settings), settings, dense)
 
     @property
     def objective(self) -> Objective:
@@ -40,3 +41,16 @@ class Assignment:
     @cached_property
     def _opening(self) -> str:
         return json.dumps([self.identity, self.settings.text]).removesuffix("]")
+
+
+def _corrections(source: ModelSource, settings: Settings) -> str:
+    """An earlier kattr scored these cases wrongly. They have keys of their own, so that its results are not found."""
+    is_rounded = settings.precision == "bfloat16"
+    is_adaptive = settings.method == "ig" and settings.rule in (AUTO, QUICK)
+    cases = {
+        " by the reference path": source.architecture.unusual_attention,
+        " with each layer's window": source.architecture.is_ministral,
+        " rounded without bias": is_rounded and source.saved_as != torch.bfloat16,
+        " refined in full": is_rounded and is_adaptive,
+    }
+    return "".join(mark for mark, applies in cases.items() if applies)

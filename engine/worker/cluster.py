@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from kattr.engine.machine.device_names import RAY_PREFIX
-from kattr.engine.models.folder import is_folder
+from kattr.engine.models.folder import folders_of
 from kattr.engine.models.lora import open_source
 from kattr.engine.models.source import ModelSource
 from kattr.engine.records.edits import Edit
@@ -66,7 +66,7 @@ class Actor:
     def _load(self) -> Scorer:
         prepare_process()
         # A hub model is fetched at the submitter's commit. A folder is hashed here, since it may differ.
-        checkpoint = open_source(self._model.name, None if is_folder(self._model.name) else self._model)
+        checkpoint = open_source(self._model.name, None if folders_of(self._model.name) else self._model)
         if checkpoint.original.identity != self._model.identity:
             raise KattrError(f"{self._model.name} holds another model there.")
         checkpoint.edit = self._edit

@@ -9,7 +9,7 @@ from kattr.engine.machine import gpu_advice, limits
 from kattr.engine.models import folder
 from kattr.engine.models.family import declares_causal
 from kattr.engine.records.edits import EDIT_PREFIX
-from kattr.engine.records.models import LIVE_PREFIX, ModelAtHand, repository_of
+from kattr.engine.records.models import LIVE_PREFIX, ModelAtHand, chosen_base, repository_of
 from kattr.prompts.errors import KattrError
 from kattr.store.store import Store
 
@@ -53,7 +53,7 @@ def _downloaded() -> dict[str, Path]:
 
 def _weights_place(name: str, downloaded: dict[str, Path]) -> Path | None:
     """An adapter is about as large as its base."""
-    if Path(name, folder.ADAPTER_FILE).is_file():
+    if chosen_base(name) or Path(name, folder.ADAPTER_FILE).is_file():
         with suppress(KattrError):
             name = folder.base_of(Path(name), name)
     return Path(name) if folder.is_folder(name) else downloaded.get(repository_of(name))

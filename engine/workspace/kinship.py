@@ -4,9 +4,8 @@ import math
 import re
 from collections.abc import Sequence
 from itertools import combinations
-from pathlib import Path
 
-from kattr.engine.models.folder import is_folder, step_of
+from kattr.engine.models.folder import is_folder, place_of, step_of
 from kattr.engine.models.sketch import are_kindred
 from kattr.engine.records.models import Model, repository_of, revision_of
 from kattr.store.store import Store
@@ -35,7 +34,7 @@ def families_of(store: Store, models: Sequence[Model | None]) -> list[int]:
 
 def training_step(name: str) -> int | None:
     if is_folder(name):
-        return step_of(Path(name))
+        return step_of(place_of(name))
     found = _STEP.search(revision_of(name) or "")
     return int(found[1]) if found else None
 
@@ -45,7 +44,7 @@ def in_training_order(names: Sequence[str]) -> list[str]:
 
     def series_of(name: str) -> str:
         if is_folder(name):
-            return name if training_step(name) is None else str(Path(name).parent)
+            return name if training_step(name) is None else str(place_of(name).parent)
         return repository_of(name)
 
     def place(name: str) -> tuple[int, float]:
@@ -62,5 +61,5 @@ def _origins(model: Model, edited: dict[str, str]) -> set[str]:
     if model.identity.startswith("hub:"):
         origins.add(repository_of(model.name))
     elif is_folder(model.name) and training_step(model.name) is not None:
-        origins.add(str(Path(model.name).parent))
+        origins.add(str(place_of(model.name).parent))
     return origins

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from kattr.engine.models.folder import fingerprint, is_folder
 from kattr.engine.records.edits import EDIT_PREFIX
-from kattr.engine.records.models import LIVE_PREFIX, Model, repository_of
+from kattr.engine.records.models import LIVE_PREFIX, Model, chosen_base, on_base, repository_of
 from kattr.prompts.errors import KattrError
 from kattr.store.store import Store
 
@@ -17,9 +17,9 @@ class Pinned(NamedTuple):
 
     @property
     def sentence(self) -> str:
-        if self.before in (None, self.commit):
+        if self.before is None or self.before == self.commit:
             return f"{self.model} is at its newest commit, {self.commit[:12]}."
-        earlier = f"{repository_of(self.model)}@{self.before}"
+        earlier = _at_commit(self.model, self.before)
         return f"{self.model} has moved on to {self.commit[:12]}. The earlier scores are under {earlier}."
 
 
@@ -40,12 +40,16 @@ def pin_afresh(store: Store, name: str) -> Pinned:
     commit = hub.current_commit(name)
     if commit is None:
         raise KattrError(f"The hub gave no commit for '{name}', so it stays as it was. Check the name and the network.")
-    known = store.models.named(name, "")
+    known = store.models.named(name, fingerprint(name))
     before = known.revision.partition("+")[0] if known else None
-    if known and before != commit:
+    if known and before and before != commit:
         with store.db.writing():
-            store.models.bind_name(replace(known, name=f"{repository_of(name)}@{before}"), "")
+            store.models.bind_name(replace(known, name=_at_commit(name, before)), fingerprint(name))
             store.models.unbind(name)
             if moved := store.models.find(f"hub:{commit}"):
                 store.models.bind_name(replace(moved, name=name), "")
     return Pinned(name, before, commit)
+
+
+def _at_commit(name: str, commit: str) -> str:
+    return on_base(f"{repository_of(name)}@{commit}", chosen_base(name))

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 from kattr.engine.analysis.errors import NotScored
@@ -10,7 +9,7 @@ from kattr.engine.analysis.lineup import Entrant
 from kattr.engine.analysis.parameters import Parameters
 from kattr.engine.analysis.wording import listed
 from kattr.engine.export.report import Report
-from kattr.engine.models.folder import is_folder, series_in
+from kattr.engine.models.folder import is_folder, series_of
 from kattr.engine.records.estimates import Estimate
 from kattr.engine.records.models import Scope
 from kattr.engine.records.runs import Request, Run
@@ -32,7 +31,7 @@ _RUNS_CONSULTED = 1000
 def expanded(names: Sequence[str]) -> list[str]:
     """A trainer's folder stands for its checkpoints."""
     resolved = map(checked_model, names)
-    models = [str(each) for name in resolved for each in (series_in(Path(name)) if is_folder(name) else [name])]
+    models = [each for name in resolved for each in (series_of(name) if is_folder(name) else [name])]
     if not 0 < len(models) <= MOST_MODELS:
         raise KattrError(f"That is {len(models):,} models; give from 1 to {MOST_MODELS}.")
     return [*dict.fromkeys(models)]

@@ -15,7 +15,7 @@ import platformdirs
 from kattr.engine.experiments import EXPERIMENTS
 from kattr.engine.machine.device_names import IN_PROCESS
 from kattr.engine.models.family import config_is_causal
-from kattr.engine.models.folder import is_folder
+from kattr.engine.models.folder import is_folder, place_of
 from kattr.engine.records.edits import EDIT_PREFIX
 from kattr.engine.records.models import Model, Scope
 from kattr.engine.records.places import SUBJECT, TWIN
@@ -92,7 +92,7 @@ class Workspace:
         name = scope.model.name
         if today := self.model_named(name):
             return today.identity != scope.model.identity
-        return Path(name).is_dir() if is_folder(name) else scope.model.identity.startswith("hub:")
+        return place_of(name).is_dir() if is_folder(name) else scope.model.identity.startswith("hub:")
 
     def scope(self, settings: Settings) -> Scope | None:
         """Where results for these settings are, or None if there can be none yet."""

@@ -28,6 +28,8 @@ CAUSAL: dict[str, Adapter] = {
     "gpt_neox": NeoX,
     "llama": Llama,
     "mistral": Mistral,
+    "ministral": Mistral,
+    "mistral3": Mistral,
     "qwen2": Llama,
     "qwen3": Llama,
     "gemma2": Gemma2,

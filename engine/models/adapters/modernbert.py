@@ -17,7 +17,6 @@ class ModernBert(FastNetwork):
     def __init__(self, model: Any) -> None:
         self._body = model.model
         super().__init__(model, [block.mlp.Wo for block in self._body.layers])
-        self.gated = True
 
     def start(self, batch: Batch) -> tuple[Tensor, Batch]:
         return self.enter(batch), batch

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import partial
+from typing import Any
 
 import numpy as np
 import torch
@@ -14,6 +15,17 @@ from kattr.engine.scoring.scaling import finite
 from kattr.engine.scoring.texts.passes import text_batches
 
 _MASKED_SHARE = 0.15
+# Whatever the generation config says, one whole sequence is written, token by token, and comes back as a tensor.
+_ONE_SEQUENCE = {
+    "num_beams": 1,
+    "num_return_sequences": 1,
+    "return_dict_in_generate": False,
+    "penalty_alpha": None,
+    "dola_layers": None,
+    "max_time": None,
+    "token_healing": False,
+    "cache_implementation": None,
+}
 
 
 @contextmanager
@@ -32,7 +44,9 @@ def steered(network: Network, neurons: np.ndarray, dose: float, is_fixed: bool =
 
 
 @torch.no_grad()
-def continuation(network: Network, token_ids: Sequence[int], tokens: int, temperature: float, seed: int) -> list[int]:
+def continuation(
+    network: Network, tokenizer: Any, token_ids: Sequence[int], tokens: int, temperature: float, seed: int
+) -> list[int]:
     """By transformers' own `generate`: greedily, or from the whole vocabulary at a temperature."""
     given = torch.tensor([token_ids], device=network.device)
     sampling = {"temperature": temperature, "top_k": 0, "top_p": 1.0} if temperature else {}
@@ -44,7 +58,8 @@ def continuation(network: Network, token_ids: Sequence[int], tokens: int, temper
             attention_mask=torch.ones_like(given),
             max_new_tokens=tokens,
             do_sample=bool(temperature),
-            num_beams=1,
+            tokenizer=tokenizer,  # for stop strings
+            **_ONE_SEQUENCE,
             **sampling,
         )
     return written[0, len(token_ids) :].tolist()

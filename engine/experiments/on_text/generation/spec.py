@@ -1,10 +1,14 @@
 """What steering is asked for with, and what each dose gives."""
 
+import hashlib
+
 from msgspec import Struct
 
 from kattr.engine.experiments.on_text.selection.spec import MOST_TEXTS
 from kattr.engine.experiments.spec import Spec
 from kattr.engine.models.folder import generation_file
+from kattr.engine.records.edits import EDIT_PREFIX
+from kattr.engine.records.models import LIVE_PREFIX
 from kattr.engine.records.results import Prediction
 from kattr.engine.records.runs import Run
 from kattr.engine.records.space import Neuron
@@ -17,7 +21,7 @@ LARGEST_DOSE = 1000
 
 
 class Generation(Spec, frozen=True, kw_only=True):
-    UNSAID = ("version", "stored")
+    UNSAID = ("version", "stored", "config_hash")
     prompt: str
     neurons: tuple[Neuron, ...]
     doses: tuple[float, ...]  # the first is the one that `after` is of
@@ -29,6 +33,7 @@ class Generation(Spec, frozen=True, kw_only=True):
     files: tuple[str, ...] = ()  # of the other text, beside its sets
     limit: int = 100  # of those texts
     stored: tuple[str, ...] = ()  # those texts
+    config_hash: str = ""  # of a folder's generation config, which is no part of the model's identity
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -41,13 +46,22 @@ class Generation(Spec, frozen=True, kw_only=True):
         if not ((self.temperature == 0 or 0.01 <= self.temperature <= 10) and 0 <= self.seed < 2**32):
             raise KattrError("The temperature is 0, or from 0.01 to 10; and the seed is 0 or more.")
 
+    @classmethod
+    def choices(cls) -> tuple[str, ...]:
+        return tuple(name for name in super().choices() if name != "config_hash")
+
     @property
     def picked(self) -> tuple[Neuron, ...]:
         return self.neurons
 
     def still_stands(self, store: Store, run: Run) -> bool:
-        file = generation_file(run.model)
-        return not file or file.stat().st_ctime < run.created
+        """Only if the run is known to have had today's generation config, which one in memory never is."""
+        model = _unedited(store, run.model)
+        if model is None or model.startswith(LIVE_PREFIX):
+            return False
+        file = generation_file(model)
+        is_untouched = file is None or file.stat().st_ctime < run.created
+        return is_untouched and config_hash_of(store, run.model) == self.config_hash
 
 
 class Dosed(Struct):
@@ -58,3 +72,16 @@ class Dosed(Struct):
     target: float | None
     sums: list[float]  # of the loss, for each of the other texts
     tokens: list[int]
+
+
+def config_hash_of(store: Store, model: str) -> str:
+    """Empty for a model on the hub, whose commit fixes its generation config."""
+    file = generation_file(_unedited(store, model) or "")
+    return hashlib.sha256(file.read_bytes()).hexdigest() if file else ""
+
+
+def _unedited(store: Store, model: str) -> str | None:
+    """None for an edit that has been removed."""
+    if not model.startswith(EDIT_PREFIX):
+        return model
+    return next((edit.base for edit in store.edits.all() if edit.model_name == model), None)

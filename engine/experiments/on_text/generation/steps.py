@@ -11,7 +11,7 @@ import numpy as np
 
 from kattr.engine.experiments.experiment import Order, Prepared
 from kattr.engine.experiments.finding import Finding, Step
-from kattr.engine.experiments.on_text.generation.spec import Dosed, Generation
+from kattr.engine.experiments.on_text.generation.spec import Dosed, Generation, config_hash_of
 from kattr.engine.experiments.on_text.sources import sample_of, texts_from
 from kattr.engine.models.query import Query, Scaling
 from kattr.engine.records.space import neurons_in_brief
@@ -33,7 +33,9 @@ def prepare(spec: Generation, order: Order) -> Prepared:
     if not sample:
         raise KattrError("There is no other text to measure the cost on.")
     name = f"steer {neurons_in_brief(spec.neurons)} in {shortened(spec.prompt, 40)}"
-    return Prepared(name, msgspec.structs.replace(spec, stored=tuple(sample)), [order.frozen("(steered)", [])])
+    config_hash = config_hash_of(order.store, order.settings.model)
+    spec = msgspec.structs.replace(spec, stored=tuple(sample), config_hash=config_hash)
+    return Prepared(name, spec, [order.frozen("(steered)", [])])
 
 
 def plan(bench: Bench, spec: Generation) -> list[Step]:

@@ -1,0 +1,46 @@
+"""Rounds weights to bfloat16 so that a small change to them keeps its effect.
+
+An adapter or a short fine-tune moves most weights of a bfloat16 model by less than half a step, and rounding to the
+nearest would move them all back. Here a weight that is a tenth of the way to the next step goes there one time in ten.
+A product sums thousands of weights, so it keeps the change, with about as much noise as any rounding gives.
+"""
+
+import torch
+from torch import nn
+from transformers.pytorch_utils import Conv1D
+
+_DROPPED_BITS = 16
+# 2³² over the golden ratio. Its multiples wrap around evenly, and alike on every device, as random numbers would not.
+_GOLDEN_STEP = -1_640_531_527
+
+
+def block_linears(model: nn.Module) -> list[nn.Module]:
+    """The layers whose weights may be held in half precision: all linear ones but the vocabulary head."""
+    head = model.get_output_embeddings()  # type: ignore[operator]
+    return [each for each in model.modules() if isinstance(each, nn.Linear | Conv1D) and each is not head]
+
+
+def widen_all_but_linears(model: nn.Module) -> None:
+    narrow = {id(module.weight) for module in block_linears(model)}
+    for tensor in (*model.parameters(), *model.buffers()):
+        if tensor.is_floating_point() and id(tensor) not in narrow:
+            tensor.data = tensor.data.float()
+
+
+def round_weights(model: nn.Module) -> None:
+    for module in block_linears(model):
+        round_weight(module)
+
+
+def round_weight(module: nn.Module) -> None:
+    """The tensor that it had is not written to, since that may be a caller's."""
+    weight = module.get_parameter("weight")
+    if weight.dtype == torch.bfloat16:
+        return
+    bits = torch.arange(weight.numel(), dtype=torch.int32, device=weight.device).view(weight.shape)
+    bits *= _GOLDEN_STEP
+    bits >>= _DROPPED_BITS
+    bits &= 2**_DROPPED_BITS - 1
+    bits += weight.data.float().view(torch.int32)
+    bits &= -(2**_DROPPED_BITS)
+    weight.data = bits.view(torch.float32).bfloat16()
