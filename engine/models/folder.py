@@ -38,6 +38,11 @@ class HoldsAdapter(KattrError):
         super().__init__(f"'{model}' holds a LoRA or other adapter, so it cannot be the base of another.")
 
 
+class IsNoAdapter(KattrError):
+    def __init__(self, model: str) -> None:
+        super().__init__(f"'{without_base(model)}' has no {ADAPTER_FILE}, and only an adapter takes a base.")
+
+
 def holds_models(folder: Path) -> bool:
     return _is_model(folder) or bool(checkpoints_in(folder))
 

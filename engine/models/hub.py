@@ -10,7 +10,7 @@ from typing import Any
 from huggingface_hub import constants, errors, get_hf_file_metadata, hf_hub_download, hf_hub_url, try_to_load_from_cache
 from tqdm import tqdm
 
-from kattr.engine.models.folder import ADAPTER_FILE, ADAPTER_WEIGHTS, WEIGHT_FILES, HoldsAdapter, shards_of
+from kattr.engine.models.folder import ADAPTER_FILE, ADAPTER_WEIGHTS, WEIGHT_FILES, HoldsAdapter, IsNoAdapter, shards_of
 from kattr.engine.records.models import repository_of, revision_of
 from kattr.prompts.errors import KattrError
 
@@ -65,7 +65,9 @@ def download_adapter(name: str, commit: str) -> Path:
     # peft itself caches no tokenizer, so the hub is asked for one whenever it answers.
     if cached and not current_commit(name, commit):
         return cached.parent
-    for file in (ADAPTER_FILE, *_TOKENIZER_FILES):
+    if not _download(name, ADAPTER_FILE, commit):
+        raise IsNoAdapter(name)
+    for file in _TOKENIZER_FILES:
         _download(name, file, commit)
     weights = next(filter(None, (_download(name, file, commit) for file in ADAPTER_WEIGHTS)), None)
     if weights is None:

@@ -38,7 +38,7 @@ class Adapted(ModelSource):
         own, _, base_revision = (known.revision if known else current_revision(name)).partition("+")
         place = folder.place_of(name) if folder.is_folder(name) else hub.download_adapter(name, own)
         if not (place / folder.ADAPTER_FILE).is_file():
-            raise KattrError(f"'{without_base(name)}' is a whole model; only an adapter takes a base.")
+            raise folder.IsNoAdapter(name)
         base = chosen_base(name) or _written_base(place, name)
         if not find_spec("peft"):
             raise KattrError(f"'{name}' is an adapter, which needs peft: pip install 'kattr[lora]'")
