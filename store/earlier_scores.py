@@ -55,7 +55,7 @@ def may_be_corrected(model: Model, settings: str) -> bool:
     choices = json.loads(settings)
     is_by_size = choices["method"] == "activation" and model.may_be_gated
     is_rounded = choices["precision"] == "bfloat16"
-    return bool(choices.get("chat")) or is_by_size or is_rounded or model.architecture == "mistral"
+    return bool(choices.get("chat")) or is_by_size or is_rounded or model.architecture == "ministral"
 
 
 class EarlierScores:

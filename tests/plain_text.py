@@ -44,6 +44,11 @@ class PlainModel:
         own = read["special_tokens_mask"][0] == 0
         return torch.stack(values, 1)[own].numpy(), torch.stack(gates or values, 1)[own].numpy() > 0
 
+    def counted(self, text):
+        """As `watched`, for the tokens that a scan counts: not the one at a causal model's first position."""
+        stands_first = self.causal and not self.tokenizer(text, return_special_tokens_mask=True).special_tokens_mask[0]
+        return [each[int(stands_first) :] for each in self.watched(text)]
+
     @contextmanager
     def steered(self, neurons, change):
         def hook_for(index):

@@ -106,7 +106,9 @@ def test_gated_neurons_are_read_after_the_gate():
     with mlp.register_forward_pre_hook(lambda _, inputs: seen.append(inputs[0][0, -1])):
         network.model(torch.tensor([query.token_ids]))
     gated = mlp.act_fn(mlp.gate_proj(seen[0])) * mlp.up_proj(seen[0])
-    assert attribute(network, [query], method="activation")[0][0].scores[2] == pytest.approx(gated.numpy(), abs=1e-5)
+    assert attribute(network, [query], method="activation")[0][0].scores[2] == pytest.approx(
+        gated.abs().numpy(), abs=1e-5
+    )
 
 
 @pytest.mark.parametrize(
@@ -265,7 +267,9 @@ def test_a_neurons_words_pass_its_own_layers_norm(kind, causal, choices):
         before = network.model(tokens).logits[0, -1]
     with last.register_forward_hook(lambda *own: own[2] + seen[0] * network.value_vectors(1)[:, 7]):
         after = network.model(tokens).logits[0, -1]
-    assert relative_error(direct_effects(network, [(1, 7)], [query], 9000)[0], (after - before).numpy()) < 1e-3
+    assert (
+        relative_error(direct_effects(network, [(1, 7)], np.ones(1), [query], 9000)[0], (after - before).numpy()) < 1e-3
+    )
 
 
 def test_a_held_norm_is_announced_and_a_test_uses_the_true_model(kattr, tmp_path, add_set):

@@ -70,7 +70,7 @@ def test_the_template_and_each_part_of_a_chat_have_their_own_cache(kattr, chatty
     choices = ([], ["--chat"], ["--chat", "--system", "a"], ["--chat", "--opening", "It is"])
     assert len({scored(*each)["probability"] for each in choices}) == 4
     assert all(scored(*each)["cached"] for each in choices)
-    Path(chatty, "chat_template.jinja").write_text(TEMPLATE.replace("assistant:", "reply:"))
+    Path(chatty, "chat_template.jinja").write_text(TEMPLATE.replace(":\n", " says:\n"))
     again = scored("--chat")
     assert not again["cached"] and again["probability"] == pytest.approx(by_template(chatty)[1], rel=1e-4)
 
@@ -91,7 +91,7 @@ def test_a_template_that_arrives_after_chats_were_scored_is_not_passed_over(katt
     config = Path(chatty, "tokenizer_config.json")
     config.write_text(config.read_text().replace("{", f'{{"chat_template": {json.dumps(TEMPLATE)},', 1))
     kattr("run", "france-en", "--chat", model=chatty)
-    Path(chatty, "chat_template.jinja").write_text(tokenizer.chat_template.replace("assistant:", "reply:"))
+    Path(chatty, "chat_template.jinja").write_text(tokenizer.chat_template.replace(":\n", " says:\n"))
     assert kattr("run", "france-en", "--chat", "--json", model=chatty).json["computed"] == 5
 
 
@@ -99,7 +99,7 @@ def test_a_model_in_memory_is_known_by_its_template_too(inline_worker, chatty):
     tokenizer = AutoTokenizer.from_pretrained(chatty)
     lab = Lab(model=AutoModelForCausalLM.from_pretrained(chatty), tokenizer=tokenizer, chat=True)
     first = lab.score(QUESTION, "Paris").probability
-    tokenizer.chat_template = TEMPLATE.replace("assistant:", "reply:")
+    tokenizer.chat_template = TEMPLATE.replace(":\n", " says:\n")
     assert first == pytest.approx(by_template(chatty)[1], rel=1e-4) != lab.score(QUESTION, "Paris").probability
 
 

@@ -1,6 +1,7 @@
 """Scores at every token and exact patching, for every architecture, against their definitions."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -72,8 +73,10 @@ def test_a_trace_equals_patching_one_cell_at_a_time(kind, causal, choices):
         for query, found in zip(queries, traced(network, queries, site, objective), strict=True):
             truth = plain(network, query, objective)
             assert relative_error(found.gains, truth.gains(site_modules(network, site))) < 1e-3
-            assert found.clean == pytest.approx(truth.run(truth.words).item(), rel=1e-4)
-            assert found.baseline == pytest.approx(truth.run(truth.other_words).item(), rel=1e-4)
+            # A margin near 0 is a difference of logits, and keeps their rounding.
+            close = partial(pytest.approx, rel=1e-4, abs=1e-5 if objective == "margin" else 0)
+            assert found.clean == close(truth.run(truth.words).item())
+            assert found.baseline == close(truth.run(truth.other_words).item())
 
 
 @pytest.mark.slow

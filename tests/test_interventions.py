@@ -205,8 +205,11 @@ def test_random_controls_keep_the_layers_and_avoid_the_neurons():
 
 
 def test_unrelated_facts_share_no_answer_subject_or_relation():
-    pool = [Item("a", "paris"), Item("b", "x", subject="FRANCE"), Item("c", "y", relation="capital"), Item("d", "z")]
-    assert unrelated_to([Item("p", "Paris", subject="France", relation="capital")], pool) == pool[3:]
+    tied = [{"target": "paris"}, {"subject": "FRANCE"}, {"relation": "capital"}, {}]
+    pool = [Item(**{"prompt": "It is [MASK].", "target": "x"} | each) for each in tied]
+    assert unrelated_to([Item("A [MASK].", "Paris", subject="France", relation="capital")], pool) == pool[3:]
+    worded = [Item(f"{subject} lies in [MASK].", subject[0], subject=subject) for subject in ("Rome", "Oslo")]
+    assert unrelated_to(worded[:1], [worded[1], pool[3]]) == [pool[3]]
 
 
 def test_a_sample_takes_whole_facts():

@@ -195,7 +195,7 @@ def test_a_far_likelier_spelling_is_told_with_how_to_type_it(kattr, tmp_path):
 
     tried = kattr("try", "The capital is", "--target", max(ratios, key=ratios.get), "--json", model=folder).json
     assert "over ten to one" in tried["warnings"][0]
-    likeliest = tokenizer.convert_ids_to_tokens(chances.topk(5).indices)
+    likeliest = [each or "" for each in tokenizer.convert_ids_to_tokens(chances.topk(5).indices)]
     assert [each["spaced"] for each in tried["predictions"]] == [each.startswith("Ġ") for each in likeliest]
     spaced = next(each for each in likeliest if each.startswith("Ġ"))
     assert spaced.replace("Ġ", "␣") in kattr("try", "The capital is", model=folder).stdout

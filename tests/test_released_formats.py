@@ -102,7 +102,7 @@ def assert_holds(new, old, where):
     if isinstance(old, dict):
         for key in old.keys() - {"created", "reading", "title"}:  # the first is in the local time zone
             assert_holds(new[key], old[key], f"{where}.{key}")
-    elif isinstance(old, list) and where.endswith(".notes"):
+    elif isinstance(old, list) and where.endswith((".notes", ".notices")):
         assert set(old) <= set(new), where
     elif isinstance(old, list):
         for ours, theirs in zip(new, old, strict=True):

@@ -14,13 +14,15 @@ from kattr.engine import KattrError, Lab
 from kattr.engine.analysis.by_activation import by_contrast, by_lape
 from kattr.engine.experiments.on_text import scan
 from kattr.engine.experiments.text_bench import TextBench
+from kattr.engine.models.checkpoint import Checkpoint
 from kattr.engine.records.scans import Tally
+from kattr.engine.worker.jobs import Jobs
 from kattr.engine.workspace.workspace import Workspace
 from kattr.prompts.texts import texts_in_file
 from kattr.store import scan_files
 from tests.plain_text import PlainModel, sentences, write_groups
 from tests.processes import command, until
-from tests.tiny import LAYERS, WIDTH, save_byte_level, save_tiny, tiny_model
+from tests.tiny import LAYERS, MAX_LENGTH, WIDTH, save_byte_level, save_tiny, tiny_model
 
 GROUPS = {"capitals": sentences("france-en", "japan-en"), "others": sentences("cow-en", "windows-en", "iphone-en")}
 HELD_OUT = {"capitals": sentences("spain-en"), "others": sentences("brazil-en")}
@@ -42,13 +44,15 @@ def corpus(tmp_path):
 
 
 def check_examples(found, plain, texts, layer, index):
-    values = [plain.watched(text)[0][:, layer, index] for text in texts]
-    for key, extreme, sign in (("examples", np.max, -1), ("lowest_examples", np.min, 1)):
+    values = [plain.counted(text)[0][:, layer, index] for text in texts]
+    everything = np.concatenate(values)
+    fires_below = bool(plain.gates) and -everything.min() > everything.max()
+    keys = ("lowest_examples", "examples") if fires_below else ("examples", "lowest_examples")
+    for key, extreme, sign in zip(keys, (np.max, np.min), (-1, 1), strict=True):
         by_text = {text: float(extreme(own)) for text, own in zip(texts, values, strict=True)}
         best = sorted(by_text.values(), key=lambda value: sign * value)[:8]
         assert [each["activation"] for each in found[key]] == pytest.approx(best, abs=1e-4)
         assert [by_text[each["text"]] for each in found[key]] == pytest.approx(best, abs=1e-4)
-    everything = np.concatenate(values)
     assert found["spread"]["mean"] == pytest.approx(everything.mean(), abs=1e-4)
     assert found["spread"]["deviation"] == pytest.approx(everything.std(), abs=1e-4)
 
@@ -58,7 +62,7 @@ def test_a_scan_gives_what_a_plain_search_gives(pair, corpus):
     assert lab.inspect("2:5").summary["examples"] == []
     rows = lab.scan(corpus).rows
     for row, texts in zip(rows, GROUPS.values(), strict=True):
-        on = np.concatenate([plain.watched(text)[1] for text in texts])
+        on = np.concatenate([plain.counted(text)[1] for text in texts])
         assert (row["tokens"], row["on"]) == (len(on), pytest.approx(on.mean(), abs=1e-4))
     for neuron in ((2, 5), (LAYERS - 1, WIDTH - 1)):
         check_examples(lab.inspect(neuron).summary, plain, TEXTS, *neuron)
@@ -135,8 +139,67 @@ def test_a_long_text_is_read_whole_in_windows(inline_worker, tiny, tmp_path):
         lab.activations(file.read_text(), "1:1")
 
 
-def tally_with(tokens, **moments):
-    made = Tally.empty(len(tokens), len(next(iter(moments.values()))[0]))
+def test_a_causal_model_reads_a_long_text_with_its_context(inline_worker, tmp_path):
+    folder = save_byte_level(tmp_path / "model", "gpt2", True, max_position_embeddings=512)
+    (file := tmp_path / "long.txt").write_text(text := " ".join(TEXTS))
+    values = PlainModel(folder, True).counted(text)[0][:, 1, 7]
+    lab = Lab(model=folder)
+    assert lab.scan(file).summary["tokens"] == len(values) > 256
+    found = lab.inspect("1:7").summary
+    expected = {"lowest": values.min(), "highest": values.max(), "mean": values.mean()}
+    assert {name: found["spread"][name] for name in expected} == pytest.approx(expected, abs=1e-4)
+    assert found["examples"][0]["activation"] == pytest.approx(values.max(), abs=1e-4)
+
+
+@pytest.mark.parametrize("starts", [False, True])
+def test_past_the_models_limit_each_token_counts_once_and_none_stands_first(tmp_path, starts):
+    tokeniser = Checkpoint(save_byte_level(tmp_path / "model", "gpt2", True, starts), None).tokeniser
+    text = " ".join(TEXTS)
+    first, *later = passages = tokeniser.passages(text)
+    counted = [token for each in passages for token in each.token_ids[each.own]]
+    assert counted == tokeniser.pretrained(text).input_ids[1:]
+    assert first.own.start == 1 and len(later) > 3 and all(each.own.start >= 15 for each in later)
+    assert max(len(each.token_ids) for each in passages) == MAX_LENGTH
+
+
+@pytest.mark.real_model
+def test_a_real_scan_has_no_spike_where_the_text_has_none(inline_worker, tmp_path):
+    (file := tmp_path / "long.txt").write_text(text := " ".join(TEXTS))
+    values = PlainModel("distilgpt2", True).watched(text)[0][:, 1, 666]
+    assert values[0] > 30 and abs(values[128]) < 1
+    lab = Lab(model="distilgpt2")
+    lab.scan(file)
+    found = lab.inspect("L1:666").summary
+    for highest in (found["spread"]["highest"], found["examples"][0]["activation"]):
+        assert highest == pytest.approx(values[1:].max(), abs=1e-3)
+    assert "The" not in lab.activations(TEXTS[0], "L1:666").data.panels[0].reading
+
+
+def test_a_scan_that_yields_to_other_jobs_reads_each_text_once(inline_worker, tiny, corpus, monkeypatch):
+    tally, starts = TextBench.tally, []
+
+    def noting(bench, corpus, start, stop):
+        starts.append(start)
+        return tally(bench, corpus, start, stop)
+
+    monkeypatch.setattr(scan, "_BYTES_A_STEP", 200)
+    monkeypatch.setattr(TextBench, "tally", noting)
+    monkeypatch.setattr(Jobs, "_should_yield", lambda jobs, run: True)
+    Lab(model=tiny).scan(corpus)
+    assert len(starts) == len(set(starts)) > 5
+
+
+def test_the_tests_sample_is_drawn_from_the_texts_that_were_not_scanned(inline_worker, tiny, corpus, tmp_path):
+    lab = Lab(model=tiny)
+    lab.scan(corpus)
+    mostly_seen = {group: [*GROUPS[group], *own[:3]] for group, own in HELD_OUT.items()}
+    report = lab.select(test=write_groups(tmp_path / "test.jsonl", mostly_seen), limit=3)
+    assert {each["n"] for each in report.summary["losses"]} == {3}
+    assert any(f"Left {len(TEXTS)} texts out" in note for note in report.notes)
+
+
+def tally_with(tokens, gated=False, **moments):
+    made = Tally.empty(len(tokens), len(next(iter(moments.values()))[0]), gated)
     for place, name in enumerate(("means", "squares", "rates")):
         made.moments[place] = np.array(moments.get(name, 0)) * np.array(tokens)[:, None]
     return replace(made, tokens=np.array(tokens, float))
@@ -155,6 +218,13 @@ def test_contrast_worked_by_hand():
     first, second = by_contrast(tally_with([10, 30], means=means, squares=means**2 + [1, 100, 4, 1]), 3)
     assert (first.neurons.tolist(), second.neurons.tolist()) == ([0, 1], [2])
     assert [*first.values, *second.values] == pytest.approx([2, 1, 1])
+
+
+def test_a_gated_neuron_belongs_where_it_is_further_from_zero():
+    means = np.array([[0.19, 2, -1], [-9.03, 1, 0.5]])
+    first, second = by_contrast(tally_with([10, 30], gated=True, means=means, squares=means**2 + 1), 3)
+    assert (first.neurons.tolist(), second.neurons.tolist()) == ([2, 1], [0])
+    assert [*first.values, *second.values] == pytest.approx([1.5, 1, 9.22])
 
 
 def test_contrast_passes_over_a_neuron_that_is_only_less_far_off():

@@ -11,6 +11,8 @@ from kattr.engine import Lab
 from kattr.engine.models.checkpoint import Checkpoint
 from kattr.engine.scoring.texts import passes
 from kattr.engine.views import VIEWS
+from kattr.prompts.formats import read_sets
+from kattr.prompts.texts import filled
 from tests.plain_text import PlainModel, sentences, write_groups
 from tests.tiny import WIDTH, save_byte_level
 
@@ -45,8 +47,8 @@ def drawn(report):
     return report.charts, [getattr(each, "reading", "") for each in report.data.panels], report.data.headline
 
 
-def findings(lab, corpus, held_out, factors):
-    """With each signed activation multiplied by its neuron's factor."""
+def findings(lab, corpus, held_out, factors, flipped):
+    """With each signed activation multiplied by its neuron's factor. It inspects some of the `flipped` neurons."""
     lab.sets.filter("agreement-causal", PAIRS, count=6)
     lab.run(*FACTS, *VIEWED["languages"], PAIRS)
     plain = [name for name, view in VIEWS.items() if name not in ("methods", "models", "tokens")]
@@ -65,7 +67,7 @@ def findings(lab, corpus, held_out, factors):
     found["scan"] = drawn(on_text.scan(corpus))
     found["contrast"] = drawn(on_text.select(top=5, test=[held_out]))
     found["lape"] = drawn(on_text.select("lape"))
-    neurons = [tuple(each) for each in lab.neurons(FACTS[0], **LOW)[:6].tolist()]
+    neurons = [tuple(each) for each in lab.neurons(FACTS[0], **LOW).tolist() if flipped[tuple(each)]][:3]
     found["several"] = drawn(lab.activations("Rome is the capital of Italy.", neurons))
     found["inspected"] = neurons
     for neuron in neurons:
@@ -107,10 +109,10 @@ def test_no_finding_depends_on_a_gated_neurons_sign(inline_worker, tmp_path, see
 
     def found_with(model, workspace, own_factors):
         lab = Lab(tmp_path / workspace, model=model, rule="gauss:3", chat=chat, opening="It is" if chat else "")
-        return findings(lab, corpus, held_out, own_factors)
+        return findings(lab, corpus, held_out, own_factors, factors < 0)
 
     original = found_with(folder, "original", np.ones_like(factors))
-    assert any(factors[each] < 0 for each in original["inspected"])
+    assert len(original["inspected"]) == 3
     assert_same(original, found_with(copy, "flipped", factors), kind)
 
 
@@ -157,7 +159,7 @@ def test_a_capital_neuron_that_fires_below_zero_has_its_words_and_is_edited_the_
     edit = lab.edits.update("lisbon", "berlin", to="Lisbon")
     assert {"layer": 24, "index": 1005} in edit.summary["neurons"]
     before, after = (each.predict(prompts[0], "Lisbon").guesses[0] for each in (lab, lab.using(model="edit:lisbon")))
-    assert before.probability == pytest.approx(3.8e-7, rel=0.05) and after.probability > 0.99
+    assert (f"{before.probability:.1e}", f"{after.probability:.1f}") == ("3.8e-07", "1.0")
 
     inspected = lab.inspect("L24:1005", "berlin").summary
     [activation] = (each["activation"] for each in inspected["prompts"] if each["prompt"].startswith(prompts[0]))
@@ -170,16 +172,18 @@ def test_a_capital_neuron_that_fires_below_zero_has_its_words_and_is_edited_the_
 
 
 @pytest.mark.real_model
-def test_a_french_neuron_that_fires_below_zero_is_selected_as_french(inline_worker, tmp_path):
-    groups = {"en": sentences("france-en", "england-en", "france-en-2"), "fr": sentences("france-fr", "england-fr")}
+def test_a_french_neuron_that_fires_below_zero_is_selected_as_french(inline_worker, shared, tmp_path):
+    groups = {}
+    for language in ("en", "fr"):
+        [facts] = read_sets(shared / "data" / "bmlama17" / f"{language}.tsv").sets
+        groups[language] = [filled(item) for item in facts.items[::100]]
     lab = Lab(model=SMOL)
     lab.scan(write_groups(tmp_path / "texts.jsonl", groups))
     plain = PlainModel(SMOL, True)
-    means = {name: np.concatenate([plain.watched(each)[0][1:] for each in own]).mean(0) for name, own in groups.items()}
+    means = {name: np.concatenate([plain.counted(each)[0] for each in own]).mean(0) for name, own in groups.items()}
     rows = lab.select(top=50).rows
     for row in rows:
         sizes = {name: abs(own[row["layer"], row["index"]]) for name, own in means.items()}
         assert row["group"] == max(sizes, key=sizes.get)
     french = [(row["layer"], row["index"]) for row in rows if row["group"] == "fr"]
-    print(french[:5], means["en"][23, 1043], means["fr"][23, 1043])
     assert french[0] == (23, 1043) and means["fr"][23, 1043] < 0

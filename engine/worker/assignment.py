@@ -52,5 +52,6 @@ def _corrections(source: ModelSource, settings: Settings) -> str:
         " with each layer's window": source.architecture.is_ministral,
         " rounded without bias": is_rounded and source.saved_as != torch.bfloat16,
         " refined in full": is_rounded and is_adaptive,
+        " by size": source.gated and settings.method == "activation",
     }
     return "".join(mark for mark, applies in cases.items() if applies)

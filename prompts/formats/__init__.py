@@ -39,6 +39,7 @@ _JSON = (".jsonl", ".ndjson", ".json")
 _RECORDS = (*_JSON, PARQUET)
 _TABLES = (".csv", ".tsv", ".tab", ".txt")
 _FOLDER_DEPTH = 3
+_DOUBTS_TOLD = 3
 _FOLDER_ENTRIES = 500
 
 
@@ -109,7 +110,7 @@ class Imported:
         notes = [f"Skipped {what}: {count:,}." for what, count in self.skipped.items()]
         if self.ignored_fields:
             notes.append(f"Ignored fields that kattr does not use: {', '.join(self.ignored_fields)}.")
-        return [*notes, *self.remarks, *[each.doubt for each in self.sets if each.doubt][:1]]
+        return [*notes, *self.remarks]
 
     def summaries(self) -> list[str]:
         return [
@@ -148,7 +149,10 @@ def read_sets(
         name = checked_name(name)
         sets = [replace(s, name=checked_name(f"{name}-{s.name}") if len(sets) > 1 else name) for s in sets]
     formats = ", ".join(dict.fromkeys(its_format.name for _, its_format in parts))
-    return Imported(formats, sets, dict(reading.skipped), sorted(reading.ignored_fields), reading.notes())
+    remarks = reading.notes()
+    if reading.has_inferred_kind:
+        remarks += itertools.islice(filter(None, (each.doubt for each in sets)), _DOUBTS_TOLD)
+    return Imported(formats, sets, dict(reading.skipped), sorted(reading.ignored_fields), remarks)
 
 
 def write_sets(path: Path, sets: Sequence[PromptSet]) -> None:

@@ -63,6 +63,7 @@ class Reading:
         self._relations: dict[str, str] = {}  # the first spelling of each
         self._drafts: dict[str, _Draft] = {}
         self._size = 0
+        self.has_inferred_kind = False
         self._first_prompts: dict[bool, str] = {}  # by whether it has a mask
 
     def note(self, sentence: str) -> None:
@@ -144,7 +145,9 @@ class Reading:
             raise KattrError(f"it has no column '{missing[0]}'. {mapping_advice(self._columns_seen)}")
         drafts = self._drafts
         for draft in drafts.values():  # now, since the kind says what one fact is
-            draft.details.setdefault("kind", inferred_kind(draft.items))
+            if "kind" not in draft.details:
+                draft.details["kind"] = inferred_kind(draft.items)
+                self.has_inferred_kind = True
         selection = self._selection
         if selection.count:
             facts = selection.sampled_facts(

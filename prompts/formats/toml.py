@@ -3,6 +3,7 @@
 import re
 import tomllib
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,7 @@ import tomli_w
 from kattr.prompts.errors import KattrError
 from kattr.prompts.formats.reading import Reading
 from kattr.prompts.formats.source import error_at, located, read_text
-from kattr.prompts.items import ITEM_FIELDS, PromptSet, as_text, make_item
+from kattr.prompts.items import ITEM_FIELDS, Item, PromptSet, as_text, make_item
 from kattr.prompts.values import Repeated, by_name
 
 FORMAT_VERSION = 1
@@ -49,15 +50,32 @@ def read(path: Path, reading: Reading) -> None:
             entries += enumerate(_tables(table, "items"), item_tables)  # type: ignore[arg-type]
         item_tables += len(entries) - 1
         reading.ignored_fields |= table.keys() - _SET_KEYS
+        has_several = sum("prompt" in entry or bool(entry.get("prompts")) for _, entry in entries) > 1
         defaults = {key: table[key] for key in ITEM_FIELDS[1:] if key in table}
         for ordinal, entry in entries:
             if ordinal is not None:
                 reading.ignored_fields |= entry.keys() - {"prompts", *ITEM_FIELDS}
+            items = []
             for prompt in _prompts(entry):
                 try:
-                    reading.add(name, make_item(defaults | entry | {"prompt": prompt}, reading.continues))
+                    items.append(make_item(defaults | entry | {"prompt": prompt}, reading.continues))
                 except KattrError as error:
                     raise error_at(path, _line_of(text, ordinal, prompt), str(error)) from None
+            if _is_unnamed_fact(items, table):
+                if has_several:  # only a name keeps these together, and apart from others with their answer
+                    items = [replace(item, fact=items[0].fact_name) for item in items]
+                elif "kind" not in table:
+                    reading.describe(name, kind="factual")
+            with located(path):
+                for item in items:
+                    reading.add(name, item)
+
+
+def _is_unnamed_fact(items: Sequence[Item], table: dict[str, Any]) -> bool:
+    """Whether one entry's items are a list of paraphrases, with no subject or fact to say so."""
+    if len(items) < 2 or str(table.get("kind", "factual")).lower() not in ("factual", "relational"):
+        return False
+    return not (items[0].names_fact or items[0].is_grammar)
 
 
 def write(sets: Sequence[PromptSet]) -> str:

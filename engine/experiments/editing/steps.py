@@ -97,7 +97,7 @@ def _shifted(bench: Bench, spec: Update, fact: list[Item], neurons: np.ndarray, 
     """Dai's step, for each neuron in the direction that it fires in.
 
     Gated neurons fire up to ten times as strongly as BERT's, and the whole step can then overshoot into nonsense.
-    So there it is shortened, if more of the fact's prompts then predict the new answer.
+    So there it is shortened, if the new answer then clearly fares better on the fact's prompts.
     """
     cases, _ = bench.subject_cases(fact)
     vectors = bench.value_vectors(neurons)
@@ -106,12 +106,13 @@ def _shifted(bench: Bench, spec: Update, fact: list[Item], neurons: np.ndarray, 
     def overlay_for(divisor: int) -> Overlay:
         return Overlay(neurons, vectors + lengths[:, None] * direction / divisor)
 
-    def successes(divisor: int) -> int:
+    def success(divisor: int) -> tuple[int, float]:
         asked = [Scaling(bench.tokeniser.encode(case.item.prompt, spec.answer)) for case in cases]
         with bench.overlaid(overlay_for(divisor)):
-            return sum(each.rank == 1 for each in bench.standings(asked))
+            first_choices = [each.probability for each in bench.standings(asked) if each.rank == 1]
+        return len(first_choices), round(sum(first_choices) / len(cases), 1)
 
-    divisor = max(_STEP_DIVISORS, key=successes) if bench.network.gated else 1
+    divisor = max(_STEP_DIVISORS, key=success) if bench.network.gated else 1
     notes = [f"Dai's whole step overshoots here, so the edit takes 1/{divisor} of it."] if divisor > 1 else []
     return overlay_for(divisor), notes
 

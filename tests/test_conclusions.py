@@ -1,0 +1,97 @@
+"""What a report concludes, and what its samples and counts rest on."""
+
+import pytest
+
+from kattr.engine import Lab
+from kattr.engine.experiments import editing, intervention
+from kattr.engine.experiments.editing.spec import OWN, EditedGroup, EditedPrompt, Erasure, Update
+from kattr.engine.experiments.finding import Finding, Standing
+from kattr.engine.experiments.intervention.spec import IntervenedFact, IntervenedPrompt, Intervention
+from kattr.engine.records.results import Prediction
+
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+
+
+def standing(probability, rank=1, says="Paris"):
+    return Standing(probability, rank, (Prediction(says, 0.9),))
+
+
+@pytest.mark.parametrize(
+    ("own", "active", "unrelated", "verdict"),
+    [
+        (-0.998, -0.1, -0.729, "not specific"),
+        (-0.998, -0.1, -0.02, "more than any control"),
+        (-0.998, -0.9, -0.02, "over half as much"),
+        (-0.02, -0.1, -0.01, "does as much"),
+        (-0.998, -0.1, None, "untested"),
+    ],
+)
+def test_an_intervention_is_judged_against_each_control(own, active, unrelated, verdict):
+    prompt = IntervenedPrompt("It is [MASK].", "Paris", standing(0.5), standing(0.5 + own / 2), 0.5, 0.5 + active / 2)
+    others = () if unrelated is None else (0.5, 0.5 + unrelated / 2)
+    report = intervention.EXPERIMENT.report(
+        Intervention(), [Finding(IntervenedFact("f", ((1, 2),), (prompt,), others))]
+    )
+    assert verdict in report.panels[0].reading
+    assert ("more than any" in report.panels[0].reading) == ("more than any" in verdict)
+
+
+@pytest.mark.parametrize(
+    ("after", "opening"),
+    [
+        (standing(0.5, says="four"), "100% of the prompts now predict Rome"),
+        (standing(0.45, 2, "Rome"), "This edit damages the model: 1 of 1 unrelated prompt now predict Rome."),
+        (standing(0.1, 2, "five"), "This edit damages the model: unrelated answers lose 80%"),
+        (None, "No unrelated prompt was measured"),
+    ],
+)
+def test_an_edit_that_damages_the_model_says_so_first(after, opening):
+    own = EditedPrompt("It is [MASK].", "Paris", standing(0.5), standing(0.01, 2), standing(0.01, 9), standing(0.9))
+    other = [EditedPrompt("Two plus two is [MASK].", "four", standing(0.5, says="four"), after)] if after else []
+    findings = [Finding(EditedGroup(OWN, [own])), Finding(EditedGroup("unrelated", other))]
+    assert editing.UPDATE.report(Update(edit="e", answer="Rome"), findings).panels[0].reading.startswith(opening)
+
+
+def test_an_edit_is_tested_for_damage_even_if_the_unrelated_set_is_related(kattr):
+    found = kattr("edit", "update", "e", "france-en", "--to", "Rome", "--t", 0.1, "--unrelated", "italy-en", "--json")
+    assert found.json["damage"]["unrelated"] is not None
+    assert any("built-in unrelated facts stand in" in note for note in found.json["notes"])
+
+
+@pytest.mark.parametrize(("erased", "interval"), [(3, (0.17, 0.83)), (6, (0.61, 1))])
+def test_an_erasures_interval_counts_facts_and_not_their_paraphrases(erased, interval):
+    prompts = [
+        EditedPrompt("It is [MASK].", "x", standing(0.5), standing(0.1, 2 if fact < erased else 1), fact=str(fact))
+        for fact in range(6)
+        for _ in range(8)
+    ]
+    [success] = editing.ERASE.report(Erasure(edit="e"), [Finding(EditedGroup(OWN, prompts))]).panels[1].series
+    assert (success.low[0], success.high[0]) == pytest.approx(interval, abs=0.005)
+
+
+def test_an_update_refuses_a_name_that_matches_several_sets(kattr):
+    assert "names several: france-" in kattr("edit", "update", "e", "france-*", "--to", "Rome", code=2).stderr
+
+
+def test_an_inspection_counts_a_fact_once_however_many_sets_have_it(inline_worker, tiny):
+    lab = Lab(model=tiny)
+    neuron = tuple(lab.neurons("france-en", t=0.1)[0])
+    alone = lab.inspect(neuron, t=0.1).summary["facts"]
+    lab.sets.copy("france-en", "again")
+    assert len(alone) == len(lab.inspect(neuron, t=0.1).summary["facts"]) == 1
+
+
+def test_a_sample_of_known_prompts_fills_its_limit(inline_worker, tiny):
+    lab = Lab(model=tiny, method="gradient")
+    texts = [f"{start} {each['prompt']}" for each in lab.sets.items("assorted-en") for start in "abc"]
+    rows = [{"prompt": text, "target": "Paris", "fact": text, "relation": "one"} for text in texts]
+    known = [row | {"target": lab.predict(row["prompt"]).predictions[0].text} for row in rows[::4]]
+    known = [row for row in known if row["target"].isalpha()]
+    lab.sets.add("mostly-unknown", known + [row for place, row in enumerate(rows) if place % 4])
+    right = {each.prompt for each in lab.score_set("mostly-unknown") if each.rank == 1}
+    assert 6 < len(right) < len(rows) / 3
+
+    tested = lab.intervene("mostly-unknown", neurons=["1:2"], known_only=True, limit=6).summary["prompts"]
+    erased = lab.edits.erase("gone", "mostly-unknown", known_only=True, limit=6).charts["prompts"]
+    for sample in (tested, [row for row in erased if row["group"] == OWN]):
+        assert len(sample) == 6 and {each["prompt"] for each in sample} <= right
