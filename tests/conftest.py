@@ -4,7 +4,6 @@ import os
 import threading
 from pathlib import Path
 
-import numpy as np
 import pytest
 from click.testing import CliRunner
 
@@ -15,7 +14,7 @@ from kattr.engine.workspace.supervisor import Supervisor
 from kattr.engine.workspace.workspace import Workspace
 from kattr.prompts.items import Item, make_set
 from kattr_tui.cli import main
-from tests.tiny import save_byte_level, save_tiny
+from tests.support.tiny import save_byte_level, save_tiny
 
 # Files whose tests start other processes, drive the app or draw many figures.
 SLOW = {
@@ -24,7 +23,6 @@ SLOW = {
     *("quick_rule", "monkey", "app_newcomer", "app_faults", "app_tokens", "app_texts"),
 }
 # The slowest tests take a third of their samples unless this is set.
-THOROUGH = bool(os.environ.get("KATTR_TEST_THOROUGH"))
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -37,10 +35,6 @@ def pytest_collection_modifyitems(items):
 
 def pytest_collection_finish():
     gc.freeze()  # the libraries' objects last, and sweeping them again and again is slow
-
-
-def relative_error(scores, truth):
-    return np.linalg.norm(scores - truth) / np.linalg.norm(truth)
 
 
 @pytest.fixture(scope="session")

@@ -3,7 +3,6 @@
 import inspect
 import re
 from functools import partial
-from pathlib import Path
 
 import click
 import pytest
@@ -18,8 +17,9 @@ from kattr.prompts.formats import read_sets
 from kattr_tui.actions import ACTIONS
 from kattr_tui.cli import main
 from kattr_tui.config import config_path
+from tests.support.paths import ROOT
 
-DOCS = Path(__file__).parents[1] / "docs"
+DOCS = ROOT / "docs"
 
 
 def example(page, language):

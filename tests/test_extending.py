@@ -6,16 +6,15 @@ They are added to a copy of the source, and used through real commands and a rea
 import json
 import os
 import shutil
-from pathlib import Path
 
 import pytest
 import torch
 
 from kattr.engine.models.checkpoint import Checkpoint
-from tests.processes import command
-from tests.queries import by_hand
+from tests.support.paths import ROOT
+from tests.support.processes import command
+from tests.support.queries import by_hand
 
-ROOT = Path(__file__).parents[1]
 METHOD = """
 from kattr.engine.scoring.methods.local import gradient_times_activation
 from kattr.engine.scoring.methods.work import Attributions

@@ -1,0 +1,61 @@
+"""Patching and circuits on real models, against published cells and plain hooks."""
+
+import json
+
+import numpy as np
+import pytest
+from transformers import AutoModelForCausalLM, AutoModelForMaskedLM, AutoTokenizer
+
+from kattr.engine import Lab
+from kattr.engine.models.query import Query
+from tests.support.patching import Plain
+
+pytestmark = pytest.mark.real_model
+
+
+def test_gpt2_against_the_published_cells(inline_worker, shared):
+    published = json.loads((shared / "reference/published_patching.json").read_text())
+    lab = Lab(model="gpt2", objective="margin", baseline="twin")
+    lab.sets.add("ioi", published["items"], kind="factual")
+    assert len(published["exact"]) == 3
+    for site, cells in published["exact"].items():
+        report = lab.trace("ioi", site=site)
+        worst = np.abs([row["effect"] for row in report.rows] - np.ravel(cells)).max()
+        print(f"{site}: {len(report.rows)} cells differ by at most {worst:.1e}")
+        assert worst < 1e-3 and report.summary["clean"] == pytest.approx(published["margin"], abs=1e-3)
+    for method, least in (("ig", 0.99), ("ig-input", 0.98)):
+        own = lab.using(method=method, at="all")
+        own.run("ioi")
+        scores = [row["score"] for row in own.view("tokens", "ioi").rows]
+        correlation = np.corrcoef(scores, np.ravel(published["exact"]["mlp"]))[0, 1]
+        print(f"{method} correlates with the feed-forward cells at {correlation:.4f}")
+        assert correlation >= least
+
+
+@pytest.mark.parametrize("name", ["gpt2", "bert-base-cased"])
+def test_layer_sums_equal_exact_replacement(inline_worker, name):
+    causal = name == "gpt2"
+    prompt, twin = (f"The capital of {each} is [MASK]." for each in ("France", "Italy"))
+    scores = Lab(model=name, objective="margin", at="all", baseline="twin").score(prompt, "Paris", "Rome", twin=twin)
+
+    model = (AutoModelForCausalLM if causal else AutoModelForMaskedLM).from_pretrained(name).requires_grad_(False)
+    tokenizer = AutoTokenizer.from_pretrained(name)
+    own, other = (tuple(tokenizer.encode(each.removesuffix(" [MASK].") if causal else each)) for each in (prompt, twin))
+    answers = tuple(tuple(tokenizer.encode(f" {each}", add_special_tokens=False)) for each in ("Paris", "Rome"))
+    position = len(own) - 1 if causal else own.index(tokenizer.mask_token_id)
+    downs = (
+        [each.mlp.c_proj for each in model.transformer.h]
+        if causal
+        else [each.output.dense for each in model.bert.encoder.layer]
+    )
+    exact = Plain(model, downs, Query(own, (position,), answers, tuple(range(len(own))), other), "margin").replaced()
+    worst = np.abs(scores.cells.sum(1) - exact).max()
+    print(f"{name}: layer sums differ by at most {worst:.1e}, and the largest is {np.abs(exact).max():.2f}")
+    assert worst < 2e-3 * np.abs(exact).max()
+
+
+def test_a_small_circuit_carries_agreement(inline_worker, shared):
+    lab = Lab(model="gpt2", method="ig-input")
+    lab.sets.import_file(shared / "data/feature-circuits")
+    last = lab.circuit("nounpp_train", test="nounpp_test", limit=24, top=100).rows[-1]
+    assert last["k"] == 100 and last["faithfulness"] >= 0.8 and abs(last["random"]) < 0.05

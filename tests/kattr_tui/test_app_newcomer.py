@@ -1,0 +1,137 @@
+"""What someone who has not read the manual meets: the Overview, Ask, the groups and the help."""
+
+import pytest
+
+from kattr.engine import Lab
+from kattr.engine.records.space import neuron_name
+from kattr.engine.views import GROUPS, VIEWS
+from kattr.engine.workspace.experimenting import spec_of
+from tests.support.driving import running_app
+
+
+async def test_the_overviews_hints_lead_to_a_test_and_a_figure(workspace, tiny, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    async with running_app(workspace, tiny, (80, 24)) as app:
+        await app.press("r")
+        await app.sees("Which neurons carry france-en?", "of 8 prompts", "S test these", "x export")
+        strongest = Lab(model=tiny).view("overview", "france-en", words=True).rows[0]
+        await app.sees(neuron_name((strongest["layer"], strongest["index"])), strongest["promotes"].split()[0])
+        await app.press("j")
+        await app.sees("Which neurons carry germany-en?")
+        await app.press("S", "enter")
+        await app.sees("Suppressing them changes", "random neurons")
+        await app.press("x", "enter")
+        await app.sees("Wrote")
+    assert workspace.store.runs.recent()[0].set_names[0] == "germany-en"
+    assert (tmp_path / "intervention.pdf").read_bytes().startswith(b"%PDF")
+
+
+async def test_an_answer_is_picked_tested_and_kept(workspace, tiny):
+    before = workspace.store.sets.all()
+    async with running_app(workspace, tiny, (80, 24)) as app:
+        await app.press("colon")
+        await app.type("No blank")
+        await app.press("enter")
+        await app.sees("has no mask")
+        await app.type("It is [Rome].")
+        await app.press("enter")
+        await app.sees("yours, rank", "The model reads: [CLS] i·t is [MASK] . [SEP]")
+        await app.press("enter")
+        await app.sees("Which neurons carry “It is [Rome].”?", "y keep as a set", "promotes")
+        await app.press("S", "enter")
+        await app.sees("Suppressing them changes")
+        assert spec_of(workspace.store.runs.recent()[0]).factor == 0
+        assert workspace.store.sets.all() == before
+        await app.press("escape", "y", "escape")
+        await app.sees("Prompt sets")
+    [kept] = [each for each in workspace.store.sets.all() if each not in before]
+    assert [(item.prompt, item.target) for item in workspace.store.sets.items(kept)] == [("It is [MASK].", "Rome")]
+
+
+@pytest.mark.parametrize("causal", [False, True])
+async def test_what_is_scored_is_the_token_that_was_picked(workspace, tiny, tiny_gpt, causal):
+    model, prompt = (tiny_gpt, "The capital of France is [MASK]") if causal else (tiny, "It is [MASK].")
+    lab = Lab(model=model)
+    scored = 0
+    async with running_app(workspace, model) as app:
+        for place, offered in enumerate(lab.predict(prompt).predictions):
+            await app.press("escape", "colon")
+            await app.type(prompt)
+            await app.press("enter")
+            await app.sees("Press enter to see")
+            await app.press(*["down"] * place, "enter")
+            await app.until(lambda: "cannot be scored" in app.screen or "keep as a set" in app.screen)
+            if run := app.app.session.opened:
+                [item] = workspace.store.sets.items(lab.runs.sets(run)[0])
+                assert lab.score(item.prompt, item.target).probability == pytest.approx(offered.probability, rel=1e-3)
+                scored += 1
+    assert scored
+
+
+async def test_every_view_is_reached_by_its_group_under_its_whole_name(workspace, tiny):
+    async with running_app(workspace, tiny, (80, 24)) as app:
+        for name in VIEWS:
+            assert app.app.session.view.name == name
+            groups, views = app.screen.split("\n")[1:3]
+            assert all(group in groups for group in GROUPS)
+            assert all(view.name.title() in views for view in GROUPS[VIEWS[name].group])
+            await app.press(">")
+        await app.press("2", "}", "}", "}")
+        assert app.app.session.view.name == "decided"  # the last that its group showed
+        await app.press("{", "{", "{")
+        assert app.app.session.view.name == "overlap"
+
+
+async def test_groups_of_sets_fold_and_stay_folded(workspace, tiny):
+    async with running_app(workspace, tiny, (120, 50)) as app:
+        await app.sees("▾ capitals", "▸ languages")
+        assert "france-fr" not in app.screen
+        await app.press("-")
+        await app.sees("▸ capitals", "2 marked")
+    async with running_app(workspace, tiny) as app:
+        await app.sees("▸ capitals")
+        await app.press("slash", *"france-f", "enter")
+        await app.sees("france-fr")
+
+
+async def test_the_help_opens_on_what_matters_here_and_finds_the_rest(workspace, tiny):
+    async with running_app(workspace, tiny, (80, 24)) as app:
+        await app.press("?")
+        await app.sees("Overview.", "How much one neuron adds", "A prompt selects", "A fact keeps", "Score the marked")
+        assert "Erase a relation" not in app.screen
+        await app.press("slash", *"erase", "enter")
+        await app.sees("Erase a relation")
+        await app.press("escape", "H", "?")
+        await app.sees("Every run is kept", "Compare two runs")
+
+
+async def test_an_old_filter_does_not_hide_an_opened_runs_sets(workspace, tiny, kattr):
+    kattr("run", "france-en")
+    async with running_app(workspace, tiny) as app:
+        await app.press("slash", *"cow", "enter", "H", "enter")
+        await app.sees("Sets of run 1", "A france-en")
+        await app.press("escape")
+        await app.sees("/cow")
+
+
+async def test_marked_runs_export_as_one_file(workspace, tiny, kattr, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name in ("france-en", "cow-en", "italy-en"):
+        kattr("run", name)
+    async with running_app(workspace, tiny) as app:
+        await app.press("H", "space", "G", "space", "x", "enter")
+        await app.sees("Wrote")
+    [file] = tmp_path.glob("*.kattr")
+    imported = kattr("history", "import", file, "--workspace", tmp_path / "laptop", "--json").json["runs"]
+    assert sorted(run["sets"] for run in imported) == [["france-en"], ["italy-en"]]
+
+
+async def test_an_empty_view_says_what_went_wrong(workspace, tiny, add_set, tmp_path):
+    add_set("runes", ("It is [MASK].", "ᚠ"))
+    async with running_app(workspace, tiny) as app:
+        await app.press("G", "o", "r")
+        await app.sees("1 prompt failed in run 1. Press F to see why.")
+    async with running_app(workspace, str(tmp_path)) as app:
+        await app.sees("Press r to score.")
+        await app.press("G", "r")
+        await app.sees("Run 2 failed: ")

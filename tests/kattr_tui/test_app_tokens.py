@@ -1,0 +1,67 @@
+"""The Tokens view, traces, circuits and twins, by the app's keys."""
+
+from kattr.engine import Lab
+from tests.support.driving import running_app
+from tests.support.samples import FOUND_ON, JUDGED_ON
+
+
+def only(workspace, add_set, *items):
+    workspace.store.sets.remove([each for each in workspace.store.sets.all() if each.name != "assorted-en"])
+    add_set("pairs", *items)
+
+
+async def test_from_the_map_to_a_neurons_test(workspace, tiny_gpt, add_set):
+    only(workspace, add_set, *FOUND_ON)
+    async with running_app(workspace, tiny_gpt, (80, 24)) as app:
+        await app.press("G", "O")
+        await app.sees("Press r to score", "at every token")
+        await app.press("r")
+        await app.sees("Score by layer and token", "France*", "tab here to move")
+        await app.press("tab", "tab", *["left"] * 4, *["down"] * 5, "up", "right")
+        await app.sees("layer 1 at “France*”", "arrows move")
+        assert app.app.session.parameters.t == 0.3
+
+        await app.press("enter")
+        await app.sees("Layer 1 at France*", "kept by")
+        await app.press("space")
+        [(layer, index)] = app.app.session.picked
+        assert layer == 1
+        await app.press("S", "enter")
+        await app.sees(f"suppress L1:{index} at every token", "Suppressing them")
+        await app.press("escape", "v", "B")
+        await app.sees("Score by layer and role", "subject, last")
+        await app.press("V")
+        await app.sees("Not scored yet")
+        assert app.app.session.settings.at == "answer"
+
+
+async def test_the_tokens_view_stays_on_the_set_under_the_cursor(workspace, tiny_gpt, add_set):
+    add_set("pairs", *FOUND_ON)
+    async with running_app(workspace, tiny_gpt) as app:
+        await app.press("G", "O")
+        await app.sees("Not scored yet: pairs")
+        await app.press("V")
+        await app.sees("Which neurons carry this fact?", "Not scored yet: pairs")
+
+
+async def test_a_trace_and_a_circuit(workspace, tiny_gpt, add_set):
+    only(workspace, add_set, *FOUND_ON, *JUDGED_ON)
+    async with running_app(workspace, tiny_gpt, (160, 45)) as app:
+        await app.press("G", "D")
+        await app.sees("It takes about")
+        await app.press("enter")
+        await app.sees("Exact patching: feed-forward", "Estimate from the scores", "twin baseline")
+        await app.press(*["left"] * 4, *["up"] * 5, "down")
+        await app.until(lambda: app.screen.count("layer 0 at “capital*”: 0") == 2)
+        await app.press("escape", "J", "tab")
+        await app.type("assorted-en")
+        await app.press("enter")
+        await app.sees("A circuit needs usable pairs")
+
+
+async def test_twins_are_made(workspace, tiny_gpt, add_set):
+    only(workspace, add_set, *((each.prompt, each.target, "", each.subject) for each in JUDGED_ON[::4]))
+    async with running_app(workspace, tiny_gpt) as app:
+        await app.press("G", "~", "enter")
+        await app.until(lambda: "pairs-twins" in app.screen and "Make twins" not in app.screen)
+    assert [each["foil"] for each in Lab().sets.items("pairs-twins")] == ["Rome", "Berlin"]

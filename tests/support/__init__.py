@@ -1,0 +1,1 @@
+"""What several test files share: tiny models, plain references, and ways to drive the app and processes."""

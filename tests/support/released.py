@@ -1,0 +1,32 @@
+"""Opens and compares what released versions of kattr wrote."""
+
+import tarfile
+
+import huggingface_hub
+import pytest
+
+from tests.support.paths import FIXTURES
+
+
+@pytest.fixture
+def hub(tmp_path, monkeypatch):
+    with tarfile.open(FIXTURES / "format-2" / "hub.tar.xz") as archive:
+        archive.extractall(tmp_path, filter="data")
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_CACHE", str(tmp_path / "hub"))
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", True)
+
+
+def assert_holds(new, old, where):
+    """All that was printed is printed still. There may be more keys, notes and intervals, and other sentences."""
+    if old is None and where.endswith((".low", ".high")):
+        return
+    if isinstance(old, dict):
+        for key in old.keys() - {"created", "reading", "title"}:  # the first is in the local time zone
+            assert_holds(new[key], old[key], f"{where}.{key}")
+    elif isinstance(old, list) and where.endswith((".notes", ".notices")):
+        assert set(old) <= set(new), where
+    elif isinstance(old, list):
+        for ours, theirs in zip(new, old, strict=True):
+            assert_holds(ours, theirs, f"{where}[]")
+    else:
+        assert new == (pytest.approx(old, rel=1e-6) if isinstance(old, float) else old), where
