@@ -15,7 +15,9 @@ _HYPHENS = "-‐‑−"
 _ENDS_IN_SPECIAL_TOKEN = re.compile(r"<[^<>\s]{1,40}>\Z")
 _CLOSING_PUNCTUATION = re.compile(r"[.,;:!?%)\]}]+|['’]s")
 # Each finds the marks of one kind that come in pairs. An apostrophe within a word is none of them.
-_PAIRED_MARKS = tuple(map(re.compile, ('"', "[“”„]", "[«»]", r"(?<!\w)['‘’]|['‘’](?!\w)", r"\*+", "_+", "`+")))
+_PAIRED_MARKS = tuple(map(re.compile, ('"', "[“”„]", r"(?<!\w)['‘’]|['‘’](?!\w)", r"\*+", "_+", "`+")))
+_GUILLEMETS = "«»"
+_ENDS_IN_OPERATOR = re.compile(r"\d [-−*/]\Z")
 # These close nothing, and yet a space follows: a plural's apostrophe, and the signs of feet and inches.
 _UNPAIRED_ENDING = re.compile(r"""(s['’]|\d['"])\Z""")
 
@@ -40,6 +42,8 @@ def _is_joined(text: str, answer: str) -> bool:
     is_number = answer[:1].isdigit()
     if last.isdigit():
         return is_number
+    if _ENDS_IN_OPERATOR.search(text):
+        return False
     if last in _HYPHENS:
         # After a space it is a dash or a bullet, unless it is a number's sign.
         return is_number or bool(text[-2:-1].strip())
@@ -49,16 +53,34 @@ def _is_joined(text: str, answer: str) -> bool:
 
 
 def _ends_in_opening_mark(text: str) -> bool:
-    """A quote or a mark of emphasis opens if it begins a word, or if it has no partner before it."""
+    """A final quote or mark of emphasis opens, unless it closes an earlier one."""
+    if text[-1] in _GUILLEMETS:  # French sets spaces inside these, so only their count tells
+        return sum(map(text.count, _GUILLEMETS)) % 2 == 1
     if _UNPAIRED_ENDING.search(text):
         return False
     for pattern in _PAIRED_MARKS:
         marks = list(pattern.finditer(text))
         if marks and marks[-1].end() == len(text):
-            begins_word = text[: marks[-1].start()][-1:].isspace()
-            # French sets a space before its closing quote.
-            return len(marks) % 2 == 1 or (begins_word and text[-1] != "»")
+            return not _last_one_closes(text, marks)
     return False
+
+
+def _last_one_closes(text: str, marks: list[re.Match[str]]) -> bool:
+    """A mark opens just before a word, and closes just after one. So a bullet or a plural's apostrophe does neither."""
+    is_open = closes = False
+    for mark in marks:
+        before = text[: mark.start()][-1:]
+        after = text[mark.end() :][:1]
+        closes = is_open and not before.isspace()
+        if closes:
+            is_open = False
+        elif not (_is_in_word(before) or after.isspace()):
+            is_open = True
+    return closes
+
+
+def _is_in_word(character: str) -> bool:
+    return character.isalnum() and not _is_unspaced(character)
 
 
 def _is_unspaced(character: str) -> bool:

@@ -31,7 +31,7 @@ from kattr.engine.scoring.objectives.probability import Probability
 from kattr.engine.scoring.predicting import guesses_for
 from kattr.engine.scoring.scaling import activations_of, direct_effects, scaled_logits, scaled_values
 from kattr.engine.scoring.settings import Settings
-from kattr.engine.scoring.words import firing_signs, moving_query
+from kattr.engine.scoring.words import firing_activations, firing_signs, moving_query
 from kattr.prompts.display import counted
 from kattr.prompts.errors import KattrError
 from kattr.prompts.items import MID_SENTENCE, Item, PromptSet, ends_in_answer
@@ -101,27 +101,36 @@ class Bench:
         """Those of its prompts that the model can see the whole of."""
         return self._visible(self.controls[role])
 
-    def facts(self, whole: bool = True) -> tuple[list[list[Item]], Step]:
-        """The sample to work on, and a step that says what it leaves out. Unless `whole`, each prompt stands alone."""
+    def all_facts(self, whole: bool = True) -> list[list[Item]]:
+        """The prompts of each fact that the model can see the whole of. Unless `whole`, each prompt stands alone."""
         groups: list[list[Item]] = []
         for each in self.subjects:
             items = self._visible(each.items)
             groups += by_fact(items, each.kind) if whole else [[item] for item in items]
         if not groups:
             raise KattrError(f"{MID_SENTENCE} Here none does.")
+        return groups
+
+    def facts(self, whole: bool = True) -> tuple[list[list[Item]], Step]:
+        """The sample to work on, and a step that says what it leaves out."""
+        return self.sample(self.all_facts(whole))
+
+    def sample(self, groups: list[list[Item]]) -> tuple[list[list[Item]], Step]:
+        """As `facts`, from some of `all_facts`."""
         limit, seed = self.sampling.limit, self.sampling.seed
         total = sum(len(each.items) for each in self.subjects)
-        visible = sum(map(len, groups))
+        visible = sum(len(self._visible(each.items)) for each in self.subjects)
+        available = sum(map(len, groups))
         notes = []
         if visible < total:
             notes.append(f"{visible:,} of {total:,} prompts end in their answer, as a causal model needs.")
-        if visible <= limit:
+        if available <= limit:
             return groups, partial(Finding, notes=notes)
 
         # With no known prompt, the steps say why each one of a plain sample was left out.
         known, tried = self._known_facts(groups) if self.sampling.known_only else ([], 0)
         facts = sampled(known or groups, limit, seed)
-        notes.append(f"A sample of {sum(map(len, facts)):,} of {visible:,} prompts, with seed {seed}.")
+        notes.append(f"A sample of {sum(map(len, facts)):,} of {available:,} prompts, with seed {seed}.")
         if known:
             notes.append(f"It is drawn from {sum(map(len, known)):,} that the model gets right, of {tried:,} tried.")
         return facts, partial(Finding, notes=notes)
@@ -205,8 +214,15 @@ class Bench:
         return scaled_values(self.network, scalings, LogProbability(), self.budget)
 
     def activations(self, cases: Sequence[Case]) -> np.ndarray:
-        """[cases, neurons], averaged over the positions where they move."""
-        return activations_of(self.network, [case.query for case in cases], self.budget)
+        """[cases, neurons], averaged over the positions where they move, but for a causal model's outsized first."""
+        queries = [case.query for case in cases]
+        if self.tokeniser.causal:
+            queries = [_without_first_position(query) for query in queries]
+        return activations_of(self.network, queries, self.budget)
+
+    def firing(self, cases: Sequence[Case]) -> np.ndarray:
+        """[cases, neurons]: as `activations`, but a gated neuron's are taken where it has its effect."""
+        return firing_activations(self.network, [case.query for case in cases], self.budget)
 
     def most_active(self, activations: np.ndarray, count: int) -> np.ndarray:
         """By size in a gated model, where an activation's sign means nothing."""
@@ -274,3 +290,8 @@ class Bench:
 
     def _visible(self, items: Sequence[Item]) -> list[Item]:
         return [item for item in items if not self.tokeniser.causal or ends_in_answer(item.prompt)]
+
+
+def _without_first_position(query: Query) -> Query:
+    later = tuple(position for position in query.moved if position > 0)
+    return replace(query, moved=later or query.moved)

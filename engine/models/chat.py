@@ -17,6 +17,9 @@ _ASKS_DATE = re.compile(r"""strftime_now\(\s*(["'])(.*?)\1\s*\)""")
 _QUESTION = "kattr-question"
 _REPLY = "kattr-reply"
 _TAG = re.compile(r"<[^<>\s]+>")
+_FINAL_TAG = re.compile(r"</[^<>\s]+>\Z")
+_THINK = "<think>"
+_NO_REASONING = "<think>\n\n</think>\n\n"
 
 
 class ChatFrame:
@@ -37,6 +40,10 @@ class ChatFrame:
         self._between_turns = between_turns[1] if between_turns else self._generation_prompt
         # Mistral writes the system message only into the last turn, and so drops it once there is a reply.
         self._has_stable_head = bool(between_turns) and whole.startswith(head + _QUESTION)
+        if _THINK in self._generation_prompt and _THINK not in self._between_turns:
+            # DeepSeek-R1 makes the model reason first, and drops the reasoning from a finished conversation.
+            self._between_turns += _NO_REASONING
+            self._has_stable_head = False
 
     def before_answer(self, question: str, answer: str) -> str:
         text = self._before_reply(question.rstrip(" "))
@@ -44,6 +51,9 @@ class ChatFrame:
         tag = _TAG.match(opening)
         if tag and tag[0] in self._between_turns:  # the opening has its own block, in place of the template's
             text = text[: text.rindex(tag[0])]
+            closing = _FINAL_TAG.search(self._chat.opening)
+            if closing:
+                opening += self._between_turns.partition(closing[0])[2]
         return text + opening
 
     def _before_reply(self, question: str) -> str:

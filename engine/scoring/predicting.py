@@ -34,8 +34,8 @@ def predict(network: Network, tokeniser: Tokeniser, prompt: str, answers: Sequen
     asked = forms or [tokeniser.read_unanswered(prompt)]
     guesses = [guess(form.query) for form in asked]
     warnings = [warning for form in asked for warning in form.shown.warnings]
-    if forms and guesses[0].warning:
-        warnings.append(guesses[0].warning)
+    if forms:
+        warnings += [guess.warning for guess in guesses if guess.warning]
     if len(forms) == 2 and guesses[0].tokens == guesses[1].tokens:
         warnings.append(SAME_TOKENS)
     shown = ModelInput(asked[0].shown.tokens, tuple(dict.fromkeys(warnings)))

@@ -7,7 +7,10 @@ vector means something only together with the sign of its activation.
 from collections.abc import Sequence
 
 import numpy as np
+import torch
 
+from kattr.engine.models.batch import Batch
+from kattr.engine.models.hooks import hooked_logits
 from kattr.engine.models.network import Network
 from kattr.engine.models.placing import placed
 from kattr.engine.models.query import Query
@@ -24,6 +27,38 @@ _WORDS = 5
 def firing_signs(network: Network, activations: np.ndarray) -> np.ndarray:
     """From [prompts, neurons]: -1 for each gated neuron whose mean is below 0, and 1 for all others."""
     return np.where(network.gated & (activations.sum(0) < 0), -1, 1).astype(np.float32)
+
+
+def firing_activations(network: Network, queries: Sequence[Query], budget: int) -> np.ndarray:
+    """[queries, neurons]: each neuron's mean activation at the positions where it moves.
+
+    A gated neuron may have one sign at the token where it matters, and the other at the rest. So if tokens other than
+    the answer's move, each counts by the size of the neuron's effect there.
+    """
+    if network.gated and any(query.moved for query in queries):
+        return np.stack([_weighted_by_effect(network, query) for query in queries])
+    return activations_of(network, queries, budget)
+
+
+@torch.enable_grad()
+def _weighted_by_effect(network: Network, query: Query) -> np.ndarray:
+    """The effect is the activation times the gradient of the answer's log-probability."""
+    batch = Batch.of([query], network.device)
+    by_layer = []
+
+    def keep(_layer: int, activations: torch.Tensor) -> torch.Tensor:
+        by_layer.append(activations.requires_grad_())
+        return activations
+
+    logits = hooked_logits(network, batch.widened(), keep)[0]
+    log_probability = logits.float().log_softmax(-1).gather(1, batch.answers[0, 0, :, None]).sum()
+    moved = list(query.moved)
+    # Both are [layers, moved positions, width].
+    gradients = torch.cat(torch.autograd.grad(log_probability, by_layer))[:, moved].double()
+    values = torch.cat(by_layer).detach()[:, moved].double()
+    effects = (values * gradients).abs()
+    weights = effects.where(effects.sum(1, keepdim=True) > 0, 1)
+    return ((values * weights).sum(1) / weights.sum(1)).float().flatten().cpu().numpy()
 
 
 def moving_query(tokeniser: Tokeniser, item: Item, at: str) -> Query:
@@ -50,7 +85,7 @@ def _signs(network: Network, tokeniser: Tokeniser, at: str, wanted: WordsWanted,
 
     def signs_on(items: Sequence[Item]) -> np.ndarray:
         queries = [moving_query(tokeniser, item, at) for item in items]
-        return firing_signs(network, activations_of(network, queries, budget)[:, numbers])
+        return firing_signs(network, firing_activations(network, queries, budget)[:, numbers])
 
     by_prompts = {items: signs_on(items) for items in set(wanted.firing)}
     return np.array([by_prompts[items][place] for place, items in enumerate(wanted.firing)])

@@ -101,7 +101,7 @@ def _shifted(bench: Bench, spec: Update, fact: list[Item], neurons: np.ndarray, 
     """
     cases, _ = bench.subject_cases(fact)
     vectors = bench.value_vectors(neurons)
-    lengths = bench.signs(bench.activations(cases)[:, neurons]) * np.linalg.norm(vectors, axis=1)
+    lengths = bench.signs(bench.firing(cases)[:, neurons]) * np.linalg.norm(vectors, axis=1)
 
     def overlay_for(divisor: int) -> Overlay:
         return Overlay(neurons, vectors + lengths[:, None] * direction / divisor)

@@ -33,7 +33,7 @@ def _inspect(bench: Bench, spec: Inspection) -> Finding:
     items = bench.subjects[0].items
     cases, _ = bench.cases(items)
     [number] = bench.space.ravel(spec.neurons)
-    activations = bench.activations(cases)[:, number]
+    activations = bench.firing(cases)[:, number]
     by_item = dict(zip((case.item for case in cases), activations.tolist(), strict=True))
     scanned = spec.stored.scanned
     sign, signed_by = _sign(bench, activations[:_CONTEXTS], scanned)
@@ -51,8 +51,10 @@ def _inspect(bench: Bench, spec: Inspection) -> Finding:
         # Rounding differs from batch to batch, and could leave near ties out of order.
         found.highest.sort(key=lambda each: -each.values[each.position])
         found.lowest.sort(key=lambda each: each.values[each.position])
-    at = bench.settings.at
-    return Finding(found, [] if at == ANSWER else [f"Scores are sums, and activations are means, {PLACE_WORDS[at]}."])
+    if bench.settings.at == ANSWER:
+        return Finding(found)
+    means = "means weighted by each token's effect" if bench.network.gated else "means"
+    return Finding(found, [f"Scores are sums, and activations are {means}, {PLACE_WORDS[bench.settings.at]}."])
 
 
 def _sign(bench: Bench, activations: np.ndarray, scanned: ScannedUses | None) -> tuple[int, str]:

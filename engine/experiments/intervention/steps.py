@@ -36,15 +36,19 @@ class _Chosen(NamedTuple):
 
 def plan(bench: Bench, spec: Intervention) -> list[Step]:
     is_transfer = SOURCE in bench.controls
-    facts, opening = bench.facts()
-    sources: Sequence[Sequence[Item]] = facts
-    steps = [opening]
+    facts = bench.all_facts()
+    kind = bench.subjects[0].kind
+    steps: list[Step] = []
     if is_transfer:
-        kind = bench.subjects[0].kind
         found = matched(facts, bench.control(SOURCE), kind)
         if unmatched := found.count(None):
             steps.append(partial(Finding, notes=[f"Left out {counted(unmatched, 'fact')} that the other set lacks."]))
         facts = [fact for fact, own in zip(facts, found, strict=True) if own]
+    facts, opening = bench.sample(facts)
+    steps.insert(0, opening)
+    sources: Sequence[Sequence[Item]] = facts
+    if is_transfer:
+        found = matched(facts, bench.control(SOURCE), kind)
         transfer = transfer_of([own for own in found if own], bench.control(SOURCE), kind, bench.random())
         sources = transfer.sources
     dai = cache(partial(dai_neurons_of, bench, sources))

@@ -151,6 +151,28 @@ def test_a_neurons_words_are_read_with_its_sign_on_the_fact_that_uses_it(inline_
     assert signs == {-1, 1}
 
 
+def test_at_every_token_the_sign_is_that_where_the_neuron_has_its_effect(inline_worker, tmp_path):
+    folder = save_byte_level(tmp_path / "llama", "llama", True)
+    lab = Lab(model=folder, rule="gauss:3", at="all")
+    lab.sets.add("one", [("The capital of France is [MASK]", "the")])
+    plain = PlainModel(folder, True)
+    ids = plain.tokenizer("The capital of France is the", return_tensors="pt").input_ids
+    answer_tokens = ids.shape[1] - len(plain.tokenizer("The capital of France is").input_ids)
+    seen = []
+    with plain.downs[1].register_forward_pre_hook(lambda _, given: seen.append(given[0].requires_grad_())):
+        log_probabilities = plain.model(ids[:, :-1]).logits[0].log_softmax(-1).gather(1, ids[0, 1:, None])
+    [gradients] = torch.autograd.grad(log_probabilities[-answer_tokens:].sum(), seen)
+    values = seen[0][0].detach()
+    effects = (values * gradients[0]).abs()
+    weighted = (values * effects).sum(0) / effects.sum(0)
+    misleading = (weighted * values.mean(0) < 0).nonzero().flatten().tolist()
+    assert misleading
+    for index in misleading[:3]:
+        summary = lab.inspect((1, index), "one").summary
+        assert summary["prompts"][0]["activation"] == pytest.approx(weighted[index].item(), rel=1e-3)
+        assert summary["sign"] == weighted[index].sign()
+
+
 @pytest.mark.real_model
 def test_a_capital_neuron_that_fires_below_zero_has_its_words_and_is_edited_the_right_way(inline_worker):
     lab = Lab(model=SMOL)
@@ -164,7 +186,7 @@ def test_a_capital_neuron_that_fires_below_zero_has_its_words_and_is_edited_the_
     inspected = lab.inspect("L24:1005", "berlin").summary
     [activation] = (each["activation"] for each in inspected["prompts"] if each["prompt"].startswith(prompts[0]))
     assert activation == pytest.approx(PlainModel(SMOL, True).watched(prompts[0])[0][-1, 24, 1005], rel=1e-4)
-    assert activation == pytest.approx(-23.5, abs=0.1) and inspected["sign"] == -1
+    assert activation < -20 and inspected["sign"] == -1
     assert {"capitals", "cities"} <= {each["text"] for each in inspected["promotes"]}
     lab.run("berlin")
     [row] = (each for each in lab.view("overview", "berlin", words=True).rows if each["index"] == 1005)

@@ -25,6 +25,8 @@ TEXTS = [
     "**Answer:**| Rome", "It is _|Rome", "It is _big_| today", "Call `|print", "Call `print`| now", "It is well-|known",
     "France -| Paris", "It fell to -|5", "It is and/|or", "It costs $|5", "It costs €|5", "Dijo: ¿|Dónde",
     "From 1743 until 17|44", "In 1743| Paris", "The sum is| 44", "Hello|,", "It is John|'s", "The capital is| Paris",
+    "* **Capital of Italy:**| Rome", "The dogs' owner said 'stop'| twice", "In the '90s he said 'no'| twice",
+    "In the '90s he said '|no", "Set my_var to _big_| today", '["a","|b', "6 *| 7", "12 /| 4", "10 -| 5",
 ]  # fmt: skip
 
 
@@ -165,12 +167,23 @@ def test_the_tokens_up_to_the_answer_are_those_of_the_whole_conversation(family,
 
 
 @pytest.mark.parametrize("family", ["Qwen 3", "Qwen 3 that always thinks"])
-def test_an_openings_own_reasoning_replaces_the_empty_block(family):
-    tokenizer = tokenizer_for(family)
-    opening = "<think>\nIt is France.\n</think>\n\n"
+@pytest.mark.parametrize("ending", ["", "\n\n"])
+def test_an_openings_own_reasoning_replaces_the_empty_block(family, ending):
+    block = "<think>\nIt is France.\n</think>"
+    assert before_answer(tokenizer_for(family), block + ending).endswith(f"<|im_start|>assistant\n{block}\n\n")
+
+
+def test_a_block_that_the_template_only_opens_is_closed():
+    tokenizer = tokenizer_for("Qwen 3")
+    tokenizer.chat_template = template(_CHAT_ML % "", "<|im_start|>assistant\n<think>\n")
+    assert before_answer(tokenizer, "").endswith("<|im_start|>assistant\n<think>\n\n</think>\n\n")
+    assert before_answer(tokenizer, "<think>So.</think>").endswith("assistant\n<think>So.</think>\n\n")
+
+
+def before_answer(tokenizer, opening):
     tokeniser = Tokeniser(tokenizer, True, 512, len(tokenizer)).chatting(Chat(opening=checked_opening(opening)))
     query = tokeniser.encode(f"{QUESTION} [MASK]", "Paris")
-    assert tokenizer.decode(query.token_ids[: query.positions[0] + 1]).endswith(f"<|im_start|>assistant\n{opening}")
+    return tokenizer.decode(query.token_ids[: query.positions[0] + 1])
 
 
 def test_a_far_likelier_spelling_is_told_with_how_to_type_it(kattr, tmp_path):
