@@ -13,9 +13,9 @@ import numpy as np
 import torch
 
 from benchmarks.worker import score, scratch_workspace, worker_memory
-from kattr.engine.experiments.tracing.spec import Tracing
+from kattr.engine.experiments import tracing
 from kattr.engine.scoring.settings import Settings
-from kattr.engine.workspace.experimenting import report_of, start_experiment
+from kattr.engine.workspace.jobs import report_of, start_job
 from kattr.engine.workspace.workspace import Workspace
 from kattr.prompts.items import MASK, Item, make_item, make_set
 
@@ -66,7 +66,8 @@ def main() -> None:
 
 def time_trace(workspace: Workspace, items: Sequence[Item], settings: Settings) -> tuple[float, np.ndarray]:
     frozen = workspace.store.sets.freeze(make_set("benchmark", items))
-    run = workspace.wait(start_experiment(workspace, Tracing(estimate=False), [frozen], settings, "cpu"))
+    spec = tracing.Tracing(sets=(frozen,), estimate=False)
+    run = workspace.wait(start_job(workspace, tracing.JOB, spec, tracing.JOB.settings_for(settings, {}, True), "cpu"))
     rows = report_of(workspace, run).rows
     return run.seconds, np.reshape([row["effect"] for row in rows], (len({row["layer"] for row in rows}), -1))
 

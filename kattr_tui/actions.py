@@ -1,7 +1,10 @@
 """Everything that the app can do. Keys, help, footer, palette and the config file all come from this list."""
 
 from dataclasses import dataclass
+from typing import Any
 
+from kattr.engine.experiments import EXPERIMENTS
+from kattr.engine.experiments.job import Job
 from kattr.engine.views import VIEWS
 from kattr.engine.views.view import View
 
@@ -54,6 +57,24 @@ def _opening(view: View) -> Action:
     return Action(
         f"views.{view.name}", keys, title, call=f"open('{view.name}')", gives_way=view.name in _LATER_VIEW_KEYS
     )
+
+
+# The experiments that have a key. Any other is in the palette, under its job's name.
+_JOB_ACTIONS = {
+    "intervention": ("test", "S"),
+    "trace": ("trace", "D"),
+    "circuit": ("circuit", "J"),
+    "inspection": ("inspect", "."),
+    "scan": ("scan", "$"),
+    "select": ("select", "^"),
+    "generate": ("generate", "*"),
+}
+
+
+def _action_that_starts(job: Job[Any]) -> Action:
+    name, keys = _JOB_ACTIONS.get(job.name, (job.name, ""))
+    hint = "test" if name == "test" else ""
+    return Action(f"main.{name}", keys, job.summary.rstrip("."), hint, f"job('{job.name}')")
 
 
 # Where panes share a key, the focused one takes it; otherwise the first listed does.
@@ -125,13 +146,7 @@ ACTIONS = (
     Action("runs.stop_worker", "", "Stop the worker and free its memory"),
     Action("reproducer.reproduce", "R", "Test the paper's claims and write a report"),
     Action("main.ask", ":", "Ask about a prompt of your own", "ask", gives_way=True),
-    Action("main.test", "S", "Suppress, amplify or scale neurons, or chart their faithfulness", "test"),
-    Action("main.trace", "D", "Trace the set: patch each layer at each token, exactly", gives_way=True),
-    Action("main.circuit", "J", "Find the circuit: the few neurons that carry a set of pairs", gives_way=True),
-    Action("main.inspect", ".", "Inspect a neuron by its name"),
-    Action("main.scan", "$", "Scan texts, for every neuron's examples and rates", gives_way=True),
-    Action("main.select", "^", "Select neurons by their activations in a scan", gives_way=True),
-    Action("main.generate", "*", "Generate text while neurons are scaled or fixed", gives_way=True),
+    *map(_action_that_starts, EXPERIMENTS.values()),
     Action("main.groups", "&", "Browse the named groups of neurons", gives_way=True),
     Action("main.edits", "W", "Edit the model: update a fact or erase a relation"),
     Action("main.settings", "M", "Choose the model, device and method", "model"),
@@ -158,17 +173,23 @@ ACTIONS = (
     Action("report.table", "v", "Show the values as a table, or go back", "values"),
     Action("report.choose", "enter", "Inspect the neuron, or show the whole row", "open"),
     Action("report.pick", "space", "Pick the neuron"),
-    Action("report.test", "S", "Test the inspected or picked neurons", "test"),
-    Action("report.text", "t", "Show the inspected or picked neurons on a text that you type", "text", gives_way=True),
-    Action("report.generate", "*", "Steer the inspected or picked neurons", gives_way=True),
-    Action("report.scan", "$", "Scan texts for this model's examples", gives_way=True),
-    Action("report.select", "^", "Select neurons by their activations in a scan", gives_way=True),
+    Action("report.test", "S", "Test the inspected or picked neurons", "test", call="job('intervention')"),
+    Action(
+        "report.text",
+        "t",
+        "Show the inspected or picked neurons on a text that you type",
+        "text",
+        call="job('activations')",
+    ),
+    Action("report.generate", "*", "Steer the inspected or picked neurons", call="job('generate')"),
+    Action("report.scan", "$", "Scan texts for this model's examples", call="job('scan')"),
+    Action("report.select", "^", "Select neurons by their activations in a scan", call="job('select')"),
     Action("report.save_group", "#", "Save these neurons as a named group", gives_way=True),
     Action("report.export", "x", "Export the report", "export"),
     Action("report.copy", "Y", "Copy the values as CSV"),
     Action("report.help", "?", "Help", "help", gives_way=True),
-    Action("edits.update", "u", "Update a fact", "update a fact"),
-    Action("edits.erase", "e", "Erase a relation", "erase a relation"),
+    Action("edits.update", "u", "Update a fact", "update a fact", call="job('update')"),
+    Action("edits.erase", "e", "Erase a relation", "erase a relation", call="job('erase')"),
     Action("edits.use", "enter", "Use the edited model, or go back to the original", "use"),
     Action("edits.report", "r", "Show the edit's report", "report"),
     Action("edits.save", "s", "Save it as a Hugging Face folder", "save"),

@@ -48,12 +48,12 @@ class KattrApp(SturdyApp):
 
         try:
             self.session = self._open_session(self)
-            upkeep = self.session.lab.upkeep
-            self._use_theme(self._configured_theme or upkeep.preference("theme"))
+            preferences = self.session.lab.store.preferences
+            self._use_theme(self._configured_theme or preferences.get("theme"))
         except KattrError as error:
             return self.exit(error)
         self.theme_changed_signal.subscribe(
-            self, lambda chosen: self.session.perform(partial(upkeep.remember, "theme", chosen.name))
+            self, lambda chosen: self.session.perform(partial(preferences.set, "theme", chosen.name))
         )
         self.push_screen(MainScreen(self.session))
 

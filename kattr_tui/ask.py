@@ -12,6 +12,8 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.widgets import Input, Static
 
+from kattr.engine.experiments.errands import PREDICT
+from kattr.engine.lab.jobs import Handle
 from kattr.engine.records.results import Trial
 from kattr.engine.records.runs import Run
 from kattr.engine.records.tokens import readable_tokens, readable_word
@@ -110,12 +112,11 @@ class Ask(Dialog[Run]):
                 return items_from_lines(typed, {}, lab.sets.continues)[0]
             return None
 
-        def start() -> Run:
+        def start() -> Handle[Trial]:
             own = own_item()
-            return lab.runs.start_trial(*((own.prompt, own.target, own.foil) if own else (typed,)))
+            return self._predict(own) if own else lab.submit(PREDICT, typed)
 
-        def end(run: Run) -> _Reply:
-            trial = lab.runs.end_trial(run)
+        def end(trial: Trial) -> _Reply:
             own = own_item()
             asked = own or make_item({"prompt": typed, "target": STAND_IN}, lab.sets.continues)
             return _Reply(typed, trial, _answers(asked, trial))
@@ -154,27 +155,28 @@ class Ask(Dialog[Run]):
 
     def _check(self, answer: _Answer, ways: list[Item]) -> None:
         """What is scored must be the token that was picked. A comma, say, is another token after a space."""
-        runs = self._session.lab.runs
         item, *others = ways
 
-        def end(run: Run) -> Callable[[], None]:
-            [guess, *_] = runs.end_trial(run).guesses
+        def end(trial: Trial) -> Callable[[], None]:
+            [guess, *_] = trial.guesses
             if math.isclose(guess.probability, answer.probability, rel_tol=0.02):
                 return partial(self._score, item)
             if not others:
                 raise KattrError(_UNWRITABLE)
             return partial(self._check, answer, others)
 
-        self._spelling.ask(lambda: runs.start_trial(item.prompt, item.target, item.foil), end)
+        self._spelling.ask(partial(self._predict, item), end)
+
+    def _predict(self, item: Item) -> Handle[Trial]:
+        return self._session.lab.submit(PREDICT, item.prompt, target=item.target, foil=item.foil)
 
     def _score(self, item: Item) -> None:
         session = self._session
         viewpoint = asdict(replace(session.viewpoint.opening(""), view="overview", marks={}))
 
         def start() -> Run:
-            runs = session.lab.runs
-            run = runs.start_item(item, item.prompt.replace(MASK, f"[{item.target}]"))
-            runs.remember_view(run, viewpoint)
+            run = session.lab.runs.start_item(item, item.prompt.replace(MASK, f"[{item.target}]"))
+            session.lab.store.runs.remember_view(run.id, viewpoint)
             return run
 
         self._scoring = True

@@ -3,10 +3,12 @@
 import asyncio
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Generic, TypeVar
+from dataclasses import replace
+from typing import Any, Generic, TypeVar
 
 from textual.dom import DOMNode
 
+from kattr.engine.lab.jobs import Handle
 from kattr.engine.records.runs import Run
 from kattr.prompts.errors import KattrError
 from kattr_tui.background import Background
@@ -37,21 +39,24 @@ class Errand(Generic[T]):
         self._run: Run | None = None
         self.busy = False
 
-    def ask(self, start: Callable[[], Run], end: Callable[[Run], T]) -> None:
-        def begin() -> Run:
-            self._run = start()
-            return self._run
+    def ask(self, start: Callable[[], Handle[Any]], end: Callable[[Any], T] = lambda result: result) -> None:
+        """`end` makes the answer from the job's result."""
 
-        def outcome(run: Run) -> T | Run:
-            run = self._session.lab.runs.get(run)
-            return run if run.active else end(run)
+        def begin() -> Handle[Any]:
+            handle = start()
+            self._run = handle.run
+            return handle
 
-        def check(run: Run) -> None:
-            self._calls.request(lambda: outcome(run), checked, self._failed)
+        def outcome(handle: Handle[Any]) -> T | Handle[Any]:
+            run = self._session.lab.runs.get(handle.run)
+            return replace(handle, run=run) if run.active else end(handle.result())
 
-        def checked(found: T | Run) -> None:
-            if isinstance(found, Run):
-                self._waiting(describe(found, self._session.snapshot.workers))
+        def check(handle: Handle[Any]) -> None:
+            self._calls.request(lambda: outcome(handle), checked, self._failed)
+
+        def checked(found: T | Handle[Any]) -> None:
+            if isinstance(found, Handle):
+                self._waiting(describe(found.run, self._session.snapshot.workers))
                 # Textual drops a timer that starts late, as one may on a busy machine.
                 asyncio.get_running_loop().call_later(_POLL_SECONDS, check, found)
             else:

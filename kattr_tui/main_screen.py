@@ -14,11 +14,8 @@ from kattr_tui.actions import PANE_TITLES, Action, actions_on
 from kattr_tui.ask import Ask
 from kattr_tui.background import Background, is_whole, tell
 from kattr_tui.experiments.edits import EditsDialog
-from kattr_tui.experiments.forms import inspection_form, intervention_form
 from kattr_tui.experiments.groups import GroupsDialog
 from kattr_tui.experiments.report import ask_and_report, open_inspector
-from kattr_tui.experiments.text_forms import generation_form, scan_form, selection_form
-from kattr_tui.experiments.token_forms import circuit_form, trace_form
 from kattr_tui.help.dialog import Help
 from kattr_tui.keys import action_for, keys_of, shown_keys
 from kattr_tui.runs.choosing import settings_form
@@ -58,7 +55,7 @@ class MainScreen(Screen[None]):
         yield Reproducer(self._session)
 
     def on_mount(self) -> None:
-        self._session.perform(self._session.lab.upkeep.wake)
+        self._session.perform(self._session.lab.workspace.supervisor.wake)
         self.set_interval(_POLL_SECONDS, self._session.poll)
 
     def on_descendant_focus(self) -> None:
@@ -97,26 +94,8 @@ class MainScreen(Screen[None]):
 
         self.app.push_screen(Ask(self._session), asked)
 
-    def action_inspect(self) -> None:
-        ask_and_report(self, self._session, inspection_form(self._session))
-
-    def action_test(self) -> None:
-        ask_and_report(self, self._session, intervention_form(self._session, self._session.picked))
-
-    def action_trace(self) -> None:
-        ask_and_report(self, self._session, trace_form(self._session))
-
-    def action_circuit(self) -> None:
-        ask_and_report(self, self._session, circuit_form(self._session))
-
-    def action_scan(self) -> None:
-        ask_and_report(self, self._session, scan_form(self._session))
-
-    def action_select(self) -> None:
-        ask_and_report(self, self._session, selection_form(self._session))
-
-    def action_generate(self) -> None:
-        ask_and_report(self, self._session, generation_form(self._session, self._session.picked))
+    def action_job(self, name: str) -> None:
+        ask_and_report(self, self._session, name, self._session.picked)
 
     def action_groups(self) -> None:
         self.app.push_screen(GroupsDialog(self._session))

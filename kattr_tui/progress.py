@@ -22,9 +22,7 @@ def describe(run: Run, workers: Sequence[Worker]) -> str:
     if run.active and not any(worker.takes(run) for worker in workers):
         return "waiting for a worker"
     device = run.environment.get("device")
-    if run.is_errand and run.active and device:  # it has no progress, and so stays queued until it is done
-        return f"running on {device}"
-    if run.job or run.is_errand:
+    if run.job:
         return f"{run.state} on {device}" if device else run.state
     parts = [] if run.state == "running" and run.rate else [run.state]
     if run.failed:

@@ -9,7 +9,6 @@ from typing import Any, TypeVar
 from textual.dom import DOMNode
 
 from kattr.engine.analysis.parameters import Parameters
-from kattr.engine.experiments.spec import Spec
 from kattr.engine.lab.lab import Lab
 from kattr.engine.records.neuron_groups import NeuronGroup
 from kattr.engine.records.runs import Run
@@ -36,7 +35,7 @@ class Session:
         self._lab = lab
         self.settings = settings
         self.device = device
-        self.viewpoint = Viewpoint(marks=lab.upkeep.preference(_MARKS, {}))
+        self.viewpoint = Viewpoint(marks=lab.store.preferences.get(_MARKS, {}))
         self.snapshot = Snapshot()
         self.loaded = False
         self.current_set: StoredSet | None = None
@@ -97,18 +96,14 @@ class Session:
     def choose(self, settings: Settings, device: str) -> None:
         """Today's settings from now on, also when the app next opens."""
         self.update(settings=settings, device=device)
-        self.perform(lambda: self.lab.upkeep.remember(CHOICES, asdict(settings) | {"device": device}))
+        self.perform(lambda: self.lab.store.preferences.set(CHOICES, asdict(settings) | {"device": device}))
 
     def settings_for_work(self, past: Run | None) -> Settings:
         """Today's, or a past run's if its model can still be had."""
-        return self._lab.runs.settings_to_repeat(past) if past else self.lab.settings
+        return self._lab.workspace.settings_to_repeat(past) if past else self.lab.settings
 
     def lab_for_work(self, past: Run | None) -> Lab:
         return self._lab.with_settings(self.settings_for_work(past), self.device)
-
-    def start(self, spec: Spec, sets: Sequence[StoredSet]) -> Run:
-        """Queues an experiment on the model that is shown."""
-        return self.lab_for_work(self.opened).runs.start(spec, sets)
 
     @property
     def continues(self) -> Continues:
@@ -152,9 +147,9 @@ class Session:
         if not self.is_current:
             self.poll()
         if run := self.opened:
-            self._changes.request(lambda: self.lab.runs.remember_view(run, asdict(viewpoint)))
+            self._changes.request(lambda: self.lab.store.runs.remember_view(run.id, asdict(viewpoint)))
         elif viewpoint.marks != before.marks:
-            self._changes.request(lambda: self.lab.upkeep.remember(_MARKS, viewpoint.marks))
+            self._changes.request(lambda: self.lab.store.preferences.set(_MARKS, viewpoint.marks))
 
     def mark(self, names: Sequence[str]) -> None:
         self.look(self.viewpoint.marking(names))

@@ -60,8 +60,8 @@ class Observer:
     def snapshot(self, lab: Lab, opened: Run | None) -> Snapshot:
         sets = tuple(lab.sets.available(opened))
         scope = lab.scope(opened)
-        upkeep = lab.upkeep
-        upkeep.revive()
+        supervisor = lab.workspace.supervisor
+        supervisor.revive()
         scored, usable = self._last.scored, self._last.usable
         # With thousands of sets, counting again on every poll would keep an idle app busy.
         if (sets, scope) != (self._last.sets, self._last.scope) or not self._is_exact:
@@ -72,12 +72,12 @@ class Observer:
             sets=sets,
             scope=scope,
             scored=scored,
-            runs=tuple(lab.runs.current()),
-            workers=tuple(upkeep.workers()),
-            stopped_because=upkeep.stopped_because,
+            runs=tuple(lab.store.runs.current()),
+            workers=tuple(lab.store.workers.living()),
+            stopped_because=supervisor.stopped_because,
             opened=opened,
             usable=usable,
-            origin=upkeep.origin,
+            origin=supervisor.origin,
             settings=lab.settings,
         )
         return self._last

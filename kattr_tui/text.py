@@ -8,7 +8,6 @@ from rich.text import Text
 
 from kattr.engine.analysis.data import Cell
 from kattr.prompts.display import printable
-from kattr.prompts.errors import KattrError
 
 _MEASURING = Console(file=io.StringIO())
 
@@ -63,11 +62,3 @@ def cell_text(value: Cell) -> str:
 
 def fit_text(fits: bool | None) -> str:
     return {True: "fits", False: "too large", None: "not downloaded"}[fits]
-
-
-def numbers_in(text: str) -> list[float]:
-    """With commas or spaces between."""
-    try:
-        return [float(word) for word in text.replace("−", "-").replace(",", " ").split()]
-    except ValueError:
-        raise KattrError(f"Cannot read '{text.strip()[:40]}' as numbers. Write such as 5, or 0, 0.5, 2.") from None

@@ -28,6 +28,7 @@ class Findings:
 
     def add(self, run: Run, step: int, record: Record, seconds: float) -> None:
         with self._db.writing():
+            self._runs.get(run.id)  # which raises if its caller has given up on it
             self._db.insert("findings", run=run.id, step=step, record=json.dumps(record, allow_nan=False))
             self._db.change("UPDATE tasks SET deaths = 0 WHERE run = ?", [run.id])
             self._runs.advance(run.id, computed=1, seconds=seconds)

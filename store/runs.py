@@ -10,7 +10,7 @@ from typing import Any
 
 from kattr.engine.records.edits import EDIT_PREFIX
 from kattr.engine.records.models import Scope
-from kattr.engine.records.runs import ERRANDS, UNFINISHED, Failure, Priority, Request, Run
+from kattr.engine.records.runs import UNFINISHED, Failure, Priority, Request, Run
 from kattr.engine.records.sets import StoredSet
 from kattr.prompts.builtin import CAUSAL_TWINS
 from kattr.prompts.errors import KattrError
@@ -36,10 +36,11 @@ class Runs:
         sets: Sequence[StoredSet],
         scope: Scope | None,
         controls: Mapping[str, StoredSet] | None = None,
+        in_history: bool = True,
     ) -> Run:
         """Queues the items that are not scored yet, or else one task that stands for the whole job."""
         total = 1 if request.job else sum(each.size for each in sets)
-        wanted_id = -1 - secrets.randbits(62) if request.kind in ERRANDS else None
+        wanted_id = None if in_history else -1 - secrets.randbits(62)
         scope_id = scope.id if scope else None
         with self._db.writing():
             run_id = self._db.insert(
@@ -190,12 +191,6 @@ class Runs:
 
     def remember_view(self, run_id: int, view: dict[str, Any]) -> None:
         self._db.change("UPDATE runs SET view = ? WHERE id = ?", [json.dumps(view), run_id])
-
-    def end_errand(self, run: Run, output: str) -> None:
-        with self._db.writing():
-            self._db.change("UPDATE runs SET output = ? WHERE id = ?", [output, run.id])
-            self._db.change("DELETE FROM tasks WHERE run = ?", [run.id])
-            self.advance(run.id, computed=1)
 
     def remove(self, run_id: int) -> None:
         """Its scores stay in the cache until they are collected."""

@@ -6,10 +6,13 @@ They are added to a copy of the source, and used through real commands and a rea
 import json
 import os
 import shutil
+import subprocess
+import sys
 
 import pytest
 import torch
 
+from kattr.engine import Lab
 from kattr.engine.models.checkpoint import Checkpoint
 from tests.support.paths import ROOT
 from tests.support.processes import command
@@ -46,45 +49,71 @@ def compute(sets, parameters):
 VIEW = View("ranks", "How does each answer rank?", compute, ("france-en",), uses=())
 """
 EXPERIMENT = """
+from typing import Annotated
+
 from msgspec import Struct
 
 from kattr.engine.analysis.data import Table, ViewData
-from kattr.engine.experiments.experiment import Experiment
 from kattr.engine.experiments.finding import Finding, required
+from kattr.engine.experiments.job import Job
 from kattr.engine.experiments.spec import Sampling
 from kattr.engine.models.query import Scaling
+from kattr.engine.records.options import Neurons, Option, OtherSet
 
 class Lesion(Sampling, frozen=True, kw_only=True):
-    layer: int = 0
+    "Lesion some neurons, in two sets."
+
+    neurons: Annotated[Neurons, Option("Those to zero.")]
+    first: Annotated[int | None, Option("Only this many prompts of each set.", 1, 100)] = None
+    beside: Annotated[OtherSet, Option("A second set.", required=True)] = None
 
 class Lesioned(Struct):
     probabilities: list[float]
 
 def plan(bench, spec):
     def step():
-        cases, _ = bench.cases(bench.subjects[0].items)
-        scalings = [Scaling(case.query, bench.space.in_layer(spec.layer), 0) for case in cases]
+        cases, _ = bench.cases([*bench.subjects[0].items[: spec.first], *bench.control("beside")[: spec.first]])
+        scalings = [Scaling(case.query, bench.space.ravel(spec.neurons), 0) for case in cases]
         return Finding(Lesioned(bench.probabilities(scalings)))
 
     return [step]
 
 def report(spec, findings):
-    table = Table("rows", "Without the layer", {"p": required(Lesioned, findings)[0].probabilities})
-    return ViewData((table,), table, f"layer {spec.layer}")
+    table = Table("rows", "Without them", {"p": required(Lesioned, findings)[0].probabilities})
+    return ViewData((table,), table, f"{len(table)} lesioned prompts")
 
-EXPERIMENT = Experiment("lesion", Lesion, (Lesioned,), plan, report)
+JOB = Job("lesion", Lesion, (Lesioned,), plan, report)
+"""
+# It runs beside the copy of the source, and prints what Python and the app give.
+USER = """
+import asyncio, json, sys
+
+from kattr.engine import Lab
+from tests.support.driving import running_app
+
+async def in_the_app(lab):
+    async with running_app(lab.workspace, sys.argv[1]) as app:
+        await app.choose("Lesion some")
+        await app.fill(neurons="L1:2 L2:5", first="3", beside="germany-en")
+        await app.press("enter")
+        await app.sees("6 lesioned prompts")
+
+lab = Lab(model=sys.argv[1])
+from_python = lab.submit("lesion", "france-en", neurons=[(1, 2), (2, 5)], first=2, beside="germany-en").wait()
+asyncio.run(in_the_app(lab))
+print(json.dumps([from_python.rows, lab.runs.report(lab.runs.all()[0]).rows]))
 """
 # Each with its folder, the import that its line needs, and the line with the one that it follows.
 ADDITIONS = [
     (METHOD, "scoring/methods", "", "METHODS = {", '"toy": Method("toy.attribute"),'),
     (OBJECTIVE, "scoring/objectives", "toy", '"margin": Margin(),', '"root": toy.Root(),'),
     (VIEW, "views", "toy", "    _METHODS,", "toy.VIEW,"),
-    (EXPERIMENT, "experiments", "toy", "inspection.EXPERIMENT,", "toy.EXPERIMENT,"),
+    (EXPERIMENT, "experiments", "toy", "inspection.JOB,", "toy.JOB,"),
 ]
 
 
 @pytest.fixture
-def extended(tmp_path, tiny):
+def extended(tmp_path, tiny, monkeypatch):
     site = tmp_path / "site"
     for package in ("engine", "store", "prompts"):
         shutil.copytree(ROOT / package, site / "kattr" / package)
@@ -94,9 +123,9 @@ def extended(tmp_path, tiny):
         (folder / "toy.py").write_text(module)
         registry = (folder / "__init__.py").read_text().replace(anchor, f"{anchor}\n    {line}")
         (folder / "__init__.py").write_text((f"from . import {needed}\n" if needed else "") + registry)
-    env = os.environ | {"PYTHONPATH": str(site)}
-    yield lambda *arguments: json.loads(command("--model", tiny, *arguments, "--json", env=env).stdout)
-    command("worker", "stop", env=env)
+    monkeypatch.setenv("PYTHONPATH", os.pathsep.join([str(site), str(ROOT)]))
+    yield lambda *arguments: json.loads(command("--model", tiny, *arguments, "--json").stdout)
+    command("worker", "stop")
 
 
 def test_one_of_each(extended, tiny):
@@ -115,5 +144,13 @@ def test_one_of_each(extended, tiny):
 
     source = Checkpoint(tiny, None)
     network = source.network(torch.device("cpu"), lambda *_: None)
-    without = by_hand(network, source.tokeniser.encode(asked[1], "Paris"), network.space.in_layer(2))
-    assert extended("lesion", "france-en", "--layer", 2)["rows"][0]["p"] == pytest.approx(without, rel=1e-4)
+    neurons = network.space.ravel([(1, 2), (2, 5)])
+    france, germany = (
+        [by_hand(network, source.tokeniser.encode(each["prompt"], each["target"]), neurons) for each in items]
+        for items in map(Lab().sets.items, ("france-en", "germany-en"))
+    )
+    rows = extended("lesion", "france-en", "--neurons", "L1:2", "--neurons", "L2:5", "--beside", "germany-en")["rows"]
+    user = subprocess.run([sys.executable, "-P", "-c", USER, tiny], capture_output=True, text=True, check=False)
+    assert user.returncode == 0, user.stderr
+    for found, first in zip([rows, *json.loads(user.stdout)], (None, 2, 3), strict=True):
+        assert [row["p"] for row in found] == pytest.approx(france[:first] + germany[:first], rel=1e-4)

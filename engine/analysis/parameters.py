@@ -1,41 +1,46 @@
 """The choices that shape a view but not a score."""
 
-import math
 import os
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Annotated
 
+from kattr.engine.records.options import Option, read_in_place
 from kattr.prompts.errors import KattrError
 
 MEASURES = {"jaccard": "Jaccard", "smaller": "share of smaller", "shared": "shared neurons"}
 _LONGEST_NAME = 256  # of a file, in bytes
 POOLS = ("auto", "position", "role")
 
+# Experiments' specs use these too.
+Threshold = Annotated[float, Option("A prompt selects scores above this share of its maximum.", low=0)]
+Agreement = Annotated[float, Option("A fact selects what more than this share of its prompts do.", 0, 1)]
+Absolute = Annotated[bool, Option("Read t as a score, not as a share of the maximum.")]
+KnownOnly = Annotated[bool, Option("Leave out the prompts that the model gets wrong.")]
+Pool = Annotated[str, Option("How tokens are lined up. auto is by position if lengths are equal.", choices=POOLS)]
+
 
 @dataclass(frozen=True)
 class Parameters:
-    t: float = 0.3
-    p: float = 0.5
-    absolute: bool = False  # t is a score, not a share of each prompt's maximum
-    measure: str = "jaccard"
-    known_only: bool = False  # leave out the prompts that the model gets wrong
-    per_probability: bool = False  # divide each prompt's scores by its answer's probability
-    unequal: bool = False  # keep pairs whose two forms have different numbers of tokens
-    pool: str = "auto"  # how the tokens of several prompts are lined up
-    fact: str = ""  # the one to open, among many
+    t: Threshold = 0.3
+    p: Agreement = 0.5
+    absolute: Absolute = False
+    measure: Annotated[str, Option("Of overlap.", choices=MEASURES)] = "jaccard"
+    known_only: KnownOnly = False
+    per_probability: Annotated[bool, Option("Divide each prompt's scores by its answer's probability.")] = False
+    unequal: Annotated[bool, Option("Keep pairs whose two forms have different numbers of tokens.")] = False
+    pool: Pool = "auto"
+    fact: Annotated[str, Option("In the languages view, open one fact: by its name, fact or subject.")] = ""
     models: tuple[str, ...] = ()  # to set side by side; with none, all that have scores
 
     def __post_init__(self) -> None:
+        read_in_place(self)
         object.__setattr__(self, "models", model_names(self.models))
-        if not (0 <= self.t < math.inf if self.absolute else 0 <= self.t <= 1):
-            raise KattrError(f"t is {self.t:g}; it must be {'0 or more' if self.absolute else 'from 0 to 1'}.")
-        if not 0 <= self.p < 1:
-            raise KattrError(f"P is {self.p:g}; it is a share of the prompts, at least 0 and below 1, such as 0.5.")
-        if self.measure not in MEASURES:
-            raise KattrError(f"The measure is '{self.measure}'; use one of {', '.join(MEASURES)}.")
-        if self.pool not in POOLS:
-            raise KattrError(f"The pool is '{self.pool}'; use one of {', '.join(POOLS)}.")
+        if self.t > 1 and not self.absolute:
+            raise KattrError(f"'t' is {self.t:g}; as a share of the maximum it must be from 0 to 1.")
+        if self.p == 1:
+            raise KattrError("'p' is 1; it must be below 1, since more than that share of the prompts must agree.")
 
 
 def model_names(given: str | os.PathLike[str] | Iterable[str | os.PathLike[str]]) -> tuple[str, ...]:
@@ -44,7 +49,7 @@ def model_names(given: str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
         parts = os.fspath(given).split(",")
         # A folder's own name may hold a comma.
         given = [given] if len(os.fsencode(given)) < _LONGEST_NAME and Path(given).is_dir() else parts
-    names = [*given]
+    names = [*given] if isinstance(given, Iterable) else [given]
     if not all(isinstance(name, str | os.PathLike) for name in names):
         raise KattrError("Several models are given by their names or folders, not as objects.")
     return tuple(dict.fromkeys(filter(None, (os.fspath(name).strip() for name in names))))

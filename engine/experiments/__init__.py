@@ -1,23 +1,38 @@
-"""Experiments change the model and measure what happens. A new one is a folder or a module here, and a line below."""
+"""Every job: the experiments, and the errands that stay out of the history. A new one is a module, and a line below."""
 
 from typing import Any
 
-from kattr.engine.experiments import circuit, comparison, editing, faithfulness, inspection, intervention, tracing
-from kattr.engine.experiments.experiment import Experiment
+from kattr.engine.experiments import (
+    circuit,
+    comparison,
+    editing,
+    errands,
+    faithfulness,
+    inspection,
+    intervention,
+    tracing,
+)
+from kattr.engine.experiments.job import Job
 from kattr.engine.experiments.on_text import activations, generation, scan, selection
 
-_ALL: tuple[Experiment[Any], ...] = (
-    intervention.EXPERIMENT,
-    faithfulness.EXPERIMENT,
-    comparison.EXPERIMENT,
+_ALL: tuple[Job[Any], ...] = (
+    inspection.JOB,
+    intervention.JOB,
+    faithfulness.JOB,
+    tracing.JOB,
+    circuit.JOB,
+    comparison.JOB,
+    activations.JOB,
+    scan.JOB,
+    selection.JOB,
+    generation.JOB,
     editing.UPDATE,
     editing.ERASE,
-    inspection.EXPERIMENT,
-    tracing.EXPERIMENT,
-    circuit.EXPERIMENT,
-    scan.EXPERIMENT,
-    activations.EXPERIMENT,
-    selection.EXPERIMENT,
-    generation.EXPERIMENT,
+    errands.PREDICT,
+    errands.SAVE,
+    errands.TWINS,
+    errands.WORDS,
+    errands.TOKEN_SCORES,
 )
-EXPERIMENTS = {each.name: each for each in _ALL}
+JOBS = {job.name: job for job in _ALL}
+EXPERIMENTS = {name: job for name, job in JOBS.items() if job.in_history}

@@ -1,9 +1,10 @@
-"""What an experiment's steps work with: its prompts, their scores and the loaded model."""
+"""What a job's steps work with: its prompts, their scores and the loaded model."""
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
-from functools import lru_cache, partial
+from functools import cached_property, lru_cache, partial
+from pathlib import Path
 from typing import Protocol, TypeVar
 
 import numpy as np
@@ -17,25 +18,27 @@ from kattr.engine.experiments.token_bench import PlacedCase, TokenBench
 from kattr.engine.models.network import Network
 from kattr.engine.models.overlay import overlaid
 from kattr.engine.models.query import Query, Scaling
+from kattr.engine.models.saving import save_folder
 from kattr.engine.models.source import ModelSource
 from kattr.engine.models.tokeniser import Tokeniser
 from kattr.engine.records.edits import Overlay
 from kattr.engine.records.places import ZERO
-from kattr.engine.records.results import Summary
+from kattr.engine.records.results import Summary, Trial
 from kattr.engine.records.runs import Run
 from kattr.engine.records.space import Neuron, Space
 from kattr.engine.records.token_scores import TokenScores
+from kattr.engine.records.words import WordsWanted
 from kattr.engine.scoring.batching import capacity
 from kattr.engine.scoring.objectives.log_probability import LogProbability
 from kattr.engine.scoring.objectives.probability import Probability
-from kattr.engine.scoring.predicting import guesses_for
+from kattr.engine.scoring.predicting import guesses_for, predict
 from kattr.engine.scoring.scaling import activations_of, direct_effects, scaled_logits, scaled_values
 from kattr.engine.scoring.settings import Settings
-from kattr.engine.scoring.words import firing_activations, firing_signs, moving_query
+from kattr.engine.scoring.words import firing_activations, firing_signs, moving_query, promoted_words
 from kattr.prompts.display import counted
 from kattr.prompts.errors import KattrError
 from kattr.prompts.items import MID_SENTENCE, Item, PromptSet, ends_in_answer
-from kattr.store.scan_files import ScanFiles
+from kattr.store.store import Store
 
 T = TypeVar("T")
 _WRONG = "The model gets it wrong."
@@ -69,13 +72,22 @@ class Bench:
     subjects: Sequence[PromptSet]
     controls: Mapping[str, Sequence[Item]]  # by role
     source: ModelSource
-    network: Network
+    load: Callable[[], Network]
+    budget_for: Callable[[Network], int]
     cache: ScoreCache
-    budget: int  # of memory, in token-layers; the worker lowers it if a step runs out
-    scans: ScanFiles
+    store: Store
     scope: int  # its id
     # The worker calls these before it leaves the run unfinished, for a plan that holds work in memory.
     before_leaving: list[Callable[[], None]] = field(default_factory=list)
+
+    @cached_property
+    def network(self) -> Network:
+        return self.load()
+
+    @cached_property
+    def budget(self) -> int:
+        """Of memory, in token-layers. The worker lowers it if a step runs out."""
+        return self.budget_for(self.network)
 
     @property
     def settings(self) -> Settings:
@@ -95,7 +107,7 @@ class Bench:
 
     @property
     def texts(self) -> TextBench:
-        return TextBench(self.network, self.source, self.scans, self.budget)
+        return TextBench(self.network, self.source, self.store.scans, self.budget)
 
     def control(self, role: str) -> list[Item]:
         """Those of its prompts that the model can see the whole of."""
@@ -201,6 +213,15 @@ class Bench:
             guesses = guesses_for(logits, [scalings[place].query for place in places], self.tokeniser)
             found |= {place: Standing.of(guess) for place, [guess] in zip(places, guesses, strict=True)}
         return [found[place] for place in range(len(scalings))]
+
+    def predict(self, prompt: str, answers: Sequence[str]) -> Trial:
+        return predict(self.network, self.tokeniser, prompt, answers)
+
+    def promoted_words(self, wanted: WordsWanted) -> list[tuple[str, ...]]:
+        return promoted_words(self.network, self.source, self.settings.at, wanted, self.budget)
+
+    def save_model(self, folder: Path) -> str:
+        return save_folder(self.network, self.tokeniser, folder)
 
     def likeliest(self, query: Query) -> int:
         """The token at its first position."""

@@ -9,11 +9,11 @@ from msgspec import Struct
 
 from kattr.engine.analysis.data import ColumnFormat
 from kattr.engine.analysis.errors import NothingToShow
-from kattr.engine.records.edits import Edit
 from kattr.engine.records.results import Guess, Prediction
 from kattr.prompts.display import counted
 
 M = TypeVar("M", bound=Struct)
+_REMARKS = ("notes", "left_out", "unscored")
 CHANGED_PROMPT_FORMATS = {
     "prompt": ColumnFormat("prompt", "prompt"),
     "p_before": ColumnFormat("p before", "bar"),
@@ -28,27 +28,24 @@ CHANGED_PROMPT_FORMATS = {
 
 @dataclass(frozen=True)
 class Finding:
-    measured: Struct | None = None  # of one of its experiment's `measures`
+    measured: Struct | None = None  # of one of its job's `measures`
     notes: Sequence[str] = ()
     left_out: Sequence[str] = ()  # why, for each prompt that could not be measured
-    edit: Edit | None = None  # to keep in the workspace
+    keep: Callable[[], object] | None = None  # writes to the workspace, in the transaction that stores the finding
     unscored: Sequence[str] = ()  # why, for each prompt that is measured but could not be scored
 
     def record(self) -> dict[str, Any]:
         """As it is stored: the measurement's fields, beside the notes."""
-        remarks = {"notes": list(self.notes), "left_out": list(self.left_out), "unscored": list(self.unscored)}
-        return {name: value for name, value in remarks.items() if value} | msgspec.to_builtins(self.measured or {})
+        remarks = {name: list(getattr(self, name)) for name in _REMARKS if getattr(self, name)}
+        return remarks | msgspec.to_builtins(self.measured or {})
 
     @classmethod
     def from_record(cls, record: Mapping[str, Any], measures: Sequence[type[Struct]]) -> "Finding":
+        """A record has no tag, so its keys tell which of the `measures` it is."""
         rest = dict(record)
-        notes = msgspec.convert(rest.pop("notes", ()), list[str])
-        left_out = msgspec.convert(rest.pop("left_out", ()), list[str])
-        unscored = msgspec.convert(rest.pop("unscored", ()), list[str])
-        if not rest:
-            return cls(None, notes, left_out, unscored=unscored)
+        remarks: dict[str, Any] = {name: msgspec.convert(rest.pop(name, ()), list[str]) for name in _REMARKS}
         fitting = [kind for kind in measures if rest.keys() <= set(kind.__struct_fields__)]
-        return cls(msgspec.convert(rest, fitting[0]), notes, left_out, unscored=unscored)
+        return cls(msgspec.convert(rest, fitting[0]) if rest else None, **remarks)
 
 
 # A step gives the same finding whenever it runs, so an interrupted experiment skips those that it has.

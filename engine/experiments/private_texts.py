@@ -7,11 +7,11 @@ from msgspec.structs import replace
 
 from kattr.engine.experiments import EXPERIMENTS
 from kattr.engine.experiments.finding import Finding
-from kattr.engine.experiments.inspection.spec import Inspected, Inspection
-from kattr.engine.experiments.on_text.generation.spec import Generation
-from kattr.engine.experiments.on_text.scan import Scan
-from kattr.engine.experiments.on_text.selection.spec import ActivationSelection
+from kattr.engine.experiments.inspection.spec import Inspected, PreparedInspection
+from kattr.engine.experiments.on_text.generation.spec import PreparedGeneration
+from kattr.engine.experiments.on_text.selection.spec import PreparedSelection
 from kattr.engine.experiments.spec import Spec
+from kattr.engine.records.options import Texts
 from kattr.engine.records.runs import Run
 from kattr.prompts.builtin import assorted_facts
 from kattr.prompts.errors import KattrError
@@ -28,35 +28,31 @@ def without_texts(run: Run, findings: list[Record]) -> tuple[str, list[Record]]:
     if run.kind not in EXPERIMENTS:
         return run.job, findings
     spec = EXPERIMENTS[run.kind].spec_from(run.job)
-    if isinstance(spec, Scan):
-        return replace(spec, files=_names(spec.files)).to_json(), findings
-    if isinstance(spec, ActivationSelection):
-        blanks = {group: [_WITHHELD] * len(texts) for group, texts in spec.stored.texts.items()}
-        return replace(spec, files=_names(spec.files), stored=replace(spec.stored, texts=blanks)).to_json(), findings
-    if isinstance(spec, Generation):
+    texts = [name for name, field in spec.fields().items() if field.type == Texts]
+    spec = replace(spec, **dict.fromkeys(texts, tuple(Path(file).name for file in spec.files)))
+    if isinstance(spec, PreparedSelection):
+        blanks = {group: [_WITHHELD] * len(own) for group, own in spec.stored.texts.items()}
+        return replace(spec, stored=replace(spec.stored, texts=blanks)).to_json(), findings
+    if isinstance(spec, PreparedGeneration):
         built_in = set(map(filled, assorted_facts().items))
         kept = tuple(text if text in built_in else _WITHHELD for text in spec.stored)
-        return replace(spec, files=_names(spec.files), stored=kept).to_json(), findings
-    if isinstance(spec, Inspection) and spec.stored.scanned:
+        return replace(spec, stored=kept).to_json(), findings
+    if isinstance(spec, PreparedInspection) and spec.stored.scanned:
         # With another spec, the run does not stand for a new inspection, which would have examples.
         stored = replace(spec.stored, scanned=replace(spec.stored.scanned, highest=(), lowest=()))
         return replace(spec, stored=stored).to_json(), [_without_examples(each) for each in findings]
-    return run.job, findings
+    return spec.to_json() if spec.files else run.job, findings
 
 
 def check_has_texts(spec: Spec) -> None:
     """An imported run would otherwise be tested on blanks."""
     texts: Sequence[str] = ()
-    if isinstance(spec, ActivationSelection):
+    if isinstance(spec, PreparedSelection):
         texts = [text for own in spec.stored.texts.values() for text in own]
-    elif isinstance(spec, Generation):
+    elif isinstance(spec, PreparedGeneration):
         texts = spec.stored
     if _WITHHELD in texts:
         raise KattrError("This run came in a run file, which leaves out its test's texts. Start it afresh with --test.")
-
-
-def _names(files: Sequence[str]) -> tuple[str, ...]:
-    return tuple(Path(file).name for file in files)
 
 
 def _without_examples(record: Record) -> Record:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from kattr.engine.analysis.intervals import INTERVAL, mean_interval
 from kattr.engine.experiments.controls import random_like
 from kattr.engine.experiments.spec import Sampling
 from kattr.engine.models.query import Scaling
+from kattr.engine.records.options import Option
 from kattr.engine.records.results import TOP_NEURONS, Summary
 from kattr.prompts.errors import KattrError
 
@@ -24,12 +25,7 @@ Curve = list[float]  # the probability at each of the spec's `sizes`
 
 
 class Removing(Sampling, frozen=True, kw_only=True):
-    top: int = 20  # the most neurons that a curve removes
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        if not 1 <= self.top <= TOP_NEURONS:
-            raise KattrError(f"The curve is to end at {self.top} neurons; that must be from 1 to {TOP_NEURONS}.")
+    top: Annotated[int, Option("The most neurons that a curve removes.", 1, TOP_NEURONS)] = 20
 
     def order_in(self, summary: Summary) -> np.ndarray:
         """The neurons that its curve removes."""

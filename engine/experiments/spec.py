@@ -1,88 +1,127 @@
-"""The choices that several experiments share. Each experiment's own spec adds to one of these."""
+"""A spec holds a user's choices for one job. These are the choices that several jobs share."""
 
-from typing import Any, ClassVar, Self
+from typing import Annotated, Any, ClassVar, Self
 
 import msgspec
-import numpy as np
 from msgspec import Struct
 
-from kattr.engine.analysis.parameters import Parameters
+from kattr.engine.analysis.parameters import Absolute, Agreement, KnownOnly, Parameters, Threshold
+from kattr.engine.records.options import Field, Neurons, Option, OtherSet, Sets, Texts, fields_of, shown
 from kattr.engine.records.runs import Run
+from kattr.engine.records.sets import StoredSet
 from kattr.engine.records.space import Neuron, neuron_names
 from kattr.prompts.errors import KattrError
 from kattr.store.store import Store
 
 # Raise this when a change alters an experiment's findings, so that old ones are not taken for a repeat.
 JOB_VERSION = 2
-MOST_PROMPTS = 100_000
 _NEURONS_NAMED = 40
 _PARAMETERS = ("t", "p", "absolute", "known_only", "pool")
 
+Seed = Annotated[int, Option("For whatever is drawn at random.", 0, 2**32 - 1)]
+Limit = Annotated[int, Option("At most this many prompts, as a seeded sample.", 1, 100_000)]
+Unrelated = Annotated[OtherSet, Option("A set of other facts, as a control. Default: assorted-en.")]
+
 
 class Spec(Struct, frozen=True, kw_only=True):
-    """All that decides an experiment, beside its sets and settings. It is stored with the run, as JSON."""
+    """It is stored with its run as JSON, but for its sets, which the run freezes.
 
-    # The fields that `described` leaves out, since the run's name tells them or they are no one's choice.
-    UNSAID: ClassVar[tuple[str, ...]] = ("version",)
-    # Whether it holds what was stored about its model, which must not pass for another's.
+    A field that has been renamed keeps its stored key, by `msgspec.field(name=…)`.
+    """
+
+    # Whether it was prepared from stored data about its model, which must not pass for another model's.
     DESCRIBES_MODEL: ClassVar[bool] = False
     version: int = JOB_VERSION
 
     def __post_init__(self) -> None:
-        _ = self.parameters  # which checks them
+        for name, field in self.fields().items():
+            field.check(getattr(self, name))
 
     @classmethod
-    def of(cls, **choices: Any) -> Self:
-        """From a user's values, whose names and types are checked."""
-        for name in choices:
-            if name not in cls.choices():
-                raise KattrError(f"'{name}' is not one of this experiment's choices: {', '.join(cls.choices())}.")
-        plain = {name: value.item() if isinstance(value, np.generic) else value for name, value in choices.items()}
-        try:
-            return msgspec.convert(plain, cls)
-        except msgspec.ValidationError as error:
-            raise KattrError(str(error)) from None
+    def fields(cls) -> dict[str, Field]:
+        return fields_of(cls)
 
     @classmethod
-    def choices(cls) -> tuple[str, ...]:
-        return tuple(name for name in cls.__struct_fields__ if name not in ("version", "stored", "corpus"))
+    def of(cls, given: dict[str, Any], parameters: Parameters | None = None) -> Self:
+        """From values that have been read. A view's `parameters` stand in for those that were not given."""
+        for name, field in cls.fields().items():
+            if field.is_required and (given.get(name, ()) == () or not str(given[name]).strip()):
+                raise KattrError(f"'{name}' is missing. {field.option.help}")
+        usual = cls.choices_in(parameters or Parameters())
+        unused = cls(**usual | given).unused()
+        for name, reason in unused.items():
+            if name in given:
+                raise KattrError(f"'{name}' has no effect {reason}. Leave it out.")
+        spec = cls(**{name: value for name, value in (usual | given).items() if name not in unused})
+        spec.check()
+        return spec
+
+    @classmethod
+    def prepared(cls, spec: "Spec", **data: Any) -> Self:
+        """For a subclass that adds prepared data to the choices of `spec`."""
+        return cls(**msgspec.structs.asdict(spec), **data)
+
+    @classmethod
+    def from_json(cls, text: str) -> Self:
+        """A run of format 2 holds the fields of every experiment, and the others' are ignored."""
+        return msgspec.json.decode(text, type=cls)
+
+    def to_json(self) -> str:
+        emptied: dict[str, Any] = {name: field.default for name, field in self._fields_of_type(Sets, OtherSet).items()}
+        files = {name: self.files for name in self._fields_of_type(Texts)}
+        return msgspec.json.encode(msgspec.structs.replace(self, **emptied, **files)).decode()
+
+    def unused(self) -> dict[str, str]:
+        """The fields that its other choices leave without effect, each with a reason such as "with 'dai'"."""
+        return {}
+
+    def check(self) -> None:
+        """Raises if its choices do not go together. A stored spec is not checked, so that it always opens."""
+        Parameters(**self._parameters())
 
     @classmethod
     def choices_in(cls, parameters: Parameters) -> dict[str, Any]:
-        """Those of a view's parameters that this experiment takes."""
-        return {name: getattr(parameters, name) for name in _PARAMETERS if name in cls.choices()}
-
-    @property
-    def parameters(self) -> Parameters:
-        return Parameters(**{name: getattr(self, name) for name in _PARAMETERS if name in self.choices()})
+        """Those of a view's parameters that this job takes."""
+        choices = {name: getattr(parameters, name) for name in _PARAMETERS if name in cls.fields()}
+        if parameters.absolute and "absolute" not in choices:  # the job reads t as a share, and this one is a score
+            choices.pop("t", None)
+        return choices
 
     @property
     def used_parameters(self) -> dict[str, Any]:
         """Those that its report depends on."""
-        return self.choices_in(self.parameters) | {"known_only": self.parameters.known_only}
+        return {"known_only": False} | {name: v for name, v in self._parameters().items() if name not in self.unused()}
 
     @property
     def picked(self) -> tuple[Neuron, ...]:
         """The neurons that it names, which the model must have."""
-        return ()
+        return tuple(self._values_of_type(Neurons))
+
+    @property
+    def subjects(self) -> list[StoredSet]:
+        """The sets that it is about, or takes texts from."""
+        return [each for each in dict.fromkeys(self._values_of_type(Sets, Texts)) if isinstance(each, StoredSet)]
+
+    @property
+    def controls(self) -> dict[str, StoredSet]:
+        """Its other sets, by role."""
+        return {role: getattr(self, role) for role in self._fields_of_type(OtherSet) if getattr(self, role)}
+
+    @property
+    def files(self) -> tuple[str, ...]:
+        return tuple(each for each in self._values_of_type(Texts) if isinstance(each, str))
 
     @property
     def described(self) -> str:
         """The choices that are not the defaults."""
-        values = msgspec.structs.asdict(self)
-        changed = [each.name for each in msgspec.structs.fields(self) if values[each.name] != each.default]
-        more = len(self.picked) - _NEURONS_NAMED
-        shown = values | {"neurons": neuron_names(self.picked[:_NEURONS_NAMED]) + f" and {more:,} more" * (more > 0)}
-        return ", ".join(f"{name} {shown[name]}" for name in changed if name not in self.UNSAID)
+        changed = [field for name, field in self.fields().items() if getattr(self, name) != field.default]
+        return ", ".join(f"{field.name} {_described(field, getattr(self, field.name))}" for field in changed)
 
     def renewed(self) -> Self:
         """As today's kattr would ask for it, if it holds only the user's choices."""
         if self.version > JOB_VERSION or (self.version < JOB_VERSION and self.DESCRIBES_MODEL):
             raise KattrError("Another version of kattr prepared this experiment. Start it afresh.")
         return msgspec.structs.replace(self, version=JOB_VERSION)
-
-    def to_json(self) -> str:
-        return msgspec.json.encode(self).decode()
 
     def check_repeatable(self, store: Store) -> None:
         """Raises if it cannot be carried out just now."""
@@ -91,25 +130,36 @@ class Spec(Struct, frozen=True, kw_only=True):
         """Whether a finished run of it will do in place of a new one."""
         return True
 
+    def _parameters(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in _PARAMETERS if name in self.fields()}
+
+    def _fields_of_type(self, *types: Any) -> dict[str, Field]:
+        return {name: field for name, field in self.fields().items() if field.type in types}
+
+    def _values_of_type(self, *types: Any) -> list[Any]:
+        return [each for name in self._fields_of_type(*types) for each in getattr(self, name)]
+
 
 class Sampling(Spec, frozen=True, kw_only=True):
     """For an experiment on a seeded sample of its sets."""
 
-    limit: int = 1000  # prompts. Each experiment's default is a few minutes' work for BERT-base on two cores.
-    seed: int = 0
-    known_only: bool = False
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        if not 1 <= self.limit <= MOST_PROMPTS:
-            raise KattrError(f"The limit is {self.limit:,} prompts; it must be from 1 to {MOST_PROMPTS:,}.")
-        if not 0 <= self.seed < 2**32:
-            raise KattrError(f"The seed must be from 0 to {2**32 - 1}.")
+    sets: Annotated[Sets, Option("The sets of prompts.", required=True, argument=True)] = ()
+    limit: Limit = 1000  # each experiment's default is a few minutes' work for BERT-base on two cores
+    seed: Seed = 0
+    known_only: KnownOnly = False
 
 
 class Selecting(Sampling, frozen=True, kw_only=True):
     """For an experiment that also selects each fact's neurons."""
 
-    t: float = Parameters.t
-    p: float = Parameters.p
-    absolute: bool = False
+    t: Threshold = Parameters.t
+    p: Agreement = Parameters.p
+    absolute: Absolute = False
+
+
+def _described(field: Field, value: Any) -> str:
+    if field.type == Neurons:
+        names = neuron_names(value[:_NEURONS_NAMED])
+        return names if len(value) <= _NEURONS_NAMED else f"{names} and {len(value) - _NEURONS_NAMED:,} more"
+    values = value if isinstance(value, tuple) else (value,)
+    return " ".join(each if isinstance(each, str) else shown(each) for each in values)

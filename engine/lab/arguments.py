@@ -1,43 +1,62 @@
-"""Checks what a caller passes to a Lab."""
+"""Checks what a caller passes to a Lab, apart from a job's choices."""
 
-from collections.abc import Iterable, Mapping
+import inspect
+import os
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import fields
+from functools import wraps
 from numbers import Integral
-from typing import Any
+from types import NoneType, UnionType
+from typing import Any, TypeVar, Union, get_args, get_origin
 
 from kattr.engine.analysis.parameters import Parameters
-from kattr.engine.records.space import neuron_names
+from kattr.engine.records.options import check_names, shown
 from kattr.prompts.errors import KattrError
 
+C = TypeVar("C", bound=type)
+# The annotations that are checked. Each has the class that a value must be of, and its name in words.
+_KINDS: dict[Any, tuple[Any, str]] = {
+    str: (str, "text"),
+    int: (Integral, "a whole number"),
+    os.PathLike: (os.PathLike, "a path"),
+    Mapping: (Mapping, "a dict"),
+    Sequence: (Iterable, "a list"),
+    Iterable: (Iterable, "a list"),
+    NoneType: (NoneType, "None"),
+}
 
-def check_names(given: Iterable[str], kind: type, noun: str) -> None:
-    """That each is a field of the dataclass `kind`."""
-    known = [each.name for each in fields(kind)]
-    for name in given:
-        if name not in known:
-            raise KattrError(f"There is no {noun} named '{name}'. Use one of {', '.join(known)}.")
+
+def checks_types(kind: C) -> C:
+    """Makes a class's public methods refuse an argument of the wrong type, before it can fail somewhere deep."""
+    for name, method in [*vars(kind).items()]:
+        if inspect.isfunction(method) and (name == "__init__" or not name.startswith("_")):
+            setattr(kind, name, _checking(method))
+    return kind
+
+
+def _checking(method: Callable[..., Any]) -> Callable[..., Any]:
+    signature = inspect.signature(method)
+    allowed = {}
+    for name, parameter in signature.parameters.items():
+        hint = parameter.annotation
+        members = get_args(hint) if get_origin(hint) in (UnionType, Union) else [hint]
+        kinds = [_KINDS.get(get_origin(each) or each) for each in members]
+        if all(kinds) and parameter.kind is not parameter.VAR_POSITIONAL:
+            allowed[name] = dict(filter(None, kinds))
+
+    @wraps(method)
+    def checked(*arguments: Any, **named: Any) -> Any:
+        for name, value in signature.bind(*arguments, **named).arguments.items():
+            if name in allowed and (isinstance(value, bytes) or not isinstance(value, tuple(allowed[name]))):
+                raise KattrError(f"'{name}' is {shown(value)}; it must be {' or '.join(allowed[name].values())}.")
+        return method(*arguments, **named)
+
+    return checked
 
 
 def checked_parameters(given: Mapping[str, Any]) -> Parameters:
-    check_names(given, Parameters, "parameter")
+    check_names(given, [each.name for each in fields(Parameters)], "parameter")
     return Parameters(**given)
-
-
-def neuron_words(given: Iterable[Any] | str) -> list[str]:
-    """From rows of (layer, index), a report's rows, or names such as "L9:1234" and those of groups."""
-    text = given if isinstance(given, str) else " ".join(map(_neuron_name, given))
-    return text.replace(",", " ").split()
-
-
-def _neuron_name(neuron: Any) -> str:
-    if isinstance(neuron, str):
-        return neuron
-    if isinstance(neuron, Mapping):
-        neuron = (neuron.get("layer"), neuron.get("index"))
-    parts = list(neuron) if isinstance(neuron, Iterable) else []
-    if len(parts) != 2 or not all(isinstance(part, Integral) for part in parts):
-        raise KattrError(f"Cannot read {neuron!r} as a neuron. Give (layer, index), or text such as 'L9:1234'.")
-    return neuron_names([parts])
 
 
 def is_dense(keep: str | None) -> bool | None:

@@ -1,53 +1,42 @@
 """kattr from Python. It shares its cache, workers and history with the app and the commands."""
 
-import copy
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from numbers import Integral
 from pathlib import Path
 from typing import Any, Literal, overload
 
 import numpy as np
 
-from kattr.engine.analysis.data import ViewData
+from kattr.engine.analysis.data import Cell, ViewData
 from kattr.engine.analysis.errors import NotScored
 from kattr.engine.analysis.parameters import Parameters, model_names
-from kattr.engine.experiments.circuit.spec import Circuit
-from kattr.engine.experiments.comparison.spec import Comparison
-from kattr.engine.experiments.faithfulness.spec import Faithfulness
-from kattr.engine.experiments.inspection.spec import Inspection
-from kattr.engine.experiments.intervention.spec import AMPLIFY, SUPPRESS, Intervention
-from kattr.engine.experiments.on_text.activations import Activations
-from kattr.engine.experiments.on_text.generation.spec import Generation
-from kattr.engine.experiments.on_text.scan import Scan
-from kattr.engine.experiments.on_text.selection.spec import ActivationSelection
-from kattr.engine.experiments.tracing.spec import Tracing
+from kattr.engine.experiments import errands
+from kattr.engine.experiments.job import Job
 from kattr.engine.export.report import Report
-from kattr.engine.lab.arguments import check_names, checked_parameters, is_dense
-from kattr.engine.lab.desk import Desk, SetName
+from kattr.engine.lab.arguments import checked_parameters, checks_types, is_dense
+from kattr.engine.lab.core import LabCore, SetName
 from kattr.engine.lab.edits import LabEdits
 from kattr.engine.lab.feedback import has_audience
 from kattr.engine.lab.groups import LabGroups
+from kattr.engine.lab.jobs import CheckedJob, Handle, checked_job, experiment_named, run_job
 from kattr.engine.lab.runs import LabRuns
 from kattr.engine.lab.scores import Row, Scores, neurons_of_set, scores_of_rows, scores_of_set, with_every_token
 from kattr.engine.lab.sets import LabSets
-from kattr.engine.lab.texts import Source, files_and_sets
-from kattr.engine.lab.upkeep import Upkeep
 from kattr.engine.machine.device_names import IN_PROCESS, checked_device
 from kattr.engine.paper.reproduction import DEFAULT_FOLDER, Plan
 from kattr.engine.records.edits import EDIT_PREFIX
 from kattr.engine.records.models import LIVE_PREFIX, ModelAtHand, Scope
+from kattr.engine.records.options import check_names, fields_of
 from kattr.engine.records.results import Trial
 from kattr.engine.records.runs import Run
 from kattr.engine.records.sets import StoredSet
-from kattr.engine.records.space import Neuron
+from kattr.engine.scoring.methods import METHODS
 from kattr.engine.scoring.settings import DEFAULT_MODEL, Settings, checked_model
 from kattr.engine.views import VIEWS
 from kattr.engine.views.view import View
 from kattr.engine.workspace.at_hand import models_at_hand
-from kattr.engine.workspace.errands import end_trial, start_trial
 from kattr.engine.workspace.model_names import Pinned, pin_afresh
 from kattr.engine.workspace.reader import Advance
 from kattr.engine.workspace.series import expanded, scopes_with_scores, series_report, submit_series
@@ -57,7 +46,8 @@ from kattr.prompts.errors import KattrError
 from kattr.prompts.names import labels_for
 
 
-class Lab:
+@checks_types
+class Lab(LabCore):
     """One workspace, with one model and one choice of settings. Bad input raises KattrError."""
 
     def __init__(
@@ -83,57 +73,57 @@ class Lab:
         settings = Settings(name, rule, objective, method, precision, at, baseline, chat, system, opening)
         device = checked_device(device)
         shows_progress = has_audience() if progress is None else progress
-        self._desk = Desk(Workspace(workspace), settings, device, shows_progress, held)
-        self._desk.now()  # a model that cannot be scored is refused at once
+        super().__init__(Workspace(workspace), settings, device, shows_progress, held)
+        self._rule = rule  # which the settings drop while the method has none
+        self.identified()  # a model that cannot be scored is refused at once
 
     def using(self, *, model: Any = None, tokenizer: Any = None, device: str | None = None, **settings: Any) -> "Lab":
         """Another Lab on the same workspace, which differs in just these choices."""
-        desk = self._desk
-        check_names(settings, Settings, "setting")
+        check_names(settings, fields_of(Settings), "setting")
         if tokenizer is not None and model is None:
             raise KattrError("Give the model too, with its new tokenizer.")
+        held = self.held
         if model is not None:
-            settings["model"], held = _name_or_held(model, tokenizer)
-            is_edit = settings["model"].startswith(EDIT_PREFIX)
-            desk = replace(desk, held=desk.held if is_edit else held)
+            settings["model"], given = _name_or_held(model, tokenizer)
+            held = held if settings["model"].startswith(EDIT_PREFIX) else given
         if settings.get("chat") is False:
             settings = {"system": "", "opening": ""} | settings
-        chosen = replace(desk.settings, **settings)
-        return self._on(replace(desk, settings=chosen, device=checked_device(device or desk.device)))
+        settings.setdefault("rule", self.settings.rule if METHODS[self.settings.method].has_rule else self._rule)
+        other = self.with_settings(replace(self.settings, **settings), checked_device(device or self.device))
+        vars(other).update(held=held, _rule=settings["rule"])
+        return other
 
     @property
     def sets(self) -> LabSets:
-        return LabSets(self._desk)
+        return LabSets(self)
 
     @property
     def runs(self) -> LabRuns:
-        return LabRuns(self._desk)
+        return LabRuns(self)
 
     @property
     def edits(self) -> LabEdits:
-        return LabEdits(self._desk)
+        return LabEdits(self)
 
     @property
     def groups(self) -> LabGroups:
-        return LabGroups(self._desk)
+        return LabGroups(self)
 
-    def predict(self, prompt: str, target: str = "", foil: str = "") -> Trial:
+    def predict(self, prompt: str, target: Cell = "", foil: Cell = "") -> Trial:
         """What the model predicts at the prompt's [MASK], without scoring."""
-        desk = self._desk.now()
-        run = start_trial(desk.workspace, prompt, target, foil, desk.settings, desk.place)
-        return end_trial(desk.workspace, desk.wait(run))
+        return run_job(self, errands.PREDICT, prompt, target=target, foil=foil)
 
     def score(
-        self, prompt: str, target: str, foil: str = "", *, twin: str = "", subject: str = "", by_token: bool = False
+        self, prompt: str, target: Cell, foil: Cell = "", *, twin: Cell = "", subject: Cell = "", by_token: bool = False
     ) -> Scores:
         """Scores `target` as the answer at the prompt's [MASK]. With `by_token`, tokens' scores are not summed."""
-        desk = self._desk.now()
-        if by_token and not desk.settings.by_token:
+        lab = self.identified()
+        if by_token and not lab.settings.by_token:
             raise KattrError("Only the answer is scored, so there is no axis of tokens. Use lab.using(at='all').")
         row = {"prompt": prompt, "target": target, "foil": foil, "twin": twin, "subject": subject}
-        [scores] = scores_of_rows(desk, [row], strict=True)
+        [scores] = scores_of_rows(lab, [row], strict=True)
         assert scores
-        return with_every_token(desk, scores) if by_token else scores
+        return with_every_token(lab, scores) if by_token else scores
 
     @overload
     def score_many(self, pairs: Iterable[Row], *, strict: Literal[True] = True) -> list[Scores]: ...
@@ -143,36 +133,35 @@ class Lab:
 
     def score_many(self, pairs: Iterable[Row], *, strict: bool = True) -> Sequence[Scores | None]:
         """Scores (prompt, target) pairs in batches. Unless `strict`, one that cannot be scored gives None."""
-        return scores_of_rows(self._desk.now(), pairs, strict)
+        return scores_of_rows(self.identified(), pairs, strict)
 
     def score_set(self, name: SetName) -> list[Scores]:
         """In the set's order, without the prompts that the model cannot score."""
-        return scores_of_set(self._desk.now(), self.sets.get(name))
+        return scores_of_set(self.identified(), self.sets.get(name))
 
     def neurons(self, name: SetName, t: float = 0.3, p: float = 0.5) -> np.ndarray:
         """A set's neurons as rows of (layer, index), strongest first. Scores the set if need be."""
-        return neurons_of_set(self._desk.now(), self.sets.get(name), Parameters(t=t, p=p))
+        return neurons_of_set(self.identified(), self.sets.get(name), Parameters(t=t, p=p))
 
     def run(self, *sets: SetName, keep: str | None = None, wait: bool = True) -> Run:
         """Scores sets. `keep` is "all" or "top"."""
-        desk = self._desk.now()
-        run = desk.workspace.submit(desk.workspace.sets_named(sets), desk.settings, desk.place, is_dense(keep))
-        return LabRuns(desk).wait(run) if wait or run.device == IN_PROCESS else run
+        lab = self.identified()
+        run = lab.workspace.submit(lab.workspace.sets_named(sets), lab.settings, lab.device_for(), is_dense(keep))
+        return lab.runs.wait(run) if wait or run.device == IN_PROCESS else run
 
     def run_models(self, *sets: SetName, models: Any, keep: str | None = None, wait: bool = True) -> list[Run]:
         """Scores sets with each model in turn. A trainer's folder gives its checkpoints. A bad model fails alone."""
-        desk = self._desk
-        named = desk.workspace.sets_named(sets)
-        runs = submit_series(desk.workspace, named, model_names(models), desk.settings, desk.device, is_dense(keep))
-        return [LabRuns(desk).wait_or_warn(run) for run in runs] if wait else runs
+        named = self.workspace.sets_named(sets)
+        runs = submit_series(self.workspace, named, model_names(models), self.settings, self.device, is_dense(keep))
+        return [self.runs.wait_or_warn(run) for run in runs] if wait else runs
 
     def models(self) -> list[ModelAtHand]:
         """Those used lately or downloaded, each with its `name`, `size` and whether it `fits`."""
-        return models_at_hand(self._desk.store, self._desk.device, self._desk.settings.precision)
+        return models_at_hand(self.store, self.device, self.settings.precision)
 
     def pin(self, name: str | None = None) -> Pinned:
         """Has a name on the hub, by default this Lab's, mean its newest commit from now on."""
-        return pin_afresh(self._desk.store, checked_model(name or self._desk.settings.model))
+        return pin_afresh(self.store, checked_model(name or self.settings.model))
 
     def view(
         self, name: str, *sets: SetName, run: int | Run | None = None, words: bool = False, **parameters: Any
@@ -188,94 +177,73 @@ class Lab:
         if chosen.models and not view.across_models:
             raise KattrError("Only the models view takes several models.")
         past = None if run is None else self.runs.get(run)
-        suited = self.with_settings(view.settings_for(self._desk.settings), self._desk.device)
+        suited = self.with_settings(view.settings_for(self.settings))
         scope = suited.scope(past)
         draw = partial(suited.draw, view, self.sets.for_view(view, sets, scope, past), scope, chosen)
         try:
             return self.worded(draw, words)
         except NotScored as error:
             keep = ", keep='all'" if error.too_sparse else ""
-            lab = "lab" if view.settings_for(self._desk.settings) == self._desk.settings else "lab.using(at='all')"
+            lab = "lab" if view.settings_for(self.settings) == self.settings else "lab.using(at='all')"
             call = f"{'run_models' if chosen.models else 'run'}({', '.join(map(repr, error.names))}{keep}"
             models = f", models={[*chosen.models]!r}" if chosen.models else ""
             raise KattrError(f"{error} To score: {lab}.{call}{models})") from None
 
-    def intervene(
+    def submit(self, job: str | Job[Any], /, *arguments: Any, **choices: Any) -> Handle[Any]:
+        """Queues a job, named by its command. The arguments and choices are that command's."""
+        return self.check(job, arguments, choices).start()
+
+    def check(
         self,
-        *sets: SetName,
-        amplify: bool = False,
-        neurons: Iterable[Any] | str | None = None,
-        unrelated: SetName | None = None,
-        scale: float | None = None,
-        at: str | None = None,
-        source: SetName | None = None,
-        **choices: Any,
-    ) -> Report:
-        """Suppresses, amplifies or scales each fact's neurons, or the given ones, beside three controls.
+        job: str | Job[Any],
+        arguments: Sequence[Any],
+        choices: Mapping[str, Any],
+        sets_of: Run | None = None,
+        parameters: Parameters | None = None,
+    ) -> CheckedJob:
+        """The first half of `submit`, for a caller who wants an estimate before the job starts."""
+        known = job if isinstance(job, Job) else experiment_named(job)
+        return checked_job(self, known, arguments, choices, sets_of, parameters)
 
-        With `source`, a fact's neurons are those that it has in that set.
-        """
-        if amplify and scale is not None:
-            raise KattrError("Give amplify or scale, not both.")
-        picked = () if neurons is None else self._some(neurons)
-        factor = (AMPLIFY if amplify else SUPPRESS) if scale is None else scale
-        lab = self if at is None else self.using(at=at)
-        return lab.runs.carry_out(
-            Intervention.of(factor=factor, neurons=picked, **choices), sets, unrelated, source=source
-        )
-
-    def trace(self, *sets: SetName, site: str = "mlp", **choices: Any) -> Report:
-        """Puts the site's clean value at each layer and token into the baseline's run."""
-        return self.runs.carry_out(Tracing.of(site=site, **choices), sets)
-
-    def circuit(self, *sets: SetName, test: SetName | None = None, **choices: Any) -> Report:
-        """Finds the neurons that carry the margin of some pairs, and judges them on `test` or on the other half."""
-        return self.runs.carry_out(Circuit.of(**choices), sets, test=test)
+    def intervene(self, *sets: SetName, **choices: Any) -> Report:
+        """Suppresses, amplifies or scales each fact's neurons, or the given ones, beside three controls."""
+        return self.submit("intervene", *sets, **choices).wait()
 
     def faithfulness(self, *sets: SetName, **choices: Any) -> Report:
         """Removes more and more of each prompt's top neurons."""
-        return self.runs.carry_out(Faithfulness.of(**choices), sets)
+        return self.submit("intervene --curve", *sets, **choices).wait()
+
+    def trace(self, *sets: SetName, **choices: Any) -> Report:
+        """Puts a site's clean value at each layer and token into the baseline's run."""
+        return self.submit("trace", *sets, **choices).wait()
+
+    def circuit(self, *sets: SetName, **choices: Any) -> Report:
+        """Finds the neurons that carry the margin of some pairs, and judges them on `test` or on the other half."""
+        return self.submit("circuit", *sets, **choices).wait()
 
     def compare(self, *sets: SetName, **choices: Any) -> Report:
         """Scores a sample by every method."""
-        return self.runs.carry_out(Comparison.of(**choices), sets)
+        return self.submit("compare", *sets, **choices).wait()
 
     def inspect(self, neuron: Sequence[int] | str, *sets: SetName, **choices: Any) -> Report:
         """A neuron's scores, activations, words and facts."""
-        return self.runs.carry_out(Inspection.of(neurons=(self.groups.one([neuron]),), **choices), sets)
+        return self.submit("inspect", neuron, *sets, **choices).wait()
 
-    def activations(self, text: str, neurons: Iterable[Any] | str) -> Report:
+    def activations(self, text: str, neurons: Iterable[Any] | str, **choices: Any) -> Report:
         """A neuron's value on each token, or the mean of several."""
-        return self.runs.carry_out(Activations.of(text=text, neurons=self._some(neurons)), ())
+        return self.submit("activations", text, neurons=neurons, **choices).wait()
 
-    def scan(self, *sources: Source, by: str = "") -> Report:
+    def scan(self, *sources: SetName | os.PathLike[str], **choices: Any) -> Report:
         """Reads files or sets, or else the workspace's own prompts, for every neuron's examples and rates."""
-        files, sets = files_and_sets(sources)
-        return self.runs.carry_out(Scan.of(files=files, by=by), sets)
+        return self.submit("scan", *sources, **choices).wait()
 
-    def select(self, criterion: str = "contrast", *, test: Source | Iterable[Source] = (), **choices: Any) -> Report:
+    def select(self, criterion: str = "contrast", **choices: Any) -> Report:
         """Each group's neurons in a scan, by "contrast" or "lape", and what zeroing them costs on the `test` texts."""
-        files, sets = files_and_sets(test)
-        return self.runs.carry_out(ActivationSelection.of(criterion=criterion, files=files, **choices), sets)
+        return self.submit("select", criterion=criterion, **choices).wait()
 
-    def generate(
-        self,
-        prompt: str,
-        neurons: Iterable[Any] | str,
-        *,
-        scale: float | Iterable[float] | None = None,
-        value: float | Iterable[float] | None = None,
-        test: Source | Iterable[Source] = (),
-        **choices: Any,
-    ) -> Report:
-        """A continuation before and after the neurons are scaled, or fixed at a value. Several doses make a sweep."""
-        given = scale if value is None else value
-        if given is None or (scale is not None and value is not None):
-            raise KattrError("Give a scale or a value, but not both.")
-        doses = np.ravel([*given] if isinstance(given, Iterable) else given).tolist()
-        files, sets = files_and_sets(test)
-        steering = {"neurons": self._some(neurons), "doses": doses, "fixed": value is not None}
-        return self.runs.carry_out(Generation.of(prompt=prompt, files=files, **steering, **choices), sets)
+    def generate(self, prompt: str, neurons: Iterable[Any] | str, **choices: Any) -> Report:
+        """A continuation before and after the neurons get a `scale` or a `value`. A list of those makes a sweep."""
+        return self.submit("generate", prompt, neurons=neurons, **choices).wait()
 
     def reproduce(
         self,
@@ -288,36 +256,19 @@ class Lab:
         facts: int | None = None,
     ) -> list[dict[str, object]]:
         """Tests the paper's claims and writes the report. Gives a row for each claim."""
-        runs = LabRuns(self._desk.now())
+        runs = self.identified().runs
         names = (languages,) if isinstance(languages, str) else tuple(languages)
         plan = Plan(Path(folder).expanduser(), quick, agreement, pairs, names, facts)
         finished = runs.wait(runs.start_reproduction(plan))
         return [each.record() for each in runs.end_reproduction(plan, finished).verdicts]
 
     def __repr__(self) -> str:
-        choices = {name: value for name, value in vars(self._desk.settings).items() if value}
-        if not self._desk.settings.by_token:
+        choices = {name: value for name, value in vars(self.settings).items() if value}
+        if not self.settings.by_token:
             del choices["at"], choices["baseline"]
-        if self._desk.held and not self._desk.settings.model.startswith(EDIT_PREFIX):
-            choices = choices | {"model": type(self._desk.held[0]).__name__}
+        if self.held and not self.settings.model.startswith(EDIT_PREFIX):
+            choices = choices | {"model": type(self.held[0]).__name__}
         return f"Lab({', '.join(f'{name}={value!r}' for name, value in choices.items())})"
-
-    # The rest is for the app and the commands, and may change.
-
-    @property
-    def upkeep(self) -> Upkeep:
-        return Upkeep(self._desk.workspace)
-
-    @property
-    def settings(self) -> Settings:
-        return self._desk.settings
-
-    def with_settings(self, settings: Settings, device: str) -> "Lab":
-        return self._on(replace(self._desk, settings=settings, device=device))
-
-    def scope(self, past: Run | None = None) -> Scope | None:
-        """Where today's results are, or a past run's."""
-        return self._desk.workspace.scope_of(past) if past else self._desk.now().scope
 
     def draw(
         self,
@@ -327,44 +278,41 @@ class Lab:
         parameters: Parameters,
         on_reading: Advance | None = None,
     ) -> Report:
-        settings = Settings.from_text("", scope.settings) if scope else self._desk.settings
+        settings = Settings.from_text("", scope.settings) if scope else self.settings
         check_applicable(view, settings, parameters)
         if view.across_models:
-            return series_report(self._desk.workspace, view, sets, settings, parameters)
-        return view_report(self._desk.workspace, view, sets, scope, parameters, on_reading)
+            return series_report(self.workspace, view, sets, settings, parameters)
+        return view_report(self.workspace, view, sets, scope, parameters, on_reading)
 
     def worded(self, draw: Callable[[], Report], insist: bool) -> Report:
         """What `draw` gives, once the model has told the words that it lacks, if it is to be asked."""
         report = draw()
-        if not report.data.words_wanted:
-            return report
-        desk = self._desk.now()
-        runs = LabRuns(desk)
-        if errand := runs.start_words(report, insist):
-            runs.end_words(desk.wait(errand), report)
+        if reading := self.read_words(report, insist):
+            reading.wait()
             return draw()
         return report
+
+    def read_words(self, report: Report, insist: bool) -> Handle[int] | None:
+        """Asks for the words that a report lacks. Unless told to `insist`, it asks only if that loads no model."""
+        wanted, scope = report.data.words_wanted, report.scope
+        if not (wanted and scope):
+            return None
+        lab = self.identified()
+        is_held = lab.live is not None and scope.model.name == lab.settings.model
+        device = lab.device if insist or is_held else self.workspace.device_holding(scope.model.name)
+        if device is None:
+            return None
+        lab = lab.with_settings(Settings.from_text(scope.model.name, scope.settings), device)
+        return lab.submit(errands.WORDS, wanted, scope.model.identity)
 
     def model_labels(self, names: Sequence[str]) -> list[str]:
         return labels_for(expanded(names))
 
     def models_with_scores(self, sets: Sequence[StoredSet]) -> list[str]:
-        return [*scopes_with_scores(self._desk.workspace, sets, self.settings)]
+        return [*scopes_with_scores(self.workspace, sets, self.settings)]
 
     def neuron_list(self, stored: StoredSet, scope: Scope | None, parameters: Parameters) -> ViewData:
-        return neuron_list(self._desk.workspace, stored, scope, parameters)
-
-    def _some(self, neurons: Iterable[Any] | str) -> tuple[Neuron, ...]:
-        is_one_pair = isinstance(neurons, tuple) and len(neurons) == 2 and isinstance(neurons[0], Integral)
-        found = self.groups.resolved([neurons] if is_one_pair else neurons)
-        if not found:
-            raise KattrError("No neurons were given.")
-        return found
-
-    def _on(self, desk: Desk) -> "Lab":
-        other = copy.copy(self)
-        vars(other).update(_desk=desk)
-        return other
+        return neuron_list(self.workspace, stored, scope, parameters)
 
 
 def _name_or_held(model: Any, tokenizer: Any) -> tuple[str, tuple[Any, Any] | None]:

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from kattr.engine.analysis.errors import NotScored
-from kattr.engine.lab.desk import Desk
+from kattr.engine.lab.core import LabCore
 from kattr.engine.records.sets import StoredSet
 from kattr.prompts import parts
 from kattr.prompts.display import counted
@@ -19,16 +19,16 @@ class Parts:
 
 
 def parts_of(
-    desk: Desk, stored: StoredSet, name: str | None, where: Iterable[str], selection: Selection, by: str | None
+    lab: LabCore, stored: StoredSet, name: str | None, where: Iterable[str], selection: Selection, by: str | None
 ) -> Parts:
     """The prompts that are wanted, as one set or split `by` a field. `name` is the set's, or starts the sets' names."""
     conditions = [parts.Condition.typed(text) for text in where if text.strip()]
     field = None if by is None else parts.checked_field(by)
-    whole = desk.store.sets.load(stored)
+    whole = lab.store.sets.load(stored)
     known = {}
     notes = []
     if parts.KNOWN in (field, *(each.field for each in conditions)):
-        scored = desk.workspace.reader.scored_set(stored, desk.now().scope)
+        scored = lab.workspace.reader.scored_set(stored, lab.scope())
         if not scored.prompts:
             raise NotScored([scored])
         known = {each.item: each.known for each in scored.prompts}
@@ -36,6 +36,6 @@ def parts_of(
         if unscored := stored.size - len(whole.items):
             notes.append(f"Left out {counted(unscored, 'prompt')} without scores, which tell what the model knows.")
     if name is None:
-        name = stored.name if field else desk.store.sets.unused_name(f"{stored.name[: MAX_NAME_LENGTH - 5]}-part")
+        name = stored.name if field else lab.store.sets.unused_name(f"{stored.name[: MAX_NAME_LENGTH - 5]}-part")
     kept = replace(parts.filtered(whole, conditions, selection, known), name=checked_name(name))
     return Parts(parts.split(kept, field, known) if field else [kept], notes)

@@ -8,12 +8,13 @@ import numpy as np
 
 from kattr.engine.analysis.parameters import Parameters
 from kattr.engine.analysis.scored import Scored
-from kattr.engine.lab.desk import Desk
+from kattr.engine.experiments.errands import TOKEN_SCORES
+from kattr.engine.lab.core import LabCore, check_done
 from kattr.engine.lab.feedback import warn
+from kattr.engine.lab.jobs import run_job
 from kattr.engine.records.sets import StoredSet
 from kattr.engine.records.space import Space
 from kattr.engine.scoring.approximation import is_approximate
-from kattr.engine.workspace.errands import end_token_scores, start_token_scores
 from kattr.prompts.errors import KattrError
 from kattr.prompts.items import ITEM_FIELDS, MID_SENTENCE, Continues, Item, ends_in_answer, make_item
 from kattr.prompts.python_rows import row_values
@@ -50,9 +51,9 @@ class Scores:
     cells: np.ndarray = field(default_factory=lambda: np.zeros((0, 0), np.float32), repr=False)  # [layers, tokens]
 
 
-def scores_of_rows(desk: Desk, rows: Iterable[Row], strict: bool) -> list[Scores | None]:
+def scores_of_rows(lab: LabCore, rows: Iterable[Row], strict: bool) -> list[Scores | None]:
     """Each row is a dict, or a prompt, a target and perhaps more. Unless `strict`, one that fails gives None."""
-    continues = desk.workspace.continues(desk.settings)
+    continues = lab.workspace.continues(lab.settings)
     items: dict[int, Item] = {}
     reasons: dict[int, str] = {}
     for place, row in enumerate(rows):
@@ -64,43 +65,42 @@ def scores_of_rows(desk: Desk, rows: Iterable[Row], strict: bool) -> list[Scores
     if reasons and strict:
         raise KattrError(_failure_text(reasons, count))
 
-    found = dict(zip(items, desk.workspace.reader.scored(list(items.values()), desk.scope), strict=True))
+    found = dict(zip(items, lab.workspace.reader.scored(list(items.values()), lab.scope()), strict=True))
     if not all(each and each.target.dense for each in found.values()):
-        run = desk.complete(desk.workspace.submit_items(list(items.values()), desk.settings, desk.place))
+        run = check_done(lab.wait(lab.workspace.submit_items(list(items.values()), lab.settings, lab.device_for())))
         places = list(items)
-        reasons |= {places[each.row - 1]: each.reason for each in desk.store.runs.failures(run)}
-        scored = desk.workspace.reader.scored(list(items.values()), desk.workspace.scope_of(run))
+        reasons |= {places[each.row - 1]: each.reason for each in lab.store.runs.failures(run)}
+        scored = lab.workspace.reader.scored(list(items.values()), lab.workspace.scope_of(run))
         found = dict(zip(items, scored, strict=True))
         if run.skipped:  # only the worker could tell that the model is causal
             reasons |= {place: MID_SENTENCE for place, item in items.items() if not ends_in_answer(item.prompt)}
-    _warn_of_cautions(desk)
+    _warn_of_cautions(lab)
     if reasons and strict:
         raise KattrError(_failure_text(reasons, count))
     if reasons:
         warn(_failure_text(reasons, count))
-    approximate = is_approximate(desk.scope)
-    scores = {place: _scores(desk, each, approximate) for place, each in found.items() if each and place not in reasons}
+    approximate = is_approximate(lab.scope())
+    scores = {place: _scores(lab, each, approximate) for place, each in found.items() if each and place not in reasons}
     return [scores.get(place) for place in range(count)]
 
 
-def with_every_token(desk: Desk, scores: Scores) -> Scores:
+def with_every_token(lab: LabCore, scores: Scores) -> Scores:
     """Its array gains an axis for the tokens. That is not stored, so it is computed afresh."""
     item = Item(**{name: getattr(scores, name) for name in ITEM_FIELDS})
-    run = desk.wait(start_token_scores(desk.workspace, item, desk.settings, desk.place))
-    return replace(scores, array=end_token_scores(desk.workspace, run), axes=("layer", "position", "index"))
+    return replace(scores, array=run_job(lab, TOKEN_SCORES, item), axes=("layer", "position", "index"))
 
 
-def scores_of_set(desk: Desk, stored: StoredSet) -> list[Scores]:
-    _score_the_rest(desk, stored, dense=True)
-    scored = desk.workspace.reader.scored(desk.store.sets.items(stored), desk.scope)
-    approximate = is_approximate(desk.scope)
-    return [_scores(desk, each, approximate) for each in scored if each and each.target.dense]
+def scores_of_set(lab: LabCore, stored: StoredSet) -> list[Scores]:
+    _score_the_rest(lab, stored, dense=True)
+    scored = lab.workspace.reader.scored(lab.store.sets.items(stored), lab.scope())
+    approximate = is_approximate(lab.scope())
+    return [_scores(lab, each, approximate) for each in scored if each and each.target.dense]
 
 
-def neurons_of_set(desk: Desk, stored: StoredSet, parameters: Parameters) -> np.ndarray:
+def neurons_of_set(lab: LabCore, stored: StoredSet, parameters: Parameters) -> np.ndarray:
     for dense in (False, True):  # a sweep's top neurons often suffice
-        _score_the_rest(desk, stored, dense)
-        scored = desk.workspace.reader.scored_set(stored, desk.scope)
+        _score_the_rest(lab, stored, dense)
+        scored = lab.workspace.reader.scored_set(stored, lab.scope())
         if scored.exact_at(parameters) is scored:
             break
     if not scored.prompts:
@@ -108,18 +108,19 @@ def neurons_of_set(desk: Desk, stored: StoredSet, parameters: Parameters) -> np.
     return np.column_stack(scored.exact_at(parameters).levels(parameters).ranked(parameters.t))
 
 
-def _score_the_rest(desk: Desk, stored: StoredSet, dense: bool) -> None:
+def _score_the_rest(lab: LabCore, stored: StoredSet, dense: bool) -> None:
     """Prompts that have failed before start no run of their own. It warns of them, and raises if all have."""
-    store = desk.store
-    missing = store.results.missing(desk.scope, stored, dense)
-    reasons = store.runs.reasons(stored, desk.scope, missing)
+    store = lab.store
+    missing = store.results.missing(lab.scope(), stored, dense)
+    reasons = store.runs.reasons(stored, lab.scope(), missing)
     if len(reasons) < len(missing):
-        run = desk.complete(desk.workspace.submit([stored], desk.settings, desk.place, dense or None))
+        run = check_done(lab.wait(lab.workspace.submit([stored], lab.settings, lab.device_for(), dense or None)))
         reasons = {each.row - 1: each.reason for each in store.runs.failures(run)}
-        if desk.scope is None or desk.scope.id != run.scope:
+        scope = lab.scope()
+        if scope is None or scope.id != run.scope:
             raise KattrError("The model's files changed while it was scoring. Ask again.")
-    _warn_of_cautions(desk)
-    if reasons and not store.results.count_scored(desk.scope, stored):
+    _warn_of_cautions(lab)
+    if reasons and not store.results.count_scored(lab.scope(), stored):
         raise KattrError(_failure_text(reasons, stored.size))
     if reasons:
         warn(f"Left out of '{stored.name}'. {_failure_text(reasons, stored.size)}")
@@ -137,15 +138,15 @@ def _failure_text(reasons: Mapping[int, str], count: int) -> str:
     return f"Row {first + 1}: {reasons[first]} ({len(reasons):,} of {count:,} failed.)"
 
 
-def _warn_of_cautions(desk: Desk) -> None:
-    for caution in desk.workspace.cautions(desk.scope, []):
+def _warn_of_cautions(lab: LabCore) -> None:
+    for caution in lab.workspace.cautions(lab.scope(), []):
         warn(caution)
 
 
-def _scores(desk: Desk, scored: Scored, approximate: bool) -> Scores:
+def _scores(lab: LabCore, scored: Scored, approximate: bool) -> Scores:
     summary = scored.target
     wrong = scored.wrong_form
-    array = desk.store.results.scores(summary).copy()
+    array = lab.store.results.scores(summary).copy()
     scores = Scores(
         **asdict(scored.item),
         array=array,
@@ -159,7 +160,7 @@ def _scores(desk: Desk, scored: Scored, approximate: bool) -> Scores:
         warnings=tuple(scored.warnings),
         approximate=approximate,
     )
-    if not desk.settings.by_token:
+    if not lab.settings.by_token:
         return scores
-    by_token = desk.store.results.token_scores(summary)
+    by_token = lab.store.results.token_scores(summary)
     return replace(scores, tokens=by_token.layout.tokens, cells=by_token.cells.copy())

@@ -10,8 +10,11 @@ from typing import Any
 import numpy as np
 
 from kattr.engine.analysis.scored import Scored
-from kattr.engine.lab.desk import Desk, SetName
+from kattr.engine.experiments.errands import TWINS
+from kattr.engine.lab.arguments import checks_types
+from kattr.engine.lab.core import LabCore, SetName
 from kattr.engine.lab.feedback import warn
+from kattr.engine.lab.jobs import run_job
 from kattr.engine.lab.parts import Parts, parts_of
 from kattr.engine.records.inputs import ModelInput
 from kattr.engine.records.models import Scope
@@ -20,15 +23,12 @@ from kattr.engine.records.sets import StoredSet
 from kattr.engine.records.token_scores import TokenScores
 from kattr.engine.views.view import View
 from kattr.engine.workspace import drafts
-from kattr.engine.workspace.errands import end_twinning, start_twinning
 from kattr.prompts import fetching
-from kattr.prompts.display import counted
 from kattr.prompts.errors import KattrError
 from kattr.prompts.formats import Imported, read_sets, write_sets
 from kattr.prompts.formats.columns import Columns
 from kattr.prompts.formats.selection import Selection
 from kattr.prompts.items import (
-    MAX_NAME_LENGTH,
     MID_SENTENCE,
     Continues,
     Item,
@@ -47,11 +47,12 @@ class PromptRow:
     failure: str = ""  # why it has no scores, if that is known
 
 
+@checks_types
 class LabSets:
-    def __init__(self, desk: Desk) -> None:
-        self._desk = desk
-        self._workspace = desk.workspace
-        self._sets = desk.store.sets
+    def __init__(self, lab: LabCore) -> None:
+        self._lab = lab
+        self._workspace = lab.workspace
+        self._sets = lab.store.sets
 
     def all(self) -> list[StoredSet]:
         return self._sets.all()
@@ -63,7 +64,7 @@ class LabSets:
     def add(
         self,
         name: str,
-        items: Any,
+        items: Iterable[Any],
         *,
         kind: str = "",
         description: str = "",
@@ -91,7 +92,7 @@ class LabSets:
     ) -> list[StoredSet]:
         """Adds the sets in a file, or in a public data set's folder. `columns` is like {"prompt": "sentence"}."""
         chosen = (",".join(_names(relations)), ",".join(_names(languages)), *_typed(count, seed, patterns))
-        mapped = Columns.of((columns or {}).items())
+        mapped = Columns.of((str(field), str(column)) for field, column in (columns or {}).items())
         imported = self.read(Path(path).expanduser(), name, Selection.typed(*chosen), mapped)
         for note in imported.notes:
             warn(note)
@@ -102,7 +103,7 @@ class LabSets:
         public = fetching.catalogue()
         if name not in public:
             raise KattrError(f"There is no public data set named '{name}'. Use one of {', '.join(public)}.")
-        return fetching.fetch(public[name], self._desk.store.folder / "downloads", on_progress)
+        return fetching.fetch(public[name], self._lab.store.folder / "downloads", on_progress)
 
     def export(self, path: str | os.PathLike[str], *names: SetName) -> None:
         if not names:
@@ -111,7 +112,7 @@ class LabSets:
 
     def copy(self, name: SetName, new_name: str | None = None) -> StoredSet:
         stored = self.get(name)
-        with self._desk.store.db.writing():  # so that no other app takes the unused name meanwhile
+        with self._lab.store.db.writing():  # so that no other app takes the unused name meanwhile
             chosen = self._sets.unused_name(stored.name) if new_name is None else checked_name(new_name)
             return self._sets.copy(stored, chosen)
 
@@ -135,13 +136,10 @@ class LabSets:
 
     def twins(self, name: SetName, new_name: str | None = None, *, seed: int = 0) -> StoredSet:
         """A new set, whose twins have another fact's subject, and whose foils are that fact's answer."""
-        stored = self.get(name)
-        new_name = self.name_for_twins(stored, new_name)
-        desk = self._desk.now()
-        made = self.end_twins(desk.wait(LabSets(desk).start_twins(stored, seed)), stored, new_name)
-        if made.size < stored.size:
-            warn(without_twins(stored, made))
-        return made
+        made = run_job(self._lab, TWINS, name, new_name, seed=seed)
+        if made.note:
+            warn(made.note)
+        return self.get(made.name)
 
     def remove(self, *names: SetName) -> None:
         self._sets.remove(self.named(names))
@@ -153,11 +151,9 @@ class LabSets:
     def redo(self) -> str:
         return self._sets.changes.redo()
 
-    # The rest is for the app and the commands, and may change.
-
     @property
     def continues(self) -> Continues:
-        return cache(lambda: self._workspace.is_causal(self._desk.now().settings))
+        return cache(lambda: self._workspace.is_causal(self._lab.identified().settings))
 
     def get(self, name: SetName, past: Run | None = None) -> StoredSet:
         return self._workspace.set_named(name, past)
@@ -193,7 +189,7 @@ class LabSets:
     def parts(
         self, stored: StoredSet, name: str | None, where: Iterable[str], selection: Selection, by: str | None
     ) -> Parts:
-        return parts_of(self._desk, stored, name, where, selection, by)
+        return parts_of(self._lab, stored, name, where, selection, by)
 
     def store(self, sets: Sequence[PromptSet], replace: bool = False) -> list[StoredSet]:
         return self._sets.add(sets, replace=replace)
@@ -213,7 +209,7 @@ class LabSets:
         return self._sets.search(stored, text)
 
     def count_scored(self, stored: StoredSet, scope: Scope | None) -> int:
-        return self._desk.store.results.count_scored(scope, stored)
+        return self._lab.store.results.count_scored(scope, stored)
 
     def count_usable(self, stored: StoredSet, scope: Scope | None) -> int:
         return self._sets.count_usable(stored, bool(scope and scope.model.causal))
@@ -221,7 +217,7 @@ class LabSets:
     def page(self, stored: StoredSet, positions: Sequence[int], scope: Scope | None) -> list[PromptRow]:
         items = self._sets.items(stored, positions)
         results = self._workspace.reader.scored(items, scope)
-        reasons = self._desk.store.runs.reasons(stored, scope, positions)
+        reasons = self._lab.store.runs.reasons(stored, scope, positions)
         rows = []
         for position, item, scored in zip(positions, items, results, strict=False):
             is_skipped = scope and scope.model.causal and not ends_in_answer(item.prompt)
@@ -234,43 +230,24 @@ class LabSets:
     def model_input(self, item: Item, scope: Scope | None) -> ModelInput | None:
         if scope is None:
             return None
-        return self._desk.store.results.model_input(scope, item.prompt, scope.answers(item)[0])
+        return self._lab.store.results.model_input(scope, item.prompt, scope.answers(item)[0])
 
     def all_scores(self, scored: Scored) -> np.ndarray:
         return self._workspace.reader.scores(scored.target)
 
     def token_scores(self, scored: Scored) -> TokenScores:
-        return self._desk.store.results.token_scores(scored.target)
-
-    def name_for_twins(self, stored: StoredSet, wanted: str | None) -> str:
-        """Checked before the work is done."""
-        if wanted is None:
-            return self._sets.unused_name(f"{stored.name[: MAX_NAME_LENGTH - 6]}-twins")
-        if self._sets.find(checked_name(wanted)):
-            raise KattrError(f"Another set is already named '{wanted}'.")
-        return checked_name(wanted)
-
-    def start_twins(self, stored: StoredSet, seed: int) -> Run:
-        return start_twinning(self._workspace, stored, seed, self._desk.settings, self._desk.place)
-
-    def end_twins(self, run: Run, stored: StoredSet, name: str) -> StoredSet:
-        items = end_twinning(self._workspace, run, stored)
-        return self._sets.create(make_set(name, items, stored.kind, stored.description, stored.tags))
+        return self._lab.store.results.token_scores(scored.target)
 
     def open_draft(self, stored: StoredSet) -> Path:
-        return drafts.open_draft(self._desk.store, stored)
+        return drafts.open_draft(self._lab.store, stored)
 
     def apply_draft(self, stored: StoredSet, path: Path) -> StoredSet:
-        return drafts.apply_draft(self._desk.store, stored, path)
+        return drafts.apply_draft(self._lab.store, stored, path)
 
     def _keep(self, made: Parts) -> list[StoredSet]:
         for note in made.notes:
             warn(note)
         return self.store(made.sets)
-
-
-def without_twins(source: StoredSet, made: StoredSet) -> str:
-    return f"Left out {counted(source.size - made.size, 'prompt')} for which no other fact gave a twin of equal length."
 
 
 def _names(given: Iterable[str]) -> list[str]:

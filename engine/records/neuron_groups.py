@@ -12,7 +12,6 @@ from kattr.prompts.names import composed
 
 MOST_IN_GROUP = 100_000
 _NAME = re.compile(r"[^\W\d][\w-]{0,59}")
-_KEPT_NAMES = ("dai",)  # the test form gives it a meaning
 
 
 @dataclass(frozen=True)
@@ -31,10 +30,10 @@ class NeuronGroup:
 
 
 def is_group_name(word: str) -> bool:
-    return bool(_NAME.fullmatch(composed(word))) and word.lower() not in _KEPT_NAMES
+    return bool(_NAME.fullmatch(composed(word)))
 
 
 def checked_group_name(name: str) -> str:
     if not is_group_name(name.strip()):
-        raise KattrError("A group's name starts with a letter, has up to 60 letters, digits, - and _, and is not dai.")
+        raise KattrError("A group's name starts with a letter, and has up to 60 letters, digits, - and _.")
     return composed(name.strip())

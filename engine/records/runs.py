@@ -10,8 +10,6 @@ from kattr.prompts.errors import KattrError
 
 ACTIVE = ("queued", "running")
 UNFINISHED = (*ACTIVE, "paused")
-# Small jobs with one output and no sets. They stay out of the history, and out of its numbering.
-ERRANDS = ("prediction", "saving", "words", "token scores", "twins")
 # A run of more prompts is a sweep, which keeps only summaries and top neurons.
 LARGEST_DENSE_RUN = 10_000
 RUN_FILE_SUFFIX = ".kattr"
@@ -77,7 +75,8 @@ class Run:
 
     @property
     def is_errand(self) -> bool:
-        return self.kind in ERRANDS
+        """An errand's number is negative, so that it leaves no gap among those of the history."""
+        return self.id < 0
 
     @property
     def title(self) -> str:
@@ -91,7 +90,7 @@ class Run:
         notices = []
         if trouble := self.environment.get("trouble"):
             notices.append(f"This runs on the CPU, because {trouble}")
-        if self.environment.get("path") == "reference":
+        if self.environment.get("path") == "reference" and not self.is_errand:
             notices.append("This model has no fast path, so it is scored by the slower reference path.")
         if self.environment.get("template") == "unused":
             notices.append(CHAT_HINT)

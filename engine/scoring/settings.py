@@ -1,13 +1,14 @@
 """The choices that decide a score."""
 
 import json
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Annotated
 
 from kattr.engine.models.folder import holds_models
 from kattr.engine.records.inputs import Chat, checked_opening
 from kattr.engine.records.models import BASE_MARK
+from kattr.engine.records.options import Option, read_in_place
 from kattr.engine.records.places import ANSWER, BASELINES, PLACE_WORDS, PLACES, ZERO
 from kattr.engine.records.runs import Run
 from kattr.engine.scoring.methods import METHODS
@@ -20,35 +21,33 @@ DEFAULT_MODEL = "bert-base-multilingual-uncased"
 MAX_GAUSS_NODES = 512
 PRECISIONS = ("float32", "tf32", "bfloat16")
 CHAT_SETTINGS = ("chat", "system", "opening")
+# These decide what the model computes. The others only decide how its neurons are scored.
+MODEL_SETTINGS = ("model", "precision", *CHAT_SETTINGS)
 # Raise this when stored scores must not be taken for new ones. Another estimate within a rule's error is no reason.
 ALGORITHM_VERSION = 1
 
 
 @dataclass(frozen=True)
 class Settings:
-    model: str = DEFAULT_MODEL
-    rule: str = AUTO
-    objective: str = "probability"
-    method: str = "ig"
-    precision: str = "float32"
-    at: str = ANSWER
-    baseline: str = ZERO
-    chat: bool = False  # whether a prompt is the user's turn in the model's own template
-    system: str = ""
-    opening: str = ""  # of the reply
+    model: Annotated[
+        str, Option("A name on huggingface.co, NAME@REVISION, a folder, or edit:NAME.", metavar="NAME")
+    ] = DEFAULT_MODEL
+    rule: Annotated[str, Option("auto, quick (approximate), eleuther, dai or gauss:N.", metavar="RULE")] = AUTO
+    objective: Annotated[str, Option("What is attributed.", choices=OBJECTIVES)] = "probability"
+    method: Annotated[str, Option("How neurons are scored.", choices=METHODS)] = "ig"
+    precision: Annotated[str, Option("Of the products.", choices=PRECISIONS)] = "float32"
+    at: Annotated[str, Option("The tokens whose neurons count.", choices=PLACES)] = ANSWER
+    baseline: Annotated[str, Option("What the neurons move from.", choices=BASELINES)] = ZERO
+    chat: Annotated[bool, Option("Ask each prompt as the user's turn, in the model's own template.")] = False
+    system: Annotated[str, Option("In a chat, a system message.")] = ""
+    opening: Annotated[str, Option("In a chat, how the reply begins, before the answer.")] = ""
 
     def __post_init__(self) -> None:
-        _check_choice("objective", self.objective, [*OBJECTIVES])
-        _check_choice("method", self.method, [*METHODS])
-        _check_choice("precision", self.precision, PRECISIONS)
-        _check_choice("place (at)", self.at, PLACES)
-        _check_choice("baseline", self.baseline, BASELINES)
+        read_in_place(self)
         rule = _checked_rule(self.rule)
         # The results of a method without a rule must not be split by one.
         object.__setattr__(self, "rule", rule if METHODS[self.method].has_rule else Settings.rule)
         object.__setattr__(self, "model", checked_model(self.model))
-        if not isinstance(self.chat, bool):
-            raise KattrError("chat is True or False. A system message goes in 'system'.")
         object.__setattr__(self, "system", as_text("system message", self.system))
         object.__setattr__(self, "opening", checked_opening(self.opening))
         if (self.system or self.opening) and not self.chat:
@@ -70,7 +69,11 @@ class Settings:
     @property
     def placing(self) -> str:
         """In words; empty at the defaults."""
-        parts = [PLACE_WORDS[self.at]] * (self.at != ANSWER) + [f"{self.baseline} baseline"] * (self.baseline != ZERO)
+        parts = []
+        if self.at != ANSWER:
+            parts.append(PLACE_WORDS[self.at])
+        if self.baseline != ZERO:
+            parts.append(f"{self.baseline} baseline")
         return " · ".join(parts)
 
     def check_together(self) -> None:
@@ -117,11 +120,6 @@ class Settings:
         # A stored name is already resolved, and must not depend on this process's working directory.
         object.__setattr__(settings, "model", model)
         return settings
-
-
-def _check_choice(name: str, chosen: str, allowed: Sequence[str]) -> None:
-    if chosen not in allowed:
-        raise KattrError(f"The {name} is '{chosen}'; use {', '.join(allowed[:-1])} or {allowed[-1]}.")
 
 
 def _checked_rule(rule: str) -> str:

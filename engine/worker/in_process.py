@@ -11,7 +11,7 @@ from kattr.engine.models.live import LiveModel
 from kattr.engine.models.precision import precision_restored
 from kattr.engine.records.runs import Run
 from kattr.engine.worker.devices import Device
-from kattr.engine.worker.jobs import Jobs
+from kattr.engine.worker.executor import Executor
 from kattr.engine.worker.loop import WorkLoop
 from kattr.engine.workspace.supervisor import Supervisor, worker_version
 from kattr.prompts.display import counted
@@ -36,9 +36,9 @@ def work_here(store: Store, run: Run, live: LiveModel, on_progress: Callable[[Ru
         on_progress(store.runs.get(run.id))
 
     device = _device_of(live)
-    jobs = Jobs(store, worker_id, device, origin, live)
-    jobs.between_batches = between_batches
-    loop = WorkLoop(store, worker_id, device, origin, jobs)
+    executor = Executor(store, worker_id, device, origin, live)
+    executor.between_batches = between_batches
+    loop = WorkLoop(store, worker_id, device, origin, executor)
     try:
         with _torch_as_it_was():
             while (run := store.runs.get(run.id)).active:

@@ -8,7 +8,7 @@ from kattr.engine.records.runs import Run
 from kattr.engine.records.workers import Worker
 from kattr.engine.scoring.gpu_faults import GpuLost, first_line, is_out_of_memory
 from kattr.engine.worker.devices import Device, prepare_process
-from kattr.engine.worker.jobs import Jobs
+from kattr.engine.worker.executor import Executor
 from kattr.engine.worker.resolving import resolve_device
 from kattr.engine.workspace.supervisor import Supervisor
 from kattr.prompts.errors import KattrError
@@ -36,26 +36,26 @@ def serve(store: Store, worker: Worker) -> None:
 
 class WorkLoop:
     def __init__(
-        self, store: Store, worker_id: int, device: Device, origin: str | None = None, jobs: Jobs | None = None
+        self, store: Store, worker_id: int, device: Device, origin: str | None = None, executor: Executor | None = None
     ) -> None:
         """With no `origin`, it takes runs from any surroundings."""
         self._store = store
         self._id = worker_id
         self._device = device
         self._origin = origin
-        self._jobs = jobs or Jobs(store, worker_id, device, origin)
+        self._executor = executor or Executor(store, worker_id, device, origin)
 
     def serve(self) -> None:
         idle_seconds = float(os.environ.get("KATTR_IDLE_SECONDS", 300))
         idle_since = None
         while True:
-            if run := self._jobs.next_run():
+            if run := self._executor.next_run():
                 if not self.work_on(run):
                     return self._hand_over()
                 idle_since = None
             elif idle_since is None:
                 idle_since = time.monotonic()
-                self._jobs.announce("idle")
+                self._executor.announce("idle")
             elif time.monotonic() - idle_since < idle_seconds and not self._is_in_the_way():
                 time.sleep(_POLL_SECONDS)
             elif self._retire():
@@ -87,7 +87,7 @@ class WorkLoop:
     def _attempt(self, run: Run) -> str:
         """Why the run failed, if it did."""
         try:
-            self._jobs.carry_out(run)
+            self._executor.carry_out(run)
         except GpuLost:
             raise
         except KattrError as error:
@@ -119,7 +119,7 @@ class WorkLoop:
         """Checks for work and leaves in one transaction, so that a run queued meanwhile is not stranded."""
 
         def leave_if_idle() -> bool:
-            if self._jobs.next_run():
+            if self._executor.next_run():
                 return False
             self._store.workers.remove(self._id)
             return True

@@ -1,6 +1,6 @@
 """An experiment's way to the scores of its run's scope."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from kattr.engine.models.network import Network
@@ -18,11 +18,11 @@ from kattr.store.store import Store
 
 
 class StoredScores:
-    def __init__(self, store: Store, scope: Scope, source: ModelSource, network: Network) -> None:
+    def __init__(self, store: Store, scope: Scope, source: ModelSource, load: Callable[[], Network]) -> None:
         self._store = store
         self._scope = scope
         self._source = source
-        self._network = network
+        self._load = load
         self.scores = Reader(store).scores
         self.token_scores = store.results.token_scores
 
@@ -33,7 +33,7 @@ class StoredScores:
         tasks = [Task(place, item) for place, item in enumerate(asked)]
         assignment = Assignment.of(self._source, settings, dense=True)
         lot = Lot(tasks, tokeniser, assignment, lambda keys: store.results.known(keys if reuse else (), dense=True))
-        batches = lot.outcomes(Scorer(self._network, tokeniser, settings, budget).score)
+        batches = lot.outcomes(Scorer(self._load(), tokeniser, settings, budget).score)
         outcomes = sorted((outcome for batch in batches for outcome in batch), key=lambda outcome: outcome.task.id)
         store.queue.keep(store.models.ensure_scope(self._scope.model, settings.text), outcomes)
         return [each.results[0].summary if each.results else each.error or "" for each in outcomes]

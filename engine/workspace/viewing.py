@@ -16,7 +16,7 @@ from kattr.engine.records.sets import StoredSet
 from kattr.engine.scoring.settings import Settings
 from kattr.engine.views.overview import with_firing_prompts, with_words
 from kattr.engine.views.view import View, show, usable_sets
-from kattr.engine.workspace.experimenting import report_of
+from kattr.engine.workspace.jobs import report_of
 from kattr.engine.workspace.reader import Advance, Reader
 from kattr.engine.workspace.workspace import Workspace
 from kattr.prompts.display import counted

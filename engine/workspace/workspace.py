@@ -13,7 +13,7 @@ from typing import Literal
 import platformdirs
 
 from kattr.engine.experiments import EXPERIMENTS
-from kattr.engine.machine.device_names import IN_PROCESS
+from kattr.engine.machine.device_names import IN_PROCESS, RAY_PREFIX
 from kattr.engine.models.family import config_is_causal
 from kattr.engine.models.folder import is_folder, place_of
 from kattr.engine.records.edits import EDIT_PREFIX
@@ -173,10 +173,11 @@ class Workspace:
         sets: Sequence[StoredSet] = (),
         scope: Scope | None = None,
         controls: Mapping[str, StoredSet] | None = None,
+        in_history: bool = True,
     ) -> Run:
         """Queues a run of any kind for a worker in this process's surroundings."""
         origin = IN_PROCESS if request.device == IN_PROCESS else self.supervisor.origin
-        run = self.store.runs.create(replace(request, origin=origin), sets, scope, controls)
+        run = self.store.runs.create(replace(request, origin=origin), sets, scope, controls, in_history)
         if run.active and origin != IN_PROCESS:
             self._wake()
         return run
@@ -213,6 +214,17 @@ class Workspace:
 
     def retry(self, run_id: int) -> Run:
         return self._go_on_here(self.store.runs.get(run_id), self.store.runs.retry)
+
+    def device_holding(self, model: str) -> str | None:
+        """Where a running worker has the model loaded, as far as the runs tell. Asking it then costs no loading."""
+        runs = self.store.runs
+        if any(run.active and run.model != model for run in runs.unfinished()):
+            return None
+        latest = next((run for run in runs.current() if run.environment), None)
+        if not latest or latest.model != model or latest.origin != self.supervisor.origin:
+            return None
+        is_served = any(worker.takes(latest) for worker in self.store.workers.living())
+        return latest.device if is_served and not latest.device.startswith(RAY_PREFIX) else None
 
     def _where_else(self, name: str, available: Sequence[str], run: Run | None) -> str:
         if not run and (holder := self.store.runs.latest_with_set(name)):

@@ -10,7 +10,7 @@ import click
 from kattr.prompts.display import printable
 from kattr.prompts.errors import KattrError, explained
 from kattr_tui.ascii import use_stand_ins
-from kattr_tui.cli.options import Invocation, device_option, settings_options, workspace_options
+from kattr_tui.cli.options import Invocation, device_option, setting_options, workspace_options
 from kattr_tui.config import check_app_choices
 
 VERBS = {
@@ -20,23 +20,14 @@ VERBS = {
     "run": "run",
     "status": "status",
     "wait": "wait",
-    "pause": "steer",
-    "resume": "steer",
-    "cancel": "steer",
-    "retry": "steer",
+    "pause": "run_control",
+    "resume": "run_control",
+    "cancel": "run_control",
+    "retry": "run_control",
     "worker": "worker",
     "models": "models",
     "neurons": "neurons",
     "view": "view",
-    "inspect": "inspect",
-    "intervene": "intervene",
-    "trace": "trace",
-    "circuit": "circuit",
-    "compare": "compare",
-    "activations": "on_text",
-    "scan": "on_text",
-    "select": "on_text",
-    "generate": "on_text",
     "groups": "groups",
     "edit": "edit",
     "reproduce": "reproduce",
@@ -50,15 +41,17 @@ VERBS = {
 
 class Verbs(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        from kattr_tui.cli.experiment import WITHOUT_VERB
+        from kattr_tui.cli.jobs import experiment_commands
 
-        return [*VERBS, *WITHOUT_VERB]
+        verbs = [*VERBS]
+        after_views = verbs.index("view") + 1
+        return [*verbs[:after_views], *experiment_commands(), *verbs[after_views:]]
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in VERBS:
-            from kattr_tui.cli.experiment import WITHOUT_VERB, command_for
+            from kattr_tui.cli.jobs import experiment_commands
 
-            return command_for(WITHOUT_VERB[cmd_name]) if cmd_name in WITHOUT_VERB else None
+            return experiment_commands().get(cmd_name)
         defined = vars(importlib.import_module(f"kattr_tui.cli.{VERBS[cmd_name]}")).values()
         return next(each for each in defined if isinstance(each, click.Command) and each.name == cmd_name)
 
@@ -83,7 +76,7 @@ class Verbs(click.Group):
 
 @click.group(cls=Verbs, invoke_without_command=True, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="kattr", prog_name="kattr")
-@settings_options
+@setting_options()
 @device_option
 @workspace_options
 def main(call: Invocation) -> None:
@@ -112,8 +105,8 @@ def _open_app(call: Invocation) -> None:
         check_app_choices(call.config)
         use_keys(call.config.keys)
         # The app starts with what was last chosen in it, unless the command says otherwise.
-        call.given = call.opened.upkeep.preference(CHOICES, {}) | call.given
-        log_to(call.opened.upkeep.folder)
+        call.given = call.opened.store.preferences.get(CHOICES, {}) | call.given
+        log_to(call.opened.store.folder)
         return Session(app, call.opened, call.settings, call.device)
 
     app = KattrApp(open_session, call.config.get("theme"))

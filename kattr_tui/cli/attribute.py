@@ -9,6 +9,7 @@ import numpy as np
 from kattr.engine.analysis.parameters import Parameters
 from kattr.engine.analysis.scored import Scored
 from kattr.engine.analysis.selection import Levels, prompt_levels
+from kattr.engine.experiments.errands import PREDICT, TOKEN_SCORES
 from kattr.engine.lab.lab import Lab
 from kattr.engine.records.places import ANSWER, SUBJECT, TWIN
 from kattr.engine.records.runs import Run
@@ -18,7 +19,8 @@ from kattr.engine.scoring.settings import Settings
 from kattr.prompts.errors import KattrError
 from kattr.prompts.items import Item, make_item
 from kattr_tui.cli.following import follow
-from kattr_tui.cli.options import Invocation, device_option, settings_options, threshold_options, workspace_options
+from kattr_tui.cli.jobs import errand_result
+from kattr_tui.cli.options import Invocation, device_option, parameter_options, setting_options, workspace_options
 from kattr_tui.cli.output import print_facts, print_json, print_line, print_rows, say
 from kattr_tui.guesses import guess_record, guess_rows
 from kattr_tui.progress import device_text
@@ -35,8 +37,8 @@ from kattr_tui.progress import device_text
     type=click.Path(dir_okay=False, path_type=Path),
     help="Save all scores: layers x neurons, or with --at all or subject, layers x tokens x neurons.",
 )
-@threshold_options
-@settings_options
+@parameter_options("t", "absolute")
+@setting_options()
 @device_option
 @workspace_options
 def attribute(call: Invocation, prompt: str, target: str, foil: str, twin: str, subject: str, npy: Path | None) -> None:
@@ -53,7 +55,7 @@ def attribute(call: Invocation, prompt: str, target: str, foil: str, twin: str, 
     scope = lab.scope(run)
     scored = lab.sets.scored(item, scope) or _exit_unscored(lab, run)
     if not lab.sets.model_input(item, scope):
-        _record_tokens(lab, item)
+        _record_tokens(call, item)
     shown = lab.sets.model_input(item, scope)
 
     summary = scored.target
@@ -61,7 +63,7 @@ def attribute(call: Invocation, prompt: str, target: str, foil: str, twin: str, 
         scores = lab.sets.all_scores(scored)
         neurons = _selected(scores, parameters)
     else:
-        scores = _by_token(lab, item, scored, parameters, in_full=bool(npy))
+        scores = _by_token(call, item, scored, in_full=bool(npy))
         neurons = _selected(scores, parameters, token_texts(lab.sets.token_scores(scored).layout.tokens))
     if npy:
         with npy.open("wb") as file:  # np.save would add .npy to a name that lacks it
@@ -96,12 +98,13 @@ def _check_baseline(item: Item, settings: Settings) -> None:
         say("Warning: the twin is not used. Add --baseline twin.")
 
 
-def _by_token(lab: Lab, item: Item, scored: Scored, parameters: Parameters, in_full: bool) -> np.ndarray:
+def _by_token(call: Invocation, item: Item, scored: Scored, in_full: bool) -> np.ndarray:
     """[layers, tokens, width]. Unless asked for `in_full`, it is sure to have just the scores above the threshold."""
+    lab, parameters = call.lab, call.parameters
     kept = lab.sets.token_scores(scored)
     least = parameters.t * (1 if parameters.absolute else kept.scores.max(initial=0))
     if in_full or least < kept.floor or kept.scores.max(initial=0) < kept.floor:
-        return lab.runs.end_token_scores(follow(lab, lab.runs.start_token_scores(item)))
+        return errand_result(call, TOKEN_SCORES, {"item": item})
     scores = np.zeros((*kept.cells.shape, lab.sets.all_scores(scored).shape[1]), np.float32)
     scores.flat[kept.numbers] = kept.scores
     return scores
@@ -127,7 +130,7 @@ def _exit_unscored(lab: Lab, run: Run) -> NoReturn:
     raise click.exceptions.Exit(1)
 
 
-def _record_tokens(lab: Lab, item: Item) -> None:
+def _record_tokens(call: Invocation, item: Item) -> None:
     """For a result from an earlier kattr. Any job makes a worker record them, and the result stands without them."""
     with suppress(KattrError):
-        lab.runs.end_trial(follow(lab, lab.runs.start_trial(item.prompt, item.target)))
+        errand_result(call, PREDICT, {"prompt": item.prompt, "target": item.target})

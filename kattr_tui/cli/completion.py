@@ -7,7 +7,7 @@ import click
 from click.shell_completion import get_completion_class
 
 from kattr.engine.lab.lab import Lab
-from kattr.engine.lab.upkeep import is_at_hand
+from kattr.engine.lab.other_hosts import is_at_hand
 from kattr.prompts.errors import KattrError
 from kattr_tui.cli.options import Invocation, workspace_options
 from kattr_tui.cli.output import print_json

@@ -1,21 +1,13 @@
 from collections.abc import Sequence
-from pathlib import Path
 
 import click
 
-from kattr.engine.experiments.editing.spec import Erasure, Update
+from kattr.engine.experiments.errands import SAVE
 from kattr.engine.records.edits import Edit
-from kattr_tui.cli.completion import complete_edits, complete_sets
-from kattr_tui.cli.following import follow
-from kattr_tui.cli.options import Invocation, device_option, selection_options, workspace_options
+from kattr_tui.cli.completion import complete_edits
+from kattr_tui.cli.jobs import errand_result, experiment_commands
+from kattr_tui.cli.options import Invocation, device_option, workspace_options
 from kattr_tui.cli.output import print_json, print_line, print_rows, say
-from kattr_tui.cli.reports import (
-    report_options,
-    run_experiment,
-    sample_options,
-    spec_for,
-    unrelated_option,
-)
 
 name_argument = click.argument("name", metavar="EDIT", shell_complete=complete_edits)
 
@@ -38,41 +30,18 @@ def list_edits(call: Invocation) -> None:
     _print_edits(call, call.lab.edits.all())
 
 
-@edit.command()
+for command in experiment_commands("edit").values():
+    edit.add_command(command)
+
+
+@edit.command(help=SAVE.summary)
 @name_argument
-@click.argument("set_name", metavar="SET", shell_complete=complete_sets)
-@click.option("--to", "answer", required=True, metavar="WORD", help="The fact's new answer.")
-@click.option("--fact", default="", metavar="SUBJECT", help="Which fact, if the set has several.")
-@unrelated_option
-@sample_options
-@selection_options
-@report_options
-def update(call: Invocation, name: str, set_name: str, answer: str, fact: str) -> None:
-    """Give a fact a new answer."""
-    run_experiment(call, spec_for(call, Update, edit=name, answer=answer, fact=fact), [set_name])
-
-
-@edit.command()
-@name_argument
-@click.argument("names", metavar="SET...", nargs=-1, required=True, shell_complete=complete_sets)
-@unrelated_option
-@sample_options
-@selection_options
-@report_options
-def erase(call: Invocation, name: str, names: tuple[str, ...]) -> None:
-    """Zero the 20 neurons that a relation's facts use most."""
-    run_experiment(call, spec_for(call, Erasure, edit=name), names)
-
-
-@edit.command()
-@name_argument
-@click.argument("folder", type=click.Path(path_type=Path))
+@click.argument("folder")
 @device_option
 @workspace_options
-def save(call: Invocation, name: str, folder: Path) -> None:
-    """Write the edited model as a Hugging Face folder."""
-    edits = call.lab.edits
-    saved = edits.end_saving(follow(call.lab, edits.start_saving(name, folder)))
+def save(call: Invocation, name: str, folder: str) -> None:
+    call.given["model"] = call.opened.store.edits.get(name).model_name
+    saved = errand_result(call, SAVE, {"folder": folder})
     if call.json:
         print_json({"edit": name, "path": str(saved)})
     else:

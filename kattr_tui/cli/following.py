@@ -57,7 +57,7 @@ def follow(lab: Lab, run: Run) -> Run:
     run = _with_progress(lab, run, say_news) if run.active else run
     say_news(run)
     if not run.job:  # an experiment's report has them among its notes
-        for caution in lab.runs.cautions(run):
+        for caution in lab.workspace.cautions_on(run):
             say(f"Warning: {caution}")
     if run.state == "paused" and run.error:
         say(f"Run {run.id} is paused. {run.error}")
@@ -78,7 +78,7 @@ def _with_progress(lab: Lab, run: Run, on_progress: Callable[[Run], None]) -> Ru
             if terminations:
                 raise _Terminated
             on_progress(run)
-            workers = lab.upkeep.workers()
+            workers = lab.store.workers.living()
             count = f"Run {run.id}  {run.done:,}/{run.total:,}" if not run.is_errand else ""
             text = printable(describe(run, workers))
             fraction = fraction_done(run, workers)
@@ -91,7 +91,7 @@ def _with_progress(lab: Lab, run: Run, on_progress: Callable[[Run], None]) -> Ru
                 say(f"{count}  {text}".strip())
 
         try:
-            return lab.runs.follow(run, show)
+            return lab.follow(run, show)
         except KeyboardInterrupt:
             if run.is_errand:
                 lab.runs.remove(run.id)
@@ -121,7 +121,7 @@ def _noting_termination() -> Iterator[list[int]]:
 
 def _wind_up(lab: Lab, run: Run) -> str:
     """Leaves the workspace free for the next job, and says how that goes on."""
-    lab.upkeep.stop_own_workers()
+    lab.workspace.supervisor.stop_own()
     if run.is_errand:
         lab.runs.remove(run.id)
         return "Terminated."

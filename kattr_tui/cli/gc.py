@@ -11,15 +11,15 @@ from kattr_tui.cli.output import can_ask, print_json, print_line, say
 @workspace_options
 def gc(call: Invocation, yes: bool, runs_only: bool) -> None:
     """Show disk use, say what can go, and remove it once you agree."""
-    upkeep = call.lab.upkeep
-    litter = upkeep.find_litter(keep_sets=not runs_only)
-    used = upkeep.disk_use()
+    garbage = call.lab.store.garbage
+    litter = garbage.find(keep_sets=not runs_only)
+    used = garbage.disk_use()
     tell = say if call.json else print_line
     tell(f"The workspace takes {size_text(used)}. " + ("This removes, for good:" if litter else "Nothing to remove."))
     for line in litter.lines():
         tell(f"  {line}")
     agreed = bool(litter) and (yes or (can_ask() and click.confirm("Remove them?", err=True)))
-    freed = upkeep.collect(litter) if agreed else 0
+    freed = garbage.collect(litter) if agreed else 0
     if litter:
         tell(f"Freed {size_text(freed)}." if agreed else "Nothing was removed. --yes removes without asking.")
     if call.json:

@@ -6,12 +6,14 @@ from typing import Any
 
 import click
 
+from kattr.engine.lab.choices import read_neurons
+from kattr.engine.lab.group_files import neurons_in_file
 from kattr.engine.records.neuron_groups import MOST_IN_GROUP, NeuronGroup
 from kattr.engine.records.space import Neuron
 from kattr.prompts.display import counted
 from kattr.prompts.errors import KattrError
 from kattr_tui.cli.completion import complete_sets
-from kattr_tui.cli.options import Invocation, device_option, selection_options, settings_options, workspace_options
+from kattr_tui.cli.options import Invocation, device_option, selection_options, setting_options, workspace_options
 from kattr_tui.cli.output import print_json, print_line, print_rows, say
 from kattr_tui.cli.view import naming_the_remedy
 
@@ -35,7 +37,7 @@ def groups(call: Invocation) -> None:
 @click.option("--notes", default="", metavar="TEXT")
 @click.option("--replace", is_flag=True, help="Replace a group of that name.")
 @selection_options
-@settings_options
+@setting_options()
 @device_option
 @workspace_options
 def save(call: Invocation, name: str, notes: str, replace: bool, only: str | None, **sources: Any) -> None:
@@ -99,9 +101,9 @@ def remove(call: Invocation, name: str) -> None:
 
 def _neurons(call: Invocation, picked: Sequence[str], set_name: str | None, file: Path | None) -> Sequence[Neuron]:
     if file:
-        return call.lab.groups.read(file)
+        return neurons_in_file(file)
     if set_name is None:
-        return call.lab.groups.resolved(picked, MOST_IN_GROUP)
+        return read_neurons(call.lab, picked, MOST_IN_GROUP)
     with naming_the_remedy(call):
         found = call.lab.neuron_list(call.lab.sets.get(set_name), call.lab.scope(), call.parameters)
     for each in found.notes:

@@ -28,7 +28,7 @@ def history(call: Invocation, search: str) -> None:
     runs = call.lab.runs.all(search)
     records = [run_record(call.lab, run) for run in runs]
     if call.json:
-        print_json({"runs": records, "bytes": call.lab.upkeep.disk_use()})
+        print_json({"runs": records, "bytes": call.lab.store.garbage.disk_use()})
         return
     rows = [
         {
@@ -41,7 +41,7 @@ def history(call: Invocation, search: str) -> None:
         for run, record in zip(runs, records, strict=True)
     ]
     print_rows(rows, "No run matches." if search else "No runs yet.")
-    say(f"The workspace takes {size_text(call.lab.upkeep.disk_use())}.")
+    say(f"The workspace takes {size_text(call.lab.store.garbage.disk_use())}.")
 
 
 @history.command()
@@ -162,5 +162,5 @@ def _print_run(call: Invocation, run: Run) -> None:
 
 
 def _full_record(call: Invocation, run: Run) -> dict[str, Any]:
-    notices = [*call.lab.runs.cautions(run), *run.notices]
+    notices = [*call.lab.workspace.cautions_on(run), *run.notices]
     return run_record(call.lab, run) | {"environment": run.environment, "notices": notices}

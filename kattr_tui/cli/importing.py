@@ -8,7 +8,7 @@ import click
 from kattr.prompts import fetching
 from kattr.prompts.formats.columns import Columns
 from kattr.prompts.formats.selection import Selection
-from kattr_tui.cli.options import Invocation, settings_options, together, workspace_options
+from kattr_tui.cli.options import Invocation, setting_options, together, workspace_options
 from kattr_tui.cli.output import print_json, print_line, print_rows, say
 
 fact_sample_options: Any = together(
@@ -29,7 +29,7 @@ import_options: Any = together(
 @click.argument("path", type=click.Path(path_type=Path))
 @click.option("--column", multiple=True, metavar="FIELD=COLUMN", help="Where a field is, as in prompt=sentence.")
 @import_options
-@settings_options
+@setting_options("model")
 @workspace_options
 def import_sets(call: Invocation, path: Path, **options: Any) -> None:
     """Add the sets in a file, or in a public data set's folder."""

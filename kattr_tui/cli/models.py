@@ -1,13 +1,13 @@
 import click
 
 from kattr.prompts.display import size_text
-from kattr_tui.cli.options import Invocation, device_option, settings_options, workspace_options
+from kattr_tui.cli.options import Invocation, device_option, setting_options, workspace_options
 from kattr_tui.cli.output import print_json, print_line, print_rows
 from kattr_tui.text import fit_text
 
 
 @click.group(invoke_without_command=True)
-@settings_options
+@setting_options("model", "precision")
 @device_option
 @workspace_options
 def models(call: Invocation) -> None:
@@ -27,7 +27,7 @@ def models(call: Invocation) -> None:
 
 @models.command()
 @click.argument("name", required=False)
-@settings_options
+@setting_options("model")
 @workspace_options
 def pin(call: Invocation, name: str | None) -> None:
     """Have a name mean its newest commit on the hub from now on."""

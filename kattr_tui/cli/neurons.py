@@ -3,7 +3,7 @@ import click
 from kattr.engine.analysis.wording import missing_prompts
 from kattr.engine.scoring.approximation import is_approximate
 from kattr_tui.cli.completion import complete_sets
-from kattr_tui.cli.options import Invocation, run_option, selection_options, settings_options, workspace_options
+from kattr_tui.cli.options import Invocation, run_option, selection_options, setting_options, workspace_options
 from kattr_tui.cli.output import print_json, print_table, say
 from kattr_tui.cli.view import naming_the_remedy, remedy
 
@@ -12,7 +12,7 @@ from kattr_tui.cli.view import naming_the_remedy, remedy
 @click.argument("name", metavar="SET", shell_complete=complete_sets)
 @selection_options
 @run_option
-@settings_options
+@setting_options()
 @workspace_options
 def neurons(call: Invocation, name: str) -> None:
     """List the neurons of a scored set, strongest first."""

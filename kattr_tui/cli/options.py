@@ -2,7 +2,7 @@
 
 import shlex
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import fields, replace
 from functools import cached_property
 from pathlib import Path
@@ -10,12 +10,10 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
-from kattr.engine.analysis.parameters import MEASURES, POOLS, Parameters
+from kattr.engine.analysis.parameters import Parameters
 from kattr.engine.machine.device_names import checked_device
-from kattr.engine.records.places import BASELINES, PLACES
-from kattr.engine.scoring.methods import METHODS
-from kattr.engine.scoring.objectives import OBJECTIVES
-from kattr.engine.scoring.settings import DEFAULT_MODEL, PRECISIONS, Settings
+from kattr.engine.records.options import Field, Numbers, fields_of
+from kattr.engine.scoring.settings import Settings
 from kattr.prompts.display import printable
 from kattr_tui.ascii import use_stand_ins
 from kattr_tui.config import Config, read_config
@@ -25,6 +23,7 @@ if TYPE_CHECKING:
     from kattr.engine.records.runs import Run
 
 Command = TypeVar("Command", bound=Callable[..., Any])
+_METAVARS = {int: "N", float: "X", Numbers: "X[,Y…]"}
 
 
 class Invocation:
@@ -78,6 +77,8 @@ class Invocation:
         """Those of --models, if it was given."""
         if "models" in self.given and not self.parameters.models:
             raise click.UsageError("--models needs at least one model.")
+        if "models" in self.given and "model" in self.given:
+            raise click.UsageError("Give --model or --models, not both.")
         return self.parameters.models
 
     @cached_property
@@ -103,7 +104,7 @@ class Invocation:
     def working_lab(self) -> "Lab":
         """For new work, which a past run's edit must still be there for."""
         if self.past_run and self.past_run.model == self.settings.model:
-            self.lab.runs.settings_to_repeat(self.past_run)
+            self.lab.workspace.settings_to_repeat(self.past_run)
         return self.lab
 
     def command_line(self, verb: Sequence[str], names: Sequence[str], settings: Settings) -> str:
@@ -163,56 +164,50 @@ workspace_options: Callable[[Any], Any] = together(
     shared("--debug", is_flag=True, help="Show tracebacks."),
     click.make_pass_decorator(Invocation, ensure=True),
 )
-settings_options: Callable[[Any], Any] = together(
-    click.option(
-        "--model",
-        metavar="NAME",
-        multiple=True,
-        expose_value=False,
-        callback=_remember_model,
-        help=f"A name on huggingface.co, NAME@REVISION, a folder, or edit:NAME. Default: {DEFAULT_MODEL}.",
-    ),
-    shared("--rule", metavar="RULE", help="auto (default), quick (approximate), eleuther, dai or gauss:N."),
-    shared("--objective", type=click.Choice(list(OBJECTIVES), False), help="What is attributed. Default: probability."),
-    shared("--method", type=click.Choice(list(METHODS), False), help="How neurons are scored. Default: ig."),
-    shared("--at", type=click.Choice(PLACES, False), help="The tokens whose neurons count. Default: answer."),
-    shared("--baseline", type=click.Choice(BASELINES, False), help="What the neurons move from. Default: zero."),
-    shared("--precision", type=click.Choice(PRECISIONS, False), help="Of the products. Default: float32."),
-    shared("--chat", is_flag=True, help="Ask each prompt as the user's turn, in the model's own template."),
-    shared("--system", metavar="TEXT", help="With --chat, a system message."),
-    shared("--opening", metavar="TEXT", help="With --chat, how the reply begins, before the answer."),
-)
+
+
+def option_names(field: Field) -> list[str]:
+    """Its spellings, and last the name that click gives its value."""
+    return [*filter(None, [field.option.flag]), f"--{field.name.replace('_', '-')}", field.name]
+
+
+def option_details(field: Field) -> dict[str, Any]:
+    if field.type is bool:
+        return {"help": field.help, "is_flag": True}
+    choices = field.option.choices
+    metavar = f"[{'|'.join(choices)}]" if choices else field.option.metavar or _METAVARS.get(field.type, "TEXT")
+
+    def complete(_context: click.Context, _parameter: click.Parameter, typed: str) -> list[str]:
+        return [each for each in choices if each.startswith(typed)]
+
+    return {"help": field.help, "metavar": metavar, "shell_complete": complete}
+
+
+def setting_options(*names: str, hidden: Collection[str] = ()) -> Callable[[Any], Any]:
+    """For the named settings, or for all."""
+    options = []
+    for name in names or fields_of(Settings):
+        field = fields_of(Settings)[name]
+        details = option_details(field)
+        details["hidden"] = name in hidden
+        if name == "model":
+            details |= {"multiple": True, "expose_value": False, "callback": _remember_model}
+        options.append((click.option if name == "model" else shared)(*option_names(field), **details))
+    return together(*options)
+
+
+def parameter_options(*names: str) -> Callable[[Any], Any]:
+    """For the named parameters of the views, or for all."""
+    known = fields_of(Parameters)
+    return together(*(shared(*option_names(known[name]), **option_details(known[name])) for name in names or known))
+
+
 device_option: Callable[[Any], Any] = shared(
     "--device", metavar="DEVICE", help="auto (default), cpu, cuda, cuda:N, or all for every GPU."
 )
-threshold_options: Callable[[Any], Any] = together(
-    shared("--t", type=float, help="A prompt selects scores above this share of its maximum. Default: 0.3."),
-    shared("--absolute", is_flag=True, help="Read t as a score, not as a share of the maximum."),
-)
-known_option: Callable[[Any], Any] = shared(
-    "--known-only", is_flag=True, help="Leave out the prompts that the model gets wrong."
-)
-p_option: Callable[[Any], Any] = shared(
-    "--p", type=float, help="A fact selects what more than this share of its prompts do. Default: 0.5."
-)
-selection_options: Callable[[Any], Any] = together(
-    threshold_options,
-    p_option,
-    known_option,
-)
+selection_options: Callable[[Any], Any] = parameter_options("t", "p", "absolute", "known_only")
 models_option: Callable[[Any], Any] = shared(
     "--models", metavar="A,B,…", help="Several models, with commas between. A trainer's folder gives its checkpoints."
-)
-pool_option: Callable[[Any], Any] = shared(
-    "--pool", type=click.Choice(POOLS, False), help="How tokens are lined up. auto is by position if lengths are equal."
-)
-view_options: Callable[[Any], Any] = together(
-    selection_options,
-    pool_option,
-    shared("--measure", type=click.Choice(list(MEASURES), False), help="Of overlap. Default: jaccard."),
-    shared("--fact", metavar="NAME", help="In the languages view, open one fact: by its name, fact or subject."),
-    shared("--unequal", is_flag=True, help="Keep pairs whose two forms have different numbers of tokens."),
-    shared("--per-probability", is_flag=True, help="Divide each prompt's scores by its answer's probability."),
 )
 run_option: Callable[[Any], Any] = shared(
     "--run",

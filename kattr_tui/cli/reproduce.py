@@ -6,7 +6,7 @@ from rich.console import Console
 
 from kattr.engine.paper import reproduction
 from kattr_tui.cli.following import exit_for, follow
-from kattr_tui.cli.options import Invocation, device_option, settings_options, workspace_options
+from kattr_tui.cli.options import Invocation, device_option, setting_options, workspace_options
 from kattr_tui.cli.output import print_json, say
 from kattr_tui.views.verdicts import verdict_table
 
@@ -34,7 +34,7 @@ from kattr_tui.views.verdicts import verdict_table
     show_default=True,
     help="Where to write report.html and claims.json.",
 )
-@settings_options
+@setting_options()
 @device_option
 @workspace_options
 def reproduce(call: Invocation, folder: Path, **choices: Any) -> None:

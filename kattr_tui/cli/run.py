@@ -9,7 +9,7 @@ from kattr_tui.cli.options import (
     device_option,
     models_option,
     sets_of_run_option,
-    settings_options,
+    setting_options,
     workspace_options,
 )
 from kattr_tui.cli.output import print_json, print_line, say
@@ -29,7 +29,7 @@ from kattr_tui.progress import describe_estimate, describe_quick
 @click.option("--ray", metavar="ADDRESS", help="Compute on a Ray cluster, which must have kattr installed.")
 @models_option
 @sets_of_run_option
-@settings_options
+@setting_options()
 @device_option
 @workspace_options
 def run(

@@ -4,8 +4,8 @@ from typing import Any
 
 import click
 
+from kattr.engine.experiments.errands import TWINS
 from kattr.engine.lab.parts import Parts
-from kattr.engine.lab.sets import without_twins
 from kattr.engine.records.sets import StoredSet
 from kattr.prompts.builtin.agreement import PAIRS_PER_ROUND, agreement_set
 from kattr.prompts.display import counted
@@ -14,14 +14,13 @@ from kattr.prompts.items import KINDS, make_set
 from kattr.prompts.parts import FIELDS
 from kattr.prompts.templates import from_templates
 from kattr_tui.cli.completion import complete_sets
-from kattr_tui.cli.following import follow
 from kattr_tui.cli.importing import fact_sample_options, fetch, import_sets
+from kattr_tui.cli.jobs import errand_result, job_options
 from kattr_tui.cli.options import (
     Invocation,
-    device_option,
     run_option,
     sets_of_run_option,
-    settings_options,
+    setting_options,
     together,
     workspace_options,
 )
@@ -48,7 +47,7 @@ sets.add_command(fetch)
 @sets.command("list")
 @click.option("--search", default="", metavar="WORDS", help="In a set's name, tags, kind or description.")
 @run_option
-@settings_options
+@setting_options()
 @workspace_options
 def list_sets(call: Invocation, search: str) -> None:
     """List the sets, and how much of each is scored."""
@@ -138,22 +137,13 @@ def copy(call: Invocation, name: str, new_name: str) -> None:
     _print_sets(call, "Added", [call.lab.sets.copy(call.lab.sets.get(name, call.holder_of_sets), new_name)])
 
 
-@sets.command()
-@click.argument("name", shell_complete=complete_sets)
-@click.argument("new_name", metavar="[NEW]", required=False)
-@click.option("--seed", default=0, show_default=True)
-@settings_options
-@device_option
-@workspace_options
-def twins(call: Invocation, name: str, new_name: str | None, seed: int) -> None:
-    """Copy a set of facts, with twins made by swapping their subjects."""
-    lab = call.lab
-    stored = lab.sets.get(name)
-    new_name = lab.sets.name_for_twins(stored, new_name)
-    made = lab.sets.end_twins(follow(lab, lab.sets.start_twins(stored, seed)), stored, new_name)
-    if made.size < stored.size:
-        say(without_twins(stored, made))
-    _print_sets(call, "Added", [made])
+@sets.command(help=TWINS.spec.__doc__)
+@job_options(TWINS)
+def twins(call: Invocation, **typed: Any) -> None:
+    made = errand_result(call, TWINS, typed)
+    if made.note:
+        say(made.note)
+    _print_sets(call, "Added", [call.lab.sets.get(made.name)])
 
 
 @sets.command("filter")
@@ -163,7 +153,7 @@ def twins(call: Invocation, name: str, new_name: str | None, seed: int) -> None:
     "--where", multiple=True, metavar="FIELD=VALUE", help=f"Or != or ~ (holds). FIELD is one of {', '.join(FIELDS)}."
 )
 @fact_sample_options
-@settings_options
+@setting_options()
 @workspace_options
 def filter_set(call: Invocation, name: str, new_name: str | None, where: Sequence[str], **sample: str) -> None:
     """Copy the prompts that meet conditions, such as known=yes or answer=these,those."""
@@ -174,7 +164,7 @@ def filter_set(call: Invocation, name: str, new_name: str | None, where: Sequenc
 @sets.command()
 @click.argument("name", shell_complete=complete_sets)
 @click.option("--by", required=True, metavar="FIELD", help=f"One of {', '.join(FIELDS)}.")
-@settings_options
+@setting_options()
 @workspace_options
 def split(call: Invocation, name: str, by: str) -> None:
     """Copy a set into one for each value of a field."""

@@ -2,7 +2,7 @@ import time
 
 import click
 
-from kattr.engine.lab.upkeep import latest_bulletin
+from kattr.engine.lab.other_hosts import latest_bulletin
 from kattr.engine.records.workers import Bulletin
 from kattr_tui.cli.following import FAILURES_IN_JSON, record_of
 from kattr_tui.cli.options import Invocation, workspace_options

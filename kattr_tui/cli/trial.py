@@ -1,23 +1,22 @@
+from typing import Any
+
 import click
 
+from kattr.engine.experiments.errands import PREDICT
 from kattr_tui.cli.following import follow
-from kattr_tui.cli.options import Invocation, device_option, settings_options, workspace_options
+from kattr_tui.cli.jobs import checked, job_options
+from kattr_tui.cli.options import Invocation
 from kattr_tui.cli.output import print_facts, print_json, say
 from kattr_tui.guesses import guess_record, guess_rows
 from kattr_tui.progress import device_text
 
 
-@click.command("try")
-@click.argument("prompt")
-@click.option("--target", default="", metavar="WORD", help="An answer whose tokens, probability and rank to show.")
-@click.option("--foil", default="", metavar="WORD", help="A wrong answer to set beside the target.")
-@settings_options
-@device_option
-@workspace_options
-def trial(call: Invocation, prompt: str, target: str, foil: str) -> None:
-    """Show what the model predicts at [MASK], without scoring."""
-    run = follow(call.lab, call.lab.runs.start_trial(prompt, target, foil))
-    found = call.lab.runs.end_trial(run)
+@click.command("try", help=PREDICT.summary)
+@job_options(PREDICT)
+def trial(call: Invocation, **typed: Any) -> None:
+    handle = checked(call, PREDICT, typed).start()
+    run = follow(call.lab, handle.run)
+    found = handle.result()
     for warning in found.shown.warnings:
         say(f"Warning: {warning}")
     if call.json:

@@ -16,9 +16,9 @@ from kattr_tui.cli.options import (
     Invocation,
     export_options,
     models_option,
+    parameter_options,
     run_option,
-    settings_options,
-    view_options,
+    setting_options,
     workspace_options,
 )
 from kattr_tui.cli.output import print_json, print_line, print_panels, print_table, say
@@ -31,10 +31,10 @@ from kattr_tui.cli.output import print_json, print_line, print_panels, print_tab
 @click.option("--table", "as_table", is_flag=True, help="Print the numbers in place of the charts.")
 @click.option("--words", is_flag=True, help="For the overview, load the model to read its neurons' words.")
 @export_options
-@view_options
+@parameter_options()
 @models_option
 @run_option
-@settings_options
+@setting_options()
 @workspace_options
 def view(
     call: Invocation, name: str, set_names: tuple[str, ...], chart: str | None, as_table: bool, words: bool

@@ -10,7 +10,7 @@ from kattr_tui.cli.output import print_json, say
 @workspace_options
 def wait(call: Invocation, run_id: int | None) -> None:
     """Wait for a run, or for all, restarting the worker if needed."""
-    runs = call.lab.runs
+    runs = call.lab.store.runs
     awaited = [run for run in runs.unfinished() if run.active] if run_id is None else [runs.get(run_id)]
     ended = [follow(call.lab, run) for run in awaited]
     if call.json:

@@ -13,7 +13,7 @@ def worker() -> None:
 @workspace_options
 def stop(call: Invocation) -> None:
     """Stop the workers and free their memory. Unfinished runs keep their place."""
-    stopped = call.lab.upkeep.stop_workers()
+    stopped = call.lab.workspace.supervisor.stop()
     if call.json:
         print_json({"stopped": [{"pid": each.pid, "device": each.device} for each in stopped]})
         return
@@ -21,5 +21,5 @@ def stop(call: Invocation) -> None:
         print_line(f"Stopped worker {each.pid} on {each.device}.")
     if not stopped:
         print_line("No worker was running.")
-    if any(run.active for run in call.lab.runs.unfinished()):
+    if any(run.active for run in call.lab.store.runs.unfinished()):
         print_line("Unfinished runs continue at the next 'kattr wait', 'kattr run' or 'kattr'.")

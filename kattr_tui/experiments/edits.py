@@ -9,13 +9,14 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.widgets import Static
 
+from kattr.engine.experiments.errands import SAVE
+from kattr.engine.lab.jobs import Handle
 from kattr.engine.records.edits import Edit
-from kattr.engine.records.runs import Run
 from kattr.prompts.display import counted
 from kattr_tui.background import Background, tell
 from kattr_tui.charts.style import flowed
 from kattr_tui.errands import Errand
-from kattr_tui.experiments import forms
+from kattr_tui.experiments.forms import JobForm
 from kattr_tui.experiments.report import ReportDialog, ask_and_report
 from kattr_tui.help.dialog import Help
 from kattr_tui.keys import hints_on, key
@@ -53,11 +54,8 @@ class EditsDialog(Dialog[None]):
     def action_help(self) -> None:
         self.app.push_screen(Help("edits"))
 
-    def action_update(self) -> None:
-        ask_and_report(self, self._session, forms.update_form(self._session))
-
-    def action_erase(self) -> None:
-        ask_and_report(self, self._session, forms.erase_form(self._session))
+    def action_job(self, name: str) -> None:
+        ask_and_report(self, self._session, name)
 
     def action_use(self) -> None:
         if edit := self._edit:
@@ -73,7 +71,7 @@ class EditsDialog(Dialog[None]):
 
     def action_save(self) -> None:
         if self._edit:
-            self.app.push_screen(forms.saving_form(self._session, self._edit), self._await_saving)
+            self.app.push_screen(JobForm(self._session, SAVE, model=self._edit.model_name), self._await_saving)
 
     def action_undo(self) -> None:
         def dropped(gone: Edit | None) -> None:
@@ -103,7 +101,7 @@ class EditsDialog(Dialog[None]):
         self._session.update(settings=replace(self._session.settings, model=model))
         self._session.open_run(None)
 
-    def _await_saving(self, started: Run | None) -> None:
+    def _await_saving(self, started: Handle[Path] | None) -> None:
         """On the app's timer, so that the word still comes if this list is closed first."""
         app = self.app
         if started:
@@ -114,7 +112,7 @@ class EditsDialog(Dialog[None]):
                 lambda path: tell(app, f"Wrote {path}"),
                 lambda e: tell(app, e.sentence, problem=True),
             )
-            saving.ask(lambda: started, self._session.lab.edits.end_saving)
+            saving.ask(lambda: started)
 
     def _load(self) -> None:
         self._reading.request(self._session.lab.edits.all, self._list)

@@ -1,171 +1,124 @@
-"""Dialogs that start an experiment."""
+"""Builds a job's form from its spec, with a row for each field."""
 
-from collections.abc import Sequence
+import shlex
+from collections.abc import Mapping
 from dataclasses import replace
-from pathlib import Path
+from typing import Any
 
-from rich.console import RenderableType
+from rich.console import Group, RenderableType
+from textual.app import ComposeResult
+from textual.widgets import Static
 
-from kattr.engine.experiments.comparison.spec import Comparison
-from kattr.engine.experiments.editing.spec import Erasure, Update
-from kattr.engine.experiments.faithfulness.spec import Faithfulness
-from kattr.engine.experiments.inspection.spec import Inspection
-from kattr.engine.experiments.intervention.spec import AMPLIFY, SUPPRESS, Intervention
-from kattr.engine.experiments.spec import Sampling
-from kattr.engine.lab.lab import Lab
-from kattr.engine.records.edits import Edit
-from kattr.engine.records.places import PLACES
+from kattr.engine.experiments.job import Job
+from kattr.engine.lab.jobs import CheckedJob
+from kattr.engine.records import options
+from kattr.engine.records.options import Neurons, Sets, Texts, fields_of
 from kattr.engine.records.runs import Run
-from kattr.engine.records.sets import StoredSet
-from kattr.engine.records.space import Neuron, neuron_names
+from kattr.engine.records.space import neuron_names
 from kattr.engine.scoring.settings import Settings
 from kattr.prompts.errors import KattrError
+from kattr_tui.progress import describe_time
 from kattr_tui.session import Session
 from kattr_tui.text import plain
 from kattr_tui.widgets.form import Field, Form, Values
 
 _MARKED = "(the marked sets)"
-_TESTS: dict[str, tuple[type[Sampling], str]] = {
-    "suppress": (Intervention, "Zeroes the neurons, beside three controls."),
-    "amplify": (Intervention, "Doubles the neurons, beside three controls."),
-    "curve": (Faithfulness, "Removes more and more of each prompt's top neurons, and ignores any that are picked."),
-    "compare methods": (Comparison, "Scores a sample by every method, and ignores any picked neurons."),
-}
-_SAMPLE = (
-    Field("unrelated", hint="a set of other facts, as a control; default: built in"),
-    Field("limit", hint="how many prompts to sample"),
-    Field("seed", "0"),
-)
+_YES = "yes"
+_NO = "no"
 
 
-def intervention_form(session: Session, neurons: Sequence[Neuron], origin: Run | None = None) -> Form[Run]:
-    """`origin` is the run whose report it is asked for from. The test is of that run's model."""
-    other = origin if origin and origin.model != session.shown_settings.model else None
-    at = (Settings.of(origin) if origin else session.shown_settings).at
+class JobForm(Form[Any]):
+    """It closes with the job's handle, once the job is queued."""
 
-    def start(values: Values) -> Run:
-        lab = session.lab_for_work(other or session.opened)
-        lab = lab.with_settings(replace(lab.settings, at=values["at"]), session.device)
-        kind, _ = _TESTS[values["test"]]
-        if kind is not Intervention:
-            if values["scale"].strip() or values["from"].strip():
-                raise KattrError("'scale' and 'from' are for suppressing and amplifying. Empty them for this test.")
-            return _start(session, values, kind, lab)
-        factor = _scale(values["scale"], SUPPRESS if values["test"] == "suppress" else AMPLIFY)
-        if values["neurons"].strip().lower() == "dai":
-            return _start(session, values, kind, lab, factor=factor, dai=True)
-        return _start(session, values, kind, lab, factor=factor, neurons=lab.groups.resolved(values["neurons"]))
+    def __init__(
+        self,
+        session: Session,
+        job: Job[Any],
+        origin: Run | None = None,
+        neurons: Neurons = (),
+        filled: Mapping[str, str] | None = None,
+        model: str = "",
+    ) -> None:
+        """The job works on `model` if that is given, or else on the model of the run `origin`, or on the shown one."""
+        self._job = job
+        self._origin = origin or session.opened
+        self._model = model
+        settings = Settings.of(origin) if origin else session.shown_settings
+        self._declared = job.spec.fields() | {name: fields_of(Settings)[name] for name in job.asks}
+        # A row that still has its usual value is not passed on, so the job cannot refuse it as unused.
+        self._usual = {name: field.default for name, field in self._declared.items()}
+        self._usual |= job.spec.choices_in(session.parameters) | {name: getattr(settings, name) for name in job.asks}
+        typed = {"prompt": session.asked} | dict(filled or {})
+        rows = [self._row(session, field, typed, neurons) for field in self._declared.values()]
+        heading = job.summary.partition(":")[0].rstrip(".")
+        other = model or settings.model
+        if other != session.shown_settings.model:
+            heading = f"{other}: {heading}"
+        super().__init__(session, heading, rows, lambda values: self._checked(values).start(), "start", self._advice)
 
-    def preview(values: Values) -> RenderableType:
-        kind, advice = _TESTS[values["test"]]
-        if kind is Intervention and values["scale"].strip():
-            advice = f"Multiplies the neurons by {_scale(values['scale'], 0):g}, beside three controls."
-        own = f"A fact's own neurons are those at {_thresholds(session)}; write dai for Dai et al.'s choice."
-        return plain(f"{advice} {own} With no limit it takes up to {kind().limit:,} prompts.", "dim")
+    def content(self) -> ComposeResult:
+        yield from super().content()
+        yield Static(id="field-help")
 
-    fields = [
-        Field("test", choices=list(_TESTS)),
-        set_field(session, marked_first=bool(neurons)),
-        neuron_field(session, neurons, "default: each fact's own; or such as L9:1234, or a group's name"),
-        *_SAMPLE,
-        Field("at", at, choices=PLACES),
-        Field("scale", hint="a factor such as 0.5 or -1, in place of 0 or 2"),
-        Field("from", hint="a set that chooses each fact's neurons, such as another language's"),
-    ]
-    heading = f"Test the neurons of {other.model}" if other else "Test the neurons"
-    return Form(session, heading, fields, start, "start", preview)
+    def on_descendant_focus(self) -> None:
+        for name, editor in self.editors.items():
+            if editor.has_focus:
+                self._show("#field-help", plain(self._declared[name].option.help, "italic"))
 
+    def _row(self, session: Session, field: options.Field, typed: Mapping[str, str], neurons: Neurons) -> Field:
+        usual = self._usual[field.name]
+        if field.type == Sets:
+            return Field(field.name, choices=_set_choices(session, field.is_required, bool(neurons)))
+        if field.type == Neurons and len(neurons) <= (field.option.most or len(neurons)):
+            group = session.picked_group
+            named = group.name if group and group.neurons == neurons else neuron_names(neurons)
+            return Field(field.name, named, field.option.help)
+        if field.type is bool:
+            return Field(field.name, _YES if usual else _NO, choices=(_NO, _YES))
+        if field.option.choices:
+            return Field(field.name, usual, choices=list(field.option.choices))
+        hint = field.option.help if usual in (None, "", ()) else f"default: {options.shown(usual)}"
+        return Field(field.name, typed.get(field.name, ""), hint, is_suggestion=True)
 
-def inspection_form(session: Session) -> Form[Run]:
-    fields = [Field("neuron", hint="LAYER:INDEX, such as L9:1234")]
+    def _checked(self, values: Values) -> CheckedJob:
+        session = self._session
+        lab = session.lab_for_work(self._origin)
+        if self._model:
+            lab = lab.with_settings(replace(lab.settings, model=self._model))
+        read = {name: self._read(self._declared[name], text) for name, text in values.items() if text.strip()}
+        choices = {name: value for name, value in read.items() if value != self._usual[name]}
+        return lab.check(self._job, (), choices, session.opened, session.parameters)
 
-    def start(values: Values) -> Run:
-        return inspect(session, session.lab_for_work(session.opened).groups.one(values["neuron"]))
+    def _read(self, field: options.Field, text: str) -> Any:
+        if field.type is bool:
+            return text == _YES
+        if field.type == Sets:
+            return self._session.marked if text == _MARKED else [text]
+        if field.type == Texts:
+            return _words(text)
+        return text if field.type is str else text.strip()
 
-    return Form(session, "Inspect a neuron", fields, start, "inspect")
-
-
-def inspect(session: Session, neuron: Neuron, origin: Run | None = None) -> Run:
-    spec = Inspection.of(neurons=(neuron,), **Inspection.choices_in(session.parameters))
-    return session.lab_for_work(origin or session.opened).runs.start(spec, session.charted)
-
-
-def update_form(session: Session) -> Form[Run]:
-    def start(values: Values) -> Run:
-        return _start(session, values, Update, edit=values["name"], answer=values["new answer"], fact=values["fact"])
-
-    fields = [
-        Field("name", hint="for the edit"),
-        Field("new answer", hint="one token"),
-        Field("sets", session.current_set.name if session.current_set else ""),
-        Field("fact", hint="its subject, if the set has several"),
-        *_SAMPLE,
-    ]
-    advice = f"Moves the value vectors of the fact's neurons, at {_thresholds(session)}, towards the new answer."
-    return Form(session, "Update a fact", fields, start, "start", lambda _: plain(advice, "dim"))
-
-
-def erase_form(session: Session) -> Form[Run]:
-    def start(values: Values) -> Run:
-        return _start(session, values, Erasure, edit=values["name"])
-
-    fields = [Field("name", hint="for the edit"), set_field(session, marked_first=False), *_SAMPLE]
-    advice = f"Zeroes the value vectors of the 20 neurons that the facts use most, at {_thresholds(session)}."
-    return Form(session, "Erase a relation", fields, start, "start", lambda _: plain(advice, "dim"))
-
-
-def saving_form(session: Session, edit: Edit) -> Form[Run]:
-    def start(values: Values) -> Run:
-        if not values["folder"].strip():
-            raise KattrError("Type a name for the folder.")
-        return session.lab.edits.start_saving(edit.name, Path(values["folder"].strip()))
-
-    return Form(session, f"Save {edit.name} as a model folder", [Field("folder", hint="a new or empty one")], start)
+    def _advice(self, values: Values) -> RenderableType:
+        _, _, more = (self._job.spec.__doc__ or "").partition("\n\n")
+        lines = [" ".join(more.split())]
+        if self._job.cost and (expected := self._checked(values).estimate()):
+            lines.append(f"It takes {describe_time(expected)}.")
+        shown = [plain(line, "dim") for line in lines if line]
+        return Group(*shown) if shown else ""
 
 
-def set_field(session: Session, marked_first: bool) -> Field:
+def _set_choices(session: Session, is_required: bool, has_neurons: bool) -> list[str]:
+    """The set under the cursor, the first that is charted, and all that are marked. The likeliest is first."""
     names = [each.name for each in (session.current_set, *session.charted[:1]) if each]
-    return Field("sets", choices=[*dict.fromkeys(names[::-1] if marked_first else names), _MARKED])
+    if has_neurons:  # they were picked in the chart
+        names.reverse()
+    if not (is_required or session.view.of_one_set):
+        names.insert(0, _MARKED)
+    return [*dict.fromkeys([*names, _MARKED])]
 
 
-def chosen_sets(session: Session, values: Values) -> list[StoredSet]:
-    name = values["sets"].strip()
-    return session.marked if name == _MARKED else [session.lab.sets.get(name, session.opened)]
-
-
-def neuron_field(session: Session, neurons: Sequence[Neuron], hint: str) -> Field:
-    """Neurons that were picked as a group go by its name."""
-    group = session.picked_group
-    return Field("neurons", group.name if group and group.neurons == tuple(neurons) else neuron_names(neurons), hint)
-
-
-def sampled_spec(session: Session, values: Values, kind: type[Sampling], **choices: object) -> Sampling:
-    return kind.of(**whole_numbers(values, "limit", "seed"), **kind.choices_in(session.parameters) | choices)
-
-
-def whole_numbers(values: Values, *names: str) -> dict[str, int]:
-    """Of those fields that are filled in."""
-    numbers = {name: values[name].strip() for name in names if values[name].strip()}
-    for name, text in numbers.items():
-        if not (text.isdecimal() and len(text) < 12):
-            raise KattrError(f"The {name} is '{text}'; it must be a whole number.")
-    return {name: int(text) for name, text in numbers.items()}
-
-
-def _start(session: Session, values: Values, kind: type[Sampling], lab: Lab | None = None, **choices: object) -> Run:
-    lab = lab or session.lab_for_work(session.opened)
-    spec = sampled_spec(session, values, kind, **choices)
-    name = values["from"].strip() if kind is Intervention else ""
-    source = lab.sets.get(name, session.opened) if name else None
-    return lab.runs.start(spec, chosen_sets(session, values), values["unrelated"].strip() or None, source=source)
-
-
-def _scale(text: str, usual: float) -> float:
+def _words(typed: str) -> list[str]:
     try:
-        return float(text.replace("−", "-")) if text.strip() else usual
+        return shlex.split(typed)
     except ValueError:
-        raise KattrError(f"The scale is '{text.strip()[:40]}'; write a number such as 0.5 or -1.") from None
-
-
-def _thresholds(session: Session) -> str:
-    return f"threshold {session.parameters.t:.2g} and P {session.parameters.p:.0%}"
+        raise KattrError("A quotation mark is unclosed. Put a name with spaces or ' in double quotes.") from None

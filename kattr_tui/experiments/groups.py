@@ -10,6 +10,7 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 
 from kattr.engine.analysis.data import Table
+from kattr.engine.lab.choices import read_neurons
 from kattr.engine.records.models import Model
 from kattr.engine.records.neuron_groups import NeuronGroup
 from kattr.engine.records.space import Neuron
@@ -72,7 +73,7 @@ class GroupsDialog(Dialog[None]):
             self.leave()
 
         if group := self._group:
-            session.perform(lambda: session.lab_for_work(session.opened).groups.resolved(group.name), picked)
+            session.perform(lambda: read_neurons(session.lab_for_work(session.opened), group.name), picked)
 
     def action_note(self) -> None:
         if group := self._group:

@@ -9,18 +9,17 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.widget import Widget
 
-from kattr.engine.experiments.inspection.spec import Inspection
-from kattr.engine.experiments.on_text.activations import Activations
-from kattr.engine.experiments.on_text.generation.spec import Generation
+from kattr.engine.experiments import EXPERIMENTS
 from kattr.engine.experiments.on_text.sources import NO_SCAN
 from kattr.engine.export.report import Report
+from kattr.engine.lab.jobs import Handle
 from kattr.engine.records.runs import Run
 from kattr.engine.records.space import Neuron
 from kattr.engine.scoring.settings import Settings
 from kattr.prompts.errors import KattrError
 from kattr_tui.background import Background, tell, tell_written
 from kattr_tui.charts.tokens import with_cursor
-from kattr_tui.experiments import forms, text_forms
+from kattr_tui.experiments.forms import JobForm
 from kattr_tui.help.dialog import Help
 from kattr_tui.keys import hints_on, key
 from kattr_tui.progress import describe
@@ -88,20 +87,8 @@ class ReportDialog(Dialog[None]):
     def action_copy(self) -> None:
         self._board.action_copy()
 
-    def action_test(self) -> None:
-        self._ask(forms.intervention_form(self._session, self._neurons, self._drawn.run))
-
-    def action_text(self) -> None:
-        self._ask(text_forms.activations_form(self._session, self._neurons, self._drawn.run))
-
-    def action_generate(self) -> None:
-        self._ask(text_forms.generation_form(self._session, self._neurons, self._drawn.run))
-
-    def action_scan(self) -> None:
-        self._ask(text_forms.scan_form(self._session, self._drawn.run))
-
-    def action_select(self) -> None:
-        self._ask(text_forms.selection_form(self._session, self._drawn.run))
+    def action_job(self, name: str) -> None:
+        ask_and_report(self, self._session, name, self._neurons, self._drawn.run)
 
     def action_save_group(self) -> None:
         self._board.action_save_group(self._neurons)
@@ -116,12 +103,9 @@ class ReportDialog(Dialog[None]):
 
     @property
     def _neurons(self) -> tuple[Neuron, ...]:
-        """Those that the report is about, or else the picked ones."""
-        spec = self._session.lab.runs.spec(self._drawn.run)
-        return spec.neurons if isinstance(spec, Inspection | Activations | Generation) else self._board.picked
-
-    def _ask(self, form: Dialog[Run]) -> None:
-        ask_and_report(self, self._session, form)
+        """Those that the report is about, unless it lists them to pick from."""
+        own = self._session.lab.runs.spec(self._drawn.run).picked
+        return own if own and self._drawn.run.kind != "intervention" else self._board.picked
 
     def _redraw(self) -> None:
         width, height = self._board.content_size
@@ -139,12 +123,13 @@ class ReportDialog(Dialog[None]):
                 raise KattrError(run.error)
             report = runs.report(run)
         except KattrError as error:
-            going = f"Step {run.done} of {run.total}. " * (run.total > 1) + "It goes on if you close this."
+            step = f"Step {run.done} of {run.total}. " if run.total > 1 else ""
+            going = f"{step}It goes on if you close this."
             texts = [(state, "bold"), (going, "dim")] if run.active else [(str(error), "yellow")]
             return _Drawn(run, [Text(), *centred(texts, width, height)], None)
         data = report.data
         settings = Settings.of(run)
-        placing = f"  {settings.objective} · {settings.placing}" * settings.by_token
+        placing = f"  {settings.objective} · {settings.placing}" if settings.by_token else ""
         heading = Text.assemble(plain(data.caption, "bold"), (placing, "dim"), plain(f"  {state}", "yellow"))
         heading.rstrip()
         heading.append(plain(f"  {run.model}", "dim"))
@@ -169,14 +154,21 @@ class ReportDialog(Dialog[None]):
 
 def open_inspector(node: Widget, session: Session, neuron: Neuron, origin: Run | None = None) -> None:
     """`origin` is the run whose model the neuron belongs to, if that is not the one on the main screen."""
-    session.perform(
-        lambda: forms.inspect(session, neuron, origin), lambda run: node.app.push_screen(ReportDialog(session, run))
-    )
+
+    def start() -> Run:
+        lab = session.lab_for_work(origin or session.opened)
+        return lab.check("inspect", [neuron, session.charted], {}, parameters=session.parameters).start().run
+
+    session.perform(start, lambda run: node.app.push_screen(ReportDialog(session, run)))
 
 
-def ask_and_report(node: Widget, session: Session, form: Dialog[Run]) -> None:
-    def started(run: Run | None) -> None:
-        if run:
-            node.app.push_screen(ReportDialog(session, run))
+def ask_and_report(
+    node: Widget, session: Session, name: str, neurons: tuple[Neuron, ...] = (), origin: Run | None = None
+) -> None:
+    """Opens an experiment's form, and then its report."""
 
-    node.app.push_screen(form, started)
+    def started(handle: Handle[Report] | None) -> None:
+        if handle:
+            node.app.push_screen(ReportDialog(session, handle.run))
+
+    node.app.push_screen(JobForm(session, EXPERIMENTS[name], origin, neurons), started)

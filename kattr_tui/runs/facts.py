@@ -23,7 +23,7 @@ def run_facts(lab: Lab, run: Run) -> list[tuple[str, str]]:
         ("started", datetime.fromtimestamp(run.created).strftime("%Y-%m-%d %H:%M")),
         ("steps", f"{run.done:,} of {run.total:,}, for the {run.kind}") if run.job else ("prompts", counts),
         ("choices", lab.runs.spec(run).described if run.job else ""),
-        ("notice", " ".join([*lab.runs.cautions(run), *run.notices])),
+        ("notice", " ".join([*lab.workspace.cautions_on(run), *run.notices])),
         ("model", settings.model),
         (
             "settings",

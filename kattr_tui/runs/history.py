@@ -130,7 +130,7 @@ class History(Dialog[Run]):
             else:
                 tell(self, "Nothing to remove. Deleting runs and sets leaves their scores free to go.")
 
-        self._session.perform(self._session.lab.upkeep.find_litter, found)
+        self._session.perform(self._session.lab.store.garbage.find, found)
 
     @property
     def _run(self) -> Run | None:
@@ -148,7 +148,7 @@ class History(Dialog[Run]):
         if search is not None:
             self._search = search
         lab = self._session.lab
-        self._reading.request(lambda: (lab.runs.all(self._search), lab.upkeep.disk_use()), self._list)
+        self._reading.request(lambda: (lab.runs.all(self._search), lab.store.garbage.disk_use()), self._list)
 
     def _list(self, found: tuple[list[Run], int]) -> None:
         before = self._run

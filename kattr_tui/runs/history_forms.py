@@ -46,7 +46,7 @@ def deletion_form(session: Session, run: Run) -> Form[None]:
 
 
 def collection_form(session: Session, litter: Litter) -> Form[int]:
-    upkeep = session.lab.upkeep
-    heading = plain(f"The workspace takes {size_text(upkeep.disk_use())}. This removes, for good:")
+    garbage = session.lab.store.garbage
+    heading = plain(f"The workspace takes {size_text(garbage.disk_use())}. This removes, for good:")
     listing = Group(heading, *(plain(f"  • {line}") for line in litter.lines()))
-    return Form(session, "Free disk space?", [], lambda _: upkeep.collect(litter), "remove", lambda _: listing)
+    return Form(session, "Free disk space?", [], lambda _: garbage.collect(litter), "remove", lambda _: listing)

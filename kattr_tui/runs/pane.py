@@ -42,7 +42,9 @@ class RunsPane(Rows):
         self._change(self._session.lab.runs.retry)
 
     def action_stop_worker(self) -> None:
-        self._session.perform(self._session.lab.upkeep.stop_workers, lambda _: tell(self, "The worker is stopped."))
+        self._session.perform(
+            self._session.lab.workspace.supervisor.stop, lambda _: tell(self, "The worker is stopped.")
+        )
 
     def action_details(self) -> None:
         if self._runs:

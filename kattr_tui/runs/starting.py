@@ -32,7 +32,7 @@ def start_run(
 
     def submit(values: Values) -> Run:
         run = (lab.using(rule=values["rule"]) if values else lab).run(*sets, keep=keep, wait=False)
-        lab.runs.remember_view(run, viewpoint)
+        lab.store.runs.remember_view(run.id, viewpoint)
         return run
 
     def started(run: Run | None) -> None:

@@ -31,7 +31,7 @@ class SetList(Rows):
         self._session = session
         self._rows: list[StoredSet | Heading] = []
         self._letters: dict[str, str] = {}
-        self._folds = Folds(session.lab.upkeep.preference(_FOLDS, {}))
+        self._folds = Folds(session.lab.store.preferences.get(_FOLDS, {}))
         self._filter = ""
         self._examples = session.view.examples
         self._opened: int | None = None
@@ -96,7 +96,7 @@ class SetList(Rows):
     def _fold(self, choices: dict[str, bool]) -> None:
         chosen = self._folds.chosen = self._folds.chosen | choices
         self._update()
-        self._session.perform(lambda: self._session.lab.upkeep.remember(_FOLDS, chosen))
+        self._session.perform(lambda: self._session.lab.store.preferences.set(_FOLDS, chosen))
 
     def _apply_filter(self, text: str) -> None:
         self._filter = text

@@ -43,8 +43,8 @@ class SetsPane(SetList):
     def action_run(self) -> None:
         session = self._session
         if session.view.experiment:
-            spec = EXPERIMENTS[session.view.experiment].spec()
-            return session.perform(partial(session.start, spec, session.charted))
+            job, sets = EXPERIMENTS[session.view.experiment], session.charted
+            return session.perform(lambda: session.lab_for_work(session.opened).submit(job, *sets))
         if session.view.across_models:
             return start_series(self, session, session.charted)
         sets = self._to_score()

@@ -1,11 +1,13 @@
 """Dialogs that write, try and paste prompts."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import ClassVar
 
 from rich.console import Group, RenderableType
 from textual.binding import Binding, BindingType
 
+from kattr.engine.experiments.errands import PREDICT
 from kattr.engine.records.results import Trial
 from kattr.engine.records.sets import StoredSet
 from kattr.prompts.display import counted
@@ -61,8 +63,8 @@ class PromptForm(Form[StoredSet]):
         text = tuple(self.values[name] for name in ("prompt", "target", "foil"))
         if self._trying and not (self._trial.busy or self.typing) and text != self._tried:
             self._tried = text
-            runs = self._session.lab.runs
-            self._trial.ask(lambda: runs.start_trial(*text), runs.end_trial)
+            prompt, target, foil = text
+            self._trial.ask(partial(self._session.lab.submit, PREDICT, prompt, target=target, foil=foil))
 
     def _answered(self, trial: Trial) -> None:
         self._show("#preview", trial_details(trial))

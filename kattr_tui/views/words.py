@@ -5,7 +5,7 @@ from collections.abc import Callable
 from textual.dom import DOMNode
 
 from kattr.engine.export.report import Report
-from kattr.engine.records.runs import Run
+from kattr.engine.lab.jobs import Handle
 from kattr.prompts.errors import KattrError
 from kattr_tui.background import tell
 from kattr_tui.errands import Errand
@@ -21,7 +21,7 @@ class WordReader:
         self._owner = owner
         self._session = session
         self._changed = changed
-        self._errand = Errand[None](owner, session, self._arrived, self._refused, self._waiting)
+        self._errand = Errand[int](owner, session, self._arrived, self._refused, self._waiting)
         self._tried: object = None
         self._arrivals = 0
         self._reading = False
@@ -41,14 +41,14 @@ class WordReader:
         if not report.data.words_wanted or (question == self._tried and not insist):
             return
         self._tried = question
-        runs = session.lab.runs
+        lab = session.lab
 
-        def start() -> Run:
-            if run := runs.start_words(report, insist):
-                return run
+        def start() -> Handle[int]:
+            if handle := lab.read_words(report, insist):
+                return handle
             raise _NotLoaded
 
-        self._errand.ask(start, lambda run: runs.end_words(run, report))
+        self._errand.ask(start)
 
     def abandon(self) -> None:
         self._errand.abandon()
@@ -57,7 +57,7 @@ class WordReader:
         self._reading = True
         self._changed()
 
-    def _arrived(self, _nothing: None) -> None:
+    def _arrived(self, _count: int) -> None:
         self._arrivals += 1
         self._reading = False
         self._changed()

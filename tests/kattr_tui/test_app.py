@@ -102,7 +102,7 @@ from kattr.engine import Lab
 from tests.support.driving import running_app
 
 async def use(lab):
-    async with running_app(lab._desk.workspace, sys.argv[1]) as app:
+    async with running_app(lab.workspace, sys.argv[1]) as app:
         await app.press(*"123456789=", "H", "enter", "escape", "S", "escape", "W", "escape")
         await app.sees("Prompt sets")
 

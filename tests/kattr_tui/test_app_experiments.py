@@ -1,7 +1,7 @@
 """Experiments and edits in the app, by keys."""
 
 from kattr.engine.scoring.settings import Settings
-from kattr.engine.workspace.experimenting import spec_of
+from kattr.engine.workspace.jobs import spec_of
 from tests.support.driving import running_app
 
 HOSTILE = "[/b][MASK]"
@@ -29,7 +29,8 @@ async def test_from_a_list_of_neurons_to_the_inspector_and_an_intervention(works
 
 async def test_the_curve_and_the_methods_view(workspace, tiny):
     async with running_app(workspace, tiny) as app:
-        await app.press("S", "right", "right", "enter")
+        await app.choose("Zero more and more")
+        await app.press("enter")
         await app.sees("Faithfulness", "neurons removed")
         await app.press("escape", "=")
         await app.sees("Press r to compare")

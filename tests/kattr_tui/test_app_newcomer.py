@@ -5,7 +5,7 @@ import pytest
 from kattr.engine import Lab
 from kattr.engine.records.space import neuron_name
 from kattr.engine.views import GROUPS, VIEWS
-from kattr.engine.workspace.experimenting import spec_of
+from kattr.engine.workspace.jobs import spec_of
 from tests.support.driving import running_app
 
 

@@ -22,7 +22,7 @@ async def test_from_a_neuron_to_its_examples_a_typed_text_and_steering(workspace
         await app.press("enter")
         await app.sees("[bold]Paris", "of its range", "···· 0 ····")
         await app.press("*")
-        await app.type("The capital of France is")
+        await app.fill(prompt="The capital of France is", scale="5")
         await app.press("enter")
         await app.sees("before", "after: scaled by 5", "the loss goes from")
 
@@ -68,7 +68,7 @@ async def test_neurons_stay_with_their_model(workspace, tiny, tiny_gpt):
     async with running_app(workspace, tiny) as app:
         session = app.app.session
         await app.press("H", "enter", "S")
-        await app.sees("Test the neurons of")
+        await app.sees(f"{tiny_gpt[-8:]}: Suppress")
         await app.press("enter")
         await app.sees("Suppressing")
         assert workspace.store.runs.recent(1)[0].model == tiny_gpt

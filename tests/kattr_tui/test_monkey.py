@@ -43,8 +43,8 @@ def scored(tmp_path_factory, tiny):
     lab.using(at="all").run("france-en", "germany-en")
     lab.trace("france-en")
     lab.intervene("france-en")
-    lab.upkeep.stop_workers()
-    lab._desk.store.db.close()
+    lab.workspace.supervisor.stop()
+    lab.store.db.close()
     return folder
 
 

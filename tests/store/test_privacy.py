@@ -6,6 +6,7 @@ import zipfile
 import pytest
 
 from kattr.engine import Lab
+from kattr.engine.experiments.errands import TOKEN_SCORES
 from kattr.engine.workspace import drafts
 from kattr.engine.workspace.workspace import Workspace
 from kattr.prompts.items import Item
@@ -33,7 +34,7 @@ def open_to_others(folder):
 
 def leave_token_scores(tiny):
     """As a caller does that is interrupted while it waits."""
-    Lab(model=tiny, at="all").runs.start_token_scores(Item("The capital of France is [MASK].", "Paris"))
+    Lab(model=tiny, at="all").submit(TOKEN_SCORES, Item("The capital of France is [MASK].", "Paris"))
 
 
 def test_all_that_kattr_makes_in_an_open_folder_is_private(home, no_umask, inline_worker, tiny, texts):
@@ -41,7 +42,7 @@ def test_all_that_kattr_makes_in_an_open_folder_is_private(home, no_umask, inlin
     lab = Lab(model=tiny)
     workspace = Workspace()  # before there are files, since opening it would mend them
     lab.scan(texts[0])
-    lab.using(at="all").runs.start_token_scores(Item("The capital of France is [MASK].", "Paris"))
+    lab.using(at="all").submit(TOKEN_SCORES, Item("The capital of France is [MASK].", "Paris"))
     drafts.open_draft(workspace.store, workspace.set_named("france-en"))
     assert {".jsonl", ".npz", ".npy", ".toml", ".json"} <= {path.suffix for path in home.rglob("*")}
     assert open_to_others(home) == []

@@ -39,6 +39,19 @@ class Driver:
         await self.pilot.pause()
         await self.settle()
 
+    async def fill(self, **texts):
+        """Types into the open form's fields, by their names."""
+        for name, text in texts.items():
+            self.app.screen.editors[name].focus()
+            await self.pilot.pause()
+            await self.type(text)
+
+    async def choose(self, words):
+        """The first entry that the palette finds for these words."""
+        await self.pilot.press("ctrl+p", *words)
+        await self.until(lambda: self.screen.count(words) > 1)
+        await self.press("enter")
+
     async def settle(self):
         for _ in range(2):  # the end of one job often starts another
             await self.until(lambda: all(worker.is_finished for worker in self.app.workers))

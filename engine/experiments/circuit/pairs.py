@@ -12,7 +12,7 @@ import numpy as np
 
 from kattr.engine.analysis.pooling import Pooling, pooling_of
 from kattr.engine.experiments.circuit.spec import Circuit
-from kattr.engine.experiments.experiment import TEST
+from kattr.engine.experiments.job import TEST
 from kattr.engine.experiments.sampling import chunks, joined
 from kattr.prompts.display import counted
 from kattr.prompts.errors import KattrError

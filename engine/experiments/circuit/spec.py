@@ -1,23 +1,29 @@
 """What a circuit is asked for with, and what is measured of it."""
 
+from typing import Annotated
+
 from msgspec import Struct
 
-from kattr.engine.experiments.spec import Sampling
-from kattr.prompts.errors import KattrError
+from kattr.engine.analysis.parameters import Pool
+from kattr.engine.experiments.spec import Limit, Sampling
+from kattr.engine.records.options import Option, OtherSet
 
-MOST_NODES = 10_000
 _SIZES = (1, 3, 10, 30, 100, 300, 1000, 3000)
 
 
 class Circuit(Sampling, frozen=True, kw_only=True):
-    limit: int = 100  # pairs to find it on, and as many to judge it on
-    top: int = 1000  # the neurons of the largest circuit
-    pool: str = "auto"
+    """Find the few neurons that carry a set of pairs.
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        if not 1 <= self.top <= MOST_NODES:
-            raise KattrError(f"The curve is to end at {self.top} neurons; that must be from 1 to {MOST_NODES:,}.")
+    It ranks the neurons at each token by their score for the margin, from the twin. Then it sees how few of them carry
+    the margin of other pairs.
+    """
+
+    test: Annotated[OtherSet, Option("The pairs to judge it on. Default: half of the others, split by the seed.")] = (
+        None
+    )
+    top: Annotated[int, Option("The neurons of the largest circuit.", 1, 10_000)] = 1000
+    pool: Pool = "auto"
+    limit: Limit = 100  # pairs to find it on, and as many to judge it on
 
     @property
     def sizes(self) -> list[int]:

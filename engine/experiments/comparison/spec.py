@@ -3,12 +3,15 @@
 from msgspec import Struct
 
 from kattr.engine.experiments.removal import Curve, Removing
+from kattr.engine.experiments.spec import Limit
 
 AGREEMENT_TOP = 10
 
 
 class Comparison(Removing, frozen=True, kw_only=True):
-    limit: int = 8
+    """Score a sample by every method, for the Methods view."""
+
+    limit: Limit = 8
 
 
 class MethodTried(Struct):

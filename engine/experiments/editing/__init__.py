@@ -4,8 +4,8 @@ from kattr.engine.experiments.editing.preparing import prepare_erasure, prepare_
 from kattr.engine.experiments.editing.report import report
 from kattr.engine.experiments.editing.spec import ChangedNeurons, EditedGroup, Erasure, Update
 from kattr.engine.experiments.editing.steps import plan_erasure, plan_update
-from kattr.engine.experiments.experiment import Experiment
+from kattr.engine.experiments.job import Job
 
 _MEASURES = (EditedGroup, ChangedNeurons)
-UPDATE = Experiment("update", Update, _MEASURES, plan_update, report, prepare_update)
-ERASE = Experiment("erase", Erasure, _MEASURES, plan_erasure, report, prepare_erasure)
+UPDATE = Job("update", Update, _MEASURES, plan_update, report, prepare_update, command="edit update")
+ERASE = Job("erase", Erasure, _MEASURES, plan_erasure, report, prepare_erasure, command="edit erase")

@@ -6,7 +6,7 @@ import msgspec
 
 from kattr.engine.analysis.wording import listed
 from kattr.engine.experiments.editing.spec import PARAPHRASES, RELATION, Editing, Erasure, Update
-from kattr.engine.experiments.experiment import UNRELATED, Order, Prepared
+from kattr.engine.experiments.job import UNRELATED, Context, Prepared
 from kattr.engine.experiments.sampling import by_fact, sampled
 from kattr.engine.records.edits import EDIT_PREFIX
 from kattr.prompts.errors import KattrError
@@ -17,25 +17,25 @@ from kattr.store.store import Store
 _HELD_OUT_EVERY = 3
 
 
-def prepare_update(spec: Update, order: Order) -> Prepared:
-    spec = msgspec.structs.replace(spec, answer=as_text("new answer", spec.answer))
-    if len(order.sets) > 1:
-        raise KattrError(f"An update takes one set, and that names several: {listed(s.name for s in order.sets)}.")
-    stored = order.sets[0]
-    facts = by_fact(order.store.sets.items(stored), stored.kind)
+def prepare_update(spec: Update, context: Context) -> Prepared:
+    spec = msgspec.structs.replace(spec, to=as_text("new answer", spec.to))
+    if len(spec.sets) > 1:
+        raise KattrError(f"An update takes one set, and that names several: {listed(s.name for s in spec.sets)}.")
+    stored = spec.sets[0]
+    facts = by_fact(context.store.sets.items(stored), stored.kind)
     fact = _one_fact(stored.name, facts, spec.fact.strip())
     first = fact[0]
-    if spec.answer in ("", first.target):
+    if spec.to in ("", first.target):
         raise KattrError(f"Give the fact a new answer, other than '{first.target}'.")
-    alike = order.store.sets.in_relation(first.relation) if first.relation else _worded_like(fact, facts)
+    alike = context.store.sets.in_relation(first.relation) if first.relation else _worded_like(fact, facts)
     peers = by_fact((item for item in alike if _is_peer(item, first, stored.kind)), stored.kind)
     related = [item for each in sampled(peers, spec.limit, spec.seed) for item in each]
-    return _prepared("update", spec, order, [fact], {RELATION: related})
+    return _prepared("update", spec, context, [fact], {RELATION: related})
 
 
-def prepare_erasure(spec: Erasure, order: Order) -> Prepared:
-    items = (item for each in order.sets for item in order.store.sets.items(each))
-    facts = by_fact(items, order.sets[0].kind)
+def prepare_erasure(spec: Erasure, context: Context) -> Prepared:
+    items = (item for each in spec.sets for item in context.store.sets.items(each))
+    facts = by_fact(items, spec.sets[0].kind)
     relations = sorted(set(relations_of(facts)))
     if len(relations) > 1:
         problem = f"An erasure takes one relation, and these prompts have several: {listed(relations)}."
@@ -43,7 +43,7 @@ def prepare_erasure(spec: Erasure, order: Order) -> Prepared:
             raise KattrError(problem)
         raise KattrError(f"{problem} Where they name none, their wording decides. If they are one, name it in each.")
     # Only the worker can tell which are known, so it then draws the sample.
-    return _prepared("erase", spec, order, facts if spec.known_only else sampled(facts, spec.limit, spec.seed), {})
+    return _prepared("erase", spec, context, facts if spec.known_only else sampled(facts, spec.limit, spec.seed), {})
 
 
 def _worded_like(fact: list[Item], facts: list[list[Item]]) -> list[Item]:
@@ -61,17 +61,17 @@ def _is_peer(item: Item, first: Item, kind: str) -> bool:
 
 
 def _prepared(
-    verb: str, spec: Editing, order: Order, facts: Sequence[list[Item]], others: dict[str, list[Item]]
+    verb: str, spec: Editing, context: Context, facts: Sequence[list[Item]], others: dict[str, list[Item]]
 ) -> Prepared:
-    spec = msgspec.structs.replace(spec, edit=checked_name(spec.edit, "an edit"))
-    if spec.edit.startswith(EDIT_PREFIX):
+    spec = msgspec.structs.replace(spec, name=checked_name(spec.name, "an edit"))
+    if spec.name.startswith(EDIT_PREFIX):
         raise KattrError(f"Name the edit without '{EDIT_PREFIX}', which is added when it is used as a model.")
-    first = order.sets[0]
-    own, paraphrases = _with_paraphrases(order.store, facts, first.kind)
+    first = spec.sets[0]
+    own, paraphrases = _with_paraphrases(context.store, facts, first.kind)
     groups = {PARAPHRASES: paraphrases} | others
-    controls = {role: order.frozen(f"({role})", items, first.kind) for role, items in groups.items()}
-    controls[UNRELATED] = order.unrelated_facts()
-    return Prepared(f"{verb} ({spec.edit}) {first.name}", spec, [order.frozen(first.name, own, first.kind)], controls)
+    controls = {role: context.frozen(f"({role})", items, first.kind) for role, items in groups.items()}
+    controls[UNRELATED] = spec.unrelated or context.assorted_facts()
+    return Prepared(f"{verb} ({spec.name}) {first.name}", spec, [context.frozen(first.name, own, first.kind)], controls)
 
 
 def _with_paraphrases(store: Store, facts: Sequence[list[Item]], kind: str) -> tuple[list[Item], list[Item]]:

@@ -18,8 +18,8 @@ from kattr.engine.experiments.editing.spec import (
     Update,
 )
 from kattr.engine.experiments.effects import change, effect, mean, share
-from kattr.engine.experiments.experiment import UNRELATED
 from kattr.engine.experiments.finding import CHANGED_PROMPT_FORMATS, Finding, Standing, measurements, notes_on, required
+from kattr.engine.experiments.job import UNRELATED
 from kattr.engine.records.edits import EDIT_PREFIX
 from kattr.prompts.display import counted
 
@@ -52,8 +52,8 @@ def report(spec: Editing, findings: Sequence[Finding]) -> ViewData:
         for layer, index in each.neurons
     ]
     summary = {
-        "edit": spec.edit,
-        "edited_model": EDIT_PREFIX + spec.edit,
+        "edit": spec.name,
+        "edited_model": EDIT_PREFIX + spec.name,
         "success": success,
         "paraphrases": carried,
         "damage": {"relation": effects.get(RELATION), "unrelated": effects.get(UNRELATED)},
@@ -71,15 +71,15 @@ def report(spec: Editing, findings: Sequence[Finding]) -> ViewData:
         Table.of_rows("prompts", "Prompts", prompts, "", _FORMATS),
         Table.of_rows("neurons", "Changed neurons", neurons),
     )
-    caption = f"{EDIT_PREFIX}{spec.edit} · {counted(len(neurons), 'neuron')} · n = {counted(len(prompts), 'prompt')}"
+    caption = f"{EDIT_PREFIX}{spec.name} · {counted(len(neurons), 'neuron')} · n = {counted(len(prompts), 'prompt')}"
     notes = notes_on(findings)
     if isinstance(spec, Update) and any(spec.helps(name, p.target) for name in groups for p in groups[name]):
-        notes += (f"An earlier kattr counted facts whose answer is {spec.answer} already, so the damage is too low.",)
+        notes += (f"An earlier kattr counted facts whose answer is {spec.to} already, so the damage is too low.",)
     return ViewData(panels, table, caption, notes, summary=summary)
 
 
 def _reading(spec: Editing, success: float | None, carried: float | None, effects: dict[str, float | None]) -> str:
-    outcome = f"now predict {spec.answer}" if isinstance(spec, Update) else "that were right are now wrong"
+    outcome = f"now predict {spec.to}" if isinstance(spec, Update) else "that were right are now wrong"
     achieved = f"{share(success)} of the prompts {outcome}"
     if carried is not None:
         achieved += f", and {share(carried)} of held-out paraphrases"
@@ -95,9 +95,9 @@ def _harm(spec: Editing, unrelated: Sequence[EditedPrompt]) -> str:
         return "No unrelated prompt was measured, so this edit may have damaged the model."
     found = []
     if isinstance(spec, Update):
-        turned = sum(_says(each.after, spec.answer) and not _says(each.before, spec.answer) for each in unrelated)
+        turned = sum(_says(each.after, spec.to) and not _says(each.before, spec.to) for each in unrelated)
         if turned >= _HARMFUL_SHARE * len(unrelated):
-            found.append(f"{turned:,} of {counted(len(unrelated), 'unrelated prompt')} now predict {spec.answer}")
+            found.append(f"{turned:,} of {counted(len(unrelated), 'unrelated prompt')} now predict {spec.to}")
     moved = effect([each.before.probability for each in unrelated], [each.after.probability for each in unrelated])
     if moved is not None and moved <= -_HARMFUL_LOSS:
         found.append(f"unrelated answers lose {share(-moved)} of their probability")
@@ -136,9 +136,7 @@ def _success_chart(spec: Editing, groups: Mapping[str, Sequence[EditedPrompt]]) 
         return []
     series = Series.of_intervals("success", (_success_interval(spec, own) for own in trials.values()))
     names = tuple(f"{name} (n={len(own)})" for name, own in trials.items())
-    label = (
-        f"prompts that now predict {spec.answer}" if isinstance(spec, Update) else "right prompts that are now wrong"
-    )
+    label = f"prompts that now predict {spec.to}" if isinstance(spec, Update) else "right prompts that are now wrong"
     return [
         Chart("success", "The edit's success", "prompts", label, names, (series,), "", "bar", INTERVAL, shares=True)
     ]

@@ -1,9 +1,12 @@
 """What an edit is asked for with, and what it measures."""
 
-from msgspec import Struct
+from typing import Annotated
+
+from msgspec import Struct, field
 
 from kattr.engine.experiments.finding import ChangedPrompt, Standing
-from kattr.engine.experiments.spec import Selecting
+from kattr.engine.experiments.spec import Limit, Selecting, Unrelated
+from kattr.engine.records.options import Option
 from kattr.engine.records.runs import Run
 from kattr.engine.records.space import Neuron
 from kattr.store.store import Store
@@ -15,28 +18,33 @@ RELATION = "same relation"
 
 
 class Editing(Selecting, frozen=True, kw_only=True):
-    UNSAID = ("version", "edit")
-    edit: str  # its name
-    limit: int = 200
+    name: Annotated[str, Option("A name for the edit.", argument=True, metavar="EDIT")] = field(name="edit")
+    unrelated: Unrelated = None
+    limit: Limit = 200
 
     def check_repeatable(self, store: Store) -> None:
-        store.edits.check_unused(self.edit)
+        store.edits.check_unused(self.name)
 
     def still_stands(self, store: Store, run: Run) -> bool:
-        return any((each.name, each.run) == (self.edit, run.id) for each in store.edits.all())
+        return any((each.name, each.run) == (self.name, run.id) for each in store.edits.all())
 
 
 class Update(Editing, frozen=True, kw_only=True):
-    answer: str  # the new one
-    fact: str = ""  # its subject or its name, if the set has several
+    """Update a fact: give it a new answer.
+
+    It moves the value vectors of the fact's neurons towards that answer.
+    """
+
+    to: Annotated[str, Option("The fact's new answer, of one token.", metavar="WORD")] = field(name="answer")
+    fact: Annotated[str, Option("Which fact, by its subject or name, if the set has several.", metavar="SUBJECT")] = ""
 
     def helps(self, group: str, target: str) -> bool:
         """Whether a prompt of another fact has the new answer already. Its gain would hide what the rest lose."""
-        return group not in (OWN, PARAPHRASES) and target.casefold() == self.answer.casefold()
+        return group not in (OWN, PARAPHRASES) and target.casefold() == self.to.casefold()
 
 
 class Erasure(Editing, frozen=True, kw_only=True):
-    pass
+    """Erase a relation: zero the 20 neurons that its facts use most."""
 
 
 class EditedPrompt(ChangedPrompt, omit_defaults=True):

@@ -23,8 +23,8 @@ from kattr.engine.experiments.editing.spec import (
     Erasure,
     Update,
 )
-from kattr.engine.experiments.experiment import UNRELATED
 from kattr.engine.experiments.finding import Finding, Step
+from kattr.engine.experiments.job import UNRELATED
 from kattr.engine.experiments.sampling import by_fact, chunks, joined, sampled, split_like
 from kattr.engine.experiments.selecting import neurons_of
 from kattr.engine.models.query import Scaling
@@ -50,12 +50,12 @@ Made = tuple[Overlay, list[str]]
 def plan_update(bench: Bench, spec: Update) -> list[Step]:
     (fact,), opening = bench.facts()
     old = _token(bench, fact, fact[0].target)
-    new = _token(bench, fact, spec.answer)
+    new = _token(bench, fact, spec.to)
     if old == new:
-        raise KattrError(f"This model reads '{spec.answer}' as the answer that the fact has already.")
+        raise KattrError(f"This model reads '{spec.to}' as the answer that the fact has already.")
     direction = _TOWARDS_NEW * _unit_embedding(bench, new) - _AWAY_FROM_OLD * _unit_embedding(bench, old)
     make = cache(partial(_moved, bench, spec, fact, direction))
-    description = f"{fact[0].fact_name}: {fact[0].target} becomes {spec.answer}"
+    description = f"{fact[0].fact_name}: {fact[0].target} becomes {spec.to}"
     scoring = bench.scoring_steps(fact + bench.control(RELATION))
     return [opening, *scoring, *_tests(bench, spec, fact, make), partial(_keep, bench, spec, make, description)]
 
@@ -107,7 +107,7 @@ def _shifted(bench: Bench, spec: Update, fact: list[Item], neurons: np.ndarray, 
         return Overlay(neurons, vectors + lengths[:, None] * direction / divisor)
 
     def success(divisor: int) -> tuple[int, float]:
-        asked = [Scaling(bench.tokeniser.encode(case.item.prompt, spec.answer)) for case in cases]
+        asked = [Scaling(bench.tokeniser.encode(case.item.prompt, spec.to)) for case in cases]
         with bench.overlaid(overlay_for(divisor)):
             first_choices = [each.probability for each in bench.standings(asked) if each.rank == 1]
         return len(first_choices), round(sum(first_choices) / len(cases), 1)
@@ -157,7 +157,7 @@ def _test(
     cases = joined(by_part)
     answers = [[Scaling(case.query) for case in cases]]
     if isinstance(spec, Update) and group in (OWN, PARAPHRASES):
-        answers.append([Scaling(bench.tokeniser.encode(case.item.prompt, spec.answer)) for case in cases])
+        answers.append([Scaling(bench.tokeniser.encode(case.item.prompt, spec.to)) for case in cases])
     columns = []
     for scalings in answers:
         columns.append(bench.standings(scalings))
@@ -181,10 +181,11 @@ def _cases(bench: Bench, spec: Editing, group: str, items: Sequence[Item]) -> tu
 def _keep(bench: Bench, spec: Editing, make: Callable[[], Made], description: str) -> Finding:
     overlay, notes = make()
     source = bench.source
-    edit = Edit(spec.edit, source.name, source.original.identity, description, bench.run.id, overlay)
+    edit = Edit(spec.name, source.name, source.original.identity, description, bench.run.id, overlay)
     if earlier := source.edit:
         edit = replace(edit, overlay=overlay.over(earlier.overlay), description=f"{earlier.description}; {description}")
-    return Finding(ChangedNeurons(bench.space.neurons(overlay.neurons)), notes, edit=edit)
+    keep = partial(bench.store.edits.add, edit, source.original)
+    return Finding(ChangedNeurons(bench.space.neurons(overlay.neurons)), notes, keep=keep)
 
 
 def _token(bench: Bench, fact: Sequence[Item], answer: str) -> int:

@@ -3,10 +3,13 @@
 from msgspec import Struct
 
 from kattr.engine.experiments.removal import Curve, Removing
+from kattr.engine.experiments.spec import Limit
 
 
 class Faithfulness(Removing, frozen=True, kw_only=True):
-    limit: int = 100
+    """Zero more and more of each prompt's top neurons, and chart the probability."""
+
+    limit: Limit = 100
 
 
 class RemovalCurves(Struct):

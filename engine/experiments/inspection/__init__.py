@@ -1,12 +1,21 @@
 """One neuron: where it scores, when it is active, and which words it promotes."""
 
-from kattr.engine.experiments.experiment import Experiment
 from kattr.engine.experiments.inspection.report import report
-from kattr.engine.experiments.inspection.spec import Inspected, Inspection
+from kattr.engine.experiments.inspection.spec import Inspected, Inspection, PreparedInspection
 from kattr.engine.experiments.inspection.steps import plan
 from kattr.engine.experiments.inspection.uses import prepare_inspection
+from kattr.engine.experiments.job import Job
 from kattr.engine.records.runs import Priority
 
-EXPERIMENT = Experiment(
-    "inspection", Inspection, (Inspected,), plan, report, prepare_inspection, scores=False, priority=Priority.AT_ONCE
+JOB = Job(
+    "inspection",
+    Inspection,
+    (Inspected,),
+    plan,
+    report,
+    prepare_inspection,
+    PreparedInspection,
+    command="inspect",
+    scores=False,
+    priority=Priority.AT_ONCE,
 )

@@ -10,7 +10,7 @@ from kattr.engine.analysis.data import ColumnFormat, Table, ViewData
 from kattr.engine.analysis.wording import listed, number
 from kattr.engine.experiments.finding import Finding, measurements, notes_on
 from kattr.engine.experiments.inspection.examples import ends, example_panels, example_records
-from kattr.engine.experiments.inspection.spec import FactUse, Inspected, Inspection, PromptUse
+from kattr.engine.experiments.inspection.spec import FactUse, Inspected, PreparedInspection, PromptUse
 from kattr.engine.experiments.on_text.activations import IN_RANGE
 from kattr.engine.records.space import neuron_names
 from kattr.prompts.display import counted
@@ -28,7 +28,7 @@ _FORMATS = {
 }
 
 
-def report(spec: Inspection, findings: Sequence[Finding]) -> ViewData:
+def report(spec: PreparedInspection, findings: Sequence[Finding]) -> ViewData:
     """What stored scores say is there from the start; the worker adds the activations and the words."""
     stored = spec.stored
     not_yet = Inspected([None] * len(stored.prompts), [], [])

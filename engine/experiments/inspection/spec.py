@@ -1,12 +1,14 @@
 """What an inspection is asked for with, what stored scores say, and what the model adds."""
 
+from typing import Annotated
+
 from msgspec import Struct
 
-from kattr.engine.analysis.parameters import Parameters
+from kattr.engine.analysis.parameters import Absolute, Agreement, Parameters, Threshold
 from kattr.engine.experiments.on_text.sources import NO_SCAN
 from kattr.engine.experiments.spec import Spec
+from kattr.engine.records.options import Neurons, Option, Sets
 from kattr.engine.records.scans import ActivationSpread, Corpus
-from kattr.engine.records.space import Neuron
 
 
 class PromptUse(Struct, frozen=True):
@@ -44,17 +46,21 @@ class StoredUses(Struct, frozen=True):
 
 
 class Inspection(Spec, frozen=True, kw_only=True):
-    UNSAID = ("version", "stored")
-    DESCRIBES_MODEL = True
-    neurons: tuple[Neuron]
-    t: float = Parameters.t
-    p: float = Parameters.p
-    absolute: bool = False
-    stored: StoredUses = StoredUses()  # as they were when it began
+    """Inspect a neuron: its scores, activations, words, facts and examples in text.
 
-    @property
-    def picked(self) -> tuple[Neuron, ...]:
-        return self.neurons
+    It lists the prompts of the given sets, or else the stored prompts that score the neuron highest.
+    """
+
+    neurons: Annotated[Neurons, Option("One neuron, such as L9:1234.", most=1, argument=True)]
+    sets: Annotated[Sets, Option("The sets whose prompts to list.", argument=True)] = ()
+    t: Threshold = Parameters.t
+    p: Agreement = Parameters.p
+    absolute: Absolute = False
+
+
+class PreparedInspection(Inspection, frozen=True, kw_only=True):
+    DESCRIBES_MODEL = True
+    stored: StoredUses = StoredUses()  # as they were when it began
 
 
 class Word(Struct):

@@ -9,7 +9,7 @@ import numpy as np
 
 from kattr.engine.experiments.controls import highest
 from kattr.engine.experiments.finding import Finding, Step
-from kattr.engine.experiments.inspection.spec import Example, Inspected, Inspection, ScannedUses, Word
+from kattr.engine.experiments.inspection.spec import Example, Inspected, PreparedInspection, ScannedUses, Word
 from kattr.engine.records.places import ANSWER, PLACE_WORDS
 from kattr.prompts.items import MASK
 
@@ -25,11 +25,11 @@ _LEAD = 8  # tokens before those, which are shown without values
 _SILENT_SHARE = 0.1
 
 
-def plan(bench: Bench, spec: Inspection) -> list[Step]:
+def plan(bench: Bench, spec: PreparedInspection) -> list[Step]:
     return [partial(_inspect, bench, spec)]
 
 
-def _inspect(bench: Bench, spec: Inspection) -> Finding:
+def _inspect(bench: Bench, spec: PreparedInspection) -> Finding:
     items = bench.subjects[0].items
     cases, _ = bench.cases(items)
     [number] = bench.space.ravel(spec.neurons)
@@ -45,7 +45,7 @@ def _inspect(bench: Bench, spec: Inspection) -> Finding:
     found = Inspected([by_item.get(item) for item in items], promotes, suppresses, sign=sign, signed_by=signed_by)
     if bench.network.gated and not signed_by:
         found.promotes = found.suppresses = []
-    if scanned and bench.scans.has(scanned.corpus):
+    if scanned and bench.store.scans.has(scanned.corpus):
         found.highest = [_example(bench, scanned, place, number, 1) for place in scanned.highest]
         found.lowest = [_example(bench, scanned, place, number, -1) for place in scanned.lowest]
         # Rounding differs from batch to batch, and could leave near ties out of order.

@@ -4,12 +4,18 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import msgspec
 import numpy as np
 
 from kattr.engine.analysis.selection import agreeing_prompts
-from kattr.engine.experiments.experiment import Order, Prepared
-from kattr.engine.experiments.inspection.spec import FactUse, Inspection, PromptUse, ScannedUses, StoredUses
+from kattr.engine.experiments.inspection.spec import (
+    FactUse,
+    Inspection,
+    PreparedInspection,
+    PromptUse,
+    ScannedUses,
+    StoredUses,
+)
+from kattr.engine.experiments.job import Context, Prepared
 from kattr.engine.experiments.on_text.sources import finished_scan, why_no_scan
 from kattr.engine.records.models import Scope
 from kattr.engine.records.results import Summary
@@ -31,34 +37,36 @@ class _Use:
     level: float | None = None
 
 
-def prepare_inspection(spec: Inspection, order: Order) -> Prepared:
+def prepare_inspection(spec: Inspection, context: Context) -> Prepared:
     """With no sets, it lists the stored prompts that score the neuron highest."""
-    store = order.store
+    store = context.store
     available = store.sets.all()
     number = 0
     uses: list[_Use] = []
     facts: tuple[FactUse, ...] = ()
-    if order.scope:
-        [number] = order.scope.model.space.ravel(spec.neurons)
-        uses = _top_uses(store, order.scope, available, number)
-        facts = _facts_using(store, order.scope, uses, spec)
-    if order.sets or not uses:
-        chosen = order.sets or [each for each in available if store.results.count_scored(order.scope, each)]
+    if context.scope:
+        [number] = context.scope.model.space.ravel(spec.neurons)
+        uses = _top_uses(store, context.scope, available, number)
+        facts = _facts_using(store, context.scope, uses, spec)
+    if spec.sets or not uses:
+        chosen = spec.subjects or [each for each in available if store.results.count_scored(context.scope, each)]
         uses = _all_uses(
-            store, order.scope, [each for each in chosen if each.size] or [order.unrelated_facts()], number
+            store, context.scope, [each for each in chosen if each.size] or [context.assorted_facts()], number
         )
     shown = _strongest(uses)
     prompts = tuple(PromptUse(use.item.prompt, use.item.target, use.stored.name, use.score, use.level) for use in shown)
-    spec = msgspec.structs.replace(spec, stored=StoredUses(prompts, facts, _scanned(spec, order), why_no_scan(order)))
-    inspected = order.frozen("(inspected)", [use.item for use in shown])
-    return Prepared(f"inspect {neuron_names(spec.neurons)}", spec, [inspected])
+    stored = StoredUses(prompts, facts, _scanned(spec, context), why_no_scan(context))
+    inspected = context.frozen("(inspected)", [use.item for use in shown])
+    return Prepared(
+        f"inspect {neuron_names(spec.neurons)}", PreparedInspection.prepared(spec, stored=stored), [inspected]
+    )
 
 
-def _scanned(spec: Inspection, order: Order) -> ScannedUses | None:
-    scan = finished_scan(order)
-    if not (scan and order.model):
+def _scanned(spec: Inspection, context: Context) -> ScannedUses | None:
+    scan = finished_scan(context)
+    if not (scan and context.model):
         return None
-    [number] = order.model.space.ravel(spec.neurons)
+    [number] = context.model.space.ravel(spec.neurons)
     highest, lowest = (tuple(scan.tally.places_of(number, side)) for side in (0, 1))
     return ScannedUses(scan.run.id, scan.corpus, scan.tally.spread_of(number), highest, lowest, scan.tally.window)
 

@@ -1,25 +1,21 @@
 """Suppresses or amplifies each fact's neurons, beside three controls."""
 
-from kattr.engine.experiments.experiment import SOURCE, UNRELATED, Experiment, Order, Prepared
+from dataclasses import replace
+
 from kattr.engine.experiments.intervention.report import report
 from kattr.engine.experiments.intervention.spec import AMPLIFY, SUPPRESS, IntervenedFact, Intervention
 from kattr.engine.experiments.intervention.steps import plan
+from kattr.engine.experiments.job import UNRELATED, Context, Job, Prepared
 from kattr.engine.records.places import ANSWER, PLACE_WORDS
 from kattr.engine.records.space import neurons_in_brief
-from kattr.prompts.errors import KattrError
 
 
-def _prepare(spec: Intervention, order: Order) -> Prepared:
-    verb = {SUPPRESS: "suppress", AMPLIFY: "amplify"}.get(spec.factor, f"scale ×{spec.factor:g}")
-    where = "" if order.settings.at == ANSWER else PLACE_WORDS[order.settings.at]
-    controls = {UNRELATED: order.unrelated_facts()}
-    whose = neurons_in_brief(spec.neurons)
-    if source := order.controls.get(SOURCE):
-        if spec.neurons:
-            raise KattrError("Neurons are either picked or chosen in another set, so give only one of the two.")
-        controls[SOURCE] = source
-        whose = f"from {source.name}"
-    return Prepared(" ".join(filter(None, [verb, whose, where, "in", order.title])), spec, order.sets, controls)
+def _prepare(spec: Intervention, context: Context) -> Prepared:
+    verb = {SUPPRESS: "suppress", AMPLIFY: "amplify"}.get(spec.scale, f"scale ×{spec.scale:g}")
+    whose = f"from {spec.source.name}" if spec.source else neurons_in_brief(spec.neurons)
+    where = "" if context.settings.at == ANSWER else PLACE_WORDS[context.settings.at]
+    prepared = Prepared.of(" ".join(filter(None, [verb, whose, where, "in"])), spec)
+    return replace(prepared, controls={UNRELATED: spec.unrelated or context.assorted_facts(), **spec.controls})
 
 
-EXPERIMENT = Experiment("intervention", Intervention, (IntervenedFact,), plan, report, _prepare)
+JOB = Job("intervention", Intervention, (IntervenedFact,), plan, report, _prepare, command="intervene", asks=("at",))

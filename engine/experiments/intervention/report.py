@@ -72,7 +72,7 @@ def report(spec: Intervention, findings: Sequence[Finding]) -> ViewData:
         "controls": {name: value for name, value in effects.items() if name != "chosen"},
         "accuracy": _before_and_after(pairs, "accuracy"),
         "margin": _before_and_after(pairs, "margin"),
-        "factor": spec.factor,
+        "factor": spec.scale,
         "facts": len(facts),
         "neurons_per_fact": per_fact,
         "prompts": msgspec.to_builtins(prompts),
@@ -107,8 +107,8 @@ def report(spec: Intervention, findings: Sequence[Finding]) -> ViewData:
 
 def _chart(spec: Intervention, rows: Sequence[dict[str, Any]], pairs: Sequence[dict[str, Any]], interval: str) -> Chart:
     own, random, active, unrelated, *other_fact = (change(row["effect"]) for row in rows)
-    verb = {SUPPRESS: "Suppressing", AMPLIFY: "Amplifying"}.get(spec.factor, "Scaling")
-    by = f" by {spec.factor:g}" * (verb == "Scaling")
+    verb = {SUPPRESS: "Suppressing", AMPLIFY: "Amplifying"}.get(spec.scale, "Scaling")
+    by = f" by {spec.scale:g}" * (verb == "Scaling")
     sentences = [
         f"{verb} them{by} changes the probability by {own} "
         f"({number(rows[0]['p_before'])} → {number(rows[0]['p_after'])}).",

@@ -1,39 +1,36 @@
 """What an intervention is asked to do, and what it measures."""
 
-from typing import Any
+from typing import Annotated
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from kattr.engine.experiments.finding import ChangedPrompt
-from kattr.engine.experiments.spec import Selecting
+from kattr.engine.experiments.spec import Selecting, Unrelated
+from kattr.engine.records.options import Neurons, Option, OtherSet, Preset
 from kattr.engine.records.space import Neuron
-from kattr.prompts.errors import KattrError
 
 SUPPRESS: float = 0
 AMPLIFY: float = 2
-_LARGEST_FACTOR = 1000
+_PRESETS = (Preset("suppress", SUPPRESS, "Zero the neurons."), Preset("amplify", AMPLIFY, "Double them."))
+_Scale = Annotated[
+    float, Option("Multiply the neurons by this: 0 suppresses, and 2 amplifies.", -1000, 1000, presets=_PRESETS)
+]
+_THRESHOLDS = ("t", "p", "absolute")
 
 
 class Intervention(Selecting, frozen=True, kw_only=True):
-    UNSAID = ("version", "factor")
-    factor: float = SUPPRESS
-    neurons: tuple[Neuron, ...] = ()  # picked, in place of each fact's own
-    dai: bool = False  # select neurons as Dai et al. do, in place of t and P
+    """Suppress, amplify or scale each fact's neurons, beside three controls."""
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        if not abs(self.factor) <= _LARGEST_FACTOR:
-            raise KattrError(f"The scale is {self.factor:g}; it must be from -{_LARGEST_FACTOR} to {_LARGEST_FACTOR}.")
+    scale: _Scale = field(default=SUPPRESS, name="factor")
+    neurons: Annotated[Neurons, Option("These or a group's, in place of each fact's own.", flag="--neuron")] = ()
+    dai: Annotated[bool, Option("Select each fact's neurons as Dai et al. do, in place of t and P.")] = False
+    source: Annotated[OtherSet, Option("Take each fact's neurons as chosen in this set.", flag="--from")] = None
+    unrelated: Unrelated = None
 
-    @property
-    def used_parameters(self) -> dict[str, Any]:
-        if self.neurons or self.dai:  # t and P then select nothing
-            return {"known_only": self.known_only}
-        return super().used_parameters
-
-    @property
-    def picked(self) -> tuple[Neuron, ...]:
-        return self.neurons
+    def unused(self) -> dict[str, str]:
+        if self.neurons:
+            return dict.fromkeys(("dai", "source", *_THRESHOLDS), "when 'neurons' are given")
+        return dict.fromkeys(_THRESHOLDS, "with 'dai'") if self.dai else {}
 
 
 class Margins(Struct, omit_defaults=True):

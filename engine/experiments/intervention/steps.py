@@ -11,10 +11,10 @@ import msgspec
 import numpy as np
 
 from kattr.engine.experiments.controls import random_like, unrelated_to, why_related
-from kattr.engine.experiments.experiment import SOURCE, UNRELATED
 from kattr.engine.experiments.finding import Finding, Step
 from kattr.engine.experiments.intervention.spec import IntervenedFact, IntervenedPrompt, Intervention, Margins
 from kattr.engine.experiments.intervention.transfer import matched, transfer_of
+from kattr.engine.experiments.job import SOURCE, UNRELATED
 from kattr.engine.experiments.sampling import joined
 from kattr.engine.experiments.selecting import dai_neurons_of, neurons_of
 from kattr.engine.models.query import Scaling
@@ -88,15 +88,15 @@ def _measure(
     # Drawn first, so that any choice of neurons meets the same unrelated prompts.
     pool = unrelated_to(fact, bench.control(UNRELATED))
     others, _ = bench.cases([pool[place] for place in rng.permutation(len(pool))[:_UNRELATED_PROMPTS]])
-    unrelated = bench.probabilities([Scaling(case.query, neurons, by) for case in others for by in (1, spec.factor)])
+    unrelated = bench.probabilities([Scaling(case.query, neurons, by) for case in others for by in (1, spec.scale)])
 
     active = bench.most_active(bench.activations(cases).mean(0), len(neurons))
     before = [Scaling(case.query) for case in cases]
-    after = [Scaling(case.query, neurons, spec.factor) for case in cases]
-    at_random = [Scaling(case.query, random_like(neurons, bench.space, rng), spec.factor) for case in cases]
-    most_active = [Scaling(case.query, active, spec.factor) for case in cases]
+    after = [Scaling(case.query, neurons, spec.scale) for case in cases]
+    at_random = [Scaling(case.query, random_like(neurons, bench.space, rng), spec.scale) for case in cases]
+    most_active = [Scaling(case.query, active, spec.scale) for case in cases]
     of_other = chosen.of_other_fact
-    as_other = [] if of_other is None else [Scaling(case.query, of_other, spec.factor) for case in cases]
+    as_other = [] if of_other is None else [Scaling(case.query, of_other, spec.scale) for case in cases]
     conditions = list(zip(*filter(None, (before, after, at_random, most_active, as_other)), strict=True))
     columns = zip(
         cases,

@@ -4,22 +4,22 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
-import msgspec
 from msgspec import Struct
 
 from kattr.engine.analysis.data import ColumnFormat, Table, TokenText, TokenTexts, ViewData
 from kattr.engine.analysis.wording import number
-from kattr.engine.experiments.experiment import Experiment, Order, Prepared
 from kattr.engine.experiments.finding import Finding, Step, required
-from kattr.engine.experiments.on_text.sources import finished_scan, without_scoring
+from kattr.engine.experiments.job import Context, Job, Prepared
+from kattr.engine.experiments.on_text.sources import finished_scan
 from kattr.engine.experiments.spec import Spec
+from kattr.engine.records.options import Neurons, Option
 from kattr.engine.records.runs import Priority
 from kattr.engine.records.scans import ActivationSpread
-from kattr.engine.records.space import Neuron, neurons_in_brief
+from kattr.engine.records.space import neurons_in_brief
+from kattr.engine.scoring.settings import MODEL_SETTINGS
 from kattr.prompts.display import counted, shortened
-from kattr.prompts.errors import KattrError
 from kattr.prompts.items import as_text
 
 if TYPE_CHECKING:
@@ -29,20 +29,18 @@ IN_RANGE = ColumnFormat("in its range", "share")
 
 
 class Activations(Spec, frozen=True, kw_only=True):
-    UNSAID = ("version", "stored")
+    """Show neurons' activations on each token of a text."""
+
+    text: Annotated[str, Option("Any text.", argument=True)]
+    neurons: Annotated[Neurons, Option("Such as L9:1234, or a group's name.", flag="--neuron")]
+
+    def check(self) -> None:
+        as_text("text", self.text)
+
+
+class PreparedActivations(Activations, frozen=True, kw_only=True):
     DESCRIBES_MODEL = True
-    neurons: tuple[Neuron, ...]
-    text: str
     stored: ActivationSpread | None = None  # in the latest scan, when it began
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        if not (as_text("text", self.text) and self.neurons):
-            raise KattrError("Give a text, and a neuron.")
-
-    @property
-    def picked(self) -> tuple[Neuron, ...]:
-        return self.neurons
 
 
 class Activated(Struct):
@@ -59,13 +57,14 @@ def spread_reading(spread: ActivationSpread) -> str:
     )
 
 
-def _prepare(spec: Activations, order: Order) -> Prepared:
-    scan = finished_scan(order) if len(spec.neurons) == 1 else None
-    if scan and order.model:
-        [neuron] = order.model.space.ravel(spec.neurons)
-        spec = msgspec.structs.replace(spec, stored=scan.tally.spread_of(neuron))
+def _prepare(spec: Activations, context: Context) -> Prepared:
+    scan = finished_scan(context) if len(spec.neurons) == 1 else None
+    spread = None
+    if scan and context.model:
+        [neuron] = context.model.space.ravel(spec.neurons)
+        spread = scan.tally.spread_of(neuron)
     name = f"{neurons_in_brief(spec.neurons)} on {shortened(spec.text, 40)}"
-    return Prepared(name, spec, [order.frozen("(typed)", [])])
+    return Prepared(name, PreparedActivations.prepared(spec, stored=spread), [context.frozen("(typed)", [])])
 
 
 def _plan(bench: Bench, spec: Activations) -> list[Step]:
@@ -80,7 +79,7 @@ def _measure(bench: Bench, spec: Activations) -> Finding:
     return Finding(Activated(bench.texts.pieces(passage), values, own, bench.network.gated))
 
 
-def _report(spec: Activations, findings: Sequence[Finding]) -> ViewData:
+def _report(spec: PreparedActivations, findings: Sequence[Finding]) -> ViewData:
     [found] = required(Activated, findings)
     spread = spec.stored
     peak, reading = _peak(found)
@@ -110,7 +109,15 @@ def _peak(found: Activated) -> tuple[int, str]:
     return peak, f"It is highest {where}" if strengths[peak] > 0 else f"It is nowhere above 0. It is highest {where}"
 
 
-EXPERIMENT = Experiment(
-    "activations", Activations, (Activated,), _plan, _report, _prepare,
-    scores=False, shows_scores=False, priority=Priority.AT_ONCE, adapt=without_scoring,
-)  # fmt: skip
+JOB = Job(
+    "activations",
+    Activations,
+    (Activated,),
+    _plan,
+    _report,
+    _prepare,
+    PreparedActivations,
+    scores=False,
+    settings=MODEL_SETTINGS,
+    priority=Priority.AT_ONCE,
+)

@@ -7,16 +7,16 @@ import time
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated
 
-import msgspec
-from msgspec import Struct
+from msgspec import Struct, field
 
 from kattr.engine.analysis.data import Chart, ColumnFormat, Series, Table, ViewData
-from kattr.engine.experiments.experiment import Experiment, Order, Prepared
 from kattr.engine.experiments.finding import Finding, Step, notes_on, required
-from kattr.engine.experiments.on_text.sources import texts_from, unknown_notes, without_scoring
+from kattr.engine.experiments.job import Context, Job, Prepared
+from kattr.engine.experiments.on_text.sources import GroupBy, texts_from, unknown_notes
 from kattr.engine.experiments.spec import Spec
+from kattr.engine.records.options import Option, Texts
 from kattr.engine.records.runs import Priority, Run
 from kattr.engine.records.scans import WINDOW, Corpus, Tally
 from kattr.engine.records.sets import title_of
@@ -37,9 +37,21 @@ _NO_GATE = "This model's gates were not found, so a neuron counts as on where it
 
 
 class Scan(Spec, frozen=True, kw_only=True):
-    UNSAID = ("version", "corpus")
-    files: tuple[str, ...] = ()
-    by: str = ""  # the field that names a text's group
+    """Scan texts once, for every neuron's examples and rates.
+
+    A file has a text to a line, or rows with a 'text' field. The inspector then shows each neuron's examples.
+    """
+
+    texts: Annotated[Texts, Option("Files or sets. Default: the workspace's own prompts.", argument=True)] = field(
+        default=(), name="files"
+    )
+    by: GroupBy = ""
+
+    def unused(self) -> dict[str, str]:
+        return {} if self.texts else {"by": "without files or sets to scan"}
+
+
+class PreparedScan(Scan, frozen=True, kw_only=True):
     corpus: Corpus = Corpus()
 
     def check_repeatable(self, store: Store) -> None:
@@ -58,21 +70,21 @@ class Scanned(Struct):
     on: list[list[float]]  # [groups, layers]: the share of neurons, in the mean over tokens
 
 
-def _prepare(spec: Scan, order: Order) -> Prepared:
-    if order.settings.chat:
-        raise KattrError("A scan reads plain text. Leave out --chat.")
-    names = [*(Path(file).name for file in spec.files), *(each.name for each in order.sets)]
-    corpus = order.store.scans.add(texts_from(order, spec.files, order.sets, spec.by) if names else _own(order))
+def _prepare(spec: Scan, context: Context) -> Prepared:
+    names = [*(Path(file).name for file in spec.files), *(each.name for each in spec.subjects)]
+    corpus = context.store.scans.add(
+        texts_from(context, spec.files, spec.subjects, spec.by) if names else _own(context)
+    )
     title = title_of(names or ["the workspace's prompts"])
-    label = order.frozen(f"({title[: MAX_NAME_LENGTH - 2]})", [])
-    return Prepared(f"scan {title}", msgspec.structs.replace(spec, corpus=corpus), [label])
+    label = context.frozen(f"({title[: MAX_NAME_LENGTH - 2]})", [])
+    return Prepared(f"scan {title}", PreparedScan.prepared(spec, corpus=corpus), [label])
 
 
-def _own(order: Order) -> list[GroupedText]:
+def _own(context: Context) -> list[GroupedText]:
     """An equal share of each set, as one group."""
-    sets = order.store.sets.all()
+    sets = context.available()
     share = range(math.ceil(OWN_PROMPTS / max(1, len(sets))))
-    texts = dict.fromkeys(filled(item) for each in sets for item in order.store.sets.items(each, share))
+    texts = dict.fromkeys(filled(item) for each in sets for item in context.store.sets.items(each, share))
     return [GroupedText("prompts", text) for text in [*texts][:OWN_PROMPTS]]
 
 
@@ -84,7 +96,7 @@ class _Progress:
         self._corpus = corpus
         self._stride = stride
         self._scope = bench.scope
-        kept = bench.scans.tally(corpus, self._scope)
+        kept = bench.store.scans.tally(corpus, self._scope)
         empty = Tally.empty(len(corpus.groups), bench.space.size, bench.network.gated)
         self._tally = kept if kept and kept.window == WINDOW else empty
         self._saved_bytes = self._tally.covered
@@ -107,17 +119,18 @@ class _Progress:
             raise KattrError("The model reads no token in these texts that a scan counts.")
         self.save()
         on = self._tally.moments[2].reshape(len(tokens), *self._bench.space).mean(2) / tokens.clip(1)[:, None]
-        notes = [_NO_GATE] * self._bench.texts.lacks_gate + unknown_notes(self._corpus, self._tally)
+        notes = [_NO_GATE] if self._bench.texts.lacks_gate else []
+        notes += unknown_notes(self._corpus, self._tally)
         return Finding(Scanned(tokens.astype(int).tolist(), on.tolist()), notes)
 
     def save(self) -> None:
         if self._tally.covered > self._saved_bytes:
-            self._bench.scans.keep(self._corpus, self._scope, self._tally)
+            self._bench.store.scans.keep(self._corpus, self._scope, self._tally)
         self._saved_bytes = self._tally.covered
         self._saved = time.monotonic()
 
 
-def _plan(bench: Bench, spec: Scan) -> list[Step]:
+def _plan(bench: Bench, spec: PreparedScan) -> list[Step]:
     size = spec.corpus.size
     stride = max(_BYTES_A_STEP, size // _MOST_STEPS)
     progress = _Progress(bench, spec.corpus, stride)
@@ -125,7 +138,7 @@ def _plan(bench: Bench, spec: Scan) -> list[Step]:
     return [*(partial(progress.reach, stop) for stop in range(stride, size, stride)), progress.end]
 
 
-def _report(spec: Scan, findings: Sequence[Finding]) -> ViewData:
+def _report(spec: PreparedScan, findings: Sequence[Finding]) -> ViewData:
     [found] = required(Scanned, findings)
     groups = spec.corpus.groups
     shares = [sum(own) / len(own) for own in found.on]
@@ -142,7 +155,15 @@ def _report(spec: Scan, findings: Sequence[Finding]) -> ViewData:
     return ViewData((table, chart), table, f"n = {caption}", notes_on(findings), summary=summary)
 
 
-EXPERIMENT = Experiment(
-    "scan", Scan, (Scanned,), _plan, _report, _prepare,
-    scores=False, shows_scores=False, priority=Priority.LONG_RUN, adapt=without_scoring,
-)  # fmt: skip
+JOB = Job(
+    "scan",
+    Scan,
+    (Scanned,),
+    _plan,
+    _report,
+    _prepare,
+    PreparedScan,
+    scores=False,
+    settings=("model", "precision"),
+    priority=Priority.LONG_RUN,
+)

@@ -4,19 +4,18 @@ import hashlib
 import heapq
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from dataclasses import replace
 from functools import cache
 from pathlib import Path
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
 
 from kattr.engine.analysis.wording import listed
-from kattr.engine.experiments.experiment import Order
+from kattr.engine.experiments.job import Context
+from kattr.engine.records.options import Option
 from kattr.engine.records.runs import Run
 from kattr.engine.records.scans import Corpus, Tally
 from kattr.engine.records.sets import StoredSet
-from kattr.engine.scoring.settings import Settings
 from kattr.prompts.errors import KattrError
 from kattr.prompts.texts import GroupedText, group_names, has_fields, texts_in_file, texts_in_sets
 from kattr.store.scan_files import MOST_GROUPS
@@ -26,6 +25,11 @@ RISE = "rise in loss, nats a token"
 _MANY_UNKNOWN = 0.02  # of the tokens
 _LONGEST_SAMPLED = 2000  # characters. A loss is of a text's start alone.
 
+MOST_TEXTS = 1000  # of a test, in each group
+GroupBy = Annotated[
+    str, Option("What names a text's group. Default: its language, or its file or set.", metavar="FIELD")
+]
+
 
 class FinishedScan(NamedTuple):
     run: Run
@@ -33,23 +37,15 @@ class FinishedScan(NamedTuple):
     tally: Tally
 
 
-def without_scoring(settings: Settings, _has_twins: bool) -> Settings:
-    """The choices that only scores depend on go back to their defaults."""
-    usual = Settings()
-    return replace(
-        settings, **{name: getattr(usual, name) for name in ("rule", "objective", "method", "at", "baseline")}
-    )
-
-
 def texts_from(
-    order: Order, files: Sequence[str], sets: Sequence[StoredSet], by: str, groups: Collection[str] = ()
+    context: Context, files: Sequence[str], sets: Sequence[StoredSet], by: str, groups: Collection[str] = ()
 ) -> Iterator[GroupedText]:
     paths = [Path(file) for file in files]
     if by.strip() and paths and not sets and not any(map(has_fields, paths)):
         raise KattrError(f"Plain text has no field '{by.strip()}'. Each file is a group.")
     for path, name in zip(paths, group_names(paths), strict=True):
         yield from texts_in_file(path, by, name)
-    yield from texts_in_sets([order.store.sets.load(each) for each in sets], by, groups)
+    yield from texts_in_sets([context.store.sets.load(each) for each in sets], by, groups)
 
 
 def sample_of(texts: Iterable[GroupedText], most: int, seed: int) -> dict[str, list[str]]:
@@ -66,12 +62,12 @@ def sample_of(texts: Iterable[GroupedText], most: int, seed: int) -> dict[str, l
     return {group: [text for _, text in sorted(own)] for group, own in kept.items()}
 
 
-def scanned_test(order: Order, corpus: Corpus) -> Callable[[str], bool]:
+def scanned_test(context: Context, corpus: Corpus) -> Callable[[str], bool]:
     """Tells whether the scan had a text. It keeps only hashes, since a corpus may be large."""
 
     @cache
     def hashes() -> np.ndarray:
-        texts = (text[:_LONGEST_SAMPLED] for _, _, text in order.store.scans.texts(corpus, 0, corpus.size))
+        texts = (text[:_LONGEST_SAMPLED] for _, _, text in context.store.scans.texts(corpus, 0, corpus.size))
         return np.sort(np.fromiter(map(hash, texts), np.int64))
 
     def was_scanned(text: str) -> bool:
@@ -81,14 +77,14 @@ def scanned_test(order: Order, corpus: Corpus) -> Callable[[str], bool]:
     return was_scanned
 
 
-def finished_scan(order: Order, number: int | None = None) -> FinishedScan | None:
+def finished_scan(context: Context, number: int | None = None) -> FinishedScan | None:
     """The model's latest, or the one with this number. None too if an earlier kattr's tally would mislead."""
-    scan = _any_scan(order, number)
-    return scan if scan and order.model and scan.tally.holds_for(order.model) else None
+    scan = _any_scan(context, number)
+    return scan if scan and context.model and scan.tally.holds_for(context.model) else None
 
 
-def why_no_scan(order: Order, number: int | None = None) -> str:
-    if scan := _any_scan(order, number):
+def why_no_scan(context: Context, number: int | None = None) -> str:
+    if scan := _any_scan(context, number):
         return (
             f"An earlier kattr made scan {scan.run.id}, and its values would mislead on this model. "
             f"'kattr history again {scan.run.id}' reads the same texts again."
@@ -96,9 +92,9 @@ def why_no_scan(order: Order, number: int | None = None) -> str:
     return NO_SCAN
 
 
-def _any_scan(order: Order, number: int | None) -> FinishedScan | None:
-    for run, corpus in order.store.scans.finished(order.model) if order.model else ():
-        tally = order.store.scans.tally(corpus, run.scope or 0) if number in (None, run.id) else None
+def _any_scan(context: Context, number: int | None) -> FinishedScan | None:
+    for run, corpus in context.store.scans.finished(context.model) if context.model else ():
+        tally = context.store.scans.tally(corpus, run.scope or 0) if number in (None, run.id) else None
         if tally and tally.covered >= corpus.size:
             return FinishedScan(run, corpus, tally)
     if number is not None:
@@ -110,4 +106,4 @@ def unknown_notes(corpus: Corpus, tally: Tally) -> list[str]:
     """In a script that the vocabulary lacks, a group's neurons would only be those of the unknown token."""
     shares = zip(corpus.groups, tally.unknown / tally.tokens.clip(1), strict=True)
     many = [f"{group} ({share:.0%})" for group, share in shares if share >= _MANY_UNKNOWN]
-    return [f"The model reads many tokens as unknown in {listed(many)}."] * bool(many)
+    return [f"The model reads many tokens as unknown in {listed(many)}."] if many else []

@@ -1,24 +1,28 @@
 """What a trace is asked for with, and what it measures."""
 
+from typing import Annotated
+
 from msgspec import Struct
 
-from kattr.engine.experiments.spec import Sampling
+from kattr.engine.analysis.parameters import Pool
+from kattr.engine.experiments.spec import Limit, Sampling
+from kattr.engine.records.options import Option, Preset
 from kattr.engine.records.places import SITES
 from kattr.engine.records.token_scores import TokenLayout
-from kattr.prompts.errors import KattrError
+
+_NO_ESTIMATE = Preset("no_estimate", False, "Do not score the prompts for an estimate beside it.")
 
 
 class Tracing(Sampling, frozen=True, kw_only=True):
-    UNSAID = ("version", "site")
-    limit: int = 100
-    site: str = "mlp"
-    pool: str = "auto"
-    estimate: bool = True  # whether to score the prompts too
+    """Trace a set: patch each layer at each token, exactly.
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        if self.site not in SITES:
-            raise KattrError(f"The site is '{self.site}'; use one of {', '.join(SITES)}.")
+    It runs each prompt's twin, or the prompt without its subject, and puts back one clean value at a time.
+    """
+
+    site: Annotated[str, Option("What is patched: a block's output, or the whole stream.", choices=SITES)] = "mlp"
+    estimate: Annotated[bool, Option("Also score the prompts, as an estimate.", presets=(_NO_ESTIMATE,))] = True
+    pool: Pool = "auto"
+    limit: Limit = 100
 
     @property
     def is_estimated(self) -> bool:

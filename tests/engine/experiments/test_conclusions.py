@@ -29,9 +29,7 @@ def standing(probability, rank=1, says="Paris"):
 def test_an_intervention_is_judged_against_each_control(own, active, unrelated, verdict):
     prompt = IntervenedPrompt("It is [MASK].", "Paris", standing(0.5), standing(0.5 + own / 2), 0.5, 0.5 + active / 2)
     others = () if unrelated is None else (0.5, 0.5 + unrelated / 2)
-    report = intervention.EXPERIMENT.report(
-        Intervention(), [Finding(IntervenedFact("f", ((1, 2),), (prompt,), others))]
-    )
+    report = intervention.JOB.report(Intervention(), [Finding(IntervenedFact("f", ((1, 2),), (prompt,), others))])
     assert verdict in report.panels[0].reading
     assert ("more than any" in report.panels[0].reading) == ("more than any" in verdict)
 
@@ -49,7 +47,7 @@ def test_an_edit_that_damages_the_model_says_so_first(after, opening):
     own = EditedPrompt("It is [MASK].", "Paris", standing(0.5), standing(0.01, 2), standing(0.01, 9), standing(0.9))
     other = [EditedPrompt("Two plus two is [MASK].", "four", standing(0.5, says="four"), after)] if after else []
     findings = [Finding(EditedGroup(OWN, [own])), Finding(EditedGroup("unrelated", other))]
-    assert editing.UPDATE.report(Update(edit="e", answer="Rome"), findings).panels[0].reading.startswith(opening)
+    assert editing.UPDATE.report(Update(name="e", to="Rome"), findings).panels[0].reading.startswith(opening)
 
 
 def test_an_edit_is_tested_for_damage_even_if_the_unrelated_set_is_related(kattr):
@@ -65,7 +63,7 @@ def test_an_erasures_interval_counts_facts_and_not_their_paraphrases(erased, int
         for fact in range(6)
         for _ in range(8)
     ]
-    [success] = editing.ERASE.report(Erasure(edit="e"), [Finding(EditedGroup(OWN, prompts))]).panels[1].series
+    [success] = editing.ERASE.report(Erasure(name="e"), [Finding(EditedGroup(OWN, prompts))]).panels[1].series
     assert (success.low[0], success.high[0]) == pytest.approx(interval, abs=0.005)
 
 

@@ -9,12 +9,11 @@ import torch
 from kattr.engine import Lab
 from kattr.engine.analysis.dai import Votes, dai_neurons
 from kattr.engine.experiments.controls import random_like, unrelated_to
-from kattr.engine.experiments.intervention.spec import Intervention
 from kattr.engine.experiments.sampling import by_fact, sampled
 from kattr.engine.models.checkpoint import Checkpoint
 from kattr.engine.records.space import Space
 from kattr.engine.scoring.settings import Settings
-from kattr.engine.worker.jobs import Jobs
+from kattr.engine.worker.executor import Executor
 from kattr.prompts.items import Item
 from kattr.store.queue import DEATHS_BEFORE_FAILURE
 from tests.support.queries import attribute, by_hand, flat
@@ -99,13 +98,13 @@ def test_a_paused_experiment_goes_on_where_it_stopped(workspace, tiny, monkeypat
     runs = Lab(model=tiny).runs
     with monkeypatch.context() as patch:
         patch.setattr(
-            Jobs,
+            Executor,
             "_should_yield",
             lambda _, run: (
                 run.total > 1 and workspace.store.runs.get(run.id).done == 3 and workspace.store.runs.pause(run.id)
             ),
         )
-        paused = workspace.wait(runs.start(Intervention(), ["france-en", "germany-en"]))
+        paused = workspace.wait(Lab(model=tiny).submit("intervene", "france-en", "germany-en").run)
     assert (paused.state, runs.report(paused).summary["facts"]) == ("paused", 1)
     resumed = workspace.wait(workspace.resume(paused.id))
     whole = workspace.wait(runs.again(resumed))
@@ -114,7 +113,7 @@ def test_a_paused_experiment_goes_on_where_it_stopped(workspace, tiny, monkeypat
 
 def test_an_experiment_that_keeps_killing_workers_fails_even_if_paused(workspace, tiny, inline_worker):
     inline_worker.enabled, store = False, workspace.store
-    run = Lab(model=tiny, device="cpu").runs.start(Intervention(), ["france-en"])
+    run = Lab(model=tiny, device="cpu").submit("intervene", "france-en").run
     short = workspace.submit(workspace.sets_named(["cow-en"]), Settings(tiny), "cpu")
     assert store.queue.next_run(["cpu"]) == short
     for _ in range(DEATHS_BEFORE_FAILURE):

@@ -6,7 +6,7 @@ import pytest
 
 from kattr.engine import Lab
 from kattr.engine.experiments.spec import JOB_VERSION
-from kattr.engine.worker.jobs import Jobs
+from kattr.engine.worker.executor import Executor
 from kattr.engine.worker.loop import WorkLoop
 from kattr.engine.worker.resolving import resolve_device
 from tests.support.tiny import save_tiny, tiny_model
@@ -30,7 +30,7 @@ def test_the_same_command_goes_on_with_a_run_that_was_cut_off(kattr, workspace, 
     inline_worker.enabled = False
     kattr(*command, *QUICK, "--detach")
     with monkeypatch.context() as patch:
-        patch.setattr(Jobs, "_should_yield", lambda jobs, run: True)
+        patch.setattr(Executor, "_should_yield", lambda jobs, run: True)
         WorkLoop(store, 0, resolve_device("cpu")).work_on(store.runs.get(1))
     assert store.runs.get(1).active and store.runs.get(1).computed == 1
     assert kattr(*command, *QUICK, "--seed", 0, "--detach").json["run"] == 1

@@ -16,7 +16,7 @@ from kattr.engine.experiments.on_text import scan
 from kattr.engine.experiments.text_bench import TextBench
 from kattr.engine.models.checkpoint import Checkpoint
 from kattr.engine.records.scans import Tally
-from kattr.engine.worker.jobs import Jobs
+from kattr.engine.worker.executor import Executor
 from kattr.engine.workspace.workspace import Workspace
 from kattr.prompts.texts import texts_in_file
 from kattr.store import scan_files
@@ -184,7 +184,7 @@ def test_a_scan_that_yields_to_other_jobs_reads_each_text_once(inline_worker, ti
 
     monkeypatch.setattr(scan, "_BYTES_A_STEP", 200)
     monkeypatch.setattr(TextBench, "tally", noting)
-    monkeypatch.setattr(Jobs, "_should_yield", lambda jobs, run: True)
+    monkeypatch.setattr(Executor, "_should_yield", lambda jobs, run: True)
     Lab(model=tiny).scan(corpus)
     assert len(starts) == len(set(starts)) > 5
 

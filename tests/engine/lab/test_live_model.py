@@ -85,7 +85,7 @@ def test_its_runs_are_in_the_history_but_only_a_lab_computes_them(live, kattr, t
     assert "Not scored" in kattr("view", "layers", "france-en", code=2).stderr
     assert "only a Lab can" in kattr("history", "again", run.id, code=2).stderr
     assert live.runs.again(live.intervene("france-en").run).state == "done"
-    assert not live.upkeep.workers()
+    assert not live.store.workers.living()
 
 
 def test_an_interruption_leaves_nothing_running(live, monkeypatch):
@@ -95,7 +95,7 @@ def test_an_interruption_leaves_nothing_running(live, monkeypatch):
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(integrated, "attribute", interrupt)
         live.run("france-en")
-    assert (live.runs.get(1).state, live.upkeep.workers()) == ("cancelled", [])
+    assert (live.runs.get(1).state, live.store.workers.living()) == ("cancelled", [])
     assert live.runs.retry(1).computed == 8
 
 

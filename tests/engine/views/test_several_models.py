@@ -15,7 +15,7 @@ from kattr.engine.models.checkpoint import Checkpoint
 from kattr.engine.models.network import Network
 from kattr.engine.models.sketch import are_kindred
 from kattr.engine.views.models import compare
-from kattr.engine.worker.jobs import Jobs
+from kattr.engine.worker.executor import Executor
 from kattr.engine.worker.resolving import resolve_device
 from kattr.engine.workspace.kinship import training_step
 from kattr.prompts.names import labels_for
@@ -137,7 +137,7 @@ def test_a_series_that_was_cut_off_goes_on_with_one_model_in_memory(
         return load(*arguments)
 
     monkeypatch.setattr(Checkpoint, "_load", counting)
-    jobs = Jobs(workspace.store, 0, resolve_device("cpu"), None)
+    jobs = Executor(workspace.store, 0, resolve_device("cpu"), None)
     for run in queued[:2]:
         jobs.carry_out(workspace.store.runs.get(run["run"]))
     assert held[0] == held[1]

@@ -10,17 +10,17 @@ from kattr.engine.analysis.errors import NothingToShow
 from kattr.engine.analysis.intervals import INTERVAL, ratio_interval
 from kattr.engine.analysis.wording import number
 from kattr.engine.experiments.finding import Finding, required
-from kattr.engine.experiments.on_text.generation.spec import Dosed, Generation
+from kattr.engine.experiments.on_text.generation.spec import Dosed, PreparedGeneration
 from kattr.engine.experiments.on_text.sources import RISE
 from kattr.engine.records.space import neurons_in_brief
 from kattr.prompts.display import counted, shortened
 
 
-def report(spec: Generation, findings: Sequence[Finding]) -> ViewData:
+def report(spec: PreparedGeneration, findings: Sequence[Finding]) -> ViewData:
     before, *dosed = required(Dosed, findings)
     if not dosed:
         raise NothingToShow("Nothing is steered yet.")
-    kind = "value" if spec.fixed else "scale"
+    kind = "value" if spec.value else "scale"
     rows = [_row(kind, each, before, spec.seed) for each in (before, *dosed)]
     after = rows[1]
     cost = f"On {counted(len(spec.stored), 'other text')} the loss goes from {number(rows[0]['loss'])}"
@@ -29,7 +29,7 @@ def report(spec: Generation, findings: Sequence[Finding]) -> ViewData:
         cost += (
             f" The probability of “{spec.target}” goes from {number(before.target or 0)} to {number(after['target'])}."
         )
-    how = f"{'fixed at' if spec.fixed else 'scaled by'} {dosed[0].dose:g}"
+    how = f"{'fixed at' if spec.value else 'scaled by'} {dosed[0].dose:g}"
     sides = {"before": before.text, f"after: {how}": dosed[0].text}
     formats = {
         "change": ColumnFormat("rise in loss"),

@@ -1,58 +1,69 @@
 """What steering is asked for with, and what each dose gives."""
 
 import hashlib
+from functools import partial
+from typing import Annotated, Self
 
-from msgspec import Struct
+import msgspec
+from msgspec import Struct, field
 
-from kattr.engine.experiments.on_text.selection.spec import MOST_TEXTS
-from kattr.engine.experiments.spec import Spec
+from kattr.engine.experiments.on_text.sources import MOST_TEXTS
+from kattr.engine.experiments.spec import Seed, Spec
 from kattr.engine.models.folder import generation_file
 from kattr.engine.records.edits import EDIT_PREFIX
 from kattr.engine.records.models import LIVE_PREFIX
+from kattr.engine.records.options import Neurons, Numbers, Option, Texts
 from kattr.engine.records.results import Prediction
 from kattr.engine.records.runs import Run
-from kattr.engine.records.space import Neuron
 from kattr.prompts.errors import KattrError
 from kattr.store.store import Store
 
-MOST_TOKENS = 1000
-MOST_DOSES = 50
-LARGEST_DOSE = 1000
+_LEAST_TEMPERATURE = 0.01
+_Dose = partial(Option, low=-1000, high=1000, most=50)
 
 
 class Generation(Spec, frozen=True, kw_only=True):
-    UNSAID = ("version", "stored", "config_hash")
-    prompt: str
-    neurons: tuple[Neuron, ...]
-    doses: tuple[float, ...]  # the first is the one that `after` is of
-    fixed: bool = False  # whether a dose is the neurons' value, and not their factor
-    target: str = ""  # an answer whose probability to follow
-    tokens: int = 20
-    temperature: float = 0
-    seed: int = 0
-    files: tuple[str, ...] = ()  # of the other text, beside its sets
-    limit: int = 100  # of those texts
-    stored: tuple[str, ...] = ()  # those texts
-    config_hash: str = ""  # of a folder's generation config, which is no part of the model's identity
+    """Generate text while neurons are scaled or fixed.
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        if not self.neurons:
-            raise KattrError("Name the neurons to steer.")
-        if not (0 < len(self.doses) <= MOST_DOSES and all(abs(dose) <= LARGEST_DOSE for dose in self.doses)):
-            raise KattrError(f"Give 1 to {MOST_DOSES} scales or values, from −{LARGEST_DOSE:,} to {LARGEST_DOSE:,}.")
-        if not (1 <= self.tokens <= MOST_TOKENS and 1 <= self.limit <= MOST_TEXTS):
-            raise KattrError(f"It writes 1 to {MOST_TOKENS:,} tokens, and tests on 1 to {MOST_TEXTS:,} texts.")
-        if not ((self.temperature == 0 or 0.01 <= self.temperature <= 10) and 0 <= self.seed < 2**32):
-            raise KattrError("The temperature is 0, or from 0.01 to 10; and the seed is 0 or more.")
+    A causal model continues the prompt, and a masked one fills its [MASK]. Several scales or values make a chart.
+    """
 
-    @classmethod
-    def choices(cls) -> tuple[str, ...]:
-        return tuple(name for name in super().choices() if name != "config_hash")
+    prompt: Annotated[str, Option("The prompt.", argument=True)]
+    neurons: Annotated[Neurons, Option("Such as L9:1234, or a group's name.", flag="--neuron")]
+    scale: Annotated[Numbers, _Dose("Multiply them by this at every token, such as 5, or 0,2,5.")] = ()
+    value: Annotated[Numbers, _Dose("Or fix them at this.")] = ()
+    target: Annotated[str, Option("An answer whose probability to follow.", metavar="WORD")] = ""
+    tokens: Annotated[int, Option("How many to write.", 1, 1000)] = 20
+    temperature: Annotated[float, Option("Sample at this; 0 is greedy.", 0, 10)] = 0
+    test: Annotated[Texts, Option("Files or sets to measure the cost on. Default: assorted-en.")] = field(
+        default=(), name="files"
+    )
+    limit: Annotated[int, Option("At most this many of those texts.", 1, MOST_TEXTS)] = 100
+    seed: Seed = 0
+
+    def check(self) -> None:
+        if bool(self.scale) == bool(self.value):
+            raise KattrError("Give one of 'scale' and 'value'.")
+        if 0 < self.temperature < _LEAST_TEMPERATURE:
+            raise KattrError(f"'temperature' is {self.temperature:g}; it must be 0, or at least {_LEAST_TEMPERATURE}.")
 
     @property
-    def picked(self) -> tuple[Neuron, ...]:
-        return self.neurons
+    def doses(self) -> Numbers:
+        """The report's `after` is of the first."""
+        return self.scale or self.value
+
+
+class PreparedGeneration(Generation, frozen=True, kw_only=True):
+    stored: tuple[str, ...] = ()  # the texts that the cost is measured on
+    config_hash: str = ""  # of a folder's generation config, which is no part of the model's identity
+
+    @classmethod
+    def from_json(cls, text: str) -> Self:
+        """A run of version 1 stored its doses under one key, beside whether they are values."""
+        record = msgspec.json.decode(text, type=dict)
+        if "doses" in record:
+            record["value" if record.get("fixed") else "scale"] = record["doses"]
+        return msgspec.convert(record, cls)
 
     def still_stands(self, store: Store, run: Run) -> bool:
         """Only if the run is known to have had today's generation config, which one in memory never is."""

@@ -6,12 +6,11 @@ from dataclasses import replace
 from functools import cache, partial
 from typing import TYPE_CHECKING
 
-import msgspec
 import numpy as np
 
-from kattr.engine.experiments.experiment import Order, Prepared
 from kattr.engine.experiments.finding import Finding, Step
-from kattr.engine.experiments.on_text.generation.spec import Dosed, Generation, config_hash_of
+from kattr.engine.experiments.job import Context, Prepared
+from kattr.engine.experiments.on_text.generation.spec import Dosed, Generation, PreparedGeneration, config_hash_of
 from kattr.engine.experiments.on_text.sources import sample_of, texts_from
 from kattr.engine.models.query import Query, Scaling
 from kattr.engine.records.space import neurons_in_brief
@@ -24,21 +23,23 @@ if TYPE_CHECKING:
     from kattr.engine.experiments.bench import Bench
 
 
-def prepare(spec: Generation, order: Order) -> Prepared:
-    """The order's sets are the other text; by default, the built-in unrelated facts are."""
-    _prompt(spec, continues=not order.model or order.model.causal)
-    sets = order.sets if order.sets or spec.files else [order.unrelated_facts()]
-    texts = (GroupedText("", each.text) for each in texts_from(order, spec.files, sets, ""))
+def prepare(spec: Generation, context: Context) -> Prepared:
+    continues = not context.model or context.model.causal
+    _prompt(spec, continues)
+    if not continues and (spec.tokens, spec.temperature) != (Generation.fields()["tokens"].default, 0):
+        raise KattrError("'tokens' and 'temperature' have no effect on a masked model, which only fills its mask.")
+    sets = spec.subjects if spec.test else [context.assorted_facts()]
+    texts = (GroupedText("", each.text) for each in texts_from(context, spec.files, sets, ""))
     sample = sample_of(texts, spec.limit, spec.seed).get("")
     if not sample:
         raise KattrError("There is no other text to measure the cost on.")
     name = f"steer {neurons_in_brief(spec.neurons)} in {shortened(spec.prompt, 40)}"
-    config_hash = config_hash_of(order.store, order.settings.model)
-    spec = msgspec.structs.replace(spec, stored=tuple(sample), config_hash=config_hash)
-    return Prepared(name, spec, [order.frozen("(steered)", [])])
+    config_hash = config_hash_of(context.store, context.settings.model)
+    spec = PreparedGeneration.prepared(spec, stored=tuple(sample), config_hash=config_hash)
+    return Prepared(name, spec, [context.frozen("(steered)", [])])
 
 
-def plan(bench: Bench, spec: Generation) -> list[Step]:
+def plan(bench: Bench, spec: PreparedGeneration) -> list[Step]:
     tokeniser = bench.tokeniser
     prompt = _prompt(spec, tokeniser.causal)
     asked = tokeniser.read_unanswered(prompt).query
@@ -52,7 +53,7 @@ def plan(bench: Bench, spec: Generation) -> list[Step]:
         queries = [usual(), *filter(None, [target])]
         neurons = np.zeros(0, int) if dose is None else bench.space.ravel(spec.neurons)
         texts = bench.texts
-        with texts.steered(neurons, dose or 0, spec.fixed):
+        with texts.steered(neurons, dose or 0, bool(spec.value)):
             first, *of_target = bench.standings([Scaling(each) for each in queries])
             text = first.predictions[0].text
             if tokeniser.causal:

@@ -9,8 +9,13 @@ import numpy as np
 from kattr.engine.analysis.by_activation import OwnNeurons, by_contrast, by_lape
 from kattr.engine.analysis.sparse import fact_neurons, top_floor
 from kattr.engine.analysis.wording import listed
-from kattr.engine.experiments.experiment import Order, Prepared
-from kattr.engine.experiments.on_text.selection.spec import ActivationSelection, GroupNeurons, StoredSelection
+from kattr.engine.experiments.job import Context, Prepared
+from kattr.engine.experiments.on_text.selection.spec import (
+    ActivationSelection,
+    GroupNeurons,
+    PreparedSelection,
+    StoredSelection,
+)
 from kattr.engine.experiments.on_text.sources import (
     NO_SCAN,
     FinishedScan,
@@ -32,44 +37,43 @@ _PROMPTS_A_SET = 5000
 _ALL = ""  # in place of a group, for prompts of any
 
 
-def prepare(spec: ActivationSelection, order: Order) -> Prepared:
-    """The order's sets are texts of the test."""
-    scan = finished_scan(order, spec.scan)
-    if not (scan and order.model):
-        reason = why_no_scan(order, spec.scan)
+def prepare(spec: ActivationSelection, context: Context) -> Prepared:
+    scan = finished_scan(context, spec.scan)
+    if not (scan and context.model):
+        reason = why_no_scan(context, spec.scan)
         raise KattrError(f"{reason} 'kattr scan' does that." if reason == NO_SCAN else reason)
     names = scan.corpus.groups
     if np.count_nonzero(scan.tally.tokens) < 2:
         raise KattrError(f"Scan {scan.run.id} has one group of texts. Scan several files, or texts that name a group.")
     chosen = by_lape(scan.tally) if spec.criterion == "lape" else by_contrast(scan.tally, spec.top)
-    attributed, notes = _attributed(spec, order)
+    attributed, notes = _attributed(spec, context)
     notes += unknown_notes(scan.corpus, scan.tally)
     is_matched = any(name.casefold() in attributed for name in names)
     if attributed and not is_matched:
         notes.append("No scored set or language has a group's name, so each group is set beside all scored prompts.")
     groups = tuple(
-        _group(scan, place, own, attributed.get(names[place].casefold() if is_matched else _ALL), order.model.space)
+        _group(scan, place, own, attributed.get(names[place].casefold() if is_matched else _ALL), context.model.space)
         for place, own in enumerate(chosen)
     )
-    texts, seen = _test_texts(spec, order, scan.corpus)
+    texts, seen = _test_texts(spec, context, scan.corpus)
     if seen:
         notes.append(f"Left {counted(seen, 'text')} out of the test, since the scan had them.")
-    if (spec.files or order.sets) and not texts:
+    if spec.test and not texts:
         raise KattrError("The test needs other texts than those that were scanned.")
     if texts and not {name.casefold() for name in names} & {name.casefold() for name in texts}:
         notes.append(f"No tested group is one of the scan's ({listed(names)}), so none is tested on its own texts.")
-    stored = StoredSelection(order.model.layers, groups, texts, tuple(notes))
-    spec = msgspec.structs.replace(spec, scan=scan.run.id, stored=stored)
-    return Prepared(f"select by {spec.criterion} from scan {scan.run.id}", spec, order.store.runs.subjects(scan.run))
+    stored = StoredSelection(context.model.layers, groups, texts, tuple(notes))
+    spec = PreparedSelection.prepared(msgspec.structs.replace(spec, scan=scan.run.id), stored=stored)
+    return Prepared(f"select by {spec.criterion} from scan {scan.run.id}", spec, context.store.runs.subjects(scan.run))
 
 
-def _test_texts(spec: ActivationSelection, order: Order, corpus: Corpus) -> tuple[dict[str, list[str]], int]:
+def _test_texts(spec: ActivationSelection, context: Context, corpus: Corpus) -> tuple[dict[str, list[str]], int]:
     """A sample of those that the scan did not have, and how many it had."""
-    was_scanned = scanned_test(order, corpus)
+    was_scanned = scanned_test(context, corpus)
     seen: set[int] = set()
 
     def unseen() -> Iterator[GroupedText]:
-        for each in texts_from(order, spec.files, order.sets, spec.by, corpus.groups):
+        for each in texts_from(context, spec.files, spec.subjects, spec.by, corpus.groups):
             if was_scanned(each.text):
                 seen.add(hash(each))
             else:
@@ -95,14 +99,14 @@ def _group(
     return msgspec.structs.replace(group, attributed=len(attributed), shared=shared, chance=chance)
 
 
-def _attributed(spec: ActivationSelection, order: Order) -> tuple[dict[str, np.ndarray], list[str]]:
+def _attributed(spec: ActivationSelection, context: Context) -> tuple[dict[str, np.ndarray], list[str]]:
     """The neurons of the scored facts: for each language, for each set, and for all."""
-    store = order.store
+    store = context.store
     facts: dict[tuple[str, str, tuple[str, ...]], list[Summary]] = defaultdict(list)
-    scored = [each for each in store.sets.all() if order.scope and store.results.count_scored(order.scope, each)]
+    scored = [each for each in store.sets.all() if context.scope and store.results.count_scored(context.scope, each)]
     for stored in scored:
         items = store.sets.items(stored, range(_PROMPTS_A_SET))
-        for item, summary in zip(items, store.results.first_summaries(order.scope, items), strict=True):
+        for item, summary in zip(items, store.results.first_summaries(context.scope, items), strict=True):
             if summary:
                 facts[stored.name, item.language, item.fact_key_in(stored.kind)].append(summary)
     found: dict[str, list[np.ndarray]] = defaultdict(list)
@@ -112,7 +116,7 @@ def _attributed(spec: ActivationSelection, order: Order) -> tuple[dict[str, np.n
         cut += max(top_floor(each, False) for each in summaries) > spec.t
         for key in {name.casefold(), language.casefold(), _ALL}:
             found[key].append(neurons[levels > np.float32(spec.t)])
-    notes = [f"For {counted(cut, 'fact')}, attribution's neurons are cut to each prompt's top 256."] * bool(cut)
+    notes = [f"For {counted(cut, 'fact')}, attribution's neurons are cut to each prompt's top 256."] if cut else []
     if large := [each.name for each in scored if each.size > _PROMPTS_A_SET]:
         notes.append(f"Attribution's neurons are of the first {_PROMPTS_A_SET:,} prompts of {listed(large)}.")
     if not facts:

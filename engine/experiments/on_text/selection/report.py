@@ -10,14 +10,14 @@ from kattr.engine.analysis.data import Chart, ColumnFormat, Panel, Series, Table
 from kattr.engine.analysis.intervals import INTERVAL, ratio_interval
 from kattr.engine.analysis.wording import listed, number
 from kattr.engine.experiments.finding import Finding, measurements
-from kattr.engine.experiments.on_text.selection.spec import ActivationSelection, GroupNeurons, StoredSelection, Zeroed
+from kattr.engine.experiments.on_text.selection.spec import GroupNeurons, PreparedSelection, StoredSelection, Zeroed
 from kattr.engine.experiments.on_text.sources import RISE
 from kattr.prompts.display import counted
 
 NO_TEST = "With other texts to test on, it also shows what zeroing each group's neurons costs."
 
 
-def report(spec: ActivationSelection, findings: Sequence[Finding]) -> ViewData:
+def report(spec: PreparedSelection, findings: Sequence[Finding]) -> ViewData:
     stored = spec.stored
     neurons = _neurons(stored.groups, "entropy" if spec.criterion == "lape" else "effect")
     losses = _losses(stored, measurements(Zeroed, findings), spec.seed)

@@ -1,14 +1,16 @@
 """What a selection by activation is asked for with, what the scan says, and what the model adds."""
 
-from msgspec import Struct
+from typing import Annotated
 
-from kattr.engine.analysis.parameters import Parameters
-from kattr.engine.experiments.spec import Spec
+from msgspec import Struct, field
+
+from kattr.engine.analysis.parameters import Agreement, Parameters, Threshold
+from kattr.engine.experiments.on_text.sources import MOST_TEXTS, GroupBy
+from kattr.engine.experiments.spec import Seed, Spec
+from kattr.engine.records.options import Option, Preset, Texts
 from kattr.engine.records.space import Neuron
-from kattr.prompts.errors import KattrError
 
-CRITERIA = ("contrast", "lape")
-MOST_TEXTS = 1000
+_LAPE = Preset("lape", "lape", "Select language neurons, as Tang et al. do.")
 
 
 class GroupNeurons(Struct, frozen=True):
@@ -30,25 +32,34 @@ class StoredSelection(Struct, frozen=True):
 
 
 class ActivationSelection(Spec, frozen=True, kw_only=True):
-    UNSAID = ("version", "stored")
-    DESCRIBES_MODEL = True
-    criterion: str = "contrast"
-    scan: int | None = None  # its run; by default the model's latest
-    top: int = 20  # for each group, by contrast
-    files: tuple[str, ...] = ()  # of the test, beside its sets
-    by: str = ""
-    limit: int = 100  # of the test's texts, for each group
-    seed: int = 0
-    t: float = Parameters.t
-    p: float = Parameters.p
-    stored: StoredSelection = StoredSelection()
+    """Select each group's neurons from a scan, by their activations.
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        if self.criterion not in CRITERIA:
-            raise KattrError(f"The criterion is '{self.criterion}'; use {' or '.join(CRITERIA)}.")
-        if not (1 <= self.limit <= MOST_TEXTS and 1 <= self.top <= MOST_TEXTS and 0 <= self.seed < 2**32):
-            raise KattrError(f"The limit and the top are from 1 to {MOST_TEXTS:,}, and the seed is 0 or more.")
+    By contrast, they are those whose mean in a group of texts lies furthest above their mean in the rest. By lape,
+    they are language neurons: the 1% that are on in the fewest groups, among those that are often on in some.
+    """
+
+    criterion: Annotated[str, Option("How to select.", choices=("contrast", "lape"), presets=(_LAPE,))] = "contrast"
+    test: Annotated[Texts, Option("Other files or sets, to measure what zeroing costs.")] = field(
+        default=(), name="files"
+    )
+    by: GroupBy = ""
+    scan: Annotated[int | None, Option("Its run. Default: the model's latest.", low=1, metavar="RUN")] = None
+    top: Annotated[int, Option("By contrast, how many for each group.", 1, 1000)] = 20
+    limit: Annotated[int, Option("At most this many of the test's texts for each group.", 1, MOST_TEXTS)] = 100
+    seed: Seed = 0
+    t: Threshold = Parameters.t  # of attribution's neurons, which these are set beside
+    p: Agreement = Parameters.p
+
+    def unused(self) -> dict[str, str]:
+        unused = {} if self.test else dict.fromkeys(("by", "limit"), "without a 'test'")
+        if self.criterion == "lape":
+            unused["top"] = "with lape, which keeps 1% of all neurons"
+        return unused
+
+
+class PreparedSelection(ActivationSelection, frozen=True, kw_only=True):
+    DESCRIBES_MODEL = True
+    stored: StoredSelection = StoredSelection()
 
 
 class Zeroed(Struct):

@@ -9,13 +9,13 @@ import numpy as np
 
 from kattr.engine.experiments.controls import random_like
 from kattr.engine.experiments.finding import Finding, Step
-from kattr.engine.experiments.on_text.selection.spec import ActivationSelection, Zeroed
+from kattr.engine.experiments.on_text.selection.spec import PreparedSelection, Zeroed
 
 if TYPE_CHECKING:
     from kattr.engine.experiments.bench import Bench
 
 
-def plan(bench: Bench, spec: ActivationSelection) -> list[Step]:
+def plan(bench: Bench, spec: PreparedSelection) -> list[Step]:
     texts = [text for own in spec.stored.texts.values() for text in own]
     if not texts:
         return [Finding]

@@ -1,20 +1,18 @@
-"""Queues experiments, and reads what they have found."""
+"""Queues jobs, and reads what experiments have found."""
 
-from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from kattr.engine.experiments import EXPERIMENTS
 from kattr.engine.experiments.earlier_findings import cautions_on_earlier
-from kattr.engine.experiments.experiment import Experiment, Order, Prepared
+from kattr.engine.experiments.job import Context, Job, Prepared
 from kattr.engine.experiments.private_texts import check_has_texts
 from kattr.engine.experiments.spec import Sampling, Spec
 from kattr.engine.export.report import Report
 from kattr.engine.records.estimates import Estimate
 from kattr.engine.records.models import Scope
 from kattr.engine.records.runs import Request, Run
-from kattr.engine.records.sets import StoredSet
 from kattr.engine.scoring.settings import Settings
 from kattr.engine.workspace.estimate import estimate_by_token
 from kattr.engine.workspace.workspace import Workspace
@@ -22,27 +20,22 @@ from kattr.prompts.errors import KattrError
 from kattr.store.store import Store
 
 
-def start_experiment(
-    workspace: Workspace,
-    spec: Spec,
-    sets: Sequence[StoredSet],
-    settings: Settings,
-    device: str,
-    controls: Mapping[str, StoredSet] | None = None,
+def start_job(
+    workspace: Workspace, job: Job[Any], spec: Spec, settings: Settings, device: str, sets_of: Run | None = None
 ) -> Run:
     """An experiment that made the same choices stands for a new one, or goes on if it is unfinished."""
-    experiment = _experiment_of(spec)
-    sets = list(dict.fromkeys(sets))
-    settings = experiment.adapt(settings, workspace.has_any(sets, "twin"))
+    store = workspace.store
     scope = workspace.scope(settings)
     model = workspace.model_named(settings.model, settings.chat)
-    if experiment.scores:
-        workspace.check_scorable(sets, settings)
+    if job.scores:
+        workspace.check_scorable(spec.subjects, settings)
     if model:
         model.space.check(spec.picked)
-    prepared = experiment.prepared(spec, Order(sets, workspace.store, scope, settings, controls or {}, model))
-    request = _request(experiment, prepared.name, prepared.spec, settings, device)
-    store = workspace.store
+    available = partial(workspace.available_sets, sets_of)
+    prepared = job.prepared(spec, Context(store, settings, scope, model, workspace.continues(settings), available))
+    request = _request(job, prepared, settings, device)
+    if not job.in_history:
+        return workspace.start(request, prepared.subjects, None, prepared.controls, in_history=False)
     finished = store.runs.finished_like(request, scope) if scope else []
     earlier = next((run for run in finished if _has_sets_of(store, run, prepared)), None)
     if earlier and prepared.spec.still_stands(store, earlier):
@@ -77,16 +70,12 @@ def _has_sets_of(store: Store, run: Run, prepared: Prepared) -> bool:
     return all(old == new or store.sets.load(old) == store.sets.load(new) for (_, old), (_, new) in pairs)
 
 
-def estimate_experiment(
-    workspace: Workspace, spec: Spec, sets: Sequence[StoredSet], settings: Settings, device: str
-) -> Estimate | None:
-    """For one whose time grows quickly with its prompts' length."""
-    experiment = _experiment_of(spec)
-    if not (experiment.cost and isinstance(spec, Sampling) and any(each.size for each in sets)):
+def estimate_job(workspace: Workspace, job: Job[Any], spec: Spec, settings: Settings, device: str) -> Estimate | None:
+    """Only a job whose time grows quickly with its prompts' length has one."""
+    if not (job.cost and isinstance(spec, Sampling) and any(each.size for each in spec.sets)):
         return None
-    settings = experiment.adapt(settings, workspace.has_any(sets, "twin"))
-    workspace.check_scorable(sets, settings)
-    return estimate_by_token(workspace, sets, settings, device, spec.limit, partial(experiment.cost, spec))
+    workspace.check_scorable(spec.subjects, settings)
+    return estimate_by_token(workspace, spec.subjects, settings, device, spec.limit, partial(job.cost, spec))
 
 
 def repeat_experiment(workspace: Workspace, run: Run, device: str) -> Run:
@@ -97,8 +86,8 @@ def repeat_experiment(workspace: Workspace, run: Run, device: str) -> Run:
     scope = workspace.scope_of(run)
     if spec.DESCRIBES_MODEL and scope and workspace.has_changed(scope):
         raise KattrError(f"{run.model} may have changed since run {run.id}, which rests on its data. Start it afresh.")
-    request = _request(EXPERIMENTS[run.kind], run.name, spec, settings, device)
     prepared = Prepared(run.name, spec, runs.subjects(run), runs.controls(run))
+    request = _request(EXPERIMENTS[run.kind], prepared, settings, device)
     return _join_or_start(workspace, request, prepared, workspace.scope(settings))
 
 
@@ -130,11 +119,7 @@ def report_of(workspace: Workspace, run: Run) -> Report:
     )
 
 
-def _experiment_of(spec: Spec) -> Experiment[Any]:
-    return next(each for each in EXPERIMENTS.values() if each.spec is type(spec))
-
-
-def _request(experiment: Experiment[Any], name: str, spec: Spec, settings: Settings, device: str) -> Request:
+def _request(job: Job[Any], prepared: Prepared, settings: Settings, device: str) -> Request:
     return Request(
-        settings.model, settings.text, device, experiment.name, experiment.priority, spec.to_json(), name=name
+        settings.model, settings.text, device, job.name, job.priority, prepared.spec.to_json(), name=prepared.name
     )

@@ -22,7 +22,9 @@ def _verb(name: str, summary: str, change: Callable[[LabRuns, int], Run], states
     def command(call: Invocation, run_id: int | None, every: bool = False) -> None:
         if every and run_id is not None:
             raise click.UsageError("Give a run or --all, not both.")
-        chosen = [run_id] if run_id is not None else [r.id for r in call.lab.runs.unfinished() if r.state in states]
+        chosen = (
+            [run_id] if run_id is not None else [r.id for r in call.lab.store.runs.unfinished() if r.state in states]
+        )
         if not chosen:
             raise KattrError(f"There is no run to {name}.")
         if len(chosen) > 1 and not every:

@@ -1,14 +1,14 @@
-"""Carries out each kind of run on one device: scoring, an experiment or an errand."""
+"""Carries out each kind of run on one device: the scoring of sets, or a job."""
 
 import logging
 import socket
 import time
 from collections.abc import Callable
 from contextlib import ExitStack
-from functools import partial
+from functools import cache, partial
 from importlib.metadata import version
 
-from kattr.engine.experiments import EXPERIMENTS
+from kattr.engine.experiments import JOBS
 from kattr.engine.experiments.bench import Bench
 from kattr.engine.experiments.finding import Finding, Step
 from kattr.engine.experiments.private_texts import check_has_texts
@@ -28,12 +28,10 @@ from kattr.engine.scoring.settings import Settings
 from kattr.engine.worker.assignment import Assignment
 from kattr.engine.worker.cluster import Cluster, connected
 from kattr.engine.worker.devices import Device
-from kattr.engine.worker.errands import OUTPUTS, Equipment
 from kattr.engine.worker.lot import Compute
 from kattr.engine.worker.pipeline import Pipeline
 from kattr.engine.worker.rechecking import recheck
 from kattr.engine.worker.score_cache import StoredScores
-from kattr.engine.workspace.experimenting import spec_of
 from kattr.engine.workspace.model_names import known_model
 from kattr.engine.workspace.supervisor import Supervisor
 from kattr.prompts.errors import KattrError
@@ -43,8 +41,8 @@ log = logging.getLogger(__name__)
 _SMALLER_STEPS = 12
 
 
-class Jobs:
-    """It keeps one model loaded, from one job to the next."""
+class Executor:
+    """It keeps one model loaded, from one run to the next."""
 
     def __init__(
         self, store: Store, worker_id: int, device: Device, origin: str | None, held: ModelSource | None = None
@@ -81,10 +79,8 @@ class Jobs:
             )
         if not run.environment:  # at once, since finding the model may take long
             self._store.runs.place(run, self._environment_for(run))
-        if run.is_errand:
-            self._errand(run)
-        elif run.job:
-            self._experiment(run)
+        if run.job:
+            self._job(run)
         else:
             self._score(run)
 
@@ -111,25 +107,28 @@ class Jobs:
             pipeline = Pipeline(self._store, self._id, run, scope, source.tokeniser, assignment)
             pipeline.run(load, lambda: self._should_yield(run), between_claims)
 
-    def _experiment(self, run: Run) -> None:
+    def _job(self, run: Run) -> None:
         store = self._store
         if not store.queue.claim_whole(run, self._id):
             return
-        spec = spec_of(run)
+        job = JOBS[run.kind]
+        spec = job.spec_from(run.job)
         if spec.version != JOB_VERSION:
             spec = spec.renewed()
             run = store.findings.start_over(run, spec.to_json())
         check_has_texts(spec)
         bench = self._bench(run, spec)
-        steps = EXPERIMENTS[run.kind].plan(bench, spec)
+        if job.needs_weights:  # now, so that no step's time includes it
+            bench.network = bench.load()
+        steps = job.plan(bench, spec)
         run = store.findings.expect(run, len(steps))
         for place in range(run.computed, len(steps)):
             started = time.perf_counter()
             finding = _take_step(steps[place], bench)
             with store.db.writing():
                 store.findings.add(run, place, finding.record(), time.perf_counter() - started)
-                if finding.edit:
-                    store.edits.add(finding.edit, bench.source.original)
+                if finding.keep:
+                    finding.keep()
             self._device.release_memory()
             if self._should_yield(run):
                 for save in bench.before_leaving:
@@ -140,29 +139,19 @@ class Jobs:
         store = self._store
         source, settings, scope = self._begin(run)
         scope.model.space.check(spec.picked)
-        network = self._load(source, settings)
+        load = cache(partial(self._load, source, settings))
         return Bench(
             run,
             spec if isinstance(spec, Sampling) else Sampling(),
             [store.sets.load(each) for each in store.runs.subjects(run)],
             {role: store.sets.items(each) for role, each in store.runs.controls(run).items()},
             source,
-            network,
-            StoredScores(store, scope, source, network),
-            self._device.budget(network),
-            store.scans,
+            load,
+            self._device.budget,
+            StoredScores(store, scope, source, load),
+            store,
             scope.id,
         )
-
-    def _errand(self, run: Run) -> None:
-        if not self._store.queue.claim_whole(run, self._id):
-            return
-        settings = Settings.of(run)
-        source = self._open(settings)
-        if run.kind == "prediction":
-            self._store.runs.place(run, self._environment_for(run) | _unused_template(source, settings))
-        equipment = Equipment(self._store, source, partial(self._load, source, settings), self._device.budget)
-        self._store.runs.end_errand(run, OUTPUTS[run.kind](run, equipment))
 
     def _begin(self, run: Run) -> tuple[ModelSource, Settings, Scope]:
         settings = Settings.of(run)
@@ -170,8 +159,10 @@ class Jobs:
             raise KattrError("Another version of kattr queued this run. Run its sets again.")
         source = self._open(settings)
         scope = self._store.models.ensure_scope(source.model, run.settings)
-        path = "fast" if source.architecture.adapter else "reference"
-        environment = self._environment_for(run) | {"path": path} | _unused_template(source, settings)
+        environment = self._environment_for(run) | {"path": "fast" if source.architecture.adapter else "reference"}
+        could_chat = not run.job or "chat" in JOBS[run.kind].settings
+        if could_chat and source.tokeniser.has_template and not settings.chat:
+            environment["template"] = "unused"
         self._store.runs.begin(run, scope, environment)
         return source, settings, scope
 
@@ -232,10 +223,6 @@ class Jobs:
     def _environment_for(self, run: Run) -> dict[str, str]:
         wanted_a_gpu = run.device != "cpu" and self._device.trouble
         return self._environment | ({"trouble": self._device.trouble} if wanted_a_gpu else {})
-
-
-def _unused_template(source: ModelSource, settings: Settings) -> dict[str, str]:
-    return {"template": "unused"} if source.tokeniser.has_template and not settings.chat else {}
 
 
 def _take_step(step: Step, bench: Bench) -> Finding:

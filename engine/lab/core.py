@@ -1,8 +1,9 @@
-"""What all parts of a Lab share: a workspace, the choices to compute with, and the way to wait for a run."""
+"""The part of a Lab that its `sets`, `runs`, `edits` and `groups` share: the workspace, the settings, and waiting."""
 
+import copy
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, Self
 
 from kattr.engine.lab.feedback import progress_bar, warn
 from kattr.engine.machine.device_names import IN_PROCESS
@@ -13,7 +14,6 @@ from kattr.engine.records.sets import StoredSet
 from kattr.engine.scoring.settings import Settings
 from kattr.engine.workspace.workspace import Workspace
 from kattr.prompts.errors import KattrError
-from kattr.store.store import Store
 
 if TYPE_CHECKING:
     from kattr.engine.models.live import LiveModel
@@ -22,25 +22,26 @@ SetName = str | StoredSet
 OnProgress = Callable[[Run], None]
 
 
-@dataclass(frozen=True)
-class Desk:
-    workspace: Workspace
-    settings: Settings
-    device: str
-    shows_progress: bool = False
-    held: tuple[Any, Any] | None = None  # the caller's own model and tokenizer
-    live: "LiveModel | None" = None  # those as they were at `now`
+class LabCore:
+    def __init__(
+        self, workspace: Workspace, settings: Settings, device: str, shows_progress: bool, held: tuple[Any, Any] | None
+    ) -> None:
+        self.workspace = workspace
+        self.store = workspace.store
+        self.settings = settings
+        self.device = device
+        self.shows_progress = shows_progress
+        self.held = held  # the caller's own model and tokenizer
+        self.live: LiveModel | None = None  # those, as they were when `identified` was called
 
-    @property
-    def store(self) -> Store:
-        return self.workspace.store
+    def with_settings(self, settings: Settings, device: str | None = None) -> Self:
+        other = copy.copy(self)
+        other.settings = settings
+        other.device = device or self.device
+        return other
 
-    @property
-    def scope(self) -> Scope | None:
-        return self.workspace.scope(self.settings)
-
-    def now(self) -> "Desk":
-        """For one call. A model in memory may have changed since the last, so it is identified afresh."""
+    def identified(self) -> Self:
+        """A copy for one call. A model in memory may have changed since the last call, so it is hashed afresh."""
         if self.held is None or self.live:
             return self
         from kattr.engine.models.live import LiveModel  # needs torch
@@ -52,11 +53,17 @@ class Desk:
             )
         self.store.models.bind_name(live.original, "")
         is_edit = self.settings.model.startswith(EDIT_PREFIX)
-        settings = self.settings if is_edit else replace(self.settings, model=live.name)
-        return replace(self, settings=settings, live=live)
+        other = self.with_settings(self.settings if is_edit else replace(self.settings, model=live.name))
+        other.live = live
+        return other
 
-    def device_for(self, model: str) -> str:
-        """Work on the caller's own model, or on an edit of it, stays in this process."""
+    def scope(self, past: Run | None = None) -> Scope | None:
+        """Where the results under this Lab's settings are, or those of a past run."""
+        return self.workspace.scope_of(past) if past else self.workspace.scope(self.identified().settings)
+
+    def device_for(self, model: str | None = None) -> str:
+        """For a model, by default this Lab's. Work on one in memory, or on an edit of that, stays in this process."""
+        model = model or self.settings.model
         base = self.store.edits.get(model).base if model.startswith(EDIT_PREFIX) else model
         if not base.startswith(LIVE_PREFIX):
             return self.device
@@ -66,23 +73,18 @@ class Desk:
             raise KattrError(f"That needs '{base}', and this Lab's model is now '{self.live.name}'.")
         return IN_PROCESS
 
-    @property
-    def place(self) -> str:
-        """The device for work under the desk's own settings."""
-        return self.device_for(self.settings.model)
-
     def follow(self, run: Run, on_progress: OnProgress) -> Run:
-        """Until the run is no longer queued or running."""
+        """Waits until the run is no longer queued or running."""
         if not (run.active and run.device == IN_PROCESS and self.held):
             return self.workspace.wait(run, on_progress)
         from kattr.engine.worker.in_process import work_here  # needs torch
 
         if self.workspace.supervisor.is_served(run):
             return self.workspace.wait(run, on_progress)
-        desk = self.now()
-        desk.device_for(run.model)
-        assert desk.live
-        return work_here(self.store, run, desk.live, on_progress)
+        lab = self.identified()
+        lab.device_for(run.model)
+        assert lab.live
+        return work_here(self.store, run, lab.live, on_progress)
 
     def wait(self, run: Run) -> Run:
         """As `follow`, with a progress bar and warnings."""
@@ -94,9 +96,10 @@ class Desk:
             warn(CHAT_HINT.replace("--chat", "chat=True"))
         return run
 
-    def complete(self, run: Run) -> Run:
-        """As `wait`, for a caller who has no use for a run that did not reach its end."""
-        run = self.wait(run)
-        if run.state != "done":
-            raise KattrError(run.error or f"Run {run.id} was {run.state}.")
-        return run
+
+def check_done(run: Run) -> Run:
+    """For a caller who has no use for a run that did not reach its end."""
+    if run.state != "done":
+        stopped = "The worker was stopped before it had finished." if run.is_errand else f"Run {run.id} is {run.state}."
+        raise KattrError(run.error or stopped)
+    return run

@@ -1,0 +1,113 @@
+"""Builds a job's command from its spec, with an argument or an option for each field."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import click
+
+from kattr.engine.experiments import EXPERIMENTS
+from kattr.engine.experiments.job import Job
+from kattr.engine.lab.jobs import CheckedJob
+from kattr.engine.records.options import Field, Neurons, OtherSet, Sets, Texts
+from kattr.engine.scoring.settings import Settings
+from kattr.prompts.display import counted
+from kattr_tui.cli.completion import complete_sets
+from kattr_tui.cli.exporting import check_export
+from kattr_tui.cli.following import follow
+from kattr_tui.cli.options import (
+    Invocation,
+    device_option,
+    export_options,
+    option_details,
+    option_names,
+    run_option,
+    setting_options,
+    shared,
+    together,
+    workspace_options,
+)
+from kattr_tui.cli.output import say
+from kattr_tui.cli.reports import conclude_experiment
+from kattr_tui.progress import describe_time
+
+_SECONDS_WORTH_SAYING = 60
+_METAVARS = {Neurons: "LAYER:INDEX", Sets: "SET", OtherSet: "SET", Texts: "FILE|SET"}
+
+
+def experiment_commands(group: str = "") -> dict[str, click.Command]:
+    """Those at the top, or those of a group such as `edit`. Jobs that share a name are told apart by a flag."""
+    by_name: dict[str, dict[str, Job[Any]]] = {}
+    for job in EXPERIMENTS.values():
+        words, _, flag = job.verb.partition(" --")
+        own_group, _, name = words.rpartition(" ")
+        if own_group == group:
+            by_name.setdefault(name, {})[flag] = job
+    return {name: _command(name, by_flag) for name, by_flag in by_name.items()}
+
+
+def job_options(*jobs: Job[Any]) -> Callable[[Any], Any]:
+    """The command's function gets the Invocation, and each field's text under the field's name."""
+    fields = {name: field for job in reversed(jobs) for name, field in job.spec.fields().items()}
+    in_order = dict.fromkeys(name for job in jobs for name in job.spec.fields())
+    own = [parameter for name in in_order for parameter in _parameters(fields[name])]
+    settings = setting_options(*jobs[0].settings, hidden=jobs[0].fixed)
+    return together(*own, settings, device_option, workspace_options)
+
+
+def checked(call: Invocation, job: Job[Any], typed: dict[str, Any]) -> CheckedJob:
+    choices = {name: value for name, value in typed.items() if value not in (None, (), False)}
+    # The Lab has these already. They are named again so that the job refuses one that it would override.
+    settings = {
+        name: value for name, value in call.chosen(Settings).items() if name in job.settings and name != "model"
+    }
+    return call.working_lab.check(job, (), choices | settings, call.past_run)
+
+
+def errand_result(call: Invocation, job: Job[Any], typed: dict[str, Any]) -> Any:
+    handle = checked(call, job, typed).start()
+    follow(call.lab, handle.run)
+    return handle.result()
+
+
+def _command(name: str, by_flag: dict[str, Job[Any]]) -> click.Command:
+    usual = by_flag[""]
+    flags = [click.option(f"--{flag}", is_flag=True, help=job.summary) for flag, job in by_flag.items() if flag]
+
+    @click.command(name, help=usual.spec.__doc__)
+    @together(*flags)
+    @job_options(*by_flag.values())
+    def command(call: Invocation, /, **typed: Any) -> None:
+        chosen = [job for flag, job in by_flag.items() if flag and typed.pop(flag)]
+        check_export(call)
+        job = checked(call, chosen[0] if chosen else usual, typed)
+        expected = job.estimate()
+        if expected and expected.seconds > _SECONDS_WORTH_SAYING:
+            say(f"Estimate: {describe_time(expected)} for {counted(expected.prompts, 'prompt')}. --limit takes fewer.")
+        conclude_experiment(call, job.start().run)
+
+    detach = shared("--detach", is_flag=True, help="Queue it and return at once.")
+    for decorator in (run_option, detach, export_options):
+        decorator(command)
+    return command
+
+
+def _parameters(field: Field) -> Iterator[Callable[[Any], Any]]:
+    """click passes each value on as it was typed, so that the Lab alone decides what is accepted."""
+    option = field.option
+    metavar = option.metavar or _METAVARS.get(field.type, "")
+    complete = complete_sets if field.type in (Sets, OtherSet) else None
+    if option.argument:
+        shown = metavar or field.name.upper()
+        shown = shown if field.is_required else f"[{shown}]"
+        if field.takes_the_rest:
+            yield click.argument(field.name, metavar=f"{shown}...", nargs=-1, shell_complete=complete)
+        else:
+            yield click.argument(field.name, metavar=shown, required=False, shell_complete=complete)
+        return
+    for preset in option.presets:
+        yield click.option(f"--{preset.name.replace('_', '-')}", is_flag=True, help=preset.help)
+    if field.default is not True:  # a flag can only turn its field on
+        details = option_details(field)
+        if field.type in _METAVARS:
+            details |= {"metavar": metavar, "shell_complete": complete, "multiple": field.type != OtherSet}
+        yield click.option(*option_names(field), **details)
