@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from kattr.prompts.errors import KattrError
 
+NO_SEPARATOR = "\0"  # A table of one column has this, which no text holds.
 _QUOTED = r' *"([^"]*+(?:""[^"]*+)*+)" *'
 _WHOLLY_QUOTED = re.compile(_QUOTED)
 _RULE = re.compile(r"[-=:+ ]*")
@@ -22,7 +23,7 @@ class TableRow(NamedTuple):
 
     @property
     def is_empty(self) -> bool:
-        """Whether it is blank, or only a rule of dashes such as a Markdown table has."""
+        """A row is empty if it is blank, or only a rule of dashes such as a Markdown table has."""
         joined = "".join(self.cells).strip()
         return not joined or (not self.quoted and len(joined) > 2 and bool(_RULE.fullmatch(joined)))
 
@@ -34,10 +35,7 @@ class TableRow(NamedTuple):
         """The places of the cells that follow a separator, have text and are not in quotes."""
         return {place for place, cell in enumerate(self.cells) if place and cell.strip()} - self.quoted
 
-    def values(self, separator: str) -> list[str]:
-        """Spaces are padding beside a bar, and in a row that has one after every comma or semicolon."""
-        if separator == "\t" or (separator != "|" and self.spaced() != self.later_bare()):
-            return self.cells
+    def without_padding(self) -> list[str]:
         return [cell if place in self.quoted else cell.strip() for place, cell in enumerate(self.cells)]
 
 
@@ -79,6 +77,15 @@ def tabbed_row_at(text: str, start: int, needed: Sequence[int]) -> TableRow:
         if has_content(first.cells, needed) and has_content(last.cells, needed):
             return first
     return row
+
+
+def lone_cell_at(text: str, start: int) -> TableRow:
+    """A row of a table with one column is one cell. A quotation mark is text unless it encloses the whole row."""
+    try:
+        return row_at(text, start, NO_SEPARATOR)
+    except KattrError:
+        end = line_end(text, start)
+        return TableRow([text[start:end]], frozenset(), end)
 
 
 def has_content(cells: Sequence[str], places: Sequence[int]) -> bool:

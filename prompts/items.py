@@ -21,9 +21,8 @@ STAND_IN = "x"
 ANY_MASK = re.compile(r"\[mask\]|<mask>", re.IGNORECASE)
 MID_SENTENCE = f"A causal model cannot see the words after {MASK}, so it scores only prompts that end in the answer."
 # A causal model would otherwise continue after these, as if they were words.
-_MEANT_AS_MASK = re.compile(
-    r"[\[{\uff3b\u3010] *mask *[\]}\uff3d\u3011]|(?<!\S)(\[mask\b|mask\])|___[.?!]?$", re.IGNORECASE
-)
+_MEANT_AS_MASK = re.compile(r"[\[{\uff3b\u3010] *mask *[\]}\uff3d\u3011]|(?<!\S)(\[mask\b|mask\])", re.IGNORECASE)
+_BLANK = re.compile(r"_{3,}")
 _INNER_WORD = re.compile(r"(?<=[\w,] )\w\w+")
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 
@@ -129,10 +128,10 @@ def make_item(values: Mapping[str, object], continues: Continues = never) -> Ite
     for required in ("prompt", "target"):
         if not text.get(required):
             raise KattrError(f"the {required} is missing")
-    answer = _as_typed(values["target"])
-    text["prompt"] = _masked("prompt", text["prompt"], values["prompt"], answer, continues)
+    answers = [_as_typed(values[name]) for name in ("target", "foil") if text.get(name)]
+    text["prompt"] = _masked("prompt", text["prompt"], values["prompt"], answers, continues)
     if text.get("twin"):
-        text["twin"] = _masked("twin", text["twin"], values["twin"], answer, lambda: text["prompt"].endswith(MASK))
+        text["twin"] = _masked("twin", text["twin"], values["twin"], answers, lambda: text["prompt"].endswith(MASK))
     if text.get("twin") == text["prompt"]:
         raise KattrError("the twin is the same as the prompt; it should be changed so that the foil is right")
     if text.get("foil") == text["target"]:
@@ -211,12 +210,15 @@ def as_text(name: str, value: object) -> str:
     return text
 
 
-def _masked(name: str, text: str, typed: object, answer: str, continues: Continues) -> str:
+def _masked(name: str, text: str, typed: object, answers: Sequence[str], continues: Continues) -> str:
     text, masks = ANY_MASK.subn(MASK, text)
     if not masks and (meant := _MEANT_AS_MASK.search(text)):
         raise KattrError(f"the {name} has no mask, but has '{meant[0]}'; put one {MASK} where the answer goes")
+    if not masks and _ends_in_blank(text):
+        text, masks = _BLANK.subn(MASK, text)
     if not masks and continues():
-        return as_text(name, text + gap_before_answer(_as_typed(typed), answer) + MASK)
+        gaps = [gap_before_answer(_as_typed(typed), answer) for answer in answers]
+        return as_text(name, text + _shared_gap(name, gaps) + MASK)
     if not masks and name == "prompt":
         raise KattrError(
             f"the prompt has no mask; put one {MASK} where the answer goes, "
@@ -226,9 +228,29 @@ def _masked(name: str, text: str, typed: object, answer: str, continues: Continu
         found = f"{masks} masks" if masks else "no mask"
         raise KattrError(f"the {name} has {found}; put one {MASK} where the answer goes")
     before, _, after = text.partition(MASK)
-    if answer.startswith(" ") and before[-1:].strip():
-        return as_text(name, f"{before} {MASK}{after}")
+    if before[-1:].strip() and any(answer.startswith(" ") for answer in answers):
+        # The prompt itself asks for no space, so only the target's can put one there.
+        target_gap = " " if answers[0].startswith(" ") else ""
+        gaps = [target_gap, *(gap_before_answer(before, foil) for foil in answers[1:])]
+        return as_text(name, before + _shared_gap(name, gaps) + MASK + after)
     return text
+
+
+def _ends_in_blank(text: str) -> bool:
+    """A final ___ marks the answer's place, unless the text is an exercise that has other blanks or speaks of one."""
+    before, *after = _BLANK.split(text)
+    return len(after) == 1 and after[0].strip() in ("", ".", "?", "!", "。") and "blank" not in before.lower()
+
+
+def _shared_gap(name: str, gaps: Sequence[str]) -> str:
+    """The target and the foil take turns in one prompt, so the same gap must stand before both."""
+    if len(set(gaps)) > 1:
+        spaced, joined = ("target", "foil") if gaps[0] else ("foil", "target")
+        raise KattrError(
+            f"the {spaced} would follow the {name} after a space and the {joined} without one; "
+            f'put a {MASK} where both begin, as in \'The {MASK}\' with the answers "dog\'s" and "dog is"'
+        )
+    return gaps[0]
 
 
 def _as_typed(value: object) -> str:

@@ -14,7 +14,7 @@ def plain_line_ends(text: str) -> str:
 
 
 def numbered_lines(text: str) -> Iterator[tuple[int, str]]:
-    """Those that are not blank, stripped. A search passes over millions of blank ones in a moment."""
+    """Each line that is not blank comes stripped, with its number. A search skips millions of blank ones quickly."""
     text = plain_line_ends(text)
     line = 1
     counted = 0

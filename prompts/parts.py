@@ -37,7 +37,7 @@ class Condition:
         return cls(field, found[2], _YES_OR_NO[whole] if field == KNOWN else whole)
 
     def holds(self, items: Sequence[Item], known: Known) -> list[bool]:
-        """For each item. Commas part several values, unless the whole text is one, as 1,000 may be."""
+        """Each item is tested. Commas part several values, unless the whole text is one value, as 1,000 may be."""
         values = [_folded(_value(item, self.field, known)) for item in items]
         if self.test == "~":
             return [self.text in value for value in values]
@@ -71,7 +71,7 @@ def filtered(whole: PromptSet, conditions: Iterable[Condition], selection: Selec
 
 
 def split(whole: PromptSet, field: str, known: Known) -> list[PromptSet]:
-    """Each is named after its value, and has the whole's name as its first tag, so that they fold together."""
+    """Each part is named after its value. Its first tag is the whole set's name, so the parts fold together."""
     groups = defaultdict(list)
     for item in whole.items:
         groups[_folded(_value(item, field, known))].append(item)

@@ -7,12 +7,12 @@ from kattr.prompts.subjects import pattern_of
 
 
 def relation_of(item: Item) -> str:
-    """The one that it names, or else its wording."""
+    """An item's relation is the one that it names, or else its wording."""
     return item.relation.casefold() or pattern_of(item)
 
 
 def relations_of(facts: Sequence[Sequence[Item]]) -> list[str]:
-    """For each fact. Those that name no relation share one if a wording links them."""
+    """Each fact gets a relation. Facts that name none share one if a wording links them."""
     linked: dict[str, str] = {}
 
     def root(relation: str) -> str:

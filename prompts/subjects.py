@@ -8,7 +8,7 @@ Span = tuple[int, int]
 
 
 def subject_spans(prompt: str, subject: str) -> list[Span]:
-    """Every mention. A part of a word counts only if no whole word does, as where it has an ending or no spaces."""
+    """Every mention of the subject is found. One inside a word counts only if none stands as a whole word."""
     if not subject:
         return []
     mask = prompt.index(MASK)

@@ -20,7 +20,7 @@ def check_pattern(pattern: str) -> None:
 
 
 def fill(pattern: str, subject: str) -> str:
-    """In one pass, so that a subject which holds [Y] stays text."""
+    """Both slots are filled in one pass, so that a [Y] within the subject stays text."""
     return _SLOT.sub(lambda slot: subject if slot[1] in "Xx" else MASK, pattern)
 
 

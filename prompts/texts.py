@@ -42,7 +42,7 @@ class GroupedText(NamedTuple):
 
 
 def group_names(paths: Sequence[Path]) -> list[str]:
-    """Each file's stem, or where those of two are alike, the end of its path."""
+    """A file's group is named after its stem, or after the end of its path if two stems are alike."""
     stems = Counter(stem_of(path).casefold() for path in set(paths))
     labels = labels_for([path.as_posix() for path in paths])
     return [stem_of(p) if stems[stem_of(p).casefold()] == 1 else label for p, label in zip(paths, labels, strict=True)]
@@ -53,7 +53,7 @@ def has_fields(path: Path) -> bool:
 
 
 def texts_in_file(path: Path, by: str = "", name: str = "") -> Iterator[GroupedText]:
-    """A text to a line, or rows whose field `by`, or a usual one, names the group. Else the file is the group."""
+    """A file has one text to a line or row. The field `by` or a usual one names its group, or else the file does."""
     if suffix_of(path) in _NOT_TEXTS:
         raise error_at(path, None, "give a text to a line, or CSV, JSON or Parquet with a 'text' field")
     name = name or stem_of(path)

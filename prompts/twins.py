@@ -17,7 +17,7 @@ _TRIES = 200
 
 
 class TokenCounts(NamedTuple):
-    """Of a prompt with its answer, as a model reads them."""
+    """These count the tokens of a prompt with its answer, as a model reads them."""
 
     whole: int
     before_answer: int
@@ -40,7 +40,7 @@ def find_twins(items: Sequence[Item], seed: int, count: Count) -> list[Twin | No
 
     @cache
     def rivals(group: tuple[str, str], subject: str) -> list[tuple[str, str]]:
-        """In one order for all the paraphrases of a fact, so that they tend to get the same twin."""
+        """All paraphrases of a fact get its rivals in one order, so that they tend to get the same twin."""
         pool = list(facts[group])
         drawn = random.Random(f"{seed} {subject}").sample(pool, min(len(pool), _TRIES))
         own = answers[group, subject.casefold()]
@@ -54,7 +54,7 @@ def find_twins(items: Sequence[Item], seed: int, count: Count) -> list[Twin | No
 
 
 def twinned(items: Sequence[Item], twins: Sequence[Twin | None]) -> list[Item]:
-    """Those that had a twin, or have one now."""
+    """The items get their new twins, and those that are still without one are left out."""
     pairs = zip(items, twins, strict=True)
     changed = (replace(item, twin=twin[0], foil=twin[1]) if twin else item for item, twin in pairs)
     return [item for item in changed if item.twin]

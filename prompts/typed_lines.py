@@ -13,8 +13,14 @@ from kattr.prompts.values import by_name, column_name
 _CONTENT = re.compile(r"\S")
 _BAR = re.compile(r"(?<!<)\|(?!>)")  # The bars of a token such as <|endoftext|> part nothing.
 _IN_BRACKETS = re.compile(r"\[([^\[\]]+)\]")
+_AS_EXCEL_QUOTES = re.compile(r'"(?=.*,)[^"]*"')  # Excel saves a cell that holds a comma in quotes.
 _NO_VOWEL = re.compile(r"[b-df-hj-np-tv-xz]+")
-_ANSWER_COLUMNS = ("target", "answer", "answers", "label", "completion", "gold", "correct_answer")
+_COLUMN_WORD = (
+    "(prompt|question|input|text|sentence|query|cloze|masked|"
+    "target|answer|label|completion|continuation|response|output|expected|gold|correct)s?"
+)
+_COLUMN_NAME = re.compile(f"{_COLUMN_WORD}(_{_COLUMN_WORD})*")
+_ONE_WORD = re.compile(r" *[a-z_]+ *", re.IGNORECASE)
 
 
 def items_from_lines(text: str, defaults: dict[str, str], continues: Continues = never) -> list[Item]:
@@ -24,10 +30,11 @@ def items_from_lines(text: str, defaults: dict[str, str], continues: Continues =
     """
     items: list[Item] = []
     header: list[str] = []
+    header_line, _ = opening_header(text)
     for line, cells in typed_rows(text):
         names = [column_name(cell) for cell in cells]
         with at_line("Prompts", line):
-            if {"prompt", "target"} <= set(names) or (not items and is_header(cells)):
+            if {"prompt", "target"} <= set(names) or line == header_line:
                 header = _checked_header(names)
             elif header and _count_filled(cells) > 1:
                 items.append(_item_under(header, cells, defaults, continues))
@@ -56,11 +63,38 @@ def typed_rows(text: str) -> Iterator[tuple[int, list[str]]]:
             yield line, cells
 
 
-def is_header(cells: Sequence[str]) -> bool:
-    """Whether the cells look like the names of columns, such as `Sentence | Answer`."""
+def opening_header(text: str) -> tuple[int | None, list[str]]:
+    """The first row's line and names are returned if it looks like a header, such as `Sentence | Expected answer`.
+
+    It does if it is short and has a usual name for a column, or if it has single words where the next row has more.
+    """
+    rows = [(line, _parted(cells)) for line, cells in itertools.islice(typed_rows(text), 2)]
+    if not rows:
+        return None, []
+    line, cells = rows[0]
+    below = rows[-1][1]
     names = [column_name(cell) for cell in cells]
-    are_short = all(len(cell.split()) <= 2 and not ANY_MASK.search(cell) for cell in cells)
-    return len(cells) > 1 and are_short and any(name in _ANSWER_COLUMNS for name in names)
+    if any(ANY_MASK.search(cell) or _IN_BRACKETS.search(cell) for cell in cells):
+        return None, []
+    is_short = all(len(cell.split()) <= 2 for cell in cells)
+    usual = [name for name in names if _COLUMN_NAME.fullmatch(name)]
+    has_usual_name = usual == names or (is_short and bool(usual))
+    has_single_words = 1 < len(cells) <= len(below) and all(map(_ONE_WORD.fullmatch, cells))
+    if has_usual_name or (has_single_words and len(below[0].split()) > 1):
+        return line, names
+    return None, []
+
+
+def doubts_in(text: str) -> Iterator[tuple[str, int]]:
+    """Each line that could be meant another way gets a note, which comes with the line's number."""
+    for line, cells in typed_rows(text):
+        if len(cells) > 1:
+            continue
+        brackets = _IN_BRACKETS.search(cells[0])
+        if brackets and "/" in brackets[1] and " / " not in brackets[1] and not ANY_MASK.search(cells[0]):
+            yield f"A slash in brackets parts the answer from a foil. For one answer, write 'It is {MASK}. | a/b'", line
+        if _AS_EXCEL_QUOTES.fullmatch(cells[0]):
+            yield "The quotation marks around a line are read as part of its prompt", line
 
 
 def item_from_cells(cells: Sequence[str], defaults: dict[str, str], continues: Continues) -> Item:
@@ -83,13 +117,19 @@ def _typed_row(text: str, start: int) -> TableRow:
     """A spreadsheet puts tabs between cells, and quotes around a cell that holds a quote, a comma or a line end."""
     row = tabbed_row_at(text, start, needed=(0, 1))
     end = line_end(text, start)
-    is_lone_cell_in_quotes = 0 in row.quoted and row.end == end and any(mark in row.cells[0] for mark in ',"')
+    # People also put a sentence in quotes, but only a spreadsheet doubles those inside it.
+    is_lone_cell_in_quotes = 0 in row.quoted and row.end == end and '"' in row.cells[0]
     if is_lone_cell_in_quotes or _count_filled(row.cells) > 1:
         return row
     content = text[start:end].strip()
     if content.startswith("|") and content.endswith("|"):
         content = content[1:-1]
     return TableRow([cell.strip() for cell in _BAR.split(content)], frozenset(), end)
+
+
+def _parted(cells: Sequence[str]) -> Sequence[str]:
+    """A line that has been copied from a CSV file has commas or semicolons between its cells."""
+    return cells if len(cells) > 1 else re.split("[,;]", cells[0])
 
 
 def _count_filled(cells: Sequence[str]) -> int:
@@ -101,7 +141,10 @@ def _checked_header(names: list[str]) -> list[str]:
     if tuple(names) == ROW_FIELDS[: len(names)]:
         return []
     if unknown := [name for name in names if name and name not in ITEM_FIELDS]:
-        raise KattrError(f"this looks like a header, but '{unknown[0]}' is not one of {', '.join(ITEM_FIELDS)}")
+        raise KattrError(
+            f"this looks like a header, but '{unknown[0]}' is not one of {', '.join(ITEM_FIELDS)}. "
+            f"Remove the line, or give it a {MASK} if it is a prompt"
+        )
     return names
 
 

@@ -40,7 +40,7 @@ def agreement_set(name: str = "agreement", seed: int = 0, rounds: int = 4) -> Pr
 def _pair(rng: random.Random, construction: str, attractors: int, plural: bool) -> Item:
     """With no attractor, one noun of the subject's own number still intervenes. The twin has the other number."""
     subject, thing, *between = rng.sample(_NOUNS, 2 + max(1, attractors))
-    ending = "s" * (plural != bool(attractors))
+    ending = "s" if plural != bool(attractors) else ""
     links = ["", *(f" {preposition} " for preposition in rng.sample(_PREPOSITIONS, len(between) - 1))]
     middle = _CONSTRUCTIONS[construction].format(
         nouns="".join(f"{link}the {noun}{ending}" for link, noun in zip(links, between, strict=True)),
@@ -51,5 +51,6 @@ def _pair(rng: random.Random, construction: str, attractors: int, plural: bool) 
     verb = rng.choice(_VERBS)
     good, bad = (verb, verb + "s") if plural else (verb + "s", verb)
     opening = f"The {rng.choice(_ADJECTIVES)} {subject}"
-    prompt, twin = (f"{opening}{'s' * number}{middle} {MASK} the {thing}." for number in (plural, not plural))
+    rest = f"{middle} {MASK} the {thing}."
+    prompt, twin = (f"{opening}s{rest}", opening + rest) if plural else (opening + rest, f"{opening}s{rest}")
     return Item(prompt, good, bad, language="en", attractors=attractors, construction=construction, twin=twin)

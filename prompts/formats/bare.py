@@ -10,6 +10,7 @@ _FORMULA_ERRORS = ("#N/A", "#NAME?", "#REF!", "#VALUE!", "#DIV/0!", "#NUM!", "#E
 _WORDS = frozenset(_BLANKS + _FORMULA_ERRORS)
 _POINT_ZERO = re.compile(r"-?\d+\.0")
 _LONG_POINT_ZERO = re.compile(r"-?\d{3,}\.0")
+_MILLISECONDS = re.compile(r"-?\d{7,}000")
 _DECIMAL = re.compile(r"\d\.\d")
 
 
@@ -32,6 +33,8 @@ def meaning_of(name: str, record: Mapping[str, object], note: Callable[[str], No
         return None
     if text in _FORMULA_ERRORS:
         raise KattrError(f"the {name} is {text}, a spreadsheet's error; correct it, or put it in quotes if it is meant")
+    if name in ("target", "foil") and _MILLISECONDS.fullmatch(text):
+        note("An answer is a long number that ends in 000. If pandas wrote it for a date, store the date as text.")
     if not _POINT_ZERO.fullmatch(text):
         return text
     if name == "target" and _LONG_POINT_ZERO.fullmatch(text):

@@ -17,6 +17,7 @@ _CODES = (
 )
 _TAG = re.compile(rf"\b(?:{_CODES})(?:-(?!(?:{_CODES})\b)(?:[a-z]{{2}}|han[st]))?\b")
 _OTHER_CODE = re.compile(r"(?!dev|val|all|new|old|raw|tmp|out)[a-z]{2,3}")
+_OWN_NAME = re.compile(r"bmlama-?\d*")
 _PART = re.compile(r"\b(train|dev|val|valid|validation|test)\b")
 
 
@@ -60,4 +61,5 @@ def _language_and_part(stem: str) -> tuple[str, str]:
     tags = _TAG.findall(words)
     if len(tags) == 1:
         return tags[0], part
-    return words if _OTHER_CODE.fullmatch(words) else "", part
+    rest = _OWN_NAME.sub("", _PART.sub("", words)).strip("-")
+    return rest if _OTHER_CODE.fullmatch(rest) else "", part

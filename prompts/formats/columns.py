@@ -32,7 +32,7 @@ class Columns:
 
     @classmethod
     def typed(cls, texts: Iterable[str]) -> "Columns":
-        """Each is like `prompt=sentence`, or has several such with commas between."""
+        """Each text is like `prompt=sentence`, or has several such pairs with commas between."""
         pairs = (pair for text in texts for pair in _BEFORE_NEXT_FIELD.split(text))
         return cls.of(pair.partition("=")[::2] for pair in pairs if pair.strip())
 

@@ -1,17 +1,20 @@
 """Finds the line of a table that names its columns, and with it the separator."""
 
 import csv
+import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from kattr.prompts.cells import NO_SEPARATOR
 from kattr.prompts.formats.columns import FIELDS, listed_columns, mapping_advice
-from kattr.prompts.formats.source import error_at
+from kattr.prompts.formats.source import error_at, suffix_of
 from kattr.prompts.items import ANY_MASK
 from kattr.prompts.values import column_name
 
 _SEPARATORS = ",;\t|"
 _WITHIN_LINES = 20
+_IN_QUOTES = re.compile(r'"[^"]*"')
 _STOPS = (".", "!", "?", "。")
 
 
@@ -19,6 +22,7 @@ class Header(NamedTuple):
     line: int
     separator: str
     names: list[str]
+    is_spaced: bool  # It has a space after a separator, as in `prompt, target`.
 
 
 def find_header(text: str, required: Sequence[str]) -> Header | None:
@@ -34,6 +38,8 @@ def header_in(path: Path, text: str, required: Sequence[str]) -> Header:
         cells = [cell for cell in content.split(header.separator) if cell.strip()]
         if ANY_MASK.search(content) and len(cells) >= len(required):
             raise error_at(path, line, f"this looks like a row, but the header is below it, on line {header.line}")
+    if len(header.names) == 1 and suffix_of(path) == ".csv":
+        return header._replace(separator=NO_SEPARATOR)
     return header
 
 
@@ -46,8 +52,9 @@ def possible_headers(text: str) -> Iterator[Header]:
         start = content[: csv.field_size_limit()]
         for separator in _SEPARATORS:
             cells = next(csv.reader([start], delimiter=separator, skipinitialspace=True), [])
+            is_spaced = f"{separator} " in _IN_QUOTES.sub("name", start).rstrip(f"{separator} ")
             # A table of one column has no separator, so its commas are text.
-            yield Header(line, separator if len(cells) > 1 else "\t", [column_name(cell) for cell in cells])
+            yield Header(line, separator if len(cells) > 1 else "\t", [column_name(cell) for cell in cells], is_spaced)
 
 
 def _no_header(text: str, required: Sequence[str]) -> str:

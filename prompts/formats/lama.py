@@ -20,7 +20,7 @@ _GOOGLE_RE = {
 
 
 def read(path: Path, reading: Reading) -> None:
-    """Given the folder or relations.jsonl, reads all that is there; given another file, that one."""
+    """The folder, or its relations.jsonl, stands for the whole data set. Any other file is read alone."""
     folder = path if path.is_dir() else path.parent
     indexes = [*files_in(folder, INDEX), *files_in(folder.resolve().parent, INDEX)]
     every = path.is_dir() or path in indexes

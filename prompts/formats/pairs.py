@@ -43,7 +43,7 @@ def read_table(path: Path, reading: Reading) -> None:
 
 
 def header_in(text: str) -> Header | None:
-    """None unless it is a table of clean and corrupted prompts."""
+    """A header is found only in a table of clean and corrupted prompts."""
     return next((each for each in possible_headers(text) if _names_pairs(each.names)), None)
 
 

@@ -111,7 +111,7 @@ class Reading:
             self._draft(name).items.append(self._in_first_spelling(item) if item.relation else item)
 
     def add_record(self, record: Mapping[str, object]) -> None:
-        """One row of a flat file, by column."""
+        """The record is one row of a flat file, by column name."""
         self.add_fields(self.fields_of(record, self.columns), self.continues)
 
     def fields_of(self, record: Mapping[str, object], columns: Columns) -> dict[str, object]:
@@ -122,6 +122,11 @@ class Reading:
         absent = [name for name in _REQUIRED if name not in fields]
         if is_first and absent and fields.keys() - _KNOWN_FIELDS:
             raise KattrError(f"the {absent[0]} is missing. {mapping_advice(self._columns_seen, absent[0])}")
+        return self.with_meanings(fields)
+
+    def with_meanings(self, record: Mapping[str, object]) -> dict[str, object]:
+        """Each bare value is replaced by what it stands for."""
+        fields = dict(record)
         for name, value in fields.items():
             if isinstance(value, Bare) and name in _KNOWN_FIELDS:
                 fields[name] = meaning_of(name, fields, self.note)
@@ -130,7 +135,7 @@ class Reading:
         return fields
 
     def add_fields(self, record: Mapping[str, object], continues: Continues) -> None:
-        """One row by field, which may name and describe its own set."""
+        """The record is one row by field, and may name and describe its own set."""
         self.ignored_fields |= record.keys() - _KNOWN_FIELDS
         name = as_text("set", record.get("set") or "") or self.default_name
         self.describe(name, **{key: record[key] for key in SET_FIELDS[1:] if key in record})
@@ -139,7 +144,7 @@ class Reading:
         self._first_prompts.setdefault(bool(ANY_MASK.search(prompt)), prompt)
 
     def sets(self, keep_empty: bool) -> list[PromptSet]:
-        """Without those that the selection has emptied."""
+        """The sets are returned without those that the selection has emptied."""
         seen = self._columns_seen
         if missing := [column for column in self.columns.by_field.values() if seen and column not in seen]:
             raise KattrError(f"it has no column '{missing[0]}'. {mapping_advice(self._columns_seen)}")

@@ -30,14 +30,14 @@ def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 # Numbers keep their spelling, since an answer such as 1.50 is text. NaN is how Python writes pandas' blank.
 _DECODER = json.JSONDecoder(
     object_pairs_hook=_object,
-    parse_int=str,
+    parse_int=Bare,
     parse_float=Bare,
     parse_constant=lambda word: None if word == "NaN" else word,
 )
 
 
 def rows_of(path: Path, ignored: set[str], *keys: str) -> Records:
-    """`entries_of` that are objects, by column name."""
+    """The file's rows are given by column name. Every entry must be an object."""
     return parquet.rows(path) if suffix_of(path) == PARQUET else objects(path, entries_of(path, ignored, *keys))
 
 
@@ -66,7 +66,7 @@ def json_values(path: Path) -> Iterator[tuple[int, Any]]:
 
 
 def json_records(path: Path) -> Records:
-    """`json_values` that are objects, by column name."""
+    """The values of a JSON list or of JSON Lines are given by column name. Each must be an object."""
     return objects(path, json_values(path))
 
 

@@ -21,7 +21,7 @@ class Selection:
     def typed(
         cls, relations: str = "", languages: str = "", count: str = "", seed: str = "", patterns: str = ""
     ) -> "Selection":
-        """From what a user typed, with commas between names."""
+        """A selection is made from what a user typed, with commas between names."""
         relation_names, language_names = (
             frozenset(filter(None, (name.strip().casefold() for name in names.split(","))))
             for names in (relations, languages)
@@ -35,7 +35,7 @@ class Selection:
         )
 
     def sampled_facts(self, facts_and_languages: Iterable[tuple[tuple[str, ...], str]]) -> set[tuple[str, ...]]:
-        """By hash, so the order of rows does not matter. Facts that more languages have come first."""
+        """Facts are drawn by hash, so the order of rows does not matter. Those in more languages come first."""
         languages = defaultdict(set)
         for fact, language in facts_and_languages:
             languages[fact].add(language)

@@ -57,7 +57,7 @@ def is_gzipped(path: Path) -> bool:
 
 
 def suffix_of(path: Path) -> str:
-    """`.csv` for `a.CSV.gz`."""
+    """The suffix of `a.CSV.gz` is `.csv`."""
     return _unzipped(path).suffix.lower()
 
 
@@ -66,7 +66,7 @@ def stem_of(path: Path) -> str:
 
 
 def files_in(folder: Path, pattern: str) -> list[Path]:
-    """Those that match, or would once unzipped. Of a file that is there both ways, the plain one."""
+    """A file matches with or without `.gz`. If it is there both ways, the plain one is taken."""
     zipped = {_unzipped(each): each for each in folder.glob(pattern + GZIP)}
     return sorted((zipped | {each: each for each in folder.glob(pattern)}).values())
 
@@ -101,7 +101,7 @@ def lines_of(path: Path, longest: int, largest: int) -> Iterator[tuple[int, str]
 
 
 def opening_text(path: Path) -> str:
-    """Enough of a file to tell its format."""
+    """The start of a file is enough to tell its format."""
     with _opened(path) as file:
         return plain_line_ends(file.read(_OPENING_BYTES).decode("utf-8-sig", errors="replace"))
 

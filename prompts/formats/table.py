@@ -5,6 +5,7 @@ import io
 from collections.abc import Sequence
 from pathlib import Path
 
+from kattr.prompts.continuing import gap_before_answer
 from kattr.prompts.display import from_cell, to_cell
 from kattr.prompts.formats.bare import needs_quotes
 from kattr.prompts.formats.columns import FIELDS, Columns
@@ -12,7 +13,7 @@ from kattr.prompts.formats.header import Header, header_in, lines_above
 from kattr.prompts.formats.reading import Reading, flat_records
 from kattr.prompts.formats.source import located, read_text
 from kattr.prompts.formats.table_rows import UNNAMED, Rows, rows_under
-from kattr.prompts.items import PromptSet
+from kattr.prompts.items import ANY_MASK, PromptSet
 
 
 def read(path: Path, reading: Reading) -> None:
@@ -41,10 +42,24 @@ def item_rows(path: Path, text: str, header: Header, columns: Columns, reading: 
         used=sources(*FIELDS),
         sentences=sources("prompt", "twin"),
         answers=sources("target", "foil"),
+        subjects=sources("subject"),
+        doubt=reading.doubt,
     ):
         if record.pop(UNNAMED, ""):
             reading.doubt("A cell under a column with no name is not read", line)
+        prompt, target = (record.get(name, "") for name in sources("prompt", "target"))
+        if header.separator in ",;" and _space_matters(prompt, target):
+            reading.doubt("A space before an answer is kept. If it is padding, write the header with spaces too", line)
         yield line, {name: from_cell(cell) for name, cell in record.items()}
+
+
+def _space_matters(prompt: str, target: str) -> bool:
+    """A space in front of the target changes the text only where none would stand without it."""
+    if not target.startswith(" "):
+        return False
+    if mask := ANY_MASK.search(prompt):
+        return bool(prompt[: mask.start()][-1:].strip())
+    return not gap_before_answer(prompt, target.strip())
 
 
 def write(sets: Sequence[PromptSet], separator: str = ",") -> str:

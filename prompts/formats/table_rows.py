@@ -2,10 +2,10 @@
 
 import itertools
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from pathlib import Path
 
-from kattr.prompts.cells import TableRow, row_at, tabbed_row_at
+from kattr.prompts.cells import NO_SEPARATOR, TableRow, lone_cell_at, row_at, tabbed_row_at
 from kattr.prompts.errors import KattrError
 from kattr.prompts.formats.bare import Bare, needs_quotes
 from kattr.prompts.formats.cuts import Cuts, Places
@@ -33,22 +33,43 @@ def rows_under(
     used: Collection[str] = (),
     sentences: Collection[str] = (),
     answers: Collection[str] = (),
+    subjects: Collection[str] = (),
+    doubt: Callable[[str, int], None] | None = None,
 ) -> Rows:
-    """Each row that has content, by column name. Only a column that is not `required` or `used` may appear twice."""
+    """The rows that have content are given by column name. A column that is `required` or `used` appears only once.
+
+    `doubt` takes a note on a row that is probably whole, with its line. Without it, a sentence in doubt is refused.
+    """
     names = header.names
     for name in (*required, *used):
         if names.count(name) > 1:
             raise error_at(path, header.line, f"the column '{name}' appears twice; remove or rename one")
     body = _split(path, text, header, required)
     sample = list(itertools.islice(body, _SAMPLED_ROWS))
-    if _has_row_names(header, [row for _, row in sample]):
+    sampled_rows = [row for _, row in sample]
+    if _has_row_names(header, sampled_rows):
         names = [UNNAMED, *names]
-    places = Places(len(names), *(_places_of(each, names) for each in (required, sentences, answers)))
-    cuts = Cuts(places, [row for _, row in sample]) if header.separator in ",;" else None
+    places = Places(
+        width=len(names),
+        used=_places_of([*required, *used], names),
+        needed=_places_of(set(required) & {*sentences, *answers}, names),
+        sentences=_places_of(sentences, names),
+        answers=_places_of(answers, names),
+        subjects=_places_of(subjects, names),
+    )
+    separator = header.separator
+    is_padded = _is_padded(header, sampled_rows, places)
+    cuts = Cuts(places, sampled_rows, is_padded) if sentences and separator in ",;" else None
     for line, row in itertools.chain(sample, body):
         with located(path, line):
-            _check_fits(row, len(names), header.separator, cuts)
-        yield line, _record(row, names, header.separator)
+            _check_fits(row, len(names), separator, cuts)
+        possible_cuts = list(cuts.found_in(row)) if cuts else []
+        for place, is_likely in possible_cuts:
+            if is_likely or (not doubt and place - 1 in places.sentences):
+                raise error_at(path, line, _may_be_cut(row, place, separator))
+        if possible_cuts and doubt:
+            doubt(f"A {separator!r} before a space is read as ending a cell. If it is text, put it in quotes", line)
+        yield line, _record(row, names, is_padded)
 
 
 def _split(path: Path, text: str, header: Header, required: Sequence[str]) -> Iterator[tuple[int, TableRow]]:
@@ -63,7 +84,12 @@ def _split(path: Path, text: str, header: Header, required: Sequence[str]) -> It
         start = body.rfind("\n", 0, found.start()) + 1
         line += body.count("\n", previous, start)
         with located(path, line):
-            row = tabbed_row_at(body, start, needed) if quotes_may_be_text else row_at(body, start, header.separator)
+            if header.separator == NO_SEPARATOR:
+                row = lone_cell_at(body, start)
+            elif quotes_may_be_text:
+                row = tabbed_row_at(body, start, needed)
+            else:
+                row = row_at(body, start, header.separator)
             is_skipped = row.is_empty or _repeats_header(row, header, required)
         if not is_skipped:
             yield line, row
@@ -87,22 +113,37 @@ def _has_row_names(header: Header, sample: Sequence[TableRow]) -> bool:
     )
 
 
+def _is_padded(header: Header, sample: Sequence[TableRow], places: Places) -> bool:
+    """A file is padded if its header is, or if every row has a space before each cell, not only its answers."""
+    if header.separator not in ",;":
+        return header.separator == "|"
+    are_all_spaced = len(sample) > 1 and all(row.spaced() == row.later_bare() for row in sample)
+    spaced = {place for row in sample for place in row.spaced()}
+    return header.is_spaced or (are_all_spaced and bool(spaced.intersection(places.used).difference(places.answers)))
+
+
 def _check_fits(row: TableRow, width: int, separator: str, cuts: Cuts | None) -> None:
-    cells = row.cells
-    if any(cell.strip() for cell in cells[width:]) or (cuts and cuts.has_spare_separator(row)):
-        raise KattrError(f"{len(cells)} cells under {width} columns; put text that holds {separator!r} in quotes")
-    if cuts and (place := cuts.cut_before(row)):
-        before = cells[place - 1].strip()[-_SHOWN:]
-        after = cells[place].strip()[:_SHOWN]
+    if any(cell.strip() for cell in row.cells[width:]):
+        raise KattrError(f"{len(row.cells)} cells under {width} columns; put text that holds {separator!r} in quotes")
+    if cuts and cuts.has_spare_separator(row):
         raise KattrError(
-            f"the {separator!r} in '{before}{separator} {after}' may be part of the text, or may end a cell; "
-            "put that cell in quotes to show where it ends"
+            f"the row has one {separator!r} too many; remove the last, or put text that holds one in quotes"
         )
 
 
-def _record(row: TableRow, names: Sequence[str], separator: str) -> dict[str, str]:
+def _may_be_cut(row: TableRow, place: int, separator: str) -> str:
+    before = row.cells[place - 1].strip()[-_SHOWN:]
+    after = row.cells[place].rstrip()[:_SHOWN]
+    return (
+        f"the {separator!r} in '{before}{separator}{after}' may be part of the text, or may end a cell; "
+        "put that cell in quotes to show where it ends"
+    )
+
+
+def _record(row: TableRow, names: Sequence[str], is_padded: bool) -> dict[str, str]:
     record: dict[str, str] = {}
-    for place, (name, value) in enumerate(zip(names, row.values(separator), strict=False)):
+    values = row.without_padding() if is_padded else row.cells
+    for place, (name, value) in enumerate(zip(names, values, strict=False)):
         # A first column with no name holds the numbers that pandas and R give their rows.
         if name or (place and value.strip()):
             is_bare = place not in row.quoted and needs_quotes(value.strip())

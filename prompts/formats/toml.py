@@ -2,14 +2,16 @@
 
 import re
 import tomllib
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import tomli_w
 
 from kattr.prompts.errors import KattrError
+from kattr.prompts.formats.bare import Bare
 from kattr.prompts.formats.reading import Reading
 from kattr.prompts.formats.source import error_at, located, read_text
 from kattr.prompts.items import ITEM_FIELDS, Item, PromptSet, as_text, make_item
@@ -20,11 +22,23 @@ _SET_KEYS = {"format", "name", "kind", "description", "tags", "items", "prompts"
 _ITEMS_HEADER = re.compile(r"^[ \t]*\[\[\s*(?:sets\.)?items\s*\]\]", re.IGNORECASE | re.MULTILINE)
 
 
+@dataclass
+class _Entry:
+    """The top of a set, and each of its [[items]], gives one prompt or a list of paraphrases."""
+
+    items: list[Item]
+    is_top: bool
+    has_own_target: bool
+
+    @property
+    def is_list(self) -> bool:
+        return len(self.items) > 1
+
+
 def read(path: Path, reading: Reading) -> None:
     text = read_text(path)
     try:
-        # Numbers keep their spelling, since an answer such as 1.50 is text.
-        parsed = tomllib.loads(text, parse_float=str)
+        parsed = tomllib.loads(text, parse_float=_as_spelled)
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise error_at(path, None, f"not valid TOML: {error}") from None
     with located(path):
@@ -50,32 +64,71 @@ def read(path: Path, reading: Reading) -> None:
             entries += enumerate(_tables(table, "items"), item_tables)  # type: ignore[arg-type]
         item_tables += len(entries) - 1
         reading.ignored_fields |= table.keys() - _SET_KEYS
-        has_several = sum("prompt" in entry or bool(entry.get("prompts")) for _, entry in entries) > 1
         defaults = {key: table[key] for key in ITEM_FIELDS[1:] if key in table}
+        found = []
         for ordinal, entry in entries:
-            if ordinal is not None:
+            is_top = ordinal is None
+            if not is_top:
                 reading.ignored_fields |= entry.keys() - {"prompts", *ITEM_FIELDS}
             items = []
             for prompt in _prompts(entry):
                 try:
-                    items.append(make_item(defaults | entry | {"prompt": prompt}, reading.continues))
+                    values = reading.with_meanings(defaults | entry | {"prompt": prompt})
+                    items.append(make_item(values, reading.continues))
                 except KattrError as error:
                     raise error_at(path, _line_of(text, ordinal, prompt), str(error)) from None
-            if _is_unnamed_fact(items, table):
-                if has_several:  # only a name keeps these together, and apart from others with their answer
-                    items = [replace(item, fact=items[0].fact_name) for item in items]
-                elif "kind" not in table:
-                    reading.describe(name, kind="factual")
-            with located(path):
-                for item in items:
+            found.append(_Entry(items, is_top, has_own_target=not is_top and "target" in entry))
+        with located(path):
+            _keep_lists_together(found, name, table, reading)
+            for each in found:
+                for item in each.items:
                     reading.add(name, item)
 
 
-def _is_unnamed_fact(items: Sequence[Item], table: dict[str, Any]) -> bool:
-    """Whether one entry's items are a list of paraphrases, with no subject or fact to say so."""
-    if len(items) < 2 or str(table.get("kind", "factual")).lower() not in ("factual", "relational"):
+def _as_spelled(number: str) -> Bare | None:
+    """A number keeps its spelling, since an answer such as 1.50 is text. nan is how Python writes pandas' blank."""
+    return None if number.endswith("nan") else Bare(number)
+
+
+def _keep_lists_together(entries: Sequence[_Entry], name: str, table: dict[str, Any], reading: Reading) -> None:
+    """A list that names no subject or fact is one fact. It gets a name only if answers cannot tell the facts apart."""
+    if str(table.get("kind", "factual")).lower() not in ("factual", "relational"):
+        return
+    by_answer = defaultdict(list)
+    for entry in entries:
+        if entry.items and not (entry.items[0].names_fact or entry.items[0].is_grammar):
+            by_answer[entry.items[0].fact_key].append(entry)
+    if all(len(group) == 1 or _are_one_fact(group) for group in by_answer.values()):
+        if "kind" not in table and any(entry.is_list for group in by_answer.values() for entry in group):
+            reading.describe(name, kind="factual")
+        return
+    for group in by_answer.values():
+        if _are_one_fact(group):
+            _name_as_one_fact(group)
+            continue
+        for entry in group:
+            if entry.is_list:
+                _name_as_one_fact([entry])
+        if len({entry.items[0].language for entry in group}) > 1 and any(entry.is_list for entry in group):
+            reading.note(f"In '{name}', each list is its own fact. To join translations, give them one subject.")
+
+
+def _are_one_fact(group: Sequence[_Entry]) -> bool:
+    """Entries with a list's answer belong to its fact if they take the target from the top, or differ in language.
+
+    Two lists under [[items]] in one language are two facts.
+    """
+    if not any(entry.is_list for entry in group):
         return False
-    return not (items[0].names_fact or items[0].is_grammar)
+    if not any(entry.has_own_target for entry in group):
+        group = [entry for entry in group if entry.is_list and not entry.is_top]
+    return len({entry.items[0].language.casefold() for entry in group}) == len(group)
+
+
+def _name_as_one_fact(entries: Sequence[_Entry]) -> None:
+    fact = entries[0].items[0].fact_name
+    for entry in entries:
+        entry.items = [replace(item, fact=fact) for item in entry.items]
 
 
 def write(sets: Sequence[PromptSet]) -> str:
@@ -83,7 +136,9 @@ def write(sets: Sequence[PromptSet]) -> str:
     parts = [f"format = {FORMAT_VERSION}\n"]
     for each in sets:
         details = {"name": each.name, "kind": each.kind, "description": each.description, "tags": each.tags}
-        parts.append("\n[[sets]]\n" * several + tomli_w.dumps({k: v for k, v in details.items() if v}))
+        if several:
+            parts.append("\n[[sets]]\n")
+        parts.append(tomli_w.dumps({k: v for k, v in details.items() if v}))
         header = "\n[[sets.items]]\n" if several else "\n[[items]]\n"
         parts += (header + tomli_w.dumps(item.given()) for item in each.items)
     return "".join(parts)

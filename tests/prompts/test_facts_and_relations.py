@@ -75,6 +75,39 @@ def test_toml_lists_paraphrases_fact_by_fact(tmp_path):
     assert (two.sets[0].fact_count, one.sets[0].fact_count) == (2, 1) and not two.notes + one.notes
 
 
+FRENCH = ["La capitale de la France est [MASK].", "La France a pour capitale [MASK]."]
+
+
+def toml_item(**fields):
+    return "[[items]]\n" + "".join(f"{name} = {value!r}\n" for name, value in fields.items())
+
+
+TOP = f"target = 'Paris'\nprompts = {PARAPHRASES!r}\n"
+BY_LANGUAGE = "".join(
+    toml_item(target="Paris", prompts=prompts, language=language)
+    for prompts, language in ((PARAPHRASES, "en"), (FRENCH, "fr"))
+)
+
+
+@pytest.mark.parametrize(
+    ("text", "facts"),
+    [
+        (TOP + toml_item(prompt=FRENCH[0], language="fr") + toml_item(prompt=FRENCH[1], language="fr"), 1),
+        (TOP + toml_item(prompts=FRENCH), 1),
+        (BY_LANGUAGE, 1),
+        (BY_LANGUAGE + "".join(toml_item(prompt=prompt, target=target) for prompt, target in QUIZ), 31),
+        (TOP + toml_item(prompt=UNRELATED[1], target="Paris"), 2),
+    ],
+)
+def test_toml_keeps_a_list_with_its_translations(saved, text, facts):
+    assert read_sets(saved("a.toml", text)).sets[0].fact_count == facts
+
+
+def test_toml_says_when_it_cannot_match_lists_across_languages(saved):
+    imported = read_sets(saved("a.toml", BY_LANGUAGE + toml_item(target="Paris", prompts=UNRELATED, language="en")))
+    assert "each list is its own fact" in imported.notes[0]
+
+
 def fact(subject, answer, *patterns, relation=""):
     return [Item(each.replace("[X]", subject), answer, subject=subject, relation=relation) for each in patterns]
 

@@ -17,7 +17,7 @@ from kattr.prompts.items import Item, make_set
 from kattr.prompts.python_rows import items_from_rows
 from kattr.prompts.templates import from_templates
 from kattr.prompts.texts import texts_in_file
-from kattr.prompts.typed_lines import items_from_lines
+from kattr.prompts.typed_lines import doubts_in, items_from_lines
 
 FOUR = "prompt,target,subject,relation\n"
 TIGHT = FOUR + "Peru has its capital in,Lima,Peru,capital\nItaly has its capital in,Rome,Italy,capital\n"
@@ -26,15 +26,6 @@ YEARS = pandas.DataFrame(
 )
 YEAR_ITEMS = [Item("It began in [MASK].", "1997", "1998"), Item("It ended in [MASK].", "2001")]
 BMLAMA = "Prompt\tAns\tCandidate Ans\tSubject\nA is <mask>.\tx\tx, y\tA\n"
-
-
-@pytest.fixture
-def saved(tmp_path):
-    def save(name, content):
-        (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
-        return tmp_path / name
-
-    return save
 
 
 def read(path, *columns):
@@ -79,7 +70,7 @@ def test_a_row_that_its_own_separator_may_have_cut_is_refused(saved, content):
         (FOUR + '"Well, France has its capital in",Paris,France', "Well, France has its capital in", "Paris"),
         (FOUR + '"He works as" , chief of staff,Leo', "He works as", "chief of staff"),
         (FOUR + "India has its capital in, New Delhi,India,capital", "India has its capital in", "New Delhi"),
-        (FOUR + "It is in, Rio de Janeiro, Brazil", "It is in", "Rio de Janeiro"),
+        (FOUR + "Brazil has, Rio de Janeiro, Brazil\nPeru has, Lima, Peru", "Brazil has", "Rio de Janeiro"),
         (FOUR + "He plays, ice hockey, He\nShe plays, golf, She", "He plays", "ice hockey"),
         (FOUR + "Why?, it was too late,x", "Why?", "it was too late"),
         ("prompt,target\nHe works as, chief of staff\nIt is,x", "He works as", "chief of staff"),
@@ -96,7 +87,7 @@ def test_a_row_that_is_whole_is_read(saved, content, prompt, target):
 
 def test_long_answers_are_read_among_answers_that_all_begin_with_a_space(saved):
     content = FOUR + "It is in, Lima,Peru,capital\n" * 10
-    assert items_in(saved("a.csv", content + "He is, chief of staff,Leo,job"))[-1].target == "chief of staff"
+    assert items_in(saved("a.csv", content + "Leo is, chief of staff,Leo,job"))[-1].target == "chief of staff"
     assert "line 12: " in refusal(read, saved("a.csv", content + "Well, it is in, Lima,Peru"))
     assert "line 2: " in refusal(read, saved("a.csv", FOUR + "In 1990, the capital was,Lima,Peru\n" * 12))
 
@@ -281,7 +272,6 @@ def test_a_repeated_column_that_decides_nothing_is_passed_over(saved, name, cont
         ("a.csv", "prompt,answer\na,x", "--column target=COLUMN"),
         ("a.csv", "prompt,target\nIt is [ MASK ].,x", "line 2: the prompt has no mask, but has '[ MASK ]'"),
         ("a.csv", "prompt,target\nIt is \uff3bMASK\uff3d.,x", "line 2: the prompt has no mask"),
-        ("a.csv", "prompt,target\nIt is ____.,x", "line 2: the prompt has no mask"),
     ],
 )
 def test_what_could_be_read_two_ways_is_refused(saved, name, content, said):
@@ -335,6 +325,8 @@ def test_the_greater_than_label_is_not_taken_for_an_answer(shared):
         ("zh-cn", "zh-cn"),
         ("pt_BR.test", "pt-br"),
         ("sw", "sw"),
+        ("bmlama_sw", "sw"),
+        ("BMLAMA53-sw_dev", "sw"),
         ("dev", ""),
         ("en-fr", ""),
     ],
@@ -418,3 +410,93 @@ def test_a_groups_file_may_name_its_columns_in_the_usual_ways(saved, content):
 )
 def test_a_groups_file_that_names_no_neuron_is_refused(saved, content, said):
     assert said in refusal(neurons_in_file, saved("a.csv", content))
+
+
+@pytest.mark.parametrize("other", ["unit", "neuron", "neuron_id"])
+def test_a_groups_index_is_read_where_it_follows_the_layer(saved, other):
+    assert neurons_in_file(saved("a.csv", f"layer,index,{other}\n1,0,3072\n2,1,6145")) == [(1, 0), (2, 1)]
+    for header in (f"layer,{other},index", f"index,layer,{other}"):
+        assert "could each be the neuron's number" in refusal(neurons_in_file, saved("a.csv", f"{header}\n7,8,9"))
+
+
+@pytest.mark.parametrize(
+    "header", ["Prompt | Expected", "Question\tResponse", "Input text | Expected output", "Frage\tAntwort"]
+)
+def test_a_header_is_never_a_prompt(saved, header):
+    text = f"{header}\nThe capital of Peru is | Lima"
+    assert "line 1: this looks like a header" in refusal(read, saved("a.txt", text))
+    assert "line 1: this looks like a header" in refusal(items_from_lines, text, {}, lambda: True)
+
+
+@pytest.mark.parametrize("text", ["hot | cold\nbig | small", "The answer | is\nIt is | a", "It is [MASK]. | correct"])
+def test_a_short_prompt_is_not_a_header(saved, text):
+    items = items_from_lines(text, {}, lambda: True)
+    assert items == items_in(saved("a.txt", text)) and len(items) == len(text.splitlines())
+
+
+def test_a_typed_line_keeps_its_own_quotes(saved):
+    line = '"To be, or not to [be]."'
+    imported = read(saved("a.txt", line))
+    assert imported.sets[0].items == items_from_lines(line, {}) == [Item('"To be, or not to [MASK]."', "be")]
+    assert "quotation marks" in imported.notes[0]
+
+
+def test_a_slash_between_two_words_always_gets_a_note(saved):
+    text = "It is in [miles/hour].\nIt [is / are] here.\nTea [and/or] milk."
+    assert [line for _, line in doubts_in(text)] == [1, 3]
+    assert "(line 1, 3)" in read(saved("a.txt", text)).notes[0]
+
+
+def test_toml_numbers_mean_what_they_do_in_other_files(saved):
+    start = 'prompt = "It began in [MASK]."\n'
+    assert items_in(saved("a.toml", start + "target = 1997\nfoil = 1998.0")) == YEAR_ITEMS[:1]
+    assert items_in(saved("a.toml", start + "target = 1997\nfoil = nan"))[0].foil == ""
+    assert "the target is missing" in refusal(read, saved("a.toml", start + "target = nan"))
+
+
+def test_a_date_that_pandas_wrote_as_a_number_gets_a_note(saved):
+    imported = read(saved("a.json", '{"prompt":{"0":"It was on [MASK]."},"target":{"0":-14256000000}}'))
+    assert "for a date" in imported.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("typed", "prompt"),
+    [
+        ("It is ____.", "It is [MASK]."),
+        ("It is ___", "It is [MASK]"),
+        ("Fill in the blank: It is ___.", "Fill in the blank: It is ___. [MASK]"),
+        ("A is ___. B\nC is ___.", "A is ___. B\nC is ___. [MASK]"),
+    ],
+)
+def test_a_final_blank_is_the_mask_except_in_an_exercise(typed, prompt):
+    assert items.make_item({"prompt": typed, "target": "Lima"}, lambda: True).prompt == prompt
+
+
+@pytest.mark.parametrize(
+    ("prompt", "target", "foil", "spaced"),
+    [
+        ("The dog", "'s", "is", "foil"),
+        ("The dog", "is", "'s", "target"),
+        ("In 17", "44", "Paris", "foil"),
+        ("In 17", "44", " 45", "foil"),
+        ("The dog[MASK]", "'s", " is", "foil"),
+        ("The dog[MASK]", " is", "'s", "target"),
+    ],
+)
+def test_a_target_and_a_foil_that_need_different_gaps_are_refused(prompt, target, foil, spaced):
+    said = refusal(items.make_item, {"prompt": prompt, "target": target, "foil": foil}, lambda: True)
+    assert said.startswith(f"the {spaced} would follow the prompt after a space") and "[MASK]" in said
+
+
+@pytest.mark.parametrize(
+    ("prompt", "target", "foil", "joined"),
+    [
+        ("The dog", "is", " are", "The dog [MASK]"),
+        ("The dog [MASK]", "is", " are", "The dog [MASK]"),
+        ("The dog[MASK]", " is", "are", "The dog [MASK]"),
+        ("The dog[MASK]", "'s", "s", "The dog[MASK]"),
+        ("In 17", "44", "12", "In 17[MASK]"),
+    ],
+)
+def test_a_target_and_a_foil_share_a_gap_that_suits_both(prompt, target, foil, joined):
+    assert items.make_item({"prompt": prompt, "target": target, "foil": foil}, lambda: True).prompt == joined
