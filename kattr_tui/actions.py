@@ -8,13 +8,12 @@ from kattr.engine.views.view import View
 
 @dataclass(frozen=True)
 class Action:
-    id: str  # as the config file names it: the id of the widget whose action this is, a dot, and a name
+    id: str  # WIDGET.NAME, as in the config file
     keys: str  # the defaults, with spaces between
     title: str
     hint: str = ""  # in the footer, while its pane has focus
     call: str = ""  # the widget's action, if that is not the name
     needs_focus: bool = False
-    gives_way: bool = False  # to another action that the config file gives its key, as an older file may
 
     @property
     def pane(self) -> str:
@@ -43,37 +42,44 @@ PANE_TITLES = {
 }
 DIALOGS = ("history", "report", "edits", "groups")
 
-_FIRST_VIEWS = "layers overlap languages agreement attractors decided kinds neurons relations methods"
-_FIRST_VIEW_KEYS = dict(zip(_FIRST_VIEWS.split(), "123456789=", strict=True))
-_LATER_VIEW_KEYS = {"overview": "V", "tokens": "O", "models": "L"}
+_VIEW_KEYS = {
+    "overview": "V",
+    "layers": "1",
+    "overlap": "2",
+    "languages": "3",
+    "agreement": "4",
+    "attractors": "5",
+    "decided": "6",
+    "kinds": "7",
+    "neurons": "8",
+    "relations": "9",
+    "methods": "=",
+    "tokens": "O",
+    "models": "L",
+}
 
 
-def _opening(view: View) -> Action:
-    keys = (_FIRST_VIEW_KEYS | _LATER_VIEW_KEYS).get(view.name, "")
+def _action_that_opens(view: View) -> Action:
     title = f"{view.name.title()}: {view.question}"
-    return Action(
-        f"views.{view.name}", keys, title, call=f"open('{view.name}')", gives_way=view.name in _LATER_VIEW_KEYS
-    )
+    return Action(f"views.{view.name}", _VIEW_KEYS.get(view.name, ""), title, call=f"open('{view.name}')")
 
 
 # Where panes share a key, the focused one takes it; otherwise the first listed does.
 ACTIONS = (
     Action("sets.run", "r", "Score the marked sets and the one under the cursor", "run"),
-    Action("sets.rescore", "f", "Score them again by the auto rule, after the quick one", gives_way=True),
+    Action("sets.rescore", "f", "Score them again by the auto rule, after the quick one"),
     Action("sets.mark", "space", "Mark or unmark a set for the charts", "mark"),
     Action("sets.only", "o", "Mark only this set"),
     Action("sets.examples", "0", "Mark the view's built-in examples"),
-    Action("sets.fold", "-", "Fold or open the group of sets", "fold", gives_way=True),
-    Action("sets.fold_all", "+", "Open every group, or fold them all", gives_way=True),
+    Action("sets.fold", "-", "Fold or open the group of sets", "fold"),
+    Action("sets.fold_all", "+", "Open every group, or fold them all"),
     Action("sets.new", "n", "New set", "new"),
     Action("sets.import", "i", "Import sets from a file or folder", "import"),
     Action("sets.edit", "e", "Rename, tag or describe the set", "edit"),
     Action("sets.editor", "E", "Open the set in $EDITOR"),
     Action("sets.template", "T", "Build a set from templates"),
-    Action("sets.twins", "~", "Make a copy with twins, by swapping the facts' subjects", gives_way=True),
-    Action(
-        "sets.parts", "%", "Filter or split the set, by a field or by what the model knows", "split", gives_way=True
-    ),
+    Action("sets.twins", "~", "Make a copy with twins, by swapping the facts' subjects"),
+    Action("sets.parts", "%", "Filter or split the set, by a field or by what the model knows", "split"),
     Action("sets.fetch", "I", "Download a public data set"),
     Action("sets.export", "X", "Export the set to a file"),
     Action("sets.duplicate", "y", "Duplicate the set, or keep one from a past run"),
@@ -97,17 +103,17 @@ ACTIONS = (
     Action("views.lower_t_a_little", "shift+left", "Lower t a little", call="move_t(-1)"),
     Action("views.raise_p", "]", "Raise P, the share of prompts that must agree", call="move_p(10)"),
     Action("views.lower_p", "[", "Lower P", call="move_p(-10)"),
-    Action("views.next_view", ">", "Next view", call="turn(1)", gives_way=True),
-    Action("views.previous_view", "<", "Previous view", call="turn(-1)", gives_way=True),
-    Action("views.next_group", "}", "Next group of views", call="turn_group(1)", gives_way=True),
-    Action("views.previous_group", "{", "Previous group of views", call="turn_group(-1)", gives_way=True),
-    *map(_opening, VIEWS.values()),
+    Action("views.next_view", ">", "Next view", call="turn(1)"),
+    Action("views.previous_view", "<", "Previous view", call="turn(-1)"),
+    Action("views.next_group", "}", "Next group of views", call="turn_group(1)"),
+    Action("views.previous_group", "{", "Previous group of views", call="turn_group(-1)"),
+    *map(_action_that_opens, VIEWS.values()),
     Action("views.next_chart", "c", "Next chart of the view", "chart", "step(1)"),
     Action("views.previous_chart", "C", "Previous chart of the view", call="step(-1)"),
     Action("views.table", "v", "Show the chart's values as a table, or go back", "values"),
     Action("views.choose", "enter", "In the values, inspect the neuron or show the whole row", needs_focus=True),
     Action("views.pick", "space", "In a list of neurons, pick one to test", needs_focus=True),
-    Action("views.save_group", "#", "Save the picked or listed neurons as a named group", gives_way=True),
+    Action("views.save_group", "#", "Save the picked or listed neurons as a named group"),
     Action("views.known_only", "w", "Leave out the prompts that the model gets wrong", "known", "flip('known_only')"),
     Action("views.per_probability", "s", "Divide scores by the answer's probability", call="flip('per_probability')"),
     Action("views.absolute", "a", "Read t as a score, not as a share of the maximum", call="flip('absolute')"),
@@ -115,8 +121,8 @@ ACTIONS = (
     Action("views.export", "x", "Export the view as CSV, JSON, SVG, PNG or PDF", "export"),
     Action("views.copy", "Y", "Copy the chart's values as CSV"),
     Action("views.measure", "m", "Measure overlap another way", "measure"),
-    Action("views.pool", "B", "Line up the prompts' tokens by position, or by role", gives_way=True),
-    Action("views.choose_models", "@", "Choose the models to set side by side", gives_way=True),
+    Action("views.pool", "B", "Line up the prompts' tokens by position, or by role"),
+    Action("views.choose_models", "@", "Choose the models to set side by side"),
     Action("views.intervals", "b", "Show or hide the bars for spread and intervals", "spread"),
     Action("runs.pause", "p", "Pause or resume the run", "pause"),
     Action("runs.cancel", "K", "Cancel the run", "cancel"),
@@ -124,15 +130,15 @@ ACTIONS = (
     Action("runs.details", "F enter", "Show an experiment's report, or why a run's prompts failed", "details"),
     Action("runs.stop_worker", "", "Stop the worker and free its memory"),
     Action("reproducer.reproduce", "R", "Test the paper's claims and write a report"),
-    Action("main.ask", ":", "Ask about a prompt of your own", "ask", gives_way=True),
+    Action("main.ask", ":", "Ask about a prompt of your own", "ask"),
     Action("main.test", "S", "Suppress, amplify or scale neurons, or chart their faithfulness", "test"),
-    Action("main.trace", "D", "Trace the set: patch each layer at each token, exactly", gives_way=True),
-    Action("main.circuit", "J", "Find the circuit: the few neurons that carry a set of pairs", gives_way=True),
+    Action("main.trace", "D", "Trace the set: patch each layer at each token, exactly"),
+    Action("main.circuit", "J", "Find the circuit: the few neurons that carry a set of pairs"),
     Action("main.inspect", ".", "Inspect a neuron by its name"),
-    Action("main.scan", "$", "Scan texts, for every neuron's examples and rates", gives_way=True),
-    Action("main.select", "^", "Select neurons by their activations in a scan", gives_way=True),
-    Action("main.generate", "*", "Generate text while neurons are scaled or fixed", gives_way=True),
-    Action("main.groups", "&", "Browse the named groups of neurons", gives_way=True),
+    Action("main.scan", "$", "Scan texts, for every neuron's examples and rates"),
+    Action("main.select", "^", "Select neurons by their activations in a scan"),
+    Action("main.generate", "*", "Generate text while neurons are scaled or fixed"),
+    Action("main.groups", "&", "Browse the named groups of neurons"),
     Action("main.edits", "W", "Edit the model: update a fact or erase a relation"),
     Action("main.settings", "M", "Choose the model, device and method", "model"),
     Action("main.pin", "", "Pin the model's name to its newest commit on the hub"),
@@ -147,33 +153,33 @@ ACTIONS = (
     Action("history.name", "n", "Name or annotate the run", "name"),
     Action("history.compare", "c", "Compare two runs: press it on each", "compare"),
     Action("history.again", "r", "Run it again", "run again"),
-    Action("history.mark", "space", "Mark runs to export together", "mark", gives_way=True),
+    Action("history.mark", "space", "Mark runs to export together", "mark"),
     Action("history.export", "x", "Export the run, or the marked runs, as one file", "export"),
     Action("history.import", "i", "Import a run", "import"),
     Action("history.delete", "d", "Delete the run", "delete"),
     Action("history.free", "f", "Free disk space", "free space"),
-    Action("history.help", "?", "Help", "help", gives_way=True),
+    Action("history.help", "?", "Help", "help"),
     Action("report.next_chart", "c right", "Next chart of the report", "chart", "step(1)"),
     Action("report.previous_chart", "C left", "Previous chart of the report", call="step(-1)"),
     Action("report.table", "v", "Show the values as a table, or go back", "values"),
     Action("report.choose", "enter", "Inspect the neuron, or show the whole row", "open"),
     Action("report.pick", "space", "Pick the neuron"),
     Action("report.test", "S", "Test the inspected or picked neurons", "test"),
-    Action("report.text", "t", "Show the inspected or picked neurons on a text that you type", "text", gives_way=True),
-    Action("report.generate", "*", "Steer the inspected or picked neurons", gives_way=True),
-    Action("report.scan", "$", "Scan texts for this model's examples", gives_way=True),
-    Action("report.select", "^", "Select neurons by their activations in a scan", gives_way=True),
-    Action("report.save_group", "#", "Save these neurons as a named group", gives_way=True),
+    Action("report.text", "t", "Show the inspected or picked neurons on a text that you type", "text"),
+    Action("report.generate", "*", "Steer the inspected or picked neurons"),
+    Action("report.scan", "$", "Scan texts for this model's examples"),
+    Action("report.select", "^", "Select neurons by their activations in a scan"),
+    Action("report.save_group", "#", "Save these neurons as a named group"),
     Action("report.export", "x", "Export the report", "export"),
     Action("report.copy", "Y", "Copy the values as CSV"),
-    Action("report.help", "?", "Help", "help", gives_way=True),
+    Action("report.help", "?", "Help", "help"),
     Action("edits.update", "u", "Update a fact", "update a fact"),
     Action("edits.erase", "e", "Erase a relation", "erase a relation"),
     Action("edits.use", "enter", "Use the edited model, or go back to the original", "use"),
     Action("edits.report", "r", "Show the edit's report", "report"),
     Action("edits.save", "s", "Save it as a Hugging Face folder", "save"),
     Action("edits.undo", "d", "Undo the edit", "undo"),
-    Action("edits.help", "?", "Help", "help", gives_way=True),
+    Action("edits.help", "?", "Help", "help"),
     Action("groups.pick", "enter", "Pick the group's neurons, to test or steer", "pick"),
     Action("groups.note", "e", "Change the group's notes", "notes"),
     Action("groups.export", "x", "Export the group as CSV, or as a mask", "export"),

@@ -1,4 +1,4 @@
-"""Which keys each action has, once the config file has had its say. Every hint names its key through this."""
+"""Each action's keys: its defaults, or those in the config file. Every hint gets its key from here."""
 
 import difflib
 import re
@@ -18,31 +18,31 @@ _chosen: dict[str, tuple[str, ...]] = {}
 
 
 def use_keys(remapped: Mapping[str, str]) -> None:
-    """Replaces any earlier choice."""
+    """Makes these the app's keys, in place of any earlier choice."""
     checked = checked_keys(remapped)
     _chosen.clear()
     _chosen.update(checked)
 
 
 def checked_keys(remapped: Mapping[str, str]) -> dict[str, tuple[str, ...]]:
+    """The keys of every action. A key that the user gives to one action is taken from the defaults of the others."""
     chosen = {name: tuple(k if len(k) == 1 else k.lower() for k in text.split()) for name, text in remapped.items()}
     for name in chosen:
         if name not in BY_ID:
             close = difflib.get_close_matches(name, BY_ID, 1)
             hint = f"Did you mean '{close[0]}'?" if close else "'kattr config keys' lists them."
             raise KattrError(f"There is no action '{name}'. {hint}")
-    for action in ACTIONS:
-        if action.gives_way and action.id not in chosen:
-            taken = {each for rival in _rivals(action) for each in chosen.get(rival.id, ())}
-            chosen[action.id] = tuple(each for each in action.keys.split() if each not in taken)
-    for name, keys in chosen.items():
-        for each in keys:
-            if not _KEY.fullmatch(each) or each in _NAVIGATION:
-                raise KattrError(f"'{each}' cannot be the key for {name}. Use one such as b, B, f5 or ctrl+b.")
-            for other in _rivals(BY_ID[name]):
-                if each in chosen.get(other.id, other.keys.split()) and not _shared_by_default(name, other, each):
-                    raise KattrError(f"'{each}' is the key for both {name} and {other.id}. Remap that one too.")
-    return chosen
+    keys = {action.id: tuple(action.keys.split()) for action in ACTIONS} | chosen
+    for name, own in chosen.items():
+        for pressed in own:
+            if not _KEY.fullmatch(pressed) or pressed in _NAVIGATION:
+                raise KattrError(f"'{pressed}' cannot be the key for {name}. Use one such as b, B, f5 or ctrl+b.")
+            for other in ACTIONS:
+                if pressed in keys[other.id] and not _may_share(BY_ID[name], other, pressed):
+                    if other.id in chosen:
+                        raise KattrError(f"'{pressed}' is the key for both {name} and {other.id}. Change one of them.")
+                    keys[other.id] = tuple(each for each in keys[other.id] if each != pressed)
+    return keys
 
 
 def keys_of(action: Action) -> tuple[str, ...]:
@@ -54,7 +54,7 @@ def shown_keys(action: Action) -> str:
 
 
 def key(action_id: str) -> str:
-    """For a sentence. An action with no key is in the palette."""
+    """The key to name in a sentence. For an action with no key, that is the key of the palette."""
     return next((_LABELS.get(each, each) for each in keys_of(BY_ID[action_id])), "ctrl+p")
 
 
@@ -68,12 +68,9 @@ def action_for(pressed: str, focused_pane: str | None) -> Action | None:
     return next(iter(own + [action for action in candidates if not action.needs_focus]), None)
 
 
-def _rivals(action: Action) -> list[Action]:
-    return [other for other in ACTIONS if other.screen == action.screen and other != action]
-
-
-def _shared_by_default(name: str, other: Action, pressed: str) -> bool:
+def _may_share(action: Action, other: Action, pressed: str) -> bool:
     """Two panes may share a key, as long as that does not take it from an action that had it everywhere."""
-    action = BY_ID[name]
+    if action == other or action.screen != other.screen:
+        return True
     apart = action.pane != other.pane and {action.pane, other.pane} <= set(_FOCUSABLE)
     return apart and (pressed in action.keys.split()) == (pressed in other.keys.split())

@@ -11,7 +11,7 @@ from click.testing import CliRunner
 
 from kattr_tui.cli import main
 from kattr_tui.config import config_path, read_config
-from kattr_tui.keys import use_keys
+from kattr_tui.keys import checked_keys, use_keys
 from tests.support.driving import running_app
 from tests.support.processes import Terminal, command
 
@@ -57,8 +57,8 @@ def test_the_ways_that_people_write_it_agree(text, kattr):
         ("theme", "pink", "no theme 'pink'"),
         ("keys.sets.runn", "f5", "Did you mean 'sets.run'"),
         ("keys.sets.run", "j", "cannot be the key"),
-        ("keys.sets.run", "n", "both sets.run and sets.new"),
-        ("keys.sets.run", "x", "both sets.run and views.export"),
+        ("keys.sets.new", "f4", "both sets.run and sets.new"),
+        ("keys.main.help", "f4", "both sets.run and main.help"),
         ("keys.sets.run.again", "f5", "no action"),
     ],
 )
@@ -66,6 +66,12 @@ def test_a_bad_value_changes_nothing(kattr, name, value, message):
     config_path().write_text(before := 'device = "cpu"\n[keys.sets]\nrun = "f4"\n')
     assert message in kattr("config", "set", name, value, code=2).stderr
     assert config_path().read_text() == before
+
+
+def test_a_key_that_the_file_gives_to_one_action_is_taken_from_the_others():
+    keys = checked_keys({"sets.run": "x f", "sets.edit": "e f5"})
+    assert (keys["sets.run"], keys["views.export"], keys["sets.rescore"]) == (("x", "f"), (), ())
+    assert (keys["prompts.edit"], keys["history.export"]) == (("e",), ("x",))
 
 
 def test_a_broken_file_is_named_and_can_be_mended(kattr, monkeypatch):

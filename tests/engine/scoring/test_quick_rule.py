@@ -9,7 +9,6 @@ from kattr.engine import Lab
 from kattr.engine.records.estimates import LARGE_RUN
 from kattr.engine.scoring.settings import Settings
 from kattr.prompts.items import Item, make_set
-from kattr_tui.keys import checked_keys
 from tests.support.driving import running_app
 from tests.support.tiny import save_byte_level
 
@@ -110,9 +109,3 @@ async def test_rescoring_a_past_run_opens_the_new_one(workspace, tiny, kattr):
         await app.sees("run 2, esc leaves", "Which neurons carry france-en?")
         assert "approximate" not in app.screen
     assert Settings.of(workspace.store.runs.get(2)).rule == "auto"
-
-
-def test_a_config_file_that_had_taken_the_key_keeps_it():
-    keys = checked_keys({"sets.filter": "f :"})
-    assert (keys["sets.filter"], keys["sets.rescore"], keys["main.ask"]) == (("f", ":"), (), ())
-    assert checked_keys({})["sets.rescore"] == ("f",)
