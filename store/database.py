@@ -1,7 +1,6 @@
 """Opens a workspace's SQLite file safely and hands out transactions. All SQL must run on SQLite 3.26."""
 
 import math
-import socket
 import sqlite3
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -15,7 +14,7 @@ from kattr.prompts.errors import KattrError
 from kattr.store import locks
 from kattr.store.connections import Connections
 from kattr.store.errors import DAMAGED, DiskFull, explained
-from kattr.store.presence import InUseElsewhere, Presence, enter
+from kattr.store.presence import Presence, enter
 from kattr.store.privacy import close_to_others
 from kattr.store.reserve import Reserve
 
@@ -191,17 +190,9 @@ class Database:
     def _enter(self) -> Presence:
         self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         self.lock_path("").mkdir(mode=0o700, exist_ok=True)
-        self._refuse_if_an_earlier_kattr_is_elsewhere()
         with suppress(FileExistsError):  # opening and closing one that exists would drop SQLite's locks on it
             self.path.touch(mode=0o600, exist_ok=False)
         return enter(self.folder)
-
-    def _refuse_if_an_earlier_kattr_is_elsewhere(self) -> None:
-        """Up to format 2, kattr noted its host in one file and kept a shared lock on another."""
-        record = self.lock_path("host")
-        host = record.read_text() if record.exists() else ""
-        if host not in ("", socket.gethostname()) and locks.is_held(self.lock_path("in-use"), even_shared=True):
-            raise InUseElsewhere(self.folder, host)
 
     def _migrate(self, afterwards: Callable[["Database"], None]) -> None:
         with locks.hold(self.lock_path("open")):

@@ -31,11 +31,11 @@ def hold(path: Path) -> BinaryIO:
     return file
 
 
-def is_held(path: Path, *, even_shared: bool = False) -> bool:
-    """Whether anyone holds the lock. Unless `even_shared`, probes share it, so they never mistake one another."""
+def is_held(path: Path) -> bool:
+    """Whether anyone holds the lock. It asks for a shared one, so two that ask at once do not see each other."""
     try:
         with path.open("r+b") as file:
-            _lock(file, exclusive=even_shared, wait=False)
+            _lock(file, exclusive=False, wait=False)
     except BlockingIOError:
         return True
     except OSError as error:

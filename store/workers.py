@@ -22,9 +22,7 @@ class Workers:
         return [worker for worker in self._recorded() if not self.is_alive(worker)]
 
     def is_alive(self, worker: Worker) -> bool:
-        if not worker.presence:
-            return locks.is_held(self._db.lock_path(f"worker-{worker.id}"))
-        return locks.is_held(path_of(self._db.folder, worker.presence))
+        return bool(worker.presence) and locks.is_held(path_of(self._db.folder, worker.presence))
 
     def own(self) -> Worker | None:
         """The worker that this process is."""

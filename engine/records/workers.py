@@ -19,7 +19,7 @@ class Worker:
     stopping: bool
     origin: str  # the surroundings that it was started in
     card: str  # the hardware that it has taken, named alike in all surroundings
-    presence: str  # empty if an earlier kattr started it
+    presence: str  # the name of its file in hosts/; a worker that format 2 recorded has none, and counts as dead
 
     def takes(self, run: Run) -> bool:
         return run.origin == self.origin and run.device in self.serves

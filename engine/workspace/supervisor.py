@@ -169,7 +169,7 @@ def _kill_if_seen(worker: Worker) -> None:
     """Its number may belong to some other process in this namespace."""
     with suppress(psutil.Error):
         process = psutil.Process(worker.pid)
-        if {_WORKER_MODULE, worker.presence or str(worker.id)} <= set(process.cmdline()):
+        if {_WORKER_MODULE, worker.presence} <= set(process.cmdline()):
             process.kill()
 
 

@@ -1,6 +1,5 @@
 """One workspace from several hosts, under each kind of lock that a cluster's file system has, and on an old SQLite."""
 
-import fcntl
 import json
 import os
 import shutil
@@ -181,16 +180,6 @@ def test_a_host_whose_lock_shows_is_never_taken_for_dead(host, home, monkeypatch
         Store(home)
     holder.communicate("\n", timeout=PATIENCE_SECONDS)
     assert Store(home).preferences.get("written by") == "the sleeper"
-
-
-def test_an_earlier_kattr_on_another_host_keeps_the_workspace(home):
-    (home / "locks").mkdir(parents=True)
-    (home / "locks/host").write_text("node-1")
-    with (home / "locks/in-use").open("a+b") as held:
-        fcntl.flock(held, fcntl.LOCK_SH)
-        with pytest.raises(KattrError, match="in use on the host node-1"):
-            Store(home)
-    Store(home).db.check_integrity()
 
 
 @pytest.mark.parametrize("change", ["moved", "deleted", "replaced by a copy"])
