@@ -18,7 +18,7 @@ class ColumnFormat:
 
     header: str
     # share and change are fractions, shown as percentages. change and bar also show the size and sign as a bar.
-    style: Literal["", "text", "bar", "share", "change", "prompt", "neurons"] = ""
+    style: Literal["", "text", "bar", "share", "change", "prompt"] = ""
     labels: Mapping[str, str] = field(default_factory=dict)  # in place of these values
 
 

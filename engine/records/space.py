@@ -75,14 +75,5 @@ def neuron_names(neurons: Iterable[Sequence[int]]) -> str:
     return " ".join(map(neuron_name, neurons))
 
 
-def dotted_names(neurons: Iterable[Neuron]) -> str:
-    """The spelling that released JSON has, such as 9.1234."""
-    return " ".join(f"{layer}.{index}" for layer, index in neurons)
-
-
-def undotted(names: str) -> str:
-    return re.sub(r"(\d+)\.(\d+)", r"L\1:\2", names)
-
-
 def neurons_in_brief(neurons: Sequence[Neuron]) -> str:
     return neuron_names(neurons) if len(neurons) <= 3 else f"{len(neurons):,} neurons"

@@ -8,7 +8,6 @@ from rich.cells import cell_len
 from rich.text import Text
 
 from kattr.engine.analysis.data import Cell, ColumnFormat
-from kattr.engine.records.space import undotted
 from kattr.prompts.display import around_answer, printable, shortened
 from kattr_tui.charts.style import signed_bar
 from kattr_tui.text import cell_text, fitted, wrapped
@@ -42,7 +41,7 @@ class TextColumn:
 
     def _text(self, cell: Cell) -> str:
         if isinstance(cell, str):
-            cell = undotted(cell) if self._format.style == "neurons" else self._format.labels.get(cell, cell)
+            cell = self._format.labels.get(cell, cell)
         return cell_text(cell)
 
 

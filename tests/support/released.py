@@ -1,5 +1,6 @@
 """Opens and compares what released versions of kattr wrote."""
 
+import re
 import tarfile
 
 import huggingface_hub
@@ -20,6 +21,8 @@ def assert_holds(new, old, where):
     """All that was printed is printed still. There may be more keys, notes and intervals, and other sentences."""
     if old is None and where.endswith((".low", ".high")):
         return
+    if isinstance(old, str) and where.endswith(".facts[].neurons"):  # the changelog has this change of spelling
+        old = re.sub(r"(\d+)\.(\d+)", r"L\1:\2", old)
     if isinstance(old, dict):
         for key in old.keys() - {"created", "reading", "title"}:  # the first is in the local time zone
             assert_holds(new[key], old[key], f"{where}.{key}")

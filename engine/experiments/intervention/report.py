@@ -14,7 +14,7 @@ from kattr.engine.analysis.wording import number
 from kattr.engine.experiments.effects import change, effect, mean, share
 from kattr.engine.experiments.finding import CHANGED_PROMPT_FORMATS, Finding, notes_on, required
 from kattr.engine.experiments.intervention.spec import AMPLIFY, SUPPRESS, IntervenedFact, Intervention, Margins
-from kattr.engine.records.space import dotted_names
+from kattr.engine.records.space import neuron_names
 from kattr.prompts.display import counted, shortened
 
 _LONGEST_NAME = 70
@@ -225,9 +225,9 @@ def _facts(facts: Sequence[IntervenedFact]) -> Table:
     conditions = _conditions_of(facts)
     for fact in facts:
         effects = {name: effect(*_probabilities(fact, name).T.tolist()) for name in conditions}
-        rows.append({"fact": fact.fact, **effects, "neurons": dotted_names(fact.neurons)})
+        rows.append({"fact": fact.fact, **effects, "neurons": neuron_names(fact.neurons)})
     formats = {name: ColumnFormat(label, "change") for name, label in _CONDITIONS.items()}
-    return Table.of_rows("facts", "Effect by fact", rows, "", formats | {"neurons": ColumnFormat("neurons", "neurons")})
+    return Table.of_rows("facts", "Effect by fact", rows, "", formats)
 
 
 def _neurons(facts: Sequence[IntervenedFact]) -> Table:
