@@ -21,7 +21,7 @@ def assert_holds(new, old, where):
     """All that was printed is printed still. There may be more keys, notes and intervals, and other sentences."""
     if old is None and where.endswith((".low", ".high")):
         return
-    if isinstance(old, str) and where.endswith(".facts[].neurons"):  # the changelog has this change of spelling
+    if isinstance(old, str) and where.endswith("[].neurons"):  # the changelog has this change of spelling
         old = re.sub(r"(\d+)\.(\d+)", r"L\1:\2", old)
     if isinstance(old, dict):
         for key in old.keys() - {"created", "reading", "title"}:  # the first is in the local time zone
