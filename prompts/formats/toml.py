@@ -7,8 +7,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import tomli_w
-
 from kattr.prompts.errors import KattrError
 from kattr.prompts.formats.reading import Reading
 from kattr.prompts.formats.source import error_at, located, read_text
@@ -83,10 +81,17 @@ def write(sets: Sequence[PromptSet]) -> str:
     parts = [f"format = {FORMAT_VERSION}\n"]
     for each in sets:
         details = {"name": each.name, "kind": each.kind, "description": each.description, "tags": each.tags}
-        parts.append("\n[[sets]]\n" * several + tomli_w.dumps({k: v for k, v in details.items() if v}))
+        parts.append("\n[[sets]]\n" * several + _lines({k: v for k, v in details.items() if v}))
         header = "\n[[sets.items]]\n" if several else "\n[[items]]\n"
-        parts += (header + tomli_w.dumps(item.given()) for item in each.items)
+        parts += (header + _lines(item.given()) for item in each.items)
     return "".join(parts)
+
+
+def _lines(values: dict[str, Any]) -> str:
+    import tomlkit  # reading does not need it
+
+    # Building a tomlkit table for each item would take four times as long.
+    return "".join(f"{name} = {tomlkit.item(value).as_string()}\n" for name, value in values.items())
 
 
 def _tables(parent: dict[str, Any], key: str) -> list[dict[str, Any]]:
