@@ -1,4 +1,4 @@
-"""How a Lab speaks to its caller while it works: a progress bar, and warnings."""
+"""The progress bar and the warnings that a Lab shows while it works."""
 
 import sys
 import warnings
@@ -35,7 +35,7 @@ def progress_bar(store: Store, shown: bool) -> Iterator[Callable[[Run], None]]:
 
 
 def warn(message: str) -> None:
-    """The warning points at the caller's own line."""
+    """Issues a warning that points at the user's own line, not at one of kattr's."""
     frame = sys._getframe()  # noqa: SLF001
     depth = 1
     while frame.f_back and frame.f_globals.get("__name__", "").startswith("kattr.engine."):

@@ -7,8 +7,7 @@ from datetime import datetime
 from typing import Any
 
 import click
-from rich.console import Console
-from rich.progress import BarColumn, Progress, TextColumn
+from tqdm import tqdm
 
 from kattr.engine.lab.lab import Lab
 from kattr.engine.machine.surroundings import batch_job
@@ -52,11 +51,12 @@ def follow(lab: Lab, run: Run) -> Run:
         for notice in run.notices:
             if notice not in said:
                 said.add(notice)
-                say(notice)
+                with tqdm.external_write_mode():
+                    say(notice)
 
     run = _with_progress(lab, run, say_news) if run.active else run
     say_news(run)
-    if not run.job:  # an experiment's report has them among its notes
+    if not run.job:  # an experiment's report has the cautions among its notes
         for caution in lab.runs.cautions(run):
             say(f"Warning: {caution}")
     if run.state == "paused" and run.error:
@@ -64,14 +64,14 @@ def follow(lab: Lab, run: Run) -> Run:
     return run
 
 
+def progress_bar(text: str = "") -> tqdm:
+    """A bar from 0 to 1 on stderr. It appears only on a terminal, and not before it is updated."""
+    layout = "|{bar:24}| {desc}"
+    return tqdm(desc=text, total=1, bar_format=layout, disable=None, leave=False, delay=0.1, miniters=0)
+
+
 def _with_progress(lab: Lab, run: Run, on_progress: Callable[[Run], None]) -> Run:
-    console = Console(stderr=True)
-    columns = (TextColumn("{task.fields[count]}"), BarColumn(24), TextColumn("{task.description}", markup=False))
-    with (
-        _noting_termination() as terminations,
-        Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as progress,
-    ):
-        bar = progress.add_task("", total=1, count="")
+    with _noting_termination() as terminations, progress_bar() as bar:
         logged = set()
 
         def show(run: Run) -> None:
@@ -83,12 +83,14 @@ def _with_progress(lab: Lab, run: Run, on_progress: Callable[[Run], None]) -> Ru
             text = printable(describe(run, workers))
             fraction = fraction_done(run, workers)
             worker = preparation(run, workers)
-            progress.update(bar, completed=fraction, description=text, count=count)
+            line = f"{count}  {text}".strip()
+            bar.set_description_str(line, refresh=False)
+            bar.update(fraction - bar.n)
             # A log file gets a line for each stage and each tenth of it.
             stage = (worker and worker.activity.split()[0], int(fraction * 10))
-            if not console.is_terminal and stage not in logged:
+            if bar.disable and stage not in logged:
                 logged.add(stage)
-                say(f"{count}  {text}".strip())
+                say(line)
 
         try:
             return lab.runs.follow(run, show)
@@ -99,7 +101,7 @@ def _with_progress(lab: Lab, run: Run, on_progress: Callable[[Run], None]) -> Ru
             message = f"Run {run.id} goes on in the background. 'kattr cancel {run.id}' ends it."
             code = 130
         except _Terminated:
-            message = _wind_up(lab, run)
+            message = _stop_for_next_job(lab, run)
             code = 128 + signal.SIGTERM
         except WorkerStopped as stopped:
             message = str(stopped)
@@ -119,8 +121,8 @@ def _noting_termination() -> Iterator[list[int]]:
         signal.signal(signal.SIGTERM, earlier)
 
 
-def _wind_up(lab: Lab, run: Run) -> str:
-    """Leaves the workspace free for the next job, and says how that goes on."""
+def _stop_for_next_job(lab: Lab, run: Run) -> str:
+    """Frees the workspace for the next batch job. Returns a message that says how to continue the run."""
     lab.upkeep.stop_own_workers()
     if run.is_errand:
         lab.runs.remove(run.id)

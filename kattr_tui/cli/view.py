@@ -3,8 +3,6 @@ from contextlib import contextmanager
 from functools import partial
 
 import click
-from rich.console import Console
-from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
 
 from kattr.engine.analysis.errors import NotCompared, NotScored
 from kattr.engine.analysis.wording import READING, missing_prompts
@@ -12,6 +10,7 @@ from kattr.engine.views import VIEWS
 from kattr.prompts.errors import KattrError
 from kattr_tui.cli.completion import complete_sets
 from kattr_tui.cli.exporting import check_export, export
+from kattr_tui.cli.following import progress_bar
 from kattr_tui.cli.options import (
     Invocation,
     export_options,
@@ -75,21 +74,8 @@ def view(
 
 @contextmanager
 def _reading_bar() -> Iterator[Callable[[float], None]]:
-    """It appears only on a terminal, and only once there is progress to show."""
-    console = Console(stderr=True)
-    progress = Progress(TextColumn(READING), BarColumn(24), TaskProgressColumn(), console=console, transient=True)
-    bar = progress.add_task("", total=1)
-
-    def show(share: float) -> None:
-        if console.is_terminal:
-            progress.update(bar, completed=share)
-            progress.start()
-
-    try:
-        yield show
-    finally:
-        if progress.live.is_started:
-            progress.stop()
+    with progress_bar(READING) as bar:
+        yield lambda share: bar.update(share - bar.n)
 
 
 def remedy(call: Invocation, names: Sequence[str], too_sparse: bool) -> str:
