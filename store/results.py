@@ -41,8 +41,7 @@ _RESULT_COLUMNS = (
     "key, log_probability, logit, rank, tokens, predictions, residuals, statistics, top_neurons, top_scores, "
     "contrasted_with, warning"
 )
-IS_DENSE = "EXISTS (SELECT 1 FROM dense_scores d WHERE d.result = results.id)"
-_SUMMARY = f"results.*, warnings, {IS_DENSE} AS dense"
+_SUMMARY = "results.*, warnings, EXISTS (SELECT 1 FROM dense_scores d WHERE d.result = results.id) AS dense"
 
 
 @dataclass(frozen=True)

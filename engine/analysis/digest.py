@@ -1,124 +1,119 @@
-"""A large set's results, boiled down to the arrays that select its facts' neurons."""
+"""A scored set as columns: a row for each prompt, and the top neurons of their targets."""
 
 import json
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
-from functools import cache
-from itertools import compress
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, fields, replace
+from functools import cache, cached_property
+from hashlib import blake2b
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from kattr.engine.analysis.parameters import Parameters
-from kattr.engine.analysis.scored import LARGE_RESIDUAL, fact_hash
-from kattr.engine.analysis.sparse import top_floors
-from kattr.engine.records.briefs import BriefPage, Briefs
-from kattr.engine.records.results import FLOATS
-from kattr.engine.records.space import Space
+from kattr.engine.analysis.sparse import FactNeurons, TopNeurons
+from kattr.prompts.items import Item
 
-# Raise it with any change to what a digest holds, or to the rules of `Scored` and `Item` that it applies.
-_EDITION = 2
-# A digest serves down to this share of the t that it was made for. All the top neurons take several times the room.
-_REACH = 2 / 3
-# The flags are those of `Scored`.
-_PROMPT = np.dtype(
+# Digests are kept on disk. Raise this with any change to what one holds, to the flags or to `Item.fact_key_in`.
+DIGEST_EDITION = 3
+# These are properties of `Scored`.
+FLAGS = ("dense", "known", "indistinct", "token_warnings", "imprecise")
+_ROW = np.dtype(
     [
         ("position", "<i4"),  # in the list
-        ("fact", "<i8"),  # its hash
-        ("relation", "<i4"),
-        ("floor", "<f4"),  # the lowest t that it answers exactly
-        ("top_floor", "<f4"),  # the lowest t that its target's top neurons answer
-        ("count", "<i4"),  # how many of the digest's neurons are its own
-        *((flag, "?") for flag in ("dense", "known", "indistinct", "token_warnings", "imprecise")),
+        ("fact", "<i8"),  # the hash of its key
+        ("relation", "<i4"),  # a place in `labels`
+        ("language", "<i4"),  # a place in `labels`
+        ("floor", "<f4"),  # the lowest t for which both of its forms kept enough scores
+        *((flag, "?") for flag in FLAGS),
     ]
 )
 
 
+class Page(NamedTuple):
+    """What a digest is made from. Each column has a value for each of some scored prompts."""
+
+    positions: Sequence[int]
+    items: Iterable[Item]
+    flags: Mapping[str, Any]
+    target_is_dense: Sequence[bool]
+    top_neurons: Sequence[bytes]
+    top_scores: Sequence[bytes]
+    foil_top_scores: Sequence[bytes]  # empty unless the foil has a result of its own, which is not dense
+
+
 @dataclass(frozen=True, eq=False)
 class Digest:
-    prompts: np.ndarray  # of `_PROMPT`, for the scored ones
-    relations: list[str]
-    neurons: np.ndarray  # each target's top neurons above `lowest`, one target's after another's
-    levels: np.ndarray
+    table: np.ndarray  # of `_ROW`
+    top: TopNeurons  # for each row of the table
+    labels: list[str]
     absolute: bool
-    lowest: float
+    lowest: float  # the level at or below which top neurons were dropped
+    rows: np.ndarray  # those of the table that this set has; a part of a set shares the other fields with the whole
 
-    def answers(self, parameters: Parameters) -> bool:
-        return parameters.absolute == self.absolute and parameters.t >= self.lowest
+    def serves(self, absolute: bool, t: float) -> bool:
+        return absolute == self.absolute and t >= self.lowest
+
+    def column(self, name: str) -> np.ndarray:
+        return self.table[name][self.rows]
+
+    def where(self, wanted: np.ndarray) -> "Digest":
+        return replace(self, rows=self.rows[wanted])
+
+    @cached_property
+    def facts(self) -> np.ndarray:
+        """Each prompt's fact. Facts are numbered in the order of their first prompts."""
+        _, firsts, places = np.unique(self.column("fact"), return_index=True, return_inverse=True)
+        return np.argsort(np.argsort(firsts))[places]
+
+    @cached_property
+    def first_of_facts(self) -> np.ndarray:
+        """The row of each fact's first prompt."""
+        return self.table[self.rows[np.unique(self.facts, return_index=True)[1]]]
+
+    def fact_neurons(self, p: float, t: float, with_levels: bool) -> FactNeurons:
+        facts = np.full(len(self.table), -1)
+        facts[self.rows] = self.facts
+        return self.top.by_fact(facts, p, t, with_levels)
 
     def arrays(self) -> dict[str, np.ndarray]:
-        rest = json.dumps([self.relations, self.absolute, self.lowest]).encode()
-        return {"prompts": self.prompts, "neurons": self.neurons, "levels": self.levels, "rest": np.array(rest)}
+        rest = json.dumps([self.labels, self.absolute, self.lowest]).encode()
+        return {"table": self.table, "rest": np.array(rest), **vars(self.top)}
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> "Digest":
-        relations, absolute, lowest = json.loads(arrays["rest"].item())
-        return cls(arrays["prompts"], relations, arrays["neurons"], arrays["levels"], absolute, lowest)
+        top = TopNeurons(*(arrays[field.name] for field in fields(TopNeurons)))
+        labels, absolute, lowest = json.loads(arrays["rest"].item())
+        return cls(arrays["table"], top, labels, absolute, lowest, np.arange(len(top.counts)))
 
 
-def digest_recipe(kind: str) -> str:
-    """What decides a digest, besides its results and what it says itself."""
-    return json.dumps([_EDITION, kind, LARGE_RESIDUAL])
-
-
-def digest_of(pages: Iterable[BriefPage], kind: str, space: Space, parameters: Parameters) -> Digest:
-    """It takes at least one page."""
-    lowest = parameters.t * _REACH
+def digest_of(pages: Iterable[Page], kind: str, absolute: bool, lowest: float) -> Digest:
+    """There must be at least one page, which may be empty."""
     hashed = cache(fact_hash)
-    relations: dict[str, int] = {}
-    parts = []
+    labels: dict[str, int] = defaultdict(lambda: len(labels))
+    tables = []
+    tops = []
     for page in pages:
-        prompts = _described(page, parameters.absolute)
-        prompts["fact"] = [hashed(item.fact_key_in(kind)) for item in page.items]
-        prompts["relation"] = [relations.setdefault(item.relation, len(relations)) for item in page.items]
-        levels = _top_levels(page.targets, parameters.absolute)
-        kept = np.flatnonzero(levels > np.float32(lowest))
-        prompts["count"] = np.diff(kept.searchsorted(page.targets.top_starts), append=len(kept))
-        parts.append((prompts, page.targets.top_neurons[kept].astype(np.min_scalar_type(space.size)), levels[kept]))
-    prompts, neurons, levels = (np.concatenate(column) for column in zip(*parts, strict=True))
-    return Digest(prompts, list(relations), neurons, levels, parameters.absolute, lowest)
+        top = TopNeurons.of(page.top_neurons, page.top_scores, absolute, lowest)
+        foil_floors = TopNeurons.of([], page.foil_top_scores, absolute, np.inf).floors
+        facts, relations, languages = [], [], []
+        for item in page.items:
+            facts.append(hashed(item.fact_key_in(kind)))
+            relations.append(labels[item.relation])
+            languages.append(labels[item.language])
+        table = np.zeros(len(facts), _ROW)
+        table["position"] = page.positions
+        table["fact"] = facts
+        table["relation"] = relations
+        table["language"] = languages
+        table["floor"] = np.maximum(np.where(page.target_is_dense, 0, top.floors), foil_floors)
+        for flag in FLAGS:
+            table[flag] = page.flags[flag]
+        tables.append(table)
+        tops.append(vars(top).values())
+    top = TopNeurons(*map(np.concatenate, zip(*tops, strict=True)))
+    return Digest(np.concatenate(tables), top, [*labels], absolute, lowest, np.arange(len(top.counts)))
 
 
-def _described(page: BriefPage, absolute: bool) -> np.ndarray:
-    targets = page.targets
-    foils = page.foils
-    paired = page.paired
-    prompts = np.zeros(len(page.items), _PROMPT)
-    prompts["position"] = page.positions
-    prompts["top_floor"] = top_floors(targets, absolute)
-    prompts["floor"] = np.where(targets.dense, 0, prompts["top_floor"])
-    prompts["dense"] = targets.dense
-    prompts["token_warnings"] = targets.warned | targets.misjoined
-    prompts["imprecise"] = _are_imprecise(targets)
-
-    foil_floors = np.where(foils.dense, 0, top_floors(foils, absolute))
-    prompts["floor"][paired] = np.maximum(prompts["floor"][paired], foil_floors)
-    prompts["dense"][paired] &= foils.dense
-    prompts["token_warnings"][paired] |= foils.warned
-    spellings = zip(compress(targets.tokens, paired), foils.tokens, strict=True)
-    prompts["indistinct"][paired] = [json.loads(target) == json.loads(foil) for target, foil in spellings]
-
-    wrong_form = targets.contrasted.copy()
-    wrong_form[paired] = foils.log_probability
-    prompts["known"] = np.where(np.isnan(wrong_form), targets.rank == 1, targets.log_probability > wrong_form)
-    return prompts
-
-
-def _are_imprecise(briefs: Briefs) -> np.ndarray:
-    """Only those that come near are measured one by one, as `Scored` does it, so that the rounding agrees."""
-    residuals = np.frombuffer(b"".join(briefs.residuals), FLOATS).astype(float)
-    lengths = np.array([len(each) for each in briefs.residuals], int) // FLOATS.itemsize
-    owners = np.repeat(np.arange(len(lengths)), lengths)
-    shares = np.sqrt(np.bincount(owners, residuals**2, len(lengths))) / LARGE_RESIDUAL
-    imprecise = shares > 1
-    for place in np.flatnonzero(np.isclose(shares, 1, rtol=1e-3)).tolist():
-        own = np.frombuffer(briefs.residuals[place], FLOATS)
-        imprecise[place] = float(np.linalg.norm(own)) > LARGE_RESIDUAL
-    return imprecise
-
-
-def _top_levels(briefs: Briefs, absolute: bool) -> np.ndarray:
-    """As `top_levels`, for one result after another."""
-    if absolute:
-        return briefs.top_scores
-    peaks = briefs.top_scores[briefs.top_starts]
-    return briefs.top_scores / np.repeat(np.where(peaks > 0, peaks, np.inf), briefs.top_counts)
+def fact_hash(key: tuple[str, ...]) -> int:
+    """Unlike `hash`, this is the same in every process."""
+    return int.from_bytes(blake2b("\0".join(key).encode(), digest_size=7).digest())

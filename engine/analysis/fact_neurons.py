@@ -1,6 +1,7 @@
 """The neurons of many facts, each on its own, and how far any two agree."""
 
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 
 import numpy as np
 
@@ -8,7 +9,7 @@ from kattr.engine.analysis.errors import NothingToShow
 from kattr.engine.analysis.overlap import measured
 from kattr.engine.analysis.parameters import Parameters
 from kattr.engine.analysis.scored import Scored, ScoredSet
-from kattr.engine.analysis.sparse import fact_neurons, top_floor
+from kattr.engine.analysis.sparse import fact_neurons
 
 MOST_SELECTED = 5_000_000
 _FEW_USERS = 24
@@ -21,9 +22,10 @@ class Candidates:
     def __init__(self, scored: ScoredSet, facts: Sequence[Sequence[Scored]], parameters: Parameters) -> None:
         self._scored = scored
         self._facts = facts
-        summaries = [[each.target for each in fact] for fact in facts]
-        self.found = [fact_neurons(own, parameters.p, parameters.absolute) for own in summaries]
-        self.floors = np.array([max(top_floor(s, parameters.absolute) for s in own) for own in summaries], np.float32)
+        top = fact_neurons([[each.target for each in fact] for fact in facts], parameters.p, parameters.absolute)
+        starts = top.facts.searchsorted(range(len(facts) + 1)).tolist()
+        self.found = [(top.neurons[start:end], top.levels[start:end]) for start, end in pairwise(starts)]
+        self.floors = top.floors
         self._deeper: dict[int, tuple[np.float32, Found]] = {}  # by place: a lower floor, and what lies above it
 
     def selected(self, parameters: Parameters) -> list[np.ndarray]:

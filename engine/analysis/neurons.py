@@ -5,8 +5,7 @@ import numpy as np
 from kattr.engine.analysis.data import ColumnFormat, Table
 from kattr.engine.analysis.parameters import Parameters
 from kattr.engine.analysis.scored import ScoredSet
-from kattr.engine.analysis.selection import prompt_levels, top_levels
-from kattr.engine.analysis.sparse import top_floor
+from kattr.engine.analysis.selection import prompt_levels
 
 _FORMATS = {
     "level": ColumnFormat("kept up to t"),
@@ -50,11 +49,11 @@ def _selecting_prompts(scored: ScoredSet, parameters: Parameters) -> np.ndarray:
     t = np.float32(parameters.t)
     absolute = parameters.absolute
     counts = np.zeros(scored.space.size, np.min_scalar_type(len(scored.prompts)))
-    for each in scored.prompts:
+    digest = scored.digest(absolute)
+    for each, floor in zip(scored.prompts, digest.top.floors[digest.rows], strict=True):
         summary = each.target
-        if summary.dense and top_floor(summary, absolute) > t:
-            scores = scored.scores(summary).ravel()
-            counts += prompt_levels(scores, absolute) > t
+        if summary.dense and floor > t:
+            counts += prompt_levels(scored.scores(summary).ravel(), absolute) > t
         else:
-            counts[summary.top_neurons[top_levels(summary, absolute) > t]] += 1
+            counts[summary.top_neurons[prompt_levels(summary.top_scores, absolute) > t]] += 1
     return counts.reshape(scored.space)

@@ -1,19 +1,19 @@
 """A prompt set together with its stored results."""
 
-import hashlib
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from itertools import compress
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
+from kattr.engine.analysis.digest import FLAGS, Digest, Page, digest_of
 from kattr.engine.analysis.parameters import Parameters
 from kattr.engine.analysis.selection import Levels, fact_levels, prompt_levels, union
-from kattr.engine.analysis.sparse import fact_neurons, floor, top_floor
+from kattr.engine.analysis.sparse import FactNeurons, packed_tops
 from kattr.engine.records.inputs import SAME_TOKENS
-from kattr.engine.records.results import Guess, Summary
+from kattr.engine.records.results import FLOATS, Guess, Summary
 from kattr.engine.records.space import Space
 from kattr.engine.records.token_scores import TokenScores
 from kattr.prompts.items import Item
@@ -21,10 +21,13 @@ from kattr.prompts.items import Item
 T = TypeVar("T")
 LARGE_RESIDUAL = 0.05
 _REMEMBERED = 48
+_PAGE = 2048
 
 
 @dataclass(frozen=True)
 class Scored:
+    """One item with its results. `store/digest_pages.py` works out the `FLAGS` among its properties in SQL too."""
+
     item: Item
     target: Summary
     foil: Summary | None = None
@@ -58,8 +61,11 @@ class Scored:
 
     @property
     def token_warnings(self) -> tuple[str, ...]:
-        of_foil = self.foil.token_warnings if self.foil else ()
-        found = (*self.target.token_warnings, self.target.warning, *of_foil)
+        found = [*self.target.token_warnings, self.target.warning]
+        if self.foil:
+            found += self.foil.token_warnings
+        if self.wrong_form and self.wrong_form.warning:
+            found.append(f"For the foil: {self.wrong_form.warning}")
         return tuple(dict.fromkeys(filter(None, found)))
 
     @property
@@ -68,7 +74,7 @@ class Scored:
 
     @property
     def imprecise(self) -> bool:
-        return (self.target.residual or 0) > LARGE_RESIDUAL
+        return bool(are_imprecise(self.target.residuals))
 
     @property
     def residual_advice(self) -> str:
@@ -99,12 +105,24 @@ class Scored:
         return found
 
 
-class FactNeurons(NamedTuple):
-    """Each pair of a fact's place and a neuron that it selects, as far as top neurons tell."""
+@dataclass(frozen=True, eq=False)
+class UnreadPrompts(Sequence[Scored]):
+    """A large set's prompts. Their digest is at hand, and each is read from the store only when it is asked for."""
 
-    places: np.ndarray
-    neurons: np.ndarray
-    deep: np.ndarray  # the places of the facts that are left out, since t needs their dense scores
+    digest: Digest
+    read: Callable[[list[int]], list[Scored]]  # takes rising positions in the list
+
+    def __len__(self) -> int:
+        return len(self.digest.rows)
+
+    def __getitem__(self, place: Any) -> Any:
+        return list(self)[place] if isinstance(place, slice) else next(iter(self.where(np.array([place]))))
+
+    def __iter__(self) -> Iterator[Scored]:
+        return iter(self.read(self.digest.column("position").tolist()))
+
+    def where(self, wanted: np.ndarray) -> "UnreadPrompts":
+        return replace(self, digest=self.digest.where(wanted))
 
 
 @dataclass(eq=False)
@@ -141,12 +159,26 @@ class ScoredSet:
         kept.whole = self.whole or self
         return kept
 
+    def digest(self, absolute: bool | None = None, t: float = np.inf) -> Digest:
+        """The set as columns. Only floors and levels depend on `absolute`, and only top neurons on t."""
+        if isinstance(self.prompts, UnreadPrompts):
+            kept = self.prompts.digest
+            if absolute is None or kept.serves(absolute, t):
+                return kept
+        absolute = bool(absolute)
+        return self.derived(("digest", absolute), lambda: digest_of(_pages(self.prompts), self.kind, absolute, 0))
+
     def flags(self, flag: str) -> np.ndarray:
-        """Whether each prompt has this property of `Scored`."""
-        return self.derived(("flags", flag), lambda: np.array([bool(getattr(p, flag)) for p in self.prompts], bool))
+        """Whether each prompt has this one of the `FLAGS`."""
+        return self.digest().column(flag)
+
+    def labels(self, name: str) -> set[str]:
+        """The relations or the languages that its prompts have."""
+        digest = self.digest()
+        return {digest.labels[place] for place in np.unique(digest.column(name))}
 
     def exact_at(self, parameters: Parameters | None) -> "ScoredSet":
-        """Without the results that kept too little for this t; with None, without all that are not dense."""
+        """Leaves out the prompts that kept too few scores for this t. With None, it keeps only dense ones."""
         exact = self._floors(parameters.absolute) <= np.float32(parameters.t) if parameters else self.flags("dense")
         if exact.all():
             return self
@@ -167,16 +199,12 @@ class ScoredSet:
         return self.derived("facts", group)
 
     def fact_at(self, place: int) -> list[Scored]:
+        if isinstance(self.prompts, UnreadPrompts):
+            return list(self.prompts.where(self.digest().facts == place))
         return self.facts()[place]
 
-    def fact_relations(self) -> list[str]:
-        return [fact[0].item.relation for fact in self.facts()]
-
-    def fact_hashes(self) -> np.ndarray:
-        return np.array([fact_hash(fact[0].item.fact_key_in(self.kind)) for fact in self.facts()], np.int64)
-
     def all_scores(self, summary: Summary) -> np.ndarray:
-        """[layers, width], with 0 for those that were not kept."""
+        """[layers, width], with 0 for the scores that were not kept."""
         if summary.dense:
             return self.scores(summary)
         scores = np.zeros(self.space, np.float32)
@@ -194,41 +222,28 @@ class ScoredSet:
             dense = [fact for fact in self.facts() if any(each.target.dense for each in fact)]
             levels = union((self.fact_levels(fact, parameters) for fact in dense), self.space)
             if len(dense) < len(self.facts()):
-                np.maximum.at(levels.values.reshape(-1), *self._top_by_fact(parameters)[1:])
+                top = self.fact_neurons(replace(parameters, t=0), with_levels=True)
+                np.maximum.at(levels.values.reshape(-1), top.neurons, top.levels)
             return Levels(levels.values, float(self._floors(parameters.absolute).max(initial=0)))
 
         return self.derived(("levels", parameters.p, parameters.absolute), compute)
 
-    def selected_by_fact(self, parameters: Parameters) -> FactNeurons:
-        t = np.float32(parameters.t)
-        absolute = parameters.absolute
-        floors = self.derived(
-            ("top floors", absolute),
-            lambda: np.array([max(top_floor(p.target, absolute) for p in f) for f in self.facts()], np.float32),
-        )
-        places, neurons, levels = self._top_by_fact(parameters)
-        chosen = (levels > t) & (floors <= t)[places]
-        return FactNeurons(places[chosen], neurons[chosen].astype(int), np.flatnonzero(floors > t))
-
-    def _top_by_fact(self, parameters: Parameters) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Places of facts, neurons and levels."""
-
-        def compute() -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-            found = [fact_neurons([p.target for p in fact], parameters.p, parameters.absolute) for fact in self.facts()]
-            places = np.repeat(np.arange(len(found)), [len(neurons) for neurons, _ in found])
-            return places, np.concatenate([each[0] for each in found]), np.concatenate([each[1] for each in found])
-
-        return self.derived(("top", parameters.p, parameters.absolute), compute)
+    def fact_neurons(self, parameters: Parameters, with_levels: bool = False) -> FactNeurons:
+        """What each fact selects among its prompts' top neurons. Below a fact's floor, it may select others too."""
+        return self.digest(parameters.absolute, parameters.t).fact_neurons(parameters.p, parameters.t, with_levels)
 
     def _where(self, wanted: np.ndarray) -> "ScoredSet":
+        if isinstance(self.prompts, UnreadPrompts):
+            return self.part(self.name, self.prompts.where(wanted))
         return self.part(self.name, [*compress(self.prompts, wanted)])
 
     def _floors(self, absolute: bool) -> np.ndarray:
-        def compute() -> np.ndarray:
-            by_prompt = (max(floor(s, absolute) for s in (each.target, each.foil) if s) for each in self.prompts)
-            return np.fromiter(by_prompt, np.float32, len(self.prompts))
+        return self.digest(absolute).column("floor")
 
-        return self.derived(("floors", absolute), compute)
+
+def are_imprecise(residuals: np.ndarray) -> np.ndarray:
+    """Whether the completeness residual is large, from those of the layers: [..., layers]."""
+    return np.linalg.norm(residuals.astype(float), axis=-1) > LARGE_RESIDUAL
 
 
 def layer_statistics(summaries: Sequence[Summary], parameters: Parameters) -> np.ndarray:
@@ -237,11 +252,6 @@ def layer_statistics(summaries: Sequence[Summary], parameters: Parameters) -> np
     if parameters.per_probability:
         statistics /= np.array([each.probability for each in summaries])[:, None, None]
     return statistics
-
-
-def fact_hash(key: tuple[str, ...]) -> int:
-    """The same in every process."""
-    return int.from_bytes(hashlib.blake2b("\0".join(key).encode(), digest_size=7).digest())
 
 
 def without_repeats(sets: Sequence[ScoredSet]) -> list[ScoredSet]:
@@ -257,3 +267,18 @@ def without_repeats(sets: Sequence[ScoredSet]) -> list[ScoredSet]:
         return [each for each in kept if each.prompts]
 
     return sets[0].derived(("without repeats", *sets[1:]), compute)
+
+
+def _pages(prompts: Sequence[Scored]) -> Iterator[Page]:
+    prompts = list(prompts)
+    for start in range(0, max(1, len(prompts)), _PAGE):
+        own = prompts[start : start + _PAGE]
+        foils = [each.foil for each in own]
+        yield Page(
+            range(start, start + len(own)),
+            [each.item for each in own],
+            {flag: [bool(getattr(each, flag)) for each in own] for flag in FLAGS},
+            [each.target.dense for each in own],
+            *packed_tops([each.target for each in own]),
+            [foil.top_scores.astype(FLOATS).tobytes() if foil and not foil.dense else b"" for foil in foils],
+        )

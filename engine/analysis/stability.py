@@ -9,7 +9,7 @@ import numpy as np
 
 from kattr.engine.analysis.overlap import Overlap
 from kattr.engine.analysis.scored import Scored
-from kattr.engine.analysis.selection import top_levels
+from kattr.engine.analysis.selection import prompt_levels
 from kattr.engine.records.space import Space
 
 _MOST_PAIRS = 28  # of one fact: all those of eight prompts
@@ -25,7 +25,7 @@ class Paraphrases:
         lengths = np.array([len(each.top_neurons) for each in summaries])
         owners = np.repeat(np.arange(len(summaries)), lengths)
         neurons = np.concatenate([each.top_neurons for each in summaries])
-        self._levels = np.concatenate([top_levels(each, absolute) for each in summaries])
+        self._levels = np.concatenate([prompt_levels(each.top_scores, absolute) for each in summaries])
         self._cells = owners * space.layers + space.layers_of(neurons)  # in a table of prompts by layers
         # Below its last level, a prompt may select neurons that it did not keep.
         self._floors = np.where(lengths < space.size, self._levels[np.cumsum(lengths) - 1], -np.inf)

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import chain
 
 import numpy as np
 
@@ -91,34 +90,28 @@ def compute(sets: Sequence[ScoredSet], parameters: Parameters) -> ViewData:
 
 
 def _selected(sets: Sequence[ScoredSet], parameters: Parameters) -> Selected:
-    """A fact that names no relation takes its set's name as one. Letter case makes no other relation."""
-    relations = [[name or each.name for name in each.fact_relations()] for each in sets]
-    spellings = [*dict.fromkeys(chain(*relations))]
-    firsts = {name.casefold(): name for name in reversed(spellings)}
-    names = tuple(name for name in spellings if firsts[name.casefold()] == name)
-    places = {name: place for place, name in enumerate(names)}
-    if len(places) > MOST_RELATIONS:
-        raise NothingToShow(f"These sets have {len(places):,} relations, and the view takes at most {MOST_RELATIONS}.")
-    relation = np.array([places[firsts[name.casefold()]] for name in chain(*relations)])
-    starts = np.cumsum([0, *map(len, relations[:-1])])
-    parts = [each.selected_by_fact(parameters) for each in sets]
-    fact = np.concatenate([start + part.places for start, part in zip(starts, parts, strict=True)])
-    neuron = np.concatenate([part.neurons for part in parts])
+    """Counts each fact's neurons from its prompts' top ones, or where t is below their floor, from dense scores."""
+    names, relation, first = sets[0].derived(("relations of facts", *sets[1:]), lambda: _facts_in(sets))
+    parts = [each.fact_neurons(parameters) for each in sets]
+    starts = np.cumsum([0, *(len(part.floors) for part in parts[:-1])])
+    is_deep = np.concatenate([part.floors for part in parts]) > np.float32(parameters.t)
+    fact = np.concatenate([start + part.facts for start, part in zip(starts, parts, strict=True)])
+    neuron = np.concatenate([part.neurons for part in parts])[~is_deep[fact]]
+    fact = fact[~is_deep[fact]]
 
     space = sets[0].space
-    has_column = np.full(space.size, any(len(part.deep) for part in parts))
+    has_column = np.full(space.size, is_deep.any())
     has_column[neuron] = True
     column = np.cumsum(has_column) - 1
-    uses = _tally(relation[fact], column[neuron], (len(places), has_column.sum()))
+    uses = _tally(relation[fact], column[neuron], (len(names), has_column.sum()))
     by_layer = _tally(fact, space.layers_of(neuron), (len(relation), space.layers))
-    first = sets[0].derived(("first entries", *sets[1:]), lambda: _first_entries(sets, relation))
     is_repeated = np.bincount(first)[first] > 1
     repeats = [(first[fact] * space.size + neuron)[is_repeated[fact]]]
 
     fits = sum(len(each.prompts) * space.size for each in sets) <= _MOST_SCORES_READ_AHEAD
     for start, scored, part in zip(starts, sets, parts, strict=True):
         held = _held_levels(scored, parameters) if fits else {}
-        for place in part.deep.tolist():
+        for place in np.flatnonzero(part.floors > np.float32(parameters.t)).tolist():
             levels = held.get(place)
             if levels is None:
                 levels = scored.fact_levels(scored.fact_at(place), parameters)
@@ -132,16 +125,31 @@ def _selected(sets: Sequence[ScoredSet], parameters: Parameters) -> Selected:
     return Selected(names, relation, by_layer.astype(float), uses[:, uses.any(0)].astype(float), first, with_itself)
 
 
-def _first_entries(sets: Sequence[ScoredSet], relation: np.ndarray) -> np.ndarray:
-    if len(sets) == 1:
-        return np.arange(len(relation))
-    hashes = np.concatenate([each.fact_hashes() for each in sets])
-    _, firsts, places = np.unique(hashes + relation, return_index=True, return_inverse=True)
-    return firsts[places]
+def _facts_in(sets: Sequence[ScoredSet]) -> tuple[tuple[str, ...], np.ndarray, np.ndarray]:
+    """The `names`, `relation` and `first` of `Selected`.
+
+    A fact that names no relation takes its set's name as one. Names that differ only in letter case are one relation.
+    """
+    digests = [each.digest() for each in sets]
+    spellings = [
+        digest.labels[label] or scored.name
+        for scored, digest in zip(sets, digests, strict=True)
+        for label in digest.first_of_facts["relation"].tolist()
+    ]
+    names: dict[str, str] = {}
+    for spelling in dict.fromkeys(spellings):
+        names.setdefault(spelling.casefold(), spelling)
+    if len(names) > MOST_RELATIONS:
+        raise NothingToShow(f"These sets have {len(names):,} relations, and the view takes at most {MOST_RELATIONS}.")
+    places = {folded: place for place, folded in enumerate(names)}
+    relation = np.array([places[spelling.casefold()] for spelling in spellings])
+    hashes = np.concatenate([digest.first_of_facts["fact"] for digest in digests])
+    _, firsts, same = np.unique(hashes + relation, return_index=True, return_inverse=True)
+    return tuple(names.values()), relation, firsts[same]
 
 
 def _held_levels(scored: ScoredSet, parameters: Parameters) -> dict[int, np.ndarray]:
-    """Of each dense fact, by its place, so that no t waits for the disk."""
+    """The levels of each dense fact, by its place. They are read at once, so that no later t waits for the disk."""
     held: dict[tuple[float, bool], dict[int, np.ndarray]] = scored.derived("held levels", dict)
     chosen = (parameters.p, parameters.absolute)
     if chosen not in held:
@@ -191,7 +199,7 @@ VIEW = View(
     compute,
     EXAMPLES,
     uses=("t", "p", "absolute"),
-    takes_digests=True,
+    needs_prompts=False,
     about="Groups facts by their relation, and counts the neurons that two facts share within a relation and between "
     "relations. It suits large sets.",
 )

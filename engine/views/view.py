@@ -32,7 +32,7 @@ class View:
     needs_dense: bool = False  # whether it reads every score, whatever t is
     needs_both_forms: bool = False  # whether it reads the scores of a pair's foil too
     pools: bool = False  # whether it pools the sets' prompts, so that one which two sets have would count twice
-    takes_digests: bool = False  # whether a `DigestedSet` does all that it asks quickly
+    needs_prompts: bool = True  # if not, a large set's digest is enough, and its prompts stay unread
     experiment: str = ""  # in place of `compute`: the kind of experiment whose latest findings it shows
     across_models: Callable[[Sequence[Entrant], Parameters], ViewData] | None = None  # likewise
     of_one_set: bool = False  # in the app, that is the set under the cursor
@@ -155,14 +155,10 @@ def _all_wrong(sets: Sequence[ScoredSet]) -> str:
     for each in sets:
         if each.prompts and not each.known().prompts:
             lost.append(each.name)
-        elif type(each) is ScoredSet:  # a digest would have to read every prompt
-            lost += [f"{each.name} in {language}" for language in each.derived("lost", partial(_lost_languages, each))]
+        else:
+            languages = each.labels("language") - each.known().labels("language") - {""}
+            lost += [f"{each.name} in {language}" for language in sorted(languages)]
     return f"The model gets every prompt of {listed(lost)} wrong." if lost else ""
-
-
-def _lost_languages(scored: ScoredSet) -> list[str]:
-    kept = {each.item.language for each in scored.known().prompts}
-    return sorted({each.item.language for each in scored.prompts} - kept - {""})
 
 
 def _count(sets: Sequence[ScoredSet], flag: str) -> int:

@@ -3,30 +3,29 @@
 from collections import OrderedDict
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from typing import TypeVar
 
 import numpy as np
 
-from kattr.engine.analysis.digest import Digest, digest_of, digest_recipe
-from kattr.engine.analysis.digested import DigestedPrompts, DigestedSet
+from kattr.engine.analysis.digest import DIGEST_EDITION, Digest, digest_of
 from kattr.engine.analysis.parameters import Parameters
-from kattr.engine.analysis.scored import Scored, ScoredSet
+from kattr.engine.analysis.scored import Scored, ScoredSet, UnreadPrompts
 from kattr.engine.records.models import Scope
 from kattr.engine.records.results import Summary
 from kattr.engine.records.sets import StoredSet
 from kattr.engine.records.space import Space
 from kattr.prompts.errors import KattrError
 from kattr.prompts.items import Item
-from kattr.store.briefs import read_briefs
+from kattr.store.digest_pages import read_page
 from kattr.store.results import SCORES_REMOVED
 from kattr.store.store import Store
 
-S = TypeVar("S", bound=ScoredSet)
-# Is told the share of a set that has been read, and nothing if the set was at hand.
+# It is called with the share of a set that has been read so far. It is not called for a set that was in memory.
 Advance = Callable[[float], None]
 _PAGE = 2048
 _SCORE_BYTES_KEPT = 600_000_000
 _SETS_KEPT = 1024
+# A stored digest serves down to this share of the t that it was made for. All top neurons take several times the room.
+_DIGEST_REACH = 2 / 3
 
 
 def _unwatched(share: float) -> None:
@@ -38,42 +37,28 @@ class Reader:
 
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._sets: OrderedDict[tuple[type, StoredSet, int], tuple[int, ScoredSet]] = OrderedDict()
+        self._sets: OrderedDict[tuple[StoredSet, int, bool], tuple[int, ScoredSet]] = OrderedDict()
         self._scores: OrderedDict[str, np.ndarray] = OrderedDict()
         self._score_bytes = 0
 
-    def scored_set(self, stored: StoredSet, scope: Scope | None, advance: Advance = _unwatched) -> ScoredSet:
+    def scored_set(
+        self, stored: StoredSet, scope: Scope | None, advance: Advance = _unwatched, only_for: Parameters | None = None
+    ) -> ScoredSet:
+        """With `only_for`, it reads just a digest for those parameters, which is much quicker for a large set."""
         if scope is None:
             return ScoredSet(stored.name, stored.kind, stored.size, [], Space(0, 0), self.scores)
-        scored = self._recall(ScoredSet, stored, scope)
-        if scored is None:
-            scored = self._assembled(ScoredSet, stored, scope, self._read_prompts(stored, scope, advance))
-        self._remember(scored, stored, scope)
-        return scored
-
-    def digested_set(
-        self, stored: StoredSet, scope: Scope, parameters: Parameters, advance: Advance = _unwatched
-    ) -> ScoredSet:
-        """As `scored_set`, for just these parameters, and far sooner for a large set."""
-        scope = self._store.models.scope(scope.id)  # the caller's may be of an earlier generation
-        scored = self._recall(DigestedSet, stored, scope)
-        if scored is None or not scored.prompts.digest.answers(parameters):
-            digest = self._digest(stored, scope, parameters, advance)
-            prompts = DigestedPrompts(digest, np.arange(len(digest.prompts)), partial(self._prompts_at, stored, scope))
-            scored = self._assembled(DigestedSet, stored, scope, prompts)
-        self._remember(scored, stored, scope)
-        return scored
-
-    def _recall(self, kind: type[S], stored: StoredSet, scope: Scope) -> S | None:
-        generation, scored = self._sets.pop((kind, stored, scope.id), (None, None))
-        if not isinstance(scored, kind) or (generation != scope.generation and self._has_grown(scored, stored, scope)):
-            return None
-        return scored
-
-    def _remember(self, scored: ScoredSet, stored: StoredSet, scope: Scope) -> None:
-        self._sets[type(scored), stored, scope.id] = (scope.generation, scored)
+        if only_for:
+            scope = self._store.models.scope(scope.id)  # the caller's may be of an earlier generation
+        key = (stored, scope.id, only_for is None)
+        generation, scored = self._sets.pop(key, (None, None))
+        if scored and only_for and not scored.digest().serves(only_for.absolute, only_for.t):
+            scored = None
+        if scored is None or (generation != scope.generation and self._has_grown(scored, stored, scope)):
+            scored = self._read(stored, scope, advance, only_for)
+        self._sets[key] = (scope.generation, scored)
         if len(self._sets) > _SETS_KEPT:
             self._sets.popitem(last=False)
+        return scored
 
     def _has_grown(self, scored: ScoredSet, stored: StoredSet, scope: Scope) -> bool:
         """Whether more prompts are scored now, or more of them in full."""
@@ -83,25 +68,28 @@ class Reader:
         dense = scored.flags("dense").sum()
         return dense < len(scored.prompts) and count(dense=True) != dense
 
-    def _assembled(self, kind: type[S], stored: StoredSet, scope: Scope, prompts: Sequence[Scored]) -> S:
+    def _read(self, stored: StoredSet, scope: Scope, advance: Advance, only_for: Parameters | None) -> ScoredSet:
+        prompts: Sequence[Scored]
+        if only_for:
+            digest = self._digest(stored, scope, only_for, advance)
+            prompts = UnreadPrompts(digest, partial(self._prompts_at, stored, scope))
+        else:
+            items = self._store.results.scored_items(scope, stored)
+            pages = (items[page.start : page.stop] for page in _pages(len(items), advance))
+            prompts = [each for page in pages for each in self.scored(page, scope) if each]
         size = self._store.sets.count_usable(stored, scope.model.causal)
         by_token = self._store.results.token_scores if scope.by_token else None
         skipped = stored.size - size
-        return kind(stored.name, stored.kind, size, prompts, scope.model.space, self.scores, skipped, 0, by_token)
-
-    def _read_prompts(self, stored: StoredSet, scope: Scope, advance: Advance) -> list[Scored]:
-        items = self._store.results.scored_items(scope, stored)
-        pages = (items[page.start : page.stop] for page in _pages(len(items), advance))
-        return [each for page in pages for each in self.scored(page, scope) if each]
+        return ScoredSet(stored.name, stored.kind, size, prompts, scope.model.space, self.scores, skipped, 0, by_token)
 
     def _digest(self, stored: StoredSet, scope: Scope, parameters: Parameters, advance: Advance) -> Digest:
         store = self._store
-        recipe = digest_recipe(stored.kind)
+        recipe = f"{DIGEST_EDITION} {stored.kind}"
         arrays = store.digests.get(scope, stored, recipe)
-        if arrays and (kept := Digest.from_arrays(arrays)).answers(parameters):
+        if arrays and (kept := Digest.from_arrays(arrays)).serves(parameters.absolute, parameters.t):
             return kept
-        pages = (read_briefs(store.db, scope, stored, page) for page in _pages(stored.size, advance))
-        digest = digest_of(pages, stored.kind, scope.model.space, parameters)
+        pages = (read_page(store.db, scope, stored, page) for page in _pages(stored.size, advance))
+        digest = digest_of(pages, stored.kind, parameters.absolute, parameters.t * _DIGEST_REACH)
         store.digests.put(scope, stored, recipe, digest.arrays())
         return digest
 
@@ -112,7 +100,7 @@ class Reader:
         return prompts
 
     def scored(self, items: Sequence[Item], scope: Scope | None) -> list[Scored | None]:
-        """None where an item lacks a result. It keeps nothing, so any thread may call it."""
+        """Each item with its results, or None if it lacks one. This keeps nothing, so any thread may call it."""
         targets = self._store.results.first_summaries(scope, items)
         precision = scope.precision if scope else ""
         if scope and scope.contrasts:
@@ -137,7 +125,7 @@ class Reader:
 
 
 def _pages(size: int, advance: Advance) -> Iterator[range]:
-    """At least one, which may be empty."""
+    """The positions up to `size`, in at least one page, which may be empty."""
     for start in range(0, max(1, size), _PAGE):
         advance(start / max(1, size))
         yield range(start, min(size, start + _PAGE))

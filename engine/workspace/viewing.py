@@ -102,10 +102,7 @@ def _read(
     earlier = 0
     for stored in sets:
         watched = partial(advance, earlier, stored.size)
-        if view.takes_digests:
-            found.append(reader.digested_set(stored, scope, parameters, watched))
-        else:
-            found.append(reader.scored_set(stored, scope, watched))
+        found.append(reader.scored_set(stored, scope, watched, None if view.needs_prompts else parameters))
         earlier += stored.size
     return found
 

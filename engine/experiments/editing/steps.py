@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from kattr.engine.analysis.scored import fact_hash
+from kattr.engine.analysis.digest import fact_hash
 from kattr.engine.experiments.controls import unrelated_to, why_related
 from kattr.engine.experiments.editing.spec import (
     OWN,

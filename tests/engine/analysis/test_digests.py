@@ -12,6 +12,7 @@ import numpy as np
 import pytest
 
 from kattr.engine.analysis import sparse
+from kattr.engine.analysis.digest import FLAGS
 from kattr.engine.analysis.parameters import Parameters
 from kattr.engine.records.inputs import ModelInput
 from kattr.engine.records.models import Model
@@ -25,12 +26,13 @@ from kattr.prompts.items import Item, make_set
 from kattr.store import digest_files
 from kattr.store.results import Lookup
 from kattr_tui.views import pane
-from tests.support.arrays import summary
+from tests.support.arrays import pair, scored_set, summary, view
 from tests.support.driving import running_app
 from tests.support.processes import PATIENCE_SECONDS
 
 MODEL = Model("made-up", "made-up", "", "bert", False, 3, 40)
 TOP = 16
+WARNINGS = ["", "", "", "It expects a space."]
 
 
 @pytest.fixture(autouse=True)
@@ -55,6 +57,7 @@ def some_items(seed, count=60):
             foil=rng.choice(["", "bad"]),
             subject=rng.choice(["a", "A", "b", "c", "d"]),
             relation=rng.choice(["", "near", "Near", "far"]),
+            language=rng.choice(["", "en", f"rare-{number}"]),
         )
         for number in range(count)
     ]
@@ -75,7 +78,8 @@ def made_up(key, contrasts=False, dense=None):
         top_neurons=whole.top_neurons[:kept],
         top_scores=whole.top_scores[:kept],
         residuals=np.array([[0, 0, 0], [0.03, 0.04, 0], [0, 0.05, 0], [0.03, 0.03, 0.03], []][rng.integers(5)]),
-        foil=Guess(np.log(rng.random()), 0, 1, ("bad",), ()) if contrasts else None,
+        warning=rng.choice(WARNINGS),
+        foil=Guess(np.log(rng.random()), 0, 1, ("bad",), (), warning=rng.choice(WARNINGS)) if contrasts else None,
     )
     return Result(found, scores if (is_dense if dense is None else dense) else None, MODEL.space)
 
@@ -96,10 +100,10 @@ def add(workspace, name, items, kind=""):
 
 
 def drawn(workspace, sets, scope, plainly=False, on_reading=None, **choices):
-    view = replace(VIEWS["relations"], takes_digests=not plainly)
+    relations = replace(VIEWS["relations"], needs_prompts=plainly)
     scope = workspace.store.models.scope(scope.id)
     try:
-        report = viewing.view_report(workspace, view, sets, scope, Parameters(**choices), on_reading)
+        report = viewing.view_report(workspace, relations, sets, scope, Parameters(**choices), on_reading)
     except KattrError as error:
         return str(error)
     return json.dumps(report.record()), report.data.caption, report.data.notes, report.data.too_sparse
@@ -136,6 +140,29 @@ def test_a_digest_shows_what_the_results_do(workspace, objective):
             seen.add(expected := drawn(workspace, sets, scope, plainly=True, **choices))
             assert drawn(workspace, sets, scope, **choices) == expected, choices
     assert len(seen) == 54 and not any(isinstance(each, str) for each in seen)
+
+
+@pytest.mark.parametrize("objective", ["probability", "margin"])
+def test_the_columns_that_sql_gives_are_those_of_the_prompts(workspace, objective):
+    scope, items = scope_in(workspace, objective), some_items(0, 200)
+    fill(workspace, scope, items, share=0.9)
+    stored = add(workspace, "facts", items)
+    plain = workspace.reader.scored_set(stored, scope)
+    unread = workspace.reader.scored_set(stored, scope, only_for=Parameters())
+    for name in ("fact", "floor", *FLAGS):
+        assert (unread.digest().column(name) == plain.digest().column(name)).all(), name
+    # A digest that lacks what is asked for gives way to the prompts themselves.
+    for parameters in (Parameters(t=0.1), Parameters(absolute=True)):
+        assert (unread.known().levels(parameters).values == plain.known().levels(parameters).values).all()
+
+
+@pytest.mark.parametrize("contrasts", [False, True])
+def test_a_foils_warning_is_shown(contrasts):
+    both = pair([[1]], [[1]])
+    foil = replace(both.foil, warning="It expects a space.")
+    both = replace(both, target=replace(both.target, foil=foil), foil=None) if contrasts else replace(both, foil=foil)
+    assert both.warnings == ["For the foil: It expects a space."]
+    assert "1 prompt with an unknown word" in view("layers", scored_set("s", both))[0].notes[0]
 
 
 def test_progress_rises_over_all_the_sets(workspace):
@@ -216,13 +243,13 @@ def test_digests_go_with_their_lists_and_with_gc(workspace, digested, home, katt
 @pytest.mark.slow
 async def test_the_app_shows_progress_and_then_the_view(workspace, tiny, kattr, monkeypatch):
     kattr("run", *VIEWS["relations"].examples)
-    read_briefs, may_go_on = reader.read_briefs, threading.Event()
+    read_page, may_go_on = reader.read_page, threading.Event()
 
     def held_up(db, scope, stored, page):
         assert not page.start or may_go_on.wait(PATIENCE_SECONDS)
-        return read_briefs(db, scope, stored, page)
+        return read_page(db, scope, stored, page)
 
-    monkeypatch.setattr(reader, "read_briefs", held_up)
+    monkeypatch.setattr(reader, "read_page", held_up)
     monkeypatch.setattr(pane, "_SECONDS_BETWEEN_PROGRESS", 0)
     async with running_app(workspace, tiny, (80, 24)) as app:
         await app.burst("9")

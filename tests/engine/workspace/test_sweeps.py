@@ -94,12 +94,27 @@ def test_top_neurons_give_the_same_levels_above_the_floor(seed, prompts, p, abso
     scores = np.random.default_rng(seed).standard_t(2, (prompts, 2, 400)).astype(np.float32)
     whole = [summary(each) for each in scores]
     tops = [replace(s, top_neurons=s.top_neurons[:256], top_scores=s.top_scores[:256], dense=False) for s in whole]
-    floor = np.float32(max(sparse.floor(each, absolute) for each in tops))
-    neurons, levels = sparse.fact_neurons(tops, p, absolute)
+    _, neurons, levels, [floor] = sparse.fact_neurons([tops], p, absolute)
+    assert floor == max(0, *(prompt_levels(each.top_scores, absolute)[-1] for each in tops))
     expected = fact_levels([prompt_levels(each, absolute) for each in scores], p).ravel()
     assert dict(zip(neurons[levels > floor], levels[levels > floor], strict=True)) == {
         n: expected[n] for n in np.flatnonzero(expected > floor)
     }
+
+
+@pytest.mark.parametrize(("first_neuron", "votes_at_once"), [(0, 2**24), (0, 50), (2**30, 2**24)])
+def test_facts_select_the_same_in_batches_as_by_counting(monkeypatch, first_neuron, votes_at_once):
+    monkeypatch.setattr(sparse, "_MOST_VOTES_AT_ONCE", votes_at_once)
+    rng = np.random.default_rng(0)
+    scores = rng.normal(size=(60, 1, 20)).astype(np.float32)
+    facts = rng.permutation(np.arange(60) % 11 - 1)
+    tops = [replace(each, top_neurons=each.top_neurons + first_neuron) for each in map(summary, scores)]
+    top = sparse.TopNeurons.of(*sparse.packed_tops(tops), True, 0)
+    expected = np.concatenate([fact_levels(list(scores[facts == fact]), 0.3) for fact in range(10)])
+    for with_levels in (False, True):
+        found = top.by_fact(facts, 0.3, 0.2, with_levels)
+        assert np.array_equal([found.facts, found.neurons - first_neuron], np.nonzero(expected > 0.2))
+    assert np.array_equal(found.levels, expected[expected > 0.2])
 
 
 def test_the_relation_view_against_counting_every_pair():

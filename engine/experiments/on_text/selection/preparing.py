@@ -7,7 +7,7 @@ import msgspec
 import numpy as np
 
 from kattr.engine.analysis.by_activation import OwnNeurons, by_contrast, by_lape
-from kattr.engine.analysis.sparse import fact_neurons, top_floor
+from kattr.engine.analysis.sparse import fact_neurons
 from kattr.engine.analysis.wording import listed
 from kattr.engine.experiments.experiment import Order, Prepared
 from kattr.engine.experiments.on_text.selection.spec import ActivationSelection, GroupNeurons, StoredSelection
@@ -108,8 +108,8 @@ def _attributed(spec: ActivationSelection, order: Order) -> tuple[dict[str, np.n
     found: dict[str, list[np.ndarray]] = defaultdict(list)
     cut = 0
     for (name, language, _), summaries in facts.items():
-        neurons, levels = fact_neurons(summaries, spec.p, False)
-        cut += max(top_floor(each, False) for each in summaries) > spec.t
+        _, neurons, levels, [floor] = fact_neurons([summaries], spec.p, False)
+        cut += float(floor) > spec.t
         for key in {name.casefold(), language.casefold(), _ALL}:
             found[key].append(neurons[levels > np.float32(spec.t)])
     notes = [f"For {counted(cut, 'fact')}, attribution's neurons are cut to each prompt's top 256."] * bool(cut)
