@@ -336,6 +336,7 @@ class Runs:
 
 
 def _run(row: dict[str, Any]) -> Run:
+    del row["output"]  # an unused column, which SQLite 3.26 cannot drop
     decoded = {name: json.loads(row[name]) for name in ("environment", "view", "set_names")}
     decoded |= {"set_names": tuple(decoded["set_names"]), "dense": bool(row["dense"])}
     return Run(**row | decoded)

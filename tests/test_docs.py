@@ -1,6 +1,5 @@
 """The manual against the program."""
 
-import inspect
 import re
 from functools import partial
 
@@ -52,12 +51,13 @@ def test_the_python_study_runs(inline_worker, tiny, capsys, tmp_path, monkeypatc
     assert made["test"].summary["margin"]["after"] < made["test"].summary["margin"]["before"]
 
 
-def test_the_python_page_names_just_what_is_public():
+def test_every_call_on_the_python_page_exists():
     page = (DOCS / "python.md").read_text()
-    for kind in (Lab, LabSets, LabRuns, LabEdits, LabGroups):
-        public, _, _ = inspect.getsource(kind).partition("# The rest is for the app")
-        names = set(re.findall(r"^    def ([a-z]\w*)", public, re.MULTILINE))
-        assert len(names) > 4 and [name for name in names if not re.search(f"`(lab.)?{name}[(.]", page)] == []
+    tables = {"Call": Lab, "`lab.sets.`": LabSets, "`lab.runs.`": LabRuns, "`lab.edits.`": LabEdits}
+    for heading, kind in (tables | {"`lab.groups.`": LabGroups}).items():
+        table = page.partition(f"| {heading} |")[2].partition("\n\n")[0]
+        names = re.findall(r"`([a-z_]+)\(", " ".join(row.split(" | ")[0] for row in table.splitlines()))
+        assert len(names) > 4 and [name for name in names if not callable(getattr(kind, name, None))] == []
 
 
 def test_links_lead_somewhere():

@@ -34,7 +34,7 @@ class Request:
     device: str
     kind: str = "attribution"
     priority: int = Priority.LONG_RUN
-    job: str = ""  # the spec of an experiment or an errand, as JSON
+    job: str = ""  # the job's spec, as JSON
     dense: bool = True  # whether to keep every score, and not only the top neurons
     name: str = ""
     origin: str = ""
@@ -62,10 +62,9 @@ class Run:
     name: str
     notes: str
     view: dict[str, Any]  # how the app last showed it
-    output: str  # of an errand
     set_names: tuple[str, ...]
     skipped: int = 0  # prompts that do not end in their answer, on a causal model
-    job: str = ""  # the spec of an experiment or an errand, as JSON; its counts are then of steps, not of prompts
+    job: str = ""  # the job's spec, as JSON; its counts are then of steps, not of prompts
     dense: bool = True
     origin: str = ""  # the surroundings whose workers take it
 

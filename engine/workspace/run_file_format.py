@@ -4,7 +4,7 @@ A run is four members of a zip: run.json (a `Manifest`), sets.jsonl (the items, 
 `ResultLine` for each prompt and answer) and scores.f32 (the dense scores, in the same order, as little-endian float32).
 Several runs are in folders numbered from 1, beside a run.json that only counts them.
 
-Runs are written in format 5. A field has a default where format 1, 2 or 3 lacks it.
+Runs are written in format 6. A field has a default where format 1, 2 or 3 lacks it.
 """
 
 import zipfile
@@ -23,7 +23,7 @@ from kattr.prompts.display import size_text
 from kattr.prompts.errors import KattrError
 
 T = TypeVar("T")
-FORMAT = 5
+FORMAT = 6
 FORMAT_OF_INDEX = 4  # of the run.json that counts several runs
 MANIFEST = "run.json"
 LARGEST_MANIFEST = 10**8

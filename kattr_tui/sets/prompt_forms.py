@@ -13,7 +13,7 @@ from kattr.engine.records.sets import StoredSet
 from kattr.prompts.display import counted
 from kattr.prompts.errors import KattrError
 from kattr.prompts.items import ITEM_FIELDS, MASK, Item, PromptSet, make_item
-from kattr.prompts.typed_lines import items_from_lines
+from kattr.prompts.typed_lines import doubts_in, items_from_lines
 from kattr_tui.errands import Errand
 from kattr_tui.session import Session
 from kattr_tui.sets.details import trial_details
@@ -94,7 +94,8 @@ def paste_form(session: Session, stored: StoredSet, save: Save, text: str = "") 
         counts += f", {pairs:,} with a wrong form" if pairs else ""
         example = f"{first.prompt} → {first.target}" + (f", not {first.foil}" if first.foil else "")
         is_open = pasted.doubt and len({item.target for item in items}) > 1
-        return Group(plain(counts, "bold"), plain(pasted.doubt, "yellow") if is_open else plain(example))
+        doubts = [plain(f"Line {line}: {note}.", "yellow") for note, line in doubts_in(values["prompts"])]
+        return Group(plain(counts, "bold"), plain(pasted.doubt, "yellow") if is_open else plain(example), *doubts[:1])
 
     shared = [Field(name, hint="optional, for every line") for name in ("subject", "relation", "language")]
     fields = [Field("prompts", text, lines=8), Field("target", hint="for lines that have none"), *shared]

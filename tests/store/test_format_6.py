@@ -14,10 +14,7 @@ from kattr.engine.records.models import item_looked_up, lookup_answers
 from kattr.engine.workspace.workspace import Workspace
 from kattr.prompts.items import Item
 from tests.support.paths import FIXTURES
-from tests.support.released import (
-    assert_holds,
-    hub,  # noqa: F401
-)
+from tests.support.released import assert_holds
 
 FORMAT_6 = FIXTURES / "format-6"
 PRINTED = {
@@ -27,7 +24,7 @@ PRINTED = {
 
 
 @pytest.fixture
-def fresh(kattr, hub, tmp_path):  # noqa: F811
+def fresh(kattr, hub, tmp_path):
     with tarfile.open(FORMAT_6 / "hub.tar.xz") as archive:
         archive.extractall(tmp_path, filter="data")
     return lambda *arguments, model="tiny-chat", code=0: kattr(*arguments, "--json", model=model, code=code)

@@ -36,7 +36,9 @@ def prepare_update(spec: Update, context: Context) -> Prepared:
 def prepare_erasure(spec: Erasure, context: Context) -> Prepared:
     items = (item for each in spec.sets for item in context.store.sets.items(each))
     facts = by_fact(items, spec.sets[0].kind)
-    relations = sorted(set(relations_of(facts)))
+    # Grammatical pairs that name no relation test one rule, whatever their wording.
+    related = [fact for fact in facts if fact[0].relation or not fact[0].is_grammar]
+    relations = sorted(set(relations_of(related)))
     if len(relations) > 1:
         problem = f"An erasure takes one relation, and these prompts have several: {listed(relations)}."
         if all(fact[0].relation for fact in facts):
