@@ -51,7 +51,7 @@ def read_config() -> Config:
 
 
 def change_config(name: str, value: str | None) -> None:
-    """None unsets it. The file keeps its comments, and stays as it was unless the result is valid."""
+    """Sets a value, or with None unsets it. The file keeps its comments, and is changed only if the result is valid."""
     import tomlkit  # only this needs it
 
     name = name.strip().lower()
@@ -76,7 +76,7 @@ def change_config(name: str, value: str | None) -> None:
 
 
 def check_app_choices(config: Config) -> None:
-    """Apart from reading the file, because commands should not wait for the app's libraries."""
+    """Checks the keys and the theme. Reading the file does not, so that commands need not import Textual."""
     from textual.theme import BUILTIN_THEMES
 
     from kattr_tui.keys import checked_keys
@@ -95,7 +95,7 @@ def _naming_the_file() -> Iterator[None]:
 
 
 def _remove(table: Any, name: str) -> None:
-    """However the file spells it."""
+    """Removes a dotted name, in whatever letter case and nesting of tables the file has it."""
     for spelling in list(table):
         if spelling.lower() == name:
             del table[spelling]
@@ -139,11 +139,8 @@ def _flattened(table: dict[str, Any], prefix: str = "") -> dict[str, Any]:
 def _check_name(name: str) -> None:
     if name not in DEFAULTS:
         close = difflib.get_close_matches(name.rpartition(".")[2], DEFAULTS, 1)
-        hint = (
-            f"Did you mean '{close[0]}'{', above any table' * ('.' in name)}?"
-            if close
-            else f"Use {', '.join(DEFAULTS)} or keys."
-        )
+        where = ", above any table" if "." in name else ""
+        hint = f"Did you mean '{close[0]}'{where}?" if close else f"Use {', '.join(DEFAULTS)} or keys."
         raise KattrError(f"There is no setting '{name}'. {hint}")
 
 

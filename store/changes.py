@@ -36,7 +36,7 @@ class Changes:
         return self._step("undone ORDER BY id", "before", "after", "redo")
 
     def names(self) -> set[str]:
-        """Of the sets that an undo or a redo could bring back."""
+        """The names of the sets that an undo or a redo could bring back."""
         changes = self._db.all("SELECT before, after FROM set_changes")
         return {row[1] for change in changes for rows in change for row in json.loads(rows)}
 

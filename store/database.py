@@ -136,7 +136,7 @@ class Database:
 
     @contextmanager
     def impatient(self) -> Iterator[None]:
-        """For a write that is not worth waiting for another writer."""
+        """Shortens the wait for another writer, for a write that can be done without."""
         usual = self.value("PRAGMA busy_timeout")
         self.all(f"PRAGMA busy_timeout = {_IMPATIENT_MILLISECONDS}")
         try:
@@ -183,7 +183,7 @@ class Database:
                     return attempt()
             except DiskFull:
                 with explained(self.path):
-                    has_more = self._reserve.give_some()
+                    has_more = self._reserve.release_some()
                 if not has_more:
                     raise
 

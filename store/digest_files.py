@@ -1,7 +1,7 @@
 """Keeps arrays that were derived from a list's results, so that the next process need not read those again.
 
-The database vouches for each file, with its checksum and all that decided it. So one that is stale, damaged, half
-written or left by another database is simply not found.
+The database has an entry for each file, with its checksum and all that decided it. So a file that is stale, damaged,
+half written or left by another database is simply not found.
 """
 
 import hashlib
@@ -32,18 +32,18 @@ class DigestFiles:
     def __init__(self, db: Database) -> None:
         self._db = db
         self._folder = db.folder / _FOLDER
-        self._vouchers = Preferences(db)
+        self._entries = Preferences(db)
 
     def get(self, scope: Scope, stored: StoredSet, recipe: str) -> dict[str, np.ndarray] | None:
         path = self._path(scope, stored)
-        voucher = self._vouchers.get(_voucher_name(path))
-        if voucher is None or (voucher["generation"], voucher["recipe"]) != (scope.generation, recipe):
+        entry = self._entries.get(_entry_name(path))
+        if entry is None or (entry["generation"], entry["recipe"]) != (scope.generation, recipe):
             return None
         try:
             content = path.read_bytes()
         except OSError:
             return None
-        if _checksum(content) != voucher["checksum"]:
+        if _checksum(content) != entry["checksum"]:
             return None
         return dict(np.load(io.BytesIO(content)))
 
@@ -55,7 +55,7 @@ class DigestFiles:
         packed = io.BytesIO()
         np.savez(packed, allow_pickle=False, **arrays)
         content = packed.getvalue()
-        voucher = {"generation": scope.generation, "recipe": recipe, "checksum": _checksum(content)}
+        entry = {"generation": scope.generation, "recipe": recipe, "checksum": _checksum(content)}
         try:
             self._remove_those_of_unused_lists()
             if shutil.disk_usage(self._db.folder).free < len(content) + _SPARE_BYTES:
@@ -64,7 +64,7 @@ class DigestFiles:
             with open(path, "wb", opener=private_opener) as file:
                 file.write(content)
             with self._db.impatient():
-                self._vouchers.set(_voucher_name(path), voucher)
+                self._entries.set(_entry_name(path), entry)
         except (OSError, KattrError):
             _remove(path)
 
@@ -87,7 +87,7 @@ class DigestFiles:
         return bool(self._db.value(sql, {"scope": scope.id, "generation": scope.generation}))
 
     def _remove_those_of_unused_lists(self) -> None:
-        """Each edit of a set makes a new list."""
+        """Each edit of a set makes a new list, so the files of old lists would pile up."""
         used = {str(row[0]) for row in self._db.all("SELECT list FROM sets UNION SELECT list FROM run_sets")}
         for path in self._files():
             if path.name.partition("-")[0] not in used:
@@ -100,7 +100,7 @@ class DigestFiles:
         return list(self._folder.glob("*-*.npz"))
 
 
-def _voucher_name(path: Path) -> str:
+def _entry_name(path: Path) -> str:
     return f"digest {path.stem}"
 
 

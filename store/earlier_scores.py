@@ -117,14 +117,14 @@ class EarlierScores:
             )
             results.link(today, same)
             results.link(earlier, same)
-            for outdated, lookups in enumerate((same, changed)):
+            for outdated, lookups in ((False, same), (True, changed)):
                 self._db.change_many(
                     f"UPDATE lookups SET outdated = ? {one}",
                     [(outdated, earlier.id, each.prompt, each.answer) for each in lookups],
                 )
 
     def drift(self, earlier: Scope, sets: Sequence[StoredSet], unscored_too: bool) -> Drift:
-        """An experiment also measures prompts that it does not score, and so asks for `unscored_too`."""
+        """Counts the prompts that would differ today. `unscored_too` is for an experiment, which measures more."""
         parameters = scored_in(earlier, dense=False) | {"lists": json.dumps([each.list_id for each in sets])}
         rows = self._db.all(_NOT_CONFIRMED, parameters)
         certain = {row["prompt"] for row in rows if row["outdated"]}

@@ -25,7 +25,7 @@ _ADVICE = {
 
 
 class DiskFull(KattrError):
-    """Also a quota that is used up, which SQLite reports as a plain I/O error."""
+    """The disk is full, or a quota is used up, which SQLite reports as a plain I/O error."""
 
 
 @contextmanager

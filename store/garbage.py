@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable, Sequence
 from functools import partial
 
-from kattr.engine.records.garbage import Litter
+from kattr.engine.records.garbage import UnusedData
 from kattr.prompts.errors import KattrError
 from kattr.store.changes import Changes
 from kattr.store.database import FILE_NAME, Database
@@ -54,7 +54,7 @@ class Garbage:
         uncollected = sum(self._token_scores.uncollected().values())
         return database + self._digests.disk_use() + self._scans.disk_use() + uncollected
 
-    def find(self, keep_sets: bool = True) -> Litter:
+    def find(self, keep_sets: bool = True) -> UnusedData:
         """Runs always keep their results. With `keep_sets`, so do today's sets, under every model and setting."""
         uses = f"{_USED_BY_RUNS} UNION {_USED_BY_SETS}" if keep_sets else _USED_BY_RUNS
         results = [row[0] for row in self._db.all(_UNUSED_RESULTS.format(uses=uses))]
@@ -70,11 +70,11 @@ class Garbage:
         digests = self._digests.disk_use()
         scans = self._scans.unused()
         uncollected = self._token_scores.uncollected()
-        return Litter(
+        return UnusedData(
             keep_sets, frozenset(results), result_bytes, frozenset(lists), prompts, steps, digests, scans, uncollected
         )
 
-    def collect(self, announced: Litter) -> int:
+    def collect(self, announced: UnusedData) -> int:
         """Removes exactly what was announced, and returns the bytes freed.
 
         Deleting is itself written to the log, so it goes in steps, each of which makes room for a larger one.
@@ -97,7 +97,7 @@ class Garbage:
         self._db.change(_FORGET_UNUSED_WORDS)
         return max(0, before - self.disk_use())
 
-    def _begin(self, announced: Litter) -> tuple[int, ...]:
+    def _begin(self, announced: UnusedData) -> tuple[int, ...]:
         if self._db.value(f"SELECT count(*) FROM runs WHERE {IS_ACTIVE} AND id > 0"):
             raise KattrError("A run is in progress. Wait for it, or pause or cancel it, then free space.")
         if self.find(announced.keep_sets) != announced:
@@ -141,7 +141,7 @@ class Garbage:
                 step = min(_LARGEST_STEP, 2 * step)
             self._db.empty_log()
 
-    def _item_ranges(self, announced: Litter) -> list[list[int]]:
+    def _item_ranges(self, announced: UnusedData) -> list[list[int]]:
         sizes = dict(map(tuple, self._db.all("SELECT id, size FROM lists")))
         return [
             [list_id, start, start + _ITEMS_AT_ONCE - 1]

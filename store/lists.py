@@ -47,7 +47,7 @@ class Lists:
         return new
 
     def thin(self, old: int, new: int, start: int, stop: int) -> None:
-        """After a splice. The old list gives up its items, unless a set or a run still points at it."""
+        """Keeps the old list of a splice as a difference from the new, unless a set or a run still points at it."""
         sql = "SELECT 1 FROM sets WHERE list = :list UNION SELECT 1 FROM run_sets WHERE list = :list"
         if self._size(old) < _SHORTEST_THINNED or self._db.one(sql, {"list": old}):
             return

@@ -55,7 +55,7 @@ def _lock(file: BinaryIO, exclusive: bool, wait: bool) -> None:
 
 
 def _lock_as_sqlite_does(file: BinaryIO, exclusive: bool, wait: bool) -> None:
-    """By a record lock, of Linux's kind that belongs to the open file, as one from flock does."""
+    """Takes one of Linux's record locks that belong to the open file, as a lock from flock does."""
     command = getattr(fcntl, "F_OFD_SETLKW" if wait else "F_OFD_SETLK", None)
     whole_file = struct.pack("hhqqi4x", fcntl.F_WRLCK if exclusive else fcntl.F_RDLCK, 0, 0, 0, 0)
     if command is None:

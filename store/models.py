@@ -27,7 +27,7 @@ class Models:
         return bool(self._db.one(sql, [model.identity, '%"chat": true%']))
 
     def sketch(self, identity: str) -> str | None:
-        """Of its weights, once a worker has loaded them."""
+        """A sample of the model's weights, or None until a worker has loaded them."""
         return Preferences(self._db).get(f"sketch {identity}")
 
     def keep_sketch(self, identity: str, sketch: str) -> None:

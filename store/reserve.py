@@ -20,7 +20,7 @@ class Reserve:
 
     @property
     def full_size(self) -> int:
-        """It grows with the database, since larger writes need more room to be tidied away."""
+        """The reserve grows with the database, since larger writes need more room to be tidied away."""
         return min(_LARGEST, max(_SMALLEST, _size(self._database) // _SHARE_OF_DATABASE))
 
     def fill(self) -> None:
@@ -35,8 +35,8 @@ class Reserve:
             if shutil.disk_usage(self._path.parent).free > 2 * self.full_size:
                 self.fill()
 
-    def give_some(self) -> bool:
-        """A little at a time, since whoever filled the disk may take the rest. False once it is spent."""
+    def release_some(self) -> bool:
+        """Frees a little of it, since whoever filled the disk may take the rest. Returns False if none was left."""
         size = _size(self._path)
         if size:
             os.truncate(self._path, max(0, size - max(_PORTION, size // 8)))

@@ -58,7 +58,7 @@ class Results:
         self._lists = Lists(db)
 
     def known(self, keys: Iterable[str], dense: bool = False) -> set[str]:
-        """Those that are stored; with `dense`, in full."""
+        """The keys whose results are stored. With `dense`, all of a result's scores must be."""
         found = self._db.value(
             "SELECT json_group_array(key) FROM results WHERE key IN (SELECT value FROM json_each(?)) "
             "AND (NOT ? OR EXISTS (SELECT 1 FROM dense_scores WHERE result = id))",
@@ -81,7 +81,7 @@ class Results:
                 )
 
     def _add_dense(self, dense: Sequence[tuple[str, np.ndarray]]) -> None:
-        """Every scope that has one of these results already is told, whichever one it is stored for."""
+        """Stores dense scores, and raises the generation of every scope that already has one of these results."""
         self._db.change(
             "UPDATE scopes SET revision = revision + 1 WHERE id IN (SELECT scope FROM results CROSS JOIN lookups "
             "WHERE key IN (SELECT value FROM json_each(?)) AND result = results.id)",
@@ -106,7 +106,7 @@ class Results:
             Models(self._db).touch(scope)
 
     def model_input(self, scope: Scope | None, prompt: str, answer: str) -> ModelInput | None:
-        """None if it is not scored, or an earlier kattr scored it and no worker has tokenised it since."""
+        """The prompt's tokens. None if it is not scored, or an earlier kattr scored it and no worker has checked it."""
         row = self._db.one(
             "SELECT input, warnings FROM lookups WHERE scope = ? AND prompt = ? AND answer = ? AND input IS NOT NULL",
             [scope and scope.id, prompt, answer],
@@ -127,7 +127,7 @@ class Results:
         return found
 
     def first_summaries(self, scope: Scope | None, items: Sequence[Item]) -> list[Summary | None]:
-        """Of each item's target, or of its contrast with the foil."""
+        """The summary of each item's target, or of its contrast with the foil."""
         if scope is None:
             return [None] * len(items)
         return self.summaries(scope, [(item.prompt, scope.answers(item)[0]) for item in items])

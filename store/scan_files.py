@@ -36,7 +36,7 @@ class ScanFiles:
         self._folder = db.folder / "scans"
 
     def add(self, texts: Iterable[GroupedText]) -> Corpus:
-        """A line for each, with its group's number. Letter case makes no other group."""
+        """Writes a line for each text, with its group's number. Names that differ only in letter case are one group."""
         self._folder.mkdir(mode=0o700, exist_ok=True)
         groups: dict[str, tuple[int, str]] = {}
         digest = hashlib.sha256()
@@ -78,7 +78,7 @@ class ScanFiles:
                 yield offset, group, text
 
     def tally(self, corpus: Corpus, scope: int) -> Tally | None:
-        """None if there is none, or it is damaged."""
+        """The scan's tally, or None if its file is missing or damaged."""
         try:
             with np.load(self._tally_file(corpus, scope)) as file:
                 arrays: dict[str, Any] = {name: each if each.ndim else each.item() for name, each in file.items()}
@@ -111,7 +111,7 @@ class ScanFiles:
         return {file: file.stat().st_size for file in left}
 
     def _files(self) -> list[Path]:
-        """With the drafts of tallies, whose names begin with a dot. Any other file is a user's own."""
+        """The scans' files, with drafts of tallies, whose names begin with a dot. Any other file is a user's own."""
         return [*self._folder.glob(SCAN_FILES), *self._folder.glob(f".{SCAN_FILES}")]
 
     def _texts_file(self, corpus: Corpus) -> Path:

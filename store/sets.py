@@ -52,7 +52,7 @@ class Sets:
         return bool(self._lists.query(sql, {"list": stored.list_id}))
 
     def mean_length(self, stored: StoredSet) -> float:
-        """Of its prompts, in UTF-8 bytes, which tell more of their tokens than characters do."""
+        """The prompts' mean length in UTF-8 bytes, which tell more of their tokens than characters do."""
         sql = "SELECT ifnull(avg(length(CAST(prompt AS BLOB))), 0) FROM items WHERE list = :list"
         return self._lists.query(sql, {"list": stored.list_id})[0][0]
 
@@ -64,7 +64,7 @@ class Sets:
         return self._ending_in_answer[stored.list_id] if causal else stored.size
 
     def in_relation(self, relation: str) -> list[Item]:
-        """From all of today's sets, each once."""
+        """The relation's items in all of the named sets, each once."""
         rows = self._db.all(
             f"SELECT {ITEM_COLUMNS} FROM sets JOIN items USING (list) WHERE casefold(relation) = ? "
             "ORDER BY sets.id, position",

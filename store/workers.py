@@ -38,7 +38,7 @@ class Workers:
         self._db.change("UPDATE workers SET pid = ? WHERE id = ?", [pid, worker_id])
 
     def take_card(self, worker: Worker, card: str, device: str, serves: Sequence[str]) -> bool:
-        """False if a worker from the same surroundings has it, and so will take this one's runs too."""
+        """Claims a GPU. Returns False if a worker from the same surroundings has it, and will take these runs too."""
         with self._db.writing():
             rivals = [other for other in self.living() if (other.card, other.origin) == (card, worker.origin)]
             if any(not other.stopping for other in rivals):

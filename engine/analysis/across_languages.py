@@ -17,9 +17,9 @@ class Uses(NamedTuple):
 
     facts: np.ndarray
     neurons: np.ndarray
-    languages: np.ndarray  # in how many
+    languages: np.ndarray  # how many languages select it
     spellings: np.ndarray  # how many different answers those have
-    same_token_pairs: np.ndarray  # of those languages
+    same_token_pairs: np.ndarray  # the pairs of those languages whose answers have the same tokens
 
 
 class Layered(NamedTuple):
@@ -32,20 +32,20 @@ class Layered(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Agreement:
-    """At one t and P. Overlaps are [facts, pairs of languages], with NaN where a fact has none."""
+class LanguageOverlaps:
+    """The overlaps of an atlas at one t and P. Each is [facts, pairs of languages], with NaN where a fact has none."""
 
     atlas: Atlas
     parameters: Parameters
 
     @cached_property
     def selected(self) -> list[np.ndarray]:
-        """For each cell."""
-        return self.atlas.candidates(self.parameters).selected(self.parameters)
+        """The neurons that each cell selects."""
+        return self.atlas.selector(self.parameters).selected(self.parameters)
 
     @cached_property
     def sizes(self) -> np.ndarray:
-        """For each cell."""
+        """How many neurons each cell selects."""
         return np.array([len(each) for each in self.selected])
 
     @property
@@ -54,7 +54,7 @@ class Agreement:
 
     @property
     def other(self) -> np.ndarray:
-        """A fact's mean with the other facts of its relation."""
+        """Each fact's mean overlap with the other facts of its relation."""
         return self._within_relations[1]
 
     @cached_property
@@ -97,7 +97,7 @@ class Agreement:
 
     @cached_property
     def _entries(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The fact, the answer and the neuron of each selection's every member."""
+        """The fact, the answer and the neuron, for every neuron that a cell selects."""
         facts = np.nonzero(self.atlas.present)[0]
         answers = self.atlas.answers[self.atlas.present]
         return facts.repeat(self.sizes), answers.repeat(self.sizes), np.concatenate(self.selected).astype(int)

@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from kattr.engine.analysis.errors import NothingToShow
-from kattr.engine.analysis.fact_neurons import Candidates
+from kattr.engine.analysis.fact_neurons import FactSelector
 from kattr.engine.analysis.parameters import Parameters
 from kattr.engine.analysis.scored import Scored, ScoredSet
 from kattr.prompts.display import counted
@@ -24,7 +24,7 @@ _SELECTIONS_A_BATCH = 1024
 
 
 def wordings_in(sets: Sequence[ScoredSet]) -> Wordings:
-    """A prompt that two sets hold counts once."""
+    """Groups the sets' prompts by fact and language. A prompt that two sets hold counts once."""
     found: dict[tuple[Key, str], list[Scored]] = defaultdict(list)
     earlier: set[Hashable] = set()
     for scored in sets:
@@ -46,7 +46,7 @@ class Cell:
 
     @property
     def answer(self) -> tuple[str, ...]:
-        """Its tokens, as most of the prompts have them."""
+        """The answer's tokens, as most of the prompts have them."""
         spellings = [each.target.tokens for each in self.prompts]
         return max(spellings, key=spellings.count)
 
@@ -56,7 +56,7 @@ class Cell:
 
 
 class Atlas:
-    """It holds the facts that two languages or more have."""
+    """A table of facts by languages. It has the facts that are in two languages or more."""
 
     def __init__(self, scored: ScoredSet, wordings: Wordings) -> None:
         """`scored` is any of the sets, to read scores through."""
@@ -71,7 +71,7 @@ class Atlas:
         if len(self.languages) > MOST_LANGUAGES:
             raise NothingToShow(f"There are {len(self.languages):,} languages; this view takes {MOST_LANGUAGES}.")
         self.cells: list[Cell] = []
-        self.places = np.full((len(self.keys), len(self.languages)), -1)  # of the cells
+        self.places = np.full((len(self.keys), len(self.languages)), -1)  # each cell's place in `cells`, or -1
         for fact, key in enumerate(self.keys):
             own = {at: wordings[key, name] for at, name in enumerate(self.languages) if (key, name) in wordings}
             fewest = min(map(len, own.values()))
@@ -92,18 +92,18 @@ class Atlas:
         """[facts, pairs], from [facts, languages]."""
         return flags[:, self.pairs[0]] & flags[:, self.pairs[1]]
 
-    def candidates(self, parameters: Parameters) -> Candidates:
+    def selector(self, parameters: Parameters) -> FactSelector:
         groups = [cell.prompts for cell in self.cells]
         key = (parameters.p, parameters.absolute)
-        return self._scored.derived(key, lambda: Candidates(self._scored, groups, parameters))
+        return self._scored.derived(key, lambda: FactSelector(self._scored, groups, parameters))
 
-    def halves(self, cells: Sequence[Cell], parameters: Parameters) -> tuple[Candidates, Candidates]:
-        """Of each cell's wordings, with no more on a side than its languages have."""
+    def halves(self, cells: Sequence[Cell], parameters: Parameters) -> tuple[FactSelector, FactSelector]:
+        """Splits each cell's wordings in two. A half has no more prompts than the fact has in each language."""
         sizes = [min(len(cell.prompts), len(cell.every_prompt) // 2) for cell in cells]
         first, second = (
             [cell.every_prompt[start::2][:size] for cell, size in zip(cells, sizes, strict=True)] for start in (0, 1)
         )
-        return Candidates(self._scored, first, parameters), Candidates(self._scored, second, parameters)
+        return FactSelector(self._scored, first, parameters), FactSelector(self._scored, second, parameters)
 
     @cached_property
     def same_tokens(self) -> np.ndarray:
@@ -112,14 +112,14 @@ class Atlas:
 
     @cached_property
     def names(self) -> list[str]:
-        """For people, and each for one fact."""
+        """A name to show for each fact. No two are the same."""
         names = [f"{item.subject or item.prompt} → {item.target}" for item in self.firsts]
         uses = Counter(names)
         return [name if uses[name] == 1 else f"{name} ({place})" for place, name in enumerate(names, 1)]
 
     @cached_property
     def relations(self) -> np.ndarray:
-        """A number for each fact. Those that name no relation have one between them."""
+        """The number of each fact's relation. The facts that name none share a number."""
         return _numbered(item.relation.casefold() for item in self.firsts)
 
     @cached_property
@@ -134,7 +134,7 @@ class Atlas:
 
     @cached_property
     def by_pattern(self) -> list[np.ndarray]:
-        """It stands in for the relation, where none is named."""
+        """Groups the facts by their wording, which stands in for the relation where none is named."""
         if any(item.relation or not item.subject for item in self.firsts):
             return []
         return [batch for batch in self._batches(_numbered(map(pattern_of, self.firsts))) if len(batch) > 1]
@@ -150,8 +150,8 @@ class Atlas:
 
     @property
     def _first_places(self) -> np.ndarray:
-        """English names a fact if it has it, so that the order of the sets does not matter."""
-        preference = self.present * (1 + np.array([name == "en" for name in self.languages]))
+        """The cell that names each fact. English is preferred, so that the order of the sets does not matter."""
+        preference = np.where(self.present, [2 if name == "en" else 1 for name in self.languages], 0)
         return self.places[np.arange(len(self.keys)), preference.argmax(1)]
 
     def _batches(self, groups: np.ndarray) -> list[np.ndarray]:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kattr.engine.analysis.fact_neurons import Candidates, overlaps
+from kattr.engine.analysis.fact_neurons import FactSelector, overlaps
 from kattr.engine.analysis.intervals import FEWEST_FOR_INTERVAL, means_with_gaps, resampling
 from kattr.engine.analysis.parameters import Parameters
 from kattr.engine.analysis.scored import ScoredSet
@@ -13,7 +13,7 @@ from kattr.engine.analysis.scored import ScoredSet
 MOST_FACTS = 120
 
 
-class Compared(NamedTuple):
+class FactOverlap(NamedTuple):
     facts: str  # same, between, within_a or within_b
     n: int
     overlap: float
@@ -23,18 +23,18 @@ class Compared(NamedTuple):
 
 class _Sample(NamedTuple):
     keys: list[tuple[str, ...]]
-    candidates: Candidates
+    selector: FactSelector
     weights: np.ndarray  # [resamples, facts]
 
 
-def compare_facts(a: ScoredSet, b: ScoredSet, parameters: Parameters) -> list[Compared]:
-    """Nothing, unless both sets have enough facts for an interval."""
+def compare_facts(a: ScoredSet, b: ScoredSet, parameters: Parameters) -> list[FactOverlap]:
+    """The mean overlap for each kind of pair of facts. It is empty if a set has too few facts for an interval."""
     if min(len(a.facts()), len(b.facts())) < FEWEST_FOR_INTERVAL:
         return []
     first, second = a.derived(
         ("facts beside", b, parameters.p, parameters.absolute), lambda: _samples(a, b, parameters)
     )
-    selections = first.candidates.selected(parameters) + second.candidates.selected(parameters)
+    selections = first.selector.selected(parameters) + second.selector.selected(parameters)
     values = overlaps(selections, parameters.measure)
     numbers = {key: place for place, key in enumerate(first.keys + second.keys)}
     facts = np.array([numbers[key] for key in first.keys + second.keys])
@@ -45,17 +45,17 @@ def compare_facts(a: ScoredSet, b: ScoredSet, parameters: Parameters) -> list[Co
     rows = []
     if len(same := values[in_a, in_b][is_same[in_a, in_b]]):
         n, *means = means_with_gaps(same)
-        rows.append(Compared("same", int(n), *map(float, means)))
+        rows.append(FactOverlap("same", int(n), *map(float, means)))
     return [
         *rows,
-        Compared("between", len(set(facts)), *_mean(others[in_a, in_b], first.weights, second.weights)),
-        Compared("within_a", len(first.keys), *_mean(others[in_a, in_a], first.weights, first.weights)),
-        Compared("within_b", len(second.keys), *_mean(others[in_b, in_b], second.weights, second.weights)),
+        FactOverlap("between", len(set(facts)), *_mean(others[in_a, in_b], first.weights, second.weights)),
+        FactOverlap("within_a", len(first.keys), *_mean(others[in_a, in_a], first.weights, first.weights)),
+        FactOverlap("within_b", len(second.keys), *_mean(others[in_b, in_b], second.weights, second.weights)),
     ]
 
 
 def _samples(a: ScoredSet, b: ScoredSet, parameters: Parameters) -> list[_Sample]:
-    """One seeded order serves both sets, so like sets give the same facts. One on both sides is resampled as one."""
+    """Samples both sets' facts in one seeded order. A fact that both have gets the same weights in both."""
     by_key = [{fact[0].item.fact_key_in(each.kind): fact for fact in each.facts()} for each in (a, b)]
     order = sorted(by_key[0].keys() | by_key[1].keys())
     random.Random(0).shuffle(order)
@@ -64,14 +64,14 @@ def _samples(a: ScoredSet, b: ScoredSet, parameters: Parameters) -> list[_Sample
     weights = resampling(len(places), 0).astype(np.float32)
     return [
         _Sample(
-            keys, Candidates(scored, [facts[key] for key in keys], parameters), weights[:, [places[k] for k in keys]]
+            keys, FactSelector(scored, [facts[key] for key in keys], parameters), weights[:, [places[k] for k in keys]]
         )
         for scored, facts, keys in zip((a, b), by_key, taken, strict=True)
     ]
 
 
 def _mean(values: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> tuple[float, float, float]:
-    """A fact is in many pairs, so it is facts that are drawn: `rows` and `columns` say how often."""
+    """The mean over pairs, with its interval. Facts are resampled, and `rows` and `columns` say how often each is."""
     has = ~np.isnan(values)
     if not has.any():
         return np.nan, np.nan, np.nan

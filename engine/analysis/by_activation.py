@@ -18,7 +18,7 @@ class OwnNeurons(NamedTuple):
 
 
 def by_contrast(tally: Tally, count: int) -> list[OwnNeurons]:
-    """By how far a group's mean lies above that of all other tokens, in pooled standard deviations.
+    """Ranks neurons by how far a group's mean lies above that of all other tokens, in pooled standard deviations.
 
     The mean must be above 0 too. A neuron that is never on varies so little that a tiny difference would win.
     A gated neuron's sign means nothing, so its difference counts by size, for the side that lies further from 0.

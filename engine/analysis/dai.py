@@ -30,7 +30,7 @@ class Votes:
 
 
 def dai_neurons(relation: Sequence[Votes]) -> list[np.ndarray]:
-    """For each of one relation's facts."""
+    """The neurons of each of one relation's facts."""
     p = _FIRST_P
     for _ in range(_EVALUATIONS):
         neurons = [fact.kept(p) for fact in relation]

@@ -14,12 +14,12 @@ Cell = str | int | float | bool | None
 
 @dataclass(frozen=True)
 class ColumnFormat:
-    """How a column is shown to people. Its key and its values stay as programs know them."""
+    """How a column is shown to people. JSON and CSV keep its key and its values."""
 
     header: str
     # share and change are fractions, shown as percentages. change and bar also show the size and sign as a bar.
     style: Literal["", "text", "bar", "share", "change", "prompt"] = ""
-    labels: Mapping[str, str] = field(default_factory=dict)  # in place of these values
+    labels: Mapping[str, str] = field(default_factory=dict)  # what to show in place of these values
 
 
 @dataclass(frozen=True)
@@ -57,12 +57,12 @@ class Table:
         return self
 
     def neuron(self, row: int) -> tuple[int, int] | None:
-        """The one that a row is about, if this is a list of neurons."""
+        """The neuron that a row is about, if this is a list of neurons."""
         is_list = {"layer", "index"} <= self.columns.keys() and row < len(self)
         return (int(self.columns["layer"][row]), int(self.columns["index"][row])) if is_list else None
 
     def neurons(self, group: str | None = None) -> list[tuple[int, int]]:
-        """All that it lists, or those of one value of its `group` column."""
+        """The neurons that the table lists, or those with this value in its `group` column."""
         groups = self.columns.get("group", [None] * len(self))
         rows = (row for row in range(len(self)) if group is None or str(groups[row]).casefold() == group.casefold())
         return [neuron for row in rows if (neuron := self.neuron(row))]
@@ -77,7 +77,7 @@ class Series:
     low: tuple[float, ...] = ()
     high: tuple[float, ...] = ()
     reference: bool = False
-    label: str = ""  # for people, if programs know it by another name
+    label: str = ""  # shown in place of the name, which JSON and CSV keep
 
     @property
     def shown(self) -> str:

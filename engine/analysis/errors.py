@@ -32,4 +32,4 @@ class NotApplicable(NothingToShow):
 
 
 class NoSuchFact(NothingToShow):
-    """The one that was to be opened."""
+    """The fact that was to be opened is not in the sets."""

@@ -16,8 +16,8 @@ _FEW_USERS = 24
 Found = tuple[np.ndarray, np.ndarray]  # neurons and their levels
 
 
-class Candidates:
-    """What groups of paraphrases may select, at one P. It is made once, and then follows t quickly."""
+class FactSelector:
+    """Selects the neurons of many groups of paraphrases at one P. It is made once, and then follows t quickly."""
 
     def __init__(self, scored: ScoredSet, facts: Sequence[Sequence[Scored]], parameters: Parameters) -> None:
         self._scored = scored
@@ -54,7 +54,7 @@ class Candidates:
         return neurons[levels > t]
 
     def down_to(self, places: Sequence[int], lowest: Parameters) -> tuple[float, Iterator[Found]]:
-        """What these groups may select at that t, where their scores were kept; and the t from which all is there."""
+        """The lowest t at which these groups are all exact, and each one's neurons and levels down to `lowest`."""
         t = np.float32(lowest.t)
         deep = {at for at in places if self.floors[at] > t and all(each.target.dense for each in self._facts[at])}
 
@@ -68,7 +68,7 @@ class Candidates:
 
 
 def overlaps(selections: Sequence[np.ndarray], measure: str) -> np.ndarray:
-    """Of every selection with every other. NaN where the measure has no value."""
+    """The overlap of every selection with every other. It is NaN where the measure has no value."""
     sizes = np.array([len(each) for each in selections])
     neurons = np.concatenate(selections)
     order = np.argsort(neurons.astype(np.min_scalar_type(neurons.max(initial=0))), kind="stable")  # 16 bits sort fast

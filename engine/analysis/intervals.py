@@ -44,14 +44,14 @@ class Means(NamedTuple):
 
 
 def mean_of_each(values: np.ndarray, where: np.ndarray | bool = True) -> np.ndarray:
-    """Over the last axis, without NaN and without a warning where nothing is left."""
+    """The mean over the last axis, which skips NaN. Unlike `nanmean`, it does not warn where nothing is left."""
     counted = ~np.isnan(values) & where
     with np.errstate(invalid="ignore"):
         return np.where(counted, values, 0).sum(-1) / counted.sum(-1)
 
 
 def means_with_gaps(values: np.ndarray) -> Means:
-    """Over the first axis, whose entries are independent. NaN is a value that an entry lacks."""
+    """Means and intervals over the first axis, whose entries are independent. NaN is a value that an entry lacks."""
     columns = values.reshape(len(values), -1)
     has = ~np.isnan(columns)
     given = np.where(has, columns, 0)
@@ -81,7 +81,7 @@ def percentile_interval(value: np.ndarray, resampled: np.ndarray) -> Interval:
 
 
 def mean_interval(values: np.ndarray, seed: int = 0) -> Interval:
-    """Of each column, over independent rows."""
+    """Each column's mean over independent rows, with its interval."""
     mean = values.mean(0)
     if len(values) < FEWEST_FOR_INTERVAL:
         return Interval(mean, np.full_like(mean, np.nan), np.full_like(mean, np.nan))
@@ -103,7 +103,7 @@ def is_within_noise(values: np.ndarray, origins: np.ndarray | float = 0) -> bool
 
 
 def ratio_interval(values: np.ndarray, wholes: np.ndarray, seed: int) -> Interval:
-    """Of each column's total over that of `wholes`, over independent rows. All is NaN if that is within noise of 0."""
+    """Each column's total over that of `wholes`, for independent rows. It is NaN if the latter is within noise of 0."""
     unknown = np.full(values.shape[1], np.nan)
     if is_within_noise(wholes):
         return Interval(unknown, unknown, unknown)
@@ -134,7 +134,7 @@ def is_doubtful(values: np.ndarray, wholes: np.ndarray) -> np.ndarray:
 
 
 def change_interval(sums: np.ndarray, seed: int) -> tuple[float, float] | None:
-    """Of the total after over the total before, less 1. Each row is one independent unit's two totals."""
+    """The interval of after / before − 1. Each row is one independent unit's totals before and after."""
     sums = sums[sums[:, 0] > 0]
     if len(sums) < FEWEST_FOR_INTERVAL:
         return None
@@ -144,7 +144,7 @@ def change_interval(sums: np.ndarray, seed: int) -> tuple[float, float] | None:
 
 
 def share_interval(successes: np.ndarray, clusters: np.ndarray | None = None) -> tuple[float, float]:
-    """Wilson's, which stays wide at 0% and 100%. Trials that are alike within their cluster count for less."""
+    """Wilson's interval, which stays wide at 0% and 100%. Trials that are alike within a cluster count for less."""
     share = float(np.mean(successes))
     trials = float(len(successes))
     if clusters is not None and 0 < share < 1:
@@ -155,7 +155,7 @@ def share_interval(successes: np.ndarray, clusters: np.ndarray | None = None) ->
 
 
 def _effective_trials(deviations: np.ndarray, clusters: np.ndarray, share: float) -> float:
-    """As many independent ones would vary as much as these do from cluster to cluster."""
+    """The number of independent trials whose share would vary as much as these do from cluster to cluster."""
     totals = np.bincount(np.unique(clusters, return_inverse=True)[1], deviations)
     if len(totals) < 2 or not totals.any():
         return np.inf

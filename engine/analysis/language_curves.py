@@ -34,21 +34,21 @@ class LanguageCurves:
 
 
 def curves(atlas: Atlas, parameters: Parameters) -> LanguageCurves:
-    """Of the first pair of languages that has a fact in common."""
+    """The curves of the first pair of languages that has a fact in common."""
     matched = atlas.in_both(atlas.present)
     pair = int(matched.any(0).argmax())
     first, second = (atlas.places[matched[:, pair], side[pair]].tolist() for side in atlas.pairs)
-    candidates = atlas.candidates(parameters)
+    selector = atlas.selector(parameters)
     highest = 1.0
     if parameters.absolute:
-        highest = max(float(candidates.found[place][1].max(initial=0)) for place in first + second)
+        highest = max(float(selector.found[place][1].max(initial=0)) for place in first + second)
     thresholds = thresholds_under(highest)
     lowest = replace(parameters, t=_READ_DOWN_TO * highest)
 
     def curve(a: tuple[float, Iterable[Found]], b: tuple[float, Iterable[Found]]) -> Curve:
         return _curve(a[1], b[1], max(a[0], b[0]), thresholds, atlas.space, parameters.measure)
 
-    across = curve(candidates.down_to(first, lowest), candidates.down_to(second, lowest))
+    across = curve(selector.down_to(first, lowest), selector.down_to(second, lowest))
     within = None
     if reworded := [atlas.cells[place] for place in first if len(atlas.cells[place].every_prompt) > 1]:
         within = curve(*(half.down_to(range(len(reworded)), lowest) for half in atlas.halves(reworded, parameters)))

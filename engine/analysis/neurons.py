@@ -15,7 +15,7 @@ _FORMATS = {
 
 
 def neuron_table(scored: ScoredSet, parameters: Parameters) -> Table:
-    """Best first, with the mean score and the number of prompts that select each neuron on their own."""
+    """The set's neurons, best first, each with its mean score and the number of prompts that select it."""
     levels = scored.levels(parameters)
     where = levels.ranked(parameters.t)
     columns = {
@@ -29,7 +29,7 @@ def neuron_table(scored: ScoredSet, parameters: Parameters) -> Table:
 
 
 def _mean_scores(scored: ScoredSet) -> np.ndarray:
-    """[layers, width]. NaN where some prompt did not keep its score."""
+    """Each neuron's mean score: [layers, width]. It is NaN where some prompt did not keep its score."""
     total = np.zeros(scored.space.size)
     kept = np.zeros(len(total), int)  # by how many of the prompts that are not dense
     sparse = 0
@@ -45,7 +45,7 @@ def _mean_scores(scored: ScoredSet) -> np.ndarray:
 
 
 def _selecting_prompts(scored: ScoredSet, parameters: Parameters) -> np.ndarray:
-    """[layers, width]. Reads dense scores only where t needs them."""
+    """How many prompts select each neuron: [layers, width]. Dense scores are read only where t needs them."""
     t = np.float32(parameters.t)
     absolute = parameters.absolute
     counts = np.zeros(scored.space.size, np.min_scalar_type(len(scored.prompts)))

@@ -27,7 +27,7 @@ class Overlap:
         return self._measured(self.expected, measure)
 
     def summed(self) -> "Overlap":
-        """Over the last axis, which is the layers."""
+        """The counts summed over the last axis, which is the layers."""
         return Overlap(*(counts.sum(-1) for counts in (self.size_a, self.size_b, self.shared, self.expected)))
 
     def _measured(self, shared: np.ndarray, measure: str) -> np.ndarray:

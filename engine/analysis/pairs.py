@@ -20,7 +20,7 @@ class Pairs:
     good: np.ndarray  # [pairs, layers], each layer's highest score for the good form
     bad: np.ndarray
     unequal: int = 0  # pairs that are left out for their token counts
-    indistinct: int = 0  # and for having the same tokens
+    indistinct: int = 0  # pairs that are left out because their forms have the same tokens
 
     def __len__(self) -> int:
         return len(self.prompts)
@@ -36,7 +36,7 @@ class Pairs:
 
     @property
     def constructions(self) -> np.ndarray:
-        """A number for each pair. One that names no construction is its own."""
+        """The number of each pair's construction. A pair that names none gets a number of its own."""
         numbers: dict[str | int, int] = {}
         names = (each.item.construction or row for row, each in enumerate(self.prompts))
         return np.array([numbers.setdefault(name, len(numbers)) for name in names])

@@ -39,7 +39,7 @@ class Parameters:
 
 
 def model_names(given: str | os.PathLike[str] | Iterable[str | os.PathLike[str]]) -> tuple[str, ...]:
-    """From a list, or from one text with commas between them."""
+    """Reads models' names from a list, or from one text with commas between them."""
     if isinstance(given, str | os.PathLike):
         parts = os.fspath(given).split(",")
         # A folder's own name may hold a comma.

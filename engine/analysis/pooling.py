@@ -42,12 +42,13 @@ def pooling_of(layouts: Sequence[TokenLayout], pool: str) -> Pooling:
         "answer. Pooling by role takes all."
     )
     slots = dict.fromkeys(places, np.arange(commonest[0]))
-    return Pooling("position", tuple(map(_label, columns)), slots, (note,) * (count < len(layouts)))
+    return Pooling("position", tuple(map(_label, columns)), slots, (note,) if count < len(layouts) else ())
 
 
 def _label(texts: Sequence[str]) -> str:
     """The first prompt's token, so that the labels read as a real prompt. A star says that others differ."""
-    return texts[0].removeprefix(" ") + "*" * (len(set(texts)) > 1)
+    first = texts[0].removeprefix(" ")
+    return f"{first}*" if len(set(texts)) > 1 else first
 
 
 def _by_role(layouts: Sequence[TokenLayout]) -> Pooling:
@@ -56,11 +57,11 @@ def _by_role(layouts: Sequence[TokenLayout]) -> Pooling:
     slots = {place: np.searchsorted(used, own) for place, own in enumerate(roles)}
     bare = sum(not each.subject for each in layouts)
     note = f"No subject is known in {counted(bare, 'prompt')}, so only the answer has a role there."
-    return Pooling("role", tuple(_ROLES[role] for role in used), slots, (note,) * bool(bare))
+    return Pooling("role", tuple(_ROLES[role] for role in used), slots, (note,) if bare else ())
 
 
 def _roles(layout: TokenLayout) -> np.ndarray:
-    """By the subject's first mention. One token alone is its last, and the answer's position is always the answer."""
+    """Each token's role, by the subject's first mention. A subject of one token has only a last token."""
     roles = np.full(len(layout.tokens), _OTHER)
     if layout.subject:
         first = last = layout.subject[0]

@@ -1,5 +1,6 @@
 """Which neurons belong to a prompt, a fact or a set."""
 
+import math
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 
@@ -54,15 +55,15 @@ def prompt_levels(scores: np.ndarray, absolute: bool) -> np.ndarray:
     return scores / peak if peak > 0 else np.zeros_like(scores)
 
 
-def agreeing_prompts(p: float, prompts: np.ndarray | int) -> np.ndarray:
+def agreeing_prompts(p: float, prompts: int) -> int:
     """How many of these prompts must select a neuron: the fewest that are more than P of them."""
     # The nudge keeps 0.29 · 100, which floats make 28.999…, at 29.
-    return np.minimum(np.floor(p * prompts + 1e-9).astype(int) + 1, prompts)
+    return min(math.floor(p * prompts + 1e-9) + 1, prompts)
 
 
 def fact_levels(prompts: Sequence[np.ndarray], p: float) -> np.ndarray:
     """A neuron is in more than P of n prompts if its (⌊P·n⌋+1)-th largest level passes."""
-    rank = int(agreeing_prompts(p, len(prompts))) - 1
+    rank = agreeing_prompts(p, len(prompts)) - 1
     if len(prompts) > _FEW_PROMPTS:
         layers = zip(*prompts, strict=True)
         return np.stack([np.partition(np.stack(layer, 1), -1 - rank, axis=1)[:, -1 - rank] for layer in layers])

@@ -57,7 +57,8 @@ class TopNeurons:
         `facts` numbers each result's fact from 0, and has -1 for a result to leave out.
         """
         used = facts >= 0
-        needed = agreeing_prompts(p, np.bincount(facts[used]))
+        sizes, size_of_fact = np.unique(np.bincount(facts[used]), return_inverse=True)
+        needed = np.array([agreeing_prompts(p, each) for each in sizes.tolist()], int)[size_of_fact]
         floors = np.zeros(len(needed), np.float32)
         np.maximum.at(floors, facts[used], self.floors[used])
         size = int(self.neurons.max(initial=0)) + 1
@@ -78,7 +79,7 @@ class TopNeurons:
         return FactNeurons(own_facts, neurons, levels, floors)
 
     def _votes(self, facts: np.ndarray, size: int, t: float, with_levels: bool) -> tuple[np.ndarray, np.ndarray]:
-        """A vote is a neuron above t in one result. Gives each one's `fact * size + neuron` and level, sorted so."""
+        """A vote is a neuron above t in one result. Returns each `fact * size + neuron` and its level, sorted."""
         is_vote = self.levels > np.float32(t)
         if (facts < 0).any():
             is_vote &= np.repeat(facts >= 0, self.counts)

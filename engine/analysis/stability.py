@@ -38,7 +38,7 @@ class Paraphrases:
         self._shared_levels = in_both[self._shared_pairs, columns]
 
     def overlap(self, thresholds: Sequence[float]) -> Overlap:
-        """[pairs of prompts, thresholds], for rising ones. NaN where a t needs more than the top neurons."""
+        """The overlap at rising thresholds: [pairs of prompts, thresholds]. It is NaN where top neurons are too few."""
         limits = np.array(thresholds, np.float32)
         prompts = len(self._floors)
         layers = self._space.layers

@@ -41,7 +41,7 @@ def within_noise(what: str, differences: np.ndarray) -> str:
 
 
 def axis_name(key: str) -> str:
-    """Programs know a few axes by a symbol."""
+    """The words to show for an axis whose key is a symbol."""
     return {"t": "threshold", "level": "kept up to threshold"}.get(key, key)
 
 
@@ -82,7 +82,7 @@ def selection_caption(sets: Sequence[ScoredSet], parameters: Parameters) -> str:
 
 
 def strongest_cells(labels: Sequence[str], values: np.ndarray, doubtful: np.ndarray | None = None) -> str:
-    """Of a map [layers, labels]: the largest cell in size, and the largest at another token."""
+    """Names the largest cell of a map [layers, labels] in size, and the largest at another token."""
     sizes = np.abs(values)
     if not sizes.any():
         return "Every cell is 0."

@@ -41,7 +41,7 @@ _style_lock = threading.Lock()  # matplotlib's settings are global
 
 
 class StyledFigure(Figure):
-    """It keeps its style when it is saved, and a notebook shows it with no pyplot."""
+    """A figure that keeps its style when it is saved, and that a notebook shows with no pyplot."""
 
     def savefig(self, *arguments: Any, **options: Any) -> None:
         with _styled():
@@ -54,7 +54,7 @@ class StyledFigure(Figure):
 
 
 def pictures_among(panels: Sequence[Panel]) -> list[Panel]:
-    """Those that a figure can draw, and that have a value to draw."""
+    """The panels that a figure can draw, and that have a value to draw."""
     drawable = [as_chart(each) if isinstance(each, Table) else each for each in panels]
     return [each for each in drawable if each is not None and _has_values(each)]
 

@@ -21,7 +21,7 @@ def wrapped(text: str, inches: float, font_size: float) -> str:
 
 
 def fitted(name: str, inches: float, font_size: float, lines: int = 1) -> str:
-    """On at most so many lines. A name that is still too long loses its middle, and a prompt its ends."""
+    """Wraps a name on at most so many lines. One that is still too long loses its middle, and a prompt its ends."""
     room = characters_in(inches, font_size)
     if "[" in name:
         return "".join(around_answer(printable(name), room))

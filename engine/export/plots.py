@@ -39,7 +39,7 @@ def plot(axes: Axes, panel: Panel, inches: float) -> None:
 
 
 def height_of(panel: Panel, inches: float) -> float:
-    """What it needs, at this width."""
+    """The height in inches that the panel needs at this width."""
     if isinstance(panel, Matrix):
         return min(inches, max(2.9, 0.11 * len(panel.names) + 1.2))
     if isinstance(panel, TokenMap):
@@ -49,7 +49,7 @@ def height_of(panel: Panel, inches: float) -> float:
     names = [each.shown for each in panel.series[:_MOST_IN_LEGEND]]
     legend = 0.15 * (math.ceil(len(names) / _legend_columns(names, inches)) + bool(panel.interval))
     if isinstance(panel.x[0], str):
-        return 0.95 + legend + max(3, len(panel.x)) * max(0.17 + 0.1 * (len(panel.x) < 7), 0.14 * len(names))
+        return 0.95 + legend + max(3, len(panel.x)) * max(0.27 if len(panel.x) < 7 else 0.17, 0.14 * len(names))
     return 2.2 + legend
 
 
@@ -140,7 +140,7 @@ def _name_rows(axes: Axes, chart: Chart, inches: float) -> None:
 
 
 def _legend(axes: Axes, entries: list[tuple[Any, str]], title: str, inches: float) -> None:
-    """Below the axes, where it covers nothing."""
+    """Draws the legend below the axes, where it covers nothing."""
     if not entries:
         return
     if len(entries) > _MOST_IN_LEGEND:
@@ -160,7 +160,7 @@ def _legend(axes: Axes, entries: list[tuple[Any, str]], title: str, inches: floa
 
 
 def _legend_columns(names: list[str], inches: float) -> int:
-    """The most that fit, given that matplotlib fills one column after another."""
+    """The most columns that fit, given that matplotlib fills one column after another."""
     for columns in range(len(names), 1, -1):
         widths = [max(map(len, column)) + 6 for column in np.array_split(np.array(names, object), columns)]
         if sum(widths) <= characters_in(inches, _SMALL):

@@ -44,7 +44,7 @@ class Report:
 
     @property
     def rows(self) -> list[dict[str, Cell]]:
-        """Its main numbers."""
+        """The report's main numbers."""
         return self.table.records()
 
     @property
@@ -76,7 +76,7 @@ class Report:
 
     @property
     def heading(self) -> str:
-        """What it rests on and its model, for a screen."""
+        """The sample and the model, as a line for a screen."""
         if self.scope and self.of_one_model:
             return f"{self.data.caption} · {self.scope.model.name}"
         return self.data.caption
@@ -154,7 +154,10 @@ class Report:
             settings = self._settings(self.scope)
             method = f" by {settings.method}" if settings.method != Settings.method else ""
             scores = "activations" if settings.method == "activation" else f"scores of the {settings.objective}{method}"
-            parts += [*["in a chat"] * settings.chat, *[scores] * self.of_scores]
+            if settings.chat:
+                parts.append("in a chat")
+            if self.of_scores:
+                parts.append(scores)
         if self.scope and self.scope.by_token:
             parts.append(self._settings(self.scope).placing)
         if is_approximate(self.scope):

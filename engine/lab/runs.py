@@ -22,6 +22,7 @@ from kattr.engine.records.results import Trial
 from kattr.engine.records.runs import Failure, Run, WorkerStopped
 from kattr.engine.records.sets import StoredSet
 from kattr.engine.scoring.settings import Settings
+from kattr.engine.workspace.comparing_runs import compare_runs
 from kattr.engine.workspace.errands import (
     device_holding,
     end_token_scores,
@@ -40,7 +41,6 @@ from kattr.engine.workspace.experimenting import (
     start_experiment,
 )
 from kattr.engine.workspace.run_files import export_runs, import_runs
-from kattr.engine.workspace.run_sides import compare_runs
 from kattr.engine.workspace.series import estimate_series
 from kattr.prompts.errors import KattrError
 from kattr.prompts.items import Item, as_text

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from kattr.engine.records.garbage import Litter
+from kattr.engine.records.garbage import UnusedData
 from kattr.engine.records.workers import Bulletin, Worker
 from kattr.engine.workspace.bulletin import bulletin_of, read_bulletin
 from kattr.engine.workspace.workspace import Workspace, workspace_folder
@@ -45,10 +45,10 @@ class Upkeep:
     def disk_use(self) -> int:
         return self._store.garbage.disk_use()
 
-    def find_litter(self, keep_sets: bool = True) -> Litter:
+    def find_litter(self, keep_sets: bool = True) -> UnusedData:
         return self._store.garbage.find(keep_sets)
 
-    def collect(self, litter: Litter) -> int:
+    def collect(self, litter: UnusedData) -> int:
         return self._store.garbage.collect(litter)
 
     def preference(self, name: str, default: Any = None) -> Any:

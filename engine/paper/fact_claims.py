@@ -8,7 +8,7 @@ from kattr.engine.analysis import overlap
 from kattr.engine.analysis.parameters import Parameters
 from kattr.engine.analysis.selection import Levels
 from kattr.engine.analysis.wording import listed, number
-from kattr.engine.paper.verdicts import Check, Claim, Material, enough, require, scaled, trend, within
+from kattr.engine.paper.verdicts import Check, Claim, SetsByName, enough, require, scaled, trend, within
 from kattr.engine.views.layers import profile
 
 RELATION_T = 0.1
@@ -21,8 +21,8 @@ _FEWEST_NEURONS = 5
 _ENGLISH = ("france-en", "france-en-2")
 
 
-def _levels(material: Material, *names: str) -> Levels:
-    sets = [enough(material, name) for name in names]
+def _levels(by_name: SetsByName, *names: str) -> Levels:
+    sets = [enough(by_name, name) for name in names]
     pooled = sets[0] if len(sets) == 1 else sets[0].part("", [each for scored in sets for each in scored.prompts])
     return pooled.levels(_PARAMETERS)
 
@@ -35,16 +35,16 @@ def _curve(a: Levels, b: Levels) -> np.ndarray:
     return curve
 
 
-def _between(material: Material, a: str, b: str) -> np.ndarray:
-    return _curve(_levels(material, a), _levels(material, b))
+def _between(by_name: SetsByName, a: str, b: str) -> np.ndarray:
+    return _curve(_levels(by_name, a), _levels(by_name, b))
 
 
 def _rise(curve: np.ndarray) -> float:
     return float(np.nanmax(curve - np.fmin.accumulate(curve)))
 
 
-def _mean_shape(name: str, material: Material) -> list[Check]:
-    mean = profile(enough(material, name), _PARAMETERS)[0][0]
+def _mean_shape(name: str, by_name: SetsByName) -> list[Check]:
+    mean = profile(enough(by_name, name), _PARAMETERS)[0][0]
     early = np.abs(mean[scaled(mean, 0, 3)]).max()
     top = mean[scaled(mean, 10, 11)].mean()
     return [
@@ -57,8 +57,8 @@ def _mean_shape(name: str, material: Material) -> list[Check]:
     ]
 
 
-def _deviation(material: Material) -> list[Check]:
-    std = profile(enough(material, "france-en"), _PARAMETERS)[0][1]
+def _deviation(by_name: SetsByName) -> list[Check]:
+    std = profile(enough(by_name, "france-en"), _PARAMETERS)[0][1]
     low = std[scaled(std, 0, 5)].mean()
     top = std[scaled(std, 10, 11)].mean()
     return [
@@ -67,8 +67,8 @@ def _deviation(material: Material) -> list[Check]:
     ]
 
 
-def _maximum(material: Material) -> list[Check]:
-    highest = profile(enough(material, "france-en"), _PARAMETERS)[0][2]
+def _maximum(by_name: SetsByName) -> list[Check]:
+    highest = profile(enough(by_name, "france-en"), _PARAMETERS)[0][2]
     return [
         Check(trend(highest) >= 0.8, f"its rank correlation with depth is {trend(highest):.3f}"),
         Check(within(highest.argmax(), scaled(highest, 10, 11)), f"it is highest in layer {highest.argmax()}"),
@@ -76,26 +76,26 @@ def _maximum(material: Material) -> list[Check]:
     ]
 
 
-def _bump(material: Material) -> list[Check]:
-    related, unrelated = (_rise(_between(material, "france-en", name)) for name in ("germany-en", "windows-en"))
+def _bump(by_name: SetsByName) -> list[Check]:
+    related, unrelated = (_rise(_between(by_name, "france-en", name)) for name in ("germany-en", "windows-en"))
     return [
         Check(related >= 0.05, f"Jaccard rises by {related:.2f}"),
         Check(related >= 0.05 and related >= 2 * unrelated, f"for France/Windows it rises by {unrelated:.2f}"),
     ]
 
 
-def _flat(name: str, material: Material) -> list[Check]:
-    curve = _between(material, "france-en", name)
+def _flat(name: str, by_name: SetsByName) -> list[Check]:
+    curve = _between(by_name, "france-en", name)
     highest = np.nanmax(curve[_T >= 0.1])
-    probability = np.median([each.target.probability for each in material[name].prompts])
+    probability = np.median([each.target.probability for each in by_name[name].prompts])
     return [
         Check(_rise(curve) < 0.05, f"Jaccard rises by {_rise(curve):.2f}"),
         Check(highest <= 0.05, f"it reaches {highest:.2f} (that answer's median p is {number(probability)})"),
     ]
 
 
-def _relation_layers(material: Material) -> list[Check]:
-    shared = overlap.by_layer(_levels(material, "france-en"), _levels(material, "germany-en"), RELATION_T).shared
+def _relation_layers(by_name: SetsByName) -> list[Check]:
+    shared = overlap.by_layer(_levels(by_name, "france-en"), _levels(by_name, "germany-en"), RELATION_T).shared
     total = shared.sum()
     low = shared[scaled(shared, 0, 5)].sum()
     middle = shared[scaled(shared, 7, 10)].sum()
@@ -107,9 +107,9 @@ def _relation_layers(material: Material) -> list[Check]:
     ]
 
 
-def _tracking(material: Material) -> list[Check]:
-    inner = _between(material, *_ENGLISH)
-    outer = _curve(_levels(material, *_ENGLISH), _levels(material, "france-fr"))
+def _tracking(by_name: SetsByName) -> list[Check]:
+    inner = _between(by_name, *_ENGLISH)
+    outer = _curve(_levels(by_name, *_ENGLISH), _levels(by_name, "france-fr"))
     both = _MIDDLE_T & np.isfinite(inner + outer)
     require(both.sum() >= 5, "The sets keep 5 neurons at fewer than 5 thresholds.")
     gap = np.abs(inner - outer)[both].mean()
@@ -123,9 +123,9 @@ def _tracking(material: Material) -> list[Check]:
     ]
 
 
-def _language_layers(material: Material) -> list[Check]:
-    english = _levels(material, *_ENGLISH)
-    french = _levels(material, "france-fr")
+def _language_layers(by_name: SetsByName) -> list[Check]:
+    english = _levels(by_name, *_ENGLISH)
+    french = _levels(by_name, "france-fr")
     low, high, [half] = (
         [overlap.by_layer(english, french, t).shared for t in thresholds] for thresholds in (LOW_T, HIGH_T, (0.5,))
     )
@@ -134,7 +134,7 @@ def _language_layers(material: Material) -> list[Check]:
 
 
 def layer_shape(low: list[np.ndarray], high: list[np.ndarray]) -> list[Check]:
-    """Of the shared neurons by layer, at each of the low and of the high thresholds."""
+    """Checks the shared neurons by layer, which are given for each of the low and of the high thresholds."""
 
     def last_and_fullest(rows: list[np.ndarray], thresholds: tuple[float, ...]) -> str:
         last = listed(number(row[-1]) for row in rows)
@@ -147,9 +147,9 @@ def layer_shape(low: list[np.ndarray], high: list[np.ndarray]) -> list[Check]:
     ]
 
 
-def _exceeds(larger: tuple[str, str], smaller: tuple[str, str], material: Material) -> list[Check]:
-    first = _between(material, *larger)
-    second = _between(material, *smaller)
+def _exceeds(larger: tuple[str, str], smaller: tuple[str, str], by_name: SetsByName) -> list[Check]:
+    first = _between(by_name, *larger)
+    second = _between(by_name, *smaller)
     both = _MIDDLE_T & np.isfinite(first + second)
     a = first[both].mean()
     b = second[both].mean()

@@ -9,7 +9,7 @@ from kattr.engine.analysis.pairs import Pairs, paired
 from kattr.engine.analysis.parameters import Parameters
 from kattr.engine.analysis.scored import ScoredSet
 from kattr.engine.analysis.wording import listed, number
-from kattr.engine.paper.verdicts import Check, Claim, Material, enough, require, scaled, trend
+from kattr.engine.paper.verdicts import Check, Claim, SetsByName, enough, require, scaled, trend
 from kattr.engine.views import decided, kinds
 from kattr.engine.views.attractors import by_attractors
 
@@ -18,20 +18,20 @@ _FEWEST_PAIRS = 20
 _FEWEST_IN_A_GROUP = 5
 
 
-def _pairs(material: Material, per_probability: bool = False) -> Pairs:
-    pairs = paired([enough(material, "agreement")], Parameters(per_probability=per_probability))
+def _pairs(by_name: SetsByName, per_probability: bool = False) -> Pairs:
+    pairs = paired([enough(by_name, "agreement")], Parameters(per_probability=per_probability))
     require(len(pairs) >= _FEWEST_PAIRS, f"There are {len(pairs)} usable pairs; the test needs {_FEWEST_PAIRS}.")
     return pairs
 
 
-def _dispersion_sets(material: Material) -> list[ScoredSet]:
+def _dispersion_sets(by_name: SetsByName) -> list[ScoredSet]:
     """The two capitals, and the good forms of the usable pairs."""
-    grammar = replace(material["agreement"], kind="grammatical", prompts=_pairs(material).prompts)
-    return [enough(material, "france-en"), enough(material, "germany-en"), grammar]
+    grammar = replace(by_name["agreement"], kind="grammatical", prompts=_pairs(by_name).prompts)
+    return [enough(by_name, "france-en"), enough(by_name, "germany-en"), grammar]
 
 
-def _good_wins(per_probability: bool, material: Material) -> list[Check]:
-    pairs = _pairs(material, per_probability)
+def _good_wins(per_probability: bool, by_name: SetsByName) -> list[Check]:
+    pairs = _pairs(by_name, per_probability)
     require(pairs.construction_count > 1, "The pairs are of one construction, which gives no interval.")
     gap = pairs.mean(pairs.good - pairs.bad)
     later = scaled(gap.value, 3, 11)
@@ -48,20 +48,20 @@ def _good_wins(per_probability: bool, material: Material) -> list[Check]:
     ]
 
 
-def _kinds(material: Material) -> tuple[dict, dict]:
-    rows = {row["kind"]: row for row in kinds.compute(_dispersion_sets(material), Parameters()).rows.records()}
+def _kinds(by_name: SetsByName) -> tuple[dict, dict]:
+    rows = {row["kind"]: row for row in kinds.compute(_dispersion_sets(by_name), Parameters()).rows.records()}
     require({"factual", "grammatical"} <= rows.keys(), "One kind has no positive score.")
     return rows["factual"], rows["grammatical"]
 
 
-def _lower_peak(material: Material) -> list[Check]:
-    facts, grammar = _kinds(material)
+def _lower_peak(by_name: SetsByName) -> list[Check]:
+    facts, grammar = _kinds(by_name)
     peaks, chances = (f"{number(grammar[key])} against {number(facts[key])}" for key in ("peak", "probability"))
     return [Check(grammar["peak"] <= facts["peak"] / 2, f"grammar peaks at {peaks} for facts (median p {chances})")]
 
 
-def _more_neurons(material: Material) -> list[Check]:
-    facts, grammar = _kinds(material)
+def _more_neurons(by_name: SetsByName) -> list[Check]:
+    facts, grammar = _kinds(by_name)
     median = facts["half_mass"]
     quartile = grammar["half_mass_q1"]
     return [
@@ -73,8 +73,8 @@ def _more_neurons(material: Material) -> list[Check]:
     ]
 
 
-def _variation(per_probability: bool, material: Material) -> list[Check]:
-    groups = by_attractors(_pairs(material, per_probability))
+def _variation(per_probability: bool, by_name: SetsByName) -> list[Check]:
+    groups = by_attractors(_pairs(by_name, per_probability))
     groups = {count: group for count, group in groups.items() if len(group) >= _FEWEST_IN_A_GROUP}
     require(len(groups) > 1, f"Fewer than two attractor counts have {_FEWEST_IN_A_GROUP} pairs.")
     deviations = np.array([group.good.std(0) for group in groups.values()])
@@ -90,9 +90,9 @@ def _variation(per_probability: bool, material: Material) -> list[Check]:
     ]
 
 
-def _undecided(material: Material) -> list[Check]:
-    _pairs(material)
-    columns = decided.compute([material["agreement"]], Parameters(t=DECIDED_T)).rows.columns
+def _undecided(by_name: SetsByName) -> list[Check]:
+    _pairs(by_name)
+    columns = decided.compute([by_name["agreement"]], Parameters(t=DECIDED_T)).rows.columns
     both = np.array(columns["undecided"])
     one = np.array(columns["decided"])
     late = both[scaled(both, 6, 11)].sum()

@@ -6,27 +6,27 @@ from functools import partial
 
 import numpy as np
 
-from kattr.engine.analysis.across_languages import Agreement
+from kattr.engine.analysis.across_languages import LanguageOverlaps
 from kattr.engine.analysis.atlas import Atlas, wordings_in
 from kattr.engine.analysis.intervals import FEWEST_FOR_INTERVAL
 from kattr.engine.analysis.language_curves import LanguageCurves, curves
 from kattr.engine.analysis.parameters import Parameters
 from kattr.engine.analysis.wording import number, with_interval
 from kattr.engine.paper.fact_claims import BY_LAYER, HIGH_T, LOW_T, layer_shape
-from kattr.engine.paper.verdicts import Check, Claim, Material, require, trend
+from kattr.engine.paper.verdicts import Check, Claim, SetsByName, require, trend
 from kattr.engine.views.languages.many_facts import overall_means
 from kattr.prompts.errors import KattrError
 from kattr.prompts.formats.selection import Selection
 from kattr.prompts.items import PromptSet
 from kattr.prompts.parts import filtered
 
-LANGUAGES = "languages"  # the set that holds them all, in the run and in the material
+LANGUAGES = "languages"  # the set that holds them all, in the run and among the claims' sets
 FIGURES = (8, 9)
 _LEAD = 0.05
 
 
 def sampled(sets: Sequence[PromptSet], facts: int) -> PromptSet:
-    """A seeded sample, in every language that has it."""
+    """A seeded sample of the facts, each in every language that has it."""
     for each in sets:
         if not all(item.language for item in each.items):
             raise KattrError(f"Figures 8 and 9 need a 'language' for each prompt, and {each.name} lacks some.")
@@ -39,8 +39,8 @@ def sampled(sets: Sequence[PromptSet], facts: int) -> PromptSet:
     return filtered(whole, (), Selection(count=facts), {})
 
 
-def _atlas(material: Material) -> Atlas:
-    scored = material[LANGUAGES]
+def _atlas(by_name: SetsByName) -> Atlas:
+    scored = by_name[LANGUAGES]
     lowest = scored.exact_at(Parameters(t=min(LOW_T)))
     require(not lowest.too_sparse, f"Only the top neurons were kept, and t = {min(LOW_T)} needs more.")
     require(bool(scored.prompts), "None of the facts is scored.")
@@ -57,8 +57,8 @@ def _middle(found: LanguageCurves, *overlaps: np.ndarray) -> list[np.ndarray]:
     return [each[usable] for each in overlaps]
 
 
-def _tracking(material: Material) -> list[Check]:
-    found = curves(_atlas(material), Parameters())
+def _tracking(by_name: SetsByName) -> list[Check]:
+    found = curves(_atlas(by_name), Parameters())
     first, second = found.languages
     require(found.within is not None, f"No fact has two wordings in {first}.")
     assert found.within
@@ -68,15 +68,15 @@ def _tracking(material: Material) -> list[Check]:
     return [Check(gap <= 0.15, f"the curves are {gap:.2f} apart ({means})")]
 
 
-def _falling(material: Material) -> list[Check]:
-    found = curves(_atlas(material), Parameters())
+def _falling(by_name: SetsByName) -> list[Check]:
+    found = curves(_atlas(by_name), Parameters())
     [curve] = _middle(found, found.across.overlap.value)
     ends = f"{'/'.join(found.languages)} goes from {curve[0]:.2f} to {curve[-1]:.2f}"
     return [Check(trend(curve) <= -0.5, f"{ends}, with a rank correlation of {trend(curve):.3f}")]
 
 
-def _leads(name: str, material: Material) -> list[Check]:
-    lead = overall_means(Agreement(_atlas(material), Parameters()))[name]
+def _leads(name: str, by_name: SetsByName) -> list[Check]:
+    lead = overall_means(LanguageOverlaps(_atlas(by_name), Parameters()))[name]
     require(bool(lead.n >= FEWEST_FOR_INTERVAL), f"{lead.n} facts allow this; the test needs {FEWEST_FOR_INTERVAL}.")
     return [
         Check(bool(lead.value >= _LEAD), f"it leads by {with_interval(lead)}, over {lead.n} facts"),
@@ -84,10 +84,10 @@ def _leads(name: str, material: Material) -> list[Check]:
     ]
 
 
-def _layers(material: Material) -> list[Check]:
-    atlas = _atlas(material)
+def _layers(by_name: SetsByName) -> list[Check]:
+    atlas = _atlas(by_name)
     low, high, [half] = (
-        [Agreement(atlas, Parameters(t=t)).layered.shared.mean(0) for t in thresholds]
+        [LanguageOverlaps(atlas, Parameters(t=t)).layered.shared.mean(0) for t in thresholds]
         for thresholds in (LOW_T, HIGH_T, (0.5,))
     )
     require(low[-1].any(), f"No neurons are shared at t = {LOW_T[-1]}.")

@@ -12,7 +12,7 @@ from kattr.engine.export.layout import Layout
 from kattr.engine.paper.fact_claims import RELATION_T
 from kattr.engine.paper.grammar_claims import DECIDED_T
 from kattr.engine.paper.language_claims import LANGUAGES
-from kattr.engine.paper.verdicts import Judgement, Material
+from kattr.engine.paper.verdicts import Judgement, SetsByName
 from kattr.engine.views import VIEWS
 from kattr.engine.views.view import show
 from kattr.prompts.display import printable
@@ -59,7 +59,7 @@ h2 { margin-top: 2em } img { max-width: 100% } figure { margin: 1em 0 } figcapti
 """
 
 
-def report_html(about: Mapping[str, str], verdicts: Sequence[Judgement], material: Material, divisible: bool) -> str:
+def report_html(about: Mapping[str, str], verdicts: Sequence[Judgement], by_name: SetsByName, divisible: bool) -> str:
     """`divisible` says whether scores may be divided by p, which only the probability objective allows."""
     parts = [
         f'<!doctype html><html lang="en"><meta charset="utf-8"><title>kattr report</title><style>{_STYLE}</style>',
@@ -75,7 +75,7 @@ def report_html(about: Mapping[str, str], verdicts: Sequence[Judgement], materia
         parts.append(f'<h2 id="figure-{figure}">Figure {figure}</h2>')
         parts += [_checks(each) for each in verdicts if each.claim.figure == figure]
         shown = (each for each in _ILLUSTRATIONS if divisible or not each.parameters.per_probability)
-        parts += [_illustration(each, material) for each in shown if each.figure == figure]
+        parts += [_illustration(each, by_name) for each in shown if each.figure == figure]
     return "\n".join([*parts, "</html>\n"])
 
 
@@ -112,12 +112,12 @@ def _checks(judgement: Judgement) -> str:
     return f"<p>{_claim(judgement)}: {_verdict(judgement)}</p><ul>{listing}</ul>"
 
 
-def _illustration(plan: Illustration, material: Material) -> str:
+def _illustration(plan: Illustration, by_name: SetsByName) -> str:
     heading = f"<h3>{plan.heading}</h3>" if plan.heading else ""
     view = VIEWS[plan.view]
-    names = (LANGUAGES,) if plan.sets == _LANGUAGES and LANGUAGES in material else plan.sets
+    names = (LANGUAGES,) if plan.sets == _LANGUAGES and LANGUAGES in by_name else plan.sets
     try:
-        data = show(view, [material[name] for name in names if name in material], plan.parameters)
+        data = show(view, [by_name[name] for name in names if name in by_name], plan.parameters)
     except NothingToShow as error:
         return f"{heading}<p>No figure. {_text(str(error))}</p>"
     panels = [each for key in plan.panels for each in data.panels if each.key == key]

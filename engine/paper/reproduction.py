@@ -95,14 +95,14 @@ def finish(workspace: Workspace, plan: Plan, run: Run) -> Reproduction:
         raise KattrError(run.error or f"Run {run.id} is {run.state}, so no report was written.")
     frozen = workspace.store.runs.sets(run)
     *facts, grammar = (reader.scored_set(each, scope) for each in frozen)
-    material = {each.name: each for each in facts} | {"agreement": grammar}
+    by_name = {each.name: each for each in facts} | {"agreement": grammar}
     settings = Settings.of(run)
     divisible = settings.objective == "probability"
     claims: Sequence[Claim] = CLAIMS
     if plan.languages:
         facts.pop()
         claims = (*(each for each in FACT_CLAIMS if each.figure not in FIGURES), *LANGUAGE_CLAIMS, *GRAMMAR_CLAIMS)
-    verdicts = [judge(claim, material) for claim in claims if divisible or not claim.divides_by_p]
+    verdicts = [judge(claim, by_name) for claim in claims if divisible or not claim.divides_by_p]
     about = {
         "Model": f"{settings.model}, revision {scope.model.revision[:12]}",
         "Scores": f"method {settings.method}, of the {settings.objective}, rule {settings.rule}, {settings.precision}",
@@ -112,11 +112,11 @@ def finish(workspace: Workspace, plan: Plan, run: Run) -> Reproduction:
         "Made": f"{date.today()} by kattr {version('kattr')}, run {run.id}",
     }
     if plan.languages:
-        about["Figures 8 and 9"] = f"{len(material[LANGUAGES].prompts):,} prompts from {frozen[-2].description}"
+        about["Figures 8 and 9"] = f"{len(by_name[LANGUAGES].prompts):,} prompts from {frozen[-2].description}"
     if is_approximate(scope):
         about["Scores"] += f". {APPROXIMATE}"
     report = Reproduction(verdicts, plan.folder / "report.html")
-    save(report.page, report_html(about, verdicts, material, divisible).encode())
+    save(report.page, report_html(about, verdicts, by_name, divisible).encode())
     numbers = {"about": about, "claims": report.record()["claims"]}
     save(plan.folder / "claims.json", json.dumps(numbers, indent=1, ensure_ascii=False).encode())
     return report

@@ -8,7 +8,7 @@ import numpy as np
 from kattr.engine.analysis.errors import NothingToShow
 from kattr.engine.analysis.scored import ScoredSet
 
-Material = Mapping[str, ScoredSet]
+SetsByName = Mapping[str, ScoredSet]
 HOLDS = "holds"
 PARTLY = "partly"
 FAILS = "does not hold"
@@ -27,7 +27,7 @@ class Claim:
     figure: int
     claim: str
     tests: tuple[str, ...]  # one for each check, in order
-    check: Callable[[Material], Sequence[Check]]
+    check: Callable[[SetsByName], Sequence[Check]]
     control: bool = False  # kattr's own test of a confound, not the paper's claim
     divides_by_p: bool = False
 
@@ -53,10 +53,10 @@ class Judgement:
         return verdict | {"control": claim.control, "checks": checks}
 
 
-def judge(claim: Claim, material: Material) -> Judgement:
+def judge(claim: Claim, by_name: SetsByName) -> Judgement:
     """A claim holds if all of its checks pass, and partly if some do."""
     try:
-        checks = tuple(claim.check(material))
+        checks = tuple(claim.check(by_name))
     except NothingToShow as error:
         return Judgement(claim, TOO_LITTLE, lacking=str(error))
     passed = [bool(each.passed) for each in checks]
@@ -68,10 +68,10 @@ def require(condition: bool | np.bool_, lacking: str) -> None:
         raise NothingToShow(lacking)
 
 
-def enough(material: Material, name: str) -> ScoredSet:
-    count = len(material[name].prompts)
+def enough(by_name: SetsByName, name: str) -> ScoredSet:
+    count = len(by_name[name].prompts)
     require(count >= _FEWEST_PROMPTS, f"{name} has {count} scored prompts; the test needs {_FEWEST_PROMPTS}.")
-    return material[name]
+    return by_name[name]
 
 
 def scaled(values: np.ndarray, first: int, last: int) -> slice:

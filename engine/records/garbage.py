@@ -8,8 +8,8 @@ from kattr.prompts.display import counted, size_text
 
 
 @dataclass(frozen=True)
-class Litter:
-    """What a collection would remove."""
+class UnusedData:
+    """What `kattr gc` would remove."""
 
     keep_sets: bool
     results: frozenset[int]

@@ -51,7 +51,7 @@ def _certainty(pairs: Pairs, gap: Interval) -> str:
     count = pairs.construction_count
     if count == 1:
         return "There is no interval, since the pairs are of one construction."
-    rough = f" It is rough, with only {count} constructions." * (count < FEWEST_FOR_INTERVAL)
+    rough = f" It is rough, with only {count} constructions." if count < FEWEST_FOR_INTERVAL else ""
     return f"The interval is above 0 in {(gap.low > 0).sum()} of {len(gap.low)} layers.{rough}"
 
 

@@ -51,7 +51,7 @@ def compute(sets: Sequence[ScoredSet], parameters: Parameters) -> ViewData:
 
 
 def _neurons(scored: ScoredSet, pairs: Pairs, parameters: Parameters, tally: np.ndarray) -> Table:
-    """Those that are decided in most pairs, with the forms that they back."""
+    """The neurons that are decided in most pairs, with the forms that they back."""
     good, bad, both = tally.reshape(3, -1)
     decided = good + bad - 2 * both
     used = np.flatnonzero(decided)

@@ -38,7 +38,7 @@ _FORMATS = {
 
 @dataclass(frozen=True)
 class Spread:
-    """Of one prompt's positive scores."""
+    """How one prompt's positive scores are spread over the layers and the neurons."""
 
     share: np.ndarray  # [layers], sums to 1
     highest: np.ndarray  # [layers]

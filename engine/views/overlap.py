@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from kattr.engine.analysis import overlap
-from kattr.engine.analysis.between_facts import Compared, compare_facts
+from kattr.engine.analysis.between_facts import FactOverlap, compare_facts
 from kattr.engine.analysis.data import Chart, ColumnFormat, Matrix, Panel, Series, Table, ViewData
 from kattr.engine.analysis.intervals import INTERVAL
 from kattr.engine.analysis.parameters import MEASURES, Parameters
@@ -63,7 +63,7 @@ def pair_matrix(title: str, names: Sequence[str], levels: Sequence[Levels], para
     return Matrix("matrix", title, MEASURES[parameters.measure], tuple(names), values, reading)
 
 
-def _by_fact(compared: Sequence[Compared], a: str, b: str, parameters: Parameters) -> Chart:
+def _by_fact(compared: Sequence[FactOverlap], a: str, b: str, parameters: Parameters) -> Chart:
     labels = {
         "same": "one fact in both",
         "between": "a fact of each",

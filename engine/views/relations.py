@@ -86,7 +86,7 @@ def compute(sets: Sequence[ScoredSet], parameters: Parameters) -> ViewData:
     note = (
         f"Several sets have {counted(repeated, 'fact')} in common. Each counts for each, but never pairs with itself."
     )
-    return ViewData(panels, table, caption, (note,) * bool(repeated))
+    return ViewData(panels, table, caption, (note,) if repeated else ())
 
 
 def _selected(sets: Sequence[ScoredSet], parameters: Parameters) -> Selected:
@@ -172,7 +172,7 @@ def _sizes(per_fact: np.ndarray) -> Chart:
 
 
 def _layers(names: Sequence[str], layered: np.ndarray, facts: np.ndarray) -> Chart:
-    largest = np.argsort(-facts, kind="stable")[: _CURVES * (len(names) > 1)]
+    largest = np.argsort(-facts, kind="stable")[:_CURVES] if len(names) > 1 else ()
     series = (
         Series.of("all", layered.sum(0) / facts.sum()),
         *(Series.of(names[at], layered[at] / facts[at]) for at in largest),

@@ -7,13 +7,13 @@ from dataclasses import dataclass, replace
 from kattr.engine.analysis import overlap
 from kattr.engine.analysis.data import ColumnFormat, Panel, Table
 from kattr.engine.analysis.errors import NothingToShow
-from kattr.engine.analysis.lineup import Entrant
+from kattr.engine.analysis.model_comparison import ModelScores
 from kattr.engine.analysis.parameters import Parameters
 from kattr.engine.analysis.scored import Scored, ScoredSet
 from kattr.engine.analysis.wording import listed
 from kattr.engine.views import models
 from kattr.engine.views.layers import STATISTICS
-from kattr.engine.views.models.profiles import Profiled, profile_chart
+from kattr.engine.views.models.profiles import NamedSets, profile_chart
 from kattr.engine.views.overlap import overlap_curve
 from kattr.prompts.display import counted
 
@@ -21,11 +21,11 @@ _CURVES = 5
 
 
 @dataclass(frozen=True)
-class Side:
-    key: str  # as programs know it
+class ComparedRun:
+    key: str  # its name in JSON and CSV
     label: str
     model: str  # its identity
-    entrant: Entrant
+    scores: ModelScores
     settings: Mapping[str, str]
     set_names: tuple[str, ...]
     prompts: frozenset[tuple[str, str]]  # with their targets
@@ -38,7 +38,7 @@ class RunComparison:
     notes: tuple[str, ...]
 
 
-def compare(a: Side, b: Side, parameters: Parameters) -> RunComparison:
+def compare(a: ComparedRun, b: ComparedRun, parameters: Parameters) -> RunComparison:
     panels: list[Panel] = [_differences(a, b)]
     if unscored := [side.label for side in (a, b) if not side.sets]:
         return RunComparison(tuple(panels), (f"{unscored[0]} has no scores to compare.",))
@@ -46,16 +46,16 @@ def compare(a: Side, b: Side, parameters: Parameters) -> RunComparison:
     # A set that only one run has would show up as an effect of the settings.
     unmatched = [each.name for each in (*a.sets, *b.sets) if not any(each in pair for pair in pairs)]
     notes: tuple[str, ...] = (f"Left out, since only one run has them: {listed(unmatched)}.",) if unmatched else ()
-    pairs, left_out = _on_equal_terms(pairs, a, b, parameters.known_only)
+    pairs, left_out = _without_unfair_prompts(pairs, a, b, parameters.known_only)
     notes += left_out
     if not pairs:
         return RunComparison(tuple(panels), (*notes, "No prompts are left to compare."))
     a, b = (replace(side, sets=sets) for side, sets in zip((a, b), zip(*pairs, strict=True), strict=True))
     if a.model != b.model:
         panels += _as_models(a, b, parameters)
-    profiled = [Profiled(side.key, side.label, side.sets) for side in (a, b)]
+    profiled = [NamedSets(side.key, side.label, side.sets) for side in (a, b)]
     panels += [profile_chart(profiled, name, parameters) for name in STATISTICS]
-    if a.entrant.family != b.entrant.family:
+    if a.scores.family != b.scores.family:
         unrelated = "The models are not known to be versions of one, so their neurons are not comparable."
         return RunComparison(tuple(panels), (*notes, unrelated))
     curves = [(_pair_name(x, y), x.levels(parameters), y.levels(parameters)) for x, y in pairs]
@@ -78,7 +78,7 @@ def compare(a: Side, b: Side, parameters: Parameters) -> RunComparison:
     return RunComparison(tuple(panels), notes)
 
 
-def _differences(a: Side, b: Side) -> Table:
+def _differences(a: ComparedRun, b: ComparedRun) -> Table:
     names = [name for name in {**a.settings, **b.settings} if a.settings.get(name) != b.settings.get(name)]
     rows = [{"setting": name, "a": a.settings.get(name, ""), "b": b.settings.get(name, "")} for name in names]
     if set(a.set_names) != set(b.set_names):
@@ -93,18 +93,18 @@ def _differences(a: Side, b: Side) -> Table:
     )
 
 
-def _as_models(a: Side, b: Side, parameters: Parameters) -> list[Panel]:
+def _as_models(a: ComparedRun, b: ComparedRun, parameters: Parameters) -> list[Panel]:
     """The Models view's tables, if the runs have prompts in common."""
     with suppress(NothingToShow):
-        data = models.compare([replace(side.entrant, sets=tuple(side.sets)) for side in (a, b)], parameters)
+        data = models.compare([replace(side.scores, sets=tuple(side.sets)) for side in (a, b)], parameters)
         return [each for each in reversed(data.panels) if isinstance(each, Table)]
     return []
 
 
-def _on_equal_terms(
-    pairs: Sequence[tuple[ScoredSet, ScoredSet]], a: Side, b: Side, known_only: bool
+def _without_unfair_prompts(
+    pairs: Sequence[tuple[ScoredSet, ScoredSet]], a: ComparedRun, b: ComparedRun, known_only: bool
 ) -> tuple[list[tuple[ScoredSet, ScoredSet]], tuple[str, ...]]:
-    """A prompt that both runs have stays in both or in neither. As in the Models view, `b` must know it."""
+    """Drops from both runs each prompt that one has not scored, and with `known_only` each that `b` gets wrong."""
     in_a, in_b = ({_text(each): each for scored in side.sets for each in scored.prompts} for side in (a, b))
     unscored = (a.prompts - in_a.keys()) | (b.prompts - in_b.keys())
     wrong = {text for text, each in (in_a | in_b).items() if known_only and not each.known} - unscored
@@ -113,8 +113,11 @@ def _on_equal_terms(
     def narrowed(scored: ScoredSet) -> ScoredSet:
         return scored.part(scored.name, [each for each in scored.prompts if _text(each) not in left_out])
 
-    notes = [f"Left out {counted(len(unscored), 'prompt')} that a run has not scored."] * bool(unscored)
-    notes += [f"Left out {counted(len(wrong), 'prompt')} with a wrong answer, as {b.label} decides."] * known_only
+    notes = []
+    if unscored:
+        notes.append(f"Left out {counted(len(unscored), 'prompt')} that a run has not scored.")
+    if known_only:
+        notes.append(f"Left out {counted(len(wrong), 'prompt')} with a wrong answer, as {b.label} decides.")
     kept = [(narrowed(x), narrowed(y)) for x, y in pairs]
     return [(x, y) for x, y in kept if x.prompts and y.prompts], tuple(notes)
 
@@ -124,7 +127,7 @@ def _text(scored: Scored) -> tuple[str, str]:
 
 
 def _matched(a: Sequence[ScoredSet], b: Sequence[ScoredSet]) -> list[tuple[ScoredSet, ScoredSet]]:
-    """By name, and then the rest in order, as when a set was reworded under another name."""
+    """Pairs the sets by name. The rest are paired in order, since a reworded set may have another name."""
     named = [(x, y) for x in a for y in b if x.name == y.name]
     taken = {x.name for x, _ in named}
     return [*named, *zip((x for x in a if x.name not in taken), (y for y in b if y.name not in taken), strict=False)]

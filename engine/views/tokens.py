@@ -47,8 +47,9 @@ def compute(sets: Sequence[ScoredSet], parameters: Parameters) -> ViewData:
     reading = strongest_cells(pooling.labels, cells, doubtful)
     grid = TokenMap("map", title, "score", pooling.labels, cells, reading, texts[0], by_cell, doubtful=doubtful)
     prompts = TokenTexts("prompts", "Prompts", "score", texts, "A token's score is the sum over all layers.")
-    sampled = (f"Shows {len(found):,} of {len(scored.prompts):,} prompts, evenly spread.",)
-    notes = pooling.notes + sampled * (len(found) < len(scored.prompts))
+    notes = pooling.notes
+    if len(found) < len(scored.prompts):
+        notes += (f"Shows {len(found):,} of {len(scored.prompts):,} prompts, evenly spread.",)
     caption = f"n = {counted(len(pooling.slots), 'prompt')} · by {pooling.by}"
     return ViewData((grid, prompts, strongest), grid.table(), caption, notes, summary={"pooled_by": pooling.by})
 
@@ -62,7 +63,7 @@ def _text(found: TokenScores) -> TokenText:
 
 
 def _neurons(found: Sequence[TokenScores], pooling: Pooling, width: int) -> tuple[Table, Table]:
-    """Each cell's strongest, and the strongest of all. They are ranked by the size of their sum over prompts."""
+    """Each cell's strongest neurons, and the strongest of all, ranked by the size of their sum over prompts."""
     shape = (len(found[0].cells), len(pooling.labels), width)
     numbers = []
     for place, slots in pooling.slots.items():

@@ -6,7 +6,7 @@ from functools import partial
 
 from kattr.engine.analysis.data import ViewData
 from kattr.engine.analysis.errors import AllWrong, NothingToShow, NotScored
-from kattr.engine.analysis.lineup import Entrant
+from kattr.engine.analysis.model_comparison import ModelScores
 from kattr.engine.analysis.parameters import Parameters
 from kattr.engine.analysis.scored import LARGE_RESIDUAL, ScoredSet, without_repeats
 from kattr.engine.analysis.wording import listed
@@ -34,21 +34,21 @@ class View:
     pools: bool = False  # whether it pools the sets' prompts, so that one which two sets have would count twice
     needs_prompts: bool = True  # if not, a large set's digest is enough, and its prompts stay unread
     experiment: str = ""  # in place of `compute`: the kind of experiment whose latest findings it shows
-    across_models: Callable[[Sequence[Entrant], Parameters], ViewData] | None = None  # likewise
+    across_models: Callable[[Sequence[ModelScores], Parameters], ViewData] | None = None  # in place of `compute`
     of_one_set: bool = False  # in the app, that is the set under the cursor
     by_token: bool = False  # whether it reads the scores of other tokens than the answer
     group: str = "Facts"  # of the app's tabs
     about: str = ""  # how to read it, for the help
 
     def settings_for(self, settings: Settings) -> Settings:
-        """Those whose scores it shows, if the user has chosen these."""
+        """The settings whose scores the view shows, if the user has chosen these."""
         return replace(settings, at=ALL) if self.by_token and settings.at == ANSWER else settings
 
     def examples_for(self, causal: bool) -> tuple[str, ...]:
         return tuple(CAUSAL_TWINS.get(name, name) if causal else name for name in self.examples)
 
     def default_sets(self, available: Sequence[StoredSet]) -> list[StoredSet]:
-        """For a past run: all of its sets, unless they are many and include the examples."""
+        """The sets to show of a past run: all, or just the view's examples if the run has those among many."""
         by_name = {each.name: each for each in available}
         examples = [by_name[name] for name in self.examples if name in by_name]
         return (
@@ -116,8 +116,10 @@ def usable_sets(sets: Sequence[ScoredSet], parameters: Parameters, needed: int) 
     if empty := lacking(sets):
         if unscored := [each for each in sets if each.size and not each.prompts]:
             raise NotScored(unscored)
-        causal = f" {MID_SENTENCE}" if any(each.skipped for each in empty) else ""
-        raise NothingToShow(f"No {'usable ' * bool(causal)}prompts in {listed(each.name for each in empty)}.{causal}")
+        names = listed(each.name for each in empty)
+        if any(each.skipped for each in empty):
+            raise NothingToShow(f"No usable prompts in {names}. {MID_SENTENCE}")
+        raise NothingToShow(f"No prompts in {names}.")
     notes = []
     if skipped := sum(each.skipped for each in sets):
         usable = sum(each.size for each in sets)

@@ -33,7 +33,7 @@ def _unwatched(share: float) -> None:
 
 
 class Reader:
-    """For use from one thread at a time."""
+    """Reads scored sets and remembers them. Only one thread may use it at a time."""
 
     def __init__(self, store: Store) -> None:
         self._store = store

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from kattr.engine.analysis.errors import NotScored
-from kattr.engine.analysis.lineup import Entrant
+from kattr.engine.analysis.model_comparison import ModelScores
 from kattr.engine.analysis.parameters import Parameters
 from kattr.engine.analysis.wording import listed
 from kattr.engine.export.report import Report
@@ -85,7 +85,9 @@ def series_report(
         names, scopes = [*scored], [*scored.values()]
     if not names:
         raise NotScored([workspace.reader.scored_set(each, None) for each in sets])
-    data = view.across_models(entrants_of(workspace, names, scopes, [sets] * len(names), workspace.reader), parameters)
+    data = view.across_models(
+        model_scores_of(workspace, names, scopes, [sets] * len(names), workspace.reader), parameters
+    )
     cautions = dict.fromkeys(caution for scope in scopes for caution in workspace.cautions(scope, sets))
     changed = [name for name, scope in zip(names, scopes, strict=True) if scope and workspace.has_changed(scope)]
     stale = [f"These may have changed since they were scored: {listed(changed)}."] * bool(changed)
@@ -95,17 +97,17 @@ def series_report(
     return Report(view.name, data, tuple(each.name for each in sets), scope, used, of_one_model=False)
 
 
-def entrants_of(
+def model_scores_of(
     workspace: Workspace,
     names: Sequence[str],
     scopes: Sequence[Scope | None],
     sets: Sequence[Sequence[StoredSet]],
     reader: Reader,
-) -> list[Entrant]:
+) -> list[ModelScores]:
     models = [scope.model if scope else None for scope in scopes]
     described = zip(names, labels_for(names), families_of(workspace.store, models), scopes, sets, strict=True)
     return [
-        Entrant(name, label, training_step(name), family, tuple(reader.scored_set(s, scope) for s in own))
+        ModelScores(name, label, training_step(name), family, tuple(reader.scored_set(s, scope) for s in own))
         for name, label, family, scope, own in described
     ]
 

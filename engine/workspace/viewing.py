@@ -50,7 +50,7 @@ def view_report(
 
 
 def check_applicable(view: View, settings: Settings, parameters: Parameters) -> None:
-    """Before anything is scored for it in vain."""
+    """Refuses a view that these settings cannot give, before anything is scored for it in vain."""
     if view.needs_both_forms and settings.contrasts:
         raise NotApplicable(
             f"This view needs each form's own scores, and the {settings.objective} has one for both. "

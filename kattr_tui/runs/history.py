@@ -11,7 +11,7 @@ from textual.widgets import Static
 
 from kattr.engine.analysis.wording import listed
 from kattr.engine.export.report import Report
-from kattr.engine.records.garbage import Litter
+from kattr.engine.records.garbage import UnusedData
 from kattr.engine.records.runs import Run
 from kattr.engine.scoring.settings import Settings
 from kattr.prompts.display import counted, size_text
@@ -124,9 +124,9 @@ class History(Dialog[Run]):
             self._ask(history_forms.deletion_form(self._session, self._run))
 
     def action_free(self) -> None:
-        def found(litter: Litter) -> None:
-            if litter:
-                self._ask(history_forms.collection_form(self._session, litter), lambda n: f"Freed {size_text(n)}.")
+        def found(unused: UnusedData) -> None:
+            if unused:
+                self._ask(history_forms.collection_form(self._session, unused), lambda n: f"Freed {size_text(n)}.")
             else:
                 tell(self, "Nothing to remove. Deleting runs and sets leaves their scores free to go.")
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from rich.console import Group
 
-from kattr.engine.records.garbage import Litter
+from kattr.engine.records.garbage import UnusedData
 from kattr.engine.records.runs import RUN_FILE_SUFFIX, Run, run_file_name
 from kattr.prompts.display import size_text
 from kattr_tui.session import Session
@@ -45,8 +45,8 @@ def deletion_form(session: Session, run: Run) -> Form[None]:
     return Form(session, f"Delete run {run.id}?", [], lambda _: runs.remove(run.id), "delete", lambda _: warning)
 
 
-def collection_form(session: Session, litter: Litter) -> Form[int]:
+def collection_form(session: Session, unused: UnusedData) -> Form[int]:
     upkeep = session.lab.upkeep
     heading = plain(f"The workspace takes {size_text(upkeep.disk_use())}. This removes, for good:")
-    listing = Group(heading, *(plain(f"  • {line}") for line in litter.lines()))
-    return Form(session, "Free disk space?", [], lambda _: upkeep.collect(litter), "remove", lambda _: listing)
+    listing = Group(heading, *(plain(f"  • {line}") for line in unused.lines()))
+    return Form(session, "Free disk space?", [], lambda _: upkeep.collect(unused), "remove", lambda _: listing)

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from kattr.engine.analysis.across_languages import Agreement
+from kattr.engine.analysis.across_languages import LanguageOverlaps
 from kattr.engine.analysis.atlas import Atlas, wordings_in
 from kattr.engine.analysis.data import ViewData
 from kattr.engine.analysis.language_curves import curves
@@ -34,17 +34,17 @@ class _Layout:
 
 def compute(sets: Sequence[ScoredSet], parameters: Parameters) -> ViewData:
     layout = sets[0].derived(("languages", *sets[1:]), lambda: _laid_out(sets))
-    agreement = Agreement(layout.atlas, parameters)
-    matched = tables.Matched(agreement)
+    overlaps = LanguageOverlaps(layout.atlas, parameters)
+    matched = tables.LanguagePairs(overlaps)
     if layout.roles and not parameters.fact:
         data = paraphrased.page(layout.roles, parameters)
         data = replace(data, panels=(*data.panels, matched.table()))
     elif parameters.fact:
-        data = one_fact.page(agreement)
+        data = one_fact.page(overlaps)
     else:
         choices = (layout.atlas, parameters.p, parameters.absolute, parameters.measure)
         against_t = sets[0].derived(choices, lambda: curves(layout.atlas, parameters))
-        data = many_facts.page(agreement, matched, against_t)
+        data = many_facts.page(overlaps, matched, against_t)
     return replace(data, notes=layout.notes, summary={**data.summary, "matched": matched.records()})
 
 
@@ -53,7 +53,7 @@ def _laid_out(sets: Sequence[ScoredSet]) -> _Layout:
     facts = Counter(language for _, language in wordings_in([sets[0].whole or sets[0]]))
     if max(facts.values()) == 1 and len(wordings) <= _MOST_GROUPS:
         groups, assumed = paraphrased.grouped(sets)
-        roles = paraphrased.roles(groups)
+        roles = paraphrased.roles_of(groups)
         atlas = Atlas(sets[0], paraphrased.wordings_of(groups))
         return _Layout(atlas, roles, assumed if roles else (*assumed, *atlas.notes))
     atlas = Atlas(sets[0], wordings)

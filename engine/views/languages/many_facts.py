@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from kattr.engine.analysis.across_languages import Agreement
+from kattr.engine.analysis.across_languages import LanguageOverlaps
 from kattr.engine.analysis.data import Chart, Matrix, Series, Table, ViewData
 from kattr.engine.analysis.intervals import INTERVAL, Means, mean_of_each, means_with_gaps
 from kattr.engine.analysis.language_curves import LanguageCurves
@@ -25,23 +25,23 @@ _CASES = {
 }
 
 
-def page(agreement: Agreement, matched: tables.Matched, against_t: LanguageCurves) -> ViewData:
-    atlas = agreement.atlas
-    overall = overall_means(agreement)
+def page(overlaps: LanguageOverlaps, matched: tables.LanguagePairs, against_t: LanguageCurves) -> ViewData:
+    atlas = overlaps.atlas
+    overall = overall_means(overlaps)
     reading = (
         f"The same fact {with_interval(overall['same'])}, other facts {number(overall['other'].value)}. "
         f"Where the model knows it in both, {with_interval(overall['known'])}."
     )
     panels = (
-        matrix(agreement, "Overlap of the same fact", matched.same.value[0], reading),
-        _controls(overall, agreement.parameters),
-        _by_layer(agreement),
-        _sweep(against_t, agreement.parameters),
+        matrix(overlaps, "Overlap of the same fact", matched.same.value[0], reading),
+        _controls(overall, overlaps.parameters),
+        _by_layer(overlaps),
+        _sweep(against_t, overlaps.parameters),
         matched.table(),
         matched.by_kind(),
-        tables.of_facts(agreement),
-        tables.of_neurons(agreement),
-        tables.of_languages(agreement),
+        tables.of_facts(overlaps),
+        tables.of_neurons(overlaps),
+        tables.of_languages(overlaps),
     )
     prompts = sum(len(cell.prompts) for cell in atlas.cells)
     caption = f"n = {counted(len(atlas.keys), 'fact')} · {len(atlas.languages)} languages · {prompts:,} prompts"
@@ -50,37 +50,37 @@ def page(agreement: Agreement, matched: tables.Matched, against_t: LanguageCurve
     return ViewData(panels, _rows(against_t), caption, summary=summary)
 
 
-def overall_means(agreement: Agreement) -> dict[str, Means]:
+def overall_means(overlaps: LanguageOverlaps) -> dict[str, Means]:
     """Each fact is first averaged over its pairs of languages. Each `beyond` is a difference, fact by fact."""
-    atlas = agreement.atlas
-    same = agreement.same
+    atlas = overlaps.atlas
+    same = overlaps.same
     alike = atlas.same_tokens
-    of_relation = agreement.other_with_pattern if atlas.by_pattern else agreement.other
+    of_relation = overlaps.other_with_pattern if atlas.by_pattern else overlaps.other
     by_fact = {
         "same": mean_of_each(same),
-        "other": mean_of_each(agreement.other),
+        "other": mean_of_each(overlaps.other),
         "known": mean_of_each(same, atlas.in_both(atlas.known)),
         "same_tokens": mean_of_each(same, alike),
         "other_tokens": mean_of_each(same, ~alike),
-        "other_fact_same_tokens": mean_of_each(agreement.other_with_answer, alike),
-        "other_fact_other_tokens": mean_of_each(agreement.other_with_answer, ~alike),
-        "other_pattern": mean_of_each(agreement.other_with_pattern),
+        "other_fact_same_tokens": mean_of_each(overlaps.other_with_answer, alike),
+        "other_fact_other_tokens": mean_of_each(overlaps.other_with_answer, ~alike),
+        "other_pattern": mean_of_each(overlaps.other_with_pattern),
         "beyond_relation": mean_of_each(same - of_relation),
         "translated_beyond_relation": mean_of_each(same - of_relation, ~alike),
-        "beyond_answer": mean_of_each(same - agreement.other_with_answer),
+        "beyond_answer": mean_of_each(same - overlaps.other_with_answer),
     }
     means = means_with_gaps(np.column_stack([*by_fact.values()]))
     return {name: means.at(place) for place, name in enumerate(by_fact)}
 
 
-def matrix(agreement: Agreement, title: str, by_pair: np.ndarray, reading: str) -> Matrix:
-    """With similar languages side by side."""
-    atlas = agreement.atlas
+def matrix(overlaps: LanguageOverlaps, title: str, by_pair: np.ndarray, reading: str) -> Matrix:
+    """A matrix of the languages' overlaps, with similar languages side by side."""
+    atlas = overlaps.atlas
     values = np.full((len(atlas.languages),) * 2, np.nan)
     values[atlas.pairs] = values[atlas.pairs[::-1]] = by_pair
     order = by_similarity(values)
     names = tuple(atlas.languages[place] for place in order)
-    return Matrix("matrix", title, MEASURES[agreement.parameters.measure], names, values[np.ix_(order, order)], reading)
+    return Matrix("matrix", title, MEASURES[overlaps.parameters.measure], names, values[np.ix_(order, order)], reading)
 
 
 def _controls(overall: dict[str, Means], parameters: Parameters) -> Chart:
@@ -104,8 +104,8 @@ def _controls(overall: dict[str, Means], parameters: Parameters) -> Chart:
     )
 
 
-def _by_layer(agreement: Agreement) -> Chart:
-    layered = agreement.layered
+def _by_layer(overlaps: LanguageOverlaps) -> Chart:
+    layered = overlaps.layered
     shared = layered.shared.mean(0)
     selected = layered.selected.mean(0)
     kinds = {"same answer": means_with_gaps(layered.same_tokens), "translated": means_with_gaps(layered.translated)}

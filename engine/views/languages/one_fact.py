@@ -1,6 +1,6 @@
 """One fact of the atlas, opened: its languages, its prompts and its neurons."""
 
-from kattr.engine.analysis.across_languages import Agreement
+from kattr.engine.analysis.across_languages import LanguageOverlaps
 from kattr.engine.analysis.atlas import Atlas
 from kattr.engine.analysis.data import ColumnFormat, Table, ViewData
 from kattr.engine.analysis.errors import NoSuchFact
@@ -13,12 +13,12 @@ from kattr.prompts.items import MASK
 _FORMATS = {"prompt": ColumnFormat("prompt", "prompt"), "p": ColumnFormat("p", "bar"), "same": ColumnFormat("overlap")}
 
 
-def page(agreement: Agreement) -> ViewData:
-    atlas = agreement.atlas
-    fact = _named(atlas, agreement.parameters.fact)
-    same = agreement.same[fact]
+def page(overlaps: LanguageOverlaps) -> ViewData:
+    atlas = overlaps.atlas
+    fact = _named(atlas, overlaps.parameters.fact)
+    same = overlaps.same[fact]
     reading = (
-        f"Its mean is {number(mean_of_each(same))}; with other facts, {number(mean_of_each(agreement.other[fact]))}."
+        f"Its mean is {number(mean_of_each(same))}; with other facts, {number(mean_of_each(overlaps.other[fact]))}."
     )
     rows = [
         {
@@ -26,7 +26,7 @@ def page(agreement: Agreement) -> ViewData:
             "prompt": each.item.prompt.replace(MASK, f"[{each.item.target}]"),
             "p": each.target.probability,
             "rank": each.target.rank,
-            "neurons": agreement.sizes[place],
+            "neurons": overlaps.sizes[place],
             "same": mean_of_each(same, (atlas.pairs[0] == cell.language) | (atlas.pairs[1] == cell.language)),
             "tokens": " ".join(each.target.tokens),
         }
@@ -36,12 +36,12 @@ def page(agreement: Agreement) -> ViewData:
     ]
     known = f"The model knows it in {atlas.known[fact].sum()} of {atlas.present[fact].sum()} languages."
     prompts = Table.of_rows("prompts", "Its prompts", rows, known, _FORMATS)
-    panels = (matrix(agreement, atlas.names[fact], same, reading), prompts, tables.of_neurons(agreement, fact))
+    panels = (matrix(overlaps, atlas.names[fact], same, reading), prompts, tables.of_neurons(overlaps, fact))
     return ViewData(panels, prompts, f"one of {len(atlas.keys):,} facts: {atlas.names[fact]}")
 
 
 def _named(atlas: Atlas, wanted: str) -> int:
-    """By its name in the view, its `fact` field or its subject."""
+    """Finds a fact by its name in the view, its `fact` field or its subject."""
     if wanted in atlas.names:
         return atlas.names.index(wanted)
     text = wanted.strip().casefold()

@@ -47,7 +47,7 @@ class Roles:
 
 
 def grouped(sets: Sequence[ScoredSet]) -> tuple[list[Group], tuple[str, ...]]:
-    """With a note, where no `fact` field says which group translates the first."""
+    """Groups the prompts. If no `fact` field says which group translates the first, a note says what was assumed."""
     groups = [group for each in sets for group in _groups_of(each)]
     base = groups[0]
     assumed = []
@@ -71,7 +71,7 @@ def wordings_of(groups: Sequence[Group]) -> Wordings:
     return wordings
 
 
-def roles(groups: list[Group]) -> Roles | None:
+def roles_of(groups: list[Group]) -> Roles | None:
     """The first group gives the fact and the base language. None unless it has a paraphrase and a translation."""
     base = groups[0]
     by_language = defaultdict(list)
@@ -85,11 +85,11 @@ def roles(groups: list[Group]) -> Roles | None:
     return Roles(groups, (first, second), _pooled(base.language, [first, second]), translations)
 
 
-def page(cast: Roles, parameters: Parameters) -> ViewData:
-    base = cast.union.name
-    other = cast.translations[0].name
+def page(roles: Roles, parameters: Parameters) -> ViewData:
+    base = roles.union.name
+    other = roles.translations[0].name
     first, second, union, translated = (
-        each.levels(parameters) for each in (*cast.paraphrases, cast.union, cast.translations[0])
+        each.levels(parameters) for each in (*roles.paraphrases, roles.union, roles.translations[0])
     )
     within, across = (overlap.by_layer(a, b, parameters.t).summed() for a, b in ((first, second), (union, translated)))
     measure = parameters.measure
@@ -100,13 +100,13 @@ def page(cast: Roles, parameters: Parameters) -> ViewData:
         f"{across.size_a:,}). {base} × {base}: {number(within.value(measure))} "
         f"({within.shared:,} of {within.size_a:,} and {within.size_b:,}).",
     )
-    languages = [cast.union, *cast.translations]
+    languages = [roles.union, *roles.translations]
     levels = [each.levels(parameters) for each in languages]
     matrix = pair_matrix("One fact in each language", [each.name for each in languages], levels, parameters)
-    listing = _pair_listing([group for group in cast.groups if group.language in (base, other)], parameters)
+    listing = _pair_listing([group for group in roles.groups if group.language in (base, other)], parameters)
     panels = (
         against_t,
-        _by_layer(cast, parameters),
+        _by_layer(roles, parameters),
         matrix,
         _controls(listing, f"{base} × {other}", parameters),
         listing,
@@ -116,21 +116,21 @@ def page(cast: Roles, parameters: Parameters) -> ViewData:
     inner, outer = (overlap.against_t(a, b, thresholds).summed() for a, b in ((first, second), (union, translated)))
     values = {"paraphrases": inner.value(measure), "languages": outer.value(measure), "chance": outer.chance(measure)}
     sizes = {"size_a": inner.size_a, "size_b": inner.size_b, "size_union": outer.size_a, "size_other": outer.size_b}
-    counts = " + ".join(str(len(each.prompts)) for each in cast.paraphrases)
-    caption = f"n = {counts} prompts in {base}, and {len(cast.translations[0].prompts)} in {other}"
+    counts = " + ".join(str(len(each.prompts)) for each in roles.paraphrases)
+    caption = f"n = {counts} prompts in {base}, and {len(roles.translations[0].prompts)} in {other}"
     return ViewData(panels, Table("rows", against_t.title, {"t": thresholds, **values, **sizes}), caption)
 
 
-def _by_layer(cast: Roles, parameters: Parameters) -> Chart:
-    union = cast.union.levels(parameters)
-    translated = cast.translations[0].levels(parameters)
+def _by_layer(roles: Roles, parameters: Parameters) -> Chart:
+    union = roles.union.levels(parameters)
+    translated = roles.translations[0].levels(parameters)
     papers = [t for t in _PAPERS_THRESHOLDS if not parameters.absolute and t >= max(union.floor, translated.floor)]
     thresholds = sorted({parameters.t, *papers})
     shared = {t: overlap.by_layer(union, translated, t).shared for t in thresholds}
     here = shared[parameters.t]
     return Chart(
         "layers",
-        f"Shared by {cast.translations[0].name} and {cast.union.name}, by layer",
+        f"Shared by {roles.translations[0].name} and {roles.union.name}, by layer",
         "layer",
         "neurons",
         tuple(range(len(here))),
@@ -148,7 +148,7 @@ def _pair_listing(groups: Sequence[Group], parameters: Parameters) -> Table:
         {"a": a.scored.name, "b": b.scored.name, "overlap": values[row, column]}
         | {"case": _CASES[a.same_fact(b), _mostly_equal(a.answers, b.answers)], "shared": counts.shared[row, column]}
         for (row, a), (column, b) in itertools.product(enumerate(groups), repeat=2)
-        if a.language == groups[0].language != b.language
+        if a.language == groups[0].language and b.language != a.language
     ]
     rows.sort(key=lambda row: list(_CASES.values()).index(row["case"]))
     formats = {
@@ -186,7 +186,11 @@ def _groups_of(scored: ScoredSet) -> list[Group]:
     several_languages, several_facts = (len(set(values)) > 1 for values in zip(*parts, strict=True))
     groups = []
     for (language, fact), prompts in parts.items():
-        words = [scored.name, *[language] * several_languages, *[prompts[0].item.fact_name] * several_facts]
+        words = [scored.name]
+        if several_languages:
+            words.append(language)
+        if several_facts:
+            words.append(prompts[0].item.fact_name)
         own = scored if len(parts) == 1 else scored.part(" ".join(words), prompts)
         answers = frozenset(each.target.tokens for each in prompts)
         groups.append(Group(own, language, fact, all(each.item.fact for each in prompts), answers))
@@ -194,7 +198,7 @@ def _groups_of(scored: ScoredSet) -> list[Group]:
 
 
 def _apart(group: Group, language: str) -> Key:
-    """A fact in that language which can match none in another, even if their answers are spelled alike."""
+    """Keys a fact in that language so that it matches none in another, even if their answers are spelled alike."""
     return (language, *group.fact) if group.language == language else group.fact
 
 

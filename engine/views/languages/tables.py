@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from kattr.engine.analysis.across_languages import Agreement
+from kattr.engine.analysis.across_languages import LanguageOverlaps
 from kattr.engine.analysis.data import ColumnFormat, Table
 from kattr.engine.analysis.intervals import INTERVAL, mean_of_each, means_with_gaps
 from kattr.engine.analysis.parameters import MEASURES
@@ -17,11 +17,11 @@ _PAIR = {"a": ColumnFormat("language"), "b": ColumnFormat("with"), "n": ColumnFo
 _SAME_AND_OTHER = {"same": ColumnFormat("same fact", "bar"), "other": ColumnFormat("other facts")}
 
 
-class Matched:
+class LanguagePairs:
     """For each pair of languages, means over all facts and over three kinds of them."""
 
-    def __init__(self, agreement: Agreement) -> None:
-        atlas = agreement.atlas
+    def __init__(self, overlaps: LanguageOverlaps) -> None:
+        atlas = overlaps.atlas
         kinds = {
             "all": np.ones_like(atlas.same_tokens),
             "same_tokens": atlas.same_tokens,
@@ -29,11 +29,11 @@ class Matched:
             "known": atlas.in_both(atlas.known),
         }
         among = np.stack([*kinds.values()], 1)
-        self._measure = MEASURES[agreement.parameters.measure]
+        self._measure = MEASURES[overlaps.parameters.measure]
         self._kinds = [*kinds]
         self._names = [np.array(atlas.languages, object)[side] for side in atlas.pairs]
-        self.same = means_with_gaps(np.where(among, agreement.same[:, None], np.nan))  # [kinds, pairs]
-        self._other = mean_of_each(agreement.other.T, among.transpose(1, 2, 0))
+        self.same = means_with_gaps(np.where(among, overlaps.same[:, None], np.nan))  # [kinds, pairs]
+        self._other = mean_of_each(overlaps.other.T, among.transpose(1, 2, 0))
 
     def table(self) -> Table:
         reading = f"Mean {self._measure}, with its {INTERVAL} over facts."
@@ -64,27 +64,27 @@ class Matched:
         return names | {"n": same.n, "same": same.value, "low": same.low, "high": same.high, "other": self._other[kind]}
 
 
-def of_languages(agreement: Agreement) -> Table:
-    atlas = agreement.atlas
+def of_languages(overlaps: LanguageOverlaps) -> Table:
+    atlas = overlaps.atlas
     facts = atlas.present.sum(0)
     known = atlas.known.sum(0)
     involved = [(atlas.pairs[0] == place) | (atlas.pairs[1] == place) for place in range(len(facts))]
     columns: dict[str, Any] = {"language": atlas.languages, "facts": facts, "known": known}
-    for name, values in {"same": agreement.same, "other": agreement.other}.items():
+    for name, values in {"same": overlaps.same, "other": overlaps.other}.items():
         columns[name] = [mean_of_each(mean_of_each(values[:, pairs])) for pairs in involved]
-    columns["neurons"] = mean_of_each(atlas.by_cell(agreement.sizes, np.nan).T)
+    columns["neurons"] = mean_of_each(atlas.by_cell(overlaps.sizes, np.nan).T)
     most = listed(f"{atlas.languages[place]} {known[place]:,}" for place in np.argsort(-known, kind="stable"))
     formats = _SAME_AND_OTHER | {"neurons": ColumnFormat("neurons a fact")}
     return Table("languages", "Each language, with all the others", columns, f"Facts that it knows: {most}", formats)
 
 
-def of_facts(agreement: Agreement) -> Table:
-    atlas = agreement.atlas
-    same = mean_of_each(agreement.same)
+def of_facts(overlaps: LanguageOverlaps) -> Table:
+    atlas = overlaps.atlas
+    same = mean_of_each(overlaps.same)
     columns: dict[str, Any] = {
         "fact": np.array(atlas.names, object),
         "same": same,
-        "other": mean_of_each(agreement.other),
+        "other": mean_of_each(overlaps.other),
         "languages": atlas.present.sum(1),
         "known": atlas.known.sum(1),
         "same_tokens": atlas.same_tokens.sum(1) / atlas.in_both(atlas.present).sum(1),
@@ -96,10 +96,10 @@ def of_facts(agreement: Agreement) -> Table:
     return Table("facts", "Each fact", ordered, reading, _SAME_AND_OTHER | formats, opens="fact")
 
 
-def of_neurons(agreement: Agreement, fact: int | None = None) -> Table:
-    """Those that two languages or more select for a fact, or for this one."""
-    atlas = agreement.atlas
-    uses = agreement.uses
+def of_neurons(overlaps: LanguageOverlaps, fact: int | None = None) -> Table:
+    """The neurons that two languages or more select for any one fact, or for this fact."""
+    atlas = overlaps.atlas
+    uses = overlaps.uses
     among = atlas.present.sum(1)[uses.facts]
     in_most = 2 * uses.languages > among
     served = np.bincount(uses.neurons[in_most], minlength=atlas.space.size)

@@ -16,14 +16,14 @@ from kattr.engine.views.layers import STATISTICS
 _MOST_DRAWN = 6
 
 
-class Profiled(NamedTuple):
+class NamedSets(NamedTuple):
     name: str
-    label: str  # if people should see another name than programs
+    label: str  # shown in place of the name, which JSON and CSV keep
     sets: Sequence[ScoredSet]
 
 
-def profile_chart(sides: Sequence[Profiled], statistic: str, parameters: Parameters) -> Chart:
-    """Of many, it draws a few from the first to the last. Its table has all."""
+def profile_chart(sides: Sequence[NamedSets], statistic: str, parameters: Parameters) -> Chart:
+    """Charts a layer statistic. Of many models it draws a few, from the first to the last, and its table has all."""
     row = list(STATISTICS).index(statistic)
     profiles = [
         layer_statistics([p.target for each in side.sets for p in each.prompts], parameters)[:, row].mean(0)

@@ -9,7 +9,7 @@ import pytest
 
 from kattr.engine.analysis import atlas
 from kattr.engine.analysis.errors import NoSuchFact, NothingToShow
-from kattr.engine.analysis.fact_neurons import Candidates, overlaps
+from kattr.engine.analysis.fact_neurons import FactSelector, overlaps
 from kattr.engine.analysis.ordering import by_similarity
 from kattr.engine.analysis.parameters import Parameters
 from kattr.engine.paper.language_claims import LANGUAGE_CLAIMS, LANGUAGES
@@ -194,7 +194,7 @@ def test_below_the_top_neurons_no_earlier_threshold_changes_a_selection():
     rng = np.random.default_rng(0)
     scores = rng.random((3, LAYERS, 4 * TOP_NEURONS), np.float32)
     facts = [[with_top_neurons_cut(prompt(each))] for each in scores]
-    candidates = Candidates(scored_set("low", *(fact[0] for fact in facts)), facts, Parameters())
+    candidates = FactSelector(scored_set("low", *(fact[0] for fact in facts)), facts, Parameters())
     assert candidates.floors.min() > 0.9
     for t in (0.8, 0.5, 0.4, 0.39, 0.85, 0.1, 0, 0.3):
         for found, own in zip(candidates.selected(Parameters(t=t)), scores, strict=True):

@@ -9,7 +9,7 @@ import pytest
 import torch
 
 from kattr.engine import Lab
-from kattr.engine.analysis.lineup import Entrant
+from kattr.engine.analysis.model_comparison import ModelScores
 from kattr.engine.analysis.parameters import Parameters
 from kattr.engine.models.checkpoint import Checkpoint
 from kattr.engine.models.network import Network
@@ -42,13 +42,13 @@ def training(tmp_path):
     return tmp_path / "out"
 
 
-def entrant(name, family, *facts, layers=2):
+def model_scores(name, family, *facts, layers=2):
     """Each fact is its probability, and its neurons among 4 a layer."""
     prompts = [
         prompt(np.isin(np.arange(4 * layers), own).reshape(layers, 4), p, 1 if p > 0.5 else 2, fact=str(place))
         for place, (p, own) in enumerate(facts)
     ]
-    return Entrant(
+    return ModelScores(
         name, name, training_step(f"m@{name}"), family, (scored_set("facts", *prompts, unscored=2 - len(facts)),)
     )
 
@@ -56,9 +56,9 @@ def entrant(name, family, *facts, layers=2):
 def test_the_view_equals_values_worked_out_by_hand():
     data = compare(
         [
-            entrant("step1", 0, (0.1, [0, 1]), (0.2, [0])),
-            entrant("step2", 0, (0.6, [1, 5, 6]), (0.2, [4])),
-            entrant("step9", 0, (0.9, [1, 5, 7]), (0.7, [0, 4])),
+            model_scores("step1", 0, (0.1, [0, 1]), (0.2, [0])),
+            model_scores("step2", 0, (0.6, [1, 5, 6]), (0.2, [4])),
+            model_scores("step9", 0, (0.9, [1, 5, 7]), (0.7, [0, 4])),
         ],
         Parameters(),
     )
@@ -85,7 +85,11 @@ def test_the_view_equals_values_worked_out_by_hand():
 
 
 def test_unrelated_models_get_no_overlap_and_only_their_own_depths_on_common_prompts():
-    models = [entrant("a", 0, (0.1, [0]), (0.9, [0]), layers=3), entrant("b", 1, (0.3, [0]), layers=4), entrant("c", 2)]
+    models = [
+        model_scores("a", 0, (0.1, [0]), (0.9, [0]), layers=3),
+        model_scores("b", 1, (0.3, [0]), layers=4),
+        model_scores("c", 2),
+    ]
     data = compare(models, Parameters())
     assert [(row["model"], row["probability"], row["overlap"]) for row in data.rows.records()] == [
         ("a", pytest.approx(0.1), None),

@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 from kattr.engine import KattrError, Lab
-from kattr.engine.analysis.lineup import Entrant
+from kattr.engine.analysis.model_comparison import ModelScores
 from kattr.engine.analysis.parameters import Parameters
-from kattr.engine.views.run_comparison import Side, compare
+from kattr.engine.views.run_comparison import ComparedRun, compare
 from kattr.engine.workspace.workspace import Workspace
 from tests.support.arrays import prompt, scored_set
 from tests.support.tiny import LAYERS, WIDTH, save_tiny, tiny_model
@@ -77,7 +77,7 @@ def test_a_comparison_leaves_out_on_both_sides_what_one_lacks_or_gets_wrong():
 
     def side(name, *prompts):
         sets = (scored_set("s", *prompts),)
-        return Side(name, name, "model", Entrant(name, name, None, 0, sets), {}, ("s",), texts, sets)
+        return ComparedRun(name, name, "model", ModelScores(name, name, None, 0, sets), {}, ("s",), texts, sets)
 
     for known_only, size in ((False, 2), (True, 1)):
         found = compare(side("a", first, wrong, last), side("b", first, wrong), Parameters(known_only=known_only))

@@ -8,8 +8,8 @@ from kattr.engine.analysis.overlap import measured
 from kattr.engine.records.space import Space
 
 
-class Lineage:
-    """A use is a fact with one of its neurons. Results are [models, facts]."""
+class NeuronHistory:
+    """Which models have each use, which is a pair of a fact and one of its neurons. Counts are [models, facts]."""
 
     def __init__(self, selections: Sequence[tuple[np.ndarray, np.ndarray]], facts: int, space: Space) -> None:
         """Each model's selection is its uses: their facts and their neurons."""
