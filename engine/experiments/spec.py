@@ -69,7 +69,9 @@ class Spec(Struct, frozen=True, kw_only=True):
     def to_json(self) -> str:
         emptied: dict[str, Any] = {name: field.default for name, field in self._fields_of_type(Sets, OtherSet).items()}
         files = {name: self.files for name in self._fields_of_type(Texts)}
-        return msgspec.json.encode(msgspec.structs.replace(self, **emptied, **files)).decode()
+        record = msgspec.to_builtins(msgspec.structs.replace(self, **emptied, **files))
+        # Converting makes a float of a whole number, so that equal choices always give one text.
+        return msgspec.json.encode(msgspec.convert(record, type(self))).decode()
 
     def unused(self) -> dict[str, str]:
         """The fields that its other choices leave without effect, each with a reason such as "with 'dai'"."""

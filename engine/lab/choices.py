@@ -23,7 +23,8 @@ def named_choices(job: Job[Any], arguments: Sequence[Any], choices: Mapping[str,
     """Each value under its field's or its setting's name. None, and a flag that is left off, count as not given."""
     fields = job.spec.fields()
     given = with_presets_applied({name: value for name, value in choices.items() if value is not None}, fields)
-    check_names(given, [*fields, *(name for name in job.settings if name != "model")], f"option of {job.verb}")
+    settings = set(job.settings) - {"model"}  # that one is the Lab's own
+    check_names([name for name in given if name not in settings], fields, f"option of {job.verb}")
     rest = list(arguments)
     for name, field in fields.items():
         if field.option.argument and rest and name not in given:

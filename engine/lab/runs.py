@@ -18,10 +18,10 @@ from kattr.engine.records.estimates import Estimate
 from kattr.engine.records.options import Field, Option
 from kattr.engine.records.runs import Failure, Run, WorkerStopped
 from kattr.engine.records.sets import StoredSet
+from kattr.engine.workspace.comparing_runs import compare_runs
 from kattr.engine.workspace.estimate import estimate
 from kattr.engine.workspace.jobs import repeat_experiment, report_of, spec_of
 from kattr.engine.workspace.run_files import export_runs, import_runs
-from kattr.engine.workspace.run_sides import compare_runs
 from kattr.engine.workspace.series import estimate_series
 from kattr.prompts.errors import KattrError
 from kattr.prompts.items import Item, as_text

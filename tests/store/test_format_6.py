@@ -38,20 +38,17 @@ def sixth(home, fresh):
 
 
 def assert_undivided(found, printed):
-    """A gap that is only noise has no shares now, and the gains give those that were printed."""
-    if found["kind"] == "trace":
-        share, gain, gap = "effect", "gain", printed["clean"] - printed["corrupted"]
-    else:
-        share, gain, gap = "faithfulness", "gain_alone", printed["margin"]["all"] - printed["margin"]["none"]
-    assert {row[share] for row in found["rows"]} == {None}
-    assert [row[gain] / gap for row in found["rows"]] == pytest.approx([row[share] for row in printed["rows"]])
+    """A trace whose gap is only noise has no shares now, and the gains give those that were printed."""
+    gap = printed["clean"] - printed["corrupted"]
+    assert {row["effect"] for row in found["rows"]} == {None}
+    assert [row["gain"] / gap for row in found["rows"]] == pytest.approx([row["effect"] for row in printed["rows"]])
 
 
 def test_the_workspace_prints_what_it_printed_with_no_worker(sixth, inline_worker):
     inline_worker.enabled = False
     for command, printed in PRINTED.items():
         found = sixth(*command.split(), model="tiny-bert").json
-        if command in ("history show 12", "history show 13"):
+        if command == "history show 12":
             assert_undivided(found, printed)
         else:
             assert_holds(found, printed, command)

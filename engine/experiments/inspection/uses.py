@@ -124,7 +124,7 @@ def _identity(uses: Sequence[_Use]) -> tuple[object, str]:
 
 def _fact_use(selecting: Sequence[_Use], prompts: int, p: float) -> FactUse:
     first = selecting[0]
-    kept = len(selecting) >= agreeing_prompts(p, prompts)
+    kept = len(selecting) >= int(agreeing_prompts(p, prompts))
     level = max(use.level or 0 for use in selecting)
     return FactUse(first.item.fact_name, first.item.language, len(selecting), prompts, kept, level, first.stored.name)
 

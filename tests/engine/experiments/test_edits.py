@@ -138,7 +138,7 @@ def test_an_edit_of_an_edit_keeps_both(kattr, moved, workspace, tiny):
         (["update", "x", "france-en", "--to", "Rome", "--t", 1], "nothing to change"),
         (["update", "x", "assorted-en", "--to", "Rome"], "has 24 facts"),
         (["update", "x", "assorted-en", "--to", "Rome", "--fact", "Mars"], "no fact about 'Mars'"),
-        (["update", " ", "france-en", "--to", "Rome"], "An edit's name"),
+        (["update", " ", "france-en", "--to", "Rome"], "'name' is missing"),
         (["update", "x", "france-en", "--to", "paris"], "has already"),
         (["erase", "edit:x", "france-en"], "without 'edit:'"),
         (["erase", "x", "france-en", "windows-en"], "one relation"),

@@ -138,8 +138,7 @@ def test_the_faithfulness_curve(kattr, france):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (["intervene", "france-en"], "Give one of"),
-        (["intervene", "france-en", "--suppress", "--amplify"], "Give one of"),
+        (["intervene", "france-en", "--suppress", "--amplify"], "Give only one of"),
         (["intervene", "france-en", "--suppress", "--neuron", "nine"], "LAYER:INDEX"),
         (["intervene", "france-en", "--suppress", "--neuron", "4.0"], "layers are 0 to 3"),
         (["intervene", "france-en", "--suppress", "--t", 1], "No fact has a neuron"),
@@ -147,7 +146,7 @@ def test_the_faithfulness_curve(kattr, france):
         (["intervene", "france-en", "--curve", "--limit", 0], "from 1 to"),
         (["intervene", "france-en", "--curve", "--out", "report.doc"], "should end in"),
         (["intervene", "france-en", "--curve", "--top", 30, "--method", "ablation"], "ranks only 24"),
-        (["intervene", "france-en", "--suppress", "--top", 5], "--top goes with --curve"),
+        (["intervene", "france-en", "--suppress", "--top", 5], "no option of intervene named 'top'"),
         (["inspect", "0.48"], "neurons 0 to 47"),
         (["inspect", "-1.2"], "No such option"),
     ],

@@ -60,9 +60,9 @@ def test_sampling_is_seeded_alike_for_every_dose(inline_worker, tiny_gpt):
 @pytest.mark.parametrize(
     ("options", "said"),
     [
-        ((), "one of --scale and --value"),
-        (("--scale", "nan"), "scales or values"),
-        (("--scale", "five"), "as numbers"),
+        ((), "one of 'scale' and 'value'"),
+        (("--scale", "nan"), "'scale' is nan"),
+        (("--scale", "five"), "must be numbers"),
         (("--scale", 2, "--tokens", 100), "at most 64"),
         (("--scale", 2, "--neuron", "9:1"), "layers"),
         (("--scale", 2, "--neuron", "absent"), "no group"),
@@ -79,7 +79,7 @@ def test_a_group_stands_for_its_neurons(kattr, tmp_path):
     )
     assert by_name["effect"] == typed["effect"] != 0
     assert kattr("activations", "Paris", "--neuron", "mine", "--json").json["tokens"]
-    assert "one neuron" in kattr("inspect", "mine", code=2).stderr
+    assert "at most 1" in kattr("inspect", "mine", code=2).stderr
     assert "already named" in kattr("groups", "save", "mine", "--neuron", "1:1", code=2).stderr
     assert "[b]why" in kattr("groups").stdout
 

@@ -259,7 +259,7 @@ def test_a_run_file_and_gc_keep_the_tokens(gpt, tmp_path):
     gpt("gc", "--yes", "--runs-only")
     assert gpt("view", "tokens", "found", *settings, "--json").json == expected
     gpt("history", "export", run, trace["run"], tmp_path / "runs.kattr")
-    assert b'"format": 5' in zipfile.ZipFile(tmp_path / "runs.kattr").read("1/run.json")
+    assert b'"format": 6' in zipfile.ZipFile(tmp_path / "runs.kattr").read("1/run.json")
     elsewhere = ("--workspace", tmp_path / "other")
     gpt("history", "import", tmp_path / "runs.kattr", *elsewhere)
     assert gpt("view", "tokens", "--run", 1, "--json", *elsewhere).json["charts"] == expected["charts"]
@@ -275,7 +275,7 @@ def test_a_run_file_and_gc_keep_the_tokens(gpt, tmp_path):
         (["attribute", "It is [MASK]", "--target", "x", "--baseline", "subject"], "--subject TEXT"),
         (["compare", "found", "--at", "all"], "compared at the answer"),
         (["reproduce", "--at", "all"], "at the answer"),
-        (["intervene", "found", "--scale", "nan"], "The scale is nan"),
+        (["intervene", "found", "--scale", "nan"], "'scale' is nan"),
     ],
 )
 def test_choices_that_do_not_go_together(gpt, arguments, problem):

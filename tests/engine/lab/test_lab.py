@@ -135,7 +135,7 @@ def test_sets_and_runs_travel_in_files(lab, tmp_path):
         (lambda lab: lab.using(objectiv="logit"), "no setting named"),
         (lambda lab: lab.run(["france-en"]), "argument of its own"),
         (lambda lab: lab.run("france-en", keep="some"), "'all' or 'top'"),
-        (lambda lab: lab.intervene("france-en", top=3), "not one of this experiment's choices"),
+        (lambda lab: lab.intervene("france-en", top=3), "no option of intervene named 'top'"),
         (lambda lab: lab.intervene("france-en", limit="many"), "limit"),
         (lambda lab: lab.intervene("france-en", neurons=[]), "No neurons"),
         (lambda lab: lab.intervene("france-en", neurons=[9.12]), "Cannot read 9.12"),

@@ -51,9 +51,12 @@ def test_transfer_suppresses_each_facts_neurons_from_the_other_language(kattr, s
 def test_a_transfer_says_what_the_other_set_lacks(kattr, sets, add_set):
     add_set("two", *sets[0][:2])
     assert "Left out 3 facts that the other" in kattr("intervene", "x-fr", "--from", "two", "--suppress").stderr
+    for seed in range(4):  # the sample is drawn from the facts that both sets have
+        found = kattr("intervene", "x-fr", "--from", "two", "--limit", 2, "--seed", seed, "--json").json
+        assert len(found["prompts"]) == 2
     assert "No tested fact" in kattr("intervene", "x-fr", "--from", "windows-en", "--suppress", code=2).stderr
     picked = kattr("intervene", "x-fr", "--from", "x-en", "--suppress", "--neuron", "1.1", code=2)
-    assert "does not go with" in picked.stderr
+    assert "'source' has no effect" in picked.stderr
 
 
 def test_the_command_gives_each_pair_of_languages_and_a_figure(kattr, sets, tmp_path):
