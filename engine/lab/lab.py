@@ -191,7 +191,10 @@ class Lab(LabCore):
 
     def submit(self, job: str | Job[Any], /, *arguments: Any, **choices: Any) -> Handle[Any]:
         """Queues a job, named by its command. The arguments and choices are that command's."""
-        return self.check(job, arguments, choices).start()
+        handle = self.check(job, arguments, choices).start()
+        if handle.run.device == IN_PROCESS:  # no worker would take it
+            handle.lab.wait(handle.run)
+        return handle
 
     def check(
         self,

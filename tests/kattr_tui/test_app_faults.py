@@ -32,7 +32,7 @@ async def test_a_paused_reproduction_is_deleted(workspace, tiny, inline_worker, 
         await app.press("R", "enter", "p", "H", "d", "enter")
         await app.sees("History: 0 runs")
         await app.press("escape")
-        await asyncio.sleep(1)  # for the poll that finds it gone
+        await app.until(lambda: not app.app.screen.query_one("#reproducer")._awaited)
         await app.sees("No runs yet")
     assert not log.exists()
 
