@@ -37,7 +37,7 @@ class TextBench:
 
     @property
     def lacks_gate(self) -> bool:
-        return self.network.gated and not passes.gates_of(self.network)
+        return self.network.gated and not self.network.gates
 
     def tally(self, corpus: Corpus, start: int, stop: int) -> Tally:
         """Of the texts that start between these bytes."""

@@ -1,4 +1,4 @@
-"""Several queries as tensors."""
+"""Several queries or texts as tensors, padded to one length."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -9,16 +9,35 @@ from torch import Tensor
 
 from kattr.engine.models.query import Query
 
-# In one pass. Before torch 2.8, CUDA's attention fails on more.
+# The limit for one pass. Before torch 2.8, CUDA's attention fails on more rows.
 MOST_ROWS = 65_535
 
 
 def moved_mask(queries: Sequence[Query], device: torch.device) -> Tensor:
-    """[rows, length]: where the neurons of placed queries move."""
+    """Returns [rows, length], which is True at each query's `moved` positions."""
     mask = np.zeros((len(queries), max(len(query.token_ids) for query in queries)), bool)
     for row, query in zip(mask, queries, strict=True):
         row[list(query.moved)] = True
     return torch.as_tensor(mask, device=device)
+
+
+def padded_ids(rows: Sequence[tuple[int, ...]], device: torch.device) -> Tensor:
+    longest = max(map(len, rows))
+    return torch.tensor([row + (0,) * (longest - len(row)) for row in rows], device=device)
+
+
+@dataclass(frozen=True)
+class Tokens:
+    """A model's input."""
+
+    token_ids: Tensor  # [rows, length]
+    attended: Tensor  # [rows, length], False on padding
+
+
+def tokens_of(rows: Sequence[tuple[int, ...]], device: torch.device) -> Tokens:
+    token_ids = padded_ids(rows, device)
+    lengths = torch.tensor([len(row) for row in rows], device=device)
+    return Tokens(token_ids, torch.arange(token_ids.shape[1], device=device) < lengths[:, None])
 
 
 @dataclass(frozen=True)
@@ -30,11 +49,9 @@ class Context:
 
 
 @dataclass(frozen=True)
-class Batch:
-    """Queries with equal numbers of positions and of answers, padded to one length."""
+class Batch(Tokens):
+    """Queries with equal numbers of positions and of answers. A piece is one token of an answer."""
 
-    token_ids: Tensor  # [rows, length]
-    attended: Tensor  # [rows, length], False on padding
     positions: Tensor  # [rows, pieces]
     answers: Tensor  # [rows, answers, pieces]
     prompt: Tensor  # [rows], the query that each row is a copy of
@@ -43,12 +60,10 @@ class Batch:
 
     @classmethod
     def of(cls, queries: Sequence[Query], device: torch.device) -> "Batch":
-        lengths = [len(query.token_ids) for query in queries]
-        longest = max(lengths)
-        padded = [query.token_ids + (0,) * (longest - len(query.token_ids)) for query in queries]
+        tokens = tokens_of([query.token_ids for query in queries], device)
         return cls(
-            token_ids=torch.tensor(padded, device=device),
-            attended=torch.arange(longest, device=device) < torch.tensor(lengths, device=device)[:, None],
+            token_ids=tokens.token_ids,
+            attended=tokens.attended,
             positions=torch.tensor([query.positions for query in queries], device=device),
             answers=torch.tensor([query.answers for query in queries], device=device),
             prompt=torch.arange(len(queries), device=device),
@@ -61,29 +76,30 @@ class Batch:
         return Batch(token_ids, attended, positions, answers, prompt, self.context, readout)
 
     def widened(self, first: int = 0) -> "Batch":
-        """With every position from `first` on in place of the answer's, so that all of them are computed."""
+        """Makes every position from `first` on one of the batch's `positions`, so that all of them are computed."""
         rows, length = self.token_ids.shape
         positions = torch.arange(first, length, device=self.positions.device).expand(rows, -1)
         return replace(self, positions=positions, readout=self.positions - first)
 
     def at_readout(self, states: Tensor) -> Tensor:
-        """From states at the batch's positions to those that F is read from."""
+        """Takes the answer's own states from those at the batch's positions, which a widened batch has more of."""
         if self.readout is None:
             return states
-        return states.gather(1, self.readout[:, :, None].expand(-1, -1, states.shape[-1]))
+        return states.gather(1, _index(self.readout, states))
 
     def context_at(self, layer: int) -> tuple[Tensor, ...]:
-        """For each row: which of the context's positions it sees, and then that layer's tensors."""
+        """Returns, row by row, the mask of the context's visible positions and then that layer's tensors."""
         assert self.context
         return tuple(each.index_select(0, self.prompt) for each in (self.context.visible, *self.context.layers[layer]))
 
     def at_answer(self, states: Tensor) -> Tensor:
         """[rows, length, n] -> [rows, pieces, n]"""
-        return states.gather(1, self._index(states))
+        return states.gather(1, _index(self.positions, states))
 
     def put_at_answer(self, states: Tensor, values: Tensor) -> Tensor:
         """Writes [rows, pieces, n] into [rows, length, n], in place."""
-        return states.scatter_(1, self._index(states), values)
+        return states.scatter_(1, _index(self.positions, states), values)
 
-    def _index(self, states: Tensor) -> Tensor:
-        return self.positions[:, :, None].expand(-1, -1, states.shape[-1])
+
+def _index(positions: Tensor, states: Tensor) -> Tensor:
+    return positions.to(states.device)[:, :, None].expand(-1, -1, states.shape[-1])

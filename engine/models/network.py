@@ -1,5 +1,6 @@
 """What scoring and interventions need from an architecture."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from functools import cached_property, partial
@@ -9,19 +10,24 @@ import torch
 from torch import Tensor, nn
 from transformers.pytorch_utils import Conv1D
 
-from kattr.engine.models.batch import Batch
+from kattr.engine.models.batch import Batch, padded_ids
 from kattr.engine.models.precision import Storage
 from kattr.engine.models.product import Product, weight_of
+from kattr.engine.models.query import MEAN_TOKEN, Query
 from kattr.engine.models.rounding import block_linears, widen_all_but_linears
 from kattr.engine.records.space import Space
+from kattr.prompts.errors import KattrError
 
 # What a layer's attention needs at each position, such as the residual, the query, the key and the value.
 Projected = tuple[Tensor, ...]
 _WORDS_AT_ONCE = 4096
+_LAYER_NAME = re.compile(r".+\.\d+(?=\.)")
+_ATTENTION_OUTPUT = re.compile(r".*(attn|attention)\.(output\.dense|dense|o_proj|out_proj|c_proj|out_lin|Wo|o)")
+_GATE_NAMES = ("act_fn", "activation_fn", "act")
 
 
 class Network:
-    """A model whose feed-forward layers are known. That is enough for hooks, and so for the reference path."""
+    """A model whose feed-forward layers are known. That is enough to run it with changes, and so to score it slowly."""
 
     # A batch of its own costs about as much as this many tokens of padding, in products too small for their full
     # rate. Only an architecture with an adapter is trusted to ignore padding.
@@ -41,9 +47,13 @@ class Network:
         self.storage = Storage()
         self._products: dict[nn.Module, Product] = {}
 
+    def is_worth_padding(self, rows: int, longest: int, length: int) -> bool:
+        """The planner's rule for queries: whether to pad a batch's rows so that a longer one can join them."""
+        return rows * (length - longest) <= self.worthwhile_padding
+
     @property
     def floats_per_token_layer(self) -> int:
-        """Kept for a backward pass. A gated block keeps three tensors of its width, and a plain one keeps one."""
+        """The floats that a backward pass keeps. A gated block keeps three tensors of its width, and others one."""
         return 7 * self.hidden + self.width * (3 if self.gated else 1)
 
     @property
@@ -51,8 +61,42 @@ class Network:
         return self.model.get_input_embeddings()
 
     @cached_property
+    def layer_modules(self) -> list[nn.Module]:
+        """The module of each whole layer, which is the numbered one above its down projection."""
+        names = {module: name for name, module in self.model.named_modules()}
+        prefixes = [found for down in self.down_projections for found in _LAYER_NAME.findall(names[down])]
+        return [self.model.get_submodule(prefix) for prefix in prefixes]
+
+    @cached_property
+    def attention_projections(self) -> list[nn.Module]:
+        """The output projection of each layer's attention."""
+        projections = []
+        for layer in self.layer_modules:
+            found = [part for name, part in layer.named_modules() if _ATTENTION_OUTPUT.fullmatch(name)]
+            if len(found) != 1:
+                raise KattrError("The output of this model's attention was not found, so that site cannot be traced.")
+            projections += found
+        return projections
+
+    @cached_property
+    def gates(self) -> list[nn.Module]:
+        """The non-linearity of each gated block. The list is empty if there are no gates, or they cannot be found."""
+        downs = set(self.down_projections)
+        blocks = [each for each in self.model.modules() if not downs.isdisjoint(each.children())]
+        gates = [gate for block in blocks for name, gate in block.named_children() if name in _GATE_NAMES]
+        return gates if self.gated and len(set(gates)) == len(gates) == self.layers else []
+
+    def baseline_embeddings(self, queries: Sequence[Query]) -> Tensor:
+        """The word embeddings of the queries' baselines, [rows, length, size], padded as a `Batch` is."""
+        token_ids = padded_ids([query.baseline for query in queries], self.device)
+        words = self.embedding(token_ids.clamp(min=0))
+        if not any(MEAN_TOKEN in query.baseline for query in queries):
+            return words
+        return torch.where((token_ids == MEAN_TOKEN)[..., None], self.mean_embedding, words)
+
+    @cached_property
     def mean_embedding(self) -> Tensor:
-        """Through the module, since some scale their weights."""
+        """The mean over the vocabulary, taken from the module's output, since some modules scale their weights."""
         words = torch.arange(len(self.embedding.weight), device=self.device)
         sums = [self.embedding(some).double().sum(0) for some in words.split(_WORDS_AT_ONCE)]
         return (torch.stack(sums).sum(0) / len(words)).to(self.embedding.weight.dtype)

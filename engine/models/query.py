@@ -20,6 +20,11 @@ class Query:
     baseline: tuple[int, ...] = ()  # the ids of the run that they move from, if that is not zero
     subject: tuple[int, ...] = ()  # its positions
 
+    @property
+    def shape(self) -> tuple[int, int]:
+        """The numbers of positions and of answers, which the queries of one batch must share."""
+        return len(self.positions), len(self.answers)
+
     def has_input_of(self, other: "Query") -> bool:
         if (self.token_ids, self.positions) != (other.token_ids, other.positions):
             return False

@@ -1,26 +1,49 @@
-"""The modules whose input is a site to patch, in a model that has no adapter."""
+"""The sites at which a model's tensors can be read or changed, and the modules that those tensors pass through."""
 
-import re
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import Literal
 
 from torch import nn
 
 from kattr.engine.models.network import Network
-from kattr.prompts.errors import KattrError
-
-_BLOCK = re.compile(r".+\.\d+(?=\.)")
-_ATTENTION_OUTPUT = re.compile(r".*(attn|attention)\.(output\.dense|dense|o_proj|out_proj|c_proj|out_lin|Wo|o)")
 
 
-def site_modules(network: Network, site: str) -> list[nn.Module]:
-    """One for each layer."""
-    if site == "mlp":
-        return network.down_projections
-    names = {module: name for name, module in network.model.named_modules()}
-    prefixes = [found for down in network.down_projections for found in _BLOCK.findall(names[down])]
-    blocks = [network.model.get_submodule(prefix) for prefix in prefixes]
-    if site == "stream":
-        return blocks
-    by_block = [[part for name, part in each.named_modules() if _ATTENTION_OUTPUT.fullmatch(name)] for each in blocks]
-    if any(len(found) != 1 for found in by_block):
-        raise KattrError("The output of this model's attention was not found, so that site cannot be traced.")
-    return [found for [found] in by_block]
+class Place(Enum):
+    """The kinds of site, in the order that a forward pass meets them."""
+
+    EMBEDDINGS = auto()  # the word embeddings, before positions are added
+    STREAM = auto()  # the residual stream, as it enters a layer
+    ATTENTION = auto()  # attention's output, with its heads side by side, before the output projection
+    GATE = auto()  # the output of the non-linearity, if the network has `gates`
+    NEURONS = auto()  # the activations that enter the down projection
+    DOWN_PROJECTION = auto()  # the output of the down projection
+    FEED_FORWARD = auto()  # what the block adds to the stream: the same, but after the output norm if there is one
+    FINAL_STATES = auto()  # the input of the unembedding
+
+
+@dataclass(frozen=True)
+class Site:
+    place: Place
+    layer: int = 0  # The embeddings and the final states have only layer 0.
+
+
+def locate(network: Network, site: Site) -> tuple[nn.Module, Literal["input", "output"]]:
+    """Finds the module that has the site's tensor as its input or its output, and says which."""
+    match site.place:
+        case Place.EMBEDDINGS:
+            return network.embedding, "output"
+        case Place.STREAM:
+            return network.layer_modules[site.layer], "input"
+        case Place.ATTENTION:
+            return network.attention_projections[site.layer], "input"
+        case Place.GATE:
+            return network.gates[site.layer], "output"
+        case Place.NEURONS:
+            return network.down_projections[site.layer], "input"
+        case Place.DOWN_PROJECTION:
+            return network.down_projections[site.layer], "output"
+        case Place.FEED_FORWARD:
+            return (network.output_norms or network.down_projections)[site.layer], "output"
+        case Place.FINAL_STATES:
+            return network.unembedding, "input"

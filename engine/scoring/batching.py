@@ -1,6 +1,6 @@
-"""Groups questions into the rows of batches of like shape."""
+"""Turns questions into the rows of batches, so that two questions with one input share a row."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from kattr.engine.models.query import Query
@@ -28,7 +28,7 @@ class Row:
     def shape(self) -> tuple[str, int, int, int, int]:
         """Equal for rows that can be in one batch, but for their length."""
         apart = (len(self.foil.positions), len(self.foil.token_ids) - self.length) if self.foil else (0, 0)
-        return repr(self.objective), len(self.query.positions), len(self.query.answers), *apart
+        return repr(self.objective), *self.query.shape, *apart
 
 
 def capacity(budget: int) -> int:
@@ -49,19 +49,6 @@ def rows_of(questions: Sequence[Question]) -> list[Row]:
         else:
             rows.append(Row((place,), target, question.objective, question.foil))
     return rows
-
-
-def plan_batches(rows: Iterable[Row], max_tokens: int, most_rows: int, most_padding: int) -> list[list[Row]]:
-    """Shortest first. A longer row joins a batch only if that adds at most `most_padding` tokens to the others."""
-    batches: list[list[Row]] = []
-    for row in sorted(rows, key=lambda row: (row.shape, row.length)):
-        batch = batches[-1] if batches else []
-        fits = batch and batch[0].shape == row.shape and len(batch) < min(most_rows, max_tokens // row.length)
-        if fits and (row.length - batch[-1].length) * len(batch) <= most_padding:
-            batch.append(row)
-        else:
-            batches.append([row])
-    return batches
 
 
 def _has_room(row: Row, question: Question) -> bool:

@@ -13,10 +13,10 @@ import torch
 from torch import Tensor
 
 from kattr.engine.models.batch import Batch
-from kattr.engine.models.embeddings import baseline_embeddings, fed
-from kattr.engine.models.hooks import hooked_logits
 from kattr.engine.models.network import Network
 from kattr.engine.models.query import Query
+from kattr.engine.models.running import in_layers, run, with_embeddings
+from kattr.engine.models.sites import Place
 from kattr.engine.scoring.objectives.margin import Margin
 from kattr.engine.scoring.paths.head import totals_of
 from kattr.engine.scoring.scaling import finite, forward_batches
@@ -35,13 +35,12 @@ def baseline_means(network: Network, pairs: Sequence[Slotted], slots: int, budge
     """[layers, slots, width]: the mean activation in the baselines' runs."""
     sums = torch.zeros(network.layers, slots, network.width, dtype=torch.float64, device=network.device)
 
-    def add(by_token: Tensor, layer: int, activations: Tensor) -> Tensor:
-        sums[layer].index_add_(0, by_token.flatten(), activations.flatten(0, 1).double())
-        return activations
+    def add(by_token: Tensor, layer: int, activations: Tensor) -> None:
+        sums[layer].index_add_(0, by_token.flatten(), activations.flatten(0, 1).to(sums.device, sums.dtype))
 
-    for places, batch, by_token in _batches(network, pairs, budget):
-        with fed(network, baseline_embeddings(network, [pairs[place].query for place in places])):
-            hooked_logits(network, batch, partial(add, by_token))
+    for indices, batch, by_token in _batches(network, pairs, budget):
+        baselines = with_embeddings(network.baseline_embeddings([pairs[index].query for index in indices]))
+        run(network, batch, baselines | in_layers(Place.NEURONS, range(network.layers), partial(add, by_token)))
     counts = np.bincount(np.concatenate([each.slots for each in pairs]), minlength=slots)
     return (sums.cpu().numpy() / counts.clip(1)[:, None]).astype(np.float32)
 
@@ -54,16 +53,18 @@ def margins_keeping(
     is_kept, mean = (torch.as_tensor(each, device=network.device) for each in (kept, means))
 
     def ablate(by_token: Tensor, layer: int, activations: Tensor) -> Tensor:
-        return activations.where(is_kept[layer][by_token], mean[layer][by_token])
+        is_kept_here, mean_here = (each[layer][by_token].to(activations.device) for each in (is_kept, mean))
+        return activations.where(is_kept_here, mean_here)
 
     margins = np.zeros(len(pairs))
-    for places, batch, by_token in _batches(network, pairs, budget):
-        logits = finite(hooked_logits(network, batch, partial(ablate, by_token)))
-        margins[places] = totals_of(logits, batch.answers, Margin())[:, 0].cpu().numpy()
+    for indices, batch, by_token in _batches(network, pairs, budget):
+        logits = run(network, batch, in_layers(Place.NEURONS, range(network.layers), partial(ablate, by_token)))
+        margins[indices] = totals_of(finite(logits), batch.answers, Margin())[:, 0].cpu().numpy()
     return margins
 
 
 def _batches(network: Network, pairs: Sequence[Slotted], budget: int) -> Iterator[tuple[list[int], Batch, Tensor]]:
-    for places, batch in forward_batches(network, [each.query for each in pairs], budget):
-        slots = np.stack([pairs[place].slots for place in places])
-        yield places, batch.widened(), torch.as_tensor(slots, device=network.device)
+    """Yields what `forward_batches` does, and the slot of each token: [rows, length]."""
+    for indices, batch in forward_batches(network, [each.query for each in pairs], budget):
+        slots = np.stack([pairs[index].slots for index in indices])
+        yield indices, batch, torch.as_tensor(slots, device=network.device)

@@ -8,9 +8,9 @@ import torch
 from torch import Tensor
 
 from kattr.engine.models.batch import Batch
-from kattr.engine.models.hooks import hooked_logits
 from kattr.engine.models.network import Network
 from kattr.engine.models.query import Query
+from kattr.engine.models.running import run
 from kattr.engine.models.tokeniser import Tokeniser
 from kattr.engine.records.inputs import SAME_TOKENS, ModelInput
 from kattr.engine.records.results import Guess, Prediction, Trial
@@ -25,7 +25,7 @@ def predict(network: Network, tokeniser: Tokeniser, prompt: str, answers: Sequen
     """`answers` are the target and the foil, as far as they were given."""
 
     def guess(query: Query) -> Guess:
-        logits = hooked_logits(network, Batch.of([query], network.device))
+        logits = run(network, Batch.of([query], network.device), {})
         if not logits.isfinite().all():
             raise KattrError("The model gave NaN or infinity for this prompt.")
         return guesses_for(logits, [query], tokeniser)[0][0]

@@ -10,19 +10,19 @@ import itertools
 import logging
 import traceback
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import torch
 from torch import Tensor
 
-from kattr.engine.models.batch import MOST_ROWS
 from kattr.engine.models.network import FastNetwork, Network
 from kattr.engine.models.placing import layout_of
+from kattr.engine.models.planner import RowSize, plan_batches
 from kattr.engine.models.query import Query
 from kattr.engine.models.tokeniser import Tokeniser
 from kattr.engine.records.results import Guess, Result
-from kattr.engine.scoring.batching import Row, capacity, plan_batches, rows_of
+from kattr.engine.scoring.batching import Row, capacity, rows_of
 from kattr.engine.scoring.gpu_faults import first_line, is_out_of_memory, recover
 from kattr.engine.scoring.methods import METHODS
 from kattr.engine.scoring.methods.work import Attributions, Work
@@ -80,7 +80,7 @@ class Scorer:
         rows = rows_of(questions)
         if refused := [row for row in rows if not self._can_score(row)]:
             yield {place: _ONE_INPUT for row in refused for place in row.places}
-        batches = self._planned(filter(self._can_score, rows))
+        batches = self._planned([row for row in rows if self._can_score(row)])
         last_good_budget = self._budget
         while batches:
             batch = batches.popleft()
@@ -96,13 +96,13 @@ class Scorer:
                     self._note(row, None if _is_finite(row, outcome) else NOT_FINITE)
             elif outcome == _OUT_OF_MEMORY and self._budget > batch[0].length * self._network.layers:
                 self._budget //= 2
-                batches = self._planned(itertools.chain(batch, *batches))
+                batches = self._planned(list(itertools.chain(batch, *batches)))
             elif len(batch) > 1:
                 batches.extendleft([row] for row in batch)
             else:
                 self._budget = last_good_budget  # one prompt was at fault, so the others need not crawl
                 if outcome == _OUT_OF_MEMORY:
-                    batches = self._planned(itertools.chain(*batches))
+                    batches = self._planned(list(itertools.chain(*batches)))
                 yield dict.fromkeys(batch[0].places, outcome)
                 self._note(batch[0], outcome)
 
@@ -123,14 +123,15 @@ class Scorer:
             raise KattrError(f"Stopped, since {_FAILURES_ALIKE} prompts in a row failed alike: {failure}")
         self._streak = []
 
-    def _planned(self, rows: Iterable[Row]) -> deque[list[Row]]:
+    def _planned(self, rows: list[Row]) -> deque[list[Row]]:
         share = _CLEAN_SHARE_BY_TOKEN if self._settings.by_token else _CLEAN_SHARE
         tokens = int(share * self._budget / self._network.layers)
         is_fast = isinstance(self._network, FastNetwork)
-        most_rows = min(MOST_ROWS, max(1, tokens // _SCORES_AS_TOKENS))
+        most_rows = tokens // _SCORES_AS_TOKENS
         if self._method.many_passes or not is_fast:
             most_rows = min(most_rows, 2 * capacity(self._budget))  # more would hold up the queue
-        return deque(plan_batches(rows, tokens, most_rows, self._network.worthwhile_padding))
+        sizes = [RowSize(row.length, min(most_rows, tokens // row.length), row.shape) for row in rows]
+        return deque([rows[index] for index in batch] for batch in plan_batches(sizes, self._network.is_worth_padding))
 
     def _attempt(self, batch: list[Row]) -> Answered | str:
         """The batch's results, or why it failed as a whole."""

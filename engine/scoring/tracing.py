@@ -8,10 +8,11 @@ import torch
 
 from kattr.engine.models.batch import MOST_ROWS
 from kattr.engine.models.network import Network
+from kattr.engine.models.planner import RowSize, plan_batches
 from kattr.engine.models.query import Query
-from kattr.engine.scoring.batching import Row, plan_batches, rows_of
+from kattr.engine.scoring.batching import rows_of
 from kattr.engine.scoring.objectives.objective import Objective
-from kattr.engine.scoring.paths.patchers import Patcher, patcher_for
+from kattr.engine.scoring.paths.patchers import patcher_for
 from kattr.engine.scoring.question import Question
 from kattr.engine.scoring.scaling import finite
 
@@ -50,19 +51,21 @@ def _less(good: Patched, bad: Patched, positions: list[int]) -> Patched:
 
 @torch.no_grad()
 def _patched(network: Network, queries: Sequence[Query], objective: Objective, site: str, budget: int) -> list[Patched]:
-    rows = [Row((place,), query, objective) for place, query in enumerate(queries)]
     tokens = int(_RECORDS_SHARE * budget / network.layers)
+    sizes = [RowSize(len(query.token_ids), tokens // len(query.token_ids), query.shape) for query in queries]
     found: dict[int, Patched] = {}
-    for batch in plan_batches(rows, tokens, MOST_ROWS, network.worthwhile_padding):
-        own = [row.query for row in batch]
-        patcher = patcher_for(network, own, objective, site)
-        found |= zip((row.places[0] for row in batch), _sweep(network, patcher, own, objective, budget), strict=True)
-    return [found[place] for place in range(len(queries))]
+    for indices in plan_batches(sizes, network.is_worth_padding):
+        found |= zip(
+            indices, _sweep(network, [queries[index] for index in indices], objective, site, budget), strict=True
+        )
+    return [found[index] for index in range(len(queries))]
 
 
 def _sweep(
-    network: Network, patcher: Patcher, queries: Sequence[Query], objective: Objective, budget: int
+    network: Network, queries: Sequence[Query], objective: Objective, site: str, budget: int
 ) -> Iterator[Patched]:
+    """Patches every layer and position of one batch's queries."""
+    patcher = patcher_for(network, queries, objective, site)
     lengths = [len(query.token_ids) for query in queries]
     cells = np.array([(row, at) for row, length in enumerate(lengths) for at in range(patcher.first, length)])
     logits = _FLOATS_PER_LOGIT * len(queries[0].positions) * len(network.unembedding.weight)

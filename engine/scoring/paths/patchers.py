@@ -4,24 +4,25 @@ On the fast path a patch only changes one position of the stream between two lay
 each patch resumes the baseline's from there. In a causal model, the tokens before the first change need no patch.
 """
 
-from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, ExitStack
+from collections.abc import Sequence
 from functools import partial
-from typing import Any, Protocol
+from typing import Protocol
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from kattr.engine.models.batch import Batch
-from kattr.engine.models.embeddings import baseline_embeddings, fed
-from kattr.engine.models.hooks import hooked_logits
 from kattr.engine.models.network import FastNetwork, Network
 from kattr.engine.models.query import Query
-from kattr.engine.models.sites import site_modules
+from kattr.engine.models.running import record, run, with_embeddings
+from kattr.engine.models.sites import Place, Site
 from kattr.engine.scoring.objectives.objective import Objective
 from kattr.engine.scoring.paths.head import Head, totals_at, totals_of
 from kattr.engine.scoring.paths.window import LayerPass, Window, layer_passes
+
+# A patch of all the neurons at a position is a patch of the feed-forward output there.
+_PLACES = {"mlp": Place.NEURONS, "attention": Place.ATTENTION, "stream": Place.STREAM}
 
 
 class Patcher(Protocol):
@@ -30,25 +31,25 @@ class Patcher(Protocol):
     baseline: Tensor
 
     def totals(self, layer: int, prompts: np.ndarray, positions: np.ndarray) -> Tensor:
-        """One for each prompt and position."""
+        """Returns the objective's total for each pair of a prompt and a position that is patched in this layer."""
 
 
 def patcher_for(network: Network, queries: Sequence[Query], objective: Objective, site: str) -> Patcher:
     if isinstance(network, FastNetwork):
-        return _FastPatcher(network, queries, objective, site)
-    return _PlainPatcher(network, queries, objective, site)
+        return _FastPatcher(network, queries, objective, _PLACES[site])
+    return _PlainPatcher(network, queries, objective, _PLACES[site])
 
 
 class _FastPatcher:
-    def __init__(self, network: FastNetwork, queries: Sequence[Query], objective: Objective, site: str) -> None:
+    def __init__(self, network: FastNetwork, queries: Sequence[Query], objective: Objective, place: Place) -> None:
         self._network = network
-        self._site = site
+        self._place = place
         window = Window(network, queries)
         self.first = window.first
         self._batch = window.batch
         self._head = Head.of(network, objective)
         own = layer_passes(network, window.stream, window.batch)
-        other = layer_passes(network, window.stream_of(baseline_embeddings(network, queries)), window.batch)
+        other = layer_passes(network, window.stream_of(network.baseline_embeddings(queries)), window.batch)
         self._streams = []
         for layer, (clean, baseline) in enumerate(zip(own, other, strict=True)):
             self._streams.append(self._without_and_with(layer, clean, baseline))
@@ -61,15 +62,16 @@ class _FastPatcher:
         batch = self._batch.take(rows)
         unpatched, everywhere = self._streams[layer]
         stream = everywhere[rows].where((batch.positions == at[:, None])[..., None], unpatched[rows])
-        for each in layer_passes(self._network, stream, batch, layer + (self._site != "stream")):
+        next_layer = layer if self._place is Place.STREAM else layer + 1
+        for each in layer_passes(self._network, stream, batch, next_layer):
             stream = each.leaving
         return self._read(stream, batch, prompts)
 
     def _without_and_with(self, layer: int, clean: LayerPass, baseline: LayerPass) -> tuple[Tensor, Tensor]:
         """The baseline's stream where a patch resumes, and what each position of it becomes if it is patched."""
-        if self._site == "stream":
+        if self._place is Place.STREAM:
             return baseline.entering, clean.entering
-        if self._site == "attention":
+        if self._place is Place.ATTENTION:
             return baseline.leaving, self._network.feed(layer, baseline.residual, clean.mixed)[0]
         output = partial(self._network.output, layer)
         return baseline.leaving, baseline.leaving + (output(clean.activations) - output(baseline.activations))
@@ -79,49 +81,31 @@ class _FastPatcher:
 
 
 class _PlainPatcher:
-    """Each patch is a whole pass of the unmodified model. The batch holds no padding."""
+    """Each patch is a whole pass of the model. The batch holds no padding."""
 
     first = 0
 
-    def __init__(self, network: Network, queries: Sequence[Query], objective: Objective, site: str) -> None:
+    def __init__(self, network: Network, queries: Sequence[Query], objective: Objective, place: Place) -> None:
         self._network = network
         self._objective = objective
-        self._batch = Batch.of(queries, network.device)
-        self._words = baseline_embeddings(network, queries)
-        self._modules = site_modules(network, site)
-        self._values: list[Tensor] = []
-
-        def keep(found: Tensor) -> Tensor:
-            self._values.append(found.reshape(*self._batch.token_ids.shape, -1))
-            return found
-
-        with ExitStack() as hooks:
-            for module in self._modules:
-                hooks.enter_context(_changing_input(module, keep))
-            self.clean = self._run(self._batch)
-        with fed(network, self._words):
-            self.baseline = self._run(self._batch)
+        self._place = place
+        self._batch = batch = Batch.of(queries, network.device)
+        self._words = network.baseline_embeddings(queries)
+        logits, self._clean_values = record(network, batch, place)
+        self.clean = self._read(logits, batch)
+        self.baseline = self._read(run(network, batch, with_embeddings(self._words)), batch)
 
     def totals(self, layer: int, prompts: np.ndarray, positions: np.ndarray) -> Tensor:
         rows, at = (torch.as_tensor(each, device=self._network.device) for each in (prompts, positions))
-        clean = self._values[layer][rows]
+        batch = self._batch.take(rows)
+        clean = self._clean_values[layer][rows]
         here = torch.arange(clean.shape[1], device=clean.device) == at[:, None]
 
-        def patch(found: Tensor) -> Tensor:
-            return clean.where(here[..., None], found.reshape(clean.shape)).reshape(found.shape)
+        def patch(values: Tensor) -> Tensor:
+            return clean.to(values.device).where(here.to(values.device)[..., None], values)
 
-        with fed(self._network, self._words[rows]), _changing_input(self._modules[layer], patch):
-            return self._run(self._batch.take(rows))
+        changes = with_embeddings(self._words[rows]) | {Site(self._place, layer): patch}
+        return self._read(run(self._network, batch, changes), batch)
 
-    def _run(self, batch: Batch) -> Tensor:
-        return totals_of(hooked_logits(self._network, batch), batch.answers, self._objective)[:, 0]
-
-
-def _changing_input(module: nn.Module, change: Callable[[Tensor], Tensor]) -> AbstractContextManager[object]:
-    return module.register_forward_pre_hook(partial(_changed_input, change), with_kwargs=True)
-
-
-def _changed_input(change: Callable[[Tensor], Tensor], _module: nn.Module, given: Any, named: Any) -> tuple[Any, Any]:
-    if given:
-        return (change(given[0]), *given[1:]), named
-    return given, named | {"hidden_states": change(named["hidden_states"])}
+    def _read(self, logits: Tensor, batch: Batch) -> Tensor:
+        return totals_of(logits, batch.answers, self._objective)[:, 0]

@@ -2,22 +2,30 @@
 
 from collections.abc import Iterator
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from kattr.engine.models.batch import MOST_ROWS, Batch
-from kattr.engine.models.hooks import hooked_logits
 from kattr.engine.models.network import Network
+from kattr.engine.models.running import in_layers, run
+from kattr.engine.models.sites import Place
 from kattr.engine.scoring.objectives.objective import Objective
 from kattr.engine.scoring.paths.head import totals_of
 from kattr.engine.scoring.paths.points import Points, Samples
 
 
 class PlainPaths:
-    """The batch holds no padding."""
+    """The batch holds no padding. The activations move from zero, and rates are summed over the answer's positions.
+
+    Given `moves`, [layers, prompts, length, width], they move that far instead, and each position has its own rates.
+    """
 
     @torch.enable_grad()
-    def __init__(self, network: Network, batch: Batch, objective: Objective, budget: int) -> None:
+    def __init__(
+        self, network: Network, batch: Batch, objective: Objective, budget: int, moves: Tensor | None = None
+    ) -> None:
+        self._by_token = moves is not None
         self._network = network
         self._batch = batch
         self._objective = objective
@@ -25,14 +33,14 @@ class PlainPaths:
         activations: list[Tensor] = []
 
         def keep(_layer: int, found: Tensor) -> Tensor:
-            activations.append(found.requires_grad_())
-            return found
+            activations.append(batch.at_answer(found).to(network.device).requires_grad_())
+            return batch.put_at_answer(found.clone(), activations[-1].to(found.device))
 
-        logits = hooked_logits(network, batch, keep)
+        logits = run(network, batch, in_layers(Place.NEURONS, range(network.layers), keep))
         total, gradients = self._differentiate(logits, batch, activations)
         self.logits = logits.detach()
-        self._activations = self._moves(torch.stack(activations).detach())  # [layers, prompts, pieces, width]
-        rates = [self._rates(torch.stack(each), self._activations) for each in gradients]
+        self._moves = torch.stack(activations).detach() if moves is None else moves  # [layers, prompts, pieces, width]
+        rates = [self._rates(torch.stack(each), self._moves) for each in gradients]
         self.clean = Samples(total.expand(network.layers, -1, -1), torch.stack(rates, 2))
 
     def sample(self, points: Points) -> Iterator[tuple[slice, Samples]]:
@@ -49,24 +57,26 @@ class PlainPaths:
 
     @torch.enable_grad()
     def _sample(self, points: Points) -> Samples:
-        logits, batch, clean, shift = self._run(points)
+        logits, batch, moves, shift = self._run(points)
         total, gradients = self._differentiate(logits, batch, [shift])
-        return Samples(total, torch.stack([self._rates(each, clean) for [each] in gradients], 1))
+        return Samples(total, torch.stack([self._rates(each, moves) for [each] in gradients], 1))
 
     def _run(self, points: Points) -> tuple[Tensor, Batch, Tensor, Tensor]:
-        """The points' logits and batch, their layers' clean activations, and what was added to those."""
+        """Returns the points' logits, their batch, their layers' whole moves, and what was added to the activations."""
         layers, prompts, alphas = (
             torch.as_tensor(values, device=self._network.device)
             for values in (points.layer, points.prompt, points.alpha)
         )
-        clean = self._activations[layers, prompts]
-        shift = ((alphas - 1).to(clean.dtype)[:, None, None] * clean).requires_grad_()
+        moves = self._moves[layers, prompts]
+        shift = ((alphas - 1).to(moves.dtype)[:, None, None] * moves).requires_grad_()
+        batch = self._batch.take(prompts)
 
         def shifted(layer: int, found: Tensor) -> Tensor:
-            return found + shift * (layers == layer)[:, None, None] if layer in points.layer else found
+            own_shift = shift.where((layers == layer)[:, None, None], 0).to(found.device)
+            return batch.put_at_answer(found.clone(), batch.at_answer(found) + own_shift)
 
-        batch = self._batch.take(prompts)
-        return hooked_logits(self._network, batch, shifted), batch, clean, shift
+        changes = in_layers(Place.NEURONS, np.unique(points.layer).tolist(), shifted)
+        return run(self._network, batch, changes), batch, moves, shift
 
     def _differentiate(
         self, logits: Tensor, batch: Batch, inputs: list[Tensor]
@@ -75,9 +85,6 @@ class PlainPaths:
         totals = totals_of(logits, batch.answers, self._objective)
         return totals.detach(), [torch.autograd.grad(total, inputs, retain_graph=True) for total in totals.sum(0)]
 
-    def _moves(self, activations: Tensor) -> Tensor:
-        """How far the activations go from α = 0 to 1."""
-        return activations
-
-    def _rates(self, gradient: Tensor, activations: Tensor) -> Tensor:
-        return (gradient.double() * activations).sum(-2)
+    def _rates(self, gradient: Tensor, moves: Tensor) -> Tensor:
+        rates = gradient.double() * moves
+        return rates.flatten(-2) if self._by_token else rates.sum(-2)

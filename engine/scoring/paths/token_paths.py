@@ -13,10 +13,10 @@ import torch
 from torch import Tensor
 
 from kattr.engine.models.batch import Batch, moved_mask
-from kattr.engine.models.embeddings import baseline_embeddings, fed
-from kattr.engine.models.hooks import every_activation
 from kattr.engine.models.network import FastNetwork, Network
 from kattr.engine.models.query import Query
+from kattr.engine.models.running import changing, record, with_embeddings
+from kattr.engine.models.sites import Place
 from kattr.engine.scoring.objectives.objective import Objective
 from kattr.engine.scoring.paths.clean_pass import CleanPass, clean_pass
 from kattr.engine.scoring.paths.fast_paths import FastPaths
@@ -71,7 +71,7 @@ class _FastJourney:
         self._gains = clean.gains
         moves = clean.activations
         if queries[0].baseline:
-            self._baseline_words = baseline_embeddings(network, queries)
+            self._baseline_words = network.baseline_embeddings(queries)
             passes = layer_passes(network, window.stream_of(self._baseline_words), window.batch)
             moves = moves - torch.stack([each.activations for each in passes])
         self._moves = moves.where(moved_mask(queries, network.device)[:, window.first :, None], 0)
@@ -109,18 +109,6 @@ class _FastJourney:
         return self._paths
 
 
-class _PlainTokenPaths(PlainPaths):
-    def __init__(self, network: Network, batch: Batch, objective: Objective, budget: int, moves: Tensor) -> None:
-        self._given_moves = moves
-        super().__init__(network, batch, objective, budget)
-
-    def _moves(self, activations: Tensor) -> Tensor:
-        return self._given_moves
-
-    def _rates(self, gradient: Tensor, activations: Tensor) -> Tensor:
-        return (gradient.double() * activations).flatten(-2)
-
-
 class _PlainJourney:
     """The batch holds no padding."""
 
@@ -130,19 +118,20 @@ class _PlainJourney:
         self._objective = objective
         self._budget = budget
         self._batch = Batch.of(queries, network.device).widened()
-        self.logits, moves = every_activation(network, self._batch)
+        self.logits, own = record(network, self._batch, Place.NEURONS)
+        moves = torch.stack(own)
         if queries[0].baseline:
-            self._baseline_words = baseline_embeddings(network, queries)
-            with fed(network, self._baseline_words):
-                moves = moves - every_activation(network, self._batch)[1]
+            self._baseline_words = network.baseline_embeddings(queries)
+            with changing(network, with_embeddings(self._baseline_words)):
+                moves -= torch.stack(record(network, self._batch, Place.NEURONS)[1])
         self._moves = moves.where(moved_mask(queries, network.device)[..., None], 0)
 
     def paths(self) -> ModelPaths:
-        return _PlainTokenPaths(self._network, self._batch, self._objective, self._budget, self._moves)
+        return PlainPaths(self._network, self._batch, self._objective, self._budget, self._moves)
 
     def along_input(self, alpha: float) -> Samples:
         words = self._baseline_words.lerp(self._network.embedding(self._batch.token_ids), alpha)
-        with fed(self._network, words):
+        with changing(self._network, with_embeddings(words)):
             return self.paths().clean
 
     def scores(self, integral: Tensor) -> Tensor:

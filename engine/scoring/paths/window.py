@@ -7,9 +7,9 @@ from torch import Tensor
 
 from kattr.engine.models.batch import Batch
 from kattr.engine.models.decoder import Decoder
-from kattr.engine.models.embeddings import fed
 from kattr.engine.models.network import FastNetwork
 from kattr.engine.models.query import Query
+from kattr.engine.models.running import changing, with_embeddings
 
 
 class LayerPass(NamedTuple):
@@ -33,7 +33,7 @@ class Window:
 
     def stream_of(self, words: Tensor) -> Tensor:
         """What enters layer 0 for other embeddings, [rows, length, size]."""
-        with fed(self._network, words[:, self.first :]):
+        with changing(self._network, with_embeddings(words[:, self.first :])):
             return self._network.enter(self.batch)
 
 

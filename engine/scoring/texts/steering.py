@@ -1,15 +1,17 @@
 """Scales or fixes neurons at every token, and measures what the model then writes and what it loses."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
-from functools import partial
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
+from kattr.engine.models.batch import Tokens
 from kattr.engine.models.network import Network
+from kattr.engine.models.running import changing, in_layers, run_for
+from kattr.engine.models.sites import Place
 from kattr.engine.records.scans import Passage
 from kattr.engine.scoring.scaling import finite
 from kattr.engine.scoring.texts.passes import text_batches
@@ -28,19 +30,16 @@ _ONE_SEQUENCE = {
 }
 
 
-@contextmanager
-def steered(network: Network, neurons: np.ndarray, dose: float, is_fixed: bool = False) -> Iterator[None]:
-    """Meanwhile the neurons are multiplied by `dose`, or if `is_fixed` are that."""
+def steered(network: Network, neurons: np.ndarray, dose: float, is_fixed: bool = False) -> AbstractContextManager[None]:
+    """Multiplies the neurons by `dose` until the block ends, or with `is_fixed` sets them to it."""
+    is_chosen = np.isin(np.arange(network.space.size), neurons).reshape(network.space)
+    by_layer = torch.as_tensor(is_chosen, device=network.device)
 
-    def change(chosen: Tensor, _module: nn.Module, inputs: tuple[Tensor]) -> Tensor:
-        return inputs[0].masked_fill(chosen, dose) if is_fixed else (inputs[0] * dose).where(chosen, inputs[0])
+    def steer(layer: int, values: Tensor) -> Tensor:
+        chosen = by_layer[layer].to(values.device)
+        return values.masked_fill(chosen, dose) if is_fixed else (values * dose).where(chosen, values)
 
-    layers, indices = network.space.unravel(neurons)
-    with ExitStack() as hooks:
-        for layer in np.unique(layers).tolist():
-            chosen = torch.as_tensor(np.isin(np.arange(network.width), indices[layers == layer]), device=network.device)
-            hooks.enter_context(network.down_projections[layer].register_forward_pre_hook(partial(change, chosen)))
-        yield
+    return changing(network, in_layers(Place.NEURONS, np.flatnonzero(is_chosen.any(1)).tolist(), steer))
 
 
 @torch.no_grad()
@@ -75,29 +74,25 @@ def hidden_places(passage: Passage, rng: np.random.Generator) -> np.ndarray:
 def losses(
     network: Network, passages: Sequence[Passage], hidden: Sequence[np.ndarray], mask: int | None, most_tokens: int
 ) -> np.ndarray:
-    """Each passage's summed loss on its `hidden` tokens: behind the `mask`, or with none from the tokens before."""
+    """Sums each passage's loss on its `hidden` tokens. With no `mask` token, each is predicted from those before it."""
     found = np.zeros(len(passages))
-    for batch in text_batches(network, passages, most_tokens):
-        counts = [len(hidden[place]) for place in batch.places]
-        pairs = (np.repeat(np.arange(len(counts)), counts), np.concatenate([hidden[place] for place in batch.places]))
-        rows, columns = (torch.as_tensor(each, device=network.device) for each in pairs)
-        answers = batch.token_ids[rows, columns]
-        token_ids = batch.token_ids
-        if mask is not None:
-            token_ids = token_ids.index_put((rows, columns), torch.full_like(answers, mask))
-        logits = _logits_at(network, token_ids, batch.attended, rows, columns - 1 if mask is None else columns)
-        each = nn.functional.cross_entropy(finite(logits).float(), answers, reduction="none")
-        found[batch.places] = np.bincount(pairs[0], each.cpu().numpy(), len(counts))
+    for indices, tokens in text_batches(network, passages, most_tokens):
+        rows = np.arange(len(indices)).repeat([len(hidden[index]) for index in indices])
+        columns = np.concatenate([hidden[index] for index in indices])
+        found[indices] = np.bincount(rows, _token_losses(network, tokens, rows, columns, mask), len(indices))
     return found
 
 
-def _logits_at(network: Network, token_ids: Tensor, attended: Tensor, rows: Tensor, columns: Tensor) -> Tensor:
-    narrowed = []
-
-    def narrow(_module: nn.Module, inputs: tuple[Tensor]) -> Tensor:
-        narrowed.append(True)
-        return inputs[0][rows, columns][None]
-
-    with network.unembedding.register_forward_pre_hook(narrow):
-        logits = network.model(input_ids=token_ids, attention_mask=attended.long()).logits
-    return logits[0] if narrowed else logits[rows, columns]
+def _token_losses(
+    network: Network, tokens: Tokens, rows: np.ndarray, columns: np.ndarray, mask: int | None
+) -> np.ndarray:
+    row, column = (torch.as_tensor(each, device=network.device) for each in (rows, columns))
+    answers = tokens.token_ids[row, column]
+    if mask is None:
+        column = column - 1
+    else:
+        tokens = Tokens(tokens.token_ids.index_put((row, column), torch.full_like(answers, mask)), tokens.attended)
+    [logits] = run_for(
+        network, tokens, {}, lambda states: states[row.to(states.device), column.to(states.device)][None]
+    )
+    return nn.functional.cross_entropy(finite(logits).float(), answers, reduction="none").cpu().numpy()

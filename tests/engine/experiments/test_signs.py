@@ -9,7 +9,7 @@ from transformers import AutoModelForCausalLM, AutoModelForMaskedLM
 
 from kattr.engine import Lab
 from kattr.engine.models.checkpoint import Checkpoint
-from kattr.engine.scoring.texts import passes
+from kattr.engine.models.network import Network
 from kattr.engine.views import VIEWS
 from kattr.prompts.formats import read_sets
 from kattr.prompts.texts import filled
@@ -117,7 +117,7 @@ def test_no_finding_depends_on_a_gated_neurons_sign(inline_worker, tmp_path, see
 
 
 def test_nor_does_being_on_where_the_gate_is_not_found(inline_worker, tmp_path, monkeypatch):
-    monkeypatch.setattr(passes, "gates_of", lambda network: [])
+    monkeypatch.setattr(Network, "gates", [])
     folder = save_byte_level(tmp_path / "llama", "llama", True)
     corpus = write_groups(tmp_path / "a.jsonl", {"en": sentences("france-en"), "fr": sentences("france-fr")})
     original, flipped = (Lab(model=each).scan(corpus) for each in (folder, flipped_copy(folder, True, 0)[0]))

@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 
 from kattr.engine.models.network import Network
-from kattr.engine.models.sites import site_modules
 from kattr.engine.scoring.methods import METHODS
 from kattr.engine.scoring.methods.work import Work
 from kattr.engine.scoring.objectives import OBJECTIVES
@@ -64,15 +63,15 @@ def test_a_padded_batch_equals_the_formula(kind, causal, choices):
 @pytest.mark.parametrize(("kind", "causal", "choices"), FAST + PLAIN)
 def test_a_trace_equals_patching_one_cell_at_a_time(kind, causal, choices):
     network = network_of(kind, causal, choices)
-    for site, baseline, objective in (
-        ("mlp", "twin", "margin"),
-        ("attention", "subject", "probability"),
-        ("stream", "twin", "log-probability"),
+    for site, modules, baseline, objective in (
+        ("mlp", network.down_projections, "twin", "margin"),
+        ("attention", network.attention_projections, "subject", "probability"),
+        ("stream", network.layer_modules, "twin", "log-probability"),
     ):
         queries = batch_for(kind, causal, choices, baseline=baseline)
         for query, found in zip(queries, traced(network, queries, site, objective), strict=True):
             truth = plain(network, query, objective)
-            assert relative_error(found.gains, truth.gains(site_modules(network, site))) < 1e-3
+            assert relative_error(found.gains, truth.gains(modules)) < 1e-3
             # A margin near 0 is a difference of logits, and keeps their rounding.
             close = partial(pytest.approx, rel=1e-4, abs=1e-5 if objective == "margin" else 0)
             assert found.clean == close(truth.run(truth.words).item())

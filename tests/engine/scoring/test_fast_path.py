@@ -5,8 +5,6 @@ import torch
 from kattr.engine.models.adapters.bert import bert
 from kattr.engine.models.product import Product
 from kattr.engine.models.query import Query
-from kattr.engine.scoring.batching import Row, plan_batches
-from kattr.engine.scoring.objectives.probability import Probability
 from kattr.engine.scoring.paths import fast_paths
 from kattr.engine.scoring.paths.vocabulary import all_logits, weighted_words
 from kattr.engine.scoring.rules.quadrature import RADAU_2, RADAU_3, fixed_rule
@@ -103,14 +101,3 @@ def test_blocked_vocabulary_products_equal_the_plain_ones():
 def test_the_even_rules_use_their_published_nodes():
     assert fixed_rule("dai").nodes == pytest.approx([step / 20 for step in range(20)])
     assert fixed_rule("eleuther").nodes == pytest.approx([step / 19 for step in range(20)])
-
-
-def test_batches_hold_each_query_once_in_one_shape_within_the_limit():
-    queries = [random_query(seed, seed % 3 + 1, seed % 2 + 1) for seed in range(200)]
-    rows = [Row((place,), query, Probability()) for place, query in enumerate(queries)]
-    batches = [[row.query for row in batch] for batch in plan_batches(rows, 100, 100, 12)]
-    assert sorted(map(id, queries)) == sorted(id(query) for batch in batches for query in batch)
-    assert len(batches) < 60
-    for batch in batches:
-        assert len({(len(query.positions), len(query.answers)) for query in batch}) == 1
-        assert len(batch) * max(len(query.token_ids) for query in batch) <= 100
