@@ -7,7 +7,7 @@ from kattr.engine.models.batch import Batch
 from kattr.engine.models.network import Network
 from kattr.engine.models.query import Query
 from kattr.engine.scoring.objectives.probability import Probability
-from kattr.engine.scoring.paths.opening import exact_paths
+from kattr.engine.scoring.paths.building import exact_paths
 from kattr.engine.scoring.paths.points import Points, sample_all
 from kattr.engine.scoring.rules.integral import exact_change, integrand
 from kattr.engine.scoring.rules.quadrature import fixed_rule

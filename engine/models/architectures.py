@@ -26,7 +26,9 @@ _LONG_ENOUGH = 2048  # tokens, for a limit that no prompt is likely to meet
 _DOWN_PROJECTION = re.compile(
     r".+\.\d+\.(output\.dense|fc2|(mlp|ffn|feed_forward)\.(down_proj|c_proj|dense_4h_to_h|fc2|fc_out|Wo|w2|lin2))"
 )
-_STEP = "has a norm directly on its feed-forward output, which is held only for Gemma 2 and 3 and OLMo 2 as usual"
+_NORM_IS_NOT_HELD = (
+    "has a norm directly on its feed-forward output, which is held only for Gemma 2 and 3 and OLMo 2 as usual"
+)
 
 
 @dataclass(frozen=True)
@@ -42,11 +44,11 @@ class Architecture:
         return self.adapter(model) if self.adapter else Network(model, _down_projections(model))
 
     def outline(self, name: str, config: Any) -> Network:
-        """The network without weights, so that its shape is known, or it is refused, before any download."""
+        """Builds the network without weights, so that its shape is known, or it is refused, before any download."""
         with torch.device("meta"):
             model = self.loader.from_config(config, dtype=torch.float32, trust_remote_code=False)
         if not self.adapter and any(_NORMED_OUTPUT.search(part) for part, _ in model.named_modules()):
-            raise _refusal(name, f"({config.model_type}) {_STEP}")
+            raise _refusal(name, f"({config.model_type}) {_NORM_IS_NOT_HELD}")
         if _ignores_positions(model):
             positions = config.position_embedding_type
             raise _refusal(name, f"is a {config.model_type} with {positions} positions, which transformers cannot run")
@@ -101,9 +103,9 @@ def longest_input(network: Network) -> int:
 
 
 def _short_rotation_limit(config: dict[str, Any]) -> int | None:
-    """With longrope, a prefix's keys change once the whole input passes a length, so they cannot be computed apart.
+    """Finds the fast path's longest input under longrope: 0 if it can take none, and None without longrope.
 
-    Phi-3 is kept under that length. 0 sends a model to the reference path, and None means no longrope.
+    A prefix's keys change once the whole input passes that length, so they cannot then be computed apart.
     """
     rope = config.get("rope_scaling") or config.get("rope_parameters") or {}
     if "longrope" not in (rope.get("rope_type"), rope.get("type")) and rope.get("type") != "su":
@@ -113,7 +115,7 @@ def _short_rotation_limit(config: dict[str, Any]) -> int | None:
 
 
 def _loader(kind: str, config: dict[str, Any]) -> Any:
-    """None if it is no language model."""
+    """Finds the class of transformers that builds the model, or None if it is not a language model."""
     if kind in MODEL_FOR_MASKED_LM_MAPPING_NAMES:
         return AutoModelForCausalLM if declares_causal(config) else AutoModelForMaskedLM
     if kind in MODEL_FOR_CAUSAL_LM_MAPPING_NAMES:
@@ -125,7 +127,7 @@ def _loader(kind: str, config: dict[str, Any]) -> Any:
 
 
 def _text_part(config: dict[str, Any]) -> dict[str, Any]:
-    """A model that also sees images has a config for each."""
+    """Returns the config of the text model. A model that also sees images nests that inside its own."""
     return config.get("text_config") or config
 
 
@@ -134,13 +136,13 @@ def _sees_both_ways(config: dict[str, Any]) -> bool:
 
 
 def _ignores_positions(model: Any) -> bool:
-    """Whether transformers gives it learned absolute positions, though it was trained with others."""
+    """Whether transformers gives the model learned absolute positions, though it was trained with others."""
     table = getattr(getattr(model.base_model, "embeddings", None), "position_embeddings", None)
     return table is not None and getattr(model.config, "position_embedding_type", None) not in (None, "absolute")
 
 
 def _down_projections(model: Any) -> list[nn.Module]:
-    """One for each layer, all of one shape, or else none."""
+    """Finds each layer's down projection by name. The list is empty unless all are found, with one shape."""
     text_config = model.config.get_text_config()
     body = model if text_config is model.config else model.get_decoder()
     found = [

@@ -34,13 +34,13 @@ class Checkpoint(ModelSource):
         revision = known.revision if known else current_revision(name)
         self._place = name if is_folder else repository_of(name)
         self._source = {} if is_folder else hub.loading_options(name, revision)
-        tokenizer_place = (is_folder and folder.tokenizer_home(Path(name))) or self._place
+        tokenizer_home = folder.tokenizer_home(Path(name)) if is_folder else None
         with loading(name):
             architecture = recognise(name, PretrainedConfig.get_config_dict(self._place, **self._source)[0])
             self.config = AutoConfig.from_pretrained(self._place, trust_remote_code=False, **self._source)
-            saved_as = self.config.dtype  # which outlining overwrites
+            saved_as = self.config.dtype  # Building the outline overwrites it.
             self.outline = architecture.outline(name, self.config)
-            tokenizer = load_tokenizer(tokenizer_place, self.config, **self._source)
+            tokenizer = load_tokenizer(tokenizer_home or self._place, self.config, **self._source)
         super().__init__(name, fingerprint, architecture, saved_as)
         self._identify("folder" if is_folder else "hub", revision, self.config, tokenizer, self.outline)
 
@@ -49,7 +49,7 @@ class Checkpoint(ModelSource):
     ) -> tuple[Any, Storage]:
         parameters = self.outline.model.num_parameters()
         model, storage = self.read(device, announce, precision, free_bytes, parameters, may_stay_half=True)
-        self.settle(model, storage, device)
+        self.move_to_device(model, storage, device)
         return model, storage
 
     def read(
@@ -61,16 +61,16 @@ class Checkpoint(ModelSource):
         parameters: int,
         may_stay_half: bool,
     ) -> tuple[Any, Storage]:
-        """Its weights, not yet rounded. There must be room for so many `parameters`, since an adapter may add some."""
-        # By the config's word first, so that a model which cannot fit is refused before its download.
-        choose_storage(self.name, precision, parameters, may_stay_half and self.saved_as, free_bytes())
+        """Reads the weights without rounding them. Memory must hold all `parameters`, which an adapter may add to."""
+        # The config's dtype is tried first, so that a model which cannot fit is refused before its download.
+        choose_storage(self.name, precision, parameters, self.saved_as if may_stay_half else None, free_bytes())
         home = Path(self.name)
         if not folder.is_folder(self.name):
             home = hub.download_weights(self.name, self.original.revision, announce)
         announce("loading the model", None)
         with loading(self.name):
             stored = stored_dtype(folder.weight_files(home))
-            storage = choose_storage(self.name, precision, parameters, may_stay_half and stored, free_bytes())
+            storage = choose_storage(self.name, precision, parameters, stored if may_stay_half else None, free_bytes())
             model, report = read_model(self.architecture.loader, self._place, self._source, stored, storage, device)
         if getattr(self.config, "auto_map", None) and (unused := sorted(report["unexpected_keys"])):
             raise KattrError(f"'{self.name}' needs code of its own for {unused[0]}, and kattr never runs such code.")
@@ -81,14 +81,15 @@ class Checkpoint(ModelSource):
             )
         return model, storage
 
-    def settle(self, model: Any, storage: Storage, device: torch.device) -> None:
-        """Readies what `read` gave for computing on the device."""
+    def move_to_device(self, model: Any, storage: Storage, device: torch.device) -> None:
+        """Rounds the model that `read` gave if `storage` says so, and moves it to the device."""
         with loading(self.name):
             place(model, storage, device)
         if folder.is_folder(self.name):
             # Weights stay mapped from their file, where training may overwrite them.
-            for parameter in model.parameters() if device.type == "cpu" else ():
-                parameter.data = parameter.data.clone()
+            if device.type == "cpu":
+                for parameter in model.parameters():
+                    parameter.data = parameter.data.clone()
             if folder.fingerprint(self.name) != self.fingerprint:
                 raise KattrError(f"{self.name} changed while it was loading. Run the sets again.")
 
@@ -102,7 +103,7 @@ def load_tokenizer(place: str | Path, config: Any, **source: Any) -> Any:
 
 
 def read_generation_config(file: Path) -> GenerationConfig:
-    """As transformers reads it with a model. Older models keep these settings in their config.json."""
+    """Reads the settings for generation as transformers does. Older models keep them in their config.json."""
     with loading(str(file)):
         return GenerationConfig.from_pretrained(file.parent, file.name, _from_model_config=file.name == "config.json")
 

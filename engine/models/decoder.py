@@ -17,7 +17,8 @@ _PREFIX_SHARE = 0.2
 class Decoder(FastNetwork):
     """An architecture fills in `feed` and the two steps below, each of which treats every position alone."""
 
-    worthwhile_padding = 200  # it is computed once, in the prefix, while each round of refinement reads every weight
+    # Padding is computed once, in the prefix, while each round of refinement reads every weight.
+    worthwhile_padding = 200
     attention_cap: float | None = None  # the bound of a soft cap on attention's logits
 
     @abstractmethod
@@ -70,7 +71,7 @@ class Decoder(FastNetwork):
     def _attend(
         self, layer: int, query: Tensor, key: Tensor, value: Tensor, positions: Tensor, seen: Tensor | None = None
     ) -> Tensor:
-        """The keys are those of the prefix, of which `seen` says which count, and then those of the `positions`."""
+        """Attends over the prefix's keys, as far as `seen` allows them, and then over those of the `positions`."""
         window = self.window(layer)
         if window and window >= key.shape[2]:
             window = None
@@ -86,7 +87,7 @@ class Decoder(FastNetwork):
 
 
 def _visible(positions: Tensor, seen: Tensor | None, window: int | None) -> Tensor:
-    """[rows, queries, keys]"""
+    """Says which keys each query may attend to: [rows, queries, keys]."""
     asking = positions[:, :, None]
     visible = positions[:, None] <= asking
     if seen is not None:
@@ -97,7 +98,7 @@ def _visible(positions: Tensor, seen: Tensor | None, window: int | None) -> Tens
 
 
 def _capped_attention(query: Tensor, key: Tensor, value: Tensor, visible: Tensor, cap: float) -> Tensor:
-    """torch's fused attention has no soft cap."""
+    """Computes attention by plain products, since torch's fused attention has no soft cap."""
     by_key = query.unflatten(1, (key.shape[1], -1))  # [rows, key heads, its queries' heads, length, size]
     logits = soft_capped(by_key.flatten(2, 3) @ key.mT, cap).unflatten(2, by_key.shape[2:4])
     weights = logits.masked_fill(~visible[:, :, None], -float("inf")).softmax(-1)

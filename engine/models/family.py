@@ -12,7 +12,7 @@ _MASKED_HEADS = ("ForMaskedLM", "ForPreTraining", "WithLMHeadModel")
 
 
 def declares_causal(config: Mapping[str, Any]) -> bool | None:
-    """None if the config names no language head."""
+    """Whether the config names a causal head or a masked one. It is None if the config names neither."""
     heads = [str(name) for name in config.get("architectures") or ()]
     if config.get("is_decoder"):
         return True
@@ -26,7 +26,7 @@ def declares_causal(config: Mapping[str, Any]) -> bool | None:
 
 
 def config_is_causal(model: str, may_be_adapter: bool = True) -> bool:
-    """Needs neither torch nor the weights."""
+    """Whether the model is causal. This needs neither torch nor the weights."""
     from kattr.engine.models import hub  # huggingface_hub is slow to import
 
     if folder.is_folder(model):

@@ -11,14 +11,14 @@ from kattr.prompts.errors import KattrError
 
 ADAPTER_FILE = "adapter_config.json"
 ADAPTER_WEIGHTS = ("adapter_model.safetensors", "adapter_model.bin")
-# In the order that transformers prefers.
+# These are in the order that transformers prefers.
 WEIGHT_FILES = (
     "model.safetensors",
     "model.safetensors.index.json",
     "pytorch_model.bin",
     "pytorch_model.bin.index.json",
 )
-# Weights, config and tokenizer. Logs and optimiser states beside them decide nothing.
+# Only the weights, the config and the tokenizer identify a model. Logs and optimiser states do not.
 _MODEL = re.compile(r"config\.json|.*\.safetensors.*|(pytorch|adapter)_.*")
 _TOKENIZER = re.compile(r"(tokenizer|vocab|merges|special_tokens|added_tokens).*|.*\.model")
 _TEMPLATE = re.compile(r"chat_template\.(jinja|json)")
@@ -48,19 +48,19 @@ def holds_models(folder: Path) -> bool:
 
 
 def step_of(folder: Path) -> int | None:
-    """Of a checkpoint, by the name that a trainer gives it."""
+    """Reads the training step from a checkpoint's name, such as checkpoint-500."""
     found = _CHECKPOINT.fullmatch(folder.name)
     return int(found[1]) if found else None
 
 
 def checkpoints_in(folder: Path) -> list[Path]:
-    """In the order of their steps."""
+    """Lists the checkpoints in a trainer's folder, in the order of their steps."""
     steps = {each: step_of(each) for each in folder.glob("checkpoint-*") if each.is_dir()}
     return [each for _, each in sorted((step, each) for each, step in steps.items() if step is not None)]
 
 
 def series_of(model: str) -> list[str]:
-    """A trainer's checkpoints, and then the folder itself if the final model was saved there."""
+    """Lists a trainer's checkpoints, and then the folder itself if the final model was saved there."""
     folder = place_of(model)
     checkpoints = checkpoints_in(folder)
     series = [*checkpoints, folder] if _is_model(folder) or not checkpoints else checkpoints
@@ -80,7 +80,7 @@ def check_folder(model: str) -> None:
 
 
 def tokenizer_home(folder: Path) -> Path | None:
-    """A trainer may have saved the tokenizer only once, above its checkpoints."""
+    """Finds the folder with the tokenizer. A trainer may have saved it only once, above its checkpoints."""
     homes = [folder, folder.parent] if step_of(folder) is not None else [folder]
     return next((home for home in homes if _matching(home, _TOKENIZER)), None)
 
@@ -98,7 +98,7 @@ def base_of(adapter: Path, name: str) -> str:
 
 
 def written_base(adapter: Path, name: str) -> tuple[str, str | None]:
-    """As the adapter's config has it, with its revision."""
+    """Reads the name and the revision of the base model from the adapter's config."""
     try:
         config = json.loads((adapter / ADAPTER_FILE).read_bytes())
         base = config["base_model_name_or_path"].strip()
@@ -113,7 +113,7 @@ def written_base(adapter: Path, name: str) -> tuple[str, str | None]:
 
 
 def folders_of(model: str) -> list[Path]:
-    """Those that its files are in: its own, and an adapter's base's. What is on the hub has none."""
+    """Lists the local folders with a model's files: its own and, for an adapter, that of its base."""
     own = [place_of(model)] if is_folder(model) else []
     base = chosen_base(model)
     with suppress(KattrError):
@@ -151,7 +151,7 @@ def check_vacant(folder: Path) -> None:
 
 
 def fingerprint(model: str, with_template: bool = True) -> str:
-    """Cheap, and different whenever a file may have changed. Empty for a hub model, whose commit is fixed."""
+    """Returns a cheap text that differs whenever a file may have changed. It is empty for a model on the hub."""
     folders = folders_of(model)
     if not folders:
         return ""

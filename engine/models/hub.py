@@ -32,7 +32,7 @@ def resolve_commit(name: str) -> str:
 
 
 def config_file(name: str) -> Path:
-    """The model's config, or if it has none its adapter's."""
+    """Fetches the model's config.json, or its adapter's config if it has none."""
     revision = revision_of(name)
     try:
         config = _download(name, "config.json", revision) or _download(name, ADAPTER_FILE, revision)
@@ -46,12 +46,12 @@ def config_file(name: str) -> Path:
 
 
 def has_model(name: str) -> bool:
-    """As far as the cache or the hub says."""
+    """Whether the cache or the hub knows a model of this name."""
     return not name.startswith(("/", ".")) and bool(_cached(name, "config.json", None) or current_commit(name))
 
 
 def loading_options(name: str, commit: str) -> dict[str, Any]:
-    """For `from_pretrained`. With no network, each optional file that a model lacks would be retried for minutes."""
+    """Chooses options for `from_pretrained`, which offline would retry each missing optional file for minutes."""
     from_cache = bool(_cached_weights(name, commit)) and not current_commit(name, commit)
     with suppress(Unreachable):  # then the cache has none, and transformers would find none either
         if _cached(name, ADAPTER_FILE, commit) or _download(name, ADAPTER_FILE, commit, local_files_only=from_cache):
@@ -60,7 +60,7 @@ def loading_options(name: str, commit: str) -> dict[str, Any]:
 
 
 def download_adapter(name: str, commit: str) -> Path:
-    """Its folder in the hub's cache, with its tokenizer if it has one."""
+    """Puts an adapter in the hub's cache, with its tokenizer if it has one, and returns its folder."""
     cached = next(filter(None, (_cached(name, file, commit) for file in ADAPTER_WEIGHTS)), None)
     # peft itself caches no tokenizer, so the hub is asked for one whenever it answers.
     if cached and not current_commit(name, commit):
@@ -76,7 +76,7 @@ def download_adapter(name: str, commit: str) -> Path:
 
 
 def download_weights(name: str, commit: str, announce: Announce) -> Path:
-    """Puts the weights in the hub's cache, and returns their folder. transformers would not say how far it is."""
+    """Puts the weights in the hub's cache, and returns their folder. transformers would report no progress."""
     cached = _cached_weights(name, commit)
     if not cached:
         announce("downloading the model", None)
@@ -101,13 +101,13 @@ def _cached(name: str, file: str, revision: str | None) -> Path | None:
 
 
 def current_commit(name: str, revision: str | None = None) -> str | None:
-    """Asks the hub once. None if it gives no answer."""
+    """Asks the hub once for the model's commit, and returns None if it gives no answer."""
     try:
         address = hf_hub_url(repository_of(name), "config.json", revision=revision or revision_of(name))
         return get_hf_file_metadata(address, timeout=_ANSWER_SECONDS).commit_hash
-    except errors.RemoteEntryNotFoundError as error:  # as for an adapter, and the answer still names the commit
+    except errors.RemoteEntryNotFoundError as error:  # An adapter has no config.json, but the answer names a commit.
         return error.response.headers.get("X-Repo-Commit")
-    except Exception:  # of the HTTP client's own kinds too
+    except Exception:  # The HTTP client raises errors of its own kinds too.
         return None
 
 
@@ -122,7 +122,7 @@ def _download_shards(name: str, commit: str, index: Path, announce: Announce) ->
 
 
 def _progress(announce: Announce, earlier_bytes: int, all_bytes: int | None) -> type[tqdm]:
-    """Not the hub's own subclass of tqdm, which goes silent when its progress bars are turned off."""
+    """Makes a tqdm class that calls `announce`. The hub's own class goes silent when its bars are turned off."""
 
     class Progress(tqdm):
         def __init__(self, *arguments: Any, **options: Any) -> None:
@@ -138,7 +138,7 @@ def _progress(announce: Announce, earlier_bytes: int, all_bytes: int | None) -> 
 
 
 def _config_cached_by_commit(name: str) -> Path | None:
-    """A download that named its commit leaves the cache no record of which one is the main branch."""
+    """Finds the one cached config. A download by commit leaves no record of which commit is the main branch."""
     snapshots = Path(constants.HF_HUB_CACHE, f"models--{name.replace('/', '--')}", "snapshots")
     configs = sorted(snapshots.glob("*/config.json"))
     if len(configs) > 1:
@@ -150,7 +150,7 @@ def _config_cached_by_commit(name: str) -> Path | None:
 
 
 def _download(name: str, file: str, commit: str | None, **options: Any) -> Path | None:
-    """None if the model has no such file."""
+    """Fetches a file into the cache and returns its path, or None if the model has no such file."""
     try:
         return Path(hf_hub_download(repository_of(name), file, revision=commit, **options))
     except errors.RemoteEntryNotFoundError:

@@ -1,9 +1,9 @@
 """A model that the caller holds in memory, which may be trained or changed between one call and the next.
 
 1. It is identified afresh for each call, by a hash of every tensor, its config and its tokenizer.
-2. kattr computes on a twin that is built from the config and borrows the tensors, so the caller's modules, modes,
+2. kattr computes on a replica that is built from the config and borrows the tensors, so the caller's modules, modes,
    hooks and gradients are never touched.
-3. What the twin would not have, such as a hook or a replaced module, is refused. So is whatever makes one pass of
+3. What the replica would not have, such as a hook or a replaced module, is refused. So is whatever makes one pass of
    the two differ, such as a flag on a module.
 """
 
@@ -28,9 +28,9 @@ from kattr.prompts.errors import KattrError
 
 _NAMED_DIGITS = 12
 _PROBED_TOKENS = 16
-_LARGEST_GAP = 1e-4  # of the logits' spread. The same operations on the same tensors leave none.
-# They change as a model is used or saved, and decide nothing.
-_INDECISIVE_CONFIG = ("_name_or_path", "transformers_version", "architectures", "dtype", "use_cache")
+_LARGEST_GAP = 1e-4  # as a share of the logits' spread; the same operations on the same tensors leave no gap
+# These keys change as a model is used or saved, and do not affect its scores.
+_IGNORED_CONFIG = ("_name_or_path", "transformers_version", "architectures", "dtype", "use_cache")
 
 
 class LiveModel(ModelSource):
@@ -58,12 +58,12 @@ class LiveModel(ModelSource):
         self, device: torch.device, announce: Announce, precision: str, free_bytes: Callable[[], int]
     ) -> tuple[Any, Storage]:
         if precision == "bfloat16":
-            twin = self._lend(self._twin(), None)
-            round_weights(twin)
-            return twin, Storage(torch.bfloat16, rounds=True)
+            replica = self._with_tensors(self._replica(), None)
+            round_weights(replica)
+            return replica, Storage(torch.bfloat16, rounds=True)
         # Half weights are widened for each product, since a wide copy might not fit beside them.
         storage = Storage(self.saved_as) if self.saved_as in HALVES else Storage()
-        return self._lend(self._twin(), storage.dtype), storage
+        return self._with_tensors(self._replica(), storage.dtype), storage
 
     @torch.no_grad()
     def _check_pass(self, label: str, model: Any, length: int) -> None:
@@ -72,7 +72,8 @@ class LiveModel(ModelSource):
         token_ids = torch.linspace(words / 4, words / 2, length, device=self.device).long()[None]
         dtype = self.saved_as or torch.float32
         ours, theirs = (
-            self._lend(each, dtype).eval()(input_ids=token_ids).logits.float() for each in (self._twin(), _shell(model))
+            self._with_tensors(each, dtype).eval()(input_ids=token_ids).logits.float()
+            for each in (self._replica(), _shallow_copy(model))
         )
         if (ours - theirs).abs().max() > _LARGEST_GAP * theirs.std():
             raise KattrError(
@@ -80,17 +81,17 @@ class LiveModel(ModelSource):
                 "modules. Put the change into its config, and load it again."
             )
 
-    def _twin(self) -> Any:
-        """Without its tensors."""
+    def _replica(self) -> Any:
+        """Builds the model from its config, with no tensors yet."""
         with torch.device("meta"):
-            twin = self.architecture.loader.from_config(
+            replica = self.architecture.loader.from_config(
                 copy.deepcopy(self._config), dtype=torch.float32, trust_remote_code=False
             )
-        twin.generation_config = self._generation_config
-        return twin
+        replica.generation_config = self._generation_config
+        return replica
 
-    def _lend(self, model: Any, dtype: torch.dtype | None) -> Any:
-        """Gives it the caller's tensors, with the weights as `dtype` or else as they are."""
+    def _with_tensors(self, model: Any, dtype: torch.dtype | None) -> Any:
+        """Puts the caller's tensors into `model`. The weights are cast to `dtype`, if that is given."""
         borrowed: dict[int, Tensor] = {}  # so that tied weights stay tied
         for name, tensor in self._tensors.items():
             if id(tensor) not in borrowed:
@@ -102,13 +103,13 @@ class LiveModel(ModelSource):
         return model
 
 
-def _shell(module: nn.Module) -> nn.Module:
-    """A copy of every module with all its flags, which can be run and changed while the original stays as it is."""
-    shell = copy.copy(module)
-    vars(shell).update({key: copy.copy(value) for key, value in vars(module).items() if isinstance(value, dict | set)})
+def _shallow_copy(module: nn.Module) -> nn.Module:
+    """Copies every module with all its flags, so that it can be run and changed without touching the original."""
+    copied = copy.copy(module)
+    vars(copied).update({key: copy.copy(value) for key, value in vars(module).items() if isinstance(value, dict | set)})
     for name, child in module._modules.items():
-        shell._modules[name] = None if child is None else _shell(child)
-    return shell
+        copied._modules[name] = None if child is None else _shallow_copy(child)
+    return copied
 
 
 def _checked_label(model: Any, tokenizer: Any) -> str:
@@ -142,7 +143,7 @@ def _check_is_plain(label: str, model: Any, plain: Any) -> None:
 
 
 def _structure(model: Any) -> dict[str, object]:
-    """Each module's type and constants, such as a norm's epsilon, and each weight's shape."""
+    """Lists each module's type and constants, such as a norm's epsilon, and each weight's shape."""
     found: dict[str, object] = {}
     for name, module in model.named_modules():
         found[name] = type(module)
@@ -164,7 +165,7 @@ def _one_device(label: str, tensors: Iterable[Tensor]) -> torch.device:
 
 
 def _neutral_copy(tokenizer: Any) -> Any:
-    """A tokenizer remembers the padding and truncation of its last call."""
+    """Copies a tokenizer without the padding and truncation that it remembers from its last call."""
     own = copy.deepcopy(tokenizer)
     if own.is_fast:
         own.backend_tokenizer.no_padding()
@@ -182,7 +183,7 @@ def _digest(tensors: dict[str, Tensor], config: Any, tokenizer: Any) -> str:
     digests = {key: _hash_of(tensor) for key, tensor in distinct.items()}
     described = {
         "tensors": {name: [digests[id(each)], str(each.dtype), each.shape] for name, each in tensors.items()},
-        "config": {key: value for key, value in config.to_dict().items() if key not in _INDECISIVE_CONFIG},
+        "config": {key: value for key, value in config.to_dict().items() if key not in _IGNORED_CONFIG},
         "vocabulary": tokenizer.backend_tokenizer.to_str() if tokenizer.is_fast else tokenizer.get_vocab(),
         "tokenizer": [type(tokenizer).__name__, tokenizer.special_tokens_map, tokenizer.init_kwargs],
     }

@@ -17,7 +17,7 @@ from kattr.engine.models.rounding import round_weights
 
 
 def stored_dtype(files: Sequence[Path]) -> torch.dtype | None:
-    """The precision that all the matrices have, if they have one. A config's word for it may be stale.
+    """Finds the precision that all the matrices in the files share, if they do. The config's dtype may be stale.
 
     A half model may hold vectors in float32, such as its norms or its rotary frequencies, and those load as they are.
     """
@@ -31,7 +31,7 @@ def stored_dtype(files: Sequence[Path]) -> torch.dtype | None:
 def read_model(
     loader: Any, name: str, source: dict[str, Any], stored: torch.dtype | None, storage: Storage, device: torch.device
 ) -> tuple[Any, dict[str, Any]]:
-    """The model, and transformers' report on its files. If it must be rounded, it waits on the host for `place`."""
+    """Returns the model and transformers' loading report. A model that must be rounded stays on the host for now."""
     widened_here = storage.dtype == torch.float32 and device.type == "cpu"
     dtype = stored if stored and not widened_here else storage.dtype
     with (
@@ -53,20 +53,20 @@ def read_model(
 
 
 def place(model: Any, storage: Storage, device: torch.device) -> None:
-    """Leaves it on the device, with its linear layers' weights as `storage.dtype`."""
+    """Moves the model to the device, with its linear layers' weights as `storage.dtype`."""
     if storage.rounds:
         round_weights(model)
     model.to(device)
 
 
 def _widen_vector(_module: nn.Module, _name: str, tensor: Tensor | None) -> None:
-    """transformers casts what it reads to the type of the tensor that awaits it."""
+    """Makes a vector float32 before it is loaded, since transformers casts what it reads to the target's type."""
     if tensor is not None and tensor.ndim == 1 and tensor.dtype in HALVES:
         tensor.data = tensor.data.float()
 
 
 def _restore_constants(model: Any, loader: Any) -> None:
-    """Loading in half precision also rounds what a model computes for itself, such as Gemma's embedding scale."""
+    """Recomputes the constants that loading in half precision rounded, such as Gemma's embedding scale."""
     saved = model.state_dict().keys()
     constants = [name for name, buffer in model.named_buffers() if buffer.is_floating_point() and name not in saved]
     if not constants:

@@ -19,8 +19,9 @@ _KIND = "lora"
 
 
 def open_source(name: str, known: Model | None) -> ModelSource:
-    """`known` is what the workspace recorded for this name, if it still holds."""
-    if not (chosen_base(name) or (known and known.identity.startswith(f"{_KIND}:"))):
+    """Opens a checkpoint or an adapter. `known` is what the workspace recorded for this name, if it still holds."""
+    was_adapter = known is not None and known.identity.startswith(f"{_KIND}:")
+    if not chosen_base(name) and not was_adapter:
         try:
             return Checkpoint(name, known)
         except folder.HoldsAdapter:
@@ -29,7 +30,7 @@ def open_source(name: str, known: Model | None) -> ModelSource:
 
 
 class Adapted(ModelSource):
-    """Its revision is the adapter's and the base's, with a + between."""
+    """A base model with an adapter merged in. Its revision is the adapter's and the base's, with a + between."""
 
     def __init__(self, name: str, known: Model | None) -> None:
         fingerprint = folder.fingerprint(name)
@@ -47,7 +48,7 @@ class Adapted(ModelSource):
         with loading(name):
             self._adapter = Adapter(name, place)
         try:
-            self._base = Checkpoint(base, known and replace(known, revision=base_revision))
+            self._base = Checkpoint(base, replace(known, revision=base_revision) if known else None)
         except KattrError as error:
             advice = f"Another base, such as an unquantised copy, can be given as {without_base(name)}{BASE_MARK}BASE."
             raise KattrError(f"The base of '{name}' cannot be used. {error} {advice}") from None
@@ -63,11 +64,11 @@ class Adapted(ModelSource):
         self, device: torch.device, announce: hub.Announce, precision: str, free_bytes: Callable[[], int]
     ) -> tuple[Any, Storage]:
         parameters = self._outline.model.num_parameters()
-        # Half weights could not hold the merged ones exactly, as they must to stand for float32.
+        # The weights are widened, since half precision could not hold the merged ones exactly.
         model, storage = self._base.read(device, announce, precision, free_bytes, parameters, may_stay_half=False)
         with loading(self.name):
             merged = self._adapter.merged_into(model, storage.rounds)
-        self._base.settle(merged, storage, device)
+        self._base.move_to_device(merged, storage, device)
         if folder.fingerprint(self.name) != self.fingerprint:
             raise KattrError(f"{self.name} changed while it was loading. Run the sets again.")
         return merged, storage

@@ -58,11 +58,11 @@ class Adapter:
 
     @torch.no_grad()
     def merged_into(self, model: Any, rounds: bool) -> Any:
-        """With `rounds`, each layer goes to bfloat16 once it is merged, so that only one is wide at a time."""
+        """Merges the adapter. With `rounds`, each layer then goes to bfloat16, so only one is float32 at a time."""
         widen_all_but_linears(model)
         _resize(model, self._words(model))
         adapted = self._loaded(model)
-        # Only a model that is wide throughout can be run here. Each layer is checked in any case.
+        # Only a model that is float32 throughout can be run here. Each layer is checked in any case.
         before = None if rounds else _logits(model)
         _adopt_trained_copies(model)
         layers = [(name, each) for name, each in model.named_modules() if isinstance(each, BaseTunerLayer)]
@@ -75,15 +75,15 @@ class Adapter:
             if layer.get_base_layer() in narrow:
                 round_weight(layer.get_base_layer())
         model = adapted.unload()
-        if any(each.weight.isnan().any() for each in _ends(model)):
+        if any(each.weight.isnan().any() for each in _embedding_and_head(model)):
             raise KattrError(f"'{self._name}' adds tokens, but lacks their input or their output embeddings.")
         if before is not None and _differ(before, _logits(model)):
             raise self._unmergeable("merging it would change its predictions")
         return model
 
     def _words(self, model: Any) -> int:
-        """An adapter that added tokens holds the embeddings, which may be padded beyond its tokenizer."""
-        ends = _ends(model)
+        """Finds the vocabulary's size. An adapter that added tokens holds the embeddings, which may be padded."""
+        ends = _embedding_and_head(model)
         names = "|".join(name.rpartition(".")[2] for name, module in model.named_modules() if module in ends)
         embedding = re.compile(rf".*\.({names})(\.token_adapter)?(\.base_layer)?\.weight")
         sizes = [shape[0] for key, shape in self._shapes.items() if embedding.fullmatch(key)]
@@ -122,7 +122,7 @@ class Adapter:
         return KattrError(f"'{self._name}' is an adapter of the kind {kind}: {cause}. kattr cannot score it.")
 
 
-def _ends(model: Any) -> tuple[Any, Any]:
+def _embedding_and_head(model: Any) -> tuple[Any, Any]:
     return model.get_input_embeddings(), model.get_output_embeddings()
 
 
@@ -135,7 +135,7 @@ def _differ(before: Tensor, after: Tensor) -> bool:
 
 
 def _todays_names(model: Any, keys: Iterable[str]) -> dict[str, str]:
-    """Patterns for the keys of an older layout, such as Gemma 3's. peft itself renames only LoRA's own matrices."""
+    """Maps the keys of an older layout, such as Gemma 3's, to today's. peft renames only LoRA's own matrices."""
     renamings = [each for each in get_model_conversion_mapping(model) if isinstance(each, WeightRenaming)]
     present = {_FROM_LAYER_NUMBER.sub("", name) for name in model.state_dict()}
     saved = {_FROM_LAYER_NUMBER.sub("", key.removeprefix(_PEFT_PREFIX)) for key in keys if key.startswith(_PEFT_PREFIX)}
@@ -151,16 +151,16 @@ def _adopt_trained_copies(model: Any) -> None:
 
 
 def _resize(model: Any, words: int) -> None:
-    """New words start as NaN, so that those which the adapter does not fill in are noticed."""
+    """Resizes the vocabulary. New words start as NaN, so that those which the adapter does not fill are noticed."""
     known = len(model.get_input_embeddings().weight)
     if words != known:
         model.resize_token_embeddings(words, mean_resizing=False)
-        for end in _ends(model):
+        for end in _embedding_and_head(model):
             end.weight[known:] = torch.nan
 
 
 def _untie(model: Any, layers: list[Any]) -> None:
-    """An adapter changes only its own layer, even where that shares its weight, as a tied head does."""
+    """Copies shared weights, such as a tied head's, where an adapter must change only one of their layers."""
     owned = [(each, *pair) for each in model.modules() for pair in each.named_parameters(recurse=False)]
     uses = Counter(id(parameter) for _, _, parameter in owned)
     is_shared = any(uses[id(each)] > 1 for layer in layers for each in layer.get_base_layer().parameters())
@@ -170,13 +170,13 @@ def _untie(model: Any, layers: list[Any]) -> None:
         if uses[id(parameter)] > 1:
             uses[id(parameter)] -= 1
             setattr(module, name, nn.Parameter(parameter.clone(), requires_grad=False))
-    # Or a folder that is saved from it would be tied again as it loads.
+    # Otherwise a folder that is saved from it would be tied again as it loads.
     model.config.tie_word_embeddings = False
     model.config.get_text_config().tie_word_embeddings = False
 
 
 def _probe_for(module: nn.Module) -> Tensor | None:
-    """Inputs for it, unless it is of a kind that adapters only replace, or that text never reaches."""
+    """Makes test inputs for a module, unless it is of a kind that adapters only replace or text never reaches."""
     if isinstance(module, nn.Embedding):
         return torch.linspace(0, len(module.weight) - 1, _PROBED_ROWS, device=module.weight.device).long()[None]
     if isinstance(module, nn.Linear | Conv1D):

@@ -29,7 +29,7 @@ _GATE_NAMES = ("act_fn", "activation_fn", "act")
 class Network:
     """A model whose feed-forward layers are known. That is enough to run it with changes, and so to score it slowly."""
 
-    # A batch of its own costs about as much as this many tokens of padding, in products too small for their full
+    # One more batch costs about as much as this many tokens of padding, since small products run below their full
     # rate. Only an architecture with an adapter is trusted to ignore padding.
     worthwhile_padding = 0
 
@@ -42,7 +42,7 @@ class Network:
         self.space = Space(self.layers, self.width)
         self.device = self.unembedding.weight.device
         self.gated = _is_gated(model, self.down_projections[0])
-        self.output_norms: list[nn.Module] = []  # if each layer's feed-forward output passes an RMS norm
+        self.output_norms: list[nn.Module] = []  # the RMS norm on each layer's feed-forward output, if there is one
         self.logit_cap: float | None = None  # the bound of a soft cap on the logits
         self.storage = Storage()
         self._products: dict[nn.Module, Product] = {}
@@ -102,7 +102,7 @@ class Network:
         return (torch.stack(sums).sum(0) / len(words)).to(self.embedding.weight.dtype)
 
     def value_vectors(self, layer: int) -> Tensor:
-        """[hidden, width]: column i is what neuron i adds to the residual stream."""
+        """Returns the down projection's weight, [hidden, width]. Column i is what neuron i adds to the stream."""
         return weight_of(self.down_projections[layer])
 
     def output(self, layer: int, activations: Tensor) -> Tensor:
@@ -111,13 +111,13 @@ class Network:
         return self.output_norms[layer](projected) if self.output_norms else projected
 
     def held_gain(self, layer: int, projected: Tensor) -> Tensor:
-        """What the layer's output norm multiplies this input by, in each coordinate."""
+        """Computes the factor by which the layer's output norm multiplies this input, in each coordinate."""
         epsilon = self.model.config.get_text_config().rms_norm_eps
         weight = self.output_norms[layer].forward(torch.ones_like(projected)) * (1 + epsilon) ** 0.5
         return weight * (projected.square().mean(-1, keepdim=True) + epsilon).rsqrt()
 
     def hold_as(self, storage: Storage) -> None:
-        """For a model that was loaded as `storage.dtype`: widens all but the linear layers' weights."""
+        """Prepares a model that was loaded as `storage.dtype`, by widening all but the linear layers' weights."""
         self.storage = storage
         self._products = {}
         if storage.dtype == torch.float32:
@@ -127,13 +127,14 @@ class Network:
             module.forward = partial(self.linear, module)
 
     def linear(self, module: nn.Module, states: Tensor) -> Tensor:
-        """`module(states)` for a linear layer, by the machine's fastest product."""
+        """Computes `module(states)` for a linear layer, by the machine's fastest product."""
         return self.product(module)(states)
 
     def product(self, module: nn.Module) -> Product:
         if module not in self._products:
             storage = self.storage
-            may_pack = storage.may_pack and module is not self.unembedding  # its copies would gain least for their size
+            # Packed copies of the unembedding would gain least for their size.
+            may_pack = storage.may_pack and module is not self.unembedding
             self._products[module] = Product(module, storage.rounds, storage.may_use_onednn, may_pack)
         return self._products[module]
 
@@ -151,11 +152,11 @@ class FastNetwork(Network, ABC):
 
     @abstractmethod
     def start(self, batch: Batch) -> tuple[Tensor, Batch]:
-        """The stream that enters layer 0, and the batch with whatever all its paths can share."""
+        """Returns the stream that enters layer 0, and the batch with whatever all its passes can share."""
 
     @abstractmethod
     def enter(self, batch: Batch) -> Tensor:
-        """Just that stream, for a batch that `start` has given."""
+        """Returns the stream that enters layer 0, for a batch that `start` has given."""
 
     @abstractmethod
     def answer_only(self, layer: int) -> bool:
@@ -167,22 +168,22 @@ class FastNetwork(Network, ABC):
 
     @abstractmethod
     def project(self, layer: int, stream: Tensor, batch: Batch) -> Projected:
-        """The part of a layer before attention, which treats each position alone."""
+        """Runs the part of a layer before attention, which treats each position alone."""
 
     @abstractmethod
     def attend(self, layer: int, projected: Projected, batch: Batch) -> tuple[Tensor, Tensor]:
-        """The residual, and attention's result before its output projection."""
+        """Returns the residual stream, and attention's result before its output projection."""
 
     @abstractmethod
     def feed(self, layer: int, stream: Tensor, mixed: Tensor) -> tuple[Tensor, Tensor]:
-        """From what `attend` gives to the layer's output stream and its activations. It treats each position alone."""
+        """Runs the rest of a layer, each position alone, and returns the stream after it and its activations."""
 
     def finish(self, layer: int, projected: Projected, batch: Batch) -> tuple[Tensor, Tensor]:
         return self.feed(layer, *self.attend(layer, projected, batch))
 
     @abstractmethod
     def read_out(self, stream: Tensor) -> Tensor:
-        """The last layer's stream as the unembedding's input: [rows, pieces, hidden]."""
+        """Turns the last layer's stream into the unembedding's input: [rows, pieces, hidden]."""
 
 
 def _is_gated(model: nn.Module, down: nn.Module) -> bool:

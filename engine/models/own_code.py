@@ -28,5 +28,5 @@ def needs_own_code(config: dict[str, Any]) -> bool:
 
 
 def _bare(path: object) -> str:
-    """A class's name. transformers respells some as it takes them in, as it made MPTModel into MptModel."""
+    """Normalises a class's name, since transformers respells some that it takes in: MPTModel became MptModel."""
     return str(path).rpartition(".")[2].replace("_", "").lower()

@@ -1,4 +1,4 @@
-"""Says of a query which tokens' neurons move, from what, and where its subject is."""
+"""Places a query: says at which tokens its neurons move, from what baseline, and where its subject is."""
 
 from contextlib import suppress
 from dataclasses import replace
@@ -14,7 +14,7 @@ from kattr.prompts.subjects import subject_spans
 
 
 def placed(tokeniser: Tokeniser, query: Query, item: Item, answer: str, at: str, baseline: str) -> Query:
-    """`query` is of the item's prompt with `answer`, which is its target or its foil."""
+    """Fills in `moved`, `baseline` and `subject`. `query` is the item's prompt with `answer`, its target or foil."""
     length = len(query.token_ids)
     if length > MOST_TOKENS:
         raise KattrError(f"The prompt has {length} tokens, and the limit for single tokens' scores is {MOST_TOKENS}.")
@@ -51,7 +51,7 @@ def _twin_ids(tokeniser: Tokeniser, query: Query, item: Item, answer: str) -> tu
 
 
 def _subject(tokeniser: Tokeniser, query: Query, item: Item, answer: str) -> tuple[int, ...]:
-    """Every mention of it. If the item names none, it is the tokens in which the twin differs."""
+    """Finds the positions of every mention of the subject. If the item names none, they are where its twin differs."""
     if item.subject:
         spans = subject_spans(item.prompt, item.subject)
         return tuple(sorted({at for span in spans for at in tokeniser.positions_of(item.prompt, answer, *span)}))

@@ -55,9 +55,9 @@ class PostNormEncoder(FastNetwork):
         return batch.token_ids.shape[1] + _FROZEN_SHARE * frozen
 
     def freeze(self, projected: Sequence[Projected], batch: Batch, companions: int) -> tuple[Tensor, Batch]:
-        """As `start`, for rows that compute only the answer's positions and a few `companions`.
+        """Does what `start` does, for frozen rows: those compute only the answer's positions and a few `companions`.
 
-        The other positions stay as `projected` has them.
+        The other positions keep the values that `projected` has from the clean pass.
         """
         live = torch.cat([batch.positions, self._most_read(projected, batch, companions)], 1)
         layers = tuple(parts if self.answer_only(layer) else parts[2:] for layer, parts in enumerate(projected))
@@ -100,7 +100,7 @@ class PostNormEncoder(FastNetwork):
         return stream
 
     def _most_read(self, projected: Sequence[Projected], batch: Batch, count: int) -> Tensor:
-        """[rows, count]: the other positions whose values the answer takes most of, in the upper half of the layers."""
+        """Finds the positions, [rows, count], that the answer reads most in the upper half of the layers."""
         count = min(count, batch.token_ids.shape[1] - batch.positions.shape[1])
         if not count:
             return batch.positions[:, :0]
@@ -112,7 +112,7 @@ class PostNormEncoder(FastNetwork):
         return taken.masked_fill(~batch.attended, -1).scatter(1, batch.positions, -2).topk(count).indices
 
     def _attend_from_answer(self, block: Any, states: Tensor, visible: Tensor, context: Tensor) -> Tensor:
-        """With so few queries, it is cheaper to take them to the context's space than to make keys and values.
+        """Attends from the answer alone. Its few queries are mapped to the stream's space, to save keys and values.
 
         The key's bias adds the same to every position, so it drops out of the softmax.
         """
@@ -134,13 +134,13 @@ def _mixed(query: Tensor, key: Tensor, value: Tensor, visible: Tensor) -> Tensor
 
 
 def _attention(query: Tensor, key: Tensor, visible: Tensor) -> Tensor:
-    """[rows, heads, queries, keys]"""
+    """Computes attention's weights: [rows, heads, queries, keys]."""
     logits = query @ key.mT * query.shape[-1] ** -0.5
     return logits.masked_fill(~visible[:, None, None], -float("inf")).softmax(-1)
 
 
 def _with_context(layer: int, batch: Batch, *own: Tensor) -> tuple[Tensor, ...]:
-    """Which positions can be attended to, and then each of `own` with the frozen positions before it."""
+    """Returns the mask of visible positions and then each of `own`, all with the frozen positions put in front."""
     parts = (batch.attended, *own)
     if not batch.context:
         return parts

@@ -28,7 +28,7 @@ class Storage:
 
 
 def choose_storage(name: str, precision: str, parameters: int, saved_as: Any, free_bytes: int) -> Storage:
-    """Widening is exact, so weights that were saved in half precision may stay so and still give float32's scores."""
+    """Chooses how to hold the weights. Those saved in half precision may stay so, since widening them is exact."""
     room = SHARE_FOR_WEIGHTS * free_bytes
     if precision != "bfloat16" and 4 * parameters <= room:
         may_pack = _BYTES_WHEN_PACKED * parameters < _SHARE_FOR_PACKING * free_bytes

@@ -11,13 +11,13 @@ from torch.nn.functional import linear
 
 # oneDNN makes a kernel for each new shape, so it must be clearly quicker to be worth it.
 _WORTHWHILE_GAIN = 1.1
-# Few rows tell the two apart most clearly.
+# A product with few rows tells the two routines apart most clearly.
 _TIMED_ROWS = 48
 _TYPICAL_ROWS = 512
 
 
 def weight_of(module: Any) -> Tensor:
-    """[outputs, inputs]. GPT-2's Conv1D keeps its weight the other way round."""
+    """Returns a linear layer's weight as [outputs, inputs]. GPT-2's Conv1D keeps it the other way round."""
     return module.weight if isinstance(module, nn.Linear) else module.weight.T
 
 
@@ -66,7 +66,7 @@ class Product:
 
 
 class _Frozen(torch.autograd.Function):
-    """Saves nothing for the backward pass, not even a widened weight."""
+    """A product with a frozen weight, which saves nothing for the backward pass, not even a widened weight."""
 
     @staticmethod
     def forward(ctx: Any, states: Tensor, product: Product) -> Tensor:
@@ -95,7 +95,7 @@ def product_rates(rows: int = _TIMED_ROWS, repeats: int = 12) -> tuple[float, fl
         routine(narrow, weight.T, None)
 
     routines = [linear, _onednn_linear] if torch.backends.mkldnn.is_available() else [linear]
-    # In turns, so that a busy moment does not count against one of them.
+    # They take turns, so that a busy moment does not count against one of them.
     turns = [[timeit.timeit(partial(both_ways, each), number=1) for each in routines] for _ in range(repeats)]
     rates = (4 * rows * weight.numel() / torch.tensor(turns).amin(0)).tolist()
     return rates[0], rates[1] if len(rates) > 1 else 0.0

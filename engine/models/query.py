@@ -4,21 +4,23 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-# In a baseline's ids, it stands for the mean of all embeddings.
+# In a baseline's ids, this stands for the mean of all embeddings.
 MEAN_TOKEN = -1
 
 
 @dataclass(frozen=True)
 class Query:
-    """One input and the answers to score on it, each with one token per position."""
+    """One input and the answers to score on it, each with one token per position.
+
+    A placed query is one that is scored token by token. Only such a query has `moved`, `baseline` and `subject`.
+    """
 
     token_ids: tuple[int, ...]
     positions: tuple[int, ...]
     answers: tuple[tuple[int, ...], ...]
-    # These three are empty unless the query is placed: asked about token by token.
     moved: tuple[int, ...] = ()  # the positions whose neurons move
-    baseline: tuple[int, ...] = ()  # the ids of the run that they move from, if that is not zero
-    subject: tuple[int, ...] = ()  # its positions
+    baseline: tuple[int, ...] = ()  # the token ids of the run whose activations they move from, unless that is zero
+    subject: tuple[int, ...] = ()  # the subject's positions
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -32,26 +34,26 @@ class Query:
 
     @property
     def first_change(self) -> int:
-        """In a causal model, nothing before this position differs between the query and its baseline."""
+        """The first position at which the query can differ from its baseline, in a causal model."""
         if not self.baseline:
             return min(self.moved)
         pairs = enumerate(zip(self.token_ids, self.baseline, strict=True))
         return next(position for position, (own, other) in pairs if own != other)
 
     def positions_in(self, other: "Query") -> list[int]:
-        """Where each position belongs in a query of the same prompt, whose answer has another number of tokens."""
+        """Maps each position to its match in a query of the same prompt, whose answer has another number of tokens."""
         last = other.positions[-1]
         shift = last - self.positions[-1]
         return [at + shift if at > self.positions[-1] else min(at, last) for at in range(len(self.token_ids))]
 
     def with_answers_of(self, other: "Query") -> "Query":
-        """For two queries of one input, which then share its forward passes."""
+        """Adds the answers of a query that has the same input, so that the two can share forward passes."""
         return replace(self, answers=self.answers + other.answers)
 
 
 @dataclass(frozen=True, eq=False)
 class Scaling:
-    """A query whose `neurons`, given by their numbers, are multiplied by `factor` where it has them move."""
+    """A query whose `neurons` are multiplied by `factor`: at its `moved` positions, or else at its answer."""
 
     query: Query
     neurons: np.ndarray = field(default_factory=lambda: np.zeros(0, int))

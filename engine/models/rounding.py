@@ -10,7 +10,7 @@ from torch import nn
 from transformers.pytorch_utils import Conv1D
 
 _DROPPED_BITS = 16
-# 2³² over the golden ratio. Its multiples wrap around evenly, and alike on every device, as random numbers would not.
+# This is 2³² over the golden ratio. Its multiples spread evenly and, unlike random numbers, alike on every device.
 _GOLDEN_STEP = -1_640_531_527
 
 
@@ -33,7 +33,7 @@ def round_weights(model: nn.Module) -> None:
 
 
 def round_weight(module: nn.Module) -> None:
-    """The tensor that it had is not written to, since that may be a caller's."""
+    """Gives the module a rounded copy of its weight. The original may be a caller's, so it is not written to."""
     weight = module.get_parameter("weight")
     if weight.dtype == torch.bfloat16:
         return

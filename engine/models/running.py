@@ -1,4 +1,4 @@
-"""The one way to run a model with changes at named sites. Only the reference path has hooks of its own.
+"""The one way to run a model with changes at named sites. Only `scoring/reference.py` has hooks of its own.
 
 A change is given the site's tensor, [rows, length, n], and returns a new one, or None if it only reads. Layers may lie
 on different devices, so a change moves its own indices and values to the device of the tensor that it is given.
@@ -23,7 +23,7 @@ Changes = Mapping[Site, Change]
 def changing(network: Network, changes: Changes, shape: tuple[int, ...] | None = None) -> Iterator[None]:
     """Applies the changes in every pass until the block ends. In nested blocks, the outer changes come first.
 
-    Some models flatten their tokens to [rows · length, n]. Given the token ids' `shape`, no change sees that.
+    Some models flatten their tokens to [rows · length, n]. Pass the token ids' `shape` to hide that from the changes.
     """
 
     def on_input(change: Change, _module: nn.Module, args: Any, kwargs: Any) -> Any:

@@ -15,7 +15,7 @@ from kattr.prompts.errors import KattrError
 
 
 def save_folder(network: Network, tokeniser: Tokeniser, folder: Path) -> str:
-    """The folder appears whole or not at all."""
+    """Saves the model and its tokenizer. The folder appears whole or not at all."""
     check_vacant(folder)
     _check_loads_whole(network.model)
     try:

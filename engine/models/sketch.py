@@ -9,11 +9,12 @@ if TYPE_CHECKING:
 
 _LAYERS = 4
 _SIGNS_A_LAYER = 1024
-# Of the signs that would differ by chance. In unrelated models all of those do, give or take 0.02.
+# This is a share of the signs that would differ by chance. In unrelated models it is 1, give or take 0.02.
 _MOST_DIFFERING = 0.8
 
 
 def sketch_of(network: "Network") -> str:
+    """Samples the signs of a few value vectors' weights, and packs them as hexadecimal text."""
     signs = []
     count = min(_SIGNS_A_LAYER, network.hidden * network.width)
     places = np.arange(count) * (network.hidden * network.width - 1) // (count - 1)
@@ -24,10 +25,10 @@ def sketch_of(network: "Network") -> str:
 
 
 def are_kindred(a: str, b: str) -> bool:
-    """Of two models of one shape."""
+    """Whether two models of one shape are related, judged by their sketches."""
     if len(a) != len(b):
         return False
     first, second = (np.unpackbits(np.frombuffer(bytes.fromhex(each), np.uint8)) for each in (a, b))
-    # Under half where the models are pruned, since a zero counts as negative.
+    # Chance is under a half for pruned models, since a zero counts as negative.
     by_chance = first.mean() * (1 - second.mean()) + second.mean() * (1 - first.mean())
     return bool((first != second).mean() < _MOST_DIFFERING * by_chance)

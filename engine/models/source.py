@@ -29,11 +29,11 @@ class ModelSource(ABC):
         self.architecture = architecture
         self.edit: Edit | None = None  # the overlay that `model` and `network` stand for
         self._network: Network | None = None
-        self._worn = ""  # the identity of the edit that the network has now
-        self._wearing = ExitStack()
+        self._applied_edit = ""  # the identity of the edit that the network has now
+        self._overlay_in_place = ExitStack()
 
     def _identify(self, kind: str, revision: str, config: Any, tokenizer: Any, outline: Network) -> None:
-        """`outline` is the network without its weights."""
+        """Sets the tokeniser and the model's identity. `outline` is the network without its weights."""
         causal = self.architecture.causal
         # Given no vocabulary file, transformers builds a tokenizer of special tokens alone.
         if len(tokenizer) <= len(tokenizer.all_special_ids) or not (causal or tokenizer.mask_token):
@@ -70,20 +70,20 @@ class ModelSource(ABC):
             self._network = self.architecture.network(model)
             self._network.hold_as(storage)
         wanted = self.edit.identity if self.edit else ""
-        if self._worn != wanted:
-            self._wearing.close()
-            self._worn = ""  # as it stays if the next overlay fails
+        if self._applied_edit != wanted:
+            self._overlay_in_place.close()
+            self._applied_edit = ""  # No edit is in place if the next overlay fails.
             if self.edit:
-                self._wearing.enter_context(overlaid(self._network, self.edit.overlay))
-            self._worn = wanted
+                self._overlay_in_place.enter_context(overlaid(self._network, self.edit.overlay))
+            self._applied_edit = wanted
         return self._network
 
     def unload(self) -> None:
         if self._network is None:
             return
-        self._wearing.close()
+        self._overlay_in_place.close()
         self._network = None
-        self._worn = ""
+        self._applied_edit = ""
         gc.collect()  # a network of narrow weights refers to itself
         torch.cuda.empty_cache()
 
@@ -91,4 +91,4 @@ class ModelSource(ABC):
     def _load(
         self, device: torch.device, announce: Announce, precision: str, free_bytes: Callable[[], int]
     ) -> tuple[Any, Storage]:
-        """The unedited model on the device, and how its weights are held."""
+        """Loads the unedited model on the device, and says how its weights are held."""

@@ -29,12 +29,12 @@ class Split(NamedTuple):
 
 
 class OffsetSplitter:
-    """For a tokenizer that says which characters each token covers."""
+    """Splits sentences with a tokenizer that says which characters each token covers."""
 
     def __init__(self, tokenizer: Any) -> None:
         self._tokenizer = tokenizer
         self._backend = tokenizer.backend_tokenizer
-        # A tokenizer's file may ask for these.
+        # A tokenizer's file may ask for padding or truncation.
         self._backend.no_padding()
         self._backend.no_truncation()
         self._token = cache(tokenizer.convert_ids_to_tokens)
@@ -43,7 +43,7 @@ class OffsetSplitter:
         return self._divide(before, answer, after, *self._tokenise(before + answer + after))
 
     def split_many(self, sentences: Sequence[Sentence]) -> list[Split]:
-        """The tokenizer's one call lets other threads run meanwhile."""
+        """Splits all the sentences by one call of the tokenizer, during which other threads can run."""
         encodings = self._backend.encode_batch(["".join(each) for each in sentences], add_special_tokens=False)
         return [
             self._divide(*sentence, tuple(found.ids), found.offsets)
@@ -51,7 +51,7 @@ class OffsetSplitter:
         ]
 
     def covering(self, text: str, start: int, end: int) -> tuple[Ids, list[int]]:
-        """The text's tokens, and the places of those that overlap a stretch of it."""
+        """Returns the text's tokens, and the positions of those that overlap the characters from `start` to `end`."""
         ids, spans = self._tokenise(text)
         return ids, [place for place, (left, right) in enumerate(spans) if left < end and right > start]
 
@@ -80,11 +80,11 @@ class OffsetSplitter:
         return tuple(found.ids), found.offsets
 
     def _is_space_of(self, earlier: int, token: int) -> bool:
-        """A space before a token that has its own is indentation, and stays with the prompt."""
+        """Whether `earlier` is the token's leading space. Before a token with a space of its own, it is indentation."""
         return self._token(earlier) in SPACE_MARKS and not self._token(token).startswith(SPACE_MARKS)
 
     def _from_cut(self, text: str, cut: int, ids: Ids, spans: list[Span]) -> Ids:
-        """The tokens from a cut inside the first of `ids` onwards. Only what was cut is spelled anew."""
+        """Returns the tokens after a cut that lies inside the first of `ids`. Only what was cut is spelled anew."""
         reach = spans[0][1]
         spent = 1
         while spent < len(ids) and spans[spent][0] < reach:  # one character's bytes may be in several tokens
@@ -93,7 +93,7 @@ class OffsetSplitter:
         return self._mid_word(text[cut:reach]) + ids[spent:]
 
     def _mid_word(self, text: str) -> Ids:
-        """The tokens of a text that goes on with a word."""
+        """Tokenises a text as the continuation of a word, with no word boundary before it."""
         backend = self._backend
         normalised = backend.normalizer.normalize_str(text) if backend.normalizer else text
         words = [normalised]
@@ -111,7 +111,7 @@ class OffsetSplitter:
 
     @cached_property
     def _mid_word_model(self) -> Any:
-        """WordPiece marks every piece of a word but the first. This one takes the first as marked too."""
+        """The tokenizer's model for the middle of a word. For WordPiece, it marks the first piece with ## too."""
         model = self._backend.model
         if not isinstance(model, WordPiece):
             return model
@@ -124,7 +124,7 @@ class OffsetSplitter:
 
 
 class PrefixSplitter:
-    """For a tokenizer without offsets. An edge is whole if the text up to it has the same tokens alone.
+    """Splits sentences with a tokenizer that has no offsets, by tokenising the text up to each edge of the answer.
 
     Such a tokenizer cannot spell the middle of a word, so what follows a cut starts a new one.
     """
@@ -150,8 +150,9 @@ class PrefixSplitter:
         first = _shared_length(self._tokenise(text[:start].removesuffix(" ")), ids)
         up_to_end = self._tokenise(text[:end])
         stop = _shared_length(up_to_end, ids)
-        is_cut = stop < len(up_to_end)
-        return ids, list(range(first, min(len(ids), stop + is_cut)))
+        if stop < len(up_to_end):  # The next token crosses the end, and so overlaps the stretch.
+            stop += 1
+        return ids, list(range(first, min(len(ids), stop)))
 
     def _tokenise(self, text: str) -> Ids:
         return tuple(self._tokenizer.encode(text, add_special_tokens=False, verbose=False))
@@ -166,5 +167,5 @@ def _shared_length(a: Ids, b: Ids) -> int:
 
 
 def _is_visible(text: str) -> bool:
-    """Spaces are not, and nor are joiners and direction marks, which some vocabularies read as spaces."""
+    """Whether the text has more than spaces, joiners and direction marks, which some vocabularies read as spaces."""
     return any(not character.isspace() and unicodedata.category(character) != "Cf" for character in text)

@@ -1,11 +1,11 @@
-"""Where scores are not quite the model's own, by the `quick` rule or a held norm, and what users are told."""
+"""Says when scores are approximate, because of the `quick` rule or a held norm, and what users are told then."""
 
 from kattr.engine.records.models import Model, Scope
 from kattr.engine.scoring.rules import QUICK
 from kattr.engine.scoring.settings import Settings
 
 APPROXIMATE = "The quick rule's scores are approximate."
-# The types of masked model that have an adapter, and so frozen rows.
+# These masked models have an adapter that can compute frozen rows.
 TYPES_WITH_FROZEN_ROWS = ("bert", "distilbert", "roberta", "xlm-roberta")
 # XLM-R's layer 0 has a sharp bend, which only full rows see. RoBERTa is taken to be like it.
 _TYPES_WITH_LOW_BENDS = ("roberta", "xlm-roberta")
@@ -24,18 +24,16 @@ def suits_quick(model: Model) -> bool:
 
 
 def held_norm_cautions(scope: Scope) -> tuple[str, ...]:
-    is_held = (
-        scope.model.architecture in TYPES_WITH_HELD_NORMS and Settings.from_text("", scope.settings).method in _HELD
-    )
+    is_held = scope.model.architecture in TYPES_WITH_HELD_NORMS and _settings(scope).method in _HELD
     return (HELD_NORM,) if is_held else ()
 
 
 def is_approximate(scope: Scope | None) -> bool:
-    return scope is not None and _is_quick(scope) and has_frozen_rows(scope.model) and not scope.by_token
+    return scope is not None and _settings(scope).rule == QUICK and has_frozen_rows(scope.model) and not scope.by_token
 
 
 def quick_cautions(scope: Scope) -> tuple[str, ...]:
-    if not _is_quick(scope):
+    if _settings(scope).rule != QUICK:
         return ()
     if scope.by_token:
         return ("The quick rule is for the answer's position, from zero. Here it scores as auto does.",)
@@ -45,5 +43,5 @@ def quick_cautions(scope: Scope) -> tuple[str, ...]:
     return (f"On {where} the quick rule would save nothing, so it scores as auto does, into a cache of its own.",)
 
 
-def _is_quick(scope: Scope) -> bool:
-    return Settings.from_text("", scope.settings).rule == QUICK
+def _settings(scope: Scope) -> Settings:
+    return Settings.from_text("", scope.settings)

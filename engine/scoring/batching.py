@@ -7,7 +7,7 @@ from kattr.engine.models.query import Query
 from kattr.engine.scoring.objectives.objective import Objective
 from kattr.engine.scoring.question import Question
 
-# The budget of two CPU cores, in token-layers. A large GPU's is a hundred times that.
+# This is the budget of two CPU cores, in token-layers. A large GPU's is a hundred times that.
 _SMALL_BUDGET = 9_000
 
 
@@ -15,10 +15,10 @@ _SMALL_BUDGET = 9_000
 class Row:
     """One input, and the questions that it answers."""
 
-    places: tuple[int, ...]  # of those questions
+    places: tuple[int, ...]  # the indices of those questions
     query: Query
     objective: Objective
-    foil: Query | None = None  # if it needs an input of its own
+    foil: Query | None = None  # the foil's query, if it needs an input of its own
 
     @property
     def length(self) -> int:
@@ -26,18 +26,18 @@ class Row:
 
     @property
     def shape(self) -> tuple[str, int, int, int, int]:
-        """Equal for rows that can be in one batch, but for their length."""
+        """What rows must share, besides a like length, to be in one batch."""
         apart = (len(self.foil.positions), len(self.foil.token_ids) - self.length) if self.foil else (0, 0)
         return repr(self.objective), *self.query.shape, *apart
 
 
 def capacity(budget: int) -> int:
-    """How many times the work of a small CPU a device with this budget should be given at once."""
+    """How much work a device with this budget should be given at once, as a multiple of a small CPU's."""
     return max(1, budget // _SMALL_BUDGET)
 
 
 def rows_of(questions: Sequence[Question]) -> list[Row]:
-    """A good and a bad form of equal length usually have the same input, and then share a row."""
+    """Makes a row for each input. A target and its foil with equally many tokens usually share one."""
     rows: list[Row] = []
     for place, question in enumerate(questions):
         target = question.target

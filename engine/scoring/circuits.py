@@ -24,7 +24,7 @@ from kattr.engine.scoring.scaling import finite, forward_batches
 
 @dataclass(frozen=True, eq=False)
 class Slotted:
-    """A placed query with a baseline and two answers, and the slot of each of its tokens."""
+    """A query with a baseline and two answers, and the slot that each of its tokens belongs to."""
 
     query: Query
     slots: np.ndarray
@@ -32,7 +32,7 @@ class Slotted:
 
 @torch.no_grad()
 def baseline_means(network: Network, pairs: Sequence[Slotted], slots: int, budget: int) -> np.ndarray:
-    """[layers, slots, width]: the mean activation in the baselines' runs."""
+    """Returns each node's mean activation in the baselines' runs: [layers, slots, width]."""
     sums = torch.zeros(network.layers, slots, network.width, dtype=torch.float64, device=network.device)
 
     def add(by_token: Tensor, layer: int, activations: Tensor) -> None:
@@ -49,7 +49,7 @@ def baseline_means(network: Network, pairs: Sequence[Slotted], slots: int, budge
 def margins_keeping(
     network: Network, pairs: Sequence[Slotted], kept: np.ndarray, means: np.ndarray, budget: int
 ) -> np.ndarray:
-    """Each pair's margin when every node that is not `kept` has its mean. Both are [layers, slots, width]."""
+    """Returns each pair's margin when every node that is not `kept` has its mean. Both are [layers, slots, width]."""
     is_kept, mean = (torch.as_tensor(each, device=network.device) for each in (kept, means))
 
     def ablate(by_token: Tensor, layer: int, activations: Tensor) -> Tensor:

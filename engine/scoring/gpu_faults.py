@@ -15,12 +15,12 @@ def is_out_of_memory(error: Exception) -> bool:
 
 
 def first_line(error: BaseException) -> str:
-    """torch follows a CUDA error with lines of general advice."""
+    """Returns an error's first line, since torch follows a CUDA error with lines of general advice."""
     return str(error).strip().partition("\n")[0].rstrip(".")
 
 
 def recover(device: torch.device) -> None:
-    """Call it outside the handler of a failure, whose traceback keeps the failed work's tensors alive."""
+    """Frees a GPU's memory after a failure. Call it outside the handler, whose traceback keeps tensors alive."""
     if device.type != "cuda":
         return
     try:

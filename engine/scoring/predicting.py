@@ -22,7 +22,7 @@ _FAR_LIKELIER = math.log(10)
 
 @torch.no_grad()
 def predict(network: Network, tokeniser: Tokeniser, prompt: str, answers: Sequence[str]) -> Trial:
-    """`answers` are the target and the foil, as far as they were given."""
+    """Runs the model on one prompt. `answers` are the target and the foil, as far as they were given."""
 
     def guess(query: Query) -> Guess:
         logits = run(network, Batch.of([query], network.device), {})
@@ -43,7 +43,7 @@ def predict(network: Network, tokeniser: Tokeniser, prompt: str, answers: Sequen
 
 
 def guesses_for(logits: Tensor, queries: Sequence[Query], tokeniser: Tokeniser) -> list[list[Guess]]:
-    """For each answer of each query. `logits` is [queries, pieces, vocabulary], and is reduced where it lies."""
+    """Makes a guess for each answer of each query, from logits [queries, pieces, vocabulary] on their own device."""
     answers = torch.tensor([query.answers for query in queries], device=logits.device)
     own = logits.gather(2, answers.mT).mT  # [queries, answers, pieces]
     ranks = (logits[:, None] > own[..., None]).sum(-1).amax(-1) + 1
@@ -51,7 +51,7 @@ def guesses_for(logits: Tensor, queries: Sequence[Query], tokeniser: Tokeniser) 
     best = logits.topk(min(TOP_PREDICTIONS, logits.shape[-1]))
     numbers = ((own - totals[:, None]).sum(-1).clamp(max=0), own.double().sum(-1), ranks)
     tops = (best.values - totals[..., None], best.indices)
-    # Of each answer's first token, and of that of its other spelling.
+    # Each answer's first token is compared with the first token of its other spelling.
     firsts = torch.tensor([[(each[0], _respelled(each, tokeniser)[0]) for each in query.answers] for query in queries])
     leads = logits[:, 0].gather(1, firsts.to(logits.device).flatten(1)).view(firsts.shape) - totals[:, :1, None]
     found = []
@@ -68,14 +68,19 @@ def guesses_for(logits: Tensor, queries: Sequence[Query], tokeniser: Tokeniser) 
 
 
 def _respelled(answer: tuple[int, ...], tokeniser: Tokeniser) -> tuple[int, ...]:
-    """The answer itself where it has no other spelling. A masked prompt's join is always typed."""
-    return (tokeniser.causal and tokeniser.respelled(answer)) or answer
+    """Returns the answer with its leading space added or removed, or the answer itself if that cannot be spelled."""
+    if not tokeniser.causal:  # A masked prompt says for itself whether there is a space.
+        return answer
+    return tokeniser.respelled(answer) or answer
 
 
 def _join_warning(
     answer: tuple[int, ...], log_probability: float, lead: list[float], likeliest: list[int], tokeniser: Tokeniser
 ) -> str:
-    """`lead` has the log-probabilities of the answer's first token, and of that of its other spelling."""
+    """Warns if the model far prefers the answer with its leading space added or removed.
+
+    `lead` has the log-probability of the first token of each spelling, with the answer's own first.
+    """
     other = _respelled(answer, tokeniser)
     own_lead, other_lead = lead
     if other[0] == answer[0]:
@@ -96,7 +101,7 @@ def _join_warning(
 
 
 def _predictions(values: list[list[float]], tokens: list[list[int]], tokeniser: Tokeniser) -> tuple[Prediction, ...]:
-    """The likeliest fillings. Masks are predicted independently, so a beam of this width finds them exactly.
+    """Finds the likeliest fillings. Masks are predicted independently, so a beam of this width finds them exactly.
 
     A causal model's later positions have seen the answer, so only its first one is a prediction.
     """

@@ -15,7 +15,7 @@ from kattr.prompts.items import Item
 
 @dataclass(frozen=True)
 class Question:
-    """Each query has one answer. Unless it is placed, the neurons move from zero, where that answer is read."""
+    """An objective of a target, and perhaps of a foil. Each of the two queries has one answer."""
 
     target: Query
     objective: Objective
@@ -23,7 +23,7 @@ class Question:
 
 
 def questions_for(forms: Sequence[Query], objective: Objective) -> list[Question]:
-    """For an item's target and, if it has one, its foil."""
+    """Makes the questions for an item's `forms`, which are the queries of its target and of any foil."""
     if not objective.contrasts:
         return [Question(form, objective) for form in forms]
     if len(forms) < 2:
@@ -36,7 +36,7 @@ def questions_for(forms: Sequence[Query], objective: Objective) -> list[Question
 
 
 def placed_as(settings: Settings, tokeniser: Tokeniser, item: Item, forms: list[Query]) -> list[Query]:
-    """The queries of an item's target and perhaps its foil, placed if the settings ask for that."""
+    """Places the queries of an item's target and foil, if the settings ask for scores token by token."""
     if not settings.by_token:
         return forms
     pairs = zip(forms, (item.target, item.foil), strict=False)
@@ -44,12 +44,12 @@ def placed_as(settings: Settings, tokeniser: Tokeniser, item: Item, forms: list[
 
 
 def first_question(settings: Settings, tokeniser: Tokeniser, item: Item) -> Question:
-    """About the item's target, or its contrast with the foil."""
+    """Makes the question about the item's target, or about its contrast with the foil."""
     answers = [item.target, item.foil] if settings.contrasts and item.foil else [item.target]
     forms = [tokeniser.encode(item.prompt, answer) for answer in answers]
     return questions_for(placed_as(settings, tokeniser, item, forms), OBJECTIVES[settings.objective])[0]
 
 
 def _around(query: Query) -> tuple[int, int]:
-    """How many tokens come before its answer, and after it."""
+    """Counts the tokens before a query's answer, and those after it."""
     return query.positions[0], len(query.token_ids) - query.positions[-1]

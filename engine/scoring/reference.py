@@ -21,7 +21,7 @@ from kattr.engine.scoring.rules.quadrature import Quadrature
 def reference_scores(
     model: nn.Module, down_projections: list[nn.Module], query: Query, rule: Quadrature, objective: str
 ) -> tuple[np.ndarray, np.ndarray]:
-    """For the query's first answer: scores [layers, width], and F(1) − F(layer zeroed) [layers]."""
+    """Returns the first answer's scores, [layers, width], and each layer's F(1) − F(layer zeroed)."""
     scores = []
     changes = []
     for down in down_projections:
@@ -38,7 +38,7 @@ def reference_scores(
 
 
 def _norm_held(model: nn.Module, down: nn.Module) -> AbstractContextManager[object]:
-    """Meanwhile, the norm after `down` multiplies by what it did on the first pass, if there is such a norm."""
+    """Until the block ends, any norm after `down` multiplies by the factor that it had on the first pass."""
     blocks = (each for each in model.modules() if hasattr(each, "post_feedforward_layernorm"))
     norm: Any = next((block.post_feedforward_layernorm for block in blocks if down in block.modules()), None)
     gains: list[Tensor] = []
@@ -52,7 +52,7 @@ def _norm_held(model: nn.Module, down: nn.Module) -> AbstractContextManager[obje
 
 
 def _run(model: nn.Module, down: nn.Module, query: Query, objective: str, alpha: float) -> tuple[Tensor, Tensor]:
-    """F when the activations entering `down` at the answer are scaled by α, and those scaled activations."""
+    """Returns F when the activations entering `down` at the answer are scaled by α, and those scaled activations."""
     positions = list(query.positions)
     scaled = []
 
@@ -70,7 +70,7 @@ def _run(model: nn.Module, down: nn.Module, query: Query, objective: str, alpha:
 
 
 def _objective(name: str, logits: Tensor, query: Query) -> Tensor:
-    """Written out here, so that it shares nothing with `objectives`. The foil is the query's second answer."""
+    """Computes F without any code of `objectives`. The foil is the query's second answer."""
     pieces = list(range(len(logits)))
     probabilities = [logits.softmax(-1)[pieces, list(answer)].prod() for answer in query.answers]
     return {

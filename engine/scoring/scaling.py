@@ -43,7 +43,7 @@ def scaled_values(network: Network, scalings: Sequence[Scaling], objective: Obje
 
 @torch.no_grad()
 def logits_and_activations(network: Network, batch: Batch, moved: Tensor | None = None) -> tuple[Tensor, Tensor]:
-    """The activations are [rows, layers, width], averaged over the answer's positions or else the `moved` ones."""
+    """Returns the logits, and the mean activations [rows, layers, width] at the `moved` tokens or else the answer."""
 
     def mean(activations: Tensor) -> Tensor:
         if moved is None:
@@ -68,7 +68,7 @@ def activations_of(network: Network, queries: Sequence[Query], budget: int) -> n
 def direct_effects(
     network: Network, neurons: Sequence[Neuron], signs: np.ndarray, queries: Sequence[Query], budget: int
 ) -> np.ndarray:
-    """[neurons, vocabulary]: the mean change in each logit when a signed value vector joins the last layer's output.
+    """Adds each signed value vector to the last layer's output. Returns the mean change in logits, [neurons, words].
 
     The vector's bare product with the unembedding would skip a masked model's head, and gives noise on BERT.
     """
@@ -117,21 +117,27 @@ def _adding_changes(network: Network, vectors: Tensor, layers: Tensor) -> Change
 
 
 def _scaling_changes(network: Network, scalings: Sequence[Scaling]) -> Changes:
-    counts = [len(each.neurons) for each in scalings]
-    neurons = np.concatenate([each.neurons for each in scalings]).astype(int)
-    numbers = np.arange(len(scalings)).repeat(counts) * network.space.size + neurons
-    values = np.array([each.factor for each in scalings], np.float32).repeat(counts)
-    tokens = [(row, at) for row, each in enumerate(scalings) for at in each.query.moved or each.query.positions]
-    # Only the few factors that are not 1 are copied to the device.
-    number, value, token = (
-        torch.as_tensor(each, device=network.device) for each in (numbers, values, np.array(tokens))
-    )
-    factors = value.new_ones(len(scalings), *network.space)
-    factors.view(-1)[number] = value
+    """Scales each row's neurons at its own tokens. Layers in which no row has a neuron are left alone."""
+    factors = _factors(network, scalings)
+    pairs = [(row, at) for row, each in enumerate(scalings) for at in each.query.moved or each.query.positions]
+    tokens = torch.tensor(pairs, device=network.device)
 
     def scale(layer: int, activations: Tensor) -> Tensor:
-        rows, positions = token.to(activations.device).T
+        rows, positions = tokens.to(activations.device).T
         scaled = activations[rows, positions] * factors[:, layer].to(activations.device)[rows]
         return activations.index_put((rows, positions), scaled)
 
-    return in_layers(Place.NEURONS, np.unique(network.space.layers_of(neurons)).tolist(), scale)
+    layers, _ = network.space.unravel(np.concatenate([each.neurons for each in scalings]))
+    return in_layers(Place.NEURONS, np.unique(layers).tolist(), scale)
+
+
+def _factors(network: Network, scalings: Sequence[Scaling]) -> Tensor:
+    """Returns every neuron's factor, [rows, layers, width]. Only the few that are not 1 are copied to the device."""
+    counts = [len(each.neurons) for each in scalings]
+    rows = np.arange(len(scalings)).repeat(counts)
+    neurons = np.concatenate([each.neurons for each in scalings]).astype(int)
+    values = np.array([each.factor for each in scalings], np.float32).repeat(counts)
+    row, neuron = torch.as_tensor(np.stack([rows, neurons]), device=network.device)
+    factors = torch.ones(len(scalings), network.space.size, dtype=torch.float32, device=network.device)
+    factors[row, neuron] = torch.as_tensor(values, device=network.device)
+    return factors.unflatten(1, network.space)

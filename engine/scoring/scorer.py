@@ -30,7 +30,7 @@ from kattr.engine.scoring.objectives.objective import Objective
 from kattr.engine.scoring.predicting import guesses_for
 from kattr.engine.scoring.question import Question
 from kattr.engine.scoring.settings import Settings
-from kattr.engine.scoring.summarising import NOT_FINITE, Forms, summarise, token_scores
+from kattr.engine.scoring.summarising import NOT_FINITE, Guesses, summarise, token_scores
 from kattr.prompts.errors import KattrError
 
 log = logging.getLogger(__name__)
@@ -39,14 +39,14 @@ _ONE_INPUT = (
     "The two forms need different inputs, as forms of several tokens may, and this method cannot contrast them. "
     "Use ig or gradient."
 )
-# Of the budget. The clean pass keeps every layer for the whole batch, and the other passes need room beside it.
+# The clean pass may take this share of the budget. It keeps every layer, and the other passes need room beside it.
 _CLEAN_SHARE = 0.5
-_CLEAN_SHARE_BY_TOKEN = 0.2  # since each token then has scores and samples of its own
+_CLEAN_SHARE_BY_TOKEN = 0.2  # It is less here, since each token has scores and samples of its own.
 # A prompt's scores and their intermediates take about as much memory as this many of its tokens.
 _SCORES_AS_TOKENS = 6
 # After this many prompts in a row have failed for one reason, the fault may not be theirs.
 _FAILURES_ALIKE = 12
-# By a question's place: its result, or the reason why it has none.
+# This maps each question's index to its result, or the reason why it has none.
 Answered = dict[int, Result | str]
 
 
@@ -62,7 +62,7 @@ class Scorer:
     ) -> None:
         """`settings` gives the method, rule and precision. Unless `dense`, results keep only their top neurons.
 
-        With `every_token`, those of placed queries also have every score of every token.
+        With `every_token`, results that are scored token by token also keep every score of every token.
         """
         self._every_token = every_token
         self._network = network
@@ -76,7 +76,7 @@ class Scorer:
         self._logged: set[str] = set()
 
     def score(self, questions: Sequence[Question]) -> Iterator[Answered]:
-        """A batch at a time, in no particular order."""
+        """Yields the questions' results a batch at a time, in no particular order."""
         rows = rows_of(questions)
         if refused := [row for row in rows if not self._can_score(row)]:
             yield {place: _ONE_INPUT for row in refused for place in row.places}
@@ -93,7 +93,7 @@ class Scorer:
                 settled = [row for row in batch if row not in again]
                 yield {place: outcome[place] for row in settled for place in row.places}
                 for row in settled:
-                    self._note(row, None if _is_finite(row, outcome) else NOT_FINITE)
+                    self._track_failures(row, None if _is_finite(row, outcome) else NOT_FINITE)
             elif outcome == _OUT_OF_MEMORY and self._budget > batch[0].length * self._network.layers:
                 self._budget //= 2
                 batches = self._planned(list(itertools.chain(batch, *batches)))
@@ -104,12 +104,12 @@ class Scorer:
                 if outcome == _OUT_OF_MEMORY:
                     batches = self._planned(list(itertools.chain(*batches)))
                 yield dict.fromkeys(batch[0].places, outcome)
-                self._note(batch[0], outcome)
+                self._track_failures(batch[0], outcome)
 
     def _can_score(self, row: Row) -> bool:
         return row.foil is None or (self._method.is_linear and row.objective.apart is not None)
 
-    def _note(self, row: Row, failure: str | None) -> None:
+    def _track_failures(self, row: Row, failure: str | None) -> None:
         """Stops the run when prompts keep failing alike, unless one that worked before still does."""
         if failure is None:
             self._last_good = row
@@ -134,14 +134,14 @@ class Scorer:
         return deque([rows[index] for index in batch] for batch in plan_batches(sizes, self._network.is_worth_padding))
 
     def _attempt(self, batch: list[Row]) -> Answered | str:
-        """The batch's results, or why it failed as a whole."""
+        """Returns the batch's results, or why it failed as a whole."""
         try:
             return self._results(batch)
         except Exception as error:
             reason = _OUT_OF_MEMORY if is_out_of_memory(error) else f"{type(error).__name__}: {first_line(error)}"
             if reason not in self._logged:
                 self._logged.add(reason)
-                # As text, since a handler that keeps records would keep the batch's tensors with the traceback.
+                # The traceback is logged as text, since a handler that keeps records would keep its tensors.
                 level = logging.INFO if reason == _OUT_OF_MEMORY else logging.ERROR
                 log.log(level, "A batch of %d failed\n%s", len(batch), traceback.format_exc())
         recover(self._network.device)
@@ -161,24 +161,24 @@ class Scorer:
             every_token = whole[:, : len(kept.layout.tokens)].float().cpu().numpy() if self._every_token else None
             yield result if isinstance(result, str) else replace(result, by_token=kept, every_token=every_token)
 
-    def _attribute(self, batch: list[Row]) -> tuple[Attributions, list[Forms]]:
+    def _attribute(self, batch: list[Row]) -> tuple[Attributions, list[Guesses]]:
         objective = batch[0].objective
         found, guesses = self._apply_method([row.query for row in batch], objective)
         if objective.contrasts:
-            return found, [Forms(target, foil) for target, foil in guesses]
-        return found, [Forms(guess) for of_row in guesses for guess in of_row]
+            return found, [Guesses(target, foil) for target, foil in guesses]
+        return found, [Guesses(guess) for of_row in guesses for guess in of_row]
 
-    def _contrast_apart(self, batch: list[Row]) -> tuple[Attributions, list[Forms]]:
+    def _contrast_apart(self, batch: list[Row]) -> tuple[Attributions, list[Guesses]]:
         """Each form is scored on its own input, and the foil's scores are subtracted."""
         objective = batch[0].objective.apart
         assert objective
         good, targets = self._apply_method([row.query for row in batch], objective)
         bad, foils = self._apply_method([row.foil for row in batch if row.foil], objective)
         change = None if good.change is None or bad.change is None else good.change - bad.change
-        guesses = [Forms(target, foil) for [target], [foil] in zip(targets, foils, strict=True)]
+        guesses = [Guesses(target, foil) for [target], [foil] in zip(targets, foils, strict=True)]
         by_token = None
         if good.by_token is not None and bad.by_token is not None:
-            by_token = _less_foils(good.by_token, bad.by_token, batch)
+            by_token = _subtract_foils(good.by_token, bad.by_token, batch)
         return Attributions(good.scores - bad.scores, good.logits, change, by_token=by_token), guesses
 
     def _apply_method(self, queries: list[Query], objective: Objective) -> tuple[Attributions, list[list[Guess]]]:
@@ -187,8 +187,8 @@ class Scorer:
         return found, guesses_for(found.logits, queries, self._tokeniser)
 
 
-def _less_foils(good: Tensor, bad: Tensor, batch: list[Row]) -> Tensor:
-    """Token by token, in place. A foil's further tokens count at the target's last."""
+def _subtract_foils(good: Tensor, bad: Tensor, batch: list[Row]) -> Tensor:
+    """Subtracts the foils' scores token by token, in place. A foil's further tokens count at the target's last."""
     for own, other, row in zip(good, bad, batch, strict=True):
         assert row.foil
         positions = torch.tensor(row.foil.positions_in(row.query), device=good.device)

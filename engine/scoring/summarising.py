@@ -18,15 +18,15 @@ NOT_FINITE = "The model gave NaN or infinity for this prompt, so nothing was sto
 _SMALLEST_PEAK = 1e-32
 
 
-class Forms(NamedTuple):
+class Guesses(NamedTuple):
     """What the model makes of a result's answer, and of the foil that it is contrasted with."""
 
     target: Guess
     foil: Guess | None = None
 
 
-def summarise(found: Attributions, forms: Sequence[Forms], dense: bool) -> Iterator[Result | str]:
-    """Each result, or the reason why there is none: prompt after prompt, as `forms` has them."""
+def summarise(found: Attributions, forms: Sequence[Guesses], dense: bool) -> Iterator[Result | str]:
+    """Yields each result, or the reason why there is none, in the order of `forms`."""
     exact = found.scores
     space = Space(*exact.shape[2:])
     flat = exact.flatten(2).float()
@@ -53,7 +53,7 @@ def summarise(found: Attributions, forms: Sequence[Forms], dense: bool) -> Itera
 
 
 def token_scores(by_token: Tensor, layouts: Sequence[TokenLayout]) -> Iterator[TokenScores]:
-    """From [results, layers, length, width]. Scores are kept by their size, whatever their sign."""
+    """Keeps each cell's sum and the largest scores, of either sign, from [results, layers, length, width]."""
     flat = by_token.flatten(1).float().nan_to_num(0)  # a result that has a NaN is not stored
     sizes = flat.abs()
     width = by_token.shape[3]
@@ -71,7 +71,7 @@ def token_scores(by_token: Tensor, layouts: Sequence[TokenLayout]) -> Iterator[T
 
 
 def _top_neurons(flat: Tensor, measured: Tensor | None) -> tuple[Tensor, Tensor]:
-    """Their scores and their numbers, best first."""
+    """Returns the top neurons' scores and their numbers, best first."""
     if measured is None:
         return flat.topk(min(TOP_NEURONS, flat.shape[2]))
     scores, order = flat.gather(2, measured).sort(descending=True)
@@ -79,7 +79,7 @@ def _top_neurons(flat: Tensor, measured: Tensor | None) -> tuple[Tensor, Tensor]
 
 
 def _on_host(*tensors: Tensor) -> list[np.ndarray]:
-    """Copies that do not block go to pinned memory, so a GPU is waited for once."""
+    """Copies the tensors to the host without blocking, so that a GPU is waited for only once."""
     copies = [each.to("cpu", non_blocking=each.is_cuda) for each in tensors]
     if tensors[0].is_cuda:
         torch.cuda.current_stream(tensors[0].device).synchronize()

@@ -1,5 +1,6 @@
 """Exact patching: one site's clean value, at one layer and position, is put into the baseline's run."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -16,9 +17,8 @@ from kattr.engine.scoring.paths.patchers import patcher_for
 from kattr.engine.scoring.question import Question
 from kattr.engine.scoring.scaling import finite
 
-# Of the budget, in token-layers: what both runs' records may take, and what one token of a resumed pass costs.
-_RECORDS_SHARE = 0.25
-_COST_OF_A_TOKEN = 8
+_RECORDS_SHARE = 0.25  # of the budget, for the recorded tensors of both runs
+_COST_OF_A_TOKEN = 8  # in a resumed pass, in the budget's token-layers
 _FLOATS_PER_LOGIT = 5
 
 
@@ -32,18 +32,19 @@ class Patched:
 
 
 def patched(network: Network, questions: Sequence[Question], site: str, budget: int) -> list[Patched]:
-    """Their queries are placed, and have baselines. Forms that need different inputs are traced one by one."""
+    """Traces questions whose queries have baselines. A target and a foil with different inputs are traced apart."""
     rows = [row for question in questions for row in rows_of([question])]
     objective = questions[0].objective
     joint = iter(_patched(network, [row.query for row in rows if not row.foil], objective, site, budget))
     forms = [query for row in rows if row.foil for query in (row.query, row.foil)]
     apart = iter(_patched(network, forms, objective.apart or objective, site, budget))
     return [
-        _less(next(apart), next(apart), row.foil.positions_in(row.query)) if row.foil else next(joint) for row in rows
+        _difference(next(apart), next(apart), row.foil.positions_in(row.query)) if row.foil else next(joint)
+        for row in rows
     ]
 
 
-def _less(good: Patched, bad: Patched, positions: list[int]) -> Patched:
+def _difference(good: Patched, bad: Patched, positions: list[int]) -> Patched:
     gains = good.gains.copy()
     np.subtract.at(gains.T, positions, bad.gains.T)
     return Patched(good.clean - bad.clean, good.baseline - bad.baseline, gains)
@@ -71,7 +72,7 @@ def _sweep(
     logits = _FLOATS_PER_LOGIT * len(queries[0].positions) * len(network.unembedding.weight)
     cost = _COST_OF_A_TOKEN * max(lengths) + logits / network.floats_per_token_layer
     at_once = min(MOST_ROWS, max(1, int(budget / cost)))
-    parts = np.array_split(cells, -(-len(cells) // at_once))
+    parts = np.array_split(cells, math.ceil(len(cells) / at_once))
     totals = [torch.cat([patcher.totals(layer, *part.T) for part in parts]) for layer in range(network.layers)]
     values, clean, baseline = (
         objective.value(finite(each)).cpu().numpy() for each in (torch.stack(totals), patcher.clean, patcher.baseline)

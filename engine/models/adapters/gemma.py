@@ -30,7 +30,7 @@ class Gemma2(NormedLlama):
 
 
 class Gemma3(NormedLlama):
-    """Of a model that also sees images, just the text. transformers caps only a text model's logits."""
+    """Gemma 3, or the text part of one that also sees images. transformers caps only a text model's logits."""
 
     def __init__(self, model: Any) -> None:
         super().__init__(model)

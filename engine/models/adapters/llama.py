@@ -50,5 +50,5 @@ class Llama(Decoder):
 
 class Mistral(Llama):
     def window(self, layer: int) -> int | None:
-        """One for all layers, unless the config has `layer_types`, which makes it a Ministral."""
+        """All layers have one window, unless the config has `layer_types`, which makes the model a Ministral."""
         return getattr(self._body.layers[layer].self_attn, "sliding_window", self._body.config.sliding_window)

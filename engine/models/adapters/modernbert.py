@@ -31,7 +31,7 @@ class ModernBert(FastNetwork):
         return batch.token_ids.shape[1]
 
     def project(self, layer: int, stream: Tensor, batch: Batch) -> Projected:
-        """Not rotated yet, since these may be any of the positions."""
+        """The query and the key are not rotated yet, since the stream may hold any of the positions."""
         block = self._body.layers[layer]
         return stream, *self.linear(block.attn.Wqkv, block.attn_norm(stream)).chunk(3, -1)
 

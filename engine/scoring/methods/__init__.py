@@ -10,13 +10,13 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Method:
-    # "module.function" in this folder, for the answer's position from zero. It needs torch, so is imported late.
+    # This "module.function" in this folder scores at the answer, from zero. It needs torch, so it is imported late.
     function: str | None
-    cost: float = 1  # of a prompt, in nodes of a rule, for estimates
+    cost: float = 1  # what one prompt costs, counted in nodes of a rule, for estimates of time
     has_rule: bool = False
     is_linear: bool = False  # whether the scores of a difference are the difference of the scores
-    many_passes: bool = False  # for each prompt, so that its batches are kept small
-    by_token: str | None = None  # as `function`, for placed queries
+    many_passes: bool = False  # whether each prompt takes many passes, so that batches are kept small
+    by_token: str | None = None  # the function that scores token by token
 
     def __call__(self, work: "Work") -> "Attributions":
         name = self.by_token if work.queries[0].moved else self.function
@@ -36,5 +36,5 @@ METHODS = {
 
 
 def methods_at_answer() -> list[str]:
-    """Those that need no baseline."""
+    """Names the methods that can score at the answer, with no baseline."""
     return [name for name, method in METHODS.items() if method.function]

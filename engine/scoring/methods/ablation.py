@@ -11,7 +11,7 @@ from kattr.engine.scoring.methods.work import Attributions, Work
 from kattr.engine.scoring.scaling import scaled_values
 
 CANDIDATES = 24
-# Given groups of places among the candidates, F with each group zeroed: [..., groups], for all results at once.
+# It is given groups of indices of candidates, and returns every result's F with each group zeroed: [..., groups].
 Without = Callable[[Sequence[np.ndarray]], np.ndarray]
 
 
@@ -20,7 +20,7 @@ def attribute(work: Work) -> Attributions:
 
 
 def score_candidates(measure: Callable[[Without, np.ndarray], np.ndarray], work: Work) -> Attributions:
-    """The candidates are the highest by gradient × activation. The other neurons are not measured."""
+    """Measures the candidates, which are the highest neurons by gradient × activation. The others score 0."""
     screened = gradient_times_activation(work)
     flat = screened.scores.flatten(2)
     candidates = flat.topk(min(CANDIDATES, flat.shape[2])).indices.sort().values

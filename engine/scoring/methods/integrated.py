@@ -5,14 +5,14 @@ from torch import Tensor
 from kattr.engine.models.post_norm import PostNormEncoder
 from kattr.engine.scoring.methods.work import Attributions, Work
 from kattr.engine.scoring.paths.anchored_paths import AnchoredPaths
-from kattr.engine.scoring.paths.opening import exact_paths, paths_by_fidelity
+from kattr.engine.scoring.paths.building import exact_and_cheap_paths, exact_paths
 from kattr.engine.scoring.paths.points import ModelPaths
 from kattr.engine.scoring.rules import AUTO, EVEN_RULES, QUICK
 from kattr.engine.scoring.rules.adaptive import anchored_scores, auto_scores
 from kattr.engine.scoring.rules.integral import exact_change, fixed_scores
 from kattr.engine.scoring.rules.quadrature import RADAU_2, RADAU_3, fixed_rule
 
-# The share of the depth at which frozen rows begin. Those of lower layers cost most, and catch least.
+# Frozen rows begin at this share of the depth. Those of lower layers would cost most, and catch least.
 _AUTO_FROZEN_FROM = 1 / 3
 _QUICK_FROZEN_FROM = 1 / 4
 # With no anchor to correct them, frozen rows also compute this many of the other positions.
@@ -31,14 +31,14 @@ def attribute(work: Work) -> Attributions:
 
 
 def _by_anchor(work: Work, network: PostNormEncoder) -> Attributions:
-    paths = paths_by_fidelity(network, work.batch(), work.objective, work.budget, companions=0)
+    paths = exact_and_cheap_paths(network, work.batch(), work.objective, work.budget, companions=0)
     lowest = round(_AUTO_FROZEN_FROM * network.layers)
     return _attributions(paths.exact, *anchored_scores(paths, lowest, work.objective, work.rounding))
 
 
 def _by_quick(work: Work, network: PostNormEncoder) -> Attributions:
-    """It never runs the model with a layer zeroed, so it has no residual to give."""
-    paths = paths_by_fidelity(network, work.batch(), work.objective, work.budget, _QUICK_COMPANIONS)
+    """Scores by the `quick` rule, which never runs the model with a layer zeroed and so gives no residual."""
+    paths = exact_and_cheap_paths(network, work.batch(), work.objective, work.budget, _QUICK_COMPANIONS)
     lowest = round(_QUICK_FROZEN_FROM * network.layers)
     anchored = AnchoredPaths(paths, lowest, work.objective, anchors=None)
     # Lower down, the gap's error dwarfs that of the coarser rule.

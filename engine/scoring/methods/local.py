@@ -1,13 +1,13 @@
 """Methods that need the clean pass alone."""
 
 from kattr.engine.scoring.methods.work import Attributions, Work
-from kattr.engine.scoring.paths.opening import exact_paths
+from kattr.engine.scoring.paths.building import exact_paths
 from kattr.engine.scoring.rules.integral import integrand
 from kattr.engine.scoring.scaling import logits_and_activations
 
 
 def activation(work: Work) -> Attributions:
-    """The mean over the answer's positions, which is the same whatever the answer. A gated one counts by size."""
+    """Scores a neuron by its mean activation at the answer, whatever that is. A gated neuron counts by size."""
     logits, means = logits_and_activations(work.network, work.batch())
     if work.network.gated:
         means = means.abs()

@@ -15,7 +15,7 @@ def attribute(work: Work) -> Attributions:
 
 
 def shapley_values(without: Without, places: np.ndarray) -> np.ndarray:
-    """They sum to F − F(all candidates zeroed)."""
+    """Estimates the candidates' Shapley values, which sum to F − F(all candidates zeroed)."""
     rng = np.random.default_rng(_SEED)
     count = len(places)
     drawn = [rng.permutation(count) for _ in range(_DRAWN_ORDERS)]

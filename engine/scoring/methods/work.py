@@ -33,7 +33,7 @@ class Work:
         return Batch.of(self.queries, self.network.device)
 
     def by_result(self, query: Query) -> list[Query]:
-        """The query once for each of its results, with just the answers that decide that one."""
+        """Copies the query once for each of its results, with just the answers that decide that one."""
         if self.objective.contrasts:
             return [query]
         return [replace(query, answers=(answer,)) for answer in query.answers]
@@ -41,7 +41,7 @@ class Work:
 
 @dataclass(frozen=True)
 class Attributions:
-    """A query has one result for each answer, or one in all if the objective contrasts them."""
+    """A batch's scores. A query has one result for each answer, or just one if the objective contrasts them."""
 
     scores: Tensor  # [prompts, results, layers, width]
     logits: Tensor  # [prompts, pieces, vocabulary], of the unchanged model

@@ -13,12 +13,12 @@ class Objective:
 
     term: ClassVar[Literal["logit", "log-probability"]]
     contrasts: ClassVar[bool] = False
-    # For two forms that need different inputs: the objective whose scores, one less the other, are this one's.
+    # If the target and the foil need different inputs, each is scored by this objective and the scores are subtracted.
     apart: ClassVar["Objective | None"] = None
     causal_warning: ClassVar[str] = ""
 
     def totals(self, by_answer: "Tensor") -> "Tensor":
-        """[rows, answers, ...] -> [rows, results, ...]. It is linear, so it serves for gradients too."""
+        """Turns [rows, answers, ...] into [rows, results, ...]. That is linear, so it serves for gradients too."""
         return by_answer[:, :1] - by_answer[:, 1:] if self.contrasts else by_answer
 
     def value(self, total: "Tensor") -> "Tensor":

@@ -13,11 +13,11 @@ from torch import Tensor
 from torch.linalg import vector_norm
 
 from kattr.engine.scoring.objectives.objective import Objective
-from kattr.engine.scoring.paths.opening import Fidelities
+from kattr.engine.scoring.paths.building import ExactAndCheapPaths
+from kattr.engine.scoring.paths.log_odds import LogOdds
 from kattr.engine.scoring.paths.points import Points, Samples, concatenated
-from kattr.engine.scoring.paths.steadying import Steadying
 
-# The share of the layers, from the lowest, that move the final state so little that a shortlist does for their anchors.
+# This lowest share of the layers moves the final state so little that a shortlist is enough for their anchors.
 _SHORTLISTED_ANCHORS = 2 / 3
 
 
@@ -27,42 +27,44 @@ class _Anchor(NamedTuple):
 
 
 class AnchoredPaths:
-    """Layers below `lowest` get no cheap rows, so there the gap is all that there is."""
+    """Samples are cheap rows plus the gap. Layers below `lowest` get no cheap rows, so theirs are the gap alone."""
 
-    def __init__(self, paths: Fidelities, lowest: int, objective: Objective, anchors: np.ndarray | None) -> None:
-        """`anchors` is [layers, prompts, results]."""
+    def __init__(
+        self, paths: ExactAndCheapPaths, lowest: int, objective: Objective, anchors: np.ndarray | None
+    ) -> None:
+        """`anchors` has the α of each path's full row: [layers, prompts, results]."""
         self.clean = paths.exact.clean
         self._cheap = paths.frozen
         self._lowest = lowest
-        self._steadying = Steadying(objective)
-        cheap_clean = self._steadying.samples(paths.frozen.clean)
-        self._at_one = _less(self._steadying.samples(self.clean), cheap_clean, slice(lowest, None))
+        self._log_odds = LogOdds(objective)
+        cheap_clean = self._log_odds.samples(paths.frozen.clean)
+        self._at_one = _difference(self._log_odds.samples(self.clean), cheap_clean, slice(lowest, None))
         self._anchor = None
-        # [layers, prompts, results]: how far the gap's gradient moves between the two, in the units of scores.
+        # The drift is how far the gap's gradient moves from α = 1 to the anchor, in the units of scores.
         self.drift = torch.zeros_like(self.clean.total)
         if anchors is None:
             return
         layer, prompt, result = np.ix_(*map(range, anchors.shape))
         points, row = Points.distinct(layer, prompt, anchors)
-        full = self._steadying.samples(_full_samples(paths, points))
-        gap = _less(full, self._cheap_samples(points), slice(None)).picked(row, result)
+        full = self._log_odds.samples(_full_samples(paths, points))
+        gap = _difference(full, self._cheap_samples(points), slice(None)).picked(row, result)
         self._anchor = _Anchor(torch.as_tensor(anchors, device=self.drift.device), gap)
-        scale = self._steadying.slope(full.picked(row, result).total)
+        scale = self._log_odds.slope(full.picked(row, result).total)
         self.drift = vector_norm(gap.rates - self._at_one.rates, dim=-1) * scale
 
     def sample(self, points: Points) -> Iterator[tuple[slice, Samples]]:
         cheap = self._cheap_samples(points)
         gap = self._gap(points)
-        yield slice(len(points)), self._steadying.undone(Samples(cheap.total + gap.total, cheap.rates + gap.rates))
+        yield slice(len(points)), self._log_odds.restored(Samples(cheap.total + gap.total, cheap.rates + gap.rates))
 
     def _cheap_samples(self, points: Points) -> Samples:
         total = self.clean.total.new_zeros(len(points), *self.clean.total.shape[2:])
         rates = self.clean.rates.new_zeros(len(points), *self.clean.rates.shape[2:])
         first = int(np.searchsorted(points.layer, self._lowest))
         for span, samples in self._cheap.sample(points[first:]):
-            steady = self._steadying.samples(samples)
-            total[first:][span] = steady.total
-            rates[first:][span] = steady.rates
+            converted = self._log_odds.samples(samples)
+            total[first:][span] = converted.total
+            rates[first:][span] = converted.rates
         return Samples(total, rates)
 
     def _gap(self, points: Points) -> Samples:
@@ -84,12 +86,12 @@ class AnchoredPaths:
         return Samples(value + rise + bends, rates.lerp(far_rates, way[..., None]))
 
 
-def _full_samples(paths: Fidelities, points: Points) -> Samples:
+def _full_samples(paths: ExactAndCheapPaths, points: Points) -> Samples:
     upper = int(np.searchsorted(points.layer, int(_SHORTLISTED_ANCHORS * len(paths.exact.clean.total))))
     return concatenated([*paths.shortlisted.sample(points[:upper]), *paths.exact.sample(points[upper:])])
 
 
-def _less(exact: Samples, cheap: Samples, where: slice) -> Samples:
+def _difference(exact: Samples, cheap: Samples, where: slice) -> Samples:
     gap = Samples(exact.total.clone(), exact.rates.clone())
     gap.total[where] -= cheap.total[where]
     gap.rates[where] -= cheap.rates[where]

@@ -11,16 +11,14 @@ from kattr.engine.models.network import FastNetwork, Projected
 
 @dataclass(frozen=True)
 class CleanPass:
-    """Each list has an entry for each layer."""
+    """What the unchanged model's pass keeps. Each list has an entry for each layer."""
 
     batch: Batch
     projected: list[Projected]
     streams: list[Tensor]  # after the layer; `states` can be differentiated by them, once
     activations: Tensor  # [layers, prompts, pieces, width]
     states: Tensor  # [prompts, pieces, hidden], the unembedding's input
-    gains: (
-        Tensor | None
-    )  # [layers, prompts, pieces, hidden], of the norms on the feed-forward outputs, if there are any
+    gains: Tensor | None  # [layers, prompts, pieces, hidden], of the feed-forward outputs' norms, if there are any
 
 
 @torch.enable_grad()

@@ -22,7 +22,7 @@ class Head:
 
     @classmethod
     def of(cls, network: Network, objective: Objective, float32_softmax: bool = False) -> "Head":
-        """Over the whole vocabulary."""
+        """Makes a head whose softmax is over the whole vocabulary."""
         unembedding = network.product(network.unembedding)
         return cls(objective, unembedding, AllWords(unembedding, float32_softmax, network.logit_cap), network.logit_cap)
 
@@ -32,7 +32,7 @@ class Head:
 
 @torch.no_grad()
 def evaluate(head: Head, states: Tensor, answers: Tensor, prompts: np.ndarray) -> tuple[Tensor, Tensor]:
-    """The totals, [rows, results] in float64, and their gradients, [rows, results, pieces, hidden].
+    """Returns the totals, [rows, results] in float64, and their gradients, [rows, results, pieces, hidden].
 
     `states` is [rows, pieces, hidden], `answers` is [rows, answers, pieces], and `prompts` has each row's prompt.
     """
@@ -49,14 +49,14 @@ def evaluate(head: Head, states: Tensor, answers: Tensor, prompts: np.ndarray) -
 
 @torch.no_grad()
 def totals_at(head: Head, states: Tensor, answers: Tensor, prompts: np.ndarray) -> Tensor:
-    """As `evaluate`, at half the cost and with no gradients."""
+    """Returns the totals as `evaluate` does, at half the cost and with no gradients."""
     has_softmax = head.objective.term == "log-probability"
     rivals = head.words.rivals(states, prompts, with_vectors=False) if has_softmax else None
     return _totals(head, states, answers, rivals)
 
 
 def totals_of(logits: Tensor, answers: Tensor, objective: Objective) -> Tensor:
-    """The plain way, in float64: [rows, pieces, vocabulary] and [rows, answers, pieces] -> [rows, results]."""
+    """Computes totals, [rows, results], from logits [rows, pieces, vocabulary] and answers [rows, answers, pieces]."""
     terms = logits.double() if objective.term == "logit" else logits.double().log_softmax(-1)
     return objective.totals(terms.gather(2, answers.mT).sum(1))
 
@@ -76,7 +76,7 @@ def _logits_of(head: Head, states: Tensor, tokens: Tensor) -> Tensor:
 
 
 def _directions_of(head: Head, states: Tensor, tokens: Tensor) -> Tensor:
-    """The gradients of those logits."""
+    """Computes the gradients of these tokens' logits by the states."""
     vectors = head.unembedding.weight[tokens]
     if not head.cap:
         return vectors

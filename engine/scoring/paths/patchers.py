@@ -68,7 +68,7 @@ class _FastPatcher:
         return self._read(stream, batch, prompts)
 
     def _without_and_with(self, layer: int, clean: LayerPass, baseline: LayerPass) -> tuple[Tensor, Tensor]:
-        """The baseline's stream where a patch resumes, and what each position of it becomes if it is patched."""
+        """Returns the baseline's stream where a patch resumes, and what each position becomes if it is patched."""
         if self._place is Place.STREAM:
             return baseline.entering, clean.entering
         if self._place is Place.ATTENTION:

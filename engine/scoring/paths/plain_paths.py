@@ -1,4 +1,4 @@
-"""The paths of a model that has no adapter: each point is a whole pass of the unmodified model."""
+"""The paths of a model that has no adapter: each point is a whole pass of the model, with changes."""
 
 from collections.abc import Iterator
 
@@ -16,7 +16,7 @@ from kattr.engine.scoring.paths.points import Points, Samples
 
 
 class PlainPaths:
-    """The batch holds no padding. The activations move from zero, and rates are summed over the answer's positions.
+    """Paths for an unpadded batch. The activations move from zero, and rates are summed over the answer's positions.
 
     Given `moves`, [layers, prompts, length, width], they move that far instead, and each position has its own rates.
     """
@@ -81,7 +81,7 @@ class PlainPaths:
     def _differentiate(
         self, logits: Tensor, batch: Batch, inputs: list[Tensor]
     ) -> tuple[Tensor, list[tuple[Tensor, ...]]]:
-        """The totals, and for each result the gradient of each input."""
+        """Returns the totals, and for each result the gradient of each input."""
         totals = totals_of(logits, batch.answers, self._objective)
         return totals.detach(), [torch.autograd.grad(total, inputs, retain_graph=True) for total in totals.sum(0)]
 

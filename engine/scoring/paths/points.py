@@ -19,13 +19,13 @@ class Points:
 
     @classmethod
     def on_every_path(cls, layers: int, prompts: int, alphas: np.ndarray) -> "Points":
-        """In the order of an array [layers, prompts, alphas]."""
+        """Makes a point at each α of each path, in the order of an array [layers, prompts, alphas]."""
         grids = np.meshgrid(np.arange(layers), np.arange(prompts), alphas, indexing="ij")
         return cls(*(grid.ravel() for grid in grids))
 
     @classmethod
     def distinct(cls, layer: np.ndarray, prompt: np.ndarray, alpha: np.ndarray) -> tuple["Points", np.ndarray]:
-        """Of arrays that broadcast: each point once, and for every entry the row that has it."""
+        """Broadcasts the arrays, and returns their distinct points and, for every entry, the index of its point."""
         asked = np.stack(np.broadcast_arrays(layer, prompt, alpha), -1)
         unique, row = np.unique(asked.reshape(-1, 3), axis=0, return_inverse=True)
         return cls(unique[:, 0].astype(int), unique[:, 1].astype(int), unique[:, 2]), row.reshape(asked.shape[:-1])
@@ -39,7 +39,7 @@ class Points:
 
 @dataclass(frozen=True)
 class Samples:
-    """Of the objective's total, such as a log-probability, whose gradient cannot underflow as a probability's can."""
+    """The objective's total and its gradient at some points. Unlike a probability's, that cannot underflow."""
 
     total: Tensor  # [..., results], float64
     rates: Tensor  # [..., results, width], float64: a · ∂total/∂a, summed over the answer's positions
@@ -53,7 +53,7 @@ class Paths(Protocol):
     clean: Samples  # [layers, prompts, ...]
 
     def sample(self, points: Points) -> Iterator[tuple[slice, Samples]]:
-        """A memory-bounded span of the points at a time."""
+        """Yields the points' samples, as many at a time as memory allows, each with its span of the points."""
 
 
 class ModelPaths(Paths, Protocol):
@@ -62,7 +62,7 @@ class ModelPaths(Paths, Protocol):
     logits: Tensor  # [prompts, pieces, vocabulary], of the clean pass
 
     def totals(self, points: Points) -> Tensor:
-        """With no gradient, at half the cost: [points, results]."""
+        """Returns the totals, [points, results], with no gradient and so at half the cost."""
 
 
 def sample_all(paths: Paths, points: Points) -> Samples:

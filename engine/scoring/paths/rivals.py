@@ -11,7 +11,7 @@ from kattr.engine.models.network import soft_capped
 from kattr.engine.models.product import Product
 from kattr.engine.scoring.paths.vocabulary import all_logits, weighted_words
 
-# Rows of logits held at once. With 100,000 words, 128 rows take 50 MB.
+# So many rows of logits are held at once. With 100,000 words, 128 rows take 50 MB.
 _CPU_ROWS = 128
 _GPU_ROWS = 2048
 # Denormal weights would slow the product with the words, and are far too small to count.
@@ -19,7 +19,7 @@ _LEAST_LOG_WEIGHT = -70
 
 
 class Rivals(NamedTuple):
-    """A rival's weight is its probability over the best word's."""
+    """Sums over the rivals, which are all words but the best. A rival's weight is its probability over the best's."""
 
     best: Tensor  # [rows, pieces], the likeliest token
     odds: Tensor  # [rows, pieces], the sum of the weights
@@ -28,7 +28,7 @@ class Rivals(NamedTuple):
 
 class Words(Protocol):
     def rivals(self, states: Tensor, prompts: np.ndarray, with_vectors: bool) -> Rivals:
-        """`states` is [rows, pieces, hidden], and `prompts` has each row's prompt."""
+        """Sums over the rivals. `states` is [rows, pieces, hidden], and `prompts` has each row's prompt."""
 
 
 @dataclass(frozen=True)
@@ -62,5 +62,5 @@ def cap_slope(capped: Tensor, cap: float) -> Tensor:
 
 
 def to_weights(logits: Tensor, highest: Tensor) -> Tensor:
-    """exp(logits − highest), in place."""
+    """Computes exp(logits − highest), in place."""
     return logits.sub_(highest).clamp_(min=_LEAST_LOG_WEIGHT).exp_()

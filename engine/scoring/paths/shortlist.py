@@ -1,6 +1,6 @@
 """A cheap softmax for states near the clean one: each prompt's likeliest words, and one more that stands for the rest.
 
-Its vector is the probability-weighted mean of theirs, so the total and its gradient are exact at the clean state.
+That word's vector is the probability-weighted mean of the rest, so the total and gradient are exact at the clean state.
 """
 
 import numpy as np
@@ -12,13 +12,13 @@ from kattr.engine.scoring.paths.rivals import Rivals, to_weights
 from kattr.engine.scoring.paths.vocabulary import weighted_words
 
 LISTED_WORDS = 2048
-# Lists whose vectors are gathered at once. One of BERT's takes 6 MB, which a CPU's cache can hold.
+# The vectors of so many lists are gathered at once. One of BERT's takes 6 MB, which a CPU's cache can hold.
 _CPU_LISTS = 1
 _GPU_LISTS = 256
 
 
 class Shortlist:
-    """For a vocabulary of more than `LISTED_WORDS`. There is a list for each of the answer's positions."""
+    """A list of words for each of the answer's positions. The vocabulary must have more than `LISTED_WORDS`."""
 
     @torch.no_grad()
     def __init__(self, unembedding: Product, states: Tensor, logits: Tensor, answers: Tensor) -> None:

@@ -25,32 +25,33 @@ from kattr.engine.scoring.paths.plain_paths import PlainPaths
 from kattr.engine.scoring.paths.points import ModelPaths, Samples
 from kattr.engine.scoring.paths.window import Window, layer_passes
 
-# In place of a shift of exactly 0, so that the gradient can be had back by division.
+# This replaces a shift of exactly 0, so that the gradient can be recovered by division.
 _NO_SHIFT = 1e-30
 
 
-class Journey(Protocol):
-    """A batch's way from its baseline to itself. A sample's rates sum to F's slope, but need not be by neuron."""
+class TokenPaths(Protocol):
+    """A batch's paths from its baseline to itself. Their rates sum to F's slope, and `scores` maps them to neurons."""
 
     logits: Tensor
 
-    def paths(self) -> ModelPaths: ...
+    def by_layer(self) -> ModelPaths:
+        """Returns the paths on which one layer's activations move at a time."""
 
     def along_input(self, alpha: float) -> Samples:
-        """Every layer's sample when the embeddings have come this share of the way."""
+        """Samples every layer when the embeddings have come this share of the way from the baseline's."""
 
     def scores(self, integral: Tensor) -> Tensor:
-        """From an integral of rates, [layers, prompts, results, n], to [prompts, results, layers, length, width]."""
+        """Turns integrated rates, [layers, prompts, results, n], into [prompts, results, layers, length, width]."""
 
 
-def journey_for(network: Network, queries: Sequence[Query], objective: Objective, budget: int) -> Journey:
+def token_paths_for(network: Network, queries: Sequence[Query], objective: Objective, budget: int) -> TokenPaths:
     if isinstance(network, FastNetwork):
-        return _FastJourney(network, queries, objective, budget)
-    return _PlainJourney(network, queries, objective, budget)
+        return _FastTokenPaths(network, queries, objective, budget)
+    return _PlainTokenPaths(network, queries, objective, budget)
 
 
 class _StreamPaths(FastPaths):
-    """Its rates are by coordinate of the stream. That is narrower than the layer, and a rule keeps many samples."""
+    """Fast paths whose rates are by coordinate of the stream, which takes less memory than by neuron."""
 
     def shifts(self, layer: int) -> Tensor:
         shifts = self._outputs[layer].double()
@@ -60,7 +61,7 @@ class _StreamPaths(FastPaths):
         return (gradient * self.shifts(layer)[prompts, None]).flatten(2)
 
 
-class _FastJourney:
+class _FastTokenPaths:
     def __init__(self, network: FastNetwork, queries: Sequence[Query], objective: Objective, budget: int) -> None:
         self._network = network
         self._budget = budget
@@ -78,7 +79,7 @@ class _FastJourney:
         self._clean: CleanPass | None = replace(clean, activations=self._moves)
         self._paths: _StreamPaths
 
-    def paths(self) -> ModelPaths:
+    def by_layer(self) -> ModelPaths:
         assert self._clean
         return self._open(self._clean)
 
@@ -109,8 +110,8 @@ class _FastJourney:
         return self._paths
 
 
-class _PlainJourney:
-    """The batch holds no padding."""
+class _PlainTokenPaths:
+    """The paths of a model that has no adapter. The batch holds no padding."""
 
     @torch.no_grad()
     def __init__(self, network: Network, queries: Sequence[Query], objective: Objective, budget: int) -> None:
@@ -126,13 +127,13 @@ class _PlainJourney:
                 moves -= torch.stack(record(network, self._batch, Place.NEURONS)[1])
         self._moves = moves.where(moved_mask(queries, network.device)[..., None], 0)
 
-    def paths(self) -> ModelPaths:
+    def by_layer(self) -> ModelPaths:
         return PlainPaths(self._network, self._batch, self._objective, self._budget, self._moves)
 
     def along_input(self, alpha: float) -> Samples:
         words = self._baseline_words.lerp(self._network.embedding(self._batch.token_ids), alpha)
         with changing(self._network, with_embeddings(words)):
-            return self.paths().clean
+            return self.by_layer().clean
 
     def scores(self, integral: Tensor) -> Tensor:
         return integral.unflatten(-1, (-1, self._network.width)).permute(1, 2, 0, 3, 4)

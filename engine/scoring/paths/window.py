@@ -1,4 +1,4 @@
-"""The tokens that placed queries must have computed, and whole passes over them on the fast path."""
+"""The tokens that must be computed to score or trace queries token by token, and fast passes over them."""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -13,7 +13,7 @@ from kattr.engine.models.running import changing, with_embeddings
 
 
 class LayerPass(NamedTuple):
-    """Each is [rows, the window's positions, n]."""
+    """The tensors of one layer's pass, each [rows, the window's positions, n]."""
 
     entering: Tensor
     residual: Tensor
@@ -23,7 +23,7 @@ class LayerPass(NamedTuple):
 
 
 class Window:
-    """From `first` on. In a causal model, what comes before any change is computed once, and shared by all passes."""
+    """The positions from `first` on. A causal model computes those before any change once, for all passes."""
 
     def __init__(self, network: FastNetwork, queries: Sequence[Query]) -> None:
         self._network = network
@@ -32,7 +32,7 @@ class Window:
         self.stream, self.batch = network.start(Batch.of(queries, network.device).widened(self.first))
 
     def stream_of(self, words: Tensor) -> Tensor:
-        """What enters layer 0 for other embeddings, [rows, length, size]."""
+        """Returns the stream that enters layer 0 when the word embeddings are these, [rows, length, size]."""
         with changing(self._network, with_embeddings(words[:, self.first :])):
             return self._network.enter(self.batch)
 

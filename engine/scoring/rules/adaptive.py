@@ -21,7 +21,7 @@ from torch.linalg import vector_norm
 
 from kattr.engine.scoring.objectives.objective import Objective
 from kattr.engine.scoring.paths.anchored_paths import AnchoredPaths
-from kattr.engine.scoring.paths.opening import Fidelities
+from kattr.engine.scoring.paths.building import ExactAndCheapPaths
 from kattr.engine.scoring.paths.points import ModelPaths
 from kattr.engine.scoring.rules.anchors import anchors_for
 from kattr.engine.scoring.rules.integral import zeroed_totals
@@ -32,7 +32,7 @@ _SIMPSON = (1 / 6, 4 / 6, 1 / 6)
 _SIMPSON_LESS_TRAPEZOID = (-1 / 3, 2 / 3, -1 / 3)
 _MOST_HALVINGS = 12
 _MOST_PANELS = 64  # of one curve; past that, only the residual tells of its error
-# Fitted on mBERT, XLM-R and GPT-2; docs/method.md says how.
+# These were fitted on mBERT, XLM-R and GPT-2; docs/method.md says how.
 _ERROR_PER_RESIDUAL = 0.6
 _ERROR_PER_BEND = 0.4
 _GAP_ERROR_PER_RESIDUAL = 0.45
@@ -43,7 +43,7 @@ _TIGHTEST_IN_ROUNDINGS = 4
 
 
 class _Limit(NamedTuple):
-    """An estimated error may be the lesser of these."""
+    """Two bounds on an estimated error, as shares of the even steps' error and of the scores' size. Both must hold."""
 
     of_even_steps_error: float
     of_size: float
@@ -76,7 +76,7 @@ class _Allowance:
 
 
 def auto_scores(exact: ModelPaths, objective: Objective, rounding: float) -> tuple[Tensor, Tensor]:
-    """Scores [layers, prompts, results, width], and the exact change in F that each layer's should sum to."""
+    """Returns scores [layers, prompts, results, width], and the exact change in F that each layer's should sum to."""
     curves = Curves(exact, objective)
     panels = Panels.whole(curves, np.arange(exact.clean.total.numel()))
     allowance = _Allowance.of(panels, curves.shape, rounding)
@@ -84,8 +84,10 @@ def auto_scores(exact: ModelPaths, objective: Objective, rounding: float) -> tup
     return _refined(curves, panels, torch.zeros_like(exact.clean.rates), allowance, _EXACT_PANELS), change
 
 
-def anchored_scores(paths: Fidelities, lowest: int, objective: Objective, rounding: float) -> tuple[Tensor, Tensor]:
-    """As `auto_scores`, with frozen rows from the `lowest` layer up."""
+def anchored_scores(
+    paths: ExactAndCheapPaths, lowest: int, objective: Objective, rounding: float
+) -> tuple[Tensor, Tensor]:
+    """Does what `auto_scores` does, with frozen rows from the `lowest` layer up."""
     exact = paths.exact
     zeroed = zeroed_totals(exact)
     anchored = AnchoredPaths(paths, lowest, objective, anchors_for(exact.clean, zeroed, objective))
@@ -109,7 +111,7 @@ def anchored_scores(paths: Fidelities, lowest: int, objective: Objective, roundi
 
 
 def _refined(curves: Curves, panels: Panels, others: Tensor, allowance: _Allowance, limit: _Limit) -> Tensor:
-    """The scores of the panels' curves, added to those of the `others`."""
+    """Halves panels until their errors fit the allowance, and adds their curves' scores to those of the `others`."""
     for halvings in range(_MOST_HALVINGS + 1):
         parts = panels.weighted(*_SIMPSON)
         owners = torch.as_tensor(panels.curve, device=parts.device)
@@ -136,7 +138,7 @@ def _panel_errors(curves: Curves, panels: Panels, parts: Tensor, rounding: float
 
 
 def _gap_errors(scores: Tensor, residual: Tensor, drift: Tensor) -> np.ndarray:
-    """For each curve. A gap that drifts far, for the size of all the scores, is also far from linear."""
+    """Estimates each curve's error from its gap. A gap that drifts far, beside all the scores, is far from linear."""
     far = (drift / vector_norm(scores, dim=(0, 3))).nan_to_num(0)
     terms = [
         _GAP_ERROR_PER_RESIDUAL * residual,
@@ -151,12 +153,12 @@ def _beyond(noise: Tensor, residual: Tensor) -> Tensor:
 
 
 def _over_allowance(error: np.ndarray, curve: np.ndarray, shape: tuple[int, ...], allowed: np.ndarray) -> np.ndarray:
-    """Which errors to mend. A result keeps those with least error per cost, for as long as they fit its allowance."""
+    """Chooses the errors to mend. A result keeps those with least error per cost, while they fit its allowance."""
     layer, result = np.divmod(curve, len(allowed))
     with np.errstate(all="ignore"):
         used = np.nan_to_num((error / allowed[result]) ** 2)  # a result that is not finite is past mending
     order = np.lexsort((used / (shape[0] - layer), result))
-    # Capped, so that one result's large errors cannot round away the next one's.
+    # The shares are capped, so that one result's large errors cannot round away the next one's.
     shares = used[order].clip(max=2)
     running = shares.cumsum()
     first = np.searchsorted(result[order], result[order])

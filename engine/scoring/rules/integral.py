@@ -12,12 +12,12 @@ from kattr.engine.scoring.rules.quadrature import Quadrature
 
 
 def integrand(samples: Samples, objective: Objective) -> Tensor:
-    """a · ∂F/∂a"""
+    """Computes a · ∂F/∂a from samples of the total."""
     return objective.slope(samples.total)[..., None] * samples.rates
 
 
 def fixed_scores(paths: Paths, objective: Objective, rules: Sequence[Quadrature]) -> Tensor:
-    """There is a rule for each layer. A node at α = 1 is the clean pass, and costs nothing."""
+    """Integrates each layer's paths by that layer's rule. A node at α = 1 is the clean pass, and costs nothing."""
     clean = integrand(paths.clean, objective)
     at_one = torch.as_tensor([rule.weights[rule.nodes == 1].sum() for rule in rules], device=clean.device)
     scores = at_one[:, None, None, None] * clean
@@ -36,7 +36,7 @@ def fixed_scores(paths: Paths, objective: Objective, rules: Sequence[Quadrature]
 
 
 def exact_change(paths: ModelPaths, objective: Objective) -> Tensor:
-    """F(1) − F(layer zeroed), which a layer's scores should sum to."""
+    """Computes F(1) − F(layer zeroed), which a layer's scores should sum to."""
     return objective.value(paths.clean.total) - objective.value(zeroed_totals(paths))
 
 

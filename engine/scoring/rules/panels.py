@@ -13,7 +13,7 @@ from kattr.engine.scoring.rules.integral import integrand
 
 @dataclass(frozen=True)
 class Curves:
-    """One for each result on each path, numbered as an array [layers, prompts, results] is flattened."""
+    """F along the paths: a curve for each result, numbered as an array [layers, prompts, results] is flattened."""
 
     paths: Paths
     objective: Objective
@@ -23,11 +23,11 @@ class Curves:
         return tuple(self.paths.clean.total.shape)
 
     def at_end(self, curves: np.ndarray) -> tuple[Tensor, Tensor]:
-        """As `at`, for α = 1."""
+        """Returns F and a · ∂F/∂a at α = 1."""
         return self._in_f(self.paths.clean.picked(*np.unravel_index(curves, self.shape)))
 
     def at(self, curves: np.ndarray, alphas: np.ndarray) -> tuple[Tensor, Tensor]:
-        """F and a · ∂F/∂a, for `alphas` [curves, n]. The results of one prompt share a point that both need."""
+        """Returns F and a · ∂F/∂a at `alphas`, [curves, n]. The results of one prompt share a point that both need."""
         layer, prompt, result = np.unravel_index(curves[:, None], self.shape)
         points, row = Points.distinct(layer, prompt, alphas)
         return self._in_f(sample_all(self.paths, points).picked(row, result))
@@ -46,13 +46,13 @@ class Panels:
 
     @classmethod
     def whole(cls, curves: Curves, wanted: np.ndarray) -> "Panels":
-        """One from 0 to 1 for each of the `wanted` curves."""
+        """Makes one panel from 0 to 1 for each of the `wanted` curves."""
         inner = curves.at(wanted, np.tile([0.0, 0.5], (len(wanted), 1)))
         values, integrands = (torch.cat([a, b[:, None]], 1) for a, b in zip(inner, curves.at_end(wanted), strict=True))
         return cls(wanted, np.zeros(len(wanted)), np.ones(len(wanted)), values, integrands)
 
     def halved(self, curves: Curves, chosen: np.ndarray) -> "Panels":
-        """With two halves for each chosen panel. They keep its three samples, and so cost two more."""
+        """Replaces each chosen panel by its two halves. They keep its three samples, and so cost two more."""
         curve, start, length = self.curve[chosen], self.start[chosen], self.length[chosen]
         quarters = curves.at(curve, start[:, None] + length[:, None] * [0.25, 0.75])
         kept, parents = (torch.as_tensor(np.flatnonzero(each), device=self.values.device) for each in (~chosen, chosen))
@@ -71,6 +71,6 @@ class Panels:
         )
 
     def weighted(self, *weights: float) -> Tensor:
-        """[panels, width]: the integral by a rule with these weights for the start, middle and end."""
+        """Integrates each panel with these weights for its start, middle and end: [panels, width]."""
         scaled = torch.as_tensor(self.length[:, None, None] * weights, device=self.values.device)
         return (scaled @ self.integrands)[:, 0]

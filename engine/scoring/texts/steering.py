@@ -32,21 +32,23 @@ _ONE_SEQUENCE = {
 
 def steered(network: Network, neurons: np.ndarray, dose: float, is_fixed: bool = False) -> AbstractContextManager[None]:
     """Multiplies the neurons by `dose` until the block ends, or with `is_fixed` sets them to it."""
-    is_chosen = np.isin(np.arange(network.space.size), neurons).reshape(network.space)
+    layers, indices = network.space.unravel(neurons)
+    is_chosen = np.zeros(network.space, bool)
+    is_chosen[layers, indices] = True
     by_layer = torch.as_tensor(is_chosen, device=network.device)
 
     def steer(layer: int, values: Tensor) -> Tensor:
         chosen = by_layer[layer].to(values.device)
         return values.masked_fill(chosen, dose) if is_fixed else (values * dose).where(chosen, values)
 
-    return changing(network, in_layers(Place.NEURONS, np.flatnonzero(is_chosen.any(1)).tolist(), steer))
+    return changing(network, in_layers(Place.NEURONS, np.unique(layers).tolist(), steer))
 
 
 @torch.no_grad()
 def continuation(
     network: Network, tokenizer: Any, token_ids: Sequence[int], tokens: int, temperature: float, seed: int
 ) -> list[int]:
-    """By transformers' own `generate`: greedily, or from the whole vocabulary at a temperature."""
+    """Writes new tokens by transformers' own `generate`: greedily, or from the whole vocabulary at a temperature."""
     given = torch.tensor([token_ids], device=network.device)
     sampling = {"temperature": temperature, "top_k": 0, "top_p": 1.0} if temperature else {}
     with torch.random.fork_rng([network.device] if network.device.type == "cuda" else [], bool(temperature)):
@@ -65,7 +67,7 @@ def continuation(
 
 
 def hidden_places(passage: Passage, rng: np.random.Generator) -> np.ndarray:
-    """The tokens that a masked model must tell, as in its training."""
+    """Chooses the positions that are masked for the model to predict, as in its training."""
     own = np.arange(len(passage.token_ids))[passage.own]
     return rng.permutation(own)[: max(1, round(_MASKED_SHARE * len(own)))]
 

@@ -1,4 +1,4 @@
-"""Notes every neuron's extremes and moments in one pass. All is reduced on the device."""
+"""Notes every neuron's extremes and moments in one pass, and reduces them on the device."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -30,7 +30,7 @@ def tally_of(
         gates[layer] = gate
 
     def note(ignored: Tensor, group: Tensor, place: Tensor, layer: int, activations: Tensor) -> None:
-        gate = gates.pop(layer) if network.gates else _in_place_of_gate(network, activations)
+        gate = gates.pop(layer) if layer in gates else _in_place_of_gate(network, activations)
         highest, lowest, sums = (each.to(device) for each in _by_passage(activations, gate, ignored))
         moments[layer].index_add_(1, group, sums.double())
         values = torch.cat([extremes[layer], torch.stack([highest, -lowest]).permute(2, 0, 1)], -1)

@@ -13,7 +13,7 @@ from kattr.engine.models.checkpoint import Checkpoint
 from kattr.engine.models.network import FastNetwork
 from kattr.engine.scoring.approximation import TYPES_WITH_HELD_NORMS
 from kattr.engine.scoring.objectives import OBJECTIVES
-from kattr.engine.scoring.paths.opening import exact_paths
+from kattr.engine.scoring.paths.building import exact_paths
 from kattr.engine.scoring.scaling import direct_effects
 from tests.support.accuracy import relative_error
 from tests.support.architectures import (

@@ -19,8 +19,8 @@ from kattr.engine.scoring.approximation import TYPES_WITH_FROZEN_ROWS
 from kattr.engine.scoring.objectives import OBJECTIVES
 from kattr.engine.scoring.paths import shortlist
 from kattr.engine.scoring.paths.anchored_paths import AnchoredPaths
+from kattr.engine.scoring.paths.building import exact_and_cheap_paths
 from kattr.engine.scoring.paths.fast_paths import FastPaths
-from kattr.engine.scoring.paths.opening import paths_by_fidelity
 from kattr.engine.scoring.paths.points import Points, Samples, sample_all
 from kattr.engine.scoring.rules import adaptive
 from kattr.engine.scoring.rules.anchors import anchors_for
@@ -59,7 +59,7 @@ def full_rows(monkeypatch):
 
 
 def paths_of(network, queries, companions=0):
-    return paths_by_fidelity(network, Batch.of(queries, network.device), LOG_PROBABILITY, 9000, companions)
+    return exact_and_cheap_paths(network, Batch.of(queries, network.device), LOG_PROBABILITY, 9000, companions)
 
 
 def errors_of(network, queries, rule, objective="probability", method="ig"):

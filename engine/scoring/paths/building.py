@@ -1,4 +1,4 @@
-"""Makes the clean pass, and gives the paths that a model allows."""
+"""Makes the clean pass, and builds from it the paths that a model allows."""
 
 from typing import NamedTuple
 
@@ -24,16 +24,16 @@ def exact_paths(
     return FastPaths(network, clean, head.logits(clean.states.detach()), head, budget)
 
 
-class Fidelities(NamedTuple):
+class ExactAndCheapPaths(NamedTuple):
     exact: ModelPaths
     shortlisted: ModelPaths  # full rows, with a shortlist of words for their softmax
-    frozen: ModelPaths  # which have that too
+    frozen: ModelPaths  # frozen rows, with the same shortlist
 
 
-def paths_by_fidelity(
+def exact_and_cheap_paths(
     network: PostNormEncoder, batch: Batch, objective: Objective, budget: int, companions: int
-) -> Fidelities:
-    """A frozen row computes the answer's positions and a few `companions`."""
+) -> ExactAndCheapPaths:
+    """Builds all three from one clean pass. A frozen row computes the answer's positions and a few `companions`."""
     unembedding = network.product(network.unembedding)
     clean = clean_pass(network, *network.start(batch))
     states = clean.states.detach()
@@ -43,4 +43,4 @@ def paths_by_fidelity(
         cheap_head = Head(objective, unembedding, shortlist.Shortlist(unembedding, states, logits, batch.answers))
     full = FastPaths(network, clean, logits, cheap_head, budget)
     frozen = clean_pass(network, *network.freeze(clean.projected, batch, companions))
-    return Fidelities(full.with_head(head), full, FastPaths(network, frozen, logits, cheap_head, budget))
+    return ExactAndCheapPaths(full.with_head(head), full, FastPaths(network, frozen, logits, cheap_head, budget))
