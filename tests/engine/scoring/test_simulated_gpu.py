@@ -2,6 +2,7 @@
 
 import json
 import os
+from dataclasses import replace
 
 import pytest
 import torch
@@ -20,6 +21,7 @@ from kattr.engine.worker.resolving import resolve_device
 from kattr.engine.worker.score_cache import StoredScores
 from kattr.engine.workspace.supervisor import Supervisor
 from kattr.engine.workspace.workspace import Workspace
+from kattr.prompts.builtin.agreement import agreement_set
 from kattr.prompts.items import Item, make_set
 from tests.support.accuracy import relative_error
 from tests.support.architectures import FAST, GROUPED, PLAIN, network_of
@@ -204,10 +206,14 @@ def test_synchronisations_do_not_grow_with_the_batch(tmp_path, monkeypatch, kind
     [
         ["intervene", "agreement", "--curve", "--limit", 40, "--known-only"],
         ["compare", "agreement", "--limit", 9],
-        ["edit", "erase", "gone", "agreement", "--limit", 40, "--t", 0.1],
+        ["edit", "erase", "gone", "one-relation", "--limit", 40, "--t", 0.1],
     ],
 )
 def test_an_experiment_measures_many_steps_at_once_and_finds_the_same(kattr, gpu, tmp_path, monkeypatch, arguments):
+    # An erasure refuses prompts that name no relation and differ in wording, as the agreement pairs do.
+    pairs = [replace(item, relation="agreement") for item in agreement_set().items]
+    for workspace in (Workspace(), Workspace(tmp_path / "cpu")):
+        workspace.store.sets.add([make_set("one-relation", pairs, "grammatical")])
     sizes = []
     score = StoredScores.score
     monkeypatch.setattr(
