@@ -1,5 +1,6 @@
 """What scoring and interventions need from an architecture."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from functools import cached_property, partial
@@ -9,21 +10,26 @@ import torch
 from torch import Tensor, nn
 from transformers.pytorch_utils import Conv1D
 
-from kattr.engine.models.batch import Batch
+from kattr.engine.models.batch import Batch, padded_ids
 from kattr.engine.models.precision import Storage
 from kattr.engine.models.product import Product, weight_of
+from kattr.engine.models.query import MEAN_TOKEN, Query
 from kattr.engine.models.rounding import block_linears, widen_all_but_linears
 from kattr.engine.records.space import Space
+from kattr.prompts.errors import KattrError
 
 # What a layer's attention needs at each position, such as the residual, the query, the key and the value.
 Projected = tuple[Tensor, ...]
 _WORDS_AT_ONCE = 4096
+_LAYER_NAME = re.compile(r".+\.\d+(?=\.)")
+_ATTENTION_OUTPUT = re.compile(r".*(attn|attention)\.(output\.dense|dense|o_proj|out_proj|c_proj|out_lin|Wo|o)")
+_GATE_NAMES = ("act_fn", "activation_fn", "act")
 
 
 class Network:
-    """A model whose feed-forward layers are known. That is enough for hooks, and so for the reference path."""
+    """A model whose feed-forward layers are known. That is enough to run it with changes, and so to score it slowly."""
 
-    # A batch of its own costs about as much as this many tokens of padding, in products too small for their full
+    # One more batch costs about as much as this many tokens of padding, since small products run below their full
     # rate. Only an architecture with an adapter is trusted to ignore padding.
     worthwhile_padding = 0
 
@@ -36,14 +42,18 @@ class Network:
         self.space = Space(self.layers, self.width)
         self.device = self.unembedding.weight.device
         self.gated = _is_gated(model, self.down_projections[0])
-        self.output_norms: list[nn.Module] = []  # if each layer's feed-forward output passes an RMS norm
+        self.output_norms: list[nn.Module] = []  # the RMS norm on each layer's feed-forward output, if there is one
         self.logit_cap: float | None = None  # the bound of a soft cap on the logits
         self.storage = Storage()
         self._products: dict[nn.Module, Product] = {}
 
+    def is_worth_padding(self, rows: int, longest: int, length: int) -> bool:
+        """The planner's rule for queries: whether to pad a batch's rows so that a longer one can join them."""
+        return rows * (length - longest) <= self.worthwhile_padding
+
     @property
     def floats_per_token_layer(self) -> int:
-        """Kept for a backward pass. A gated block keeps three tensors of its width, and a plain one keeps one."""
+        """The floats that a backward pass keeps. A gated block keeps three tensors of its width, and others one."""
         return 7 * self.hidden + self.width * (3 if self.gated else 1)
 
     @property
@@ -51,14 +61,48 @@ class Network:
         return self.model.get_input_embeddings()
 
     @cached_property
+    def layer_modules(self) -> list[nn.Module]:
+        """The module of each whole layer, which is the numbered one above its down projection."""
+        names = {module: name for name, module in self.model.named_modules()}
+        prefixes = [found for down in self.down_projections for found in _LAYER_NAME.findall(names[down])]
+        return [self.model.get_submodule(prefix) for prefix in prefixes]
+
+    @cached_property
+    def attention_projections(self) -> list[nn.Module]:
+        """The output projection of each layer's attention."""
+        projections = []
+        for layer in self.layer_modules:
+            found = [part for name, part in layer.named_modules() if _ATTENTION_OUTPUT.fullmatch(name)]
+            if len(found) != 1:
+                raise KattrError("The output of this model's attention was not found, so that site cannot be traced.")
+            projections += found
+        return projections
+
+    @cached_property
+    def gates(self) -> list[nn.Module]:
+        """The non-linearity of each gated block. The list is empty if there are no gates, or they cannot be found."""
+        downs = set(self.down_projections)
+        blocks = [each for each in self.model.modules() if not downs.isdisjoint(each.children())]
+        gates = [gate for block in blocks for name, gate in block.named_children() if name in _GATE_NAMES]
+        return gates if self.gated and len(set(gates)) == len(gates) == self.layers else []
+
+    def baseline_embeddings(self, queries: Sequence[Query]) -> Tensor:
+        """The word embeddings of the queries' baselines, [rows, length, size], padded as a `Batch` is."""
+        token_ids = padded_ids([query.baseline for query in queries], self.device)
+        words = self.embedding(token_ids.clamp(min=0))
+        if not any(MEAN_TOKEN in query.baseline for query in queries):
+            return words
+        return torch.where((token_ids == MEAN_TOKEN)[..., None], self.mean_embedding, words)
+
+    @cached_property
     def mean_embedding(self) -> Tensor:
-        """Through the module, since some scale their weights."""
+        """The mean over the vocabulary, taken from the module's output, since some modules scale their weights."""
         words = torch.arange(len(self.embedding.weight), device=self.device)
         sums = [self.embedding(some).double().sum(0) for some in words.split(_WORDS_AT_ONCE)]
         return (torch.stack(sums).sum(0) / len(words)).to(self.embedding.weight.dtype)
 
     def value_vectors(self, layer: int) -> Tensor:
-        """[hidden, width]: column i is what neuron i adds to the residual stream."""
+        """Returns the down projection's weight, [hidden, width]. Column i is what neuron i adds to the stream."""
         return weight_of(self.down_projections[layer])
 
     def output(self, layer: int, activations: Tensor) -> Tensor:
@@ -67,13 +111,13 @@ class Network:
         return self.output_norms[layer](projected) if self.output_norms else projected
 
     def held_gain(self, layer: int, projected: Tensor) -> Tensor:
-        """What the layer's output norm multiplies this input by, in each coordinate."""
+        """Computes the factor by which the layer's output norm multiplies this input, in each coordinate."""
         epsilon = self.model.config.get_text_config().rms_norm_eps
         weight = self.output_norms[layer].forward(torch.ones_like(projected)) * (1 + epsilon) ** 0.5
         return weight * (projected.square().mean(-1, keepdim=True) + epsilon).rsqrt()
 
     def hold_as(self, storage: Storage) -> None:
-        """For a model that was loaded as `storage.dtype`: widens all but the linear layers' weights."""
+        """Prepares a model that was loaded as `storage.dtype`, by widening all but the linear layers' weights."""
         self.storage = storage
         self._products = {}
         if storage.dtype == torch.float32:
@@ -83,13 +127,14 @@ class Network:
             module.forward = partial(self.linear, module)
 
     def linear(self, module: nn.Module, states: Tensor) -> Tensor:
-        """`module(states)` for a linear layer, by the machine's fastest product."""
+        """Computes `module(states)` for a linear layer, by the machine's fastest product."""
         return self.product(module)(states)
 
     def product(self, module: nn.Module) -> Product:
         if module not in self._products:
             storage = self.storage
-            may_pack = storage.may_pack and module is not self.unembedding  # its copies would gain least for their size
+            # Packed copies of the unembedding would gain least for their size.
+            may_pack = storage.may_pack and module is not self.unembedding
             self._products[module] = Product(module, storage.rounds, storage.may_use_onednn, may_pack)
         return self._products[module]
 
@@ -107,11 +152,11 @@ class FastNetwork(Network, ABC):
 
     @abstractmethod
     def start(self, batch: Batch) -> tuple[Tensor, Batch]:
-        """The stream that enters layer 0, and the batch with whatever all its paths can share."""
+        """Returns the stream that enters layer 0, and the batch with whatever all its passes can share."""
 
     @abstractmethod
     def enter(self, batch: Batch) -> Tensor:
-        """Just that stream, for a batch that `start` has given."""
+        """Returns the stream that enters layer 0, for a batch that `start` has given."""
 
     @abstractmethod
     def answer_only(self, layer: int) -> bool:
@@ -123,22 +168,22 @@ class FastNetwork(Network, ABC):
 
     @abstractmethod
     def project(self, layer: int, stream: Tensor, batch: Batch) -> Projected:
-        """The part of a layer before attention, which treats each position alone."""
+        """Runs the part of a layer before attention, which treats each position alone."""
 
     @abstractmethod
     def attend(self, layer: int, projected: Projected, batch: Batch) -> tuple[Tensor, Tensor]:
-        """The residual, and attention's result before its output projection."""
+        """Returns the residual stream, and attention's result before its output projection."""
 
     @abstractmethod
     def feed(self, layer: int, stream: Tensor, mixed: Tensor) -> tuple[Tensor, Tensor]:
-        """From what `attend` gives to the layer's output stream and its activations. It treats each position alone."""
+        """Runs the rest of a layer, each position alone, and returns the stream after it and its activations."""
 
     def finish(self, layer: int, projected: Projected, batch: Batch) -> tuple[Tensor, Tensor]:
         return self.feed(layer, *self.attend(layer, projected, batch))
 
     @abstractmethod
     def read_out(self, stream: Tensor) -> Tensor:
-        """The last layer's stream as the unembedding's input: [rows, pieces, hidden]."""
+        """Turns the last layer's stream into the unembedding's input: [rows, pieces, hidden]."""
 
 
 def _is_gated(model: nn.Module, down: nn.Module) -> bool:

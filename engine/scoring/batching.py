@@ -1,13 +1,13 @@
-"""Groups questions into the rows of batches of like shape."""
+"""Turns questions into the rows of batches, so that two questions with one input share a row."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from kattr.engine.models.query import Query
 from kattr.engine.scoring.objectives.objective import Objective
 from kattr.engine.scoring.question import Question
 
-# The budget of two CPU cores, in token-layers. A large GPU's is a hundred times that.
+# This is the budget of two CPU cores, in token-layers. A large GPU's is a hundred times that.
 _SMALL_BUDGET = 9_000
 
 
@@ -15,10 +15,10 @@ _SMALL_BUDGET = 9_000
 class Row:
     """One input, and the questions that it answers."""
 
-    places: tuple[int, ...]  # of those questions
+    places: tuple[int, ...]  # the indices of those questions
     query: Query
     objective: Objective
-    foil: Query | None = None  # if it needs an input of its own
+    foil: Query | None = None  # the foil's query, if it needs an input of its own
 
     @property
     def length(self) -> int:
@@ -26,18 +26,18 @@ class Row:
 
     @property
     def shape(self) -> tuple[str, int, int, int, int]:
-        """Equal for rows that can be in one batch, but for their length."""
+        """What rows must share, besides a like length, to be in one batch."""
         apart = (len(self.foil.positions), len(self.foil.token_ids) - self.length) if self.foil else (0, 0)
-        return repr(self.objective), len(self.query.positions), len(self.query.answers), *apart
+        return repr(self.objective), *self.query.shape, *apart
 
 
 def capacity(budget: int) -> int:
-    """How many times the work of a small CPU a device with this budget should be given at once."""
+    """How much work a device with this budget should be given at once, as a multiple of a small CPU's."""
     return max(1, budget // _SMALL_BUDGET)
 
 
 def rows_of(questions: Sequence[Question]) -> list[Row]:
-    """A good and a bad form of equal length usually have the same input, and then share a row."""
+    """Makes a row for each input. A target and its foil with equally many tokens usually share one."""
     rows: list[Row] = []
     for place, question in enumerate(questions):
         target = question.target
@@ -49,19 +49,6 @@ def rows_of(questions: Sequence[Question]) -> list[Row]:
         else:
             rows.append(Row((place,), target, question.objective, question.foil))
     return rows
-
-
-def plan_batches(rows: Iterable[Row], max_tokens: int, most_rows: int, most_padding: int) -> list[list[Row]]:
-    """Shortest first. A longer row joins a batch only if that adds at most `most_padding` tokens to the others."""
-    batches: list[list[Row]] = []
-    for row in sorted(rows, key=lambda row: (row.shape, row.length)):
-        batch = batches[-1] if batches else []
-        fits = batch and batch[0].shape == row.shape and len(batch) < min(most_rows, max_tokens // row.length)
-        if fits and (row.length - batch[-1].length) * len(batch) <= most_padding:
-            batch.append(row)
-        else:
-            batches.append([row])
-    return batches
 
 
 def _has_room(row: Row, question: Question) -> bool:
