@@ -25,8 +25,8 @@ from kattr.engine.scoring.question import Question
 from kattr.engine.scoring.scorer import Answered
 from kattr.engine.scoring.settings import DEFAULT_MODEL, Settings
 from kattr.engine.views import VIEWS
-from kattr.engine.worker.assignment import Assignment
 from kattr.engine.worker.pipeline import Pipeline
+from kattr.engine.worker.scoring_setup import ScoringSetup
 from kattr.engine.workspace.viewing import view_report
 from kattr.engine.workspace.workspace import Workspace
 from kattr.prompts.items import Item, make_set
@@ -95,7 +95,7 @@ def time_reopening(folder: Path, run_id: int) -> float:
 def pretend(workspace: Workspace, checkpoint: Checkpoint, size: int, batch: int, dense: bool) -> tuple[Run, float]:
     """With its prompts a second, from the first claim until the last result is stored."""
     store, model, settings, rng = workspace.store, checkpoint.model, Settings(), np.random.default_rng(0)
-    assignment, shape = Assignment(model.identity, settings, dense), (model.layers, model.width)
+    setup, shape = ScoringSetup(model.identity, settings, dense), (model.layers, model.width)
     scores, statistics = rng.random(shape, np.float32), rng.random((3, model.layers), np.float32)
     # Each of these ranks its top neurons much as the others do, like paraphrases, so that a fact selects some.
     tops = [np.argsort(np.arange(400) * rng.lognormal(size=400))[:TOP_NEURONS] * 90 for _ in range(64)]
@@ -127,7 +127,7 @@ def pretend(workspace: Workspace, checkpoint: Checkpoint, size: int, batch: int,
     scope, sets = store.models.ensure_scope(model, settings.text), store.sets.add([make_set("sweep", items)])
     run = store.runs.create(Request(settings.model, settings.text, "nowhere", dense=dense), sets, scope)
     started = time.perf_counter()
-    Pipeline(store, 0, run, scope, checkpoint.tokeniser, assignment).run(lambda: compute, lambda: False, lambda: None)
+    Pipeline(store, 0, run, scope, checkpoint.tokeniser, setup).run(lambda: compute, lambda: False, lambda: None)
     return store.runs.get(run.id), size / (time.perf_counter() - started)
 
 

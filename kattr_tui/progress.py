@@ -4,20 +4,20 @@ from collections.abc import Sequence
 
 from kattr.engine.records.estimates import Estimate
 from kattr.engine.records.runs import Run
-from kattr.engine.records.workers import Worker, preparation
+from kattr.engine.records.workers import Worker, preparing_worker
 from kattr.prompts.display import counted, size_text
 from kattr_tui.text import duration
 
 
 def fraction_done(run: Run, workers: Sequence[Worker]) -> float:
-    worker = preparation(run, workers)
+    worker = preparing_worker(run, workers)
     return worker.progress if worker and worker.progress is not None else run.done / run.total
 
 
 def describe(run: Run, workers: Sequence[Worker]) -> str:
     if run.error:
         return f"{run.state}: {run.error}"
-    if worker := preparation(run, workers):
+    if worker := preparing_worker(run, workers):
         return "starting the worker…" if worker.activity == "starting" else f"{worker.activity}…"
     if run.active and not any(worker.takes(run) for worker in workers):
         return "waiting for a worker"

@@ -142,7 +142,7 @@ class Runs:
         )
         return dict(map(tuple, rows))
 
-    def place(self, run: Run, environment: dict[str, str]) -> None:
+    def set_environment(self, run: Run, environment: dict[str, str]) -> None:
         """Notes where the run will compute."""
         self._db.change("UPDATE runs SET environment = ? WHERE id = ?", [json.dumps(environment), run.id])
 
@@ -203,7 +203,7 @@ class Runs:
 
         self._db.urgently(removal)
 
-    def twin(self, run: Run, scope: Scope) -> Run | None:
+    def copy_of(self, run: Run, scope: Scope) -> Run | None:
         """This workspace's copy of a run from another."""
         return next(
             iter(self._select("created = ? AND scope = ? AND total = ?", [run.created, scope.id, run.total])), None
@@ -219,9 +219,9 @@ class Runs:
     ) -> Run:
         """Adds a foreign run, whose results are already here, in place of its twin. Unfinished, it is cancelled."""
         with self._db.writing():
-            if twin := self.twin(run, scope):
-                run = replace(run, name=twin.name or run.name, notes=twin.notes or run.notes)
-                self.remove(twin.id)
+            if copy := self.copy_of(run, scope):
+                run = replace(run, name=copy.name or run.name, notes=copy.notes or run.notes)
+                self.remove(copy.id)
             new = self.create(
                 Request(run.model, run.settings, "auto", run.kind, 0, run.job, run.dense), sets, scope, controls
             )

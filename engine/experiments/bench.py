@@ -10,7 +10,7 @@ from typing import Protocol, TypeVar
 import numpy as np
 
 from kattr.engine.experiments.controls import highest
-from kattr.engine.experiments.finding import Finding, Standing, Step
+from kattr.engine.experiments.finding import AnswerStats, Finding, Step
 from kattr.engine.experiments.sampling import by_fact, chunks, joined, sampled, split_like
 from kattr.engine.experiments.spec import Sampling
 from kattr.engine.experiments.text_bench import TextBench
@@ -207,11 +207,11 @@ class Bench:
         """Flat, for those that could be scored."""
         return [self.cache.scores(summary).ravel() for summary in self.cache.summaries(items) if summary]
 
-    def standings(self, scalings: Sequence[Scaling]) -> list[Standing]:
-        found: dict[int, Standing] = {}
+    def answer_stats(self, scalings: Sequence[Scaling]) -> list[AnswerStats]:
+        found: dict[int, AnswerStats] = {}
         for places, _, logits in scaled_logits(self.network, scalings, self.budget):
             guesses = guesses_for(logits, [scalings[place].query for place in places], self.tokeniser)
-            found |= {place: Standing.of(guess) for place, [guess] in zip(places, guesses, strict=True)}
+            found |= {place: AnswerStats.of(guess) for place, [guess] in zip(places, guesses, strict=True)}
         return [found[place] for place in range(len(scalings))]
 
     def predict(self, prompt: str, answers: Sequence[str]) -> Trial:
@@ -297,7 +297,7 @@ class Bench:
     def _why_unknown(self, cases: Sequence[Case]) -> list[str]:
         """Empty for each that the model gets right."""
         facts = [case for case in cases if not case.item.foil]
-        standings = self.standings([Scaling(case.query) for case in facts])
+        standings = self.answer_stats([Scaling(case.query) for case in facts])
         doubts = {case: "" for case, standing in zip(facts, standings, strict=True) if standing.rank == 1}
 
         pairs = [(case, foil) for case in cases if (foil := self.foil_of(case))]

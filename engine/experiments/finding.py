@@ -52,7 +52,7 @@ class Finding:
 Step = Callable[[], Finding]
 
 
-class Standing(Struct):
+class AnswerStats(Struct):
     """How an answer fares in one forward pass."""
 
     probability: float
@@ -60,7 +60,7 @@ class Standing(Struct):
     predictions: tuple[Prediction, ...]
 
     @classmethod
-    def of(cls, guess: Guess) -> "Standing":
+    def of(cls, guess: Guess) -> "AnswerStats":
         return cls(guess.probability, guess.rank, guess.predictions)
 
 
@@ -69,8 +69,8 @@ class ChangedPrompt(Struct, omit_defaults=True):
 
     prompt: str
     target: str
-    before: Standing
-    after: Standing
+    before: AnswerStats
+    after: AnswerStats
 
     def row(self) -> dict[str, object]:
         """The columns that matter most come first, since a narrow screen drops the last."""

@@ -13,7 +13,7 @@ from kattr.engine.records.options import Field, Neurons, OtherSet, Sets, Texts, 
 from kattr.engine.records.runs import Run
 from kattr.engine.records.sets import StoredSet
 from kattr.engine.records.space import neuron_names, parse_neurons
-from kattr.engine.workspace.kinship import families_of
+from kattr.engine.workspace.model_families import families_of
 from kattr.prompts.errors import KattrError
 
 _LONGEST_NAME = 255  # of a file, in bytes

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from tqdm import tqdm
 
 from kattr.engine.records.runs import Run
-from kattr.engine.records.workers import preparation
+from kattr.engine.records.workers import preparing_worker
 from kattr.prompts.display import printable
 from kattr.store.store import Store
 
@@ -26,7 +26,7 @@ def progress_bar(store: Store, shown: bool) -> Iterator[Callable[[Run], None]]:
     with tqdm(desc="kattr", unit="", leave=False, delay=1) as bar:
 
         def show(run: Run) -> None:
-            worker = preparation(run, store.workers.living())
+            worker = preparing_worker(run, store.workers.living())
             bar.total = run.total
             bar.set_description_str(printable(worker.activity if worker else run.title or "kattr"), refresh=False)
             bar.update(run.done - bar.n)

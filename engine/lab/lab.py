@@ -27,7 +27,7 @@ from kattr.engine.lab.sets import LabSets
 from kattr.engine.machine.device_names import IN_PROCESS, checked_device
 from kattr.engine.paper.reproduction import DEFAULT_FOLDER, Plan
 from kattr.engine.records.edits import EDIT_PREFIX
-from kattr.engine.records.models import LIVE_PREFIX, ModelAtHand, Scope
+from kattr.engine.records.models import LIVE_PREFIX, AvailableModel, Scope
 from kattr.engine.records.options import check_names, fields_of
 from kattr.engine.records.results import Trial
 from kattr.engine.records.runs import Run
@@ -36,7 +36,7 @@ from kattr.engine.scoring.methods import METHODS
 from kattr.engine.scoring.settings import DEFAULT_MODEL, Settings, checked_model
 from kattr.engine.views import VIEWS
 from kattr.engine.views.view import View
-from kattr.engine.workspace.at_hand import models_at_hand
+from kattr.engine.workspace.available_models import available_models
 from kattr.engine.workspace.model_names import Pinned, pin_afresh
 from kattr.engine.workspace.reader import Advance
 from kattr.engine.workspace.series import expanded, scopes_with_scores, series_report, submit_series
@@ -155,9 +155,9 @@ class Lab(LabCore):
         runs = submit_series(self.workspace, named, model_names(models), self.settings, self.device, is_dense(keep))
         return [self.runs.wait_or_warn(run) for run in runs] if wait else runs
 
-    def models(self) -> list[ModelAtHand]:
+    def models(self) -> list[AvailableModel]:
         """Those used lately or downloaded, each with its `name`, `size` and whether it `fits`."""
-        return models_at_hand(self.store, self.device, self.settings.precision)
+        return available_models(self.store, self.device, self.settings.precision)
 
     def pin(self, name: str | None = None) -> Pinned:
         """Has a name on the hub, by default this Lab's, mean its newest commit from now on."""

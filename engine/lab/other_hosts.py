@@ -1,7 +1,7 @@
 """Looks at a workspace that another host may have open, without waiting for it."""
 
-from kattr.engine.records.workers import Bulletin
-from kattr.engine.workspace.bulletin import bulletin_of, read_bulletin
+from kattr.engine.records.workers import WorkspaceProgress
+from kattr.engine.workspace.progress_file import progress_of, read_progress
 from kattr.engine.workspace.workspace import Workspace, workspace_folder
 from kattr.store.presence import InUseElsewhere, host_in_use
 
@@ -12,13 +12,13 @@ def is_at_hand(given: str | None) -> bool:
     return folder.is_dir() and not host_in_use(folder)
 
 
-def latest_bulletin(given: str | None, most_failures: int) -> tuple[Bulletin, bool]:
+def latest_progress(given: str | None, most_failures: int) -> tuple[WorkspaceProgress, bool]:
     """With whether it comes from another host, which has the workspace."""
     folder = workspace_folder(given)
     host = host_in_use(folder)
     if host is None:
         try:
-            return bulletin_of(Workspace(folder).store, most_failures), False
+            return progress_of(Workspace(folder).store, most_failures), False
         except InUseElsewhere as error:  # it came just now
             host = error.host
-    return read_bulletin(folder, host), True
+    return read_progress(folder, host), True

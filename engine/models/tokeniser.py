@@ -87,7 +87,7 @@ class Tokeniser:
         """In `encode`'s query: the tokens that overlap a stretch of the prompt, on one side of its mask."""
         sentence = self._sentence(prompt, answer)
         split = self._seen(prompt, self._splitter.split(*sentence))
-        opening = len(_untyped(self._opening, split.before[: len(self._opening)]))
+        opening = len(_unless_typed(self._opening, split.before[: len(self._opening)]))
         text = "".join(sentence)
         if end <= prompt.index(MASK):
             shift = self._frame.question_start if self._frame else 0
@@ -117,8 +117,8 @@ class Tokeniser:
         while done < len(ids):
             context = min(done, int(_CONTEXT_SHARE * room)) if self.causal else 0
             tokens = ids[done - context : done - context + room]
-            opening = _untyped(self._opening, tokens[: len(self._opening)])
-            whole = opening + tokens + _untyped(closing, tokens[-len(closing) :])
+            opening = _unless_typed(self._opening, tokens[: len(self._opening)])
+            whole = opening + tokens + _unless_typed(closing, tokens[-len(closing) :])
             first = max(len(opening) + context, int(self.causal))
             passages.append(Passage(whole, slice(first, len(opening) + len(tokens))))
             done += len(tokens) - context
@@ -174,7 +174,7 @@ class Tokeniser:
         return split._replace(after=())
 
     def _encoded(self, prompt: str, split: Split) -> Encoded:
-        opening = _untyped(self._opening, split.before[: len(self._opening)]) + split.before
+        opening = _unless_typed(self._opening, split.before[: len(self._opening)]) + split.before
         query = self._continued(opening, split.answer) if self.causal else self._masked(opening, split)
         if len(query.token_ids) > self._max_length:
             raise KattrError(
@@ -186,7 +186,7 @@ class Tokeniser:
 
     def _masked(self, opening: Ids, split: Split) -> Query:
         """One mask for each of the answer's tokens."""
-        closing = split.after + _untyped(self._closing, split.after[-len(self._closing) :])
+        closing = split.after + _unless_typed(self._closing, split.after[-len(self._closing) :])
         if self._mask in opening + closing:
             raise KattrError(
                 f"The prompt holds the model's own mask token, {self._token(self._mask)}, as well as {MASK}."
@@ -248,7 +248,7 @@ def _added_tokens(tokenizer: Any) -> tuple[Ids, Ids]:
 
 
 @lru_cache(maxsize=4096)
-def _untyped(added: Ids, typed: Ids) -> Ids:
+def _unless_typed(added: Ids, typed: Ids) -> Ids:
     return tuple(token for token in added if token not in typed)
 
 

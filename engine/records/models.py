@@ -75,7 +75,7 @@ class Scope:
 
 
 @dataclass(frozen=True)
-class ModelAtHand:
+class AvailableModel:
     name: str
     recent: bool
     size: int | None  # of its weights' files, in bytes; None if they are not here

@@ -25,14 +25,14 @@ class Worker:
         return run.origin == self.origin and run.device in self.serves
 
 
-def preparation(run: Run, workers: Sequence[Worker]) -> Worker | None:
+def preparing_worker(run: Run, workers: Sequence[Worker]) -> Worker | None:
     """The run's worker, while it is still starting or fetching a model."""
     serving = [worker for worker in workers if worker.takes(run)]
     return serving[0] if run.active and serving and serving[0].activity not in ("scoring", "idle") else None
 
 
 @dataclass(frozen=True)
-class Bulletin:
+class WorkspaceProgress:
     """A workspace's runs and workers at one moment."""
 
     host: str

@@ -6,7 +6,7 @@ import os
 import sys
 from pathlib import Path
 
-from kattr.engine.worker.watch import Watch
+from kattr.engine.worker.watchdog import Watchdog
 from kattr.prompts.errors import KattrError
 from kattr.store.presence import Presence
 from kattr.store.store import Store
@@ -22,7 +22,7 @@ def main(folder: Path, presence: Presence) -> None:
         worker = store.workers.own()
     if worker is None:
         return
-    with Watch(store, worker):
+    with Watchdog(store, worker):
         gc.disable()  # the libraries make many lasting objects, and each sweep of them takes up to a second
         from kattr.engine.worker.loop import serve  # torch is slow to import, and the watch must not wait for it
 

@@ -20,9 +20,9 @@ from kattr.engine.scoring.batching import rows_of
 from kattr.engine.scoring.gpu_faults import GpuLost
 from kattr.engine.scoring.question import Question
 from kattr.engine.scoring.scorer import Answered, Scorer
-from kattr.engine.worker.assignment import Assignment
 from kattr.engine.worker.devices import prepare_process
 from kattr.engine.worker.resolving import resolve_device
+from kattr.engine.worker.scoring_setup import ScoringSetup
 from kattr.prompts.errors import KattrError
 
 log = logging.getLogger(__name__)
@@ -42,13 +42,13 @@ class _Shipment:
 class Actor:
     """Loads the model on first use, so that a restarted actor needs nothing from the one that died."""
 
-    def __init__(self, model: Model, edit: Edit | None, assignment: Assignment) -> None:
+    def __init__(self, model: Model, edit: Edit | None, setup: ScoringSetup) -> None:
         self._model = model
         self._edit = edit
-        self._assignment = assignment
+        self._setup = setup
         self._scorer: Scorer | None = None
 
-    def answer(self) -> None:
+    def ping(self) -> None:
         """Shows that it is up."""
 
     def compute(self, questions: dict[int, Question]) -> Answered | str:
@@ -71,15 +71,15 @@ class Actor:
             raise KattrError(f"{self._model.name} holds another model there.")
         checkpoint.edit = self._edit
         device = resolve_device("auto")
-        settings = self._assignment.settings
+        settings = self._setup.settings
         network = device.load(checkpoint, settings.precision, lambda *_: None)
-        return Scorer(network, checkpoint.tokeniser, settings, device.budget(network), self._assignment.dense)
+        return Scorer(network, checkpoint.tokeniser, settings, device.budget(network), self._setup.dense)
 
 
 class Cluster:
     """An actor for each GPU, or without GPUs for every few cores."""
 
-    def __init__(self, ray: Any, source: ModelSource, assignment: Assignment) -> None:
+    def __init__(self, ray: Any, source: ModelSource, setup: ScoringSetup) -> None:
         self._ray = ray
         nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
         needs: list[dict[str, int]] = [{"num_gpus": 1} for node in nodes for _ in range(int(node.get("GPU", 0)))]
@@ -98,7 +98,7 @@ class Cluster:
         # An actor gets work only once it has answered, since another job may be holding its place in the cluster.
         self._starting: dict[Any, Any] = {}
         for each in needs:
-            self._await(remote.options(**each).remote(source.original, source.edit, assignment))
+            self._await(remote.options(**each).remote(source.original, source.edit, setup))
 
     def score(self, questions: Sequence[Question]) -> Iterator[Answered]:
         waiting = self._shipments(questions)
@@ -144,7 +144,7 @@ class Cluster:
 
     def _await(self, actor: Any) -> None:
         """Ray holds a call that may be retried until the actor is up."""
-        self._starting[actor.answer.options(max_task_retries=-1).remote()] = actor
+        self._starting[actor.ping.options(max_task_retries=-1).remote()] = actor
 
     def _admit(self, call: Any) -> None:
         try:

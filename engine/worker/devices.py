@@ -57,7 +57,7 @@ class Device:
         if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
             trim(0)
 
-    def settle(self) -> None:
+    def clean_up(self) -> None:
         """After a job. Gives back the GPU's cache, which others may need, and raises GpuLost if the job broke it."""
         self.release_memory()
         if self.is_gpu:

@@ -25,13 +25,13 @@ from kattr.engine.records.runs import Run
 from kattr.engine.scoring.gpu_faults import is_out_of_memory, recover
 from kattr.engine.scoring.scorer import Scorer
 from kattr.engine.scoring.settings import Settings
-from kattr.engine.worker.assignment import Assignment
 from kattr.engine.worker.cluster import Cluster, connected
 from kattr.engine.worker.devices import Device
-from kattr.engine.worker.lot import Compute
 from kattr.engine.worker.pipeline import Pipeline
 from kattr.engine.worker.rechecking import recheck
 from kattr.engine.worker.score_cache import StoredScores
+from kattr.engine.worker.scoring_setup import ScoringSetup
+from kattr.engine.worker.tokenised_tasks import Compute
 from kattr.engine.workspace.model_names import known_model
 from kattr.engine.workspace.supervisor import Supervisor
 from kattr.prompts.errors import KattrError
@@ -78,7 +78,7 @@ class Executor:
                 "To use the CPU, ask for it again with --device cpu.",
             )
         if not run.environment:  # at once, since finding the model may take long
-            self._store.runs.place(run, self._environment_for(run))
+            self._store.runs.set_environment(run, self._environment_for(run))
         if run.job:
             self._job(run)
         else:
@@ -86,7 +86,7 @@ class Executor:
 
     def _score(self, run: Run) -> None:
         source, settings, scope = self._begin(run)
-        assignment = Assignment.of(source, settings, run.dense)
+        setup = ScoringSetup.of(source, settings, run.dense)
         with ExitStack() as connection:
 
             def load() -> Compute:
@@ -94,7 +94,7 @@ class Executor:
                     network = self._load_or_leave(run, source, settings)
                     return Scorer(network, source.tokeniser, settings, self._device.budget(network), run.dense).score
                 self.announce("connecting to the cluster")
-                cluster = Cluster(connection.enter_context(connected(run.device)), source, assignment)
+                cluster = Cluster(connection.enter_context(connected(run.device)), source, setup)
                 self.announce("scoring")
                 return cluster.score
 
@@ -104,7 +104,7 @@ class Executor:
                     self._supervisor.enlist(self._device.siblings, run)
 
             between_claims()
-            pipeline = Pipeline(self._store, self._id, run, scope, source.tokeniser, assignment)
+            pipeline = Pipeline(self._store, self._id, run, scope, source.tokeniser, setup)
             pipeline.run(load, lambda: self._should_yield(run), between_claims)
 
     def _job(self, run: Run) -> None:

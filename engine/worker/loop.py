@@ -73,7 +73,7 @@ class WorkLoop:
                 self._store.queue.release(self._id, died=True, cause=f"with {error}")
             return False
         try:
-            self._device.settle()
+            self._device.clean_up()
         except GpuLost as error:
             if failure:
                 self._fail_with_gpu(run, error)

@@ -12,8 +12,8 @@ from kattr.engine.records.models import Scope
 from kattr.engine.records.runs import Run
 from kattr.engine.scoring.question import Question
 from kattr.engine.scoring.scorer import Answered
-from kattr.engine.worker.assignment import Assignment
-from kattr.engine.worker.lot import Compute, Lot
+from kattr.engine.worker.scoring_setup import ScoringSetup
+from kattr.engine.worker.tokenised_tasks import Compute, TokenisedTasks
 from kattr.engine.worker.writer import Writer
 from kattr.store.store import Store
 
@@ -26,14 +26,14 @@ _COLLECTIONS_PER_FULL_ONE = 1000
 
 class Pipeline:
     def __init__(
-        self, store: Store, worker_id: int, run: Run, scope: Scope, tokeniser: Tokeniser, assignment: Assignment
+        self, store: Store, worker_id: int, run: Run, scope: Scope, tokeniser: Tokeniser, setup: ScoringSetup
     ) -> None:
         self._store = store
         self._worker_id = worker_id
         self._run = run
         self._scope = scope
         self._tokeniser = tokeniser
-        self._assignment = assignment
+        self._setup = setup
         self._compute: Compute | None = None
         self._clock = time.perf_counter()
 
@@ -45,24 +45,24 @@ class Pipeline:
         finish = partial(store.queue.finish, self._run, self._scope, self._worker_id)
         with _rare_full_collections(), ThreadPoolExecutor(1) as claimer, ThreadPoolExecutor(1) as writing:
             writer = Writer(writing, finish)
-            lot = self._claim(ahead=False)
-            while lot.size:
+            claimed = self._claim(ahead=False)
+            while claimed.size:
                 upcoming = claimer.submit(self._claim, ahead=True)
-                for outcomes in lot.outcomes(partial(self._computed, load)):
+                for outcomes in claimed.outcomes(partial(self._computed, load)):
                     writer.add(outcomes, self._lap() / store.queue.workers_on(self._run))
                     if should_stop():
                         return writer.flush()
                 between_claims()
-                if not (lot := upcoming.result()).size:
+                if not (claimed := upcoming.result()).size:
                     writer.flush()
-                    lot = self._claim(ahead=False)
+                    claimed = self._claim(ahead=False)
 
-    def _claim(self, ahead: bool) -> Lot:
+    def _claim(self, ahead: bool) -> TokenisedTasks:
         store = self._store
         run = store.runs.get(self._run.id)
         size = int((run.rate or 0) / store.queue.workers_on(run) * _CLAIM_SECONDS)
         tasks = store.queue.claim(run, self._worker_id, min(_LARGEST_CLAIM, max(_SMALLEST_CLAIM, size)), ahead)
-        return Lot(tasks, self._tokeniser, self._assignment, partial(store.results.known, dense=run.dense))
+        return TokenisedTasks(tasks, self._tokeniser, self._setup, partial(store.results.known, dense=run.dense))
 
     def _computed(self, load: Callable[[], Compute], questions: Sequence[Question]) -> Iterable[Answered]:
         if self._compute is None:

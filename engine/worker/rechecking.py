@@ -5,8 +5,8 @@ from dataclasses import replace
 from kattr.engine.models.source import ModelSource
 from kattr.engine.records.models import Scope, item_looked_up
 from kattr.engine.scoring.settings import Settings
-from kattr.engine.worker.assignment import Assignment
-from kattr.engine.worker.lot import Lot
+from kattr.engine.worker.scoring_setup import ScoringSetup
+from kattr.engine.worker.tokenised_tasks import TokenisedTasks
 from kattr.prompts.errors import KattrError
 from kattr.store.queue import Task
 from kattr.store.results import Lookup
@@ -37,6 +37,6 @@ def _looked_up_today(page: list[Lookup], scope: Scope, source: ModelSource) -> l
     items = (item_looked_up(each.prompt, each.answer, scope.contrasts, scope.by_token) for each in page)
     tasks = [Task(place, item) for place, item in enumerate(items)]
     # Every key counts as known, so nothing is computed.
-    lot = Lot(tasks, tokeniser, Assignment.of(source, settings, dense=False), known=set)
-    outcomes = next(lot.outcomes(lambda questions: ()))
+    tokenised = TokenisedTasks(tasks, tokeniser, ScoringSetup.of(source, settings, dense=False), known=set)
+    outcomes = next(tokenised.outcomes(lambda questions: ()))
     return [lookup for outcome in outcomes for lookup in outcome.lookups]

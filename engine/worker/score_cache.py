@@ -9,8 +9,8 @@ from kattr.engine.records.models import Scope
 from kattr.engine.records.results import Summary
 from kattr.engine.scoring.scorer import Scorer
 from kattr.engine.scoring.settings import Settings
-from kattr.engine.worker.assignment import Assignment
-from kattr.engine.worker.lot import Lot
+from kattr.engine.worker.scoring_setup import ScoringSetup
+from kattr.engine.worker.tokenised_tasks import TokenisedTasks
 from kattr.engine.workspace.reader import Reader
 from kattr.prompts.items import Item
 from kattr.store.queue import Task
@@ -31,9 +31,11 @@ class StoredScores:
         tokeniser = self._source.tokeniser
         asked = items if settings.contrasts else [replace(item, foil="") for item in items]
         tasks = [Task(place, item) for place, item in enumerate(asked)]
-        assignment = Assignment.of(self._source, settings, dense=True)
-        lot = Lot(tasks, tokeniser, assignment, lambda keys: store.results.known(keys if reuse else (), dense=True))
-        batches = lot.outcomes(Scorer(self._load(), tokeniser, settings, budget).score)
+        setup = ScoringSetup.of(self._source, settings, dense=True)
+        tokenised = TokenisedTasks(
+            tasks, tokeniser, setup, lambda keys: store.results.known(keys if reuse else (), dense=True)
+        )
+        batches = tokenised.outcomes(Scorer(self._load(), tokeniser, settings, budget).score)
         outcomes = sorted((outcome for batch in batches for outcome in batch), key=lambda outcome: outcome.task.id)
         store.queue.keep(store.models.ensure_scope(self._scope.model, settings.text), outcomes)
         return [each.results[0].summary if each.results else each.error or "" for each in outcomes]

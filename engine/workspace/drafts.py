@@ -21,16 +21,16 @@ def open_draft(store: Store, stored: StoredSet) -> Path:
     path = store.folder / "drafts" / f"{hashlib.sha256(stored.name.encode()).hexdigest()[:12]}.toml"
     path.parent.mkdir(mode=0o700, exist_ok=True)
     current = (_GUIDE + toml.write([store.sets.load(stored)])).encode()
-    kept, origin = (file.read_bytes() if file.exists() else b"" for file in (path, _origin(path)))
-    if kept in (b"", origin):
-        save(_origin(path), current, private=True)
+    kept, original = (file.read_bytes() if file.exists() else b"" for file in (path, _original(path)))
+    if kept in (b"", original):
+        save(_original(path), current, private=True)
         save(path, current, private=True)
-    elif origin != current and not kept.startswith(_STALE):
+    elif original != current and not kept.startswith(_STALE):
         save(path, _STALE + kept, private=True)
     return path
 
 
-def _origin(draft: Path) -> Path:
+def _original(draft: Path) -> Path:
     """Holds the text that the draft started from."""
     return draft.with_suffix(".origin")
 
@@ -48,6 +48,6 @@ def apply_draft(store: Store, stored: StoredSet, path: Path) -> StoredSet:
     except KattrError as error:
         problem = str(error).removeprefix(str(path)).lstrip(",: ").rstrip(".")
         raise KattrError(f"Not applied: {problem}. Your edit is kept; edit the set again to correct it.") from None
-    for file in (path, _origin(path)):
+    for file in (path, _original(path)):
         file.unlink(missing_ok=True)
     return stored

@@ -164,7 +164,7 @@ def _import(store: Store, archive: zipfile.ZipFile, folder: str) -> Run:
     scope = store.models.ensure_scope(model, run.settings, _edition(manifest))
     _check(scope.model.space == model.space)
 
-    earlier_copy = store.runs.twin(run, scope)
+    earlier_copy = store.runs.copy_of(run, scope)
     if earlier_copy and (earlier_copy.active or earlier_copy.done - earlier_copy.failed >= run.done - run.failed):
         return earlier_copy
     _import_results(store, archive, folder, scope)

@@ -18,7 +18,7 @@ from kattr.engine.scoring.approximation import is_approximate
 from kattr.engine.scoring.settings import DEFAULT_MODEL, Settings, checked_model
 from kattr.engine.views.view import View
 from kattr.engine.workspace.estimate import estimate
-from kattr.engine.workspace.kinship import families_of, in_training_order, training_step
+from kattr.engine.workspace.model_families import families_of, in_training_order, training_step
 from kattr.engine.workspace.reader import Reader
 from kattr.engine.workspace.workspace import Workspace, keeps_dense
 from kattr.prompts.errors import KattrError

@@ -24,8 +24,8 @@ from kattr.engine.records.sets import StoredSet
 from kattr.engine.scoring.approximation import held_norm_cautions, quick_cautions
 from kattr.engine.scoring.objectives import OBJECTIVES
 from kattr.engine.scoring.settings import DEFAULT_MODEL, Settings
-from kattr.engine.workspace.bulletin import publish
 from kattr.engine.workspace.model_names import known_model
+from kattr.engine.workspace.progress_file import publish
 from kattr.engine.workspace.reader import Reader
 from kattr.engine.workspace.supervisor import Supervisor
 from kattr.prompts.builtin import BUILTIN_EDITION, builtin_sets

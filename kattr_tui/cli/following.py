@@ -12,7 +12,7 @@ from tqdm import tqdm
 from kattr.engine.lab.lab import Lab
 from kattr.engine.machine.surroundings import batch_job
 from kattr.engine.records.runs import Failure, Run, WorkerStopped
-from kattr.engine.records.workers import preparation
+from kattr.engine.records.workers import preparing_worker
 from kattr.engine.scoring.settings import Settings
 from kattr.prompts.display import printable
 from kattr.prompts.errors import KattrError
@@ -82,7 +82,7 @@ def _with_progress(lab: Lab, run: Run, on_progress: Callable[[Run], None]) -> Ru
             count = f"Run {run.id}  {run.done:,}/{run.total:,}" if not run.is_errand else ""
             text = printable(describe(run, workers))
             fraction = fraction_done(run, workers)
-            worker = preparation(run, workers)
+            worker = preparing_worker(run, workers)
             line = f"{count}  {text}".strip()
             bar.set_description_str(line, refresh=False)
             bar.update(fraction - bar.n)

@@ -8,7 +8,7 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.widgets import Input
 
-from kattr.engine.records.models import ModelAtHand
+from kattr.engine.records.models import AvailableModel
 from kattr.prompts.display import printable, shortened, size_text
 from kattr_tui.background import Background
 from kattr_tui.text import fit_text, fitted
@@ -28,9 +28,9 @@ class ModelList(Rows, can_focus=False):
         super().__init__()
         self._field = field
         self._adds = adds
-        self._models: Sequence[ModelAtHand] = ()
+        self._models: Sequence[AvailableModel] = ()
 
-    def offer(self, models: Sequence[ModelAtHand]) -> None:
+    def offer(self, models: Sequence[AvailableModel]) -> None:
         self._models = models
         self.show(len(models), self._model_line, "No model has been used or downloaded yet.")
 

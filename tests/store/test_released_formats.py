@@ -16,7 +16,7 @@ from kattr.engine.models.checkpoint import Checkpoint
 from kattr.engine.scoring.objectives.probability import Probability
 from kattr.engine.scoring.question import Question
 from kattr.engine.scoring.settings import Settings
-from kattr.engine.worker.assignment import Assignment
+from kattr.engine.worker.scoring_setup import ScoringSetup
 from kattr.engine.workspace.workspace import Workspace
 from kattr.prompts.formats import read_sets
 from kattr.store.database import FORMAT_VERSION
@@ -76,7 +76,7 @@ def test_a_result_keeps_its_key(old, tiny):
     scope, text = workspace.scope(settings), ("The capital of France is [MASK].", "Paris")
     [stored] = workspace.store.results.summaries(scope, [text])
     question = Question(Checkpoint(tiny, None).tokeniser.encode(*text), Probability())
-    assert Assignment(scope.model.identity, settings, True).key(question) == stored.key
+    assert ScoringSetup(scope.model.identity, settings, True).key(question) == stored.key
 
 
 @pytest.fixture

@@ -28,7 +28,7 @@ _TWO_INPUTS = "Its forms need different inputs, as forms of several tokens may, 
 
 
 @dataclass(frozen=True)
-class Division:
+class PairSplit:
     """The pooling's places are those of the training pairs, and then of the test pairs."""
 
     cases: list[PlacedCase]
@@ -42,7 +42,7 @@ class Division:
         return [(self.cases[place], self.pooling.slots[place]) for place in places]
 
 
-def divided(bench: Bench, spec: Circuit) -> Division:
+def split_pairs(bench: Bench, spec: Circuit) -> PairSplit:
     rng = random.Random(spec.seed)
     groups = _shuffled_groups(bench, rng)
     notes = []
@@ -67,7 +67,7 @@ def divided(bench: Bench, spec: Circuit) -> Division:
         notes.append(f"Left out {counted(len(others) - len(testing), 'test pair')} with a prompt that was trained on.")
     if not (training and testing):
         raise KattrError(" ".join(["No pairs are left on one side.", *notes, *pooling.notes]))
-    return Division(cases, pooling, training, testing[: spec.limit], [*notes, *pooling.notes], left_out)
+    return PairSplit(cases, pooling, training, testing[: spec.limit], [*notes, *pooling.notes], left_out)
 
 
 def _shuffled_groups(bench: Bench, rng: random.Random) -> list[list[Item]]:

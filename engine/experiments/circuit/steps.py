@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from kattr.engine.analysis.intervals import is_doubtful
-from kattr.engine.experiments.circuit.pairs import divided
+from kattr.engine.experiments.circuit.pairs import split_pairs
 from kattr.engine.experiments.circuit.spec import Circuit, Judged, Ranked
 from kattr.engine.experiments.controls import highest, random_like
 from kattr.engine.experiments.finding import Finding, Step
@@ -31,22 +31,22 @@ class _Search:
     def __init__(self, bench: Bench, spec: Circuit) -> None:
         self._bench = bench
         self._spec = spec
-        self._division = divided(bench, spec)
-        self._tests = self._division.slotted(self._division.testing)
-        self.parts = list(chunks(self._division.training, 32))
+        self._split = split_pairs(bench, spec)
+        self._tests = self._split.slotted(self._split.testing)
+        self.parts = list(chunks(self._split.training, 32))
         self._scored_parts = 0
-        self._sums = np.zeros((bench.space.layers, len(self._division.pooling.labels), bench.space.width))
+        self._sums = np.zeros((bench.space.layers, len(self._split.pooling.labels), bench.space.width))
         self._cells: list[np.ndarray] = []  # each scored pair's [layers, slots]
 
     def score_up_to(self, parts: int) -> Finding:
-        division = self._division
+        split = self._split
         for places in self.parts[self._scored_parts : parts]:
-            found = self._bench.tokens.scores([division.cases[place] for place in places])
+            found = self._bench.tokens.scores([split.cases[place] for place in places])
             # Nothing is kept until the part is whole, since a step that runs out of memory is repeated.
             sums = np.zeros_like(self._sums)
             cells = []
             for at, scores in found:
-                pooled = division.pooling.summed(places[at], scores)
+                pooled = split.pooling.summed(places[at], scores)
                 sums += pooled
                 cells.append(pooled.sum(2))
             self._sums += sums
@@ -55,17 +55,17 @@ class _Search:
         return Finding()
 
     def ranked(self) -> Finding:
-        division = self._division
+        split = self._split
         order = self._order
-        means = self._sums / len(division.training)
+        means = self._sums / len(split.training)
         places = (each.tolist() for each in np.unravel_index(order, means.shape))
         nodes = list(zip(*places, means.flat[order].tolist(), strict=True))
         nothing = self._only(order[:0])
         margins = (self._margins(~nothing), self._margins(nothing))
-        described = (division.pooling.labels, division.pooling.by, len(division.training))
+        described = (split.pooling.labels, split.pooling.by, len(split.training))
         doubtful = is_doubtful(np.array(self._cells), np.ones(len(self._cells))).tolist()
         ranked = Ranked(*described, means.sum(2).tolist(), nodes, *margins, doubtful)
-        return Finding(ranked, division.notes, division.left_out)
+        return Finding(ranked, split.notes, split.left_out)
 
     def judged(self, size: int) -> Finding:
         chosen = self._order[:size]

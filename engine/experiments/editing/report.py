@@ -18,7 +18,14 @@ from kattr.engine.experiments.editing.spec import (
     Update,
 )
 from kattr.engine.experiments.effects import change, effect, mean, share
-from kattr.engine.experiments.finding import CHANGED_PROMPT_FORMATS, Finding, Standing, measurements, notes_on, required
+from kattr.engine.experiments.finding import (
+    CHANGED_PROMPT_FORMATS,
+    AnswerStats,
+    Finding,
+    measurements,
+    notes_on,
+    required,
+)
 from kattr.engine.experiments.job import UNRELATED
 from kattr.engine.records.edits import EDIT_PREFIX
 from kattr.prompts.display import counted
@@ -104,8 +111,8 @@ def _harm(spec: Editing, unrelated: Sequence[EditedPrompt]) -> str:
     return f"This edit damages the model: {', and '.join(found)}." if found else ""
 
 
-def _says(standing: Standing, answer: str) -> bool:
-    return standing.predictions[0].text.casefold() == answer.casefold()
+def _says(stats: AnswerStats, answer: str) -> bool:
+    return stats.predictions[0].text.casefold() == answer.casefold()
 
 
 def _trials(spec: Editing, prompts: Sequence[EditedPrompt]) -> list[EditedPrompt]:

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from msgspec import Struct, field
 
-from kattr.engine.experiments.finding import ChangedPrompt, Standing
+from kattr.engine.experiments.finding import AnswerStats, ChangedPrompt
 from kattr.engine.experiments.spec import Limit, Selecting, Unrelated
 from kattr.engine.records.options import Option
 from kattr.engine.records.runs import Run
@@ -48,8 +48,8 @@ class Erasure(Editing, frozen=True, kw_only=True):
 
 
 class EditedPrompt(ChangedPrompt, omit_defaults=True):
-    new_before: Standing | None = None  # of an update's new answer, on the fact's own prompts
-    new_after: Standing | None = None
+    new_before: AnswerStats | None = None  # of an update's new answer, on the fact's own prompts
+    new_after: AnswerStats | None = None
     fact: str = ""  # a hash that its paraphrases share
 
 

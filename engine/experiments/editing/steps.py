@@ -109,7 +109,7 @@ def _shifted(bench: Bench, spec: Update, fact: list[Item], neurons: np.ndarray, 
     def success(divisor: int) -> tuple[int, float]:
         asked = [Scaling(bench.tokeniser.encode(case.item.prompt, spec.to)) for case in cases]
         with bench.overlaid(overlay_for(divisor)):
-            first_choices = [each.probability for each in bench.standings(asked) if each.rank == 1]
+            first_choices = [each.probability for each in bench.answer_stats(asked) if each.rank == 1]
         return len(first_choices), round(sum(first_choices) / len(cases), 1)
 
     divisor = max(_STEP_DIVISORS, key=success) if bench.network.gated else 1
@@ -160,11 +160,11 @@ def _test(
         answers.append([Scaling(bench.tokeniser.encode(case.item.prompt, spec.to)) for case in cases])
     columns = []
     for scalings in answers:
-        columns.append(bench.standings(scalings))
+        columns.append(bench.answer_stats(scalings))
         with bench.overlaid(make()[0]):
-            columns.append(bench.standings(scalings))
+            columns.append(bench.answer_stats(scalings))
     rows = zip(cases, *columns, strict=True)
-    prompts = [EditedPrompt(case.item.prompt, case.item.target, *standings) for case, *standings in rows]
+    prompts = [EditedPrompt(case.item.prompt, case.item.target, *stats) for case, *stats in rows]
     for prompt, case in zip(prompts, cases, strict=True):
         prompt.fact = f"{fact_hash(case.item.fact_key_in(bench.subjects[0].kind)):x}"
     found = zip(split_like(prompts, by_part), left_out, strict=True)

@@ -100,8 +100,8 @@ def _measure(
     conditions = list(zip(*filter(None, (before, after, at_random, most_active, as_other)), strict=True))
     columns = zip(
         cases,
-        bench.standings(before),
-        bench.standings(after),
+        bench.answer_stats(before),
+        bench.answer_stats(after),
         bench.probabilities(at_random),
         bench.probabilities(most_active),
         _margins(bench, cases, conditions),

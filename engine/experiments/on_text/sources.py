@@ -62,7 +62,7 @@ def sample_of(texts: Iterable[GroupedText], most: int, seed: int) -> dict[str, l
     return {group: [text for _, text in sorted(own)] for group, own in kept.items()}
 
 
-def scanned_test(context: Context, corpus: Corpus) -> Callable[[str], bool]:
+def scan_checker(context: Context, corpus: Corpus) -> Callable[[str], bool]:
     """Tells whether the scan had a text. It keeps only hashes, since a corpus may be large."""
 
     @cache

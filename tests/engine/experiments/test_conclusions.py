@@ -5,7 +5,7 @@ import pytest
 from kattr.engine import Lab
 from kattr.engine.experiments import editing, intervention
 from kattr.engine.experiments.editing.spec import OWN, EditedGroup, EditedPrompt, Erasure, Update
-from kattr.engine.experiments.finding import Finding, Standing
+from kattr.engine.experiments.finding import AnswerStats, Finding
 from kattr.engine.experiments.intervention.spec import IntervenedFact, IntervenedPrompt, Intervention
 from kattr.engine.records.results import Prediction
 
@@ -13,7 +13,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
 
 def standing(probability, rank=1, says="Paris"):
-    return Standing(probability, rank, (Prediction(says, 0.9),))
+    return AnswerStats(probability, rank, (Prediction(says, 0.9),))
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,7 @@ from kattr.engine.models.checkpoint import Checkpoint
 from kattr.engine.models.family import config_is_causal
 from kattr.engine.models.product import weight_of
 from kattr.engine.scoring.settings import Settings
-from kattr.engine.worker.assignment import Assignment
+from kattr.engine.worker.scoring_setup import ScoringSetup
 from tests.support.accuracy import relative_error
 from tests.support.architectures import CHOICES, GROUPED, MIXED, network_of
 from tests.support.queries import random_query
@@ -160,5 +160,5 @@ def test_a_block_is_gated_just_if_a_neurons_sign_is_free(kind, causal, choices, 
 )
 def test_only_results_that_may_have_been_wrong_get_new_keys(tmp_path, saved, settings, is_kept):
     source = Checkpoint(configured(save_byte_level(tmp_path, "mistral", True, **GROUPED), **saved), None)
-    assignment = Assignment.of(source, Settings(source.name, **settings), dense=False)
-    assert (assignment.identity == source.model.identity) == is_kept
+    setup = ScoringSetup.of(source, Settings(source.name, **settings), dense=False)
+    assert (setup.identity == source.model.identity) == is_kept

@@ -17,7 +17,7 @@ from kattr.engine.models.sketch import are_kindred
 from kattr.engine.views.models import compare
 from kattr.engine.worker.executor import Executor
 from kattr.engine.worker.resolving import resolve_device
-from kattr.engine.workspace.kinship import training_step
+from kattr.engine.workspace.model_families import training_step
 from kattr.prompts.names import labels_for
 from tests.support.arrays import prompt, scored_set
 from tests.support.driving import running_app
@@ -187,7 +187,7 @@ def test_the_remedy_and_the_estimate_cover_every_model(kattr, training):
     assert "Only the models view" in kattr("view", "layers", "--models", training, code=2).stderr
 
 
-def test_models_at_hand_have_their_size_and_say_if_they_fit(kattr, tiny, tmp_path, monkeypatch):
+def test_available_models_have_their_size_and_say_if_they_fit(kattr, tiny, tmp_path, monkeypatch):
     save_tiny(tmp_path / "hub/models--owner--kept/snapshots/abc")
     (tmp_path / "hub/models--owner--bare/snapshots/abc").mkdir(parents=True)
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path / "hub"))

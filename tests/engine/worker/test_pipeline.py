@@ -11,7 +11,7 @@ import pytest
 from kattr.engine.models.query import Query
 from kattr.engine.scoring.question import Question
 from kattr.engine.scoring.settings import Settings
-from kattr.engine.worker.assignment import Assignment
+from kattr.engine.worker.scoring_setup import ScoringSetup
 from kattr.engine.worker.writer import Writer
 from kattr.prompts.items import Item
 from kattr.store.queue import Outcome, Task
@@ -20,9 +20,9 @@ from tests.support.processes import PATIENCE_SECONDS
 
 @pytest.mark.parametrize("foil", [None, Query((5, 3, 3), (1, 2), ((8, 9),))])
 def test_a_key_is_the_hash_of_one_json_list(foil):
-    assignment = Assignment('folder:"巴黎"]', Settings(), dense=True)
+    setup = ScoringSetup('folder:"巴黎"]', Settings(), dense=True)
     deciding = [assignment.identity, Settings().text, [5, 3], [1], [7], *([[5, 3, 3], [1, 2], [8, 9]] if foil else [])]
-    key = assignment.key(Question(Query((5, 3), (1,), ((7,),)), assignment.objective, foil))
+    key = setup.key(Question(Query((5, 3), (1,), ((7,),)), setup.objective, foil))
     assert key == hashlib.sha256(json.dumps(deciding).encode()).hexdigest()[:32]
 
 

@@ -2,10 +2,18 @@
 
 from kattr.engine.experiments.job import Job
 from kattr.engine.experiments.on_text.generation.report import report
-from kattr.engine.experiments.on_text.generation.spec import Dosed, Generation, PreparedGeneration
+from kattr.engine.experiments.on_text.generation.spec import Generation, PreparedGeneration, SteeredOutput
 from kattr.engine.experiments.on_text.generation.steps import plan, prepare
 from kattr.engine.scoring.settings import MODEL_SETTINGS
 
 JOB = Job(
-    "generate", Generation, (Dosed,), plan, report, prepare, PreparedGeneration, scores=False, settings=MODEL_SETTINGS
+    "generate",
+    Generation,
+    (SteeredOutput,),
+    plan,
+    report,
+    prepare,
+    PreparedGeneration,
+    scores=False,
+    settings=MODEL_SETTINGS,
 )

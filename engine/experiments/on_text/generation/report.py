@@ -10,18 +10,18 @@ from kattr.engine.analysis.errors import NothingToShow
 from kattr.engine.analysis.intervals import INTERVAL, ratio_interval
 from kattr.engine.analysis.wording import number
 from kattr.engine.experiments.finding import Finding, required
-from kattr.engine.experiments.on_text.generation.spec import Dosed, PreparedGeneration
+from kattr.engine.experiments.on_text.generation.spec import PreparedGeneration, SteeredOutput
 from kattr.engine.experiments.on_text.sources import RISE
 from kattr.engine.records.space import neurons_in_brief
 from kattr.prompts.display import counted, shortened
 
 
 def report(spec: PreparedGeneration, findings: Sequence[Finding]) -> ViewData:
-    before, *dosed = required(Dosed, findings)
-    if not dosed:
+    before, *steered = required(SteeredOutput, findings)
+    if not steered:
         raise NothingToShow("Nothing is steered yet.")
     kind = "value" if spec.value else "scale"
-    rows = [_row(kind, each, before, spec.seed) for each in (before, *dosed)]
+    rows = [_row(kind, each, before, spec.seed) for each in (before, *steered)]
     after = rows[1]
     cost = f"On {counted(len(spec.stored), 'other text')} the loss goes from {number(rows[0]['loss'])}"
     cost += f" to {number(after['loss'])} nats a token."
@@ -29,8 +29,8 @@ def report(spec: PreparedGeneration, findings: Sequence[Finding]) -> ViewData:
         cost += (
             f" The probability of “{spec.target}” goes from {number(before.target or 0)} to {number(after['target'])}."
         )
-    how = f"{'fixed at' if spec.value else 'scaled by'} {dosed[0].dose:g}"
-    sides = {"before": before.text, f"after: {how}": dosed[0].text}
+    how = f"{'fixed at' if spec.value else 'scaled by'} {steered[0].dose:g}"
+    sides = {"before": before.text, f"after: {how}": steered[0].text}
     formats = {
         "change": ColumnFormat("rise in loss"),
         "usual": ColumnFormat(f"p of {before.predictions[0].shown}"),
@@ -38,13 +38,13 @@ def report(spec: PreparedGeneration, findings: Sequence[Finding]) -> ViewData:
     }
     shown = [{name: value for name, value in row.items() if spec.target or name != "target"} for row in rows]
     table = Table.of_rows("doses", f"Each {kind}", shown, "The first row is the unchanged model.", formats)
-    cost += f" The other charts have all {len(dosed)} {kind}s." * (len(dosed) > 1)
+    cost += f" The other charts have all {len(steered)} {kind}s." * (len(steered) > 1)
     panels: list[Panel] = [SideBySide("texts", shortened(spec.prompt, 200), sides, cost)]
-    if len(dosed) > 1:
+    if len(steered) > 1:
         panels += _charts(kind, sorted(rows[1:], key=lambda row: row[kind]), before, spec.target)
     summary = {
         "before": before.text,
-        "after": dosed[0].text,
+        "after": steered[0].text,
         "loss": {"before": rows[0]["loss"], "after": after["loss"]},
     }
     manner = f"temperature {spec.temperature:g}, seed {spec.seed}" if spec.temperature else "greedy"
@@ -52,18 +52,18 @@ def report(spec: PreparedGeneration, findings: Sequence[Finding]) -> ViewData:
     return ViewData((*panels, table), table, caption, summary=summary)
 
 
-def _row(kind: str, dosed: Dosed, before: Dosed, seed: int) -> dict[str, Any]:
-    tokens = np.array(dosed.tokens)
+def _row(kind: str, steered: SteeredOutput, before: SteeredOutput, seed: int) -> dict[str, Any]:
+    tokens = np.array(steered.tokens)
     if not tokens.any():
         raise NothingToShow("The other texts are too short to have a loss.")
-    rise = ratio_interval((np.array(dosed.sums) - before.sums)[:, None], tokens, seed)
-    row = {kind: dosed.dose, "text": dosed.text, "target": dosed.target, "usual": dosed.usual}
+    rise = ratio_interval((np.array(steered.sums) - before.sums)[:, None], tokens, seed)
+    row = {kind: steered.dose, "text": steered.text, "target": steered.target, "usual": steered.usual}
     row |= {"change": float(rise.value[0]), "low": float(rise.low[0]), "high": float(rise.high[0])}
-    predictions = ", ".join(each.shown for each in dosed.predictions)
-    return row | {"loss": float(sum(dosed.sums) / tokens.sum()), "predictions": predictions}
+    predictions = ", ".join(each.shown for each in steered.predictions)
+    return row | {"loss": float(sum(steered.sums) / tokens.sum()), "predictions": predictions}
 
 
-def _charts(kind: str, rows: Sequence[dict[str, Any]], before: Dosed, target: str) -> list[Panel]:
+def _charts(kind: str, rows: Sequence[dict[str, Any]], before: SteeredOutput, target: str) -> list[Panel]:
     def column(name: str) -> list[float]:
         return [row[name] for row in rows]
 

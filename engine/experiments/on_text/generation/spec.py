@@ -75,7 +75,7 @@ class PreparedGeneration(Generation, frozen=True, kw_only=True):
         return is_untouched and config_hash_of(store, run.model) == self.config_hash
 
 
-class Dosed(Struct):
+class SteeredOutput(Struct):
     dose: float | None  # None for the unchanged model
     text: str  # the continuation, or what fills the mask
     predictions: tuple[Prediction, ...]  # of the first token

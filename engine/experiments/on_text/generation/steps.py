@@ -10,7 +10,12 @@ import numpy as np
 
 from kattr.engine.experiments.finding import Finding, Step
 from kattr.engine.experiments.job import Context, Prepared
-from kattr.engine.experiments.on_text.generation.spec import Dosed, Generation, PreparedGeneration, config_hash_of
+from kattr.engine.experiments.on_text.generation.spec import (
+    Generation,
+    PreparedGeneration,
+    SteeredOutput,
+    config_hash_of,
+)
 from kattr.engine.experiments.on_text.sources import sample_of, texts_from
 from kattr.engine.models.query import Query, Scaling
 from kattr.engine.records.space import neurons_in_brief
@@ -54,13 +59,13 @@ def plan(bench: Bench, spec: PreparedGeneration) -> list[Step]:
         neurons = np.zeros(0, int) if dose is None else bench.space.ravel(spec.neurons)
         texts = bench.texts
         with texts.steered(neurons, dose or 0, bool(spec.value)):
-            first, *of_target = bench.standings([Scaling(each) for each in queries])
+            first, *of_target = bench.answer_stats([Scaling(each) for each in queries])
             text = first.predictions[0].text
             if tokeniser.causal:
                 text = texts.continuation(asked.token_ids, spec.tokens, spec.temperature, spec.seed)
             losses = texts.losses(spec.stored, spec.seed)
         followed = of_target[0].probability if of_target else None
-        return Finding(Dosed(dose, text, first.predictions, first.probability, followed, *losses))
+        return Finding(SteeredOutput(dose, text, first.predictions, first.probability, followed, *losses))
 
     return [partial(step, dose) for dose in (None, *dict.fromkeys(spec.doses))]
 

@@ -21,7 +21,7 @@ from kattr.engine.experiments.on_text.sources import (
     FinishedScan,
     finished_scan,
     sample_of,
-    scanned_test,
+    scan_checker,
     texts_from,
     unknown_notes,
     why_no_scan,
@@ -69,7 +69,7 @@ def prepare(spec: ActivationSelection, context: Context) -> Prepared:
 
 def _test_texts(spec: ActivationSelection, context: Context, corpus: Corpus) -> tuple[dict[str, list[str]], int]:
     """A sample of those that the scan did not have, and how many it had."""
-    was_scanned = scanned_test(context, corpus)
+    was_scanned = scan_checker(context, corpus)
     seen: set[int] = set()
 
     def unseen() -> Iterator[GroupedText]:

@@ -9,7 +9,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 from kattr.engine.records.runs import Failure, Run
-from kattr.engine.records.workers import Bulletin, Worker
+from kattr.engine.records.workers import Worker, WorkspaceProgress
 from kattr.prompts.errors import KattrError
 from kattr.prompts.saving import replacing
 from kattr.store.store import Store
@@ -19,28 +19,28 @@ _FAILURES_PUBLISHED = 20
 _publishing = threading.Lock()  # a process's threads would share one draft
 
 
-def bulletin_of(store: Store, most_failures: int) -> Bulletin:
+def progress_of(store: Store, most_failures: int) -> WorkspaceProgress:
     runs = store.runs.current()
     failures = [store.runs.failures(run, most_failures) for run in runs]
-    return Bulletin(socket.gethostname(), time.time(), runs, store.workers.living(), failures)
+    return WorkspaceProgress(socket.gethostname(), time.time(), runs, store.workers.living(), failures)
 
 
 def publish(store: Store) -> None:
     """Does nothing if it cannot, as on a full disk."""
     with _publishing, suppress(KattrError):
-        content = json.dumps(asdict(bulletin_of(store, _FAILURES_PUBLISHED)))
+        content = json.dumps(asdict(progress_of(store, _FAILURES_PUBLISHED)))
         store.db.confirm()
         with replacing(store.folder / _FILE_NAME, private=True) as draft:
             draft.write_text(content)
 
 
-def read_bulletin(folder: Path, host: str) -> Bulletin:
+def read_progress(folder: Path, host: str) -> WorkspaceProgress:
     """The latest one. `host` has the workspace now; the workers of an earlier host are gone."""
     try:
         record = json.loads((folder / _FILE_NAME).read_bytes())
         runs = [Run(**run | {"set_names": tuple(run["set_names"])}) for run in record["runs"]]
         workers = [Worker(**worker) for worker in record["workers"] if record["host"] == host]
         failures = [[Failure(**each) for each in of_run] for of_run in record["failures"]]
-        return Bulletin(host, record["written"], runs, workers, failures)
+        return WorkspaceProgress(host, record["written"], runs, workers, failures)
     except (OSError, ValueError, TypeError, LookupError):  # none yet, or another version's
-        return Bulletin(host)
+        return WorkspaceProgress(host)

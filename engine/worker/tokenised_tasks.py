@@ -9,7 +9,7 @@ from kattr.engine.records.models import lookup_answers
 from kattr.engine.records.results import Result
 from kattr.engine.scoring.question import Question, placed_as, questions_for
 from kattr.engine.scoring.scorer import Answered
-from kattr.engine.worker.assignment import Assignment
+from kattr.engine.worker.scoring_setup import ScoringSetup
 from kattr.prompts.errors import KattrError
 from kattr.store.queue import Outcome, Task
 from kattr.store.results import Lookup
@@ -33,14 +33,14 @@ class _Pending:
         return Outcome(self.task, self.lookups, self.results, self.computed, self.error)
 
 
-class Lot:
+class TokenisedTasks:
     """Some tasks, tokenised. `known` says which keys need no computing."""
 
     def __init__(
         self,
         tasks: Sequence[Task],
         tokeniser: Tokeniser,
-        assignment: Assignment,
+        setup: ScoringSetup,
         known: Callable[[list[str]], set[str]],
     ) -> None:
         self.size = len(tasks)
@@ -49,7 +49,7 @@ class Lot:
         self._waiting: dict[str, list[_Pending]] = defaultdict(list)
         for task, forms in zip(tasks, _forms(tasks, tokeniser), strict=True):
             try:
-                self._ask(task, forms, tokeniser, assignment)
+                self._ask(task, forms, tokeniser, setup)
             except KattrError as error:
                 self._settled.append(Outcome(task, error=str(error)))
         for key in known(list(self._questions)):
@@ -69,14 +69,14 @@ class Lot:
         for answered in compute(list(self._questions.values())):
             yield [outcome for place, result in answered.items() for outcome in self._completed(keys[place], result)]
 
-    def _ask(self, task: Task, read: Sequence[Encoded | str], tokeniser: Tokeniser, assignment: Assignment) -> None:
-        objective = assignment.objective
+    def _ask(self, task: Task, read: Sequence[Encoded | str], tokeniser: Tokeniser, setup: ScoringSetup) -> None:
+        objective = setup.objective
         forms = []
         for form in read:
             if isinstance(form, str):
                 raise KattrError(form)
             forms.append(form)
-        settings = assignment.settings
+        settings = setup.settings
         queries = placed_as(settings, tokeniser, task.item, [form.query for form in forms])
         questions = questions_for(queries, objective)
         keys = [assignment.key(question) for question in questions]

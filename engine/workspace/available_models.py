@@ -9,7 +9,7 @@ from kattr.engine.machine import gpu_advice, limits
 from kattr.engine.models import folder
 from kattr.engine.models.family import declares_causal
 from kattr.engine.records.edits import EDIT_PREFIX
-from kattr.engine.records.models import LIVE_PREFIX, ModelAtHand, chosen_base, repository_of
+from kattr.engine.records.models import LIVE_PREFIX, AvailableModel, chosen_base, repository_of
 from kattr.prompts.errors import KattrError
 from kattr.store.store import Store
 
@@ -18,7 +18,7 @@ _MOST_RECENT = 12
 _HALVES = ("float16", "bfloat16")
 
 
-def models_at_hand(store: Store, device: str, precision: str) -> list[ModelAtHand]:
+def available_models(store: Store, device: str, precision: str) -> list[AvailableModel]:
     """The latest first, and then the hub's cache by name."""
     used = dict.fromkeys(run.model for run in store.runs.recent(_RUNS_CONSULTED) if run.scope)
     edits = {each.model_name: each.base for each in store.edits.all()}
@@ -33,9 +33,9 @@ def models_at_hand(store: Store, device: str, precision: str) -> list[ModelAtHan
             config = _config(place)
             is_half = config.get("dtype", config.get("torch_dtype")) in _HALVES
             needed = size / 2 if precision == "bfloat16" and not is_half else size
-            found.append(ModelAtHand(name, name in recent, size, needed <= room))
+            found.append(AvailableModel(name, name in recent, size, needed <= room))
         elif not folder.is_folder(name):
-            found.append(ModelAtHand(name, True, None, None))
+            found.append(AvailableModel(name, True, None, None))
     return found
 
 

@@ -9,7 +9,7 @@ from contextlib import suppress
 from typing import NoReturn
 
 from kattr.engine.records.workers import Worker
-from kattr.engine.workspace.bulletin import publish
+from kattr.engine.workspace.progress_file import publish
 from kattr.prompts.errors import KattrError
 from kattr.store.connections import WorkspaceLost
 from kattr.store.store import Store
@@ -19,7 +19,7 @@ _LOOK_SECONDS = 0.25
 _PUBLISH_SECONDS = 2.0
 
 
-class Watch:
+class Watchdog:
     def __init__(self, store: Store, worker: Worker) -> None:
         self._store = store
         self._worker = worker
@@ -40,7 +40,7 @@ class Watch:
         self._terminated = True
 
     def _watch(self) -> None:
-        next_bulletin = 0.0
+        next_publishing = 0.0
         while not self._finished.wait(_LOOK_SECONDS):
             try:
                 self._store.db.confirm()
@@ -52,8 +52,8 @@ class Watch:
                 os._exit(1)
             except KattrError:
                 continue  # the disk may come back, and the work itself reports it if not
-            if time.monotonic() > next_bulletin:
-                next_bulletin = time.monotonic() + _PUBLISH_SECONDS
+            if time.monotonic() > next_publishing:
+                next_publishing = time.monotonic() + _PUBLISH_SECONDS
                 publish(self._store)
 
     def _leave(self) -> NoReturn:

@@ -16,13 +16,13 @@ from kattr.engine.scoring.settings import Settings
 
 
 @dataclass(frozen=True)
-class Assignment:
+class ScoringSetup:
     identity: str  # of the model
     settings: Settings
     dense: bool
 
     @classmethod
-    def of(cls, source: ModelSource, settings: Settings, dense: bool) -> "Assignment":
+    def of(cls, source: ModelSource, settings: Settings, dense: bool) -> "ScoringSetup":
         return cls(source.model.identity + _corrections(source, settings), settings, dense)
 
     @property
