@@ -28,28 +28,29 @@ class Findings:
 
     def add(self, run: Run, step: int, record: Record, seconds: float) -> None:
         with self._db.writing():
-            self._runs.get(run.id)  # which raises if its caller has given up on it
+            self._runs.get(run.id)  # This raises if the run has been removed.
             self._db.insert("findings", run=run.id, step=step, record=json.dumps(record, allow_nan=False))
             self._db.change("UPDATE tasks SET deaths = 0 WHERE run = ?", [run.id])
             self._runs.advance(run.id, computed=1, seconds=seconds)
-            self._db.change("DELETE FROM tasks WHERE run = ? AND ? = ?", [run.id, step + 1, run.total])
+            if step + 1 == run.total:
+                self._db.change("DELETE FROM tasks WHERE run = ?", [run.id])
 
     def start_over(self, run: Run, job: str) -> Run:
-        """For an unfinished experiment whose steps may have changed since it began."""
+        """Discards an unfinished experiment's findings, since its steps may have changed, and stores its new spec."""
         with self._db.writing():
             self._db.change("DELETE FROM findings WHERE run = ?", [run.id])
             self._db.change("UPDATE runs SET job = ?, computed = 0, seconds = 0 WHERE id = ?", [job, run.id])
         return self._runs.get(run.id)
 
     def restore(self, run: Run, records: Sequence[Record], steps: int) -> None:
-        """For a run from another workspace."""
+        """Stores the findings of an imported run."""
         run = self.expect(run, steps)
         for step, record in enumerate(records):
             self.add(run, step, record, 0)
         self._db.change("UPDATE runs SET finished = ? WHERE id = ?", [run.finished, run.id])
 
     def latest(self, kind: str, scope: Scope, lists: Sequence[int]) -> Run | None:
-        """The newest experiment of a kind on just these lists of prompts, unless it has failed or found nothing."""
+        """Returns the newest experiment of a kind on exactly these lists that has findings and has not failed."""
         scopes = [scope] if scope.is_earlier else Models(self._db).every_edition(scope)
         rows = self._db.all(
             "SELECT id, (SELECT json_group_array(list) FROM run_sets WHERE run = runs.id) FROM runs "

@@ -24,7 +24,7 @@ _AMONG = "id IN (SELECT value FROM json_each(?))"
 @dataclass(frozen=True)
 class Task:
     id: int
-    item: Item  # with the fields that decide its results
+    item: Item  # with only the fields that decide its results
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ class Queue:
         self._results = Results(db)
 
     def next_run(self, devices: Sequence[str], worker_id: int = 0, origin: str | None = None) -> Run | None:
-        """Only a run on `all` is shared with another worker. With no `origin`, any will do."""
+        """Returns the most urgent run that this worker may take. Workers share a run only if its device is `all`."""
         run_id = self._db.value(
             f"SELECT id FROM runs WHERE {IS_ACTIVE} AND device IN (SELECT value FROM json_each(:devices)) "
             f"AND EXISTS (SELECT 1 FROM tasks WHERE run = runs.id AND {_WAITING}) AND (device = 'all' OR NOT EXISTS "
@@ -62,15 +62,15 @@ class Queue:
         return bool(self._db.one(f"SELECT 1 FROM tasks WHERE run = ? AND {_WAITING} LIMIT 1", [run.id]))
 
     def workers_on(self, run: Run) -> int:
-        """How many workers hold tasks of the run. It is never 0, since callers divide by it."""
+        """Returns how many workers hold tasks of the run, but at least 1, since callers divide by it."""
         claimed = "SELECT 1 FROM tasks WHERE run = ? AND error IS NULL AND worker = workers.id"
         sql = f"SELECT count(*) FROM workers WHERE EXISTS ({claimed})"
         return max(1, self._db.value(sql, [run.id]))
 
     def claim(self, run: Run, worker_id: int, limit: int, ahead: bool = False) -> list[Task]:
-        """A worker that claims `ahead` is still busy, so it gets no task that must run alone."""
+        """Leases up to `limit` tasks. A worker that claims `ahead` is busy, so it gets no task that must run alone."""
         with self._db.writing():
-            # As one value, since each row would wait for the GIL.
+            # The rows come as one JSON value, since fetching each row would wait for the GIL.
             found = self._db.value(
                 "SELECT json_group_array(json_array(deaths, id, twin, prompt, target, foil, subject)) FROM ("
                 "SELECT deaths, t.id, twin, prompt, target, foil, subject "
@@ -90,7 +90,7 @@ class Queue:
         return tasks
 
     def claim_whole(self, run: Run, worker_id: int) -> bool:
-        """An experiment or an errand has one task, which is the lease on all of it."""
+        """Leases a job's single task, which stands for all of it. Returns whether this worker got it."""
         is_active = f"(SELECT {IS_ACTIVE} FROM runs WHERE id = tasks.run)"
         sql = f"UPDATE tasks SET worker = ? WHERE run = ? AND {_WAITING} AND {is_active}"
         return self._db.change(sql, [worker_id, run.id]) > 0
@@ -104,25 +104,22 @@ class Queue:
     def _finish(self, run: Run, scope: Scope, worker_id: int, outcomes: Sequence[Outcome], seconds: float) -> None:
         with self._db.writing():
             self._keep(scope, outcomes)
-            counts = {
-                name: self._delete(
-                    [each.task for each in outcomes if each.error is None and each.computed == fresh], worker_id
-                )
-                for name, fresh in (("computed", True), ("cached", False))
-            }
+            scored = [each for each in outcomes if each.error is None]
+            computed = self._delete([each.task for each in scored if each.computed], worker_id)
+            cached = self._delete([each.task for each in scored if not each.computed], worker_id)
             failed = self._db.change_many(
                 "UPDATE tasks SET error = ?, worker = NULL WHERE id = ? AND worker = ?",
                 [(each.error, each.task.id, worker_id) for each in outcomes if each.error is not None],
             )
-            if counts["computed"]:  # the claim is moving, so the rest of it is cleared of earlier deaths
+            if computed:  # The worker makes progress, so earlier deaths no longer count against its tasks.
                 self._db.change(
                     "UPDATE tasks SET deaths = 0 WHERE run = ? AND error IS NULL AND worker = ? AND deaths > 0",
                     [run.id, worker_id],
                 )
-            self._runs.advance(run.id, **counts, failed=failed, seconds=seconds)
+            self._runs.advance(run.id, computed, cached, failed, seconds)
 
     def _delete(self, tasks: Sequence[Task], worker_id: int) -> int:
-        """How many of them the worker still held. The plus keeps SQLite from going through all that it holds."""
+        """Deletes tasks, and returns how many the worker still held. The + keeps SQLite off the worker index."""
         if not tasks:
             return 0
         return self._db.change(f"DELETE FROM tasks WHERE +worker = ? AND {_AMONG}", [worker_id, _ids(tasks)])
@@ -157,15 +154,13 @@ class Queue:
                 self._runs.fail(run, f"{deaths}, {cause}.")
                 continue
             self._runs.advance(run.id, failed=1)
-            if self._prompts_that_killed(run) >= _KILLERS_BEFORE_STOPPING:
+            sql = "SELECT count(*) FROM tasks WHERE run = ? AND error IS NOT NULL AND deaths >= ?"
+            fatal_prompts = self._db.value(sql, [run.id, DEATHS_BEFORE_FAILURE])
+            if fatal_prompts >= _KILLERS_BEFORE_STOPPING:
                 self._runs.fail(run, f"Workers keep dying on one prompt after another, {cause}. See worker.log.")
 
-    def _prompts_that_killed(self, run: Run) -> int:
-        sql = "SELECT count(*) FROM tasks WHERE run = ? AND error IS NOT NULL AND deaths >= ?"
-        return self._db.value(sql, [run.id, DEATHS_BEFORE_FAILURE])
-
     def _parts(self, outcomes: Sequence[Outcome]) -> Iterator[Sequence[Outcome]]:
-        """As many at a time as one transaction may write."""
+        """Splits the outcomes into parts that one transaction may write."""
         room = self._db.room_for_results()
         start = taken = 0
         for place, outcome in enumerate(outcomes):

@@ -38,7 +38,7 @@ class Runs:
         controls: Mapping[str, StoredSet] | None = None,
         in_history: bool = True,
     ) -> Run:
-        """Queues the items that are not scored yet, or else one task that stands for the whole job."""
+        """Creates a run, with a task for each item that is not scored yet, or with one task for a whole job."""
         total = 1 if request.job else sum(each.size for each in sets)
         wanted_id = None if in_history else -1 - secrets.randbits(62)
         scope_id = scope.id if scope else None
@@ -56,14 +56,14 @@ class Runs:
         return self.get(run_id)
 
     def finished_like(self, request: Request, scope: Scope) -> list[Run]:
-        """The finished experiments that made the same choices, about any sets. The newest is first."""
+        """Returns the finished experiments that made the same choices, on any sets, newest first."""
         return self._select(
             "kind = ? AND job = ? AND scope = ? AND state = 'done' ORDER BY id DESC",
             [request.kind, request.job, scope.id],
         )
 
     def unfinished_like(self, request: Request, scope: Scope | None) -> list[Run]:
-        """The unfinished experiments that made the same choices, about any sets."""
+        """Returns the unfinished experiments that made the same choices, on any sets, oldest first."""
         return self._select(
             "kind = ? AND job = ? AND model = ? AND settings = ? AND (scope IS NULL OR scope IS ?) "
             f"AND ({IS_ACTIVE} OR state = 'paused') ORDER BY id",
@@ -71,7 +71,7 @@ class Runs:
         )
 
     def interrupted(self, request: Request, sets: Sequence[StoredSet], scope: Scope | None) -> list[Run]:
-        """The runs of just this request that are unfinished, though no user has paused them."""
+        """Returns the unfinished runs of exactly this request, except those that a user has paused."""
         alike = self._select(
             "kind = ? AND model = ? AND settings = ? AND dense = ? AND (scope IS NULL OR scope IS ?) "
             f"AND ({IS_ACTIVE} OR state = 'paused' AND error != '') ORDER BY id",
@@ -89,7 +89,7 @@ class Runs:
         return self._select("state IN ('queued', 'running', 'paused') ORDER BY id")
 
     def recent(self, limit: int = -1, containing: str = "") -> list[Run]:
-        """Newest first. Each word of `containing` must be in what describes a run, or in one of its prompts."""
+        """Returns runs, newest first. Each word of `containing` must be in a run's description or its prompts."""
         runs = self._select("id > 0 ORDER BY id DESC LIMIT ?", [limit])
         for word in containing.casefold().split():
             doubtful = {run.id for run in runs if word not in _searched(run)}
@@ -101,12 +101,12 @@ class Runs:
         return self._db.value("SELECT max(run) FROM run_sets WHERE name = ? AND run > 0", [name])
 
     def current(self) -> list[Run]:
-        """The unfinished runs and the latest few others, newest first."""
+        """Returns the unfinished runs and the latest few others, newest first."""
         runs = {run.id: run for run in self.unfinished() + self.recent(_LATEST) if not run.is_errand}
         return sorted(runs.values(), key=lambda run: -run.id)
 
     def sets(self, run: Run) -> list[StoredSet]:
-        """All that it froze, whatever their roles."""
+        """Returns all the sets that the run froze, whatever their roles."""
         return [stored for _, stored in self.sets_by_role(run)]
 
     def subjects(self, run: Run) -> list[StoredSet]:
@@ -116,7 +116,7 @@ class Runs:
         return {role: stored for role, stored in self.sets_by_role(run) if role}
 
     def sets_by_role(self, run: Run) -> list[tuple[str, StoredSet]]:
-        """The role is empty for the sets that the run is about."""
+        """Returns the run's sets with their roles. The role is "" for the sets that the run is about."""
         rows = self._db.all(
             "SELECT run_sets.*, size FROM run_sets JOIN lists ON lists.id = list WHERE run = ? ORDER BY run_sets.id",
             [run.id],
@@ -133,7 +133,7 @@ class Runs:
         return [Failure(*row) for row in rows]
 
     def reasons(self, stored: StoredSet, scope: Scope | None, positions: Sequence[int]) -> dict[int, str]:
-        """Why the items at these positions failed when they were last tried, if they did."""
+        """Returns why the items at these positions failed when they were last tried, for those that did."""
         rows = self._db.all(
             "SELECT position, t.error FROM runs r JOIN run_sets s ON s.run = r.id "
             "JOIN tasks t ON t.run = r.id AND run_set = s.id WHERE r.failed AND list = ? AND scope = ? "
@@ -143,11 +143,10 @@ class Runs:
         return dict(map(tuple, rows))
 
     def set_environment(self, run: Run, environment: dict[str, str]) -> None:
-        """Notes where the run will compute."""
         self._db.change("UPDATE runs SET environment = ? WHERE id = ?", [json.dumps(environment), run.id])
 
     def begin(self, run: Run, scope: Scope, environment: dict[str, str]) -> None:
-        """Fixes the run's model, so that scores from two versions of it never mix."""
+        """Starts the run and fixes its scope, so that scores from two versions of a model never mix."""
         with self._db.writing():
             current = self.get(run.id)
             if current.scope not in (None, scope.id):
@@ -193,7 +192,7 @@ class Runs:
         self._db.change("UPDATE runs SET view = ? WHERE id = ?", [json.dumps(view), run_id])
 
     def remove(self, run_id: int) -> None:
-        """Its scores stay in the cache until they are collected."""
+        """Deletes a run. Its scores stay in the cache until `kattr gc` removes them."""
 
         def removal() -> None:
             run = self.get(run_id)
@@ -204,10 +203,9 @@ class Runs:
         self._db.urgently(removal)
 
     def copy_of(self, run: Run, scope: Scope) -> Run | None:
-        """This workspace's copy of a run from another."""
-        return next(
-            iter(self._select("created = ? AND scope = ? AND total = ?", [run.created, scope.id, run.total])), None
-        )
+        """Returns this workspace's copy of a run from another workspace, if it has one."""
+        found = self._select("created = ? AND scope = ? AND total = ?", [run.created, scope.id, run.total])
+        return found[0] if found else None
 
     def restore(
         self,
@@ -217,7 +215,7 @@ class Runs:
         scope: Scope,
         failures: Sequence[Failure],
     ) -> Run:
-        """Adds a foreign run, whose results are already here, in place of its twin. Unfinished, it is cancelled."""
+        """Adds an imported run, whose results are here, in place of any copy. An unfinished one is cancelled."""
         with self._db.writing():
             if copy := self.copy_of(run, scope):
                 run = replace(run, name=copy.name or run.name, notes=copy.notes or run.notes)
@@ -263,7 +261,7 @@ class Runs:
         return self.get(run_id)
 
     def _with_prompt(self, word: str, among: set[int]) -> set[int]:
-        """Each list is read once, however many runs froze it. An experiment's controls do not count."""
+        """Returns those of these runs that have the word in a prompt. An experiment's controls do not count."""
         sql = "SELECT run, list FROM run_sets WHERE role = '' AND run IN (SELECT value FROM json_each(?))"
         frozen = self._db.all(sql, [json.dumps([*among])])
         sql = (
@@ -285,7 +283,7 @@ class Runs:
         return self.get(run_id)
 
     def _change_scope(self, run: Run, scope: Scope) -> None:
-        """A run that an earlier kattr began starts over, and finds in the cache all whose tokens are unchanged."""
+        """Restarts a run that an earlier kattr began. Raises if the model has changed under a run with results."""
         assert run.scope
         before = Models(self._db).scope(run.scope)
         if before.model.identity != scope.model.identity:

@@ -219,7 +219,7 @@ def _joins_and_signs(db: Database) -> None:
             db.execute("UPDATE lookups SET outdated = NULL WHERE scope = ? AND outdated = 0", [scope])
             if settings == stored:
                 db.execute("UPDATE scopes SET settings = 'edition 2 ' || settings WHERE id = ?", [scope])
-    # These were read whatever the neuron's sign.
+    # Words were read without regard to a gated neuron's sign, so they may be wrong.
     for model in models.values():
         if model.may_be_gated:
             db.execute("DELETE FROM words WHERE model = ?", [model.identity])

@@ -1,4 +1,4 @@
-"""One prompt's every score is too large for the database, so it goes from the worker to its caller in a file."""
+"""Passes a prompt's full scores by token from the worker to its caller in a file, as they are too large for SQLite."""
 
 from contextlib import suppress
 from pathlib import Path
@@ -21,7 +21,7 @@ class TokenScoreFiles:
         return path
 
     def uncollected(self) -> dict[Path, int]:
-        """The files that no caller has taken, with their sizes."""
+        """Returns the files that no caller has taken, with their sizes."""
         sizes = {}
         for path in self._folder.glob("token-scores-[0-9]*.npy"):  # an errand's number is negative
             with suppress(FileNotFoundError):  # its caller has just taken it

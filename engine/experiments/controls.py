@@ -1,4 +1,4 @@
-"""What an intervention is compared with."""
+"""Chooses the random neurons and unrelated prompts that an intervention is compared with."""
 
 from collections.abc import Sequence
 
@@ -12,12 +12,12 @@ _TIES = ("answer", "subject", "relation")
 
 
 def random_like(neurons: np.ndarray, space: Space, rng: np.random.Generator) -> np.ndarray:
-    """For each neuron, another from its layer. They avoid the given ones as far as the layer has others."""
+    """Draws a random neuron from the layer of each given one, avoiding the given ones while the layer has others."""
     drawn = np.empty_like(neurons)
     layers = space.layers_of(neurons)
     for layer in np.unique(layers):
         here = layers == layer
-        others = np.setdiff1d(space.in_layer(layer), neurons[here])
+        others = np.setdiff1d(space.numbers_in_layer(layer), neurons[here])
         drawn[here] = np.concatenate([rng.permutation(others), rng.permutation(neurons[here])])[: here.sum()]
     return drawn
 
@@ -27,13 +27,13 @@ def highest(values: np.ndarray, count: int) -> np.ndarray:
 
 
 def unrelated_to(subjects: Sequence[Item], pool: Sequence[Item]) -> list[Item]:
-    """Those that share no answer, subject or relation with any of the subjects."""
+    """Returns the items of the pool that share no answer, subject or relation with any of the subjects."""
     taken = set().union(*map(_ties, subjects))
     return [item for item in pool if taken.isdisjoint(_ties(item))]
 
 
 def why_related(subjects: Sequence[Item], pool: Sequence[Item]) -> str:
-    """For a pool that has nothing unrelated to them."""
+    """Returns a sentence on why no item of the pool counts as unrelated to the subjects."""
     taken = set().union(*map(_ties, subjects))
     found = {noun for item in pool for noun, _ in taken & _ties(item)}
     shared = [noun for noun in _TIES if noun in found]

@@ -1,8 +1,8 @@
-"""What a reader must know of a report that an earlier kattr made. Its numbers stay as they were stored."""
+"""Warnings for a report that an earlier kattr made. Its numbers stay as they were stored."""
 
 from kattr.engine.records.models import Model
 
-_FIRST_WITH_SIGNS = 2  # of the versions of a job
+_FIRST_WITH_SIGNS = 2  # the first job version that respects gated neurons' signs
 _SIGNED_PARTS = {
     "intervention": "its most active neurons",
     "faithfulness": "its most active neurons",
@@ -16,9 +16,9 @@ _FROM_A_SCAN = ("scan", "select")
 
 
 def cautions_on_earlier(kind: str, version: int, model: Model) -> list[str]:
-    cautions: list[str] = []
     if version >= _FIRST_WITH_SIGNS:
-        return cautions
+        return []
+    cautions = []
     if model.may_be_gated and kind in _SIGNED_PARTS:
         cautions.append(
             f"An earlier kattr made this, and ignored gated neurons' signs, so {_SIGNED_PARTS[kind]} may be wrong."

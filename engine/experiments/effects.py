@@ -6,7 +6,7 @@ import numpy as np
 
 
 def effect(before: Sequence[float], after: Sequence[float]) -> float | None:
-    """The mean change in probability over the mean probability before."""
+    """Returns the mean change in probability over the mean probability before, or None if that was 0."""
     return float(np.sum(after) / np.sum(before) - 1) if np.sum(before) > 0 else None
 
 

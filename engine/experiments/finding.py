@@ -28,20 +28,20 @@ CHANGED_PROMPT_FORMATS = {
 
 @dataclass(frozen=True)
 class Finding:
-    measured: Struct | None = None  # of one of its job's `measures`
+    measured: Struct | None = None  # an instance of one of its job's `measures`
     notes: Sequence[str] = ()
     left_out: Sequence[str] = ()  # why, for each prompt that could not be measured
     keep: Callable[[], object] | None = None  # writes to the workspace, in the transaction that stores the finding
     unscored: Sequence[str] = ()  # why, for each prompt that is measured but could not be scored
 
     def record(self) -> dict[str, Any]:
-        """As it is stored: the measurement's fields, beside the notes."""
+        """Returns the finding as it is stored: the measurement's fields beside the notes."""
         remarks = {name: list(getattr(self, name)) for name in _REMARKS if getattr(self, name)}
         return remarks | msgspec.to_builtins(self.measured or {})
 
     @classmethod
     def from_record(cls, record: Mapping[str, Any], measures: Sequence[type[Struct]]) -> "Finding":
-        """A record has no tag, so its keys tell which of the `measures` it is."""
+        """Reads a stored finding. A record has no tag, so its keys tell which of the `measures` it is."""
         rest = dict(record)
         remarks: dict[str, Any] = {name: msgspec.convert(rest.pop(name, ()), list[str]) for name in _REMARKS}
         fitting = [kind for kind in measures if rest.keys() <= set(kind.__struct_fields__)]
@@ -53,7 +53,7 @@ Step = Callable[[], Finding]
 
 
 class AnswerStats(Struct):
-    """How an answer fares in one forward pass."""
+    """An answer's probability and rank in one forward pass, with the model's top predictions."""
 
     probability: float
     rank: int
@@ -73,7 +73,7 @@ class ChangedPrompt(Struct, omit_defaults=True):
     after: AnswerStats
 
     def row(self) -> dict[str, object]:
-        """The columns that matter most come first, since a narrow screen drops the last."""
+        """Returns a table's row. The columns that matter most come first, since a narrow screen drops the last."""
         return {
             "prompt": self.prompt,
             "p_before": self.before.probability,
@@ -91,7 +91,7 @@ def measurements(kind: type[M], findings: Sequence[Finding]) -> list[M]:
 
 
 def required(kind: type[M], findings: Sequence[Finding]) -> list[M]:
-    """As `measurements`, for a report that has nothing to show without them."""
+    """Returns the measurements of one kind, and raises NothingToShow if there are none."""
     found = measurements(kind, findings)
     if not found:
         raise NothingToShow(" ".join(notes_on(findings)) or "Nothing is measured yet.")

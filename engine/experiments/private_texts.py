@@ -24,7 +24,7 @@ _NO_EXAMPLES = "The scan's examples are left out, since this run came in a run f
 
 
 def without_texts(run: Run, findings: list[Record]) -> tuple[str, list[Record]]:
-    """The run's job and findings, as others may see them. All of the report's numbers stay."""
+    """Returns the run's job and findings without the user's texts and folders. The report's numbers all stay."""
     if run.kind not in EXPERIMENTS:
         return run.job, findings
     spec = EXPERIMENTS[run.kind].spec_from(run.job)
@@ -38,14 +38,14 @@ def without_texts(run: Run, findings: list[Record]) -> tuple[str, list[Record]]:
         kept = tuple(text if text in built_in else _WITHHELD for text in spec.stored)
         return replace(spec, stored=kept).to_json(), findings
     if isinstance(spec, PreparedInspection) and spec.stored.scanned:
-        # With another spec, the run does not stand for a new inspection, which would have examples.
+        # The spec changes too, so that this run is not reused for a new inspection, which would have examples.
         stored = replace(spec.stored, scanned=replace(spec.stored.scanned, highest=(), lowest=()))
         return replace(spec, stored=stored).to_json(), [_without_examples(each) for each in findings]
     return spec.to_json() if spec.files else run.job, findings
 
 
 def check_has_texts(spec: Spec) -> None:
-    """An imported run would otherwise be tested on blanks."""
+    """Refuses an imported run whose texts were left out, since it would be tested on blanks."""
     texts: Sequence[str] = ()
     if isinstance(spec, PreparedSelection):
         texts = [text for own in spec.stored.texts.values() for text in own]

@@ -28,7 +28,7 @@ class Removing(Sampling, frozen=True, kw_only=True):
     top: Annotated[int, Option("The most neurons that a curve removes.", 1, TOP_NEURONS)] = 20
 
     def order_in(self, summary: Summary) -> np.ndarray:
-        """The neurons that its curve removes."""
+        """Returns the neurons that a prompt's curve removes, strongest first."""
         ranked = summary.top_neurons
         if len(ranked) < self.top:
             raise KattrError(f"A method ranks only {len(ranked)} neurons, so its curve cannot go on to {self.top}.")
@@ -41,7 +41,7 @@ class Removing(Sampling, frozen=True, kw_only=True):
 
 
 def curves(bench: Bench, spec: Removing, cases: Sequence[Case], orders: Sequence[np.ndarray]) -> list[Curve]:
-    """Each case has its own order of neurons."""
+    """Returns each case's curve, as the neurons of its own order are zeroed."""
     pairs = zip(cases, orders, strict=True)
     scalings = [Scaling(case.query, order[:size], 0) for case, order in pairs for size in spec.sizes]
     return np.reshape(bench.probabilities(scalings), (-1, len(spec.sizes))).tolist()
@@ -53,7 +53,7 @@ def random_orders(bench: Bench, step: int, tops: Sequence[np.ndarray]) -> list[n
 
 
 def curve_chart(spec: Removing, by_prompt: Mapping[str, np.ndarray], reading: str) -> Chart:
-    """`by_prompt` has the curves of each way to choose neurons: [prompts, sizes]."""
+    """Charts the mean curves. `by_prompt` has an array [prompts, sizes] for each way to choose neurons."""
     means = {name: mean_interval(own) for name, own in by_prompt.items()}
     series = tuple(Series.of(name, e.value, e.low, e.high, reference=name == "random") for name, e in means.items())
     interval = f"{INTERVAL} over prompts" if np.isfinite(series[0].low).any() else ""

@@ -10,7 +10,7 @@ from kattr.prompts.items import Item
 
 
 def by_fact(items: Iterable[Item], kind: str = "") -> list[list[Item]]:
-    """The paraphrases of each fact together. `kind` is that of the items' set."""
+    """Groups the items by fact. `kind` is that of the items' set."""
     grouped = defaultdict(list)
     for item in items:
         grouped[item.fact_key_in(kind)].append(item)
@@ -18,7 +18,7 @@ def by_fact(items: Iterable[Item], kind: str = "") -> list[list[Item]]:
 
 
 def sampled(facts: Sequence[list[Item]], limit: int, seed: int) -> list[list[Item]]:
-    """Whole facts with at most `limit` prompts in all, in their own order. One larger fact is cut."""
+    """Samples whole facts with at most `limit` prompts in all, in their order. The first drawn is cut to fit."""
     taken: dict[int, list[Item]] = {}
     room = limit
     for place in random.Random(seed).sample(range(len(facts)), len(facts)):
@@ -40,6 +40,6 @@ def joined(parts: Iterable[Iterable[T]]) -> list[T]:
 
 
 def split_like(values: Iterable[T], parts: Iterable[Sized]) -> list[list[T]]:
-    """Undoes `joined`, for values that stand one for one with the parts' own."""
+    """Undoes `joined`: splits the values into lists as long as the parts."""
     remaining = iter(values)
     return [list(islice(remaining, len(part))) for part in parts]

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 
 def neurons_of(bench: Bench, spec: Selecting, fact: Sequence[Item]) -> np.ndarray:
-    """At the spec's t and P, strongest first."""
+    """Returns the numbers of a fact's neurons at the spec's t and P, strongest first."""
     scores = _scores(bench, fact)
     if not scores:
         return np.zeros(0, int)
@@ -29,7 +29,7 @@ def neurons_of(bench: Bench, spec: Selecting, fact: Sequence[Item]) -> np.ndarra
 
 
 def dai_neurons_of(bench: Bench, facts: Sequence[Sequence[Item]]) -> dict[int, np.ndarray]:
-    """Each fact's neurons as Dai et al. select them, by its place among the facts."""
+    """Returns each fact's neurons as Dai et al. select them, by the fact's place."""
     relations = defaultdict(list)
     for place, relation in enumerate(relations_of(facts)):
         relations[relation].append(place)

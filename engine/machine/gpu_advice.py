@@ -13,14 +13,14 @@ _ANSWER_SECONDS = 30
 
 @dataclass(frozen=True)
 class Listing:
-    """What the driver's own tool says."""
+    """What nvidia-smi says of the machine's GPUs."""
 
     card: str = ""  # the first one, with its driver's version
     complaint: str = ""
 
 
 def driver_listing() -> Listing | None:
-    """None on a machine with no NVIDIA driver."""
+    """Asks nvidia-smi for the first card. Returns None on a machine with no NVIDIA driver."""
     if not shutil.which("nvidia-smi"):
         return None
     query = ["nvidia-smi", "--query-gpu=name,driver_version", "--format=csv,noheader"]
@@ -36,7 +36,7 @@ def driver_listing() -> Listing | None:
 
 
 def free_by_card() -> dict[str, int]:
-    """Bytes, by UUID. It asks nvidia-smi, because asking torch would take memory on every card, other people's too."""
+    """Returns each card's free bytes by UUID. It asks nvidia-smi, because torch would take memory on every card."""
     query = ["nvidia-smi", "--query-gpu=uuid,memory.free", "--format=csv,noheader,nounits"]
     try:
         listing = subprocess.run(query, capture_output=True, text=True, timeout=_ANSWER_SECONDS, check=False).stdout
@@ -46,7 +46,7 @@ def free_by_card() -> dict[str, int]:
 
 
 def gpus_are_hidden() -> bool:
-    """Whether the user, or a scheduler, has chosen that this process sees none."""
+    """Returns whether the user or a scheduler has hidden all GPUs from this process."""
     return os.environ.get("CUDA_VISIBLE_DEVICES") in _NONE_VISIBLE
 
 

@@ -1,4 +1,4 @@
-"""What tells this machine from others where its host name does not."""
+"""Identifies a machine whose host name changes."""
 
 import ctypes
 import hashlib
@@ -10,7 +10,7 @@ _PATIENCE_SECONDS = 5
 
 @cache
 def machine_id() -> str:
-    """A Mac takes its name from the network that it is on, so it is known by its hardware. Elsewhere this is empty.
+    """Returns a hash of a Mac's hardware id, since its host name changes with the network. Elsewhere it is empty.
 
     Linux's own machine id would not do, since the nodes of a cluster often boot from one image.
     """

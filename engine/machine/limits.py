@@ -29,12 +29,12 @@ def allowed_cores() -> set[int]:
 
 
 def usable_cores() -> int:
-    """More threads than this would only be throttled."""
+    """Returns how many cores this process can keep busy, given its affinity and its CPU quotas."""
     return min([len(allowed_cores()), *(max(1, math.floor(share)) for share in _cpu_quotas())])
 
 
 def _memory_limits() -> Iterator[tuple[int, int]]:
-    """Each limit above this process, with how much of it is taken by what the kernel cannot simply drop."""
+    """Yields each cgroup's memory limit and its use, without the file cache that the kernel can drop."""
     for group in _groups("memory"):
         for limit_file, use_file, prefix in _MEMORY_FILES:
             with suppress(OSError, ValueError):  # the other version's files, or "max" for no limit
@@ -49,7 +49,7 @@ def _file_cache(group: Path, prefix: str) -> int:
 
 
 def _cpu_quotas() -> Iterator[float]:
-    """Each quota of CPU time above this process, as a number of cores."""
+    """Yields each cgroup's quota of CPU time, as a number of cores."""
     for group in _groups("cpu"):
         for files in (["cpu.max"], ["cpu.cfs_quota_us", "cpu.cfs_period_us"]):
             with suppress(OSError, ValueError):
@@ -59,7 +59,7 @@ def _cpu_quotas() -> Iterator[float]:
 
 
 def _groups(controller: str) -> Iterator[Path]:
-    """This process's group and all above it, since a scheduler puts its limit on the job and not on the step."""
+    """Yields this process's cgroup and all above it, since a scheduler limits the job and not the step."""
     lines = _MEMBERSHIP.read_text().splitlines() if _MEMBERSHIP.exists() else []
     for line in lines:
         _, controllers, place = line.split(":", 2)

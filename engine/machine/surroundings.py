@@ -32,12 +32,12 @@ _WORKER_DEFAULTS = {
 
 
 def batch_job() -> str | None:
-    """The id of the scheduler's job that this process is part of."""
+    """Returns the id of the scheduler's job that this process is part of, if any."""
     return next((os.environ[name] for name in _JOB_IDS if os.environ.get(name)), None)
 
 
 def worker_environment() -> dict[str, str]:
-    """The caller's, with its relative paths made absolute, since a worker has its own working directory."""
+    """Returns this process's environment with its paths made absolute, since a worker runs in another directory."""
     paths = {name: os.path.expandvars(os.environ[name]) for name in _PATHS if os.environ.get(name)}
     absolute = {name: str(Path(path).expanduser().absolute()) for name, path in paths.items()}
     return _WORKER_DEFAULTS | dict(os.environ) | absolute

@@ -23,6 +23,8 @@ _NO_REASONING = "<think>\n\n</think>\n\n"
 
 
 class ChatFrame:
+    """The text that a chat template writes around a prompt, up to where the answer begins."""
+
     def __init__(self, tokenizer: Any, chat: Chat) -> None:
         self._tokenizer = tokenizer
         self._chat = chat
@@ -69,5 +71,5 @@ class ChatFrame:
             return self._tokenizer.apply_chat_template(
                 turns, chat_template=self._template, tokenize=False, add_generation_prompt=not reply
             )
-        except Exception as error:  # a template raises what it likes
+        except Exception as error:  # A template can raise any exception.
             raise KattrError(f"This model's chat template refuses the conversation: {error}") from None

@@ -32,7 +32,7 @@ class Tokeniser:
     def __init__(
         self, tokenizer: Any, causal: bool, max_length: int, vocabulary_size: int, sees_ahead: bool = False
     ) -> None:
-        """`sees_ahead` is for a causal head on attention that is not causal."""
+        """`sees_ahead` marks a model with a causal head whose attention runs both ways."""
         self.pretrained = tokenizer
         self.causal = causal
         self._max_length = max_length
@@ -53,7 +53,7 @@ class Tokeniser:
         return self.causal and bool(self.pretrained.chat_template)
 
     def chatting(self, chat: Chat) -> "Tokeniser":
-        """One that asks each prompt as the user's turn. The template writes the special tokens."""
+        """Returns a copy that asks each prompt as the user's turn. The template then writes the special tokens."""
         if not self.has_template:
             raise KattrError("This model has no chat template, so it cannot be asked in a chat. Leave out --chat.")
         other = copy.copy(self)
@@ -64,11 +64,11 @@ class Tokeniser:
         return self.read(prompt, answer).query
 
     def read(self, prompt: str, answer: str) -> Encoded:
-        """The query, with its tokens as text and what is doubtful about them."""
+        """Returns the query, with its tokens as text and any warnings about them."""
         return self._answered(prompt, answer, self._splitter.split(*self._sentence(prompt, answer)))
 
     def read_many(self, texts: Sequence[tuple[str, str]]) -> list[Encoded | str]:
-        """As `read`, for each prompt and answer. In place of one that it would refuse stands the reason."""
+        """Reads each prompt and answer as `read` does, but returns the reason in place of raising an error."""
         splits = self._splitter.split_many([self._sentence(prompt, answer) for prompt, answer in texts])
         found: list[Encoded | str] = []
         for (prompt, answer), split in zip(texts, splits, strict=True):
@@ -79,12 +79,12 @@ class Tokeniser:
         return found
 
     def read_unanswered(self, prompt: str) -> Encoded:
-        """For predicting one token. The query's answer means nothing."""
+        """Reads a prompt for predicting one token. The query's answer is only a placeholder."""
         split = self._seen(prompt, self._splitter.split(*self._sentence(prompt, STAND_IN)))
         return self._encoded(prompt, Split(split.before, (0,), split.after))
 
     def positions_of(self, prompt: str, answer: str, start: int, end: int) -> list[int]:
-        """In `encode`'s query: the tokens that overlap a stretch of the prompt, on one side of its mask."""
+        """Returns the positions in the query of the tokens that overlap prompt[start:end], which has no mask."""
         sentence = self._sentence(prompt, answer)
         split = self._seen(prompt, self._splitter.split(*sentence))
         opening = len(_unless_typed(self._opening, split.before[: len(self._opening)]))
@@ -101,7 +101,7 @@ class Tokeniser:
         return [stop - (len(ids) - place) for place in places if len(ids) - place <= len(split.after)]
 
     def passages(self, text: str, longest: int | None = None) -> list[Passage]:
-        """A plain text in pieces that the model can take, each with the special tokens that it expects.
+        """Cuts a plain text into pieces that the model can take, each with the special tokens that it expects.
 
         A causal model's first position has outsized activations whatever its token, so it is never a piece's own.
         Its later pieces begin with the end of the one before, as their context.
@@ -129,11 +129,11 @@ class Tokeniser:
             raise KattrError(f"That makes {tokens:,} tokens, and the model takes at most {self._max_length:,}.")
 
     def spell(self, token_ids: Sequence[int]) -> tuple[str, ...]:
-        """Tokens as the vocabulary writes them."""
+        """Returns the tokens as the vocabulary writes them."""
         return tuple(map(self._token, token_ids))
 
     def words(self, token_ids: Sequence[int]) -> tuple[str, ...]:
-        """Tokens as people read them, without the marks that stand for a space or a byte."""
+        """Returns the tokens as people read them, without the marks that stand for a space or a byte."""
         return tuple(map(self._word, token_ids))
 
     def is_spaced(self, token_id: int) -> bool:
@@ -141,14 +141,14 @@ class Tokeniser:
         return self._token(token_id).startswith(SPACE_MARKS)
 
     def how_to_respell(self, answer: Ids) -> str:
-        """What to type for the answer's other spelling."""
+        """Returns advice on what to type to get the answer with its leading space added or removed."""
         text = "--opening" if self._frame else "the prompt"
         if self.is_spaced(answer[0]):
             return f"end {text} in {MASK}, with no space before it"
         return f"end {text} in a space and {MASK}"
 
     def _respelled(self, answer: Ids) -> Ids:
-        """The answer without its leading space, or with one if it has none."""
+        """Returns the answer's tokens without its leading space, or with one if it has none."""
         gap = "\n" if self.is_spaced(answer[0]) else " "  # no vocabulary joins a newline to a word
         return self._splitter.split(STAND_IN + gap, self.pretrained.decode(answer).strip(), "").answer
 
@@ -166,7 +166,7 @@ class Tokeniser:
         return self._encoded(prompt, split)
 
     def _seen(self, prompt: str, split: Split) -> Split:
-        """A causal model sees nothing after the answer."""
+        """Returns the part of the split that the model sees. A causal model sees nothing after the answer."""
         if not self.causal:
             return split
         if not ends_in_answer(prompt):
@@ -185,7 +185,7 @@ class Tokeniser:
         return Encoded(query, ModelInput(self.spell(query.token_ids), self._warnings(prompt, split)))
 
     def _masked(self, opening: Ids, split: Split) -> Query:
-        """One mask for each of the answer's tokens."""
+        """Builds a masked model's query, with one mask for each of the answer's tokens."""
         closing = split.after + _unless_typed(self._closing, split.after[-len(self._closing) :])
         if self._mask in opening + closing:
             raise KattrError(
@@ -196,7 +196,7 @@ class Tokeniser:
         return Query(opening + masks + closing, tuple(positions), (split.answer,))
 
     def _continued(self, opening: Ids, answer: Ids) -> Query:
-        """Teacher forcing: each of the answer's tokens is predicted from those before it."""
+        """Builds a causal model's query, in which each of the answer's tokens is predicted from those before it."""
         if not opening:
             if self.pretrained.bos_token_id is None:
                 raise KattrError(f"A causal model needs some words before {MASK}.")
@@ -226,7 +226,7 @@ class Tokeniser:
         return context.count(self._unknown) > typed
 
     def _spelling(self, token_id: int) -> str:
-        """A model's vocabulary is often padded past its tokenizer's."""
+        """Returns a token's spelling, or a placeholder where the model's vocabulary is padded past its tokenizer's."""
         token = self.pretrained.convert_ids_to_tokens(token_id)
         return f"<unused {token_id}>" if token is None else str(token)
 
@@ -239,7 +239,7 @@ class Tokeniser:
 
 
 def _added_tokens(tokenizer: Any) -> tuple[Ids, Ids]:
-    """What the tokenizer puts before every text, and after it."""
+    """Returns the tokens that the tokenizer puts before every text, and those that it puts after."""
     found = tokenizer(STAND_IN, return_special_tokens_mask=True)
     ids = tuple(found["input_ids"])
     added = found["special_tokens_mask"]
@@ -249,11 +249,12 @@ def _added_tokens(tokenizer: Any) -> tuple[Ids, Ids]:
 
 @lru_cache(maxsize=4096)
 def _unless_typed(added: Ids, typed: Ids) -> Ids:
+    """Returns the special tokens to add, without those that the user has typed already."""
     return tuple(token for token in added if token not in typed)
 
 
 def _without_spare_spaces(before: str) -> str:
-    """Several spaces between a word and the answer are a slip of the hand. Indentation is not."""
+    """Reduces several spaces between a word and the answer to one, as a typing slip. Indentation stays."""
     words = before.rstrip(" ")
     if words == before or not words or words[-1].isspace():
         return before

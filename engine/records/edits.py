@@ -15,7 +15,7 @@ EDIT_PREFIX = "edit:"
 
 @dataclass(frozen=True, eq=False)
 class Overlay:
-    neurons: np.ndarray  # their numbers in the `Space`, ascending
+    neurons: np.ndarray  # the neurons' numbers in the `Space`, ascending
     vectors: np.ndarray  # [neurons, hidden], what stands in for their value vectors
 
     def over(self, earlier: "Overlay") -> "Overlay":
@@ -32,7 +32,7 @@ class Edit:
     base: str  # the unedited model's name
     base_identity: str
     description: str
-    run: int | None  # the one that made it, while that is in the history
+    run: int | None  # the run that made it, for as long as that is in the history
     overlay: Overlay = field(repr=False)
 
     @property

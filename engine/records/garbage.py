@@ -1,4 +1,4 @@
-"""What nothing needs any more."""
+"""The stored data that no run or set needs any more."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -17,7 +17,7 @@ class UnusedData:
     lists: frozenset[int]
     prompts: int
     undo_steps: int
-    digest_bytes: int = field(default=0, compare=False)  # a view may add some at any time, and nothing is lost
+    digest_bytes: int = field(default=0, compare=False)  # A view may add digests at any time, and can remake them.
     scan_files: Mapping[Path, int] = field(default_factory=dict)  # with their sizes
     token_score_files: Mapping[Path, int] = field(default_factory=dict)
 

@@ -20,7 +20,7 @@ class ModelInput:
         return ModelInput(self.tokens, tuple(dict.fromkeys(self.warnings + other.warnings)))
 
     def columns(self) -> tuple[str, str]:
-        """For `lookups`. Warnings are rare, and every reader loads them, so none is the empty text."""
+        """Returns the values for the table `lookups`. No warnings is "", which is the cheapest to read."""
         return _as_json(self.tokens), "\n".join(self.warnings)
 
     @classmethod
@@ -30,20 +30,20 @@ class ModelInput:
 
 @dataclass(frozen=True)
 class Chat:
-    """What stands around a prompt that is asked as the user's turn."""
+    """The system message and the reply's opening around a prompt that is asked as the user's turn."""
 
     system: str = ""
     opening: str = ""  # of the reply, as `checked_opening` gives it
 
     def opening_before(self, answer: str) -> str:
-        """With what joins it to the answer. A mask or a blank at its end has decided that already."""
+        """Returns the opening with any gap that the answer needs. A final mask or space decides the gap itself."""
         if self.opening.endswith((MASK, " ")):
             return self.opening.removesuffix(MASK)
         return self.opening.rstrip() + gap_before_answer(self.opening, answer)
 
 
 def checked_opening(typed: str) -> str:
-    """In one spelling. It keeps a final space only where the answer might otherwise get none."""
+    """Returns the opening in its standard spelling. A final space stays only if the answer might get none."""
     words = ANY_MASK.sub(MASK, as_text("opening", typed))
     if not words:
         return ""

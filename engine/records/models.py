@@ -10,7 +10,7 @@ from kattr.prompts.items import Item
 
 # A name that begins with this is of a model in the memory of a Python process.
 LIVE_PREFIX = "live:"
-# It rises when a release corrects some scores. `store/earlier_scores.py` describes the earlier ones.
+# The edition rises when a release corrects some scores. `store/earlier_scores.py` describes the earlier ones.
 EDITION = 3
 _UNGATED = ("bert", "roberta", "xlm-roberta", "distilbert", "gpt2", "gpt_neox")
 # ADAPTER::BASE puts an adapter on another base than the one that its config names.
@@ -33,7 +33,7 @@ class Model:
 
     @property
     def may_be_gated(self) -> bool:
-        """As far as its architecture's name tells. Only a loaded network is sure."""
+        """Whether the architecture's name allows for gated neurons. Only a loaded network can tell for sure."""
         return self.architecture not in _UNGATED
 
 
@@ -66,11 +66,11 @@ class Scope:
         return json.loads(self.settings)["precision"]
 
     def answers(self, item: Item) -> tuple[str, ...]:
-        """What the item's results are looked up by, beside its prompt. The first is the one that views show."""
+        """Returns the texts that look up the item's results, beside its prompt. Views show the first one's."""
         return lookup_answers(item, self.contrasts, self.by_token)
 
     def named(self, name: str) -> "Scope":
-        """One model may go by several names, and what is shown should use the one that was asked for."""
+        """Returns the scope with its model under this name, since one model may go by several."""
         return replace(self, model=replace(self.model, name=name))
 
 
@@ -83,7 +83,8 @@ class AvailableModel:
 
 
 def lookup_answers(item: Item, contrasts: bool, by_token: bool) -> tuple[str, ...]:
-    """`store.results` has the same in SQL. The lengths keep two items from running together alike."""
+    """Returns the answers that an item is looked up by. `store.results` builds the same texts in SQL."""
+    # Each text but the last follows its length, so that two different items never give the same answer.
     context = f"{len(item.twin)}:{item.twin}{len(item.subject)}:{item.subject}" if by_token else ""
     if contrasts:
         return (f"{context}{len(item.target)}:{item.target}{item.foil}",)
@@ -101,7 +102,7 @@ def item_looked_up(prompt: str, answer: str, contrasts: bool, by_token: bool) ->
 
 
 def _first_text(joined: str) -> tuple[str, str]:
-    """The text whose length comes first, and the rest."""
+    """Splits "LENGTH:TEXT..." into the text of that length and the rest."""
     length, _, rest = joined.partition(":")
     return rest[: int(length)], rest[int(length) :]
 
@@ -115,7 +116,7 @@ def without_base(name: str) -> str:
 
 
 def chosen_base(name: str) -> str:
-    """Empty unless the name is ADAPTER::BASE."""
+    """Returns BASE if the name is ADAPTER::BASE, and else ""."""
     return name.partition(BASE_MARK)[2]
 
 
@@ -124,7 +125,7 @@ def on_base(name: str, base: str) -> str:
 
 
 def repository_of(name: str) -> str:
-    """A name on the hub, without its @REVISION."""
+    """Returns a name on the hub without its @REVISION."""
     return without_base(name).partition("@")[0]
 
 

@@ -22,7 +22,7 @@ class NeuronGroup:
     notes: str = ""
 
     def mask(self) -> np.ndarray:
-        """[layers, width], True at its neurons."""
+        """Returns an array [layers, width] that is True at the group's neurons."""
         space = self.model.space
         mask = np.zeros(space.size, bool)
         mask[space.ravel(self.neurons)] = True

@@ -12,5 +12,5 @@ BASELINES = (ZERO, TWIN, SUBJECT)
 
 # What can be patched, with its name in words.
 SITES = {"mlp": "feed-forward", "attention": "attention", "stream": "residual stream"}
-# Of a prompt that is scored or traced token by token. Memory grows with them, and tracing with their square.
+# The longest prompt to score or trace by token. Memory grows with the tokens, and tracing with their square.
 MOST_TOKENS = 512

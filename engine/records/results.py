@@ -11,7 +11,7 @@ from kattr.engine.records.space import Space
 from kattr.engine.records.token_scores import TokenScores
 from kattr.engine.records.tokens import readable_word
 
-SUMMARY_BYTES = 5000  # about, once stored
+SUMMARY_BYTES = 5000  # the rough size of a stored summary
 TOP_NEURONS = 256
 # How scores and the numbers of neurons are written as bytes.
 FLOATS = np.dtype("<f4")
@@ -40,14 +40,13 @@ class Guess:
     rank: int  # from 1; for an answer of several tokens, the worst of theirs
     tokens: tuple[str, ...]
     predictions: tuple[Prediction, ...]
-    warning: str = field(default="", kw_only=True)  # if the model expects the answer to be joined in another way
+    warning: str = field(default="", kw_only=True)  # set if the model expects other spacing before the answer
 
     @property
     def probability(self) -> float:
         return math.exp(self.log_probability)
 
     def record(self) -> dict[str, Any]:
-        """The guess as plain values, for JSON."""
         plain = {name: getattr(self, name) for name in ("log_probability", "logit", "rank", "tokens", "warning")}
         return plain | {"predictions": [vars(each) for each in self.predictions]}
 
@@ -63,7 +62,7 @@ class Guess:
 
 @dataclass(frozen=True, eq=False)
 class Summary(Guess):
-    """The small part of a result."""
+    """A result without its full scores: the guess, each layer's statistics and the top neurons."""
 
     residuals: np.ndarray  # [layers], (Σ scores − change in F) / ‖scores‖; empty unless ig measured it
     statistics: np.ndarray  # [3, layers]: mean, standard deviation, maximum
@@ -71,7 +70,7 @@ class Summary(Guess):
     top_scores: np.ndarray
     dense: bool = True  # whether every score is stored, and not only the top ones
     foil: Guess | None = None  # the wrong form, if the objective contrasts the answer with it
-    key: str = ""  # in the cache
+    key: str = ""  # the result's key in the cache
     token_warnings: tuple[str, ...] = ()  # about the prompt and answer that it was looked up by
 
     @property

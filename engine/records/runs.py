@@ -17,7 +17,7 @@ CHAT_HINT = "This model has a chat template. If it is instruction-tuned, --chat 
 
 
 class WorkerStopped(KattrError):
-    """A run that was being waited for has no worker, and will get none unasked."""
+    """Raised when a run that is waited for has no worker, and will get none until the user asks."""
 
 
 class Priority(IntEnum):
@@ -74,7 +74,7 @@ class Run:
 
     @property
     def is_errand(self) -> bool:
-        """An errand's number is negative, so that it leaves no gap among those of the history."""
+        """Whether the run stays out of the history. Its id is then negative, so that it leaves no gap there."""
         return self.id < 0
 
     @property
@@ -85,7 +85,7 @@ class Run:
 
     @property
     def notices(self) -> list[str]:
-        """What the user should know of how the model took it."""
+        """Sentences for the user on how the run computes, such as that it fell back to the CPU."""
         notices = []
         if trouble := self.environment.get("trouble"):
             notices.append(f"This runs on the CPU, because {trouble}")
@@ -108,7 +108,7 @@ class Run:
 
     @property
     def needs_gpu(self) -> bool:
-        """Whether it asks for one, or began on one and has not been sent to the CPU since."""
+        """Whether the run asks for a GPU, or began on one and has not been sent to the CPU since."""
         devices = (self.device, self.environment.get("device", ""))
         return self.device != "cpu" and any(device.startswith("cuda") for device in devices)
 

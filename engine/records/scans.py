@@ -33,13 +33,13 @@ class Passage(NamedTuple):
 
 
 class ActivationSpread(Struct, frozen=True):
-    """Of one neuron's activations in a scan."""
+    """The range and statistics of one neuron's activations in a scan."""
 
     lowest: float
     highest: float
     mean: float
     deviation: float
-    on: float  # the share of tokens
+    on: float  # the share of tokens on which it is on
     sign: int = 1  # -1 for a gated neuron that reaches further below 0 than above it
 
     @property
@@ -48,18 +48,20 @@ class ActivationSpread(Struct, frozen=True):
         return max(self.highest, -self.lowest)
 
     def share_at(self, value: float) -> float:
-        """1 at the end where it fires, and 0 at the other."""
+        """Returns where a value lies in the range: 1 at the end where the neuron fires, and 0 at the other."""
         from_other_end = value - self.lowest if self.sign > 0 else self.highest - value
         return from_other_end / (self.highest - self.lowest or 1)
 
 
 @dataclass(frozen=True, eq=False)
 class Tally:
+    """What a scan has noted of every neuron so far."""
+
     extremes: np.ndarray  # [2, EXAMPLES_KEPT, neurons]: the passages' highest values, then their lowest, negated
     places: np.ndarray  # of those passages
     tokens: np.ndarray  # [groups]
     moments: np.ndarray  # [3, groups, neurons]: the sums of the activations, of their squares, and of their being on
-    unknown: np.ndarray  # [groups]: of the tokens
+    unknown: np.ndarray  # [groups]: how many of the tokens were the unknown token
     covered: int = 0  # bytes of the corpus
     # The defaults are those of a tally from format 6, whose file has neither.
     gated: bool = False
@@ -86,11 +88,11 @@ class Tally:
         return ActivationSpread(-negated, highest, mean, max(0.0, square - mean**2) ** 0.5, on, sign)
 
     def holds_for(self, model: Model) -> bool:
-        """Format 6 counted a causal model's first tokens, and did not note whether the model was gated."""
+        """Returns whether the tally is valid. Format 6 counted a causal model's first tokens, and ignored gates."""
         return self.window == WINDOW or not (model.causal or model.may_be_gated)
 
     def places_of(self, neuron: int, side: int) -> list[int]:
-        """Of its highest passages, or with `side` 1 of its lowest; the most extreme first."""
+        """Returns the places of a neuron's highest passages, or with `side` 1 its lowest, the most extreme first."""
         return self.places[side, np.isfinite(self.extremes[side, :, neuron]), neuron].tolist()
 
     def arrays(self) -> dict[str, np.ndarray]:

@@ -30,7 +30,7 @@ class StoredSet:
         return replace(self, name=other.name, kind=other.kind, description=other.description, tags=other.tags)
 
     def kind_with(self, added: Sequence[Item]) -> str:
-        """A new set's first prompts may show it to hold questions. Those with one answer are typed as paraphrases."""
+        """Returns the set's kind once items are added. An empty factual set given several questions takes that kind."""
         is_undecided = self.kind == "factual" and not self.size
         has_several_answers = len({item.target.casefold() for item in added}) > 1
         are_questions = is_undecided and has_several_answers and inferred_kind(added) == "questions"
@@ -42,6 +42,6 @@ class StoredSet:
 
 
 def title_of(set_names: Sequence[str]) -> str:
-    """The first set's name, and how many more there are: "capitals +2"."""
+    """Returns the first set's name and how many more there are, as in "capitals +2"."""
     others = len(set_names) - 1
     return f"{set_names[0]} +{others}" if others else set_names[0]

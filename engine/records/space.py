@@ -13,7 +13,7 @@ MOST_PICKED = 1000
 
 
 class Space(NamedTuple):
-    """It is also the shape of the scores. A neuron's `number` is its place in them when they are flattened."""
+    """The shape of a model's scores. A neuron's `number` is its place in them when they are flattened."""
 
     layers: int
     width: int
@@ -27,12 +27,12 @@ class Space(NamedTuple):
         return self.layers * self.width
 
     def ravel(self, neurons: Sequence[Neuron] | np.ndarray) -> np.ndarray:
-        """The neurons' numbers."""
+        """Returns the numbers of these (layer, index) pairs."""
         layers, indices = np.array(neurons, int).reshape(-1, 2).T
         return layers * self.width + indices
 
     def unravel(self, numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The layers and the indices of these neurons."""
+        """Returns the layers and the indices of these neurons."""
         return np.divmod(numbers.astype(int), self.width)
 
     def neurons(self, numbers: np.ndarray) -> tuple[Neuron, ...]:
@@ -42,8 +42,7 @@ class Space(NamedTuple):
     def layers_of(self, numbers: np.ndarray) -> np.ndarray:
         return numbers // self.width
 
-    def in_layer(self, layer: int) -> np.ndarray:
-        """The numbers of all of a layer's neurons."""
+    def numbers_in_layer(self, layer: int) -> np.ndarray:
         return np.arange(layer * self.width, (layer + 1) * self.width)
 
     def check(self, neurons: Iterable[Neuron]) -> None:

@@ -35,7 +35,7 @@ class TokenScores:
     floor: float  # no score that was left out is larger than this in size
 
     def places(self, width: int) -> tuple[np.ndarray, ...]:
-        """The layer, position and index of each kept score."""
+        """Returns the layer, position and index of each kept score."""
         return np.unravel_index(self.numbers, (*self.cells.shape, width))
 
     def to_bytes(self) -> bytes:

@@ -14,7 +14,7 @@ _JOINT = "·"
 
 
 def readable_tokens(tokens: Sequence[str]) -> str:
-    """A space where a token begins a word, and a dot between the pieces of one: "The E·iff·el Tower"."""
+    """Joins tokens with a space between words and a dot between the pieces of one: "The E·iff·el Tower"."""
     marked = (
         f" {visible(each[1:])}" if each[:1] == " " and each.strip() else _JOINT + visible(each)
         for each in _pieces(tokens)
@@ -23,7 +23,7 @@ def readable_tokens(tokens: Sequence[str]) -> str:
 
 
 def token_texts(tokens: Sequence[str]) -> list[str]:
-    """Something to see for each token, with a space before it if it begins a word."""
+    """Returns a visible text for each token, with a space before it if it begins a word."""
     return [
         f" {visible(piece[1:])}" if piece[:1] == " " and piece.strip() else visible(piece) or as_bytes(token)
         for token, piece in zip(tokens, _pieces(tokens), strict=True)
@@ -35,14 +35,14 @@ def visible(text: str) -> str:
 
 
 def readable_word(word: str) -> str:
-    """For a token that is only blanks or a part of a character, which has no text of its own to show."""
+    """Returns visible marks for a token that is only blanks, and any other token as it is."""
     if word and set(word) <= set("ĠĊĉč▁"):
         return visible(word.replace("▁", "Ġ").translate({ord(mark): _BYTES[mark] for mark in "ĠĊĉč"}))
     return word
 
 
 def as_bytes(token: str) -> str:
-    """A part of a character, as SentencePiece would write it."""
+    """Writes a token that is part of a character as its bytes, the way that SentencePiece does: <0xE2>."""
     if _ONE_BYTE.fullmatch(token) or not set(token) <= _BYTES.keys():
         return token
     return "".join(f"<0x{_BYTES[each]:02X}>" for each in token.lstrip("Ġ"))
@@ -75,7 +75,7 @@ def _word_pieces(tokens: Sequence[str]) -> list[str]:
 
 
 def _decoded(parts: Sequence[bytes]) -> list[str] | None:
-    """A character of several tokens belongs to the last. None if they are no UTF-8."""
+    """Decodes each token's bytes, or returns None if they are not UTF-8. A split character goes to its last token."""
     decoder = codecs.getincrementaldecoder("utf-8")()
     try:
         pieces = [decoder.decode(part) for part in parts]

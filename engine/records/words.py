@@ -1,4 +1,4 @@
-"""A question about the words that some neurons promote."""
+"""A request for the words that some neurons promote."""
 
 from msgspec import Struct
 

@@ -26,7 +26,7 @@ class Worker:
 
 
 def preparing_worker(run: Run, workers: Sequence[Worker]) -> Worker | None:
-    """The run's worker, while it is still starting or fetching a model."""
+    """Returns the run's worker while it is still starting or fetching a model, and else None."""
     serving = [worker for worker in workers if worker.takes(run)]
     return serving[0] if run.active and serving and serving[0].activity not in ("scoring", "idle") else None
 

@@ -23,7 +23,7 @@ PRECISIONS = ("float32", "tf32", "bfloat16")
 CHAT_SETTINGS = ("chat", "system", "opening")
 # These decide what the model computes. The others only decide how its neurons are scored.
 MODEL_SETTINGS = ("model", "precision", *CHAT_SETTINGS)
-# Raise this when stored scores must not be taken for new ones. Another estimate within a rule's error is no reason.
+# Raise this when stored scores must not be taken for new ones, but not for a change within a rule's own error.
 ALGORITHM_VERSION = 1
 
 
@@ -45,7 +45,7 @@ class Settings:
     def __post_init__(self) -> None:
         read_in_place(self)
         rule = _checked_rule(self.rule)
-        # The results of a method without a rule must not be split by one.
+        # A method that uses no rule gets the default, so that its results have the same keys under any rule.
         object.__setattr__(self, "rule", rule if METHODS[self.method].has_rule else Settings.rule)
         object.__setattr__(self, "model", checked_model(self.model))
         object.__setattr__(self, "system", as_text("system message", self.system))
@@ -68,7 +68,7 @@ class Settings:
 
     @property
     def placing(self) -> str:
-        """In words; empty at the defaults."""
+        """The tokens and the baseline in words, or "" at their defaults."""
         parts = []
         if self.at != ANSWER:
             parts.append(PLACE_WORDS[self.at])
@@ -77,7 +77,7 @@ class Settings:
         return " · ".join(parts)
 
     def check_together(self) -> None:
-        """Apart from each choice's own check, since a config file is changed one choice at a time."""
+        """Refuses choices that conflict. `__post_init__` does not, since a config changes one choice at a time."""
         method = METHODS[self.method]
         if method.function is None and self.baseline == ZERO:
             raise KattrError(f"The method {self.method} needs the baseline twin or subject.")
@@ -134,7 +134,7 @@ def _checked_rule(rule: str) -> str:
 
 
 def checked_model(name: str) -> str:
-    """A folder becomes absolute, because the worker has its own working directory."""
+    """Returns a model's name with any folder made absolute, because the worker has its own working directory."""
     return BASE_MARK.join(_checked_place(each.strip()) for each in name.split(BASE_MARK, 1))
 
 

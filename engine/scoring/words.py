@@ -25,12 +25,12 @@ _WORDS = 5
 
 
 def firing_signs(network: Network, activations: np.ndarray) -> np.ndarray:
-    """From [prompts, neurons]: -1 for each gated neuron whose mean is below 0, and 1 for all others."""
+    """Returns -1 for each gated neuron whose mean in `activations` [prompts, neurons] is below 0, and else 1."""
     return np.where(network.gated & (activations.sum(0) < 0), -1, 1).astype(np.float32)
 
 
 def firing_activations(network: Network, queries: Sequence[Query], budget: int) -> np.ndarray:
-    """[queries, neurons]: each neuron's mean activation at the positions where it moves.
+    """Returns each neuron's mean activation at the positions where it moves, as [queries, neurons].
 
     A gated neuron may have one sign at the token where it matters, and the other at the rest. So if tokens other than
     the answer's move, each counts by the size of the neuron's effect there.
@@ -42,7 +42,7 @@ def firing_activations(network: Network, queries: Sequence[Query], budget: int) 
 
 @torch.enable_grad()
 def _weighted_by_effect(network: Network, query: Query) -> np.ndarray:
-    """The effect is the activation times the gradient of the answer's log-probability."""
+    """Averages activations over tokens, each weighted by the size of activation × gradient of the answer's log p."""
     batch = Batch.of([query], network.device)
     by_layer = []
 
@@ -62,7 +62,7 @@ def _weighted_by_effect(network: Network, query: Query) -> np.ndarray:
 
 
 def moving_query(tokeniser: Tokeniser, item: Item, at: str) -> Query:
-    """Its neurons move where they are scored."""
+    """Returns the item's query, whose moved positions are those that `at` scores."""
     query = tokeniser.encode(item.prompt, item.target)
     return query if at == ANSWER else placed(tokeniser, query, item, item.target, at, ZERO)
 
@@ -70,7 +70,7 @@ def moving_query(tokeniser: Tokeniser, item: Item, at: str) -> Query:
 def promoted_words(
     network: Network, source: ModelSource, at: str, wanted: WordsWanted, budget: int
 ) -> list[tuple[str, ...]]:
-    """For each neuron, the few words whose logits it raises most."""
+    """Returns, for each neuron, the few words whose logits it raises most."""
     signs = np.ones(len(wanted.neurons), np.float32)
     if network.gated:
         signs = _signs(network, source.tokeniser, at, wanted, budget)

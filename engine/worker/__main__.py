@@ -18,13 +18,13 @@ _BUSY_SECONDS = 86_400
 
 def main(folder: Path, presence: Presence) -> None:
     store = Store(folder, _BUSY_SECONDS, presence)
-    with store.db.writing():  # which waits for the transaction that started this process
+    with store.db.writing():  # This waits for the transaction that started this process.
         worker = store.workers.own()
     if worker is None:
         return
     with Watchdog(store, worker):
-        gc.disable()  # the libraries make many lasting objects, and each sweep of them takes up to a second
-        from kattr.engine.worker.loop import serve  # torch is slow to import, and the watch must not wait for it
+        gc.disable()  # The libraries make many lasting objects, and each collection takes up to a second.
+        from kattr.engine.worker.loop import serve  # torch is slow to import, so the watchdog starts first
 
         gc.freeze()
         gc.enable()

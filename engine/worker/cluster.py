@@ -35,12 +35,12 @@ _PATIENCE_SECONDS = 300
 
 @dataclass(frozen=True)
 class _Shipment:
-    questions: dict[int, Question]  # by place
-    deaths: int = 0  # of the actors that had it
+    questions: dict[int, Question]  # those that go to one actor in one call, by place
+    deaths: int = 0  # how many actors have died while they had it
 
 
 class Actor:
-    """Loads the model on first use, so that a restarted actor needs nothing from the one that died."""
+    """Scores on one node. It loads the model on first use, so a restart needs nothing from the actor that died."""
 
     def __init__(self, model: Model, edit: Edit | None, setup: ScoringSetup) -> None:
         self._model = model
@@ -49,10 +49,10 @@ class Actor:
         self._scorer: Scorer | None = None
 
     def ping(self) -> None:
-        """Shows that it is up."""
+        """Does nothing. Its return shows that the actor is up."""
 
     def compute(self, questions: dict[int, Question]) -> Answered | str:
-        """The results, or why this node can give none."""
+        """Returns the results, or the reason why this node can give none."""
         try:
             self._scorer = self._scorer or self._load()
             places = list(questions)
@@ -77,7 +77,7 @@ class Actor:
 
 
 class Cluster:
-    """An actor for each GPU, or without GPUs for every few cores."""
+    """Shares questions among Ray actors: one for each GPU or, without GPUs, for every few cores."""
 
     def __init__(self, ray: Any, source: ModelSource, setup: ScoringSetup) -> None:
         self._ray = ray
@@ -124,7 +124,7 @@ class Cluster:
                 yield self._results(ready[0], *busy.pop(ready[0]), waiting)
 
     def _shipments(self, questions: Sequence[Question]) -> deque[_Shipment]:
-        """Questions of like shape travel together, and so do two that can share a row."""
+        """Divides the questions so that those of like shape stay together, as do two that can share a row."""
         rows = sorted(rows_of(questions), key=lambda row: (row.shape, row.length))
         size = min(self._shipment, math.ceil(len(rows) / self._size))
         parts = (rows[start : start + size] for start in range(0, len(rows), size))
@@ -143,7 +143,7 @@ class Cluster:
         return results
 
     def _await(self, actor: Any) -> None:
-        """Ray holds a call that may be retried until the actor is up."""
+        """Pings an actor that is starting. Ray holds the call until the actor is up, because it may be retried."""
         self._starting[actor.ping.options(max_task_retries=-1).remote()] = actor
 
     def _admit(self, call: Any) -> None:
@@ -155,7 +155,7 @@ class Cluster:
         self._idle.append(self._starting.pop(call))
 
     def _after_death(self, shipment: _Shipment, waiting: deque[_Shipment]) -> Answered:
-        """After two deaths prompts go singly, so that only the culprit fails."""
+        """Queues a dead actor's questions again. After two deaths they go singly, so that only the culprit fails."""
         deaths = shipment.deaths + 1
         if deaths > _DEATHS_BEFORE_FAILURE:
             return dict.fromkeys(shipment.questions, f"Actors died {deaths} times on this prompt.")
@@ -168,7 +168,7 @@ class Cluster:
 
 @contextmanager
 def connected(device: str) -> Iterator[Any]:
-    """Leaving ends the actors, and so frees the cluster."""
+    """Connects to a Ray cluster. Leaving the context ends the actors, which frees the cluster."""
     import ray  # an optional extra
 
     address = device.removeprefix(RAY_PREFIX)

@@ -26,7 +26,7 @@ class Device:
     name: str  # as torch spells it
     hardware: str
     card: str  # a GPU's UUID, since an index depends on CUDA_VISIBLE_DEVICES
-    serves: tuple[str, ...]  # the requests that it satisfies
+    serves: tuple[str, ...]  # the requested devices, such as "auto", whose runs it takes
     siblings: tuple[str, ...] = ()  # the other GPUs, which a run on `all` also takes
     trouble: str = ""  # why this is the CPU, if the machine has a GPU
 
@@ -44,7 +44,7 @@ class Device:
         return torch.cuda.mem_get_info(self.name)[0] + cached
 
     def budget(self, network: Network) -> int:
-        """How many token-layers a pass may keep for its backward pass."""
+        """Returns how many token-layers a pass may keep for its backward pass."""
         bytes_each = 4 * network.floats_per_token_layer
         fitting = int(_SHARE_OF_FREE_MEMORY * self.free_bytes() / bytes_each)
         # Larger passes than these run no faster, and keep an urgent request waiting.
@@ -53,12 +53,12 @@ class Device:
         )
 
     def release_memory(self) -> None:
-        """glibc keeps freed memory, and tensors of ever-changing shapes fragment it into gigabytes."""
+        """Gives freed memory back to the system. glibc would keep it, and tensors of many shapes fragment it."""
         if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
             trim(0)
 
     def clean_up(self) -> None:
-        """After a job. Gives back the GPU's cache, which others may need, and raises GpuLost if the job broke it."""
+        """Frees the GPU's cache after a run, since others may need it. Raises GpuLost if the run broke the GPU."""
         self.release_memory()
         if self.is_gpu:
             recover(torch.device(self.name))
@@ -72,7 +72,7 @@ class Device:
 
 
 def prepare_process() -> None:
-    """For a process that does nothing but compute."""
+    """Tunes threads and memory for a process that does nothing but compute."""
     # torch counts the machine's cores, whatever share of them a container or a job was given.
     torch.set_num_threads(min(torch.get_num_threads(), limits.usable_cores()))
     # oneDNN keeps a kernel for every shape that it sees, and those pin the heap open.

@@ -42,12 +42,12 @@ _SMALLER_STEPS = 12
 
 
 class Executor:
-    """It keeps one model loaded, from one run to the next."""
+    """Carries out a worker's runs, and keeps one model loaded from one run to the next."""
 
     def __init__(
         self, store: Store, worker_id: int, device: Device, origin: str | None, held: ModelSource | None = None
     ) -> None:
-        """`held` is a model that this process has already."""
+        """`held` is a model that this process has already loaded."""
         self._store = store
         self._id = worker_id
         self._device = device
@@ -70,14 +70,14 @@ class Executor:
         self._store.workers.announce(self._id, activity, progress, self._device.memory())
 
     def carry_out(self, run: Run) -> None:
-        """Until the run ends, or another should go first."""
+        """Works on the run until it ends, or until another run should go first."""
         if run.needs_gpu and self._device.name == "cpu" and run.device != IN_PROCESS:
             return self._store.runs.hold(
                 run,
                 f"It began on a GPU, and none can be used here. Where one can, 'kattr resume {run.id}' goes on. "
                 "To use the CPU, ask for it again with --device cpu.",
             )
-        if not run.environment:  # at once, since finding the model may take long
+        if not run.environment:  # This is noted first, since finding the model may take long.
             self._store.runs.set_environment(run, self._environment_for(run))
         if run.job:
             self._job(run)
@@ -118,7 +118,7 @@ class Executor:
             run = store.findings.start_over(run, spec.to_json())
         check_has_texts(spec)
         bench = self._bench(run, spec)
-        if job.needs_weights:  # now, so that no step's time includes it
+        if job.needs_weights:  # The model loads here, so that no step's time includes that.
             bench.network = bench.load()
         steps = job.plan(bench, spec)
         run = store.findings.expect(run, len(steps))
@@ -176,7 +176,7 @@ class Executor:
         return network
 
     def _load_or_leave(self, run: Run, source: ModelSource, settings: Settings) -> Network:
-        """A card that someone else has filled must not fail a run that other cards are working on."""
+        """Loads the model. If that fails while other cards share the run, this worker exits and the run goes on."""
         try:
             return self._load(source, settings)
         except Exception as error:
@@ -201,7 +201,7 @@ class Executor:
         return source
 
     def _base_of(self, edit: Edit) -> str:
-        """By its commit, if its name has been pinned to another since."""
+        """Returns the name of the edit's base, with its commit if the name has since been pinned to another."""
         kind, _, commit = edit.base_identity.partition(":")
         known = self._store.models.named(edit.base, "")
         has_moved = kind == "hub" and not (known and known.identity == edit.base_identity)
@@ -216,7 +216,7 @@ class Executor:
                 source.unload()  # before the new one loads
             self.announce("finding the model")
             self._source = source = open_source(name, known)
-        if chat or not known:  # from its first chat on, a folder is known by its template too
+        if chat or not known:  # From its first chat on, a folder is known by its template too.
             self._store.models.bind_name(source.original, source.fingerprint)
         return source
 
@@ -226,7 +226,7 @@ class Executor:
 
 
 def _take_step(step: Step, bench: Bench) -> Finding:
-    """A step can be repeated, so one that runs out of memory is tried again in smaller batches."""
+    """Runs a step, and repeats it in smaller batches for as long as it runs out of memory."""
     for _ in range(_SMALLER_STEPS):
         try:
             return step()

@@ -21,7 +21,7 @@ from kattr.store.store import Store
 
 
 def work_here(store: Store, run: Run, live: LiveModel, on_progress: Callable[[Run], None]) -> Run:
-    """Until the run ends. It is registered as a worker meanwhile, so that others see it, and see if it dies."""
+    """Carries out the run to its end. The process is registered as a worker meanwhile, so others see if it dies."""
     Supervisor(store).revive()  # frees what a process that died was holding
     presence = Presence.create(store.folder)
     origin = f"{IN_PROCESS} {presence.name}"
@@ -64,7 +64,7 @@ def _device_of(live: LiveModel) -> Device:
 
 @contextmanager
 def _torch_as_it_was() -> Iterator[None]:
-    """Whatever modes the caller is in do not reach the scores, and none of kattr's stays behind."""
+    """Keeps the caller's torch modes away from the scores, and restores them afterwards."""
     with (
         precision_restored(),
         torch.inference_mode(False),

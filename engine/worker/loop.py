@@ -26,8 +26,9 @@ def serve(store: Store, worker: Worker) -> None:
         device = resolve_device(request)
     except (KattrError, RuntimeError) as error:  # torch raises the latter for a card that is unavailable
         while run := store.queue.next_run([request], origin=worker.origin):
-            # One that has begun elsewhere can go on there.
-            (store.runs.hold if run.environment else store.runs.fail)(run, str(error))
+            # A run that has begun elsewhere is only paused, since it can go on there.
+            stop = store.runs.hold if run.environment else store.runs.fail
+            stop(run, str(error))
         return
     if store.workers.take_card(worker, device.card, device.name, device.serves):
         log.info("Worker %d serves %s (%s)", worker.id, device.name, device.hardware)
@@ -51,7 +52,9 @@ class WorkLoop:
         while True:
             if run := self._executor.next_run():
                 if not self.work_on(run):
-                    return self._hand_over()
+                    # A new worker is started here, since there may be no waiting process that would start one.
+                    self._store.workers.remove(self._id)
+                    return Supervisor(self._store, self._origin).revive()
                 idle_since = None
             elif idle_since is None:
                 idle_since = time.monotonic()
@@ -62,13 +65,13 @@ class WorkLoop:
                 return
 
     def work_on(self, run: Run) -> bool:
-        """Until the run ends, or another should go first. False if that has left the GPU unusable."""
+        """Works on the run until it ends or another should go first. Returns False if the GPU is now unusable."""
         try:
             failure = self._attempt(run)
         except GpuLost as error:
             if run.job:
                 self._fail_with_gpu(run, error)
-            else:  # one prompt may be at fault, which the queue singles out by its deaths
+            else:  # One prompt may be at fault. The queue finds it by counting its workers' deaths.
                 log.error("Run %d broke the GPU's context: %s", run.id, error)
                 self._store.queue.release(self._id, died=True, cause=f"with {error}")
             return False
@@ -80,12 +83,12 @@ class WorkLoop:
             return False
         if failure:
             self._store.runs.fail(run, failure)
-        # Not in a `finally`: if the worker is exiting, its claim should count as a death.
+        # This is not in a `finally`, because an exiting worker's claim should count as a death.
         self._store.queue.release(self._id)
         return True
 
     def _attempt(self, run: Run) -> str:
-        """Why the run failed, if it did."""
+        """Carries out the run, and returns why it failed, or "" if it did not."""
         try:
             self._executor.carry_out(run)
         except GpuLost:
@@ -103,13 +106,8 @@ class WorkLoop:
         log.error("Run %d broke the GPU's context: %s", run.id, error)
         self._store.runs.fail(run, f"The GPU failed ({error}). A fresh worker takes the next job, so try again.")
 
-    def _hand_over(self) -> None:
-        """Starts a successor, since nobody may be waiting who would."""
-        self._store.workers.remove(self._id)
-        Supervisor(self._store, self._origin).revive()
-
     def _is_in_the_way(self) -> bool:
-        """Whether another host wants the workspace, or a worker from other surroundings this device's memory."""
+        """Returns whether another host wants the workspace, or a newer worker wants this device's memory."""
         if self._store.db.presence.is_wanted_elsewhere():
             return True
         newer = [worker for worker in self._store.workers.living() if worker.id > self._id]

@@ -40,7 +40,7 @@ class Pipeline:
     def run(
         self, load: Callable[[], Compute], should_stop: Callable[[], bool], between_claims: Callable[[], None]
     ) -> None:
-        """`load` is called only if something must be computed, and its time is not counted."""
+        """Scores until no task is left or `should_stop`. `load` is called only if needed, and is not timed."""
         store = self._store
         finish = partial(store.queue.finish, self._run, self._scope, self._worker_id)
         with _rare_full_collections(), ThreadPoolExecutor(1) as claimer, ThreadPoolExecutor(1) as writing:
@@ -79,7 +79,7 @@ class Pipeline:
 
 @contextmanager
 def _rare_full_collections() -> Iterator[None]:
-    """A lot's many small objects would set off one after another, and each stops all threads to walk all of torch."""
+    """Makes full garbage collections rare. A claim's many small objects set them off, and each stops all threads."""
     young, middle, old = gc.get_threshold()
     gc.set_threshold(young, middle, max(old, _COLLECTIONS_PER_FULL_ONE))
     try:

@@ -1,4 +1,4 @@
-"""Prints what torch can use, as JSON. A process of its own, so that a broken torch cannot take its caller down."""
+"""Prints what torch can use, as JSON. It runs as its own process, so that a broken torch cannot crash its caller."""
 
 import json
 from typing import Any
@@ -10,7 +10,7 @@ from kattr.engine.worker.devices import prepare_process
 
 
 def try_card(index: int) -> None:
-    """Raises RuntimeError if it cannot compute. A build of torch without kernels for a card still lists it."""
+    """Raises RuntimeError if the card cannot compute. A torch that has no kernels for a card still lists it."""
     ones = torch.ones(2, 2, device=f"cuda:{index}")
     (ones @ ones).sum().item()
 

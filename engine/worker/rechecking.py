@@ -16,7 +16,7 @@ _PAGE = 500
 
 
 def recheck(store: Store, source: ModelSource) -> None:
-    """Needs no weights, and looks at each result once."""
+    """Marks each of the model's earlier results as still valid or as outdated, once. It needs no weights."""
     for scope in store.earlier_scores.scopes(source.model):
         last = None
         while page := store.earlier_scores.unchecked(scope, last, _PAGE):
@@ -28,7 +28,7 @@ def recheck(store: Store, source: ModelSource) -> None:
 
 
 def _looked_up_today(page: list[Lookup], scope: Scope, source: ModelSource) -> list[Lookup]:
-    """The lookups that a run would make for the same texts, as far as it could score them."""
+    """Returns the lookups that a run would make today for the same texts, except for those that it would refuse."""
     try:
         settings = Settings.from_text(scope.model.name, scope.settings)
         tokeniser = source.tokeniser_for(settings.conversation)

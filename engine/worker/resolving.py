@@ -1,4 +1,4 @@
-"""From a requested device to a real one, which is known to compute."""
+"""Turns a requested device, such as "auto", into a real one that has been seen to compute."""
 
 import hashlib
 import warnings
@@ -15,14 +15,14 @@ from kattr.prompts.errors import KattrError
 
 
 def resolve_device(request: str) -> Device:
-    """`auto`, `cuda` and `all` take the working GPU with most free memory."""
+    """Returns the device for a request. `auto`, `cuda` and `all` take the working GPU with most free memory."""
     if request == IN_PROCESS:
         raise KattrError(
             "Its model was given to Lab in Python, so only a Lab can go on with it. Ask for it there again."
         )
     if request.startswith(RAY_PREFIX):
         return Device(request, "a Ray cluster", hashlib.sha256(request.encode()).hexdigest()[:16], (request,))
-    with warnings.catch_warnings(record=True) as complaints:  # which is all that torch does about an old driver
+    with warnings.catch_warnings(record=True) as complaints:  # torch reports an old driver only by a warning.
         warnings.simplefilter("always")
         gpus = torch.cuda.device_count() if torch.cuda.is_available() else 0
     trouble = "" if gpus else _why_unseen([str(each.message) for each in complaints])
@@ -43,7 +43,7 @@ def resolve_device(request: str) -> Device:
 
 
 def _why_unseen(complaints: list[str]) -> str:
-    """Empty if there is no GPU to miss."""
+    """Returns why torch sees no GPU, or "" if the machine has none or they are hidden on purpose."""
     if gpu_advice.gpus_are_hidden():
         return ""
     listing = gpu_advice.driver_listing()

@@ -1,4 +1,4 @@
-"""An experiment's way to the scores of its run's scope."""
+"""Lets an experiment read the stored scores of its run's scope, and compute and store new ones."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -32,10 +32,10 @@ class StoredScores:
         asked = items if settings.contrasts else [replace(item, foil="") for item in items]
         tasks = [Task(place, item) for place, item in enumerate(asked)]
         setup = ScoringSetup.of(self._source, settings, dense=True)
-        tokenised = TokenisedTasks(
+        todo = TokenisedTasks(
             tasks, tokeniser, setup, lambda keys: store.results.known(keys if reuse else (), dense=True)
         )
-        batches = tokenised.outcomes(Scorer(self._load(), tokeniser, settings, budget).score)
+        batches = todo.outcomes(Scorer(self._load(), tokeniser, settings, budget).score)
         outcomes = sorted((outcome for batch in batches for outcome in batch), key=lambda outcome: outcome.task.id)
         store.queue.keep(store.models.ensure_scope(self._scope.model, settings.text), outcomes)
         return [each.results[0].summary if each.results else each.error or "" for each in outcomes]

@@ -1,4 +1,4 @@
-"""What a run asks of whoever computes, and the keys that its results get in the cache."""
+"""The model and settings that a run scores with, and the cache keys that follow from them."""
 
 import hashlib
 import json
@@ -17,7 +17,7 @@ from kattr.engine.scoring.settings import Settings
 
 @dataclass(frozen=True)
 class ScoringSetup:
-    identity: str  # of the model
+    identity: str  # the model's, with the marks of `_corrections`
     settings: Settings
     dense: bool
 
@@ -30,12 +30,12 @@ class ScoringSetup:
         return OBJECTIVES[self.settings.objective]
 
     def key(self, question: Question) -> str:
-        """The hash of one JSON list: the identity, the settings, and each form's tokens, positions and answers."""
+        """Returns the hash of a JSON list: the identity, the settings, and the tokens of each form."""
         text = self._opening
         for form in filter(None, (question.target, question.foil)):
             placing = (form.baseline, form.subject) if form.moved else ()
             for numbers in (form.token_ids, form.positions, *form.answers, *placing):
-                text += f", {list(numbers)}"  # as JSON has it, and far sooner
+                text += f", {list(numbers)}"  # This writes what json.dumps would, and is much faster.
         return hashlib.sha256(f"{text}]".encode()).hexdigest()[:32]
 
     @cached_property
@@ -44,7 +44,7 @@ class ScoringSetup:
 
 
 def _corrections(source: ModelSource, settings: Settings) -> str:
-    """An earlier kattr scored these cases wrongly. They have keys of their own, so that its results are not found."""
+    """Returns a mark for each case that an earlier kattr scored wrongly, so that its results are not found again."""
     is_rounded = settings.precision == "bfloat16"
     is_adaptive = settings.method == "ig" and settings.rule in (AUTO, QUICK)
     cases = {

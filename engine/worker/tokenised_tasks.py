@@ -1,4 +1,4 @@
-"""From tasks to the questions that must be computed, and from their results back to the tasks' outcomes."""
+"""Turns tasks into the questions that must be computed, and their results into the tasks' outcomes."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -14,7 +14,7 @@ from kattr.prompts.errors import KattrError
 from kattr.store.queue import Outcome, Task
 from kattr.store.results import Lookup
 
-# `Scorer.score`, here or on a cluster.
+# This is `Scorer.score`, or `Cluster.score`.
 Compute = Callable[[Sequence[Question]], Iterable[Answered]]
 
 
@@ -34,7 +34,7 @@ class _Pending:
 
 
 class TokenisedTasks:
-    """Some tasks, tokenised. `known` says which keys need no computing."""
+    """Some tasks with their questions. `known` picks out the keys that are cached, and so need no computing."""
 
     def __init__(
         self,
@@ -60,7 +60,7 @@ class TokenisedTasks:
                     self._settled.append(pending.outcome())
 
     def outcomes(self, compute: Compute) -> Iterator[list[Outcome]]:
-        """A batch at a time. `compute` is called only if something is missing."""
+        """Yields the outcomes a batch at a time. `compute` is called only if a result is missing."""
         if self._settled:
             yield self._settled
         if not self._questions:
@@ -79,7 +79,7 @@ class TokenisedTasks:
         settings = setup.settings
         queries = placed_as(settings, tokeniser, task.item, [form.query for form in forms])
         questions = questions_for(queries, objective)
-        keys = [assignment.key(question) for question in questions]
+        keys = [setup.key(question) for question in questions]
         inputs = [form.shown for form in forms]
         if objective.contrasts:
             inputs = [inputs[0].with_warnings_of(inputs[1])]
@@ -92,20 +92,20 @@ class TokenisedTasks:
             pending.missing += 1
 
     def _completed(self, key: str, result: Result | str) -> Iterator[Outcome]:
-        """The tasks that lacked only this result."""
+        """Records a result, and yields the outcomes of the tasks that lacked only this one."""
         for turn, pending in enumerate(self._waiting.pop(key)):
             if isinstance(result, str):
                 pending.error = result
             else:
                 pending.results += (result.keyed(key),)
-                pending.computed |= turn == 0  # later askers count as cached
+                pending.computed |= turn == 0  # Later tasks with the same key count as cached.
             pending.missing -= 1
             if not pending.missing:
                 yield pending.outcome()
 
 
 def _forms(tasks: Sequence[Task], tokeniser: Tokeniser) -> Iterator[list[Encoded | str]]:
-    """Each task's target and foil, or why they cannot be read."""
+    """Yields each task's target and foil as tokens, or the reason why one cannot be read."""
     items = [task.item for task in tasks]
     texts = [(item.prompt, answer) for item in items for answer in (item.target, item.foil) if answer]
     read = iter(tokeniser.read_many(texts))

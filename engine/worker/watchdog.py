@@ -1,4 +1,4 @@
-"""A thread beside the work. It ends the worker when told to, or when the workspace is lost, and publishes progress."""
+"""A thread that publishes a worker's progress, and ends the worker when it is told to or the workspace is lost."""
 
 import logging
 import os
@@ -57,10 +57,10 @@ class Watchdog:
                 publish(self._store)
 
     def _leave(self) -> NoReturn:
-        """At once, whatever the model is doing. What is stored stays, and no prompt is blamed for the rest."""
+        """Exits at once, whatever the model is doing. Stored results stay, and no prompt is blamed for the exit."""
         log.info("Worker %d was told to stop", self._worker.id)
         with suppress(KattrError):
             self._store.workers.mark_stopping(self._worker.id)
-        with self._store.db.writing():  # so that no other thread is writing when another host may come in
+        with self._store.db.writing():  # No other thread may be writing once another host can come in.
             self._store.db.presence.leave()
             os._exit(0)

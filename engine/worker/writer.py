@@ -11,7 +11,7 @@ _MOST_BYTES_BEHIND = 2**25
 
 
 class Writer:
-    """Batches that arrive while it is busy are stored together, which costs far less than one by one."""
+    """Writes in the background. Batches that arrive while it is busy are stored together, which is far cheaper."""
 
     def __init__(self, thread: Executor, finish: Callable[[Sequence[Outcome], float], None]) -> None:
         """`finish` takes outcomes and the seconds that they took."""
@@ -21,7 +21,7 @@ class Writer:
         self._writes: deque[tuple[Future[None], int]] = deque()  # each with the bytes of its batch
 
     def add(self, outcomes: Sequence[Outcome], seconds: float) -> None:
-        """Raises what an earlier write raised."""
+        """Queues a batch for writing, and raises any error of an earlier write."""
         while self._writes and (self._writes[0][0].done() or self._bytes_behind() > _MOST_BYTES_BEHIND):
             self._await_oldest()
         self._batches.append((outcomes, seconds))

@@ -19,7 +19,7 @@ _HALVES = ("float16", "bfloat16")
 
 
 def available_models(store: Store, device: str, precision: str) -> list[AvailableModel]:
-    """The latest first, and then the hub's cache by name."""
+    """Returns the recently used models, latest first, and then the others in the hub's cache by name."""
     used = dict.fromkeys(run.model for run in store.runs.recent(_RUNS_CONSULTED) if run.scope)
     edits = {each.model_name: each.base for each in store.edits.all()}
     recent = [name for name in used if name in edits or not name.startswith((EDIT_PREFIX, LIVE_PREFIX))][:_MOST_RECENT]
@@ -40,7 +40,7 @@ def available_models(store: Store, device: str, precision: str) -> list[Availabl
 
 
 def _downloaded() -> dict[str, Path]:
-    """The language models in the hub's cache, each with one of its snapshots that has weights."""
+    """Returns the language models in the hub's cache, each with one of its snapshots that has weights."""
     from huggingface_hub import constants  # slow to import
 
     snapshots = sorted(Path(constants.HF_HUB_CACHE).glob("models--*/snapshots/*"))
@@ -52,7 +52,7 @@ def _downloaded() -> dict[str, Path]:
 
 
 def _weights_place(name: str, downloaded: dict[str, Path]) -> Path | None:
-    """An adapter is about as large as its base."""
+    """Returns the folder of the model's weights. For an adapter it is the base's, which decides the size."""
     if chosen_base(name) or Path(name, folder.ADAPTER_FILE).is_file():
         with suppress(KattrError):
             name = folder.base_of(Path(name), name)
@@ -67,7 +67,7 @@ def _config(place: Path) -> dict[str, Any]:
 
 
 def _size(place: Path) -> int:
-    """0 unless every shard is there."""
+    """Returns the bytes of the weights' files, or 0 if a shard is missing."""
     with suppress(OSError, ValueError, LookupError):
         return sum(file.stat().st_size for file in folder.weight_files(place))
     return 0

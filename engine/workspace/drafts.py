@@ -1,4 +1,4 @@
-"""Editing a set in the user's editor. A draft lasts until it has been applied."""
+"""Lets the user edit a set as a draft file, which is kept until it has been applied."""
 
 import hashlib
 from pathlib import Path
@@ -17,7 +17,7 @@ _STALE = b"# NOTE: the set has changed since this edit began. Applying it replac
 
 
 def open_draft(store: Store, stored: StoredSet) -> Path:
-    """The set as a file, or the edit of it that was kept for correction."""
+    """Returns the path of a draft of the set. An earlier draft that could not be applied is kept for correction."""
     path = store.folder / "drafts" / f"{hashlib.sha256(stored.name.encode()).hexdigest()[:12]}.toml"
     path.parent.mkdir(mode=0o700, exist_ok=True)
     current = (_GUIDE + toml.write([store.sets.load(stored)])).encode()
@@ -31,7 +31,7 @@ def open_draft(store: Store, stored: StoredSet) -> Path:
 
 
 def _original(draft: Path) -> Path:
-    """Holds the text that the draft started from."""
+    """Returns the file that holds the text that the draft started from."""
     return draft.with_suffix(".origin")
 
 

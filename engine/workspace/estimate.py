@@ -17,7 +17,7 @@ from kattr.engine.scoring.rules.quadrature import fixed_rule
 from kattr.engine.scoring.settings import Settings
 from kattr.engine.workspace.workspace import Workspace, keeps_dense
 
-# Until the model has run here: BERT-base's size, and its speed on two CPU cores.
+# These guesses serve until the model has run here: BERT-base's size, and its speed on two CPU cores.
 _GUESSED_LAYERS = 12
 _GUESSED_NEURONS = 12 * 3072
 _GUESSED_TOKENS = 11
@@ -38,7 +38,8 @@ def estimate(
     model = workspace.model_named(settings.model)
     neurons = model.space.size if model else _GUESSED_NEURONS
     prompts, results = _missing(workspace, sets, settings, dense)
-    disk_bytes = results * (4 * neurons * dense + SUMMARY_BYTES)
+    score_bytes = 4 * neurons if dense else 0
+    disk_bytes = results * (score_bytes + SUMMARY_BYTES)
     free_bytes = shutil.disk_usage(store.folder).free
     if settings.by_token:
         timed = estimate_by_token(workspace, sets, settings, device, prompts)
@@ -65,7 +66,7 @@ def estimate_by_token(
     most_prompts: int,
     cost: Callable[[float, float], float] = lambda tokens, scoring: scoring,
 ) -> Estimate:
-    """Just the time, which grows with the prompts' length. `cost` is as an `Experiment` has it."""
+    """Estimates only the time of scoring by token, which grows with the prompts' length. `cost` is a `Job`'s."""
     earlier = _earlier(workspace, settings, device)
     earlier = ([run for run in earlier if run.settings == settings.text] or earlier)[:_RUNS_MEASURED]
     work = sum(
@@ -86,7 +87,7 @@ def _nodes_by_token(settings: Settings) -> float:
 
 
 def _mean_tokens(workspace: Workspace, sets: Sequence[StoredSet]) -> float:
-    """Roughly, since only a worker has the tokenizer."""
+    """Guesses the prompts' mean number of tokens from their length, since only a worker has the tokenizer."""
     total = sum(each.size * workspace.store.sets.mean_length(each) for each in sets)
     return max(1, total / max(1, sum(each.size for each in sets)) / _BYTES_PER_TOKEN)
 
@@ -102,14 +103,14 @@ class _Pace:
     has_frozen_rows: bool
 
     def seconds_each(self, settings: Settings) -> float:
-        """From runs with these very settings if there are any, since costs in nodes are rough."""
+        """Returns the seconds per prompt. It prefers runs with the same settings, since costs in nodes are rough."""
         runs = [run for run in self.earlier if run.settings == settings.text] or self.earlier
         nodes = sum(run.computed * self._nodes(Settings.of(run)) for run in runs)
         seconds_per_node = sum(run.seconds for run in runs) / nodes if runs else _GUESSED_SECONDS_PER_NODE
         return self._nodes(settings) * seconds_per_node
 
     def _nodes(self, settings: Settings) -> float:
-        """The cost of a prompt, in nodes. The residual's forward pass is half of one."""
+        """Returns the cost of a prompt, in nodes of a rule. The residual's forward pass is half of one."""
         if settings.rule == QUICK and self.has_frozen_rows:
             return _QUICK_NODES
         if settings.rule in (AUTO, QUICK):  # auto is also the rule of every method without one
@@ -118,7 +119,7 @@ class _Pace:
 
 
 def _missing(workspace: Workspace, sets: Sequence[StoredSet], settings: Settings, dense: bool) -> tuple[int, int]:
-    """How many prompts are still to score, and how many results they make."""
+    """Returns how many prompts are still to score, and how many results they make."""
     scope = workspace.scope(settings)
     missing = [workspace.store.results.count_missing(scope, each, dense) for each in dict.fromkeys(sets)]
     prompts = sum(items for items, _ in missing)

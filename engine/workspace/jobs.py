@@ -23,7 +23,7 @@ from kattr.store.store import Store
 def start_job(
     workspace: Workspace, job: Job[Any], spec: Spec, settings: Settings, device: str, sets_of: Run | None = None
 ) -> Run:
-    """An experiment that made the same choices stands for a new one, or goes on if it is unfinished."""
+    """Queues a job. An experiment with the same choices is returned if it is finished, and resumed if not."""
     store = workspace.store
     scope = workspace.scope(settings)
     model = workspace.model_named(settings.model, settings.chat)
@@ -57,21 +57,20 @@ def _join_or_start(workspace: Workspace, request: Request, prepared: Prepared, s
 
 
 def _has_sets_of(store: Store, run: Run, prepared: Prepared) -> bool:
-    """The prompts are compared if the lists differ, since an edit freezes its own anew each time."""
+    """Returns whether the run has the same prompts. Their list ids may differ, since each edit freezes new lists."""
     if not EXPERIMENTS[run.kind].scores:
         return True
     frozen = store.runs.sets_by_role(run)
     wanted = [*(("", each) for each in prepared.subjects), *prepared.controls.items()]
-    if [(role, each.name, each.size) for role, each in frozen] != [
-        (role, each.name, each.size) for role, each in wanted
-    ]:
+    had, needs = ([(role, each.name, each.size) for role, each in sets] for sets in (frozen, wanted))
+    if had != needs:
         return False
     pairs = zip(frozen, wanted, strict=True)
     return all(old == new or store.sets.load(old) == store.sets.load(new) for (_, old), (_, new) in pairs)
 
 
 def estimate_job(workspace: Workspace, job: Job[Any], spec: Spec, settings: Settings, device: str) -> Estimate | None:
-    """Only a job whose time grows quickly with its prompts' length has one."""
+    """Estimates a job that declares a `cost`, and returns None for any other."""
     if not (job.cost and isinstance(spec, Sampling) and any(each.size for each in spec.sets)):
         return None
     workspace.check_scorable(spec.subjects, settings)
@@ -98,10 +97,10 @@ def spec_of(run: Run) -> Spec:
 
 
 def report_of(workspace: Workspace, run: Run) -> Report:
-    """What an experiment has found so far."""
+    """Returns the report of what an experiment has found so far."""
     spec = spec_of(run)
-    data = EXPERIMENTS[run.kind].report_from(run.job, workspace.store.findings.of(run))
-    shows_scores = EXPERIMENTS[run.kind].shows_scores
+    job = EXPERIMENTS[run.kind]
+    data = job.report_from(run.job, workspace.store.findings.of(run))
     notes = [*workspace.cautions_on(run), *data.notes]
     if scope := workspace.scope_of(run):
         notes += cautions_on_earlier(run.kind, spec.version, scope.model)
@@ -114,7 +113,7 @@ def report_of(workspace: Workspace, run: Run) -> Report:
         scope,
         spec.used_parameters,
         run.id,
-        of_scores=shows_scores,
+        of_scores=job.shows_scores,
         picked=spec.picked,
     )
 

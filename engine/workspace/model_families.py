@@ -1,4 +1,4 @@
-"""Which models are versions of one, and in what order."""
+"""Finds which models are versions of one another, and their order in training."""
 
 import math
 import re
@@ -14,7 +14,7 @@ _STEP = re.compile(r"(?:step|checkpoint)[-_]?(\d{1,18})")
 
 
 def families_of(store: Store, models: Sequence[Model | None]) -> list[int]:
-    """Equal for models of one shape that a chain of like weights, or of common origins, joins."""
+    """Returns a family number for each model. Models of one shape share it if like weights or origins link them."""
     edited = {edit.identity: edit.base_identity for edit in store.edits.all()}
     origins = [_origins(model, edited) if model else set() for model in models]
     sketches = [model and store.models.sketch(model.identity) for model in models]
@@ -40,7 +40,7 @@ def training_step(name: str) -> int | None:
 
 
 def in_training_order(names: Sequence[str]) -> list[str]:
-    """Each series of checkpoints stands where its first name did. A name with no step is the final model."""
+    """Sorts each series of checkpoints by step, in the place of its first name. A name with no step comes last."""
 
     def series_of(name: str) -> str:
         if is_folder(name):
@@ -56,7 +56,7 @@ def in_training_order(names: Sequence[str]) -> list[str]:
 
 
 def _origins(model: Model, edited: dict[str, str]) -> set[str]:
-    """Itself, the model that it is an edit of, and its repository or its trainer's folder."""
+    """Returns the model's identity, that of the model it is an edit of, and its repository or trainer's folder."""
     origins = {model.identity, edited.get(model.identity, model.identity)}
     if model.identity.startswith("hub:"):
         origins.add(repository_of(model.name))

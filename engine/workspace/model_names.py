@@ -24,10 +24,11 @@ class Pinned(NamedTuple):
 
 
 def known_model(store: Store, name: str, chat: bool) -> Model | None:
-    """A folder that was identified without its chat template keeps its scores, unless some are of another template."""
+    """Returns the model that a name is known to mean, if any."""
     known = store.models.named(name, fingerprint(name))
     if known or not is_folder(name):
         return known
+    # A folder that was identified without its chat template keeps its scores, unless some are of another template.
     known = store.models.named(name, fingerprint(name, with_template=False))
     return None if known and chat and store.models.has_chats(known) else known
 

@@ -1,4 +1,4 @@
-"""A workspace's progress, also kept as a small file for other hosts, which must not open its database."""
+"""Publishes a workspace's progress as a small file for other hosts, which must not open its database."""
 
 import json
 import socket
@@ -16,7 +16,7 @@ from kattr.store.store import Store
 
 _FILE_NAME = "progress.json"
 _FAILURES_PUBLISHED = 20
-_publishing = threading.Lock()  # a process's threads would share one draft
+_publishing = threading.Lock()  # The threads of one process would otherwise write the same draft file.
 
 
 def progress_of(store: Store, most_failures: int) -> WorkspaceProgress:
@@ -26,7 +26,7 @@ def progress_of(store: Store, most_failures: int) -> WorkspaceProgress:
 
 
 def publish(store: Store) -> None:
-    """Does nothing if it cannot, as on a full disk."""
+    """Writes the progress file. It does nothing if it cannot, as on a full disk."""
     with _publishing, suppress(KattrError):
         content = json.dumps(asdict(progress_of(store, _FAILURES_PUBLISHED)))
         store.db.confirm()
@@ -35,12 +35,12 @@ def publish(store: Store) -> None:
 
 
 def read_progress(folder: Path, host: str) -> WorkspaceProgress:
-    """The latest one. `host` has the workspace now; the workers of an earlier host are gone."""
+    """Reads the progress file. `host` has the workspace now, so workers of any other host are left out."""
     try:
         record = json.loads((folder / _FILE_NAME).read_bytes())
         runs = [Run(**run | {"set_names": tuple(run["set_names"])}) for run in record["runs"]]
         workers = [Worker(**worker) for worker in record["workers"] if record["host"] == host]
         failures = [[Failure(**each) for each in of_run] for of_run in record["failures"]]
         return WorkspaceProgress(host, record["written"], runs, workers, failures)
-    except (OSError, ValueError, TypeError, LookupError):  # none yet, or another version's
+    except (OSError, ValueError, TypeError, LookupError):  # There is no file yet, or another version wrote it.
         return WorkspaceProgress(host)

@@ -19,17 +19,13 @@ from kattr.store.digest_pages import read_page
 from kattr.store.results import SCORES_REMOVED
 from kattr.store.store import Store
 
-# It is called with the share of a set that has been read so far. It is not called for a set that was in memory.
+# A callback for the share of a set that has been read so far. It is not called for a set in memory.
 Advance = Callable[[float], None]
 _PAGE = 2048
 _SCORE_BYTES_KEPT = 600_000_000
 _SETS_KEPT = 1024
-# A stored digest serves down to this share of the t that it was made for. All top neurons take several times the room.
+# A digest serves any t down to this share of the t it was made for. Serving all would take far more room.
 _DIGEST_REACH = 2 / 3
-
-
-def _unwatched(share: float) -> None:
-    pass
 
 
 class Reader:
@@ -42,19 +38,19 @@ class Reader:
         self._score_bytes = 0
 
     def scored_set(
-        self, stored: StoredSet, scope: Scope | None, advance: Advance = _unwatched, only_for: Parameters | None = None
+        self, stored: StoredSet, scope: Scope | None, advance: Advance | None = None, only_for: Parameters | None = None
     ) -> ScoredSet:
-        """With `only_for`, it reads just a digest for those parameters, which is much quicker for a large set."""
+        """Returns the set with its scores. With `only_for` it reads just a digest for those parameters, for speed."""
         if scope is None:
             return ScoredSet(stored.name, stored.kind, stored.size, [], Space(0, 0), self.scores)
         if only_for:
-            scope = self._store.models.scope(scope.id)  # the caller's may be of an earlier generation
+            scope = self._store.models.scope(scope.id)  # The caller's scope may be of an earlier generation.
         key = (stored, scope.id, only_for is None)
         generation, scored = self._sets.pop(key, (None, None))
         if scored and only_for and not scored.digest().serves(only_for.absolute, only_for.t):
             scored = None
         if scored is None or (generation != scope.generation and self._has_grown(scored, stored, scope)):
-            scored = self._read(stored, scope, advance, only_for)
+            scored = self._read(stored, scope, advance or (lambda share: None), only_for)
         self._sets[key] = (scope.generation, scored)
         if len(self._sets) > _SETS_KEPT:
             self._sets.popitem(last=False)
@@ -100,7 +96,7 @@ class Reader:
         return prompts
 
     def scored(self, items: Sequence[Item], scope: Scope | None) -> list[Scored | None]:
-        """Each item with its results, or None if it lacks one. This keeps nothing, so any thread may call it."""
+        """Returns each item with its results, or None if it lacks one. It caches nothing, so any thread may call it."""
         targets = self._store.results.first_summaries(scope, items)
         precision = scope.precision if scope else ""
         if scope and scope.contrasts:
@@ -125,7 +121,7 @@ class Reader:
 
 
 def _pages(size: int, advance: Advance) -> Iterator[range]:
-    """The positions up to `size`, in at least one page, which may be empty."""
+    """Yields the positions up to `size` in pages. There is always one page, which may be empty."""
     for start in range(0, max(1, size), _PAGE):
         advance(start / max(1, size))
         yield range(start, min(size, start + _PAGE))

@@ -88,7 +88,7 @@ def check_sizes(archive: zipfile.ZipFile) -> None:
 
 
 def manifest_in(text: bytes) -> dict[str, Any]:
-    """A run.json as plain values, since its format decides which fields it must have."""
+    """Parses a run.json into plain values, since its format decides which fields it must have."""
     if text.count(b",") > _MOST_VALUES:
         raise PastLimit(f"its {MANIFEST} has more than {_MOST_VALUES:,} values, the limit")
     manifest = msgspec.json.decode(text, type=dict)

@@ -176,7 +176,7 @@ def _import(store: Store, archive: zipfile.ZipFile, folder: str) -> Run:
     restored = store.runs.restore(run, subjects, controls, scope, manifest.failures)
     if run.job:
         _check(len(manifest.findings) <= run.total)
-        with suppress(NothingToShow):  # any other complaint means that the findings are damaged
+        with suppress(NothingToShow):  # Any other error means that the findings are damaged.
             EXPERIMENTS[run.kind].report_from(run.job, manifest.findings)
         store.findings.restore(restored, manifest.findings, run.total)
     return store.runs.get(restored.id)
@@ -224,7 +224,7 @@ def _import_sets(store: Store, items: Iterator[dict[str, Any]], manifest: Manife
 
 
 def _edition(manifest: Manifest) -> int:
-    """The edition of the kattr that scored the run. Files of the first two editions do not name it."""
+    """Returns the edition of the kattr that scored the run. Files of the first two editions do not name it."""
     if manifest.edition is not None:
         return manifest.edition
     if manifest.earlier_tokens:
@@ -233,7 +233,7 @@ def _edition(manifest: Manifest) -> int:
 
 
 def _roles(manifest: Manifest) -> list[str]:
-    """Each set's role. Before format 3, an experiment's spec listed the roles of its last sets."""
+    """Returns each set's role. Before format 3, an experiment's spec listed the roles of its last sets."""
     if manifest.format >= 3 or not manifest.run.job:
         return [each.role for each in manifest.sets]
     last = msgspec.convert(json.loads(manifest.run.job)["roles"], list[str])
@@ -259,7 +259,7 @@ def _token_scores(packed: bytes, space: Space) -> TokenScores:
     _check(len(found.cells) == space.layers and found.numbers.shape == found.scores.shape)
     _check(np.isfinite(found.cells).all() and np.isfinite(found.scores).all() and math.isfinite(found.floor))
     _check(bool(layout.answer) and all(0 <= at < len(layout.tokens) for at in layout.answer + layout.subject))
-    found.places(space.width)  # which refuses a number that is out of range
+    found.places(space.width)  # This raises if a neuron's number is out of range.
     return found
 
 

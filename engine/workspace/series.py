@@ -1,4 +1,4 @@
-"""Several models at once: their names, their runs and their view."""
+"""Queues, estimates and reports on the same sets under several models."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -29,7 +29,7 @@ _RUNS_CONSULTED = 1000
 
 
 def expanded(names: Sequence[str]) -> list[str]:
-    """A trainer's folder stands for its checkpoints."""
+    """Returns the checked names, with each trainer's folder replaced by its checkpoints."""
     resolved = map(checked_model, names)
     models = [each for name in resolved for each in (series_of(name) if is_folder(name) else [name])]
     if not 0 < len(models) <= MOST_MODELS:
@@ -45,14 +45,14 @@ def submit_series(
     device: str,
     dense: bool | None,
 ) -> list[Run]:
-    """A run for each model, in order. A worker takes them in turn, and holds one model at a time."""
+    """Queues a run for each model, in order. A worker takes them in turn, and holds one model at a time."""
     workspace.check_scorable(sets, replace(settings, model=DEFAULT_MODEL))
     models = expanded(names)
     runs = []
     for name, label in zip(models, labels_for(models), strict=True):
         try:
             run = workspace.submit(sets, replace(settings, model=name), device, dense)
-        except KattrError:  # the model is at fault, so its run fails alone, with the reason
+        except KattrError:  # The model is at fault, so only its run fails, and shows the reason.
             run = workspace.start(Request(name, settings.text, device, dense=keeps_dense(sets, dense)), sets)
         runs.append(workspace.store.runs.annotate(run, run.name or f"{label}: {run.title}", run.notes))
     return runs
@@ -90,7 +90,7 @@ def series_report(
     )
     cautions = dict.fromkeys(caution for scope in scopes for caution in workspace.cautions(scope, sets))
     changed = [name for name, scope in zip(names, scopes, strict=True) if scope and workspace.has_changed(scope)]
-    stale = [f"These may have changed since they were scored: {listed(changed)}."] * bool(changed)
+    stale = [f"These may have changed since they were scored: {listed(changed)}."] if changed else []
     data = replace(data, notes=(*stale, *cautions, *data.notes))
     used = {name: getattr(parameters, name) for name in (*view.uses, "known_only")} | {"models": tuple(names)}
     scope = max(filter(None, scopes), key=is_approximate)
@@ -113,7 +113,7 @@ def model_scores_of(
 
 
 def scopes_with_scores(workspace: Workspace, sets: Sequence[StoredSet], settings: Settings) -> dict[str, Scope]:
-    """By name, each as it meant in its last run. They are in the order of their steps, or else of their first runs."""
+    """Returns the latest scope of each model that has scored these sets, by name and in training order."""
     runs = [run for run in workspace.store.runs.recent(_RUNS_CONSULTED) if run.settings == settings.text and run.scope]
     latest = {run.model: run for run in reversed(runs)}
     scopes = [*{run.scope: workspace.scope_of(run) for run in latest.values()}.values()]

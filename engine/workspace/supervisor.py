@@ -29,10 +29,10 @@ _SECONDS_TO_DIE = 30
 
 
 class Supervisor:
-    """It starts workers only for the runs of its own `origin`; see `surroundings`."""
+    """Manages workers. It starts them only for the runs of its own `origin`, which `surroundings` explains."""
 
     def __init__(self, store: Store, origin: str | None = None) -> None:
-        """A worker gives the origin that it was started with."""
+        """`origin` defaults to this process's. A worker passes the one that it was started with."""
         self._store = store
         self._origin = origin
         self._children: list[subprocess.Popen[bytes]] = []
@@ -46,22 +46,22 @@ class Supervisor:
 
     @property
     def stopped_because(self) -> str:
-        """Empty unless workers are to stay stopped until someone asks for work."""
+        """Why workers stay stopped until someone asks for work, or "" if they may run."""
         return self._store.preferences.get(_STOPPED) or ""
 
     def wake(self) -> None:
-        """For when the user asks for work, which overrides an earlier stop and replaces outdated workers."""
+        """Starts workers because the user asked for work. It overrides an earlier stop and replaces outdated ones."""
         self._starts = 0
         if self.stopped_because:
             self._store.preferences.set(_STOPPED, "")
         self.stop_outdated()
         for run in self._store.runs.unfinished():
-            if not run.origin and not run.needs_gpu:  # an earlier kattr noted none
+            if not run.origin and not run.needs_gpu:  # An earlier kattr recorded no origin.
                 self.adopt(run)
         self.revive()
 
     def adopt(self, run: Run) -> None:
-        """Brings a run into these surroundings, unless a worker in its own has it."""
+        """Moves a run to this origin, unless a worker of its present origin serves it."""
         if run.origin != self.origin and not self.is_served(run):
             self._store.runs.move(run.id, self.origin, run.device)
 
@@ -69,7 +69,7 @@ class Supervisor:
         return any(worker.takes(run) for worker in self._store.workers.living())
 
     def revive(self) -> None:
-        """Gives every active run of this origin a worker. Cheap when they have one, so pollers call it each time."""
+        """Gives every active run of this origin a worker. It is cheap when they have one, so it can be polled."""
         self._children = [child for child in self._children if child.poll() is None]
         self._clear_dead()
         if self._unserved():
@@ -82,15 +82,16 @@ class Supervisor:
         with self._store.db.writing():
             own = [worker for worker in self._store.workers.living() if worker.origin == self.origin]
             served = {device for worker in own for device in worker.serves}
-            for device in devices if self._store.queue.has_waiting(run) and not self.stopped_because else ():
-                if device not in served and self._enlisted[run.id, device] < _ENLISTMENTS:
-                    self._enlisted[run.id, device] += 1
-                    self._spawn(device)
+            if self._store.queue.has_waiting(run) and not self.stopped_because:
+                for device in devices:
+                    if device not in served and self._enlisted[run.id, device] < _ENLISTMENTS:
+                        self._enlisted[run.id, device] += 1
+                        self._spawn(device)
         self.revive()
 
     def stop(self) -> list[Worker]:
         """Ends all workers at once. Finished batches are stored, and the rest stays queued."""
-        with suppress(DiskFull):  # they must end even if nothing can be noted
+        with suppress(DiskFull):  # The workers must end even if the full disk cannot note why.
             self._store.db.urgently(partial(self._store.preferences.set, _STOPPED, "The worker was stopped."))
         living = self._store.workers.living()
         self._kill(living)
@@ -106,7 +107,7 @@ class Supervisor:
         self._kill([worker for worker in alike if batch_job() or worker.pid in started])
 
     def _kill(self, doomed: list[Worker]) -> None:
-        """A worker that no signal reaches, as in another container, sees its mark and leaves by itself."""
+        """Kills workers and waits for them. One that no signal reaches sees that it is marked, and exits by itself."""
         workers = self._store.workers
         for worker in doomed:
             with suppress(DiskFull):
@@ -124,7 +125,7 @@ class Supervisor:
             self._store.workers.remove(worker.id, died=not worker.stopping and worker.activity == "scoring")
 
     def _unserved(self) -> set[str]:
-        """The devices that are asked for and have no worker."""
+        """Returns the devices that runs of this origin ask for and no worker serves."""
         active = [run for run in self._store.runs.unfinished() if run.active]
         if not active or self.stopped_because:
             return set()
@@ -134,7 +135,7 @@ class Supervisor:
 
     def _start(self, device: str) -> None:
         store = self._store
-        log_path = self._store.folder / LOG_NAME
+        log_path = store.folder / LOG_NAME
         progress = sum(run.done for run in store.runs.unfinished())
         self._starts = self._starts + 1 if progress == self._progress else 1
         self._progress = progress
@@ -144,7 +145,7 @@ class Supervisor:
         self._spawn(device)
 
     def _spawn(self, device: str) -> None:
-        """Within a transaction. If that fails, the child finds no record of itself, and exits."""
+        """Starts a worker. Call it in a transaction: if that fails, the child finds no record of itself and exits."""
         store = self._store
         # The child inherits the locked file, so it counts as alive from now, long before it has imported torch.
         presence = Presence.create(store.folder)
@@ -166,7 +167,7 @@ class Supervisor:
 
 
 def _kill_if_seen(worker: Worker) -> None:
-    """Its number may belong to some other process in this namespace."""
+    """Kills the worker's process if its pid is still that worker's. In another container it may be any process's."""
     with suppress(psutil.Error):
         process = psutil.Process(worker.pid)
         if {_WORKER_MODULE, worker.presence} <= set(process.cmdline()):

@@ -34,7 +34,7 @@ def view_report(
     parameters: Parameters,
     on_reading: Advance | None = None,
 ) -> Report:
-    """If the sets are large and must be read, `on_reading` is told again and again what share of them is."""
+    """Returns a view's report. While large sets are read, `on_reading` is called with the share that is done."""
     if view.experiment:
         data = _latest_findings(workspace, view, sets, scope)
     else:
@@ -67,7 +67,7 @@ def check_applicable(view: View, settings: Settings, parameters: Parameters) -> 
 
 
 def neuron_list(workspace: Workspace, stored: StoredSet, scope: Scope | None, parameters: Parameters) -> ViewData:
-    """The set's neurons alone, which is quicker than the view of them."""
+    """Returns only the table of a set's neurons, which is quicker than the whole view."""
     whole = workspace.reader.scored_set(stored, scope).exact_at(parameters)
     [scored], notes = usable_sets([whole], parameters, needed=1)
     table = neuron_table(scored, parameters)

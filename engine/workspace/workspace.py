@@ -54,11 +54,11 @@ class Workspace:
         self._asked_of_hub: set[str] = set()
         self._drift = lru_cache(_DRIFTS_KEPT)(self.store.earlier_scores.drift)
         if self.store.db.migrated:
-            self.supervisor.stop_outdated()  # they could no longer write, and would fail every run that they took
+            self.supervisor.stop_outdated()  # They cannot write the new format, and would fail every run.
         self._add_builtin_sets()
 
     def available_sets(self, run: Run | None = None) -> list[StoredSet]:
-        """Today's sets, or those that a run froze."""
+        """Returns the current sets, or those that a run froze."""
         return self.store.runs.sets(run) if run else self.store.sets.all()
 
     def set_named(self, name: str | StoredSet, run: Run | None = None) -> StoredSet:
@@ -68,7 +68,7 @@ class Workspace:
         return found[0]
 
     def sets_named(self, names: Sequence[str | StoredSet], run: Run | None = None) -> list[StoredSet]:
-        """In a name that no set has, * stands for any text, and brings the sets that were not named before."""
+        """Returns the named sets. In a name that no set has, * matches any text and adds the sets not yet named."""
         available = {each.name: each for each in self.available_sets(run)}
         found: list[StoredSet] = []
         for name in names:
@@ -84,24 +84,24 @@ class Workspace:
         return found
 
     def model_named(self, name: str, chat: bool = False) -> Model | None:
-        """None until a worker has identified it, or if its files have changed since."""
+        """Returns the named model. It is None until a worker has identified it, or if its files changed since."""
         return known_model(self.store, name, chat) or self._by_other_name(name)
 
     def has_changed(self, scope: Scope) -> bool:
-        """Whether the name of its model may mean another by now. A folder that is gone means no other."""
+        """Returns whether the scope's model name may now mean another model. A folder that is gone has not changed."""
         name = scope.model.name
         if today := self.model_named(name):
             return today.identity != scope.model.identity
         return place_of(name).is_dir() if is_folder(name) else scope.model.identity.startswith("hub:")
 
     def scope(self, settings: Settings) -> Scope | None:
-        """Where results for these settings are, or None if there can be none yet."""
+        """Returns the scope that holds results for these settings, or None if there is none yet."""
         model = self.model_named(settings.model, settings.chat)
         scope = self.store.models.find_scope(model, settings.text) if model else None
         return scope and scope.named(settings.model)
 
     def cautions(self, scope: Scope | None, sets: Sequence[StoredSet], experiment: bool = False) -> tuple[str, ...]:
-        """Why these sets' scores may mislead: an approximate rule, an earlier kattr's faults, or an unfit objective."""
+        """Returns why the scores may mislead: an approximate rule, an earlier kattr's faults or an unfit objective."""
         if scope is None:
             return ()
         notes = self._drift(scope, tuple(sets), experiment).notes if scope.is_earlier else ()
@@ -115,7 +115,7 @@ class Workspace:
         return self.cautions(self.scope_of(run), self.store.runs.sets(run), bool(run.job))
 
     def check_scorable(self, sets: Sequence[StoredSet], settings: Settings) -> None:
-        """What can be refused now, and not as a failed run."""
+        """Raises now for a request that would otherwise only fail as a run."""
         if not any(each.size for each in sets):
             raise KattrError("There are no prompts to score.")
         if settings.model.startswith(EDIT_PREFIX):
@@ -140,7 +140,7 @@ class Workspace:
         return self.store.models.scope(run.scope).named(run.model) if run.scope else None
 
     def settings_to_repeat(self, run: Run) -> Settings:
-        """A past run's, for new work. An edit's name may have passed to another edit since."""
+        """Returns a past run's settings for new work. Raises if its edit's name now belongs to another edit."""
         scope = self.scope_of(run)
         is_edit = run.model.startswith(EDIT_PREFIX)
         if scope and is_edit and self.store.edits.get(run.model).identity != scope.model.identity:
@@ -183,13 +183,13 @@ class Workspace:
         return run
 
     def submit_items(self, items: Sequence[Item], settings: Settings, device: str = "auto", name: str = "") -> Run:
-        """For prompts that belong to no set."""
+        """Queues prompts that belong to no set."""
         name = name or (f"({len(items):,} prompts)" if len(items) != 1 else items[0].prompt)
         loose = self.store.sets.freeze(make_set(name[:MAX_NAME_LENGTH], items))
         return self.submit([loose], settings, device, dense=True)
 
     def is_causal(self, settings: Settings) -> bool:
-        """Reads the model's config if no worker has identified it yet."""
+        """Returns whether the model is causal. It reads the model's config if no worker has identified it yet."""
         model = self.model_named(settings.model)
         return model.causal if model else settings.model != DEFAULT_MODEL and config_is_causal(settings.model)
 
@@ -197,7 +197,7 @@ class Workspace:
         return cache(lambda: self.is_causal(settings))
 
     def wait(self, run: Run, on_progress: Callable[[Run], None] = lambda run: None) -> Run:
-        """Until the run is no longer queued or running. Replaces its worker if that dies."""
+        """Waits until the run is no longer queued or running, and replaces its worker if that dies."""
         if run.active:
             self.supervisor.wake()
         while (run := self.store.runs.get(run.id)).active:
@@ -216,15 +216,14 @@ class Workspace:
         return self._go_on_here(self.store.runs.get(run_id), self.store.runs.retry)
 
     def device_holding(self, model: str) -> str | None:
-        """Where a running worker has the model loaded, as far as the runs tell. Asking it then costs no loading."""
+        """Returns the device on which a worker seems to have the model loaded, judging by the latest runs."""
         runs = self.store.runs
         if any(run.active and run.model != model for run in runs.unfinished()):
             return None
         latest = next((run for run in runs.current() if run.environment), None)
         if not latest or latest.model != model or latest.origin != self.supervisor.origin:
             return None
-        is_served = any(worker.takes(latest) for worker in self.store.workers.living())
-        return latest.device if is_served and not latest.device.startswith(RAY_PREFIX) else None
+        return latest.device if self.supervisor.is_served(latest) and not latest.device.startswith(RAY_PREFIX) else None
 
     def _where_else(self, name: str, available: Sequence[str], run: Run | None) -> str:
         if not run and (holder := self.store.runs.latest_with_set(name)):
@@ -236,7 +235,7 @@ class Workspace:
         return f"'kattr sets list --run {run.id}' shows them." if run else "'kattr sets list' shows them."
 
     def _by_other_name(self, name: str) -> Model | None:
-        """The hub knows `gpt2` as `openai-community/gpt2` too. Only its commit can show that two names are one."""
+        """Finds a known model under another hub name by its commit, as `gpt2` is also `openai-community/gpt2`."""
         if is_folder(name) or name in self._asked_of_hub:
             return None
         known = self.store.models.hub_names()
@@ -255,7 +254,7 @@ class Workspace:
         publish(self.store)
 
     def _go_on_here(self, run: Run, requeue: Callable[[int], Run]) -> Run:
-        """After a failure, the caller's surroundings may be the remedy, so they replace the run's own."""
+        """Queues a run again. One that failed or has no worker moves to the caller's origin, where it may succeed."""
         with self.store.db.writing():
             requeue(run.id)
             if run.device == IN_PROCESS and not self.supervisor.is_served(run):
@@ -267,7 +266,7 @@ class Workspace:
         return queued
 
     def _add_builtin_sets(self) -> None:
-        """Each is offered once, so that the user's edits and deletions last."""
+        """Adds each built-in set once only, so that the user's edits and deletions last."""
         store = self.store
         if store.preferences.get("builtin revision", 0) >= BUILTIN_EDITION:
             return

@@ -22,14 +22,14 @@ if TYPE_CHECKING:
     from kattr.engine.experiments.bench import Bench
     from kattr.engine.experiments.token_bench import PlacedCase
 
-# So many times the limit are read at once, since some will not be usable.
+# Pairs are read in parts of this many times the limit, since some will not be usable.
 _READ = 4
 _TWO_INPUTS = "Its forms need different inputs, as forms of several tokens may, so no one run has its margin."
 
 
 @dataclass(frozen=True)
 class PairSplit:
-    """The pooling's places are those of the training pairs, and then of the test pairs."""
+    """The pairs of a circuit. `training` and `testing` are places in `cases`, and in the pooling's slots."""
 
     cases: list[PlacedCase]
     pooling: Pooling
@@ -71,7 +71,7 @@ def split_pairs(bench: Bench, spec: Circuit) -> PairSplit:
 
 
 def _shuffled_groups(bench: Bench, rng: random.Random) -> list[list[Item]]:
-    """A fact's paraphrases stay on one side, and so do a pair and its mirror image."""
+    """Shuffles the items in groups that must stay on one side: a fact's paraphrases, or a pair and its mirror."""
     groups: dict[object, list[Item]] = defaultdict(list)
     for each in bench.subjects:
         for item in dict.fromkeys(each.items):
@@ -81,7 +81,7 @@ def _shuffled_groups(bench: Bench, rng: random.Random) -> list[list[Item]]:
 
 
 def _usable(bench: Bench, items: Sequence[Item], wanted: int) -> tuple[list[PlacedCase], list[str]]:
-    """It reads on until it has enough, and says why the others that it read are not usable."""
+    """Reads items until it has `wanted` usable cases. Returns those, and why the others that it read are not."""
     usable: list[PlacedCase] = []
     left_out: list[str] = []
     for part in chunks(items, _READ * wanted):

@@ -1,4 +1,4 @@
-"""What a circuit is asked for with, and what is measured of it."""
+"""A circuit's options, and what its steps measure."""
 
 from typing import Annotated
 
@@ -40,7 +40,7 @@ class Ranked(Struct):
     nodes: list[tuple[int, int, int, float]]  # layer, slot, index and mean score
     whole: list[float]
     empty: list[float]
-    doubtful: list[list[bool]] | None = None  # of the cells. Earlier runs did not store it.
+    doubtful: list[list[bool]] | None = None  # for each cell; earlier runs did not store it
 
 
 class Judged(Struct):

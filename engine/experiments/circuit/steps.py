@@ -26,7 +26,7 @@ def plan(bench: Bench, spec: Circuit) -> list[Step]:
 
 
 class _Search:
-    """Every score of every token is too much to store, so a run that was cut off scores its pairs again."""
+    """The state that a circuit's steps share. It is too large to store, so a resumed run scores its pairs again."""
 
     def __init__(self, bench: Bench, spec: Circuit) -> None:
         self._bench = bench

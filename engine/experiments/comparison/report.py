@@ -1,4 +1,4 @@
-"""The methods side by side."""
+"""Reports the methods side by side."""
 
 from collections.abc import Mapping, Sequence
 
@@ -77,6 +77,6 @@ def _most_removed(falls: Mapping[str, float | None]) -> str:
 
 
 def _mean_fall(curve: np.ndarray) -> float | None:
-    """The share of the probability that is gone, averaged along the curve."""
+    """Returns the share of the probability that is gone, averaged along the curve."""
     found = effect([curve[0]], [curve[1:].mean()])
     return None if found is None else -found

@@ -1,4 +1,4 @@
-"""What a comparison of the methods is asked for with, and what it measures."""
+"""The options of a comparison of the methods, and what its steps measure."""
 
 from msgspec import Struct
 
@@ -15,7 +15,7 @@ class Comparison(Removing, frozen=True, kw_only=True):
 
 
 class MethodTried(Struct):
-    """One method, with an entry for each prompt."""
+    """What one method gave, with an entry for each prompt."""
 
     tops: list[list[int]]
     curves: list[Curve]

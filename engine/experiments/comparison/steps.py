@@ -25,12 +25,12 @@ _COMPARED_AT_ONCE = 4
 
 def plan(bench: Bench, spec: Comparison) -> list[Step]:
     facts, opening = bench.facts(whole=False)
-    parts = chunks([item for fact in facts for item in fact], _COMPARED_AT_ONCE)
+    parts = chunks(joined(facts), _COMPARED_AT_ONCE)
     return [opening, *bench.steps_over(list(enumerate(parts)), partial(_compare, bench, spec))]
 
 
 def _compare(bench: Bench, spec: Comparison, steps: Sequence[tuple[int, Sequence[Item]]]) -> list[Finding]:
-    """Computes afresh what may be stored already, since it is also being timed."""
+    """Scores the prompts by every method. It ignores stored scores, since the methods are being timed."""
     by_part, left_out = zip(*(bench.subject_cases(items) for _, items in steps), strict=True)
     items = [case.item for case in joined(by_part)]
     results = []
@@ -53,7 +53,7 @@ def _finding(
     seconds: Mapping[str, float],
     left_out: list[str],
 ) -> Finding:
-    """Each case comes with what each method gave for it."""
+    """Builds one step's finding. `scored` pairs each case with what each method gave for it."""
     kept = []
     results: dict[str, list[Summary]] = {method: [] for method in methods_at_answer()}
     for case, of_case in scored:

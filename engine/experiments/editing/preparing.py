@@ -49,14 +49,14 @@ def prepare_erasure(spec: Erasure, context: Context) -> Prepared:
 
 
 def _worded_like(fact: list[Item], facts: list[list[Item]]) -> list[Item]:
-    """For a fact that names no relation: the prompts of the facts that have its relation."""
+    """Returns the prompts of the facts whose wording shows the same relation, for a fact that names none."""
     relations = relations_of(facts)
     own = relations[facts.index(fact)]
     return [item for each, relation in zip(facts, relations, strict=True) if relation == own for item in each]
 
 
 def _is_peer(item: Item, first: Item, kind: str) -> bool:
-    """Whether it is of another fact in the same language."""
+    """Returns whether the item is of another fact than `first`, in the same language."""
     if item.language != first.language or item.fact_key_in(kind) == first.fact_key_in(kind):
         return False
     return not first.subject or item.subject.casefold() not in ("", first.subject.casefold())
@@ -77,7 +77,7 @@ def _prepared(
 
 
 def _with_paraphrases(store: Store, facts: Sequence[list[Item]], kind: str) -> tuple[list[Item], list[Item]]:
-    """Paraphrases come from other sets. A fact that has none there holds some of its own prompts out."""
+    """Returns the prompts to edit by, and paraphrases to test on: from other sets, or else held out of the fact."""
     relation = facts[0][0].relation
     related = store.sets.in_relation(relation) if relation else []
     elsewhere = {each[0].fact_key_in(kind): each for each in by_fact(related, kind)}

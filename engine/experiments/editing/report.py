@@ -18,14 +18,7 @@ from kattr.engine.experiments.editing.spec import (
     Update,
 )
 from kattr.engine.experiments.effects import change, effect, mean, share
-from kattr.engine.experiments.finding import (
-    CHANGED_PROMPT_FORMATS,
-    AnswerStats,
-    Finding,
-    measurements,
-    notes_on,
-    required,
-)
+from kattr.engine.experiments.finding import CHANGED_PROMPT_FORMATS, Finding, measurements, notes_on, required
 from kattr.engine.experiments.job import UNRELATED
 from kattr.engine.records.edits import EDIT_PREFIX
 from kattr.prompts.display import counted
@@ -97,12 +90,12 @@ def _reading(spec: Editing, success: float | None, carried: float | None, effect
 
 
 def _harm(spec: Editing, unrelated: Sequence[EditedPrompt]) -> str:
-    """What must be said before any success; empty if the unrelated prompts are largely spared."""
+    """Returns a warning of the damage to unrelated prompts, or "" if they are largely spared."""
     if not unrelated:
         return "No unrelated prompt was measured, so this edit may have damaged the model."
     found = []
     if isinstance(spec, Update):
-        turned = sum(_says(each.after, spec.to) and not _says(each.before, spec.to) for each in unrelated)
+        turned = sum(_has_turned_to(spec.to, each) for each in unrelated)
         if turned >= _HARMFUL_SHARE * len(unrelated):
             found.append(f"{turned:,} of {counted(len(unrelated), 'unrelated prompt')} now predict {spec.to}")
     moved = effect([each.before.probability for each in unrelated], [each.after.probability for each in unrelated])
@@ -111,12 +104,13 @@ def _harm(spec: Editing, unrelated: Sequence[EditedPrompt]) -> str:
     return f"This edit damages the model: {', and '.join(found)}." if found else ""
 
 
-def _says(stats: AnswerStats, answer: str) -> bool:
-    return stats.predictions[0].text.casefold() == answer.casefold()
+def _has_turned_to(answer: str, prompt: EditedPrompt) -> bool:
+    before, after = (each.predictions[0].text.casefold() for each in (prompt.before, prompt.after))
+    return after == answer.casefold() and before != after
 
 
 def _trials(spec: Editing, prompts: Sequence[EditedPrompt]) -> list[EditedPrompt]:
-    """Those on which it could succeed."""
+    """Returns the prompts on which the edit could succeed."""
     if isinstance(spec, Update):
         return [prompt for prompt in prompts if prompt.new_after]
     return [prompt for prompt in prompts if prompt.before.rank == 1]
@@ -127,7 +121,7 @@ def _successes(spec: Editing, prompts: Sequence[EditedPrompt]) -> list[bool]:
 
 
 def _success_interval(spec: Editing, trials: Sequence[EditedPrompt]) -> tuple[float | None, float, float]:
-    """A fact's paraphrases succeed or fail together, so they are not independent trials."""
+    """Returns the success rate and its interval, which is over facts, since paraphrases succeed or fail together."""
     successes = _successes(spec, trials)
     facts = np.array([each.fact for each in trials])
     count = len(set(facts))
@@ -137,7 +131,7 @@ def _success_interval(spec: Editing, trials: Sequence[EditedPrompt]) -> tuple[fl
 
 
 def _success_chart(spec: Editing, groups: Mapping[str, Sequence[EditedPrompt]]) -> list[Chart]:
-    """None if no prompt could succeed."""
+    """Returns the chart of the edit's success in a list, which is empty if no prompt could succeed."""
     trials = {name: own for name in (OWN, PARAPHRASES) if (own := _trials(spec, groups[name]))}
     if not trials:
         return []

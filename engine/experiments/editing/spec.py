@@ -1,4 +1,4 @@
-"""What an edit is asked for with, and what it measures."""
+"""An edit's options, and what its steps measure."""
 
 from typing import Annotated
 
@@ -39,7 +39,7 @@ class Update(Editing, frozen=True, kw_only=True):
     fact: Annotated[str, Option("Which fact, by its subject or name, if the set has several.", metavar="SUBJECT")] = ""
 
     def helps(self, group: str, target: str) -> bool:
-        """Whether a prompt of another fact has the new answer already. Its gain would hide what the rest lose."""
+        """Returns whether a prompt of another fact has the new answer already. Its gain would hide the damage."""
         return group not in (OWN, PARAPHRASES) and target.casefold() == self.to.casefold()
 
 

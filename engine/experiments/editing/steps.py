@@ -62,7 +62,7 @@ def plan_update(bench: Bench, spec: Update) -> list[Step]:
 
 def plan_erasure(bench: Bench, spec: Erasure) -> list[Step]:
     facts, opening = bench.facts()
-    items = [item for fact in facts for item in fact]
+    items = joined(facts)
     make = cache(partial(_zeroed, bench, spec, facts))
     description = f"erases '{items[0].relation or bench.subjects[0].name}', found from {counted(len(facts), 'fact')}"
     scoring = bench.scoring_steps(items)
@@ -94,7 +94,7 @@ def _moved(bench: Bench, spec: Update, fact: list[Item], direction: np.ndarray) 
 
 
 def _shifted(bench: Bench, spec: Update, fact: list[Item], neurons: np.ndarray, direction: np.ndarray) -> Made:
-    """Dai's step, for each neuron in the direction that it fires in.
+    """Returns the overlay of Dai's step, which moves each neuron in the direction that it fires in.
 
     Gated neurons fire up to ten times as strongly as BERT's, and the whole step can then overshoot into nonsense.
     So there it is shortened, if the new answer then clearly fares better on the fact's prompts.
@@ -118,7 +118,7 @@ def _shifted(bench: Bench, spec: Update, fact: list[Item], neurons: np.ndarray, 
 
 
 def _zeroed(bench: Bench, spec: Erasure, facts: list[list[Item]]) -> Made:
-    # Counting by rank, so that among equally frequent neurons the stronger come first.
+    # The neurons are counted in order of rank, so that among equally frequent ones the stronger come first.
     ranked = sorted(pair for fact in facts for pair in enumerate(neurons_of(bench, spec, fact).tolist()))
     common = [neuron for neuron, _ in Counter(neuron for _, neuron in ranked).most_common(_ERASED_NEURONS)]
     if not common:
@@ -141,7 +141,7 @@ def _tests(bench: Bench, spec: Editing, own: list[Item], make: Callable[[], Made
 
 
 def _unrelated(bench: Bench, spec: Editing, own: list[Item]) -> tuple[list[Item], list[str]]:
-    """With notes. An edit is never left untested for damage, so the built-in facts stand in for an unfit set."""
+    """Returns the unrelated prompts to test for damage, and notes. Built-in facts stand in for an unfit set."""
     chosen = bench.control(UNRELATED)
     sample = joined(sampled(by_fact(unrelated_to(own, chosen)), spec.limit, spec.seed))
     if _cases(bench, spec, UNRELATED, sample)[0]:
@@ -189,7 +189,7 @@ def _keep(bench: Bench, spec: Editing, make: Callable[[], Made], description: st
 
 
 def _token(bench: Bench, fact: Sequence[Item], answer: str) -> int:
-    """The answer as most of the fact's prompts spell it."""
+    """Returns the answer's one token, as most of the fact's prompts spell it."""
     cases, reasons = bench.cases([replace(item, target=answer) for item in fact])
     if not cases:
         raise KattrError(reasons[0])

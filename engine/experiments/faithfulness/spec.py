@@ -1,4 +1,4 @@
-"""What a faithfulness curve is asked for with, and what it measures."""
+"""A faithfulness curve's options, and what its steps measure."""
 
 from msgspec import Struct
 
@@ -13,7 +13,7 @@ class Faithfulness(Removing, frozen=True, kw_only=True):
 
 
 class RemovalCurves(Struct):
-    """For some prompts, in each order of removal."""
+    """The curves of some prompts, for each order in which neurons are removed."""
 
     top: list[Curve]
     activation: list[Curve]

@@ -1,4 +1,4 @@
-"""A few prompts to a step, once all are scored."""
+"""The steps of a faithfulness curve: they score all prompts, and then measure a few at a time."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ class _Part(NamedTuple):
 
 def plan(bench: Bench, spec: Faithfulness) -> list[Step]:
     facts, opening = bench.facts(whole=False)
-    items = [item for fact in facts for item in fact]
+    items = joined(facts)
     measuring = bench.steps_over(list(enumerate(chunks(items))), partial(_measure, bench, spec))
     return [opening, *bench.scoring_steps(items), *measuring]
 

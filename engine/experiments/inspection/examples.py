@@ -11,7 +11,7 @@ from kattr.engine.records.tokens import visible
 from kattr.prompts.display import counted
 
 _SHOWN = 19  # tokens
-_BEFORE = 14  # the extreme, at most
+_BEFORE = 14  # the most tokens shown before the extreme one
 
 
 def example_panels(scanned: ScannedUses | None, found: Inspected) -> list[Panel]:
@@ -30,7 +30,7 @@ def example_panels(scanned: ScannedUses | None, found: Inspected) -> list[Panel]
 
 
 def ends(scanned: ScannedUses | None, found: Inspected) -> tuple[list[Example], list[Example]]:
-    """The examples at the end of its range where it fires, and those at the other."""
+    """Returns the examples at the end of the range where the neuron fires, and then those at the other end."""
     if scanned and scanned.spread.sign < 0:
         return found.lowest, found.highest
     return found.highest, found.lowest
@@ -45,12 +45,13 @@ def example_records(examples: Sequence[Example]) -> list[dict[str, Any]]:
 
 
 def _in_context(example: Example, scale: float) -> TokenText:
-    """Its extreme is in brackets, for those who see no colour."""
+    """Returns the tokens around an example's extreme, which is put in brackets for readers who see no colour."""
     at = example.position
     start = max(0, at - _BEFORE)
     stop = start + _SHOWN
     pieces = [*example.pieces]
-    pieces[at] = f"{' ' * pieces[at].startswith(' ')}[{pieces[at].strip()}]"
+    space = " " if pieces[at].startswith(" ") else ""
+    pieces[at] = f"{space}[{pieces[at].strip()}]"
     if stop < len(pieces):
         pieces[stop - 1] += "…"
     extreme = example.values[at]

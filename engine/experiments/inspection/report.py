@@ -29,7 +29,7 @@ _FORMATS = {
 
 
 def report(spec: PreparedInspection, findings: Sequence[Finding]) -> ViewData:
-    """What stored scores say is there from the start; the worker adds the activations and the words."""
+    """Builds the report. Stored scores show at once, and the worker adds the activations and the words."""
     stored = spec.stored
     not_yet = Inspected([None] * len(stored.prompts), [], [])
     found = next(iter(measurements(Inspected, findings)), not_yet)
@@ -89,7 +89,7 @@ def report(spec: PreparedInspection, findings: Sequence[Finding]) -> ViewData:
 
 
 def _count(facts: Sequence[FactUse]) -> int:
-    """A fact has a row for each of its languages."""
+    """Counts the distinct facts, since a fact has a row for each of its languages."""
     return len({fact.fact for fact in facts})
 
 

@@ -1,4 +1,4 @@
-"""What an inspection is asked for with, what stored scores say, and what the model adds."""
+"""An inspection's options, what stored scores say of the neuron, and what the model adds."""
 
 from typing import Annotated
 
@@ -30,12 +30,12 @@ class FactUse(Struct, frozen=True):
 
 
 class ScannedUses(Struct, frozen=True):
-    scan: int  # its run
+    scan: int  # the scan's run
     corpus: Corpus
     spread: ActivationSpread
     highest: tuple[int, ...]  # the places of passages
     lowest: tuple[int, ...]
-    window: int = 0  # in tokens, which those places count by
+    window: int = 0  # the passages' length in tokens, on which those places depend
 
 
 class StoredUses(Struct, frozen=True):
@@ -60,7 +60,7 @@ class Inspection(Spec, frozen=True, kw_only=True):
 
 class PreparedInspection(Inspection, frozen=True, kw_only=True):
     DESCRIBES_MODEL = True
-    stored: StoredUses = StoredUses()  # as they were when it began
+    stored: StoredUses = StoredUses()  # read when the run was queued
 
 
 class Word(Struct):
@@ -83,5 +83,5 @@ class Inspected(Struct):
     suppresses: list[Word]
     highest: list[Example] = []
     lowest: list[Example] = []
-    sign: int = 1  # that its words are read with
-    signed_by: str = ""  # of a gated neuron: where it has that sign
+    sign: int = 1  # the sign that its words are read with
+    signed_by: str = ""  # for a gated neuron, where it was seen with that sign, such as "in the scan"

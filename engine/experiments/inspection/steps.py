@@ -21,7 +21,7 @@ _WORDS = 20
 _CONTEXTS = 16
 _AROUND = 64  # tokens, on each side of an example's extreme
 _LEAD = 8  # tokens before those, which are shown without values
-# Of its range in the scan. Below that it does not fire on the prompts, and its sign there is chance.
+# A neuron below this share of its peak in the scan does not fire on the prompts, so its sign there is chance.
 _SILENT_SHARE = 0.1
 
 
@@ -58,7 +58,7 @@ def _inspect(bench: Bench, spec: PreparedInspection) -> Finding:
 
 
 def _sign(bench: Bench, activations: np.ndarray, scanned: ScannedUses | None) -> tuple[int, str]:
-    """That of a gated neuron when it fires, and where it was seen to. The place is empty if that is unknown."""
+    """Returns the sign with which a gated neuron fires, and where that was seen, or "" if it is unknown."""
     if not bench.network.gated:
         return 1, ""
     if scanned and np.abs(activations).max(initial=0) < _SILENT_SHARE * scanned.spread.furthest:
@@ -69,7 +69,7 @@ def _sign(bench: Bench, activations: np.ndarray, scanned: ScannedUses | None) ->
 
 
 def _example(bench: Bench, scanned: ScannedUses, place: int, neuron: int, sign: int) -> Example:
-    """Of a long text, it has only the tokens around its extreme."""
+    """Reads one passage of the scan as an example. Of a long text it keeps only the tokens around the extreme."""
     texts = bench.texts
     passage, text = texts.passage_at(scanned.corpus, place, scanned.window)
     own = passage.own

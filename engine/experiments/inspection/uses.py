@@ -38,7 +38,7 @@ class _Use:
 
 
 def prepare_inspection(spec: Inspection, context: Context) -> Prepared:
-    """With no sets, it lists the stored prompts that score the neuron highest."""
+    """Gathers what the store knows of the neuron. With no sets, it lists the prompts that score it highest."""
     store = context.store
     available = store.sets.all()
     number = 0
@@ -72,7 +72,7 @@ def _scanned(spec: Inspection, context: Context) -> ScannedUses | None:
 
 
 def _top_uses(store: Store, scope: Scope, sets: Sequence[StoredSet], number: int) -> list[_Use]:
-    """The prompts that have the neuron among their top ones, which needs no dense scores."""
+    """Returns the prompts that have the neuron among their top ones, which needs no dense scores."""
     return [
         _use(store, stored, item, summary, number)
         for stored in sets
@@ -81,7 +81,7 @@ def _top_uses(store: Store, scope: Scope, sets: Sequence[StoredSet], number: int
 
 
 def _all_uses(store: Store, scope: Scope | None, sets: Sequence[StoredSet], number: int) -> list[_Use]:
-    """Every prompt of the sets, up to a limit."""
+    """Returns the neuron's score in every prompt of the sets, up to a limit."""
     uses = []
     for stored in sets:
         items = store.sets.items(stored, range(_PROMPTS_READ // len(sets) + 1))
@@ -115,7 +115,7 @@ def _facts_using(store: Store, scope: Scope, uses: Sequence[_Use], spec: Inspect
 
 
 def _identity(uses: Sequence[_Use]) -> tuple[object, str]:
-    """Of a fact, with its language. Between sets, a shared answer alone does not make one."""
+    """Returns a key for a fact in one language. Facts of two sets are not the same just for sharing an answer."""
     item = uses[0].item
     if item.names_fact:
         return item.fact_key_in(uses[0].stored.kind), item.language.casefold()

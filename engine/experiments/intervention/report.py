@@ -18,7 +18,7 @@ from kattr.engine.records.space import neuron_names
 from kattr.prompts.display import counted, shortened
 
 _LONGEST_NAME = 70
-# As shares of the chosen neurons' effect: on unrelated facts, and of any control.
+# Shares of the chosen neurons' effect above which the verdict warns: of unrelated facts, and of any control.
 _SPILL = 0.25
 _NEARLY = 0.5
 _NOTICEABLE = 0.05  # a change in probability
@@ -97,7 +97,7 @@ def report(spec: Intervention, findings: Sequence[Finding]) -> ViewData:
         _neurons(facts),
         _facts(facts),
     ]
-    some_of = f"{len(facts):,} of " * (len(facts) < len(everything))
+    some_of = f"{len(facts):,} of " if len(facts) < len(everything) else ""
     tested = f"{some_of}{counted(len(everything), 'fact')} · {per_fact:.3g} neurons a fact"
     if len(everything) == 1:
         tested = f"{counted(len(facts[0].neurons), 'neuron')} · {shortened(facts[0].fact, _LONGEST_NAME)}"
@@ -108,7 +108,7 @@ def report(spec: Intervention, findings: Sequence[Finding]) -> ViewData:
 def _chart(spec: Intervention, rows: Sequence[dict[str, Any]], pairs: Sequence[dict[str, Any]], interval: str) -> Chart:
     own, random, active, unrelated, *other_fact = (change(row["effect"]) for row in rows)
     verb = {SUPPRESS: "Suppressing", AMPLIFY: "Amplifying"}.get(spec.scale, "Scaling")
-    by = f" by {spec.scale:g}" * (verb == "Scaling")
+    by = f" by {spec.scale:g}" if verb == "Scaling" else ""
     sentences = [
         f"{verb} them{by} changes the probability by {own} "
         f"({number(rows[0]['p_before'])} → {number(rows[0]['p_after'])}).",
@@ -143,7 +143,7 @@ def _chart(spec: Intervention, rows: Sequence[dict[str, Any]], pairs: Sequence[d
 
 
 def _verdict(rows: Sequence[dict[str, Any]]) -> str:
-    """The first row is of the chosen neurons, and the others are of the controls."""
+    """Returns a sentence that compares the first row, of the chosen neurons, with the controls in the others."""
     own = rows[0]
     controls = {row["condition"]: abs(row["effect"]) for row in rows[1:] if row["effect"] is not None}
     if own["effect"] is None or not controls:
@@ -163,7 +163,7 @@ def _verdict(rows: Sequence[dict[str, Any]]) -> str:
 
 
 def _probabilities(fact: IntervenedFact, condition: str) -> np.ndarray:
-    """[prompts, 2]: before and after."""
+    """Returns the probabilities before and after under one condition, as [prompts, 2]."""
     if condition == "unrelated":
         return np.array(fact.unrelated).reshape(-1, 2)
     before = [prompt.before.probability for prompt in fact.prompts]
@@ -177,7 +177,7 @@ def _conditions_of(facts: Sequence[IntervenedFact]) -> list[str]:
 
 
 def _by_answer(facts: Sequence[IntervenedFact], seed: int) -> list[dict[str, Any]]:
-    """Of a transfer."""
+    """Returns a transfer's rows, split by whether the answer has the same tokens where the neurons were chosen."""
     kinds = {"same": True, "translated": False}
     groups = {answer: [fact for fact in facts if fact.same_answer is is_same] for answer, is_same in kinds.items()}
     return [
@@ -201,7 +201,7 @@ def _condition(name: str, facts: Sequence[IntervenedFact], seed: int) -> dict[st
 
 
 def _pair_rows(facts: Sequence[IntervenedFact]) -> list[dict[str, Any]]:
-    """Before, after and under each control; none if there is no pair."""
+    """Returns the pairs' accuracy and margin before, after and under each control. It is empty without pairs."""
     rows = []
     pairs = [(place, each.margins) for place, fact in enumerate(facts) for each in fact.prompts if each.margins]
     for condition in Margins.__struct_fields__:

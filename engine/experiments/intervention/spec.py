@@ -1,4 +1,4 @@
-"""What an intervention is asked to do, and what it measures."""
+"""An intervention's options, and what its steps measure."""
 
 from typing import Annotated
 

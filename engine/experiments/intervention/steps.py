@@ -1,4 +1,4 @@
-"""One step for each fact, once all are scored."""
+"""The steps of an intervention: they score all facts, and then measure one fact each."""
 
 from __future__ import annotations
 
@@ -85,7 +85,7 @@ def _measure(
     if not len(neurons):
         return Finding(IntervenedFact(name, ()), left_out=left_out)
 
-    # Drawn first, so that any choice of neurons meets the same unrelated prompts.
+    # These are drawn first, so that any choice of neurons meets the same unrelated prompts.
     pool = unrelated_to(fact, bench.control(UNRELATED))
     others, _ = bench.cases([pool[place] for place in rng.permutation(len(pool))[:_UNRELATED_PROMPTS]])
     unrelated = bench.probabilities([Scaling(case.query, neurons, by) for case in others for by in (1, spec.scale)])
@@ -117,7 +117,7 @@ def _measure(
 
 
 def _margins(bench: Bench, cases: Sequence[Case], conditions: Sequence[Sequence[Scaling]]) -> list[Margins | None]:
-    """For each case under its conditions. None unless the model can tell two forms apart."""
+    """Returns each case's margins under its conditions, or None if it has no foil that the model can tell apart."""
     foils = {place: foil for place, case in enumerate(cases) if (foil := bench.foil_of(case)) and foil != case.query}
     good = bench.log_probabilities([each for place in foils for each in conditions[place]])
     bad = bench.log_probabilities([replace(each, query=foils[place]) for place in foils for each in conditions[place]])

@@ -21,7 +21,7 @@ class Transfer:
 
 
 def matched(tested: Sequence[Fact], source: Sequence[Item], kind: str) -> list[Fact | None]:
-    """Each tested fact's prompts in the source. Where each side has one fact, they match unless named apart."""
+    """Returns each tested fact's prompts in the source. Two lone facts match, unless their `fact` fields differ."""
     available = {fact[0].fact_key_in(kind): fact for fact in by_fact(source, kind)}
     if len(tested) == len(available) == 1 and not (tested[0][0].fact and source[0].fact):
         return [source]
@@ -35,7 +35,7 @@ def matched(tested: Sequence[Fact], source: Sequence[Item], kind: str) -> list[F
 
 
 def transfer_of(own: Sequence[Fact], source: Sequence[Item], kind: str, rng: np.random.Generator) -> Transfer:
-    """The other fact has another answer, and is as like its own as can be. Those that are scored anyway go first."""
+    """Picks a control for each fact: one with another answer, preferably of its relation and scored anyway."""
     taken = {fact[0].fact_key_in(kind) for fact in own}
     spare = [fact for fact in by_fact(source, kind) if fact[0].fact_key_in(kind) not in taken]
     facts = [*own, *spare]

@@ -40,7 +40,7 @@ class Activations(Spec, frozen=True, kw_only=True):
 
 class PreparedActivations(Activations, frozen=True, kw_only=True):
     DESCRIBES_MODEL = True
-    stored: ActivationSpread | None = None  # in the latest scan, when it began
+    stored: ActivationSpread | None = None  # from the latest scan at the time that the run was queued
 
 
 class Activated(Struct):
@@ -100,7 +100,7 @@ def _report(spec: PreparedActivations, findings: Sequence[Finding]) -> ViewData:
 
 
 def _peak(found: Activated) -> tuple[int, str]:
-    """The place of the text's strongest token, and a sentence on it."""
+    """Returns the place of the text's strongest token, and a sentence about it."""
     strengths = [abs(value) for value in found.values] if found.gated else found.values
     peak = max(range(*found.own), key=strengths.__getitem__)
     where = f"on “{found.pieces[peak].strip()}”, at {number(found.values[peak])}."

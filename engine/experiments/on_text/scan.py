@@ -58,7 +58,7 @@ class PreparedScan(Scan, frozen=True, kw_only=True):
         store.scans.check_has(self.corpus)
 
     def still_stands(self, store: Store, run: Run) -> bool:
-        """Only as the model's latest, since that is the one that is shown. A new run takes over its tally."""
+        """Returns whether the run is the model's latest scan, which is the one shown, and its tally is complete."""
         scope = store.models.scope(run.scope or 0)
         is_latest = run.id in [latest.id for latest, _ in store.scans.finished(scope.model)[:1]]
         tally = store.scans.tally(self.corpus, scope.id) if is_latest else None
@@ -81,7 +81,7 @@ def _prepare(spec: Scan, context: Context) -> Prepared:
 
 
 def _own(context: Context) -> list[GroupedText]:
-    """An equal share of each set, as one group."""
+    """Returns an equal share of each set's prompts, as one group of texts."""
     sets = context.available()
     share = range(math.ceil(OWN_PROMPTS / max(1, len(sets))))
     texts = dict.fromkeys(filled(item) for each in sets for item in context.store.sets.items(each, share))
@@ -89,14 +89,13 @@ def _own(context: Context) -> list[GroupedText]:
 
 
 class _Progress:
-    """The tally is saved now and then. A step makes it cover its bytes, from wherever it stands."""
+    """A scan's tally, which is saved now and then. Each step extends it up to a given byte of the corpus."""
 
     def __init__(self, bench: Bench, corpus: Corpus, stride: int) -> None:
         self._bench = bench
         self._corpus = corpus
         self._stride = stride
-        self._scope = bench.scope
-        kept = bench.store.scans.tally(corpus, self._scope)
+        kept = bench.store.scans.tally(corpus, bench.scope)
         empty = Tally.empty(len(corpus.groups), bench.space.size, bench.network.gated)
         self._tally = kept if kept and kept.window == WINDOW else empty
         self._saved_bytes = self._tally.covered
@@ -125,7 +124,7 @@ class _Progress:
 
     def save(self) -> None:
         if self._tally.covered > self._saved_bytes:
-            self._bench.store.scans.keep(self._corpus, self._scope, self._tally)
+            self._bench.store.scans.keep(self._corpus, self._bench.scope, self._tally)
         self._saved_bytes = self._tally.covered
         self._saved = time.monotonic()
 

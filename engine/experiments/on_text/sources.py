@@ -23,7 +23,7 @@ from kattr.store.scan_files import MOST_GROUPS
 NO_SCAN = "No text has been scanned with this model yet."
 RISE = "rise in loss, nats a token"
 _MANY_UNKNOWN = 0.02  # of the tokens
-_LONGEST_SAMPLED = 2000  # characters. A loss is of a text's start alone.
+_LONGEST_SAMPLED = 2000  # characters; a loss is measured only on a text's start
 
 MOST_TEXTS = 1000  # of a test, in each group
 GroupBy = Annotated[
@@ -49,7 +49,7 @@ def texts_from(
 
 
 def sample_of(texts: Iterable[GroupedText], most: int, seed: int) -> dict[str, list[str]]:
-    """Up to `most` different texts of each group, by hash, so that their order does not matter."""
+    """Returns up to `most` distinct texts of each group, chosen by hash so that their order does not matter."""
     names: dict[str, str] = {}
     kept: dict[str, list[tuple[bytes, str]]] = defaultdict(list)
     for group, whole in texts:
@@ -58,12 +58,13 @@ def sample_of(texts: Iterable[GroupedText], most: int, seed: int) -> dict[str, l
             raise KattrError(f"The test's texts have more than {MOST_GROUPS} groups, the limit.")
         entry = (hashlib.sha256(f"{seed} {whole}".encode()).digest(), whole[:_LONGEST_SAMPLED])
         if (len(own) < most or entry > own[0]) and entry not in own:
-            (heapq.heappush if len(own) < most else heapq.heapreplace)(own, entry)
+            add = heapq.heappush if len(own) < most else heapq.heapreplace
+            add(own, entry)
     return {group: [text for _, text in sorted(own)] for group, own in kept.items()}
 
 
 def scan_checker(context: Context, corpus: Corpus) -> Callable[[str], bool]:
-    """Tells whether the scan had a text. It keeps only hashes, since a corpus may be large."""
+    """Returns a function that tells whether the scan had a text. It keeps only hashes, as a corpus may be large."""
 
     @cache
     def hashes() -> np.ndarray:
@@ -78,7 +79,7 @@ def scan_checker(context: Context, corpus: Corpus) -> Callable[[str], bool]:
 
 
 def finished_scan(context: Context, number: int | None = None) -> FinishedScan | None:
-    """The model's latest, or the one with this number. None too if an earlier kattr's tally would mislead."""
+    """Returns the model's latest scan, or the numbered one. It is None if there is none, or its tally is outdated."""
     scan = _any_scan(context, number)
     return scan if scan and context.model and scan.tally.holds_for(context.model) else None
 
@@ -93,7 +94,8 @@ def why_no_scan(context: Context, number: int | None = None) -> str:
 
 
 def _any_scan(context: Context, number: int | None) -> FinishedScan | None:
-    for run, corpus in context.store.scans.finished(context.model) if context.model else ():
+    scans = context.store.scans.finished(context.model) if context.model else []
+    for run, corpus in scans:
         tally = context.store.scans.tally(corpus, run.scope or 0) if number in (None, run.id) else None
         if tally and tally.covered >= corpus.size:
             return FinishedScan(run, corpus, tally)
@@ -103,7 +105,7 @@ def _any_scan(context: Context, number: int | None) -> FinishedScan | None:
 
 
 def unknown_notes(corpus: Corpus, tally: Tally) -> list[str]:
-    """In a script that the vocabulary lacks, a group's neurons would only be those of the unknown token."""
+    """Warns of groups with many unknown tokens, whose neurons would only be those of the unknown token."""
     shares = zip(corpus.groups, tally.unknown / tally.tokens.clip(1), strict=True)
     many = [f"{group} ({share:.0%})" for group, share in shares if share >= _MANY_UNKNOWN]
     return [f"The model reads many tokens as unknown in {listed(many)}."] if many else []

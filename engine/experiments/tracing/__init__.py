@@ -1,4 +1,4 @@
-"""Patches one site at each layer and token, exactly, and sets that beside the scores' estimate of it."""
+"""Patches one site exactly at each layer and token, and compares the effects with the scores' estimate."""
 
 from dataclasses import replace
 
@@ -15,14 +15,14 @@ def _prepare(spec: Tracing, _context: Context) -> Prepared:
 
 
 def _adapt(settings: Settings, has_twins: bool) -> Settings:
-    """A value is patched into another run of the model, and the baseline zero is none."""
+    """Replaces the baseline zero, since patching needs a second run of the model to patch into."""
     if settings.baseline != ZERO:
         return settings
     return replace(settings, baseline=TWIN if has_twins else SUBJECT)
 
 
 def _cost(spec: Tracing, tokens: float, scoring: float) -> float:
-    """Each token's patches are a node without its backward pass."""
+    """Returns the cost in nodes of a rule. Patching one token costs half a node, as it has no backward pass."""
     return tokens / 2 + (scoring if spec.is_estimated else 0)
 
 

@@ -28,7 +28,7 @@ _FORMATS = {
 
 
 def report(spec: Tracing, findings: Sequence[Finding]) -> ViewData:
-    """An effect is a share of the gap. If the gap is only noise, the gains themselves are shown."""
+    """Reports each patch's gain as a share of the gap. If the gap is only noise, it shows the gains themselves."""
     everything = [prompt for each in required(TracedPrompts, findings) for prompt in each.traced]
     pooling = pooling_of([each.layout for each in everything], spec.pool)
     prompts = {place: everything[place] for place in pooling.slots}
@@ -78,7 +78,7 @@ def report(spec: Tracing, findings: Sequence[Finding]) -> ViewData:
 
     cells = Table("cells", "Cells", columns, "With the 95% interval over prompts.", _FORMATS)
     rows = cells
-    if is_noise:  # programs still find the shares' keys, with no values
+    if is_noise:  # Programs still find the shares' keys, but with no values.
         rows = replace(cells, columns=columns | dict.fromkeys(shares, [None] * exact.size))
     summary: dict[str, Any] = {"site": spec.site, "clean": float(clean.mean()), "corrupted": float(baseline.mean())}
     summary |= {"pooled_by": pooling.by, "correlation": correlation}

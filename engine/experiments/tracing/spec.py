@@ -1,4 +1,4 @@
-"""What a trace is asked for with, and what it measures."""
+"""A trace's options, and what its steps measure."""
 
 from typing import Annotated
 
@@ -26,13 +26,13 @@ class Tracing(Sampling, frozen=True, kw_only=True):
 
     @property
     def is_estimated(self) -> bool:
-        """Neurons' scores estimate only their own site."""
+        """Whether the trace has an estimate. Neurons' scores can estimate only the feed-forward site."""
         return self.estimate and self.site == "mlp"
 
 
 class TracedPrompt(Struct):
     layout: TokenLayout
-    clean: float  # F
+    clean: float  # F on the prompt itself
     baseline: float
     gains: list[list[float]]  # [layers, tokens]
     scores: list[list[float]] | None = None

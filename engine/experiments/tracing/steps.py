@@ -1,4 +1,4 @@
-"""A few prompts to a step."""
+"""The steps of a trace, each of which patches a few prompts."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from kattr.engine.experiments.bench import Bench
     from kattr.engine.experiments.token_bench import PlacedCase
 
-# Of prompts, in one step. Long ones take seconds each, and a step is what a pause waits for.
+# The most characters of prompts in one step. Long prompts take seconds each, and a pause waits for the step.
 _CHARACTERS = 600
 
 

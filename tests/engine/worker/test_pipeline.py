@@ -21,7 +21,7 @@ from tests.support.processes import PATIENCE_SECONDS
 @pytest.mark.parametrize("foil", [None, Query((5, 3, 3), (1, 2), ((8, 9),))])
 def test_a_key_is_the_hash_of_one_json_list(foil):
     setup = ScoringSetup('folder:"巴黎"]', Settings(), dense=True)
-    deciding = [assignment.identity, Settings().text, [5, 3], [1], [7], *([[5, 3, 3], [1, 2], [8, 9]] if foil else [])]
+    deciding = [setup.identity, Settings().text, [5, 3], [1], [7], *([[5, 3, 3], [1, 2], [8, 9]] if foil else [])]
     key = setup.key(Question(Query((5, 3), (1,), ((7,),)), setup.objective, foil))
     assert key == hashlib.sha256(json.dumps(deciding).encode()).hexdigest()[:32]
 

@@ -2,18 +2,10 @@
 
 from kattr.engine.experiments.job import Job
 from kattr.engine.experiments.on_text.generation.report import report
-from kattr.engine.experiments.on_text.generation.spec import Generation, PreparedGeneration, SteeredOutput
+from kattr.engine.experiments.on_text.generation.spec import Generation, PreparedGeneration, Steered
 from kattr.engine.experiments.on_text.generation.steps import plan, prepare
 from kattr.engine.scoring.settings import MODEL_SETTINGS
 
 JOB = Job(
-    "generate",
-    Generation,
-    (SteeredOutput,),
-    plan,
-    report,
-    prepare,
-    PreparedGeneration,
-    scores=False,
-    settings=MODEL_SETTINGS,
+    "generate", Generation, (Steered,), plan, report, prepare, PreparedGeneration, scores=False, settings=MODEL_SETTINGS
 )

@@ -10,14 +10,14 @@ from kattr.engine.analysis.errors import NothingToShow
 from kattr.engine.analysis.intervals import INTERVAL, ratio_interval
 from kattr.engine.analysis.wording import number
 from kattr.engine.experiments.finding import Finding, required
-from kattr.engine.experiments.on_text.generation.spec import PreparedGeneration, SteeredOutput
+from kattr.engine.experiments.on_text.generation.spec import PreparedGeneration, Steered
 from kattr.engine.experiments.on_text.sources import RISE
 from kattr.engine.records.space import neurons_in_brief
 from kattr.prompts.display import counted, shortened
 
 
 def report(spec: PreparedGeneration, findings: Sequence[Finding]) -> ViewData:
-    before, *steered = required(SteeredOutput, findings)
+    before, *steered = required(Steered, findings)
     if not steered:
         raise NothingToShow("Nothing is steered yet.")
     kind = "value" if spec.value else "scale"
@@ -38,10 +38,11 @@ def report(spec: PreparedGeneration, findings: Sequence[Finding]) -> ViewData:
     }
     shown = [{name: value for name, value in row.items() if spec.target or name != "target"} for row in rows]
     table = Table.of_rows("doses", f"Each {kind}", shown, "The first row is the unchanged model.", formats)
-    cost += f" The other charts have all {len(steered)} {kind}s." * (len(steered) > 1)
-    panels: list[Panel] = [SideBySide("texts", shortened(spec.prompt, 200), sides, cost)]
+    charts = []
     if len(steered) > 1:
-        panels += _charts(kind, sorted(rows[1:], key=lambda row: row[kind]), before, spec.target)
+        cost += f" The other charts have all {len(steered)} {kind}s."
+        charts = _charts(kind, sorted(rows[1:], key=lambda row: row[kind]), before, spec.target)
+    panels: list[Panel] = [SideBySide("texts", shortened(spec.prompt, 200), sides, cost), *charts]
     summary = {
         "before": before.text,
         "after": steered[0].text,
@@ -52,7 +53,7 @@ def report(spec: PreparedGeneration, findings: Sequence[Finding]) -> ViewData:
     return ViewData((*panels, table), table, caption, summary=summary)
 
 
-def _row(kind: str, steered: SteeredOutput, before: SteeredOutput, seed: int) -> dict[str, Any]:
+def _row(kind: str, steered: Steered, before: Steered, seed: int) -> dict[str, Any]:
     tokens = np.array(steered.tokens)
     if not tokens.any():
         raise NothingToShow("The other texts are too short to have a loss.")
@@ -63,7 +64,7 @@ def _row(kind: str, steered: SteeredOutput, before: SteeredOutput, seed: int) ->
     return row | {"loss": float(sum(steered.sums) / tokens.sum()), "predictions": predictions}
 
 
-def _charts(kind: str, rows: Sequence[dict[str, Any]], before: SteeredOutput, target: str) -> list[Panel]:
+def _charts(kind: str, rows: Sequence[dict[str, Any]], before: Steered, target: str) -> list[Panel]:
     def column(name: str) -> list[float]:
         return [row[name] for row in rows]
 
@@ -71,7 +72,8 @@ def _charts(kind: str, rows: Sequence[dict[str, Any]], before: SteeredOutput, ta
     unchanged = f"Unchanged, the first choice has p = {number(before.usual)}"
     unchanged += f", and “{target}” {number(before.target or 0)}." if target else "."
     responses = [Series.of(f"“{before.predictions[0].shown}” (the usual first choice)", column("usual"))]
-    responses[:0] = [Series.of(target, column("target"))] if target else []
+    if target:
+        responses.insert(0, Series.of(target, column("target")))
     cost = Series.of("other text", column("change"), column("low"), column("high"))
     return [
         Chart("response", "Dose and response", kind, "probability", doses, tuple(responses), unchanged, pointed=True),

@@ -1,4 +1,4 @@
-"""What steering is asked for with, and what each dose gives."""
+"""The options of steered generation, and what each dose gives. A dose is one scale, or one fixed value."""
 
 import hashlib
 from functools import partial
@@ -49,7 +49,7 @@ class Generation(Spec, frozen=True, kw_only=True):
 
     @property
     def doses(self) -> Numbers:
-        """The report's `after` is of the first."""
+        """The scales or values to try. The report's `after` shows the first."""
         return self.scale or self.value
 
 
@@ -59,14 +59,14 @@ class PreparedGeneration(Generation, frozen=True, kw_only=True):
 
     @classmethod
     def from_json(cls, text: str) -> Self:
-        """A run of version 1 stored its doses under one key, beside whether they are values."""
+        """Reads a stored spec. Version 1 kept scales and values under `doses`, beside the flag `fixed`."""
         record = msgspec.json.decode(text, type=dict)
         if "doses" in record:
             record["value" if record.get("fixed") else "scale"] = record["doses"]
         return msgspec.convert(record, cls)
 
     def still_stands(self, store: Store, run: Run) -> bool:
-        """Only if the run is known to have had today's generation config, which one in memory never is."""
+        """Returns whether the run surely had today's generation config. That is never sure for a model in memory."""
         model = _unedited(store, run.model)
         if model is None or model.startswith(LIVE_PREFIX):
             return False
@@ -75,7 +75,7 @@ class PreparedGeneration(Generation, frozen=True, kw_only=True):
         return is_untouched and config_hash_of(store, run.model) == self.config_hash
 
 
-class SteeredOutput(Struct):
+class Steered(Struct):
     dose: float | None  # None for the unchanged model
     text: str  # the continuation, or what fills the mask
     predictions: tuple[Prediction, ...]  # of the first token
@@ -86,13 +86,13 @@ class SteeredOutput(Struct):
 
 
 def config_hash_of(store: Store, model: str) -> str:
-    """Empty for a model on the hub, whose commit fixes its generation config."""
+    """Returns the hash of a folder's generation config, or "" for a hub model, whose commit fixes the config."""
     file = generation_file(_unedited(store, model) or "")
     return hashlib.sha256(file.read_bytes()).hexdigest() if file else ""
 
 
 def _unedited(store: Store, model: str) -> str | None:
-    """None for an edit that has been removed."""
+    """Returns the name of an edit's base, or None if the edit is removed. Any other name is returned as it is."""
     if not model.startswith(EDIT_PREFIX):
         return model
     return next((edit.base for edit in store.edits.all() if edit.model_name == model), None)

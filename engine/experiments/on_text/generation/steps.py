@@ -1,4 +1,4 @@
-"""One step for the unchanged model, and one for each dose."""
+"""The steps of steered generation: one for the unchanged model, and one for each dose."""
 
 from __future__ import annotations
 
@@ -10,12 +10,7 @@ import numpy as np
 
 from kattr.engine.experiments.finding import Finding, Step
 from kattr.engine.experiments.job import Context, Prepared
-from kattr.engine.experiments.on_text.generation.spec import (
-    Generation,
-    PreparedGeneration,
-    SteeredOutput,
-    config_hash_of,
-)
+from kattr.engine.experiments.on_text.generation.spec import Generation, PreparedGeneration, Steered, config_hash_of
 from kattr.engine.experiments.on_text.sources import sample_of, texts_from
 from kattr.engine.models.query import Query, Scaling
 from kattr.engine.records.space import neurons_in_brief
@@ -55,7 +50,7 @@ def plan(bench: Bench, spec: PreparedGeneration) -> list[Step]:
         return replace(asked, answers=((bench.likeliest(asked),),))
 
     def step(dose: float | None) -> Finding:
-        queries = [usual(), *filter(None, [target])]
+        queries = [usual(), target] if target else [usual()]
         neurons = np.zeros(0, int) if dose is None else bench.space.ravel(spec.neurons)
         texts = bench.texts
         with texts.steered(neurons, dose or 0, bool(spec.value)):
@@ -65,7 +60,7 @@ def plan(bench: Bench, spec: PreparedGeneration) -> list[Step]:
                 text = texts.continuation(asked.token_ids, spec.tokens, spec.temperature, spec.seed)
             losses = texts.losses(spec.stored, spec.seed)
         followed = of_target[0].probability if of_target else None
-        return Finding(SteeredOutput(dose, text, first.predictions, first.probability, followed, *losses))
+        return Finding(Steered(dose, text, first.predictions, first.probability, followed, *losses))
 
     return [partial(step, dose) for dose in (None, *dict.fromkeys(spec.doses))]
 

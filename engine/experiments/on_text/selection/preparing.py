@@ -1,4 +1,4 @@
-"""Selects from the scan, sets that beside stored scores, and samples the test. None of it needs the model."""
+"""Selects neurons from a scan, compares them with stored scores, and samples the test. None of this needs the model."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -34,7 +34,7 @@ from kattr.prompts.errors import KattrError
 from kattr.prompts.texts import GroupedText
 
 _PROMPTS_A_SET = 5000
-_ALL = ""  # in place of a group, for prompts of any
+_ALL = ""  # the key for the prompts of all groups together
 
 
 def prepare(spec: ActivationSelection, context: Context) -> Prepared:
@@ -68,7 +68,7 @@ def prepare(spec: ActivationSelection, context: Context) -> Prepared:
 
 
 def _test_texts(spec: ActivationSelection, context: Context, corpus: Corpus) -> tuple[dict[str, list[str]], int]:
-    """A sample of those that the scan did not have, and how many it had."""
+    """Returns a sample of the test's texts that the scan did not have, and the number that it did have."""
     was_scanned = scan_checker(context, corpus)
     seen: set[int] = set()
 
@@ -100,7 +100,7 @@ def _group(
 
 
 def _attributed(spec: ActivationSelection, context: Context) -> tuple[dict[str, np.ndarray], list[str]]:
-    """The neurons of the scored facts: for each language, for each set, and for all."""
+    """Returns the neurons of the scored facts, for each language, for each set and for all, and some notes."""
     store = context.store
     facts: dict[tuple[str, str, tuple[str, ...]], list[Summary]] = defaultdict(list)
     scored = [each for each in store.sets.all() if context.scope and store.results.count_scored(context.scope, each)]

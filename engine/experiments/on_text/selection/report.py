@@ -23,16 +23,18 @@ def report(spec: PreparedSelection, findings: Sequence[Finding]) -> ViewData:
     losses = _losses(stored, measurements(Zeroed, findings), spec.seed)
     panels: list[Panel] = [neurons, _by_layer(stored)]
     if losses:
-        panels[:0] = [_cross_table(losses, "change", "its neurons"), _cross_table(losses, "random", "random neurons")]
-        panels[1:1] = _own_against_others(losses)
+        own, random = _cross_table(losses, "change", "its neurons"), _cross_table(losses, "random", "random neurons")
+        panels = [own, *_own_against_others(losses), random, *panels]
         reading = f"The {RISE}, with its {INTERVAL} over texts."
         panels.append(Table.of_rows("losses", "Each loss", losses, reading, {"change": ColumnFormat("rise", "bar")}))
     overlap = _overlap(stored.groups)
-    panels += [overlap] * any(each.attributed for each in stored.groups)
+    if any(each.attributed for each in stored.groups):
+        panels.append(overlap)
     distinct = {neuron for each in stored.groups for neuron in each.neurons}
     caption = f"{counted(len(distinct), 'neuron')} by {spec.criterion} · {counted(len(stored.groups), 'group')}"
-    caption += f" · tested on {counted(sum(map(len, stored.texts.values())), 'text')}" * bool(stored.texts)
-    notes = (*stored.notes, *[NO_TEST] * (not stored.texts))
+    if stored.texts:
+        caption += f" · tested on {counted(sum(map(len, stored.texts.values())), 'text')}"
+    notes = stored.notes if stored.texts else (*stored.notes, NO_TEST)
     if bare := [each.group for each in stored.groups if not each.neurons]:
         notes += (f"No neuron meets the criterion for {listed(bare)}.",)
     return ViewData(tuple(panels), neurons, caption, notes, summary={"losses": losses, "overlap": overlap.records()})
@@ -59,7 +61,7 @@ def _by_layer(stored: StoredSelection) -> Chart:
 
 
 def _losses(stored: StoredSelection, measured: Sequence[Zeroed], seed: int) -> list[dict[str, Any]]:
-    """A row for each group that was zeroed and each that was tested."""
+    """Returns a row for each pair of a zeroed group and a tested group."""
     sums = {(each.zeroed, each.random): np.array(each.sums) for each in measured}
     if not sums:
         return []
@@ -87,12 +89,12 @@ def _cross_table(losses: Sequence[dict[str, Any]], key: str, whose: str) -> Tabl
         row = rows.setdefault(each["zeroed"], {"zeroed": each["zeroed"]})
         row[f"in {each['tested']}"] = round(each[key], 6) or 0.0
     title = f"Loss when a group has {whose} zeroed"
-    reading = f"The {RISE}." + " As many, from the same layers." * (key == "random")
+    reading = f"The {RISE}. As many, from the same layers." if key == "random" else f"The {RISE}."
     return Table.of_rows("loss" if key == "change" else key, title, [*rows.values()], reading)
 
 
 def _own_against_others(losses: Sequence[dict[str, Any]]) -> list[Panel]:
-    """For the groups that were both zeroed and tested."""
+    """Charts each group's loss in its own texts beside the others', for the groups both zeroed and tested."""
     own = [row for row in losses if row["zeroed"].casefold() == row["tested"].casefold()]
     if not own:
         return []

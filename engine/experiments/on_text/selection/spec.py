@@ -1,4 +1,4 @@
-"""What a selection by activation is asked for with, what the scan says, and what the model adds."""
+"""The options of a selection by activation, what the scan says, and what the model adds."""
 
 from typing import Annotated
 
@@ -17,7 +17,7 @@ class GroupNeurons(Struct, frozen=True):
     group: str
     neurons: tuple[Neuron, ...]
     values: tuple[float, ...]  # of the criterion
-    on: tuple[float, ...]  # how often, in the group
+    on: tuple[float, ...]  # how often each neuron is on in the group
     on_elsewhere: tuple[float, ...]
     attributed: int = 0  # how many neurons attribution finds for the group's prompts
     shared: int = 0
@@ -47,7 +47,7 @@ class ActivationSelection(Spec, frozen=True, kw_only=True):
     top: Annotated[int, Option("By contrast, how many for each group.", 1, 1000)] = 20
     limit: Annotated[int, Option("At most this many of the test's texts for each group.", 1, MOST_TEXTS)] = 100
     seed: Seed = 0
-    t: Threshold = Parameters.t  # of attribution's neurons, which these are set beside
+    t: Threshold = Parameters.t  # t and p select the attributed neurons that these are compared with
     p: Agreement = Parameters.p
 
     def unused(self) -> dict[str, str]:

@@ -1,4 +1,4 @@
-"""One step for the unchanged model, and two for each group."""
+"""The steps of a selection's test: one for the unchanged model, and two for each group."""
 
 from __future__ import annotations
 
