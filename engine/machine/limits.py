@@ -24,7 +24,6 @@ def free_memory() -> int:
 
 
 def allowed_cores() -> set[int]:
-    """The cores that this process may be scheduled on."""
     return os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else set(range(os.cpu_count() or 1))
 
 

@@ -30,7 +30,7 @@ class StoredSet:
         return replace(self, name=other.name, kind=other.kind, description=other.description, tags=other.tags)
 
     def kind_with(self, added: Sequence[Item]) -> str:
-        """Returns the set's kind once items are added. An empty factual set given several questions takes that kind."""
+        """Returns "questions" if an empty factual set gets questions with several answers, and else its kind."""
         is_undecided = self.kind == "factual" and not self.size
         has_several_answers = len({item.target.casefold() for item in added}) > 1
         are_questions = is_undecided and has_several_answers and inferred_kind(added) == "questions"

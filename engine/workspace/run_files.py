@@ -214,7 +214,6 @@ def _import_results(store: Store, archive: zipfile.ZipFile, folder: str, scope: 
 
 
 def _import_sets(store: Store, items: Iterator[dict[str, Any]], manifest: Manifest) -> list[tuple[str, StoredSet]]:
-    """Stores the run's sets, and gives each with its role."""
     sets = []
     for role, entry in zip(_roles(manifest), manifest.sets, strict=True):
         own = [make_item(record) for record in itertools.islice(items, min(entry.items, MAX_ITEMS + 1))]
