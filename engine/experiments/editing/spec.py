@@ -1,10 +1,10 @@
-"""What an edit is asked for with, and what it measures."""
+"""An edit's options, and what its steps measure."""
 
 from typing import Annotated
 
 from msgspec import Struct, field
 
-from kattr.engine.experiments.finding import ChangedPrompt, Standing
+from kattr.engine.experiments.finding import AnswerStats, ChangedPrompt
 from kattr.engine.experiments.spec import Limit, Selecting, Unrelated
 from kattr.engine.records.options import Option
 from kattr.engine.records.runs import Run
@@ -39,7 +39,7 @@ class Update(Editing, frozen=True, kw_only=True):
     fact: Annotated[str, Option("Which fact, by its subject or name, if the set has several.", metavar="SUBJECT")] = ""
 
     def helps(self, group: str, target: str) -> bool:
-        """Whether a prompt of another fact has the new answer already. Its gain would hide what the rest lose."""
+        """Returns whether a prompt of another fact has the new answer already. Its gain would hide the damage."""
         return group not in (OWN, PARAPHRASES) and target.casefold() == self.to.casefold()
 
 
@@ -48,8 +48,8 @@ class Erasure(Editing, frozen=True, kw_only=True):
 
 
 class EditedPrompt(ChangedPrompt, omit_defaults=True):
-    new_before: Standing | None = None  # of an update's new answer, on the fact's own prompts
-    new_after: Standing | None = None
+    new_before: AnswerStats | None = None  # of an update's new answer, on the fact's own prompts
+    new_after: AnswerStats | None = None
     fact: str = ""  # a hash that its paraphrases share
 
 
