@@ -18,7 +18,7 @@ from kattr.engine.scoring.settings import Settings
 from kattr.engine.views import VIEWS
 from kattr.engine.workspace.workspace import Workspace
 from kattr.prompts.items import Item
-from kattr_tui.views.drawing import Picture, draw
+from kattr_tui.views.drawing import DrawRequest, draw
 
 SHAPES = ((17, 60), (17, 240), (17, 480), (53, 60))  # languages and facts
 
@@ -45,7 +45,7 @@ def in_language(language: str, facts: int) -> list[Item]:
 
 def measure(workspace: Workspace, sets: list[StoredSet], scope: Scope) -> None:
     lab = Lab(workspace.store.folder)
-    request = Picture(VIEWS["languages"], tuple(sets), scope, Parameters(), frozenset(), 0, 113, 36, True, None)
+    request = DrawRequest(VIEWS["languages"], tuple(sets), scope, Parameters(), frozenset(), 0, 113, 36, True, None)
 
     def redraw(t: float) -> float:
         return timed(lambda: draw(lab, replace(request, parameters=Parameters(t=t))).data or sys.exit("Nothing drawn."))

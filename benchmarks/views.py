@@ -24,7 +24,7 @@ from kattr.engine.workspace.workspace import Workspace
 from kattr.prompts.builtin.agreement import agreement_set
 from kattr.prompts.items import Item, make_set
 from kattr.store.results import Lookup
-from kattr_tui.views.drawing import Picture, draw
+from kattr_tui.views.drawing import DrawRequest, draw
 
 LAYERS, WIDTH = 12, 3072
 
@@ -52,7 +52,7 @@ def main() -> None:
 
 def measure(workspace: Workspace, name: str, sets: list[StoredSet], scope: Scope, reading: float) -> None:
     lab = Lab(workspace.store.folder)
-    request = Picture(VIEWS[name], tuple(sets), scope, Parameters(), frozenset(), 0, 113, 36, True, None)
+    request = DrawRequest(VIEWS[name], tuple(sets), scope, Parameters(), frozenset(), 0, 113, 36, True, None)
 
     def redraw(**choices: float) -> float:
         chosen = replace(request, parameters=Parameters(**choices))  # type: ignore[arg-type]

@@ -10,7 +10,7 @@ from textual.screen import Screen
 from textual.widgets import Static
 
 from kattr.prompts.errors import KattrError
-from kattr_tui.sturdy_app import SturdyApp
+from kattr_tui.base_app import BaseApp
 
 if TYPE_CHECKING:
     from kattr_tui.session import Session
@@ -19,7 +19,7 @@ _YELLOW = 3  # among the terminal's sixteen colours
 _DARK_YELLOW = (135, 80, 0)
 
 
-class KattrApp(SturdyApp):
+class KattrApp(BaseApp):
     """Exits with the reason if its session cannot be opened."""
 
     TITLE = "kattr"

@@ -54,7 +54,9 @@ def _replace(keep_widths: bool, error: UnicodeError) -> tuple[str, int]:
 
 def _stand_in(character: str, keep_widths: bool) -> str:
     if 0 <= (dots := ord(character) - _BRAILLE) < 256:
-        return " '.:"[bool(dots & _UPPER_DOTS) + 2 * bool(dots & _LOWER_DOTS)]
+        if dots & _UPPER_DOTS:
+            return ":" if dots & _LOWER_DOTS else "'"
+        return "." if dots & _LOWER_DOTS else " "
     if character in _GLYPHS:
         return _GLYPHS[character].ljust(cell_len(character))
     return "?" * cell_len(character) if keep_widths else character.encode("ascii", "backslashreplace").decode()

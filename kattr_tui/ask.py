@@ -22,7 +22,7 @@ from kattr.prompts.errors import KattrError
 from kattr.prompts.items import ANY_MASK, MASK, STAND_IN, Item, make_item
 from kattr.prompts.typed_lines import items_from_lines
 from kattr_tui.charts.style import signed_bar
-from kattr_tui.errands import Errand
+from kattr_tui.job_waiter import JobWaiter
 from kattr_tui.session import Session
 from kattr_tui.text import fitted, plain, probability
 from kattr_tui.widgets.dialog import Dialog
@@ -62,8 +62,8 @@ class Ask(Dialog[Run]):
         self._rows = Rows()
         self._rows.can_focus = False
         self._status = Static(plain(_ADVICE, "dim"), id="ask-status")
-        self._trial = Errand[_Reply](self, session, self._answered, self._refused, self._waiting)
-        self._spelling = Errand[Callable[[], None]](self, session, lambda go_on: go_on(), self._refused)
+        self._trial = JobWaiter[_Reply](self, session, self._answered, self._refused, self._waiting)
+        self._spelling = JobWaiter[Callable[[], None]](self, session, lambda go_on: go_on(), self._refused)
         self._reply: _Reply | None = None
         self._scoring = False
 
@@ -126,7 +126,9 @@ class Ask(Dialog[Run]):
 
     def _answered(self, reply: _Reply) -> None:
         if reply.typed != self._typed:
-            return self._ask() if self._typed else None
+            if self._typed:
+                self._ask()
+            return
         self._reply = reply
         self._rows.show(len(reply.answers), self._draw)
         self._rows.go_to(0)

@@ -12,7 +12,7 @@ from textual.dom import DOMNode
 
 from kattr.prompts.display import printable
 from kattr.prompts.errors import KattrError
-from kattr_tui.faults import logged
+from kattr_tui.error_log import logged
 
 T = TypeVar("T")
 
@@ -51,7 +51,7 @@ class Background:
                     outcome = partial(otherwise, logged(error))
                 else:
                     outcome = partial(then, result)
-                if is_whole(self._owner):
+                if is_alive(self._owner):
                     with guarded(self._owner):
                         outcome()
         finally:
@@ -61,7 +61,7 @@ class Background:
         tell(self._owner, error.sentence, problem=True)
 
 
-def is_whole(node: DOMNode) -> bool:
+def is_alive(node: DOMNode) -> bool:
     """A closing widget stops first, then loses its children, and only then is detached."""
     return node.is_attached and all(each.is_running for each in node.ancestors_with_self)
 

@@ -5,20 +5,21 @@ import os
 import tomllib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import platformdirs
 
 from kattr.engine.machine.device_names import checked_device
+from kattr.engine.records.options import fields_of
 from kattr.engine.scoring.settings import CHAT_SETTINGS, Settings
 from kattr.prompts.errors import KattrError
 from kattr.prompts.saving import save
 
-_SETTINGS = tuple(each.name for each in fields(Settings) if each.name not in CHAT_SETTINGS)
+_SETTINGS = {name: each.default for name, each in fields_of(Settings).items() if name not in CHAT_SETTINGS}
 DEFAULTS: dict[str, str | bool] = {
-    **{name: getattr(Settings, name) for name in _SETTINGS},
+    **_SETTINGS,
     "device": "auto",
     "theme": "",
     "ascii": False,
@@ -45,8 +46,12 @@ def config_path() -> Path:
     return Path(os.environ.get("KATTR_CONFIG") or platformdirs.user_config_path("kattr") / "config.toml").expanduser()
 
 
+def shown_config_path() -> str:
+    return str(config_path()) if config_path().exists() else f"{config_path()} (not written yet)"
+
+
 def read_config() -> Config:
-    with _naming_the_file():
+    with _errors_naming_the_file():
         return _parsed(_text())
 
 
@@ -56,7 +61,7 @@ def change_config(name: str, value: str | None) -> None:
 
     name = name.strip().lower()
     text = _text()
-    with _naming_the_file():
+    with _errors_naming_the_file():
         _toml(text)
     document = tomlkit.parse(text)
     if name.startswith(KEYS):
@@ -87,7 +92,7 @@ def check_app_choices(config: Config) -> None:
 
 
 @contextmanager
-def _naming_the_file() -> Iterator[None]:
+def _errors_naming_the_file() -> Iterator[None]:
     try:
         yield
     except KattrError as error:

@@ -12,15 +12,15 @@ from kattr.engine.records.runs import Run
 from kattr.engine.scoring.settings import Settings
 from kattr_tui.actions import PANE_TITLES, Action, actions_on
 from kattr_tui.ask import Ask
-from kattr_tui.background import Background, is_whole, tell
+from kattr_tui.background import Background, is_alive, tell
 from kattr_tui.experiments.edits import EditsDialog
 from kattr_tui.experiments.groups import GroupsDialog
 from kattr_tui.experiments.report import ask_and_report, open_inspector
 from kattr_tui.help.dialog import Help
 from kattr_tui.keys import action_for, keys_of, shown_keys
-from kattr_tui.runs.choosing import settings_form
 from kattr_tui.runs.history import History
 from kattr_tui.runs.pane import RunsPane
+from kattr_tui.runs.settings_forms import settings_form
 from kattr_tui.session import Session
 from kattr_tui.sets.pane import SetsPane
 from kattr_tui.sets.prompts import PromptsPane
@@ -75,8 +75,8 @@ class MainScreen(Screen[None]):
 
     async def carry_out(self, action: Action) -> None:
         if action.pane != "views":
-            await self._session.settled()
-        if not is_whole(self):  # the app closed meanwhile
+            await self._session.wait_for_changes()
+        if not is_alive(self):  # the app closed meanwhile
             return
         await self.app.run_action(action.method, self if action.pane == self.id else self.query_one(f"#{action.pane}"))
 
@@ -120,7 +120,7 @@ class MainScreen(Screen[None]):
 
     def action_back(self) -> None:
         if self._session.parameters.fact:
-            self._session.look(self._session.viewpoint.opening(""))
+            self._session.set_viewpoint(self._session.viewpoint.opening(""))
         elif self._session.opened or not self._session.picked:
             self._session.open_run(None)
         else:

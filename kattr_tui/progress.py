@@ -50,10 +50,11 @@ def describe_estimate(expected: Estimate) -> str:
     if not expected.prompts:
         return "nothing left to score."
     room = "but only" if expected.disk_bytes > expected.free_bytes else "with"
+    sparse = "" if expected.dense else " It keeps each prompt's top neurons only."
     return (
         f"{counted(expected.prompts, 'prompt')} to score: {describe_time(expected)} "
-        f"and {size_text(expected.disk_bytes)} of disk, {room} {size_text(expected.free_bytes)} free."
-    ) + " It keeps each prompt's top neurons only." * (not expected.dense)
+        f"and {size_text(expected.disk_bytes)} of disk, {room} {size_text(expected.free_bytes)} free.{sparse}"
+    )
 
 
 def describe_time(expected: Estimate) -> str:

@@ -19,10 +19,9 @@ from kattr.engine.scoring.settings import Settings
 from kattr.engine.views import VIEWS
 from kattr.engine.views.view import View
 from kattr.prompts.errors import KattrError
-from kattr.prompts.items import Continues
-from kattr_tui.background import Background, guarded, is_whole, tell
+from kattr_tui.background import Background, guarded, is_alive, tell
 from kattr_tui.keys import key
-from kattr_tui.snapshot import Observer, Snapshot
+from kattr_tui.snapshot import Snapshot, SnapshotReader
 from kattr_tui.viewpoint import Viewpoint
 
 T = TypeVar("T")
@@ -45,7 +44,7 @@ class Session:
         self.wants_words = False  # whether the user has asked for work, so that the model may be loaded for its words
         self._watchers: list[tuple[DOMNode, Callable[[], object]]] = []
         self._owner = owner
-        self._observer = Observer()
+        self._snapshots = SnapshotReader()
         self._last_problem = ""
         self._polling = Background(owner, latest_only=True)
         self._changes = Background(owner, latest_only=False)
@@ -106,10 +105,6 @@ class Session:
         return self._lab.with_settings(self.settings_for_work(past), self.device)
 
     @property
-    def continues(self) -> Continues:
-        return self.lab.sets.continues
-
-    @property
     def examples(self) -> tuple[str, ...]:
         return self.view.examples_for(self.snapshot.causal)
 
@@ -131,7 +126,7 @@ class Session:
     def update(self, **choices: Any) -> None:
         for name, value in choices.items():
             setattr(self, name, value)
-        self._watchers = [(node, callback) for node, callback in self._watchers if is_whole(node)]
+        self._watchers = [(node, callback) for node, callback in self._watchers if is_alive(node)]
         for _, callback in self._watchers:
             with guarded(self._owner):
                 callback()
@@ -140,7 +135,7 @@ class Session:
         """Calls back on every update while the node lives. Unlike with Textual's Signal, a callback may update."""
         self._watchers.append((node, callback))
 
-    def look(self, viewpoint: Viewpoint) -> None:
+    def set_viewpoint(self, viewpoint: Viewpoint) -> None:
         """An opened run remembers how it was last looked at; the workspace remembers its marks."""
         before = self.viewpoint
         self.update(viewpoint=viewpoint)
@@ -152,7 +147,7 @@ class Session:
             self._changes.request(lambda: self.lab.store.preferences.set(_MARKS, viewpoint.marks))
 
     def mark(self, names: Sequence[str]) -> None:
-        self.look(self.viewpoint.marking(names))
+        self.set_viewpoint(self.viewpoint.marking(names))
 
     def open_run(self, run: Run | None) -> None:
         """None goes back to today's sets."""
@@ -180,28 +175,29 @@ class Session:
                 then(result)
 
             self._unshown += 1
-            self._polling.request(self._observe, shown, lambda error: shown(self.snapshot), keep=True)
+            self._polling.request(self._read_snapshot, shown, lambda error: shown(self.snapshot), keep=True)
 
         self._changes.request(change, done, otherwise)
 
-    async def settled(self) -> None:
+    async def wait_for_changes(self) -> None:
         """Until every change shows, so that a quick second key does not act on a row that is already gone."""
         while self._changes.busy or self._unshown:
             await asyncio.sleep(0.005)
 
     def poll(self) -> None:
-        self._polling.request(self._observe, self._show, self._report_once)
+        self._polling.request(self._read_snapshot, self._show, self._report_once)
 
-    def _observe(self) -> Snapshot:
+    def _read_snapshot(self) -> Snapshot:
         run = None
         with suppress(KattrError):  # it was deleted
             run = self.lab.runs.get(self._run_to_show) if self._run_to_show else None
-        return self._observer.snapshot(self.lab, run)
+        return self._snapshots.snapshot(self.lab, run)
 
     def _show(self, snapshot: Snapshot) -> None:
         was, now = (run.id if run else None for run in (self.opened, snapshot.opened))
         if was != now:
-            self._present = self._present if was else self.viewpoint
+            if not was:
+                self._present = self.viewpoint
             self.viewpoint = Viewpoint.from_record(snapshot.opened.view) if snapshot.opened else self._present
         if snapshot != self.snapshot or not self.loaded:
             self.update(snapshot=snapshot, loaded=True)

@@ -50,7 +50,7 @@ class _Count:
     fresh_until: float
 
 
-class Observer:
+class SnapshotReader:
     def __init__(self) -> None:
         self._counts: dict[tuple[int, int], _Count] = {}
         self._put_off: set[tuple[int, int]] = set()

@@ -60,5 +60,5 @@ def cell_text(value: Cell) -> str:
     return printable(str(value))
 
 
-def fit_text(fits: bool | None) -> str:
+def memory_fit_text(fits: bool | None) -> str:
     return {True: "fits", False: "too large", None: "not downloaded"}[fits]

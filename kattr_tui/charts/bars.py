@@ -8,7 +8,7 @@ from rich.text import Text
 from kattr.engine.analysis.data import Chart, Series
 from kattr.engine.analysis.wording import number
 from kattr.prompts.display import printable, shortened
-from kattr_tui.charts.style import QUIET, Look, bar, look
+from kattr_tui.charts.style import QUIET, SeriesStyle, bar, series_style
 from kattr_tui.charts.ticks import row_axis, tick_label
 from kattr_tui.text import fitted
 
@@ -22,52 +22,53 @@ def fits_as_bars(chart: Chart, width: int) -> bool:
 
 def draw_bars(chart: Chart, width: int, height: int, dark: bool) -> list[Text]:
     """Named categories run across, so that their names have room. Only their values may be negative."""
-    looks = [look(place, dark, each.reference) for place, each in enumerate(chart.series)]
+    styles = [series_style(place, dark, each.reference) for place, each in enumerate(chart.series)]
     top = max((abs(y) for each in chart.series for y in each.y if math.isfinite(y)), default=0) or 1
-    return (_across if isinstance(chart.x[0], str) else _upright)(chart, looks, top, width, height)
+    draw = _across if isinstance(chart.x[0], str) else _upright
+    return draw(chart, styles, top, width, height)
 
 
-def _upright(chart: Chart, looks: list[Look], top: float, width: int, height: int) -> list[Text]:
+def _upright(chart: Chart, styles: list[SeriesStyle], top: float, width: int, height: int) -> list[Text]:
     rows = height - 2
     whole = all(y.is_integer() for each in chart.series for y in each.y if math.isfinite(y))
     _, top, marked = row_axis(0, top, rows, whole)
     labels = {round(y / top * rows): tick_label(y) for y in marked}
     margin = max(map(len, labels.values()))
-    slot = max(len(looks), (width - margin - 1) // len(chart.x))
-    thickness = max(1, min(4, (slot - 1) // len(looks)))
-    before = (slot - thickness * len(looks) + 1) // 2
+    slot = max(len(styles), (width - margin - 1) // len(chart.x))
+    thickness = max(1, min(4, (slot - 1) // len(styles)))
+    before = (slot - thickness * len(styles) + 1) // 2
 
     lines = []
     for row in range(rows, 0, -1):
         line = Text.assemble((f"{labels.get(row, ''):>{margin}}{'┤' if row in labels else '│'}", QUIET))
         for column in range(len(chart.x)):
             line.append(" " * before)
-            for series, its in zip(chart.series, looks, strict=True):
+            for series, style in zip(chart.series, styles, strict=True):
                 eighths = _eighths(series.y[column], top, rows) - 8 * (row - 1)
-                line.append((its.fill if eighths >= 8 else EIGHTHS_UP[max(0, eighths)]) * thickness, its.colour)
-            line.append(" " * (slot - before - thickness * len(looks)))
+                line.append((style.fill if eighths >= 8 else EIGHTHS_UP[max(0, eighths)]) * thickness, style.colour)
+            line.append(" " * (slot - before - thickness * len(styles)))
         lines.append(line)
     every = math.ceil((len(str(chart.x[-1])) + 1) / slot)
-    indent = " " * (margin + 1 + before + (thickness * len(looks) - 1) // 2)
+    indent = " " * (margin + 1 + before + (thickness * len(styles) - 1) // 2)
     names = "".join(f"{x!s:<{slot * every}}" for x in chart.x[::every])
     return [*lines, Text(f"{0:>{margin}}└{'─' * slot * len(chart.x)}", QUIET), Text(indent + names.rstrip(), QUIET)]
 
 
-def _across(chart: Chart, looks: list[Look], top: float, width: int, height: int) -> list[Text]:
+def _across(chart: Chart, styles: list[SeriesStyle], top: float, width: int, height: int) -> list[Text]:
     values = [[_value_text(chart, series, row) for series in chart.series] for row in range(len(chart.x))]
     widest = max(len(text) for row in values for text in row)
     margin = max(4, min(max(cell_len(str(x)) for x in chart.x), width * 3 // 5, width - widest - 3 - _SHORTEST_BAR))
     shares = [0, *(y / top for each in chart.series for y in each.y if math.isfinite(y))]
     cells = int((width - margin - widest - 3) / max(1, max(shares) - min(shares)))  # of the longest bar
     below = round(-min(shares) * cells)
-    spaced = len(chart.x) * (len(looks) + 1) - 1 <= height
+    spaced = len(chart.x) * (len(styles) + 1) - 1 <= height
     lines = []
     for row, name in enumerate(chart.x):
-        for place, (series, its) in enumerate(zip(chart.series, looks, strict=True)):
+        for place, (series, style) in enumerate(zip(chart.series, styles, strict=True)):
             label = fitted("" if place else shortened(printable(str(name)), margin), margin)
             share = series.y[row] / top
-            leftward = (its.fill * round(-share * cells) if share < 0 else "").rjust(below)
-            drawn = [(leftward, its.colour), ("│", QUIET), (bar(share, cells, its.fill), its.colour)]
+            leftward = (style.fill * round(-share * cells) if share < 0 else "").rjust(below)
+            drawn = [(leftward, style.colour), ("│", QUIET), (bar(share, cells, style.fill), style.colour)]
             lines.append(Text.assemble(label, " ", *drawn, " ", values[row][place]))
         if spaced and row < len(chart.x) - 1:
             lines.append(Text(" " * (margin + below) + " │", QUIET))

@@ -7,11 +7,11 @@ from rich.text import Text
 
 from kattr.engine.analysis.data import NeuronMap
 from kattr.engine.analysis.wording import number
-from kattr_tui.charts.style import QUIET, SHADES, look
+from kattr_tui.charts.style import QUIET, SHADES, series_style
 
 
 def shade_key(label: str, top: float, dark: bool) -> Text:
-    return Text.assemble(f"{label} 0 ", (SHADES, look(0, dark).colour), f" {number(top)}")
+    return Text.assemble(f"{label} 0 ", (SHADES, series_style(0, dark).colour), f" {number(top)}")
 
 
 def draw_map(neurons: NeuronMap, width: int, height: int, dark: bool) -> list[Text]:
@@ -29,7 +29,7 @@ def draw_map(neurons: NeuronMap, width: int, height: int, dark: bool) -> list[Te
     lines = []
     for label, row in zip(labels[::-1], grid[::-1].tolist(), strict=True):
         cells = "".join(SHADES[shade(value, top)] if value else " " for value in row)
-        lines.append(Text.assemble((f"{label:>{margin}}┤", QUIET), (cells, look(0, dark).colour)))
+        lines.append(Text.assemble((f"{label:>{margin}}┤", QUIET), (cells, series_style(0, dark).colour)))
     last = str(neurons_per_layer - 1)
     scale = f"{'':{margin}} 0{'neuron index':^{columns - 1 - len(last)}}{last}"
     axis = Text(f"{'':{margin}}└{'─' * columns}", QUIET)

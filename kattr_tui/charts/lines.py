@@ -8,8 +8,8 @@ from collections.abc import Mapping, Sequence
 from rich.text import Text
 
 from kattr.engine.analysis.data import Chart
-from kattr_tui.charts.strokes import Point, Stroke, share_out
-from kattr_tui.charts.style import QUIET, look
+from kattr_tui.charts.strokes import Point, Stroke, assign_cells
+from kattr_tui.charts.style import QUIET, series_style
 from kattr_tui.charts.ticks import row_axis, tick_label, ticks
 
 # plotext is given a palette index for each layer, which is swapped for the theme's colour afterwards.
@@ -52,17 +52,18 @@ def draw_lines(chart: Chart, width: int, height: int, dark: bool, intervals: boo
         bars = [((x, row(bottom)), (x, row(top))) for x, bottom, top in ends]
         points = [(x, row(y)) for x, y in zip(placed, series.y, strict=True) if math.isfinite(y) or not chart.pointed]
         strokes.append(Stroke(points, bars))
-    share_out(strokes, columns)
-    for stroke in strokes if chart.pointed else ():
-        stroke.markers = [(round(x), round(y)) for x, y in stroke.points]
+    assign_cells(strokes, columns)
+    if chart.pointed:
+        for stroke in strokes:
+            stroke.markers = [(round(x), round(y)) for x, y in stroke.points]
 
     # An empty figure has no axes, so the zero line is there even where it is blank.
     layers: list[Layer] = [([(at, row(0)) for at in range(columns)], "┈" if low < 0 else " ", QUIET)]
     if chart.cursor is not None and 0 <= column(chart.cursor) <= columns - 1:
         layers.append(([(round(column(chart.cursor)), at) for at in range(rows)], "┊", QUIET))
-    looks = [look(place, dark, each.reference) for place, each in enumerate(chart.series)]
-    layers += [(stroke.dots, "braille", its.colour) for stroke, its in zip(strokes, looks, strict=True)]
-    layers += [(stroke.markers, its.point, its.colour) for stroke, its in zip(strokes, looks, strict=True)]
+    styles = [series_style(place, dark, each.reference) for place, each in enumerate(chart.series)]
+    layers += [(stroke.dots, "braille", style.colour) for stroke, style in zip(strokes, styles, strict=True)]
+    layers += [(stroke.markers, style.point, style.colour) for stroke, style in zip(strokes, styles, strict=True)]
     most_ticks = max(2, min(len(xs), width // (3 if step >= 1 else 6) - 2))
     x_ticks = ticks(xs[0], max(xs[-1], xs[0] + step / 2), most_ticks, step >= 1)
     x_labels = {round(column(x)): tick_label(x) for x in x_ticks}

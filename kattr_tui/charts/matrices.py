@@ -11,7 +11,7 @@ from kattr.engine.analysis.data import Matrix
 from kattr.engine.analysis.wording import number
 from kattr.prompts.display import printable
 from kattr_tui.charts.grids import shade, shade_key
-from kattr_tui.charts.style import QUIET, RAISING, SHADES, look
+from kattr_tui.charts.style import QUIET, RAISING, SHADES, series_style
 from kattr_tui.text import fitted
 
 # Each is one of a terminal's 256 colours, so no two become alike there.
@@ -64,7 +64,7 @@ def _cell(value: float, top: float, cell: int, dark: bool, as_number: bool) -> t
         return " " * cell, QUIET
     if as_number:
         return f"{_written(value, top):^{cell}}", RAISING[dark][level] if value > 0 else QUIET
-    return (SHADES[level] * cell, look(0, dark).colour) if value > 0 else (f"{'·':^{cell}}", QUIET)
+    return (SHADES[level] * cell, series_style(0, dark).colour) if value > 0 else (f"{'·':^{cell}}", QUIET)
 
 
 def _halved(matrix: Matrix, codes: Sequence[str], top: float, width: int, height: int, dark: bool) -> list[Text]:

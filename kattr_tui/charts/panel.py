@@ -116,7 +116,8 @@ def _columns(panel: SideBySide, width: int, height: int) -> list[Text]:
 def _token_page(grid: TokenMap, width: int, height: int, dark: bool) -> list[Text]:
     """A prompt, the map, and what is in the cursor's cell: beside it, below it, or in one line."""
     top = coloured(grid.text, width, 1 if height < 16 else 3, dark) if grid.text else []
-    top += [Text()] * bool(top and height >= len(grid.labels) + 8)
+    if top and height >= len(grid.labels) + 8:
+        top.append(Text())
     room = height - len(top)
     if not grid.cursor:
         return [*top, *draw_token_map(grid, width, room, dark)]

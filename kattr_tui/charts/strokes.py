@@ -25,7 +25,7 @@ class Stroke:
     markers: list[Cell] = field(default_factory=list)
 
 
-def share_out(strokes: Sequence[Stroke], columns: int) -> None:
+def assign_cells(strokes: Sequence[Stroke], columns: int) -> None:
     """Fills in each stroke's dots and markers, so that no cell holds those of two."""
     lines = [_dots_by_cell([*pairwise(each.points)]) for each in strokes]
     owners: dict[Cell, int] = {}

@@ -28,22 +28,22 @@ LOWERING = {
 
 
 @dataclass(frozen=True)
-class Look:
+class SeriesStyle:
     colour: str
     point: str
     fill: str
 
 
-def look(place: int, dark: bool, reference: bool = False) -> Look:
+def series_style(place: int, dark: bool, reference: bool = False) -> SeriesStyle:
     if reference:
-        return Look(QUIET, "·", "░")
+        return SeriesStyle(QUIET, "·", "░")
     place %= MOST_SERIES
-    return Look((_ON_DARK if dark else _ON_LIGHT)[place], _POINTS[place], _FILLS[place])
+    return SeriesStyle((_ON_DARK if dark else _ON_LIGHT)[place], _POINTS[place], _FILLS[place])
 
 
 def signed_colour(value: float, dark: bool) -> str:
     """The one diverging palette: blue for what raises the answer, and orange for what lowers it."""
-    return look(0 if value >= 0 else 1, dark).colour
+    return series_style(0 if value >= 0 else 1, dark).colour
 
 
 def bar(share: float, cells: int, fill: str = "█") -> str:
@@ -62,8 +62,8 @@ def signed_bar(share: float, cells: int, dark: bool) -> Text:
 def legend(series: Sequence[Series], dark: bool, bars: bool) -> list[Text]:
     entries = []
     for place, each in enumerate(series):
-        its = look(place, dark, each.reference)
-        entries.append(Text.assemble((its.fill if bars else its.point, its.colour), " ", plain(each.shown)))
+        style = series_style(place, dark, each.reference)
+        entries.append(Text.assemble((style.fill if bars else style.point, style.colour), " ", plain(each.shown)))
     return entries
 
 

@@ -43,7 +43,7 @@ def coloured(text: TokenText, width: int, most_lines: int, dark: bool) -> list[T
         depth = _depth(value, top)
         style = (RAISING if value > 0 else LOWERING)[dark][depth - 1] if depth else ""
         token = plain(piece.removeprefix(" "), f"{style} underline" if depth == len(SHADES) else style)
-        gap = " " * (piece.startswith(" ") and bool(lines[-1]) and not lines[-1].plain.endswith(" "))
+        gap = " " if piece.startswith(" ") and lines[-1] and not lines[-1].plain.endswith(" ") else ""
         if lines[-1].cell_len + len(gap) + token.cell_len > width and len(lines) < most_lines:
             lines.append(Text.assemble(token))
         else:
@@ -109,7 +109,8 @@ def _key(grid: TokenMap, is_cut: bool, dark: bool) -> list[Text]:
     scale = Text.assemble(
         (f"−{number(grid.top)} ", QUIET), lower, ("·", QUIET), higher, (f" {number(grid.top)}", QUIET)
     )
-    key = [scale, Text(f"{grid.value_label}" + f", of {len(grid.values)} layers" * is_cut, QUIET)]
+    label = f"{grid.value_label}, of {len(grid.values)} layers" if is_cut else grid.value_label
+    key = [scale, Text(label, QUIET)]
     if _has_doubts(grid):
         key.append(Text(f"? {DOUBTFUL}", QUIET))
     return key
@@ -130,10 +131,15 @@ def _cell(grid: TokenMap, layer: int, position: int, width: int, dark: bool, has
         after_mark = has_cursor or value < 0
         filling = (" " * (middle + after_mark) + "?").ljust(width)
     cell = Text(filling, signed_colour(value, dark))
-    mark = Text("◆", "bold reverse") if has_cursor else Text("·", QUIET) if not depth else None
-    if mark is None and value < 0:
+    if has_cursor:
+        mark = Text("◆", "bold reverse")
+    elif not depth:
+        mark = Text("·", QUIET)
+    elif value < 0:
         mark = Text("−", signed_colour(value, dark))
-    return Text.assemble(cell) if mark is None else Text.assemble(cell[:middle], mark, cell[middle + 1 :])
+    else:
+        return Text.assemble(cell)
+    return Text.assemble(cell[:middle], mark, cell[middle + 1 :])
 
 
 def _depth(value: float, top: float) -> int:

@@ -98,16 +98,16 @@ def _open_app(call: Invocation) -> None:
     from kattr_tui.app import KattrApp
 
     def open_session(app: KattrApp) -> Any:
-        from kattr_tui.faults import log_to
+        from kattr_tui.error_log import log_to
         from kattr_tui.keys import use_keys
         from kattr_tui.session import CHOICES, Session
 
         check_app_choices(call.config)
         use_keys(call.config.keys)
         # The app starts with what was last chosen in it, unless the command says otherwise.
-        call.given = call.opened.store.preferences.get(CHOICES, {}) | call.given
-        log_to(call.opened.store.folder)
-        return Session(app, call.opened, call.settings, call.device)
+        call.given = call.default_lab.store.preferences.get(CHOICES, {}) | call.given
+        log_to(call.default_lab.store.folder)
+        return Session(app, call.default_lab, call.settings, call.device)
 
     app = KattrApp(open_session, call.config.get("theme"))
     if problem := app.run(mouse=call.config.get("mouse")) or app.crash:

@@ -36,7 +36,7 @@ def _completer(names: Callable[[Lab], Iterable[str]]) -> Completer:
             # A half-typed path must not become a workspace, and a key must not wait for another host.
             if is_at_hand(call.given.get("workspace")):
                 # The shell puts a completion on the command line as it stands, so it must need no quoting.
-                plain = (name for name in names(call.opened) if all(c.isalnum() or c in "-_." for c in name))
+                plain = (name for name in names(call.default_lab) if all(c.isalnum() or c in "-_." for c in name))
                 return [name for name in plain if name.startswith(typed)]
         return []
 

@@ -2,7 +2,15 @@ import click
 
 from kattr_tui.cli.options import Invocation, workspace_options
 from kattr_tui.cli.output import print_json, print_line, print_rows
-from kattr_tui.config import DEFAULTS, KEYS, change_config, check_app_choices, config_path, read_config
+from kattr_tui.config import (
+    DEFAULTS,
+    KEYS,
+    change_config,
+    check_app_choices,
+    config_path,
+    read_config,
+    shown_config_path,
+)
 from kattr_tui.editor import run_editor
 
 
@@ -63,15 +71,11 @@ def _print(call: Invocation) -> None:
     values = {name: found.get(name) for name in DEFAULTS}
     if call.json:
         return print_json({"path": str(config_path()), "settings": values, "keys": found.keys})
-    print_line(f"{config_path()}{'' if config_path().exists() else ' (not written yet)'}")
+    print_line(shown_config_path())
     rows = [
         {"name": name, "value": str(value).lower() if isinstance(value, bool) else value}
         for name, value in values.items()
     ]
     rows += [{"name": KEYS + name, "value": value} for name, value in found.keys.items()]
-    print_rows(
-        [
-            row | {"from": "default" if row["name"] in DEFAULTS.keys() - found.values.keys() else "the file"}
-            for row in rows
-        ]
-    )
+    defaults = DEFAULTS.keys() - found.values.keys()
+    print_rows([row | {"from": "default" if row["name"] in defaults else "the file"} for row in rows])

@@ -4,7 +4,7 @@ from kattr.engine.lab.health import Checkup, machine_checks, workspace_checks
 from kattr.prompts.errors import KattrError
 from kattr_tui.cli.options import Invocation, workspace_options
 from kattr_tui.cli.output import print_json, print_line
-from kattr_tui.config import check_app_choices, config_path, read_config
+from kattr_tui.config import check_app_choices, read_config, shown_config_path
 
 
 @click.command()
@@ -25,9 +25,8 @@ def doctor(call: Invocation) -> None:
 
 
 def _config_check() -> Checkup:
-    where = str(config_path()) + " (not written yet)" * (not config_path().exists())
     try:
         check_app_choices(read_config())
     except (KattrError, OSError) as error:
-        return Checkup("config", where, str(error))
-    return Checkup("config", where)
+        return Checkup("config", shown_config_path(), str(error))
+    return Checkup("config", shown_config_path())

@@ -7,7 +7,7 @@ from kattr.engine.records.edits import Edit
 from kattr_tui.cli.completion import complete_edits
 from kattr_tui.cli.jobs import errand_result, experiment_commands
 from kattr_tui.cli.options import Invocation, device_option, workspace_options
-from kattr_tui.cli.output import print_json, print_line, print_rows, say
+from kattr_tui.cli.output import print_json, print_result, print_rows, say
 
 name_argument = click.argument("name", metavar="EDIT", shell_complete=complete_edits)
 
@@ -40,12 +40,9 @@ for command in experiment_commands("edit").values():
 @device_option
 @workspace_options
 def save(call: Invocation, name: str, folder: str) -> None:
-    call.given["model"] = call.opened.store.edits.get(name).model_name
+    call.given["model"] = call.default_lab.store.edits.get(name).model_name
     saved = errand_result(call, SAVE, {"folder": folder})
-    if call.json:
-        print_json({"edit": name, "path": str(saved)})
-    else:
-        print_line(f"Wrote {saved}")
+    print_result(call.json, {"edit": name, "path": str(saved)}, f"Wrote {saved}")
 
 
 @edit.command()

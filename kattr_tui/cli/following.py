@@ -22,6 +22,7 @@ from kattr_tui.text import duration
 
 _FAILURES_SHOWN = 10
 FAILURES_IN_JSON = 1000
+RUN_COUNTS = ("done", "total", "computed", "cached", "failed", "skipped", "seconds")
 
 
 class _Terminated(Exception):
@@ -54,7 +55,8 @@ def follow(lab: Lab, run: Run) -> Run:
                 with tqdm.external_write_mode():
                     say(notice)
 
-    run = _with_progress(lab, run, say_news) if run.active else run
+    if run.active:
+        run = _with_progress(lab, run, say_news)
     say_news(run)
     if not run.job:  # an experiment's report has the cautions among its notes
         for caution in lab.workspace.cautions_on(run):
@@ -137,14 +139,11 @@ def run_record(lab: Lab, run: Run) -> dict[str, Any]:
 
 
 def record_of(run: Run, failures: Sequence[Failure]) -> dict[str, Any]:
-    counts = {
-        name: getattr(run, name) for name in ("done", "total", "computed", "cached", "failed", "skipped", "seconds")
-    }
     return {
         "run": run.id,
         "kind": run.kind,
         "state": run.state,
-        **counts,
+        **{name: getattr(run, name) for name in RUN_COUNTS},
         "sets": run.set_names,
         **vars(Settings.of(run)),
         "device": run.environment.get("device"),

@@ -14,8 +14,8 @@ from kattr.prompts.display import counted
 from kattr.prompts.errors import KattrError
 from kattr_tui.cli.completion import complete_sets
 from kattr_tui.cli.options import Invocation, device_option, selection_options, setting_options, workspace_options
-from kattr_tui.cli.output import print_json, print_line, print_rows, say
-from kattr_tui.cli.view import naming_the_remedy
+from kattr_tui.cli.output import print_json, print_result, print_rows, say
+from kattr_tui.cli.view import adding_scoring_advice
 
 
 @click.group(invoke_without_command=True)
@@ -24,7 +24,10 @@ def groups(call: Invocation) -> None:
     """List, save and export named groups of neurons."""
     if click.get_current_context().invoked_subcommand is None:
         rows = [_record(each) for each in call.lab.groups.all()]
-        print_json({"groups": rows}) if call.json else print_rows(rows, "No groups yet. 'kattr groups save' makes one.")
+        if call.json:
+            print_json({"groups": rows})
+        else:
+            print_rows(rows, "No groups yet. 'kattr groups save' makes one.")
 
 
 @groups.command()
@@ -88,7 +91,7 @@ def note(call: Invocation, name: str, notes: str) -> None:
 def export(call: Invocation, name: str, file: Path) -> None:
     """Write a .csv, or a .npy mask of layers by neurons."""
     call.lab.groups.export(name, file)
-    print_json({"path": str(file)}) if call.json else print_line(f"Wrote {file}")
+    print_result(call.json, {"path": str(file)}, f"Wrote {file}")
 
 
 @groups.command("rm")
@@ -104,7 +107,7 @@ def _neurons(call: Invocation, picked: Sequence[str], set_name: str | None, file
         return neurons_in_file(file)
     if set_name is None:
         return read_neurons(call.lab, picked, MOST_IN_GROUP)
-    with naming_the_remedy(call):
+    with adding_scoring_advice(call):
         found = call.lab.neuron_list(call.lab.sets.get(set_name), call.lab.scope(), call.parameters)
     for each in found.notes:
         say(each)
@@ -118,7 +121,5 @@ def _record(group: NeuronGroup) -> dict[str, Any]:
 
 
 def _conclude(call: Invocation, group: NeuronGroup, verb: str) -> None:
-    if call.json:
-        print_json(_record(group))
-    else:
-        print_line(f"{verb} {group.name}: {counted(len(group.neurons), 'neuron')} of {group.model.name}.")
+    line = f"{verb} {group.name}: {counted(len(group.neurons), 'neuron')} of {group.model.name}."
+    print_result(call.json, _record(group), line)

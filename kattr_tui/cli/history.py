@@ -9,7 +9,7 @@ from kattr.prompts.display import size_text
 from kattr_tui.cli.exporting import check_export
 from kattr_tui.cli.following import conclude, run_record
 from kattr_tui.cli.options import Invocation, device_option, export_options, selection_options, workspace_options
-from kattr_tui.cli.output import print_facts, print_json, print_line, print_panels, print_rows, say
+from kattr_tui.cli.output import print_facts, print_json, print_line, print_panels, print_result, print_rows, say
 from kattr_tui.cli.reports import conclude_experiment, print_report
 from kattr_tui.runs.facts import run_facts
 
@@ -63,8 +63,9 @@ def show(call: Invocation, run_id: int) -> None:
             say(f"Run {run.id} has no report. {error}")
     if call.json:
         _print_run(call, run)
-    for each in [] if call.json else call.lab.runs.failures(run):
-        print_line(f"{each.set_name}, row {each.row}: {each.reason}")
+    else:
+        for each in call.lab.runs.failures(run):
+            print_line(f"{each.set_name}, row {each.row}: {each.reason}")
 
 
 @history.command()
@@ -142,10 +143,7 @@ def import_runs(call: Invocation, path: Path) -> None:
 def rm(call: Invocation, run_id: int) -> None:
     """Delete a run. Its scores stay cached until 'kattr gc'."""
     call.lab.runs.remove(run_id)
-    if call.json:
-        print_json({"run": run_id})
-    else:
-        print_line(f"Deleted run {run_id}.")
+    print_result(call.json, {"run": run_id}, f"Deleted run {run_id}.")
 
 
 def _is_run(call: Invocation, last: str, earlier: list[str]) -> bool:

@@ -2,8 +2,8 @@ import click
 
 from kattr.prompts.display import size_text
 from kattr_tui.cli.options import Invocation, device_option, setting_options, workspace_options
-from kattr_tui.cli.output import print_json, print_line, print_rows
-from kattr_tui.text import fit_text
+from kattr_tui.cli.output import print_json, print_result, print_rows
+from kattr_tui.text import memory_fit_text
 
 
 @click.group(invoke_without_command=True)
@@ -18,8 +18,8 @@ def models(call: Invocation) -> None:
     if call.json:
         return print_json({"models": [vars(each) for each in found]})
     rows = [
-        {"model": each.name, "size": size_text(each.size) if each.size else "", "memory": fit_text(each.fits)}
-        | {"used": "lately" * each.recent}
+        {"model": each.name, "size": size_text(each.size) if each.size else "", "memory": memory_fit_text(each.fits)}
+        | {"used": "lately" if each.recent else ""}
         for each in found
     ]
     print_rows(rows, "No model has been used or downloaded yet.")
@@ -32,7 +32,4 @@ def models(call: Invocation) -> None:
 def pin(call: Invocation, name: str | None) -> None:
     """Have a name mean its newest commit on the hub from now on."""
     pinned = call.lab.pin(name)
-    if call.json:
-        print_json(pinned._asdict())
-    else:
-        print_line(pinned.sentence)
+    print_result(call.json, pinned._asdict(), pinned.sentence)

@@ -5,7 +5,7 @@ from kattr.engine.scoring.approximation import is_approximate
 from kattr_tui.cli.completion import complete_sets
 from kattr_tui.cli.options import Invocation, run_option, selection_options, setting_options, workspace_options
 from kattr_tui.cli.output import print_json, print_table, say
-from kattr_tui.cli.view import naming_the_remedy, remedy
+from kattr_tui.cli.view import adding_scoring_advice, scoring_advice
 
 
 @click.command()
@@ -17,14 +17,14 @@ from kattr_tui.cli.view import naming_the_remedy, remedy
 def neurons(call: Invocation, name: str) -> None:
     """List the neurons of a scored set, strongest first."""
     scope = call.lab.scope(call.unchanged_run)
-    with naming_the_remedy(call):
+    with adding_scoring_advice(call):
         found = call.lab.neuron_list(call.lab.sets.get(name, call.past_run), scope, call.parameters)
     if call.past_run:
         say(f"These are the neurons of {call.settings.model}.")
     for note in found.notes:
         say(note)
     if found.missing:
-        advice = remedy(call, [name], bool(found.too_sparse))
+        advice = scoring_advice(call, [name], bool(found.too_sparse))
         say(f"{missing_prompts(found.missing, found.too_sparse)}, of {found.summary['size']:,}. {advice}")
     if call.json:
         counts = {"n": found.summary["n"], "missing": found.missing}

@@ -49,7 +49,7 @@ class Invocation:
         return read_config()
 
     @cached_property
-    def opened(self) -> "Lab":
+    def default_lab(self) -> "Lab":
         """On the workspace, with the default settings."""
         from kattr.engine.lab import Lab  # after the app's first paint
 
@@ -57,7 +57,7 @@ class Invocation:
 
     @cached_property
     def lab(self) -> "Lab":
-        return self.opened.with_settings(self.settings, self.device)
+        return self.default_lab.with_settings(self.settings, self.device)
 
     @cached_property
     def settings(self) -> Settings:
@@ -84,7 +84,7 @@ class Invocation:
     @cached_property
     def past_run(self) -> "Run | None":
         """The run named by --run, whose frozen sets and settings replace today's."""
-        return self.opened.runs.get(self.given["run"]) if "run" in self.given else None
+        return self.default_lab.runs.get(self.given["run"]) if "run" in self.given else None
 
     @cached_property
     def unchanged_run(self) -> "Run | None":
@@ -96,9 +96,9 @@ class Invocation:
         return self.past_run if not chosen or replace(own, **chosen) == own else None
 
     @cached_property
-    def holder_of_sets(self) -> "Run | None":
+    def sets_run(self) -> "Run | None":
         """The run named by --run, in a command that takes only its frozen sets."""
-        return self.opened.runs.get(self.given["sets_of"]) if "sets_of" in self.given else None
+        return self.default_lab.runs.get(self.given["sets_of"]) if "sets_of" in self.given else None
 
     @cached_property
     def working_lab(self) -> "Lab":
@@ -112,10 +112,8 @@ class Invocation:
         usual = Settings(**self.config.settings)
         changed = {name: value for name, value in vars(settings).items() if value != getattr(usual, name)}
         if "models" in self.given:
-            changed = {name: value for name, value in changed.items() if name != "model"} | {
-                "models": self.given["models"]
-            }
-        changed |= {"workspace": self.given["workspace"]} if "workspace" in self.given else {}
+            changed.pop("model", None)
+        changed |= {name: self.given[name] for name in ("models", "workspace") if name in self.given}
         options = [word for name, value in changed.items() for word in (f"--{name}", value) if word is not True]
         separator = ["--"] if any(name.startswith("-") for name in names) else []
         return shlex.join(["kattr", *verb, *options, *separator, *names])
@@ -143,8 +141,8 @@ def _remember_model(context: click.Context, _parameter: click.Parameter, names: 
         given["model"] = name
 
 
-def shared(*names: str, **details: Any) -> Callable[[Command], Command]:
-    return click.option(*names, expose_value=False, callback=_remember, **details)
+def shared(*names: str, callback: Callable[..., None] = _remember, **details: Any) -> Callable[[Command], Command]:
+    return click.option(*names, expose_value=False, callback=callback, **details)
 
 
 def together(*decorators: Callable[[Any], Any]) -> Callable[[Command], Command]:
@@ -191,8 +189,8 @@ def setting_options(*names: str, hidden: Collection[str] = ()) -> Callable[[Any]
         details = option_details(field)
         details["hidden"] = name in hidden
         if name == "model":
-            details |= {"multiple": True, "expose_value": False, "callback": _remember_model}
-        options.append((click.option if name == "model" else shared)(*option_names(field), **details))
+            details |= {"multiple": True, "callback": _remember_model}
+        options.append(shared(*option_names(field), **details))
     return together(*options)
 
 

@@ -12,8 +12,8 @@ from rich.console import Console, Group
 from kattr.engine.analysis.data import Panel, Table
 from kattr.prompts.display import printable
 from kattr_tui.charts.panel import stacked
-from kattr_tui.tables.bare import bare_lines
 from kattr_tui.tables.layout import TableLayout
+from kattr_tui.tables.piped import piped_lines
 
 
 def say(message: str) -> None:
@@ -26,6 +26,14 @@ def print_line(text: str = "") -> None:
 
 def print_json(value: Any) -> None:
     click.echo(json.dumps(value, allow_nan=False))
+
+
+def print_result(as_json: bool, record: Any, line: str) -> None:
+    """Prints the record as JSON, or else the line."""
+    if as_json:
+        print_json(record)
+    else:
+        print_line(line)
 
 
 def can_ask() -> bool:
@@ -42,7 +50,7 @@ def print_table(table: Table) -> None:
     """A pipe gets the columns' own names and no bars, as a script expects."""
     if sys.stdout.isatty():
         return print_readable(table)
-    click.echo("".join(line + "\n" for line in bare_lines(table)), sys.stdout, nl=False)
+    click.echo("".join(line + "\n" for line in piped_lines(table)), sys.stdout, nl=False)
 
 
 def print_readable(table: Table) -> None:

@@ -40,7 +40,7 @@ def run(
         raise click.UsageError("Give --ray or --device, not both.")
     device = call.device if ray is None else checked_device(RAY_PREFIX + ray.strip())
     lab = call.lab.using(device=device)
-    sets = lab.sets.named(names, call.holder_of_sets)
+    sets = lab.sets.named(names, call.sets_run)
     models = call.models
     expected = lab.runs.estimate_series(sets, models, keep) if models else lab.runs.estimate(sets, keep)
     if only_estimate and call.json:

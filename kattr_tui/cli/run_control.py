@@ -33,8 +33,9 @@ def _verb(name: str, summary: str, change: Callable[[LabRuns, int], Run], states
         if call.json:
             records = [run_record(call.lab, run) for run in runs]
             print_json({"runs": records} if every else records[0])
-        for run in [] if call.json else runs:
-            print_line(f"Run {run.id} {run.state} at {run.done:,} of {run.total:,}.")
+        else:
+            for run in runs:
+                print_line(f"Run {run.id} {run.state} at {run.done:,} of {run.total:,}.")
 
     return command
 

@@ -7,7 +7,7 @@ import click
 
 from kattr.engine.lab.lab import Lab
 from kattr.engine.records.runs import Run
-from kattr_tui.cli.following import follow, print_outcome, run_record, say_failures
+from kattr_tui.cli.following import RUN_COUNTS, follow, print_outcome, run_record, say_failures
 from kattr_tui.cli.output import print_json, print_line, say
 
 
@@ -39,7 +39,6 @@ def _followed(lab: Lab, runs: Sequence[Run], place: int, quietly: bool) -> Run:
 
 
 def _record(lab: Lab, runs: Sequence[Run]) -> dict[str, Any]:
-    counts = ("done", "total", "computed", "cached", "failed", "skipped", "seconds")
-    totals = {name: sum(getattr(run, name) for run in runs) for name in counts}
+    totals = {name: sum(getattr(run, name) for run in runs) for name in RUN_COUNTS}
     failed = [run.model for run in runs if run.state == "failed"]
     return {"runs": [run_record(lab, run) for run in runs], **totals, "failed_models": failed}

@@ -24,8 +24,8 @@ from kattr_tui.cli.options import (
     together,
     workspace_options,
 )
-from kattr_tui.cli.output import print_json, print_line, print_rows, say
-from kattr_tui.cli.view import naming_the_remedy
+from kattr_tui.cli.output import print_json, print_line, print_result, print_rows, say
+from kattr_tui.cli.view import adding_scoring_advice
 from kattr_tui.editor import run_editor
 
 detail_options: Any = together(
@@ -72,7 +72,7 @@ def list_sets(call: Invocation, search: str) -> None:
 @workspace_options
 def show(call: Invocation, name: str) -> None:
     """Print a set's prompts."""
-    found = call.lab.sets.load(call.lab.sets.get(name, call.holder_of_sets))
+    found = call.lab.sets.load(call.lab.sets.get(name, call.sets_run))
     items = [item.given() for item in found.items]
     if call.json:
         print_json(vars(found) | {"items": items})
@@ -134,7 +134,7 @@ def edit(call: Invocation, set_name: str, **given: Any) -> None:
 @workspace_options
 def copy(call: Invocation, name: str, new_name: str) -> None:
     """Duplicate a set."""
-    _print_sets(call, "Added", [call.lab.sets.copy(call.lab.sets.get(name, call.holder_of_sets), new_name)])
+    _print_sets(call, "Added", [call.lab.sets.copy(call.lab.sets.get(name, call.sets_run), new_name)])
 
 
 @sets.command(help=TWINS.spec.__doc__)
@@ -157,7 +157,7 @@ def twins(call: Invocation, **typed: Any) -> None:
 @workspace_options
 def filter_set(call: Invocation, name: str, new_name: str | None, where: Sequence[str], **sample: str) -> None:
     """Copy the prompts that meet conditions, such as known=yes or answer=these,those."""
-    with naming_the_remedy(call):
+    with adding_scoring_advice(call):
         _keep(call, call.lab.sets.parts(call.lab.sets.get(name), new_name, where, Selection.typed(**sample), None))
 
 
@@ -168,7 +168,7 @@ def filter_set(call: Invocation, name: str, new_name: str | None, where: Sequenc
 @workspace_options
 def split(call: Invocation, name: str, by: str) -> None:
     """Copy a set into one for each value of a field."""
-    with naming_the_remedy(call):
+    with adding_scoring_advice(call):
         _keep(call, call.lab.sets.parts(call.lab.sets.get(name), None, (), Selection(), by))
 
 
@@ -203,7 +203,7 @@ def redo(call: Invocation) -> None:
 @workspace_options
 def export(call: Invocation, names: Sequence[str], path: Path) -> None:
     """Write sets to a .toml, .csv, .tsv or .jsonl file."""
-    chosen = call.lab.sets.named(list(dict.fromkeys(names)), call.holder_of_sets)
+    chosen = call.lab.sets.named(list(dict.fromkeys(names)), call.sets_run)
     call.lab.sets.export(path, *chosen)
     _print_sets(call, "Exported", chosen)
 
@@ -223,7 +223,4 @@ def _print_sets(call: Invocation, verb: str, chosen: Sequence[StoredSet]) -> Non
 
 
 def _print_step(call: Invocation, verb: str, change: str) -> None:
-    if call.json:
-        print_json({"change": change})
-    else:
-        print_line(f"{verb} {change}.")
+    print_result(call.json, {"change": change}, f"{verb} {change}.")

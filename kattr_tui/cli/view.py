@@ -49,7 +49,7 @@ def view(
     lab = call.lab
     scope = lab.scope(call.unchanged_run)
     sets = lab.sets.for_view(VIEWS[name], set_names, scope, call.past_run)
-    with naming_the_remedy(call, [each.name for each in sets]), _reading_bar() as on_reading:
+    with adding_scoring_advice(call, [each.name for each in sets]), _reading_bar() as on_reading:
         report = lab.worded(partial(lab.draw, VIEWS[name], sets, scope, call.parameters, on_reading), words).only(chart)
     data = report.data
     for note in data.notes:
@@ -57,7 +57,7 @@ def view(
     if data.missing:
         if not report.of_one_model and not call.models:
             call.given["models"] = ",".join(report.parameters["models"])
-        advice = remedy(call, data.unscored, bool(data.too_sparse))
+        advice = scoring_advice(call, data.unscored, bool(data.too_sparse))
         say(f"{missing_prompts(data.missing, data.too_sparse)}, and left out. {advice}")
     if data.words_wanted:
         say("Some neurons' words are not known yet. --words loads the model to read them.")
@@ -78,7 +78,7 @@ def _reading_bar() -> Iterator[Callable[[float], None]]:
         yield lambda share: bar.update(share - bar.n)
 
 
-def remedy(call: Invocation, names: Sequence[str], too_sparse: bool) -> str:
+def scoring_advice(call: Invocation, names: Sequence[str], too_sparse: bool) -> str:
     if call.unchanged_run and not (too_sparse or call.models):
         return f"To score: kattr history again {call.unchanged_run.id}"
     verb = ["run", "--keep", "all"] if too_sparse else ["run"]
@@ -88,11 +88,11 @@ def remedy(call: Invocation, names: Sequence[str], too_sparse: bool) -> str:
 
 
 @contextmanager
-def naming_the_remedy(call: Invocation, names: Sequence[str] = ()) -> Iterator[None]:
+def adding_scoring_advice(call: Invocation, names: Sequence[str] = ()) -> Iterator[None]:
     try:
         yield
     except NotScored as error:
-        raise KattrError(f"{error} {remedy(call, error.names, error.too_sparse)}") from None
+        raise KattrError(f"{error} {scoring_advice(call, error.names, error.too_sparse)}") from None
     except NotCompared as error:
         command = call.command_line(["compare"], names, call.settings)
         raise KattrError(f"{error} To do so: {command}") from None

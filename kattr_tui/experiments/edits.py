@@ -2,57 +2,41 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import ClassVar
 
 from rich.text import Text
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
-from textual.widgets import Static
 
 from kattr.engine.experiments.errands import SAVE
 from kattr.engine.lab.jobs import Handle
 from kattr.engine.records.edits import Edit
 from kattr.prompts.display import counted
-from kattr_tui.background import Background, tell
-from kattr_tui.charts.style import flowed
-from kattr_tui.errands import Errand
+from kattr_tui.background import tell
 from kattr_tui.experiments.forms import JobForm
 from kattr_tui.experiments.report import ReportDialog, ask_and_report
-from kattr_tui.help.dialog import Help
-from kattr_tui.keys import hints_on, key
+from kattr_tui.job_waiter import JobWaiter
+from kattr_tui.keys import key
 from kattr_tui.session import Session
-from kattr_tui.text import fitted, key_hint, plain
-from kattr_tui.widgets.binding import bind_actions
-from kattr_tui.widgets.dialog import Dialog
+from kattr_tui.text import fitted, plain
 from kattr_tui.widgets.form import Form
+from kattr_tui.widgets.full_dialog import FullDialog
 from kattr_tui.widgets.rows import Rows
 
 
-class EditsDialog(Dialog[None]):
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("q", "close")]
-
+class EditsDialog(FullDialog[None]):
     def __init__(self, session: Session) -> None:
-        super().__init__("Edits", "esc close", classes="full")
-        bind_actions(self, "edits")
-        self._session = session
-        self._reading = Background(self, latest_only=True)
+        super().__init__(session, "edits", "Edits")
         self._rows = Rows()
         self._edits = self._session.lab.edits.all()  # at once, since a key may follow before the first drawing
 
     def content(self) -> ComposeResult:
         yield self._rows
-        yield Static(
-            Text("\n").join(flowed([key_hint(hint) for hint in hints_on("edits")], self.app.size.width - 4, 3))
-        )
+        yield self.hint_lines()
 
     def on_mount(self) -> None:
         self._session.watch(self, self._load)
 
     def on_screen_resume(self) -> None:
         self._load()
-
-    def action_help(self) -> None:
-        self.app.push_screen(Help("edits"))
 
     def action_job(self, name: str) -> None:
         ask_and_report(self, self._session, name)
@@ -106,7 +90,7 @@ class EditsDialog(Dialog[None]):
         app = self.app
         if started:
             tell(app, "Saving…")
-            saving = Errand[Path](
+            saving = JobWaiter[Path](
                 app,
                 self._session,
                 lambda path: tell(app, f"Wrote {path}"),

@@ -3,11 +3,9 @@
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
-from typing import ClassVar
 
 from rich.text import Text
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
 
 from kattr.engine.analysis.data import Table
 from kattr.engine.lab.choices import read_neurons
@@ -15,14 +13,12 @@ from kattr.engine.records.models import Model
 from kattr.engine.records.neuron_groups import NeuronGroup
 from kattr.engine.records.space import Neuron
 from kattr.prompts.display import counted
-from kattr_tui.background import Background, tell, tell_written
-from kattr_tui.help.dialog import Help
-from kattr_tui.keys import hints_on, key
+from kattr_tui.background import tell, tell_written
+from kattr_tui.keys import key
 from kattr_tui.session import Session
 from kattr_tui.text import fitted, plain
-from kattr_tui.widgets.binding import bind_actions
-from kattr_tui.widgets.dialog import Dialog
 from kattr_tui.widgets.form import Destination, Field, Form, Values
+from kattr_tui.widgets.full_dialog import FullDialog
 from kattr_tui.widgets.rows import Rows
 
 
@@ -42,14 +38,9 @@ def group_form(session: Session, model: Model, listed: Table, picked: Sequence[N
     return Form(session, "Save a group of neurons", fields, save, "save", preview)
 
 
-class GroupsDialog(Dialog[None]):
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("q", "close")]
-
+class GroupsDialog(FullDialog[None]):
     def __init__(self, session: Session) -> None:
-        super().__init__("Groups of neurons", f"{'  '.join(hints_on('groups'))}  esc close", classes="full")
-        bind_actions(self, "groups")
-        self._session = session
-        self._reading = Background(self, latest_only=True)
+        super().__init__(session, "groups", "Groups of neurons", hints_in_border=True)
         self._rows = Rows()
         self._groups = session.lab.groups.all()  # at once, since a key may follow before the first drawing
 
@@ -58,9 +49,6 @@ class GroupsDialog(Dialog[None]):
 
     def on_screen_resume(self) -> None:
         self._reading.request(self._session.lab.groups.all, self._list)
-
-    def action_help(self) -> None:
-        self.app.push_screen(Help("groups"))
 
     def action_pick(self) -> None:
         session = self._session

@@ -2,11 +2,9 @@
 
 from dataclasses import dataclass
 from functools import partial
-from typing import ClassVar
 
 from rich.text import Text
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
 from textual.widget import Widget
 
 from kattr.engine.experiments import EXPERIMENTS
@@ -17,11 +15,10 @@ from kattr.engine.records.runs import Run
 from kattr.engine.records.space import Neuron
 from kattr.engine.scoring.settings import Settings
 from kattr.prompts.errors import KattrError
-from kattr_tui.background import Background, tell, tell_written
+from kattr_tui.background import tell, tell_written
 from kattr_tui.charts.tokens import with_cursor
 from kattr_tui.experiments.forms import JobForm
-from kattr_tui.help.dialog import Help
-from kattr_tui.keys import hints_on, key
+from kattr_tui.keys import key
 from kattr_tui.progress import describe
 from kattr_tui.session import Session
 from kattr_tui.text import plain
@@ -29,8 +26,7 @@ from kattr_tui.views.board import Board
 from kattr_tui.views.drawing import centred, framed
 from kattr_tui.views.exporting import export_form
 from kattr_tui.views.layout import tile
-from kattr_tui.widgets.binding import bind_actions
-from kattr_tui.widgets.dialog import Dialog
+from kattr_tui.widgets.full_dialog import FullDialog
 
 
 @dataclass(frozen=True)
@@ -40,15 +36,9 @@ class _Drawn:
     report: Report | None
 
 
-class ReportDialog(Dialog[None]):
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("q", "close")]
-
+class ReportDialog(FullDialog[None]):
     def __init__(self, session: Session, run: Run) -> None:
-        hints = "  ".join(hints_on("report"))
-        super().__init__(f"Run {run.id}: {run.title}", f"{hints}  esc close", classes="full")
-        bind_actions(self, "report")
-        self._session = session
-        self._drawing_thread = Background(self, latest_only=True)
+        super().__init__(session, "report", f"Run {run.id}: {run.title}", hints_in_border=True)
         self._drawn = _Drawn(run, [], None)
         self._place = 0
         self._board = Board(session, run.model, id="report")
@@ -81,9 +71,6 @@ class ReportDialog(Dialog[None]):
     def action_pick(self) -> None:
         self._board.action_pick()
 
-    def action_help(self) -> None:
-        self.app.push_screen(Help("report"))
-
     def action_copy(self) -> None:
         self._board.action_copy()
 
@@ -112,7 +99,7 @@ class ReportDialog(Dialog[None]):
         if width and height:
             place = self._place
             dark = self.app.current_theme.dark
-            self._drawing_thread.request(lambda: self._draw(place, width, height, dark), self._show)
+            self._reading.request(lambda: self._draw(place, width, height, dark), self._show)
 
     def _draw(self, place: int, width: int, height: int, dark: bool) -> _Drawn:
         runs = self._session.lab.runs

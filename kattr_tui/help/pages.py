@@ -68,7 +68,8 @@ def everything(search: str) -> RenderableType:
     listed: list[RenderableType] = []
     for pane, title in PANE_TITLES.items():
         rows = [_row(action) for action in ACTIONS if action.pane == pane]
-        rows += _NAVIGATION if pane == "main" else ()
+        if pane == "main":
+            rows += _NAVIGATION
         if rows := [row for row in rows if matches(*row, title)]:
             listed += [_heading(title), _keys(rows)]
     return Group(*listed, *parts) if listed or parts else Text("Nothing matches.")

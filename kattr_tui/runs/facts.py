@@ -30,7 +30,7 @@ def run_facts(lab: Lab, run: Run) -> list[tuple[str, str]]:
             f"rule {settings.rule}, objective {settings.objective}, method {settings.method}, {settings.precision}",
         ),
         ("tokens", settings.placing),
-        ("chat", "each prompt is the user's turn" * settings.chat),
+        ("chat", "each prompt is the user's turn" if settings.chat else ""),
         ("system", settings.system),
         ("opening", settings.opening),
         ("device", f"{device} on {run.environment.get('host')}, for {duration(run.seconds)}" if device else ""),

@@ -15,33 +15,28 @@ from kattr.engine.records.garbage import UnusedData
 from kattr.engine.records.runs import Run
 from kattr.engine.scoring.settings import Settings
 from kattr.prompts.display import counted, size_text
-from kattr_tui.background import Background, tell
+from kattr_tui.background import tell
 from kattr_tui.charts.panel import stacked
-from kattr_tui.charts.style import flowed
 from kattr_tui.experiments.report import ReportDialog
-from kattr_tui.help.dialog import Help
-from kattr_tui.keys import hints_on, key
+from kattr_tui.keys import key
 from kattr_tui.runs import history_forms
 from kattr_tui.runs.facts import run_facts
 from kattr_tui.runs.starting import start_run
 from kattr_tui.session import Session
-from kattr_tui.text import fitted, key_hint, plain
-from kattr_tui.widgets.binding import bind_actions
+from kattr_tui.text import fitted, plain
 from kattr_tui.widgets.dialog import Dialog, Notice, labelled
+from kattr_tui.widgets.full_dialog import FullDialog
 from kattr_tui.widgets.rows import Rows
 from kattr_tui.widgets.search import SearchBar
 
 
-class History(Dialog[Run]):
+class History(FullDialog[Run]):
     """Dismissed with the run to open."""
 
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("q,H", "close")]
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("H", "close")]
 
     def __init__(self, session: Session) -> None:
-        super().__init__("History", "esc close", classes="full")
-        bind_actions(self, "history")
-        self._session = session
-        self._reading = Background(self, latest_only=True)
+        super().__init__(session, "history", "History")
         self._runs: list[Run] = []
         self._search = ""
         self._rows = Rows()
@@ -51,8 +46,7 @@ class History(Dialog[Run]):
     def content(self) -> ComposeResult:
         yield self._rows
         yield Static(id="run-facts")
-        hints = [key_hint(hint) for hint in hints_on("history")]
-        yield Static(Text("\n").join(flowed(hints, self.app.size.width - 4, 3)))
+        yield self.hint_lines()
 
     def on_mount(self) -> None:
         self._session.watch(self, self._load)
@@ -104,17 +98,16 @@ class History(Dialog[Run]):
             tell(self, f"Now move to the other run and press {key('history.compare')} again.")
 
     def action_export(self) -> None:
-        marked = [run.id for run in reversed(self._session.lab.runs.all()) if run.id in self._marked]
-        if numbers := marked or [run.id for run in [self._run] if run]:
+        numbers = [run.id for run in reversed(self._session.lab.runs.all()) if run.id in self._marked]
+        if not numbers and self._run:
+            numbers = [self._run.id]
+        if numbers:
             self._ask(history_forms.export_form(self._session, numbers), lambda path: f"Wrote {path}")
 
     def action_mark(self) -> None:
         if self._run:
             self._marked ^= {self._run.id}
             self._rows.action_move(1)
-
-    def action_help(self) -> None:
-        self.app.push_screen(Help("history"))
 
     def action_import(self) -> None:
         self._ask(history_forms.import_form(self._session), _imported)

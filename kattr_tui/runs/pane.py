@@ -66,7 +66,7 @@ class RunsPane(Rows):
         followed = self._runs[self.cursor].id if self._runs and self.has_focus else None
         self._runs = sorted(snapshot.runs, key=lambda run: (run.state != "running", run.state not in UNFINISHED))
         empty = f"No runs yet. Press {key('sets.run')} to score the marked sets."
-        self.show(len(self._runs), self._draw, empty * self._session.loaded)
+        self.show(len(self._runs), self._draw, empty if self._session.loaded else "")
         # The cursor stays on the run being looked at, and otherwise on the one that matters most.
         wanted = next((place for place, run in enumerate(self._runs) if run.id == followed), 0)
         if wanted != self.cursor:

@@ -31,19 +31,19 @@ def first_prompts(items: Sequence[Item], count: int) -> list[Text]:
     return [sentence(item) for item in items[:count]]
 
 
+def first_few(texts: Sequence[str], count: int) -> str:
+    """Joins the first `count` texts, and says how many more there are."""
+    shown = "; ".join(texts[:count])
+    return f"{shown}; {len(texts) - count} more" if len(texts) > count else shown
+
+
 def prompt_details(
     item: Item, scored: Scored | None, failure: str, shown: ModelInput | None, approximate: bool
 ) -> RenderableType:
     rows: Rows = [*((name, str(value)) for name, value in item.given().items()), ("", "")]
     if scored is None:
-        return labelled(
-            [
-                *rows,
-                ("no scores", failure)
-                if failure
-                else ("scores", f"Not scored yet. Close this and press {key('sets.run')}."),
-            ]
-        )
+        advice = f"Not scored yet. Close this and press {key('sets.run')}."
+        return labelled([*rows, ("no scores", failure) if failure else ("scores", advice)])
     rows += guess_rows(shown, scored.target.predictions, scored.forms)
     if scored.target.residual is not None:
         rows.append(("residual", f"{scored.target.residual:.1e} of the scores' norm"))

@@ -44,5 +44,7 @@ class Folds:
         rows: list[StoredSet | Heading] = []
         for name, members in groups.items():
             folded = not all_open and self.chosen.get(name, name in _FOLDED_AT_FIRST and name not in self._needed)
-            rows += [Heading(name, tuple(members), folded), *([] if folded else members)]
+            rows.append(Heading(name, tuple(members), folded))
+            if not folded:
+                rows += members
         return rows

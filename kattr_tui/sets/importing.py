@@ -11,7 +11,7 @@ from kattr.prompts.formats import SUFFIXES, Imported
 from kattr.prompts.formats.columns import Columns
 from kattr.prompts.formats.selection import Selection
 from kattr_tui.session import Session
-from kattr_tui.sets.details import first_prompts
+from kattr_tui.sets.details import first_few, first_prompts
 from kattr_tui.text import plain
 from kattr_tui.widgets.files import FileForm
 from kattr_tui.widgets.form import Field, Form, Values
@@ -39,9 +39,7 @@ def import_form(session: Session) -> Form[Added]:
         if not values["file"].strip():
             return plain("Type a path, or pick one with ↓ and enter. A data set's folder works too.", "dim")
         imported = read(values)
-        summaries = imported.summaries()
-        more = len(imported.sets) - _SETS_PREVIEWED
-        heading = f"{imported.format}. {'; '.join(summaries[:_SETS_PREVIEWED])}" + f"; {more} more" * (more > 0)
+        heading = f"{imported.format}. {first_few(imported.summaries(), _SETS_PREVIEWED)}"
         notes = [plain(" ".join(imported.notes), "yellow")] if imported.notes else []
         return Group(plain(heading, "bold"), *notes, *first_prompts(imported.sets[0].items, 2))
 

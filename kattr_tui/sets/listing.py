@@ -44,14 +44,17 @@ class SetList(Rows):
     @property
     def under_cursor(self) -> Sequence[StoredSet]:
         """A set, or those of a folded group."""
-        return self._row.sets if isinstance(self._row, Heading) else [*filter(None, [self._row])]
+        if isinstance(self._row, Heading):
+            return self._row.sets
+        return [self._row] if self._row else []
 
     def on_mount(self) -> None:
         self._session.watch(self, self._update)
 
     def on_click(self, event: events.Click) -> None:
         offset = event.get_content_offset(self)
-        for row in self._rows[offset.y + self.scroll_offset.y :][:1] if offset else ():
+        if offset and (index := offset.y + self.scroll_offset.y) < len(self._rows):
+            row = self._rows[index]
             if isinstance(row, Heading):
                 event.prevent_default()
                 self._fold({row.name: not row.folded})
@@ -74,8 +77,8 @@ class SetList(Rows):
         self.app.push_screen(SearchBar(self._filter, "name, tag, kind or description", self._apply_filter))
 
     def action_fold(self) -> None:
-        for each in self.under_cursor[:1]:
-            self._fold({group_of(each): self.current is not None})
+        if self.under_cursor:
+            self._fold({group_of(self.under_cursor[0]): self.current is not None})
 
     action_open_group = action_fold
 
@@ -107,7 +110,7 @@ class SetList(Rows):
         everything = session.snapshot.sets
         marked = session.marked
         followed = self._follow_run(self.under_cursor[0].name if self.under_cursor else "")
-        self._folds.reveal([*marked, *(each for each in [self.current] if each)])
+        self._folds.reveal([*marked, self.current] if self.current else marked)
         # This view has other marks, which may be out of sight. The Tokens view goes by the cursor alone.
         if self._examples != session.view.examples and not session.view.by_token:
             self._examples = session.view.examples
@@ -141,13 +144,13 @@ class SetList(Rows):
 
     def _go_to_set(self, name: str) -> None:
         """Or to its folded group. If it is gone, the cursor stays where it is."""
-        for place, row in enumerate(self._rows):
-            members = (row.sets if row.folded else ()) if isinstance(row, Heading) else (row,)
-            if any(each.name == name for each in members):
-                return self.moved() if place == self.cursor else self.go_to(place)
-        row_here = self._row
-        is_on_heading = isinstance(row_here, Heading) and not row_here.folded
-        return self.go_to(self.cursor) if is_on_heading else self.moved()
+        places = (place for place, row in enumerate(self._rows) if _stands_for(row, name))
+        place = next(places, self.cursor)
+        is_on_open_heading = isinstance(self._row, Heading) and not self._row.folded
+        if place != self.cursor or is_on_open_heading:
+            self.go_to(place)
+        else:
+            self.moved()
 
     def _describe(self) -> None:
         state = f"{len(self._letters)} of {len(self._session.snapshot.sets)} marked"
@@ -177,3 +180,10 @@ class SetList(Rows):
         if room - name.cell_len > 16 and stored.description:
             name = Text.assemble(name, " " * max(2, 16 - name.cell_len), plain(stored.description, "dim"))
         return Text.assemble((f"{letter} ", "bold"), fitted(name, room), f" {count} ", (icon, style))
+
+
+def _stands_for(row: StoredSet | Heading, name: str) -> bool:
+    """Returns whether the row is the named set, or the folded group that hides it."""
+    if isinstance(row, Heading):
+        return row.folded and any(each.name == name for each in row.sets)
+    return row.name == name

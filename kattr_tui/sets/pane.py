@@ -153,7 +153,7 @@ class SetsPane(SetList):
 
     def _edited(self, before: StoredSet, now: StoredSet | None) -> None:
         if now and now.name != before.name:
-            self._session.look(self._session.viewpoint.renaming(before.name, now.name))
+            self._session.set_viewpoint(self._session.viewpoint.renaming(before.name, now.name))
         self.reveal(now)
 
     def _imported(self, added: importing.Added | None) -> None:

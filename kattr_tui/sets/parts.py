@@ -11,7 +11,7 @@ from kattr.prompts.formats.selection import Selection
 from kattr.prompts.parts import FIELDS
 from kattr_tui.keys import key
 from kattr_tui.session import Session
-from kattr_tui.sets.details import first_prompts
+from kattr_tui.sets.details import first_few, first_prompts
 from kattr_tui.sets.importing import Added
 from kattr_tui.text import plain
 from kattr_tui.widgets.form import Field, Form, Values
@@ -34,9 +34,8 @@ def parts_form(session: Session, stored: StoredSet) -> Form[Added]:
 
     def preview(values: Values) -> RenderableType:
         parts = made(values)
-        sizes = [f"{each.name}: {counted(len(each.items), 'prompt')}" for each in parts.sets[:_SETS_PREVIEWED]]
-        more = len(parts.sets) - _SETS_PREVIEWED
-        heading = plain("; ".join(sizes) + f"; {more} more" * (more > 0), "bold")
+        sizes = [f"{each.name}: {counted(len(each.items), 'prompt')}" for each in parts.sets]
+        heading = plain(first_few(sizes, _SETS_PREVIEWED), "bold")
         notes = [plain(note, "yellow") for note in parts.notes]
         return Group(heading, *notes, *first_prompts(parts.sets[0].items, 2), plain(_ADVICE, "dim"))
 

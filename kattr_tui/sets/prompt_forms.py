@@ -14,7 +14,7 @@ from kattr.prompts.display import counted
 from kattr.prompts.errors import KattrError
 from kattr.prompts.items import ITEM_FIELDS, MASK, Item, PromptSet, make_item
 from kattr.prompts.typed_lines import doubts_in, items_from_lines
-from kattr_tui.errands import Errand
+from kattr_tui.job_waiter import JobWaiter
 from kattr_tui.session import Session
 from kattr_tui.sets.details import trial_details
 from kattr_tui.text import plain
@@ -39,10 +39,10 @@ class PromptForm(Form[StoredSet]):
     def __init__(self, session: Session, heading: str, values: dict[str, object], save: Save, trying: bool) -> None:
         fields = [Field(name, str(values.get(name, "")), _HINTS.get(name, "")) for name in ITEM_FIELDS]
         super().__init__(
-            session, heading, fields, lambda typed: save([make_item(typed, session.continues)]), "save  ^t try"
+            session, heading, fields, lambda typed: save([make_item(typed, session.lab.sets.continues)]), "save  ^t try"
         )
         self._trying = trying
-        self._trial = Errand[Trial](self, session, self._answered, self._refused, self._waiting)
+        self._trial = JobWaiter[Trial](self, session, self._answered, self._refused, self._waiting)
         self._tried: tuple[str, ...] = ()
 
     def on_mount(self) -> None:
@@ -80,7 +80,7 @@ class PromptForm(Form[StoredSet]):
 def paste_form(session: Session, stored: StoredSet, save: Save, text: str = "") -> Form[StoredSet]:
     def parse(values: Values) -> list[Item]:
         return items_from_lines(
-            values["prompts"], {k: v for k, v in values.items() if k != "prompts"}, session.continues
+            values["prompts"], {k: v for k, v in values.items() if k != "prompts"}, session.lab.sets.continues
         )
 
     def preview(values: Values) -> RenderableType:
@@ -91,7 +91,8 @@ def paste_form(session: Session, stored: StoredSet, save: Save, text: str = "") 
         pairs = sum(bool(item.foil) for item in items)
         pasted = PromptSet(stored.name, items, stored.kind_with(items))
         counts = f"{counted(len(items), 'prompt')}, {counted(pasted.fact_count, 'fact')}"
-        counts += f", {pairs:,} with a wrong form" if pairs else ""
+        if pairs:
+            counts += f", {pairs:,} with a wrong form"
         example = f"{first.prompt} → {first.target}" + (f", not {first.foil}" if first.foil else "")
         is_open = pasted.doubt and len({item.target for item in items}) > 1
         doubts = [plain(f"Line {line}: {note}.", "yellow") for note, line in doubts_in(values["prompts"])]

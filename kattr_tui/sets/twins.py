@@ -3,8 +3,8 @@
 from kattr.engine.experiments.errands import TWINS, Twinned
 from kattr.engine.records.sets import StoredSet
 from kattr_tui.background import tell
-from kattr_tui.errands import Errand
 from kattr_tui.experiments.forms import JobForm
+from kattr_tui.job_waiter import JobWaiter
 from kattr_tui.session import Session
 from kattr_tui.text import plain
 
@@ -14,15 +14,15 @@ class TwinsForm(JobForm):
 
     def __init__(self, session: Session, stored: StoredSet) -> None:
         super().__init__(session, TWINS, filled={"set": stored.name})
-        self._errand = Errand[Twinned](self, session, self._made, self._failed, self._waiting)
+        self._waiter = JobWaiter[Twinned](self, session, self._made, self._failed, self._waiting)
 
     def on_unmount(self) -> None:
-        self._errand.abandon()
+        self._waiter.abandon()
 
     def action_submit(self) -> None:
         values = self.values
-        if not self._errand.busy:
-            self._errand.ask(lambda: self._submit(values))
+        if not self._waiter.busy:
+            self._waiter.ask(lambda: self._submit(values))
 
     def _waiting(self, state: str) -> None:
         self._show("#problem", plain(state, "dim"))

@@ -20,11 +20,11 @@ _LONGEST_BAR = 14
 
 
 class TextColumn:
-    def __init__(self, looks: ColumnFormat, sample: Sequence[Cell]) -> None:
-        self._format = looks
-        self._header = printable(looks.header)
+    def __init__(self, column_format: ColumnFormat, sample: Sequence[Cell]) -> None:
+        self._format = column_format
+        self._header = printable(column_format.header)
         self.wanted = max(cell_len(text) for text in (self._header, *map(self._text, sample)))
-        self.least = min(self.wanted, _NARROWEST_PROMPT if looks.style == "prompt" else _NARROWEST_TEXT)
+        self.least = min(self.wanted, _NARROWEST_PROMPT if column_format.style == "prompt" else _NARROWEST_TEXT)
 
     def header(self, width: int) -> Text:
         return fitted(self._header, width)
@@ -48,10 +48,10 @@ class TextColumn:
 class NumberColumn:
     """Its decimal points line up. A number is never cut."""
 
-    def __init__(self, looks: ColumnFormat, sample: Sequence[Any], dark: bool) -> None:
-        self.style = looks.style
+    def __init__(self, column_format: ColumnFormat, sample: Sequence[Any], dark: bool) -> None:
+        self.style = column_format.style
         self._dark = dark
-        self._header = shortened(printable(looks.header), _WIDEST_HEADER)
+        self._header = shortened(printable(column_format.header), _WIDEST_HEADER)
         values = [value for value in sample if value is not None]
         self._top = max(map(abs, values), default=0)
         self.full_bar = self._top  # the value whose bar fills the column
@@ -60,7 +60,7 @@ class NumberColumn:
         parts = [self._parts(value) for value in sample] or [("", "")]
         self._before = max(len(whole) for whole, _ in parts)
         self._after = max(len(rest) for _, rest in parts)
-        self.has_bar = looks.style in ("bar", "change")
+        self.has_bar = column_format.style in ("bar", "change")
         self.digits = self._before + self._after
         self.bar_cells = 0  # until the table is laid out
         self.least = max(cell_len(self._header), self.digits + (1 + _SHORTEST_BAR if self.has_bar else 0))
@@ -95,6 +95,6 @@ class NumberColumn:
         return "0" if self._top < 1e-3 else f"{value:,.{self._decimals}f}"
 
 
-def column_for(looks: ColumnFormat, sample: Sequence[Cell], dark: bool) -> TextColumn | NumberColumn:
-    is_text = any(isinstance(cell, str | bool) for cell in sample) or looks.style == "text"
-    return TextColumn(looks, sample) if is_text else NumberColumn(looks, sample, dark)
+def column_for(column_format: ColumnFormat, sample: Sequence[Cell], dark: bool) -> TextColumn | NumberColumn:
+    is_text = any(isinstance(cell, str | bool) for cell in sample) or column_format.style == "text"
+    return TextColumn(column_format, sample) if is_text else NumberColumn(column_format, sample, dark)

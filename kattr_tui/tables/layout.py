@@ -24,7 +24,7 @@ class TableLayout:
             self.formats.insert(0, ColumnFormat("neuron"))
         places = {*range(min(len(table), _FIRST_ROWS)), *range(0, len(table), len(table) // sampled + 1)}
         sample = [self.cells(place) for place in places]
-        self._columns = [column_for(looks, [row[at] for row in sample], dark) for at, looks in enumerate(self.formats)]
+        self._columns = [column_for(each, [row[at] for row in sample], dark) for at, each in enumerate(self.formats)]
         _share_scales([each for each in self._columns if isinstance(each, NumberColumn)])
         self._widths = [each.wanted for each in self._columns] if width is None else _fitted(self._columns, width)
         shown = zip(self._columns, self._widths, strict=False)

@@ -221,7 +221,7 @@ class Board(Vertical):
         elif table.opens:
             hints.insert(0, f"{self._key('choose')} opens" if as_table else f"{self._key('table')} to open one")
         elif isinstance(self.panel, TokenMap) and not as_table:
-            listing = f" · {self._key('choose')} lists" * (self.panel.neurons is not None)
+            listing = "" if self.panel.neurons is None else f" · {self._key('choose')} lists"
             hints.insert(0, f"arrows move{listing}" if self.has_focus_within else "tab here to move")
         if as_table:
             hints[-1:] = [f"{self._key('table')} goes back"]
@@ -231,7 +231,7 @@ class Board(Vertical):
         rows = self.query_one(Rows)
         width = self.content_size.width
         lines = [*self.query_one(Canvas).lines[:1]]
-        margin = " " * bool(table.neuron(0))
+        margin = " " if table.neuron(0) else ""
         layout = TableLayout(table, width - 1 - len(margin), self.app.current_theme.dark)
         if self.panel:
             more = f"  +{counted(layout.hidden, 'column')} ({self._key('choose')})" if layout.hidden else ""

@@ -28,7 +28,7 @@ _BAR_CELLS = 16
 
 
 @dataclass(frozen=True)
-class Picture:
+class DrawRequest:
     view: View
     sets: tuple[StoredSet, ...]
     scope: Scope | None
@@ -40,7 +40,7 @@ class Picture:
     dark: bool
     intervals: bool | None
     experiments: tuple[tuple[int, int], ...] = ()  # the runs that the view may show, and how far each has come
-    setback: str = ""  # why the latest run left prompts of these sets unscored
+    why_unscored: str = ""  # why the latest run left prompts of these sets unscored
     is_past: bool = False  # whether the sets are a past run's
     words: tuple[int, bool] = (0, False)  # how often neurons' words have arrived, and whether some are on their way
     cursor: MapCursor | None = None
@@ -48,7 +48,7 @@ class Picture:
 
 @dataclass(frozen=True)
 class Drawing:
-    request: Picture
+    request: DrawRequest
     lines: list[Text]
     report: Report | None = None
 
@@ -61,7 +61,7 @@ class Drawing:
         return self.request.panel % len(self.data.panels) if self.data else 0
 
 
-def draw(lab: Lab, request: Picture, on_reading: Callable[[float], None] | None = None) -> Drawing:
+def draw(lab: Lab, request: DrawRequest, on_reading: Callable[[float], None] | None = None) -> Drawing:
     controls = _controls(request.view, request.parameters, request.width)
     try:
         report = lab.draw(request.view, request.sets, request.scope, request.parameters, on_reading)
@@ -89,7 +89,7 @@ def draw(lab: Lab, request: Picture, on_reading: Callable[[float], None] | None 
     return Drawing(request, framed(_heading(controls, data.caption, width), page, notes, width, height), report)
 
 
-def while_reading(request: Picture, shown: Drawing | None, share: float) -> Drawing:
+def while_reading(request: DrawRequest, shown: Drawing | None, share: float) -> Drawing:
     """The progress takes the heading's place. Charts of the same view and sets stay, as when a run adds results."""
     done = int(share * _BAR_CELLS)
     bar = ("█" * done + "░" * (_BAR_CELLS - done), "dim")
@@ -118,12 +118,12 @@ def centred(paragraphs: Sequence[tuple[str, str]], width: int, height: int) -> l
     return [Text()] * max(0, (height - len(lines)) // 2 - 1) + lines
 
 
-def _missing(request: Picture, data: ViewData) -> str:
+def _missing(request: DrawRequest, data: ViewData) -> str:
     amount = missing_prompts(data.missing, data.too_sparse)
     if request.scoring >= set(data.unscored):
         return f"{amount} (scoring…): {listed(data.unscored)}."
-    if request.setback:
-        return f"{amount}: {listed(data.unscored)}. {request.setback}"
+    if request.why_unscored:
+        return f"{amount}: {listed(data.unscored)}. {request.why_unscored}"
     return f"{amount} (press {key('sets.run')}): {listed(data.unscored)}."
 
 
@@ -140,7 +140,8 @@ def _controls(view: View, parameters: Parameters, width: int) -> Text:
         "per_probability": "divided by p" if parameters.per_probability else "",
     }
     extras = [text for name, text in flags.items() if text and name in view.uses]
-    extras += ["known only"] if parameters.known_only else []
+    if parameters.known_only:
+        extras.append("known only")
     t = f"{parameters.t:.2g}" if parameters.absolute else f"{parameters.t:.2f}"
     p = f"{parameters.p:.0%}"
     scale = " as a score" if parameters.absolute else ""
@@ -157,7 +158,7 @@ def _controls(view: View, parameters: Parameters, width: int) -> Text:
     return Text(line, "bold")
 
 
-def _empty_state(request: Picture, error: KattrError) -> list[Text]:
+def _empty_state(request: DrawRequest, error: KattrError) -> list[Text]:
     if isinstance(error, NotScored):
         scoring = request.scoring >= set(error.names)
         advice = "Scoring now. Charts appear as results arrive." if scoring else f"Press {key('sets.run')} to score."
@@ -165,8 +166,8 @@ def _empty_state(request: Picture, error: KattrError) -> list[Text]:
             advice += f" {key('main.settings')} chooses the baseline: zero, each prompt's twin, or no subject."
         if request.view.across_models and not scoring:
             advice += f" {key('views.choose_models')} chooses the models."
-        if request.setback and not scoring:
-            advice = request.setback
+        if request.why_unscored and not scoring:
+            advice = request.why_unscored
         elif request.view.of_one_set and not (scoring or request.view.by_token):
             advice += f" Or press {key('main.ask')} to ask about a prompt of your own."
     elif isinstance(error, NotCompared):

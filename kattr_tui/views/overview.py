@@ -8,7 +8,7 @@ from rich.text import Text
 from kattr.engine.analysis.data import Chart, Table, ViewData
 from kattr_tui.charts.bars import EIGHTHS_UP
 from kattr_tui.charts.panel import draw_panel, first_rows
-from kattr_tui.charts.style import QUIET, look
+from kattr_tui.charts.style import QUIET, series_style
 from kattr_tui.text import plain, wrapped
 from kattr_tui.views.layout import next_steps
 
@@ -31,7 +31,8 @@ def front_page(name: str, data: ViewData, is_past: bool, width: int, height: int
         body = _side_by_side(neurons, by_layer, answers, width, room - 1, dark)
     else:
         body = [*_layer_strip(by_layer.series[0].y, width, dark), *gap]
-        body += first_rows(neurons, width, room - len(body) - len(gap), dark, wrap=False) if len(neurons) else []
+        if len(neurons):
+            body += first_rows(neurons, width, room - len(body) - len(gap), dark, wrap=False)
         if room - len(body) > min(len(answers), 4) + 3:
             body += [Text(), *first_rows(answers, width, room - len(body) - 2, dark)]
     return [*top, *body[:room], *[Text()] * (room - len(body)), *bottom]
@@ -57,7 +58,7 @@ def _layer_strip(counts: Sequence[float], width: int, dark: bool) -> list[Text]:
     amounts = "".join(f"{_short(count, cell - 1):>{cell}}" for count in sums)
     layers = "".join(f"{first:>{cell}}" for first in range(0, len(counts), span))
     return [
-        Text.assemble(" " * len(_LABEL), (bars, look(0, dark).colour)),
+        Text.assemble(" " * len(_LABEL), (bars, series_style(0, dark).colour)),
         Text.assemble((_LABEL, QUIET), amounts),
         Text(("layer" if span == 1 else "from L").ljust(len(_LABEL)) + layers, QUIET),
     ]

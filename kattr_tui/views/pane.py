@@ -12,15 +12,15 @@ from textual.app import ComposeResult
 from kattr.engine.analysis.data import Chart
 from kattr.engine.analysis.parameters import MEASURES, Parameters
 from kattr.engine.views import GROUPS, VIEWS
-from kattr_tui.background import Background, is_whole, tell, tell_written
+from kattr_tui.background import Background, is_alive, tell, tell_written
 from kattr_tui.charts.panel import has_room_for_intervals
-from kattr_tui.runs.choosing import models_form
+from kattr_tui.runs.settings_forms import models_form
 from kattr_tui.session import Session
 from kattr_tui.views.board import Board
-from kattr_tui.views.drawing import Drawing, Picture, draw, while_reading
+from kattr_tui.views.drawing import Drawing, DrawRequest, draw, while_reading
 from kattr_tui.views.exporting import export_form
-from kattr_tui.views.setbacks import series_setback, setback
 from kattr_tui.views.tabs import ViewTabs, group_tabs
+from kattr_tui.views.unscored import why_unscored, why_unscored_by_any_model
 from kattr_tui.views.words import WordReader
 
 _FIRST_ABSOLUTE_T = 0.01
@@ -31,7 +31,7 @@ class ViewPane(Board):
     def __init__(self, session: Session) -> None:
         super().__init__(session, id="views", classes="pane")
         self._drawing_thread = Background(self, latest_only=True)
-        self._requested: Picture | None = None
+        self._requested: DrawRequest | None = None
         self._places: dict[tuple[str, bool], int] = {}  # the current panel of each view, and of a fact opened in it
         self._intervals: bool | None = None
         self._tabs = ViewTabs(self.action_open)
@@ -57,10 +57,10 @@ class ViewPane(Board):
         self._redraw()
 
     def on_board_open_fact(self, message: Board.OpenFact) -> None:
-        self._session.look(self._session.viewpoint.opening(message.name))
+        self._session.set_viewpoint(self._session.viewpoint.opening(message.name))
 
     def action_open(self, name: str) -> None:
-        self._session.look(replace(self._session.viewpoint.opening(""), view=name))
+        self._session.set_viewpoint(replace(self._session.viewpoint.opening(""), view=name))
 
     def action_open_group(self, group: str) -> None:
         self.action_open(self._latest.get(group, GROUPS[group][0].name))
@@ -116,8 +116,9 @@ class ViewPane(Board):
 
     def action_intervals(self) -> None:
         panel = self.panel
-        shown = self._intervals
-        self._intervals = not (isinstance(panel, Chart) and has_room_for_intervals(panel) if shown is None else shown)
+        if self._intervals is None:
+            self._intervals = isinstance(panel, Chart) and has_room_for_intervals(panel)
+        self._intervals = not self._intervals
         self._redraw()
 
     def action_export(self) -> None:
@@ -133,7 +134,9 @@ class ViewPane(Board):
         return self._session.view.name, bool(self._session.parameters.fact)
 
     def _set(self, **changes: Any) -> None:
-        self._session.look(replace(self._session.viewpoint, parameters=replace(self._session.parameters, **changes)))
+        self._session.set_viewpoint(
+            replace(self._session.viewpoint, parameters=replace(self._session.parameters, **changes))
+        )
 
     def _redraw(self) -> None:
         session = self._session
@@ -141,7 +144,8 @@ class ViewPane(Board):
         self._latest[session.view.group] = session.view.name
         if not (session.loaded and session.is_current and width and height > 1):
             return
-        request = Picture(
+        explain = why_unscored_by_any_model if session.view.across_models else why_unscored
+        request = DrawRequest(
             view=session.view,
             sets=tuple(session.charted),
             scope=session.snapshot.scope,
@@ -157,7 +161,7 @@ class ViewPane(Board):
                 for run in session.snapshot.runs
                 if run.kind == session.view.experiment or session.view.across_models
             ),
-            setback=self._setback(),
+            why_unscored=explain(session.snapshot, session.charted, session.shown_settings),
             is_past=bool(session.opened),
             words=self._words.state,
             cursor=self.map_cursor,
@@ -171,12 +175,6 @@ class ViewPane(Board):
         else:
             self._read_words()
 
-    def _setback(self) -> str:
-        session = self._session
-        if session.view.across_models:
-            return series_setback(session.snapshot, session.charted, session.shown_settings)
-        return setback(session.snapshot, session.charted, session.shown_settings)
-
     def _read_words(self) -> None:
         """Not while the set is being scored, since its neurons still change."""
         drawing = self.drawing
@@ -185,13 +183,13 @@ class ViewPane(Board):
             if not is_growing:
                 self._words.consider(drawing.report)
 
-    def _progress_of(self, request: Picture) -> Callable[[float], None]:
+    def _progress_of(self, request: DrawRequest) -> Callable[[float], None]:
         """For the drawing thread. It goes the way that the drawing will, so it cannot arrive after it."""
         loop = asyncio.get_running_loop()
         last = time.monotonic()
 
         def show(share: float) -> None:
-            if is_whole(self):
+            if is_alive(self):
                 self._paint(while_reading(request, self.drawing, share))
 
         def on_reading(share: float) -> None:

@@ -34,7 +34,9 @@ def _tabs(labels: Sequence[str], actions: Sequence[str], current: int, width: in
     """If they do not all fit, those around the current one do, between arrows."""
     gap = "  " if len("  ".join(labels)) <= width else " "
     shown = range(len(labels))
-    while len(shown) > 1 and len(gap.join(labels[at] for at in shown)) + 4 * (len(shown) < len(labels)) > width:
+    room = width
+    while len(shown) > 1 and len(gap.join(labels[at] for at in shown)) > room:
+        room = width - 4  # the arrows need two cells each
         shown = shown[1:] if current - shown[0] > shown[-1] - current else shown[:-1]
     tabs = [Content.styled(labels[at], "bold reverse" if at == current else f"@click={actions[at]}") for at in shown]
     before = [Content("‹")] if shown[0] > 0 else []

@@ -15,7 +15,7 @@ def verdict_table(verdicts: Sequence[Judgement]) -> Table:
     table = Table("Fig.", "Verdict", "Claim and evidence", box=None, pad_edge=False)
     table.columns[0].no_wrap = table.columns[1].no_wrap = True
     for each in verdicts:
-        claim = plain("Control: " * each.claim.control + each.claim.claim)
+        claim = plain(f"Control: {each.claim.claim}" if each.claim.control else each.claim.claim)
         verdict = Text(each.verdict, _STYLES.get(each.verdict, "dim"))
         checks = [
             plain(f"{'✓' if check.passed else '✗'} {test}: {check.evidence}", "dim")

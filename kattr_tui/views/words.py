@@ -8,7 +8,7 @@ from kattr.engine.export.report import Report
 from kattr.engine.lab.jobs import Handle
 from kattr.prompts.errors import KattrError
 from kattr_tui.background import tell
-from kattr_tui.errands import Errand
+from kattr_tui.job_waiter import JobWaiter
 from kattr_tui.session import Session
 
 
@@ -21,7 +21,7 @@ class WordReader:
         self._owner = owner
         self._session = session
         self._changed = changed
-        self._errand = Errand[int](owner, session, self._arrived, self._refused, self._waiting)
+        self._waiter = JobWaiter[int](owner, session, self._arrived, self._refused, self._waiting)
         self._tried: object = None
         self._arrivals = 0
         self._reading = False
@@ -33,7 +33,7 @@ class WordReader:
     def consider(self, report: Report) -> None:
         """Each question is put once, unless the user asks again or a worker has come."""
         session = self._session
-        if self._errand.busy:
+        if self._waiter.busy:
             return
         insist = session.wants_words
         session.wants_words = False
@@ -48,10 +48,10 @@ class WordReader:
                 return handle
             raise _NotLoaded
 
-        self._errand.ask(start)
+        self._waiter.ask(start)
 
     def abandon(self) -> None:
-        self._errand.abandon()
+        self._waiter.abandon()
 
     def _waiting(self, _state: str) -> None:
         self._reading = True

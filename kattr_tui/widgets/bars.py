@@ -10,7 +10,9 @@ from kattr_tui.session import Session
 from kattr_tui.text import fitted, key_hint, plain
 
 
-class StatusBar(Widget):
+class _Bar(Widget):
+    """A line that is redrawn whenever the session changes."""
+
     def __init__(self, session: Session) -> None:
         super().__init__()
         self._session = session
@@ -18,6 +20,8 @@ class StatusBar(Widget):
     def on_mount(self) -> None:
         self._session.watch(self, self.refresh)
 
+
+class StatusBar(_Bar):
     def render(self) -> Text:
         past = self._session.opened
         workers = self._session.snapshot.workers
@@ -25,9 +29,12 @@ class StatusBar(Widget):
         states = [f"{w.device} {w.memory} {'idle' if w.activity == 'idle' else 'busy'}" for w in workers if w.memory]
         right = plain(f"worker: {', '.join(states) or ('starting' if workers else 'off')} ")
         choices = f"{settings.rule if settings.method == 'ig' else settings.method} · {settings.objective}"
-        choices = f"chat · {choices}" if settings.chat else choices
-        choices += f" · {settings.placing}" * settings.by_token
-        choices += f" · {settings.precision}" * (settings.precision != Settings.precision)
+        if settings.chat:
+            choices = f"chat · {choices}"
+        if settings.by_token:
+            choices += f" · {settings.placing}"
+        if settings.precision != Settings.precision:
+            choices += f" · {settings.precision}"
         title = Text(f" run {past.id}, {key('main.back')} leaves ", "bold reverse") if past else Text(" kattr ", "bold")
         # Before the model's name, which may fill a narrow screen.
         caution = Text(" approximate ", "black on yellow") if self._session.approximate else Text()
@@ -35,17 +42,10 @@ class StatusBar(Widget):
         return Text.assemble(fitted(left, self.size.width - right.cell_len - 1), " ", right)
 
 
-class KeyHints(Widget):
+class KeyHints(_Bar):
     """As many of the main keys, and of the focused pane's, as fit."""
 
     pane: str | None = None
-
-    def __init__(self, session: Session) -> None:
-        super().__init__()
-        self._session = session
-
-    def on_mount(self) -> None:
-        self._session.watch(self, self.refresh)
 
     def render(self) -> Text:
         threshold = f"{key('views.lower_t')}{key('views.raise_t')} threshold"

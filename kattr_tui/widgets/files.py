@@ -57,7 +57,7 @@ class FileList(Rows):
         try:
             with os.scandir(Path(self._folder or ".").expanduser()) as entries:
                 names = [
-                    entry.name + "/" * entry.is_dir()
+                    f"{entry.name}/" if entry.is_dir() else entry.name
                     for entry in entries
                     if entry.name.casefold().startswith(start.casefold())
                     and (start or not entry.name.startswith("."))

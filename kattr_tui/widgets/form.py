@@ -58,7 +58,8 @@ class Form(Dialog[T]):
     ) -> None:
         """`submit` and `preview` run off the UI thread, and may raise KattrError."""
         key = "^s" if any(field.lines > 1 for field in fields) else "enter"
-        super().__init__(heading, f"{key} {verb}  {'tab next  ' * (len(fields) > 1)}esc cancel")
+        tab = "tab next  " if len(fields) > 1 else ""
+        super().__init__(heading, f"{key} {verb}  {tab}esc cancel")
         self._session = session
         self._fields = fields
         self._submit = submit
@@ -108,7 +109,8 @@ class Form(Dialog[T]):
 
     def action_submit(self) -> None:
         if not self._submitting:
-            self._submitting, values = True, self.values
+            self._submitting = True
+            values = self.values
             self._show("#problem", plain("Working…", "dim"))
             self._session.perform(lambda: self._submit(values), self.leave, self._failed)
 

@@ -11,7 +11,7 @@ from textual.widgets import Input
 from kattr.engine.records.models import ModelAtHand
 from kattr.prompts.display import printable, shortened, size_text
 from kattr_tui.background import Background
-from kattr_tui.text import fit_text, fitted
+from kattr_tui.text import fitted, memory_fit_text
 from kattr_tui.widgets.form import Field, Form
 from kattr_tui.widgets.rows import Rows
 
@@ -62,7 +62,7 @@ class ModelList(Rows, can_focus=False):
         model = self._models[index]
         room = max(4, width - _DETAILS)
         size = size_text(model.size) if model.size else ""
-        details = (f" {size:>8} {fit_text(model.fits)}", "yellow" if model.fits is False else "dim")
+        details = (f" {size:>8} {memory_fit_text(model.fits)}", "yellow" if model.fits is False else "dim")
         return Text.assemble(fitted(shortened(printable(model.name), room), room), details)
 
 

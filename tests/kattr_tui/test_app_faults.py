@@ -10,7 +10,7 @@ from textual.events import Click, MouseDown
 from textual.widgets import Static
 
 from kattr.engine.lab.sets import LabSets
-from kattr_tui import faults
+from kattr_tui import error_log
 from kattr_tui.app import KattrApp
 from kattr_tui.cli import main
 from kattr_tui.keys import action_for
@@ -20,9 +20,9 @@ from tests.support.driving import running_app
 
 @pytest.fixture(autouse=True)
 def log(tmp_path, monkeypatch):
-    monkeypatch.setattr(faults.log, "handlers", [])
-    faults.log_to(tmp_path)
-    return tmp_path / faults.LOG_NAME
+    monkeypatch.setattr(error_log.log, "handlers", [])
+    error_log.log_to(tmp_path)
+    return tmp_path / error_log.LOG_NAME
 
 
 async def test_a_paused_reproduction_is_deleted(workspace, tiny, inline_worker, log, tmp_path, monkeypatch):

@@ -18,7 +18,7 @@ from kattr.engine import Lab
 from kattr.engine.lab.sets import LabSets
 from kattr.engine.workspace.workspace import Workspace
 from kattr.prompts.errors import KattrError
-from kattr_tui import faults
+from kattr_tui import error_log
 from kattr_tui.actions import ACTIONS
 from kattr_tui.main_screen import MainScreen
 from tests.support.driving import running_app
@@ -65,8 +65,8 @@ def fenced(home, scored, tmp_path, monkeypatch):
     monkeypatch.setattr(
         Input, "replace", lambda self, text, *at: replace(self, text.translate({ord("/"): "", ord("~"): ""}), *at)
     )
-    monkeypatch.setattr(faults.log, "handlers", [])
-    faults.log_to(tmp_path)
+    monkeypatch.setattr(error_log.log, "handlers", [])
+    error_log.log_to(tmp_path)
     workspace = Workspace()
     yield workspace
     workspace.supervisor.stop()
@@ -92,7 +92,7 @@ def random_event(rng, size):
 @pytest.mark.parametrize("seed", range(INPUTS // EPISODE))
 async def test_random_input_neither_crashes_nor_hangs_the_app(fenced, tiny, tmp_path, seed):
     rng = random.Random(seed)
-    log = tmp_path / faults.LOG_NAME
+    log = tmp_path / error_log.LOG_NAME
     sent = []
     async with running_app(fenced, tiny, (80, 24)) as driver:
         app = driver.app

@@ -9,7 +9,7 @@ from rich.cells import cell_len
 from kattr.engine.analysis.data import ColumnFormat, Table
 from kattr.engine.records.tokens import readable_tokens, readable_word
 from kattr.prompts.display import around_answer
-from kattr_tui.charts.strokes import Stroke, share_out
+from kattr_tui.charts.strokes import Stroke, assign_cells
 from kattr_tui.tables.layout import TableLayout
 
 
@@ -70,7 +70,7 @@ def test_a_number_is_shown_rightly_or_not_at_all(seed):
 
 def test_lines_that_lie_on_each_other_both_show_with_markers_on_them():
     strokes = [Stroke([(0, 0), (40, 10)]), Stroke([(0, 0), (40, 10)])]
-    share_out(strokes, 40)
+    assign_cells(strokes, 40)
     first, second = ({(round(x), round(y)) for x, y in each.dots} for each in strokes)
     assert not first & second and min(len(first), len(second)) > 15
     for stroke in strokes:

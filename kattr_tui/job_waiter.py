@@ -19,7 +19,7 @@ T = TypeVar("T")
 _POLL_SECONDS = 0.1
 
 
-class Errand(Generic[T]):
+class JobWaiter(Generic[T]):
     """One at a time. `start` and `end` run off the UI thread."""
 
     def __init__(

@@ -10,7 +10,7 @@ from kattr_tui.keys import key
 from kattr_tui.snapshot import Snapshot
 
 
-def setback(snapshot: Snapshot, sets: Sequence[StoredSet], settings: Settings) -> str:
+def why_unscored(snapshot: Snapshot, sets: Sequence[StoredSet], settings: Settings) -> str:
     """Nothing if any of the sets only wants running, since then that is the thing to say."""
     runs = [run for run in snapshot.runs if not run.job and Settings.of(run) == settings]
     lacking = [each for each in sets if not snapshot.is_scored(each)]
@@ -18,7 +18,7 @@ def setback(snapshot: Snapshot, sets: Sequence[StoredSet], settings: Settings) -
     return causes[0] if causes and all(causes) else ""
 
 
-def series_setback(snapshot: Snapshot, sets: Sequence[StoredSet], settings: Settings) -> str:
+def why_unscored_by_any_model(snapshot: Snapshot, sets: Sequence[StoredSet], settings: Settings) -> str:
     """Of the latest run of any model."""
     names = {each.name for each in sets}
     runs = [run for run in snapshot.runs if not run.job and run.settings == settings.text and names & {*run.set_names}]

@@ -7,10 +7,8 @@ from rich.console import Group, RenderableType
 from kattr.engine.analysis.parameters import model_names
 from kattr.engine.machine.device_names import checked_device
 from kattr.engine.models.folder import check_folder, is_folder
-from kattr.engine.records.places import BASELINES, PLACES
-from kattr.engine.scoring.methods import METHODS
-from kattr.engine.scoring.objectives import OBJECTIVES
-from kattr.engine.scoring.settings import CHAT_SETTINGS, PRECISIONS, Settings, checked_model
+from kattr.engine.records.options import fields_of
+from kattr.engine.scoring.settings import CHAT_SETTINGS, Settings, checked_model
 from kattr.prompts.display import counted
 from kattr.prompts.errors import KattrError
 from kattr_tui.keys import key
@@ -52,15 +50,14 @@ def settings_form(session: Session) -> Form[tuple[Settings, str]]:
             check_folder(settings.model)
         return settings, device
 
+    def choice(name: str) -> Field:
+        return Field(name, getattr(current, name), choices=list(fields_of(Settings)[name].option.choices))
+
     fields = [
         Field("model", current.model, "a name on huggingface.co, NAME@REVISION, a folder, or edit:NAME"),
         Field("device", session.device),
         Field("rule", current.rule),
-        Field("objective", current.objective, choices=list(OBJECTIVES)),
-        Field("method", current.method, choices=list(METHODS)),
-        Field("at", current.at, choices=PLACES),
-        Field("baseline", current.baseline, choices=BASELINES),
-        Field("precision", current.precision, choices=PRECISIONS),
+        *(choice(name) for name in ("objective", "method", "at", "baseline", "precision")),
         Field("chat", "yes" if current.chat else "no", choices=("no", "yes")),
         Field("system", current.system, "in a chat, a system message"),
         Field("opening", current.opening, "in a chat, how the reply begins"),

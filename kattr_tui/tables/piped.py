@@ -8,7 +8,7 @@ from kattr.engine.analysis.data import Table
 from kattr_tui.text import cell_text
 
 
-def bare_lines(table: Table) -> Iterator[str]:
+def piped_lines(table: Table) -> Iterator[str]:
     rows = [table.row(index) for index in range(len(table))]
     is_text = [any(isinstance(row[place], str) for row in rows) for place in range(len(table.columns))]
     lines = [[*map(cell_text, table.columns)], *([*map(cell_text, row)] for row in rows)]

@@ -14,14 +14,14 @@ from textual.worker import WorkerFailed
 
 from kattr.prompts.errors import KattrError
 from kattr_tui.background import guarded
-from kattr_tui.faults import unexpected
+from kattr_tui.error_log import unexpected
 from kattr_tui.palette import Palette
 
 _NEVER = 10**7  # seconds
 _LONGEST_OPENING = 2
 
 
-class SturdyApp(App[KattrError]):
+class BaseApp(App[KattrError]):
     crash: KattrError | None = None
     _clearing: asyncio.TimerHandle | None = None
 
