@@ -14,8 +14,8 @@ class Action:
     id: str  # WIDGET.NAME, as in the config file
     keys: str  # the defaults, with spaces between
     title: str
-    hint: str = ""  # in the footer, while its pane has focus
-    call: str = ""  # the widget's action, if that is not the name
+    hint: str = ""  # the footer shows this while the action's pane has focus
+    call: str = ""  # the widget's action, if it differs from the NAME in the id
     needs_focus: bool = False
 
     @property
@@ -67,7 +67,7 @@ def _action_that_opens(view: View) -> Action:
     return Action(f"views.{view.name}", _VIEW_KEYS.get(view.name, ""), title, call=f"open('{view.name}')")
 
 
-# The experiments that have a key. Any other is in the palette, under its job's name.
+# These experiments have a key. The others appear only in the palette.
 _JOB_ACTIONS = {
     "intervention": ("test", "S"),
     "trace": ("trace", "D"),

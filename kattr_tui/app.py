@@ -20,7 +20,7 @@ _DARK_YELLOW = (135, 80, 0)
 
 
 class KattrApp(BaseApp):
-    """Exits with the reason if its session cannot be opened."""
+    """The app. If its session cannot be opened, it exits with the error as its result."""
 
     TITLE = "kattr"
     CSS_PATH = "app.tcss"
@@ -63,6 +63,6 @@ class KattrApp(BaseApp):
 
 
 def _with_dark_yellow(theme: TerminalTheme) -> TerminalTheme:
-    """Warnings are yellow, and Textual's own is faint on a light background."""
+    """Returns the theme with a darker yellow, since warnings in Textual's yellow are faint on a light background."""
     colours = [_DARK_YELLOW if place == _YELLOW else theme.ansi_colors[place] for place in range(16)]
     return TerminalTheme(theme.background_color, theme.foreground_color, colours[:8], colours[8:])

@@ -1,4 +1,4 @@
-"""Stand-ins for what a terminal cannot show, applied as text is encoded for it."""
+"""Replaces the characters that a terminal cannot show with ASCII ones, as the output is encoded."""
 
 import codecs
 import io
@@ -37,9 +37,9 @@ _LOWER_DOTS = 0b11100100
 
 
 def use_stand_ins(always: bool, keep_widths: bool = False) -> None:
-    """For whatever the terminal's encoding lacks, or `always` for all but ASCII.
+    """Makes stdout and stderr replace what their encoding lacks, or with `always` everything but ASCII.
 
-    Other characters become escapes, or with `keep_widths` question marks, which leave a screen's columns in place.
+    A character with no stand-in becomes an escape, or with `keep_widths` question marks, so that columns stay aligned.
     """
     codecs.register_error("kattr", partial(_replace, keep_widths))
     for stream in (sys.stdout, sys.stderr):

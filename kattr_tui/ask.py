@@ -1,4 +1,4 @@
-"""Ask: type a prompt, see what the model answers, and pick an answer to find its neurons."""
+"""The dialog in which a user types a prompt, sees the model's answers, and picks one to find its neurons."""
 
 import math
 from collections.abc import Callable
@@ -50,7 +50,7 @@ class _Reply:
 
 
 class Ask(Dialog[Run]):
-    """Dismissed with the run that scores the picked answer."""
+    """Asks the model about a prompt, and closes with the run that scores the picked answer."""
 
     BINDINGS: ClassVar[list[BindingType]] = [Binding("down", "move(1)"), Binding("up", "move(-1)")]
 
@@ -108,7 +108,7 @@ class Ask(Dialog[Run]):
         lab = self._session.lab
 
         def own_item() -> Item | None:
-            with suppress(KattrError):  # it names no answer
+            with suppress(KattrError):  # the text has no answer in brackets
                 return items_from_lines(typed, {}, lab.sets.continues)[0]
             return None
 
@@ -156,7 +156,7 @@ class Ask(Dialog[Run]):
             self._refused(KattrError(_UNWRITABLE))
 
     def _check(self, answer: _Answer, ways: list[Item]) -> None:
-        """What is scored must be the token that was picked. A comma, say, is another token after a space."""
+        """Scores the first of `ways` to write the prompt that gives the picked token. A space can change the token."""
         item, *others = ways
 
         def end(trial: Trial) -> Callable[[], None]:
@@ -198,7 +198,7 @@ class Ask(Dialog[Run]):
 
 
 def _answers(asked: Item, trial: Trial) -> list[_Answer]:
-    """The user's own answer, if there is one, and then the model's."""
+    """Returns the user's own answer, if there is one, and then the model's predictions."""
     answers = [_Answer(asked, asked.target, own.probability, f"yours, rank {own.rank:,}") for own in trial.guesses[:1]]
     for each in trial.predictions:
         text = readable_word(each.text)

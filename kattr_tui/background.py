@@ -1,4 +1,4 @@
-"""Work that must not block the screen."""
+"""Runs work off the UI thread, and shows its results and errors as notifications."""
 
 import asyncio
 from collections import deque
@@ -21,7 +21,7 @@ class Background:
     """Runs jobs in a thread, one at a time, and hands each result back on the UI thread."""
 
     def __init__(self, owner: DOMNode, *, latest_only: bool) -> None:
-        """With `latest_only`, a job that has not started is dropped when another arrives, unless it is to `keep`."""
+        """With `latest_only`, a new job drops the waiting ones, except those that were requested with `keep`."""
         self._owner = owner
         self._latest_only = latest_only
         self._jobs: deque[tuple[Any, ...]] = deque()
@@ -47,7 +47,7 @@ class Background:
                 job, then, otherwise, _ = self._jobs.popleft()
                 try:
                     result = await asyncio.to_thread(job)
-                except Exception as error:  # a failed job must not take the app, and what was typed in it, down
+                except Exception as error:  # a crash would lose what the user has typed
                     outcome = partial(otherwise, logged(error))
                 else:
                     outcome = partial(then, result)
@@ -62,29 +62,29 @@ class Background:
 
 
 def is_alive(node: DOMNode) -> bool:
-    """A closing widget stops first, then loses its children, and only then is detached."""
+    """Returns whether a widget is safe to update. A closing one is still attached after it has lost its children."""
     return node.is_attached and all(each.is_running for each in node.ancestors_with_self)
 
 
 @contextmanager
 def guarded(node: DOMNode) -> Iterator[None]:
-    """What goes wrong inside is told, and the app goes on."""
+    """Shows an exception in the block as a notification, and lets the app go on."""
     app = node.app
     try:
         yield
     except Exception as error:
-        if app.is_running:  # a closing app takes its widgets from under whatever was still at work
+        if app.is_running:  # while the app closes, errors about missing widgets are expected
             tell(app, logged(error).sentence, problem=True)
 
 
 def tell(node: DOMNode, message: str, *, problem: bool = False) -> None:
-    """A notification in which users' text stays text."""
+    """Shows a notification in place of any earlier one. The message is not read as markup."""
     node.app.clear_notifications()  # a pile of them would hide a small screen
     severity: Any = "error" if problem else "information"
     node.app.notify(printable(message), severity=severity, markup=False, timeout=10 if problem else 4)
 
 
 def tell_written(node: DOMNode, path: Path | None) -> None:
-    """For when a form that exports has closed."""
+    """Says which file an export form wrote, unless the form was cancelled."""
     if path:
         tell(node, f"Wrote {path}")

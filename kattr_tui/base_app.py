@@ -1,4 +1,4 @@
-"""Textual's app, made to bear keys that come in bursts, and to log what goes wrong."""
+"""Adapts Textual's app so that it handles bursts of keys in order and logs unexpected errors."""
 
 import asyncio
 import time
@@ -26,10 +26,10 @@ class BaseApp(App[KattrError]):
     _clearing: asyncio.TimerHandle | None = None
 
     async def on_event(self, event: events.Event) -> None:
-        """A key takes effect before the next is routed, so what is typed ahead reaches the dialog that it is for."""
+        """Finishes each key before it routes the next, so that keys typed ahead reach the dialog that they are for."""
         if isinstance(event, events.Key):  # finished work may have just opened a dialog
             await _briefly_until(lambda: not self.screen_stack or self.screen.is_mounted)
-        if isinstance(event, events.InputEvent) and not self.screen_stack:  # it came after the quit
+        if isinstance(event, events.InputEvent) and not self.screen_stack:  # the app has already quit
             return
         if isinstance(event, events.MouseEvent) and self._is_on_removed_widget(event):
             return
@@ -47,7 +47,7 @@ class BaseApp(App[KattrError]):
         return True
 
     def notify(self, message: str, *, timeout: float | None = None, **options: Any) -> None:
-        """Textual spins for ever on a notice that is mounted just after it expires, so the app times them itself."""
+        """Shows a notification and clears it with a timer, since Textual hangs on one that expires as it is mounted."""
         if self._clearing:
             self._clearing.cancel()
         seconds = timeout or self.NOTIFICATION_TIMEOUT
@@ -56,13 +56,13 @@ class BaseApp(App[KattrError]):
 
     def action_command_palette(self) -> None:
         if not Palette.is_open(self):  # type: ignore[arg-type]
-            self.push_screen(Palette())  # with no id, since the last one may still be closing
+            self.push_screen(Palette())  # it gets no id, since the last one may still be closing
 
     def search_themes(self) -> None:
         self.push_screen(Palette(providers=[ThemeProvider], placeholder="Search for themes…"))
 
     def _is_on_removed_widget(self, event: events.MouseEvent) -> bool:
-        """Such as a notice that has gone, whose place Textual keeps until the next layout."""
+        """Returns whether the mouse is on a removed widget, whose place Textual keeps until the next layout."""
         try:
             widget, _ = self.get_widget_at(event.screen_x, event.screen_y)
         except NoWidget:

@@ -4,7 +4,7 @@ from textual.dom import DOMNode
 
 from kattr_tui.background import tell
 
-# Terminals drop a longer sequence without a word.
+# Terminals silently drop a longer sequence.
 _MOST_BYTES = 74_000
 
 

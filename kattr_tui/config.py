@@ -57,7 +57,7 @@ def read_config() -> Config:
 
 def change_config(name: str, value: str | None) -> None:
     """Sets a value, or with None unsets it. The file keeps its comments, and is changed only if the result is valid."""
-    import tomlkit  # only this needs it
+    import tomlkit  # imported late, since only writing needs it
 
     name = name.strip().lower()
     text = _text()

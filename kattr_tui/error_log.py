@@ -1,4 +1,4 @@
-"""Errors that nobody foresaw: each goes to a log with its traceback, and its message says where that is."""
+"""Logs unexpected errors with their tracebacks, and makes messages that say where the log is."""
 
 import logging
 import tempfile
@@ -14,7 +14,7 @@ log.propagate = False  # or Python would print over the screen
 
 
 class _PrivateFile(logging.FileHandler):
-    """It is made only if something goes wrong."""
+    """A log file that only its owner can read. It is created at the first error."""
 
     def __init__(self, path: Path) -> None:
         super().__init__(path, encoding="utf-8", errors="backslashreplace", delay=True)
@@ -33,11 +33,12 @@ def log_to(folder: Path) -> None:
 
 
 def logged(error: Exception) -> KattrError:
-    """As it is, if it is one that users are meant to read."""
+    """Returns an error to show to the user. Any but a `KattrError` or an `OSError` is also logged."""
     return explained(error) if isinstance(error, KattrError | OSError) else unexpected(error)
 
 
 def unexpected(error: BaseException) -> KattrError:
+    """Logs an error, and returns one for the user that says where its traceback is."""
     where = "The log could not be written."
     with suppress(OSError):
         if not log.handlers:  # no workspace is open yet

@@ -1,4 +1,4 @@
-"""What the model makes of an answer, in words."""
+"""Describes the probability, rank and logit that the model gives an answer."""
 
 from collections.abc import Sequence
 
@@ -11,7 +11,7 @@ from kattr_tui.text import probability
 def guess_rows(
     shown: ModelInput | None, predictions: Sequence[Prediction], guesses: Sequence[Guess]
 ) -> list[tuple[str, str]]:
-    """`guesses` are for the target and the foil, as far as there are any."""
+    """Returns labelled rows for the input, the answers and the predictions. `guesses` has up to two: target, foil."""
     rows = [("input", readable_tokens(shown.tokens) if shown else "not recorded by the kattr that scored it")]
     rows += [
         (label, f"{readable_tokens(each.tokens)}  p {each.probability:.3g}  rank {each.rank:,}  logit {each.logit:.2f}")
@@ -26,7 +26,7 @@ def guess_rows(
 
 
 def guess_record(guesses: Sequence[Guess]) -> dict[str, object]:
-    """For the target and the foil, as far as there are any."""
+    """Returns the target's guess for JSON, with the margin if a second guess is the foil's."""
     if not guesses:
         return {}
     guess = guesses[0]

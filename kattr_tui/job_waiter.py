@@ -1,4 +1,4 @@
-"""Small questions to the worker, whose answers the app waits for without blocking."""
+"""Lets the app wait for the worker's answer to a small job, without blocking the screen."""
 
 import asyncio
 from collections.abc import Callable
@@ -20,7 +20,7 @@ _POLL_SECONDS = 0.1
 
 
 class JobWaiter(Generic[T]):
-    """One at a time. `start` and `end` run off the UI thread."""
+    """Starts one job at a time and polls it. Calls `waiting` with its progress, then `answered` or `refused`."""
 
     def __init__(
         self,
@@ -40,7 +40,7 @@ class JobWaiter(Generic[T]):
         self.busy = False
 
     def ask(self, start: Callable[[], Handle[Any]], end: Callable[[Any], T] = lambda result: result) -> None:
-        """`end` makes the answer from the job's result."""
+        """Starts a job. `end` turns its result into the answer. `start` and `end` run off the UI thread."""
 
         def begin() -> Handle[Any]:
             handle = start()
@@ -68,6 +68,7 @@ class JobWaiter(Generic[T]):
         self._calls.request(begin, check, self._failed)
 
     def abandon(self) -> None:
+        """Removes the run of the job that is being waited for, if there is one."""
         if self._run:
             with suppress(KattrError):
                 self._session.lab.runs.remove(self._run)

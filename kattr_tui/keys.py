@@ -25,7 +25,7 @@ def use_keys(remapped: Mapping[str, str]) -> None:
 
 
 def checked_keys(remapped: Mapping[str, str]) -> dict[str, tuple[str, ...]]:
-    """The keys of every action. A key that the user gives to one action is taken from the defaults of the others."""
+    """Returns every action's keys. A key that the user gives to one action is removed from the others' defaults."""
     chosen = {name: tuple(k if len(k) == 1 else k.lower() for k in text.split()) for name, text in remapped.items()}
     for name in chosen:
         if name not in BY_ID:
@@ -54,7 +54,7 @@ def shown_keys(action: Action) -> str:
 
 
 def key(action_id: str) -> str:
-    """The key to name in a sentence. For an action with no key, that is the key of the palette."""
+    """Returns the key to name in a sentence. For an action with no key, that is the key of the palette."""
     return next((_LABELS.get(each, each) for each in keys_of(BY_ID[action_id])), "ctrl+p")
 
 
@@ -63,13 +63,14 @@ def hints_on(screen: str) -> list[str]:
 
 
 def action_for(pressed: str, focused_pane: str | None) -> Action | None:
+    """Returns the action for a key on the main screen, preferring the focused pane's."""
     candidates = [action for action in actions_on("main") if pressed in keys_of(action)]
     own = [action for action in candidates if action.pane == focused_pane]
     return next(iter(own + [action for action in candidates if not action.needs_focus]), None)
 
 
 def _may_share(action: Action, other: Action, pressed: str) -> bool:
-    """Two panes may share a key, as long as that does not take it from an action that had it everywhere."""
+    """Returns whether two actions may have one key. Two panes' actions may if both or neither had it by default."""
     if action == other or action.screen != other.screen:
         return True
     apart = action.pane != other.pane and {action.pane, other.pane} <= set(_FOCUSABLE)

@@ -41,7 +41,7 @@ class MainScreen(Screen[None]):
         super().__init__(id="main")
         bind_actions(self, "main")
         self._session = session
-        self._hub = Background(self, latest_only=True)  # apart from the changes, which keys wait for
+        self._hub = Background(self, latest_only=True)  # not the session's queue, which would make keys wait
 
     def compose(self) -> ComposeResult:
         yield StatusBar(self._session)
@@ -64,7 +64,7 @@ class MainScreen(Screen[None]):
         hints.refresh()
 
     def commands(self) -> Iterator[SystemCommand]:
-        """For the palette."""
+        """Yields the main screen's actions for the command palette."""
         for action in actions_on("main"):
             where = PANE_TITLES[action.pane] + (f" · key {shown_keys(action)}" if keys_of(action) else "")
             yield SystemCommand(action.title, where.replace("[", "\\["), partial(self.carry_out, action))

@@ -1,4 +1,4 @@
-"""Textual's command palette, made to bear keys and clicks that come in bursts."""
+"""Adapts Textual's command palette so that bursts of keys and clicks cannot crash it."""
 
 from contextlib import suppress
 from typing import Any
@@ -14,7 +14,7 @@ class _Commands(CommandList):
     DEFAULT_CSS = "_Commands { min-width: 16; }"
 
     def on_click(self, event: events.Click) -> None:
-        """The screen may still show options that a new search has cleared."""
+        """Ignores a click on an option that a new search has cleared but the screen still shows."""
         if event.style.meta.get("option", 0) >= self.option_count:
             event.prevent_default().stop()
 
@@ -25,14 +25,14 @@ class Palette(CommandPalette):
             yield _Commands() if isinstance(widget, CommandList) else widget
 
     def dismiss(self, result: None = None) -> AwaitComplete:
-        """Textual pops whichever screen is on top, so a second escape in a burst would close the one below."""
+        """Closes the palette only if it is on top. Otherwise a second escape would close the screen below."""
         return super().dismiss(result) if self.is_active else AwaitComplete.nothing()
 
     def _gather_commands(self, search_value: str) -> Any:
-        """Text that was typed just before it closed would be searched in a list that is gone."""
+        """Searches only while the palette is open, since its list is gone once it closes."""
         return super()._gather_commands(search_value) if self.is_active else None
 
     def _action_command_list(self, action: str) -> None:
-        """A list that has not been laid out yet has no lines to page through."""
+        """Ignores a key that pages through the list before the list has been laid out."""
         with suppress(LookupError):
             super()._action_command_list(action)

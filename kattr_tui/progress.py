@@ -1,4 +1,4 @@
-"""A run's progress in words, the same in the TUI and the commands."""
+"""Describes a run's progress in words, for both the app and the commands."""
 
 from collections.abc import Sequence
 
@@ -41,7 +41,7 @@ def describe(run: Run, workers: Sequence[Worker]) -> str:
 
 
 def device_text(run: Run) -> str:
-    """Empty if no worker has taken the run, as when all of it was cached."""
+    """Returns the run's device and hardware, or "" if no worker took the run, as when all of it was cached."""
     environment = run.environment
     return f"{environment['device']} ({environment.get('hardware', '')})" if "device" in environment else ""
 
@@ -63,7 +63,7 @@ def describe_time(expected: Estimate) -> str:
 
 
 def describe_quick(expected: Estimate) -> str:
-    """What the quick rule offers, for an estimate that has `quick_seconds`."""
+    """Says how long the quick rule would take. The estimate must have `quick_seconds`."""
     assert expected.quick_seconds is not None
     cost = f"would take about {duration(expected.quick_seconds)}" if expected.quick_seconds else "has these already"
     return f"For screening, the quick rule {cost}. Its scores are approximate."

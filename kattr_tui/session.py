@@ -38,10 +38,10 @@ class Session:
         self.snapshot = Snapshot()
         self.loaded = False
         self.current_set: StoredSet | None = None
-        self.picks: dict[str, tuple[Neuron, ...]] = {}  # by model, since in another a number is another neuron
-        self.picked_group: NeuronGroup | None = None  # the last that was picked whole
+        self.picks: dict[str, tuple[Neuron, ...]] = {}  # by model, since a neuron's number is specific to one
+        self.picked_group: NeuronGroup | None = None  # the named group that was last picked
         self.asked = ""  # the last prompt that was asked about
-        self.wants_words = False  # whether the user has asked for work, so that the model may be loaded for its words
+        self.wants_words = False  # whether the model may be loaded just to read the words that neurons promote
         self._watchers: list[tuple[DOMNode, Callable[[], object]]] = []
         self._owner = owner
         self._snapshots = SnapshotReader()
@@ -50,16 +50,16 @@ class Session:
         self._changes = Background(owner, latest_only=False)
         self._unshown = 0
         self._run_to_show: int | None = None
-        self._present = self.viewpoint  # to come back to from a past run
+        self._present = self.viewpoint  # restored when a past run is closed
 
     @property
     def lab(self) -> Lab:
-        """Under today's settings, as the view needs them."""
+        """A Lab with the current settings, adjusted to what the view needs."""
         return self._lab.with_settings(self.view.settings_for(self.settings), self.device)
 
     @property
     def is_current(self) -> bool:
-        """False from a change of settings until the snapshot has their scores."""
+        """Whether the snapshot matches the settings. It is false from a change of settings until the next poll."""
         return bool(self.opened) or self.snapshot.settings == self.lab.settings
 
     @property
@@ -81,7 +81,7 @@ class Session:
 
     @property
     def picked(self) -> tuple[Neuron, ...]:
-        """Of the model that is shown."""
+        """The neurons that the user has picked in the shown model."""
         return self.picks.get(self.shown_settings.model, ())
 
     def pick(self, neurons: tuple[Neuron, ...]) -> None:
@@ -89,16 +89,16 @@ class Session:
 
     @property
     def approximate(self) -> bool:
-        """Whether the scores that are shown are."""
+        """Whether the shown scores are approximate."""
         return is_approximate(self.snapshot.scope)
 
     def choose(self, settings: Settings, device: str) -> None:
-        """Today's settings from now on, also when the app next opens."""
+        """Changes the current settings and device, and saves them for the next time that the app opens."""
         self.update(settings=settings, device=device)
         self.perform(lambda: self.lab.store.preferences.set(CHOICES, asdict(settings) | {"device": device}))
 
     def settings_for_work(self, past: Run | None) -> Settings:
-        """Today's, or a past run's if its model can still be had."""
+        """Returns a past run's settings, or the current ones. It raises if the edit that the run used is gone."""
         return self._lab.workspace.settings_to_repeat(past) if past else self.lab.settings
 
     def lab_for_work(self, past: Run | None) -> Lab:
@@ -118,12 +118,14 @@ class Session:
 
     @property
     def charted(self) -> list[StoredSet]:
+        """The sets that the current view draws."""
         if self.view.of_one_set:
             is_listed = self.current_set in self.snapshot.sets
             return [self.current_set] if self.current_set and is_listed else self.marked[:1]
         return self.view.with_control(self.marked, self.snapshot.sets, self.snapshot.is_scored)
 
     def update(self, **choices: Any) -> None:
+        """Sets attributes of the session, and calls every watcher."""
         for name, value in choices.items():
             setattr(self, name, value)
         self._watchers = [(node, callback) for node, callback in self._watchers if is_alive(node)]
@@ -132,11 +134,11 @@ class Session:
                 callback()
 
     def watch(self, node: DOMNode, callback: Callable[[], object]) -> None:
-        """Calls back on every update while the node lives. Unlike with Textual's Signal, a callback may update."""
+        """Calls back on each update while the node lives. Unlike with a Textual Signal, a callback may call `update`."""
         self._watchers.append((node, callback))
 
     def set_viewpoint(self, viewpoint: Viewpoint) -> None:
-        """An opened run remembers how it was last looked at; the workspace remembers its marks."""
+        """Changes the viewpoint. It is saved with the opened run; with none open, only the marks are saved."""
         before = self.viewpoint
         self.update(viewpoint=viewpoint)
         if not self.is_current:
@@ -150,11 +152,12 @@ class Session:
         self.set_viewpoint(self.viewpoint.marking(names))
 
     def open_run(self, run: Run | None) -> None:
-        """None goes back to today's sets."""
+        """Shows a past run's frozen sets, or with None the current sets."""
         self._run_to_show = run.id if run else None
         self.poll()
 
     def can_edit(self) -> bool:
+        """Returns whether the shown sets can be changed, and tells the user if they cannot."""
         if self.opened:
             ways = f"Press {key('sets.duplicate')} to copy a set from it, or {key('main.back')} to go back."
             tell(self._owner, f"A past run cannot change. {ways}")
@@ -166,7 +169,7 @@ class Session:
         then: Callable[[T], object] = lambda result: None,
         otherwise: Callable[[KattrError], object] | None = None,
     ) -> None:
-        """Changes the workspace in the background, in the order asked. `then` runs once the change shows."""
+        """Changes the workspace in the background, in the order asked. `then` runs once the snapshot has the change."""
 
         def done(result: T) -> None:
             def shown(snapshot: Snapshot) -> None:
@@ -180,7 +183,7 @@ class Session:
         self._changes.request(change, done, otherwise)
 
     async def wait_for_changes(self) -> None:
-        """Until every change shows, so that a quick second key does not act on a row that is already gone."""
+        """Waits until the snapshot has every change, so that a quick second key cannot act on a deleted row."""
         while self._changes.busy or self._unshown:
             await asyncio.sleep(0.005)
 

@@ -11,7 +11,7 @@ from kattr.engine.records.sets import StoredSet
 from kattr.engine.records.workers import Worker
 from kattr.engine.scoring.settings import Settings
 
-# Counting a huge set again and again would take time from the worker, so it gets this share at most.
+# Recounting a huge set would slow the worker, so counting gets at most this share of the time.
 _SHARE_SPENT_COUNTING = 0.1
 _COUNTED_AT_ONCE = 2000
 
@@ -26,12 +26,12 @@ class Snapshot:
     stopped_because: str = ""
     opened: Run | None = None  # the past run that `sets` and `scope` belong to
     usable: Mapping[int, int] = field(default_factory=dict)  # by list id: the prompts that the model can score
-    origin: str = ""  # of the app's own runs
-    settings: Settings | None = None  # today's, when it was taken
+    origin: str = ""  # the origin of runs that this app starts
+    settings: Settings | None = None  # the app's settings when the snapshot was taken
 
     @property
     def stranded(self) -> list[Run]:
-        """Runs from other surroundings that have no worker. The app starts none for them unasked."""
+        """The active runs that were started elsewhere and have no worker. The app starts one only if asked."""
         foreign = [run for run in self.runs if run.active and run.origin != self.origin]
         return [run for run in foreign if not any(worker.takes(run) for worker in self.workers)]
 
@@ -51,11 +51,13 @@ class _Count:
 
 
 class SnapshotReader:
+    """Takes snapshots of the workspace, and caches each set's count of scored prompts between them."""
+
     def __init__(self) -> None:
         self._counts: dict[tuple[int, int], _Count] = {}
         self._put_off: set[tuple[int, int]] = set()
         self._last = Snapshot()
-        self._is_exact = True  # whether every count in it is of its own generation
+        self._is_exact = True  # whether every count in `_last` is up to date
 
     def snapshot(self, lab: Lab, opened: Run | None) -> Snapshot:
         sets = tuple(lab.sets.available(opened))
@@ -84,7 +86,7 @@ class SnapshotReader:
 
     def _scored(self, lab: Lab, stored: StoredSet, scope: Scope) -> int | None:
         if stored.size > _COUNTED_AT_ONCE and (stored.list_id, scope.id) not in self._put_off:
-            self._put_off.add((stored.list_id, scope.id))  # until the next snapshot, so that this one is quick
+            self._put_off.add((stored.list_id, scope.id))  # it is counted next time, so that this snapshot is quick
             self._is_exact = False
             return None
         count = self._counts.get((stored.list_id, scope.id))

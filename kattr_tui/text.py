@@ -1,4 +1,4 @@
-"""Text for the terminal. Users' strings pass through `plain`, which markup and escapes cannot get past."""
+"""Formats text for the terminal. Users' strings go through `plain`, which disables markup and escape codes."""
 
 import io
 
@@ -17,7 +17,7 @@ def plain(text: str, style: str | Style = "") -> Text:
 
 
 def fitted(text: str | Text, width: int, style: str | Style = "") -> Text:
-    """Exactly `width` cells, cut with an ellipsis or padded."""
+    """Returns the text in exactly `width` cells, cut with an ellipsis or padded."""
     line = plain(text, style) if isinstance(text, str) else text.copy()
     if width <= 0:
         return Text()
@@ -33,7 +33,7 @@ def wrapped(text: str, width: int, most_lines: int, style: str = "") -> list[Tex
 
 
 def key_hint(hint: str) -> Text:
-    """A key and, after the first space, what it does."""
+    """Styles a hint such as "q quit", with the key in bold and the rest dim."""
     key, _, label = hint.partition(" ")
     return Text.assemble((key, "bold"), (f" {label}", "dim"))
 

@@ -1,4 +1,4 @@
-"""How the charts are being looked at: the view, its parameters and the marked sets."""
+"""The user's choice of view, of its parameters and of the marked sets."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -17,7 +17,7 @@ class Viewpoint:
 
     @classmethod
     def from_record(cls, record: Any) -> "Viewpoint":
-        """The default, if a run has none or one that this version cannot use."""
+        """Reads the viewpoint that a run saved. Returns the default if there is none, or if it cannot be read."""
         try:
             marks = {str(family): [str(name) for name in names] for family, names in record["marks"].items()}
             return cls(VIEWS[record["view"]].name, Parameters(**record["parameters"]), marks)
@@ -26,18 +26,18 @@ class Viewpoint:
 
     @property
     def marked(self) -> list[str] | None:
-        """None until the user has chosen."""
+        """The names of the sets marked for this view, or None if the user has not marked any yet."""
         return self.marks.get(self._family)
 
     def marking(self, names: Sequence[str]) -> "Viewpoint":
         return replace(self.opening(""), marks=self.marks | {self._family: list(names)})
 
     def opening(self, fact: str) -> "Viewpoint":
-        """With no name, it goes back to all the facts."""
+        """Returns the viewpoint with one fact opened, or with all the facts if the name is empty."""
         return replace(self, parameters=replace(self.parameters, fact=fact))
 
     def renaming(self, old: str, new: str) -> "Viewpoint":
-        """The old name stays marked too, so that undoing the rename finds its mark."""
+        """Returns the viewpoint with a set's new name marked. The old name stays marked, in case the user undoes it."""
         marks = {family: list(view.examples) for family, view in _families().items()} | self.marks
         changed = {
             family: list(dict.fromkeys(each for name in names for each in ([old, new] if name == old else [name])))
@@ -52,6 +52,6 @@ class Viewpoint:
 
 
 def _families() -> dict[str, Any]:
-    """Views with the same examples suit the same sets, so they share their marks under the first one's name."""
+    """Returns one view for each family, by name. A family is the views with the same examples, which share marks."""
     firsts = {view.examples: view for view in sorted(reversed(VIEWS.values()), key=lambda view: not view.of_one_set)}
     return {view.name: view for view in firsts.values()}

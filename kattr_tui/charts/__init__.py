@@ -1,1 +1,1 @@
-"""Drawing chart data as terminal text."""
+"""Draws chart data as terminal text."""

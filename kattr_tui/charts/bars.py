@@ -1,4 +1,4 @@
-"""Bar charts on whole cells. plotext rounds each bar's edges alone, which makes narrow ones uneven."""
+"""Draws bar charts on whole cells. plotext is not used, because its rounding makes narrow bars uneven."""
 
 import math
 
@@ -21,7 +21,7 @@ def fits_as_bars(chart: Chart, width: int) -> bool:
 
 
 def draw_bars(chart: Chart, width: int, height: int, dark: bool) -> list[Text]:
-    """Named categories run across, so that their names have room. Only their values may be negative."""
+    """Draws upright bars, or horizontal ones for named categories. Only horizontal bars can be negative."""
     styles = [series_style(place, dark, each.reference) for place, each in enumerate(chart.series)]
     top = max((abs(y) for each in chart.series for y in each.y if math.isfinite(y)), default=0) or 1
     draw = _across if isinstance(chart.x[0], str) else _upright
@@ -59,7 +59,7 @@ def _across(chart: Chart, styles: list[SeriesStyle], top: float, width: int, hei
     widest = max(len(text) for row in values for text in row)
     margin = max(4, min(max(cell_len(str(x)) for x in chart.x), width * 3 // 5, width - widest - 3 - _SHORTEST_BAR))
     shares = [0, *(y / top for each in chart.series for y in each.y if math.isfinite(y))]
-    cells = int((width - margin - widest - 3) / max(1, max(shares) - min(shares)))  # of the longest bar
+    cells = int((width - margin - widest - 3) / max(1, max(shares) - min(shares)))  # the longest bar's length
     below = round(-min(shares) * cells)
     spaced = len(chart.x) * (len(styles) + 1) - 1 <= height
     lines = []
@@ -87,5 +87,5 @@ def _value_text(chart: Chart, series: Series, row: int) -> str:
 
 
 def _eighths(value: float, top: float, cells: int) -> int:
-    """Anything above zero shows."""
+    """Returns a bar's height in eighths of a cell, which is at least 1 for any positive value."""
     return max(1, round(value / top * cells * 8)) if value > 0 else 0

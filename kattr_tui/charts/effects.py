@@ -1,4 +1,4 @@
-"""Effects as points with their intervals, on both sides of zero."""
+"""Draws effects as points with their intervals, on both sides of zero."""
 
 import math
 
@@ -12,7 +12,7 @@ _NARROWEST_AXIS = 12
 
 
 def draw_effects(chart: Chart, width: int, height: int, dark: bool) -> list[Text]:
-    """The first row is what was tested, and the others are its controls."""
+    """Draws a row for each effect. The first row is what was tested, and the others are its controls."""
     [series] = chart.series
     rows = list(zip(series.y, series.low, series.high, strict=True))
     known = [0.0, *(value for row in rows for value in row if math.isfinite(value))]

@@ -1,4 +1,4 @@
-"""Neuron maps, shaded by character so that they read without colour."""
+"""Draws neuron maps with shaded characters, so that they can be read without colour."""
 
 import math
 
@@ -15,7 +15,7 @@ def shade_key(label: str, top: float, dark: bool) -> Text:
 
 
 def draw_map(neurons: NeuronMap, width: int, height: int, dark: bool) -> list[Text]:
-    """Each cell shows the strongest of the neurons that fall in it."""
+    """Draws layers by neuron index. Each cell shows the strongest of the neurons that fall in it."""
     layers, neurons_per_layer = neurons.shape
     per_row = math.ceil(layers / max(1, height - 3))
     spans = [(first, min(first + per_row, layers) - 1) for first in range(0, layers, per_row)]

@@ -1,4 +1,4 @@
-"""Line charts, through plotext. Its figure is global, so only `_plotted` touches it."""
+"""Draws line charts with plotext. plotext's figure is global, so only `_plotted` touches it."""
 
 import math
 import re
@@ -80,7 +80,7 @@ def _plotted(
     size: tuple[int, int],
     grid: tuple[int, int],
 ) -> list[Text]:
-    """In cells. A NaN, or a point far outside, would abort the whole process inside plotext."""
+    """Plots layers whose points are in cells. It drops NaNs and outside points, on which plotext aborts the process."""
     import plotext  # slow to import, and not needed until there is a chart
 
     with _figure_lock:

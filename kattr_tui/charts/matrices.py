@@ -1,4 +1,4 @@
-"""A matrix as numbers, as shades, or with two rows to a line, whichever has room."""
+"""Draws a matrix as numbers, as shades, or with two rows to a line, depending on the room."""
 
 import math
 from collections.abc import Sequence
@@ -17,12 +17,12 @@ from kattr_tui.text import fitted
 # Each is one of a terminal's 256 colours, so no two become alike there.
 _RAMP_ON_DARK = ("#262626", "#00005f", "#005f87", "#005fd7", "#0087ff", "#5fafff", "#afd7ff", "#ffffff")
 _RAMP_ON_LIGHT = ("#eeeeee", "#d7ffff", "#afd7ff", "#87afff", "#5f87ff", "#005fd7", "#005f87", "#00005f")
-_LONGEST_CODE = 3  # such as a language's, which can head a column
+_LONGEST_CODE = 3  # a name this short, such as a language code, can head a column
 _FITS_NUMBER = 4
 
 
 def lines_for(matrix: Matrix) -> int:
-    """With a line for each row."""
+    """Returns the height that a matrix needs to give each row its own line."""
     return len(matrix.names) + 3
 
 
@@ -48,7 +48,7 @@ def draw_matrix(matrix: Matrix, width: int, height: int, dark: bool) -> list[Tex
 
 
 def _heading(heads: Sequence[str], margin: int, cell: int) -> list[Text]:
-    """A head that would touch the next is written downwards."""
+    """Returns the column headings, written downwards if they would touch one another."""
     longest = max(map(len, heads))
     lines = [heads] if longest < cell else zip(*(head.rjust(longest) for head in heads), strict=True)
     return [Text(" " * margin + "".join(f"{text:^{cell}}" for text in line), QUIET) for line in lines]
@@ -68,7 +68,7 @@ def _cell(value: float, top: float, cell: int, dark: bool, as_number: bool) -> t
 
 
 def _halved(matrix: Matrix, codes: Sequence[str], top: float, width: int, height: int, dark: bool) -> list[Text]:
-    """A line's label names its upper row, then its lower one."""
+    """Draws two rows to a line with half blocks. A line's label names its upper row, then its lower one."""
     ramp = _RAMP_ON_DARK if dark else _RAMP_ON_LIGHT
     colours = [
         [None if math.isnan(value) else ramp[min(len(ramp) - 1, int(value / top * len(ramp)))] for value in row]

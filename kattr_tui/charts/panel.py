@@ -1,4 +1,4 @@
-"""Any panel as lines of text: its title, its picture, its legend and its reading."""
+"""Draws any panel as lines of text: its title, its picture, its legend and the sentence that explains it."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -29,13 +29,13 @@ _MAP_BESIDE_TABLE = 52
 
 
 def draw_panel(panel: Panel, width: int, height: int, dark: bool = True, intervals: bool | None = None) -> list[Text]:
-    """Exactly `height` lines of `width` cells. Unless told, draws intervals only where they leave the lines legible."""
+    """Returns exactly `height` lines of `width` cells. By default it draws intervals only for one or two series."""
     if width < _SMALLEST[0] or height < _SMALLEST[1]:
         return [fitted("" if row else "Too small to draw.", width) for row in range(height)]
     room = height - 1 - len(wrapped(panel.reading, width, 2))
     if isinstance(panel, Chart):
         intervals = has_room_for_intervals(panel) if intervals is None else intervals
-        # Without its reading, a chart that t has not changed is found in the cache.
+        # The reading often changes with t while the picture does not, so it stays out of the cache's key.
         body = list(_chart(replace(panel, reading=""), width, room, dark, intervals))
     elif isinstance(panel, Matrix):
         body = draw_matrix(panel, width, room, dark)
@@ -55,10 +55,10 @@ def draw_panel(panel: Panel, width: int, height: int, dark: bool = True, interva
 
 
 def stacked(panels: Sequence[Panel], width: int, height: int, dark: bool = True) -> list[Text]:
-    """One below another, each no taller than it needs."""
+    """Draws the panels one below another, without their empty lines."""
     lines = []
     for panel in panels:
-        # Nothing can scroll it here.
+        # A token map cannot scroll here, so it needs a line for every token.
         needed = len(panel.labels) + 10 if isinstance(panel, TokenMap) else height_wanted(panel)
         drawn = draw_panel(panel, width, max(height, needed), dark)
         for line in drawn:
@@ -68,7 +68,7 @@ def stacked(panels: Sequence[Panel], width: int, height: int, dark: bool = True)
 
 
 def height_wanted(panel: Panel) -> int:
-    """For a matrix's every row or a text's every line, with title and reading. Others adapt to what they get."""
+    """Returns the height that shows a whole matrix or whole texts, or 0 for a panel that adapts to any height."""
     if isinstance(panel, SideBySide):
         return 6 + max(len(printable(text)) for text in panel.texts.values()) // _WRAPPED_AT
     return lines_for(panel) + 3 if isinstance(panel, Matrix) else 0
@@ -114,7 +114,7 @@ def _columns(panel: SideBySide, width: int, height: int) -> list[Text]:
 
 
 def _token_page(grid: TokenMap, width: int, height: int, dark: bool) -> list[Text]:
-    """A prompt, the map, and what is in the cursor's cell: beside it, below it, or in one line."""
+    """Draws a prompt, its map, and the neurons of the cursor's cell: beside the map, below it, or in one line."""
     top = coloured(grid.text, width, 1 if height < 16 else 3, dark) if grid.text else []
     if top and height >= len(grid.labels) + 8:
         top.append(Text())
@@ -144,7 +144,7 @@ def _token_page(grid: TokenMap, width: int, height: int, dark: bool) -> list[Tex
 
 
 def first_rows(table: Table, width: int, height: int, dark: bool, wrap: bool = True) -> list[Text]:
-    """Lines that would stay empty go to text that would be cut."""
+    """Draws as many of a table's rows as fit. With `wrap`, long texts wrap into any spare lines."""
     if not table.columns:
         return []
     layout = TableLayout(table, width, dark)

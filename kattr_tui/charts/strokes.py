@@ -1,4 +1,4 @@
-"""Where lines fall in a grid of cells. A cell has one colour, so lines that meet take turns, and show as dashes."""
+"""Places lines in a grid of cells. A cell has one colour, so overlapping lines take turns and show as dashes."""
 
 import math
 from collections import defaultdict
@@ -17,7 +17,7 @@ _MARKERS_A_LINE = 5
 
 @dataclass
 class Stroke:
-    """One series."""
+    """The line and interval bars of one series. `assign_cells` fills in its dots and markers."""
 
     points: Sequence[Point]  # NaN is a gap
     bars: Sequence[tuple[Point, Point]] = ()
@@ -26,7 +26,7 @@ class Stroke:
 
 
 def assign_cells(strokes: Sequence[Stroke], columns: int) -> None:
-    """Fills in each stroke's dots and markers, so that no cell holds those of two."""
+    """Fills in each stroke's dots and markers, so that no cell holds the dots of two strokes."""
     lines = [_dots_by_cell([*pairwise(each.points)]) for each in strokes]
     owners: dict[Cell, int] = {}
     rivals = defaultdict(list)
@@ -59,7 +59,7 @@ def _dots_by_cell(segments: Sequence[tuple[Point, Point]]) -> dict[Cell, set[Poi
 
 
 def _markers(points: Sequence[Point], own: set[Cell], columns: int, phase: float) -> list[Cell]:
-    """A marker fills its cell, so it goes only where the line passes through a cell's centre."""
+    """Returns evenly spaced cells for markers. A marker fills its cell, so the line must pass near the centre."""
     misses = {}
     for (x, y), (next_x, next_y) in pairwise(points):
         if math.isfinite(y + next_y) and next_x > x:
@@ -76,7 +76,7 @@ def _markers(points: Sequence[Point], own: set[Cell], columns: int, phase: float
 
 
 def _lone_points(points: Sequence[Point]) -> list[Cell]:
-    """Those between two gaps, which no line reaches."""
+    """Returns the cells of the points that lie between two gaps, which no line reaches."""
     known = [False, *(math.isfinite(y) for _, y in points), False]
     lone = (point for at, point in enumerate(points) if known[at : at + 3] == [False, True, False])
     return [(round(x), round(y)) for x, y in lone]

@@ -1,4 +1,4 @@
-"""How series are told apart: by colour, and by shape for those who cannot see it."""
+"""Tells series apart by colour, and also by shape for users who cannot see colour."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -42,12 +42,12 @@ def series_style(place: int, dark: bool, reference: bool = False) -> SeriesStyle
 
 
 def signed_colour(value: float, dark: bool) -> str:
-    """The one diverging palette: blue for what raises the answer, and orange for what lowers it."""
+    """Returns blue for a value that raises the answer, and orange for one that lowers it."""
     return series_style(0 if value >= 0 else 1, dark).colour
 
 
 def bar(share: float, cells: int, fill: str = "█") -> str:
-    """Anything above zero shows."""
+    """Returns a horizontal bar for a share from 0 to 1. Any positive share is visible."""
     eighths = max(1, round(min(share, 1) * cells * 8)) if share > 0 and cells > 0 else 0
     if fill != "█":  # there are no shaded parts of a cell
         return fill * round(eighths / 8) or ("▏" if eighths else "")
@@ -55,7 +55,7 @@ def bar(share: float, cells: int, fill: str = "█") -> str:
 
 
 def signed_bar(share: float, cells: int, dark: bool) -> Text:
-    """A negative one is also shaded, for those who see no colour."""
+    """Returns a bar coloured by its sign. A negative bar is also shaded, for users who cannot see colour."""
     return Text(bar(abs(share), cells, "█" if share >= 0 else "▒"), signed_colour(share, dark))
 
 
@@ -68,7 +68,7 @@ def legend(series: Sequence[Series], dark: bool, bars: bool) -> list[Text]:
 
 
 def flowed(entries: Sequence[Text], width: int, most_lines: int) -> list[Text]:
-    """Entries side by side, wrapping between them."""
+    """Puts entries side by side and wraps between them. The last allowed line takes all that remain."""
     lines: list[Text] = []
     for entry in entries:
         if lines and (lines[-1].cell_len + 2 + entry.cell_len <= width or len(lines) == most_lines):

@@ -1,10 +1,10 @@
-"""Round numbers for axes."""
+"""Chooses round numbers for axes."""
 
 import math
 
 
 def ticks(low: float, high: float, most: int, whole: bool = False) -> list[float]:
-    """At most `most` multiples of 1, 2 or 5 times a power of ten, within low..high."""
+    """Returns at most `most` ticks within low..high, in steps of 1, 2 or 5 times a power of ten."""
     magnitude = 10.0 ** math.floor(math.log10((high - low) / max(most, 1)))
     for factor in (1, 2, 5, 10, 20, 50):
         step = max(1, magnitude * factor) if whole else magnitude * factor
@@ -16,7 +16,7 @@ def ticks(low: float, high: float, most: int, whole: bool = False) -> list[float
 
 
 def row_axis(low: float, high: float, steps: int, whole: bool = False) -> tuple[float, float, list[float]]:
-    """Limits that cover low..high in `steps` rows, and ticks that fall evenly on rows. Zero must be in range."""
+    """Returns limits that cover low..high in `steps` rows, and ticks that fall on rows. Zero must be in range."""
     least = (high - low) / max(1, steps - (low < 0))
     magnitude = 10.0 ** math.floor(math.log10(max(least, 1) if whole else least))
     if whole and high <= steps:

@@ -1,4 +1,4 @@
-"""Signed values on tokens: as coloured text, and as a map with a row for each token and a column for each layer."""
+"""Draws signed values on tokens, as coloured text or as a map of tokens by layers."""
 
 import math
 from collections.abc import Sequence
@@ -18,7 +18,7 @@ _WIDEST_CELL = 5
 
 
 class MapCursor(NamedTuple):
-    """It holds only for maps with these labels."""
+    """A position in a token map. It applies only to maps that have the same token labels."""
 
     labels: tuple[str, ...]
     layer: int
@@ -36,7 +36,7 @@ def with_cursor(panels: Sequence[Panel], cursor: MapCursor | None) -> list[Panel
 
 
 def coloured(text: TokenText, width: int, most_lines: int, dark: bool) -> list[Text]:
-    """The deepest shade is also underlined, for a terminal without colour."""
+    """Shades each token by its value. The deepest shade is also underlined, for a terminal without colour."""
     top = _deepest(text)
     lines = [Text.assemble(plain(text.label, QUIET))]
     for piece, value in zip(text.pieces, text.values, strict=True):
@@ -76,7 +76,7 @@ def _text_key(top: float, label: str, dark: bool) -> Text:
 
 
 def draw_token_map(grid: TokenMap, width: int, height: int, dark: bool) -> list[Text]:
-    """What does not fit scrolls with the cursor."""
+    """Draws a row for each token and a column for each layer. A map that does not fit scrolls with the cursor."""
     layer, position = grid.cursor or grid.strongest
     margin = min(max(5, *map(cell_len, grid.labels)), max(6, width // 3))
     layers = len(grid.values)
@@ -117,12 +117,12 @@ def _key(grid: TokenMap, is_cut: bool, dark: bool) -> list[Text]:
 
 
 def _has_doubts(grid: TokenMap) -> bool:
-    """Among the cells that are large enough to have a shade."""
+    """Returns whether any doubtful cell is large enough to be shaded."""
     return grid.doubtful is not None and _depth(abs(grid.values[grid.doubtful]).max(initial=0), grid.top) > 0
 
 
 def _cell(grid: TokenMap, layer: int, position: int, width: int, dark: bool, has_cursor: bool) -> Text:
-    """A negative one has a minus, for those who see no colour. A doubtful one has a question mark and no shade."""
+    """Draws one cell. A negative cell has a minus sign, and a doubtful one has a question mark in place of a shade."""
     value = grid.values[layer, position]
     depth = _depth(value, grid.top)
     middle = (width - 1) // 2
@@ -143,7 +143,7 @@ def _cell(grid: TokenMap, layer: int, position: int, width: int, dark: bool, has
 
 
 def _depth(value: float, top: float) -> int:
-    """From 0 to the number of shades, by the square root, since one cell often dwarfs the rest."""
+    """Returns a shade from 0 to `len(SHADES)`. It takes the square root, since one cell often dwarfs the rest."""
     return round(math.sqrt(min(1, abs(value) / top)) * len(SHADES))
 
 

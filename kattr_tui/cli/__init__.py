@@ -85,7 +85,7 @@ def main(call: Invocation) -> None:
     With no command, opens the terminal app.
     """
     verb = click.get_current_context().invoked_subcommand
-    # These two must work with a broken config file, since they are how it gets mended.
+    # `config` and `doctor` must work with a broken config file, since users mend it with them.
     ascii_only = bool(call.given.get("ascii")) or (verb not in ("config", "doctor") and call.config.get("ascii"))
     use_stand_ins(ascii_only, keep_widths=verb is None)
     if verb is None:

@@ -99,7 +99,7 @@ def _check_baseline(item: Item, settings: Settings) -> None:
 
 
 def _by_token(call: Invocation, item: Item, scored: Scored, in_full: bool) -> np.ndarray:
-    """[layers, tokens, width]. Unless asked for `in_full`, it is sure to have just the scores above the threshold."""
+    """Returns scores [layers, tokens, width]. Without `in_full`, scores below the threshold may be left as zero."""
     lab, parameters = call.lab, call.parameters
     kept = lab.sets.token_scores(scored)
     least = parameters.t * (1 if parameters.absolute else kept.scores.max(initial=0))
@@ -111,7 +111,7 @@ def _by_token(call: Invocation, item: Item, scored: Scored, in_full: bool) -> np
 
 
 def _selected(scores: np.ndarray, parameters: Parameters, tokens: Sequence[str] = ()) -> list[dict[str, Any]]:
-    """Best first. With `tokens`, the scores have an axis for them."""
+    """Returns the neurons that pass the threshold, best first. With `tokens`, the scores have a token axis."""
     levels = Levels(prompt_levels(scores, parameters.absolute).reshape(-1, scores.shape[-1]))
     neurons = []
     for cell, index in zip(*levels.ranked(parameters.t), strict=True):
@@ -131,6 +131,6 @@ def _exit_unscored(lab: Lab, run: Run) -> NoReturn:
 
 
 def _record_tokens(call: Invocation, item: Item) -> None:
-    """For a result from an earlier kattr. Any job makes a worker record them, and the result stands without them."""
+    """Has a worker record the tokens of a result that an earlier kattr stored without them. Errors are ignored."""
     with suppress(KattrError):
         errand_result(call, PREDICT, {"prompt": item.prompt, "target": item.target})

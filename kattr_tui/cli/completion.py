@@ -1,4 +1,4 @@
-"""Shell completion: the script, and the names that it offers."""
+"""Prints the shell's completion script, and completes the names of sets and edits."""
 
 from collections.abc import Callable, Iterable
 from contextlib import suppress
@@ -33,7 +33,7 @@ def _completer(names: Callable[[Lab], Iterable[str]]) -> Completer:
     def complete(context: click.Context, _parameter: click.Parameter, typed: str) -> list[str]:
         call = context.ensure_object(Invocation)
         with suppress(KattrError):
-            # A half-typed path must not become a workspace, and a key must not wait for another host.
+            # A half-typed path must not become a workspace, and completion must not wait for another host.
             if is_at_hand(call.given.get("workspace")):
                 # The shell puts a completion on the command line as it stands, so it must need no quoting.
                 plain = (name for name in names(call.default_lab) if all(c.isalnum() or c in "-_." for c in name))

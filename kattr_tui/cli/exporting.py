@@ -1,4 +1,4 @@
-"""What --out, --width and --title do."""
+"""Handles the options --out, --width and --title."""
 
 from kattr.engine.export.layout import Layout
 from kattr.engine.export.report import Report, check_export_path
@@ -8,7 +8,7 @@ from kattr_tui.cli.output import say
 
 
 def check_export(call: Invocation) -> None:
-    """Before any work is done for it."""
+    """Raises if the export options are wrong, so that a command fails before it does any work."""
     given = call.given
     is_figure = "out" in given and check_export_path(given["out"]) not in ("csv", "json")
     if ("width" in given or "title" in given) and not is_figure:

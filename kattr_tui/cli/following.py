@@ -1,4 +1,4 @@
-"""Waiting for a run with a progress bar, and reporting how it ended."""
+"""Waits for a run with a progress bar, and reports how it ended."""
 
 import signal
 from collections.abc import Callable, Iterator, Sequence
@@ -30,6 +30,7 @@ class _Terminated(Exception):
 
 
 def conclude(lab: Lab, submitted: Run, detach: bool, as_json: bool) -> None:
+    """Follows a submitted run unless `detach` is set, and prints its outcome."""
     if submitted.active and submitted.computed:
         say(f"Run {submitted.id} goes on from {submitted.done:,} of {submitted.total:,}.")
     if detach and submitted.active and batch_job():
@@ -46,6 +47,7 @@ def conclude(lab: Lab, submitted: Run, detach: bool, as_json: bool) -> None:
 
 
 def follow(lab: Lab, run: Run) -> Run:
+    """Waits until a run ends or is paused, prints its notices and warnings, and returns its latest state."""
     said: set[str] = set()
 
     def say_news(run: Run) -> None:
@@ -67,7 +69,7 @@ def follow(lab: Lab, run: Run) -> Run:
 
 
 def progress_bar(text: str = "") -> tqdm:
-    """A bar from 0 to 1 on stderr. It appears only on a terminal, and not before it is updated."""
+    """Returns a bar from 0 to 1 on stderr. It appears only on a terminal, and not before it is updated."""
     layout = "|{bar:24}| {desc}"
     return tqdm(desc=text, total=1, bar_format=layout, disable=None, leave=False, delay=0.1, miniters=0)
 
@@ -114,7 +116,7 @@ def _with_progress(lab: Lab, run: Run, on_progress: Callable[[Run], None]) -> Ru
 
 @contextmanager
 def _noting_termination() -> Iterator[list[int]]:
-    """The signal is only noted, since it may arrive in the middle of a transaction."""
+    """Collects SIGTERMs in a list. Raising in the handler could interrupt a transaction."""
     received: list[int] = []
     earlier = signal.signal(signal.SIGTERM, lambda number, _frame: received.append(number))
     try:
@@ -135,10 +137,12 @@ def _stop_for_next_job(lab: Lab, run: Run) -> str:
 
 
 def run_record(lab: Lab, run: Run) -> dict[str, Any]:
+    """Returns a run as --json prints it, with its failures read from the workspace."""
     return record_of(run, lab.runs.failures(run, FAILURES_IN_JSON) if run.failed else [])
 
 
 def record_of(run: Run, failures: Sequence[Failure]) -> dict[str, Any]:
+    """Returns a run as --json prints it, with the given failures."""
     return {
         "run": run.id,
         "kind": run.kind,
@@ -169,7 +173,7 @@ def print_outcome(run: Run) -> None:
 
 
 def exit_for(lab: Lab, runs: Sequence[Run]) -> None:
-    """Names what failed, and exits with 1 unless everything was scored."""
+    """Prints the runs' failures, and exits with 1 unless everything was scored. A failed run raises its error."""
     for run in runs:
         if run.state == "failed":
             raise KattrError(run.error)

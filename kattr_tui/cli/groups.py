@@ -1,4 +1,4 @@
-"""Named groups of neurons."""
+"""The commands for named groups of neurons."""
 
 from collections.abc import Sequence
 from pathlib import Path

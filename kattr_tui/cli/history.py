@@ -53,7 +53,7 @@ def show(call: Invocation, run_id: int) -> None:
     check_export(call)
     run = call.lab.runs.get(run_id)
     if "out" in call.given:
-        call.lab.runs.report(run)  # which says why, if it has none to write
+        call.lab.runs.report(run)  # this raises, with the reason, if the run has no report to write
     if not call.json:
         _print_run(call, run)
     if run.job and run.scope and not run.error:
@@ -147,7 +147,7 @@ def rm(call: Invocation, run_id: int) -> None:
 
 
 def _is_run(call: Invocation, last: str, earlier: list[str]) -> bool:
-    """After a single run, a number that is no other run's is a file's name."""
+    """Returns whether the last argument is a run, not a file. After just one run, it must be another run's number."""
     others = {str(run.id) for run in call.lab.runs.all()} - {*earlier}
     return last in others or (last.isdecimal() and len(earlier) > 1)
 

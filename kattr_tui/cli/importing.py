@@ -1,4 +1,4 @@
-"""`sets import` and `sets fetch`."""
+"""The commands `sets import` and `sets fetch`."""
 
 from pathlib import Path
 from typing import Any

@@ -50,8 +50,8 @@ class Invocation:
 
     @cached_property
     def default_lab(self) -> "Lab":
-        """On the workspace, with the default settings."""
-        from kattr.engine.lab import Lab  # after the app's first paint
+        """A Lab on the chosen workspace, with the default settings. `lab` has the user's settings."""
+        from kattr.engine.lab import Lab  # imported late, so that the app paints first
 
         return Lab(self.given.get("workspace"), progress=False)
 
@@ -61,7 +61,7 @@ class Invocation:
 
     @cached_property
     def settings(self) -> Settings:
-        """Those that were given, over those of the run that --run names or else of the config file."""
+        """The settings given as options. The rest come from the run that --run names, or else the config file."""
         if self.unchanged_run:
             return Settings.of(self.unchanged_run)
         if self.past_run:
@@ -74,7 +74,7 @@ class Invocation:
 
     @property
     def models(self) -> tuple[str, ...]:
-        """Those of --models, if it was given."""
+        """The models that --models names, or none if it was not given."""
         if "models" in self.given and not self.parameters.models:
             raise click.UsageError("--models needs at least one model.")
         if "models" in self.given and "model" in self.given:
@@ -88,7 +88,7 @@ class Invocation:
 
     @cached_property
     def unchanged_run(self) -> "Run | None":
-        """That run, unless an option changes its model or one of its settings. Only then do its scores apply."""
+        """The run named by --run, or None if an option changes its settings, so that its scores no longer apply."""
         if self.past_run is None:
             return None
         own = Settings.of(self.past_run)
@@ -102,13 +102,13 @@ class Invocation:
 
     @cached_property
     def working_lab(self) -> "Lab":
-        """For new work, which a past run's edit must still be there for."""
+        """The Lab for new work. It raises if --run names a run whose edited model is gone."""
         if self.past_run and self.past_run.model == self.settings.model:
             self.lab.workspace.settings_to_repeat(self.past_run)
         return self.lab
 
     def command_line(self, verb: Sequence[str], names: Sequence[str], settings: Settings) -> str:
-        """A command that would work with these sets and settings, quoted for a shell."""
+        """Returns a command that would work with these sets and settings, quoted for a shell."""
         usual = Settings(**self.config.settings)
         changed = {name: value for name, value in vars(settings).items() if value != getattr(usual, name)}
         if "models" in self.given:
@@ -119,7 +119,7 @@ class Invocation:
         return shlex.join(["kattr", *verb, *options, *separator, *names])
 
     def chosen(self, kind: type) -> dict[str, Any]:
-        """The fields of a dataclass that the user set."""
+        """Returns the options that the user gave for the fields of a dataclass."""
         return {field.name: self.given[field.name] for field in fields(kind) if field.name in self.given}
 
 
@@ -131,7 +131,7 @@ def _remember(context: click.Context, parameter: click.Parameter, value: Any) ->
 
 
 def _remember_model(context: click.Context, _parameter: click.Parameter, names: tuple[str, ...]) -> None:
-    """A user who gives two may well think that both are scored."""
+    """Keeps the last --model and warns of earlier ones, since a user may think that all are scored."""
     given = context.ensure_object(Invocation).given
     for name in names:
         if given.get("model", name) != name and not context.resilient_parsing:
@@ -142,10 +142,13 @@ def _remember_model(context: click.Context, _parameter: click.Parameter, names: 
 
 
 def shared(*names: str, callback: Callable[..., None] = _remember, **details: Any) -> Callable[[Command], Command]:
+    """Returns an option whose value goes to `Invocation.given`, not to the command's function."""
     return click.option(*names, expose_value=False, callback=callback, **details)
 
 
 def together(*decorators: Callable[[Any], Any]) -> Callable[[Command], Command]:
+    """Combines decorators into one, in the order in which they would be written."""
+
     def apply(command: Command) -> Command:
         for decorator in reversed(decorators):
             command = decorator(command)
@@ -154,7 +157,7 @@ def together(*decorators: Callable[[Any], Any]) -> Callable[[Command], Command]:
     return apply
 
 
-# Goes last, next to the function, which then receives the Invocation first.
+# This must be the innermost decorator. It passes the Invocation as the function's first argument.
 workspace_options: Callable[[Any], Any] = together(
     shared("--workspace", metavar="DIR", help="Default: $KATTR_HOME, else your data directory."),
     shared("--json", is_flag=True, help="Print the result as JSON."),
@@ -165,7 +168,7 @@ workspace_options: Callable[[Any], Any] = together(
 
 
 def option_names(field: Field) -> list[str]:
-    """Its spellings, and last the name that click gives its value."""
+    """Returns a field's spellings as an option, followed by the name that click gives its value."""
     return [*filter(None, [field.option.flag]), f"--{field.name.replace('_', '-')}", field.name]
 
 
@@ -182,7 +185,7 @@ def option_details(field: Field) -> dict[str, Any]:
 
 
 def setting_options(*names: str, hidden: Collection[str] = ()) -> Callable[[Any], Any]:
-    """For the named settings, or for all."""
+    """Returns a decorator that adds options for the named settings, or for all if none is named."""
     options = []
     for name in names or fields_of(Settings):
         field = fields_of(Settings)[name]
@@ -195,7 +198,7 @@ def setting_options(*names: str, hidden: Collection[str] = ()) -> Callable[[Any]
 
 
 def parameter_options(*names: str) -> Callable[[Any], Any]:
-    """For the named parameters of the views, or for all."""
+    """Returns a decorator that adds options for the named view parameters, or for all if none is named."""
     known = fields_of(Parameters)
     return together(*(shared(*option_names(known[name]), **option_details(known[name])) for name in names or known))
 

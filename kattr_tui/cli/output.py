@@ -17,11 +17,12 @@ from kattr_tui.tables.piped import piped_lines
 
 
 def say(message: str) -> None:
+    """Prints a message to stderr."""
     click.echo(printable(message), sys.stderr)
 
 
 def print_line(text: str = "") -> None:
-    click.echo(printable(text), sys.stdout)  # left to choose, click would swap an ASCII stream for UTF-8
+    click.echo(printable(text), sys.stdout)  # with no stream given, click would swap ASCII for UTF-8
 
 
 def print_json(value: Any) -> None:
@@ -47,7 +48,7 @@ def print_facts(facts: Sequence[tuple[str, str]]) -> None:
 
 
 def print_table(table: Table) -> None:
-    """A pipe gets the columns' own names and no bars, as a script expects."""
+    """Prints a table. A pipe gets the columns' own names and no bars, as a script expects."""
     if sys.stdout.isatty():
         return print_readable(table)
     click.echo("".join(line + "\n" for line in piped_lines(table)), sys.stdout, nl=False)

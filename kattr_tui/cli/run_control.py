@@ -1,4 +1,4 @@
-"""pause, resume, cancel and retry, which differ only in the change that they make."""
+"""The commands pause, resume, cancel and retry, which differ only in the change that they make."""
 
 from collections.abc import Callable
 
@@ -13,7 +13,7 @@ from kattr_tui.cli.output import print_json, print_line
 
 
 def _verb(name: str, summary: str, change: Callable[[LabRuns, int], Run], states: tuple[str, ...]) -> click.Command:
-    """Without a number, the verb applies to the one run that is in one of `states`."""
+    """Builds one command. Without a run's number, it applies to the only run that is in one of `states`."""
 
     @click.command(name, help=summary)
     @click.argument("run_id", metavar="[RUN]" if states else "RUN", type=int, required=not states)

@@ -1,4 +1,4 @@
-"""Following the runs of several models, and reporting how they ended."""
+"""Follows the runs of several models, and reports how they ended."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -12,7 +12,7 @@ from kattr_tui.cli.output import print_json, print_line, say
 
 
 def conclude_series(lab: Lab, submitted: Sequence[Run], detach: bool, as_json: bool) -> None:
-    """It exits with 2 if no model could run, and with 1 if anything else is left undone."""
+    """Follows the runs unless `detach` is set. Exits with 2 if all failed, or with 1 if anything is left undone."""
     runs = [*submitted] if detach else [_followed(lab, submitted, place, as_json) for place in range(len(submitted))]
     if as_json:
         print_json(_record(lab, runs))

@@ -79,6 +79,7 @@ def _reading_bar() -> Iterator[Callable[[float], None]]:
 
 
 def scoring_advice(call: Invocation, names: Sequence[str], too_sparse: bool) -> str:
+    """Returns a sentence with the command that would score the named sets."""
     if call.unchanged_run and not (too_sparse or call.models):
         return f"To score: kattr history again {call.unchanged_run.id}"
     verb = ["run", "--keep", "all"] if too_sparse else ["run"]
@@ -89,6 +90,7 @@ def scoring_advice(call: Invocation, names: Sequence[str], too_sparse: bool) -> 
 
 @contextmanager
 def adding_scoring_advice(call: Invocation, names: Sequence[str] = ()) -> Iterator[None]:
+    """Adds the command to run to any error about missing scores or a missing comparison."""
     try:
         yield
     except NotScored as error:

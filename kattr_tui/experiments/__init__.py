@@ -1,1 +1,1 @@
-"""Starting experiments, reading their reports, and managing edits."""
+"""The dialogs that start experiments, show their reports, and manage edits and groups of neurons."""

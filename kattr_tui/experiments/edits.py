@@ -1,4 +1,4 @@
-"""The edits: make one, use it as the model, read its report, save it or undo it."""
+"""The dialog in which a user makes an edit, uses it as the model, reads its report, saves it or undoes it."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -26,7 +26,7 @@ class EditsDialog(FullDialog[None]):
     def __init__(self, session: Session) -> None:
         super().__init__(session, "edits", "Edits")
         self._rows = Rows()
-        self._edits = self._session.lab.edits.all()  # at once, since a key may follow before the first drawing
+        self._edits = self._session.lab.edits.all()  # read now, since a key may come before the first drawing
 
     def content(self) -> ComposeResult:
         yield self._rows
@@ -86,7 +86,7 @@ class EditsDialog(FullDialog[None]):
         self._session.open_run(None)
 
     def _await_saving(self, started: Handle[Path] | None) -> None:
-        """On the app's timer, so that the word still comes if this list is closed first."""
+        """Says when the model has been saved. The app owns the wait, so that it outlives this dialog."""
         app = self.app
         if started:
             tell(app, "Saving…")

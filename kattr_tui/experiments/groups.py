@@ -1,4 +1,4 @@
-"""The named groups of neurons: save one from a list, pick it, annotate it, export it or delete it."""
+"""The dialogs that save, pick, annotate, export and delete named groups of neurons."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -23,7 +23,7 @@ from kattr_tui.widgets.rows import Rows
 
 
 def group_form(session: Session, model: Model, listed: Table, picked: Sequence[Neuron]) -> Form[NeuronGroup]:
-    """Of the picked neurons, the whole list, or the list's rows for one group of texts."""
+    """Returns a form that saves the picked neurons, the whole list, or the list's rows for one group of texts."""
     parts: dict[str, Sequence[Neuron]] = {"the picked ones": picked, "the whole list": listed.neurons()}
     parts |= {f"those of {name}": listed.neurons(name) for name in dict.fromkeys(listed.columns.get("group", ()))}
     parts = {label: neurons for label, neurons in parts.items() if neurons}
@@ -42,7 +42,7 @@ class GroupsDialog(FullDialog[None]):
     def __init__(self, session: Session) -> None:
         super().__init__(session, "groups", "Groups of neurons", hints_in_border=True)
         self._rows = Rows()
-        self._groups = session.lab.groups.all()  # at once, since a key may follow before the first drawing
+        self._groups = session.lab.groups.all()  # read now, since a key may come before the first drawing
 
     def content(self) -> ComposeResult:
         yield self._rows

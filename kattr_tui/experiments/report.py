@@ -90,7 +90,7 @@ class ReportDialog(FullDialog[None]):
 
     @property
     def _neurons(self) -> tuple[Neuron, ...]:
-        """Those that the report is about, unless it lists them to pick from."""
+        """The neurons that keys act on: the experiment's own if it has some and is no intervention, else the picks."""
         own = self._session.lab.runs.spec(self._drawn.run).picked
         return own if own and self._drawn.run.kind != "intervention" else self._board.picked
 
@@ -140,7 +140,7 @@ class ReportDialog(FullDialog[None]):
 
 
 def open_inspector(node: Widget, session: Session, neuron: Neuron, origin: Run | None = None) -> None:
-    """`origin` is the run whose model the neuron belongs to, if that is not the one on the main screen."""
+    """Inspects a neuron and opens the report. The neuron is of `origin`'s model, or else of the shown model."""
 
     def start() -> Run:
         lab = session.lab_for_work(origin or session.opened)

@@ -1,1 +1,1 @@
-"""The help: what matters where it is opened, and a search of the rest."""
+"""The help, which opens on a page for the current pane or dialog and can search all keys and terms."""

@@ -34,7 +34,7 @@ _NAVIGATION = (
 
 
 def page_for(place: str, view: View | None) -> RenderableType:
-    """`place` is a pane or a dialog."""
+    """Returns the help page for `place`, which is the name of a pane or a dialog."""
     if place in DIALOGS:
         keys = [_row(action) for action in actions_on(place) if action.method != "help"]
         return Group(Text(_ABOUT[place] + "\n"), _keys(keys), "", _terms({t: TERMS[t] for t in _TERMS_OF[place]}))
@@ -53,7 +53,7 @@ def page_for(place: str, view: View | None) -> RenderableType:
 
 
 def everything(search: str) -> RenderableType:
-    """All keys and terms that hold each word of the search."""
+    """Returns a page of the keys and terms that contain every word of the search."""
 
     def matches(*texts: str) -> bool:
         whole = " ".join(texts).casefold()

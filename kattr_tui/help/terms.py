@@ -1,4 +1,4 @@
-"""The app's words, in plain ones."""
+"""The glossary that the help shows."""
 
 FIRST_TERMS = {
     "score": "How much one neuron adds to the answer's probability. It shows influence, not where a fact is stored.",

@@ -1,1 +1,1 @@
-"""Runs: their progress and their history."""
+"""The pane and dialogs that start runs and show their progress and history."""

@@ -1,4 +1,4 @@
-"""The history: every run, to search, name, open, compare and carry elsewhere."""
+"""The dialog in which a user searches, names, opens, compares, exports and imports runs."""
 
 from datetime import datetime
 from typing import Any, ClassVar
@@ -31,7 +31,7 @@ from kattr_tui.widgets.search import SearchBar
 
 
 class History(FullDialog[Run]):
-    """Dismissed with the run to open."""
+    """Lists the runs, and closes with the one to open."""
 
     BINDINGS: ClassVar[list[BindingType]] = [Binding("H", "close")]
 
@@ -54,7 +54,7 @@ class History(FullDialog[Run]):
 
     def on_rows_moved(self) -> None:
         facts = labelled(run_facts(self._session.lab, self._run)) if self._run else ""
-        for shown in self.query("#run-facts").results(Static):  # none, if this is closing
+        for shown in self.query("#run-facts").results(Static):  # there is none while the dialog closes
             shown.update(facts)
 
     def on_rows_clicked(self) -> None:

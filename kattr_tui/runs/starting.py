@@ -1,4 +1,4 @@
-"""Starting a run, with an estimate first if it is large."""
+"""Starts runs, and first asks the user to confirm a large one."""
 
 from collections.abc import Sequence
 from dataclasses import asdict, replace
@@ -22,7 +22,7 @@ from kattr_tui.widgets.form import Field, Form, Values
 def start_run(
     pane: Widget, session: Session, sets: Sequence[StoredSet], past: Run | None, keep: str | None, rule: str = ""
 ) -> None:
-    """With a `past` run's settings, or else today's. Under another `rule`, the app turns to the new scores."""
+    """Scores sets with a `past` run's settings, or the current ones. With another `rule`, the app switches to it."""
     viewpoint = asdict(session.viewpoint)
     try:
         settings = session.settings_for_work(past)
@@ -53,7 +53,7 @@ def start_run(
         what = plain(f"{', '.join(each.name for each in sets)} with {settings.model}")
         lines = [what, plain(describe_estimate(expected), "bold")]
         fields = []
-        # Whoever asks for another rule has just come from the quick one.
+        # A caller passes `rule` to rescore the quick rule's results, so that rule is not offered again.
         if expected.quick_seconds is not None and not rule and not past:
             lines.append(plain(describe_quick(expected)))
             fields.append(Field("rule", settings.rule, choices=[settings.rule, QUICK]))
@@ -64,7 +64,7 @@ def start_run(
 
 
 def start_series(pane: Widget, session: Session, sets: Sequence[StoredSet]) -> None:
-    """With each of the Models view's models, and unless they were chosen, the app's own."""
+    """Scores sets with each chosen model. If none was chosen, it takes the current one and all that have scores."""
     lab = session.lab.with_settings(session.shown_settings, session.device)
     chosen = session.parameters.models
 

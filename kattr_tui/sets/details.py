@@ -1,4 +1,4 @@
-"""Prompts, and what the model makes of them, as text."""
+"""Formats prompts, and the model's results for them, as text."""
 
 from collections.abc import Sequence
 
@@ -19,7 +19,7 @@ Rows = list[tuple[str, str | Text]]
 
 
 def sentence(item: Item, width: int | None = None) -> Text:
-    """Given a `width`, it is cut around its answer."""
+    """Returns the prompt with its answer in brackets. Given a `width`, it is cut around the answer."""
     before, _, after = printable(item.prompt).partition(MASK)
     answer = printable(f"[{item.target}/{item.foil}]" if item.foil else f"[{item.target}]")
     if width is not None:

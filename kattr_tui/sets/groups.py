@@ -1,4 +1,4 @@
-"""Sets in groups by their first tag, each of which can be folded."""
+"""Groups sets by their first tag, and tracks which groups are folded."""
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from kattr.engine.records.sets import StoredSet
 
 _UNTAGGED = "your sets"
-# They would push a newcomer's own sets out of sight.
+# These built-in groups start folded, or they would push a newcomer's own sets out of sight.
 _FOLDED_AT_FIRST = ("capitals", "other facts", "languages", "controls", "grammar")
 
 
@@ -24,18 +24,18 @@ def group_of(stored: StoredSet) -> str:
 
 class Folds:
     def __init__(self, chosen: dict[str, bool]) -> None:
-        self.chosen = chosen  # by the user, who may have folded or opened any group
+        self.chosen = chosen  # by group name: True if the user folded it, False if the user opened it
         self._needed: set[str] = set()
 
     def reveal(self, sets: Collection[StoredSet], insist: bool = False) -> None:
-        """Opens their groups, but those that the user has folded only if told to `insist`."""
+        """Opens the groups of these sets. A group that the user has folded opens only with `insist`."""
         groups = set(map(group_of, sets))
         self._needed |= groups
         if insist:
             self.chosen = {name: folded for name, folded in self.chosen.items() if name not in groups}
 
     def rows(self, sets: Sequence[StoredSet], all_open: bool) -> list[StoredSet | Heading]:
-        """A single group needs no heading."""
+        """Returns each group's heading, followed by its sets unless it is folded. A single group has no heading."""
         groups = defaultdict(list)
         for each in sets:
             groups[group_of(each)].append(each)

@@ -16,7 +16,7 @@ from kattr_tui.text import plain
 from kattr_tui.widgets.files import FileForm
 from kattr_tui.widgets.form import Field, Form, Values
 
-Added = tuple[list[StoredSet], list[str]]  # with notes on what was skipped
+Added = tuple[list[StoredSet], list[str]]  # the new sets, and notes on what was skipped
 _REPLACE = "replace"
 _OPTIONS = (
     Field("name", hint="default: from the file"),

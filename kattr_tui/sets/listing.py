@@ -21,7 +21,7 @@ _FOLDS = "folded groups"
 
 
 class SetList(Rows):
-    """The cursor passes over the heading of an open group, and rests on that of a folded one."""
+    """Lists the sets in groups. The cursor skips the heading of an open group, and stops on that of a folded one."""
 
     BINDINGS: ClassVar[list[BindingType]] = [Binding("enter", "open_group")]
     LINES_ABOVE = 1
@@ -35,7 +35,7 @@ class SetList(Rows):
         self._filter = ""
         self._examples = session.view.examples
         self._opened: int | None = None
-        self._present = ("", "")  # the filter and the set to come back to from a past run
+        self._present = ("", "")  # the filter and the set to restore when a past run is closed
 
     @property
     def current(self) -> StoredSet | None:
@@ -43,7 +43,7 @@ class SetList(Rows):
 
     @property
     def under_cursor(self) -> Sequence[StoredSet]:
-        """A set, or those of a folded group."""
+        """The set under the cursor, or all the sets of the folded group there."""
         if isinstance(self._row, Heading):
             return self._row.sets
         return [self._row] if self._row else []
@@ -111,7 +111,7 @@ class SetList(Rows):
         marked = session.marked
         followed = self._follow_run(self.under_cursor[0].name if self.under_cursor else "")
         self._folds.reveal([*marked, self.current] if self.current else marked)
-        # This view has other marks, which may be out of sight. The Tokens view goes by the cursor alone.
+        # A new view may have other marked sets, so the cursor moves to them. The Tokens view ignores marks.
         if self._examples != session.view.examples and not session.view.by_token:
             self._examples = session.view.examples
             if marked and followed not in (each.name for each in marked):
@@ -130,7 +130,7 @@ class SetList(Rows):
         self._go_to_set(followed)
 
     def _follow_run(self, name: str) -> str:
-        """A past run starts with no filter, and at its first marked set. Gives the set that the cursor is to be on."""
+        """Resets the filter when a past run opens and restores it afterwards. Returns the set to put the cursor on."""
         opened = self._session.opened.id if self._session.opened else None
         if opened == self._opened:
             return name
@@ -143,7 +143,7 @@ class SetList(Rows):
         return name
 
     def _go_to_set(self, name: str) -> None:
-        """Or to its folded group. If it is gone, the cursor stays where it is."""
+        """Moves the cursor to a set, or to its folded group. If the set is gone, the cursor stays where it is."""
         places = (place for place, row in enumerate(self._rows) if _stands_for(row, name))
         place = next(places, self.cursor)
         is_on_open_heading = isinstance(self._row, Heading) and not self._row.folded

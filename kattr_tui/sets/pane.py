@@ -1,4 +1,4 @@
-"""What the keys do to prompt sets."""
+"""The pane of prompt sets, which adds the actions to `SetList`."""
 
 from functools import partial
 from pathlib import Path
@@ -48,7 +48,7 @@ class SetsPane(SetList):
         if session.view.across_models:
             return start_series(self, session, session.charted)
         sets = self._to_score()
-        # With everything scored, r can only be asking for what a sweep left out.
+        # If everything is scored, the user must want the scores that a sweep did not keep.
         complete = all(map(session.snapshot.is_scored, sets))
         start_run(self, session, sets, session.opened, "all" if complete else None)
 
@@ -129,7 +129,7 @@ class SetsPane(SetList):
             self._session.perform(self._session.lab.sets.redo, lambda what: tell(self, f"Redid {what}."))
 
     def _to_score(self) -> list[StoredSet]:
-        if self._session.view.by_token:  # which takes long, so not for sets that are out of sight
+        if self._session.view.by_token:  # scoring every token is slow, so only the charted sets are scored
             return [each for each in self._session.charted if each.size]
         chosen = dict.fromkeys([*self._session.marked, *filter(None, [self.current])])
         return [each for each in chosen if each.size]

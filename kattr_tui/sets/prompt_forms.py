@@ -32,7 +32,7 @@ _POLL_SECONDS = 0.1
 
 
 class PromptForm(Form[StoredSet]):
-    """Once asked to try the prompt, it tries it again whenever the text rests."""
+    """Edits a prompt. After ctrl+t, it shows the model's answer whenever the user stops typing."""
 
     BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+t", "try")]
 
@@ -59,7 +59,7 @@ class PromptForm(Form[StoredSet]):
         self._tried = ()
 
     def _advance(self) -> None:
-        """One trial at a time; the text as it then stands is tried next."""
+        """Tries the prompt on the model if it has changed, unless the user is typing or a trial is under way."""
         text = tuple(self.values[name] for name in ("prompt", "target", "foil"))
         if self._trying and not (self._trial.busy or self.typing) and text != self._tried:
             self._tried = text

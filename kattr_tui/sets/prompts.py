@@ -32,7 +32,7 @@ class PromptsPane(Rows):
         self._set: StoredSet | None = None
         self._scope: Scope | None = None
         self._filter = ""
-        self._positions: Sequence[int] = ()  # in the set, of the rows that pass the filter
+        self._positions: Sequence[int] = ()  # where in the set the rows that pass the filter are
         self._pages: dict[int, list[PromptRow]] = {}
         self._failures = 0
 
@@ -62,7 +62,7 @@ class PromptsPane(Rows):
         self.app.push_screen(SearchBar(self._filter, "text in any field of a prompt", self._apply_filter))
 
     def action_new(self, trying: bool = False) -> None:
-        """A new prompt starts as a paraphrase of the one under the cursor."""
+        """Opens the form for a new prompt, filled in as a paraphrase of the one under the cursor."""
         if (stored := self._set) and self._session.can_edit():
             like: dict[str, object] = {**self._row(self.cursor).item.given()} if self.count else {}
             values = like if trying else like | {"prompt": ""}

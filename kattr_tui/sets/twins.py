@@ -10,7 +10,7 @@ from kattr_tui.text import plain
 
 
 class TwinsForm(JobForm):
-    """It closes with the new set."""
+    """Makes a copy of a set with twins, and closes with the new set."""
 
     def __init__(self, session: Session, stored: StoredSet) -> None:
         super().__init__(session, TWINS, filled={"set": stored.name})

@@ -1,1 +1,1 @@
-"""Tables as terminal text."""
+"""Draws tables as terminal text."""

@@ -14,7 +14,7 @@ from kattr_tui.text import cell_text, fitted, wrapped
 
 _NARROWEST_TEXT = 20
 _NARROWEST_PROMPT = 28
-_WIDEST_HEADER = 22  # over numbers
+_WIDEST_HEADER = 22  # for a column of numbers
 _SHORTEST_BAR = 4
 _LONGEST_BAR = 14
 
@@ -30,7 +30,7 @@ class TextColumn:
         return fitted(self._header, width)
 
     def lines(self, cell: Cell, width: int, most: int) -> list[Text]:
-        """Several only if the text needs them."""
+        """Returns a cell's text, cut to the width or wrapped over at most `most` lines."""
         text = self._text(cell)
         if most > 1 and cell_len(text) > width:
             return [fitted(line, width) for line in wrapped(self._cut(text, width * most * 4 // 5), width, most)]
@@ -46,7 +46,7 @@ class TextColumn:
 
 
 class NumberColumn:
-    """Its decimal points line up. A number is never cut."""
+    """A column of numbers with their decimal points lined up. A number is never cut."""
 
     def __init__(self, column_format: ColumnFormat, sample: Sequence[Any], dark: bool) -> None:
         self.style = column_format.style
@@ -62,7 +62,7 @@ class NumberColumn:
         self._after = max(len(rest) for _, rest in parts)
         self.has_bar = column_format.style in ("bar", "change")
         self.digits = self._before + self._after
-        self.bar_cells = 0  # until the table is laid out
+        self.bar_cells = 0  # `TableLayout` sets this
         self.least = max(cell_len(self._header), self.digits + (1 + _SHORTEST_BAR if self.has_bar else 0))
         self.wanted = max(self.least, self.digits + 1 + _LONGEST_BAR) if self.has_bar else self.least
 
@@ -80,7 +80,7 @@ class NumberColumn:
         return [Text.assemble(digits, " ", fitted(signed_bar(share, min(room, self.bar_cells), self._dark), room))]
 
     def _parts(self, value: Any) -> tuple[str, str]:
-        """Before the decimal point, and from it on."""
+        """Splits a written number just before its decimal point."""
         whole, point, rest = self._written(value).partition(".")
         return whole, point + rest
 

@@ -1,4 +1,4 @@
-"""Fits a table's columns to a width, and writes its rows one at a time, so that a long one costs only what is shown."""
+"""Fits a table's columns to a width. Rows are written one at a time, so a long table costs only what is shown."""
 
 from collections.abc import Iterable, Sequence
 from itertools import zip_longest
@@ -37,7 +37,7 @@ class TableLayout:
         return any(isinstance(column, TextColumn) and column.wanted > width for column, width in shown)
 
     def cells(self, index: int) -> list[Cell]:
-        """One for each of `formats`."""
+        """Returns a row's values, one for each entry of `formats`."""
         by_key = dict(zip(self._table.columns, self._table.row(index), strict=True))
         neuron = self._table.neuron(index) if self._names_neurons else None
         return [*([neuron_name(neuron)] if neuron else []), *(by_key[key] for key in self._keys)]
@@ -51,7 +51,7 @@ class TableLayout:
         return self.lines(index, 1)[0]
 
     def lines(self, index: int, most: int) -> list[Text]:
-        """A row whose text may wrap."""
+        """Returns a row as at most `most` lines, with its long texts wrapped."""
         shown = zip(self._columns, self.cells(index), self._widths, strict=False)
         blocks = [column.lines(cell, width, most) for column, cell, width in shown]
         return [
@@ -63,7 +63,7 @@ class TableLayout:
 
 
 def _share_scales(columns: Sequence[NumberColumn]) -> None:
-    """Bars that stand side by side are compared by eye."""
+    """Gives columns of one style the same scale, since readers compare bars that stand side by side."""
     for column in columns:
         column.full_bar = max(other.full_bar for other in columns if other.style == column.style)
 
@@ -74,7 +74,7 @@ def _share_lengths(columns: Sequence[tuple[NumberColumn, int]]) -> None:
 
 
 def _fitted(columns: Sequence[TextColumn | NumberColumn], width: int) -> list[int]:
-    """The last columns go before any is squeezed, since half a number would mislead. Text grows before bars do."""
+    """Returns the widths of the columns that fit, dropping the last ones. Spare room goes to texts before bars."""
     widths = [each.least for each in columns]
     while len(widths) > 1 and _spanned(widths) > width:
         widths.pop()

@@ -1,4 +1,4 @@
-"""A table for a pipe: the columns' own names, and nothing but their values."""
+"""Writes a table for a pipe, with the columns' own names and no bars or styles."""
 
 from collections.abc import Iterator
 

@@ -1,1 +1,1 @@
-"""The charts."""
+"""The chart pane and the pages that it draws."""

@@ -67,10 +67,10 @@ class Board(Vertical):
             self.name = name
 
     class CursorMoved(Message):
-        """In a map, which must be drawn again."""
+        """The cursor has moved in a token map, so the map must be drawn again."""
 
     def __init__(self, session: Session, model_name: str = "", **options: Any) -> None:
-        """`model_name` is whose neurons it lists, if not always the shown model's."""
+        """`model_name` names the model whose neurons are listed. By default that is the shown model."""
         super().__init__(**options)
         self._session = session
         self._model_name = model_name
@@ -100,7 +100,7 @@ class Board(Vertical):
         yield Rows(id="table")
 
     def show(self, lines: Sequence[Text], report: Report | None, place: int) -> None:
-        """The first line is a heading, which the table keeps."""
+        """Shows drawn lines and keeps their report. The first line is a heading, which also stays above the table."""
         canvas = self.query_one(Canvas)
         self._panels = report.data.panels if report else ()
         self._place = place % max(1, len(self._panels))
@@ -122,7 +122,7 @@ class Board(Vertical):
         self.action_choose()
 
     def move_in_map(self, layers: int, positions: int) -> bool:
-        """False if no map is shown."""
+        """Moves the cursor in the token map. Returns False if no map is shown."""
         grid = self.panel
         if not isinstance(grid, TokenMap):
             return False
@@ -139,7 +139,7 @@ class Board(Vertical):
         self.query_one(Rows if self.has_class("as-table") else Canvas).focus()
 
     def action_choose(self) -> None:
-        """Opens the table, and then the row under its cursor."""
+        """Opens the table, or if it is open already, the row under its cursor."""
         table = self._table
         row = self.query_one(Rows).cursor
         if not self.has_class("as-table"):
@@ -193,7 +193,7 @@ class Board(Vertical):
             copy(self, table_csv(self._table, self._approximate), f"{counted(len(self._table), 'row')} as CSV")
 
     def _is_of_the_model(self) -> bool:
-        """Inspecting and testing use the app's own model, where the same number may be another neuron."""
+        """Returns whether the listed neurons belong to the app's model, and tells the user if they do not."""
         if self._owners is None or self._session.shown_settings.model in self._owners:
             return True
         tell(self, f"First choose the model to look into, one of these, with {key('main.settings')}.")

@@ -1,4 +1,4 @@
-"""From the user's choices to the lines of the chart pane. Runs off the UI thread."""
+"""Turns the user's choices into the lines of the chart pane. This runs off the UI thread."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -29,6 +29,8 @@ _BAR_CELLS = 16
 
 @dataclass(frozen=True)
 class DrawRequest:
+    """Everything that decides what the chart pane shows. The pane is redrawn when this changes."""
+
     view: View
     sets: tuple[StoredSet, ...]
     scope: Scope | None
@@ -90,7 +92,7 @@ def draw(lab: Lab, request: DrawRequest, on_reading: Callable[[float], None] | N
 
 
 def while_reading(request: DrawRequest, shown: Drawing | None, share: float) -> Drawing:
-    """The progress takes the heading's place. Charts of the same view and sets stay, as when a run adds results."""
+    """Returns a drawing with a progress bar as its heading. It keeps the old charts if view and sets are the same."""
     done = int(share * _BAR_CELLS)
     bar = ("█" * done + "░" * (_BAR_CELLS - done), "dim")
     heading = Text.assemble((f"{READING} ", "bold"), bar, f" {share:.0%}")
@@ -102,7 +104,7 @@ def while_reading(request: DrawRequest, shown: Drawing | None, share: float) -> 
 def framed(
     heading: Sequence[Text], page: Callable[[int], list[Text]], notes: Sequence[str], width: int, height: int
 ) -> list[Text]:
-    """A page, which is drawn for the height that is left, between a heading and the notes."""
+    """Puts a page between a heading and notes. `page` is called with the height that is left."""
     footing = wrapped(" ".join(notes), width, 2 if height < 24 else 3, "yellow") if notes else []
     room = max(0, height - len(heading) - len(footing))
     body = page(room)[:room]
@@ -110,7 +112,7 @@ def framed(
 
 
 def centred(paragraphs: Sequence[tuple[str, str]], width: int, height: int) -> list[Text]:
-    """Each paragraph is a text and its style."""
+    """Centres paragraphs in the pane. Each paragraph is a text and its style."""
     lines = [line for text, style in paragraphs for line in (*wrapped(text, min(width, 70), 4, style), Text())]
     for line in lines:
         line.rstrip()
@@ -133,7 +135,7 @@ def _heading(controls: Text, caption: str, width: int) -> list[Text]:
 
 
 def _controls(view: View, parameters: Parameters, width: int) -> Text:
-    """In the fullest words that fit."""
+    """Describes the view's parameters in the longest wording that fits the width."""
     flags = {
         "measure": MEASURES[parameters.measure] if parameters.measure != Parameters.measure else "",
         "unequal": "with unequal pairs" if parameters.unequal else "",

@@ -15,7 +15,7 @@ from kattr_tui.text import fitted, key_hint
 
 _ROOMY_PANEL = (54, 16)
 _LOWEST_PANEL = 10
-_TILED_MATRIX = 16  # lines, which ten names take
+_TILED_MATRIX = 16  # a panel taller than this gets a whole row; a matrix of ten names just fits
 _GUTTER = 3
 
 
@@ -28,7 +28,7 @@ class _Strip(NamedTuple):
 def tile(
     panels: Sequence[Panel], current: int, width: int, height: int, dark: bool, intervals: bool | None
 ) -> list[Text]:
-    """The page that holds the current panel."""
+    """Draws the page of panels that holds the current one."""
     if height < 1:
         return []
     page = next(page for page in _pages(panels, width, height) if any(current in row.places for row in page))
@@ -46,7 +46,7 @@ def tile(
 
 
 def _pages(panels: Sequence[Panel], width: int, height: int) -> list[list[_Strip]]:
-    """A matrix that is too large for a tile gets the whole width, and the height that it needs."""
+    """Splits the panels into pages of rows. A panel that is too tall for a tile gets a whole row."""
     columns = max(1, min(len(panels), (width + _GUTTER) // (_ROOMY_PANEL[0] + _GUTTER)))
     rows = max(1, min(math.ceil(len(panels) / columns), (height + 1) // (_ROOMY_PANEL[1] + 1)))
     usual = (height + 1) // rows - 1
@@ -71,6 +71,6 @@ def _pages(panels: Sequence[Panel], width: int, height: int) -> list[list[_Strip
 
 
 def next_steps(steps: Mapping[str, str], width: int) -> list[Text]:
-    """`steps` has what each action does."""
+    """Returns the "Next:" line of key hints. `steps` maps an action's id to its label."""
     hints = [key_hint(f"{key(action)} {does}") for action, does in steps.items()]
     return [fitted(line, width) for line in flowed([Text("Next:", "bold"), *hints], width, 2)]

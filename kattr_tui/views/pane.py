@@ -176,7 +176,7 @@ class ViewPane(Board):
             self._read_words()
 
     def _read_words(self) -> None:
-        """Not while the set is being scored, since its neurons still change."""
+        """Asks for the words that the drawn neurons promote, unless their set is still being scored."""
         drawing = self.drawing
         if drawing and drawing.report and drawing.request == self._requested:
             is_growing = drawing.request.scoring & set(drawing.report.data.unscored)
@@ -184,7 +184,7 @@ class ViewPane(Board):
                 self._words.consider(drawing.report)
 
     def _progress_of(self, request: DrawRequest) -> Callable[[float], None]:
-        """For the drawing thread. It goes the way that the drawing will, so it cannot arrive after it."""
+        """Returns a progress callback for the drawing thread. The event loop shows its reports before the drawing."""
         loop = asyncio.get_running_loop()
         last = time.monotonic()
 

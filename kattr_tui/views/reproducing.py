@@ -24,7 +24,7 @@ _ADVICE = (
 
 
 class Reproducer(Widget):
-    """Shows nothing itself; it watches for its runs to end."""
+    """An invisible widget that starts a reproduction, and shows the verdicts when its run ends."""
 
     def __init__(self, session: Session) -> None:
         super().__init__(id="reproducer")

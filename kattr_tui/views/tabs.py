@@ -31,7 +31,7 @@ def group_tabs(current: View, width: int) -> Content:
 
 
 def _tabs(labels: Sequence[str], actions: Sequence[str], current: int, width: int) -> Content:
-    """If they do not all fit, those around the current one do, between arrows."""
+    """Returns a row of tabs. If they do not all fit, it shows those around the current one, with arrows."""
     gap = "  " if len("  ".join(labels)) <= width else " "
     shown = range(len(labels))
     room = width

@@ -1,4 +1,4 @@
-"""Why a set that has been run still lacks scores."""
+"""Explains why a set still lacks scores after it has been run."""
 
 from collections.abc import Sequence
 
@@ -11,7 +11,7 @@ from kattr_tui.snapshot import Snapshot
 
 
 def why_unscored(snapshot: Snapshot, sets: Sequence[StoredSet], settings: Settings) -> str:
-    """Nothing if any of the sets only wants running, since then that is the thing to say."""
+    """Returns why the first unscored set's latest run stopped short, or "" if any set simply needs to be run."""
     runs = [run for run in snapshot.runs if not run.job and Settings.of(run) == settings]
     lacking = [each for each in sets if not snapshot.is_scored(each)]
     causes = [next((_cause(run) for run in runs if each.name in run.set_names), "") for each in lacking]
@@ -19,7 +19,7 @@ def why_unscored(snapshot: Snapshot, sets: Sequence[StoredSet], settings: Settin
 
 
 def why_unscored_by_any_model(snapshot: Snapshot, sets: Sequence[StoredSet], settings: Settings) -> str:
-    """Of the latest run of any model."""
+    """Returns why some model's latest run of these sets stopped short, or "" if none did."""
     names = {each.name for each in sets}
     runs = [run for run in snapshot.runs if not run.job and run.settings == settings.text and names & {*run.set_names}]
     latest = {run.model: run for run in reversed(runs)}

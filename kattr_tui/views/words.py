@@ -1,4 +1,4 @@
-"""Has the model read the words of the neurons that a view lists."""
+"""Asks the worker for the words that a view's neurons promote."""
 
 from collections.abc import Callable
 
@@ -31,7 +31,7 @@ class WordReader:
         return self._arrivals, self._reading
 
     def consider(self, report: Report) -> None:
-        """Each question is put once, unless the user asks again or a worker has come."""
+        """Asks for the words that a report lacks. It asks again only if the user insists or the workers change."""
         session = self._session
         if self._waiter.busy:
             return

@@ -36,20 +36,20 @@ class StatusBar(_Bar):
         if settings.precision != Settings.precision:
             choices += f" · {settings.precision}"
         title = Text(f" run {past.id}, {key('main.back')} leaves ", "bold reverse") if past else Text(" kattr ", "bold")
-        # Before the model's name, which may fill a narrow screen.
+        # The caution comes before the model's name, which may fill a narrow screen.
         caution = Text(" approximate ", "black on yellow") if self._session.approximate else Text()
         left = Text.assemble(title, caution, " ", plain(settings.model), "  ", (choices, "dim"))
         return Text.assemble(fitted(left, self.size.width - right.cell_len - 1), " ", right)
 
 
 class KeyHints(_Bar):
-    """As many of the main keys, and of the focused pane's, as fit."""
+    """The footer, which shows as many of the main keys and the focused pane's keys as fit."""
 
     pane: str | None = None
 
     def render(self) -> Text:
         threshold = f"{key('views.lower_t')}{key('views.raise_t')} threshold"
-        if self._session.view.by_token:  # it has no threshold
+        if self._session.view.by_token:  # the Tokens view has no threshold
             threshold = f"{key('main.trace')} trace"
         views = f"{key('views.previous_view')}{key('views.next_view')} view"
         run, ask, chart, values, test, export = _hints(

@@ -8,7 +8,7 @@ from kattr_tui.keys import keys_of
 
 
 def bind_actions(screen: Screen, name: str) -> None:
-    """The main screen routes each key itself, since its panes share some."""
+    """Binds a screen's keys to its actions. The main screen routes each key itself, since its panes share some."""
     calls = {each: action.method for action in actions_on(name) for each in keys_of(action)}
     bindings = [Binding(each, f"key({each!r})" if name == "main" else call) for each, call in calls.items()]
     for binding in Binding.make_bindings(bindings):

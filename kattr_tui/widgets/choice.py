@@ -1,4 +1,4 @@
-"""One of a few options, on one line."""
+"""A widget that chooses one of a few options, on one line."""
 
 from collections.abc import Sequence
 from typing import ClassVar

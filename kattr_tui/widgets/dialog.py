@@ -20,7 +20,7 @@ T = TypeVar("T")
 
 
 class Popup(ModalScreen[T | None]):
-    """Textual dismisses whichever screen is on top, so this one waits for its turn, and goes only once."""
+    """A modal screen that closes by `leave`, which waits until it is on top. `dismiss` would close any top screen."""
 
     _leaving: tuple[Any] | None = None
 
@@ -74,6 +74,7 @@ class Notice(Dialog[None]):
 
 
 def labelled(rows: Iterable[tuple[str, str | Text]], label_style: str = "dim") -> Table:
+    """Returns a grid of labels and their values."""
     grid = Table.grid(padding=(0, 2))
     grid.add_column(style=label_style, no_wrap=True)
     grid.add_column(overflow="fold")

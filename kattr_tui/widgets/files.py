@@ -19,7 +19,7 @@ T = TypeVar("T")
 
 
 class FileList(Rows):
-    """The entries that continue what is typed in a path field."""
+    """Lists the files and folders whose names begin with what is typed in a path field."""
 
     BINDINGS: ClassVar[list[BindingType]] = [Binding("enter,right", "pick"), Binding("left,backspace", "leave_folder")]
 

@@ -34,13 +34,13 @@ class Field:
     hint: str = ""
     choices: Sequence[str] = ()
     lines: int = 1
-    is_suggestion: bool = False  # so that typing replaces the value
+    is_suggestion: bool = False  # whether typing replaces the value
 
 
 class Form(Dialog[T]):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("ctrl+s,enter", "submit"),
-        # Handled at once, or text that arrives in one burst with the tab would land in the field before.
+        # Tab has priority, or text that arrives in one burst with it would land in the previous field.
         Binding("tab", "app.focus_next", priority=True),
         Binding("shift+tab", "app.focus_previous", priority=True),
         Binding("down", "app.focus_next"),
@@ -67,7 +67,7 @@ class Form(Dialog[T]):
         self._previews = Background(self, latest_only=True)
         self._delay: Timer | None = None
         self._submitting = False
-        self._problem = ""  # from the last submission, until something changes
+        self._problem = ""  # the last submission's error, kept until a field changes
         self._preview_problem = ""
         self._to_discard: Values = {}
         self.editors = {field.name: _editor(field) for field in fields}
@@ -181,5 +181,5 @@ def _editor(field: Field) -> Any:
     else:
         editor = Input(printable(field.value), placeholder=hint, compact=True, select_on_focus=field.is_suggestion)
     if isinstance(editor, Input | TextArea):
-        editor.cursor_blink = False  # an idle app sends nothing
+        editor.cursor_blink = False  # so that an idle app sends nothing to the terminal
     return editor

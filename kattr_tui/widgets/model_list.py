@@ -1,4 +1,4 @@
-"""A form whose first field names models, with a list of those at hand to pick from."""
+"""A form whose first field names models, with a list of recent and downloaded ones to pick from."""
 
 from collections.abc import Sequence
 from typing import ClassVar, TypeVar
@@ -20,7 +20,7 @@ _DETAILS = 24  # cells
 
 
 class ModelList(Rows, can_focus=False):
-    """The down arrow enters it, but tab passes it by."""
+    """Lists models below a field. The down arrow enters the list, but tab skips it."""
 
     BINDINGS: ClassVar[list[BindingType]] = [Binding("enter,right", "pick")]
 
@@ -67,7 +67,7 @@ class ModelList(Rows, can_focus=False):
 
 
 class ModelForm(Form[T]):
-    """If that field is named `models`, a pick is added to it."""
+    """A form with a list of models. A pick replaces the first field's text, or extends it if the field is `models`."""
 
     BINDINGS: ClassVar[list[BindingType]] = [Binding("down", "go_down")]
 

@@ -1,4 +1,4 @@
-"""A list that draws only the rows in sight, so that its length costs nothing."""
+"""A list that draws only the visible rows, so that a long one is as fast as a short one."""
 
 from collections.abc import Callable
 from typing import Any, ClassVar
@@ -22,7 +22,7 @@ def as_strip(widget: Widget, line: Text, width: int) -> Strip:
 
 class Rows(ScrollView, can_focus=True, inherit_bindings=False):
     ALLOW_MAXIMIZE = True
-    LINES_ABOVE = 0  # that stay in sight with the cursor
+    LINES_ABOVE = 0  # how many rows above the cursor are kept visible
     COMPONENT_CLASSES: ClassVar[set[str]] = {"rows--cursor"}
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("up,k", "move(-1)"),
@@ -46,7 +46,7 @@ class Rows(ScrollView, can_focus=True, inherit_bindings=False):
         self._when_empty = ""
 
     def show(self, count: int, line: Callable[[int, int], Text], when_empty: str = "") -> None:
-        """`line` draws the row at an index for a width."""
+        """Sets the list's rows. `line(index, width)` draws one row."""
         self.count = count
         self._line = line
         self._when_empty = when_empty
@@ -63,7 +63,7 @@ class Rows(ScrollView, can_focus=True, inherit_bindings=False):
         self.post_message(self.Moved())
 
     def moved(self) -> None:
-        """For subclasses that must know at once, before the next key is handled."""
+        """Runs right after the cursor moves. Unlike the `Moved` message, it comes before the next key is handled."""
 
     def action_move(self, rows: int) -> None:
         self.go_to(self.cursor + rows)
