@@ -5,7 +5,6 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
-from pathlib import Path
 from typing import Any, TypeVar
 
 from textual.dom import DOMNode
@@ -82,9 +81,3 @@ def tell(node: DOMNode, message: str, *, problem: bool = False) -> None:
     node.app.clear_notifications()  # a pile of them would hide a small screen
     severity: Any = "error" if problem else "information"
     node.app.notify(printable(message), severity=severity, markup=False, timeout=10 if problem else 4)
-
-
-def tell_written(node: DOMNode, path: Path | None) -> None:
-    """Says which file an export form wrote, unless the form was cancelled."""
-    if path:
-        tell(node, f"Wrote {path}")

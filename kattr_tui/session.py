@@ -134,7 +134,7 @@ class Session:
                 callback()
 
     def watch(self, node: DOMNode, callback: Callable[[], object]) -> None:
-        """Calls back on each update while the node lives. Unlike with a Textual Signal, a callback may call `update`."""
+        """Calls back on each update while the node lives. Unlike with a Textual Signal, it may call `update`."""
         self._watchers.append((node, callback))
 
     def set_viewpoint(self, viewpoint: Viewpoint) -> None:

@@ -21,11 +21,6 @@ _LONGEST_CODE = 3  # a name this short, such as a language code, can head a colu
 _FITS_NUMBER = 4
 
 
-def lines_for(matrix: Matrix) -> int:
-    """Returns the height that a matrix needs to give each row its own line."""
-    return len(matrix.names) + 3
-
-
 def draw_matrix(matrix: Matrix, width: int, height: int, dark: bool) -> list[Text]:
     names = [printable(name) for name in matrix.names]
     top = float(np.nan_to_num(matrix.values).max()) or 1

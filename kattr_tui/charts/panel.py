@@ -15,7 +15,7 @@ from kattr_tui.charts.bars import draw_bars, fits_as_bars
 from kattr_tui.charts.effects import draw_effects
 from kattr_tui.charts.grids import draw_map
 from kattr_tui.charts.lines import draw_lines
-from kattr_tui.charts.matrices import draw_matrix, lines_for
+from kattr_tui.charts.matrices import draw_matrix
 from kattr_tui.charts.style import MOST_SERIES, QUIET, flowed, legend
 from kattr_tui.charts.tokens import coloured, draw_texts, draw_token_map
 from kattr_tui.tables.layout import TableLayout
@@ -71,7 +71,7 @@ def height_wanted(panel: Panel) -> int:
     """Returns the height that shows a whole matrix or whole texts, or 0 for a panel that adapts to any height."""
     if isinstance(panel, SideBySide):
         return 6 + max(len(printable(text)) for text in panel.texts.values()) // _WRAPPED_AT
-    return lines_for(panel) + 3 if isinstance(panel, Matrix) else 0
+    return len(panel.names) + 6 if isinstance(panel, Matrix) else 0
 
 
 def has_room_for_intervals(chart: Chart) -> bool:

@@ -68,7 +68,7 @@ class Verbs(click.Group):
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
             ctx.exit(141)
         except Exception as error:
-            if ctx.ensure_object(Invocation).debug:
+            if ctx.ensure_object(Invocation).given.get("debug"):
                 raise
             click.echo(printable(f"Error: {explained(error).sentence}"), sys.stderr)
             ctx.exit(2)

@@ -1,7 +1,7 @@
 import click
 
 from kattr_tui.cli.options import Invocation, workspace_options
-from kattr_tui.cli.output import print_json, print_line, print_rows
+from kattr_tui.cli.output import print_json, print_line, print_listing, print_rows
 from kattr_tui.config import (
     DEFAULTS,
     KEYS,
@@ -59,10 +59,7 @@ def keys(call: Invocation) -> None:
 
     use_keys(read_config().keys)
     rows = [{"action": action.id, "keys": " ".join(keys_of(action)), "does": action.title} for action in ACTIONS]
-    if call.json:
-        print_json({"keys": rows})
-    else:
-        print_rows(rows)
+    print_listing(call.json, "keys", rows)
 
 
 def _print(call: Invocation) -> None:

@@ -7,7 +7,7 @@ from kattr.engine.records.edits import Edit
 from kattr_tui.cli.completion import complete_edits
 from kattr_tui.cli.jobs import errand_result, experiment_commands
 from kattr_tui.cli.options import Invocation, device_option, workspace_options
-from kattr_tui.cli.output import print_json, print_result, print_rows, say
+from kattr_tui.cli.output import print_listing, print_result, say
 
 name_argument = click.argument("name", metavar="EDIT", shell_complete=complete_edits)
 
@@ -63,7 +63,4 @@ def _print_edits(call: Invocation, edits: Sequence[Edit]) -> None:
         | {"description": e.description}
         for e in edits
     ]
-    if call.json:
-        print_json({"edits": rows})
-    else:
-        print_rows(rows, "No edits. 'kattr edit update' and 'kattr edit erase' make them.")
+    print_listing(call.json, "edits", rows, "No edits. 'kattr edit update' and 'kattr edit erase' make them.")

@@ -14,7 +14,7 @@ from kattr.prompts.display import counted
 from kattr.prompts.errors import KattrError
 from kattr_tui.cli.completion import complete_sets
 from kattr_tui.cli.options import Invocation, device_option, selection_options, setting_options, workspace_options
-from kattr_tui.cli.output import print_json, print_result, print_rows, say
+from kattr_tui.cli.output import print_json, print_listing, print_result, print_rows, say
 from kattr_tui.cli.view import adding_scoring_advice
 
 
@@ -24,10 +24,7 @@ def groups(call: Invocation) -> None:
     """List, save and export named groups of neurons."""
     if click.get_current_context().invoked_subcommand is None:
         rows = [_record(each) for each in call.lab.groups.all()]
-        if call.json:
-            print_json({"groups": rows})
-        else:
-            print_rows(rows, "No groups yet. 'kattr groups save' makes one.")
+        print_listing(call.json, "groups", rows, "No groups yet. 'kattr groups save' makes one.")
 
 
 @groups.command()

@@ -117,10 +117,8 @@ def export(call: Invocation, words: tuple[str, ...]) -> None:
     numbers = [click.INT(word) for word in (earlier if names_file else words)]
     path = Path(last if names_file else run_file_name(numbers))
     call.lab.runs.export(numbers, path)
-    if call.json:
-        print_json({"run": numbers[0], "runs": numbers, "path": str(path)})
-    else:
-        print_line(f"Wrote {path} ({size_text(path.expanduser().stat().st_size)}).")
+    size = size_text(path.expanduser().stat().st_size)
+    print_result(call.json, {"run": numbers[0], "runs": numbers, "path": str(path)}, f"Wrote {path} ({size}).")
 
 
 @history.command("import")

@@ -37,10 +37,6 @@ class Invocation:
         return bool(self.given.get("json"))
 
     @property
-    def debug(self) -> bool:
-        return bool(self.given.get("debug"))
-
-    @property
     def device(self) -> str:
         return checked_device(self.given.get("device") or self.config.get("device"))
 

@@ -37,6 +37,14 @@ def print_result(as_json: bool, record: Any, line: str) -> None:
         print_line(line)
 
 
+def print_listing(as_json: bool, name: str, rows: Sequence[dict[str, Any]], when_empty: str = "") -> None:
+    """Prints the rows as JSON under `name`, or else as a table."""
+    if as_json:
+        print_json({name: rows})
+    else:
+        print_rows(rows, when_empty)
+
+
 def can_ask() -> bool:
     return sys.stdin.isatty()
 

@@ -24,7 +24,7 @@ from kattr_tui.cli.options import (
     together,
     workspace_options,
 )
-from kattr_tui.cli.output import print_json, print_line, print_result, print_rows, say
+from kattr_tui.cli.output import print_json, print_line, print_listing, print_result, print_rows, say
 from kattr_tui.cli.view import adding_scoring_advice
 from kattr_tui.editor import run_editor
 
@@ -60,10 +60,9 @@ def list_sets(call: Invocation, search: str) -> None:
         for each in stored.available(call.past_run)
         if each.matches(search)
     ]
-    if call.json:
-        print_json({"sets": rows})
-    else:
-        print_rows(rows, "No set matches." if search else "No sets. 'kattr sets import FILE' adds some.")
+    print_listing(
+        call.json, "sets", rows, "No set matches." if search else "No sets. 'kattr sets import FILE' adds some."
+    )
 
 
 @sets.command()

@@ -1,4 +1,4 @@
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 
@@ -49,8 +49,9 @@ def view(
     lab = call.lab
     scope = lab.scope(call.unchanged_run)
     sets = lab.sets.for_view(VIEWS[name], set_names, scope, call.past_run)
-    with adding_scoring_advice(call, [each.name for each in sets]), _reading_bar() as on_reading:
-        report = lab.worded(partial(lab.draw, VIEWS[name], sets, scope, call.parameters, on_reading), words).only(chart)
+    with adding_scoring_advice(call, [each.name for each in sets]), progress_bar(READING) as bar:
+        draw = partial(lab.draw, VIEWS[name], sets, scope, call.parameters, lambda share: bar.update(share - bar.n))
+        report = lab.worded(draw, words).only(chart)
     data = report.data
     for note in data.notes:
         say(note)
@@ -70,12 +71,6 @@ def view(
         for line in (*data.headline, report.heading):
             print_line(line)
         print_panels(report.panels)
-
-
-@contextmanager
-def _reading_bar() -> Iterator[Callable[[float], None]]:
-    with progress_bar(READING) as bar:
-        yield lambda share: bar.update(share - bar.n)
 
 
 def scoring_advice(call: Invocation, names: Sequence[str], too_sparse: bool) -> str:

@@ -1,7 +1,6 @@
 """The dialogs that save, pick, annotate, export and delete named groups of neurons."""
 
 from collections.abc import Sequence
-from functools import partial
 from pathlib import Path
 
 from rich.text import Text
@@ -13,11 +12,11 @@ from kattr.engine.records.models import Model
 from kattr.engine.records.neuron_groups import NeuronGroup
 from kattr.engine.records.space import Neuron
 from kattr.prompts.display import counted
-from kattr_tui.background import tell, tell_written
+from kattr_tui.background import tell
 from kattr_tui.keys import key
 from kattr_tui.session import Session
 from kattr_tui.text import fitted, plain
-from kattr_tui.widgets.form import Destination, Field, Form, Values
+from kattr_tui.widgets.form import ExportForm, Field, Form, Values
 from kattr_tui.widgets.full_dialog import FullDialog
 from kattr_tui.widgets.rows import Rows
 
@@ -70,19 +69,14 @@ class GroupsDialog(FullDialog[None]):
             self.app.push_screen(Form(self._session, group.name, fields, lambda v: groups.note(group.name, v["notes"])))
 
     def action_export(self) -> None:
-        destination = Destination()
-
-        def write(values: Values) -> Path:
+        def write(path: Path, _values: Values) -> None:
             assert group
-            path = destination(values["file"])
             self._session.lab.groups.export(group.name, path)
-            return path
 
         if group := self._group:
             advice = plain("A .csv lists them. A .npy is a mask of layers by neurons, for training code.", "dim")
             fields = [Field("file", f"{group.name}.csv")]
-            form = Form(self._session, f"Export {group.name}", fields, write, "export", lambda _: advice)
-            self.app.push_screen(form, partial(tell_written, self))
+            self.app.push_screen(ExportForm(self._session, f"Export {group.name}", fields, write, advice))
 
     def action_delete(self) -> None:
         if group := self._group:

@@ -15,7 +15,7 @@ from kattr.engine.records.runs import Run
 from kattr.engine.records.space import Neuron
 from kattr.engine.scoring.settings import Settings
 from kattr.prompts.errors import KattrError
-from kattr_tui.background import tell, tell_written
+from kattr_tui.background import tell
 from kattr_tui.charts.tokens import with_cursor
 from kattr_tui.experiments.forms import JobForm
 from kattr_tui.keys import key
@@ -83,8 +83,7 @@ class ReportDialog(FullDialog[None]):
     def action_export(self) -> None:
         report = self._drawn.report
         if report and report.scope:
-            form = export_form(self._session, report, self._place % len(report.panels))
-            self.app.push_screen(form, partial(tell_written, self))
+            self.app.push_screen(export_form(self._session, report, self._place % len(report.panels)))
         else:
             tell(self, "There is nothing to export yet.")
 

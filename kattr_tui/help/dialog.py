@@ -1,5 +1,3 @@
-"""The help's dialog."""
-
 from typing import ClassVar
 
 from textual.binding import Binding, BindingType

@@ -1,6 +1,4 @@
-"""The help's pages."""
-
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 
 from rich.console import Group, RenderableType
 from rich.text import Text
@@ -37,7 +35,7 @@ def page_for(place: str, view: View | None) -> RenderableType:
     """Returns the help page for `place`, which is the name of a pane or a dialog."""
     if place in DIALOGS:
         keys = [_row(action) for action in actions_on(place) if action.method != "help"]
-        return Group(Text(_ABOUT[place] + "\n"), _keys(keys), "", _terms({t: TERMS[t] for t in _TERMS_OF[place]}))
+        return Group(Text(_ABOUT[place] + "\n"), _grid(keys), "", _grid((t, TERMS[t]) for t in _TERMS_OF[place]))
     keys = [
         *(_row(BY_ID[name]) for name in _OF_PANE[place]),
         (f"{key('views.lower_t')} {key('views.raise_t')}", "Lower or raise the threshold"),
@@ -49,7 +47,7 @@ def page_for(place: str, view: View | None) -> RenderableType:
     ]
     assert view
     about = Text.assemble((f"{view.name.title()}. ", "bold"), view.about or view.question)
-    return Group(about, _terms(FIRST_TERMS), _heading(f"Keys in {PANE_TITLES[place]}"), _keys(keys))
+    return Group(about, _grid(FIRST_TERMS.items()), _heading(f"Keys in {PANE_TITLES[place]}"), _grid(keys))
 
 
 def everything(search: str) -> RenderableType:
@@ -64,14 +62,14 @@ def everything(search: str) -> RenderableType:
     terms = TERMS | {f"{name.title()} view": view.about for name, view in VIEWS.items() if view.about}
     parts: list[RenderableType] = []
     if found := {term: meaning for term, meaning in terms.items() if matches(term, meaning)}:
-        parts += [_heading("Words"), _terms(found)]
+        parts += [_heading("Words"), _grid(found.items())]
     listed: list[RenderableType] = []
     for pane, title in PANE_TITLES.items():
         rows = [_row(action) for action in ACTIONS if action.pane == pane]
         if pane == "main":
             rows += _NAVIGATION
         if rows := [row for row in rows if matches(*row, title)]:
-            listed += [_heading(title), _keys(rows)]
+            listed += [_heading(title), _grid(rows)]
     return Group(*listed, *parts) if listed or parts else Text("Nothing matches.")
 
 
@@ -83,9 +81,5 @@ def _heading(title: str) -> Text:
     return Text(title, "bold underline")
 
 
-def _keys(rows: Iterable[tuple[str, str]]) -> RenderableType:
-    return labelled(((keys.ljust(_KEY_COLUMN), does) for keys, does in rows), "bold")
-
-
-def _terms(terms: Mapping[str, str]) -> RenderableType:
-    return labelled(((term.ljust(_KEY_COLUMN), meaning) for term, meaning in terms.items()), "bold")
+def _grid(rows: Iterable[tuple[str, str]]) -> RenderableType:
+    return labelled(((label.ljust(_KEY_COLUMN), text) for label, text in rows), "bold")

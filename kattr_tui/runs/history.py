@@ -102,7 +102,7 @@ class History(FullDialog[Run]):
         if not numbers and self._run:
             numbers = [self._run.id]
         if numbers:
-            self._ask(history_forms.export_form(self._session, numbers), lambda path: f"Wrote {path}")
+            self._ask(history_forms.export_form(self._session, numbers))
 
     def action_mark(self) -> None:
         if self._run:

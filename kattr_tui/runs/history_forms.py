@@ -10,7 +10,7 @@ from kattr.prompts.display import size_text
 from kattr_tui.session import Session
 from kattr_tui.text import plain
 from kattr_tui.widgets.files import FileForm
-from kattr_tui.widgets.form import Destination, Field, Form, Values
+from kattr_tui.widgets.form import ExportForm, Field, Form, Values
 
 
 def naming_form(session: Session, run: Run) -> Form[Run]:
@@ -21,15 +21,11 @@ def naming_form(session: Session, run: Run) -> Form[Run]:
 
 
 def export_form(session: Session, numbers: list[int]) -> Form[Path]:
-    destination = Destination()
-
-    def export(values: Values) -> Path:
-        path = destination(values["file"])
+    def export(path: Path, _values: Values) -> None:
         session.lab.runs.export([*numbers], path)
-        return path
 
     heading = f"Export run {numbers[0]}" if len(numbers) == 1 else f"Export {len(numbers):,} runs"
-    return Form(session, heading, [Field("file", run_file_name(numbers))], export, "export")
+    return ExportForm(session, heading, [Field("file", run_file_name(numbers))], export)
 
 
 def import_form(session: Session) -> Form[list[Run]]:

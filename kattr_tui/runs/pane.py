@@ -1,18 +1,20 @@
 """Unfinished and recent runs, with their rate and time left."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
+from rich.console import Group, RenderableType
 from rich.text import Text
 
-from kattr.engine.records.runs import UNFINISHED, Run
+from kattr.engine.lab.lab import Lab
+from kattr.engine.records.runs import UNFINISHED, Failure, Run
 from kattr_tui.background import tell
 from kattr_tui.experiments.report import ReportDialog
 from kattr_tui.keys import key
 from kattr_tui.progress import describe, fraction_done
-from kattr_tui.runs.details import run_details
+from kattr_tui.runs.facts import run_facts
 from kattr_tui.session import Session
 from kattr_tui.text import fitted, plain
-from kattr_tui.widgets.dialog import Notice
+from kattr_tui.widgets.dialog import Notice, labelled
 from kattr_tui.widgets.rows import Rows
 
 _FAILURES_SHOWN = 200
@@ -53,7 +55,7 @@ class RunsPane(Rows):
                 self.app.push_screen(ReportDialog(self._session, run))
                 return
             failures = self._session.lab.runs.failures(run, _FAILURES_SHOWN)
-            self.app.push_screen(Notice(f"Run {run.id}", run_details(self._session.lab, run, failures)))
+            self.app.push_screen(Notice(f"Run {run.id}", _details(self._session.lab, run, failures)))
 
     def _change(self, change: Callable[[Run], Run]) -> None:
         if self._runs:
@@ -100,3 +102,13 @@ class RunsPane(Rows):
             f" {run.done:,}/{run.total:,}  ",
             plain(describe(run, workers)),
         )
+
+
+def _details(lab: Lab, run: Run, failures: Sequence[Failure]) -> RenderableType:
+    parts: list[RenderableType] = [labelled(run_facts(lab, run))]
+    for each in failures:
+        where = plain(f"{each.set_name}, row {each.row:,}", "bold")
+        parts += [Text.assemble("\n", where, "  ", plain(each.prompt[:200])), plain(each.reason, "yellow")]
+    if run.failed > len(failures):
+        parts.append(Text(f"\n… and {run.failed - len(failures):,} more failures."))
+    return Group(*parts)

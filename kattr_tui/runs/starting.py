@@ -11,7 +11,6 @@ from kattr.engine.records.runs import Run
 from kattr.engine.records.sets import StoredSet
 from kattr.engine.scoring.rules import QUICK
 from kattr.engine.scoring.settings import Settings
-from kattr.prompts.errors import KattrError
 from kattr_tui.background import tell
 from kattr_tui.progress import describe_estimate, describe_quick
 from kattr_tui.session import Session
@@ -24,10 +23,7 @@ def start_run(
 ) -> None:
     """Scores sets with a `past` run's settings, or the current ones. With another `rule`, the app switches to it."""
     viewpoint = asdict(session.viewpoint)
-    try:
-        settings = session.settings_for_work(past)
-    except KattrError as error:
-        return tell(pane, error.sentence, problem=True)
+    settings = session.settings_for_work(past)
     lab = session.lab.with_settings(replace(settings, rule=rule or settings.rule), session.device)
 
     def submit(values: Values) -> Run:

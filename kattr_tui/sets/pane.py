@@ -1,6 +1,5 @@
 """The pane of prompt sets, which adds the actions to `SetList`."""
 
-from functools import partial
 from pathlib import Path
 
 from textual.app import SuspendNotSupported
@@ -10,7 +9,7 @@ from kattr.engine.records.sets import StoredSet
 from kattr.engine.scoring.rules import AUTO, QUICK
 from kattr.prompts.display import counted
 from kattr.prompts.errors import KattrError
-from kattr_tui.background import tell, tell_written
+from kattr_tui.background import tell
 from kattr_tui.clipboard import copy
 from kattr_tui.editor import run_editor
 from kattr_tui.keys import key
@@ -113,8 +112,7 @@ class SetsPane(SetList):
 
     def action_export(self) -> None:
         if self.current:
-            form = set_forms.export_form(self._session, self.current)
-            self.app.push_screen(form, partial(tell_written, self))
+            self.app.push_screen(set_forms.export_form(self._session, self.current))
 
     def action_copy(self) -> None:
         if self.current:

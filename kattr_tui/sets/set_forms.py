@@ -11,7 +11,7 @@ from kattr.prompts.templates import from_templates
 from kattr_tui.session import Session
 from kattr_tui.sets.details import first_prompts
 from kattr_tui.text import plain
-from kattr_tui.widgets.form import Destination, Field, Form, Values
+from kattr_tui.widgets.form import ExportForm, Field, Form, Values
 
 _ONE = "this set"
 _MARKED = "the marked sets"
@@ -63,14 +63,11 @@ def template_form(session: Session) -> Form[StoredSet]:
 
 
 def export_form(session: Session, stored: StoredSet) -> Form[Path]:
-    destination = Destination()
     marked = session.marked
 
-    def export(values: Values) -> Path:
-        path = destination(values["file"])
+    def export(path: Path, values: Values) -> None:
         chosen = [stored] if values["export"] == _ONE else marked
         session.lab.sets.export(path, *chosen)
-        return path
 
     name = "".join(c if c.isalnum() or c in "-_" else "-" for c in stored.name)
     fields = [
@@ -78,4 +75,4 @@ def export_form(session: Session, stored: StoredSet) -> Form[Path]:
         Field("export", choices=(_ONE, _MARKED) if marked else (_ONE,)),
     ]
     advice = "The name's ending picks the format: toml, csv, tsv or jsonl."
-    return Form(session, f"Export {stored.name}", fields, export, "export", lambda values: advice)
+    return ExportForm(session, f"Export {stored.name}", fields, export, advice)

@@ -4,20 +4,17 @@ from pathlib import Path
 
 from kattr.engine.export.report import FILE_TYPES, Report
 from kattr_tui.session import Session
-from kattr_tui.widgets.form import Destination, Field, Form, Values
+from kattr_tui.widgets.form import ExportForm, Field, Form, Values
 
 _WHOLE_VIEW = "the whole view"
 
 
 def export_form(session: Session, whole: Report, panel: int) -> Form[Path]:
-    destination = Destination()
     name = whole.name
 
-    def export(values: Values) -> Path:
-        path = destination(values["file"])
+    def export(path: Path, values: Values) -> None:
         chosen = whole.only(None if values["export"] == _WHOLE_VIEW else whole.data.panels[panel].key)
         chosen.save(path, width=values["width"], title=values["title"])
-        return path
 
     fields = [
         Field("file", f"{name}.{'pdf' if whole.has_figure else 'csv'}", is_suggestion=True),
@@ -26,4 +23,4 @@ def export_form(session: Session, whole: Report, panel: int) -> Form[Path]:
         Field("title", hint="of a figure; optional"),
     ]
     advice = f"The name's ending picks the type: {', '.join(FILE_TYPES)}."
-    return Form(session, f"Export {name}", fields, export, "export", lambda values: advice)
+    return ExportForm(session, f"Export {name}", fields, export, advice)

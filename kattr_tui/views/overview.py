@@ -47,7 +47,7 @@ def _side_by_side(neurons: Table, by_layer: Chart, answers: Table, width: int, h
 
 
 def _layer_strip(counts: Sequence[float], width: int, dark: bool) -> list[Text]:
-    """How many neurons each layer has. The layers of a deep model are added up in twos or more."""
+    """Draws how many neurons each layer has. Neighbouring layers are added up if they do not all fit."""
     digits = max(2, len(str(len(counts) - 1)))
     most = max(1, (width - len(_LABEL)) // (digits + 1))
     span = math.ceil(len(counts) / most)

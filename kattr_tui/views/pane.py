@@ -4,7 +4,6 @@ import asyncio
 import time
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 from textual.app import ComposeResult
@@ -12,7 +11,7 @@ from textual.app import ComposeResult
 from kattr.engine.analysis.data import Chart
 from kattr.engine.analysis.parameters import MEASURES, Parameters
 from kattr.engine.views import GROUPS, VIEWS
-from kattr_tui.background import Background, is_alive, tell, tell_written
+from kattr_tui.background import Background, is_alive, tell
 from kattr_tui.charts.panel import has_room_for_intervals
 from kattr_tui.runs.settings_forms import models_form
 from kattr_tui.session import Session
@@ -124,8 +123,7 @@ class ViewPane(Board):
     def action_export(self) -> None:
         drawing = self.drawing
         if drawing and drawing.report:
-            form = export_form(self._session, drawing.report, drawing.panel)
-            self.app.push_screen(form, partial(tell_written, self))
+            self.app.push_screen(export_form(self._session, drawing.report, drawing.panel))
         else:
             tell(self, "There is no chart to export yet.")
 

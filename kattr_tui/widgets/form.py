@@ -16,7 +16,7 @@ from textual.widgets import Input, Label, Static, TextArea
 
 from kattr.prompts.display import printable, unescaped
 from kattr.prompts.errors import KattrError
-from kattr_tui.background import Background
+from kattr_tui.background import Background, tell
 from kattr_tui.session import Session
 from kattr_tui.text import plain
 from kattr_tui.widgets.choice import Choice
@@ -154,19 +154,35 @@ class Form(Dialog[T]):
             widget.display = content != ""
 
 
-class Destination:
-    """Turns a typed name into a path, and asks once before replacing a file."""
+class ExportForm(Form[Path]):
+    """A form that calls `write` with the path in its `file` field. It asks once before it replaces a file."""
 
-    def __init__(self) -> None:
+    def __init__(
+        self,
+        session: Session,
+        heading: str,
+        fields: Sequence[Field],
+        write: Callable[[Path, Values], object],
+        advice: RenderableType = "",
+    ) -> None:
+        super().__init__(session, heading, fields, self._export, "export", (lambda _: advice) if advice else None)
+        self._write = write
         self._warned: Path | None = None
 
-    def __call__(self, name: str) -> Path:
-        path = Path(name.strip()).expanduser()
-        if not name.strip() or path.is_dir():
+    def leave(self, result: Path | None = None) -> None:
+        super().leave(result)
+        if result:
+            tell(self, f"Wrote {result}")
+
+    def _export(self, values: Values) -> Path:
+        name = values["file"].strip()
+        path = Path(name).expanduser()
+        if not name or path.is_dir():
             raise KattrError("Type a name for the file.")
         if path.exists() and path != self._warned:
             self._warned = path
             raise KattrError(f"{path} exists. Press enter again to replace it.")
+        self._write(path.resolve(), values)
         return path.resolve()
 
 
