@@ -1,4 +1,4 @@
-"""Ask: type a prompt, see what the model answers, and pick an answer to find its neurons."""
+"""The dialog in which a user types a prompt, sees the model's answers, and picks one to find its neurons."""
 
 import math
 from collections.abc import Callable
@@ -22,7 +22,7 @@ from kattr.prompts.errors import KattrError
 from kattr.prompts.items import ANY_MASK, MASK, STAND_IN, Item, make_item
 from kattr.prompts.typed_lines import items_from_lines
 from kattr_tui.charts.style import signed_bar
-from kattr_tui.errands import Errand
+from kattr_tui.job_waiter import JobWaiter
 from kattr_tui.session import Session
 from kattr_tui.text import fitted, plain, probability
 from kattr_tui.widgets.dialog import Dialog
@@ -50,7 +50,7 @@ class _Reply:
 
 
 class Ask(Dialog[Run]):
-    """Dismissed with the run that scores the picked answer."""
+    """Asks the model about a prompt, and closes with the run that scores the picked answer."""
 
     BINDINGS: ClassVar[list[BindingType]] = [Binding("down", "move(1)"), Binding("up", "move(-1)")]
 
@@ -62,8 +62,8 @@ class Ask(Dialog[Run]):
         self._rows = Rows()
         self._rows.can_focus = False
         self._status = Static(plain(_ADVICE, "dim"), id="ask-status")
-        self._trial = Errand[_Reply](self, session, self._answered, self._refused, self._waiting)
-        self._spelling = Errand[Callable[[], None]](self, session, lambda go_on: go_on(), self._refused)
+        self._trial = JobWaiter[_Reply](self, session, self._answered, self._refused, self._waiting)
+        self._spelling = JobWaiter[Callable[[], None]](self, session, lambda go_on: go_on(), self._refused)
         self._reply: _Reply | None = None
         self._scoring = False
 
@@ -108,7 +108,7 @@ class Ask(Dialog[Run]):
         lab = self._session.lab
 
         def own_item() -> Item | None:
-            with suppress(KattrError):  # it names no answer
+            with suppress(KattrError):  # the text has no answer in brackets
                 return items_from_lines(typed, {}, lab.sets.continues)[0]
             return None
 
@@ -126,7 +126,9 @@ class Ask(Dialog[Run]):
 
     def _answered(self, reply: _Reply) -> None:
         if reply.typed != self._typed:
-            return self._ask() if self._typed else None
+            if self._typed:
+                self._ask()
+            return
         self._reply = reply
         self._rows.show(len(reply.answers), self._draw)
         self._rows.go_to(0)
@@ -154,7 +156,7 @@ class Ask(Dialog[Run]):
             self._refused(KattrError(_UNWRITABLE))
 
     def _check(self, answer: _Answer, ways: list[Item]) -> None:
-        """What is scored must be the token that was picked. A comma, say, is another token after a space."""
+        """Scores the first of `ways` to write the prompt that gives the picked token. A space can change the token."""
         item, *others = ways
 
         def end(trial: Trial) -> Callable[[], None]:
@@ -196,7 +198,7 @@ class Ask(Dialog[Run]):
 
 
 def _answers(asked: Item, trial: Trial) -> list[_Answer]:
-    """The user's own answer, if there is one, and then the model's."""
+    """Returns the user's own answer, if there is one, and then the model's predictions."""
     answers = [_Answer(asked, asked.target, own.probability, f"yours, rank {own.rank:,}") for own in trial.guesses[:1]]
     for each in trial.predictions:
         text = readable_word(each.text)

@@ -1,4 +1,4 @@
-"""A run's progress in words, the same in the TUI and the commands."""
+"""Describes a run's progress in words, for both the app and the commands."""
 
 from collections.abc import Sequence
 
@@ -41,7 +41,7 @@ def describe(run: Run, workers: Sequence[Worker]) -> str:
 
 
 def device_text(run: Run) -> str:
-    """Empty if no worker has taken the run, as when all of it was cached."""
+    """Returns the run's device and hardware, or "" if no worker took the run, as when all of it was cached."""
     environment = run.environment
     return f"{environment['device']} ({environment.get('hardware', '')})" if "device" in environment else ""
 
@@ -50,10 +50,11 @@ def describe_estimate(expected: Estimate) -> str:
     if not expected.prompts:
         return "nothing left to score."
     room = "but only" if expected.disk_bytes > expected.free_bytes else "with"
+    sparse = "" if expected.dense else " It keeps each prompt's top neurons only."
     return (
         f"{counted(expected.prompts, 'prompt')} to score: {describe_time(expected)} "
-        f"and {size_text(expected.disk_bytes)} of disk, {room} {size_text(expected.free_bytes)} free."
-    ) + " It keeps each prompt's top neurons only." * (not expected.dense)
+        f"and {size_text(expected.disk_bytes)} of disk, {room} {size_text(expected.free_bytes)} free.{sparse}"
+    )
 
 
 def describe_time(expected: Estimate) -> str:
@@ -62,7 +63,7 @@ def describe_time(expected: Estimate) -> str:
 
 
 def describe_quick(expected: Estimate) -> str:
-    """What the quick rule offers, for an estimate that has `quick_seconds`."""
+    """Says how long the quick rule would take. The estimate must have `quick_seconds`."""
     assert expected.quick_seconds is not None
     cost = f"would take about {duration(expected.quick_seconds)}" if expected.quick_seconds else "has these already"
     return f"For screening, the quick rule {cost}. Its scores are approximate."

@@ -1,4 +1,4 @@
-"""A matrix as numbers, as shades, or with two rows to a line, whichever has room."""
+"""Draws a matrix as numbers, as shades, or with two rows to a line, depending on the room."""
 
 import math
 from collections.abc import Sequence
@@ -11,19 +11,14 @@ from kattr.engine.analysis.data import Matrix
 from kattr.engine.analysis.wording import number
 from kattr.prompts.display import printable
 from kattr_tui.charts.grids import shade, shade_key
-from kattr_tui.charts.style import QUIET, RAISING, SHADES, look
+from kattr_tui.charts.style import QUIET, RAISING, SHADES, series_style
 from kattr_tui.text import fitted
 
 # Each is one of a terminal's 256 colours, so no two become alike there.
 _RAMP_ON_DARK = ("#262626", "#00005f", "#005f87", "#005fd7", "#0087ff", "#5fafff", "#afd7ff", "#ffffff")
 _RAMP_ON_LIGHT = ("#eeeeee", "#d7ffff", "#afd7ff", "#87afff", "#5f87ff", "#005fd7", "#005f87", "#00005f")
-_LONGEST_CODE = 3  # such as a language's, which can head a column
+_LONGEST_CODE = 3  # a name this short, such as a language code, can head a column
 _FITS_NUMBER = 4
-
-
-def lines_for(matrix: Matrix) -> int:
-    """With a line for each row."""
-    return len(matrix.names) + 3
 
 
 def draw_matrix(matrix: Matrix, width: int, height: int, dark: bool) -> list[Text]:
@@ -48,7 +43,7 @@ def draw_matrix(matrix: Matrix, width: int, height: int, dark: bool) -> list[Tex
 
 
 def _heading(heads: Sequence[str], margin: int, cell: int) -> list[Text]:
-    """A head that would touch the next is written downwards."""
+    """Returns the column headings, written downwards if they would touch one another."""
     longest = max(map(len, heads))
     lines = [heads] if longest < cell else zip(*(head.rjust(longest) for head in heads), strict=True)
     return [Text(" " * margin + "".join(f"{text:^{cell}}" for text in line), QUIET) for line in lines]
@@ -64,11 +59,11 @@ def _cell(value: float, top: float, cell: int, dark: bool, as_number: bool) -> t
         return " " * cell, QUIET
     if as_number:
         return f"{_written(value, top):^{cell}}", RAISING[dark][level] if value > 0 else QUIET
-    return (SHADES[level] * cell, look(0, dark).colour) if value > 0 else (f"{'·':^{cell}}", QUIET)
+    return (SHADES[level] * cell, series_style(0, dark).colour) if value > 0 else (f"{'·':^{cell}}", QUIET)
 
 
 def _halved(matrix: Matrix, codes: Sequence[str], top: float, width: int, height: int, dark: bool) -> list[Text]:
-    """A line's label names its upper row, then its lower one."""
+    """Draws two rows to a line with half blocks. A line's label names its upper row, then its lower one."""
     ramp = _RAMP_ON_DARK if dark else _RAMP_ON_LIGHT
     colours = [
         [None if math.isnan(value) else ramp[min(len(ramp) - 1, int(value / top * len(ramp)))] for value in row]

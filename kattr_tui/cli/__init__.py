@@ -68,7 +68,7 @@ class Verbs(click.Group):
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
             ctx.exit(141)
         except Exception as error:
-            if ctx.ensure_object(Invocation).debug:
+            if ctx.ensure_object(Invocation).given.get("debug"):
                 raise
             click.echo(printable(f"Error: {explained(error).sentence}"), sys.stderr)
             ctx.exit(2)
@@ -85,7 +85,7 @@ def main(call: Invocation) -> None:
     With no command, opens the terminal app.
     """
     verb = click.get_current_context().invoked_subcommand
-    # These two must work with a broken config file, since they are how it gets mended.
+    # `config` and `doctor` must work with a broken config file, since users mend it with them.
     ascii_only = bool(call.given.get("ascii")) or (verb not in ("config", "doctor") and call.config.get("ascii"))
     use_stand_ins(ascii_only, keep_widths=verb is None)
     if verb is None:
@@ -98,16 +98,16 @@ def _open_app(call: Invocation) -> None:
     from kattr_tui.app import KattrApp
 
     def open_session(app: KattrApp) -> Any:
-        from kattr_tui.faults import log_to
+        from kattr_tui.error_log import log_to
         from kattr_tui.keys import use_keys
         from kattr_tui.session import CHOICES, Session
 
         check_app_choices(call.config)
         use_keys(call.config.keys)
         # The app starts with what was last chosen in it, unless the command says otherwise.
-        call.given = call.opened.store.preferences.get(CHOICES, {}) | call.given
-        log_to(call.opened.store.folder)
-        return Session(app, call.opened, call.settings, call.device)
+        call.given = call.default_lab.store.preferences.get(CHOICES, {}) | call.given
+        log_to(call.default_lab.store.folder)
+        return Session(app, call.default_lab, call.settings, call.device)
 
     app = KattrApp(open_session, call.config.get("theme"))
     if problem := app.run(mouse=call.config.get("mouse")) or app.crash:

@@ -9,7 +9,7 @@ from kattr.prompts.display import size_text
 from kattr_tui.cli.exporting import check_export
 from kattr_tui.cli.following import conclude, run_record
 from kattr_tui.cli.options import Invocation, device_option, export_options, selection_options, workspace_options
-from kattr_tui.cli.output import print_facts, print_json, print_line, print_panels, print_rows, say
+from kattr_tui.cli.output import print_facts, print_json, print_line, print_panels, print_result, print_rows, say
 from kattr_tui.cli.reports import conclude_experiment, print_report
 from kattr_tui.runs.facts import run_facts
 
@@ -53,7 +53,7 @@ def show(call: Invocation, run_id: int) -> None:
     check_export(call)
     run = call.lab.runs.get(run_id)
     if "out" in call.given:
-        call.lab.runs.report(run)  # which says why, if it has none to write
+        call.lab.runs.report(run)  # this raises, with the reason, if the run has no report to write
     if not call.json:
         _print_run(call, run)
     if run.job and run.scope and not run.error:
@@ -63,8 +63,9 @@ def show(call: Invocation, run_id: int) -> None:
             say(f"Run {run.id} has no report. {error}")
     if call.json:
         _print_run(call, run)
-    for each in [] if call.json else call.lab.runs.failures(run):
-        print_line(f"{each.set_name}, row {each.row}: {each.reason}")
+    else:
+        for each in call.lab.runs.failures(run):
+            print_line(f"{each.set_name}, row {each.row}: {each.reason}")
 
 
 @history.command()
@@ -116,10 +117,8 @@ def export(call: Invocation, words: tuple[str, ...]) -> None:
     numbers = [click.INT(word) for word in (earlier if names_file else words)]
     path = Path(last if names_file else run_file_name(numbers))
     call.lab.runs.export(numbers, path)
-    if call.json:
-        print_json({"run": numbers[0], "runs": numbers, "path": str(path)})
-    else:
-        print_line(f"Wrote {path} ({size_text(path.expanduser().stat().st_size)}).")
+    size = size_text(path.expanduser().stat().st_size)
+    print_result(call.json, {"run": numbers[0], "runs": numbers, "path": str(path)}, f"Wrote {path} ({size}).")
 
 
 @history.command("import")
@@ -142,14 +141,11 @@ def import_runs(call: Invocation, path: Path) -> None:
 def rm(call: Invocation, run_id: int) -> None:
     """Delete a run. Its scores stay cached until 'kattr gc'."""
     call.lab.runs.remove(run_id)
-    if call.json:
-        print_json({"run": run_id})
-    else:
-        print_line(f"Deleted run {run_id}.")
+    print_result(call.json, {"run": run_id}, f"Deleted run {run_id}.")
 
 
 def _is_run(call: Invocation, last: str, earlier: list[str]) -> bool:
-    """After a single run, a number that is no other run's is a file's name."""
+    """Returns whether the last argument is a run, not a file. After just one run, it must be another run's number."""
     others = {str(run.id) for run in call.lab.runs.all()} - {*earlier}
     return last in others or (last.isdecimal() and len(earlier) > 1)
 

@@ -37,10 +37,6 @@ class Invocation:
         return bool(self.given.get("json"))
 
     @property
-    def debug(self) -> bool:
-        return bool(self.given.get("debug"))
-
-    @property
     def device(self) -> str:
         return checked_device(self.given.get("device") or self.config.get("device"))
 
@@ -49,19 +45,19 @@ class Invocation:
         return read_config()
 
     @cached_property
-    def opened(self) -> "Lab":
-        """On the workspace, with the default settings."""
-        from kattr.engine.lab import Lab  # after the app's first paint
+    def default_lab(self) -> "Lab":
+        """A Lab on the chosen workspace, with the default settings. `lab` has the user's settings."""
+        from kattr.engine.lab import Lab  # imported late, so that the app paints first
 
         return Lab(self.given.get("workspace"), progress=False)
 
     @cached_property
     def lab(self) -> "Lab":
-        return self.opened.with_settings(self.settings, self.device)
+        return self.default_lab.with_settings(self.settings, self.device)
 
     @cached_property
     def settings(self) -> Settings:
-        """Those that were given, over those of the run that --run names or else of the config file."""
+        """The settings given as options. The rest come from the run that --run names, or else the config file."""
         if self.unchanged_run:
             return Settings.of(self.unchanged_run)
         if self.past_run:
@@ -74,7 +70,7 @@ class Invocation:
 
     @property
     def models(self) -> tuple[str, ...]:
-        """Those of --models, if it was given."""
+        """The models that --models names, or none if it was not given."""
         if "models" in self.given and not self.parameters.models:
             raise click.UsageError("--models needs at least one model.")
         if "models" in self.given and "model" in self.given:
@@ -84,11 +80,11 @@ class Invocation:
     @cached_property
     def past_run(self) -> "Run | None":
         """The run named by --run, whose frozen sets and settings replace today's."""
-        return self.opened.runs.get(self.given["run"]) if "run" in self.given else None
+        return self.default_lab.runs.get(self.given["run"]) if "run" in self.given else None
 
     @cached_property
     def unchanged_run(self) -> "Run | None":
-        """That run, unless an option changes its model or one of its settings. Only then do its scores apply."""
+        """The run named by --run, or None if an option changes its settings, so that its scores no longer apply."""
         if self.past_run is None:
             return None
         own = Settings.of(self.past_run)
@@ -96,32 +92,30 @@ class Invocation:
         return self.past_run if not chosen or replace(own, **chosen) == own else None
 
     @cached_property
-    def holder_of_sets(self) -> "Run | None":
+    def sets_run(self) -> "Run | None":
         """The run named by --run, in a command that takes only its frozen sets."""
-        return self.opened.runs.get(self.given["sets_of"]) if "sets_of" in self.given else None
+        return self.default_lab.runs.get(self.given["sets_of"]) if "sets_of" in self.given else None
 
     @cached_property
     def working_lab(self) -> "Lab":
-        """For new work, which a past run's edit must still be there for."""
+        """The Lab for new work. It raises if --run names a run whose edited model is gone."""
         if self.past_run and self.past_run.model == self.settings.model:
             self.lab.workspace.settings_to_repeat(self.past_run)
         return self.lab
 
     def command_line(self, verb: Sequence[str], names: Sequence[str], settings: Settings) -> str:
-        """A command that would work with these sets and settings, quoted for a shell."""
+        """Returns a command that would work with these sets and settings, quoted for a shell."""
         usual = Settings(**self.config.settings)
         changed = {name: value for name, value in vars(settings).items() if value != getattr(usual, name)}
         if "models" in self.given:
-            changed = {name: value for name, value in changed.items() if name != "model"} | {
-                "models": self.given["models"]
-            }
-        changed |= {"workspace": self.given["workspace"]} if "workspace" in self.given else {}
+            changed.pop("model", None)
+        changed |= {name: self.given[name] for name in ("models", "workspace") if name in self.given}
         options = [word for name, value in changed.items() for word in (f"--{name}", value) if word is not True]
         separator = ["--"] if any(name.startswith("-") for name in names) else []
         return shlex.join(["kattr", *verb, *options, *separator, *names])
 
     def chosen(self, kind: type) -> dict[str, Any]:
-        """The fields of a dataclass that the user set."""
+        """Returns the options that the user gave for the fields of a dataclass."""
         return {field.name: self.given[field.name] for field in fields(kind) if field.name in self.given}
 
 
@@ -133,7 +127,7 @@ def _remember(context: click.Context, parameter: click.Parameter, value: Any) ->
 
 
 def _remember_model(context: click.Context, _parameter: click.Parameter, names: tuple[str, ...]) -> None:
-    """A user who gives two may well think that both are scored."""
+    """Keeps the last --model and warns of earlier ones, since a user may think that all are scored."""
     given = context.ensure_object(Invocation).given
     for name in names:
         if given.get("model", name) != name and not context.resilient_parsing:
@@ -143,11 +137,14 @@ def _remember_model(context: click.Context, _parameter: click.Parameter, names: 
         given["model"] = name
 
 
-def shared(*names: str, **details: Any) -> Callable[[Command], Command]:
-    return click.option(*names, expose_value=False, callback=_remember, **details)
+def shared(*names: str, callback: Callable[..., None] = _remember, **details: Any) -> Callable[[Command], Command]:
+    """Returns an option whose value goes to `Invocation.given`, not to the command's function."""
+    return click.option(*names, expose_value=False, callback=callback, **details)
 
 
 def together(*decorators: Callable[[Any], Any]) -> Callable[[Command], Command]:
+    """Combines decorators into one, in the order in which they would be written."""
+
     def apply(command: Command) -> Command:
         for decorator in reversed(decorators):
             command = decorator(command)
@@ -156,7 +153,7 @@ def together(*decorators: Callable[[Any], Any]) -> Callable[[Command], Command]:
     return apply
 
 
-# Goes last, next to the function, which then receives the Invocation first.
+# This must be the innermost decorator. It passes the Invocation as the function's first argument.
 workspace_options: Callable[[Any], Any] = together(
     shared("--workspace", metavar="DIR", help="Default: $KATTR_HOME, else your data directory."),
     shared("--json", is_flag=True, help="Print the result as JSON."),
@@ -167,7 +164,7 @@ workspace_options: Callable[[Any], Any] = together(
 
 
 def option_names(field: Field) -> list[str]:
-    """Its spellings, and last the name that click gives its value."""
+    """Returns a field's spellings as an option, followed by the name that click gives its value."""
     return [*filter(None, [field.option.flag]), f"--{field.name.replace('_', '-')}", field.name]
 
 
@@ -184,20 +181,20 @@ def option_details(field: Field) -> dict[str, Any]:
 
 
 def setting_options(*names: str, hidden: Collection[str] = ()) -> Callable[[Any], Any]:
-    """For the named settings, or for all."""
+    """Returns a decorator that adds options for the named settings, or for all if none is named."""
     options = []
     for name in names or fields_of(Settings):
         field = fields_of(Settings)[name]
         details = option_details(field)
         details["hidden"] = name in hidden
         if name == "model":
-            details |= {"multiple": True, "expose_value": False, "callback": _remember_model}
-        options.append((click.option if name == "model" else shared)(*option_names(field), **details))
+            details |= {"multiple": True, "callback": _remember_model}
+        options.append(shared(*option_names(field), **details))
     return together(*options)
 
 
 def parameter_options(*names: str) -> Callable[[Any], Any]:
-    """For the named parameters of the views, or for all."""
+    """Returns a decorator that adds options for the named view parameters, or for all if none is named."""
     known = fields_of(Parameters)
     return together(*(shared(*option_names(known[name]), **option_details(known[name])) for name in names or known))
 

@@ -12,20 +12,37 @@ from rich.console import Console, Group
 from kattr.engine.analysis.data import Panel, Table
 from kattr.prompts.display import printable
 from kattr_tui.charts.panel import stacked
-from kattr_tui.tables.bare import bare_lines
 from kattr_tui.tables.layout import TableLayout
+from kattr_tui.tables.piped import piped_lines
 
 
 def say(message: str) -> None:
+    """Prints a message to stderr."""
     click.echo(printable(message), sys.stderr)
 
 
 def print_line(text: str = "") -> None:
-    click.echo(printable(text), sys.stdout)  # left to choose, click would swap an ASCII stream for UTF-8
+    click.echo(printable(text), sys.stdout)  # with no stream given, click would swap ASCII for UTF-8
 
 
 def print_json(value: Any) -> None:
     click.echo(json.dumps(value, allow_nan=False))
+
+
+def print_result(as_json: bool, record: Any, line: str) -> None:
+    """Prints the record as JSON, or else the line."""
+    if as_json:
+        print_json(record)
+    else:
+        print_line(line)
+
+
+def print_listing(as_json: bool, name: str, rows: Sequence[dict[str, Any]], when_empty: str = "") -> None:
+    """Prints the rows as JSON under `name`, or else as a table."""
+    if as_json:
+        print_json({name: rows})
+    else:
+        print_rows(rows, when_empty)
 
 
 def can_ask() -> bool:
@@ -39,10 +56,10 @@ def print_facts(facts: Sequence[tuple[str, str]]) -> None:
 
 
 def print_table(table: Table) -> None:
-    """A pipe gets the columns' own names and no bars, as a script expects."""
+    """Prints a table. A pipe gets the columns' own names and no bars, as a script expects."""
     if sys.stdout.isatty():
         return print_readable(table)
-    click.echo("".join(line + "\n" for line in bare_lines(table)), sys.stdout, nl=False)
+    click.echo("".join(line + "\n" for line in piped_lines(table)), sys.stdout, nl=False)
 
 
 def print_readable(table: Table) -> None:

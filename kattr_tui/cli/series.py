@@ -1,4 +1,4 @@
-"""Following the runs of several models, and reporting how they ended."""
+"""Follows the runs of several models, and reports how they ended."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -7,12 +7,12 @@ import click
 
 from kattr.engine.lab.lab import Lab
 from kattr.engine.records.runs import Run
-from kattr_tui.cli.following import follow, print_outcome, run_record, say_failures
+from kattr_tui.cli.following import RUN_COUNTS, follow, print_outcome, run_record, say_failures
 from kattr_tui.cli.output import print_json, print_line, say
 
 
 def conclude_series(lab: Lab, submitted: Sequence[Run], detach: bool, as_json: bool) -> None:
-    """It exits with 2 if no model could run, and with 1 if anything else is left undone."""
+    """Follows the runs unless `detach` is set. Exits with 2 if all failed, or with 1 if anything is left undone."""
     runs = [*submitted] if detach else [_followed(lab, submitted, place, as_json) for place in range(len(submitted))]
     if as_json:
         print_json(_record(lab, runs))
@@ -39,7 +39,6 @@ def _followed(lab: Lab, runs: Sequence[Run], place: int, quietly: bool) -> Run:
 
 
 def _record(lab: Lab, runs: Sequence[Run]) -> dict[str, Any]:
-    counts = ("done", "total", "computed", "cached", "failed", "skipped", "seconds")
-    totals = {name: sum(getattr(run, name) for run in runs) for name in counts}
+    totals = {name: sum(getattr(run, name) for run in runs) for name in RUN_COUNTS}
     failed = [run.model for run in runs if run.state == "failed"]
     return {"runs": [run_record(lab, run) for run in runs], **totals, "failed_models": failed}

@@ -1,13 +1,10 @@
-"""The named groups of neurons: save one from a list, pick it, annotate it, export it or delete it."""
+"""The dialogs that save, pick, annotate, export and delete named groups of neurons."""
 
 from collections.abc import Sequence
-from functools import partial
 from pathlib import Path
-from typing import ClassVar
 
 from rich.text import Text
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
 
 from kattr.engine.analysis.data import Table
 from kattr.engine.lab.choices import read_neurons
@@ -15,19 +12,17 @@ from kattr.engine.records.models import Model
 from kattr.engine.records.neuron_groups import NeuronGroup
 from kattr.engine.records.space import Neuron
 from kattr.prompts.display import counted
-from kattr_tui.background import Background, tell, tell_written
-from kattr_tui.help.dialog import Help
-from kattr_tui.keys import hints_on, key
+from kattr_tui.background import tell
+from kattr_tui.keys import key
 from kattr_tui.session import Session
 from kattr_tui.text import fitted, plain
-from kattr_tui.widgets.binding import bind_actions
-from kattr_tui.widgets.dialog import Dialog
-from kattr_tui.widgets.form import Destination, Field, Form, Values
+from kattr_tui.widgets.form import ExportForm, Field, Form, Values
+from kattr_tui.widgets.full_dialog import FullDialog
 from kattr_tui.widgets.rows import Rows
 
 
 def group_form(session: Session, model: Model, listed: Table, picked: Sequence[Neuron]) -> Form[NeuronGroup]:
-    """Of the picked neurons, the whole list, or the list's rows for one group of texts."""
+    """Returns a form that saves the picked neurons, the whole list, or the list's rows for one group of texts."""
     parts: dict[str, Sequence[Neuron]] = {"the picked ones": picked, "the whole list": listed.neurons()}
     parts |= {f"those of {name}": listed.neurons(name) for name in dict.fromkeys(listed.columns.get("group", ()))}
     parts = {label: neurons for label, neurons in parts.items() if neurons}
@@ -42,25 +37,17 @@ def group_form(session: Session, model: Model, listed: Table, picked: Sequence[N
     return Form(session, "Save a group of neurons", fields, save, "save", preview)
 
 
-class GroupsDialog(Dialog[None]):
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("q", "close")]
-
+class GroupsDialog(FullDialog[None]):
     def __init__(self, session: Session) -> None:
-        super().__init__("Groups of neurons", f"{'  '.join(hints_on('groups'))}  esc close", classes="full")
-        bind_actions(self, "groups")
-        self._session = session
-        self._reading = Background(self, latest_only=True)
+        super().__init__(session, "groups", "Groups of neurons", hints_in_border=True)
         self._rows = Rows()
-        self._groups = session.lab.groups.all()  # at once, since a key may follow before the first drawing
+        self._groups = session.lab.groups.all()  # read now, since a key may come before the first drawing
 
     def content(self) -> ComposeResult:
         yield self._rows
 
     def on_screen_resume(self) -> None:
         self._reading.request(self._session.lab.groups.all, self._list)
-
-    def action_help(self) -> None:
-        self.app.push_screen(Help("groups"))
 
     def action_pick(self) -> None:
         session = self._session
@@ -82,19 +69,14 @@ class GroupsDialog(Dialog[None]):
             self.app.push_screen(Form(self._session, group.name, fields, lambda v: groups.note(group.name, v["notes"])))
 
     def action_export(self) -> None:
-        destination = Destination()
-
-        def write(values: Values) -> Path:
+        def write(path: Path, _values: Values) -> None:
             assert group
-            path = destination(values["file"])
             self._session.lab.groups.export(group.name, path)
-            return path
 
         if group := self._group:
             advice = plain("A .csv lists them. A .npy is a mask of layers by neurons, for training code.", "dim")
             fields = [Field("file", f"{group.name}.csv")]
-            form = Form(self._session, f"Export {group.name}", fields, write, "export", lambda _: advice)
-            self.app.push_screen(form, partial(tell_written, self))
+            self.app.push_screen(ExportForm(self._session, f"Export {group.name}", fields, write, advice))
 
     def action_delete(self) -> None:
         if group := self._group:

@@ -2,11 +2,9 @@
 
 from dataclasses import dataclass
 from functools import partial
-from typing import ClassVar
 
 from rich.text import Text
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
 from textual.widget import Widget
 
 from kattr.engine.experiments import EXPERIMENTS
@@ -17,11 +15,10 @@ from kattr.engine.records.runs import Run
 from kattr.engine.records.space import Neuron
 from kattr.engine.scoring.settings import Settings
 from kattr.prompts.errors import KattrError
-from kattr_tui.background import Background, tell, tell_written
+from kattr_tui.background import tell
 from kattr_tui.charts.tokens import with_cursor
 from kattr_tui.experiments.forms import JobForm
-from kattr_tui.help.dialog import Help
-from kattr_tui.keys import hints_on, key
+from kattr_tui.keys import key
 from kattr_tui.progress import describe
 from kattr_tui.session import Session
 from kattr_tui.text import plain
@@ -29,8 +26,7 @@ from kattr_tui.views.board import Board
 from kattr_tui.views.drawing import centred, framed
 from kattr_tui.views.exporting import export_form
 from kattr_tui.views.layout import tile
-from kattr_tui.widgets.binding import bind_actions
-from kattr_tui.widgets.dialog import Dialog
+from kattr_tui.widgets.full_dialog import FullDialog
 
 
 @dataclass(frozen=True)
@@ -40,15 +36,9 @@ class _Drawn:
     report: Report | None
 
 
-class ReportDialog(Dialog[None]):
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("q", "close")]
-
+class ReportDialog(FullDialog[None]):
     def __init__(self, session: Session, run: Run) -> None:
-        hints = "  ".join(hints_on("report"))
-        super().__init__(f"Run {run.id}: {run.title}", f"{hints}  esc close", classes="full")
-        bind_actions(self, "report")
-        self._session = session
-        self._drawing_thread = Background(self, latest_only=True)
+        super().__init__(session, "report", f"Run {run.id}: {run.title}", hints_in_border=True)
         self._drawn = _Drawn(run, [], None)
         self._place = 0
         self._board = Board(session, run.model, id="report")
@@ -81,9 +71,6 @@ class ReportDialog(Dialog[None]):
     def action_pick(self) -> None:
         self._board.action_pick()
 
-    def action_help(self) -> None:
-        self.app.push_screen(Help("report"))
-
     def action_copy(self) -> None:
         self._board.action_copy()
 
@@ -96,14 +83,13 @@ class ReportDialog(Dialog[None]):
     def action_export(self) -> None:
         report = self._drawn.report
         if report and report.scope:
-            form = export_form(self._session, report, self._place % len(report.panels))
-            self.app.push_screen(form, partial(tell_written, self))
+            self.app.push_screen(export_form(self._session, report, self._place % len(report.panels)))
         else:
             tell(self, "There is nothing to export yet.")
 
     @property
     def _neurons(self) -> tuple[Neuron, ...]:
-        """Those that the report is about, unless it lists them to pick from."""
+        """The neurons that keys act on: the experiment's own if it has some and is no intervention, else the picks."""
         own = self._session.lab.runs.spec(self._drawn.run).picked
         return own if own and self._drawn.run.kind != "intervention" else self._board.picked
 
@@ -112,7 +98,7 @@ class ReportDialog(Dialog[None]):
         if width and height:
             place = self._place
             dark = self.app.current_theme.dark
-            self._drawing_thread.request(lambda: self._draw(place, width, height, dark), self._show)
+            self._reading.request(lambda: self._draw(place, width, height, dark), self._show)
 
     def _draw(self, place: int, width: int, height: int, dark: bool) -> _Drawn:
         runs = self._session.lab.runs
@@ -153,7 +139,7 @@ class ReportDialog(Dialog[None]):
 
 
 def open_inspector(node: Widget, session: Session, neuron: Neuron, origin: Run | None = None) -> None:
-    """`origin` is the run whose model the neuron belongs to, if that is not the one on the main screen."""
+    """Inspects a neuron and opens the report. The neuron is of `origin`'s model, or else of the shown model."""
 
     def start() -> Run:
         lab = session.lab_for_work(origin or session.opened)

@@ -1,4 +1,4 @@
-"""Prompts, and what the model makes of them, as text."""
+"""Formats prompts, and the model's results for them, as text."""
 
 from collections.abc import Sequence
 
@@ -19,7 +19,7 @@ Rows = list[tuple[str, str | Text]]
 
 
 def sentence(item: Item, width: int | None = None) -> Text:
-    """Given a `width`, it is cut around its answer."""
+    """Returns the prompt with its answer in brackets. Given a `width`, it is cut around the answer."""
     before, _, after = printable(item.prompt).partition(MASK)
     answer = printable(f"[{item.target}/{item.foil}]" if item.foil else f"[{item.target}]")
     if width is not None:
@@ -31,19 +31,19 @@ def first_prompts(items: Sequence[Item], count: int) -> list[Text]:
     return [sentence(item) for item in items[:count]]
 
 
+def first_few(texts: Sequence[str], count: int) -> str:
+    """Joins the first `count` texts, and says how many more there are."""
+    shown = "; ".join(texts[:count])
+    return f"{shown}; {len(texts) - count} more" if len(texts) > count else shown
+
+
 def prompt_details(
     item: Item, scored: Scored | None, failure: str, shown: ModelInput | None, approximate: bool
 ) -> RenderableType:
     rows: Rows = [*((name, str(value)) for name, value in item.given().items()), ("", "")]
     if scored is None:
-        return labelled(
-            [
-                *rows,
-                ("no scores", failure)
-                if failure
-                else ("scores", f"Not scored yet. Close this and press {key('sets.run')}."),
-            ]
-        )
+        advice = f"Not scored yet. Close this and press {key('sets.run')}."
+        return labelled([*rows, ("no scores", failure) if failure else ("scores", advice)])
     rows += guess_rows(shown, scored.target.predictions, scored.forms)
     if scored.target.residual is not None:
         rows.append(("residual", f"{scored.target.residual:.1e} of the scores' norm"))

@@ -1,6 +1,5 @@
-"""What the keys do to prompt sets."""
+"""The pane of prompt sets, which adds the actions to `SetList`."""
 
-from functools import partial
 from pathlib import Path
 
 from textual.app import SuspendNotSupported
@@ -10,7 +9,7 @@ from kattr.engine.records.sets import StoredSet
 from kattr.engine.scoring.rules import AUTO, QUICK
 from kattr.prompts.display import counted
 from kattr.prompts.errors import KattrError
-from kattr_tui.background import tell, tell_written
+from kattr_tui.background import tell
 from kattr_tui.clipboard import copy
 from kattr_tui.editor import run_editor
 from kattr_tui.keys import key
@@ -48,7 +47,7 @@ class SetsPane(SetList):
         if session.view.across_models:
             return start_series(self, session, session.charted)
         sets = self._to_score()
-        # With everything scored, r can only be asking for what a sweep left out.
+        # If everything is scored, the user must want the scores that a sweep did not keep.
         complete = all(map(session.snapshot.is_scored, sets))
         start_run(self, session, sets, session.opened, "all" if complete else None)
 
@@ -113,8 +112,7 @@ class SetsPane(SetList):
 
     def action_export(self) -> None:
         if self.current:
-            form = set_forms.export_form(self._session, self.current)
-            self.app.push_screen(form, partial(tell_written, self))
+            self.app.push_screen(set_forms.export_form(self._session, self.current))
 
     def action_copy(self) -> None:
         if self.current:
@@ -129,7 +127,7 @@ class SetsPane(SetList):
             self._session.perform(self._session.lab.sets.redo, lambda what: tell(self, f"Redid {what}."))
 
     def _to_score(self) -> list[StoredSet]:
-        if self._session.view.by_token:  # which takes long, so not for sets that are out of sight
+        if self._session.view.by_token:  # scoring every token is slow, so only the charted sets are scored
             return [each for each in self._session.charted if each.size]
         chosen = dict.fromkeys([*self._session.marked, *filter(None, [self.current])])
         return [each for each in chosen if each.size]
@@ -153,7 +151,7 @@ class SetsPane(SetList):
 
     def _edited(self, before: StoredSet, now: StoredSet | None) -> None:
         if now and now.name != before.name:
-            self._session.look(self._session.viewpoint.renaming(before.name, now.name))
+            self._session.set_viewpoint(self._session.viewpoint.renaming(before.name, now.name))
         self.reveal(now)
 
     def _imported(self, added: importing.Added | None) -> None:

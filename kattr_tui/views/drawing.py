@@ -1,4 +1,4 @@
-"""From the user's choices to the lines of the chart pane. Runs off the UI thread."""
+"""Turns the user's choices into the lines of the chart pane. This runs off the UI thread."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -28,7 +28,9 @@ _BAR_CELLS = 16
 
 
 @dataclass(frozen=True)
-class Picture:
+class DrawRequest:
+    """Everything that decides what the chart pane shows. The pane is redrawn when this changes."""
+
     view: View
     sets: tuple[StoredSet, ...]
     scope: Scope | None
@@ -40,7 +42,7 @@ class Picture:
     dark: bool
     intervals: bool | None
     experiments: tuple[tuple[int, int], ...] = ()  # the runs that the view may show, and how far each has come
-    setback: str = ""  # why the latest run left prompts of these sets unscored
+    why_unscored: str = ""  # why the latest run left prompts of these sets unscored
     is_past: bool = False  # whether the sets are a past run's
     words: tuple[int, bool] = (0, False)  # how often neurons' words have arrived, and whether some are on their way
     cursor: MapCursor | None = None
@@ -48,7 +50,7 @@ class Picture:
 
 @dataclass(frozen=True)
 class Drawing:
-    request: Picture
+    request: DrawRequest
     lines: list[Text]
     report: Report | None = None
 
@@ -61,7 +63,7 @@ class Drawing:
         return self.request.panel % len(self.data.panels) if self.data else 0
 
 
-def draw(lab: Lab, request: Picture, on_reading: Callable[[float], None] | None = None) -> Drawing:
+def draw(lab: Lab, request: DrawRequest, on_reading: Callable[[float], None] | None = None) -> Drawing:
     controls = _controls(request.view, request.parameters, request.width)
     try:
         report = lab.draw(request.view, request.sets, request.scope, request.parameters, on_reading)
@@ -89,8 +91,8 @@ def draw(lab: Lab, request: Picture, on_reading: Callable[[float], None] | None 
     return Drawing(request, framed(_heading(controls, data.caption, width), page, notes, width, height), report)
 
 
-def while_reading(request: Picture, shown: Drawing | None, share: float) -> Drawing:
-    """The progress takes the heading's place. Charts of the same view and sets stay, as when a run adds results."""
+def while_reading(request: DrawRequest, shown: Drawing | None, share: float) -> Drawing:
+    """Returns a drawing with a progress bar as its heading. It keeps the old charts if view and sets are the same."""
     done = int(share * _BAR_CELLS)
     bar = ("█" * done + "░" * (_BAR_CELLS - done), "dim")
     heading = Text.assemble((f"{READING} ", "bold"), bar, f" {share:.0%}")
@@ -102,7 +104,7 @@ def while_reading(request: Picture, shown: Drawing | None, share: float) -> Draw
 def framed(
     heading: Sequence[Text], page: Callable[[int], list[Text]], notes: Sequence[str], width: int, height: int
 ) -> list[Text]:
-    """A page, which is drawn for the height that is left, between a heading and the notes."""
+    """Puts a page between a heading and notes. `page` is called with the height that is left."""
     footing = wrapped(" ".join(notes), width, 2 if height < 24 else 3, "yellow") if notes else []
     room = max(0, height - len(heading) - len(footing))
     body = page(room)[:room]
@@ -110,7 +112,7 @@ def framed(
 
 
 def centred(paragraphs: Sequence[tuple[str, str]], width: int, height: int) -> list[Text]:
-    """Each paragraph is a text and its style."""
+    """Centres paragraphs in the pane. Each paragraph is a text and its style."""
     lines = [line for text, style in paragraphs for line in (*wrapped(text, min(width, 70), 4, style), Text())]
     for line in lines:
         line.rstrip()
@@ -118,12 +120,12 @@ def centred(paragraphs: Sequence[tuple[str, str]], width: int, height: int) -> l
     return [Text()] * max(0, (height - len(lines)) // 2 - 1) + lines
 
 
-def _missing(request: Picture, data: ViewData) -> str:
+def _missing(request: DrawRequest, data: ViewData) -> str:
     amount = missing_prompts(data.missing, data.too_sparse)
     if request.scoring >= set(data.unscored):
         return f"{amount} (scoring…): {listed(data.unscored)}."
-    if request.setback:
-        return f"{amount}: {listed(data.unscored)}. {request.setback}"
+    if request.why_unscored:
+        return f"{amount}: {listed(data.unscored)}. {request.why_unscored}"
     return f"{amount} (press {key('sets.run')}): {listed(data.unscored)}."
 
 
@@ -133,14 +135,15 @@ def _heading(controls: Text, caption: str, width: int) -> list[Text]:
 
 
 def _controls(view: View, parameters: Parameters, width: int) -> Text:
-    """In the fullest words that fit."""
+    """Describes the view's parameters in the longest wording that fits the width."""
     flags = {
         "measure": MEASURES[parameters.measure] if parameters.measure != Parameters.measure else "",
         "unequal": "with unequal pairs" if parameters.unequal else "",
         "per_probability": "divided by p" if parameters.per_probability else "",
     }
     extras = [text for name, text in flags.items() if text and name in view.uses]
-    extras += ["known only"] if parameters.known_only else []
+    if parameters.known_only:
+        extras.append("known only")
     t = f"{parameters.t:.2g}" if parameters.absolute else f"{parameters.t:.2f}"
     p = f"{parameters.p:.0%}"
     scale = " as a score" if parameters.absolute else ""
@@ -157,7 +160,7 @@ def _controls(view: View, parameters: Parameters, width: int) -> Text:
     return Text(line, "bold")
 
 
-def _empty_state(request: Picture, error: KattrError) -> list[Text]:
+def _empty_state(request: DrawRequest, error: KattrError) -> list[Text]:
     if isinstance(error, NotScored):
         scoring = request.scoring >= set(error.names)
         advice = "Scoring now. Charts appear as results arrive." if scoring else f"Press {key('sets.run')} to score."
@@ -165,8 +168,8 @@ def _empty_state(request: Picture, error: KattrError) -> list[Text]:
             advice += f" {key('main.settings')} chooses the baseline: zero, each prompt's twin, or no subject."
         if request.view.across_models and not scoring:
             advice += f" {key('views.choose_models')} chooses the models."
-        if request.setback and not scoring:
-            advice = request.setback
+        if request.why_unscored and not scoring:
+            advice = request.why_unscored
         elif request.view.of_one_set and not (scoring or request.view.by_token):
             advice += f" Or press {key('main.ask')} to ask about a prompt of your own."
     elif isinstance(error, NotCompared):

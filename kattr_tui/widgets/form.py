@@ -16,7 +16,7 @@ from textual.widgets import Input, Label, Static, TextArea
 
 from kattr.prompts.display import printable, unescaped
 from kattr.prompts.errors import KattrError
-from kattr_tui.background import Background
+from kattr_tui.background import Background, tell
 from kattr_tui.session import Session
 from kattr_tui.text import plain
 from kattr_tui.widgets.choice import Choice
@@ -34,13 +34,13 @@ class Field:
     hint: str = ""
     choices: Sequence[str] = ()
     lines: int = 1
-    is_suggestion: bool = False  # so that typing replaces the value
+    is_suggestion: bool = False  # whether typing replaces the value
 
 
 class Form(Dialog[T]):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("ctrl+s,enter", "submit"),
-        # Handled at once, or text that arrives in one burst with the tab would land in the field before.
+        # Tab has priority, or text that arrives in one burst with it would land in the previous field.
         Binding("tab", "app.focus_next", priority=True),
         Binding("shift+tab", "app.focus_previous", priority=True),
         Binding("down", "app.focus_next"),
@@ -58,7 +58,8 @@ class Form(Dialog[T]):
     ) -> None:
         """`submit` and `preview` run off the UI thread, and may raise KattrError."""
         key = "^s" if any(field.lines > 1 for field in fields) else "enter"
-        super().__init__(heading, f"{key} {verb}  {'tab next  ' * (len(fields) > 1)}esc cancel")
+        tab = "tab next  " if len(fields) > 1 else ""
+        super().__init__(heading, f"{key} {verb}  {tab}esc cancel")
         self._session = session
         self._fields = fields
         self._submit = submit
@@ -66,7 +67,7 @@ class Form(Dialog[T]):
         self._previews = Background(self, latest_only=True)
         self._delay: Timer | None = None
         self._submitting = False
-        self._problem = ""  # from the last submission, until something changes
+        self._problem = ""  # the last submission's error, kept until a field changes
         self._preview_problem = ""
         self._to_discard: Values = {}
         self.editors = {field.name: _editor(field) for field in fields}
@@ -108,7 +109,8 @@ class Form(Dialog[T]):
 
     def action_submit(self) -> None:
         if not self._submitting:
-            self._submitting, values = True, self.values
+            self._submitting = True
+            values = self.values
             self._show("#problem", plain("Working…", "dim"))
             self._session.perform(lambda: self._submit(values), self.leave, self._failed)
 
@@ -152,19 +154,35 @@ class Form(Dialog[T]):
             widget.display = content != ""
 
 
-class Destination:
-    """Turns a typed name into a path, and asks once before replacing a file."""
+class ExportForm(Form[Path]):
+    """A form that calls `write` with the path in its `file` field. It asks once before it replaces a file."""
 
-    def __init__(self) -> None:
+    def __init__(
+        self,
+        session: Session,
+        heading: str,
+        fields: Sequence[Field],
+        write: Callable[[Path, Values], object],
+        advice: RenderableType = "",
+    ) -> None:
+        super().__init__(session, heading, fields, self._export, "export", (lambda _: advice) if advice else None)
+        self._write = write
         self._warned: Path | None = None
 
-    def __call__(self, name: str) -> Path:
-        path = Path(name.strip()).expanduser()
-        if not name.strip() or path.is_dir():
+    def leave(self, result: Path | None = None) -> None:
+        super().leave(result)
+        if result:
+            tell(self, f"Wrote {result}")
+
+    def _export(self, values: Values) -> Path:
+        name = values["file"].strip()
+        path = Path(name).expanduser()
+        if not name or path.is_dir():
             raise KattrError("Type a name for the file.")
         if path.exists() and path != self._warned:
             self._warned = path
             raise KattrError(f"{path} exists. Press enter again to replace it.")
+        self._write(path.resolve(), values)
         return path.resolve()
 
 
@@ -179,5 +197,5 @@ def _editor(field: Field) -> Any:
     else:
         editor = Input(printable(field.value), placeholder=hint, compact=True, select_on_focus=field.is_suggestion)
     if isinstance(editor, Input | TextArea):
-        editor.cursor_blink = False  # an idle app sends nothing
+        editor.cursor_blink = False  # so that an idle app sends nothing to the terminal
     return editor

@@ -1,4 +1,4 @@
-"""A form whose first field names models, with a list of those at hand to pick from."""
+"""A form whose first field names models, with a list of recent and downloaded ones to pick from."""
 
 from collections.abc import Sequence
 from typing import ClassVar, TypeVar
@@ -11,7 +11,7 @@ from textual.widgets import Input
 from kattr.engine.records.models import AvailableModel
 from kattr.prompts.display import printable, shortened, size_text
 from kattr_tui.background import Background
-from kattr_tui.text import fit_text, fitted
+from kattr_tui.text import fitted, memory_fit_text
 from kattr_tui.widgets.form import Field, Form
 from kattr_tui.widgets.rows import Rows
 
@@ -20,7 +20,7 @@ _DETAILS = 24  # cells
 
 
 class ModelList(Rows, can_focus=False):
-    """The down arrow enters it, but tab passes it by."""
+    """Lists models below a field. The down arrow enters the list, but tab skips it."""
 
     BINDINGS: ClassVar[list[BindingType]] = [Binding("enter,right", "pick")]
 
@@ -62,12 +62,12 @@ class ModelList(Rows, can_focus=False):
         model = self._models[index]
         room = max(4, width - _DETAILS)
         size = size_text(model.size) if model.size else ""
-        details = (f" {size:>8} {fit_text(model.fits)}", "yellow" if model.fits is False else "dim")
+        details = (f" {size:>8} {memory_fit_text(model.fits)}", "yellow" if model.fits is False else "dim")
         return Text.assemble(fitted(shortened(printable(model.name), room), room), details)
 
 
 class ModelForm(Form[T]):
-    """If that field is named `models`, a pick is added to it."""
+    """A form with a list of models. A pick replaces the first field's text, or extends it if the field is `models`."""
 
     BINDINGS: ClassVar[list[BindingType]] = [Binding("down", "go_down")]
 
