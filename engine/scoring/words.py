@@ -10,10 +10,11 @@ import numpy as np
 import torch
 
 from kattr.engine.models.batch import Batch
-from kattr.engine.models.hooks import hooked_logits
 from kattr.engine.models.network import Network
 from kattr.engine.models.placing import placed
 from kattr.engine.models.query import Query
+from kattr.engine.models.running import in_layers, run
+from kattr.engine.models.sites import Place
 from kattr.engine.models.source import ModelSource
 from kattr.engine.models.tokeniser import Tokeniser
 from kattr.engine.records.places import ANSWER, ZERO
@@ -50,7 +51,7 @@ def _weighted_by_effect(network: Network, query: Query) -> np.ndarray:
         by_layer.append(activations.requires_grad_())
         return activations
 
-    logits = hooked_logits(network, batch.widened(), keep)[0]
+    logits = run(network, batch, in_layers(Place.NEURONS, range(network.layers), keep))[0]
     log_probability = logits.float().log_softmax(-1).gather(1, batch.answers[0, 0, :, None]).sum()
     moved = list(query.moved)
     # Both are [layers, moved positions, width].
