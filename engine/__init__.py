@@ -13,7 +13,7 @@ __all__ = ["KattrError", "Lab", "Scores"]
 
 
 def __getattr__(name: str) -> Any:
-    """On first use, so that the app can paint before numpy and the store are imported."""
+    """Imports a public name on first use, so that the app can paint before numpy and the store are loaded."""
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(import_module("kattr.engine.lab"), name)

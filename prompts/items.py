@@ -97,7 +97,7 @@ class PromptSet:
 
     @property
     def doubt(self) -> str:
-        """A note for whoever made it, if nothing says whether its prompts with one answer are paraphrases."""
+        """A note for the user, if nothing says whether the set's prompts with one answer are paraphrases."""
         merged = _merged_by_answer(self.items)
         if not merged or self.kind not in ("factual", "questions"):
             return ""
@@ -177,7 +177,7 @@ def _ask_one_thing(items: Sequence[Item]) -> bool:
 
 
 def _names_in(prompt: str) -> set[str]:
-    """How its capitalised words begin, which France and French have in common. A sentence's first word is none."""
+    """Returns the first letters of each name in the prompt, so that France and French count as one name."""
     words = _INNER_WORD.findall(prompt.replace(MASK, "x"))
     return {word[:2] for word in words if word[0].isupper()}
 
@@ -196,7 +196,7 @@ def checked_kind(kind: str) -> str:
 
 
 def clean_tags(tags: Iterable[str]) -> tuple[str, ...]:
-    """Commas separate tags wherever they are typed, so no tag holds one."""
+    """Splits tags at commas, which separate tags wherever they are typed."""
     parts = (part.strip() for tag in tags for part in as_text("tag", tag).split(","))
     return tuple(dict.fromkeys(filter(None, parts)))
 
@@ -254,7 +254,7 @@ def _shared_gap(name: str, gaps: Sequence[str]) -> str:
 
 
 def _as_typed(value: object) -> str:
-    """With the spaces at its ends, which say how the answer joins the prompt."""
+    """Returns an answer with the spaces at its ends, which say how it joins the prompt."""
     return _plain_spacing(str(value))
 
 

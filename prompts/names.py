@@ -9,7 +9,7 @@ _BLANK_LETTERS = "\u115f\u1160\u3164\uffa0\u2800"
 
 
 def composed(name: str) -> str:
-    """A Mac's file names, and so sets named after them, have accents apart from their letters."""
+    """Joins accents to their letters. A Mac's file names, and so sets named after them, have the two apart."""
     return unicodedata.normalize("NFC", name)
 
 

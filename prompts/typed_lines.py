@@ -182,5 +182,5 @@ def _is_plain_word(word: str, opens_sentence: bool) -> bool:
 
 
 def _is_like_prompt(twin: str, prompt: str) -> bool:
-    """A spreadsheet's column of notes must not be taken for twins that end in their answer."""
+    """Whether a cell looks like the prompt's twin, and not like a spreadsheet's column of notes."""
     return bool(ANY_MASK.search(twin)) == bool(ANY_MASK.search(prompt))

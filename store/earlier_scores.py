@@ -96,7 +96,7 @@ class EarlierScores:
         return [scope for scope in scopes if scope.is_earlier]
 
     def unchecked(self, earlier: Scope, after: Lookup | None, limit: int) -> list[Lookup]:
-        """A page of the lookups that no worker has tokenised again."""
+        """Returns a page of an earlier edition's lookups whose tokens no worker has compared with today's."""
         rows = self._db.all(
             "SELECT prompt, answer, key FROM lookups JOIN results ON id = result WHERE scope = ? "
             "AND (prompt, answer) > (?, ?) AND (outdated IS NULL OR outdated = 0 AND input IS NULL) "

@@ -25,7 +25,7 @@ class Sets:
         self._held: tuple[str | None, list[StoredSet]] = (None, [])
 
     def all(self) -> list[StoredSet]:
-        """The app asks again and again, so they are read anew only if their table's text has changed."""
+        """Returns every set. The app asks often, so they are parsed again only if their table has changed."""
         stamp = self._db.value(_STAMP)
         held_stamp, sets = self._held
         if stamp != held_stamp:

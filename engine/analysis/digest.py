@@ -87,7 +87,7 @@ class Digest:
 
 
 def digest_of(pages: Iterable[Page], kind: str, absolute: bool, lowest: float) -> Digest:
-    """There must be at least one page, which may be empty."""
+    """Joins pages of results into one digest. There must be at least one page, which may be empty."""
     hashed = cache(fact_hash)
     labels: dict[str, int] = defaultdict(lambda: len(labels))
     tables = []
@@ -115,5 +115,5 @@ def digest_of(pages: Iterable[Page], kind: str, absolute: bool, lowest: float) -
 
 
 def fact_hash(key: tuple[str, ...]) -> int:
-    """Unlike `hash`, this is the same in every process."""
+    """Hashes a fact's key. Unlike `hash`, the result is the same in every process."""
     return int.from_bytes(blake2b("\0".join(key).encode(), digest_size=7).digest())

@@ -86,7 +86,7 @@ class Bench:
 
     @cached_property
     def budget(self) -> int:
-        """Of memory, in token-layers. The worker lowers it if a step runs out."""
+        """The memory that one batch may take, in token-layers. The worker lowers it if a step runs out."""
         return self.budget_for(self.network)
 
     @property
@@ -110,11 +110,11 @@ class Bench:
         return TextBench(self.network, self.source, self.store.scans, self.budget)
 
     def control(self, role: str) -> list[Item]:
-        """Those of its prompts that the model can see the whole of."""
+        """Returns the prompts of the set with this role, less those that a causal model cannot score."""
         return self._visible(self.controls[role])
 
     def all_facts(self, whole: bool = True) -> list[list[Item]]:
-        """The prompts of each fact that the model can see the whole of. Unless `whole`, each prompt stands alone."""
+        """Returns the prompts that the model can score, grouped by fact. Unless `whole`, each is a group alone."""
         groups: list[list[Item]] = []
         for each in self.subjects:
             items = self._visible(each.items)
@@ -124,11 +124,11 @@ class Bench:
         return groups
 
     def facts(self, whole: bool = True) -> tuple[list[list[Item]], Step]:
-        """The sample to work on, and a step that says what it leaves out."""
+        """Returns a seeded sample of the facts, and a step whose notes say what the sample leaves out."""
         return self.sample(self.all_facts(whole))
 
     def sample(self, groups: list[list[Item]]) -> tuple[list[list[Item]], Step]:
-        """As `facts`, from some of `all_facts`."""
+        """Samples these facts down to the spec's limit, and returns them as `facts` does."""
         limit, seed = self.sampling.limit, self.sampling.seed
         total = sum(len(each.items) for each in self.subjects)
         visible = sum(len(self._visible(each.items)) for each in self.subjects)
@@ -148,7 +148,7 @@ class Bench:
         return facts, partial(Finding, notes=notes)
 
     def cases(self, items: Sequence[Item]) -> tuple[list[Case], list[str]]:
-        """Those that can be measured, and why the others cannot. Their neurons move where they are scored."""
+        """Tokenises the items at the scored positions. Returns those that fit, and a reason for each other."""
         cases = []
         reasons = []
         for item in items:
@@ -159,7 +159,7 @@ class Bench:
         return cases, reasons
 
     def subject_cases(self, items: Sequence[Item]) -> tuple[list[Case], list[str]]:
-        """As `cases`, without those that the model gets wrong if the spec says so."""
+        """Works as `cases`, but under `known_only` also leaves out those that the model gets wrong."""
         cases, reasons = self.cases(items)
         if not self.sampling.known_only:
             return cases, reasons
@@ -168,13 +168,13 @@ class Bench:
         return known, reasons + [doubt for doubt in doubts if doubt]
 
     def placed_cases(self, items: Sequence[Item]) -> tuple[list[PlacedCase], list[str]]:
-        """As `subject_cases`, with the settings' baseline and objective."""
+        """Works as `subject_cases`, and gives each case the settings' baseline and objective."""
         known, unknown = self.subject_cases(items)
         cases, reasons = self.tokens.cases([case.item for case in known])
         return cases, unknown + reasons
 
     def foil_of(self, case: Case) -> Query | None:
-        """None if it has none, or the model cannot spell it."""
+        """Returns the query for the case's foil, or None if it has none that the model can spell."""
         foils, _ = self.cases([replace(case.item, target=case.item.foil, foil="")] if case.item.foil else [])
         return foils[0].query if foils else None
 
@@ -204,7 +204,7 @@ class Bench:
         return steps
 
     def scores_of(self, items: Sequence[Item]) -> list[np.ndarray]:
-        """Flat, for those that could be scored."""
+        """Returns the stored scores of each item that has some, flattened over layers."""
         return [self.cache.scores(summary).ravel() for summary in self.cache.summaries(items) if summary]
 
     def answer_stats(self, scalings: Sequence[Scaling]) -> list[AnswerStats]:
@@ -224,7 +224,7 @@ class Bench:
         return save_folder(self.network, self.tokeniser, folder)
 
     def likeliest(self, query: Query) -> int:
-        """The token at its first position."""
+        """Returns the token that the model predicts at the answer's first position."""
         [(_, _, logits)] = scaled_logits(self.network, [Scaling(query)], self.budget)
         return int(logits[0, 0].argmax())
 
@@ -235,31 +235,31 @@ class Bench:
         return scaled_values(self.network, scalings, LogProbability(), self.budget)
 
     def activations(self, cases: Sequence[Case]) -> np.ndarray:
-        """[cases, neurons], averaged over the positions where they move, but for a causal model's outsized first."""
+        """Returns [cases, neurons], averaged over the scored positions. A causal model's outsized first is left out."""
         queries = [case.query for case in cases]
         if self.tokeniser.causal:
             queries = [_without_first_position(query) for query in queries]
         return activations_of(self.network, queries, self.budget)
 
     def firing(self, cases: Sequence[Case]) -> np.ndarray:
-        """[cases, neurons]: as `activations`, but a gated neuron's are taken where it has its effect."""
+        """Returns mean activations as [cases, neurons]. A gated neuron's tokens are weighted by its effect there."""
         return firing_activations(self.network, [case.query for case in cases], self.budget)
 
     def most_active(self, activations: np.ndarray, count: int) -> np.ndarray:
-        """By size in a gated model, where an activation's sign means nothing."""
+        """Returns the most active neurons. In a gated model only size counts, since a sign means nothing there."""
         return highest(np.abs(activations) if self.network.gated else activations, count)
 
     def signs(self, activations: np.ndarray) -> np.ndarray:
-        """From [cases, neurons]: the sign that each neuron has when it fires."""
+        """Returns the sign that each neuron has when it fires, from activations as [cases, neurons]."""
         return firing_signs(self.network, activations)
 
     def direct_effect(self, neuron: Neuron, sign: int, queries: Sequence[Query]) -> np.ndarray:
-        """On the logit of each word that the tokenizer has."""
+        """Returns how much the neuron's value vector changes the logit of each word in the vocabulary."""
         [effects] = direct_effects(self.network, [neuron], np.array([sign], np.float32), queries, self.budget)
         return effects[: len(self.tokeniser.pretrained)]
 
     def value_vectors(self, numbers: np.ndarray) -> np.ndarray:
-        """[neurons, hidden]"""
+        """Returns each neuron's column of the down projection, as [neurons, hidden]."""
         columns = [self.network.value_vectors(layer)[:, index] for layer, index in self.space.neurons(numbers)]
         return np.stack([column.float().cpu().numpy() for column in columns])
 
@@ -281,7 +281,7 @@ class Bench:
         return [Finding(unscored=own) for own in reasons]
 
     def _known_facts(self, facts: Sequence[list[Item]]) -> tuple[list[list[Item]], int]:
-        """The known prompts of facts in a seeded order, until they fill the limit; and how many prompts were tried."""
+        """Tries facts in a seeded order until their known prompts fill the limit. Also returns how many were tried."""
         known: dict[int, list[Item]] = {}
         tried = found = 0
         for places in chunks(self.random().permutation(len(facts)).tolist()):
@@ -295,7 +295,7 @@ class Bench:
         return [known[place] for place in sorted(known) if known[place]], tried
 
     def _why_unknown(self, cases: Sequence[Case]) -> list[str]:
-        """Empty for each that the model gets right."""
+        """Returns why each case is not known, or "" if the model gets it right."""
         facts = [case for case in cases if not case.item.foil]
         standings = self.answer_stats([Scaling(case.query) for case in facts])
         doubts = {case: "" for case, standing in zip(facts, standings, strict=True) if standing.rank == 1}

@@ -59,7 +59,7 @@ class Prepared:
 
     @classmethod
     def of(cls, words: str, spec: Spec) -> "Prepared":
-        """With the sets that the spec names. The run's name is the words, and then those sets."""
+        """Prepares a job on the sets that its spec names. The run's name is `words`, followed by those sets."""
         name = f"{words} {title_of([each.name for each in spec.subjects])}" if spec.subjects else words
         return cls(name, spec, spec.subjects, spec.controls)
 
@@ -103,7 +103,7 @@ class Job(Generic[R]):
         return "rule" in self.settings
 
     def settings_for(self, usual: Settings, given: Mapping[str, Any], has_twins: bool) -> Settings:
-        """The job overrides a standing setting that it cannot use, and refuses one that was `given` for it."""
+        """Returns the job's settings. A `usual` one that it cannot use is replaced, and a `given` one refused."""
         asked = replace(usual, **given)
         unused = {name: each.default for name, each in fields_of(Settings).items() if name not in self.settings}
         used = self.adapt(replace(asked, **unused, **self.fixed), has_twins)

@@ -43,7 +43,7 @@ class Spec(Struct, frozen=True, kw_only=True):
 
     @classmethod
     def of(cls, given: dict[str, Any], parameters: Parameters | None = None) -> Self:
-        """From values that have been read. A view's `parameters` stand in for those that were not given."""
+        """Builds and checks a spec from values that have been read. `parameters` supply those not given."""
         for name, field in cls.fields().items():
             if field.is_required and (given.get(name, ()) == () or not str(given[name]).strip()):
                 raise KattrError(f"'{name}' is missing. {field.option.help}")
@@ -58,12 +58,12 @@ class Spec(Struct, frozen=True, kw_only=True):
 
     @classmethod
     def prepared(cls, spec: "Spec", **data: Any) -> Self:
-        """For a subclass that adds prepared data to the choices of `spec`."""
+        """Builds this subclass from the choices of `spec` and the data that its job has prepared."""
         return cls(**msgspec.structs.asdict(spec), **data)
 
     @classmethod
     def from_json(cls, text: str) -> Self:
-        """A run of format 2 holds the fields of every experiment, and the others' are ignored."""
+        """Reads a stored spec. Unknown keys are ignored, since format 2 stored the fields of every experiment."""
         return msgspec.json.decode(text, type=cls)
 
     def to_json(self) -> str:
@@ -74,7 +74,7 @@ class Spec(Struct, frozen=True, kw_only=True):
         return msgspec.json.encode(msgspec.convert(record, type(self))).decode()
 
     def unused(self) -> dict[str, str]:
-        """The fields that its other choices leave without effect, each with a reason such as "with 'dai'"."""
+        """Returns the fields that other choices leave without effect, each with a reason such as "with 'dai'"."""
         return {}
 
     def check(self) -> None:
@@ -83,7 +83,7 @@ class Spec(Struct, frozen=True, kw_only=True):
 
     @classmethod
     def choices_in(cls, parameters: Parameters) -> dict[str, Any]:
-        """Those of a view's parameters that this job takes."""
+        """Returns the values of a view's parameters that this spec has fields for."""
         choices = {name: getattr(parameters, name) for name in _PARAMETERS if name in cls.fields()}
         if parameters.absolute and "absolute" not in choices:  # the job reads t as a share, and this one is a score
             choices.pop("t", None)
@@ -91,22 +91,22 @@ class Spec(Struct, frozen=True, kw_only=True):
 
     @property
     def used_parameters(self) -> dict[str, Any]:
-        """Those that its report depends on."""
+        """The view parameters, such as t and P, that the job's report depends on."""
         return {"known_only": False} | {name: v for name, v in self._parameters().items() if name not in self.unused()}
 
     @property
     def picked(self) -> tuple[Neuron, ...]:
-        """The neurons that it names, which the model must have."""
+        """The neurons that the user named, which the model must have."""
         return tuple(self._values_of_type(Neurons))
 
     @property
     def subjects(self) -> list[StoredSet]:
-        """The sets that it is about, or takes texts from."""
+        """The sets that the job is about, or takes texts from."""
         return [each for each in dict.fromkeys(self._values_of_type(Sets, Texts)) if isinstance(each, StoredSet)]
 
     @property
     def controls(self) -> dict[str, StoredSet]:
-        """Its other sets, by role."""
+        """The job's other sets, such as a control, by role."""
         return {role: getattr(self, role) for role in self._fields_of_type(OtherSet) if getattr(self, role)}
 
     @property
@@ -115,12 +115,12 @@ class Spec(Struct, frozen=True, kw_only=True):
 
     @property
     def described(self) -> str:
-        """The choices that are not the defaults."""
+        """The choices that differ from the defaults, as one line of text."""
         changed = [field for name, field in self.fields().items() if getattr(self, name) != field.default]
         return ", ".join(f"{field.name} {_described(field, getattr(self, field.name))}" for field in changed)
 
     def renewed(self) -> Self:
-        """As today's kattr would ask for it, if it holds only the user's choices."""
+        """Returns the spec at today's `JOB_VERSION`, or raises if it holds data that another version prepared."""
         if self.version > JOB_VERSION or (self.version < JOB_VERSION and self.DESCRIBES_MODEL):
             raise KattrError("Another version of kattr prepared this experiment. Start it afresh.")
         return msgspec.structs.replace(self, version=JOB_VERSION)
@@ -129,7 +129,7 @@ class Spec(Struct, frozen=True, kw_only=True):
         """Raises if it cannot be carried out just now."""
 
     def still_stands(self, store: Store, run: Run) -> bool:
-        """Whether a finished run of it will do in place of a new one."""
+        """Whether this finished run can be returned in place of running the spec again."""
         return True
 
     def _parameters(self) -> dict[str, Any]:

@@ -40,7 +40,7 @@ class TextBench:
         return self.network.gated and not self.network.gates
 
     def tally(self, corpus: Corpus, start: int, stop: int) -> Tally:
-        """Of the texts that start between these bytes."""
+        """Returns every neuron's statistics over the texts that start between these bytes of the corpus."""
         passages = [
             passage._replace(group=group, place=offset * WINDOWS_A_TEXT + number)
             for offset, group, text in self.files.texts(corpus, start, stop)
@@ -50,7 +50,7 @@ class TextBench:
         return tally_of(self.network, passages, len(corpus.groups), self.budget // _COST_OF_A_TOKEN, unknown_id)
 
     def passage_at(self, corpus: Corpus, place: int, window: int) -> tuple[Passage, str]:
-        """With the whole text that it is from."""
+        """Returns the passage at a tally's `place`, and the whole text that it is from."""
         offset, number = divmod(place, WINDOWS_A_TEXT)
         [(_, group, text)] = self.files.texts(corpus, offset, offset + 1)
         return self.source.plain_tokeniser.passages(text, window)[number]._replace(group=group), text
@@ -91,7 +91,7 @@ class TextBench:
         return whole[len(start) :] if whole.startswith(start) else tokeniser.pretrained.decode(written, True)
 
     def losses(self, texts: Sequence[str], seed: int) -> tuple[list[float], list[int]]:
-        """For the start of each text: its summed loss, and on how many tokens. One seed always hides the same."""
+        """Returns each text's summed loss over its start, and its token count. The seed picks the tokens to mask."""
         tokeniser = self.source.plain_tokeniser
         firsts = {place: own[0] for place, text in enumerate(texts) if (own := tokeniser.passages(text, _LOSS_TOKENS))}
         rng = np.random.default_rng(seed)

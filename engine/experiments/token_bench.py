@@ -38,7 +38,7 @@ class TokenBench:
     budget: int
 
     def cases(self, items: Sequence[Item]) -> tuple[list[PlacedCase], list[str]]:
-        """Those that have a baseline, and why the others have none."""
+        """Returns a case for each item that has a baseline, and a reason for each other."""
         cases = []
         reasons = []
         for item in items:
@@ -53,7 +53,7 @@ class TokenBench:
         return patched(self.network, [case.question for case in cases], site, self.budget) if cases else []
 
     def scores(self, cases: Sequence[PlacedCase]) -> Iterator[tuple[int, np.ndarray]]:
-        """Each case's place with its [layers, tokens, width], in no particular order. They are not stored."""
+        """Yields each case's index with its scores, [layers, tokens, width], in any order. They are not stored."""
         scorer = Scorer(self.network, self.tokeniser, self.settings, self.budget, dense=False, every_token=True)
         for answered in scorer.score([case.question for case in cases]):
             for place, result in answered.items():
@@ -63,7 +63,7 @@ class TokenBench:
                 yield place, result.every_token
 
     def baseline_means(self, pairs: Sequence[tuple[PlacedCase, np.ndarray]], slots: int) -> np.ndarray:
-        """Each pair comes with the slot of each of its tokens."""
+        """Returns the twins' mean activations in each slot. A pair is a case and its tokens' slots."""
         return baseline_means(self.network, _slotted(pairs), slots, self.budget)
 
     def margins(

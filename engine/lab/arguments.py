@@ -60,7 +60,7 @@ def checked_parameters(given: Mapping[str, Any]) -> Parameters:
 
 
 def is_dense(keep: str | None) -> bool | None:
-    """None leaves it to the run's size."""
+    """Whether a run keeps every score. None lets the run's size decide."""
     if keep not in (None, "all", "top"):
         raise KattrError(f"keep is '{keep}'; use 'all' or 'top'.")
     return None if keep is None else keep == "all"

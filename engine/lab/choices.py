@@ -20,7 +20,7 @@ _LONGEST_NAME = 255  # of a file, in bytes
 
 
 def named_choices(job: Job[Any], arguments: Sequence[Any], choices: Mapping[str, Any]) -> dict[str, Any]:
-    """Each value under its field's or its setting's name. None, and a flag that is left off, count as not given."""
+    """Names each argument and choice after its field or setting. None and False flags count as not given."""
     fields = job.spec.fields()
     given = with_presets_applied({name: value for name, value in choices.items() if value is not None}, fields)
     settings = set(job.settings) - {"model"}  # that one is the Lab's own
@@ -53,7 +53,7 @@ def read_choice(lab: LabCore, field: Field, given: Any, sets_of: Run | None) -> 
 
 
 def read_neurons(lab: LabCore, given: Any, most: int | None = None) -> Neurons:
-    """From a (layer, index) pair, rows of those, a report's rows, or names such as "L9:1234" and those of groups."""
+    """Reads a (layer, index) pair, rows of those, a report's rows, or names of neurons and groups."""
     rows = [given] if isinstance(given, str | Mapping) or not isinstance(given, Iterable) else [*given]
     if _is_pair(rows):
         rows = [rows]
@@ -71,14 +71,14 @@ def _is_left_off(field: Field | None, value: Any) -> bool:
 
 
 def _several(given: Any) -> list[Any]:
-    """One value or several, which may themselves be in lists."""
+    """Returns a flat list, from one value or from nested lists of them."""
     if isinstance(given, str | bytes | Mapping) or not isinstance(given, Iterable):
         return [given]
     return [each for part in given for each in _several(part)]
 
 
 def _file_named(source: Any) -> str:
-    """A name is a file's if there is one. Otherwise it is a set's, and this gives the empty text."""
+    """Returns the path of the file with this name, or "" if there is none and so a set is meant."""
     if isinstance(source, StoredSet) or not isinstance(source, str | os.PathLike):
         return ""
     if len(os.fsencode(Path(source).name)) > _LONGEST_NAME:
@@ -107,7 +107,7 @@ def _neuron_name(neuron: Any) -> str:
 
 
 def _usable_group(lab: LabCore, name: str) -> NeuronGroup:
-    """A group must be of the Lab's model, or of a version of it."""
+    """Returns the group, or raises unless it is of the Lab's model or of a version of that."""
     group = lab.store.groups.find(name)
     if not group:
         raise KattrError(f"There is no group named '{name}'. Write LAYER:INDEX, such as L9:1234, or a group's name.")

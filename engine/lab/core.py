@@ -41,7 +41,7 @@ class LabCore:
         return other
 
     def identified(self) -> Self:
-        """A copy for one call. A model in memory may have changed since the last call, so it is hashed afresh."""
+        """Returns a copy whose settings name the model in memory by its hash, which may change between calls."""
         if self.held is None or self.live:
             return self
         from kattr.engine.models.live import LiveModel  # needs torch
@@ -58,11 +58,11 @@ class LabCore:
         return other
 
     def scope(self, past: Run | None = None) -> Scope | None:
-        """Where the results under this Lab's settings are, or those of a past run."""
+        """Returns the scope that holds the results of this Lab's settings, or those of a past run."""
         return self.workspace.scope_of(past) if past else self.workspace.scope(self.identified().settings)
 
     def device_for(self, model: str | None = None) -> str:
-        """For a model, by default this Lab's. Work on one in memory, or on an edit of that, stays in this process."""
+        """Returns the device for a model's runs. A model in memory, or an edit of one, stays in this process."""
         model = model or self.settings.model
         base = self.store.edits.get(model).base if model.startswith(EDIT_PREFIX) else model
         if not base.startswith(LIVE_PREFIX):
@@ -87,7 +87,7 @@ class LabCore:
         return work_here(self.store, run, lab.live, on_progress)
 
     def wait(self, run: Run) -> Run:
-        """As `follow`, with a progress bar and warnings."""
+        """Waits for the run to end, with a progress bar, and then gives any warnings."""
         with progress_bar(self.store, self.shows_progress and run.active) as show:
             run = self.follow(run, show)
         if trouble := run.environment.get("trouble"):
@@ -98,7 +98,7 @@ class LabCore:
 
 
 def check_done(run: Run) -> Run:
-    """For a caller who has no use for a run that did not reach its end."""
+    """Returns the run if it is done, and otherwise raises with its error or its state."""
     if run.state != "done":
         stopped = "The worker was stopped before it had finished." if run.is_errand else f"Run {run.id} is {run.state}."
         raise KattrError(run.error or stopped)

@@ -34,11 +34,11 @@ class LabGroups:
         return self._groups.all()
 
     def get(self, name: str) -> NeuronGroup:
-        """With its `neurons`, its `notes` and `mask()`."""
+        """Returns the group, which has `neurons`, `notes` and `mask()`."""
         return self._groups.get(name)
 
     def save(self, name: str, neurons: Iterable[Any] | str, *, notes: str = "", replace: bool = False) -> NeuronGroup:
-        """Of this Lab's model. `neurons` may also be a report's rows."""
+        """Saves neurons of this Lab's model as a group. `neurons` may also be a report's rows."""
         checked_group_name(name)
         return self.keep(name, self._identified(), read_neurons(self._lab, neurons, MOST_IN_GROUP), notes, replace)
 
@@ -46,7 +46,7 @@ class LabGroups:
         return self._groups.put(replace(self.get(name), notes=as_text("note", notes)), may_replace=True)
 
     def export(self, name: str, path: str | os.PathLike[str]) -> None:
-        """As .csv, or as .npy: a mask of layers by neurons."""
+        """Writes the group as .csv, or as .npy: a mask of layers by neurons."""
         group = self.get(name)
         path = Path(path).expanduser()
         if path.suffix.lower() == ".csv":
@@ -61,7 +61,7 @@ class LabGroups:
         return self._groups.remove(name)
 
     def keep(self, name: str, model: Model, neurons: Iterable[Neuron], notes: str, may_replace: bool) -> NeuronGroup:
-        """As `save`, for the neurons of any model, such as a report's."""
+        """Saves neurons of any model as a group, such as those of a past run's report."""
         own = tuple(dict.fromkeys(neurons))
         if not 0 < len(own) <= MOST_IN_GROUP:
             raise KattrError(f"That is {len(own):,} neurons; a group has from 1 to {MOST_IN_GROUP:,}.")
@@ -69,7 +69,7 @@ class LabGroups:
         return self._groups.put(NeuronGroup(checked_group_name(name), model, own, as_text("note", notes)), may_replace)
 
     def _identified(self) -> Model:
-        """A worker must have found the model once."""
+        """Returns the Lab's model. If no worker has identified it yet, a small job has one do so."""
         lab = self._lab.identified()
         name = lab.settings.model
         if not lab.workspace.model_named(name):

@@ -31,7 +31,7 @@ class Handle(Generic[R]):
         return self.result()
 
     def result(self) -> R:
-        """For a caller who has waited already. An errand's run is then removed."""
+        """Returns the result of a job that has ended. An errand's run is then removed."""
         store = self.lab.store
         run = store.runs.get(self.run.id)
         if self.job.in_history:
@@ -70,7 +70,7 @@ def checked_job(
     sets_of: Run | None = None,
     parameters: Parameters | None = None,
 ) -> CheckedJob:
-    """`choices` may change the Lab's settings too. The names of sets are looked up in the run `sets_of`, if given."""
+    """Reads and checks a job's choices, which may include settings. Sets are looked up in `sets_of`, if given."""
     given = named_choices(job, arguments, choices or {})
     changed = {name: given.pop(name) for name in job.settings if name in given}
     fields = job.spec.fields()
@@ -81,7 +81,7 @@ def checked_job(
 
 
 def run_job(lab: LabCore, job: Job[Any], /, *arguments: Any, **choices: Any) -> Any:
-    """From its start to its result."""
+    """Starts a job, waits for it, and returns its result."""
     return checked_job(lab, job, arguments, choices).start().wait()
 
 

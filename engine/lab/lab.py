@@ -136,7 +136,7 @@ class Lab(LabCore):
         return scores_of_rows(self.identified(), pairs, strict)
 
     def score_set(self, name: SetName) -> list[Scores]:
-        """In the set's order, without the prompts that the model cannot score."""
+        """Scores a set. The results are in its order, without the prompts that the model cannot score."""
         return scores_of_set(self.identified(), self.sets.get(name))
 
     def neurons(self, name: SetName, t: float = 0.3, p: float = 0.5) -> np.ndarray:
@@ -156,7 +156,7 @@ class Lab(LabCore):
         return [self.runs.wait_or_warn(run) for run in runs] if wait else runs
 
     def models(self) -> list[AvailableModel]:
-        """Those used lately or downloaded, each with its `name`, `size` and whether it `fits`."""
+        """Returns the models used lately or downloaded, each with its `name`, `size` and whether it `fits`."""
         return available_models(self.store, self.device, self.settings.precision)
 
     def pin(self, name: str | None = None) -> Pinned:
@@ -204,7 +204,7 @@ class Lab(LabCore):
         sets_of: Run | None = None,
         parameters: Parameters | None = None,
     ) -> CheckedJob:
-        """The first half of `submit`, for a caller who wants an estimate before the job starts."""
+        """Checks a job's choices without starting it. The result can give an estimate, and can `start`."""
         known = job if isinstance(job, Job) else experiment_named(job)
         return checked_job(self, known, arguments, choices, sets_of, parameters)
 
@@ -288,7 +288,7 @@ class Lab(LabCore):
         return view_report(self.workspace, view, sets, scope, parameters, on_reading)
 
     def worded(self, draw: Callable[[], Report], insist: bool) -> Report:
-        """What `draw` gives, once the model has told the words that it lacks, if it is to be asked."""
+        """Calls `draw`. If its report lacks neurons' words that the model can give, gets those and draws again."""
         report = draw()
         if reading := self.read_words(report, insist):
             reading.wait()

@@ -13,7 +13,7 @@ def is_at_hand(given: str | None) -> bool:
 
 
 def latest_progress(given: str | None, most_failures: int) -> tuple[WorkspaceProgress, bool]:
-    """With whether it comes from another host, which has the workspace."""
+    """Returns the workspace's progress, and whether another host has the workspace and wrote it."""
     folder = workspace_folder(given)
     host = host_in_use(folder)
     if host is None:

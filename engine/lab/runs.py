@@ -96,7 +96,7 @@ class LabRuns:
         return Report("diff", ViewData(found.panels, found.panels[0].table(), caption, found.notes))
 
     def name(self, run: RunName, name: str | None = None, notes: str | None = None) -> Run:
-        """What is left out stays as it is."""
+        """Sets a run's name or notes. Whichever is not given stays as it is."""
         run = self.get(run)
         name = as_text("name", run.name if name is None else name)
         return self._runs.annotate(run, name, as_text("note", run.notes if notes is None else notes))
@@ -111,14 +111,14 @@ class LabRuns:
         return self.import_all(path)[-1]
 
     def sets(self, run: RunName) -> list[StoredSet]:
-        """Those that it froze. Each can stand wherever a set's name can."""
+        """Returns the sets that the run froze. Each can stand wherever a set's name can."""
         return self._runs.sets(self.get(run))
 
     def remove(self, run: RunName) -> None:
         self._runs.remove(_number(run))
 
     def wait_or_warn(self, run: Run) -> Run:
-        """For one of several, whose failure should not hide the others."""
+        """Waits for one of several runs, and warns of its failure so that the others are still shown."""
         try:
             return self.wait(run)
         except WorkerStopped:
@@ -150,7 +150,7 @@ class LabRuns:
         return reproduction.finish(self._workspace, plan, run)
 
     def _requeue(self, run: RunName, requeue: Callable[[int], Run]) -> Run:
-        """No worker would take a run on the caller's own model, so that one is carried out at once."""
+        """Queues a run again. One on the caller's own model is carried out at once, since no worker would take it."""
         run = self.get(run)
         if run.device != IN_PROCESS:
             return requeue(run.id)

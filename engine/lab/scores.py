@@ -85,7 +85,7 @@ def scores_of_rows(lab: LabCore, rows: Iterable[Row], strict: bool) -> list[Scor
 
 
 def with_every_token(lab: LabCore, scores: Scores) -> Scores:
-    """Its array gains an axis for the tokens. That is not stored, so it is computed afresh."""
+    """Adds an axis for the tokens to the scores. Those are not stored, so they are computed afresh."""
     item = Item(**{name: getattr(scores, name) for name in ITEM_FIELDS})
     return replace(scores, array=run_job(lab, TOKEN_SCORES, item), axes=("layer", "position", "index"))
 

@@ -166,7 +166,7 @@ class LabSets:
         return self._workspace.available_sets(past)
 
     def for_view(self, view: View, names: Sequence[SetName], scope: Scope | None, past: Run | None) -> list[StoredSet]:
-        """Those named or else the view's defaults, and its control."""
+        """Returns the named sets, or else the view's default ones, with the view's control set."""
         available = self.available(past)
         most = 1 if view.of_one_set else None
         if past and not names:
@@ -195,7 +195,7 @@ class LabSets:
         return self._sets.add(sets, replace=replace)
 
     def create(self, prompt_set: PromptSet) -> StoredSet:
-        """Unlike `store`, it refuses a name that is taken even by the same set."""
+        """Adds a set. Unlike `store`, it refuses a name that is taken even by an equal set."""
         return self._sets.create(prompt_set)
 
     def describe(self, stored: StoredSet, details: PromptSet) -> StoredSet:
@@ -251,7 +251,7 @@ class LabSets:
 
 
 def _names(given: Iterable[str]) -> list[str]:
-    """One name alone must not be taken for its letters."""
+    """Returns a list of names, so that one name alone is not taken for its letters."""
     return [given] if isinstance(given, str) else list(given)
 
 

@@ -65,7 +65,7 @@ class Field:
 
     @property
     def help(self) -> str:
-        """With the default, if that is a number or a word."""
+        """The option's help, followed by the default if that is a number or a word."""
         if isinstance(self.default, bool) or self.default in (None, "", ()):
             return self.option.help
         return f"{self.option.help} Default: {shown(self.default)}."
@@ -137,7 +137,7 @@ def fields_of(kind: type) -> dict[str, Field]:
 
 
 def read_in_place(record: Any) -> None:
-    """For a frozen dataclass that has just been made: replaces each field's value with what it is read as."""
+    """Reads and checks each field of a frozen dataclass that has just been made, and replaces its value."""
     kind: type = type(record)
     for name, each in fields_of(kind).items():
         object.__setattr__(record, name, each.read(getattr(record, name)))
@@ -150,7 +150,7 @@ def check_names(given: Iterable[str], known: Collection[str], noun: str) -> None
 
 
 def with_presets_applied(given: Mapping[str, Any], known: Mapping[str, Field]) -> dict[str, Any]:
-    """A preset that is switched on becomes its field's value."""
+    """Replaces each preset that is switched on, such as `amplify`, with its field's value."""
     values = dict(given)
     for name, each in known.items():
         names = [name] if name in values else []
@@ -202,5 +202,5 @@ def _numbers(given: Any) -> Numbers:
 
 
 def _text(given: Any) -> str:
-    """A year or a count may be given as a number."""
+    """Returns the text. A whole number passes too, since an answer may be a year or a count."""
     return given if isinstance(given, str) else str(_whole_number(given))

@@ -35,7 +35,7 @@ _METAVARS = {Neurons: "LAYER:INDEX", Sets: "SET", OtherSet: "SET", Texts: "FILE|
 
 
 def experiment_commands(group: str = "") -> dict[str, click.Command]:
-    """Those at the top, or those of a group such as `edit`. Jobs that share a name are told apart by a flag."""
+    """Builds the top-level commands, or those of a group such as `edit`. Jobs with one name differ by a flag."""
     by_name: dict[str, dict[str, Job[Any]]] = {}
     for job in EXPERIMENTS.values():
         words, _, flag = job.verb.partition(" --")
@@ -46,7 +46,7 @@ def experiment_commands(group: str = "") -> dict[str, click.Command]:
 
 
 def job_options(*jobs: Job[Any]) -> Callable[[Any], Any]:
-    """The command's function gets the Invocation, and each field's text under the field's name."""
+    """Adds the jobs' options to a command, whose function gets each field's text under the field's name."""
     fields = {name: field for job in reversed(jobs) for name, field in job.spec.fields().items()}
     in_order = dict.fromkeys(name for job in jobs for name in job.spec.fields())
     own = [parameter for name in in_order for parameter in _parameters(fields[name])]
@@ -92,7 +92,7 @@ def _command(name: str, by_flag: dict[str, Job[Any]]) -> click.Command:
 
 
 def _parameters(field: Field) -> Iterator[Callable[[Any], Any]]:
-    """click passes each value on as it was typed, so that the Lab alone decides what is accepted."""
+    """Yields a field's click parameters. They keep the typed text, so that only the Lab decides what is valid."""
     option = field.option
     metavar = option.metavar or _METAVARS.get(field.type, "")
     complete = complete_sets if field.type in (Sets, OtherSet) else None

@@ -61,24 +61,24 @@ class Cuts:
                 yield cut
 
     def has_spare_separator(self, row: TableRow) -> bool:
-        """A row that alone runs past the header may have had its blank last cell pushed out by a cut."""
+        """Whether this row alone runs past the header, so that a cut may have pushed its blank last cell out."""
         last = self._places.width - 1
         is_long = len(row.cells) > max(self._places.width, self._fewest_cells)
         return is_long and has_content(row.cells, [last]) and any(self._could_join(row, at) for at in row.later_bare())
 
     def _misplaced_mask(self, row: TableRow) -> int | None:
-        """A mask in an answer or a subject has come from the prompt, even if no space shows the cut."""
+        """Returns the column of an answer or a subject that holds a mask, which must be the rest of the prompt."""
         places = sorted(row.later_bare().intersection([*self._places.answers, *self._places.subjects]))
         return next((place for place in places if ANY_MASK.search(row.cells[place])), None)
 
     def _follows_finished_prompt(self, row: TableRow, place: int) -> bool:
-        """A stop before any mask may belong to a name, as in "In the U.S., it is" and "At Yahoo!, it is"."""
+        """Whether the cell before is a whole prompt. A stop before any mask may be a name's, as in "the U.S., it"."""
         before = row.cells[place - 1].strip()
         has_ended = before.endswith((":", "。")) or (before.endswith(_STOPS) and bool(ANY_MASK.search(before)))
         return has_ended and place - 1 in self._places.sentences
 
     def _could_join(self, row: TableRow, place: int) -> bool:
-        """Two cells could be one if neither is in quotes or a row's number, and the row would still be whole."""
+        """Whether the cell could be the rest of the one before: that is unquoted text, and the row would be whole."""
         before = row.cells[place - 1].strip()
         is_row_number = before.isdecimal() and place - 1 not in self._places.used
         if place - 1 in row.quoted or not before or is_row_number:
@@ -94,12 +94,12 @@ class Cuts:
         return Cut(place, is_likely=False) if is_odd else None
 
     def _may_begin_with_space(self, row: TableRow, place: int) -> bool:
-        """A column that is not read may, and so may a row's answers if they all do."""
+        """Whether a leading space is natural here: in an unused column, or if all of the row's answers have one."""
         answers = row.later_bare().intersection(self._places.answers)
         return place not in self._places.used or (place in answers and answers <= row.spaced())
 
     def _cut_in_prompt(self, row: TableRow, place: int, is_odd: bool) -> Cut | None:
-        """The cell after a prompt is in doubt if its space is odd for the file, or it is long for an answer."""
+        """Suspects a cut after a prompt, if the next cell's space is odd for the file or it is long for an answer."""
         prompt = row.cells[place - 1].strip()
         words = row.cells[place].split()
         is_long = _is_long(row.cells[place])
@@ -120,7 +120,7 @@ class Cuts:
         return Cut(place, not may_be_answer or self._is_fragment(row, prompt))
 
     def _is_fragment(self, row: TableRow, prompt: str) -> bool:
-        """A prompt is unlikely to be whole if it is one word, or lacks the row's subject."""
+        """Whether the prompt looks cut short, since it is one word or lacks the row's subject."""
         subjects = [row.cells[place].strip() for place in self._places.subjects if place < len(row.cells)]
         return " " not in prompt or any(subject.casefold() not in prompt.casefold() for subject in subjects)
 
@@ -130,7 +130,7 @@ def _is_long(cell: str) -> bool:
 
 
 def _in_most_rows(places: Sequence[int], out_of: Counter[int]) -> set[int]:
-    """One row alone shows no habit."""
+    """Returns the columns that occur in more than half of their rows, and more than once."""
     return {place for place, count in Counter(places).items() if count > max(1, out_of[place] / 2)}
 
 

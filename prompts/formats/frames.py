@@ -7,7 +7,7 @@ from kattr.prompts.values import by_name, column_name
 
 
 def rows_in(whole: dict[str, Any], keys: Collection[str]) -> list[dict[str, Any]]:
-    """An object that is not a table gives no rows. A row is known by having one of the `keys`."""
+    """Returns the rows of an object that holds a table, or none. A row is an object with one of the `keys`."""
     parts = list(whole.values())
     if whole.keys() - {"index"} == {"columns", "data"}:
         return _zipped(whole["columns"], whole["data"])

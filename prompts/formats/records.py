@@ -20,7 +20,7 @@ _OBJECT_OVER_LINES = re.compile(r"\s*\{([^\n]*\[)?[ \t]*\n")
 
 
 def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    """Python's decoder would keep only the last value of a key that is repeated."""
+    """Builds a JSON object, watching for a repeated key, of which Python's decoder would keep only the last value."""
     found = dict(pairs)
     if len(found) < len(pairs):
         found |= {key: Repeated(key, key) for key, value in pairs if value != found[key]}
