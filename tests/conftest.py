@@ -117,7 +117,7 @@ def kattr(inline_worker, tiny):
     """Runs a command with the tiny model and checks its exit code. `.json` holds what --json printed."""
 
     def running(*arguments, code=0, model=tiny, input=None):
-        brings_model = "--run" in arguments and arguments[0] != "run"
+        brings_model = "--models" in arguments or ("--run" in arguments and arguments[0] != "run")
         chosen = [] if brings_model else ["--model", model]
         result = CliRunner().invoke(main, [*chosen, *map(str, arguments)], input=input)
         assert result.exit_code == code, result.output

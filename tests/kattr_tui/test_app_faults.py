@@ -144,7 +144,7 @@ async def test_a_box_for_text_bears_any_width(workspace, tiny):
 async def test_an_action_is_dropped_if_the_app_closes_while_it_waits(workspace, tiny, monkeypatch):
     closed = asyncio.Event()
     async with running_app(workspace, tiny) as app:
-        monkeypatch.setattr(app.app.session, "settled", closed.wait)
+        monkeypatch.setattr(app.app.session, "wait_for_changes", closed.wait)
         waiting = asyncio.create_task(app.app.screen.carry_out(action_for("n", "sets")))
         await app.pilot.pause()
     closed.set()

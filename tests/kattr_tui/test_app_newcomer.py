@@ -40,7 +40,7 @@ async def test_an_answer_is_picked_tested_and_kept(workspace, tiny):
         await app.sees("Which neurons carry “It is [Rome].”?", "y keep as a set", "promotes")
         await app.press("S", "enter")
         await app.sees("Suppressing them changes")
-        assert spec_of(workspace.store.runs.recent()[0]).factor == 0
+        assert spec_of(workspace.store.runs.recent()[0]).scale == 0
         assert workspace.store.sets.all() == before
         await app.press("escape", "y", "escape")
         await app.sees("Prompt sets")

@@ -110,7 +110,7 @@ async def test_an_invalid_edit_in_the_editor_is_kept_for_correction(workspace, t
         monkeypatch.setattr(app.app, "suspend", nullcontext)  # there is no terminal to hand over
         monkeypatch.setenv("VISUAL", replacing_editor("France is [MASK].", "Gaul is BLANK."))
         await app.press("E")
-        await app.sees("Not applied: line 12")
+        await app.sees("Not applied: line 10")
         monkeypatch.setenv("VISUAL", replacing_editor("BLANK", "[MASK]"))
         await app.press("E")
         await app.sees("The capital of Gaul is")

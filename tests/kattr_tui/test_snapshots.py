@@ -87,7 +87,7 @@ async def test_every_dialog_shows_its_title_and_its_way_out(filled, size, theme)
         "i": "Import",
         "N": "New prompt",
         "P": "Paste",
-        "S": "Test the",
+        "S": "Suppress",
         ".": "Inspect",
     }
     dialogs |= {"W": "Edits", "M": "Model and", "H": "History", "R": "claims", "x": "Export", "F": "Run 1", "?": "Help"}

@@ -100,7 +100,7 @@ def test_an_invalid_edit_is_kept_for_correction(kattr, monkeypatch):
         return kattr("sets", "edit", "france-en", code=code)
 
     before = kattr("sets", "show", "france-en", "--json").json
-    assert "line 12: the prompt has no mask" in edit("France is [MASK].", "Gaul is BLANK.", 2).stderr
+    assert "line 10: the prompt has no mask" in edit("France is [MASK].", "Gaul is BLANK.", 2).stderr
     assert kattr("sets", "show", "france-en", "--json").json == before
     assert "Saved" in edit("BLANK", "[MASK]", 0).stdout
     assert kattr("sets", "show", "france-en", "--json").json["items"][0]["prompt"] == "The capital of Gaul is [MASK]."

@@ -26,7 +26,7 @@ from kattr.prompts.items import Item, make_set
 from tests.support.accuracy import relative_error
 from tests.support.architectures import FAST, GROUPED, PLAIN, network_of
 from tests.support.paths import SIMULATED
-from tests.support.processes import command, until
+from tests.support.processes import command, freeze, until
 from tests.support.queries import attribute, random_query
 from tests.support.simulated.gpu import Simulation
 from tests.support.tiny import save_byte_level, tiny_architecture
@@ -284,6 +284,8 @@ def test_a_run_that_began_on_a_gpu_never_slips_onto_a_cpu(on_gpu, tiny):
     workspace = Workspace()
     on_gpu("run", "agreement", "--rule", "gauss:20", "--detach")
     until(lambda: workspace.store.runs.get(1).computed)
+    [worker] = workspace.store.workers.living()
+    freeze(worker.pid, workspace.store.folder)  # or it might finish while the next command starts
     command("worker", "stop")
     workspace.supervisor.wake()  # as the app does when it opens
     assert not workspace.store.workers.living() and workspace.store.runs.get(1).active
