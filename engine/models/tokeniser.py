@@ -232,10 +232,11 @@ class Tokeniser:
 
     def _readable(self, token_id: int) -> str:
         token = self._token(token_id)
-        text = self.pretrained.convert_tokens_to_string([token]).strip()
-        if "\ufffd" in text:
+        text = self.pretrained.convert_tokens_to_string([token])
+        is_rare_blank = text.isspace() and not text.isascii()  # such as a no-break space
+        if "\ufffd" in text or is_rare_blank:
             return as_bytes(token)
-        return text or visible(readable_word(token))
+        return text.strip() or visible(readable_word(token))
 
 
 def _added_tokens(tokenizer: Any) -> tuple[Ids, Ids]:

@@ -77,7 +77,7 @@ class JobForm(Form[Any]):
             return Field(field.name, _YES if usual else _NO, choices=(_NO, _YES))
         if field.option.choices:
             return Field(field.name, usual, choices=list(field.option.choices))
-        hint = field.option.help if usual in (None, "", ()) else f"default: {options.shown(usual)}"
+        hint = field.option.help if usual in (None, "", ()) else f"{options.shown(usual)} · {field.option.help}"
         return Field(field.name, typed.get(field.name, ""), hint, is_suggestion=True)
 
     def _checked(self, values: Values) -> CheckedJob:

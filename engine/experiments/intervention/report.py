@@ -22,6 +22,7 @@ _LONGEST_NAME = 70
 _SPILL = 0.25
 _NEARLY = 0.5
 _NOTICEABLE = 0.05  # a change in probability
+_HARDLY_GIVEN = 0.01  # of the tested answers' probability, below which unrelated facts are no control
 _CONDITIONS = {
     "chosen": "these neurons",
     "random": "random neurons",
@@ -63,8 +64,8 @@ def report(spec: Intervention, findings: Sequence[Finding]) -> ViewData:
     notes = list(notes_on(findings))
     if len(everything) > len(facts):
         notes.append(f"Left out {counted(len(everything) - len(facts), 'fact')} with no neuron.")
-    if effects["unrelated"] is None:
-        notes.append("No unrelated fact could be measured; choose another set of them.")
+    if reason := _why_no_control(rows):
+        notes.append(f"Choose another set of unrelated facts, since {reason}.")
     if effects.get("other_fact", 0) is None:
         notes.append("The set that chose the neurons has no fact with another answer and a neuron, to be a control.")
     summary = {
@@ -149,6 +150,9 @@ def _verdict(rows: Sequence[dict[str, Any]]) -> str:
     if own["effect"] is None or not controls:
         return ""
     size = abs(own["effect"])
+    why_untested = _why_no_control(rows)
+    if why_untested:
+        controls.pop("unrelated", None)
     if controls.get("unrelated", 0) >= max(_SPILL * size, _NOTICEABLE):
         return "These neurons are not specific: unrelated facts depend on them too."
     if max(controls.values()) >= size:
@@ -157,9 +161,20 @@ def _verdict(rows: Sequence[dict[str, Any]]) -> str:
         return "Its interval includes no change."
     if max(controls.values()) >= _NEARLY * size:
         return "A control does over half as much."
-    if "unrelated" not in controls:
-        return "Whether they are specific is untested, since no unrelated fact was measured."
+    if why_untested:
+        return f"Whether they are specific is untested, since {why_untested}."
     return "That is more than any control."
+
+
+def _why_no_control(rows: Sequence[dict[str, Any]]) -> str:
+    """Returns why the unrelated facts say nothing of how specific the neurons are, or "" if they do."""
+    unrelated = next(row for row in rows if row["condition"] == "unrelated")
+    if unrelated["effect"] is None:
+        return "no unrelated fact was measured"
+    # This happens in a chat whose opening suits only the tested fact.
+    if max(unrelated["p_before"], unrelated["p_after"]) < _HARDLY_GIVEN * rows[0]["p_before"]:
+        return f"the model hardly gives the unrelated answers (p {number(unrelated['p_before'])})"
+    return ""
 
 
 def _probabilities(fact: IntervenedFact, condition: str) -> np.ndarray:

@@ -22,7 +22,7 @@ class Intervention(Selecting, frozen=True, kw_only=True):
     """Suppress, amplify or scale each fact's neurons, beside three controls."""
 
     scale: _Scale = field(default=SUPPRESS, name="factor")
-    neurons: Annotated[Neurons, Option("These or a group's, in place of each fact's own.", flag="--neuron")] = ()
+    neurons: Annotated[Neurons, Option("Such as L9:1234, or a group. Default: each fact's own.", flag="--neuron")] = ()
     dai: Annotated[bool, Option("Select each fact's neurons as Dai et al. do, in place of t and P.")] = False
     source: Annotated[OtherSet, Option("Take each fact's neurons as chosen in this set.", flag="--from")] = None
     unrelated: Unrelated = None

@@ -34,6 +34,15 @@ def test_an_intervention_is_judged_against_each_control(own, active, unrelated, 
     assert ("more than any" in report.panels[0].reading) == ("more than any" in verdict)
 
 
+@pytest.mark.parametrize(("after", "verdict"), [(0.0017, "untested, since the model hardly"), (0.4, "not specific")])
+def test_unrelated_answers_that_the_model_hardly_gives_are_no_control(after, verdict):
+    prompt = IntervenedPrompt("It is [MASK].", "Paris", standing(0.98), standing(0.2), 0.98, 0.9)
+    fact = IntervenedFact("f", ((1, 2),), (prompt,), (0.0007, after))
+    report = intervention.JOB.report(Intervention(), [Finding(fact)])
+    assert verdict in report.panels[0].reading
+    assert any("Choose another set" in note for note in report.notes) == ("untested" in verdict)
+
+
 @pytest.mark.parametrize(
     ("after", "opening"),
     [

@@ -222,3 +222,10 @@ def test_tokens_and_warnings_travel_in_a_run_file(kattr, add_set, tmp_path):
 def test_a_padded_vocabulary_has_no_word_none():
     tokeniser = encoder_of("byte-level")
     assert tokeniser.words([999]) == tokeniser.spell([999]) == ("<unused 999>",)
+
+
+def test_a_no_break_space_is_shown_as_its_bytes():
+    tokenizer = Tokenizer(models.BPE({"Â": 0, "ł": 1, "Âł": 2, "x": 3}, [("Â", "ł")], unk_token="x"))
+    tokenizer.decoder = decoders.ByteLevel()
+    tokeniser = Tokeniser(PreTrainedTokenizerFast(tokenizer_object=tokenizer), True, 500, 4)
+    assert tokeniser.words([2]) == ("<0xC2><0xA0>",)
