@@ -24,7 +24,7 @@ class NeuronHistory:
         return measured(self._by_fact(self.present & self.present[-1]), sizes, sizes[-1], measure)
 
     def turnover(self) -> tuple[np.ndarray, np.ndarray]:
-        """The neurons gained and lost since the model before. NaN for the first."""
+        """Counts neurons gained and lost since the previous model, each as [models, facts]. Row 0 is NaN."""
         earlier = self.present[:-1]
         later = self.present[1:]
         none = np.full((1, self._fact_count), np.nan)

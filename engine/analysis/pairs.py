@@ -58,7 +58,7 @@ class Pairs:
         return percentile_interval(values.mean(0), self._resampled_means(values))
 
     def accuracy(self) -> tuple[float, float, float]:
-        """The share in which the model prefers the good form, and its interval."""
+        """Returns the share of pairs whose good form the model prefers, and the ends of its 95% interval."""
         right = self.right[:, 0]
         return float(right.mean()), *share_interval(right, self.constructions)
 

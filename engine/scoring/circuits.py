@@ -64,7 +64,7 @@ def margins_keeping(
 
 
 def _batches(network: Network, pairs: Sequence[Slotted], budget: int) -> Iterator[tuple[list[int], Batch, Tensor]]:
-    """Yields what `forward_batches` does, and the slot of each token: [rows, length]."""
+    """Yields each batch's indices in `pairs`, the batch, and its tokens' slots as [rows, length]."""
     for indices, batch in forward_batches(network, [each.query for each in pairs], budget):
         slots = np.stack([pairs[index].slots for index in indices])
         yield indices, batch, torch.as_tensor(slots, device=network.device)

@@ -65,7 +65,7 @@ def _patched(network: Network, queries: Sequence[Query], objective: Objective, s
 def _sweep(
     network: Network, queries: Sequence[Query], objective: Objective, site: str, budget: int
 ) -> Iterator[Patched]:
-    """Patches every layer and position of one batch's queries."""
+    """Yields each query's gain from patching each layer and position. It is 0 before `patcher.first`."""
     patcher = patcher_for(network, queries, objective, site)
     lengths = [len(query.token_ids) for query in queries]
     cells = np.array([(row, at) for row, length in enumerate(lengths) for at in range(patcher.first, length)])
