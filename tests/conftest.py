@@ -22,7 +22,6 @@ SLOW = {
     *("app", "app_experiments", "app_history", "app_sets", "exports", "public_data", "snapshots", "workspace_faults"),
     *("quick_rule", "monkey", "app_newcomer", "app_faults", "app_tokens", "app_texts"),
 }
-# The slowest tests take a third of their samples unless this is set.
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -103,7 +103,7 @@ async def test_a_bad_choice_gets_one_error_from_python_the_command_and_the_form(
         ("circuit agreement --objective logit", "Leave it out, and it is margin"),
         ("scan --rule quick", "No such option"),
         ("sets import some.csv --rule quick", "No such option"),
-        ("run france-en --models a,b", "--model or --models"),
+        ("run france-en --model a --models a,b", "--model or --models"),
         ("intervene france-en --top 3", "no option of intervene named 'top'"),
         ("intervene france-en --curve --dai", "no option of intervene --curve named 'dai'"),
         ("intervene france-en --amplify --scale 3", "only one of 'scale' and 'amplify'"),

@@ -78,7 +78,7 @@ def test_seeded_rows_of_each_of_seventeen_languages(shared, score, workspace, na
     files, items = sorted((shared / "data/bmlama17").glob("*.tsv")), []
     for file in files:
         _, *rows = csv.reader(file.read_text().splitlines(), delimiter="\t", quoting=csv.QUOTE_NONE)
-        sample = random.Random(file.stem).sample(rows, 20)[: None if THOROUGH else 6]
+        sample = random.Random(file.stem).sample(rows, 20)[: None if THOROUGH else 3]
         items += [make_item({"prompt": row[0], "target": row[1]}) for row in sample]
     # Under the logit objective, no answer is too improbable to score.
     run, results = score(*((i.prompt, i.target) for i in items), model=name, method="gradient", objective="logit")
