@@ -2,6 +2,7 @@
 
 import math
 import os
+import resource
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -21,6 +22,12 @@ def total_memory() -> int:
 
 def free_memory() -> int:
     return min([psutil.virtual_memory().available, *(max(0, limit - used) for limit, used in _memory_limits())])
+
+
+def address_space_is_limited() -> bool:
+    """Says whether `ulimit -v` or `ulimit -d` is set. These refuse an allocation, where a cgroup kills the process."""
+    kinds = (resource.RLIMIT_AS, resource.RLIMIT_DATA)
+    return any(resource.getrlimit(kind)[0] != resource.RLIM_INFINITY for kind in kinds)
 
 
 def allowed_cores() -> set[int]:

@@ -9,6 +9,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import linear
 
+from kattr.engine.machine import limits
+
 # oneDNN makes a kernel for each new shape, so it must be clearly quicker to be worth it.
 _WORTHWHILE_GAIN = 1.1
 # A product with few rows tells the two routines apart most clearly.
@@ -33,7 +35,9 @@ class Product:
         self.weight = weight_of(module)
         self.bias = module.bias
         self._rounds = rounds
-        self.by_onednn = may_use_onednn and self.weight.is_cpu and onednn_pays()
+        # When oneDNN is refused memory for a kernel, it crashes or fails from then on, so smaller batches cannot help.
+        is_safe = not limits.address_space_is_limited()
+        self.by_onednn = may_use_onednn and self.weight.is_cpu and is_safe and onednn_pays()
         self._packs = may_pack and self.by_onednn
 
     def __call__(self, states: Tensor) -> Tensor:

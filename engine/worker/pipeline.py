@@ -3,10 +3,12 @@
 import gc
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
+from typing import Any, TypeVar
 
+from kattr.engine.machine import limits
 from kattr.engine.models.tokeniser import Tokeniser
 from kattr.engine.records.models import Scope
 from kattr.engine.records.runs import Run
@@ -22,6 +24,7 @@ _CLAIM_SECONDS = 10
 _SMALLEST_CLAIM = 256
 _LARGEST_CLAIM = 16_384
 _COLLECTIONS_PER_FULL_ONE = 1000
+T = TypeVar("T")
 
 
 class Pipeline:
@@ -43,7 +46,7 @@ class Pipeline:
         """Scores until no task is left or `should_stop`. `load` is called only if needed, and is not timed."""
         store = self._store
         finish = partial(store.queue.finish, self._run, self._scope, self._worker_id)
-        with _rare_full_collections(), ThreadPoolExecutor(1) as claimer, ThreadPoolExecutor(1) as writing:
+        with _rare_full_collections(), _stage() as claimer, _stage() as writing:
             writer = Writer(writing, finish)
             claimed = self._claim(ahead=False)
             while claimed.size:
@@ -75,6 +78,21 @@ class Pipeline:
         before = self._clock
         self._clock = time.perf_counter()
         return self._clock - before
+
+
+def _stage() -> Executor:
+    """Returns where a stage runs: in a thread of its own, or between batches if the address space is limited.
+
+    Under such a limit a batch may take all that is left, and a thread beside it would fail the run.
+    """
+    return _SameThread() if limits.address_space_is_limited() else ThreadPoolExecutor(1)
+
+
+class _SameThread(Executor):
+    def submit(self, function: Callable[..., T], /, *arguments: Any, **keywords: Any) -> Future[T]:
+        done: Future[T] = Future()
+        done.set_result(function(*arguments, **keywords))
+        return done
 
 
 @contextmanager

@@ -1,5 +1,7 @@
 """Products in each precision and by each routine, and models that do not fit in float32."""
 
+import resource
+
 import numpy as np
 import pytest
 import torch
@@ -23,12 +25,20 @@ FRANCE = ("The capital of France is [MASK].", "Paris")
 @pytest.mark.parametrize(("kind", "causal"), [("bert", False), ("gpt2", True)])
 def test_onednns_product_gives_the_same_scores(monkeypatch, kind, causal):
     monkeypatch.setattr(product, "onednn_pays", lambda: True)
+    monkeypatch.setattr(product.limits, "address_space_is_limited", lambda: False)
     plain, tuned = (network_of(kind, causal, {}) for _ in range(2))
     tuned.hold_as(Storage(may_use_onednn=True, may_pack=True))
     queries = [random_query(seed, 2, causal=causal) for seed in range(3)]
     for [a], [b] in zip(attribute(plain, queries), attribute(tuned, queries), strict=True):
         assert relative_error(a.scores, b.scores) < 1e-5
     assert tuned.product(tuned.unembedding).by_onednn and not plain.product(plain.unembedding).by_onednn
+
+
+@pytest.mark.parametrize("limited", [None, resource.RLIMIT_AS, resource.RLIMIT_DATA])
+def test_onednn_is_not_used_where_an_allocation_can_be_refused(monkeypatch, limited):
+    monkeypatch.setattr(product, "onednn_pays", lambda: True)
+    monkeypatch.setattr(resource, "getrlimit", lambda kind: (2**40 if kind == limited else resource.RLIM_INFINITY,) * 2)
+    assert product.Product(torch.nn.Linear(4, 4), may_use_onednn=True).by_onednn == (limited is None)
 
 
 @pytest.mark.parametrize(

@@ -154,7 +154,9 @@ def test_a_worker_that_really_runs_out_of_memory_takes_smaller_steps(workspace, 
         "bert", False, intermediate_size=2**15, vocab_size=len(vocabulary()), initializer_range=0.02
     )
     model = save_tiny(tmp_path / "wide", wide)
-    command("attribute", "It is [MASK].", "--target", "Paris", "--model", model, "--rule", "gauss:1")
+    # The worker starts under a limit, as in a scheduler's job. It is tightened once the worker's size is known.
+    limited = ("sh", "-c", f'ulimit -v {2**30} && exec "$@"', "sh")
+    command("attribute", "It is [MASK].", "--target", "Paris", "--model", model, "--rule", "gauss:1", within=limited)
     worker = psutil.Process(workspace.store.workers.living()[0].pid)
     worker.rlimit(psutil.RLIMIT_AS, (worker.memory_info().vms + 150_000_000,) * 2)
     ran = json.loads(command("run", "france-en", "--model", model, "--rule", "gauss:12", "--json").stdout)

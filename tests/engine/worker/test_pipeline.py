@@ -11,6 +11,7 @@ import pytest
 from kattr.engine.models.query import Query
 from kattr.engine.scoring.question import Question
 from kattr.engine.scoring.settings import Settings
+from kattr.engine.worker import pipeline
 from kattr.engine.worker.scoring_setup import ScoringSetup
 from kattr.engine.worker.writer import Writer
 from kattr.prompts.items import Item
@@ -51,6 +52,13 @@ def test_a_failed_write_is_raised_at_the_next_batch():
         thread.submit(int).result()
         with pytest.raises(ZeroDivisionError):
             writer.add([], 0)
+
+
+@pytest.mark.parametrize("limited", [False, True])
+def test_a_stage_has_its_own_thread_unless_the_address_space_is_limited(monkeypatch, limited):
+    monkeypatch.setattr(pipeline.limits, "address_space_is_limited", lambda: limited)
+    with pipeline._stage() as stage:
+        assert (stage.submit(threading.get_ident).result() == threading.get_ident()) == limited
 
 
 def test_more_rows_than_one_statement_takes_are_all_written(workspace):
