@@ -1,23 +1,20 @@
-"""Files as people save or type them are read rightly, or refused with their true cause."""
+"""Prompt files as people save or type them are read rightly, or refused with their true cause."""
 
 import datetime
-import gzip
 import json
 import random
 
 import pandas
 import pytest
 
-from kattr.engine.lab.group_files import neurons_in_file
-from kattr.prompts import items, texts
-from kattr.prompts.errors import KattrError
+from kattr.prompts import items
 from kattr.prompts.formats import read_sets, reading, write_sets
 from kattr.prompts.formats.columns import Columns
 from kattr.prompts.items import Item, make_set
 from kattr.prompts.python_rows import items_from_rows
 from kattr.prompts.templates import from_templates
-from kattr.prompts.texts import texts_in_file
 from kattr.prompts.typed_lines import doubts_in, items_from_lines
+from tests.support.refusals import refusal
 
 FOUR = "prompt,target,subject,relation\n"
 TIGHT = FOUR + "Peru has its capital in,Lima,Peru,capital\nItaly has its capital in,Rome,Italy,capital\n"
@@ -35,12 +32,6 @@ def read(path, *columns):
 
 def items_in(path, *columns):
     return read(path, *columns).sets[0].items
-
-
-def refusal(reader, *arguments):
-    with pytest.raises(KattrError) as raised:
-        reader(*arguments)
-    return str(raised.value)
 
 
 @pytest.mark.parametrize(
@@ -347,79 +338,6 @@ def test_bmlama_matches_rows_only_within_one_part(saved, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("name", "content"),
-    [
-        ("a.csv", 'id,Text\n1,"One, two."\n2,\n3,Два'),
-        ("a.csv", "text\nOne, two.\nДва"),
-        ("b.tsv", "lang\ttext\na\tOne, two.\na\tДва"),
-        ("a.json", json.dumps(["One, two.", None, "Два"])),
-        ("a.json", json.dumps([{"text": "One, two."}, {"text": "Два"}], indent=2)),
-        ("a.json", json.dumps({"data": [{"text": "One, two."}, {"text": "Два"}]})),
-        ("a.json", pandas.DataFrame({"text": ["One, two.", "Два"]}).to_json()),
-        ("a.json", '{"text": "One, two."}\n{"text": "Два"}'),
-        ("a.jsonl", '{"text": "One, two."}\n{"text": null}\n{"text": NaN}\n{"text": "Два"}'),
-        ("a.parquet", pandas.DataFrame({"text": ["One, two.", None, "Два"]}).to_parquet()),
-    ],
-    ids=range(10),
-)
-def test_a_scan_reads_the_text_field_of_any_table(saved, name, content):
-    assert list(texts_in_file(saved(name, content))) == [("a", "One, two."), ("a", "Два")]
-
-
-@pytest.mark.parametrize(
-    ("name", "content", "said"),
-    [
-        ("a.csv", "sentence,lang\nOne.,en", "Its columns are sentence, lang"),
-        ("a.csv", "text,lang,note\nOne.,en\nWell, two.,en", "line 3: the ','"),
-        ("a.jsonl", '{"text": "a", "Text": "b"}', "given twice"),
-        ("a.txt", '[{"text": "One."}]', "looks like JSON"),
-    ],
-)
-def test_a_scan_refuses_what_it_would_misread(saved, name, content, said):
-    assert said in refusal(lambda: list(texts_in_file(saved(name, content))))
-
-
-def test_blank_lines_count_towards_a_scans_limit_before_any_is_read(saved, monkeypatch):
-    path = saved("a.txt.gz", gzip.compress(b"One.\n" + b"\n" * 3_000_000 + b"\xff"))
-    assert "line 3000002: this is not UTF-8" in refusal(list, texts_in_file(path))
-    monkeypatch.setattr(texts, "LARGEST_FILE", 2_000_000)
-    assert "over the limit of 2 MB" in refusal(next, texts_in_file(path))
-
-
-@pytest.mark.parametrize(
-    "content",
-    [
-        "layer,neuron\n9,1234\n0,5",
-        "Layer;Neuron Index\nL9;1234.0\n0;5",
-        "index,layer,neuron\n0,9,1234\n1,0,5",
-        "neuron,score\nL9:1234,0.5\nL0:5,0.1",
-        "layer,index,neuron\n9,1234,L9:1234\n0,5,L0:5",
-    ],
-)
-def test_a_groups_file_may_name_its_columns_in_the_usual_ways(saved, content):
-    assert neurons_in_file(saved("a.csv", content)) == [(9, 1234), (0, 5)]
-
-
-@pytest.mark.parametrize(
-    ("content", "said"),
-    [
-        ("layer,neuron\n9,1.234", "line 2: the neuron is '1.234'"),
-        ("neuron\n1234", "add a column 'layer'"),
-        ("block,id\n9,1234", "'layer' and 'index'. Its columns are block, id"),
-    ],
-)
-def test_a_groups_file_that_names_no_neuron_is_refused(saved, content, said):
-    assert said in refusal(neurons_in_file, saved("a.csv", content))
-
-
-@pytest.mark.parametrize("other", ["unit", "neuron", "neuron_id"])
-def test_a_groups_index_is_read_where_it_follows_the_layer(saved, other):
-    assert neurons_in_file(saved("a.csv", f"layer,index,{other}\n1,0,3072\n2,1,6145")) == [(1, 0), (2, 1)]
-    for header in (f"layer,{other},index", f"index,layer,{other}"):
-        assert "could each be the neuron's number" in refusal(neurons_in_file, saved("a.csv", f"{header}\n7,8,9"))
-
-
-@pytest.mark.parametrize(
     "header", ["Prompt | Expected", "Question\tResponse", "Input text | Expected output", "Frage\tAntwort"]
 )
 def test_a_header_is_never_a_prompt(saved, header):
@@ -457,46 +375,3 @@ def test_toml_numbers_mean_what_they_do_in_other_files(saved):
 def test_a_date_that_pandas_wrote_as_a_number_gets_a_note(saved):
     imported = read(saved("a.json", '{"prompt":{"0":"It was on [MASK]."},"target":{"0":-14256000000}}'))
     assert "for a date" in imported.notes[0]
-
-
-@pytest.mark.parametrize(
-    ("typed", "prompt"),
-    [
-        ("It is ____.", "It is [MASK]."),
-        ("It is ___", "It is [MASK]"),
-        ("Fill in the blank: It is ___.", "Fill in the blank: It is ___. [MASK]"),
-        ("A is ___. B\nC is ___.", "A is ___. B\nC is ___. [MASK]"),
-    ],
-)
-def test_a_final_blank_is_the_mask_except_in_an_exercise(typed, prompt):
-    assert items.make_item({"prompt": typed, "target": "Lima"}, lambda: True).prompt == prompt
-
-
-@pytest.mark.parametrize(
-    ("prompt", "target", "foil", "spaced"),
-    [
-        ("The dog", "'s", "is", "foil"),
-        ("The dog", "is", "'s", "target"),
-        ("In 17", "44", "Paris", "foil"),
-        ("In 17", "44", " 45", "foil"),
-        ("The dog[MASK]", "'s", " is", "foil"),
-        ("The dog[MASK]", " is", "'s", "target"),
-    ],
-)
-def test_a_target_and_a_foil_that_need_different_gaps_are_refused(prompt, target, foil, spaced):
-    said = refusal(items.make_item, {"prompt": prompt, "target": target, "foil": foil}, lambda: True)
-    assert said.startswith(f"the {spaced} would follow the prompt after a space") and "[MASK]" in said
-
-
-@pytest.mark.parametrize(
-    ("prompt", "target", "foil", "joined"),
-    [
-        ("The dog", "is", " are", "The dog [MASK]"),
-        ("The dog [MASK]", "is", " are", "The dog [MASK]"),
-        ("The dog[MASK]", " is", "are", "The dog [MASK]"),
-        ("The dog[MASK]", "'s", "s", "The dog[MASK]"),
-        ("In 17", "44", "12", "In 17[MASK]"),
-    ],
-)
-def test_a_target_and_a_foil_share_a_gap_that_suits_both(prompt, target, foil, joined):
-    assert items.make_item({"prompt": prompt, "target": target, "foil": foil}, lambda: True).prompt == joined

@@ -1,46 +1,24 @@
-"""Activations, scans and selection by activation, against plain hooks."""
+"""Activations and scans, against plain hooks."""
 
-import gzip
 import json
 import os
 import signal
-from dataclasses import replace
 
 import numpy as np
 import pytest
 import torch
 
 from kattr.engine import KattrError, Lab
-from kattr.engine.analysis.by_activation import by_contrast, by_lape
 from kattr.engine.experiments.on_text import scan
 from kattr.engine.experiments.text_bench import TextBench
 from kattr.engine.models.checkpoint import Checkpoint
-from kattr.engine.records.scans import Tally
 from kattr.engine.worker.executor import Executor
 from kattr.engine.workspace.workspace import Workspace
-from kattr.prompts.texts import texts_in_file
 from kattr.store import scan_files
-from tests.support.plain_text import PlainModel, sentences, write_groups
+from tests.support.corpus import GROUPS, TEXTS
+from tests.support.plain_text import PlainModel, write_groups
 from tests.support.processes import command, until
-from tests.support.tiny import LAYERS, MAX_LENGTH, WIDTH, save_byte_level, save_tiny, tiny_model
-
-GROUPS = {"capitals": sentences("france-en", "japan-en"), "others": sentences("cow-en", "windows-en", "iphone-en")}
-HELD_OUT = {"capitals": sentences("spain-en"), "others": sentences("brazil-en")}
-TEXTS = [text for own in GROUPS.values() for text in own]
-
-
-@pytest.fixture(params=["bert", "gpt2", "llama", "gemma"])
-def pair(request, inline_worker, tiny, tmp_path):
-    """A Lab and the plain model. Llama and Gemma are gated, and Gemma has no adapter."""
-    kind = request.param
-    shape = {"num_key_value_heads": 2, "head_dim": 16} if kind in ("llama", "gemma") else {}
-    name = tiny if kind == "bert" else save_byte_level(tmp_path / kind, kind, True, kind == "llama", **shape)
-    return Lab(model=name), PlainModel(name, kind != "bert")
-
-
-@pytest.fixture
-def corpus(tmp_path):
-    return write_groups(tmp_path / "texts.jsonl", GROUPS)
+from tests.support.tiny import LAYERS, MAX_LENGTH, WIDTH, save_byte_level
 
 
 def check_examples(found, plain, texts, layer, index):
@@ -189,82 +167,6 @@ def test_a_scan_that_yields_to_other_jobs_reads_each_text_once(inline_worker, ti
     assert len(starts) == len(set(starts)) > 5
 
 
-def test_the_tests_sample_is_drawn_from_the_texts_that_were_not_scanned(inline_worker, tiny, corpus, tmp_path):
-    lab = Lab(model=tiny)
-    lab.scan(corpus)
-    mostly_seen = {group: [*GROUPS[group], *own[:3]] for group, own in HELD_OUT.items()}
-    report = lab.select(test=write_groups(tmp_path / "test.jsonl", mostly_seen), limit=3)
-    assert {each["n"] for each in report.summary["losses"]} == {3}
-    assert any(f"Left {len(TEXTS)} texts out" in note for note in report.notes)
-
-
-def tally_with(tokens, gated=False, **moments):
-    made = Tally.empty(len(tokens), len(next(iter(moments.values()))[0]), gated)
-    for place, name in enumerate(("means", "squares", "rates")):
-        made.moments[place] = np.array(moments.get(name, 0)) * np.array(tokens)[:, None]
-    return replace(made, tokens=np.array(tokens, float))
-
-
-def test_lape_worked_by_hand():
-    rates = np.tile(np.linspace(0.1, 0.3, 200), (3, 1))
-    rates[:, :4] = np.transpose([(0.9, 0, 0), (0, 0.8, 0.8), (0.9, 0.9, 0.9), (0, 0, 0.01)])
-    first, second, third = by_lape(tally_with([10, 1000, 50], rates=rates))
-    assert [each.neurons.tolist() for each in (first, second, third)] == [[0], [1], [1]]
-    assert (first.values[0], second.values[0]) == pytest.approx((0, np.log(2)))
-
-
-def test_contrast_worked_by_hand():
-    means = np.array([[3, 10, 0, 1], [1, 0, 2, 1]])
-    first, second = by_contrast(tally_with([10, 30], means=means, squares=means**2 + [1, 100, 4, 1]), 3)
-    assert (first.neurons.tolist(), second.neurons.tolist()) == ([0, 1], [2])
-    assert [*first.values, *second.values] == pytest.approx([2, 1, 1])
-
-
-def test_a_gated_neuron_belongs_where_it_is_further_from_zero():
-    means = np.array([[0.19, 2, -1], [-9.03, 1, 0.5]])
-    first, second = by_contrast(tally_with([10, 30], gated=True, means=means, squares=means**2 + 1), 3)
-    assert (first.neurons.tolist(), second.neurons.tolist()) == ([2, 1], [0])
-    assert [*first.values, *second.values] == pytest.approx([1.5, 1, 9.22])
-
-
-def test_contrast_passes_over_a_neuron_that_is_only_less_far_off():
-    means = np.array([[-0.01, 1], [-0.1, 0]])
-    first, _ = by_contrast(tally_with([10, 30], means=means, squares=means**2 + [1e-4, 1]), 2)
-    assert first.neurons.tolist() == [1]
-
-
-def test_zeroing_costs_what_plain_hooks_say(pair, corpus, tmp_path):
-    lab, plain = pair
-    lab.scan(corpus)
-    held_out = write_groups(tmp_path / "test.jsonl", HELD_OUT | {"others": [*HELD_OUT["others"], TEXTS[-1]]})
-    report = lab.select(top=5, test=held_out)
-    assert any("Left 1 text out" in note for note in report.notes)
-    sample = lab.runs.spec(lab.runs.get(report.run)).stored.texts
-    assert {group: sorted(own) for group, own in sample.items()} == {g: sorted(own) for g, own in HELD_OUT.items()}
-    texts = [text for own in sample.values() for text in own]
-    before, counts = plain.loss(texts)
-    assert len(report.summary["losses"]) == 4
-    for cell in report.summary["losses"]:
-        neurons = [(row["layer"], row["index"]) for row in report.rows if row["group"] == cell["zeroed"]]
-        with plain.steered(neurons, lambda value: 0):
-            after, _ = plain.loss(texts)
-        own = np.isin(texts, HELD_OUT[cell["tested"]])
-        assert cell["change"] == pytest.approx((after - before)[own].sum() / counts[own].sum(), abs=1e-4)
-        assert len(neurons) == 5 and cell["random"] not in (0, cell["change"])
-
-
-def test_the_overlap_with_attribution(kattr):
-    kattr("run", "france-en", "cow-en")
-    kattr("scan", "france-en", "cow-en")
-    found = kattr("select", "--top", 60, "--json").json
-    for row in found["overlap"]:
-        theirs = {(n["layer"], n["index"]) for n in kattr("neurons", row["group"], "--json").json["neurons"]}
-        ours = {(n["layer"], n["index"]) for n in found["rows"] if n["group"] == row["group"]}
-        assert (row["attributed"], row["shared"]) == (len(theirs), len(ours & theirs))
-    assert len(found["overlap"]) == 2 and any(row["shared"] for row in found["overlap"])
-    assert "No neuron meets" in kattr("select", "--lape").stderr  # over 5% of a random model's are always on
-
-
 def test_what_is_missing_is_named(kattr):
     assert "'kattr scan'" in kattr("select", code=2).stderr
     assert "'kattr scan' reads the workspace's own prompts" in kattr("inspect", "1:1").stderr
@@ -273,19 +175,6 @@ def test_what_is_missing_is_named(kattr):
     kattr("scan", "france-en", "cow-en")
     assert "other texts" in kattr("select", "--test", "cow-en", code=2).stderr
     assert "no file" in kattr("scan", "absent.txt", code=2).stderr
-
-
-@pytest.mark.parametrize(
-    ("name", "content"),
-    [
-        ("a.txt", "\ufeffOne.\r\n\r\n  Два 二 \r\n".encode()),
-        ("a.TXT.gz", gzip.compress("One.\rДва 二".encode(), mtime=0)),
-        ("b.jsonl", '{"Text": "One.", "Language": "a"}\n\n{"text": "Два 二", "language": "a"}'.encode()),
-    ],
-)
-def test_files_as_people_save_them(tmp_path, name, content):
-    (tmp_path / name).write_bytes(content)
-    assert list(texts_in_file(tmp_path / name)) == [("a", "One."), ("a", "Два 二")]
 
 
 @pytest.mark.parametrize(
@@ -381,15 +270,6 @@ def test_files_of_one_name_are_groups_apart_and_an_unknown_script_is_named(kattr
     assert "has no field 'language'" in kattr("scan", *files, "--by", "language", code=2).stderr
     (tmp_path / "late.jsonl").write_text('{"text": "a"}\n{"text": "b", "lang": "fr"}')
     assert "line 2" in kattr("scan", tmp_path / "late.jsonl", code=2).stderr
-
-
-def test_a_selection_is_not_repeated_on_other_weights(kattr, tmp_path):
-    name = save_tiny(tmp_path / "model")
-    kattr("scan", "france-en", "cow-en", model=name)
-    run = kattr("select", "--json", model=name).json["run"]
-    kattr("history", "again", run)
-    save_tiny(name, tiny_model(seed=1))
-    assert "may have changed since" in kattr("history", "again", run, code=2).stderr
 
 
 def test_a_typed_texts_peak_is_not_an_added_token(inline_worker, tiny, monkeypatch):
