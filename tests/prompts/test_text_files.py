@@ -19,9 +19,8 @@ from tests.support.refusals import refusal
         ("b.jsonl", '{"Text": "One.", "Language": "a"}\n\n{"text": "Два 二", "language": "a"}'.encode()),
     ],
 )
-def test_files_as_people_save_them(tmp_path, name, content):
-    (tmp_path / name).write_bytes(content)
-    assert list(texts_in_file(tmp_path / name)) == [("a", "One."), ("a", "Два 二")]
+def test_files_as_people_save_them(saved, name, content):
+    assert list(texts_in_file(saved(name, content))) == [("a", "One."), ("a", "Два 二")]
 
 
 @pytest.mark.parametrize(
