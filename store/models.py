@@ -54,6 +54,11 @@ class Models:
         found = self._db.value(sql, [model.identity, _MARKS[edition] + settings])
         return found and self.scope(found)
 
+    def settings_used(self, model: Model) -> list[str]:
+        """The settings of the model's scopes of this edition, newest first."""
+        sql = "SELECT settings FROM scopes WHERE model = ? AND settings LIKE '{%' ORDER BY id DESC"
+        return [row[0] for row in self._db.all(sql, [model.identity])]
+
     def ensure_scope(self, model: Model, settings: str, edition: int = EDITION) -> Scope:
         with self._db.writing():
             if found := self.find_scope(model, settings, edition):

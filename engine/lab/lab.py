@@ -38,6 +38,7 @@ from kattr.engine.views import VIEWS
 from kattr.engine.views.view import View
 from kattr.engine.workspace.available_models import available_models
 from kattr.engine.workspace.model_names import Pinned, pin_afresh
+from kattr.engine.workspace.other_scores import OtherScores, other_scores
 from kattr.engine.workspace.reader import Advance
 from kattr.engine.workspace.series import expanded, scopes_with_scores, series_report, submit_series
 from kattr.engine.workspace.viewing import check_applicable, neuron_list, view_report
@@ -307,6 +308,10 @@ class Lab(LabCore):
             return None
         lab = lab.with_settings(Settings.from_text(scope.model.name, scope.settings), device)
         return lab.submit(errands.WORDS, wanted, scope.model.identity)
+
+    def other_scores(self, *sets: SetName) -> list[OtherScores]:
+        """The other settings and models under which these sets have more scores, each with its `settings`."""
+        return other_scores(self.workspace, self.workspace.sets_named(sets), self.identified().settings)
 
     def model_labels(self, names: Sequence[str]) -> list[str]:
         return labels_for(expanded(names))

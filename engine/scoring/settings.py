@@ -3,12 +3,12 @@
 import json
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from kattr.engine.models.folder import holds_models
 from kattr.engine.records.inputs import Chat, checked_opening
 from kattr.engine.records.models import BASE_MARK
-from kattr.engine.records.options import Option, read_in_place
+from kattr.engine.records.options import Option, read_in_place, shown
 from kattr.engine.records.places import ANSWER, BASELINES, PLACE_WORDS, PLACES, ZERO
 from kattr.engine.records.runs import Run
 from kattr.engine.scoring.methods import METHODS
@@ -76,6 +76,17 @@ class Settings:
             parts.append(f"{self.baseline} baseline")
         return " · ".join(parts)
 
+    def changes_from(self, other: "Settings") -> dict[str, Any]:
+        """Returns the choices in which these settings differ from the others."""
+        return {name: value for name, value in vars(self).items() if value != getattr(other, name)}
+
+    def described_beside(self, other: "Settings") -> str:
+        """Returns those differences in words, such as "model gpt2, rule quick, at every token"."""
+        changes = self.changes_from(other)
+        if not self.chat:  # "no chat" covers these two
+            changes = {name: value for name, value in changes.items() if name not in ("system", "opening")}
+        return ", ".join(_described(name, value) for name, value in changes.items())
+
     def check_together(self) -> None:
         """Refuses choices that conflict. `__post_init__` does not, since a config changes one choice at a time."""
         method = METHODS[self.method]
@@ -120,6 +131,16 @@ class Settings:
         # A stored name is already resolved, and must not depend on this process's working directory.
         object.__setattr__(settings, "model", model)
         return settings
+
+
+def _described(name: str, value: Any) -> str:
+    if name == "at":
+        return PLACE_WORDS[value]
+    if name == "chat":
+        return "in a chat" if value else "no chat"
+    if name in CHAT_SETTINGS:
+        return f"{name} “{shown(value)}”" if value else f"no {name}"
+    return f"{name} {value}"
 
 
 def _checked_rule(rule: str) -> str:
