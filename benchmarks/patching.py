@@ -15,7 +15,7 @@ import torch
 from benchmarks.worker import score, scratch_workspace, worker_memory
 from kattr.engine.experiments import tracing
 from kattr.engine.scoring.settings import Settings
-from kattr.engine.workspace.jobs import report_of, start_job
+from kattr.engine.workspace.jobs import context_for, report_of, start_job
 from kattr.engine.workspace.workspace import Workspace
 from kattr.prompts.items import MASK, Item, make_item, make_set
 
@@ -67,7 +67,8 @@ def main() -> None:
 def time_trace(workspace: Workspace, items: Sequence[Item], settings: Settings) -> tuple[float, np.ndarray]:
     frozen = workspace.store.sets.freeze(make_set("benchmark", items))
     spec = tracing.Tracing(sets=(frozen,), estimate=False)
-    run = workspace.wait(start_job(workspace, tracing.JOB, spec, tracing.JOB.settings_for(settings, {}, True), "cpu"))
+    context = context_for(workspace, tracing.JOB.settings_for(settings, {}, True))
+    run = workspace.wait(start_job(workspace, tracing.JOB, spec, context, "cpu"))
     rows = report_of(workspace, run).rows
     return run.seconds, np.reshape([row["effect"] for row in rows], (len({row["layer"] for row in rows}), -1))
 

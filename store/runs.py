@@ -24,6 +24,9 @@ IS_ACTIVE = "state IN ('queued', 'running')"
 _LATEST = 10
 # A run with at most this many prompts to score goes ahead of longer ones.
 _SHORT_RUN = 32
+# A role that begins with this marks a set that a job was prepared from, and that its steps do not see.
+_INPUT = "input:"
+_IS_OWN = f"role NOT LIKE '{_INPUT}%'"
 
 
 class Runs:
@@ -98,7 +101,7 @@ class Runs:
         return runs
 
     def latest_with_set(self, name: str) -> int | None:
-        return self._db.value("SELECT max(run) FROM run_sets WHERE name = ? AND run > 0", [name])
+        return self._db.value(f"SELECT max(run) FROM run_sets WHERE name = ? AND run > 0 AND {_IS_OWN}", [name])
 
     def current(self) -> list[Run]:
         """Returns the unfinished runs and the latest few others, newest first."""
@@ -117,11 +120,22 @@ class Runs:
 
     def sets_by_role(self, run: Run) -> list[tuple[str, StoredSet]]:
         """Returns the run's sets with their roles. The role is "" for the sets that the run is about."""
-        rows = self._db.all(
-            "SELECT run_sets.*, size FROM run_sets JOIN lists ON lists.id = list WHERE run = ? ORDER BY run_sets.id",
-            [run.id],
-        )
-        return [(row["role"], StoredSet.from_row(row)) for row in rows]
+        return self._frozen(run, _IS_OWN)
+
+    def inputs(self, run: Run) -> list[tuple[str, StoredSet]]:
+        """Returns the sets that `keep_inputs` was given, with their labels."""
+        return [(role.removeprefix(_INPUT), stored) for role, stored in self._frozen(run, f"NOT {_IS_OWN}")]
+
+    def keep_inputs(self, run: Run, inputs: Sequence[tuple[str, StoredSet]]) -> None:
+        """Freezes the sets that a job was prepared from, unless the run has some already."""
+        if not inputs:
+            return
+        with self._db.writing():
+            if self.inputs(run):
+                return
+            for label, stored in inputs:
+                Lists(self._db).restore(stored.list_id)
+                self._db.insert("run_sets", run=run.id, role=_INPUT + label, **stored.columns())
 
     def failures(self, run: Run, limit: int = -1) -> list[Failure]:
         rows = self._db.all(
@@ -260,6 +274,14 @@ class Runs:
             )
         return self.get(run_id)
 
+    def _frozen(self, run: Run, condition: str) -> list[tuple[str, StoredSet]]:
+        rows = self._db.all(
+            "SELECT run_sets.*, size FROM run_sets JOIN lists ON lists.id = list "
+            f"WHERE run = ? AND {condition} ORDER BY run_sets.id",
+            [run.id],
+        )
+        return [(row["role"], StoredSet.from_row(row)) for row in rows]
+
     def _with_prompt(self, word: str, among: set[int]) -> set[int]:
         """Returns those of these runs that have the word in a prompt. An experiment's controls do not count."""
         sql = "SELECT run, list FROM run_sets WHERE role = '' AND run IN (SELECT value FROM json_each(?))"
@@ -326,7 +348,7 @@ class Runs:
 
     def _select(self, condition: str, parameters: Sequence[Any] = ()) -> list[Run]:
         rows = self._db.all(
-            "SELECT *, (SELECT json_group_array(name) FROM run_sets WHERE run = runs.id) AS set_names "
+            f"SELECT *, (SELECT json_group_array(name) FROM run_sets WHERE run = runs.id AND {_IS_OWN}) AS set_names "
             f"FROM runs WHERE {condition}",
             parameters,
         )

@@ -63,14 +63,9 @@ class Sets:
             self._ending_in_answer[stored.list_id] = self._lists.query(sql, {"list": stored.list_id})[0][0]
         return self._ending_in_answer[stored.list_id] if causal else stored.size
 
-    def in_relation(self, relation: str) -> list[Item]:
-        """The relation's items in all of the named sets, each once."""
-        rows = self._db.all(
-            f"SELECT {ITEM_COLUMNS} FROM sets JOIN items USING (list) WHERE casefold(relation) = ? "
-            "ORDER BY sets.id, position",
-            [relation.casefold()],
-        )
-        return list({(item.prompt, item.target): item for item in (Item(*row) for row in rows)}.values())
+    def in_relation(self, stored: StoredSet, relation: str) -> list[Item]:
+        sql = f"SELECT {ITEM_COLUMNS} FROM items WHERE list = :list AND casefold(relation) = :name ORDER BY position"
+        return [Item(*row) for row in self._lists.query(sql, {"list": stored.list_id, "name": relation.casefold()})]
 
     def search(self, stored: StoredSet, text: str) -> list[int]:
         """The positions of the items that hold the text, in any field and any letter case."""

@@ -37,6 +37,8 @@ class Context:
     model: Model | None  # once a worker has identified it
     continues: Continues
     available: Callable[[], Sequence[StoredSet]]  # today's sets, or those of the past run that the user named
+    around: Callable[[], Sequence[StoredSet]]  # today's sets, or those that a run read, if it is being repeated
+    before: int | None = None  # if given, only scans with a lower number count
 
     def assorted_facts(self) -> StoredSet:
         """The built-in set of unrelated facts, as the workspace has it."""
@@ -56,6 +58,7 @@ class Prepared:
     spec: Spec
     subjects: Sequence[StoredSet] = ()  # the sets that it is about
     controls: Mapping[str, StoredSet] = field(default_factory=dict)  # by role
+    read: Sequence[StoredSet] = ()  # the sets that went into it without being named, in the workspace's order
 
     @classmethod
     def of(cls, words: str, spec: Spec) -> "Prepared":

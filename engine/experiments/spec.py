@@ -31,6 +31,8 @@ class Spec(Struct, frozen=True, kw_only=True):
 
     # Whether it was prepared from stored data about its model, which must not pass for another model's.
     DESCRIBES_MODEL: ClassVar[bool] = False
+    # Fields of which only one is given, so that a change to one drops the others.
+    ALTERNATIVES: ClassVar[tuple[str, ...]] = ()
     version: int = JOB_VERSION
 
     def __post_init__(self) -> None:
@@ -118,6 +120,21 @@ class Spec(Struct, frozen=True, kw_only=True):
         """The choices that differ from the defaults, as one line of text."""
         changed = [field for name, field in self.fields().items() if getattr(self, name) != field.default]
         return ", ".join(f"{field.name} {_described(field, getattr(self, field.name))}" for field in changed)
+
+    @property
+    def derived_from(self) -> tuple[str, ...]:
+        """The fields from which `prepare` derives other prompts or texts. A run keeps their sets beside its own."""
+        return ()
+
+    @property
+    def texts_read(self) -> object:
+        """What `prepare` took from the job's files and texts, by which to tell whether those have changed."""
+        return None
+
+    @property
+    def reads_scan(self) -> bool:
+        """Whether `prepare` looks at a scan of the model."""
+        return False
 
     def renewed(self) -> Self:
         """Returns the spec at today's `JOB_VERSION`, or raises if it holds data that another version prepared."""

@@ -13,7 +13,8 @@ from kattr.engine.lab.core import LabCore, check_done
 from kattr.engine.records.estimates import Estimate
 from kattr.engine.records.options import check_names
 from kattr.engine.records.runs import Run
-from kattr.engine.workspace.jobs import estimate_job, report_of, start_job
+from kattr.engine.records.sets import StoredSet
+from kattr.engine.workspace.jobs import context_for, estimate_job, report_of, start_job
 
 R = TypeVar("R")
 
@@ -53,9 +54,12 @@ class CheckedJob:
     spec: Spec
     sets_of: Run | None
 
-    def start(self) -> Handle[Any]:
+    def start(self, around: Sequence[StoredSet] | None = None) -> Handle[Any]:
+        """Queues the job. `around` stands in for the workspace's sets, for a job that reads those."""
         lab = self.lab
-        run = start_job(lab.workspace, self.job, self.spec, lab.settings, lab.device_for(), self.sets_of)
+        device = lab.device_for()
+        context = context_for(lab.workspace, lab.settings, self.sets_of, around)
+        run = start_job(lab.workspace, self.job, self.spec, context, device)
         return Handle(lab, self.job, run)
 
     def estimate(self) -> Estimate | None:

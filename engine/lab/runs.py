@@ -11,6 +11,8 @@ from kattr.engine.export.report import Report
 from kattr.engine.lab.arguments import checked_parameters, checks_types, is_dense
 from kattr.engine.lab.core import LabCore
 from kattr.engine.lab.feedback import warn
+from kattr.engine.lab.recipes import Recipe, recipe_of
+from kattr.engine.lab.repeating import checked_repeat
 from kattr.engine.machine.device_names import IN_PROCESS
 from kattr.engine.paper import reproduction
 from kattr.engine.paper.reproduction import Plan, Reproduction
@@ -20,7 +22,7 @@ from kattr.engine.records.runs import Failure, Run, WorkerStopped
 from kattr.engine.records.sets import StoredSet
 from kattr.engine.workspace.comparing_runs import compare_runs
 from kattr.engine.workspace.estimate import estimate
-from kattr.engine.workspace.jobs import repeat_experiment, report_of, spec_of
+from kattr.engine.workspace.jobs import report_of, spec_of
 from kattr.engine.workspace.run_files import export_runs, import_runs
 from kattr.engine.workspace.series import estimate_series
 from kattr.prompts.errors import KattrError
@@ -68,17 +70,21 @@ class LabRuns:
     def retry(self, run: RunName) -> Run:
         return self._requeue(run, self._workspace.retry)
 
-    def again(self, run: RunName) -> Run:
-        """Queues a past run's frozen prompts anew, with its settings."""
-        run = self.get(run)
+    def recipe(self, run: RunName) -> Recipe:
+        """The job, settings, choices and groups from which a run can be made again."""
+        recipe = recipe_of(self._workspace, self.get(run))
+        recipe.check_known()
+        return recipe
+
+    def again(self, run: RunName, /, **changes: Any) -> Run:
+        """Queues a past run anew. `changes` are settings and its job's choices; None stands for a default."""
         lab = self._lab.identified()
-        device = lab.device_for(run.model)
-        if run.job:
-            queued = repeat_experiment(self._workspace, run, device)
-        else:
-            settings = self._workspace.settings_to_repeat(run)
-            queued = self._workspace.submit(self._runs.sets(run), settings, device, run.dense)
-        return LabRuns(lab).wait(queued) if device == IN_PROCESS else queued
+        queued = checked_repeat(lab, self.get(run), changes).start()
+        return LabRuns(lab).wait(queued) if queued.device == IN_PROCESS else queued
+
+    def estimate_again(self, run: RunName, /, **changes: Any) -> Estimate | None:
+        """Checks the changes as `again` does, and starts nothing. Some jobs have no estimate."""
+        return checked_repeat(self._lab.identified(), self.get(run), changes).estimate()
 
     def failures(self, run: RunName, limit: int = -1) -> list[Failure]:
         return self._runs.failures(self.get(run), limit)

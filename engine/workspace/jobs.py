@@ -1,5 +1,6 @@
 """Queues jobs, and reads what experiments have found."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -12,41 +13,70 @@ from kattr.engine.experiments.spec import Sampling, Spec
 from kattr.engine.export.report import Report
 from kattr.engine.records.estimates import Estimate
 from kattr.engine.records.models import Scope
+from kattr.engine.records.options import Sets, Texts
 from kattr.engine.records.runs import Request, Run
+from kattr.engine.records.sets import StoredSet
 from kattr.engine.scoring.settings import Settings
 from kattr.engine.workspace.estimate import estimate_by_token
 from kattr.engine.workspace.workspace import Workspace
 from kattr.prompts.errors import KattrError
 from kattr.store.store import Store
 
+# The labels of a run's inputs, beside the names of fields. The mark tells no inputs from none that were kept.
+READ = "(read)"
+_MARK = "(kept)"
 
-def start_job(
-    workspace: Workspace, job: Job[Any], spec: Spec, settings: Settings, device: str, sets_of: Run | None = None
-) -> Run:
+
+def context_for(
+    workspace: Workspace, settings: Settings, sets_of: Run | None = None, around: Sequence[StoredSet] | None = None
+) -> Context:
+    """Returns what a job is prepared with. `around` stands in for the workspace's sets."""
+    model = workspace.model_named(settings.model, settings.chat)
+    available = partial(workspace.available_sets, sets_of)
+    store = workspace.store
+    context = Context(
+        store, settings, workspace.scope(settings), model, workspace.continues(settings), available, store.sets.all
+    )
+    return context if around is None else replace(context, available=lambda: around, around=lambda: around)
+
+
+def start_job(workspace: Workspace, job: Job[Any], spec: Spec, context: Context, device: str) -> Run:
     """Queues a job. An experiment with the same choices is returned if it is finished, and resumed if not."""
     store = workspace.store
-    scope = workspace.scope(settings)
-    model = workspace.model_named(settings.model, settings.chat)
+    settings = context.settings
+    scope = context.scope
     if job.scores:
         workspace.check_scorable(spec.subjects, settings)
-    if model:
-        model.space.check(spec.picked)
-    available = partial(workspace.available_sets, sets_of)
-    prepared = job.prepared(spec, Context(store, settings, scope, model, workspace.continues(settings), available))
+    if context.model:
+        context.model.space.check(spec.picked)
+    prepared = job.prepared(spec, context)
     request = _request(job, prepared, settings, device)
     if not job.in_history:
         return workspace.start(request, prepared.subjects, None, prepared.controls, in_history=False)
     finished = store.runs.finished_like(request, scope) if scope else []
-    earlier = next((run for run in finished if _has_sets_of(store, run, prepared)), None)
+    earlier = next((run for run in finished if has_sets_of(store, run, prepared)), None)
     if earlier and prepared.spec.still_stands(store, earlier):
-        return earlier
-    return _join_or_start(workspace, request, prepared, scope)
+        run = earlier
+    else:
+        run = _join_or_start(workspace, request, prepared, scope)
+    store.runs.keep_inputs(run, _inputs(prepared))
+    return run
+
+
+def _inputs(prepared: Prepared) -> list[tuple[str, StoredSet]]:
+    """Returns the sets that a job was prepared from, if its run would not tell them otherwise."""
+    spec = prepared.spec
+    if not (spec.derived_from or spec.DESCRIBES_MODEL):
+        return []
+    several = [name for name in spec.derived_from if spec.fields()[name].type in (Sets, Texts)]
+    named = [(name, each) for name in several for each in getattr(spec, name) if isinstance(each, StoredSet)]
+    return [(_MARK, prepared.subjects[0]), *named, *((READ, each) for each in prepared.read)]
 
 
 def _join_or_start(workspace: Workspace, request: Request, prepared: Prepared, scope: Scope | None) -> Run:
     store = workspace.store
     for run in store.runs.unfinished_like(request, scope):
-        if not _has_sets_of(store, run, prepared):
+        if not has_sets_of(store, run, prepared):
             continue
         if run.active and workspace.supervisor.is_served(run):
             return run
@@ -56,7 +86,7 @@ def _join_or_start(workspace: Workspace, request: Request, prepared: Prepared, s
     return workspace.start(request, prepared.subjects, None, prepared.controls)
 
 
-def _has_sets_of(store: Store, run: Run, prepared: Prepared) -> bool:
+def has_sets_of(store: Store, run: Run, prepared: Prepared) -> bool:
     """Returns whether the run has the same prompts. Their list ids may differ, since each edit freezes new lists."""
     if not EXPERIMENTS[run.kind].scores:
         return True
@@ -87,7 +117,9 @@ def repeat_experiment(workspace: Workspace, run: Run, device: str) -> Run:
         raise KattrError(f"{run.model} may have changed since run {run.id}, which rests on its data. Start it afresh.")
     prepared = Prepared(run.name, spec, runs.subjects(run), runs.controls(run))
     request = _request(EXPERIMENTS[run.kind], prepared, settings, device)
-    return _join_or_start(workspace, request, prepared, workspace.scope(settings))
+    repeated = _join_or_start(workspace, request, prepared, workspace.scope(settings))
+    runs.keep_inputs(repeated, runs.inputs(run))
+    return repeated
 
 
 def spec_of(run: Run) -> Spec:

@@ -6,11 +6,12 @@ import click
 from kattr.engine.analysis.errors import NothingToShow
 from kattr.engine.records.runs import Run, run_file_name
 from kattr.prompts.display import size_text
+from kattr_tui.cli.again import again
 from kattr_tui.cli.exporting import check_export
-from kattr_tui.cli.following import conclude, run_record
-from kattr_tui.cli.options import Invocation, device_option, export_options, selection_options, workspace_options
+from kattr_tui.cli.following import run_record
+from kattr_tui.cli.options import Invocation, export_options, selection_options, workspace_options
 from kattr_tui.cli.output import print_facts, print_json, print_line, print_panels, print_result, print_rows, say
-from kattr_tui.cli.reports import conclude_experiment, print_report
+from kattr_tui.cli.reports import print_report
 from kattr_tui.runs.facts import run_facts
 
 run_argument = click.argument("run_id", metavar="RUN", type=int)
@@ -94,17 +95,7 @@ def diff(call: Invocation, run_ids: tuple[int, int]) -> None:
         print_panels(comparison.panels)
 
 
-@history.command()
-@run_argument
-@click.option("--detach", is_flag=True, help="Queue the run and return at once.")
-@device_option
-@workspace_options
-def again(call: Invocation, run_id: int, detach: bool) -> None:
-    """Run a past run's frozen prompts again, with its settings."""
-    run = call.lab.runs.again(run_id)
-    if run.job and not detach:
-        return conclude_experiment(call, run)
-    conclude(call.lab, run, detach, call.json)
+history.add_command(again)
 
 
 @history.command()

@@ -1,6 +1,7 @@
 """Finds the prompts that an edit is made from, and those that it is tested on."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import msgspec
 
@@ -9,12 +10,17 @@ from kattr.engine.experiments.editing.spec import PARAPHRASES, RELATION, Editing
 from kattr.engine.experiments.job import UNRELATED, Context, Prepared
 from kattr.engine.experiments.sampling import by_fact, sampled
 from kattr.engine.records.edits import EDIT_PREFIX
+from kattr.engine.records.sets import StoredSet
 from kattr.prompts.errors import KattrError
 from kattr.prompts.items import Item, as_text, checked_name
 from kattr.prompts.relations import relations_of
-from kattr.store.store import Store
 
 _HELD_OUT_EVERY = 3
+
+
+class _Relation(NamedTuple):
+    items: list[Item]  # each once
+    sets: list[StoredSet]  # those that have them
 
 
 def prepare_update(spec: Update, context: Context) -> Prepared:
@@ -27,10 +33,11 @@ def prepare_update(spec: Update, context: Context) -> Prepared:
     first = fact[0]
     if spec.to in ("", first.target):
         raise KattrError(f"Give the fact a new answer, other than '{first.target}'.")
-    alike = context.store.sets.in_relation(first.relation) if first.relation else _worded_like(fact, facts)
+    relation = _relation_in_workspace(context, first.relation)
+    alike = relation.items if first.relation else _worded_like(fact, facts)
     peers = by_fact((item for item in alike if _is_peer(item, first, stored.kind)), stored.kind)
     related = [item for each in sampled(peers, spec.limit, spec.seed) for item in each]
-    return _prepared("update", spec, context, [fact], {RELATION: related})
+    return _prepared("update", spec, context, [fact], relation, {RELATION: related})
 
 
 def prepare_erasure(spec: Erasure, context: Context) -> Prepared:
@@ -45,7 +52,14 @@ def prepare_erasure(spec: Erasure, context: Context) -> Prepared:
             raise KattrError(problem)
         raise KattrError(f"{problem} Where they name none, their wording decides. If they are one, name it in each.")
     # Only the worker can tell which are known, so it then draws the sample.
-    return _prepared("erase", spec, context, facts if spec.known_only else sampled(facts, spec.limit, spec.seed), {})
+    facts = facts if spec.known_only else sampled(facts, spec.limit, spec.seed)
+    return _prepared("erase", spec, context, facts, _relation_in_workspace(context, facts[0][0].relation), {})
+
+
+def _relation_in_workspace(context: Context, name: str) -> _Relation:
+    by_set = {each: context.store.sets.in_relation(each, name) for each in context.around()} if name else {}
+    items = {(item.prompt, item.target): item for own in by_set.values() for item in own}
+    return _Relation([*items.values()], [each for each, own in by_set.items() if own])
 
 
 def _worded_like(fact: list[Item], facts: list[list[Item]]) -> list[Item]:
@@ -63,23 +77,27 @@ def _is_peer(item: Item, first: Item, kind: str) -> bool:
 
 
 def _prepared(
-    verb: str, spec: Editing, context: Context, facts: Sequence[list[Item]], others: dict[str, list[Item]]
+    verb: str,
+    spec: Editing,
+    context: Context,
+    facts: Sequence[list[Item]],
+    relation: _Relation,
+    others: dict[str, list[Item]],
 ) -> Prepared:
     spec = msgspec.structs.replace(spec, name=checked_name(spec.name, "an edit"))
     if spec.name.startswith(EDIT_PREFIX):
         raise KattrError(f"Name the edit without '{EDIT_PREFIX}', which is added when it is used as a model.")
     first = spec.sets[0]
-    own, paraphrases = _with_paraphrases(context.store, facts, first.kind)
+    own, paraphrases = _with_paraphrases(relation.items, facts, first.kind)
     groups = {PARAPHRASES: paraphrases} | others
     controls = {role: context.frozen(f"({role})", items, first.kind) for role, items in groups.items()}
     controls[UNRELATED] = spec.unrelated or context.assorted_facts()
-    return Prepared(f"{verb} ({spec.name}) {first.name}", spec, [context.frozen(first.name, own, first.kind)], controls)
+    subjects = [context.frozen(first.name, own, first.kind)]
+    return Prepared(f"{verb} ({spec.name}) {first.name}", spec, subjects, controls, relation.sets)
 
 
-def _with_paraphrases(store: Store, facts: Sequence[list[Item]], kind: str) -> tuple[list[Item], list[Item]]:
+def _with_paraphrases(related: list[Item], facts: Sequence[list[Item]], kind: str) -> tuple[list[Item], list[Item]]:
     """Returns the prompts to edit by, and paraphrases to test on: from other sets, or else held out of the fact."""
-    relation = facts[0][0].relation
-    related = store.sets.in_relation(relation) if relation else []
     elsewhere = {each[0].fact_key_in(kind): each for each in by_fact(related, kind)}
     own = []
     paraphrases = []

@@ -22,6 +22,10 @@ class Editing(Selecting, frozen=True, kw_only=True):
     unrelated: Unrelated = None
     limit: Limit = 200
 
+    @property
+    def derived_from(self) -> tuple[str, ...]:
+        return ("sets",)
+
     def check_repeatable(self, store: Store) -> None:
         store.edits.check_unused(self.name)
 
@@ -37,6 +41,10 @@ class Update(Editing, frozen=True, kw_only=True):
 
     to: Annotated[str, Option("The fact's new answer, of one token.", metavar="WORD")] = field(name="answer")
     fact: Annotated[str, Option("Which fact, by its subject or name, if the set has several.", metavar="SUBJECT")] = ""
+
+    @property
+    def derived_from(self) -> tuple[str, ...]:
+        return ("sets", "fact")
 
     def helps(self, group: str, target: str) -> bool:
         """Returns whether a prompt of another fact has the new answer already. Its gain would hide the damage."""

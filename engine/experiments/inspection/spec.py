@@ -57,6 +57,14 @@ class Inspection(Spec, frozen=True, kw_only=True):
     p: Agreement = Parameters.p
     absolute: Absolute = False
 
+    @property
+    def derived_from(self) -> tuple[str, ...]:
+        return ("sets",)
+
+    @property
+    def reads_scan(self) -> bool:
+        return True
+
 
 class PreparedInspection(Inspection, frozen=True, kw_only=True):
     DESCRIBES_MODEL = True

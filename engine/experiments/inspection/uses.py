@@ -40,7 +40,7 @@ class _Use:
 def prepare_inspection(spec: Inspection, context: Context) -> Prepared:
     """Gathers what the store knows of the neuron. With no sets, it lists the prompts that score it highest."""
     store = context.store
-    available = store.sets.all()
+    available = context.around()
     number = 0
     uses: list[_Use] = []
     facts: tuple[FactUse, ...] = ()
@@ -48,18 +48,18 @@ def prepare_inspection(spec: Inspection, context: Context) -> Prepared:
         [number] = context.scope.model.space.ravel(spec.neurons)
         uses = _top_uses(store, context.scope, available, number)
         facts = _facts_using(store, context.scope, uses, spec)
+    read = [*dict.fromkeys(use.stored for use in uses)]
     if spec.sets or not uses:
         chosen = spec.subjects or [each for each in available if store.results.count_scored(context.scope, each)]
-        uses = _all_uses(
-            store, context.scope, [each for each in chosen if each.size] or [context.assorted_facts()], number
-        )
+        chosen = [each for each in chosen if each.size] or [context.assorted_facts()]
+        read += [each for each in chosen if each not in spec.sets]
+        uses = _all_uses(store, context.scope, chosen, number)
     shown = _strongest(uses)
     prompts = tuple(PromptUse(use.item.prompt, use.item.target, use.stored.name, use.score, use.level) for use in shown)
     stored = StoredUses(prompts, facts, _scanned(spec, context), why_no_scan(context))
     inspected = context.frozen("(inspected)", [use.item for use in shown])
-    return Prepared(
-        f"inspect {neuron_names(spec.neurons)}", PreparedInspection.prepared(spec, stored=stored), [inspected]
-    )
+    name = f"inspect {neuron_names(spec.neurons)}"
+    return Prepared(name, PreparedInspection.prepared(spec, stored=stored), [inspected], read=read)
 
 
 def _scanned(spec: Inspection, context: Context) -> ScannedUses | None:

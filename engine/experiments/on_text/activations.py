@@ -37,6 +37,10 @@ class Activations(Spec, frozen=True, kw_only=True):
     def check(self) -> None:
         as_text("text", self.text)
 
+    @property
+    def reads_scan(self) -> bool:
+        return len(self.neurons) == 1
+
 
 class PreparedActivations(Activations, frozen=True, kw_only=True):
     DESCRIBES_MODEL = True
@@ -58,7 +62,7 @@ def spread_reading(spread: ActivationSpread) -> str:
 
 
 def _prepare(spec: Activations, context: Context) -> Prepared:
-    scan = finished_scan(context) if len(spec.neurons) == 1 else None
+    scan = finished_scan(context) if spec.reads_scan else None
     spread = None
     if scan and context.model:
         [neuron] = context.model.space.ravel(spec.neurons)

@@ -19,7 +19,7 @@ from kattr.engine.experiments.spec import Spec
 from kattr.engine.records.options import Option, Texts
 from kattr.engine.records.runs import Priority, Run
 from kattr.engine.records.scans import WINDOW, Corpus, Tally
-from kattr.engine.records.sets import title_of
+from kattr.engine.records.sets import StoredSet, title_of
 from kattr.prompts.display import counted
 from kattr.prompts.errors import KattrError
 from kattr.prompts.items import MAX_NAME_LENGTH
@@ -50,9 +50,17 @@ class Scan(Spec, frozen=True, kw_only=True):
     def unused(self) -> dict[str, str]:
         return {} if self.texts else {"by": "without files or sets to scan"}
 
+    @property
+    def derived_from(self) -> tuple[str, ...]:
+        return ("texts",)
+
 
 class PreparedScan(Scan, frozen=True, kw_only=True):
     corpus: Corpus = Corpus()
+
+    @property
+    def texts_read(self) -> object:
+        return self.corpus
 
     def check_repeatable(self, store: Store) -> None:
         store.scans.check_has(self.corpus)
@@ -72,17 +80,16 @@ class Scanned(Struct):
 
 def _prepare(spec: Scan, context: Context) -> Prepared:
     names = [*(Path(file).name for file in spec.files), *(each.name for each in spec.subjects)]
-    corpus = context.store.scans.add(
-        texts_from(context, spec.files, spec.subjects, spec.by) if names else _own(context)
-    )
+    read = () if names else context.available()
+    texts = texts_from(context, spec.files, spec.subjects, spec.by) if names else _own(context, read)
+    corpus = context.store.scans.add(texts)
     title = title_of(names or ["the workspace's prompts"])
     label = context.frozen(f"({title[: MAX_NAME_LENGTH - 2]})", [])
-    return Prepared(f"scan {title}", PreparedScan.prepared(spec, corpus=corpus), [label])
+    return Prepared(f"scan {title}", PreparedScan.prepared(spec, corpus=corpus), [label], read=read)
 
 
-def _own(context: Context) -> list[GroupedText]:
+def _own(context: Context, sets: Sequence[StoredSet]) -> list[GroupedText]:
     """Returns an equal share of each set's prompts, as one group of texts."""
-    sets = context.available()
     share = range(math.ceil(OWN_PROMPTS / max(1, len(sets))))
     texts = dict.fromkeys(filled(item) for each in sets for item in context.store.sets.items(each, share))
     return [GroupedText("prompts", text) for text in [*texts][:OWN_PROMPTS]]

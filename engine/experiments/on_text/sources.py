@@ -96,6 +96,8 @@ def why_no_scan(context: Context, number: int | None = None) -> str:
 def _any_scan(context: Context, number: int | None) -> FinishedScan | None:
     scans = context.store.scans.finished(context.model) if context.model else []
     for run, corpus in scans:
+        if context.before and run.id >= context.before:
+            continue
         tally = context.store.scans.tally(corpus, run.scope or 0) if number in (None, run.id) else None
         if tally and tally.covered >= corpus.size:
             return FinishedScan(run, corpus, tally)

@@ -28,6 +28,7 @@ class Generation(Spec, frozen=True, kw_only=True):
     A causal model continues the prompt, and a masked one fills its [MASK]. Several scales or values make a chart.
     """
 
+    ALTERNATIVES = ("scale", "value")
     prompt: Annotated[str, Option("The prompt.", argument=True)]
     neurons: Annotated[Neurons, Option("Such as L9:1234, or a group's name.", flag="--neuron")]
     scale: Annotated[Numbers, _Dose("Multiply them by this at every token, such as 5, or 0,2,5.")] = ()
@@ -52,10 +53,18 @@ class Generation(Spec, frozen=True, kw_only=True):
         """The scales or values to try. The report's `after` shows the first."""
         return self.scale or self.value
 
+    @property
+    def derived_from(self) -> tuple[str, ...]:
+        return ("test",)
+
 
 class PreparedGeneration(Generation, frozen=True, kw_only=True):
     stored: tuple[str, ...] = ()  # the texts that the cost is measured on
     config_hash: str = ""  # of a folder's generation config, which is no part of the model's identity
+
+    @property
+    def texts_read(self) -> object:
+        return self.stored
 
     @classmethod
     def from_json(cls, text: str) -> Self:

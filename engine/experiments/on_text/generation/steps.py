@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import cache, partial
 from typing import TYPE_CHECKING
 
+import msgspec
 import numpy as np
 
 from kattr.engine.experiments.finding import Finding, Step
@@ -28,8 +29,8 @@ def prepare(spec: Generation, context: Context) -> Prepared:
     _prompt(spec, continues)
     if not continues and (spec.tokens, spec.temperature) != (Generation.fields()["tokens"].default, 0):
         raise KattrError("'tokens' and 'temperature' have no effect on a masked model, which only fills its mask.")
-    sets = spec.subjects if spec.test else [context.assorted_facts()]
-    texts = (GroupedText("", each.text) for each in texts_from(context, spec.files, sets, ""))
+    spec = msgspec.structs.replace(spec, test=spec.test or (context.assorted_facts(),))
+    texts = (GroupedText("", each.text) for each in texts_from(context, spec.files, spec.subjects, ""))
     sample = sample_of(texts, spec.limit, spec.seed).get("")
     if not sample:
         raise KattrError("There is no other text to measure the cost on.")

@@ -28,6 +28,7 @@ from kattr.engine.experiments.on_text.sources import (
 )
 from kattr.engine.records.results import Summary
 from kattr.engine.records.scans import Corpus
+from kattr.engine.records.sets import StoredSet
 from kattr.engine.records.space import Space
 from kattr.prompts.display import counted
 from kattr.prompts.errors import KattrError
@@ -46,7 +47,8 @@ def prepare(spec: ActivationSelection, context: Context) -> Prepared:
     if np.count_nonzero(scan.tally.tokens) < 2:
         raise KattrError(f"Scan {scan.run.id} has one group of texts. Scan several files, or texts that name a group.")
     chosen = by_lape(scan.tally) if spec.criterion == "lape" else by_contrast(scan.tally, spec.top)
-    attributed, notes = _attributed(spec, context)
+    scored = [each for each in context.around() if context.store.results.count_scored(context.scope, each)]
+    attributed, notes = _attributed(spec, context, scored)
     notes += unknown_notes(scan.corpus, scan.tally)
     is_matched = any(name.casefold() in attributed for name in names)
     if attributed and not is_matched:
@@ -64,7 +66,8 @@ def prepare(spec: ActivationSelection, context: Context) -> Prepared:
         notes.append(f"No tested group is one of the scan's ({listed(names)}), so none is tested on its own texts.")
     stored = StoredSelection(context.model.layers, groups, texts, tuple(notes))
     spec = PreparedSelection.prepared(msgspec.structs.replace(spec, scan=scan.run.id), stored=stored)
-    return Prepared(f"select by {spec.criterion} from scan {scan.run.id}", spec, context.store.runs.subjects(scan.run))
+    name = f"select by {spec.criterion} from scan {scan.run.id}"
+    return Prepared(name, spec, context.store.runs.subjects(scan.run), read=scored)
 
 
 def _test_texts(spec: ActivationSelection, context: Context, corpus: Corpus) -> tuple[dict[str, list[str]], int]:
@@ -99,11 +102,12 @@ def _group(
     return msgspec.structs.replace(group, attributed=len(attributed), shared=shared, chance=chance)
 
 
-def _attributed(spec: ActivationSelection, context: Context) -> tuple[dict[str, np.ndarray], list[str]]:
+def _attributed(
+    spec: ActivationSelection, context: Context, scored: list[StoredSet]
+) -> tuple[dict[str, np.ndarray], list[str]]:
     """Returns the neurons of the scored facts, for each language, for each set and for all, and some notes."""
     store = context.store
     facts: dict[tuple[str, str, tuple[str, ...]], list[Summary]] = defaultdict(list)
-    scored = [each for each in store.sets.all() if context.scope and store.results.count_scored(context.scope, each)]
     for stored in scored:
         items = store.sets.items(stored, range(_PROMPTS_A_SET))
         for item, summary in zip(items, store.results.first_summaries(context.scope, items), strict=True):

@@ -56,10 +56,22 @@ class ActivationSelection(Spec, frozen=True, kw_only=True):
             unused["top"] = "with lape, which keeps 1% of all neurons"
         return unused
 
+    @property
+    def reads_scan(self) -> bool:
+        return True
+
 
 class PreparedSelection(ActivationSelection, frozen=True, kw_only=True):
     DESCRIBES_MODEL = True
     stored: StoredSelection = StoredSelection()
+
+    @property
+    def derived_from(self) -> tuple[str, ...]:
+        return ("test",) if self.stored.texts else ()
+
+    @property
+    def texts_read(self) -> object:
+        return self.stored.texts
 
 
 class Zeroed(Struct):

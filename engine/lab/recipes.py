@@ -1,0 +1,66 @@
+"""A run as a recipe: all that is needed to make it again. Repeats, scripts and methods paragraphs start from this."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from kattr.engine.experiments import EXPERIMENTS
+from kattr.engine.experiments.job import Job
+from kattr.engine.records.neuron_groups import NeuronGroup
+from kattr.engine.records.options import OtherSet, Sets, Texts
+from kattr.engine.records.runs import Run
+from kattr.engine.records.sets import StoredSet
+from kattr.engine.scoring.settings import Settings
+from kattr.engine.workspace.jobs import READ, spec_of
+from kattr.engine.workspace.run_groups import groups_of
+from kattr.engine.workspace.workspace import Workspace
+from kattr.prompts.errors import KattrError
+
+
+@dataclass(frozen=True)
+class Recipe:
+    job: Job[Any] | None  # None for a run that scored prompts
+    settings: Settings
+    choices: dict[str, Any]  # every field of the job, or else `sets` and `keep`
+    groups: tuple[NeuronGroup, ...] = ()
+    read: tuple[StoredSet, ...] | None = None  # the sets that went into it unnamed, if the run keeps them
+    unknown: tuple[str, ...] = ()  # the choices whose sets an earlier or imported run does not keep
+
+    def check_known(self, given: Collection[str] = ()) -> None:
+        """Raises if a choice is unknown, unless it is among those that are given anew."""
+        for name in self.unknown:
+            if name not in given:
+                raise KattrError(
+                    f"This run was imported, or an earlier kattr made it, so it does not tell its '{name}'. "
+                    f"Run it again as it is, or give '{name}' anew."
+                )
+
+
+def recipe_of(workspace: Workspace, run: Run) -> Recipe:
+    runs = workspace.store.runs
+    settings = Settings.of(run)
+    if not run.job:
+        return Recipe(None, settings, {"sets": tuple(runs.sets(run)), "keep": "all" if run.dense else "top"})
+    spec = spec_of(run)
+    inputs = runs.inputs(run)
+    choices = {}
+    unknown = []
+    for name, field in spec.fields().items():
+        value = getattr(spec, name)
+        if field.type == OtherSet:
+            value = runs.controls(run).get(name)
+        elif field.type in (Sets, Texts) and name in spec.derived_from:
+            value = (*value, *(stored for label, stored in inputs if label == name))
+            if not inputs:
+                unknown.append(name)
+        elif field.type in (Sets, Texts) and not spec.reads_scan:  # such a run has its scan's sets
+            value = (*value, *runs.subjects(run))
+        choices[name] = value
+    read = tuple(stored for label, stored in inputs if label == READ) if inputs else None
+    return Recipe(EXPERIMENTS[run.kind], settings, choices, groups_of(workspace.store, run), read, tuple(unknown))
+
+
+def with_effect(job: Job[Any], choices: Mapping[str, Any]) -> dict[str, Any]:
+    """Returns the choices without those that are empty, or that the others leave without effect."""
+    unused = job.spec(**choices).unused()
+    return {name: value for name, value in choices.items() if name not in unused and value not in (None, (), "")}
