@@ -18,7 +18,8 @@ from kattr.engine.scoring.settings import Settings
 from kattr.engine.views import VIEWS
 from kattr.engine.workspace.workspace import Workspace
 from kattr.prompts.items import Item
-from kattr_tui.views.drawing import DrawRequest, draw
+from kattr_tui.views.drawing import draw
+from kattr_tui.views.request import DrawRequest
 
 SHAPES = ((17, 60), (17, 240), (17, 480), (53, 60))  # languages and facts
 

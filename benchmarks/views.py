@@ -24,7 +24,8 @@ from kattr.engine.workspace.workspace import Workspace
 from kattr.prompts.builtin.agreement import agreement_set
 from kattr.prompts.items import Item, make_set
 from kattr.store.results import Lookup
-from kattr_tui.views.drawing import DrawRequest, draw
+from kattr_tui.views.drawing import draw
+from kattr_tui.views.request import DrawRequest
 
 LAYERS, WIDTH = 12, 3072
 

@@ -1,214 +1,182 @@
-"""Everything that the app can do. Keys, help, footer, palette and the config file all come from this list."""
+"""Everything that the app can do. The menu, keys, help, footer, palette and config file all come from this list."""
 
 from dataclasses import dataclass
 from typing import Any
 
 from kattr.engine.experiments import EXPERIMENTS
 from kattr.engine.experiments.job import Job
-from kattr.engine.views import VIEWS
+from kattr.engine.records.options import Neurons, Sets, Texts
+from kattr.engine.views import TABS
 from kattr.engine.views.view import View
 
 
 @dataclass(frozen=True)
 class Action:
-    id: str  # WIDGET.NAME, as in the config file
-    keys: str  # the defaults, with spaces between
-    title: str
-    hint: str = ""  # the footer shows this while the action's pane has focus
-    call: str = ""  # the widget's action, if it differs from the NAME in the id
-    needs_focus: bool = False
+    id: str  # OWNER.NAME, as in the config file
+    title: str  # its label, and perhaps a colon and what it does
+    things: str = ""  # the pages of the menu that list it, with spaces between
+    keys: str = ""  # the defaults, with spaces between
+    hint: str = ""  # what the footer and the help say beside its key
+    call: tuple[Any, ...] = ()  # its owner's method and the arguments, if the method is not named as in the id
+    needs_focus: bool = False  # whether its key works only while its owner has the focus
 
     @property
-    def pane(self) -> str:
+    def owner(self) -> str:
         return self.id.partition(".")[0]
 
     @property
     def method(self) -> str:
-        return self.call or self.id.partition(".")[2]
+        return self.call[0] if self.call else self.id.partition(".")[2]
 
     @property
-    def screen(self) -> str:
-        return self.pane if self.pane in DIALOGS else "main"
+    def label(self) -> str:
+        return self.title.partition(":")[0]
 
 
-PANE_TITLES = {
+# The pages of the menu. Each has the actions for one kind of thing.
+THINGS = ("Set", "Prompt", "Neurons", "Chart", "Run", "Group", "Edit", "More")
+OWNERS = {
     "sets": "Prompt sets",
     "prompts": "Prompts",
-    "views": "Charts",
+    "views": "Charts and reports",
     "runs": "Runs",
     "reproducer": "The paper",
     "main": "Everywhere",
     "history": "In the history",
-    "report": "In a report",
     "edits": "In the edits",
     "groups": "In the groups of neurons",
 }
-DIALOGS = ("history", "report", "edits", "groups")
+DIALOGS = ("history", "edits", "groups")
 
-_VIEW_KEYS = {
-    "overview": "V",
-    "layers": "1",
-    "overlap": "2",
-    "languages": "3",
-    "agreement": "4",
-    "attractors": "5",
-    "decided": "6",
-    "kinds": "7",
-    "neurons": "8",
-    "relations": "9",
-    "methods": "=",
-    "tokens": "O",
-    "models": "L",
-}
+# Only these experiments have a key, with its hint. The menu has them all.
+_JOB_KEYS = {"intervention": ("s", "test"), "generate": ("t", "steer"), "inspection": (".", "inspect")}
+_JOB_IDS = {"intervention": "test", "inspection": "inspect"}
 
 
-def _action_that_opens(view: View) -> Action:
-    title = f"{view.name.title()}: {view.question}"
-    return Action(f"views.{view.name}", _VIEW_KEYS.get(view.name, ""), title, call=f"open('{view.name}')")
-
-
-# These experiments have a key. The others appear only in the palette.
-_JOB_ACTIONS = {
-    "intervention": ("test", "S"),
-    "trace": ("trace", "D"),
-    "circuit": ("circuit", "J"),
-    "inspection": ("inspect", "."),
-    "scan": ("scan", "$"),
-    "select": ("select", "^"),
-    "generate": ("generate", "*"),
-}
+def _things_taken_by(job: Job[Any]) -> str:
+    """Returns the pages of the menu on which a job belongs, going by its fields."""
+    fields = job.spec.fields().values()
+    neurons = [each for each in fields if each.type == Neurons]
+    needs_neurons = any(each.is_required for each in neurons)
+    things = []
+    if not needs_neurons and any(each.type in (Sets, Texts) and each.option.argument for each in fields):
+        things.append("Set")
+    if any(each.name in ("prompt", "text") for each in fields):
+        things.append("Prompt")
+    if neurons:
+        things.append("Neurons")
+    return " ".join(things) or "More"
 
 
 def _action_that_starts(job: Job[Any]) -> Action:
-    name, keys = _JOB_ACTIONS.get(job.name, (job.name, ""))
-    hint = "test" if name == "test" else ""
-    return Action(f"main.{name}", keys, job.summary.rstrip("."), hint, f"job('{job.name}')")
+    name = _JOB_IDS.get(job.name, job.name)
+    keys, hint = _JOB_KEYS.get(job.name, ("", ""))
+    return Action(f"main.{name}", job.summary.rstrip("."), _things_taken_by(job), keys, hint, ("job", job.name))
 
 
-# Where panes share a key, the focused one takes it; otherwise the first listed does.
+def _action_that_opens(view: View) -> Action:
+    """A tab's first view has the tab's number as its key."""
+    keys = str([*TABS].index(view.tab) + 1) if view == TABS[view.tab][0] else ""
+    return Action(f"views.{view.name}", f"{view.name.title()}: {view.question}", "", keys, "tab", ("open", view.name))
+
+
+# Where owners share a key, the focused one takes it; otherwise the first listed does.
 ACTIONS = (
-    Action("sets.run", "r", "Score the marked sets and the one under the cursor", "run"),
-    Action("sets.rescore", "f", "Score them again by the auto rule, after the quick one"),
-    Action("sets.mark", "space", "Mark or unmark a set for the charts", "mark"),
-    Action("sets.only", "o", "Mark only this set"),
-    Action("sets.examples", "0", "Mark the view's built-in examples"),
-    Action("sets.fold", "-", "Fold or open the group of sets", "fold"),
-    Action("sets.fold_all", "+", "Open every group, or fold them all"),
-    Action("sets.new", "n", "New set", "new"),
-    Action("sets.import", "i", "Import sets from a file or folder", "import"),
-    Action("sets.edit", "e", "Rename, tag or describe the set", "edit"),
-    Action("sets.editor", "E", "Open the set in $EDITOR"),
-    Action("sets.template", "T", "Build a set from templates"),
-    Action("sets.twins", "~", "Make a copy with twins, by swapping the facts' subjects"),
-    Action("sets.parts", "%", "Filter or split the set, by a field or by what the model knows", "split"),
-    Action("sets.fetch", "I", "Download a public data set"),
-    Action("sets.export", "X", "Export the set to a file"),
-    Action("sets.duplicate", "y", "Duplicate the set, or keep one from a past run"),
-    Action("sets.delete", "d", "Delete the set", needs_focus=True),
-    Action("sets.filter", "/", "Filter the sets", "filter"),
-    Action("sets.copy", "Y", "Copy the set's name", needs_focus=True),
-    Action("sets.undo", "u", "Undo the last change to sets or prompts"),
-    Action("sets.redo", "ctrl+r", "Redo it"),
-    Action("prompts.new", "N n", "New prompt", "new"),
-    Action("prompts.edit", "e", "Edit the prompt", "edit"),
-    Action("prompts.try", "t", "Try a prompt on the model while you write it", "try", "new(True)"),
-    Action("prompts.paste", "P", "Paste many prompts", "paste"),
-    Action("prompts.duplicate", "y", "Duplicate the prompt"),
-    Action("prompts.delete", "d", "Delete the prompt", needs_focus=True),
-    Action("prompts.filter", "/", "Search the prompts", "search"),
-    Action("prompts.details", "enter", "Show a prompt's tokens, rank and predictions", "details"),
-    Action("prompts.copy", "Y", "Copy the prompt", needs_focus=True),
-    Action("views.raise_t", "right l", "Raise the threshold t", call="move_t(5)"),
-    Action("views.lower_t", "left h", "Lower the threshold t", call="move_t(-5)"),
-    Action("views.raise_t_a_little", "shift+right", "Raise t a little", call="move_t(1)"),
-    Action("views.lower_t_a_little", "shift+left", "Lower t a little", call="move_t(-1)"),
-    Action("views.raise_p", "]", "Raise P, the share of prompts that must agree", call="move_p(10)"),
-    Action("views.lower_p", "[", "Lower P", call="move_p(-10)"),
-    Action("views.next_view", ">", "Next view", call="turn(1)"),
-    Action("views.previous_view", "<", "Previous view", call="turn(-1)"),
-    Action("views.next_group", "}", "Next group of views", call="turn_group(1)"),
-    Action("views.previous_group", "{", "Previous group of views", call="turn_group(-1)"),
-    *map(_action_that_opens, VIEWS.values()),
-    Action("views.next_chart", "c", "Next chart of the view", "chart", "step(1)"),
-    Action("views.previous_chart", "C", "Previous chart of the view", call="step(-1)"),
-    Action("views.table", "v", "Show the chart's values as a table, or go back", "values"),
-    Action("views.choose", "enter", "In the values, inspect the neuron or show the whole row", needs_focus=True),
-    Action("views.pick", "space", "In a list of neurons, pick one to test", needs_focus=True),
-    Action("views.save_group", "#", "Save the picked or listed neurons as a named group"),
-    Action("views.known_only", "w", "Leave out the prompts that the model gets wrong", "known", "flip('known_only')"),
-    Action("views.per_probability", "s", "Divide scores by the answer's probability", call="flip('per_probability')"),
-    Action("views.absolute", "a", "Read t as a score, not as a share of the maximum", call="flip('absolute')"),
-    Action("views.unequal", "U", "Keep pairs whose forms have different numbers of tokens", call="flip('unequal')"),
-    Action("views.export", "x", "Export the view as CSV, JSON, SVG, PNG or PDF", "export"),
-    Action("views.copy", "Y", "Copy the chart's values as CSV"),
-    Action("views.measure", "m", "Measure overlap another way", "measure"),
-    Action("views.pool", "B", "Line up the prompts' tokens by position, or by role"),
-    Action("views.choose_models", "@", "Choose the models to set side by side"),
-    Action("views.intervals", "b", "Show or hide the bars for spread and intervals", "spread"),
-    Action("runs.pause", "p", "Pause or resume the run", "pause"),
-    Action("runs.cancel", "K", "Cancel the run", "cancel"),
-    Action("runs.retry", "A", "Retry the run's failed and unreached prompts", "retry"),
-    Action("runs.details", "F enter", "Show an experiment's report, or why a run's prompts failed", "details"),
-    Action("runs.stop_worker", "", "Stop the worker and free its memory"),
-    Action("reproducer.reproduce", "R", "Test the paper's claims and write a report"),
-    Action("main.ask", ":", "Ask about a prompt of your own", "ask"),
+    Action("sets.run", "Score: the marked sets and the one under the cursor", "Set", "r", "score"),
+    Action("sets.run_with", "Score with other settings: for this run only", "Set"),
+    Action("sets.rescore", "Rescore: by the auto rule, after the quick one", "Set"),
+    Action("main.menu", "Open the menu of actions", "", "a", "actions"),
+    Action("main.ask", "Ask: about a prompt of your own", "Prompt More", ":", "ask"),
+    Action("main.settings", "Choose the model: with its device and settings", "More", "m", "model"),
+    Action("main.history", "Browse the history: of runs and experiments", "More", "h", "history"),
     *map(_action_that_starts, EXPERIMENTS.values()),
-    Action("main.groups", "&", "Browse the named groups of neurons"),
-    Action("main.edits", "W", "Edit the model: update a fact or erase a relation"),
-    Action("main.settings", "M", "Choose the model, device and method", "model"),
-    Action("main.pin", "", "Pin the model's name to its newest commit on the hub"),
-    Action("main.history", "H", "Browse the history of past runs and tests", "history"),
-    Action("main.back", "escape", "Leave an opened fact or a past run, or drop the picked neurons"),
-    Action("main.zoom", "z", "Give the charts the whole screen, or go back"),
-    Action("main.maximise", "Z", "Give the focused pane the whole screen, or go back"),
-    Action("main.help", "?", "Help", "help"),
-    Action("main.quit", "q", "Quit; runs go on in the background", "quit", "leave"),
-    Action("history.open", "enter", "Open the run's views as they were, or its report", "open"),
-    Action("history.search", "/", "Search the runs", "search"),
-    Action("history.name", "n", "Name or annotate the run", "name"),
-    Action("history.compare", "c", "Compare two runs: press it on each", "compare"),
-    Action("history.again", "r", "Run it again", "run again"),
-    Action("history.mark", "space", "Mark runs to export together", "mark"),
-    Action("history.export", "x", "Export the run, or the marked runs, as one file", "export"),
-    Action("history.import", "i", "Import a run", "import"),
-    Action("history.delete", "d", "Delete the run", "delete"),
-    Action("history.free", "f", "Free disk space", "free space"),
-    Action("history.help", "?", "Help", "help"),
-    Action("report.next_chart", "c right", "Next chart of the report", "chart", "step(1)"),
-    Action("report.previous_chart", "C left", "Previous chart of the report", call="step(-1)"),
-    Action("report.table", "v", "Show the values as a table, or go back", "values"),
-    Action("report.choose", "enter", "Inspect the neuron, or show the whole row", "open"),
-    Action("report.pick", "space", "Pick the neuron"),
-    Action("report.test", "S", "Test the inspected or picked neurons", "test", call="job('intervention')"),
-    Action(
-        "report.text",
-        "t",
-        "Show the inspected or picked neurons on a text that you type",
-        "text",
-        call="job('activations')",
-    ),
-    Action("report.generate", "*", "Steer the inspected or picked neurons", call="job('generate')"),
-    Action("report.scan", "$", "Scan texts for this model's examples", call="job('scan')"),
-    Action("report.select", "^", "Select neurons by their activations in a scan", call="job('select')"),
-    Action("report.save_group", "#", "Save these neurons as a named group"),
-    Action("report.export", "x", "Export the report", "export"),
-    Action("report.copy", "Y", "Copy the values as CSV"),
-    Action("report.help", "?", "Help", "help"),
-    Action("edits.update", "u", "Update a fact", "update a fact", call="job('update')"),
-    Action("edits.erase", "e", "Erase a relation", "erase a relation", call="job('erase')"),
-    Action("edits.use", "enter", "Use the edited model, or go back to the original", "use"),
-    Action("edits.report", "r", "Show the edit's report", "report"),
-    Action("edits.save", "s", "Save it as a Hugging Face folder", "save"),
-    Action("edits.undo", "d", "Undo the edit", "undo"),
-    Action("edits.help", "?", "Help", "help"),
-    Action("groups.pick", "enter", "Pick the group's neurons, to test or steer", "pick"),
-    Action("groups.note", "e", "Change the group's notes", "notes"),
-    Action("groups.export", "x", "Export the group as CSV, or as a mask", "export"),
-    Action("groups.delete", "d", "Delete the group", "delete"),
-    Action("groups.help", "?", "Help", "help"),
+    Action("views.save_group", "Save as a group: the picked neurons, or the top N", "Neurons", "S", "save neurons"),
+    Action("sets.mark", "Mark or unmark: the set, for the charts", "Set", "space", "mark or pick"),
+    Action("sets.only", "Mark only this set", "Set", "enter", "open", needs_focus=True),
+    Action("sets.new", "New set", "More", "n", "new set"),
+    Action("sets.import", "Import sets: from a file or folder", "More", "i", "import"),
+    Action("sets.fetch", "Download a public data set", "More"),
+    Action("sets.template", "Build a set from templates", "More"),
+    Action("sets.edit", "Rename or describe: the set, or change its tags", "Set", "e", "edit"),
+    Action("sets.editor", "Open in $EDITOR", "Set"),
+    Action("sets.parts", "Filter or split: by a field, or by what the model knows", "Set"),
+    Action("sets.twins", "Make twins: in a copy, by swapping the facts' subjects", "Set"),
+    Action("sets.export", "Export the set", "Set"),
+    Action("sets.duplicate", "Duplicate the set: or keep one from a past run", "Set"),
+    Action("sets.copy", "Copy the set's name", "Set", needs_focus=True),
+    Action("sets.delete", "Delete the set", "Set", "d", "delete", needs_focus=True),
+    Action("sets.filter", "Search the sets", "", "/", "search"),
+    Action("sets.undo", "Undo: the last change to sets or prompts", "More", "u", "undo"),
+    Action("sets.redo", "Redo", "More"),
+    Action("sets.fold", "Fold or open: the sets with this tag", "More"),
+    Action("sets.fold_all", "Fold or open all", "More"),
+    Action("prompts.details", "Show details: its tokens, rank and predictions", "Prompt", "enter", "open", (), True),
+    Action("prompts.new", "New prompt", "Prompt", "n", "new prompt"),
+    Action("prompts.edit", "Edit the prompt: with the model's answers beside it", "Prompt", "e", "edit"),
+    Action("prompts.paste", "Paste many prompts", "Prompt"),
+    Action("prompts.duplicate", "Duplicate the prompt", "Prompt"),
+    Action("prompts.copy", "Copy the prompt", "Prompt", needs_focus=True),
+    Action("prompts.delete", "Delete the prompt", "Prompt", "d", "delete", needs_focus=True),
+    Action("prompts.filter", "Search the prompts", "", "/", "search"),
+    *(_action_that_opens(view) for views in TABS.values() for view in views),
+    Action("views.previous_view", "Previous view", "", "<", "view", ("turn", -1)),
+    Action("views.next_view", "Next view", "", ">", "view", ("turn", 1)),
+    Action("views.next_chart", "Next chart", "", "c", "chart", ("step", 1)),
+    Action("views.previous_chart", "Previous chart", "", "C", "chart", ("step", -1)),
+    Action("views.lower_t", "Lower the threshold t", "", "left", "threshold", ("move_t", -5)),
+    Action("views.raise_t", "Raise the threshold t", "", "right", "threshold", ("move_t", 5)),
+    Action("views.lower_t_a_little", "Lower t a little", "", "shift+left", "finely", ("move_t", -1)),
+    Action("views.raise_t_a_little", "Raise t a little", "", "shift+right", "finely", ("move_t", 1)),
+    Action("views.lower_p", "Lower P", "", "[", "agreement P", ("move_p", -10)),
+    Action("views.raise_p", "Raise P: the share of prompts that must agree", "", "]", "agreement P", ("move_p", 10)),
+    Action("views.table", "List the values: as a table, or go back", "Chart Neurons", "v", "values"),
+    Action("views.choose", "Open the row: inspect its neuron, or show all of it", "", "enter", "open", (), True),
+    Action("views.pick", "Pick or unpick: the neuron under the cursor", "Neurons", "space", "mark or pick", (), True),
+    Action("views.export", "Export: as a figure, CSV or JSON", "Chart", "x", "export"),
+    Action("views.copy", "Copy the values: as CSV", "Chart"),
+    Action("views.other_scores", "Show other scores: those under other settings", "Chart", "o", "other scores"),
+    Action("sets.examples", "Mark the view's examples: or the earlier sets again", "Chart", "0", "examples"),
+    Action("views.known_only", "Known only: leave out what the model gets wrong", "Chart", call=("flip", "known_only")),
+    Action("views.per_probability", "Divide by p: the answer's probability", "Chart", call=("flip", "per_probability")),
+    Action("views.absolute", "Absolute threshold: read t as a score", "Chart", call=("flip", "absolute")),
+    Action("views.unequal", "Unequal pairs: keep forms of different lengths", "Chart", call=("flip", "unequal")),
+    Action("views.measure", "Measure overlap another way", "Chart"),
+    Action("views.pool", "Line up tokens: by position, or by role", "Chart"),
+    Action("views.choose_models", "Choose models: to set side by side", "Chart"),
+    Action("views.intervals", "Intervals: show or hide their bars", "Chart"),
+    Action("history.open", "Open: its views as they were, or its report", "Run", "enter", "open"),
+    Action("runs.details", "Show details: its report, or why prompts failed", "Run", "enter", "open", (), True),
+    Action("runs.again", "Again: with another model or any other change", "Run", "r", "run again", needs_focus=True),
+    Action("runs.pause", "Pause or resume", "Run"),
+    Action("runs.cancel", "Cancel the run", "Run"),
+    Action("runs.retry", "Retry: its failed and unreached prompts", "Run"),
+    Action("runs.name", "Name or annotate", "Run"),
+    Action("runs.methods", "Methods: a paragraph for a paper", "Run"),
+    Action("runs.script", "Write a script: that repeats it in a fresh workspace", "Run"),
+    Action("runs.export", "Export the run: or the marked runs, as one file", "Run"),
+    Action("runs.delete", "Delete the run", "Run", "d", "delete", needs_focus=True),
+    Action("main.groups", "Browse the groups: of saved neurons", "Neurons More"),
+    Action("main.edits", "Browse the edits: of the model", "More"),
+    Action("reproducer.reproduce", "Test the paper's claims: in a report with its figures", "More"),
+    Action("main.pin", "Pin the model: to its newest commit on the hub", "More"),
+    Action("main.stop_worker", "Stop the worker: to free its memory", "More"),
+    Action("main.zoom", "Zoom: give the charts the whole screen, or go back", "Chart", "z", "zoom"),
+    Action("main.maximise", "Maximise or restore: the pane in focus", "More"),
+    Action("main.back", "Go back: leave an opened fact or run, or drop the picked neurons", "", "escape", "back"),
+    Action("main.help", "Help", "", "?", "help"),
+    Action("main.quit", "Quit: runs go on in the background", "", "q", "quit", ("leave",)),
+    Action("history.search", "Search the runs", "", "/", "search"),
+    Action("history.mark", "Mark: runs to compare, export or script together", "Run", "space", "mark"),
+    Action("history.compare", "Compare two runs: the marked one and this", "Run", "c", "compare"),
+    Action("history.import", "Import runs: from a file", "More", "i", "import"),
+    Action("history.free", "Free disk space", "More"),
+    Action("edits.use", "Use the edited model: or go back to the original", "Edit", "enter", "use"),
+    Action("edits.report", "Show the edit's report", "Edit"),
+    Action("edits.save", "Save as a folder: that transformers loads", "Edit"),
+    Action("edits.undo", "Undo the edit", "Edit", "d", "undo"),
+    Action("groups.pick", "Pick its neurons: to test or steer", "Group", "enter", "pick"),
+    Action("groups.note", "Change its notes", "Group"),
+    Action("groups.export", "Export the group: as CSV, or as a mask", "Group"),
+    Action("groups.delete", "Delete the group", "Group", "d", "delete"),
 )
 BY_ID = {action.id: action for action in ACTIONS}
-
-
-def actions_on(screen: str) -> list[Action]:
-    return [action for action in ACTIONS if action.screen == screen]

@@ -13,6 +13,7 @@ from kattr.prompts.errors import KattrError
 from kattr_tui.base_app import BaseApp
 
 if TYPE_CHECKING:
+    from kattr_tui.runs.showing import ShowRun
     from kattr_tui.session import Session
 
 _YELLOW = 3  # among the terminal's sixteen colours
@@ -43,6 +44,9 @@ class KattrApp(BaseApp):
         yield from getattr(screen, "commands", tuple)()
         yield from (each for each in super().get_system_commands(screen) if each.title in ("Theme", "Screenshot"))
 
+    def on_show_run(self, message: "ShowRun") -> None:
+        self._main.show_run(message.run, message.is_new)
+
     def _open(self) -> None:
         from kattr_tui.main_screen import MainScreen
 
@@ -55,7 +59,8 @@ class KattrApp(BaseApp):
         self.theme_changed_signal.subscribe(
             self, lambda chosen: self.session.perform(partial(preferences.set, "theme", chosen.name))
         )
-        self.push_screen(MainScreen(self.session))
+        self._main = MainScreen(self.session)
+        self.push_screen(self._main)
 
     def _use_theme(self, name: str | None) -> None:
         if name and name in self.available_themes:

@@ -2,10 +2,10 @@
 
 import difflib
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 
 from kattr.prompts.errors import KattrError
-from kattr_tui.actions import ACTIONS, BY_ID, Action, actions_on
+from kattr_tui.actions import ACTIONS, BY_ID, DIALOGS, Action
 
 _KEY = re.compile(
     r"[!-+\--~]|((ctrl|alt|shift)\+)+([a-z0-9]|left|right|up|down)|f([1-9]|1[0-2])"
@@ -13,7 +13,7 @@ _KEY = re.compile(
 )
 _NAVIGATION = ("j", "k", "g", "G", "ctrl+u", "ctrl+d", "ctrl+p", "ctrl+q", "ctrl+c", "ctrl+i", "ctrl+m", "ctrl+h")
 _FOCUSABLE = ("sets", "prompts", "views", "runs")
-_LABELS = {"left": "←", "right": "→", "shift+left": "shift ←", "shift+right": "shift →", "escape": "esc"}
+_LABELS = {"left": "←", "right": "→", "shift+left": "shift←", "shift+right": "shift→", "escape": "esc"}
 _chosen: dict[str, tuple[str, ...]] = {}
 
 
@@ -31,7 +31,7 @@ def checked_keys(remapped: Mapping[str, str]) -> dict[str, tuple[str, ...]]:
         if name not in BY_ID:
             close = difflib.get_close_matches(name, BY_ID, 1)
             hint = f"Did you mean '{close[0]}'?" if close else "'kattr config keys' lists them."
-            raise KattrError(f"There is no action '{name}'. {hint}")
+            raise KattrError(f"There is no action '{name}'. {hint} The changelog lists those that were renamed.")
     keys = {action.id: tuple(action.keys.split()) for action in ACTIONS} | chosen
     for name, own in chosen.items():
         for pressed in own:
@@ -54,24 +54,38 @@ def shown_keys(action: Action) -> str:
 
 
 def key(action_id: str) -> str:
-    """Returns the key to name in a sentence. For an action with no key, that is the key of the palette."""
-    return next((_LABELS.get(each, each) for each in keys_of(BY_ID[action_id])), "ctrl+p")
+    """Returns what to press, for a sentence: the action's key, or else the way to it through the menu."""
+    keys = keys_of(BY_ID[action_id])
+    return _LABELS.get(keys[0], keys[0]) if keys else menu_path(action_id)
 
 
-def hints_on(screen: str) -> list[str]:
-    return [f"{key(action.id)} {action.hint}" for action in actions_on(screen) if action.hint and keys_of(action)]
+def menu_path(action_id: str) -> str:
+    """Returns the way to an action that works whichever pane has the focus."""
+    action = BY_ID[action_id]
+    return f"{key('main.menu')} › {action.things.split()[0]} › {action.label}" if action.things else "ctrl+p"
 
 
-def action_for(pressed: str, focused_pane: str | None) -> Action | None:
-    """Returns the action for a key on the main screen, preferring the focused pane's."""
-    candidates = [action for action in actions_on("main") if pressed in keys_of(action)]
-    own = [action for action in candidates if action.pane == focused_pane]
-    return next(iter(own + [action for action in candidates if not action.needs_focus]), None)
+def hints_of(actions: Iterable[Action]) -> dict[str, str]:
+    """Returns the keys of those actions that have some, by their hint. Actions with one hint share an entry."""
+    keys: dict[str, dict[str, None]] = {}
+    for action in filter(keys_of, actions):
+        keys.setdefault(action.hint or action.label.lower(), {})[key(action.id)] = None
+    return {hint: " ".join(own) for hint, own in keys.items()}
+
+
+def action_for(pressed: str, actions: Iterable[Action], focused: Sequence[str]) -> Action | None:
+    """Returns the one of these actions that a key stands for. The `focused` owners have the first say, in order."""
+    candidates = [action for action in actions if pressed in keys_of(action)]
+    own = [action for owner in focused for action in candidates if action.owner == owner]
+    others = [action for action in candidates if not action.needs_focus]
+    return next(iter(own + others), None)
 
 
 def _may_share(action: Action, other: Action, pressed: str) -> bool:
     """Returns whether two actions may have one key. Two panes' actions may if both or neither had it by default."""
-    if action == other or action.screen != other.screen:
+    owners = {action.owner, other.owner}
+    if len(owners) == 1:
+        return action == other
+    if owners & set(DIALOGS):  # a dialog's own key goes first there, and means nothing elsewhere
         return True
-    apart = action.pane != other.pane and {action.pane, other.pane} <= set(_FOCUSABLE)
-    return apart and (pressed in action.keys.split()) == (pressed in other.keys.split())
+    return owners <= set(_FOCUSABLE) and (pressed in action.keys.split()) == (pressed in other.keys.split())

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any, TypeVar
 
 from textual.dom import DOMNode
@@ -22,7 +22,7 @@ from kattr.prompts.errors import KattrError
 from kattr_tui.background import Background, guarded, is_alive, tell
 from kattr_tui.keys import key
 from kattr_tui.snapshot import Snapshot, SnapshotReader
-from kattr_tui.viewpoint import Viewpoint
+from kattr_tui.viewpoint import FIRST_VIEW, Viewpoint, read_marks
 
 T = TypeVar("T")
 CHOICES = "app settings"
@@ -34,7 +34,8 @@ class Session:
         self._lab = lab
         self.settings = settings
         self.device = device
-        self.viewpoint = Viewpoint(marks=lab.store.preferences.get(_MARKS, {}))
+        marks = read_marks(lab.store.preferences.get(_MARKS), FIRST_VIEW.name)
+        self.viewpoint = Viewpoint(marks=FIRST_VIEW.examples if marks is None else marks)
         self.snapshot = Snapshot()
         self.loaded = False
         self.current_set: StoredSet | None = None
@@ -111,10 +112,12 @@ class Session:
     @property
     def marked(self) -> list[StoredSet]:
         by_name = {each.name: each for each in self.snapshot.sets}
-        names = self.viewpoint.marked
-        if self.opened and not by_name.keys() & set(names or ()) and names != []:
-            return self.view.default_sets(self.snapshot.sets)
-        return [by_name[name] for name in (self.examples if names is None else names) if name in by_name]
+        return [by_name[name] for name in self.viewpoint.marks if name in by_name]
+
+    @property
+    def selection(self) -> list[StoredSet]:
+        """The marked sets and the one under the cursor. Only the user changes them, and no view does."""
+        return [*dict.fromkeys([*self.marked, *filter(None, [self.current_set])])]
 
     @property
     def charted(self) -> list[StoredSet]:
@@ -151,6 +154,12 @@ class Session:
     def mark(self, names: Sequence[str]) -> None:
         self.set_viewpoint(self.viewpoint.marking(names))
 
+    def compare_models(self, models: tuple[str, ...] | None) -> None:
+        """Opens the Models view on these models, unless they are None."""
+        if models is not None:
+            parameters = replace(self.parameters, models=models)
+            self.set_viewpoint(replace(self.viewpoint, view="models", parameters=parameters))
+
     def open_run(self, run: Run | None) -> None:
         """Shows a past run's frozen sets, or with None the current sets."""
         self._run_to_show = run.id if run else None
@@ -159,7 +168,7 @@ class Session:
     def can_edit(self) -> bool:
         """Returns whether the shown sets can be changed, and tells the user if they cannot."""
         if self.opened:
-            ways = f"Press {key('sets.duplicate')} to copy a set from it, or {key('main.back')} to go back."
+            ways = f"{key('sets.duplicate')} keeps a set of it, and {key('main.back')} goes back."
             tell(self._owner, f"A past run cannot change. {ways}")
         return not self.opened
 
@@ -201,7 +210,7 @@ class Session:
         if was != now:
             if not was:
                 self._present = self.viewpoint
-            self.viewpoint = Viewpoint.from_record(snapshot.opened.view) if snapshot.opened else self._present
+            self.viewpoint = _viewpoint_of(snapshot.opened, snapshot.sets) if snapshot.opened else self._present
         if snapshot != self.snapshot or not self.loaded:
             self.update(snapshot=snapshot, loaded=True)
 
@@ -209,3 +218,11 @@ class Session:
         if str(error) != self._last_problem:
             self._last_problem = str(error)
             tell(self._owner, str(error), problem=True)
+
+
+def _viewpoint_of(run: Run, sets: Sequence[StoredSet]) -> Viewpoint:
+    """Returns the viewpoint that a run was left in. If that marks none of its sets, the likeliest are marked."""
+    viewpoint = Viewpoint.from_record(run.view)
+    if any(each.name in viewpoint.marks for each in sets):
+        return viewpoint
+    return replace(viewpoint, marks=tuple(each.name for each in VIEWS[viewpoint.view].default_sets(sets)))

@@ -32,9 +32,7 @@ def wrapped(text: str, width: int, most_lines: int, style: str = "") -> list[Tex
     return lines
 
 
-def key_hint(hint: str) -> Text:
-    """Styles a hint such as "q quit", with the key in bold and the rest dim."""
-    key, _, label = hint.partition(" ")
+def key_hint(key: str, label: str) -> Text:
     return Text.assemble((key, "bold"), (f" {label}", "dim"))
 
 

@@ -51,6 +51,11 @@ class Sets:
         sql = f"SELECT 1 FROM items WHERE list = :list AND {field} != '' LIMIT 1"
         return bool(self._lists.query(sql, {"list": stored.list_id}))
 
+    def some_languages(self, stored: StoredSet) -> set[str]:
+        """Up to two of the set's languages, which tell whether it has several."""
+        sql = "SELECT DISTINCT casefold(language) FROM items WHERE list = :list LIMIT 2"
+        return {row[0] for row in self._lists.query(sql, {"list": stored.list_id})}
+
     def mean_length(self, stored: StoredSet) -> float:
         """The prompts' mean length in UTF-8 bytes, which tell more of their tokens than characters do."""
         sql = "SELECT ifnull(avg(length(CAST(prompt AS BLOB))), 0) FROM items WHERE list = :list"

@@ -23,14 +23,14 @@ _METHODS = View(
     layers.EXAMPLES,
     (),
     experiment="comparison",
-    group="Compare",
+    tab="Compare",
     about="Scores a sample of the marked sets by every method, then removes each method's top neurons to see whose "
     "matter most.",
 )
 _ALL = (
     overview.VIEW,
-    layers.VIEW,
     overlap.VIEW,
+    layers.VIEW,
     neurons.VIEW,
     relations.VIEW,
     tokens.VIEW,
@@ -38,9 +38,9 @@ _ALL = (
     agreement.VIEW,
     attractors.VIEW,
     decided.VIEW,
-    kinds.VIEW,
-    _METHODS,
     models.VIEW,
+    _METHODS,
+    kinds.VIEW,
 )
-GROUPS = {group: tuple(view for view in _ALL if view.group == group) for group in (view.group for view in _ALL)}
-VIEWS = {view.name: view for views in GROUPS.values() for view in views}
+VIEWS = {view.name: view for view in _ALL}
+TABS = {tab: tuple(view for view in _ALL if view.tab == tab) for tab in (view.tab for view in _ALL) if tab}

@@ -88,7 +88,7 @@ VIEW = View(
     uses=("per_probability", "unequal"),
     needs_both_forms=True,
     pools=True,
-    group="Grammar",
+    tab="Grammar",
     about="Each pair is one sentence with a good and a bad form of a word. The charts compare the two forms' highest "
     "score in each layer, and show how often the model prefers the good one.",
 )

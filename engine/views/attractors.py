@@ -105,7 +105,7 @@ VIEW = View(
     uses=("per_probability", "unequal"),
     needs_both_forms=True,
     pools=True,
-    group="Grammar",
+    tab="Grammar",
     about="An attractor is a noun of the other number between the subject and its verb. The charts show how much the "
     "good form's highest score varies from pair to pair, for each count of attractors.",
 )

@@ -118,6 +118,6 @@ VIEW = View(
     uses=("t", "absolute", "unequal"),
     needs_both_forms=True,
     pools=True,
-    group="Grammar",
+    tab="Grammar",
     about="A neuron is decided if it passes the threshold for one form of a pair, and undecided if for both.",
 )

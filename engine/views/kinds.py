@@ -182,7 +182,7 @@ VIEW = View(
     uses=("per_probability",),
     needs_dense=True,
     pools=True,
-    group="Compare",
+    tab="Compare",
     about="Groups the marked sets by their kind, and shows in which layers each kind's score lies, and over how many "
     "neurons it is spread.",
 )

@@ -102,6 +102,7 @@ VIEW = View(
     compute,
     EXAMPLES,
     uses=("t", "p", "absolute"),
+    tab="",
     about="Lists the neurons of the first three marked sets. Stability is how far two wordings of one fact select the "
     "same neurons: 1 if all, 0 if none.",
 )

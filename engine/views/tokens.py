@@ -94,7 +94,7 @@ VIEW = View(
     ("pool", "per_probability"),
     of_one_set=True,
     by_token=True,
-    group="Tokens",
+    tab="Tokens",
     about="Scores the neurons at every token, not only at the answer. Each cell of the map is one layer at one token: "
     "blue raises the answer, and orange lowers it. A * marks a token that differs between the prompts.",
 )

@@ -25,7 +25,7 @@ class View:
     name: str
     question: str
     compute: Callable[[Sequence[ScoredSet], Parameters], ViewData] | None
-    examples: tuple[str, ...]  # built-in sets that suit it; views with the same ones share the user's choice
+    examples: tuple[str, ...]  # built-in sets that suit it
     uses: tuple[str, ...]  # the parameters that change it, besides known_only
     fewest_sets: int = 1
     control: str = ""  # a built-in set that, once it is scored, joins the fewest sets as a baseline
@@ -37,7 +37,8 @@ class View:
     across_models: Callable[[Sequence[ModelScores], Parameters], ViewData] | None = None  # in place of `compute`
     of_one_set: bool = False  # in the app, that is the set under the cursor
     by_token: bool = False  # whether it reads the scores of other tokens than the answer
-    group: str = "Facts"  # of the app's tabs
+    tab: str = "Facts"  # of the app; a view with none is part of another there
+    needs_languages: bool = False  # whether it compares prompts in several languages
     about: str = ""  # how to read it, for the help
 
     def settings_for(self, settings: Settings) -> Settings:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import partial
 
 from kattr.engine.analysis.data import ViewData
-from kattr.engine.analysis.errors import NotApplicable, NotCompared, NothingToShow
+from kattr.engine.analysis.errors import NotApplicable, NotCompared, NothingToShow, NotScored
 from kattr.engine.analysis.neurons import neuron_table
 from kattr.engine.analysis.parameters import Parameters
 from kattr.engine.analysis.scored import ScoredSet
@@ -39,7 +39,11 @@ def view_report(
         data = _latest_findings(workspace, view, sets, scope)
     else:
         scored = _read(workspace.reader, view, sets, scope, parameters, on_reading)
-        data = show(view, scored, parameters)
+        try:
+            data = show(view, scored, parameters)
+        except NotScored:
+            _check_suited(workspace, view, sets)
+            raise
         data = replace(data, notes=(*workspace.cautions(scope, sets), *data.notes))
         if scope and (wanted := data.words_wanted):
             if scope.model.may_be_gated:
@@ -80,6 +84,14 @@ def neuron_list(workspace: Workspace, stored: StoredSet, scope: Scope | None, pa
         too_sparse=whole.too_sparse,
         summary={"n": len(scored.prompts), "size": whole.size},
     )
+
+
+def _check_suited(workspace: Workspace, view: View, sets: Sequence[StoredSet]) -> None:
+    """Refuses sets that the view could not use even with scores, so that nobody scores them in vain."""
+    if view.needs_both_forms and not workspace.has_any(sets, "foil"):
+        raise NothingToShow("This view needs prompts with a foil, the wrong form of the answer.")
+    if view.needs_languages and len(set().union(*map(workspace.store.sets.some_languages, sets))) < 2:
+        raise NothingToShow("This view needs a fact in two languages or more.")
 
 
 def _read(

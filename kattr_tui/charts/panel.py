@@ -23,6 +23,7 @@ from kattr_tui.text import fitted, plain, wrapped
 
 _SMALLEST = (24, 8)
 _MOST_LINES_A_ROW = 3
+_MOST_LINES_A_TEXT = 200
 _WRAPPED_AT = 28  # cells, in a narrow terminal
 _CELL_TABLE = (44, 11)
 _MAP_BESIDE_TABLE = 52
@@ -30,7 +31,7 @@ _MAP_BESIDE_TABLE = 52
 
 def draw_panel(panel: Panel, width: int, height: int, dark: bool = True, intervals: bool | None = None) -> list[Text]:
     """Returns exactly `height` lines of `width` cells. By default it draws intervals only for one or two series."""
-    if width < _SMALLEST[0] or height < _SMALLEST[1]:
+    if width < _SMALLEST[0] or (height < _SMALLEST[1] and not 0 < lines_needed(panel, width) <= height):
         return [fitted("" if row else "Too small to draw.", width) for row in range(height)]
     room = height - 1 - len(wrapped(panel.reading, width, 2))
     if isinstance(panel, Chart):
@@ -72,6 +73,22 @@ def height_wanted(panel: Panel) -> int:
     if isinstance(panel, SideBySide):
         return 6 + max(len(printable(text)) for text in panel.texts.values()) // _WRAPPED_AT
     return len(panel.names) + 6 if isinstance(panel, Matrix) else 0
+
+
+def lines_needed(panel: Panel, width: int) -> int:
+    """Returns the height beyond which a table or some texts would only have blank lines, or 0 for a picture."""
+    if isinstance(panel, Table):
+        layout = TableLayout(panel, width)
+        body = 1 + len(panel) * (_MOST_LINES_A_ROW - 1 if layout.cuts_text else 1)
+        if layout.hidden:
+            body += 3 + len(panel)
+    elif isinstance(panel, TokenTexts):
+        body = 3 + sum(len(coloured(text, width, _MOST_LINES_A_TEXT, True)) for text in panel.texts)
+    elif isinstance(panel, SideBySide):
+        body = len(_columns(panel, width, _MOST_LINES_A_TEXT))
+    else:
+        return 0
+    return 1 + body + (len(wrapped(panel.reading, width, _MOST_LINES_A_TEXT)) if panel.reading else 1)
 
 
 def has_room_for_intervals(chart: Chart) -> bool:
@@ -144,10 +161,14 @@ def _token_page(grid: TokenMap, width: int, height: int, dark: bool) -> list[Tex
 
 
 def first_rows(table: Table, width: int, height: int, dark: bool, wrap: bool = True) -> list[Text]:
-    """Draws as many of a table's rows as fit. With `wrap`, long texts wrap into any spare lines."""
+    """Draws as many of a table's rows as fit. With `wrap`, long texts and further columns take any spare lines."""
     if not table.columns:
         return []
     layout = TableLayout(table, width, dark)
+    own = len(table) + 1
+    if wrap and (rest := layout.hidden_part()) and 2 * own + 1 <= height:
+        rows = [layout.header(), *map(layout.row, range(len(table)))]
+        return [*rows, Text(), *first_rows(rest, width, height - own - 1, dark)]
     shown = len(table) if len(table) + bool(layout.hidden) < height else max(0, height - 2)
     left_out = {"more row": len(table) - shown, "more column": layout.hidden}
     more = " and ".join(counted(count, noun) for noun, count in left_out.items() if count)

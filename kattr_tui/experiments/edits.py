@@ -1,4 +1,4 @@
-"""The dialog in which a user makes an edit, uses it as the model, reads its report, saves it or undoes it."""
+"""The dialog in which a user uses an edit as the model, reads its report, saves it or undoes it."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -12,9 +12,9 @@ from kattr.engine.records.edits import Edit
 from kattr.prompts.display import counted
 from kattr_tui.background import tell
 from kattr_tui.experiments.forms import JobForm
-from kattr_tui.experiments.report import ReportDialog, ask_and_report
 from kattr_tui.job_waiter import JobWaiter
 from kattr_tui.keys import key
+from kattr_tui.runs.showing import ShowRun
 from kattr_tui.session import Session
 from kattr_tui.text import fitted, plain
 from kattr_tui.widgets.form import Form
@@ -24,38 +24,40 @@ from kattr_tui.widgets.rows import Rows
 
 class EditsDialog(FullDialog[None]):
     def __init__(self, session: Session) -> None:
-        super().__init__(session, "edits", "Edits")
+        super().__init__(session, "edits", "Edits", ("edits.use", "edits.undo"))
         self._rows = Rows()
-        self._edits = self._session.lab.edits.all()  # read now, since a key may come before the first drawing
+        self._edits = self.session.lab.edits.all()  # read now, since a key may come before the first drawing
 
     def content(self) -> ComposeResult:
         yield self._rows
-        yield self.hint_lines()
 
     def on_mount(self) -> None:
-        self._session.watch(self, self._load)
+        self.session.watch(self, self._load)
 
     def on_screen_resume(self) -> None:
         self._load()
 
-    def action_job(self, name: str) -> None:
-        ask_and_report(self, self._session, name)
+    def focused_thing(self) -> str:
+        return "Edit"
+
+    def name_of(self, thing: str) -> str:
+        return self._edit.name if self._edit else ""
 
     def action_use(self) -> None:
         if edit := self._edit:
             self._use(edit.base if self._in_use(edit) else edit.model_name)
-            tell(self.app, f"The model is now {self._session.settings.model}.")
+            tell(self.app, f"The model is now {self.session.settings.model}.")
             self.leave()
 
     def action_report(self) -> None:
         if self._edit and self._edit.run:
-            self.app.push_screen(ReportDialog(self._session, self._session.lab.runs.get(self._edit.run)))
+            self.app.post_message(ShowRun(self.session.lab.runs.get(self._edit.run)))
         elif self._edit:
             tell(self, "The run that made this edit has been deleted.")
 
     def action_save(self) -> None:
         if self._edit:
-            self.app.push_screen(JobForm(self._session, SAVE, model=self._edit.model_name), self._await_saving)
+            self.app.push_screen(JobForm(self.session, SAVE, {}, model=self._edit.model_name), self._await_saving)
 
     def action_undo(self) -> None:
         def dropped(gone: Edit | None) -> None:
@@ -65,10 +67,10 @@ class EditsDialog(FullDialog[None]):
         if edit := self._edit:
             note = plain(f"{edit.base} was never changed. The edit's runs stay in the history.")
             form = Form(
-                self._session,
+                self.session,
                 f"Undo {edit.name}?",
                 [],
-                lambda _: self._session.lab.edits.undo(edit.name),
+                lambda _: self.session.lab.edits.undo(edit.name),
                 "undo",
                 lambda _: note,
             )
@@ -79,11 +81,11 @@ class EditsDialog(FullDialog[None]):
         return self._edits[self._rows.cursor] if self._edits else None
 
     def _in_use(self, edit: Edit) -> bool:
-        return self._session.settings.model == edit.model_name
+        return self.session.settings.model == edit.model_name
 
     def _use(self, model: str) -> None:
-        self._session.update(settings=replace(self._session.settings, model=model))
-        self._session.open_run(None)
+        self.session.update(settings=replace(self.session.settings, model=model))
+        self.session.open_run(None)
 
     def _await_saving(self, started: Handle[Path] | None) -> None:
         """Says when the model has been saved. The app owns the wait, so that it outlives this dialog."""
@@ -92,20 +94,18 @@ class EditsDialog(FullDialog[None]):
             tell(app, "Saving…")
             saving = JobWaiter[Path](
                 app,
-                self._session,
+                self.session,
                 lambda path: tell(app, f"Wrote {path}"),
                 lambda e: tell(app, e.sentence, problem=True),
             )
             saving.ask(lambda: started)
 
     def _load(self) -> None:
-        self._reading.request(self._session.lab.edits.all, self._list)
+        self._reading.request(self.session.lab.edits.all, self._list)
 
     def _list(self, edits: list[Edit]) -> None:
         self._edits = edits
-        advice = (
-            f"No edits yet. Press {key('edits.update')} to update a fact, or {key('edits.erase')} to erase a relation."
-        )
+        advice = f"No edits yet. On the main screen, {key('main.update')} makes one."
         self._rows.show(len(edits), self._draw, advice)
 
     def _draw(self, index: int, width: int) -> Text:

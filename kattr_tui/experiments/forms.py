@@ -1,124 +1,162 @@
-"""Builds a job's form from its spec, with a row for each field."""
+"""The forms that start a job, score sets, or repeat a past run. Each is built from the declared fields."""
 
-import shlex
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
-
-from rich.console import Group, RenderableType
-from textual.app import ComposeResult
-from textual.widgets import Static
+from typing import Any, TypeVar
 
 from kattr.engine.experiments.job import Job
-from kattr.engine.lab.jobs import CheckedJob
-from kattr.engine.records import options
-from kattr.engine.records.options import Neurons, Sets, Texts, fields_of
+from kattr.engine.lab.jobs import CheckedJob, Handle
+from kattr.engine.lab.lab import Lab
+from kattr.engine.lab.recipes import Recipe
+from kattr.engine.records.estimates import Estimate
+from kattr.engine.records.options import Field, Neurons, Option, Sets, fields_of
 from kattr.engine.records.runs import Run
-from kattr.engine.records.space import neuron_names
+from kattr.engine.records.sets import StoredSet
 from kattr.engine.scoring.settings import Settings
-from kattr.prompts.errors import KattrError
-from kattr_tui.progress import describe_time
+from kattr_tui.experiments.choices_form import Changes, ChoicesForm
+from kattr_tui.progress import describe_estimate, describe_quick, describe_time
 from kattr_tui.session import Session
-from kattr_tui.text import plain
-from kattr_tui.widgets.form import Field, Form, Values
 
-_MARKED = "(the marked sets)"
-_YES = "yes"
-_NO = "no"
+T = TypeVar("T")
+
+_SETTINGS = fields_of(Settings)
+_SCORED_SETS = Field("sets", Sets, Option("The sets to score."), (), is_required=True)
+_FIRST_ROWS = 4  # of a job's fields. The others are folded while they have their defaults.
 
 
-class JobForm(Form[Any]):
+class JobForm(ChoicesForm[Any]):
     """It closes with the job's handle, once the job is queued."""
 
     def __init__(
-        self,
-        session: Session,
-        job: Job[Any],
-        origin: Run | None = None,
-        neurons: Neurons = (),
-        filled: Mapping[str, str] | None = None,
-        model: str = "",
+        self, session: Session, job: Job[Any], filled: Mapping[str, Any], origin: Run | None = None, model: str = ""
     ) -> None:
         """The job works on `model` if that is given, or else on the model of the run `origin`, or on the shown one."""
         self._job = job
         self._origin = origin or session.opened
-        self._model = model
+        own = job.spec.fields()
+        filled = {name: value for name, value in filled.items() if name in own}
         settings = Settings.of(origin) if origin else session.shown_settings
-        self._declared = job.spec.fields() | {name: fields_of(Settings)[name] for name in job.asks}
-        # A row that still has its usual value is not passed on, so the job cannot refuse it as unused.
-        self._usual = {name: field.default for name, field in self._declared.items()}
-        self._usual |= job.spec.choices_in(session.parameters) | {name: getattr(settings, name) for name in job.asks}
-        typed = {"prompt": session.asked} | dict(filled or {})
-        rows = [self._row(session, field, typed, neurons) for field in self._declared.values()]
-        heading = job.summary.partition(":")[0].rstrip(".")
-        other = model or settings.model
-        if other != session.shown_settings.model:
-            heading = f"{other}: {heading}"
-        super().__init__(session, heading, rows, lambda values: self._checked(values).start(), "start", self._advice)
+        self._model = model or settings.model
+        declared = [*own.values(), *_settings_of(job)]
+        if model or any(own[name].type == Neurons and filled[name] for name in filled):
+            # Neurons' numbers mean nothing in another model.
+            declared = [field for field in declared if field.name != "model"]
+        usual = {name: field.default for name, field in own.items()} | job.spec.choices_in(session.parameters)
+        shown = [*_prominent(job, usual | filled), *job.asks]
+        heading = f"{job.summary.partition(':')[0].rstrip('.')} · {self._model}"
+        super().__init__(
+            session,
+            heading,
+            declared,
+            self._start,
+            self._advice,
+            usual=usual | vars(settings) | {"model": self._model},
+            filled=filled,
+            shown=shown,
+            groups=[*filter(None, [session.picked_group])],
+        )
 
-    def content(self) -> ComposeResult:
-        yield from super().content()
-        yield Static(id="field-help")
+    def _start(self, changes: Changes) -> Handle[Any]:
+        return self._checked(changes).start()
 
-    def on_descendant_focus(self) -> None:
-        for name, editor in self.editors.items():
-            if editor.has_focus:
-                self._show("#field-help", plain(self._declared[name].option.help, "italic"))
-
-    def _row(self, session: Session, field: options.Field, typed: Mapping[str, str], neurons: Neurons) -> Field:
-        usual = self._usual[field.name]
-        if field.type == Sets:
-            return Field(field.name, choices=_set_choices(session, field.is_required, bool(neurons)))
-        if field.type == Neurons and len(neurons) <= (field.option.most or len(neurons)):
-            group = session.picked_group
-            named = group.name if group and group.neurons == neurons else neuron_names(neurons)
-            return Field(field.name, named, field.option.help)
-        if field.type is bool:
-            return Field(field.name, _YES if usual else _NO, choices=(_NO, _YES))
-        if field.option.choices:
-            return Field(field.name, usual, choices=list(field.option.choices))
-        hint = field.option.help if usual in (None, "", ()) else f"{options.shown(usual)} · {field.option.help}"
-        return Field(field.name, typed.get(field.name, ""), hint, is_suggestion=True)
-
-    def _checked(self, values: Values) -> CheckedJob:
+    def _checked(self, changes: Changes) -> CheckedJob:
         session = self._session
+        choices = {name: self._declared[name].default if value is None else value for name, value in changes.items()}
+        choices = {name: value for name, value in choices.items() if value != () and value != self._usual[name]}
         lab = session.lab_for_work(self._origin)
-        if self._model:
-            lab = lab.with_settings(replace(lab.settings, model=self._model))
-        read = {name: self._read(self._declared[name], text) for name, text in values.items() if text.strip()}
-        choices = {name: value for name, value in read.items() if value != self._usual[name]}
-        return lab.check(self._job, (), choices, session.opened, session.parameters)
+        model = choices.pop("model", self._model)
+        if model != lab.settings.model:
+            lab = lab.using(model=model)
+        # A flag that is off counts as not given, so the view's parameters must not turn it on again.
+        off: dict[str, Any] = {name: False for name in vars(session.parameters) if choices.get(name) is False}
+        return lab.check(self._job, (), choices, session.opened, replace(session.parameters, **off))
 
-    def _read(self, field: options.Field, text: str) -> Any:
-        if field.type is bool:
-            return text == _YES
-        if field.type == Sets:
-            return self._session.marked if text == _MARKED else [text]
-        if field.type == Texts:
-            return _words(text)
-        return text if field.type is str else text.strip()
-
-    def _advice(self, values: Values) -> RenderableType:
+    def _advice(self, changes: Changes) -> list[str]:
         _, _, more = (self._job.spec.__doc__ or "").partition("\n\n")
         lines = [" ".join(more.split())]
-        if self._job.cost and (expected := self._checked(values).estimate()):
-            lines.append(f"It takes {describe_time(expected)}.")
-        shown = [plain(line, "dim") for line in lines if line]
-        return Group(*shown) if shown else ""
+        if self._job.cost and (expected := (checked := self._checked(changes)).estimate()):
+            lines.append(f"It takes {describe_time(expected)}, {checked.lab.settings.placing}.")
+        return lines
 
 
-def _set_choices(session: Session, is_required: bool, has_neurons: bool) -> list[str]:
-    """The set under the cursor, the first that is charted, and all that are marked. The likeliest is first."""
-    names = [each.name for each in (session.current_set, *session.charted[:1]) if each]
-    if has_neurons:  # they were picked in the chart
-        names.reverse()
-    if not (is_required or session.view.of_one_set):
-        names.insert(0, _MARKED)
-    return [*dict.fromkeys([*names, _MARKED])]
+def scoring_form(
+    session: Session,
+    heading: str,
+    sets: Sequence[StoredSet],
+    lab: Lab,
+    score: Callable[[Lab, Sequence[StoredSet]], T],
+    keep: Callable[[Lab, Sequence[StoredSet]], str | None],
+    shown: Sequence[str],
+) -> ChoicesForm[T]:
+    """Returns the form that scores sets. It begins with the Lab's settings, and a change is for this run only."""
+
+    def chosen(changes: Changes) -> tuple[Lab, Sequence[StoredSet]]:
+        given = {name: _SETTINGS[name].default if value is None else value for name, value in changes.items()}
+        own = given.pop("sets", sets)
+        return lab.with_settings(replace(lab.settings, **given)) if given else lab, own
+
+    def advise(changes: Changes) -> list[str]:
+        changed, own = chosen(changes)
+        changed.workspace.check_scorable(own, changed.settings)
+        return _cost_of_scoring(changed.runs.estimate(own, keep(changed, own)))
+
+    declared = [*(_SETTINGS[name] for name in shown), _SCORED_SETS]
+    declared += [field for field in _SETTINGS.values() if field.name not in shown]
+    usual = vars(lab.settings) | {"sets": tuple(sets)}
+    return ChoicesForm(
+        session,
+        f"{heading} · {lab.settings.model}",
+        declared,
+        lambda changes: score(*chosen(changes)),
+        advise,
+        usual=usual,
+        filled={},
+        shown=[*shown, "sets"],
+    )
 
 
-def _words(typed: str) -> list[str]:
-    try:
-        return shlex.split(typed)
-    except ValueError:
-        raise KattrError("A quotation mark is unclosed. Put a name with spaces or ' in double quotes.") from None
+def again_form(session: Session, run: Run, recipe: Recipe) -> ChoicesForm[Run]:
+    """Returns a past run's form, filled in as it was."""
+    job = recipe.job
+    runs = session.lab.runs
+    model, *settings = _settings_of(job) if job else _SETTINGS.values()
+    own = job.spec.fields().values() if job else [_SCORED_SETS]
+    unusual = [field.name for field in settings if getattr(recipe.settings, field.name) != field.default]
+    shown = [*_prominent(job, recipe.choices), *job.asks] if job else ["sets", "rule"]
+
+    def advise(changes: Changes) -> list[str]:
+        expected = runs.estimate_again(run, **changes)
+        lines = [f"Changed: {', '.join(changes)}." if changes else f"All is as in run {run.id}. Change what you like."]
+        if expected:
+            lines += [f"It takes {describe_time(expected)}."] if job else _cost_of_scoring(expected)
+        return lines
+
+    return ChoicesForm(
+        session,
+        f"Run {run.id} again: {run.title}",
+        [model, *own, *settings],
+        lambda changes: runs.again(run, **changes),
+        advise,
+        usual=recipe.choices | vars(recipe.settings),
+        filled={},
+        shown=["model", *shown, *unusual],
+        groups=recipe.groups,
+    )
+
+
+def _settings_of(job: Job[Any]) -> list[Field]:
+    return [field for name, field in _SETTINGS.items() if name in job.settings and name not in job.fixed]
+
+
+def _prominent(job: Job[Any], values: Mapping[str, Any]) -> list[str]:
+    """Returns the job's fields that get a row at once: its first, those that it needs, and any that is set."""
+    fields = enumerate(job.spec.fields().values())
+    return [f.name for place, f in fields if place < _FIRST_ROWS or f.is_required or values[f.name] != f.default]
+
+
+def _cost_of_scoring(expected: Estimate) -> list[str]:
+    described = describe_estimate(expected)
+    lines = [described[:1].upper() + described[1:]]
+    if expected.is_long and expected.quick_seconds is not None:
+        lines.append(f"{describe_quick(expected)} To use it, type quick as the rule.")
+    return lines

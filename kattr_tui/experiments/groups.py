@@ -3,14 +3,17 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from rich.console import Group, RenderableType
 from rich.text import Text
 from textual.app import ComposeResult
+from textual.dom import DOMNode
 
 from kattr.engine.analysis.data import Table
 from kattr.engine.lab.choices import read_neurons
+from kattr.engine.records import options
 from kattr.engine.records.models import Model
 from kattr.engine.records.neuron_groups import NeuronGroup
-from kattr.engine.records.space import Neuron
+from kattr.engine.records.space import Neuron, neuron_names
 from kattr.prompts.display import counted
 from kattr_tui.background import tell
 from kattr_tui.keys import key
@@ -20,43 +23,67 @@ from kattr_tui.widgets.form import ExportForm, Field, Form, Values
 from kattr_tui.widgets.full_dialog import FullDialog
 from kattr_tui.widgets.rows import Rows
 
+_NAMED = 12
+_TOP = options.Field("top", int, options.Option("How many.", low=1), None, is_required=False)
+
 
 def group_form(session: Session, model: Model, listed: Table, picked: Sequence[Neuron]) -> Form[NeuronGroup]:
-    """Returns a form that saves the picked neurons, the whole list, or the list's rows for one group of texts."""
-    parts: dict[str, Sequence[Neuron]] = {"the picked ones": picked, "the whole list": listed.neurons()}
+    """Returns a form that saves the picked neurons, or the first of the list, or of its rows for some texts."""
+    parts: dict[str, Sequence[Neuron]] = {"the picked ones": picked, "the list": listed.neurons()}
     parts |= {f"those of {name}": listed.neurons(name) for name in dict.fromkeys(listed.columns.get("group", ()))}
-    parts = {label: neurons for label, neurons in parts.items() if neurons}
+    parts = {label: [*dict.fromkeys(neurons)] for label, neurons in parts.items() if neurons}
+
+    def chosen(values: Values) -> Sequence[Neuron]:
+        return parts[values["neurons"]][: _TOP.read(values["top"]) if values["top"].strip() else None]
 
     def save(values: Values) -> NeuronGroup:
-        return session.lab.groups.keep(values["name"], model, parts[values["neurons"]], values["notes"], False)
+        return session.lab.groups.keep(values["name"], model, chosen(values), values["notes"], False)
 
-    def preview(values: Values) -> Text:
-        return plain(f"{counted(len(set(parts[values['neurons']])), 'neuron')} of {model.name}.", "dim")
+    def preview(values: Values) -> RenderableType:
+        neurons = chosen(values)
+        source = "" if values["neurons"] == "the picked ones" else f", in the order of “{listed.title}”"
+        names = neuron_names(neurons[:_NAMED]) + (" …" if len(neurons) > _NAMED else "")
+        return Group(plain(f"{counted(len(neurons), 'neuron')} of {model.name}{source}:"), plain(names, "dim"))
 
-    fields = [Field("name", hint="one word"), Field("neurons", choices=[*parts]), Field("notes")]
+    fields = [
+        Field("name", hint="one word"),
+        Field("top", hint="all, or only this many, such as 10"),
+        Field("neurons", choices=[*parts]),
+        Field("notes"),
+    ]
     return Form(session, "Save a group of neurons", fields, save, "save", preview)
+
+
+def say_picked(node: DOMNode, opening: str) -> None:
+    test, steer = map(key, ("main.test", "main.generate"))
+    tell(node, f"{opening} {test} tests them, and {steer} steers text with them.")
 
 
 class GroupsDialog(FullDialog[None]):
     def __init__(self, session: Session) -> None:
-        super().__init__(session, "groups", "Groups of neurons", hints_in_border=True)
+        super().__init__(session, "groups", "Groups of neurons", ("groups.pick", "groups.delete"))
         self._rows = Rows()
         self._groups = session.lab.groups.all()  # read now, since a key may come before the first drawing
 
     def content(self) -> ComposeResult:
         yield self._rows
 
+    def focused_thing(self) -> str:
+        return "Group"
+
+    def name_of(self, thing: str) -> str:
+        return self._group.name if self._group else ""
+
     def on_screen_resume(self) -> None:
-        self._reading.request(self._session.lab.groups.all, self._list)
+        self._reading.request(self.session.lab.groups.all, self._list)
 
     def action_pick(self) -> None:
-        session = self._session
+        session = self.session
 
         def picked(neurons: tuple[Neuron, ...]) -> None:
             session.picked_group = group
             session.pick(neurons)
-            test, steer, drop = map(key, ("main.test", "main.generate", "main.back"))
-            tell(self.app, f"{test} tests them, {steer} steers them, and {drop} drops them.")
+            say_picked(self.app, "Picked its neurons.")
             self.leave()
 
         if group := self._group:
@@ -64,25 +91,25 @@ class GroupsDialog(FullDialog[None]):
 
     def action_note(self) -> None:
         if group := self._group:
-            groups = self._session.lab.groups
+            groups = self.session.lab.groups
             fields = [Field("notes", group.notes)]
-            self.app.push_screen(Form(self._session, group.name, fields, lambda v: groups.note(group.name, v["notes"])))
+            self.app.push_screen(Form(self.session, group.name, fields, lambda v: groups.note(group.name, v["notes"])))
 
     def action_export(self) -> None:
         def write(path: Path, _values: Values) -> None:
             assert group
-            self._session.lab.groups.export(group.name, path)
+            self.session.lab.groups.export(group.name, path)
 
         if group := self._group:
             advice = plain("A .csv lists them. A .npy is a mask of layers by neurons, for training code.", "dim")
             fields = [Field("file", f"{group.name}.csv")]
-            self.app.push_screen(ExportForm(self._session, f"Export {group.name}", fields, write, advice))
+            self.app.push_screen(ExportForm(self.session, f"Export {group.name}", fields, write, advice))
 
     def action_delete(self) -> None:
         if group := self._group:
-            groups = self._session.lab.groups
+            groups = self.session.lab.groups
             self.app.push_screen(
-                Form(self._session, f"Delete {group.name}?", [], lambda _: groups.remove(group.name), "delete")
+                Form(self.session, f"Delete {group.name}?", [], lambda _: groups.remove(group.name), "delete")
             )
 
     @property

@@ -1,10 +1,11 @@
+from collections.abc import Sequence
 from typing import ClassVar
 
 from textual.binding import Binding, BindingType
 from textual.containers import VerticalScroll
 from textual.widgets import Static
 
-from kattr.engine.views.view import View
+from kattr_tui.actions import Action
 from kattr_tui.help.pages import everything, page_for
 from kattr_tui.widgets.dialog import Notice
 from kattr_tui.widgets.search import SearchBar
@@ -13,8 +14,8 @@ from kattr_tui.widgets.search import SearchBar
 class Help(Notice):
     BINDINGS: ClassVar[list[BindingType]] = [Binding("slash", "search"), Binding("a,tab", "everything")]
 
-    def __init__(self, place: str, view: View | None = None) -> None:
-        super().__init__("Help", page_for(place, view), "/ search  a all keys and words  ↑↓ scroll  esc close")
+    def __init__(self, place: str, actions: Sequence[Action]) -> None:
+        super().__init__("Help", page_for(place, actions), "/ search  a all actions and words  ↑↓ scroll  esc close")
         self._search = ""
         self._shows_everything = False
 

@@ -11,9 +11,9 @@ TERMS = FIRST_TERMS | {
     "p": "The probability that the model gives the answer.",
     "n": "How many prompts or pairs a number rests on.",
     "prompt": "A sentence with [MASK] where the answer goes. Prompts that word one fact are its paraphrases.",
-    "set": "A named list of prompts. Marked sets have a letter, and feed the charts in that order.",
-    "group": "Of sets, those with the same first tag. Of neurons, a list saved under a name. "
-    "Of a scan's texts, those of one file, set or language.",
+    "set": "A named list of prompts. Marked sets have a letter, and feed every chart in that order.",
+    "group": "Some neurons of one model, saved under a name. The name can be typed wherever neurons can.",
+    "tag": "A word on a set. Sets are listed under their first tag.",
     "pair, foil": "A prompt with a wrong answer, the foil, beside the right one.",
     "twin": "A prompt with one thing changed, such as its subject, so that the foil is its right answer.",
     "baseline": "What a neuron's activation is compared with: zero, its value in the twin, or its value when the "
@@ -25,7 +25,7 @@ TERMS = FIRST_TERMS | {
     "circuit": "A few neurons, each at one token. Faithfulness is the share of the margin that they keep alone, and "
     "completeness the share that is left without them.",
     "promotes": "The words whose logits a neuron raises most, if the layers after it are skipped. They depend "
-    "on the prompt, and are often noise. ## marks the end of a word.",
+    "on the prompt, and are often noise. ## marks a piece that continues a word.",
     "level": "The threshold up to which a neuron is kept. For one prompt, that is its share of the top score.",
     "Jaccard": "The neurons that two lists share, over those that either has: 1 if they are the same.",
     "chance": "What two random choices of as many neurons from the same layers would share.",

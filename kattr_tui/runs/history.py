@@ -1,12 +1,12 @@
 """The dialog in which a user searches, names, opens, compares, exports and imports runs."""
 
+from collections.abc import Mapping
 from datetime import datetime
-from typing import Any, ClassVar
+from typing import Any
 
 from rich.console import Group
 from rich.text import Text
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
 from textual.widgets import Static
 
 from kattr.engine.analysis.wording import listed
@@ -17,113 +17,96 @@ from kattr.engine.scoring.settings import Settings
 from kattr.prompts.display import counted, size_text
 from kattr_tui.background import tell
 from kattr_tui.charts.panel import stacked
-from kattr_tui.experiments.report import ReportDialog
 from kattr_tui.keys import key
 from kattr_tui.runs import history_forms
 from kattr_tui.runs.facts import run_facts
-from kattr_tui.runs.starting import start_run
+from kattr_tui.runs.run_actions import RunActions
+from kattr_tui.runs.showing import ShowRun
 from kattr_tui.session import Session
 from kattr_tui.text import fitted, plain
+from kattr_tui.widgets.bars import unusual
 from kattr_tui.widgets.dialog import Dialog, Notice, labelled
 from kattr_tui.widgets.full_dialog import FullDialog
 from kattr_tui.widgets.rows import Rows
 from kattr_tui.widgets.search import SearchBar
 
+_HINTED = ("history.open", "runs.again", "history.search")
 
-class History(FullDialog[Run]):
-    """Lists the runs, and closes with the one to open."""
 
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("H", "close")]
-
+class History(FullDialog[None]):
     def __init__(self, session: Session) -> None:
-        super().__init__(session, "history", "History")
+        super().__init__(session, "history", "History", _HINTED)
         self._runs: list[Run] = []
         self._search = ""
         self._rows = Rows()
-        self._compared: Run | None = None
-        self._marked: set[int] = set()
+        self._marked: dict[int, Run] = {}
+        self._run_actions = RunActions(self, session, lambda: self._run, lambda: [*self._marked.values()])
+
+    def owners(self) -> Mapping[str, object]:
+        return {"history": self, "runs": self._run_actions, "main": self}
+
+    def focused_thing(self) -> str:
+        return "Run"
+
+    def name_of(self, thing: str) -> str:
+        return self._run_actions.name if thing == "Run" else ""
 
     def content(self) -> ComposeResult:
         yield self._rows
         yield Static(id="run-facts")
-        yield self.hint_lines()
 
     def on_mount(self) -> None:
-        self._session.watch(self, self._load)
+        self.session.watch(self, self._load)
         self._load()
 
     def on_rows_moved(self) -> None:
-        facts = labelled(run_facts(self._session.lab, self._run)) if self._run else ""
+        facts = labelled(run_facts(self.session.lab, self._run)) if self._run else ""
         for shown in self.query("#run-facts").results(Static):  # there is none while the dialog closes
             shown.update(facts)
 
     def on_rows_clicked(self) -> None:
         self.action_open()
 
+    def on_screen_resume(self) -> None:
+        self._load()
+
     def action_open(self) -> None:
-        if self._run and self._run.job:
-            self.app.push_screen(ReportDialog(self._session, self._run))
-        elif self._run:
-            self.leave(self._run)
+        if self._run:
+            self.app.post_message(ShowRun(self._run))
+
+    def action_settings(self) -> None:
+        self._run_actions.action_again()
 
     def action_search(self) -> None:
         self.app.push_screen(SearchBar(self._search, "name, notes, date, model, set or prompt", self._load))
 
-    def action_name(self) -> None:
-        if self._run:
-            self._ask(history_forms.naming_form(self._session, self._run))
-
-    def action_again(self) -> None:
-        session = self._session
-        run = self._run
-        if run and run.job:
-            session.perform(
-                lambda: session.lab.runs.again(run),
-                lambda new: self.app.push_screen(ReportDialog(session, new)),
-            )
-        elif run:
-            sets = session.lab.sets.available(run)
-            start_run(self, self._session, sets, run, "all" if run.dense else "top")
-
     def action_compare(self) -> None:
-        first = self._compared
-        second = self._run
-        session = self._session
-        self._compared = None if first else second
-        self._rows.refresh()
-        if first and second and first.id != second.id:
-            self.app.clear_notifications()
-            session.perform(lambda: session.lab.runs.diff(first, second, **vars(session.parameters)), self._show_diff)
-        elif self._compared:
-            tell(self, f"Now move to the other run and press {key('history.compare')} again.")
-
-    def action_export(self) -> None:
-        numbers = [run.id for run in reversed(self._session.lab.runs.all()) if run.id in self._marked]
-        if not numbers and self._run:
-            numbers = [self._run.id]
-        if numbers:
-            self._ask(history_forms.export_form(self._session, numbers))
+        """Compares the two marked runs, or the one marked run with that under the cursor."""
+        session = self.session
+        runs = self._marked | {self._run.id: self._run} if self._run and len(self._marked) == 1 else self._marked
+        if len(runs) != 2:
+            return tell(self, f"Mark one run with {key('history.mark')}, move to the other, and then compare them.")
+        first, second = runs.values()
+        session.perform(lambda: session.lab.runs.diff(first, second, **vars(session.parameters)), self._show_diff)
+        return None
 
     def action_mark(self) -> None:
         if self._run:
-            self._marked ^= {self._run.id}
+            if not self._marked.pop(self._run.id, None):
+                self._marked[self._run.id] = self._run
             self._rows.action_move(1)
 
     def action_import(self) -> None:
-        self._ask(history_forms.import_form(self._session), _imported)
-
-    def action_delete(self) -> None:
-        if self._run:
-            self._ask(history_forms.deletion_form(self._session, self._run))
+        self._ask(history_forms.import_form(self.session), _imported)
 
     def action_free(self) -> None:
         def found(unused: UnusedData) -> None:
             if unused:
-                self._ask(history_forms.collection_form(self._session, unused), lambda n: f"Freed {size_text(n)}.")
+                self._ask(history_forms.collection_form(self.session, unused), lambda n: f"Freed {size_text(n)}.")
             else:
                 tell(self, "Nothing to remove. Deleting runs and sets leaves their scores free to go.")
 
-        self._session.perform(self._session.lab.store.garbage.find, found)
+        self.session.perform(self.session.lab.store.garbage.find, found)
 
     @property
     def _run(self) -> Run | None:
@@ -140,12 +123,14 @@ class History(FullDialog[Run]):
     def _load(self, search: str | None = None) -> None:
         if search is not None:
             self._search = search
-        lab = self._session.lab
+        lab = self.session.lab
         self._reading.request(lambda: (lab.runs.all(self._search), lab.store.garbage.disk_use()), self._list)
 
     def _list(self, found: tuple[list[Run], int]) -> None:
         before = self._run
         self._runs, disk_use = found
+        if not self._search:
+            self._marked = {run.id: run for run in self._marked.values() if any(run.id == r.id for r in self._runs)}
         empty = (
             f"No run matches. Press {key('history.search')} to search again."
             if self._search
@@ -160,27 +145,27 @@ class History(FullDialog[Run]):
     def _draw(self, index: int, width: int) -> Text:
         run = self._runs[index]
         settings = Settings.of(run)
-        unusual = [
-            value
-            for name in ("rule", "objective", "method", "precision", "at", "baseline")
-            if (value := getattr(settings, name)) != getattr(Settings, name)
-        ]
-        is_compared = self._compared and self._compared.id == run.id
-        mark = "A" if is_compared else "*" if run.id in self._marked else " "
+        model = plain(settings.model.rpartition("/")[2])
+        changed = unusual(settings)
         return Text.assemble(
-            (mark, "bold"),
+            ("*" if run.id in self._marked else " ", "bold"),
             f"{run.id:>3} ",
             (datetime.fromtimestamp(run.created).strftime("%b %d %H:%M "), "dim"),
-            fitted(run.title, max(18, width - 62, width // 2 - 6), "bold" if run.name else ""),
-            f" {'' if run.job else f'{run.total:,}':>7} {run.state:<9} ",
-            plain(" ".join([*unusual, settings.model.rpartition("/")[2]]), "dim"),
+            fitted(run.title, max(18, min(60, width * 2 // 5)), "bold" if run.name else ""),
+            plain(f" {run.state}" if run.state != "done" else "", "yellow"),
+            " ",
+            model,
+            plain(f" ({changed})" if changed else "", "dim"),
         )
 
     def _show_diff(self, comparison: Report) -> None:
         width = min(100, self.size.width * 96 // 100) - 6
+        answer = [plain(sentence, "bold") for sentence in comparison.data.headline]
         lines = stacked(comparison.panels, width, 16, self.app.current_theme.dark)
         self.app.push_screen(
-            Notice(comparison.data.caption, Group(*(plain(note, "yellow") for note in comparison.notes), *lines))
+            Notice(
+                comparison.data.caption, Group(*answer, *(plain(note, "yellow") for note in comparison.notes), *lines)
+            )
         )
 
 

@@ -7,6 +7,7 @@ from rich.console import Group
 from kattr.engine.records.garbage import UnusedData
 from kattr.engine.records.runs import RUN_FILE_SUFFIX, Run, run_file_name
 from kattr.prompts.display import size_text
+from kattr.prompts.saving import save
 from kattr_tui.session import Session
 from kattr_tui.text import plain
 from kattr_tui.widgets.files import FileForm
@@ -14,10 +15,10 @@ from kattr_tui.widgets.form import ExportForm, Field, Form, Values
 
 
 def naming_form(session: Session, run: Run) -> Form[Run]:
-    def save(values: Values) -> Run:
+    def name(values: Values) -> Run:
         return session.lab.runs.name(run, values["name"], values["notes"])
 
-    return Form(session, f"Name run {run.id}", [Field("name", run.name), Field("notes", run.notes)], save)
+    return Form(session, f"Name run {run.id}", [Field("name", run.name), Field("notes", run.notes)], name)
 
 
 def export_form(session: Session, numbers: list[int]) -> Form[Path]:
@@ -26,6 +27,15 @@ def export_form(session: Session, numbers: list[int]) -> Form[Path]:
 
     heading = f"Export run {numbers[0]}" if len(numbers) == 1 else f"Export {len(numbers):,} runs"
     return ExportForm(session, heading, [Field("file", run_file_name(numbers))], export)
+
+
+def script_form(session: Session, numbers: list[int]) -> Form[Path]:
+    def write(path: Path, _values: Values) -> None:
+        save(path, session.lab.runs.script(numbers).encode())
+
+    advice = "The script holds the sets, groups, seeds and the model's commit. Run it with sh."
+    name = run_file_name(numbers).removesuffix(RUN_FILE_SUFFIX) + ".sh"
+    return ExportForm(session, "Write a script", [Field("file", name, is_suggestion=True)], write, advice)
 
 
 def import_form(session: Session) -> Form[list[Run]]:

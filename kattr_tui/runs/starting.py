@@ -1,83 +1,75 @@
-"""Starts runs, and first asks the user to confirm a large one."""
+"""Scores sets. A large run first opens its form, with an estimate."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict
 
-from rich.console import Group
 from textual.widget import Widget
 
+from kattr.engine.lab.lab import Lab
 from kattr.engine.records.estimates import Estimate
 from kattr.engine.records.runs import Run
 from kattr.engine.records.sets import StoredSet
-from kattr.engine.scoring.rules import QUICK
 from kattr.engine.scoring.settings import Settings
 from kattr_tui.background import tell
-from kattr_tui.progress import describe_estimate, describe_quick
+from kattr_tui.experiments.forms import scoring_form
 from kattr_tui.session import Session
-from kattr_tui.text import plain
-from kattr_tui.widgets.form import Field, Form, Values
 
 
-def start_run(
-    pane: Widget, session: Session, sets: Sequence[StoredSet], past: Run | None, keep: str | None, rule: str = ""
-) -> None:
-    """Scores sets with a `past` run's settings, or the current ones. With another `rule`, the app switches to it."""
-    viewpoint = asdict(session.viewpoint)
-    settings = session.settings_for_work(past)
-    lab = session.lab.with_settings(replace(settings, rule=rule or settings.rule), session.device)
+class Scoring:
+    """Scores sets with the shown settings. A run with others is opened, and the app's own stay as they are."""
 
-    def submit(values: Values) -> Run:
-        run = (lab.using(rule=values["rule"]) if values else lab).run(*sets, keep=keep, wait=False)
-        lab.store.runs.remember_view(run.id, viewpoint)
+    def __init__(self, pane: Widget, session: Session, sets: Sequence[StoredSet], **changes: str) -> None:
+        self._pane = pane
+        self._session = session
+        self._sets = [each for each in sets if each.size]
+        self._changes = changes
+        self._shown = session.shown_settings
+        self._viewpoint = asdict(session.viewpoint)
+        # If everything is scored, the user must want the scores that a sweep did not keep.
+        is_complete = not changes and all(map(session.snapshot.is_scored, self._sets))
+        self._keep = "all" if is_complete else None
+
+    def start(self) -> None:
+        def estimate() -> tuple[Lab, Estimate]:
+            lab = self._lab()
+            return lab, lab.runs.estimate(self._sets, self._keep)
+
+        def estimated(found: tuple[Lab, Estimate]) -> None:
+            lab, expected = found
+            if expected.is_long:
+                self.ask("Start a large run?", ["rule"])
+            else:
+                self._session.perform(lambda: self._submit(lab, self._sets), self._started)
+
+        self._session.perform(estimate, estimated)
+
+    def ask(self, heading: str, shown: Sequence[str]) -> None:
+        """Opens the run's form, with rows for the `shown` settings."""
+
+        def show(lab: Lab) -> None:
+            form = scoring_form(self._session, heading, self._sets, lab, self._submit, self._keep_with, shown)
+            self._pane.app.push_screen(form, self._started)
+
+        self._session.perform(self._lab, show)
+
+    def _lab(self) -> Lab:
+        lab = self._session.lab_for_work(self._session.opened)
+        return lab.using(**self._changes) if self._changes else lab
+
+    def _keep_with(self, lab: Lab, sets: Sequence[StoredSet]) -> str | None:
+        return self._keep if (lab.settings, [*sets]) == (self._shown, self._sets) else None
+
+    def _submit(self, lab: Lab, sets: Sequence[StoredSet]) -> Run:
+        run = lab.run(*sets, keep=self._keep_with(lab, sets), wait=False)
+        lab.store.runs.remember_view(run.id, self._viewpoint)
         return run
 
-    def started(run: Run | None) -> None:
+    def _started(self, run: Run | None) -> None:
+        session = self._session
         if not run:
             return
-        used = Settings.of(run).rule
-        if used != settings.rule and past:
+        if Settings.of(run) != self._shown:
             session.open_run(run)
-        elif used != settings.rule:
-            session.choose(replace(session.settings, rule=used), session.device)
         session.update(wants_words=session.view.name == "overview")
         if not run.active:
-            tell(pane, "Already scored, so there were no scores to compute.")
-
-    def estimated(expected: Estimate) -> None:
-        if not expected.is_long:
-            return session.perform(lambda: submit({}), started)
-        what = plain(f"{', '.join(each.name for each in sets)} with {settings.model}")
-        lines = [what, plain(describe_estimate(expected), "bold")]
-        fields = []
-        # A caller passes `rule` to rescore the quick rule's results, so that rule is not offered again.
-        if expected.quick_seconds is not None and not rule and not past:
-            lines.append(plain(describe_quick(expected)))
-            fields.append(Field("rule", settings.rule, choices=[settings.rule, QUICK]))
-        form = Form(session, "Start a large run?", fields, submit, "start", lambda _: Group(*lines))
-        pane.app.push_screen(form, started)
-
-    session.perform(lambda: lab.runs.estimate(sets, keep), estimated)
-
-
-def start_series(pane: Widget, session: Session, sets: Sequence[StoredSet]) -> None:
-    """Scores sets with each chosen model. If none was chosen, it takes the current one and all that have scores."""
-    lab = session.lab.with_settings(session.shown_settings, session.device)
-    chosen = session.parameters.models
-
-    def models() -> Sequence[str]:
-        return chosen or [*dict.fromkeys([*lab.models_with_scores(sets), lab.settings.model])]
-
-    def submit(_values: Values) -> list[Run]:
-        return lab.run_models(*sets, models=models(), wait=False)
-
-    def started(runs: list[Run] | None) -> None:
-        if runs and not any(run.active for run in runs):
-            tell(pane, "There were no scores to compute.")
-
-    def estimated(expected: Estimate) -> None:
-        if not expected.is_long:
-            return session.perform(lambda: submit({}), started)
-        summary = plain(describe_estimate(expected), "bold")
-        pane.app.push_screen(Form(session, "Start a large run?", [], submit, "start", lambda _: summary), started)
-
-    session.perform(lambda: lab.runs.estimate_series(sets, models()), estimated)
+            tell(self._pane, "Already scored, so there were no scores to compute.")

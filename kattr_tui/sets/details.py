@@ -7,7 +7,6 @@ from rich.text import Text
 
 from kattr.engine.analysis.scored import Scored
 from kattr.engine.records.inputs import ModelInput
-from kattr.engine.records.results import Trial
 from kattr.prompts.display import cut_around, printable
 from kattr.prompts.items import MASK, Item
 from kattr_tui.guesses import guess_rows
@@ -48,12 +47,8 @@ def prompt_details(
     if scored.target.residual is not None:
         rows.append(("residual", f"{scored.target.residual:.1e} of the scores' norm"))
     if approximate:
-        rows.append(("scores", plain(f"Approximate. Close this and press {key('sets.rescore')} to rescore.", "yellow")))
+        rows.append(("scores", plain(f"Approximate. See {key('sets.rescore')}.", "yellow")))
     return labelled(rows + _warning_rows(scored.warnings))
-
-
-def trial_details(trial: Trial) -> RenderableType:
-    return labelled([*guess_rows(trial.shown, trial.predictions, trial.guesses), *_warning_rows(trial.shown.warnings)])
 
 
 def _warning_rows(warnings: Sequence[str]) -> Rows:

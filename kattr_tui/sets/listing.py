@@ -1,4 +1,4 @@
-"""The list of prompt sets: its groups, its filter and its cursor."""
+"""The list of prompt sets: its headings, its filter and its cursor."""
 
 from collections.abc import Sequence
 from string import ascii_uppercase
@@ -12,7 +12,7 @@ from kattr.engine.records.sets import StoredSet
 from kattr.prompts.display import printable, shortened
 from kattr_tui.keys import key
 from kattr_tui.session import Session
-from kattr_tui.sets.groups import Folds, Heading, group_of
+from kattr_tui.sets.folds import Folds, Heading, tag_of
 from kattr_tui.text import fitted, plain
 from kattr_tui.widgets.rows import Rows
 from kattr_tui.widgets.search import SearchBar
@@ -21,9 +21,9 @@ _FOLDS = "folded groups"
 
 
 class SetList(Rows):
-    """Lists the sets in groups. The cursor skips the heading of an open group, and stops on that of a folded one."""
+    """Lists the sets under their first tags. The cursor skips an open heading, and stops on a folded one."""
 
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("enter", "open_group")]
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("enter", "unfold")]
     LINES_ABOVE = 1
 
     def __init__(self, session: Session) -> None:
@@ -33,7 +33,6 @@ class SetList(Rows):
         self._letters: dict[str, str] = {}
         self._folds = Folds(session.lab.store.preferences.get(_FOLDS, {}))
         self._filter = ""
-        self._examples = session.view.examples
         self._opened: int | None = None
         self._present = ("", "")  # the filter and the set to restore when a past run is closed
 
@@ -43,7 +42,7 @@ class SetList(Rows):
 
     @property
     def under_cursor(self) -> Sequence[StoredSet]:
-        """The set under the cursor, or all the sets of the folded group there."""
+        """The set under the cursor, or all the sets of the folded heading there."""
         if isinstance(self._row, Heading):
             return self._row.sets
         return [self._row] if self._row else []
@@ -60,7 +59,7 @@ class SetList(Rows):
                 self._fold({row.name: not row.folded})
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        return action != "open_group" or isinstance(self._row, Heading)
+        return action != "unfold" or isinstance(self._row, Heading)
 
     def go_to(self, index: int) -> None:
         index = max(0, min(index, self.count - 1))
@@ -78,9 +77,9 @@ class SetList(Rows):
 
     def action_fold(self) -> None:
         if self.under_cursor:
-            self._fold({group_of(self.under_cursor[0]): self.current is not None})
+            self._fold({tag_of(self.under_cursor[0]): self.current is not None})
 
-    action_open_group = action_fold
+    action_unfold = action_fold
 
     def action_fold_all(self) -> None:
         headings = [row for row in self._rows if isinstance(row, Heading)]
@@ -111,11 +110,6 @@ class SetList(Rows):
         marked = session.marked
         followed = self._follow_run(self.under_cursor[0].name if self.under_cursor else "")
         self._folds.reveal([*marked, self.current] if self.current else marked)
-        # A new view may have other marked sets, so the cursor moves to them. The Tokens view ignores marks.
-        if self._examples != session.view.examples and not session.view.by_token:
-            self._examples = session.view.examples
-            if marked and followed not in (each.name for each in marked):
-                followed = marked[0].name
         matching = [each for each in everything if each.matches(self._filter)] if self._filter else everything
         self._rows = self._folds.rows(matching, all_open=bool(self._filter))
         letters = ascii_uppercase + "+" * len(marked)
@@ -137,13 +131,12 @@ class SetList(Rows):
         if self._opened is None:
             self._present = (self._filter, name)
         self._opened = opened
-        self._examples = self._session.view.examples
         first = next((each.name for each in self._session.marked), "")
         self._filter, name = ("", first) if opened else self._present
         return name
 
     def _go_to_set(self, name: str) -> None:
-        """Moves the cursor to a set, or to its folded group. If the set is gone, the cursor stays where it is."""
+        """Moves the cursor to a set, or to its folded heading. If the set is gone, the cursor stays where it is."""
         places = (place for place, row in enumerate(self._rows) if _stands_for(row, name))
         place = next(places, self.cursor)
         is_on_open_heading = isinstance(self._row, Heading) and not self._row.folded
@@ -183,7 +176,7 @@ class SetList(Rows):
 
 
 def _stands_for(row: StoredSet | Heading, name: str) -> bool:
-    """Returns whether the row is the named set, or the folded group that hides it."""
+    """Returns whether the row is the named set, or the folded heading that hides it."""
     if isinstance(row, Heading):
         return row.folded and any(each.name == name for each in row.sets)
     return row.name == name

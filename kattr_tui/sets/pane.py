@@ -9,11 +9,14 @@ from kattr.engine.records.sets import StoredSet
 from kattr.engine.scoring.rules import AUTO, QUICK
 from kattr.prompts.display import counted
 from kattr.prompts.errors import KattrError
+from kattr_tui.actions import Action
 from kattr_tui.background import tell
 from kattr_tui.clipboard import copy
 from kattr_tui.editor import run_editor
+from kattr_tui.experiments.forms import JobForm
 from kattr_tui.keys import key
-from kattr_tui.runs.starting import start_run, start_series
+from kattr_tui.runs.settings_forms import models_form
+from kattr_tui.runs.starting import Scoring
 from kattr_tui.sets import importing, set_forms
 from kattr_tui.sets.listing import SetList
 from kattr_tui.sets.parts import parts_form
@@ -21,6 +24,11 @@ from kattr_tui.sets.twins import TwinsForm
 
 
 class SetsPane(SetList):
+    _marks_before: tuple[str, ...] = ()  # those that the examples replaced
+
+    def offers(self, action: Action) -> bool:
+        return action.method != "rescore" or self._session.shown_settings.rule == QUICK
+
     def on_rows_clicked(self) -> None:
         self.action_mark()
 
@@ -37,25 +45,36 @@ class SetsPane(SetList):
             self._session.mark([each.name for each in self.under_cursor])
 
     def action_examples(self) -> None:
-        self._session.mark(self._session.examples)
+        session = self._session
+        if session.viewpoint.marks == session.examples:
+            return session.mark(self._marks_before or session.examples)
+        self._marks_before = session.viewpoint.marks
+        session.mark(session.examples)
+        if session.marked:
+            self.reveal(session.marked[0])
+        return tell(self, f"Marked the examples. {key('sets.examples')} marks the earlier sets again.")
 
     def action_run(self) -> None:
+        """Scores the selection. A view that needs other work opens its form, so that nothing starts unseen."""
         session = self._session
         if session.view.experiment:
-            job, sets = EXPERIMENTS[session.view.experiment], session.charted
-            return session.perform(lambda: session.lab_for_work(session.opened).submit(job, *sets))
-        if session.view.across_models:
-            return start_series(self, session, session.charted)
-        sets = self._to_score()
-        # If everything is scored, the user must want the scores that a sweep did not keep.
-        complete = all(map(session.snapshot.is_scored, sets))
-        start_run(self, session, sets, session.opened, "all" if complete else None)
+            job = EXPERIMENTS[session.view.experiment]
+            self.app.push_screen(JobForm(session, job, {"sets": tuple(session.charted)}))
+        elif session.view.across_models:
+            self.app.push_screen(models_form(session, scores=True), session.compare_models)
+        elif session.view.by_token:
+            Scoring(self, session, session.charted).ask("Score at every token", ["baseline"])
+        else:
+            Scoring(self, session, session.selection).start()
+
+    def action_run_with(self) -> None:
+        Scoring(self, self._session, self._session.selection).ask("Score", ["model", "rule", "objective", "method"])
 
     def action_rescore(self) -> None:
         session = self._session
         if session.shown_settings.rule != QUICK:
-            return tell(self, f"These are not the quick rule's scores. {key('main.settings')} chooses a rule.")
-        start_run(self, session, self._to_score(), session.opened, None, AUTO)
+            return tell(self, "These are not the quick rule's scores.")
+        return Scoring(self, session, session.selection, rule=AUTO).start()
 
     def action_new(self) -> None:
         if self._session.can_edit():
@@ -125,12 +144,6 @@ class SetsPane(SetList):
     def action_redo(self) -> None:
         if self._session.can_edit():
             self._session.perform(self._session.lab.sets.redo, lambda what: tell(self, f"Redid {what}."))
-
-    def _to_score(self) -> list[StoredSet]:
-        if self._session.view.by_token:  # scoring every token is slow, so only the charted sets are scored
-            return [each for each in self._session.charted if each.size]
-        chosen = dict.fromkeys([*self._session.marked, *filter(None, [self.current])])
-        return [each for each in chosen if each.size]
 
     def _edit_draft(self, stored: StoredSet, path: Path) -> None:
         problem = None

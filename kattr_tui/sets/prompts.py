@@ -13,7 +13,8 @@ from kattr_tui.clipboard import copy
 from kattr_tui.keys import key
 from kattr_tui.session import Session
 from kattr_tui.sets.details import prompt_details, sentence
-from kattr_tui.sets.prompt_forms import PromptForm, Save, paste_form
+from kattr_tui.sets.pasting import Save, paste_form
+from kattr_tui.sets.prompt_editor import PromptEditor
 from kattr_tui.text import fitted, plain, probability
 from kattr_tui.widgets.dialog import Notice
 from kattr_tui.widgets.rows import Rows
@@ -35,6 +36,10 @@ class PromptsPane(Rows):
         self._positions: Sequence[int] = ()  # where in the set the rows that pass the filter are
         self._pages: dict[int, list[PromptRow]] = {}
         self._failures = 0
+
+    @property
+    def prompt(self) -> str:
+        return self._row(self.cursor).item.prompt if self._set and self.count else ""
 
     def on_mount(self) -> None:
         self._session.watch(self, self._update)
@@ -61,13 +66,16 @@ class PromptsPane(Rows):
     def action_filter(self) -> None:
         self.app.push_screen(SearchBar(self._filter, "text in any field of a prompt", self._apply_filter))
 
-    def action_new(self, trying: bool = False) -> None:
-        """Opens the form for a new prompt, filled in as a paraphrase of the one under the cursor."""
+    def action_new(self) -> None:
+        """Opens the editor for a new prompt, filled in as a paraphrase of the one under the cursor."""
         if (stored := self._set) and self._session.can_edit():
-            like: dict[str, object] = {**self._row(self.cursor).item.given()} if self.count else {}
-            values = like if trying else like | {"prompt": ""}
-            form = PromptForm(self._session, f"New prompt in {stored.name}", values, self._appending(stored), trying)
-            self.app.push_screen(form, self._appended)
+            like = self._row(self.cursor).item.given() if self.count else {}
+            append = self._appending(stored)
+            heading = f"New prompt in {stored.name}"
+            editor = PromptEditor(
+                self._session, heading, like | {"prompt": ""}, lambda item: append([item]), is_paraphrase=True
+            )
+            self.app.push_screen(editor, self._appended)
 
     def action_paste(self, text: str = "") -> None:
         if (stored := self._set) and self._session.can_edit():
@@ -78,12 +86,10 @@ class PromptsPane(Rows):
             at = self._positions[self.cursor]
             item = self._row(self.cursor).item
 
-            def save(items: list[Item]) -> StoredSet:
-                return stored if items == [item] else self._sets.splice(stored, at, at + 1, items)
+            def save(new: Item) -> StoredSet:
+                return stored if new == item else self._sets.splice(stored, at, at + 1, [new])
 
-            self.app.push_screen(
-                PromptForm(self._session, f"{stored.name}, row {at + 1:,}", {**item.given()}, save, False)
-            )
+            self.app.push_screen(PromptEditor(self._session, f"{stored.name}, row {at + 1:,}", item.given(), save))
 
     def action_duplicate(self) -> None:
         if (stored := self._set) and self.count and self._session.can_edit():
@@ -139,7 +145,7 @@ class PromptsPane(Rows):
                 self._positions = positions
                 self._pages = {}
                 self.border_title = plain(stored.name) if stored else "Prompts"
-                adding = f"Press {key('prompts.new')} to write one, or {key('prompts.paste')} to paste many."
+                adding = f"Paste some, or press tab and {key('prompts.new')} to write one."
                 empty = "No prompt matches." if text else f"No prompts. {adding}"
                 self.show(len(positions), self._draw, empty if stored else "")
                 self.go_to(self.cursor)

@@ -13,7 +13,7 @@ class TwinsForm(JobForm):
     """Makes a copy of a set with twins, and closes with the new set."""
 
     def __init__(self, session: Session, stored: StoredSet) -> None:
-        super().__init__(session, TWINS, filled={"set": stored.name})
+        super().__init__(session, TWINS, {"set": stored})
         self._waiter = JobWaiter[Twinned](self, session, self._made, self._failed, self._waiting)
 
     def on_unmount(self) -> None:

@@ -1,6 +1,7 @@
 """Fits a table's columns to a width. Rows are written one at a time, so a long table costs only what is shown."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from itertools import zip_longest
 
 from rich.text import Text
@@ -35,6 +36,14 @@ class TableLayout:
     def cuts_text(self) -> bool:
         shown = zip(self._columns, self._widths, strict=False)
         return any(isinstance(column, TextColumn) and column.wanted > width for column, width in shown)
+
+    def hidden_part(self) -> Table | None:
+        """Returns the columns that do not fit, after the one that names the rows. It is None if that gains nothing."""
+        if not self.hidden or len(self._widths) < 2:
+            return None
+        naming = ["layer", "index"] if self._names_neurons else self._keys[:1]
+        kept = [*naming, *self._keys[-self.hidden :]]
+        return replace(self._table, columns={key: self._table.columns[key] for key in kept})
 
     def cells(self, index: int) -> list[Cell]:
         """Returns a row's values, one for each entry of `formats`."""

@@ -1,6 +1,8 @@
 """Shows drawn panels, or the current one's values as a table from which neurons can be picked."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
+from itertools import chain
 from typing import Any, ClassVar
 
 from rich.text import Text
@@ -15,20 +17,22 @@ from textual.widgets import Static
 
 from kattr.engine.analysis.data import Panel, Table, TokenMap
 from kattr.engine.export.report import Report, table_csv
-from kattr.engine.records.models import Model
 from kattr.engine.records.neuron_groups import NeuronGroup
+from kattr.engine.records.options import Neurons
 from kattr.engine.records.space import Neuron
 from kattr.engine.scoring.approximation import is_approximate
 from kattr.prompts.display import counted
 from kattr_tui.background import tell
 from kattr_tui.charts.tokens import MapCursor, cell_of
 from kattr_tui.clipboard import copy
-from kattr_tui.experiments.groups import group_form
+from kattr_tui.experiments.groups import group_form, say_picked
 from kattr_tui.keys import key
 from kattr_tui.session import Session
 from kattr_tui.tables.layout import TableLayout
 from kattr_tui.text import cell_text, fitted, plain
+from kattr_tui.views.exporting import export_form
 from kattr_tui.widgets.dialog import Notice, labelled
+from kattr_tui.widgets.menu import Entry
 from kattr_tui.widgets.rows import Rows, as_strip
 
 
@@ -36,8 +40,8 @@ class Canvas(Widget, can_focus=True):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("up,k", "move(0, -1)"),
         Binding("down,j", "move(0, 1)"),
-        Binding("left,h", "move(-1, 0)"),
-        Binding("right,l", "move(1, 0)"),
+        Binding("left", "move(-1, 0)"),
+        Binding("right", "move(1, 0)"),
     ]
     lines: tuple[Text, ...] = ()
 
@@ -66,25 +70,31 @@ class Board(Vertical):
             super().__init__()
             self.name = name
 
-    class CursorMoved(Message):
-        """The cursor has moved in a token map, so the map must be drawn again."""
+    class Changed(Message):
+        """Another chart is chosen, or the cursor has moved in a token map, so the board must be drawn again."""
 
     def __init__(self, session: Session, model_name: str = "", **options: Any) -> None:
         """`model_name` names the model whose neurons are listed. By default that is the shown model."""
         super().__init__(**options)
         self._session = session
         self._model_name = model_name
-        self._panels: Sequence[Panel] = ()
-        self._place = 0
-        self._approximate = False
-        self._model: Model | None = None
+        self._report: Report | None = None
+        self._heading: Sequence[Text] = ()
+        self._shown_place = 0
+        self.place = 0  # of the chosen chart, which is shown once it is drawn
+        self.own_neurons: Neurons = ()  # those that the report is about
         self._owners: list[str] | None = None  # the models that the neurons are of, in a view of several
         self._lists_cell = False  # whether a map's table has its cell's neurons, and not its values
         self.map_cursor: MapCursor | None = None
 
     @property
     def panel(self) -> Panel | None:
-        return self._panels[self._place] if self._panels else None
+        return self._panels[self._shown_place] if self._panels else None
+
+    @property
+    def lists_neurons(self) -> bool:
+        """Whether a table of neurons is open."""
+        return self.has_class("as-table") and bool(self._table.neuron(0))
 
     @property
     def picked(self) -> tuple[Neuron, ...]:
@@ -99,19 +109,52 @@ class Board(Vertical):
         yield Static(id="table-heading")
         yield Rows(id="table")
 
-    def show(self, lines: Sequence[Text], report: Report | None, place: int) -> None:
-        """Shows drawn lines and keeps their report. The first line is a heading, which also stays above the table."""
+    def show(self, heading: Sequence[Text], body: Sequence[Text], report: Report | None, place: int) -> None:
+        """Shows drawn lines and keeps their report. The heading also stays above the table."""
         canvas = self.query_one(Canvas)
-        self._panels = report.data.panels if report else ()
-        self._place = place % max(1, len(self._panels))
-        self._approximate = bool(report and is_approximate(report.scope))
-        self._model = report.scope.model if report and report.scope else None
+        self._report = report
+        self._heading = heading
+        self._shown_place = place % max(1, len(self._panels))
         self._owners = None
         if report and not report.of_one_model:
             self._owners = [str(row["model"]) for row in report.rows if row["overlap"] is not None]
-        canvas.lines = tuple(lines)
+        canvas.lines = (*heading, *body)
         canvas.refresh()
+        if not report and self.has_class("as-table"):  # the canvas says why there is nothing
+            self.remove_class("as-table")
+            if self.has_focus_within:
+                canvas.focus()
         self.fill_table()
+
+    def neurons_in_focus(self, insist: bool, one: bool = False) -> Neurons:
+        """Returns the picked neurons. With none, `insist` gives the cursor's, or else all that are listed."""
+        listed: Sequence[Neuron] = ()
+        if insist and self._lists_the_models_neurons:
+            on_row = self._table.neuron(self.query_one(Rows).cursor) if self.lists_neurons else None
+            if on_row and one:
+                return (on_row,)
+            listed = [on_row] if on_row else self._list_of_neurons.neurons()
+        return (self.picked or tuple(dict.fromkeys(listed)))[: 1 if one else None]
+
+    def chart_entries(self) -> list[Entry]:
+        """Returns an entry of the menu for each chart, by its title."""
+        return [
+            Entry(str(place + 1) if place < 9 else "", panel.title, "", partial(self.go_to_chart, place))
+            for place, panel in enumerate(self._panels if len(self._panels) > 1 else ())
+        ]
+
+    def go_to_chart(self, place: int) -> None:
+        self.place = place
+        self.post_message(self.Changed())
+
+    def action_step(self, panels: int) -> None:
+        self.go_to_chart(self.place + panels)
+
+    def action_export(self) -> None:
+        if self._report and self._report.scope:
+            self.app.push_screen(export_form(self._session, self._report, self._shown_place))
+        else:
+            tell(self, "There is no chart to export yet.")
 
     def on_descendant_focus(self) -> None:
         self.fill_table()
@@ -129,10 +172,12 @@ class Board(Vertical):
         layer, position = cell_of(grid, self.map_cursor)
         layer = max(0, min(layer + layers, len(grid.values) - 1))
         self.map_cursor = MapCursor(grid.labels, layer, max(0, min(position + positions, len(grid.labels) - 1)))
-        self.post_message(self.CursorMoved())
+        self.post_message(self.Changed())
         return True
 
     def action_table(self, of_cell: bool = False) -> None:
+        if not self._report:
+            return
         self._lists_cell = of_cell
         self.toggle_class("as-table")
         self.fill_table()
@@ -163,44 +208,63 @@ class Board(Vertical):
             if not self._is_of_the_model():
                 return
             picked = tuple(n for n in picked if n != neuron) if neuron in picked else (*picked, neuron)
-            self._session.picks[self._picked_model] = picked
+            self._pick(picked)
             rows.action_move(1)
             self.fill_table()
         else:
             tell(
                 self,
-                f"Press {self._key('table')} on a list of neurons, such as the Overview's, and pick them there.",
+                f"Press {key('views.table')} on a list of neurons, such as the Overview's, and pick them there.",
             )
 
-    def action_save_group(self, picked: Sequence[Neuron] | None = None) -> None:
+    def action_save_group(self) -> None:
         def saved(group: NeuronGroup | None) -> None:
             if group:
-                tell(self, f"Saved {group.name}. Its name now stands for them; {key('main.groups')} lists the groups.")
+                self._session.picked_group = group
+                self._pick(group.neurons)
+                self.fill_table()
+                say_picked(self, f"Saved {group.name}, and picked its {counted(len(group.neurons), 'neuron')}.")
 
-        picked = self.picked if picked is None else picked
-        lists = (table for table in (self._table, *(each.table() for each in self._panels)) if table.neuron(0))
-        listed = next(lists, Table("", "", {}))
-        if not (self._model and (picked or len(listed))):
-            return tell(self, "There is no list of neurons here to save.")
-        if self._is_of_the_model():
-            scope = self._session.snapshot.scope
-            model = scope.model if scope and self._owners is not None else self._model
-            self.app.push_screen(group_form(self._session, model, listed, picked), saved)
-        return None
+        picked = self.picked or self.own_neurons
+        listed = self._list_of_neurons
+        scope = self._report and self._report.scope
+        if not (scope and (picked or len(listed))):
+            tell(self, "There is no list of neurons here to save.")
+        elif self._is_of_the_model():
+            if self._owners is not None:
+                scope = self._session.snapshot.scope or scope
+            self.app.push_screen(group_form(self._session, scope.model, listed, picked), saved)
 
     def action_copy(self) -> None:
-        if self.panel:
-            copy(self, table_csv(self._table, self._approximate), f"{counted(len(self._table), 'row')} as CSV")
+        if self._report:
+            copy(
+                self,
+                table_csv(self._table, is_approximate(self._report.scope)),
+                f"{counted(len(self._table), 'row')} as CSV",
+            )
+
+    def _pick(self, neurons: Neurons) -> None:
+        self._session.update(picks=self._session.picks | {self._picked_model: neurons})
 
     def _is_of_the_model(self) -> bool:
         """Returns whether the listed neurons belong to the app's model, and tells the user if they do not."""
-        if self._owners is None or self._session.shown_settings.model in self._owners:
-            return True
-        tell(self, f"First choose the model to look into, one of these, with {key('main.settings')}.")
-        return False
+        if not self._lists_the_models_neurons:
+            tell(self, f"First choose the model to look into, one of these, with {key('main.settings')}.")
+        return self._lists_the_models_neurons
 
-    def _key(self, name: str) -> str:
-        return key(f"{self.id}.{name}")
+    @property
+    def _lists_the_models_neurons(self) -> bool:
+        return self._owners is None or self._session.shown_settings.model in self._owners
+
+    @property
+    def _panels(self) -> Sequence[Panel]:
+        return self._report.data.panels if self._report else ()
+
+    @property
+    def _list_of_neurons(self) -> Table:
+        """The current chart's list of neurons, or else the first chart's that has one."""
+        tables = chain([self._table], (each.table() for each in self._panels))
+        return next((table for table in tables if table.neuron(0)), Table("", "", {}))
 
     @property
     def _table(self) -> Table:
@@ -211,30 +275,16 @@ class Board(Vertical):
 
     def fill_table(self) -> None:
         table = self._table
-        as_table = self.has_class("as-table")
-        picked = self.picked
-        hints = [f"chart {self._place + 1} of {len(self._panels)} ({self._key('next_chart')})"] if self._panels else []
-        if table.neuron(0):
-            count = f"{key('main.test')} tests {len(picked)}" if picked else f"{self._key('pick')} picks"
-            closed = f"{self._key('table')} to inspect or pick"
-            hints.insert(0, f"{self._key('choose')} inspects · {count}" if as_table else closed)
-        elif table.opens:
-            hints.insert(0, f"{self._key('choose')} opens" if as_table else f"{self._key('table')} to open one")
-        elif isinstance(self.panel, TokenMap) and not as_table:
-            listing = "" if self.panel.neurons is None else f" · {self._key('choose')} lists"
-            hints.insert(0, f"arrows move{listing}" if self.has_focus_within else "tab here to move")
-        if as_table:
-            hints[-1:] = [f"{self._key('table')} goes back"]
-        self.border_subtitle = plain(" · ".join(hints))
-        if not as_table:
+        self.border_subtitle = plain(" · ".join(self._hints(table)))
+        if not self.has_class("as-table"):
             return
-        rows = self.query_one(Rows)
+        picked = self.picked
         width = self.content_size.width
-        lines = [*self.query_one(Canvas).lines[:1]]
+        lines = [*self._heading[-1:]]
         margin = " " if table.neuron(0) else ""
         layout = TableLayout(table, width - 1 - len(margin), self.app.current_theme.dark)
         if self.panel:
-            more = f"  +{counted(layout.hidden, 'column')} ({self._key('choose')})" if layout.hidden else ""
+            more = f"  +{counted(layout.hidden, 'column')} ({key('views.choose')})" if layout.hidden else ""
             lines += [
                 Text.assemble(plain(table.title, "bold underline"), (more, "dim")),
                 Text(margin) + layout.header(),
@@ -243,6 +293,23 @@ class Board(Vertical):
         def line(index: int, _width: int) -> Text:
             return Text.assemble(("*", "bold") if table.neuron(index) in picked else margin, layout.row(index))
 
-        empty = "Nothing to list." if self.panel else f"No values yet. Press {self._key('table')} to see why."
-        rows.show(len(table), line, empty)
+        self.query_one(Rows).show(len(table), line, "Nothing to list.")
         self.query_one("#table-heading", Static).update(Text("\n").join(fitted(each, width) for each in lines))
+
+    def _hints(self, table: Table) -> list[str]:
+        values, choose = key("views.table"), key("views.choose")
+        if self.has_class("as-table"):
+            on_row = [f"{choose} inspects", f"{key('views.pick')} picks"] if table.neuron(0) else [f"{choose} opens"]
+            return [*on_row, f"{values} goes back"]
+        hints = []
+        if table.neuron(0):
+            hints.append(f"{values} lists")
+        elif table.opens:
+            hints.append(f"{values} to open one")
+        elif isinstance(self.panel, TokenMap):
+            listing = "" if self.panel.neurons is None else f" · {choose} lists"
+            hints.append(f"arrows move{listing}" if self.has_focus_within else "tab here to move")
+        if len(self._panels) > 1:
+            following = self._panels[(self._shown_place + 1) % len(self._panels)]
+            hints.append(f"{key('views.next_chart')} next: {following.title}")
+        return hints

@@ -1,28 +1,62 @@
-"""Lays out a view's page: as many panels as fit, and the keys for what to do next."""
+"""Lays out a page: its answer, as many panels as fit, its notes, and the keys for what to do next."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from itertools import groupby
-from typing import NamedTuple
 
 from rich.text import Text
 
-from kattr.engine.analysis.data import Panel
-from kattr_tui.charts.panel import draw_panel, height_wanted
+from kattr.engine.analysis.data import Panel, Table
+from kattr_tui.charts.panel import draw_panel, height_wanted, lines_needed
 from kattr_tui.charts.style import flowed
 from kattr_tui.keys import key
-from kattr_tui.text import fitted, key_hint
+from kattr_tui.tables.layout import TableLayout
+from kattr_tui.text import fitted, key_hint, wrapped
 
 _ROOMY_PANEL = (54, 16)
 _LOWEST_PANEL = 10
 _TILED_MATRIX = 16  # a panel taller than this gets a whole row; a matrix of ten names just fits
 _GUTTER = 3
+_ROOMY_PAGE = 24  # lines
+_LINES_A_SENTENCE = 4
 
 
-class _Strip(NamedTuple):
+@dataclass
+class _Strip:
     places: list[int]  # of the panels that stand side by side
     height: int
     lowest: int
+    most: float  # the height beyond which it would only have blank lines
+
+
+def answer_lines(headline: Sequence[str], place: int, width: int, height: int) -> list[Text]:
+    """Returns the sentences that open a page. In a short pane only the first chart has them."""
+    if place and height < _ROOMY_PAGE:
+        return []
+    styles = ["bold", *[""] * len(headline)]
+    return [
+        line
+        for text, style in zip(headline, styles, strict=False)
+        for line in wrapped(text, width, _LINES_A_SENTENCE, style)
+    ]
+
+
+def framed(page: Callable[[int], list[Text]], notes: Sequence[str], width: int, height: int) -> list[Text]:
+    """Puts notes below a page. `page` is called with the height that is left."""
+    footing = wrapped(" ".join(notes), width, 2 if height < _ROOMY_PAGE else 3, "yellow") if notes else []
+    room = max(0, height - len(footing))
+    body = page(room)[:room]
+    return [*body, *[Text()] * (room - len(body)), *footing]
+
+
+def centred(paragraphs: Sequence[tuple[str, str]], width: int, height: int) -> list[Text]:
+    """Centres paragraphs in the pane. Each paragraph is a text and its style."""
+    lines = [line for text, style in paragraphs for line in (*wrapped(text, min(width, 70), 5, style), Text())]
+    for line in lines:
+        line.rstrip()
+        line.align("center", width)
+    return [Text()] * max(0, (height - len(lines)) // 2 - 1) + lines
 
 
 def tile(
@@ -34,11 +68,11 @@ def tile(
     page = next(page for page in _pages(panels, width, height) if any(current in row.places for row in page))
     is_alone = sum(len(row.places) for row in page) == 1
     lines: list[Text] = []
-    for places, tall, _ in page:
-        size = ((width + _GUTTER) // len(places) - _GUTTER, tall)
-        blocks = [draw_panel(panels[index], *size, dark, intervals) for index in places]
-        if current in places and not is_alone:
-            title = blocks[places.index(current)][0]
+    for row in page:
+        size = (_share_of(width, len(row.places)), row.height)
+        blocks = [draw_panel(panels[index], *size, dark, intervals) for index in row.places]
+        if current in row.places and not is_alone:
+            title = blocks[row.places.index(current)][0]
             title.stylize("underline", 0, len(title.plain.rstrip()))
         lines += [Text(" " * _GUTTER).join(parts) for parts in zip(*blocks, strict=True)]
         lines.append(Text())
@@ -46,31 +80,56 @@ def tile(
 
 
 def _pages(panels: Sequence[Panel], width: int, height: int) -> list[list[_Strip]]:
-    """Splits the panels into pages of rows. A panel that is too tall for a tile gets a whole row."""
-    columns = max(1, min(len(panels), (width + _GUTTER) // (_ROOMY_PANEL[0] + _GUTTER)))
-    rows = max(1, min(math.ceil(len(panels) / columns), (height + 1) // (_ROOMY_PANEL[1] + 1)))
-    usual = (height + 1) // rows - 1
-    strips = []
-    for is_large, group in groupby(range(len(panels)), lambda place: height_wanted(panels[place]) > _TILED_MATRIX):
-        places = [*group]
-        if is_large:
-            heights = (min(height, height_wanted(panels[place])) for place in places)
-            strips += [_Strip([place], tall, tall) for place, tall in zip(places, heights, strict=True)]
-        else:
-            beside = (places[start : start + columns] for start in range(0, len(places), columns))
-            strips += [_Strip(each, usual, min(usual, _LOWEST_PANEL)) for each in beside]
+    """Splits the panels into pages of rows. A page's spare lines go to the rows that can use them."""
     pages: list[list[_Strip]] = []
     left = 0
-    for strip in strips:
+    for strip in _strips(panels, width, height):
         if left < strip.lowest:
             pages.append([])
             left = height
-        pages[-1].append(strip._replace(height=min(strip.height, left)))
+        strip.height = min(strip.height, left)
+        pages[-1].append(strip)
         left -= strip.height + 1
+    for page in pages:
+        for _ in range(height + 1 - sum(strip.height + 1 for strip in page)):
+            if growing := [strip for strip in page if strip.height < strip.most]:
+                min(growing, key=lambda strip: strip.height).height += 1
     return pages
+
+
+def _strips(panels: Sequence[Panel], width: int, height: int) -> list[_Strip]:
+    """Puts the panels in rows. One that is too tall or too wide for a tile gets a whole row."""
+    columns = max(1, min(len(panels), (width + _GUTTER) // (_ROOMY_PANEL[0] + _GUTTER)))
+    rows = max(1, min(math.ceil(len(panels) / columns), (height + 1) // (_ROOMY_PANEL[1] + 1)))
+    usual = (height + 1) // rows - 1
+
+    def is_large(place: int) -> bool:
+        panel = panels[place]
+        if isinstance(panel, Table) and columns > 1:
+            return bool(TableLayout(panel, _share_of(width, columns)).hidden)
+        return height_wanted(panel) > _TILED_MATRIX
+
+    strips = []
+    for are_large, group in groupby(range(len(panels)), is_large):
+        places = [*group]
+        step = 1 if are_large else columns
+        for beside in (places[start : start + step] for start in range(0, len(places), step)):
+            most = max(lines_needed(panels[place], _share_of(width, len(beside))) or math.inf for place in beside)
+            wanted = height_wanted(panels[beside[0]])
+            if wanted > _TILED_MATRIX:
+                tall = int(min(height, wanted, most))
+                strips.append(_Strip(beside, tall, tall, most))
+            else:
+                tall = int(min(usual, most))
+                strips.append(_Strip(beside, tall, min(tall, _LOWEST_PANEL), most))
+    return strips
+
+
+def _share_of(width: int, panels: int) -> int:
+    return (width + _GUTTER) // panels - _GUTTER
 
 
 def next_steps(steps: Mapping[str, str], width: int) -> list[Text]:
     """Returns the "Next:" line of key hints. `steps` maps an action's id to its label."""
-    hints = [key_hint(f"{key(action)} {does}") for action, does in steps.items()]
+    hints = [key_hint(key(action), does) for action, does in steps.items()]
     return [fitted(line, width) for line in flowed([Text("Next:", "bold"), *hints], width, 2)]

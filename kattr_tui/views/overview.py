@@ -1,4 +1,4 @@
-"""The Overview's first page: the answer in sentences, the layers, the strongest neurons and what to do next."""
+"""The Overview's first page: the layers, the strongest neurons and what to do next."""
 
 import math
 from collections.abc import Sequence
@@ -9,24 +9,20 @@ from kattr.engine.analysis.data import Chart, Table, ViewData
 from kattr_tui.charts.bars import EIGHTHS_UP
 from kattr_tui.charts.panel import draw_panel, first_rows
 from kattr_tui.charts.style import QUIET, series_style
-from kattr_tui.text import plain, wrapped
 from kattr_tui.views.layout import next_steps
 
 _TWO_COLUMNS = 112
 _GUTTER = 3
-_ROOMY = 22  # lines
+_ROOMY = 20  # lines
 _LABEL = "neurons "
 
 
-def front_page(name: str, data: ViewData, is_past: bool, width: int, height: int, dark: bool) -> list[Text]:
-    neurons, by_layer, answers = data.panels
+def front_page(data: ViewData, is_past: bool, width: int, height: int, dark: bool) -> list[Text]:
+    neurons, by_layer, answers, *_ = data.panels
     assert isinstance(neurons, Table) and isinstance(by_layer, Chart) and isinstance(answers, Table)
     gap = [Text()] if height >= _ROOMY else []
-    quoted = f"“{name}”" if " " in name else name
-    sentences = [line for sentence in data.headline for line in wrapped(sentence, width, 2)]
-    top = [*gap, plain(f"Which neurons carry {quoted}?", "bold"), *sentences, *gap]
     bottom = _next_steps(is_past, width)
-    room = height - len(top) - len(bottom)
+    room = height - len(gap) - len(bottom)
     if width >= _TWO_COLUMNS and room >= _ROOMY:
         body = _side_by_side(neurons, by_layer, answers, width, room - 1, dark)
     else:
@@ -35,7 +31,7 @@ def front_page(name: str, data: ViewData, is_past: bool, width: int, height: int
             body += first_rows(neurons, width, room - len(body) - len(gap), dark, wrap=False)
         if room - len(body) > min(len(answers), 4) + 3:
             body += [Text(), *first_rows(answers, width, room - len(body) - 2, dark)]
-    return [*top, *body[:room], *[Text()] * (room - len(body)), *bottom]
+    return [*gap, *body[:room], *[Text()] * (room - len(body)), *bottom]
 
 
 def _side_by_side(neurons: Table, by_layer: Chart, answers: Table, width: int, height: int, dark: bool) -> list[Text]:
@@ -72,9 +68,8 @@ def _short(count: int, width: int) -> str:
 
 
 def _next_steps(is_past: bool, width: int) -> list[Text]:
-    steps = {"main.test": "test these", "views.table": "inspect", "views.export": "export"}
+    steps = {"main.test": "test", "views.table": "inspect", "views.save_group": "save", "main.generate": "steer"}
+    steps["views.export"] = "export"
     if is_past:
-        steps |= {"sets.duplicate": "keep as a set", "main.ask": "ask", "main.back": "go back"}
-    else:
-        steps |= {"main.ask": "ask"}
+        steps |= {"main.back": "go back", "sets.duplicate": "keeps the set"}
     return next_steps(steps, width)

@@ -4,25 +4,29 @@ import asyncio
 import time
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from textual.app import ComposeResult
 
 from kattr.engine.analysis.data import Chart
 from kattr.engine.analysis.parameters import MEASURES, Parameters
-from kattr.engine.views import GROUPS, VIEWS
+from kattr.engine.views import TABS
+from kattr_tui.actions import Action
 from kattr_tui.background import Background, is_alive, tell
 from kattr_tui.charts.panel import has_room_for_intervals
 from kattr_tui.runs.settings_forms import models_form
 from kattr_tui.session import Session
 from kattr_tui.views.board import Board
-from kattr_tui.views.drawing import Drawing, DrawRequest, draw, while_reading
-from kattr_tui.views.exporting import export_form
-from kattr_tui.views.tabs import ViewTabs, group_tabs
+from kattr_tui.views.drawing import Drawing, draw, while_reading
+from kattr_tui.views.request import DrawRequest
+from kattr_tui.views.tabs import ViewTabs, main_tabs
 from kattr_tui.views.unscored import why_unscored, why_unscored_by_any_model
 from kattr_tui.views.words import WordReader
+from kattr_tui.widgets.menu import Entry, Menu, Page
 
 _FIRST_ABSOLUTE_T = 0.01
+_OF_SOME_VIEWS = ("per_probability", "absolute", "unequal", "measure", "pool")
 _SECONDS_BETWEEN_PROGRESS = 0.25
 
 
@@ -34,7 +38,6 @@ class ViewPane(Board):
         self._places: dict[tuple[str, bool], int] = {}  # the current panel of each view, and of a fact opened in it
         self._intervals: bool | None = None
         self._tabs = ViewTabs(self.action_open)
-        self._latest: dict[str, str] = {}  # the view that each group last showed
         self._words = WordReader(self, session, self._redraw)
         self.drawing: Drawing | None = None
 
@@ -52,7 +55,7 @@ class ViewPane(Board):
     def on_resize(self) -> None:
         self._redraw()
 
-    def on_board_cursor_moved(self) -> None:
+    def on_board_changed(self) -> None:
         self._redraw()
 
     def on_board_open_fact(self, message: Board.OpenFact) -> None:
@@ -61,20 +64,41 @@ class ViewPane(Board):
     def action_open(self, name: str) -> None:
         self._session.set_viewpoint(replace(self._session.viewpoint.opening(""), view=name))
 
-    def action_open_group(self, group: str) -> None:
-        self.action_open(self._latest.get(group, GROUPS[group][0].name))
+    def offers(self, action: Action) -> bool:
+        name = action.id.partition(".")[2]
+        if name == "other_scores":
+            return bool(self.drawing and self.drawing.others)
+        if name == "choose_models":
+            return bool(self._session.view.across_models)
+        return name not in _OF_SOME_VIEWS or name in self._session.view.uses
 
     def action_turn(self, views: int) -> None:
-        names = list(VIEWS)
+        names = [view.name for own in TABS.values() for view in own]
         self.action_open(names[(names.index(self._session.view.name) + views) % len(names)])
 
-    def action_turn_group(self, groups: int) -> None:
-        names = list(GROUPS)
-        self.action_open_group(names[(names.index(self._session.view.group) + groups) % len(names)])
-
     def action_step(self, panels: int) -> None:
-        self._places[self._page] = self._places.get(self._page, 0) + panels
+        self.go_to_chart(self._places.get(self._page, 0) + panels)
+
+    def go_to_chart(self, place: int) -> None:
+        self._places[self._page] = place
         self._redraw()
+
+    def action_other_scores(self) -> None:
+        session = self._session
+
+        def chosen(entry: Entry | None) -> None:
+            if entry:
+                entry.choose()
+
+        others = self.drawing.others if self.drawing else ()
+        entries = [
+            Entry(str(place), each.described, "", partial(session.choose, each.settings, session.device))
+            for place, each in enumerate(others, 1)
+        ]
+        if entries:
+            self.app.push_screen(Menu([Page("", "Switch to the settings that have scores", entries)]), chosen)
+        else:
+            tell(self, "These sets have no more scores under other settings.")
 
     def action_move_t(self, hundredths: int) -> None:
         if self._session.view.by_token and self.move_in_map(1 if hundredths > 0 else -1, 0):
@@ -106,12 +130,7 @@ class ViewPane(Board):
             tell(self, "This lines up the tokens in the Tokens view.")
 
     def action_choose_models(self) -> None:
-        def chosen(models: tuple[str, ...] | None) -> None:
-            if models is not None:
-                self._set(models=models)
-                self.action_open("models")
-
-        self.app.push_screen(models_form(self._session), chosen)
+        self.app.push_screen(models_form(self._session), self._session.compare_models)
 
     def action_intervals(self) -> None:
         panel = self.panel
@@ -119,13 +138,6 @@ class ViewPane(Board):
             self._intervals = isinstance(panel, Chart) and has_room_for_intervals(panel)
         self._intervals = not self._intervals
         self._redraw()
-
-    def action_export(self) -> None:
-        drawing = self.drawing
-        if drawing and drawing.report:
-            self.app.push_screen(export_form(self._session, drawing.report, drawing.panel))
-        else:
-            tell(self, "There is no chart to export yet.")
 
     @property
     def _page(self) -> tuple[str, bool]:
@@ -139,7 +151,6 @@ class ViewPane(Board):
     def _redraw(self) -> None:
         session = self._session
         width, height = self.content_size
-        self._latest[session.view.group] = session.view.name
         if not (session.loaded and session.is_current and width and height > 1):
             return
         explain = why_unscored_by_any_model if session.view.across_models else why_unscored
@@ -148,7 +159,7 @@ class ViewPane(Board):
             sets=tuple(session.charted),
             scope=session.snapshot.scope,
             parameters=session.parameters,
-            scoring=frozenset(name for run in session.snapshot.runs if run.active for name in run.set_names),
+            scoring=_being_scored(session),
             panel=self._places.get(self._page, 0),
             width=width,
             height=height - 1,
@@ -161,12 +172,15 @@ class ViewPane(Board):
             ),
             why_unscored=explain(session.snapshot, session.charted, session.shown_settings),
             is_past=bool(session.opened),
+            selection=tuple(each.name for each in session.selection if each.size),
+            examples=() if session.viewpoint.marks == session.examples else session.examples,
+            ended=max((run.finished or 0 for run in session.snapshot.runs), default=0),
             words=self._words.state,
             cursor=self.map_cursor,
         )
         if request != self._requested:
             self._requested = request
-            self.border_title = group_tabs(session.view, width - 4)
+            self.border_title = main_tabs(session.view, width - 4)
             self._tabs.show(session.view, width)
             on_reading = self._progress_of(request)
             self._drawing_thread.request(lambda: draw(session.lab, request, on_reading), self._show)
@@ -204,4 +218,14 @@ class ViewPane(Board):
         self._read_words()
 
     def _paint(self, drawing: Drawing) -> None:
-        self.show(drawing.lines, drawing.report, drawing.panel)
+        self.show(drawing.heading, drawing.body, drawing.report, drawing.panel)
+
+
+def _being_scored(session: Session) -> frozenset[str]:
+    """Returns the sets to which active runs are adding what the view shows."""
+    view = session.view
+    settings = session.shown_settings
+    runs = [run for run in session.snapshot.runs if run.active and run.settings == settings.text]
+    if not view.across_models:
+        runs = [run for run in runs if run.model == settings.model]
+    return frozenset(name for run in runs if run.kind == (view.experiment or "attribution") for name in run.set_names)

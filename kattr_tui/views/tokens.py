@@ -6,7 +6,7 @@ from kattr.engine.analysis.data import Panel
 from kattr_tui.charts.panel import draw_panel
 from kattr_tui.views.layout import next_steps
 
-_STEPS = {"main.trace": "trace", "main.circuit": "circuit", "views.pool": "pool", "main.settings": "baseline"}
+_STEPS = {"main.menu": "trace, or find a circuit", "main.settings": "baseline"}
 _FEWEST_LINES_OF_PROMPTS = 6
 
 

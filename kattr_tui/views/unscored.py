@@ -6,7 +6,7 @@ from kattr.engine.records.runs import Run
 from kattr.engine.records.sets import StoredSet
 from kattr.engine.scoring.settings import Settings
 from kattr.prompts.display import counted
-from kattr_tui.keys import key
+from kattr_tui.keys import key, menu_path
 from kattr_tui.snapshot import Snapshot
 
 
@@ -28,9 +28,9 @@ def why_unscored_by_any_model(snapshot: Snapshot, sets: Sequence[StoredSet], set
 
 def _cause(run: Run) -> str:
     if run.state == "paused":
-        return f"Run {run.id} is paused. Press {key('runs.pause')} to resume it."
+        return f"Run {run.id} is paused. See {key('runs.pause')}."
     if run.error:
         return f"Run {run.id} failed: {run.error} Press {key('sets.run')} to try again."
     if run.failed:
-        return f"{counted(run.failed, 'prompt')} failed in run {run.id}. Press {key('runs.details')} to see why."
+        return f"{counted(run.failed, 'prompt')} failed in run {run.id}. {menu_path('runs.details')} says why."
     return ""

@@ -4,10 +4,19 @@ from rich.text import Text
 from textual.widget import Widget
 
 from kattr.engine.scoring.settings import Settings
-from kattr_tui.actions import ACTIONS, BY_ID
-from kattr_tui.keys import key
+from kattr.prompts.display import counted
+from kattr_tui.acting import Acting
+from kattr_tui.actions import BY_ID
+from kattr_tui.keys import hints_of, key, keys_of
 from kattr_tui.session import Session
 from kattr_tui.text import fitted, key_hint, plain
+
+# In the order in which they are shown. A narrow footer drops the last ones, but never the help.
+_HINTED = (
+    *("sets.run", "main.menu", "main.ask", "sets.new", "sets.import", "main.settings", "main.history"),
+    *("views.previous_view", "views.next_view", "main.quit", "views.save_group", "main.generate", "main.test"),
+    *("views.lower_t", "views.raise_t", "views.export", "sets.mark", "views.table", "main.zoom"),
+)
 
 
 class _Bar(Widget):
@@ -23,50 +32,37 @@ class _Bar(Widget):
 
 class StatusBar(_Bar):
     def render(self) -> Text:
-        past = self._session.opened
-        workers = self._session.snapshot.workers
-        settings = self._session.shown_settings
+        session = self._session
+        workers = session.snapshot.workers
+        settings = session.shown_settings
         states = [f"{w.device} {w.memory} {'idle' if w.activity == 'idle' else 'busy'}" for w in workers if w.memory]
-        right = plain(f"worker: {', '.join(states) or ('starting' if workers else 'off')} ")
-        choices = f"{settings.rule if settings.method == 'ig' else settings.method} · {settings.objective}"
-        if settings.chat:
-            choices = f"chat · {choices}"
-        if settings.by_token:
-            choices += f" · {settings.placing}"
-        if settings.precision != Settings.precision:
-            choices += f" · {settings.precision}"
-        title = Text(f" run {past.id}, {key('main.back')} leaves ", "bold reverse") if past else Text(" kattr ", "bold")
+        right = plain(f"{', '.join(states) or ('worker starting' if workers else '')} ")
+        if session.picked:
+            picked = f" {counted(len(session.picked), 'neuron')} picked, {key('main.back')} drops "
+            right = Text.assemble((picked, "reverse"), " ", right if self.size.width >= 120 else "")
+        title = Text(" kattr ", "bold")
+        if past := session.opened:
+            title = Text(f" run {past.id}, {key('main.back')} leaves ", "bold reverse")
         # The caution comes before the model's name, which may fill a narrow screen.
-        caution = Text(" approximate ", "black on yellow") if self._session.approximate else Text()
-        left = Text.assemble(title, caution, " ", plain(settings.model), "  ", (choices, "dim"))
+        caution = Text(" approximate ", "black on yellow") if session.approximate else Text()
+        left = Text.assemble(title, caution, " ", plain(settings.model), "  ", plain(unusual(settings), "dim"))
         return Text.assemble(fitted(left, self.size.width - right.cell_len - 1), " ", right)
 
 
 class KeyHints(_Bar):
-    """The footer, which shows as many of the main keys and the focused pane's keys as fit."""
-
-    pane: str | None = None
+    """The footer. Where the focused pane has another use for a key, it says that one."""
 
     def render(self) -> Text:
-        threshold = f"{key('views.lower_t')}{key('views.raise_t')} threshold"
-        if self._session.view.by_token:  # the Tokens view has no threshold
-            threshold = f"{key('main.trace')} trace"
-        views = f"{key('views.previous_view')}{key('views.next_view')} view"
-        run, ask, chart, values, test, export = _hints(
-            "sets.run", "main.ask", "views.next_chart", "views.table", "main.test", "views.export"
-        )
-        always = [run, ask, views, threshold, chart, values, test, export]
-        own = [
-            hint for hint in _hints(*(a.id for a in ACTIONS if a.pane == self.pane and a.hint)) if hint not in always
-        ]
-        ending = [*_hints("main.history", "main.settings"), "^p commands", *_hints("main.quit", "main.help")]
-        by_importance = [ending[-1], *always[:4], ending[0], ending[-2], *own[:1], *always[4:], *own[1:3]]
-        by_importance += [*ending[1:-2], *own[3:]]
-        while by_importance and len("  ".join(by_importance)) >= self.size.width:
-            by_importance.pop()
-        hints = [hint for hint in always + own + ending if hint in by_importance]
-        return fitted(Text(" ") + Text("  ").join(map(key_hint, hints)), self.size.width)
+        screen = self.screen
+        assert isinstance(screen, Acting)
+        keys = [each for name in _HINTED for each in keys_of(BY_ID[name])[:1]]
+        hints = [key_hint(own, hint) for hint, own in hints_of(filter(None, map(screen.action_of, keys))).items()]
+        ending = key_hint(key("main.help"), "help")
+        while hints and Text("  ").join([*hints, ending]).cell_len >= self.size.width:
+            hints.pop()
+        return fitted(Text(" ") + Text("  ").join([*hints, ending]), self.size.width)
 
 
-def _hints(*action_ids: str) -> list[str]:
-    return [f"{key(each)} {BY_ID[each].hint}" for each in action_ids]
+def unusual(settings: Settings) -> str:
+    """Returns the settings that are not at their defaults, apart from the model."""
+    return settings.described_beside(Settings.from_text(settings.model, Settings().text))

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, TypeVar
 from rich.console import RenderableType
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
-from textual.containers import Horizontal, VerticalScroll
+from textual.containers import Horizontal, Vertical, VerticalScroll
 from textual.content import Content
 from textual.timer import Timer
 from textual.widget import Widget
@@ -35,6 +35,18 @@ class Field:
     choices: Sequence[str] = ()
     lines: int = 1
     is_suggestion: bool = False  # whether typing replaces the value
+    label: str = ""  # if it is not the name
+    is_folded: bool = False  # whether it is hidden until the user moves on past the other rows
+
+
+class _Folded(Static, can_focus=True):
+    """Names the hidden rows, and gives way to them when it gets the focus."""
+
+    def on_focus(self) -> None:
+        rows = self.screen.query_one("#folded")
+        rows.display = True
+        self.screen.set_focus(next(each for each in rows.query("*") if each.can_focus))
+        self.display = False
 
 
 class Form(Dialog[T]):
@@ -74,13 +86,20 @@ class Form(Dialog[T]):
 
     def content(self) -> ComposeResult:
         with VerticalScroll(can_focus=False):
-            for field in self._fields:
-                yield from self.row(field)
+            yield from self.rows(self._fields)
             yield Static(id="preview")
         yield Static(id="problem")
 
+    def rows(self, fields: Sequence[Field]) -> ComposeResult:
+        for field in fields:
+            if not field.is_folded:
+                yield from self.row(field)
+        if folded := [field for field in fields if field.is_folded]:
+            yield _Folded(plain(f"▸ more: {', '.join(field.label or field.name for field in folded)}"), id="more")
+            yield Vertical(*(part for field in folded for part in self.row(field)), id="folded")
+
     def row(self, field: Field) -> ComposeResult:
-        yield Horizontal(Label(field.name), self.editors[field.name], classes="field")
+        yield Horizontal(Label(field.label or field.name), self.editors[field.name], classes="field")
 
     @property
     def values(self) -> Values:

@@ -1,4 +1,4 @@
-"""A form whose first field names models, with a list of recent and downloaded ones to pick from."""
+"""A form with a field that names models, with a list of recent and downloaded ones to pick from."""
 
 from collections.abc import Sequence
 from typing import ClassVar, TypeVar
@@ -20,19 +20,24 @@ _DETAILS = 24  # cells
 
 
 class ModelList(Rows, can_focus=False):
-    """Lists models below a field. The down arrow enters the list, but tab skips it."""
+    """Lists the models that match what is typed in a field. The down arrow enters the list, but tab skips it."""
 
     BINDINGS: ClassVar[list[BindingType]] = [Binding("enter,right", "pick")]
 
     def __init__(self, field: Input, adds: bool) -> None:
         super().__init__()
-        self._field = field
+        self.field = field
         self._adds = adds
+        self._first_value = field.value
+        self._available: Sequence[AvailableModel] = ()
         self._models: Sequence[AvailableModel] = ()
 
+    def on_mount(self) -> None:
+        self.watch(self.field, "value", self._list)
+
     def offer(self, models: Sequence[AvailableModel]) -> None:
-        self._models = models
-        self.show(len(models), self._model_line, "No model has been used or downloaded yet.")
+        self._available = models
+        self._list()
 
     def enter(self) -> None:
         self.can_focus = True
@@ -50,13 +55,32 @@ class ModelList(Rows, can_focus=False):
         elif rows > 0:
             self.screen.focus_next()
         else:
-            self.screen.set_focus(self._field)
+            self.screen.set_focus(self.field)
 
     def action_pick(self) -> None:
-        earlier = self._field.value.strip(" ,") if self._adds else ""
-        self._field.value = ", ".join(filter(None, [earlier, printable(self._models[self.cursor].name)]))
-        self._field.cursor_position = len(self._field.value)
-        self.screen.set_focus(self._field)
+        earlier, _ = self._typed()
+        self.field.value = ", ".join(filter(None, [earlier, printable(self._models[self.cursor].name)]))
+        self.field.cursor_position = len(self.field.value)
+        self.screen.set_focus(self.field)
+
+    def _typed(self) -> tuple[str, str]:
+        """Returns the models that the field names already, and the part of a name that is being typed."""
+        value = self.field.value
+        if value == self._first_value:
+            return value.strip(" ,") if self._adds else "", ""
+        if not self._adds:
+            return "", value.strip()
+        earlier, _, last = value.rpartition(",")
+        is_whole = any(last.strip() == each.name for each in self._available)
+        return (value, "") if is_whole else (earlier, last.strip())
+
+    def _list(self) -> None:
+        typed = self._typed()[1].casefold()
+        matching = [each for each in self._available if typed in each.name.casefold()]
+        self._models = sorted(matching, key=lambda each: not each.name.casefold().startswith(typed))
+        empty = "None here has that name, so it is looked for on huggingface.co or on the disk."
+        self.show(len(self._models), self._model_line, empty if typed else "No model has been used or downloaded yet.")
+        self.go_to(0)
 
     def _model_line(self, index: int, width: int) -> Text:
         model = self._models[index]
@@ -67,21 +91,22 @@ class ModelList(Rows, can_focus=False):
 
 
 class ModelForm(Form[T]):
-    """A form with a list of models. A pick replaces the first field's text, or extends it if the field is `models`."""
+    """A form with a list of models. A pick replaces the text of the field `model`, or extends that of `models`."""
 
     BINDINGS: ClassVar[list[BindingType]] = [Binding("down", "go_down")]
 
     def row(self, field: Field) -> ComposeResult:
         yield from super().row(field)
-        if field is self._fields[0]:
+        if field.name in ("model", "models"):
             yield ModelList(self.editors[field.name], field.name == "models")
 
     def on_mount(self) -> None:
-        Background(self, latest_only=True).request(self._session.lab.models, self.query_one(ModelList).offer)
+        for models in self.query(ModelList):
+            Background(self, latest_only=True).request(self._session.lab.models, models.offer)
 
     def action_go_down(self) -> None:
-        models = self.query_one(ModelList)
-        if models.count and self.focused is self.editors[self._fields[0].name]:
-            models.enter()
-        else:
-            self.focus_next()
+        for models in self.query(ModelList):
+            if models.count and self.focused is models.field:
+                return models.enter()
+        self.focus_next()
+        return None

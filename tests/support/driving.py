@@ -42,9 +42,23 @@ class Driver:
     async def fill(self, **texts):
         """Types into the open form's fields, by their names."""
         for name, text in texts.items():
-            self.app.screen.editors[name].focus()
+            editor = self.app.screen.editors[name]
+            if not editor.focusable or not all(each.display for each in editor.ancestors_with_self):
+                self.app.screen.query_one("#more").focus()
+                await self.pilot.pause()
+            editor.focus()
             await self.pilot.pause()
             await self.type(text)
+
+    async def menu(self, page, label):
+        """Chooses an entry of the menu, by the keys that a user would press."""
+        await self.press("a")
+        menu = self.app.screen
+        for _ in menu.pages:
+            if menu.page.name != page:
+                await self.pilot.press("right")
+        [letter] = [entry.letter for entry in menu.page.entries if entry.label.startswith(label)]
+        await self.press(letter)
 
     async def choose(self, words):
         """The first entry that the palette finds for these words."""

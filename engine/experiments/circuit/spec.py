@@ -12,7 +12,7 @@ _SIZES = (1, 3, 10, 30, 100, 300, 1000, 3000)
 
 
 class Circuit(Sampling, frozen=True, kw_only=True):
-    """Find the few neurons that carry a set of pairs.
+    """Find a circuit: the few neurons that carry a set of pairs.
 
     It ranks the neurons at each token by their score for the margin, from the twin. Then it sees how few of them carry
     the margin of other pairs.

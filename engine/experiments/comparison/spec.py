@@ -9,7 +9,7 @@ AGREEMENT_TOP = 10
 
 
 class Comparison(Removing, frozen=True, kw_only=True):
-    """Score a sample by every method, for the Methods view."""
+    """Compare methods: score a sample by every one."""
 
     limit: Limit = 8
 

@@ -7,7 +7,7 @@ from kattr.engine.experiments.spec import Limit
 
 
 class Faithfulness(Removing, frozen=True, kw_only=True):
-    """Zero more and more of each prompt's top neurons, and chart the probability."""
+    """Chart faithfulness: zero more and more of each prompt's top neurons."""
 
     limit: Limit = 100
 

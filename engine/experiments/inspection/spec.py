@@ -46,7 +46,7 @@ class StoredUses(Struct, frozen=True):
 
 
 class Inspection(Spec, frozen=True, kw_only=True):
-    """Inspect a neuron: its scores, activations, words, facts and examples in text.
+    """Inspect a neuron: its examples in text, words, scores and facts.
 
     It lists the prompts of the given sets, or else the stored prompts that score the neuron highest.
     """

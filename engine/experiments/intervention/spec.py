@@ -19,7 +19,7 @@ _THRESHOLDS = ("t", "p", "absolute")
 
 
 class Intervention(Selecting, frozen=True, kw_only=True):
-    """Suppress, amplify or scale each fact's neurons, beside three controls."""
+    """Suppress or amplify neurons: test them beside three controls."""
 
     scale: _Scale = field(default=SUPPRESS, name="factor")
     neurons: Annotated[Neurons, Option("Such as L9:1234, or a group. Default: each fact's own.", flag="--neuron")] = ()

@@ -29,7 +29,7 @@ IN_RANGE = ColumnFormat("in its range", "share")
 
 
 class Activations(Spec, frozen=True, kw_only=True):
-    """Show neurons' activations on each token of a text."""
+    """Show activations: neurons' values on each token of a text."""
 
     text: Annotated[str, Option("Any text.", argument=True)]
     neurons: Annotated[Neurons, Option("Such as L9:1234, or a group's name.", flag="--neuron")]

@@ -37,7 +37,7 @@ _NO_GATE = "This model's gates were not found, so a neuron counts as on where it
 
 
 class Scan(Spec, frozen=True, kw_only=True):
-    """Scan texts once, for every neuron's examples and rates.
+    """Scan texts: find every neuron's examples and rates.
 
     A file has a text to a line, or rows with a 'text' field. The inspector then shows each neuron's examples.
     """

@@ -68,7 +68,8 @@ VIEW = View(
     compute,
     EXAMPLES,
     ("t", "p", "absolute", "measure", "fact"),
-    group="Languages",
+    tab="Languages",
+    needs_languages=True,
     about="Each fact's neurons in one language are set beside its own in another, and beside other facts'. A shared "
     "neuron may only promote the answer's token, so answers that are translated are shown apart. If set A has one "
     "fact, the view is about that fact.",

@@ -68,7 +68,7 @@ VIEW = View(
     layers.EXAMPLES,
     ("t", "p", "absolute", "measure", "models"),
     across_models=compare,
-    group="Compare",
+    tab="Compare",
     about="Sets models side by side on the prompts that all have scored. For checkpoints, fine-tunes and edits of one "
     "model, it also follows each fact's neurons to the last.",
 )

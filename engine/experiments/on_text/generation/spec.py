@@ -23,7 +23,7 @@ _Dose = partial(Option, low=-1000, high=1000, most=50)
 
 
 class Generation(Spec, frozen=True, kw_only=True):
-    """Generate text while neurons are scaled or fixed.
+    """Steer text: generate it while neurons are scaled or fixed.
 
     A causal model continues the prompt, and a masked one fills its [MASK]. Several scales or values make a chart.
     """

@@ -32,7 +32,7 @@ class StoredSelection(Struct, frozen=True):
 
 
 class ActivationSelection(Spec, frozen=True, kw_only=True):
-    """Select each group's neurons from a scan, by their activations.
+    """Select neurons: those that tell a scan's texts apart.
 
     By contrast, they are those whose mean in a group of texts lies furthest above their mean in the rest. By lape,
     they are language neurons: the 1% that are on in the fewest groups, among those that are often on in some.
