@@ -20,7 +20,7 @@ from tests.support.tiny import save_byte_level, save_tiny
 SLOW = {
     *("cluster", "extending", "faults", "full_disk", "hosts", "hub", "simulated_gpu", "worker_process"),
     *("app", "app_experiments", "app_history", "app_sets", "exports", "public_data", "snapshots", "workspace_faults"),
-    *("quick_rule", "monkey", "app_newcomer", "app_faults", "app_tokens", "app_texts"),
+    *("quick_rule", "monkey", "app_menu", "app_newcomer", "app_faults", "app_tokens", "app_texts"),
 }
 
 

@@ -73,7 +73,7 @@ async def test_a_bad_choice_gets_one_error_from_python_the_command_and_the_form(
     cases = [*cases_of(job)]
     assert cases
     async with running_app(workspace, tiny) as app:
-        form = JobForm(app.app.session, job)
+        form = JobForm(app.app.session, job, {"sets": (lab.sets.get("france-en"),)})
         await app.app.push_screen(form)
         await app.settle()
         untouched = form.values

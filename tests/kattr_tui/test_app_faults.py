@@ -11,9 +11,9 @@ from textual.widgets import Static
 
 from kattr.engine.lab.sets import LabSets
 from kattr_tui import error_log
+from kattr_tui.actions import BY_ID
 from kattr_tui.app import KattrApp
 from kattr_tui.cli import main
-from kattr_tui.keys import action_for
 from kattr_tui.main_screen import MainScreen
 from tests.support.driving import running_app
 
@@ -29,7 +29,10 @@ async def test_a_paused_reproduction_is_deleted(workspace, tiny, inline_worker, 
     monkeypatch.chdir(tmp_path)
     inline_worker.enabled = False
     async with running_app(workspace, tiny) as app:
-        await app.press("R", "enter", "p", "H", "d", "enter")
+        await app.menu("More", "Test the paper")
+        await app.press("enter")
+        await app.menu("Run", "Pause")
+        await app.press("h", "d", "enter")
         await app.sees("History: 0 runs")
         await app.press("escape")
         await app.until(lambda: not app.app.screen.query_one("#reproducer")._awaited)
@@ -40,8 +43,9 @@ async def test_a_paused_reproduction_is_deleted(workspace, tiny, inline_worker, 
 async def test_a_report_is_closed_while_it_redraws(workspace, tiny, kattr, log):
     kattr("intervene", "france-en", "--suppress")
     async with running_app(workspace, tiny) as app:
+        await app.press("shift+tab")
         for _ in range(3):
-            await app.burst("F", "c", "c", "escape")
+            await app.burst("enter", "c", "c", "escape")
         await app.settle()
         assert isinstance(app.app.screen, MainScreen)
     assert not log.exists()
@@ -50,7 +54,7 @@ async def test_a_report_is_closed_while_it_redraws(workspace, tiny, kattr, log):
 @pytest.mark.parametrize("size", [(18, 24), (1, 1)])
 async def test_a_form_opens_in_a_narrow_terminal(workspace, tiny, size, log):
     async with running_app(workspace, tiny, size) as app:
-        await app.press("T")
+        await app.menu("More", "Build a set")
         await app.pilot.resize_terminal(80, 24)
         await app.sees("templates")
     assert not log.exists()
@@ -68,7 +72,7 @@ async def test_a_doubled_key_closes_only_its_own_box(workspace, tiny, keys):
 async def test_a_notice_that_has_expired_before_it_is_shown_goes_away(workspace, tiny):
     async with running_app(workspace, tiny) as app:
         app.app.notify("A brief notice", timeout=1e-6)
-        await app.press("2")
+        await app.press(">")
         await app.until(lambda: "A brief notice" not in app.screen)
         await app.sees("Which neurons do two facts share?")
 
@@ -79,7 +83,7 @@ async def test_an_unexpected_error_is_logged_and_the_app_goes_on(workspace, tiny
     async with running_app(workspace, tiny, (200, 50)) as app:
         await app.pilot.press(key)
         await app.sees("ZeroDivisionError", "Its traceback is in")
-        await app.pilot.press("H")
+        await app.pilot.press("h")
         await app.sees("History")
     assert "Traceback" in log.read_text() and not log.stat().st_mode & 0o077
 
@@ -98,7 +102,7 @@ def test_a_crash_names_the_log_and_exits_non_zero(home, monkeypatch):
 async def test_the_palette_bears_any_width(workspace, tiny):
     async with running_app(workspace, tiny) as app:
         await app.press("ctrl+p")
-        await app.sees("Cancel the run")
+        await app.sees("Ask: about")
         for width in range(1, 9):
             await app.pilot.resize_terminal(width, 20)
         await app.pilot.resize_terminal(80, 24)
@@ -121,11 +125,11 @@ async def test_a_click_on_a_widget_that_has_just_gone(workspace, tiny):
 async def test_a_click_on_a_command_that_has_just_gone(workspace, tiny):
     async with running_app(workspace, tiny) as app:
         await app.press("ctrl+p")
-        await app.sees("Cancel the run")
+        await app.sees("Ask: about")
         commands = app.app.screen.query_one(CommandList)
         commands.post_message(Click(commands, 0, 0, 0, 0, 1, False, False, False, style=Style(meta={"option": 999})))
         await app.press(*"browse the hist")
-        gone = ("Cancel the run", "Browse the named")
+        gone = ("Ask: about", "Browse the groups")
         await app.until(lambda: "Browse the history" in app.screen and not any(each in app.screen for each in gone))
         await app.pilot.click(commands, offset=(5, 1))
         await app.sees("History:")
@@ -133,7 +137,7 @@ async def test_a_click_on_a_command_that_has_just_gone(workspace, tiny):
 
 async def test_a_box_for_text_bears_any_width(workspace, tiny):
     async with running_app(workspace, tiny) as app:
-        await app.press("T")
+        await app.menu("More", "Build a set")
         for width in range(12, 28):
             await app.pilot.resize_terminal(width, 30)
         await app.pilot.resize_terminal(80, 24)
@@ -145,7 +149,7 @@ async def test_an_action_is_dropped_if_the_app_closes_while_it_waits(workspace, 
     closed = asyncio.Event()
     async with running_app(workspace, tiny) as app:
         monkeypatch.setattr(app.app.session, "wait_for_changes", closed.wait)
-        waiting = asyncio.create_task(app.app.screen.carry_out(action_for("n", "sets")))
+        waiting = asyncio.create_task(app.app.screen.carry_out(BY_ID["sets.new"]))
         await app.pilot.pause()
     closed.set()
     await waiting

@@ -21,7 +21,7 @@ async def test_sets_are_created_renamed_tagged_filtered_duplicated_and_deleted(w
         await app.press("n", "enter")
         await app.sees("A set's name needs 1 to")
         await app.press(*"[/b]", "enter")
-        await app.sees("─ [/b]", "No prompts. Press N")
+        await app.sees("─ [/b]", "No prompts. Paste")
         await app.press("g", "e")
         await app.type("gaul")
         await app.press("tab")
@@ -29,7 +29,8 @@ async def test_sets_are_created_renamed_tagged_filtered_duplicated_and_deleted(w
         await app.press("enter")
         await app.sees("A gaul")
         assert sets.find("gaul").tags == ("Old", "mine")
-        await app.press("slash", *"old", "enter", "y")
+        await app.press("slash", *"old", "enter")
+        await app.menu("Set", "Duplicate")
         await app.sees("gaul-2", "/old")
         assert app.app.screen.query_one("#sets").count == 2
         await app.press("d")
@@ -38,31 +39,31 @@ async def test_sets_are_created_renamed_tagged_filtered_duplicated_and_deleted(w
         assert prompts(workspace, "gaul-2") == prompts(workspace, "gaul")
         await app.press("u", "u", "slash", "escape")
         await app.sees("A france-en", "B germany-en")
-        await app.press("ctrl+r")
+        await app.menu("More", "Redo")
         await app.sees("A gaul")
 
 
 async def test_prompts_are_written_tried_edited_and_deleted(workspace, tiny, add_set):
     add_set("mine", ("First [MASK].", "Paris"))
     async with running_app(workspace, tiny, (80, 24)) as app:
-        await app.press("G", "N")
+        await app.press("G", "tab", "n")
         await app.type("No mask")
         await app.press("enter")
         await app.sees("The prompt has no mask", "No mask")
         await app.type("It is [mask].")
         await app.press("ctrl+t")
-        await app.sees("answer    paris  p ", "rank", "predicts")
+        await app.sees("The answer is paris: p ", "yours, rank")
         await app.press("tab")
         await app.type("new rome")
-        await app.sees("answer    new rome  p ")
+        await app.sees("The answer is new rome: p ")
         await app.press("enter", "e")
         await app.type("Now [MASK].")
-        await app.press("enter", "y", "g", "d")
+        await app.press("enter")
+        await app.menu("Prompt", "Duplicate")
+        await app.press("g", "d")
         assert prompts(workspace, "mine") == ["Now [MASK].", "Now [MASK]."]
         await app.press("u", "u", "u")
         assert prompts(workspace, "mine") == ["First [MASK].", "It is [MASK]."]
-        await app.press("t")
-        await app.sees("answer    paris  p ")
     assert workspace.store.db.value("SELECT count(*) FROM runs WHERE kind = 'attribution'") == 0
 
 
@@ -72,7 +73,7 @@ async def test_a_prompt_shows_its_tokens_and_warnings_and_keeps_its_newlines(wor
     async with running_app(workspace, tiny) as app:
         await app.press("G", "tab", "enter")
         await app.sees(*shown)
-        await app.press("escape", "t")
+        await app.press("escape", "e", "ctrl+t")
         await app.sees(*shown)
         await app.press("escape", "e", "end", "backspace", "enter")
     assert prompts(workspace, "mine") == ["ไทย is\n[MASK]"]
@@ -92,13 +93,15 @@ async def test_pasting_many_lines_keeps_them_until_they_are_right(workspace, tin
 
 async def test_a_set_is_built_from_templates_and_exported(workspace, tiny, tmp_path):
     async with running_app(workspace, tiny, (80, 24)) as app:
-        await app.press("T", *"cities", "tab")
+        await app.menu("More", "Build a set")
+        await app.press(*"cities", "tab")
         await app.sees("The capital of [X] is [Y].")
         await app.type("[X] has [Y].\n[Y] is in [X].")
         await app.press("tab")
         await app.type("Peru | Lima\nChad\tN'Djamena")
         await app.sees("4 prompts for 2 facts", "[Lima] is in Peru.")
-        await app.press("ctrl+s", "X")
+        await app.press("ctrl+s")
+        await app.menu("Set", "Export")
         await app.type(str(tmp_path / "cities.csv"))
         await app.press("enter")
     assert read_sets(tmp_path / "cities.csv").sets == [workspace.store.sets.load(workspace.set_named("cities"))]
@@ -109,10 +112,10 @@ async def test_an_invalid_edit_in_the_editor_is_kept_for_correction(workspace, t
     async with running_app(workspace, tiny) as app:
         monkeypatch.setattr(app.app, "suspend", nullcontext)  # there is no terminal to hand over
         monkeypatch.setenv("VISUAL", replacing_editor("France is [MASK].", "Gaul is BLANK."))
-        await app.press("E")
+        await app.menu("Set", "Open in")
         await app.sees("Not applied: line 10")
         monkeypatch.setenv("VISUAL", replacing_editor("BLANK", "[MASK]"))
-        await app.press("E")
+        await app.menu("Set", "Open in")
         await app.sees("The capital of Gaul is")
 
 
@@ -132,14 +135,14 @@ async def test_a_large_run_is_estimated_first_under_the_chosen_settings(workspac
     inline_worker.enabled = False
     add_set("long", *(Item(f"Row {number} [MASK].", "x") for number in range(600)))
     async with running_app(workspace, tiny) as app:
-        await app.press("G", "o", "M", "tab")
+        await app.press("G", "enter", "m", "tab")
         await app.type("cpu")
         await app.press("tab")
         await app.type("gauss")
         await app.press("enter")
         await app.sees("The rule is 'gauss'")
         await app.press(*":4", "tab", "right", "enter", "r")
-        await app.sees("gauss:4 · logit", "600 prompts to score: about 9 min", "91 MB of disk")
+        await app.sees("rule gauss:4, objective logit", "600 prompts to score: about 9 min", "91 MB of disk")
         await app.press("escape")
         assert workspace.store.runs.recent() == []
         await app.press("r", "enter")
@@ -162,7 +165,8 @@ async def test_keys_that_arrive_in_a_burst_act_in_order(workspace, tiny):
 
 async def test_pasted_text_is_discarded_only_on_a_second_escape(workspace, tiny):
     async with running_app(workspace, tiny) as app:
-        await app.press("P", "x", "escape")
+        await app.menu("Prompt", "Paste")
+        await app.press("x", "escape")
         await app.sees("Press esc again")
         await app.press("escape")
         assert "Paste into" not in app.screen

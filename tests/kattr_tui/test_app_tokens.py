@@ -13,9 +13,9 @@ def only(workspace, add_set, *items):
 async def test_from_the_map_to_a_neurons_test(workspace, tiny_gpt, add_set):
     only(workspace, add_set, *FOUND_ON)
     async with running_app(workspace, tiny_gpt, (80, 24)) as app:
-        await app.press("G", "O")
+        await app.press("G", "2")
         await app.sees("Press r to score", "at every token")
-        await app.press("r")
+        await app.press("r", "enter")
         await app.sees("Score by layer and token", "France*", "tab here to move")
         await app.press("tab", "tab", *["left"] * 4, *["down"] * 5, "up", "right")
         await app.sees("layer 1 at “France*”", "arrows move")
@@ -26,34 +26,38 @@ async def test_from_the_map_to_a_neurons_test(workspace, tiny_gpt, add_set):
         await app.press("space")
         [(layer, index)] = app.app.session.picked
         assert layer == 1
-        await app.press("S", "enter")
-        await app.sees(f"suppress L1:{index} at every token", "Suppressing them")
-        await app.press("escape", "v", "B")
+        await app.press("s", "enter")
+        await app.sees(f"suppress L1:{index} at every token", "Suppressing neurons")
+        await app.press("escape", "v")
+        await app.menu("Chart", "Line up")
         await app.sees("Score by layer and role", "subject, last")
-        await app.press("V")
-        await app.sees("Not scored yet")
+        await app.press("1")
+        await app.sees("Not scored with these settings", "There are scores with at every token")
         assert app.app.session.settings.at == "answer"
 
 
 async def test_the_tokens_view_stays_on_the_set_under_the_cursor(workspace, tiny_gpt, add_set):
     add_set("pairs", *FOUND_ON)
     async with running_app(workspace, tiny_gpt) as app:
-        await app.press("G", "O")
+        await app.press("G", "2")
         await app.sees("Not scored yet: pairs")
-        await app.press("V")
+        await app.press("1")
         await app.sees("Which neurons carry this fact?", "Not scored yet: pairs")
 
 
 async def test_a_trace_and_a_circuit(workspace, tiny_gpt, add_set):
     only(workspace, add_set, *FOUND_ON, *JUDGED_ON)
     async with running_app(workspace, tiny_gpt, (160, 45)) as app:
-        await app.press("G", "D")
+        await app.press("G")
+        await app.menu("Set", "Trace")
         await app.sees("It takes about")
         await app.press("enter")
         await app.sees("Exact patching: feed-forward", "Estimate from the scores", "twin baseline")
         await app.press(*["left"] * 4, *["up"] * 5, "down")
         await app.until(lambda: app.screen.count("layer 0 at “capital*”: 0") == 2)
-        await app.press("escape", "J", "tab")
+        await app.press("escape")
+        await app.menu("Set", "Find a circuit")
+        await app.press("tab")
         await app.type("assorted-en")
         await app.press("enter")
         await app.sees("A circuit needs usable pairs")
@@ -62,6 +66,8 @@ async def test_a_trace_and_a_circuit(workspace, tiny_gpt, add_set):
 async def test_twins_are_made(workspace, tiny_gpt, add_set):
     only(workspace, add_set, *((each.prompt, each.target, "", each.subject) for each in JUDGED_ON[::4]))
     async with running_app(workspace, tiny_gpt) as app:
-        await app.press("G", "~", "enter")
+        await app.press("G")
+        await app.menu("Set", "Make twins")
+        await app.press("enter")
         await app.until(lambda: "pairs-twins" in app.screen and "Make twins" not in app.screen)
     assert [each["foil"] for each in Lab().sets.items("pairs-twins")] == ["Rome", "Berlin"]

@@ -69,9 +69,9 @@ def test_a_bad_value_changes_nothing(kattr, name, value, message):
 
 
 def test_a_key_that_the_file_gives_to_one_action_is_taken_from_the_others():
-    keys = checked_keys({"sets.run": "x f", "sets.edit": "e f5"})
-    assert (keys["sets.run"], keys["views.export"], keys["sets.rescore"]) == (("x", "f"), (), ())
-    assert (keys["prompts.edit"], keys["history.export"]) == (("e",), ("x",))
+    keys = checked_keys({"sets.run": "x n", "sets.edit": "e f5"})
+    assert (keys["sets.run"], keys["views.export"], keys["sets.new"]) == (("x", "n"), (), ())
+    assert (keys["prompts.edit"], keys["history.compare"]) == (("e",), ("c",))
 
 
 def test_a_broken_file_is_named_and_can_be_mended(kattr, monkeypatch):
@@ -83,14 +83,14 @@ def test_a_broken_file_is_named_and_can_be_mended(kattr, monkeypatch):
 
 
 async def test_remapped_keys_work_and_are_the_ones_that_the_app_names(workspace, tiny, remap):
-    remap({"sets.run": "f5 !", "history.name": "N"})
+    remap({"sets.run": "f5 !", "runs.name": "N"})
     async with running_app(workspace, tiny) as app:
-        await app.sees("Press f5 to score", "f5 run")
+        await app.sees("Press f5 to score", "f5 score")
         await app.press("r")
         assert not workspace.store.runs.recent()
         await app.press("!")
         await app.sees("of 8 prompts")
-        await app.press("H", "N")
+        await app.press("h", "N")
         await app.sees("Name run 1")
 
 
@@ -101,7 +101,7 @@ def test_ascii_mode_and_no_color_in_a_real_terminal(kattr, tiny):
     config_path().write_text("ascii = true\nmouse = false")
     app = Terminal("--model", tiny, env=os.environ | {"NO_COLOR": "1", "COLORTERM": "truecolor"})
     app.sees("of 8 prompts")
-    app.types("2")
+    app.types(">")
     app.sees("Overlap of france-en")
     app.quits()
     assert app.output.isascii() and b"??? ??" in app.output and b"\x1b[?1000h" not in app.output

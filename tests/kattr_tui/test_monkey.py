@@ -29,7 +29,8 @@ KEYS = [
     *dict.fromkeys(key for action in ACTIONS for key in action.keys.split()),
     *["enter"] * 12,
     *["escape"] * 12,
-    *["tab", "down", "up", "c", "v"] * 3,
+    *["tab", "down", "up", "c", "v", "a", "a", "right"] * 3,
+    *"bfglpwyDEFKM",
     *("shift+tab", "j", "k", "g", "G", "pageup", "pagedown", "home", "end", "backspace", "ctrl+s", "ctrl+t", "ctrl+p"),
 ]
 TEXTS = ["It is [MASK].", "It is [Paris].", "L1:2", "[/b]巴黎\x1b[2J", "a.png", "3", "It [is/are] here.\nIt is [Rome]."]

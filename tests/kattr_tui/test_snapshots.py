@@ -18,7 +18,6 @@ from kattr.engine.scoring.methods import METHODS
 from kattr.engine.scoring.settings import Settings
 from kattr.engine.views import VIEWS
 from kattr.store.results import Lookup
-from kattr_tui.keys import key
 from tests.support.driving import running_app
 
 SNAPSHOTS = Path(__file__).parent / "snapshots"
@@ -68,8 +67,9 @@ def filled(workspace, inline_worker):
 @pytest.mark.parametrize("size", [SIZES[0], SIZES[2]], ids=str)
 async def test_each_view_looks_as_it_did(filled, size):
     async with running_app(filled, "made-up", size) as app:
-        for name in VIEWS:
-            await app.press(key(f"views.{name}"))
+        for name in (name for name, view in VIEWS.items() if view.tab):
+            await app.view(name)
+            await app.mark_examples()
             picture = "".join(line.rstrip() + "\n" for line in app.screen.split("\n"))
             file = SNAPSHOTS / f"{name}-{size[0]}x{size[1]}.txt"
             if os.environ.get("KATTR_UPDATE_SNAPSHOTS"):
@@ -81,30 +81,31 @@ async def test_each_view_looks_as_it_did(filled, size):
     ("size", "theme"), [*zip(SIZES, ["textual-light", "textual-dark", "ansi-dark"], strict=True)], ids=str
 )
 async def test_every_dialog_shows_its_title_and_its_way_out(filled, size, theme):
-    dialogs = {
-        "n": "New set",
-        "T": "templates",
-        "i": "Import",
-        "N": "New prompt",
-        "P": "Paste",
-        "S": "Suppress",
-        ".": "Inspect",
-    }
-    dialogs |= {"W": "Edits", "M": "Model and", "H": "History", "R": "claims", "x": "Export", "F": "Run 1", "?": "Help"}
+    keys = {"n": "New set", "i": "Import", "s": "Suppress", ".": "Inspect", ":": "Ask", "m": "Model and", "a": "Set: "}
+    keys |= {"h": "History", "x": "Export", "S": "Save a group", "t": "Steer", "?": "Help"}
+    entries = [("More", "Build a set"), ("Prompt", "New prompt"), ("Prompt", "Paste"), ("More", "Test the paper")]
+    entries += [("Set", "Score with"), ("Run", "Again"), ("Run", "Methods"), ("Run", "Write a script")]
     async with running_app(filled, "made-up", size) as app:
         app.app.theme = theme
-        for pressed, title in dialogs.items():
+        for pressed, title in keys.items():
             await app.press(pressed)
             await app.sees(title, "esc c")
+            await app.press("escape")
+        for page, label in entries:
+            await app.menu(page, label)
+            await app.sees("esc c")
             await app.press("escape")
 
 
 async def test_maximising_and_copying(filled):
     async with running_app(filled, "made-up", (80, 24)) as app:
-        await app.press("tab", "Z")
+        await app.press("tab")
+        await app.menu("More", "Maximise")
         assert "We flew to [Paris], the French capital, last spring." in app.screen and "Prompt sets" not in app.screen
-        await app.press("Y")
+        await app.menu("Prompt", "Copy")
         assert app.app.clipboard == "The capital of France is [MASK]."
-        await app.press("Z", "tab", "1", "Y")
+        await app.menu("More", "Maximise")
+        await app.view("layers")
+        await app.menu("Chart", "Copy")
         assert "Prompt sets" in app.screen
         assert app.app.clipboard.splitlines()[0].startswith("layer,france-en,")

@@ -191,7 +191,7 @@ def test_fetch_shows_the_licence_checks_each_file_and_keeps_it(kattr, server, wo
 
 async def test_the_app_fetches_after_showing_the_licence(workspace, tiny, server):
     async with running_app(workspace, tiny) as app:
-        await app.press("I")
+        await app.menu("More", "Download")
         await app.sees("Licence: CC BY-NC 4.0")
         await app.press("enter")
         await app.sees("─ gulordava-english", "[sleeps/sleep]")

@@ -82,7 +82,7 @@ def test_a_bad_request_is_refused_and_makes_nothing(kattr, mixed, workspace, arg
 
 async def test_the_app_previews_a_part_and_makes_it(workspace, tiny):
     async with running_app(workspace, tiny, (80, 24)) as app:
-        await app.press("%")
+        await app.menu("Set", "Filter or split")
         await app.type("prompt~capital city")
         wanted = [item for item in Lab().sets.load("france-en").items if "capital city" in item.prompt]
         await app.sees(f"{len(wanted)} prompt")

@@ -8,6 +8,7 @@ from textual.events import Key, Paste
 
 from kattr.engine import Lab
 from kattr.engine.scoring.settings import Settings
+from kattr.engine.views import TABS, VIEWS
 from kattr_tui.app import KattrApp
 from kattr_tui.session import Session
 from tests.support.processes import PATIENCE_SECONDS
@@ -49,6 +50,18 @@ class Driver:
             editor.focus()
             await self.pilot.pause()
             await self.type(text)
+
+    async def view(self, name):
+        """Opens a view by its tab's key, and the key for the next view."""
+        tab = VIEWS[name].tab
+        await self.press(str([*TABS].index(tab) + 1), *[">"] * TABS[tab].index(VIEWS[name]))
+
+    async def mark_examples(self):
+        session = self.app.session
+        if session.viewpoint.marks != session.examples:
+            await self.press("0")
+            self.app.clear_notifications()
+            await self.until(lambda: "Marked the examples" not in self.screen)
 
     async def menu(self, page, label):
         """Chooses an entry of the menu, by the keys that a user would press."""

@@ -252,7 +252,8 @@ async def test_the_app_shows_progress_and_then_the_view(workspace, tiny, kattr, 
     monkeypatch.setattr(reader, "read_page", held_up)
     monkeypatch.setattr(pane, "_SECONDS_BETWEEN_PROGRESS", 0)
     async with running_app(workspace, tiny, (80, 24)) as app:
-        await app.burst("9")
+        app.app.session.mark(VIEWS["relations"].examples)
+        await app.burst(">", ">", ">")
         await app.sees("Reading the results ██░", VIEWS["relations"].question)
         may_go_on.set()
         await app.settle()

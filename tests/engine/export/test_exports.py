@@ -66,21 +66,23 @@ def test_bad_exports_are_refused(kattr, tmp_path):
 async def test_the_app_reproduces_shows_every_view_and_exports(workspace, tiny, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     async with running_app(workspace, tiny, (80, 24)) as app:
-        await app.press("R", "enter")
+        await app.menu("More", "Test the paper")
+        await app.press("enter")
         await app.sees("The paper's claims", "Claim and evidence")
         assert (tmp_path / "kattr-report/report.html").exists()
         await app.press("escape")
-        titles = [
-            "Selected neurons",
-            "Overlap of",
-            "Across languages",
-            "Good and bad",
-            "Variation by",
-            "Decided and",
-            "Where each",
-        ]
-        for key, title in enumerate(titles, 1):
-            await app.press(str(key))
+        titles = {
+            "layers": "Selected neurons",
+            "overlap": "Overlap of",
+            "languages": "Across languages",
+            "agreement": "Good and bad",
+            "attractors": "Variation by",
+            "decided": "Decided and",
+            "kinds": "Where each",
+        }
+        for name, title in titles.items():
+            await app.view(name)
+            await app.mark_examples()
             await app.sees(title)
         (tmp_path / "kinds.csv").write_text("precious")
         await app.press("x", "end", *["backspace"] * 3, *"csv", "enter")

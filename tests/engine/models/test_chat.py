@@ -144,7 +144,7 @@ def test_a_chat_travels_in_a_run_file_and_in_a_remedy(kattr, chatty, tmp_path):
 async def test_the_app_picks_a_recent_model_and_turns_chat_on(workspace, kattr, tiny, chatty):
     kattr("run", "france-en", model=chatty)
     async with running_app(workspace, tiny) as app:
-        await app.press("M")
+        await app.press("m")
         await app.sees("chatty", "fits")
         await app.press("down", "enter", "shift+tab", "shift+tab", "shift+tab", "right", "enter")
         assert app.app.session.settings == replace(Settings(chatty), chat=True)

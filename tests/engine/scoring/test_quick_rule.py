@@ -81,19 +81,20 @@ def test_the_estimate_of_a_long_run_offers_it(kattr, large):
         assert "quick" not in kattr("run", *arguments, "--estimate").stdout
 
 
-async def test_the_app_offers_it_labels_it_and_rescores_with_one_key(workspace, tiny, large):
+async def test_the_app_offers_it_for_one_run_labels_it_and_rescores(workspace, tiny, large):
     async with running_app(workspace, tiny, (80, 24)) as app:
-        await app.press("f")
+        await app.choose("Rescore: by")
         await app.sees("These are not the quick")
-        await app.press("G", "o", "r")
+        await app.press("G", "enter", "r")
         await app.sees("Start a large run?", "the quick rule would take")
-        await app.press("right", "enter")
-        await app.sees(" kattr  approximate", "are approximate. f rescores", "501/501")
+        await app.type("quick")
+        await app.press("enter")
+        await app.sees("run 1, esc leaves  approximate", "are approximate. See", "501/501")
         await app.press("tab", "enter")
-        await app.sees("Approximate. Close this and press f")
-        await app.press("escape", "f")
+        await app.sees("Approximate. See a › Set › Rescore")
+        await app.press("escape")
+        await app.menu("Set", "Rescore")
         await app.sees("Start a large run?")
-        assert "quick rule would" not in app.screen
         await app.press("enter")
         await app.until(lambda: "approximate" not in app.screen)
         assert app.app.session.settings.rule == "auto"
@@ -103,9 +104,9 @@ async def test_the_app_offers_it_labels_it_and_rescores_with_one_key(workspace, 
 async def test_rescoring_a_past_run_opens_the_new_one(workspace, tiny, kattr):
     kattr("run", "france-en", *QUICK)
     async with running_app(workspace, tiny) as app:
-        await app.press("H", "enter")
+        await app.press("h", "enter")
         await app.sees("run 1, esc leaves  approximate")
-        await app.press("f")
-        await app.sees("run 2, esc leaves", "Which neurons carry france-en?")
+        await app.menu("Set", "Rescore")
+        await app.sees("run 2, esc leaves", "Next:")
         assert "approximate" not in app.screen
     assert Settings.of(workspace.store.runs.get(2)).rule == "auto"

@@ -83,10 +83,10 @@ async def test_the_app_opens_a_fact_from_its_row_and_goes_back(workspace, tiny, 
     async with running_app(workspace, tiny, (80, 24)) as app:
         await app.press("3")
         app.app.session.mark(["x-en", "x-fr"])
-        await app.sees("5 facts · 2 languages")
+        await app.sees("Overlap of the same fact")
         await app.press(*["c"] * 6, "v")
         await app.sees("Each fact", "enter opens")
         await app.press("enter")
-        await app.sees("one of 5 facts", "goes back to all the facts")
+        await app.sees("goes back to all the facts")
         await app.press("escape")
-        await app.sees("5 facts · 2 languages", "Each fact")
+        await app.sees("Each fact")

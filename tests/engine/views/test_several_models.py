@@ -203,13 +203,13 @@ def test_available_models_have_their_size_and_say_if_they_fit(kattr, tiny, tmp_p
 
 async def test_the_app_chooses_models_runs_them_and_draws_them(workspace, tiny, training):
     async with running_app(workspace, tiny, (80, 24)) as app:
-        await app.press("o", "@")
+        await app.press("enter", "5")
+        await app.sees("Press r to choose the models")
+        await app.press("r")
         await app.type(str(training))
         await app.sees("3 models: checkpoint-5, checkpoint-20")
         await app.press("enter")
-        await app.sees("Press r to score")
-        await app.press("r")
-        await app.sees("n = 3 models", "checkpoint-5 → checkpoint-100")
+        await app.sees("3 models", "The answer's probability")
         await app.press(*"ccccc", "v", "enter")
         await app.sees("When each neuron appears", "First choose the model")
 

@@ -67,7 +67,7 @@ def test_two_apps_and_a_command_share_a_workspace(workspace, tiny):
     for app in apps:
         app.sees("Press r to score")
     for app in apps:
-        app.types("ry")  # score, and duplicate a set
+        app.types("raD")  # score, and duplicate a set
     assert json.loads(command("run", "france-en", "italy-en", "--model", tiny, "--json").stdout)["done"] == 16
     for app in apps:
         app.sees("of 8 prompts")
