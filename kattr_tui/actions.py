@@ -102,7 +102,7 @@ ACTIONS = (
     Action("sets.parts", "Filter or split: by a field, or by what the model knows", "Set"),
     Action("sets.twins", "Make twins: in a copy, by swapping the facts' subjects", "Set"),
     Action("sets.export", "Export the set", "Set"),
-    Action("sets.duplicate", "Duplicate the set: or keep one from a past run", "Set"),
+    Action("sets.duplicate", "Duplicate or keep: the set, also one of a past run", "Set"),
     Action("sets.copy", "Copy the set's name", "Set", needs_focus=True),
     Action("sets.delete", "Delete the set", "Set", "d", "delete", needs_focus=True),
     Action("sets.filter", "Search the sets", "", "/", "search"),

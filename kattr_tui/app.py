@@ -13,7 +13,6 @@ from kattr.prompts.errors import KattrError
 from kattr_tui.base_app import BaseApp
 
 if TYPE_CHECKING:
-    from kattr_tui.runs.showing import ShowRun
     from kattr_tui.session import Session
 
 _YELLOW = 3  # among the terminal's sixteen colours
@@ -44,9 +43,6 @@ class KattrApp(BaseApp):
         yield from getattr(screen, "commands", tuple)()
         yield from (each for each in super().get_system_commands(screen) if each.title in ("Theme", "Screenshot"))
 
-    def on_show_run(self, message: "ShowRun") -> None:
-        self._main.show_run(message.run, message.is_new)
-
     def _open(self) -> None:
         from kattr_tui.main_screen import MainScreen
 
@@ -59,8 +55,7 @@ class KattrApp(BaseApp):
         self.theme_changed_signal.subscribe(
             self, lambda chosen: self.session.perform(partial(preferences.set, "theme", chosen.name))
         )
-        self._main = MainScreen(self.session)
-        self.push_screen(self._main)
+        self.push_screen(MainScreen(self.session))
 
     def _use_theme(self, name: str | None) -> None:
         if name and name in self.available_themes:

@@ -42,6 +42,7 @@ class MainScreen(Launching):
         super().__init__(id="main")
         self.bind_keys()
         self.session = session
+        session.show_run = self._show_run
         self.board = ViewPane(session)
         self._sets = SetsPane(session)
         self._prompts = PromptsPane(session)
@@ -95,7 +96,7 @@ class MainScreen(Launching):
         """The prompt under the cursor, or away from that pane the one that was last asked about, if there is one."""
         return self._prompts.prompt if self.thing == "Prompt" else self.session.asked or self._prompts.prompt
 
-    def show_run(self, run: Run, is_new: bool) -> None:
+    def _show_run(self, run: Run, is_new: bool = False) -> None:
         if run.job:
             self.app.push_screen(ReportDialog(self.session, run, is_new))
             return

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import asdict, replace
-from typing import Any, TypeVar
+from typing import Any, Protocol, TypeVar
 
 from textual.dom import DOMNode
 
@@ -29,7 +29,14 @@ CHOICES = "app settings"
 _MARKS = "marked sets"
 
 
+class ShowRun(Protocol):
+    def __call__(self, run: Run, is_new: bool = False) -> None:
+        """Opens an experiment's report, or a scoring run's views. `is_new` says that the user has just started it."""
+
+
 class Session:
+    show_run: ShowRun  # the main screen's, for the dialogs and panes that it cannot be imported by
+
     def __init__(self, owner: DOMNode, lab: Lab, settings: Settings, device: str) -> None:
         self._lab = lab
         self.settings = settings

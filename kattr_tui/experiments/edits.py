@@ -14,7 +14,6 @@ from kattr_tui.background import tell
 from kattr_tui.experiments.forms import JobForm
 from kattr_tui.job_waiter import JobWaiter
 from kattr_tui.keys import key
-from kattr_tui.runs.showing import ShowRun
 from kattr_tui.session import Session
 from kattr_tui.text import fitted, plain
 from kattr_tui.widgets.form import Form
@@ -51,7 +50,7 @@ class EditsDialog(FullDialog[None]):
 
     def action_report(self) -> None:
         if self._edit and self._edit.run:
-            self.app.post_message(ShowRun(self.session.lab.runs.get(self._edit.run)))
+            self.session.show_run(self.session.lab.runs.get(self._edit.run))
         elif self._edit:
             tell(self, "The run that made this edit has been deleted.")
 

@@ -11,7 +11,6 @@ from kattr.engine.records.runs import Run
 from kattr.engine.records.space import neurons_in_brief
 from kattr_tui.acting import Acting
 from kattr_tui.experiments.forms import JobForm
-from kattr_tui.runs.showing import ShowRun
 from kattr_tui.views.board import Board
 from kattr_tui.widgets.menu import Entry
 
@@ -56,12 +55,12 @@ class Launching(Acting):
             return checked.start().run
 
         message.stop()
-        session.perform(start, lambda run: self.app.post_message(ShowRun(run, is_new=True)))
+        session.perform(start, lambda run: session.show_run(run, is_new=True))
 
     def action_job(self, name: str) -> None:
         def started(handle: Handle[Report] | None) -> None:
             if handle:
-                self.app.post_message(ShowRun(handle.run, is_new=True))
+                self.session.show_run(handle.run, is_new=True)
 
         job = EXPERIMENTS[name]
         self.app.push_screen(JobForm(self.session, job, self._filled(job), self.origin), started)

@@ -123,7 +123,7 @@ class ReportDialog(FullDialog[None], Launching):
             return _Drawn(run, [Text()], centred(texts, width, height))
         data = report.data
         place %= len(data.panels)
-        about = " · ".join(filter(None, [data.caption, run.model, unusual(Settings.of(run))]))
+        about = " · ".join(filter(None, [run.model.rpartition("/")[2], unusual(Settings.of(run)), data.caption]))
         about_line = Text.assemble(plain(f"{state}  " if state else "", "yellow"), plain(about, "dim"))
         heading = [*answer_lines(data.headline, place, width, height), about_line]
         page = partial(tile, with_cursor(data.panels, self.board.map_cursor), place, width, dark=dark, intervals=None)

@@ -21,7 +21,6 @@ from kattr_tui.keys import key
 from kattr_tui.runs import history_forms
 from kattr_tui.runs.facts import run_facts
 from kattr_tui.runs.run_actions import RunActions
-from kattr_tui.runs.showing import ShowRun
 from kattr_tui.session import Session
 from kattr_tui.text import fitted, plain
 from kattr_tui.widgets.bars import unusual
@@ -72,7 +71,7 @@ class History(FullDialog[None]):
 
     def action_open(self) -> None:
         if self._run:
-            self.app.post_message(ShowRun(self._run))
+            self.session.show_run(self._run)
 
     def action_settings(self) -> None:
         self._run_actions.action_again()

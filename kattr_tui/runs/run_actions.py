@@ -14,7 +14,6 @@ from kattr_tui.clipboard import copy
 from kattr_tui.experiments.forms import again_form
 from kattr_tui.runs import history_forms
 from kattr_tui.runs.facts import run_facts
-from kattr_tui.runs.showing import ShowRun
 from kattr_tui.session import Session
 from kattr_tui.text import plain
 from kattr_tui.widgets.dialog import Notice, labelled
@@ -54,7 +53,7 @@ class RunActions:
     def action_details(self) -> None:
         run = self._current()
         if run and run.job and self._opens_reports and not run.error:
-            self._node.app.post_message(ShowRun(run))
+            self._session.show_run(run)
         elif run:
             self._node.app.push_screen(Notice(f"Run {run.id}", _details(self._session.lab, run)))
 
@@ -64,7 +63,7 @@ class RunActions:
 
         def started(new: Run | None) -> None:
             if new:
-                app.post_message(ShowRun(new, is_new=True))
+                session.show_run(new, is_new=True)
 
         if past := run or self._current():
             recipe = session.lab.runs.recipe

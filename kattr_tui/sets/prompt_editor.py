@@ -163,7 +163,7 @@ class PromptEditor(Form[T]):
         if self._is_paraphrase and item.target.casefold() != self._given["target"].casefold():
             # With another answer it is another fact, and must not be pooled with the one that it began as.
             inherited = {name: "" for name in _OF_ONE_FACT if getattr(item, name) == self._given[name]}
-            item = make_item(vars(item) | inherited)
+            item = make_item(item.given() | inherited)
         return self._save_item(item)
 
     def _own_item(self, values: Values) -> Item | None:
@@ -242,7 +242,7 @@ class PromptEditor(Form[T]):
         def end(trial: Trial) -> Callable[[], None]:
             [guess, *_] = trial.guesses
             if math.isclose(guess.probability, answer.probability, rel_tol=0.02):
-                return partial(self._submit_item, make_item(vars(item)))
+                return partial(self._submit_item, item)
             if not others:
                 raise KattrError(_UNWRITABLE)
             return partial(self._check, answer, others)

@@ -51,7 +51,7 @@ def draw(lab: Lab, request: DrawRequest, on_reading: Callable[[float], None] | N
         report = lab.draw(request.view, request.sets, request.scope, request.parameters, on_reading)
     except KattrError as error:
         others = _other_scores(lab, request, error.names) if isinstance(error, NotScored) else []
-        return Drawing(request, [Text()], centred(why_empty(request, error, others), width, height), others=others)
+        return Drawing(request, [controls], centred(why_empty(request, error, others), width, height), others=others)
     data = report.data
     others = _other_scores(lab, request, data.unscored)
     panel = request.panel % len(data.panels)

@@ -71,5 +71,5 @@ def _next_steps(is_past: bool, width: int) -> list[Text]:
     steps = {"main.test": "test", "views.table": "inspect", "views.save_group": "save", "main.generate": "steer"}
     steps["views.export"] = "export"
     if is_past:
-        steps |= {"main.back": "go back", "sets.duplicate": "keeps the set"}
+        steps |= {"main.back": "go back", "main.menu": "keep as a set, or run again"}
     return next_steps(steps, width)

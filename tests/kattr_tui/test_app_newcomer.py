@@ -37,7 +37,7 @@ async def test_an_answer_is_picked_tested_and_kept(workspace, tiny):
         await app.press("enter")
         await app.sees("yours, rank", "The model reads: [CLS] i·t is [MASK] . [SEP]")
         await app.press("enter")
-        await app.sees("Sets of run", "keeps the set", "promotes")
+        await app.sees("Sets of run", "keep as a set", "promotes")
         await app.press("s", "enter")
         await app.sees("Suppressing neurons")
         assert spec_of(workspace.store.runs.recent()[0]).scale == 0
@@ -62,7 +62,7 @@ async def test_what_is_scored_is_the_token_that_was_picked(workspace, tiny, tiny
             await app.press("enter")
             await app.sees("Press enter to see")
             await app.press(*["down"] * place, "enter")
-            await app.until(lambda: "cannot be scored" in app.screen or "keeps the set" in app.screen)
+            await app.until(lambda: "cannot be scored" in app.screen or "keep as a set" in app.screen)
             if run := app.app.session.opened:
                 [item] = workspace.store.sets.items(lab.runs.sets(run)[0])
                 assert lab.score(item.prompt, item.target).probability == pytest.approx(offered.probability, rel=1e-3)

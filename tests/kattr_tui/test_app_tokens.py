@@ -52,7 +52,8 @@ async def test_a_trace_and_a_circuit(workspace, tiny_gpt, add_set):
         await app.menu("Set", "Trace")
         await app.sees("It takes about")
         await app.press("enter")
-        await app.sees("Exact patching: feed-forward", "Estimate from the scores", "twin baseline")
+        await app.sees("Exact patching: feed-forward", "Estimate from the scores")
+        assert Lab().runs.recipe(1).settings.baseline == "twin"
         await app.press(*["left"] * 4, *["up"] * 5, "down")
         await app.until(lambda: app.screen.count("layer 0 at “capital*”: 0") == 2)
         await app.press("escape")
