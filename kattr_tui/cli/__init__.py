@@ -7,9 +7,13 @@ from typing import Any
 
 import click
 
+from kattr.engine.records.options import fields_of
+from kattr.engine.scoring.settings import Settings
 from kattr.prompts.display import printable
 from kattr.prompts.errors import KattrError, explained
 from kattr_tui.ascii import use_stand_ins
+from kattr_tui.cli.examples import EXAMPLES
+from kattr_tui.cli.help_pages import complete_help, example_epilog, write_sections
 from kattr_tui.cli.options import Invocation, device_option, setting_options, workspace_options
 from kattr_tui.config import check_app_choices
 
@@ -43,17 +47,17 @@ class Verbs(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         from kattr_tui.cli.jobs import experiment_commands
 
-        verbs = [*VERBS]
-        after_views = verbs.index("view") + 1
-        return [*verbs[:after_views], *experiment_commands(), *verbs[after_views:]]
+        return [*VERBS, *experiment_commands()]
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in VERBS:
-            from kattr_tui.cli.jobs import experiment_commands
+        command = _imported(cmd_name)
+        if command:
+            complete_help(command, cmd_name)
+        return command
 
-            return experiment_commands().get(cmd_name)
-        defined = vars(importlib.import_module(f"kattr_tui.cli.{VERBS[cmd_name]}")).values()
-        return next(each for each in defined if isinstance(each, click.Command) and each.name == cmd_name)
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        commands = {name: command for name in self.list_commands(ctx) if (command := self.get_command(ctx, name))}
+        write_sections(commands, formatter)
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
@@ -74,15 +78,30 @@ class Verbs(click.Group):
             ctx.exit(2)
 
 
-@click.group(cls=Verbs, invoke_without_command=True, context_settings={"help_option_names": ["-h", "--help"]})
+def _imported(name: str) -> click.Command | None:
+    if name not in VERBS:
+        from kattr_tui.cli.jobs import experiment_commands
+
+        return experiment_commands().get(name)
+    defined = vars(importlib.import_module(f"kattr_tui.cli.{VERBS[name]}")).values()
+    return next(each for each in defined if isinstance(each, click.Command) and each.name == name)
+
+
+@click.group(
+    cls=Verbs,
+    invoke_without_command=True,
+    context_settings={"help_option_names": ["-h", "--help"]},
+    epilog=example_epilog(EXAMPLES[""]),
+)
 @click.version_option(package_name="kattr", prog_name="kattr")
-@setting_options()
+@setting_options(hidden=fields_of(Settings).keys() - {"model"})
 @device_option
 @workspace_options
 def main(call: Invocation) -> None:
     """See which feed-forward neurons of a transformer carry a fact.
 
-    With no command, opens the terminal app.
+    With no command, opens the terminal app. 'kattr COMMAND --help' has a command's options. Its settings, such as
+    --rule or --chat, may also stand before it, or be given to the app.
     """
     verb = click.get_current_context().invoked_subcommand
     # `config` and `doctor` must work with a broken config file, since users mend it with them.

@@ -10,7 +10,7 @@ from kattr_tui.config import check_app_choices, read_config, shown_config_path
 @click.command()
 @workspace_options
 def doctor(call: Invocation) -> None:
-    """Check the versions, the devices, the memory, the disk and the workspace."""
+    """Check the versions, devices, memory, disk and workspace."""
     checks = [*machine_checks(), *workspace_checks(call.given.get("workspace")), _config_check()]
     healthy = not any(each.problem for each in checks)
     if call.json:

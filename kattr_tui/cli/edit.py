@@ -15,9 +15,9 @@ name_argument = click.argument("name", metavar="EDIT", shell_complete=complete_e
 @click.group(invoke_without_command=True)
 @workspace_options
 def edit(call: Invocation) -> None:
-    """Update a fact or erase a relation, as a named overlay on the model.
+    """Update a fact or erase a relation in the model.
 
-    Any command then takes the edited model as --model edit:NAME.
+    An edit is a named overlay. Any command then takes the edited model as --model edit:NAME.
     """
     if not click.get_current_context().invoked_subcommand:
         _print_edits(call, call.lab.edits.all())

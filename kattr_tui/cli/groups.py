@@ -34,7 +34,7 @@ def groups(call: Invocation) -> None:
 @click.option("--report", type=int, metavar="RUN", help="Those that an experiment's report lists.")
 @click.option("--only", metavar="GROUP", help="Of a selection's report, just this group of texts'.")
 @click.option("--file", type=click.Path(path_type=Path), help="Those in a CSV with the columns layer and index.")
-@click.option("--notes", default="", metavar="TEXT")
+@click.option("--notes", default="", metavar="TEXT", help="Notes to keep with the group.")
 @click.option("--replace", is_flag=True, help="Replace a group of that name.")
 @selection_options
 @setting_options()

@@ -13,7 +13,7 @@ from kattr_tui.cli.output import print_json, print_line, print_rows, say
 
 fact_sample_options: Any = together(
     click.option("--count", default="", metavar="N", help="A seeded sample of N facts, with all their paraphrases."),
-    click.option("--seed", default="0", metavar="N", show_default=True),
+    click.option("--seed", default="0", metavar="N", help="For that sample. Default: 0."),
     click.option("--patterns", default="", metavar="N", help="At most N prompts for a fact in a language: its first."),
 )
 import_options: Any = together(

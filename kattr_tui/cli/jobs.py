@@ -1,6 +1,6 @@
 """Builds a job's command from its spec, with an argument or an option for each field."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import click
@@ -20,6 +20,7 @@ from kattr_tui.cli.options import (
     export_options,
     option_details,
     option_names,
+    reworded,
     run_option,
     setting_options,
     shared,
@@ -32,6 +33,8 @@ from kattr_tui.progress import describe_time
 
 _SECONDS_WORTH_SAYING = 60
 _METAVARS = {Neurons: "LAYER:INDEX", Sets: "SET", OtherSet: "SET", Texts: "FILE|SET"}
+# A comparison tries every method, and only at the answer from zero.
+_OF_NO_USE = {"comparison": ("method", "at", "baseline")}
 
 
 def experiment_commands(group: str = "") -> dict[str, click.Command]:
@@ -45,13 +48,13 @@ def experiment_commands(group: str = "") -> dict[str, click.Command]:
     return {name: _command(name, by_flag) for name, by_flag in by_name.items()}
 
 
-def job_options(*jobs: Job[Any]) -> Callable[[Any], Any]:
+def job_options(*jobs: Job[Any], after_own: Sequence[Callable[[Any], Any]] = ()) -> Callable[[Any], Any]:
     """Adds the jobs' options to a command, whose function gets each field's text under the field's name."""
     fields = {name: field for job in reversed(jobs) for name, field in job.spec.fields().items()}
     in_order = dict.fromkeys(name for job in jobs for name in job.spec.fields())
     own = [parameter for name in in_order for parameter in _parameters(fields[name])]
-    settings = setting_options(*jobs[0].settings, hidden=jobs[0].fixed)
-    return together(*own, settings, device_option, workspace_options)
+    settings = setting_options(*jobs[0].settings, hidden=[*jobs[0].fixed, *_OF_NO_USE.get(jobs[0].name, ())])
+    return together(*own, *after_own, settings, device_option, workspace_options)
 
 
 def checked(call: Invocation, job: Job[Any], typed: dict[str, Any]) -> CheckedJob:
@@ -72,10 +75,11 @@ def errand_result(call: Invocation, job: Job[Any], typed: dict[str, Any]) -> Any
 def _command(name: str, by_flag: dict[str, Job[Any]]) -> click.Command:
     usual = by_flag[""]
     flags = [click.option(f"--{flag}", is_flag=True, help=job.summary) for flag, job in by_flag.items() if flag]
+    detach = shared("--detach", is_flag=True, help="Queue it and return at once.")
 
     @click.command(name, help=usual.spec.__doc__)
     @together(*flags)
-    @job_options(*by_flag.values())
+    @job_options(*by_flag.values(), after_own=(export_options, detach, run_option))
     def command(call: Invocation, /, **typed: Any) -> None:
         chosen = [job for flag, job in by_flag.items() if flag and typed.pop(flag)]
         check_export(call)
@@ -85,10 +89,16 @@ def _command(name: str, by_flag: dict[str, Job[Any]]) -> click.Command:
             say(f"Estimate: {describe_time(expected)} for {counted(expected.prompts, 'prompt')}. --limit takes fewer.")
         conclude_experiment(call, job.start().run)
 
-    detach = shared("--detach", is_flag=True, help="Queue it and return at once.")
-    for decorator in (run_option, detach, export_options):
-        decorator(command)
+    command.params = [_baseline_of(usual, each) if each.name == "baseline" else each for each in command.params]
     return command
+
+
+def _baseline_of(job: Job[Any], option: click.Parameter) -> click.Parameter:
+    """Returns --baseline with the job's own default, if it has one in place of zero."""
+    with_twins, without = (job.adapt(Settings(), has_twins).baseline for has_twins in (True, False))
+    if with_twins == Settings.baseline:
+        return option
+    return reworded(option, [with_twins, without], f"{with_twins} if the sets have twins, else {without}")
 
 
 def _parameters(field: Field) -> Iterator[Callable[[Any], Any]]:

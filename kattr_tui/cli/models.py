@@ -7,7 +7,7 @@ from kattr_tui.text import memory_fit_text
 
 
 @click.group(invoke_without_command=True)
-@setting_options("model", "precision")
+@setting_options("model", "precision", hidden=["model"])
 @device_option
 @workspace_options
 def models(call: Invocation) -> None:

@@ -1,5 +1,6 @@
 """Options that many verbs share. They may stand before or after the verb."""
 
+import copy
 import shlex
 import sys
 from collections.abc import Callable, Collection, Sequence
@@ -155,7 +156,11 @@ def together(*decorators: Callable[[Any], Any]) -> Callable[[Command], Command]:
 
 # This must be the innermost decorator. It passes the Invocation as the function's first argument.
 workspace_options: Callable[[Any], Any] = together(
-    shared("--workspace", metavar="DIR", help="Default: $KATTR_HOME, else your data directory."),
+    shared(
+        "--workspace",
+        metavar="DIR",
+        help="Where sets, scores and runs are kept. Default: $KATTR_HOME, else your data directory.",
+    ),
     shared("--json", is_flag=True, help="Print the result as JSON."),
     shared("--ascii", is_flag=True, help="Print ASCII only."),
     shared("--debug", is_flag=True, help="Show tracebacks."),
@@ -193,6 +198,15 @@ def setting_options(*names: str, hidden: Collection[str] = ()) -> Callable[[Any]
     return together(*options)
 
 
+def reworded(setting: click.Parameter, choices: Sequence[str], default: str) -> click.Option:
+    """Returns a setting's option with the help for a command that takes fewer choices, and another default."""
+    assert isinstance(setting, click.Option)
+    option = copy.copy(setting)
+    option.metavar = f"[{'|'.join(choices)}]"
+    option.help = f"{fields_of(Settings)[str(setting.name)].option.help} Default: {default}."
+    return option
+
+
 def parameter_options(*names: str) -> Callable[[Any], Any]:
     """Returns a decorator that adds options for the named view parameters, or for all if none is named."""
     known = fields_of(Parameters)
@@ -216,8 +230,8 @@ run_option: Callable[[Any], Any] = shared(
 
 export_options: Callable[[Any], Any] = together(
     shared("--out", type=click.Path(dir_okay=False, path_type=Path), help="Write a .csv, .json, .svg, .png or .pdf."),
-    shared("--width", metavar="WIDTH", help="Of the figure: column, page, or a length such as 5in or 12cm."),
-    shared("--title", metavar="TEXT", help="Of the figure."),
+    shared("--width", metavar="WIDTH", help="The figure's width: column, page, or a length such as 5in or 12cm."),
+    shared("--title", metavar="TEXT", help="The figure's title."),
 )
 
 

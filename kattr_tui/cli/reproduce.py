@@ -34,11 +34,11 @@ from kattr_tui.views.verdicts import verdict_table
     show_default=True,
     help="Where to write report.html and claims.json.",
 )
-@setting_options()
+@setting_options(hidden=["at", "baseline"])
 @device_option
 @workspace_options
 def reproduce(call: Invocation, folder: Path, **choices: Any) -> None:
-    """Test the paper's claims, and write a report with its twelve figures."""
+    """Test the paper's claims, and draw its twelve figures."""
     plan = reproduction.Plan(folder, **choices)
     run = follow(call.lab, call.lab.runs.start_reproduction(plan))
     if run.state == "done":

@@ -29,15 +29,15 @@ from kattr_tui.cli.view import adding_scoring_advice
 from kattr_tui.editor import run_editor
 
 detail_options: Any = together(
-    click.option("--kind", type=click.Choice(KINDS, False)),
-    click.option("--description", metavar="TEXT"),
-    click.option("--tags", metavar="A,B"),
+    click.option("--kind", type=click.Choice(KINDS, False), help="What its prompts test."),
+    click.option("--description", metavar="TEXT", help="A line about the set."),
+    click.option("--tags", metavar="A,B", help="Words to find it by, with commas between."),
 )
 
 
 @click.group()
 def sets() -> None:
-    """Manage prompt sets."""
+    """List, import, make and change sets of prompts."""
 
 
 sets.add_command(import_sets)
@@ -84,8 +84,8 @@ def show(call: Invocation, name: str) -> None:
 @click.argument("name")
 @click.option("--pattern", multiple=True, metavar="TEXT", help="With [X] for the subject and [Y] for the answer.")
 @click.option("--pair", multiple=True, metavar="'X | Y'", help="A subject and its answer.")
-@click.option("--relation", default="", metavar="NAME")
-@click.option("--language", default="", metavar="CODE")
+@click.option("--relation", default="", metavar="NAME", help="The relation that the patterns express.")
+@click.option("--language", default="", metavar="CODE", help="The patterns' language, such as en.")
 @detail_options
 @workspace_options
 def new(
@@ -99,8 +99,14 @@ def new(
 
 @sets.command()
 @click.argument("name")
-@click.option("--seed", default=0, show_default=True)
-@click.option("--rounds", type=click.IntRange(1, 1000), default=4, help=f"Of {PAIRS_PER_ROUND} pairs. Default: 4.")
+@click.option("--seed", default=0, metavar="N", help="For the choice of words. Default: 0.")
+@click.option(
+    "--rounds",
+    type=click.IntRange(1, 1000),
+    default=4,
+    metavar="N",
+    help=f"Rounds of {PAIRS_PER_ROUND} pairs. Default: 4.",
+)
 @workspace_options
 def generate(call: Invocation, name: str, seed: int, rounds: int) -> None:
     """Make a set of meaningless subject-verb agreement pairs."""
@@ -155,7 +161,10 @@ def twins(call: Invocation, **typed: Any) -> None:
 @setting_options()
 @workspace_options
 def filter_set(call: Invocation, name: str, new_name: str | None, where: Sequence[str], **sample: str) -> None:
-    """Copy the prompts that meet conditions, such as known=yes or answer=these,those."""
+    """Copy the prompts that meet conditions.
+
+    A condition is such as known=yes or answer=these,those. Only known depends on the model and the settings.
+    """
     with adding_scoring_advice(call):
         _keep(call, call.lab.sets.parts(call.lab.sets.get(name), new_name, where, Selection.typed(**sample), None))
 
@@ -166,7 +175,10 @@ def filter_set(call: Invocation, name: str, new_name: str | None, where: Sequenc
 @setting_options()
 @workspace_options
 def split(call: Invocation, name: str, by: str) -> None:
-    """Copy a set into one for each value of a field."""
+    """Copy a set into one for each value of a field.
+
+    Only the field known depends on the model and the settings.
+    """
     with adding_scoring_advice(call):
         _keep(call, call.lab.sets.parts(call.lab.sets.get(name), None, (), Selection(), by))
 

@@ -14,7 +14,10 @@ from kattr_tui.text import duration
 @click.command()
 @workspace_options
 def status(call: Invocation) -> None:
-    """Show the workers, the unfinished runs and the latest ones, even while another host has the workspace."""
+    """Show the workers, the unfinished runs and the latest ones.
+
+    It works even while another host has the workspace.
+    """
     progress, elsewhere = latest_progress(call.given.get("workspace"), FAILURES_IN_JSON)
     runs = progress.runs
     workers = progress.workers

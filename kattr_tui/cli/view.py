@@ -21,24 +21,28 @@ from kattr_tui.cli.options import (
     workspace_options,
 )
 from kattr_tui.cli.output import print_json, print_line, print_panels, print_table, say
+from kattr_tui.cli.view_help import ViewCommand
 
 
-@click.command()
-@click.argument("name", type=click.Choice(list(VIEWS), False))
+@click.command(cls=ViewCommand)
+@click.argument("name", metavar="NAME", type=click.Choice(list(VIEWS), False))
 @click.argument("set_names", metavar="[SET]...", nargs=-1, shell_complete=complete_sets)
 @click.option("--chart", metavar="KEY", help="Only this chart of the view. Its key is shown above it.")
 @click.option("--table", "as_table", is_flag=True, help="Print the numbers in place of the charts.")
-@click.option("--words", is_flag=True, help="For the overview, load the model to read its neurons' words.")
-@export_options
+@click.option("--words", is_flag=True, help="Load the model to read the neurons' words.")
 @parameter_options()
 @models_option
+@export_options
 @run_option
 @setting_options()
 @workspace_options
 def view(
     call: Invocation, name: str, set_names: tuple[str, ...], chart: str | None, as_table: bool, words: bool
 ) -> None:
-    """Chart stored scores. With no sets, uses the view's built-in examples."""
+    """Answer a question about scored sets, with charts.
+
+    'kattr view NAME --help' adds the options that only that view has.
+    """
     check_export(call)
     if call.models and not VIEWS[name].across_models:
         raise click.UsageError("Only the models view takes --models.")
