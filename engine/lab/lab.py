@@ -21,6 +21,7 @@ from kattr.engine.lab.edits import LabEdits
 from kattr.engine.lab.feedback import has_audience
 from kattr.engine.lab.groups import LabGroups
 from kattr.engine.lab.jobs import CheckedJob, Handle, checked_job, experiment_named, run_job
+from kattr.engine.lab.offers import drawable, offer_lines, using_call
 from kattr.engine.lab.runs import LabRuns
 from kattr.engine.lab.scores import Row, Scores, neurons_of_set, scores_of_rows, scores_of_set, with_every_token
 from kattr.engine.lab.sets import LabSets
@@ -180,7 +181,8 @@ class Lab(LabCore):
         past = None if run is None else self.runs.get(run)
         suited = self.with_settings(view.settings_for(self.settings))
         scope = suited.scope(past)
-        draw = partial(suited.draw, view, self.sets.for_view(view, sets, scope, past), scope, chosen)
+        shown = self.sets.for_view(view, sets, scope, past)
+        draw = partial(suited.draw, view, shown, scope, chosen)
         try:
             return self.worded(draw, words)
         except NotScored as error:
@@ -188,7 +190,11 @@ class Lab(LabCore):
             lab = "lab" if view.settings_for(self.settings) == self.settings else "lab.using(at='all')"
             call = f"{'run_models' if chosen.models else 'run'}({', '.join(map(repr, error.names))}{keep}"
             models = f", models={[*chosen.models]!r}" if chosen.models else ""
-            raise KattrError(f"{error} To score: {lab}.{call}{models})") from None
+            # A past run is drawn under its own settings, whatever the Lab's are.
+            found = [] if past else drawable(view, suited.other_scores(*shown), suited.settings, chosen)
+            own = self.identified().settings
+            offered = offer_lines([(each, using_call(each.settings, own, self._rule)) for each in found])
+            raise KattrError("\n".join([f"{error} To score: {lab}.{call}{models})", *offered])) from None
 
     def submit(self, job: str | Job[Any], /, *arguments: Any, **choices: Any) -> Handle[Any]:
         """Queues a job, named by its command. The arguments and choices are that command's."""

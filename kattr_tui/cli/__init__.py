@@ -74,7 +74,8 @@ class Verbs(click.Group):
         except Exception as error:
             if ctx.ensure_object(Invocation).given.get("debug"):
                 raise
-            click.echo(printable(f"Error: {explained(error).sentence}"), sys.stderr)
+            for line in (f"Error: {explained(error).sentence}", *getattr(explained(error), "__notes__", ())):
+                click.echo(printable(line), sys.stderr)
             ctx.exit(2)
 
 

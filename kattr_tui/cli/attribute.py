@@ -9,10 +9,12 @@ import numpy as np
 from kattr.engine.analysis.parameters import Parameters
 from kattr.engine.analysis.scored import Scored
 from kattr.engine.analysis.selection import Levels, prompt_levels
+from kattr.engine.analysis.wording import busiest_layers, number
 from kattr.engine.experiments.errands import PREDICT, TOKEN_SCORES
 from kattr.engine.lab.lab import Lab
 from kattr.engine.records.places import ANSWER, SUBJECT, TWIN
 from kattr.engine.records.runs import Run
+from kattr.engine.records.space import neuron_name
 from kattr.engine.records.tokens import token_texts
 from kattr.engine.scoring.approximation import is_approximate
 from kattr.engine.scoring.settings import Settings
@@ -21,7 +23,7 @@ from kattr.prompts.items import Item, make_item
 from kattr_tui.cli.following import follow
 from kattr_tui.cli.jobs import errand_result
 from kattr_tui.cli.options import Invocation, device_option, parameter_options, setting_options, workspace_options
-from kattr_tui.cli.output import print_facts, print_json, print_line, print_rows, say
+from kattr_tui.cli.output import print_answer, print_facts, print_json, print_line, print_rows, say
 from kattr_tui.guesses import guess_record, guess_rows
 from kattr_tui.progress import device_text
 
@@ -68,9 +70,9 @@ def attribute(call: Invocation, prompt: str, target: str, foil: str, twin: str, 
     if npy:
         with npy.open("wb") as file:  # np.save would add .npy to a name that lacks it
             np.save(file, scores)
-    for warning in scored.warnings:
-        say(f"Warning: {warning}")
+    warnings = [f"Warning: {warning}" for warning in scored.warnings]
     if call.json:
+        say(*warnings)
         checks = {"residual": summary.residual, "residuals": summary.residuals.tolist(), "warnings": scored.warnings}
         found = {"cached": not run.computed, "neurons": neurons, "predictions": [vars(p) for p in summary.predictions]}
         print_json(
@@ -84,9 +86,27 @@ def attribute(call: Invocation, prompt: str, target: str, foil: str, twin: str, 
     if is_approximate(scope):
         accuracy.append(("scores", "approximate; --rule auto rescores"))
     computed_on = ("device", device_text(run)) if run.computed else ("from", "the cache")
+    print_answer([_answer(scored, neurons)], f"n = 1 prompt · {lab.settings.model}")
+    print_line()
     print_facts([*guess_rows(shown, summary.predictions, scored.forms), *accuracy, computed_on])
     print_line()
-    print_rows(neurons, "No neuron passes the threshold.")
+    print_rows(neurons)
+    say(*warnings)
+
+
+def _answer(scored: Scored, neurons: Sequence[dict[str, Any]]) -> str:
+    """Returns a sentence on which neurons carry the answer, and on how likely the model finds it."""
+    guess = scored.target
+    answer = f"'{scored.item.target}' (p {number(guess.probability)}, rank {guess.rank:,})"
+    if not neurons:
+        return f"No neuron passes the threshold for {answer}."
+    # With a token axis, a neuron has a row for each token at which it passes.
+    distinct = list(dict.fromkeys((each["layer"], each["index"]) for each in neurons))
+    strongest = neuron_name(distinct[0])
+    if len(distinct) == 1:
+        return f"One neuron, {strongest}, passes the threshold for {answer}."
+    layers = busiest_layers(np.bincount([layer for layer, _ in distinct]))
+    return f"{len(distinct):,} neurons pass the threshold for {answer}, most in {layers}, led by {strongest}."
 
 
 def _check_baseline(item: Item, settings: Settings) -> None:

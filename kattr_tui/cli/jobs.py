@@ -6,14 +6,17 @@ from typing import Any
 import click
 
 from kattr.engine.experiments import EXPERIMENTS
+from kattr.engine.experiments.inspection.spec import PreparedInspection
 from kattr.engine.experiments.job import Job
 from kattr.engine.lab.jobs import CheckedJob
 from kattr.engine.records.options import Field, Neurons, OtherSet, Sets, Texts
 from kattr.engine.scoring.settings import Settings
 from kattr.prompts.display import counted
+from kattr_tui.cli.advice import offers
 from kattr_tui.cli.completion import complete_sets
 from kattr_tui.cli.exporting import check_export
 from kattr_tui.cli.following import follow
+from kattr_tui.cli.inspecting import scores_to_inspect
 from kattr_tui.cli.options import (
     Invocation,
     device_option,
@@ -87,7 +90,10 @@ def _command(name: str, by_flag: dict[str, Job[Any]]) -> click.Command:
         expected = job.estimate()
         if expected and expected.seconds > _SECONDS_WORTH_SAYING:
             say(f"Estimate: {describe_time(expected)} for {counted(expected.prompts, 'prompt')}. --limit takes fewer.")
-        conclude_experiment(call, job.start().run)
+        run = job.start().run
+        conclude_experiment(call, run)
+        if isinstance(prepared := job.job.spec_from(run.job), PreparedInspection):
+            say(*offers(call, scores_to_inspect(call.lab, prepared, job.spec.subjects)))
 
     command.params = [_baseline_of(usual, each) if each.name == "baseline" else each for each in command.params]
     return command

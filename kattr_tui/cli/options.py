@@ -104,10 +104,14 @@ class Invocation:
             self.lab.workspace.settings_to_repeat(self.past_run)
         return self.lab
 
-    def command_line(self, verb: Sequence[str], names: Sequence[str], settings: Settings) -> str:
-        """Returns a command that would work with these sets and settings, quoted for a shell."""
-        usual = Settings(**self.config.settings)
-        changed = {name: value for name, value in vars(settings).items() if value != getattr(usual, name)}
+    def command_line(
+        self, verb: Sequence[str], names: Sequence[str], settings: Settings, usual: Settings | None = None
+    ) -> str:
+        """Returns a command with these sets and settings, quoted for a shell.
+
+        `usual` are the settings that it would have with no options, if they are not the config file's.
+        """
+        changed = settings.changes_from(usual or Settings(**self.config.settings))
         if "models" in self.given:
             changed.pop("model", None)
         changed |= {name: self.given[name] for name in ("models", "workspace") if name in self.given}

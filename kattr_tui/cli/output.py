@@ -14,11 +14,21 @@ from kattr.prompts.display import printable
 from kattr_tui.charts.panel import stacked
 from kattr_tui.tables.layout import TableLayout
 from kattr_tui.tables.piped import piped_lines
+from kattr_tui.text import plain
 
 
-def say(message: str) -> None:
-    """Prints a message to stderr."""
-    click.echo(printable(message), sys.stderr)
+def say(*messages: str) -> None:
+    """Prints messages to stderr, one to a line."""
+    for message in messages:
+        click.echo(printable(message), sys.stderr)
+
+
+def print_answer(sentences: Sequence[str], heading: str) -> None:
+    """Prints the answer, and then what it rests on. A terminal gets the answer wrapped between words."""
+    console = Console()
+    for sentence in sentences:
+        console.print(plain(sentence, "bold"), soft_wrap=not console.is_terminal)
+    print_line(heading)
 
 
 def print_line(text: str = "") -> None:
@@ -72,7 +82,7 @@ def print_readable(table: Table) -> None:
 def print_panels(panels: Sequence[Panel]) -> None:
     console = Console()
     keyed = [replace(panel, title=f"{panel.title} [{panel.key}]") for panel in panels]
-    console.print(Group(*stacked(keyed, min(console.width, 100), 20)))
+    console.print(Group(*stacked(keyed, console.width, 20)))
 
 
 def print_rows(rows: Sequence[dict[str, Any]], when_empty: str = "") -> None:

@@ -10,7 +10,7 @@ from kattr.engine.records.runs import Run
 from kattr_tui.cli.exporting import export
 from kattr_tui.cli.following import conclude, exit_for, follow, run_record
 from kattr_tui.cli.options import Invocation
-from kattr_tui.cli.output import print_json, print_line, print_panels, print_readable, say
+from kattr_tui.cli.output import print_answer, print_json, print_line, print_panels, print_readable, say
 
 _REMEDIES = {NO_SCAN: "'kattr scan' reads the workspace's own prompts, or any files.", NO_TEST: "--test gives them."}
 _ROWS_PRINTED = 12
@@ -28,21 +28,20 @@ def conclude_experiment(call: Invocation, submitted: Run) -> None:
 
 def print_report(call: Invocation, run: Run, record: dict[str, Any]) -> None:
     report = call.lab.runs.report(run)
-    data = report.data
-    for note in data.notes:
-        say(f"{note} {_REMEDIES[note]}" if note in _REMEDIES else note)
     if call.json:
         export(call, report)
-        return print_json(record | report.record())
-    # The first panel is the result, and goes last so that it stays on the screen.
-    for panel in (*data.panels[1:], data.panels[0]):
-        if isinstance(panel, Table):
-            _print_start_of(panel)
-        else:
-            print_panels([panel])
-        print_line()
-    print_line(f"Run {run.id}: {report.heading}")
-    return export(call, report)
+        print_json(record | report.record())
+    else:
+        print_answer(report.data.headline, f"Run {run.id}: {report.heading}")
+        for panel in report.data.panels:
+            print_line()
+            if isinstance(panel, Table):
+                _print_start_of(panel)
+            else:
+                print_panels([panel])
+        export(call, report)
+    for note in report.data.notes:
+        say(f"{note} {_REMEDIES[note]}" if note in _REMEDIES else note)
 
 
 def _print_start_of(table: Table) -> None:

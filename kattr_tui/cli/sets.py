@@ -5,7 +5,6 @@ from typing import Any
 import click
 
 from kattr.engine.experiments.errands import TWINS
-from kattr.engine.lab.parts import Parts
 from kattr.engine.records.sets import StoredSet
 from kattr.prompts.builtin.agreement import PAIRS_PER_ROUND, agreement_set
 from kattr.prompts.display import counted
@@ -13,6 +12,7 @@ from kattr.prompts.formats.selection import Selection
 from kattr.prompts.items import KINDS, make_set
 from kattr.prompts.parts import FIELDS
 from kattr.prompts.templates import from_templates
+from kattr_tui.cli.advice import adding_scoring_advice, offers_to_list
 from kattr_tui.cli.completion import complete_sets
 from kattr_tui.cli.importing import fact_sample_options, fetch, import_sets
 from kattr_tui.cli.jobs import errand_result, job_options
@@ -25,7 +25,6 @@ from kattr_tui.cli.options import (
     workspace_options,
 )
 from kattr_tui.cli.output import print_json, print_line, print_listing, print_result, print_rows, say
-from kattr_tui.cli.view import adding_scoring_advice
 from kattr_tui.editor import run_editor
 
 detail_options: Any = together(
@@ -165,8 +164,7 @@ def filter_set(call: Invocation, name: str, new_name: str | None, where: Sequenc
 
     A condition is such as known=yes or answer=these,those. Only known depends on the model and the settings.
     """
-    with adding_scoring_advice(call):
-        _keep(call, call.lab.sets.parts(call.lab.sets.get(name), new_name, where, Selection.typed(**sample), None))
+    _keep_parts(call, name, new_name, where, Selection.typed(**sample), None)
 
 
 @sets.command()
@@ -179,8 +177,7 @@ def split(call: Invocation, name: str, by: str) -> None:
 
     Only the field known depends on the model and the settings.
     """
-    with adding_scoring_advice(call):
-        _keep(call, call.lab.sets.parts(call.lab.sets.get(name), None, (), Selection(), by))
+    _keep_parts(call, name, None, (), Selection(), by)
 
 
 @sets.command()
@@ -219,9 +216,14 @@ def export(call: Invocation, names: Sequence[str], path: Path) -> None:
     _print_sets(call, "Exported", chosen)
 
 
-def _keep(call: Invocation, made: Parts) -> None:
-    for note in made.notes:
-        say(note)
+def _keep_parts(
+    call: Invocation, name: str, new_name: str | None, where: Sequence[str], selection: Selection, by: str | None
+) -> None:
+    stored = call.lab.sets.get(name)
+    with adding_scoring_advice(call, [stored]):
+        made = call.lab.sets.parts(stored, new_name, where, selection, by)
+    if made.notes:  # they tell of prompts that were left out for lack of scores
+        say(*made.notes, *offers_to_list(call, stored))
     _print_sets(call, "Added", call.lab.sets.store(made.sets))
 
 

@@ -1,13 +1,12 @@
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from functools import partial
 
 import click
 
-from kattr.engine.analysis.errors import NotCompared, NotScored
 from kattr.engine.analysis.wording import READING, missing_prompts
+from kattr.engine.export.report import Report
+from kattr.engine.lab.offers import OtherScores, drawable
 from kattr.engine.views import VIEWS
-from kattr.prompts.errors import KattrError
+from kattr_tui.cli.advice import adding_scoring_advice, offers, scoring_advice
 from kattr_tui.cli.completion import complete_sets
 from kattr_tui.cli.exporting import check_export, export
 from kattr_tui.cli.following import progress_bar
@@ -20,7 +19,7 @@ from kattr_tui.cli.options import (
     setting_options,
     workspace_options,
 )
-from kattr_tui.cli.output import print_json, print_line, print_panels, print_table, say
+from kattr_tui.cli.output import print_answer, print_json, print_line, print_panels, print_table, say
 from kattr_tui.cli.view_help import ViewCommand
 
 
@@ -53,47 +52,38 @@ def view(
     lab = call.lab
     scope = lab.scope(call.unchanged_run)
     sets = lab.sets.for_view(VIEWS[name], set_names, scope, call.past_run)
-    with adding_scoring_advice(call, [each.name for each in sets]), progress_bar(READING) as bar:
+
+    def other_scores() -> list[OtherScores]:
+        return drawable(VIEWS[name], lab.other_scores(*sets), lab.settings, call.parameters)
+
+    with adding_scoring_advice(call, sets, other_scores), progress_bar(READING) as bar:
         draw = partial(lab.draw, VIEWS[name], sets, scope, call.parameters, lambda share: bar.update(share - bar.n))
         report = lab.worded(draw, words).only(chart)
+    _print(call, report, as_table)
     data = report.data
-    for note in data.notes:
-        say(note)
+    say(*data.notes)
     if data.missing:
         if not report.of_one_model and not call.models:
             call.given["models"] = ",".join(report.parameters["models"])
         advice = scoring_advice(call, data.unscored, bool(data.too_sparse))
         say(f"{missing_prompts(data.missing, data.too_sparse)}, and left out. {advice}")
+        say(*offers(call, other_scores()))
     if data.words_wanted:
         say("Some neurons' words are not known yet. --words loads the model to read them.")
-    export(call, report)
+
+
+def _print(call: Invocation, report: Report, as_table: bool) -> None:
+    panels = report.panels  # this refuses an unknown --chart before anything is printed
     if call.json:
+        export(call, report)
         print_json(report.record())
     elif as_table:
+        say(*report.data.headline)
+        export(call, report)
         print_table(report.table)
-    elif "out" not in call.given:
-        for line in (*data.headline, report.heading):
-            print_line(line)
-        print_panels(report.panels)
-
-
-def scoring_advice(call: Invocation, names: Sequence[str], too_sparse: bool) -> str:
-    """Returns a sentence with the command that would score the named sets."""
-    if call.unchanged_run and not (too_sparse or call.models):
-        return f"To score: kattr history again {call.unchanged_run.id}"
-    verb = ["run", "--keep", "all"] if too_sparse else ["run"]
-    if call.past_run:
-        verb += ["--run", str(call.past_run.id)]
-    return f"To score: {call.command_line(verb, names, call.settings)}"
-
-
-@contextmanager
-def adding_scoring_advice(call: Invocation, names: Sequence[str] = ()) -> Iterator[None]:
-    """Adds the command to run to any error about missing scores or a missing comparison."""
-    try:
-        yield
-    except NotScored as error:
-        raise KattrError(f"{error} {scoring_advice(call, error.names, error.too_sparse)}") from None
-    except NotCompared as error:
-        command = call.command_line(["compare"], names, call.settings)
-        raise KattrError(f"{error} To do so: {command}") from None
+    else:
+        print_answer(report.data.headline, report.heading)
+        export(call, report)
+        if "out" not in call.given:
+            print_line()
+            print_panels(panels)

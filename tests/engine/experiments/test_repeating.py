@@ -75,7 +75,7 @@ def test_a_given_model_or_setting_counts_over_a_past_runs(kattr, add_set, tiny, 
     assert (moved["model"], moved["method"], moved["rows"]) == (other, "gradient", direct["rows"])
     changed = kattr(*trace, "--run", 1, "--objective", "logit", "--json").json
     assert (changed["model"], changed["objective"]) == (tiny, "logit")
-    assert kattr(*trace, "--run", 1).stdout.splitlines()[-1].endswith(tiny)
+    assert f" · {tiny}\n" in kattr(*trace, "--run", 1).stdout
 
 
 def test_a_past_runs_scores_do_not_pass_for_another_models(kattr, tiny, other):
@@ -83,7 +83,7 @@ def test_a_past_runs_scores_do_not_pass_for_another_models(kattr, tiny, other):
     kattr("sets", "rm", "france-en")
     asked = ("france-en", "--run", 1, "--model", other)
     for verb in (["view", "layers"], ["neurons"]):
-        remedy = kattr(*verb, *asked, code=2).stderr.partition("To score: kattr ")[2].split()
+        remedy = kattr(*verb, *asked, code=2).stderr.partition("To score: kattr ")[2].splitlines()[0].split()
     assert kattr("sets", "list", *asked[1:], "--json").json["sets"][0]["scored"] == 0
     kattr(*remedy)
     lab = Lab(model=other, method="gradient")
