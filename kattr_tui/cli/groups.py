@@ -1,6 +1,5 @@
 """The commands for named groups of neurons."""
 
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -8,14 +7,16 @@ import click
 
 from kattr.engine.lab.choices import read_neurons
 from kattr.engine.lab.group_files import neurons_in_file
+from kattr.engine.records.models import Model
 from kattr.engine.records.neuron_groups import MOST_IN_GROUP, NeuronGroup
 from kattr.engine.records.space import Neuron
+from kattr.engine.views import VIEWS
 from kattr.prompts.display import counted
 from kattr.prompts.errors import KattrError
+from kattr_tui.cli.advice import adding_scoring_advice, offers_to_list
 from kattr_tui.cli.completion import complete_sets
 from kattr_tui.cli.options import Invocation, device_option, selection_options, setting_options, workspace_options
 from kattr_tui.cli.output import print_json, print_listing, print_result, print_rows, say
-from kattr_tui.cli.view import adding_scoring_advice
 
 
 @click.group(invoke_without_command=True)
@@ -34,29 +35,40 @@ def groups(call: Invocation) -> None:
 @click.option("--report", type=int, metavar="RUN", help="Those that an experiment's report lists.")
 @click.option("--only", metavar="GROUP", help="Of a selection's report, just this group of texts'.")
 @click.option("--file", type=click.Path(path_type=Path), help="Those in a CSV with the columns layer and index.")
+@click.option(
+    "--top",
+    type=click.IntRange(1, MOST_IN_GROUP),
+    metavar="N",
+    help="Only the first N: of a set by mean score, as the overview lists them; of a report in its own order.",
+)
 @click.option("--notes", default="", metavar="TEXT", help="Notes to keep with the group.")
 @click.option("--replace", is_flag=True, help="Replace a group of that name.")
 @selection_options
 @setting_options()
 @device_option
 @workspace_options
-def save(call: Invocation, name: str, notes: str, replace: bool, only: str | None, **sources: Any) -> None:
+def save(
+    call: Invocation, name: str, notes: str, replace: bool, only: str | None, top: int | None, **sources: Any
+) -> None:
     """Save some neurons under a name."""
     if sum(each not in (None, ()) for each in sources.values()) != 1 or (only and sources["report"] is None):
         raise click.UsageError("Give one of --neuron, --set, --file and --report; --only goes with the last.")
+    if top and (sources["picked"] or sources["file"]):
+        raise click.UsageError("--top goes with --set or --report, whose neurons are ranked.")
     lab = call.lab
     if sources["report"] is not None:
-        report = lab.runs.report(sources["report"])
-        lists = [each.table() for each in report.panels if each.table().neuron(0)]
-        if not (lists and report.scope):
-            raise KattrError(f"The report of run {sources['report']} lists no neurons.")
-        if only is not None and only not in (known := dict.fromkeys(lists[0].columns.get("group", ()))):
-            raise KattrError(f"The report has no group of texts '{only}'. It has: {', '.join(known) or 'none'}.")
-        group = lab.groups.keep(name, report.scope.model, lists[0].neurons(only), notes, replace)
+        model, neurons = _neurons_of_report(call, sources["report"], only, top)
+        group = lab.groups.keep(name, model, neurons, notes, replace)
+    elif sources["set_name"] is not None:
+        group = lab.groups.save(name, _neurons_of_set(call, sources["set_name"], top), notes=notes, replace=replace)
+    elif sources["file"]:
+        group = lab.groups.save(name, neurons_in_file(sources["file"]), notes=notes, replace=replace)
     else:
-        neurons = _neurons(call, sources["picked"], sources["set_name"], sources["file"])
-        group = lab.groups.save(name, neurons, notes=notes, replace=replace)
+        group = lab.groups.save(name, read_neurons(lab, sources["picked"], MOST_IN_GROUP), notes=notes, replace=replace)
     _conclude(call, group, "Saved")
+    if top and len(group.neurons) < top:
+        remedy = "" if sources["set_name"] is None else " A lower --t or --p selects more."
+        say(f"That is all of them, and fewer than {top:,}.{remedy}")
 
 
 @groups.command()
@@ -99,18 +111,33 @@ def remove(call: Invocation, name: str) -> None:
     _conclude(call, call.lab.groups.remove(name), "Deleted")
 
 
-def _neurons(call: Invocation, picked: Sequence[str], set_name: str | None, file: Path | None) -> Sequence[Neuron]:
-    if file:
-        return neurons_in_file(file)
-    if set_name is None:
-        return read_neurons(call.lab, picked, MOST_IN_GROUP)
-    with adding_scoring_advice(call):
-        found = call.lab.neuron_list(call.lab.sets.get(set_name), call.lab.scope(), call.parameters)
-    for each in found.notes:
-        say(each)
+def _neurons_of_set(call: Invocation, name: str, top: int | None) -> list[Neuron]:
+    lab = call.lab
+    stored = lab.sets.get(name)
+    with adding_scoring_advice(call, [stored]):
+        if top:  # the overview itself ranks them, so that they are the ones that the user saw there
+            found = lab.draw(VIEWS["overview"], [stored], lab.scope(), call.parameters).data
+        else:
+            found = lab.neuron_list(stored, lab.scope(), call.parameters)
+    say(*found.notes)
     if found.missing:
-        say(f"{counted(found.missing, 'prompt')} had no scores to choose neurons by.")
-    return found.rows.neurons()
+        say(f"{counted(found.missing, 'prompt')} had no scores to choose neurons by.", *offers_to_list(call, stored))
+    return found.rows.neurons()[:top]
+
+
+def _neurons_of_report(call: Invocation, run: int, only: str | None, top: int | None) -> tuple[Model, list[Neuron]]:
+    report = call.lab.runs.report(run)
+    lists = [each.table() for each in report.panels if each.table().neuron(0)]
+    if not (lists and report.scope):
+        raise KattrError(f"The report of run {run} lists no neurons.")
+    known = dict.fromkeys(lists[0].columns.get("group", ()))
+    if only is not None and only not in known:
+        raise KattrError(f"The report has no group of texts '{only}'. It has: {', '.join(known) or 'none'}.")
+    if top and only is None and len(known) > 1:
+        raise KattrError(f"The report ranks each group of texts apart. Give --only with one of {', '.join(known)}.")
+    # A circuit lists a neuron once for each of its tokens.
+    distinct = list(dict.fromkeys(lists[0].neurons(only)))
+    return report.scope.model, distinct[:top]
 
 
 def _record(group: NeuronGroup) -> dict[str, Any]:
