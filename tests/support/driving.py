@@ -8,6 +8,7 @@ from textual.events import Key, Paste
 
 from kattr.engine import Lab
 from kattr.engine.scoring.settings import Settings
+from kattr.engine.views import TABS, VIEWS
 from kattr_tui.app import KattrApp
 from kattr_tui.session import Session
 from tests.support.processes import PATIENCE_SECONDS
@@ -42,9 +43,35 @@ class Driver:
     async def fill(self, **texts):
         """Types into the open form's fields, by their names."""
         for name, text in texts.items():
-            self.app.screen.editors[name].focus()
+            editor = self.app.screen.editors[name]
+            if not editor.focusable or not all(each.display for each in editor.ancestors_with_self):
+                self.app.screen.query_one("#more").focus()
+                await self.pilot.pause()
+            editor.focus()
             await self.pilot.pause()
             await self.type(text)
+
+    async def view(self, name):
+        """Opens a view by its tab's key, and the key for the next view."""
+        tab = VIEWS[name].tab
+        await self.press(str([*TABS].index(tab) + 1), *[">"] * TABS[tab].index(VIEWS[name]))
+
+    async def mark_examples(self):
+        session = self.app.session
+        if session.viewpoint.marks != session.examples:
+            await self.press("0")
+            self.app.clear_notifications()
+            await self.until(lambda: "Marked the examples" not in self.screen)
+
+    async def menu(self, page, label):
+        """Chooses an entry of the menu, by the keys that a user would press."""
+        await self.press("a")
+        menu = self.app.screen
+        for _ in menu.pages:
+            if menu.page.name != page:
+                await self.pilot.press("right")
+        [letter] = [entry.letter for entry in menu.page.entries if entry.label.startswith(label)]
+        await self.press(letter)
 
     async def choose(self, words):
         """The first entry that the palette finds for these words."""

@@ -46,7 +46,7 @@ class StoredUses(Struct, frozen=True):
 
 
 class Inspection(Spec, frozen=True, kw_only=True):
-    """Inspect a neuron: its scores, activations, words, facts and examples in text.
+    """Inspect a neuron: its examples in text, words, scores and facts.
 
     It lists the prompts of the given sets, or else the stored prompts that score the neuron highest.
     """
@@ -56,6 +56,14 @@ class Inspection(Spec, frozen=True, kw_only=True):
     t: Threshold = Parameters.t
     p: Agreement = Parameters.p
     absolute: Absolute = False
+
+    @property
+    def derived_from(self) -> tuple[str, ...]:
+        return ("sets",)
+
+    @property
+    def reads_scan(self) -> bool:
+        return True
 
 
 class PreparedInspection(Inspection, frozen=True, kw_only=True):

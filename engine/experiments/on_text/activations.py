@@ -29,13 +29,17 @@ IN_RANGE = ColumnFormat("in its range", "share")
 
 
 class Activations(Spec, frozen=True, kw_only=True):
-    """Show neurons' activations on each token of a text."""
+    """Show activations: neurons' values on each token of a text."""
 
     text: Annotated[str, Option("Any text.", argument=True)]
     neurons: Annotated[Neurons, Option("Such as L9:1234, or a group's name.", flag="--neuron")]
 
     def check(self) -> None:
         as_text("text", self.text)
+
+    @property
+    def reads_scan(self) -> bool:
+        return len(self.neurons) == 1
 
 
 class PreparedActivations(Activations, frozen=True, kw_only=True):
@@ -58,7 +62,7 @@ def spread_reading(spread: ActivationSpread) -> str:
 
 
 def _prepare(spec: Activations, context: Context) -> Prepared:
-    scan = finished_scan(context) if len(spec.neurons) == 1 else None
+    scan = finished_scan(context) if spec.reads_scan else None
     spread = None
     if scan and context.model:
         [neuron] = context.model.space.ravel(spec.neurons)
