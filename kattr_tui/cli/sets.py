@@ -5,7 +5,6 @@ from typing import Any
 import click
 
 from kattr.engine.experiments.errands import TWINS
-from kattr.engine.lab.parts import Parts
 from kattr.engine.records.sets import StoredSet
 from kattr.prompts.builtin.agreement import PAIRS_PER_ROUND, agreement_set
 from kattr.prompts.display import counted
@@ -13,6 +12,7 @@ from kattr.prompts.formats.selection import Selection
 from kattr.prompts.items import KINDS, make_set
 from kattr.prompts.parts import FIELDS
 from kattr.prompts.templates import from_templates
+from kattr_tui.cli.advice import adding_scoring_advice, offers_to_list
 from kattr_tui.cli.completion import complete_sets
 from kattr_tui.cli.importing import fact_sample_options, fetch, import_sets
 from kattr_tui.cli.jobs import errand_result, job_options
@@ -25,19 +25,18 @@ from kattr_tui.cli.options import (
     workspace_options,
 )
 from kattr_tui.cli.output import print_json, print_line, print_listing, print_result, print_rows, say
-from kattr_tui.cli.view import adding_scoring_advice
 from kattr_tui.editor import run_editor
 
 detail_options: Any = together(
-    click.option("--kind", type=click.Choice(KINDS, False)),
-    click.option("--description", metavar="TEXT"),
-    click.option("--tags", metavar="A,B"),
+    click.option("--kind", type=click.Choice(KINDS, False), help="What its prompts test."),
+    click.option("--description", metavar="TEXT", help="A line about the set."),
+    click.option("--tags", metavar="A,B", help="Words to find it by, with commas between."),
 )
 
 
 @click.group()
 def sets() -> None:
-    """Manage prompt sets."""
+    """List, import, make and change sets of prompts."""
 
 
 sets.add_command(import_sets)
@@ -84,8 +83,8 @@ def show(call: Invocation, name: str) -> None:
 @click.argument("name")
 @click.option("--pattern", multiple=True, metavar="TEXT", help="With [X] for the subject and [Y] for the answer.")
 @click.option("--pair", multiple=True, metavar="'X | Y'", help="A subject and its answer.")
-@click.option("--relation", default="", metavar="NAME")
-@click.option("--language", default="", metavar="CODE")
+@click.option("--relation", default="", metavar="NAME", help="The relation that the patterns express.")
+@click.option("--language", default="", metavar="CODE", help="The patterns' language, such as en.")
 @detail_options
 @workspace_options
 def new(
@@ -99,8 +98,14 @@ def new(
 
 @sets.command()
 @click.argument("name")
-@click.option("--seed", default=0, show_default=True)
-@click.option("--rounds", type=click.IntRange(1, 1000), default=4, help=f"Of {PAIRS_PER_ROUND} pairs. Default: 4.")
+@click.option("--seed", default=0, metavar="N", help="For the choice of words. Default: 0.")
+@click.option(
+    "--rounds",
+    type=click.IntRange(1, 1000),
+    default=4,
+    metavar="N",
+    help=f"Rounds of {PAIRS_PER_ROUND} pairs. Default: 4.",
+)
 @workspace_options
 def generate(call: Invocation, name: str, seed: int, rounds: int) -> None:
     """Make a set of meaningless subject-verb agreement pairs."""
@@ -155,9 +160,11 @@ def twins(call: Invocation, **typed: Any) -> None:
 @setting_options()
 @workspace_options
 def filter_set(call: Invocation, name: str, new_name: str | None, where: Sequence[str], **sample: str) -> None:
-    """Copy the prompts that meet conditions, such as known=yes or answer=these,those."""
-    with adding_scoring_advice(call):
-        _keep(call, call.lab.sets.parts(call.lab.sets.get(name), new_name, where, Selection.typed(**sample), None))
+    """Copy the prompts that meet conditions.
+
+    A condition is such as known=yes or answer=these,those. Only known depends on the model and the settings.
+    """
+    _keep_parts(call, name, new_name, where, Selection.typed(**sample), None)
 
 
 @sets.command()
@@ -166,9 +173,11 @@ def filter_set(call: Invocation, name: str, new_name: str | None, where: Sequenc
 @setting_options()
 @workspace_options
 def split(call: Invocation, name: str, by: str) -> None:
-    """Copy a set into one for each value of a field."""
-    with adding_scoring_advice(call):
-        _keep(call, call.lab.sets.parts(call.lab.sets.get(name), None, (), Selection(), by))
+    """Copy a set into one for each value of a field.
+
+    Only the field known depends on the model and the settings.
+    """
+    _keep_parts(call, name, None, (), Selection(), by)
 
 
 @sets.command()
@@ -207,9 +216,14 @@ def export(call: Invocation, names: Sequence[str], path: Path) -> None:
     _print_sets(call, "Exported", chosen)
 
 
-def _keep(call: Invocation, made: Parts) -> None:
-    for note in made.notes:
-        say(note)
+def _keep_parts(
+    call: Invocation, name: str, new_name: str | None, where: Sequence[str], selection: Selection, by: str | None
+) -> None:
+    stored = call.lab.sets.get(name)
+    with adding_scoring_advice(call, [stored]):
+        made = call.lab.sets.parts(stored, new_name, where, selection, by)
+    if made.notes:  # they tell of prompts that were left out for lack of scores
+        say(*made.notes, *offers_to_list(call, stored))
     _print_sets(call, "Added", call.lab.sets.store(made.sets))
 
 
