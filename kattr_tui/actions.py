@@ -159,7 +159,7 @@ ACTIONS = (
     Action("main.edits", "Browse the edits: of the model", "More"),
     Action("reproducer.reproduce", "Test the paper's claims: in a report with its figures", "More"),
     Action("main.pin", "Pin the model: to its newest commit on the hub", "More"),
-    Action("main.stop_worker", "Stop the worker: to free its memory", "More"),
+    Action("runs.stop_worker", "Stop the worker: to free its memory", "More"),
     Action("main.zoom", "Zoom: give the charts the whole screen, or go back", "Chart", "z", "zoom"),
     Action("main.maximise", "Maximise or restore: the pane in focus", "More"),
     Action("main.back", "Go back: leave an opened fact or run, or drop the picked neurons", "", "escape", "back"),

@@ -64,10 +64,10 @@ def change_config(name: str, value: str | None) -> None:
     with _errors_naming_the_file():
         _toml(text)
     document = tomlkit.parse(text)
-    if name.startswith(KEYS):
-        check_app_choices(Config(keys={name.removeprefix(KEYS): ""}))
-    else:
+    if not name.startswith(KEYS):
         _check_name(name)
+    elif name not in _flattened(_toml(text)):  # an action that is gone can still be unset
+        check_app_choices(Config(keys={name.removeprefix(KEYS): ""}))
     _remove(document, name)
     if value is not None:
         *path, last = name.split(".")

@@ -144,9 +144,6 @@ class MainScreen(Launching):
         tell(self, "Asking the hub…")
         self._hub.request(self.session.lab.pin, lambda pinned: tell(self, pinned.sentence))
 
-    def action_stop_worker(self) -> None:
-        self.session.perform(self.session.lab.workspace.supervisor.stop, lambda _: tell(self, "The worker is stopped."))
-
     def action_history(self) -> None:
         self.app.push_screen(History(self.session))
 

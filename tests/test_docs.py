@@ -16,6 +16,7 @@ from kattr.prompts.formats import read_sets
 from kattr_tui.actions import ACTIONS
 from kattr_tui.cli import main
 from kattr_tui.config import config_path
+from kattr_tui.keys import key
 from tests.support.paths import ROOT
 
 DOCS = ROOT / "docs"
@@ -33,7 +34,8 @@ def commands(group, path):
 
 def test_every_command_and_key_is_in_the_manual():
     assert [name for name in commands(main, "kattr") if f"`{name}" not in (DOCS / "commands.md").read_text()] == []
-    assert [each.title for each in ACTIONS if each.title not in (DOCS / "app.md").read_text()] == []
+    keys = (DOCS / "app.md").read_text().partition("## Keys")[2]
+    assert [each.id for each in ACTIONS if each.keys and f"`{key(each.id)}`" not in keys] == []
 
 
 @pytest.mark.parametrize(("language", "prompts"), [("toml", 3), ("csv", 1)])
@@ -84,7 +86,7 @@ def test_every_option_that_the_manual_names_exists():
 
 def test_the_config_example_is_valid(kattr):
     config_path().write_text(example("setup.md", "toml"))
-    assert kattr("config", "--json").json["keys"] == {"sets.run": "f5", "main.history": "H ctrl+o"}
+    assert kattr("config", "--json").json["keys"] == {"sets.run": "f5", "main.trace": "D ctrl+t"}
 
 
 def test_the_adapter_in_the_manual_is_the_real_one():

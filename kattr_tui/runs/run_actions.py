@@ -44,6 +44,8 @@ class RunActions:
 
     def offers(self, action: Action) -> bool:
         run = self._current()
+        if action.method == "stop_worker":
+            return bool(self._session.snapshot.workers)
         if run is None:
             return False
         if action.method in ("pause", "cancel"):
@@ -78,6 +80,10 @@ class RunActions:
 
     def action_retry(self) -> None:
         self._change(self._session.lab.runs.retry)
+
+    def action_stop_worker(self) -> None:
+        supervisor = self._session.lab.workspace.supervisor
+        self._session.perform(supervisor.stop, lambda _: tell(self._node, "The worker is stopped."))
 
     def action_name(self) -> None:
         if run := self._current():

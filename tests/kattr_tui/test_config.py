@@ -74,6 +74,12 @@ def test_a_key_that_the_file_gives_to_one_action_is_taken_from_the_others():
     assert (keys["prompts.edit"], keys["history.compare"]) == (("e",), ("c",))
 
 
+def test_an_action_that_is_gone_is_named_and_can_be_unset(kattr):
+    config_path().write_text('[keys]\nreport.test = "T"\n')
+    assert "no action 'report.test'" in kattr("config", "keys", code=2).stderr
+    assert kattr("config", "unset", "keys.report.test", "--json").json["keys"] == {}
+
+
 def test_a_broken_file_is_named_and_can_be_mended(kattr, monkeypatch):
     config_path().write_text("model = bert")
     assert re.search("config.toml: It is not valid TOML.*line 1.*kattr config edit", kattr("status", code=2).stderr)
