@@ -41,8 +41,8 @@ def within_noise(what: str, differences: np.ndarray) -> str:
 
 
 def axis_name(key: str) -> str:
-    """The words to show for an axis whose key is a symbol."""
-    return {"t": "threshold", "level": "kept up to threshold"}.get(key, key)
+    """The words to show for an axis whose key does not say enough."""
+    return {"t": "threshold", "level": "max threshold", "group": "group of texts"}.get(key, key)
 
 
 def listed(values: Iterable[object]) -> str:
@@ -81,15 +81,28 @@ def selection_caption(sets: Sequence[ScoredSet], parameters: Parameters) -> str:
     return f"{sample_caption({each.name: len(each.prompts) for each in sets})} · neurons: {listed(kept)}"
 
 
+def cell_name(labels: Sequence[str], layer: int, position: int) -> str:
+    return f"layer {layer} at “{labels[position]}”"
+
+
 def strongest_cells(labels: Sequence[str], values: np.ndarray, doubtful: np.ndarray | None = None) -> str:
     """Names the largest cell of a map [layers, labels] in size, and the largest at another token."""
+    cells = _largest_by_token(labels, values, doubtful)
+    return f"Largest: {'; then '.join(cells)}." if cells else "Every cell is 0."
+
+
+def next_strongest_cell(labels: Sequence[str], values: np.ndarray, doubtful: np.ndarray | None = None) -> str:
+    """Names only the second of those cells, for a map whose headline names the first."""
+    cells = _largest_by_token(labels, values, doubtful)
+    return f"Largest at another token: {cells[1]}." if len(cells) > 1 else ""
+
+
+def _largest_by_token(labels: Sequence[str], values: np.ndarray, doubtful: np.ndarray | None) -> list[str]:
     sizes = np.abs(values)
-    if not sizes.any():
-        return "Every cell is 0."
     positions = [at for at in np.argsort(-sizes.max(0), kind="stable")[:2] if sizes[:, at].any()]
-    cells = [(int(sizes[:, at].argmax()), at) for at in positions]
     named = []
-    for layer, at in cells:
+    for at in positions:
+        layer = int(sizes[:, at].argmax())
         doubt = f", {DOUBTFUL}" if doubtful is not None and doubtful[layer, at] else ""
-        named.append(f"layer {layer} at “{labels[at]}” ({number(values[layer, at])}{doubt})")
-    return f"Largest: {'; then '.join(named)}."
+        named.append(f"{cell_name(labels, layer, at)} ({number(values[layer, at])}{doubt})")
+    return named

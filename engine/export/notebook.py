@@ -10,8 +10,10 @@ _ROWS_SHOWN = 10
 _PIXELS_PER_COLUMN = 460
 
 
-def notebook_html(caption: str, png: bytes | None, columns: int, panels: Sequence[Panel], notes: Sequence[str]) -> str:
-    parts = []
+def notebook_html(
+    headline: str, caption: str, png: bytes | None, columns: int, panels: Sequence[Panel], notes: Sequence[str]
+) -> str:
+    parts = [f"<p><b>{escape(headline)}</b></p>"] if headline else []
     if png:
         width = _PIXELS_PER_COLUMN * columns
         source = f"data:image/png;base64,{base64.b64encode(png).decode()}"

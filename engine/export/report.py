@@ -43,6 +43,11 @@ class Report:
     picked: tuple[Neuron, ...] = ()  # the neurons that the user named
 
     @property
+    def headline(self) -> str:
+        """The answer to the report's question, in a sentence or two."""
+        return " ".join(self.data.headline)
+
+    @property
     def rows(self) -> list[dict[str, Cell]]:
         """The report's main numbers."""
         return self.table.records()
@@ -111,6 +116,7 @@ class Report:
         if not self.of_one_model:
             del origin["model"], origin["revision"]
         return {
+            "headline": list(self.data.headline),
             **self.data.summary,
             "view": self.name,
             "sets": self.sets,
@@ -128,15 +134,16 @@ class Report:
         }
 
     def __repr__(self) -> str:
-        readings = self.data.headline or [each.reading for each in self.panels[:1] if each.reading]
-        return "\n".join([f"<Report {self.name}: {self._caption}>", *readings, *self.notes])
+        readings = [each.reading for each in self.panels[:1]]
+        lines = [*self.data.headline, f"<Report {self.name}: {self._caption}>", *readings, *self.notes]
+        return "\n".join(filter(None, lines))
 
     def _repr_html_(self) -> str:
         from kattr.engine.export.figures import pictures_among
 
         columns = min(2, len(pictures_among(self.panels)))
         picture = self._picture("png", Layout(), dpi=260) if columns else None
-        return notebook_html(self._caption, picture, columns, self.panels, (*self.data.headline, *self.notes))
+        return notebook_html(self.headline, self._caption, picture, columns, self.panels, self.notes)
 
     def _picture(self, file_type: str, layout: Layout, dpi: int = 300) -> bytes:
         from kattr.engine.export.figures import figure_bytes

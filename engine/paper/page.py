@@ -124,8 +124,10 @@ def _illustration(plan: Illustration, by_name: SetsByName) -> str:
     image = b64encode(figure_bytes(panels, "svg", Layout(4.6 * min(2, len(panels))))).decode()
     texts = {"t": f"t = {plan.parameters.t:g}", "p": f"P = {plan.parameters.p:g}"}
     thresholds = [text for name, text in texts.items() if name in view.uses]
+    # The first chart's reading leaves out what the headline says.
+    headline = data.headline if data.panels[0].key in plan.panels else ()
     caption = " ".join(
-        [*(each.reading for each in panels), *data.notes, f"({' · '.join([*thresholds, data.caption])})"]
+        [*headline, *(each.reading for each in panels), *data.notes, f"({' · '.join([*thresholds, data.caption])})"]
     )
     return (
         f'{heading}<figure><img alt="{_text(panels[0].title)}" src="data:image/svg+xml;base64,{image}">'

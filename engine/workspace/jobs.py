@@ -4,6 +4,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from kattr.engine.analysis.headlines import qualified
 from kattr.engine.experiments import EXPERIMENTS
 from kattr.engine.experiments.earlier_findings import cautions_on_earlier
 from kattr.engine.experiments.job import Context, Job, Prepared
@@ -106,6 +107,7 @@ def report_of(workspace: Workspace, run: Run) -> Report:
         notes += cautions_on_earlier(run.kind, spec.version, scope.model)
     if run.state != "done":
         notes.insert(0, f"Run {run.id} is {run.state}, at step {run.done} of {run.total}.")
+        data = qualified(data, "Unfinished")
     return Report(
         run.kind,
         replace(data, notes=tuple(notes)),
