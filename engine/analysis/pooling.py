@@ -9,9 +9,11 @@ import numpy as np
 from kattr.engine.records.token_scores import TokenLayout
 from kattr.engine.records.tokens import token_texts
 from kattr.prompts.display import counted
+from kattr.prompts.items import ANY_MASK
 
 _ROLES = ("before", "subject, first", "subject, middle", "subject, last", "after", "elsewhere", "answer")
 _BEFORE, _FIRST, _MIDDLE, _LAST, _AFTER, _OTHER, _ANSWER = range(len(_ROLES))
+_LAST_TOKEN = "last token"  # in place of the answer, which a causal model does not see
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,8 +58,24 @@ def _by_role(layouts: Sequence[TokenLayout]) -> Pooling:
     used = np.unique(np.concatenate(roles))
     slots = {place: np.searchsorted(used, own) for place, own in enumerate(roles)}
     bare = sum(not each.subject for each in layouts)
-    note = f"No subject is known in {counted(bare, 'prompt')}, so only the answer has a role there."
-    return Pooling("role", tuple(_ROLES[role] for role in used), slots, (note,) if bare else ())
+    is_causal = all(map(_is_continued, layouts))
+    names = (*_ROLES[:_ANSWER], _LAST_TOKEN) if is_causal else _ROLES
+    notes = []
+    if bare:
+        notes.append(
+            f"No subject is known in {counted(bare, 'prompt')}, so only the {names[_ANSWER]} has a role there."
+        )
+    if is_causal and (longer := sum(len(each.answer) > 1 for each in layouts)):
+        notes.append(
+            f"The answer has several tokens in {counted(longer, 'prompt')}. There “{_LAST_TOKEN}” also sums those of "
+            "them that predict the next."
+        )
+    return Pooling("role", tuple(names[role] for role in used), slots, tuple(notes))
+
+
+def _is_continued(layout: TokenLayout) -> bool:
+    """Whether F is read where the input ends and at no mask, as in a causal model."""
+    return layout.answer[-1] == len(layout.tokens) - 1 and not ANY_MASK.search(layout.tokens[-1])
 
 
 def _roles(layout: TokenLayout) -> np.ndarray:
