@@ -9,6 +9,7 @@ import numpy as np
 
 from kattr.engine.analysis.errors import AllWrong, NothingToShow
 from kattr.engine.analysis.fact_neurons import FactSelector
+from kattr.engine.analysis.intervals import Interval, ratio_interval
 from kattr.engine.analysis.parameters import Parameters
 from kattr.engine.analysis.scored import Scored, ScoredSet
 from kattr.prompts.display import counted
@@ -60,6 +61,12 @@ class ModelComparison:
     def probability(self) -> np.ndarray:
         """The answer's probability, summed over each fact's prompts."""
         return np.array([[sum(each.target.probability for each in fact) for fact in own] for own in self.facts])
+
+    @cached_property
+    def change_in_probability(self) -> Interval:
+        """The last model's mean probability less the first's, with an interval over facts."""
+        changes = self.probability[-1] - self.probability[0]
+        return ratio_interval(changes[:, None], self.prompts, 0)
 
     @cached_property
     def known(self) -> np.ndarray:

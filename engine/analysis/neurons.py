@@ -8,7 +8,7 @@ from kattr.engine.analysis.scored import ScoredSet
 from kattr.engine.analysis.selection import prompt_levels
 
 _FORMATS = {
-    "level": ColumnFormat("kept up to t"),
+    "level": ColumnFormat("max threshold"),
     "score": ColumnFormat("mean score", "bar"),
     "prompts": ColumnFormat("prompts"),
 }

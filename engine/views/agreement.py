@@ -4,12 +4,14 @@ from collections.abc import Sequence
 from typing import Any
 
 from kattr.engine.analysis.data import Chart, Series, Table, ViewData
+from kattr.engine.analysis.headlines import NO_INTERVAL, percent
 from kattr.engine.analysis.intervals import FEWEST_FOR_INTERVAL, INTERVAL, Interval
 from kattr.engine.analysis.pairs import EXAMPLES, Pairs, paired
 from kattr.engine.analysis.parameters import Parameters
 from kattr.engine.analysis.scored import ScoredSet
 from kattr.engine.analysis.wording import number, score_label
 from kattr.engine.views.view import View
+from kattr.prompts.display import counted
 
 _CONSTRUCTIONS_CHARTED = 8
 
@@ -27,8 +29,7 @@ def compute(sets: Sequence[ScoredSet], parameters: Parameters) -> ViewData:
         label,
         layers,
         (_series("good", good), _series("bad", bad)),
-        f"Good outscores bad in {(gap.value > 0).sum()} of {len(layers)} layers. "
-        f"The model prefers the good form in {accuracy:.0%} of pairs.",
+        "Each form's highest score in a layer, as a mean over the pairs.",
         interval=INTERVAL,
     )
     difference = Chart(
@@ -44,7 +45,32 @@ def compute(sets: Sequence[ScoredSet], parameters: Parameters) -> ViewData:
     columns: dict[str, Any] = {"layer": layers, "good": good.value, "bad": bad.value, "difference": gap.value}
     counts: dict[str, Any] = {"n": [len(pairs)] * len(layers), "accuracy": [accuracy] * len(layers)}
     rows = Table("rows", "Good and bad form by layer", columns | {"low": gap.low, "high": gap.high} | counts)
-    return ViewData((forms, difference, _accuracy(pairs)), rows, pairs.caption, pairs.notes)
+    headline = (_answer(pairs, gap), _preference(pairs, parameters))
+    return ViewData((forms, difference, _accuracy(pairs)), rows, pairs.caption, pairs.notes, headline=headline)
+
+
+def _answer(pairs: Pairs, gap: Interval) -> str:
+    ahead = int((gap.value > 0).sum())
+    sample = counted(len(pairs), "pair")
+    where = f"{ahead} of {counted(len(gap.value), 'layer')}"
+    if not ahead:
+        return f"The good form outscores the bad in {where} ({sample})."
+    constructions = pairs.construction_count
+    clear = f"{INTERVAL} above 0 in {(gap.low > 0).sum()}"
+    if constructions == 1:
+        sure = f"{sample} of one construction, so {NO_INTERVAL}"
+    elif constructions < FEWEST_FOR_INTERVAL:
+        sure = f"rough {clear}; {sample} of only {constructions} constructions"
+    else:
+        sure = f"{clear}; {sample}"
+    return f"The good form outscores the bad in {where}, most in layer {gap.value.argmax()} ({sure})."
+
+
+def _preference(pairs: Pairs, parameters: Parameters) -> str:
+    if parameters.known_only:
+        return "Only pairs that the model gets right are counted, which favours the good form."
+    accuracy, low, high = map(percent, pairs.accuracy())
+    return f"The model prefers it in {accuracy} of pairs ({low} to {high}); chance is 50%."
 
 
 def _certainty(pairs: Pairs, gap: Interval) -> str:

@@ -1,12 +1,12 @@
 """Figure 11: how the good form's scores vary as more nouns of the other number intervene."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from kattr.engine.analysis.data import Chart, Series, Table, ViewData
 from kattr.engine.analysis.errors import NothingToShow
-from kattr.engine.analysis.intervals import INTERVAL
+from kattr.engine.analysis.intervals import FEWEST_FOR_INTERVAL, INTERVAL, Interval
 from kattr.engine.analysis.pairs import EXAMPLES, Pairs, paired
 from kattr.engine.analysis.parameters import Parameters
 from kattr.engine.analysis.scored import ScoredSet
@@ -94,7 +94,42 @@ def compute(sets: Sequence[ScoredSet], parameters: Parameters) -> ViewData:
         notes.append(f"No interval for {listed(alone)} attractors: one construction only.")
     if uncounted := len(pairs) - sum(map(len, groups.values())):
         notes.append(f"Left out {counted(uncounted, 'pair')} with no attractor count.")
-    return ViewData(panels, Table.of_rows("rows", "Variation by attractors", rows), pairs.caption, tuple(notes))
+    headline = [_answer(groups, overall)]
+    if len(groups) > 1:
+        headline.append(_beside([*means.values()], accuracies, parameters))
+    table = Table.of_rows("rows", "Variation by attractors", rows)
+    return ViewData(panels, table, pairs.caption, tuple(notes), headline=tuple(headline))
+
+
+def _answer(groups: Mapping[int, Pairs], deviations: Sequence[Interval]) -> str:
+    """Compares the fewest attractors with the most."""
+    fewest = min(groups)
+    most = max(groups)
+    if fewest == most:
+        sample = counted(len(groups[most]), "pair")
+        return f"Every pair has {counted(most, 'attractor')}, so there is no other count to compare with ({sample})."
+    first = deviations[0]
+    last = deviations[-1]
+    if min(groups[count].construction_count for count in (fewest, most)) < FEWEST_FOR_INTERVAL:
+        verdict, why = "Cannot tell", "too few constructions for a firm interval"
+    elif last.low > first.high:
+        verdict, why = "Scores vary more", f"{INTERVAL}s apart"
+    elif last.high < first.low:
+        verdict, why = "Scores vary less", f"{INTERVAL}s apart"
+    else:
+        verdict, why = "No clear change", f"{INTERVAL}s overlap"
+    return (
+        f"{verdict}: the s.d. across pairs is {number(first.value)} with {counted(fewest, 'attractor')} and "
+        f"{number(last.value)} with {most} ({len(groups[fewest]):,} and {len(groups[most]):,} pairs; {why})."
+    )
+
+
+def _beside(means: Sequence[Interval], accuracies: Sequence[float], parameters: Parameters) -> str:
+    """Gives the scores' own size, since their deviation grows and shrinks with it."""
+    peaks = f"The peak score goes from {number(means[0].value.max())} to {number(means[-1].value.max())}"
+    if parameters.known_only:
+        return f"{peaks}, in the pairs that the model gets right."
+    return f"{peaks}, and accuracy from {accuracies[0]:.0%} to {accuracies[-1]:.0%}."
 
 
 VIEW = View(

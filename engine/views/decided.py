@@ -6,12 +6,15 @@ from collections.abc import Sequence
 import numpy as np
 
 from kattr.engine.analysis.data import Chart, ColumnFormat, Series, Table, ViewData
+from kattr.engine.analysis.headlines import NO_INTERVAL
 from kattr.engine.analysis.pairs import EXAMPLES, Pairs, paired
 from kattr.engine.analysis.parameters import Parameters
 from kattr.engine.analysis.scored import ScoredSet
 from kattr.engine.analysis.wording import busiest_layers, number
 from kattr.engine.records.results import Summary
+from kattr.engine.records.space import neuron_name
 from kattr.engine.views.view import View
+from kattr.prompts.display import counted
 
 _MOST_NAMED = 100
 _WORDS = 4
@@ -47,7 +50,23 @@ def compute(sets: Sequence[ScoredSet], parameters: Parameters) -> ViewData:
     )
     columns = {"layer": layers, "decided": decided, "undecided": both, "good_only": good - both, "bad_only": bad - both}
     rows = Table("rows", totals.title, columns | {"n": [len(pairs)] * len(layers)})
-    return ViewData((totals, sides, _neurons(sets[0], pairs, parameters, tally)), rows, pairs.caption, pairs.notes)
+    neurons = _neurons(sets[0], pairs, parameters, tally)
+    headline = _headline(len(pairs), decided, both, neurons)
+    return ViewData((totals, sides, neurons), rows, pairs.caption, pairs.notes, headline=headline)
+
+
+def _headline(pairs: int, decided: np.ndarray, undecided: np.ndarray, neurons: Table) -> tuple[str, ...]:
+    sample = f"{counted(pairs, 'pair')}, {NO_INTERVAL}"
+    for_both = number(undecided.sum() / pairs)
+    commonest = neurons.neuron(0)
+    if commonest is None:
+        return (f"No neuron backs one form alone at this threshold, and {for_both} a pair back both ({sample}).",)
+    times = round(neurons.columns["decided"][0] * pairs)
+    return (
+        f"In the mean pair, {number(decided.sum() / pairs)} neurons back one form alone, most in "
+        f"{busiest_layers(decided)}, and {for_both} back both ({sample}).",
+        f"None does so more often than {neuron_name(commonest)}, in {times:,} of {counted(pairs, 'pair')}.",
+    )
 
 
 def _neurons(scored: ScoredSet, pairs: Pairs, parameters: Parameters, tally: np.ndarray) -> Table:

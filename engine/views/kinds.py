@@ -4,16 +4,19 @@ import itertools
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from kattr.engine.analysis.data import Chart, ColumnFormat, Series, Table, ViewData
 from kattr.engine.analysis.errors import NothingToShow
-from kattr.engine.analysis.intervals import INTERVAL, mean_interval
+from kattr.engine.analysis.headlines import NO_INTERVAL
+from kattr.engine.analysis.intervals import FEWEST_FOR_INTERVAL, INTERVAL, mean_interval
 from kattr.engine.analysis.parameters import Parameters
 from kattr.engine.analysis.scored import Scored, ScoredSet
 from kattr.engine.analysis.wording import listed, number, sample_caption, score_label
 from kattr.engine.views.view import View
+from kattr.prompts.display import counted
 
 EXAMPLES = (
     *(f"{subject}-en" for subject in ("france", "germany", "windows", "iphone", "brazil", "egypt")),
@@ -120,7 +123,30 @@ def compute(sets: Sequence[ScoredSet], parameters: Parameters) -> ViewData:
             _FORMATS,
         ),
     )
-    return ViewData(panels, rows, sample_caption({kind: len(spreads) for kind, spreads in kinds.items()}))
+    caption = sample_caption({kind: len(spreads) for kind, spreads in kinds.items()})
+    return ViewData(panels, rows, caption, headline=_headline(rows.records()))
+
+
+def _headline(rows: Sequence[dict[str, Any]]) -> tuple[str, str]:
+    """Compares the most dispersed kind with the least. What two facts share is narrow by construction, so not that."""
+    ranked = sorted((row for row in rows if row["kind"] != SHARED), key=lambda row: row["half_mass"])
+    least = ranked[0]
+    most = ranked[-1]
+    opening = f"Half of a prompt's positive score lies in {number(most['half_mass'])} neurons for {most['kind']} sets"
+    if len(ranked) == 1:
+        sample = counted(most["n"], "prompt")
+        return f"{opening} (median of {sample}, {NO_INTERVAL}).", "There is no other kind of set to compare with."
+    answer = (
+        f"{opening}, and in {number(least['half_mass'])} for {least['kind']} ones "
+        f"(medians of {most['n']:,} and {least['n']:,} prompts, {NO_INTERVAL})."
+    )
+    if min(most["n"], least["n"]) < FEWEST_FOR_INTERVAL:
+        verdict = "Those are too few to tell the kinds apart"
+    elif most["half_mass_q1"] > least["half_mass_q3"]:
+        verdict = "Their quartiles are apart"
+    else:
+        verdict = "Their quartiles overlap"
+    return answer, f"{verdict}; the centre layers are {most['centre_layer']:.1f} and {least['centre_layer']:.1f}."
 
 
 def _kind_of(scored: ScoredSet) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from kattr.engine.analysis.data import Chart, NeuronMap, Panel, Series, Table, ViewData
+from kattr.engine.analysis.headlines import AT_THESE_THRESHOLDS, NO_INTERVAL, named
 from kattr.engine.analysis.parameters import Parameters
 from kattr.engine.analysis.scored import ScoredSet, layer_statistics
 from kattr.engine.analysis.wording import busiest_layers, number, score_label, selection_caption
@@ -15,6 +16,7 @@ from kattr.prompts.display import counted
 STATISTICS = {"mean": "Mean", "std": "Standard deviation", "max": "Maximum"}
 EXAMPLES = ("france-en", "germany-en", "windows-en")
 _MAPS = 4
+_NAMED = 3  # sets, in the headline
 
 
 def profile(scored: ScoredSet, parameters: Parameters) -> tuple[np.ndarray, np.ndarray]:
@@ -31,7 +33,30 @@ def compute(sets: Sequence[ScoredSet], parameters: Parameters) -> ViewData:
     charts = [statistic_chart(sets, parameters, name) for name in ("max", "mean", "std")]
     maps = [_map(each, parameters, place) for place, each in enumerate(sets[:_MAPS], 1)]
     panels: tuple[Panel, ...] = (selected_by_layer(sets, parameters), *charts, *maps)
-    return ViewData(panels, _rows(sets, parameters), selection_caption(sets, parameters))
+    headline = [where_neurons_sit(sets[0], parameters)]
+    if others := [_in_brief(each, parameters) for each in sets[1:_NAMED]]:
+        headline.append(f"{'; '.join(others)}.")
+    return ViewData(panels, _rows(sets, parameters), selection_caption(sets, parameters), headline=tuple(headline))
+
+
+def neurons_by_layer(scored: ScoredSet, parameters: Parameters) -> np.ndarray:
+    return scored.levels(parameters).at(parameters.t).sum(1)
+
+
+def where_neurons_sit(scored: ScoredSet, parameters: Parameters) -> str:
+    counts = neurons_by_layer(scored, parameters)
+    prompts = counted(len(scored.prompts), "prompt")
+    if not counts.any():
+        return f"{named(scored.name)} has no neuron {AT_THESE_THRESHOLDS} ({prompts})."
+    neurons = counted(int(counts.sum()), "neuron")
+    return f"{named(scored.name)} has {neurons}, most in {busiest_layers(counts)} ({prompts}, {NO_INTERVAL})."
+
+
+def _in_brief(scored: ScoredSet, parameters: Parameters) -> str:
+    counts = neurons_by_layer(scored, parameters)
+    if not counts.any():
+        return f"{named(scored.name)} has none"
+    return f"{named(scored.name)} has {counts.sum():,}, most in {busiest_layers(counts)}"
 
 
 def statistic_chart(sets: Sequence[ScoredSet], parameters: Parameters, name: str) -> Chart:
@@ -54,10 +79,10 @@ def statistic_chart(sets: Sequence[ScoredSet], parameters: Parameters, name: str
 
 
 def selected_by_layer(sets: Sequence[ScoredSet], parameters: Parameters) -> Chart:
-    counts = [each.levels(parameters).at(parameters.t).sum(1) for each in sets]
+    counts = [neurons_by_layer(each, parameters) for each in sets]
     series = tuple(Series.of(each.name, count) for each, count in zip(sets, counts, strict=True))
     layers = tuple(range(len(counts[0])))
-    reading = _where(sets[0].name, counts[0])
+    reading = f"Counts the neurons that pass {AT_THESE_THRESHOLDS}."
     return Chart("selected", "Selected neurons by layer", "layer", "neurons", layers, series, reading, "bar")
 
 

@@ -1,12 +1,14 @@
 """Figures 5-7: the neurons that two facts share."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from kattr.engine.analysis import overlap
 from kattr.engine.analysis.between_facts import FactOverlap, compare_facts
 from kattr.engine.analysis.data import Chart, ColumnFormat, Matrix, Panel, Series, Table, ViewData
+from kattr.engine.analysis.headlines import AT_THESE_THRESHOLDS, NO_INTERVAL, how_sure, named
 from kattr.engine.analysis.intervals import INTERVAL
 from kattr.engine.analysis.parameters import MEASURES, Parameters
 from kattr.engine.analysis.scored import ScoredSet
@@ -14,6 +16,7 @@ from kattr.engine.analysis.selection import Levels
 from kattr.engine.analysis.wording import busiest_layers, listed, number, selection_caption
 from kattr.engine.views.layers import EXAMPLES
 from kattr.engine.views.view import View
+from kattr.prompts.display import counted
 
 _CURVES = 5
 
@@ -23,8 +26,10 @@ def compute(sets: Sequence[ScoredSet], parameters: Parameters) -> ViewData:
     first = sets[0]
     others = sets[1 : 1 + _CURVES]
     pairs = [(f"× {each.name}", levels[0], each.levels(parameters)) for each in others]
+    counts = [overlap.by_layer(a, b, parameters.t).summed() for _, a, b in pairs]
+    curve = overlap_curve(f"Overlap of {first.name} against the threshold", pairs, parameters)
     panels: list[Panel] = [
-        overlap_curve(f"Overlap of {first.name} against the threshold", pairs, parameters),
+        curve,
         _shared_by_layer(first.name, pairs, parameters),
         _neuron_list(sets[0], sets[1], parameters),
     ]
@@ -34,8 +39,60 @@ def compute(sets: Sequence[ScoredSet], parameters: Parameters) -> ViewData:
     if compared := compare_facts(sets[0], sets[1], parameters):
         panels.insert(0, _by_fact(compared, sets[0].name, sets[1].name, parameters))
         summary["by_fact"] = Table.of_rows("", "", [each._asdict() for each in compared]).records()
+    else:
+        panels[0] = replace(curve, reading=_each_curve([name for name, _, _ in pairs], counts, parameters))
+    headline: tuple[str, ...]
+    if compared and counts[0].size_a and counts[0].size_b:
+        headline = _headline_by_fact(sets, compared, parameters)
+    else:
+        headline = _pooled_headline(sets, counts)
     rows = _rows(levels[0], levels[1], parameters)
-    return ViewData(tuple(panels), rows, selection_caption(sets, parameters), summary=summary)
+    return ViewData(tuple(panels), rows, selection_caption(sets, parameters), summary=summary, headline=headline)
+
+
+def _pooled_headline(sets: Sequence[ScoredSet], counts: Sequence[overlap.Overlap]) -> tuple[str, ...]:
+    """`counts` sets the first set against each of the next."""
+    a, b = (named(each.name) for each in sets[:2])
+    sample = f"{len(sets[0].prompts):,} and {len(sets[1].prompts):,} prompts"
+    here = counts[0]
+    if not (here.size_a and here.size_b):
+        return (f"{b if here.size_a else a} has no neuron {AT_THESE_THRESHOLDS}, so none is shared ({sample}).",)
+    answer = f"{a} and {b} share {shared_of(here)} ({by_chance(here)}; {sample}, {NO_INTERVAL})."
+    if len(counts) == 1:
+        return answer, "Unrelated facts may share neurons too, and no third set shows how many."
+    return answer, f"{a} and {named(sets[2].name)} share {shared_of(counts[1])}."
+
+
+def shared_of(counts: overlap.Overlap) -> str:
+    return f"{counts.shared:,} of their {counts.size_a:,} and {counts.size_b:,} neurons"
+
+
+def by_chance(counts: overlap.Overlap) -> str:
+    return f"{number(counts.expected)} by chance"
+
+
+def _headline_by_fact(
+    sets: Sequence[ScoredSet], compared: Sequence[FactOverlap], parameters: Parameters
+) -> tuple[str, str]:
+    found = {each.facts: each for each in compared}
+    between = found["between"]
+    a, b = (named(each.name) for each in sets[:2])
+    sure = how_sure(counted(between.n, "fact"), between.low, between.high)
+    answer = (
+        f"A fact of {a} and another of {b} overlap by {number(between.overlap)} "
+        f"({MEASURES[parameters.measure]}; {sure})."
+    )
+    if same := found.get("same"):
+        sure = how_sure(counted(same.n, "fact"), same.low, same.high)
+        return answer, f"One fact in both: {number(same.overlap)} ({sure})."
+    first, second = (number(found[name].overlap) for name in ("within_a", "within_b"))
+    return answer, f"Two facts of the first overlap by {first}, and two of the second by {second}."
+
+
+def _each_curve(names: Sequence[str], counts: Sequence[overlap.Overlap], parameters: Parameters) -> str:
+    measure = parameters.measure
+    values = listed(f"{name} {number(each.value(measure))}" for name, each in zip(names, counts, strict=True))
+    return f"At this threshold ({MEASURES[measure]}): {values}."
 
 
 def overlap_curve(title: str, pairs: Sequence[tuple[str, Levels, Levels]], parameters: Parameters) -> Chart:
@@ -70,7 +127,6 @@ def _by_fact(compared: Sequence[FactOverlap], a: str, b: str, parameters: Parame
         "within_a": f"two of {a}",
         "within_b": f"two of {b}",
     }
-    between = next(each for each in compared if each.facts == "between")
     measure = MEASURES[parameters.measure]
     return Chart(
         "facts",
@@ -79,8 +135,7 @@ def _by_fact(compared: Sequence[FactOverlap], a: str, b: str, parameters: Parame
         f"mean {measure}",
         tuple(f"{labels[each.facts]} (n={each.n})" for each in compared),
         (Series.of_intervals(measure, (each[2:] for each in compared)),),
-        f"A fact of each set: {number(between.overlap)} ({number(between.low)} to {number(between.high)}). "
-        "The other charts pool each set's facts.",
+        "This chart takes facts one by one. The others pool each set's facts.",
         "bar",
         f"{INTERVAL} over facts",
     )

@@ -5,14 +5,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from kattr.engine.analysis.data import ColumnFormat, Table, ViewData
+from kattr.engine.analysis.data import ColumnFormat, Panel, Table, ViewData
+from kattr.engine.analysis.headlines import AT_THESE_THRESHOLDS, named
 from kattr.engine.analysis.neurons import neuron_table
 from kattr.engine.analysis.parameters import Parameters
 from kattr.engine.analysis.scored import ScoredSet
 from kattr.engine.analysis.wording import busiest_layers, number
 from kattr.engine.records.space import Neuron
 from kattr.engine.records.words import WordsWanted
-from kattr.engine.views.layers import EXAMPLES, selected_by_layer
+from kattr.engine.views import stability
+from kattr.engine.views.layers import EXAMPLES, neurons_by_layer, selected_by_layer
 from kattr.engine.views.view import View
 from kattr.prompts.display import counted
 from kattr.prompts.items import MASK
@@ -31,12 +33,15 @@ def compute(sets: Sequence[ScoredSet], parameters: Parameters) -> ViewData:
     probability = scored.derived("median p", lambda: float(np.median([p.target.probability for p in scored.prompts])))
     contexts = tuple((each.item.prompt, each.item.target) for each in scored.prompts[:_CONTEXTS])
     worded = tuple(filter(None, map(strongest.neuron, range(_WORDED))))
+    panels: list[Panel] = [strongest, by_layer, scored.derived("answers", lambda: _answers(scored))]
+    if stability.paraphrased(scored):
+        panels += stability.panels([scored], parameters)
     return ViewData(
-        (strongest, by_layer, scored.derived("answers", lambda: _answers(scored))),
+        tuple(panels),
         strongest,
         f"n = {counted(len(scored.prompts), 'prompt')} · {counted(len(scored.facts()), 'fact')}",
         summary={"n": len(scored.prompts), "known": known, "probability": probability},
-        headline=(_knowledge(scored, known, probability), _place(scored, np.array(by_layer.series[0].y, int))),
+        headline=_headline(scored, parameters, known, probability),
         words_wanted=WordsWanted(worded, contexts),
     )
 
@@ -101,29 +106,42 @@ def _answers(scored: ScoredSet) -> Table:
     return Table("prompts", "The model's answers", Table.of_rows("", "", rows).columns, reading, formats, "probability")
 
 
-def _knowledge(scored: ScoredSet, known: int, probability: float) -> str:
-    first = scored.prompts[0]
-    if len(scored.prompts) > 1:
-        noun = "pair" if first.wrong_form and scored.kind == "grammatical" else "prompt"
-        return (
-            f"The model is right on {known:,} of {counted(len(scored.prompts), noun)} (median p {number(probability)})."
-        )
-    if first.wrong_form:
-        preferred = first.item.target if known else first.item.foil
-        return f"The model prefers '{preferred}'; the answer has p {number(probability)}."
-    if known:
-        return f"'{first.item.target}' is the model's first choice (p {number(probability)})."
-    rival = first.target.predictions[0].shown
-    return f"The model ranks '{first.item.target}' {first.target.rank:,} (p {number(probability)}), and says '{rival}'."
+def _headline(scored: ScoredSet, parameters: Parameters, known: int, probability: float) -> tuple[str, str]:
+    counts = neurons_by_layer(scored, parameters)
+    answer = f"{_place(scored, counts)}; {_knowledge(scored, known, probability, parameters.known_only)}."
+    if not counts.any():
+        return answer, "Lower the threshold, or P."
+    if not known:
+        return answer, "So these neurons back an answer that the model does not give."
+    return answer, stability.sentence(scored, parameters)
 
 
 def _place(scored: ScoredSet, counts: np.ndarray) -> str:
+    name = named(scored.name)
     if not counts.any():
-        return "No neuron passes. Lower the threshold, or P."
+        return f"{name} has no neuron {AT_THESE_THRESHOLDS}"
     facts = len(scored.facts())
     together = f" for its {facts:,} facts" if facts > 1 else ""
-    caution = " Other wordings may use others." if len(scored.prompts) == 1 else ""
-    return f"It uses {counted(int(counts.sum()), 'neuron')}{together}, most in {busiest_layers(counts)}.{caution}"
+    return f"{name} rests on {counted(int(counts.sum()), 'neuron')}{together}, most in {busiest_layers(counts)}"
+
+
+def _knowledge(scored: ScoredSet, known: int, probability: float, known_only: bool) -> str:
+    first = scored.prompts[0]
+    p = number(probability)
+    noun = "pair" if first.wrong_form and scored.kind == "grammatical" else "prompt"
+    if known_only:
+        # What is left is all right by choice, which says nothing of what the model knows.
+        everything = counted(len((scored.whole or scored).prompts), noun)
+        return f"that is from {known:,} of {everything}, which the model gets right (median p {p})"
+    if len(scored.prompts) > 1:
+        return f"the model is right on {known:,} of {counted(len(scored.prompts), noun)} (median p {p})"
+    if first.wrong_form:
+        preferred = first.item.target if known else first.item.foil
+        return f"the model prefers '{preferred}', and the answer has p {p} (1 {noun})"
+    if known:
+        return f"'{first.item.target}' is the model's first choice (p {p}; 1 prompt)"
+    rival = first.target.predictions[0].shown
+    return f"the model ranks '{first.item.target}' {first.target.rank:,} and says '{rival}' (p {p}; 1 prompt)"
 
 
 VIEW = View(
@@ -134,5 +152,6 @@ VIEW = View(
     uses=("t", "p", "absolute"),
     of_one_set=True,
     about="Shows the set under the cursor: whether the model knows it, in which layers its neurons sit, and the "
-    "strongest of them with the words that they promote, which are often noise (## marks a word's end).",
+    "strongest of them with the words that they promote, which are often noise (## marks a piece that continues a "
+    "word). If a fact has several wordings, it also shows how far they select the same neurons.",
 )

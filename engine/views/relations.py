@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from kattr.engine.analysis.data import Chart, ColumnFormat, Matrix, Series, Table, ViewData
 from kattr.engine.analysis.errors import NothingToShow
+from kattr.engine.analysis.headlines import AT_THESE_THRESHOLDS, NO_INTERVAL
 from kattr.engine.analysis.parameters import Parameters
 from kattr.engine.analysis.scored import ScoredSet
 from kattr.engine.analysis.wording import busiest_layers, number
@@ -71,10 +73,7 @@ def compute(sets: Sequence[ScoredSet], parameters: Parameters) -> ViewData:
     within, between, luck = (
         _ratio(top[where].sum(), pairs[where].sum()) for top, where in ((shared, own), (shared, ~own), (chance, own))
     )
-    reading = (
-        f"Two facts share {number(within)} neurons within a relation (chance {number(luck)}), "
-        f"and {number(between)} between relations."
-    )
+    reading = "The mean number of neurons that two facts share."
     table = Table("relations", "Relations", columns, reading, _FORMATS)
     matrix = Matrix(
         "matrix", "Overlap of relations", "neurons shared by two facts", found.names, _ratio(shared, pairs), reading
@@ -86,7 +85,39 @@ def compute(sets: Sequence[ScoredSet], parameters: Parameters) -> ViewData:
     note = (
         f"Several sets have {counted(repeated, 'fact')} in common. Each counts for each, but never pairs with itself."
     )
-    return ViewData(panels, table, caption, (note,) if repeated else ())
+    sample = f"{counted(len(found.relation), 'fact')} in {counted(count, 'relation')}"
+    if not by_layer.any():
+        headline: tuple[str, ...] = (f"No fact has a neuron {AT_THESE_THRESHOLDS} ({sample}).",)
+    else:
+        headline = (_answer(float(within), float(between), float(luck), sample), *_verdict(sets, table))
+    return ViewData(panels, table, caption, (note,) if repeated else (), headline=headline)
+
+
+def _answer(within: float, between: float, luck: float, sample: str) -> str:
+    if np.isnan(within):
+        others = "" if np.isnan(between) else f"; facts of two relations share {number(between)} neurons"
+        return f"No relation has two facts to compare{others} ({sample})."
+    others = "" if np.isnan(between) else f", and {number(between)} between relations"
+    return (
+        f"Two facts share {number(within)} neurons within a relation ({number(luck)} by chance){others} "
+        f"({sample}, {NO_INTERVAL})."
+    )
+
+
+def _verdict(sets: Sequence[ScoredSet], table: Table) -> list[str]:
+    if any(each.derived("lacks relations", partial(_lacks_relations, each)) for each in sets):
+        return ["Where facts name no relation, their set stands in for one."]
+    if len(table) == 1:
+        return ["There is no other relation to compare with."]
+    leads = np.asarray(table.columns["within"]) - np.asarray(table.columns["between"])
+    leads = leads[~np.isnan(leads)]
+    if not len(leads):
+        return []
+    return [f"Facts share more within than with others in {(leads > 0).sum():,} of {counted(len(leads), 'relation')}."]
+
+
+def _lacks_relations(scored: ScoredSet) -> bool:
+    return "" in scored.labels("relation")
 
 
 def _selected(sets: Sequence[ScoredSet], parameters: Parameters) -> Selected:

@@ -2,11 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
+
+import numpy as np
 
 from kattr.engine.analysis import overlap
-from kattr.engine.analysis.data import ColumnFormat, Panel, Table
+from kattr.engine.analysis.data import ColumnFormat, Panel, Table, ViewData
 from kattr.engine.analysis.errors import NothingToShow
+from kattr.engine.analysis.headlines import AT_THESE_THRESHOLDS, NO_INTERVAL, named
 from kattr.engine.analysis.model_comparison import ModelScores
 from kattr.engine.analysis.parameters import Parameters
 from kattr.engine.analysis.scored import Scored, ScoredSet
@@ -14,7 +17,7 @@ from kattr.engine.analysis.wording import listed
 from kattr.engine.views import models
 from kattr.engine.views.layers import STATISTICS
 from kattr.engine.views.models.profiles import NamedSets, profile_chart
-from kattr.engine.views.overlap import overlap_curve
+from kattr.engine.views.overlap import by_chance, overlap_curve, shared_of
 from kattr.prompts.display import counted
 
 _CURVES = 5
@@ -36,12 +39,16 @@ class ComparedRun:
 class RunComparison:
     panels: tuple[Panel, ...]
     notes: tuple[str, ...]
+    headline: tuple[str, ...]
 
 
 def compare(a: ComparedRun, b: ComparedRun, parameters: Parameters) -> RunComparison:
-    panels: list[Panel] = [_differences(a, b)]
+    differences = _differences(a, b)
+    panels: list[Panel] = [differences]
+    what_differs = _what_differs(differences)
     if unscored := [side.label for side in (a, b) if not side.sets]:
-        return RunComparison(tuple(panels), (f"{unscored[0]} has no scores to compare.",))
+        nothing = f"{unscored[0]} has no scores to compare."
+        return RunComparison(tuple(panels), (nothing,), (nothing, what_differs))
     pairs = _matched(a.sets, b.sets)
     # A set that only one run has would show up as an effect of the settings.
     unmatched = [each.name for each in (*a.sets, *b.sets) if not any(each in pair for pair in pairs)]
@@ -49,22 +56,27 @@ def compare(a: ComparedRun, b: ComparedRun, parameters: Parameters) -> RunCompar
     pairs, left_out = _without_unfair_prompts(pairs, a, b, parameters.known_only)
     notes += left_out
     if not pairs:
-        return RunComparison(tuple(panels), (*notes, "No prompts are left to compare."))
+        nothing = "No prompts are left to compare."
+        return RunComparison(tuple(panels), (*notes, nothing), (nothing, what_differs))
     a, b = (replace(side, sets=sets) for side, sets in zip((a, b), zip(*pairs, strict=True), strict=True))
-    if a.model != b.model:
-        panels += _as_models(a, b, parameters)
+    as_models = _as_models(a, b, parameters) if a.model != b.model else None
+    if as_models:
+        panels += [each for each in reversed(as_models.panels) if isinstance(each, Table)]
     profiled = [NamedSets(side.key, side.label, side.sets) for side in (a, b)]
     panels += [profile_chart(profiled, name, parameters) for name in STATISTICS]
     if a.scores.family != b.scores.family:
         unrelated = "The models are not known to be versions of one, so their neurons are not comparable."
-        return RunComparison(tuple(panels), (*notes, unrelated))
+        answer = as_models.headline[0] if as_models else "The runs have different models, and no prompt in common."
+        return RunComparison(tuple(panels), (*notes, unrelated), (answer, "Their neurons are not comparable."))
     curves = [(_pair_name(x, y), x.levels(parameters), y.levels(parameters)) for x, y in pairs]
     rows = []
-    for name, in_a, in_b in curves:
+    compared = []
+    for (name, in_a, in_b), pair in zip(curves, pairs, strict=True):
         if (floor := max(in_a.floor, in_b.floor)) > parameters.t:
             notes = (*notes, f"{name} kept only its top neurons, which are exact from t = {floor:.2g}.")
             continue
         counts = overlap.by_layer(in_a, in_b, parameters.t).summed()
+        compared.append((pair, counts))
         sizes = {"size_a": counts.size_a, "size_b": counts.size_b, "shared": counts.shared}
         rows.append({"set": name, **sizes, "jaccard": float(counts.value("jaccard")), "chance_shared": counts.expected})
     formats = {
@@ -75,7 +87,30 @@ def compare(a: ComparedRun, b: ComparedRun, parameters: Parameters) -> RunCompar
     }
     panels.append(Table.of_rows("neurons", f"Neurons at t = {parameters.t:g}, P = {parameters.p:g}", rows, "", formats))
     panels.append(overlap_curve(f"Overlap of {a.label} and {b.label} against t", curves[:_CURVES], parameters))
-    return RunComparison(tuple(panels), notes)
+    return RunComparison(tuple(panels), notes, (_shared_neurons(a, b, compared), what_differs))
+
+
+def _shared_neurons(
+    a: ComparedRun, b: ComparedRun, compared: Sequence[tuple[tuple[ScoredSet, ScoredSet], overlap.Overlap]]
+) -> str:
+    """Says how many neurons the runs share, from the counts of each pair of their sets."""
+    if not compared:
+        return "The runs kept too few neurons to be compared at this threshold."
+    pairs, counts = zip(*compared, strict=True)
+    total = overlap.Overlap(*(np.sum(column) for column in zip(*map(astuple, counts), strict=True)))
+    in_a, in_b = (sum(len(each.prompts) for each in side) for side in zip(*pairs, strict=True))
+    sample = f"{in_a:,} and {in_b:,} prompts"
+    if not (total.size_a and total.size_b):
+        return f"{(b if total.size_a else a).key.capitalize()} has no neuron {AT_THESE_THRESHOLDS} ({sample})."
+    where = f"in {named(_pair_name(*pairs[0]))}" if len(pairs) == 1 else f"summed over {len(pairs):,} sets"
+    return (
+        f"{a.key.capitalize()} and {b.key} share {shared_of(total)}, {where} "
+        f"({by_chance(total)}; {sample}, {NO_INTERVAL})."
+    )
+
+
+def _what_differs(differences: Table) -> str:
+    return f"What differs: {listed(differences.columns['setting'])}." if len(differences) else differences.reading
 
 
 def _differences(a: ComparedRun, b: ComparedRun) -> Table:
@@ -93,12 +128,11 @@ def _differences(a: ComparedRun, b: ComparedRun) -> Table:
     )
 
 
-def _as_models(a: ComparedRun, b: ComparedRun, parameters: Parameters) -> list[Panel]:
-    """The Models view's tables, if the runs have prompts in common."""
+def _as_models(a: ComparedRun, b: ComparedRun, parameters: Parameters) -> ViewData | None:
+    """The Models view, if the runs have prompts in common."""
     with suppress(NothingToShow):
-        data = models.compare([replace(side.scores, sets=tuple(side.sets)) for side in (a, b)], parameters)
-        return [each for each in reversed(data.panels) if isinstance(each, Table)]
-    return []
+        return models.compare([replace(side.scores, sets=tuple(side.sets)) for side in (a, b)], parameters)
+    return None
 
 
 def _without_unfair_prompts(

@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 
 from kattr.engine.analysis.data import ColumnFormat, Table, TokenMap, TokenText, TokenTexts, ViewData
-from kattr.engine.analysis.intervals import is_doubtful
+from kattr.engine.analysis.headlines import how_sure
+from kattr.engine.analysis.intervals import is_doubtful, mean_interval
 from kattr.engine.analysis.parameters import Parameters
 from kattr.engine.analysis.pooling import Pooling, pooling_of
 from kattr.engine.analysis.scored import ScoredSet
-from kattr.engine.analysis.wording import score_label, strongest_cells
+from kattr.engine.analysis.wording import DOUBTFUL, cell_name, next_strongest_cell, number, score_label
 from kattr.engine.records.token_scores import TOP_IN_CELL, TokenScores
 from kattr.engine.records.tokens import token_texts
 from kattr.engine.views import layers
@@ -44,14 +45,35 @@ def compute(sets: Sequence[ScoredSet], parameters: Parameters) -> ViewData:
     by_cell, strongest = _neurons(found, pooling, scored.space.width)
 
     title = f"{score_label(parameters).capitalize()} by layer and {'token' if pooling.by == 'position' else 'role'}"
-    reading = strongest_cells(pooling.labels, cells, doubtful)
+    reading = next_strongest_cell(pooling.labels, cells, doubtful)
     grid = TokenMap("map", title, "score", pooling.labels, cells, reading, texts[0], by_cell, doubtful=doubtful)
     prompts = TokenTexts("prompts", "Prompts", "score", texts, "A token's score is the sum over all layers.")
     notes = pooling.notes
     if len(found) < len(scored.prompts):
         notes += (f"Shows {len(found):,} of {len(scored.prompts):,} prompts, evenly spread.",)
     caption = f"n = {counted(len(pooling.slots), 'prompt')} · by {pooling.by}"
-    return ViewData((grid, prompts, strongest), grid.table(), caption, notes, summary={"pooled_by": pooling.by})
+    summary = {"pooled_by": pooling.by}
+    headline = _headline(grid, by_prompt, score_label(parameters))
+    return ViewData((grid, prompts, strongest), grid.table(), caption, notes, summary=summary, headline=headline)
+
+
+def _headline(grid: TokenMap, by_prompt: np.ndarray, label: str) -> tuple[str, ...]:
+    """`by_prompt` is [prompts, layers, slots]."""
+    sample = counted(len(by_prompt), "prompt")
+    if not grid.values.any():
+        return (f"The scores sum to 0 in every layer at every token ({sample}).",)
+    layer, position = grid.strongest
+    found = mean_interval(by_prompt[:, layer, position, None])
+    value = grid.values[layer, position]
+    answer = (
+        f"The neurons' summed {label} is largest in {cell_name(grid.labels, layer, position)}: {number(value)} "
+        f"({how_sure(sample, found.low[0], found.high[0])})."
+    )
+    if grid.is_doubtful(layer, position):
+        return answer, f"That is {DOUBTFUL}."
+    if value < 0:
+        return answer, "It is below 0, so together they work against the answer there."
+    return (answer,)
 
 
 def _divided(found: TokenScores, by: float) -> TokenScores:

@@ -6,6 +6,7 @@ from functools import partial
 
 from kattr.engine.analysis.data import ViewData
 from kattr.engine.analysis.errors import NotApplicable, NotCompared, NothingToShow
+from kattr.engine.analysis.headlines import with_missing_noted
 from kattr.engine.analysis.neurons import neuron_table
 from kattr.engine.analysis.parameters import Parameters
 from kattr.engine.analysis.scored import ScoredSet
@@ -14,6 +15,7 @@ from kattr.engine.export.report import Report
 from kattr.engine.records.models import Scope
 from kattr.engine.records.sets import StoredSet
 from kattr.engine.scoring.settings import Settings
+from kattr.engine.views.layers import where_neurons_sit
 from kattr.engine.views.overview import with_firing_prompts, with_words
 from kattr.engine.views.view import View, show, usable_sets
 from kattr.engine.workspace.jobs import report_of
@@ -39,7 +41,7 @@ def view_report(
         data = _latest_findings(workspace, view, sets, scope)
     else:
         scored = _read(workspace.reader, view, sets, scope, parameters, on_reading)
-        data = show(view, scored, parameters)
+        data = with_missing_noted(show(view, scored, parameters))
         data = replace(data, notes=(*workspace.cautions(scope, sets), *data.notes))
         if scope and (wanted := data.words_wanted):
             if scope.model.may_be_gated:
@@ -71,7 +73,7 @@ def neuron_list(workspace: Workspace, stored: StoredSet, scope: Scope | None, pa
     whole = workspace.reader.scored_set(stored, scope).exact_at(parameters)
     [scored], notes = usable_sets([whole], parameters, needed=1)
     table = neuron_table(scored, parameters)
-    return ViewData(
+    data = ViewData(
         (table,),
         table,
         counted(len(scored.prompts), "prompt"),
@@ -79,7 +81,9 @@ def neuron_list(workspace: Workspace, stored: StoredSet, scope: Scope | None, pa
         missing=whole.size - len(whole.prompts),
         too_sparse=whole.too_sparse,
         summary={"n": len(scored.prompts), "size": whole.size},
+        headline=(where_neurons_sit(scored, parameters),),
     )
+    return with_missing_noted(data)
 
 
 def _read(

@@ -11,6 +11,7 @@ from kattr.engine.analysis.language_curves import curves
 from kattr.engine.analysis.parameters import Parameters
 from kattr.engine.analysis.scored import ScoredSet
 from kattr.engine.views.languages import many_facts, one_fact, paraphrased, tables
+from kattr.engine.views.languages.roles import Roles, grouped, roles_of, wordings_of
 from kattr.engine.views.view import View
 
 EXAMPLES = (
@@ -28,7 +29,7 @@ _BY_SPELLING = "With no 'fact' field, facts match only where their subject, rela
 @dataclass(frozen=True)
 class _Layout:
     atlas: Atlas
-    roles: paraphrased.Roles | None  # if the first set is of one fact, which is then shown as in the paper
+    roles: Roles | None  # if the first set is of one fact, which is then shown as in the paper
     notes: tuple[str, ...]
 
 
@@ -52,9 +53,9 @@ def _laid_out(sets: Sequence[ScoredSet]) -> _Layout:
     wordings = wordings_in(sets)
     facts = Counter(language for _, language in wordings_in([sets[0].whole or sets[0]]))
     if max(facts.values()) == 1 and len(wordings) <= _MOST_GROUPS:
-        groups, assumed = paraphrased.grouped(sets)
-        roles = paraphrased.roles_of(groups)
-        atlas = Atlas(sets[0], paraphrased.wordings_of(groups))
+        groups, assumed = grouped(sets)
+        roles = roles_of(groups)
+        atlas = Atlas(sets[0], wordings_of(groups))
         return _Layout(atlas, roles, assumed if roles else (*assumed, *atlas.notes))
     atlas = Atlas(sets[0], wordings)
     return _Layout(

@@ -6,7 +6,8 @@ import numpy as np
 
 from kattr.engine.analysis.across_languages import LanguageOverlaps
 from kattr.engine.analysis.data import Chart, Matrix, Series, Table, ViewData
-from kattr.engine.analysis.intervals import INTERVAL, Means, mean_of_each, means_with_gaps
+from kattr.engine.analysis.headlines import AT_THESE_THRESHOLDS, has_interval, how_sure
+from kattr.engine.analysis.intervals import FEWEST_FOR_INTERVAL, INTERVAL, Means, mean_of_each, means_with_gaps
 from kattr.engine.analysis.language_curves import LanguageCurves
 from kattr.engine.analysis.ordering import by_similarity
 from kattr.engine.analysis.parameters import MEASURES, Parameters
@@ -28,10 +29,9 @@ _CASES = {
 def page(overlaps: LanguageOverlaps, matched: tables.LanguagePairs, against_t: LanguageCurves) -> ViewData:
     atlas = overlaps.atlas
     overall = overall_means(overlaps)
-    reading = (
-        f"The same fact {with_interval(overall['same'])}, other facts {number(overall['other'].value)}. "
-        f"Where the model knows it in both, {with_interval(overall['known'])}."
-    )
+    reading = f"Where the model knows a fact in both languages, it is {with_interval(overall['known'])}."
+    if not overall["known"].n:
+        reading = "No fact that the model knows in both languages has an overlap to show."
     panels = (
         matrix(overlaps, "Overlap of the same fact", matched.same.value[0], reading),
         _controls(overall, overlaps.parameters),
@@ -47,7 +47,39 @@ def page(overlaps: LanguageOverlaps, matched: tables.LanguagePairs, against_t: L
     caption = f"n = {counted(len(atlas.keys), 'fact')} · {len(atlas.languages)} languages · {prompts:,} prompts"
     numbers = Table("", "", dict(zip(Means._fields, zip(*overall.values(), strict=True), strict=True)))
     summary = {"overall": dict(zip(overall, numbers.records(), strict=True))}
-    return ViewData(panels, _rows(against_t), caption, summary=summary)
+    return ViewData(panels, _rows(against_t), caption, summary=summary, headline=_headline(overlaps, overall))
+
+
+def _headline(overlaps: LanguageOverlaps, overall: dict[str, Means]) -> tuple[str, ...]:
+    if not overlaps.sizes.any():
+        return (f"No fact has a neuron {AT_THESE_THRESHOLDS} ({counted(len(overlaps.atlas.keys), 'fact')}).",)
+    same = overall["same"]
+    sure = how_sure(counted(int(same.n), "fact"), same.low, same.high)
+    others = f", other facts {number(overall['other'].value)}" if overall["other"].n else ""
+    answer = (
+        f"{_verdict(overall)}: a fact's overlap in two languages is {number(same.value)}{others} "
+        f"({MEASURES[overlaps.parameters.measure]}; {sure})."
+    )
+    lead = overall["translated_beyond_relation"]
+    if not lead.n:
+        return answer, "No fact has both a translated answer and a control."
+    ends = f"{number(lead.low)} to {number(lead.high)}; " if has_interval(lead.low) else ""
+    facts = counted(int(lead.n), "fact")
+    return answer, f"With a translated answer, it leads by {number(lead.value)} ({ends}{facts})."
+
+
+def _verdict(overall: dict[str, Means]) -> str:
+    """A fact must lead others of its relation, also with a translated answer, and others that have its answer."""
+    lead = overall["beyond_relation"]
+    if not has_interval(lead.low):
+        return "Too few facts to judge" if overall["same"].n < FEWEST_FOR_INTERVAL else "Too few controls to judge"
+    if lead.low <= 0:
+        return "Not clearly language-independent"
+    beyond_answer = overall["beyond_answer"]
+    is_explained = has_interval(beyond_answer.low) and beyond_answer.low <= 0
+    if overall["translated_beyond_relation"].low > 0 and not is_explained:
+        return "Partly language-independent"
+    return "Perhaps only the answer is shared"
 
 
 def overall_means(overlaps: LanguageOverlaps) -> dict[str, Means]:
@@ -89,8 +121,10 @@ def _controls(overall: dict[str, Means], parameters: Parameters) -> Chart:
     others = "others of its pattern" if overall["other_pattern"].n else "other facts"
     lead = with_interval(overall["translated_beyond_relation"])
     reading = f"With a translated answer, a fact leads {others} by {lead}."
+    if not overall["translated_beyond_relation"].n:
+        reading = "No fact has both a translated answer and a control."
     if beyond.n:
-        reading += f" It leads other facts that have its answer by {with_interval(beyond)}."
+        reading += f" A fact leads other facts that have its answer by {with_interval(beyond)}."
     return Chart(
         "controls",
         "Is it the fact, or the answer token?",

@@ -1,19 +1,18 @@
 """Figures 8-9: the first set's one fact in several languages and wordings, with controls for a shared answer token."""
 
 import itertools
-from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from kattr.engine.analysis import overlap
-from kattr.engine.analysis.atlas import Key, Wordings
 from kattr.engine.analysis.data import Chart, ColumnFormat, Series, Table, ViewData
 from kattr.engine.analysis.parameters import MEASURES, Parameters
-from kattr.engine.analysis.scored import Scored, ScoredSet
-from kattr.engine.analysis.wording import busiest_layers, listed, number
-from kattr.engine.views.overlap import overlap_curve, pair_matrix
+from kattr.engine.analysis.wording import busiest_layers, number
+from kattr.engine.views.languages.first_fact import headline
+from kattr.engine.views.languages.roles import Group, Roles, have_one_answer
+from kattr.engine.views.overlap import overlap_curve, pair_matrix, shared_of
 
 _PAPERS_THRESHOLDS = (0.1, 0.25, 0.5)
 _CASES = {
@@ -22,67 +21,6 @@ _CASES = {
     (False, True): "other fact, same answer",
     (False, False): "other fact, other answer",
 }
-
-
-@dataclass(frozen=True)
-class Group:
-    """The prompts of one set for one fact in one language."""
-
-    scored: ScoredSet
-    language: str
-    fact: Key
-    named: bool  # whether every prompt names its fact
-    answers: frozenset[tuple[str, ...]]
-
-    def same_fact(self, other: "Group") -> bool:
-        return self.fact == other.fact
-
-
-@dataclass(frozen=True)
-class Roles:
-    groups: list[Group]
-    paraphrases: tuple[ScoredSet, ScoredSet]
-    union: ScoredSet
-    translations: list[ScoredSet]  # one for each other language
-
-
-def grouped(sets: Sequence[ScoredSet]) -> tuple[list[Group], tuple[str, ...]]:
-    """Groups the prompts. If no `fact` field says which group translates the first, a note says what was assumed."""
-    groups = [group for each in sets for group in _groups_of(each)]
-    base = groups[0]
-    assumed = []
-    # Subjects and answers are translated too, so only a `fact` field can match facts across languages.
-    for first_of in {group.language: group for group in reversed(groups)}.values():
-        if first_of.language != base.language and not (first_of.named and base.named):
-            assumed.append(first_of.scored.name)
-            alike = (group.language == first_of.language and group.same_fact(first_of) for group in groups)
-            groups = [
-                replace(group, fact=base.fact if same else _apart(group, first_of.language))
-                for group, same in zip(groups, alike, strict=True)
-            ]
-    notes = (f"With no 'fact' field, took {listed(assumed[::-1])} to translate {base.scored.name}.",) if assumed else ()
-    return groups, notes
-
-
-def wordings_of(groups: Sequence[Group]) -> Wordings:
-    wordings: dict[tuple[Key, str], list[Scored]] = defaultdict(list)
-    for group in groups:
-        wordings[group.fact, group.language] += group.scored.prompts
-    return wordings
-
-
-def roles_of(groups: list[Group]) -> Roles | None:
-    """The first group gives the fact and the base language. None unless it has a paraphrase and a translation."""
-    base = groups[0]
-    by_language = defaultdict(list)
-    for group in filter(base.same_fact, groups):
-        by_language[group.language].append(group.scored)
-    own = by_language.pop(base.language)
-    if not by_language or sum(len(each.prompts) for each in own) < 2:
-        return None
-    first, second = own[:2] if len(own) > 1 else (own[0].part("", own[0].prompts[half::2]) for half in (0, 1))
-    translations = [_pooled(language, parts) for language, parts in by_language.items()]
-    return Roles(groups, (first, second), _pooled(base.language, [first, second]), translations)
 
 
 def page(roles: Roles, parameters: Parameters) -> ViewData:
@@ -94,12 +32,18 @@ def page(roles: Roles, parameters: Parameters) -> ViewData:
     within, across = (overlap.by_layer(a, b, parameters.t).summed() for a, b in ((first, second), (union, translated)))
     measure = parameters.measure
     curves = [(f"{other} × both {base}", union, translated), (f"{base} × {base}", first, second)]
-    against_t = replace(
-        overlap_curve("Across languages and across paraphrases", curves, parameters),
-        reading=f"{other} × {base}: {number(across.value(measure))} ({across.shared:,} shared of {across.size_b:,} and "
-        f"{across.size_a:,}). {base} × {base}: {number(within.value(measure))} "
-        f"({within.shared:,} of {within.size_a:,} and {within.size_b:,}).",
+    against_t = overlap_curve("Across languages and across paraphrases", curves, parameters)
+    languages_curve, wordings_curve, chance = against_t.series
+    labelled = (
+        replace(languages_curve, label=f"{base} × {other}"),
+        replace(wordings_curve, label=f"two wordings in {base}"),
+        chance,
     )
+    reading = (
+        f"{base} and {other} share {shared_of(across)}. Two sets of wordings in {base} overlap by "
+        f"{number(within.value(measure))}, with {shared_of(within)}."
+    )
+    against_t = replace(against_t, series=labelled, reading=reading)
     languages = [roles.union, *roles.translations]
     levels = [each.levels(parameters) for each in languages]
     matrix = pair_matrix("One fact in each language", [each.name for each in languages], levels, parameters)
@@ -118,7 +62,8 @@ def page(roles: Roles, parameters: Parameters) -> ViewData:
     sizes = {"size_a": inner.size_a, "size_b": inner.size_b, "size_union": outer.size_a, "size_other": outer.size_b}
     counts = " + ".join(str(len(each.prompts)) for each in roles.paraphrases)
     caption = f"n = {counts} prompts in {base}, and {len(roles.translations[0].prompts)} in {other}"
-    return ViewData(panels, Table("rows", against_t.title, {"t": thresholds, **values, **sizes}), caption)
+    rows = Table("rows", against_t.title, {"t": thresholds, **values, **sizes})
+    return ViewData(panels, rows, caption, headline=headline(roles, parameters))
 
 
 def _by_layer(roles: Roles, parameters: Parameters) -> Chart:
@@ -146,7 +91,7 @@ def _pair_listing(groups: Sequence[Group], parameters: Parameters) -> Table:
     values = counts.value(parameters.measure)
     rows = [
         {"a": a.scored.name, "b": b.scored.name, "overlap": values[row, column]}
-        | {"case": _CASES[a.same_fact(b), _mostly_equal(a.answers, b.answers)], "shared": counts.shared[row, column]}
+        | {"case": _CASES[a.same_fact(b), have_one_answer(a.scored, b.scored)], "shared": counts.shared[row, column]}
         for (row, a), (column, b) in itertools.product(enumerate(groups), repeat=2)
         if a.language == groups[0].language and b.language != a.language
     ]
@@ -156,7 +101,7 @@ def _pair_listing(groups: Sequence[Group], parameters: Parameters) -> Table:
         "b": ColumnFormat("other set"),
         "overlap": ColumnFormat(MEASURES[parameters.measure], "bar"),
     }
-    reading = f"Overlap is {MEASURES[parameters.measure]}."
+    reading = f"The {MEASURES[parameters.measure]} of single sets. The first chart takes a language's sets together."
     return Table.of_rows("pairs", "The pairs behind the controls", rows, reading, formats)
 
 
@@ -165,8 +110,11 @@ def _controls(listing: Table, languages: str, parameters: Parameters) -> Chart:
     cases = np.array(listing.columns["case"])
     groups = {case: values[(cases == case) & ~np.isnan(values)] for case in _CASES.values()}
     means = [group.mean() if len(group) else np.nan for group in groups.values()]
-    _, fact, token, neither = map(number, means)
-    reading = f"The fact alone gives {fact}, the answer token alone {token}, neither {neither}."
+    shares = ("the fact and its answer", "the fact alone", "the answer token alone", "neither")
+    given = [f"{what} {number(mean)}" for what, mean in zip(shares, means, strict=True) if not np.isnan(mean)]
+    reading = f"Means over pairs of single sets, of any fact, that share: {', '.join(given)}."
+    if not given:
+        reading = "No pair of sets has a neuron to compare."
     return Chart(
         "controls",
         "Is it the fact, or the answer token?",
@@ -177,34 +125,3 @@ def _controls(listing: Table, languages: str, parameters: Parameters) -> Chart:
         reading,
         "bar",
     )
-
-
-def _groups_of(scored: ScoredSet) -> list[Group]:
-    parts = defaultdict(list)
-    for each in scored.prompts:
-        parts[each.item.language.casefold(), each.item.fact_key_in(scored.kind)].append(each)
-    several_languages, several_facts = (len(set(values)) > 1 for values in zip(*parts, strict=True))
-    groups = []
-    for (language, fact), prompts in parts.items():
-        words = [scored.name]
-        if several_languages:
-            words.append(language)
-        if several_facts:
-            words.append(prompts[0].item.fact_name)
-        own = scored if len(parts) == 1 else scored.part(" ".join(words), prompts)
-        answers = frozenset(each.target.tokens for each in prompts)
-        groups.append(Group(own, language, fact, all(each.item.fact for each in prompts), answers))
-    return groups
-
-
-def _apart(group: Group, language: str) -> Key:
-    """Keys a fact in that language so that it matches none in another, even if their answers are spelled alike."""
-    return (language, *group.fact) if group.language == language else group.fact
-
-
-def _pooled(name: str, parts: Sequence[ScoredSet]) -> ScoredSet:
-    return parts[0].part(name, [each for part in parts for each in part.prompts])
-
-
-def _mostly_equal(a: frozenset[tuple[str, ...]], b: frozenset[tuple[str, ...]]) -> bool:
-    return 2 * len(a & b) > min(len(a), len(b))

@@ -36,7 +36,10 @@ class LanguagePairs:
         self._other = mean_of_each(overlaps.other.T, among.transpose(1, 2, 0))
 
     def table(self) -> Table:
-        reading = f"Mean {self._measure}, with its {INTERVAL} over facts."
+        reading = (
+            f"Mean {self._measure} of every fact that both languages have, each with equally many prompts in all, "
+            f"and its {INTERVAL} over facts."
+        )
         return Table("matched", "Each pair of languages", self._columns(0), reading, _PAIR | _SAME_AND_OTHER | _ENDS)
 
     def by_kind(self) -> Table:

@@ -5,10 +5,12 @@ from dataclasses import replace
 
 from kattr.engine.analysis.data import Panel, ViewData
 from kattr.engine.analysis.errors import NothingToShow, NotScored
+from kattr.engine.analysis.headlines import with_missing_noted
 from kattr.engine.analysis.model_comparison import ModelComparison, ModelScores
 from kattr.engine.analysis.parameters import Parameters
 from kattr.engine.analysis.wording import listed
 from kattr.engine.views import layers
+from kattr.engine.views.models.headline import headline_of
 from kattr.engine.views.models.panels import ModelPanels
 from kattr.engine.views.models.profiles import NamedSets, profile_chart
 from kattr.engine.views.view import View
@@ -36,7 +38,7 @@ def compare(models: Sequence[ModelScores], parameters: Parameters) -> ViewData:
         panels += [shown.turnover(), shown.changes()]
     rows = shown.rows()
     counts = [counted(len(measured), "model"), counted(int(comparison.prompts.sum()), "prompt")]
-    return ViewData(
+    data = ViewData(
         (*panels, rows),
         rows,
         f"n = {' · '.join(counts)} · {counted(len(comparison.prompts), 'fact')}",
@@ -44,7 +46,9 @@ def compare(models: Sequence[ModelScores], parameters: Parameters) -> ViewData:
         unscored=tuple(dict.fromkeys(each.name for each in lacking)),
         missing=sum(each.size - len(each.prompts) for each in lacking),
         too_sparse=sum(each.too_sparse for each in lacking),
+        headline=headline_of(comparison, rows, parameters),
     )
+    return with_missing_noted(data)
 
 
 def _notes(models: Sequence[ModelScores], measured: Sequence[ModelScores], comparison: ModelComparison) -> list[str]:

@@ -42,7 +42,7 @@ def test_overlap_gives_sizes_measures_and_chance_for_each_t():
     )
     assert panels["layers"].series[0].y == (1, 1)
     assert list(panels["neurons"].columns["used_by"]) == ["both", "both", "a", "b", "b"]
-    assert panels["sweep"].reading.startswith("2 shared of 3 and 4 neurons")
+    assert "share 2 of their 3 and 4 neurons" in data.headline[0]
 
 
 def test_two_empty_selections_leave_a_gap_not_a_zero():
