@@ -18,5 +18,10 @@ def change(fraction: float | None) -> str:
     return "–" if fraction is None else f"{fraction:+z.1%}"
 
 
+def whole_change(fraction: float) -> str:
+    """Writes the end of an interval, which has no use for decimals."""
+    return f"{fraction:+z.0%}"
+
+
 def share(fraction: float | None) -> str:
     return "–" if fraction is None else f"{fraction:.0%}"

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from kattr.engine.analysis.data import Chart, ColumnFormat, Series, Table, TokenMap, ViewData
+from kattr.engine.analysis.headlines import how_sure, percent
 from kattr.engine.analysis.intervals import INTERVAL, Interval, is_within_noise, mean_interval, ratio_interval
 from kattr.engine.analysis.wording import number, strongest_cells, within_noise
 from kattr.engine.experiments.circuit.spec import Circuit, Judged, Ranked
@@ -30,7 +31,9 @@ def report(spec: Circuit, findings: Sequence[Finding]) -> ViewData:
         name: np.array([getattr(each, kept) for each in judged]).T - empty[:, None] for name, kept in _MEASURES.items()
     }
     notes = notes_on(findings)
+    sample = counted(len(gaps), "test pair")
     curve: list[dict[str, Any]]
+    headline: tuple[str, ...]
     is_noise = is_within_noise(whole, empty)
     if is_noise:
         reading = within_noise("What all neurons add to the margin", gaps)
@@ -41,10 +44,12 @@ def report(spec: Circuit, findings: Sequence[Finding]) -> ViewData:
         ]
         chart = _chart(sizes, drawn, _GAIN_LEGEND, "margin gained", reading)
         notes += (reading,)
+        headline = (f"No circuit can be judged: what all neurons add to the margin is within noise of 0 ({sample}).",)
     else:
         drawn = {name: ratio_interval(own, gaps, spec.seed) for name, own in gains.items()}
         curve = [{"k": k} | {name: float(drawn[name].value[at]) for name in drawn} for at, k in enumerate(sizes)]
-        chart = _chart(sizes, drawn, _LEGEND, "share of the margin", _reading(curve))
+        chart = _chart(sizes, drawn, _LEGEND, "share of the margin", "A share of what all neurons add to the margin.")
+        headline = _headline(sizes, drawn, sample, float(gaps.mean()))
 
     neurons = [
         {"layer": layer, "position": at, "index": index, "score": score} for layer, at, index, score in ranked.nodes
@@ -67,12 +72,12 @@ def report(spec: Circuit, findings: Sequence[Finding]) -> ViewData:
     summary |= {"training_pairs": ranked.pairs, "test_pairs": len(gaps)}
     caption = (
         f"found on {counted(ranked.pairs, 'pair')}, judged on n = {len(gaps):,} · "
-        f"by {ranked.pooled_by} · margin {number(margins['none'])} → {number(margins['all'])}"
+        f"by {ranked.pooled_by} · margin {number(margins['none'])} with no neuron and {number(margins['all'])} with all"
     )
     if is_noise:
         caption += ", within noise"
     table = Table.of_rows("curve", "Circuit", curve)
-    return ViewData((chart, listed, grid), table, caption, notes, summary=summary)
+    return ViewData((chart, listed, grid), table, caption, notes, summary=summary, headline=headline)
 
 
 def _chart(
@@ -86,9 +91,17 @@ def _chart(
     return Chart("curve", "Circuit", "neurons", y_label, sizes, series, reading, "line", interval, log_x=True)
 
 
-def _reading(curve: Sequence[dict[str, float]]) -> str:
-    point = next((each for each in curve if each["faithfulness"] >= _FAITHFUL), curve[-1])
-    return (
-        f"With the top {point['k']:,} alone, {point['faithfulness']:z.0%} of the margin stays (random: "
-        f"{point['random']:z.0%}). With all but them, {point['completeness']:z.0%} does."
+def _headline(sizes: Sequence[int], shares: Mapping[str, Interval], sample: str, gap: float) -> tuple[str, str]:
+    """Speaks of the smallest faithful circuit, or else of the largest that was tried."""
+    alone = shares["faithfulness"]
+    faithful = np.flatnonzero(alone.value >= _FAITHFUL)
+    at = int(faithful[0]) if len(faithful) else len(sizes) - 1
+    answer = (
+        f"A circuit of {counted(sizes[at], 'neuron')} keeps {percent(alone.value[at])} of what all neurons add to the "
+        f"margin ({how_sure(sample, alone.low[at], alone.high[at], percent)})."
     )
+    if gap < 0:
+        return answer, "But all neurons together lower the margin, so this is a share of a loss."
+    random, without = (percent(shares[name].value[at]) for name in ("random", "completeness"))
+    controls = f"Random ones keep {random}, and all but the circuit {without}"
+    return answer, f"{controls}." if len(faithful) else f"{controls}; no size tried keeps {_FAITHFUL:.0%}."

@@ -5,6 +5,8 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from kattr.engine.analysis.data import Chart, ColumnFormat, Matrix, Series, Table, ViewData
+from kattr.engine.analysis.headlines import how_sure
+from kattr.engine.analysis.intervals import mean_interval
 from kattr.engine.analysis.wording import number
 from kattr.engine.experiments.comparison.spec import AGREEMENT_TOP, ComparedPrompts, Comparison
 from kattr.engine.experiments.effects import effect, share
@@ -61,11 +63,34 @@ def report(spec: Comparison, findings: Sequence[Finding]) -> ViewData:
     cost = Chart(
         "cost", "Cost", "method", "seconds per prompt", methods, (Series.of("seconds", costs.values()),), reading, "bar"
     )
-    return ViewData((curve, table, matrix, cost), table, f"n = {counted(rows[0]['n'], 'prompt')}", notes_on(findings))
+    caption = f"n = {counted(rows[0]['n'], 'prompt')}"
+    return ViewData((curve, table, matrix, cost), table, caption, notes_on(findings), headline=_headline(tops))
+
+
+def _headline(tops: Mapping[str, Sequence[list[int]]]) -> tuple[str, ...]:
+    """Names the methods that agree most and least with the first."""
+    first, *others = tops
+    found = {method: mean_interval(_in_common(tops[first], tops[method])[:, None]) for method in others}
+    closest = max(others, key=lambda method: found[method].value[0])
+    furthest = min(others, key=lambda method: found[method].value[0])
+    best = found[closest]
+    sure = how_sure(counted(len(tops[first]), "prompt"), best.low[0], best.high[0], share)
+    answer = (
+        f"The closest method to {first}, {closest}, finds {share(best.value[0])} of its top {AGREEMENT_TOP} neurons "
+        f"({sure})."
+    )
+    if furthest == closest:
+        return (answer,)
+    return answer, f"The furthest, {furthest}, finds {share(found[furthest].value[0])}."
 
 
 def _agreement(a: Sequence[list[int]], b: Sequence[list[int]]) -> float:
-    return float(np.mean([len(set(x) & set(y)) / len(x) for x, y in zip(a, b, strict=True)]))
+    return float(_in_common(a, b).mean())
+
+
+def _in_common(a: Sequence[list[int]], b: Sequence[list[int]]) -> np.ndarray:
+    """For each prompt, the share of the neurons in `a` that `b` has too."""
+    return np.array([len(set(x) & set(y)) / len(x) for x, y in zip(a, b, strict=True)])
 
 
 def _most_removed(falls: Mapping[str, float | None]) -> str:

@@ -26,6 +26,7 @@ from kattr.prompts.display import counted
 _HARMFUL_SHARE = 0.1  # of the unrelated prompts, turned to the new answer
 _HARMFUL_LOSS = 0.25  # of their answers' probability
 _FORMATS = CHANGED_PROMPT_FORMATS | {
+    "group": ColumnFormat("tested on"),
     "n": ColumnFormat("prompts"),
     "effect": ColumnFormat("effect", "change"),
     "right_before": ColumnFormat("right before", "share"),
@@ -60,10 +61,10 @@ def report(spec: Editing, findings: Sequence[Finding]) -> ViewData:
         "neurons": neurons,
     }
     series = tuple(Series.of(when, [row[f"p_{when}"] for row in rows.values()]) for when in ("before", "after"))
-    reading = " ".join(filter(None, [_harm(spec, groups[UNRELATED]), _reading(spec, success, carried, effects)]))
+    reading = _reading(effects)
     chart = Chart("effect", "The original answers", "prompts", "mean probability", tuple(rows), series, reading, "bar")
     prompts = [_prompt_row(name, prompt) for name, own in groups.items() for prompt in own]
-    table = Table.of_rows("groups", "By group", list(rows.values()), "", _FORMATS)
+    table = Table.of_rows("groups", "What it was tested on", list(rows.values()), "", _FORMATS)
     panels: tuple[Panel, ...] = (
         chart,
         *_success_chart(spec, groups),
@@ -75,18 +76,49 @@ def report(spec: Editing, findings: Sequence[Finding]) -> ViewData:
     notes = notes_on(findings)
     if isinstance(spec, Update) and any(spec.helps(name, p.target) for name in groups for p in groups[name]):
         notes += (f"An earlier kattr counted facts whose answer is {spec.to} already, so the damage is too low.",)
-    return ViewData(panels, table, caption, notes, summary=summary)
+    return ViewData(panels, table, caption, notes, summary=summary, headline=_headline(spec, groups, effects))
 
 
-def _reading(spec: Editing, success: float | None, carried: float | None, effects: dict[str, float | None]) -> str:
+def _headline(
+    spec: Editing, groups: Mapping[str, Sequence[EditedPrompt]], effects: Mapping[str, float | None]
+) -> tuple[str, str]:
+    achieved = _achieved(spec, groups)
+    if harm := _harm(spec, groups[UNRELATED]) or _harm_to_relation(spec, groups[RELATION], effects.get(RELATION)):
+        return harm, achieved
+    unrelated = counted(len(groups[UNRELATED]), "prompt")
+    return achieved, f"Unrelated answers change by {change(effects[UNRELATED])} ({unrelated})."
+
+
+def _achieved(spec: Editing, groups: Mapping[str, Sequence[EditedPrompt]]) -> str:
+    trials = _trials(spec, groups[OWN])
+    if not trials:
+        return "No prompt was measured on which the edit could succeed."
     outcome = f"now predict {spec.to}" if isinstance(spec, Update) else "that were right are now wrong"
-    achieved = f"{share(success)} of the prompts {outcome}"
-    if carried is not None:
-        achieved += f", and {share(carried)} of held-out paraphrases"
-    damage = f"Other facts: {change(effects.get(UNRELATED))}"
+    _, low, high = _success_interval(spec, trials)
+    achieved = (
+        f"{sum(_successes(spec, trials)):,} of {counted(len(trials), 'edited prompt')} {outcome} "
+        f"({INTERVAL} {share(low)} to {share(high)})"
+    )
+    if carried := _successes(spec, groups[PARAPHRASES]):
+        achieved += f", and {sum(carried):,} of {len(carried):,} held out"
+    return f"{achieved}."
+
+
+def _reading(effects: Mapping[str, float | None]) -> str:
+    damage = f"Unrelated facts' probability changes by {change(effects.get(UNRELATED))}"
     if RELATION in effects:
-        damage += f", in the relation {change(effects[RELATION])}"
-    return f"{achieved}. {damage}."
+        damage += f", and that of others in the relation by {change(effects[RELATION])}"
+    return f"{damage}."
+
+
+def _harm_to_relation(spec: Editing, prompts: Sequence[EditedPrompt], moved: float | None) -> str:
+    """An update should change one fact, so it does harm if the relation's others lose their answers."""
+    if not isinstance(spec, Update) or moved is None or moved > -_HARMFUL_LOSS:
+        return ""
+    return (
+        f"This edit damages its relation: other facts' answers lose {share(-moved)} of their probability "
+        f"({counted(len(prompts), 'prompt')})."
+    )
 
 
 def _harm(spec: Editing, unrelated: Sequence[EditedPrompt]) -> str:
@@ -100,7 +132,8 @@ def _harm(spec: Editing, unrelated: Sequence[EditedPrompt]) -> str:
             found.append(f"{turned:,} of {counted(len(unrelated), 'unrelated prompt')} now predict {spec.to}")
     moved = effect([each.before.probability for each in unrelated], [each.after.probability for each in unrelated])
     if moved is not None and moved <= -_HARMFUL_LOSS:
-        found.append(f"unrelated answers lose {share(-moved)} of their probability")
+        whose = "their answers" if found else f"the answers of {counted(len(unrelated), 'unrelated prompt')}"
+        found.append(f"{whose} lose {share(-moved)} of their probability")
     return f"This edit damages the model: {', and '.join(found)}." if found else ""
 
 

@@ -6,16 +6,18 @@ from dataclasses import replace
 
 import msgspec
 
-from kattr.engine.analysis.data import ColumnFormat, Table, ViewData
+from kattr.engine.analysis.data import ColumnFormat, Panel, Table, ViewData
 from kattr.engine.analysis.wording import listed, number
 from kattr.engine.experiments.finding import Finding, measurements, notes_on
 from kattr.engine.experiments.inspection.examples import ends, example_panels, example_records
-from kattr.engine.experiments.inspection.spec import FactUse, Inspected, PreparedInspection, PromptUse
+from kattr.engine.experiments.inspection.spec import Example, FactUse, Inspected, PreparedInspection, PromptUse
+from kattr.engine.experiments.inspection.uses import FACTS_SHOWN
 from kattr.engine.experiments.on_text.activations import IN_RANGE
 from kattr.engine.records.space import neuron_names
 from kattr.prompts.display import counted
 from kattr.prompts.items import MASK
 
+_NAMED = 3  # words and tokens, in the headline
 _FORMATS = {
     "prompt": ColumnFormat("prompt", "prompt"),
     "level": ColumnFormat("level"),
@@ -59,12 +61,11 @@ def report(spec: PreparedInspection, findings: Sequence[Finding]) -> ViewData:
         verb = "added" if found.sign > 0 else "subtracted"
         meaning = f"It fires {side} {found.signed_by}. The change in each logit when it is {verb} after the last layer."
     firing, other = ends(stored.scanned, found)
-    panels = (
-        table,
-        *example_panels(stored.scanned, found),
-        Table.of_rows("words", "Its value vector in the vocabulary", words, meaning, _FORMATS),
-        Table.of_rows("facts", "Stored facts that use it", facts, _spread(stored.facts, list(languages)), _FORMATS),
-    )
+    in_vocabulary = Table.of_rows("words", "Its value vector in the vocabulary", words, meaning, _FORMATS)
+    by_fact = Table.of_rows("facts", "Stored facts that use it", facts, _spread(stored.facts, [*languages]), _FORMATS)
+    panels: tuple[Panel, ...] = (table, in_vocabulary, by_fact)
+    if examples := example_panels(stored.scanned, found):
+        panels = (*examples, in_vocabulary, table, by_fact)
     [(layer, index)] = spec.neurons
     summary = {
         "layer": layer,
@@ -85,7 +86,25 @@ def report(spec: PreparedInspection, findings: Sequence[Finding]) -> ViewData:
     notes = notes_on(findings)
     if not stored.scanned:
         notes += (stored.why_unscanned,)
-    return ViewData(panels, table, caption, notes, summary=summary)
+    return ViewData(panels, table, caption, notes, summary=summary, headline=_headline(spec, found, firing))
+
+
+def _headline(spec: PreparedInspection, found: Inspected, firing: Sequence[Example]) -> tuple[str, ...]:
+    stored = spec.stored
+    name = neuron_names(spec.neurons)
+    if stored.facts:
+        kept = _count([fact for fact in stored.facts if fact.kept])
+        at_least = "at least " if len(stored.facts) >= FACTS_SHOWN else ""
+        facts = counted(_count(stored.facts), "scored fact")
+        uses = f"Prompts of {at_least}{facts} select {name}, and it is a neuron of {kept:,} of them"
+    else:
+        uses = f"No scored prompt selects {name} at this threshold"
+    promotes = f"; it promotes {', '.join(word.text for word in found.promotes[:_NAMED])}" if found.promotes else ""
+    if not (stored.scanned and firing):
+        return (f"{uses}{promotes}.",)
+    tokens = [*dict.fromkeys(f"“{each.pieces[each.position].strip()}”" for each in firing)][:_NAMED]
+    texts = counted(stored.scanned.corpus.texts, "scanned text")
+    return f"{uses}{promotes}.", f"In {texts} it is strongest on {', '.join(tokens)}."
 
 
 def _count(facts: Sequence[FactUse]) -> int:
@@ -97,7 +116,10 @@ def _range(prompts: Sequence[PromptUse]) -> str:
     scores = [use.score for use in prompts if use.score is not None]
     if not scores:
         return "None of these prompts is scored."
-    return f"Scores run from {number(min(scores))} to {number(max(scores))}. Level is the share of a prompt's highest."
+    lowest = number(min(scores))
+    highest = number(max(scores))
+    values = f"Its score is {lowest}" if lowest == highest else f"Scores run from {lowest} to {highest}"
+    return f"{values}. Level is the share of a prompt's highest."
 
 
 def _spread(facts: Sequence[FactUse], languages: Sequence[str]) -> str:

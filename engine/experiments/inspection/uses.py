@@ -26,7 +26,7 @@ from kattr.store.store import Store
 
 _PROMPTS_READ = 2000
 _PROMPTS_SHOWN = 60
-_FACTS_SHOWN = 1000
+FACTS_SHOWN = 1000
 
 
 @dataclass(frozen=True)
@@ -111,7 +111,7 @@ def _facts_using(store: Store, scope: Scope, uses: Sequence[_Use], spec: Inspect
     facts: dict[object, FactUse] = {}
     for identity, fact in found:
         facts.setdefault(identity, fact)
-    return tuple(facts.values())[:_FACTS_SHOWN]
+    return tuple(facts.values())[:FACTS_SHOWN]
 
 
 def _identity(uses: Sequence[_Use]) -> tuple[object, str]:

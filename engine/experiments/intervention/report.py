@@ -9,9 +9,10 @@ import numpy as np
 
 from kattr.engine.analysis.data import Chart, ColumnFormat, Panel, Series, Table, ViewData
 from kattr.engine.analysis.errors import NothingToShow
+from kattr.engine.analysis.headlines import how_sure
 from kattr.engine.analysis.intervals import FEWEST_FOR_INTERVAL, INTERVAL, change_interval, share_interval
 from kattr.engine.analysis.wording import number
-from kattr.engine.experiments.effects import change, effect, mean, share
+from kattr.engine.experiments.effects import change, effect, mean, share, whole_change
 from kattr.engine.experiments.finding import CHANGED_PROMPT_FORMATS, Finding, notes_on, required
 from kattr.engine.experiments.intervention.spec import AMPLIFY, SUPPRESS, IntervenedFact, Intervention, Margins
 from kattr.engine.records.space import neuron_names
@@ -103,27 +104,43 @@ def report(spec: Intervention, findings: Sequence[Finding]) -> ViewData:
     if len(everything) == 1:
         tested = f"{counted(len(facts[0].neurons), 'neuron')} · {shortened(facts[0].fact, _LONGEST_NAME)}"
     caption = f"n = {counted(len(prompts), 'prompt')} · {tested}"
-    return ViewData((*panels, conditions), conditions, caption, tuple(notes), summary=summary)
+    headline = tuple(filter(None, [_answer(spec, facts, rows[0]), _verdict(rows)]))
+    return ViewData((*panels, conditions), conditions, caption, tuple(notes), summary=summary, headline=headline)
+
+
+def _doing(spec: Intervention, neurons: str) -> str:
+    if verb := {SUPPRESS: "Suppressing", AMPLIFY: "Amplifying"}.get(spec.scale):
+        return f"{verb} {neurons}"
+    return f"Scaling {neurons} by {spec.scale:g}"
+
+
+def _answer(spec: Intervention, facts: Sequence[IntervenedFact], own: dict[str, Any]) -> str:
+    is_one_choice = len({fact.neurons for fact in facts}) == 1
+    neurons = counted(len(facts[0].neurons), "neuron") if is_one_choice else "each fact's neurons"
+    if any(fact.same_answer is not None for fact in facts):
+        neurons += " from the other set"
+    sample = counted(own["n"], "prompt")
+    if len(facts) > 1:
+        sample += f" of {len(facts):,} facts"
+    if own["effect"] is None:
+        return f"{_doing(spec, neurons)} has no effect to measure, since the answers had no probability ({sample})."
+    sure = how_sure(sample, own["low"], own["high"], whole_change)
+    return f"{_doing(spec, neurons)} changes the answer's probability by {change(own['effect'])} ({sure})."
 
 
 def _chart(spec: Intervention, rows: Sequence[dict[str, Any]], pairs: Sequence[dict[str, Any]], interval: str) -> Chart:
-    own, random, active, unrelated, *other_fact = (change(row["effect"]) for row in rows)
-    verb = {SUPPRESS: "Suppressing", AMPLIFY: "Amplifying"}.get(spec.scale, "Scaling")
-    by = f" by {spec.scale:g}" if verb == "Scaling" else ""
+    _, random, active, unrelated, *other_fact = (change(row["effect"]) for row in rows)
     sentences = [
-        f"{verb} them{by} changes the probability by {own} "
-        f"({number(rows[0]['p_before'])} → {number(rows[0]['p_after'])}).",
+        f"The probability goes from {number(rows[0]['p_before'])} to {number(rows[0]['p_after'])}.",
         f"Controls: random {random}, most active {active}, unrelated facts {unrelated}"
         + "".join(f", another fact's {each}" for each in other_fact)
         + ".",
     ]
-    if verdict := _verdict(rows):
-        sentences.append(verdict)
     if pairs:
         before, after = pairs[:2]
         sentences.append(
-            f"Pairs right: {share(before['accuracy'])} → {share(after['accuracy'])}; "
-            f"margin {before['margin']:.2f} → {after['margin']:.2f}."
+            f"Pairs right: {share(before['accuracy'])} before and {share(after['accuracy'])} after; "
+            f"margin {before['margin']:.2f} before and {after['margin']:.2f} after."
         )
 
     def column(name: str) -> list[float]:
@@ -131,7 +148,7 @@ def _chart(spec: Intervention, rows: Sequence[dict[str, Any]], pairs: Sequence[d
 
     return Chart(
         "effect",
-        f"{verb} neurons{by}",
+        _doing(spec, "neurons"),
         "condition",
         "relative change in the answer's probability",
         tuple(_CONDITIONS[row["condition"]] for row in rows),

@@ -82,12 +82,15 @@ def _measure(bench: Bench, spec: Activations) -> Finding:
 def _report(spec: PreparedActivations, findings: Sequence[Finding]) -> ViewData:
     [found] = required(Activated, findings)
     spread = spec.stored
-    peak, reading = _peak(found)
+    peak = _peak(found)
+    headline = [_answer(spec, found, peak)]
+    reading = ""
     columns: dict[str, Any] = {"position": range(len(found.pieces)), "text": found.pieces, "activation": found.values}
     scale = max(map(abs, found.values[slice(*found.own)]))
     if spread:
         columns["in_range"] = [spread.share_at(value) for value in found.values]
-        reading += f" That is {columns['in_range'][peak]:.0%} of its range. {spread_reading(spread)}"
+        headline.append(f"That is {columns['in_range'][peak]:.0%} of its range in the scan.")
+        reading = spread_reading(spread)
         scale = spread.furthest
     coloured = TokenText(tuple(found.pieces), tuple(found.values), scale=scale)
     formats = {"text": ColumnFormat("token"), "activation": ColumnFormat("activation", "bar"), "in_range": IN_RANGE}
@@ -96,17 +99,28 @@ def _report(spec: PreparedActivations, findings: Sequence[Finding]) -> ViewData:
     if len(spec.neurons) > 1:
         whose += ", their mean size" if found.gated else ", their mean"
     panels = (TokenTexts("text", "Activations", "activation", (coloured,), reading), table)
-    return ViewData(panels, table, f"{whose} · {counted(len(table), 'token')}", summary={"tokens": table.records()})
+    caption = f"{whose} · {counted(len(table), 'token')}"
+    return ViewData(panels, table, caption, summary={"tokens": table.records()}, headline=tuple(headline))
 
 
-def _peak(found: Activated) -> tuple[int, str]:
-    """Returns the place of the text's strongest token, and a sentence about it."""
+def _peak(found: Activated) -> int:
+    """Returns the place of the text's strongest token."""
     strengths = [abs(value) for value in found.values] if found.gated else found.values
-    peak = max(range(*found.own), key=strengths.__getitem__)
-    where = f"on “{found.pieces[peak].strip()}”, at {number(found.values[peak])}."
+    return max(range(*found.own), key=strengths.__getitem__)
+
+
+def _answer(spec: Activations, found: Activated, peak: int) -> str:
+    subject = neurons_in_brief(spec.neurons)
+    if len(spec.neurons) > 1:
+        subject = f"The {'mean size' if found.gated else 'mean'} of {len(spec.neurons):,} neurons"
     if found.gated:
-        return peak, f"It is furthest from 0 {where}"
-    return peak, f"It is highest {where}" if strengths[peak] > 0 else f"It is nowhere above 0. It is highest {where}"
+        extreme = "furthest from 0"
+    elif found.values[peak] > 0:
+        extreme = "highest"
+    else:
+        extreme = "nowhere above 0, and highest"
+    where = f"on “{found.pieces[peak].strip()}”, at {number(found.values[peak])}"
+    return f"{subject} is {extreme} {where} ({counted(len(range(*found.own)), 'token')} of one text)."
 
 
 JOB = Job(

@@ -12,9 +12,10 @@ from typing import TYPE_CHECKING, Annotated
 from msgspec import Struct, field
 
 from kattr.engine.analysis.data import Chart, ColumnFormat, Series, Table, ViewData
+from kattr.engine.analysis.headlines import NO_INTERVAL
 from kattr.engine.experiments.finding import Finding, Step, notes_on, required
 from kattr.engine.experiments.job import Context, Job, Prepared
-from kattr.engine.experiments.on_text.sources import GroupBy, texts_from, unknown_notes
+from kattr.engine.experiments.on_text.sources import GROUP_OF_TEXTS, GroupBy, texts_from, unknown_notes
 from kattr.engine.experiments.spec import Spec
 from kattr.engine.records.options import Option, Texts
 from kattr.engine.records.runs import Priority, Run
@@ -143,15 +144,19 @@ def _report(spec: PreparedScan, findings: Sequence[Finding]) -> ViewData:
     shares = [sum(own) / len(own) for own in found.on]
     reading = "Inspecting a neuron now shows its examples in these texts."
     if len(groups) > 1:
-        reading += " You can also select the neurons that tell the groups apart."
+        reading += " You can also select the neurons that tell the groups of texts apart."
     columns = {"group": groups, "tokens": found.tokens, "on": shares}
-    table = Table("groups", "The texts", columns, reading, {"on": ColumnFormat("neurons on", "share")})
+    formats = {"group": ColumnFormat(GROUP_OF_TEXTS), "on": ColumnFormat("neurons on", "share")}
+    table = Table("groups", "The texts", columns, reading, formats)
     series = tuple(Series.of(*each) for each in zip(groups, found.on, strict=True))
     layers = tuple(range(len(found.on[0])))
     chart = Chart("on", "Neurons that are on, by layer", "layer", "share", layers, series, "", shares=True)
     summary = {"texts": spec.corpus.texts, "tokens": sum(found.tokens)}
     caption = " · ".join([counted(spec.corpus.texts, "text"), counted(sum(found.tokens), "token")])
-    return ViewData((table, chart), table, f"n = {caption}", notes_on(findings), summary=summary)
+    on = sum(share * tokens for share, tokens in zip(shares, found.tokens, strict=True)) / sum(found.tokens)
+    sample = f"{counted(sum(found.tokens), 'token')} of {counted(spec.corpus.texts, 'text')}"
+    headline = (f"On average, {on:.0%} of the neurons are on at a token ({sample}, {NO_INTERVAL}).",)
+    return ViewData((table, chart), table, f"n = {caption}", notes_on(findings), summary=summary, headline=headline)
 
 
 JOB = Job(

@@ -16,18 +16,20 @@ from kattr.engine.records.options import Option
 from kattr.engine.records.runs import Run
 from kattr.engine.records.scans import Corpus, Tally
 from kattr.engine.records.sets import StoredSet
+from kattr.prompts.display import counted
 from kattr.prompts.errors import KattrError
 from kattr.prompts.texts import GroupedText, group_names, has_fields, texts_in_file, texts_in_sets
 from kattr.store.scan_files import MOST_GROUPS
 
 NO_SCAN = "No text has been scanned with this model yet."
+GROUP_OF_TEXTS = "group of texts"  # said in full, since a group is otherwise one of neurons
 RISE = "rise in loss, nats a token"
 _MANY_UNKNOWN = 0.02  # of the tokens
 _LONGEST_SAMPLED = 2000  # characters; a loss is measured only on a text's start
 
 MOST_TEXTS = 1000  # of a test, in each group
 GroupBy = Annotated[
-    str, Option("What names a text's group. Default: its language, or its file or set.", metavar="FIELD")
+    str, Option("What names a group of texts. Default: the language, or the file or set.", metavar="FIELD")
 ]
 
 
@@ -42,7 +44,7 @@ def texts_from(
 ) -> Iterator[GroupedText]:
     paths = [Path(file) for file in files]
     if by.strip() and paths and not sets and not any(map(has_fields, paths)):
-        raise KattrError(f"Plain text has no field '{by.strip()}'. Each file is a group.")
+        raise KattrError(f"Plain text has no field '{by.strip()}'. Each file is a group of texts.")
     for path, name in zip(paths, group_names(paths), strict=True):
         yield from texts_in_file(path, by, name)
     yield from texts_in_sets([context.store.sets.load(each) for each in sets], by, groups)
@@ -55,7 +57,7 @@ def sample_of(texts: Iterable[GroupedText], most: int, seed: int) -> dict[str, l
     for group, whole in texts:
         own = kept[names.setdefault(group.casefold(), group)]
         if len(names) > MOST_GROUPS:
-            raise KattrError(f"The test's texts have more than {MOST_GROUPS} groups, the limit.")
+            raise KattrError(f"The test has more than {MOST_GROUPS} groups of texts, the limit.")
         entry = (hashlib.sha256(f"{seed} {whole}".encode()).digest(), whole[:_LONGEST_SAMPLED])
         if (len(own) < most or entry > own[0]) and entry not in own:
             add = heapq.heappush if len(own) < most else heapq.heapreplace
@@ -109,3 +111,7 @@ def unknown_notes(corpus: Corpus, tally: Tally) -> list[str]:
     shares = zip(corpus.groups, tally.unknown / tally.tokens.clip(1), strict=True)
     many = [f"{group} ({share:.0%})" for group, share in shares if share >= _MANY_UNKNOWN]
     return [f"The model reads many tokens as unknown in {listed(many)}."] if many else []
+
+
+def groups_of_texts(count: int) -> str:
+    return f"{counted(count, 'group')} of texts"

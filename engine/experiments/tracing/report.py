@@ -1,15 +1,23 @@
 """The exact effects as a map, beside the estimate."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import astuple, replace
 from typing import Any
 
 import numpy as np
 
 from kattr.engine.analysis.data import ColumnFormat, Table, TokenMap, ViewData
-from kattr.engine.analysis.intervals import is_doubtful, is_within_noise, ratio_interval
+from kattr.engine.analysis.headlines import how_sure, percent
+from kattr.engine.analysis.intervals import Interval, is_doubtful, is_within_noise, ratio_interval
 from kattr.engine.analysis.pooling import pooling_of
-from kattr.engine.analysis.wording import number, strongest_cells, within_noise
+from kattr.engine.analysis.wording import (
+    DOUBTFUL,
+    cell_name,
+    next_strongest_cell,
+    number,
+    strongest_cells,
+    within_noise,
+)
 from kattr.engine.experiments.finding import Finding, notes_on, required
 from kattr.engine.experiments.tracing.spec import TracedPrompts, Tracing
 from kattr.engine.records.places import SITES
@@ -36,7 +44,7 @@ def report(spec: Tracing, findings: Sequence[Finding]) -> ViewData:
     notes = [*notes_on(findings), *pooling.notes]
     caption = (
         f"n = {counted(len(prompts), 'prompt')} · by {pooling.by} · "
-        f"gap {number(baseline.mean())} → {number(clean.mean())}"
+        f"F is {number(baseline.mean())} on the baselines and {number(clean.mean())} on the prompts"
     )
     is_noise = is_within_noise(clean, baseline)
     if is_noise:
@@ -56,7 +64,8 @@ def report(spec: Tracing, findings: Sequence[Finding]) -> ViewData:
     found = ratio_interval(gains.reshape(len(prompts), -1), wholes, spec.seed)
     exact = found.value.reshape(gains.shape[1:])
     doubtful = is_doubtful(gains, wholes)
-    reading = f"{meaning} {strongest_cells(pooling.labels, exact, doubtful)}"
+    cells_named = strongest_cells if is_noise else next_strongest_cell
+    reading = f"{meaning} {cells_named(pooling.labels, exact, doubtful)}".strip()
     title = f"Exact patching: {SITES[spec.site]}"
     maps = [TokenMap("map", title, measure, pooling.labels, exact, reading, doubtful=doubtful)]
     columns: dict[str, Any] = {**maps[0].table().columns, f"{prefix}low": found.low, f"{prefix}high": found.high}
@@ -84,7 +93,31 @@ def report(spec: Tracing, findings: Sequence[Finding]) -> ViewData:
     summary |= {"pooled_by": pooling.by, "correlation": correlation}
     scale = max(each.top for each in maps)
     on_one_scale = [replace(each, scale=scale) for each in maps]
-    return ViewData((*on_one_scale, cells), rows, caption, tuple(notes), summary=summary)
+    sample = counted(len(prompts), "prompt")
+    headline = (_no_gap(sample),) if is_noise else _headline(spec, maps[0], found, sample)
+    return ViewData((*on_one_scale, cells), rows, caption, tuple(notes), summary=summary, headline=headline)
+
+
+def _no_gap(sample: str) -> str:
+    return f"The trace cannot tell: the gap between the prompts and their baselines is within noise of 0 ({sample})."
+
+
+def _headline(spec: Tracing, grid: TokenMap, found: Interval, sample: str) -> tuple[str, ...]:
+    if not grid.values.any():
+        return (f"No patch of the {SITES[spec.site]} restores any of the gap ({sample}).",)
+    layer, position = grid.strongest
+    effect, low, high = (each.reshape(grid.values.shape)[layer, position] for each in astuple(found))
+    answer = (
+        f"The strongest patch of the {SITES[spec.site]}, in {cell_name(grid.labels, layer, position)}, "
+        f"restores {percent(effect)} of the gap ({how_sure(sample, low, high, percent)})."
+    )
+    if grid.is_doubtful(layer, position):
+        return answer, f"That is {DOUBTFUL}."
+    if effect < 0:
+        return answer, "It is below 0, so that patch widens the gap."
+    if layer == 0 and spec.site != "attention":
+        return answer, "A patch in layer 0 may do little more than put a changed token back."
+    return (answer,)
 
 
 def _correlation(a: np.ndarray, b: np.ndarray) -> float | None:

@@ -30,8 +30,8 @@ def test_an_intervention_is_judged_against_each_control(own, active, unrelated, 
     prompt = IntervenedPrompt("It is [MASK].", "Paris", standing(0.5), standing(0.5 + own / 2), 0.5, 0.5 + active / 2)
     others = () if unrelated is None else (0.5, 0.5 + unrelated / 2)
     report = intervention.JOB.report(Intervention(), [Finding(IntervenedFact("f", ((1, 2),), (prompt,), others))])
-    assert verdict in report.panels[0].reading
-    assert ("more than any" in report.panels[0].reading) == ("more than any" in verdict)
+    assert verdict in report.headline[1]
+    assert ("more than any" in report.headline[1]) == ("more than any" in verdict)
 
 
 @pytest.mark.parametrize(("after", "verdict"), [(0.0017, "untested, since the model hardly"), (0.4, "not specific")])
@@ -39,16 +39,16 @@ def test_unrelated_answers_that_the_model_hardly_gives_are_no_control(after, ver
     prompt = IntervenedPrompt("It is [MASK].", "Paris", standing(0.98), standing(0.2), 0.98, 0.9)
     fact = IntervenedFact("f", ((1, 2),), (prompt,), (0.0007, after))
     report = intervention.JOB.report(Intervention(), [Finding(fact)])
-    assert verdict in report.panels[0].reading
+    assert verdict in report.headline[1]
     assert any("Choose another set" in note for note in report.notes) == ("untested" in verdict)
 
 
 @pytest.mark.parametrize(
     ("after", "opening"),
     [
-        (standing(0.5, says="four"), "100% of the prompts now predict Rome"),
+        (standing(0.5, says="four"), "1 of 1 edited prompt now predict Rome"),
         (standing(0.45, 2, "Rome"), "This edit damages the model: 1 of 1 unrelated prompt now predict Rome."),
-        (standing(0.1, 2, "five"), "This edit damages the model: unrelated answers lose 80%"),
+        (standing(0.1, 2, "five"), "This edit damages the model: the answers of 1 unrelated prompt lose 80%"),
         (None, "No unrelated prompt was measured"),
     ],
 )
@@ -56,7 +56,7 @@ def test_an_edit_that_damages_the_model_says_so_first(after, opening):
     own = EditedPrompt("It is [MASK].", "Paris", standing(0.5), standing(0.01, 2), standing(0.01, 9), standing(0.9))
     other = [EditedPrompt("Two plus two is [MASK].", "four", standing(0.5, says="four"), after)] if after else []
     findings = [Finding(EditedGroup(OWN, [own])), Finding(EditedGroup("unrelated", other))]
-    assert editing.UPDATE.report(Update(name="e", to="Rome"), findings).panels[0].reading.startswith(opening)
+    assert editing.UPDATE.report(Update(name="e", to="Rome"), findings).headline[0].startswith(opening)
 
 
 def test_an_edit_is_tested_for_damage_even_if_the_unrelated_set_is_related(kattr):

@@ -65,8 +65,8 @@ def test_a_circuit_over_a_gap_of_noise_states_no_share():
 def test_a_circuit_over_a_clear_gap_states_the_ratio_of_the_means():
     ranked = Ranked(("a",), "position", 5, [[1.0]], [(0, 0, 0, 1.0)], [2, 3, 4, 5, 11], [1] * 5)
     judged = Judged(1, [2, 3, 4, 5, 1], [1] * 5, [1] * 5)
-    chart = circuit_report(Circuit(), [Finding(ranked), Finding(judged)]).panels[0]
-    assert chart.series[0].y == (0.5,) and "50% of the margin stays" in chart.reading
+    data = circuit_report(Circuit(), [Finding(ranked), Finding(judged)])
+    assert data.panels[0].series[0].y == (0.5,) and "keeps 50% of what all neurons add" in data.headline[0]
 
 
 @pytest.mark.parametrize("first_gap", [1, 100])
@@ -79,7 +79,8 @@ def test_a_peak_from_one_prompt_of_ten_is_marked(first_gap):
     data = trace_report(Tracing(estimate=False), [Finding(TracedPrompts(prompts))])
     grid = data.panels[0]
     assert grid.doubtful.tolist() == [[False, True]] and grid.strongest == (0, 1)
-    assert grid.reading.count("not consistent") == 1 and grid.reading.endswith("“steady” (0.5).")
+    assert "“lone”" in data.headline[0] and "not consistent" in data.headline[1]
+    assert grid.reading.endswith("“steady” (0.5).")
 
     lines = {line.plain.split()[0]: line.plain for line in draw_panel(grid, 60, 12) if line.plain.strip()}
     assert "?" in lines["lone"] and not set(SHADES) & set(lines["lone"])

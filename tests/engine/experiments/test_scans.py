@@ -150,7 +150,7 @@ def test_a_real_scan_has_no_spike_where_the_text_has_none(inline_worker, tmp_pat
     found = lab.inspect("L1:666").summary
     for highest in (found["spread"]["highest"], found["examples"][0]["activation"]):
         assert highest == pytest.approx(values[1:].max(), abs=1e-3)
-    assert "The" not in lab.activations(TEXTS[0], "L1:666").data.panels[0].reading
+    assert "The" not in lab.activations(TEXTS[0], "L1:666").headline
 
 
 def test_a_scan_that_yields_to_other_jobs_reads_each_text_once(inline_worker, tiny, corpus, monkeypatch):

@@ -79,7 +79,10 @@ def findings(lab, corpus, held_out, factors, flipped):
         found[neuron] = (summary["promotes"], summary["suppresses"], summary["facts"], examples, in_range)
         found[neuron, "signs"] = (factor * summary["sign"], factor * summary["spread"]["sign"])
         typed = lab.activations("Rome is the capital of Italy.", [neuron])
-        found[neuron, "typed"] = ([row["in_range"] for row in typed.rows], typed.data.panels[0].reading.split(",")[0])
+        found[neuron, "typed"] = (
+            [row["in_range"] for row in typed.rows],
+            typed.headline.partition(" is ")[2].split(",")[0],
+        )
     return found
 
 

@@ -116,13 +116,18 @@ def test_the_tokens_view_is_the_mean_and_other_views_sum_over_tokens(gpt, plain,
     assert best["prompts"] == 6 and best["score"] == pytest.approx(truth.mean(0)[place], rel=1e-3)
 
     by_role = gpt("view", "tokens", "found", *settings, "--pool", "role", "--json").json["rows"]
-    assert [row["label"] for row in by_role[:3]] == ["before", "subject, last", "answer"]
+    assert [row["label"] for row in by_role[:3]] == ["before", "subject, last", "last token"]
     assert relative_error(grid(by_role, "score")[:, 1:], truth.sum(3).mean(0)[:, 3:]) < 1e-4
     lab = Lab(model=tiny_gpt, at="all", baseline="twin", objective="margin", method="ig-input")
     assert relative_error(np.array([each.array for each in lab.score_set("found")]), truth.sum(2)) < 1e-4
     assert [row["max"] for row in lab.view("layers", "found").rows] == pytest.approx(
         truth.sum(2).max(2).mean(0), rel=1e-3
     )
+
+
+@pytest.mark.parametrize(("last", "role"), [("is", "last token"), ("[MASK]", "answer"), ("<mask>", "answer")])
+def test_a_causal_model_is_read_at_its_last_token_and_not_at_the_answer(last, role):
+    assert pooling_of([TokenLayout(("It", last), (1,), (0,))], "role").labels == ("subject, last", role)
 
 
 def test_roles_and_positions():
@@ -207,7 +212,7 @@ def test_a_circuit_is_judged_on_other_pairs(gpt, plain, add_set, is_noise):
             shares = [point["faithfulness"], point["completeness"]]
             assert shares == pytest.approx(gains / (everything - none), abs=1e-3)
             assert point["random"] != point["faithfulness"]
-    assert ("%" not in found["charts"]["curve"]["reading"]) == is_noise
+    assert ("%" not in found["headline"][0]) == is_noise
 
 
 def test_a_circuit_keeps_pairs_of_every_length(gpt, plain, add_set):

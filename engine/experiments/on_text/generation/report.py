@@ -7,6 +7,7 @@ import numpy as np
 
 from kattr.engine.analysis.data import Chart, ColumnFormat, Panel, Series, SideBySide, Table, ViewData
 from kattr.engine.analysis.errors import NothingToShow
+from kattr.engine.analysis.headlines import how_sure
 from kattr.engine.analysis.intervals import INTERVAL, ratio_interval
 from kattr.engine.analysis.wording import number
 from kattr.engine.experiments.finding import Finding, required
@@ -50,7 +51,29 @@ def report(spec: PreparedGeneration, findings: Sequence[Finding]) -> ViewData:
     }
     manner = f"temperature {spec.temperature:g}, seed {spec.seed}" if spec.temperature else "greedy"
     caption = f"{neurons_in_brief(spec.neurons)}, at every token · {manner} · {shortened(spec.prompt, 60)}"
-    return ViewData((*panels, table), table, caption, summary=summary)
+    return ViewData((*panels, table), table, caption, summary=summary, headline=_headline(spec, kind, how, rows))
+
+
+def _headline(spec: PreparedGeneration, kind: str, how: str, rows: Sequence[dict[str, Any]]) -> tuple[str, ...]:
+    """The first row is the unchanged model's."""
+    before, *steered = rows
+    after = steered[0]
+    neurons = neurons_in_brief(spec.neurons) if len(spec.neurons) == 1 else counted(len(spec.neurons), "neuron")
+    text = "stays the same" if after["text"] == before["text"] else "changes"
+    sure = how_sure(counted(len(spec.stored), "text"), after["low"], after["high"])
+    answer = (
+        f"With {neurons} {how} the text {text}, and other texts' loss moves by {number(after['change'])} nats "
+        f"a token ({sure})."
+    )
+    if len(steered) == 1:
+        return (answer,)
+    changed = sum(row["text"] != before["text"] for row in steered)
+    dearest = max(steered, key=lambda row: row["change"])
+    return (
+        answer,
+        f"It changes at {changed} of {len(steered)} {kind}s; the loss is highest at {dearest[kind]:g} "
+        f"({dearest['change']:+z.2g}).",
+    )
 
 
 def _row(kind: str, steered: Steered, before: Steered, seed: int) -> dict[str, Any]:

@@ -50,7 +50,7 @@ def prepare(spec: ActivationSelection, context: Context) -> Prepared:
     notes += unknown_notes(scan.corpus, scan.tally)
     is_matched = any(name.casefold() in attributed for name in names)
     if attributed and not is_matched:
-        notes.append("No scored set or language has a group's name, so each group is set beside all scored prompts.")
+        notes.append("No scored set or language is named as a group of texts is, so each is set beside all prompts.")
     groups = tuple(
         _group(scan, place, own, attributed.get(names[place].casefold() if is_matched else _ALL), context.model.space)
         for place, own in enumerate(chosen)
@@ -61,7 +61,7 @@ def prepare(spec: ActivationSelection, context: Context) -> Prepared:
     if spec.test and not texts:
         raise KattrError("The test needs other texts than those that were scanned.")
     if texts and not {name.casefold() for name in names} & {name.casefold() for name in texts}:
-        notes.append(f"No tested group is one of the scan's ({listed(names)}), so none is tested on its own texts.")
+        notes.append(f"No tested group of texts is one of the scan's ({listed(names)}), so none is tested on its own.")
     stored = StoredSelection(context.model.layers, groups, texts, tuple(notes))
     spec = PreparedSelection.prepared(msgspec.structs.replace(spec, scan=scan.run.id), stored=stored)
     return Prepared(f"select by {spec.criterion} from scan {scan.run.id}", spec, context.store.runs.subjects(scan.run))
