@@ -133,6 +133,7 @@ ACTIONS = (
     Action("views.choose", "Open the row: inspect its neuron, or show all of it", "", "enter", "open", (), True),
     Action("views.pick", "Pick or unpick: the neuron under the cursor", "Neurons", "space", "mark or pick", (), True),
     Action("views.export", "Export: as a figure, CSV or JSON", "Chart", "x", "export"),
+    Action("views.notes", "Read the answer and notes: in full", "Chart"),
     Action("views.copy", "Copy the values: as CSV", "Chart"),
     Action("views.other_scores", "Show other scores: those under other settings", "Chart", "o", "other scores"),
     Action("sets.examples", "Mark the view's examples: or the earlier sets again", "Chart", "0", "examples"),

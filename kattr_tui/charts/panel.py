@@ -24,6 +24,7 @@ from kattr_tui.text import fitted, plain, wrapped
 _SMALLEST = (24, 8)
 _MOST_LINES_A_ROW = 3
 _MOST_LINES_A_TEXT = 200
+_TALLEST_BARS = 60
 _WRAPPED_AT = 28  # cells, in a narrow terminal
 _CELL_TABLE = (44, 11)
 _MAP_BESIDE_TABLE = 52
@@ -76,7 +77,7 @@ def height_wanted(panel: Panel) -> int:
 
 
 def lines_needed(panel: Panel, width: int) -> int:
-    """Returns the height beyond which a table or some texts would only have blank lines, or 0 for a picture."""
+    """Returns the height beyond which a panel would only have blank lines, or 0 for one that fills any height."""
     if isinstance(panel, Table):
         layout = TableLayout(panel, width)
         body = 1 + len(panel) * (_MOST_LINES_A_ROW - 1 if layout.cuts_text else 1)
@@ -86,6 +87,8 @@ def lines_needed(panel: Panel, width: int) -> int:
         body = 3 + sum(len(coloured(text, width, _MOST_LINES_A_TEXT, True)) for text in panel.texts)
     elif isinstance(panel, SideBySide):
         body = len(_columns(panel, width, _MOST_LINES_A_TEXT))
+    elif isinstance(panel, Chart) and isinstance(panel.x[0], str):
+        body = len(_chart(replace(panel, reading=""), width, _TALLEST_BARS, True, True))
     else:
         return 0
     return 1 + body + (len(wrapped(panel.reading, width, _MOST_LINES_A_TEXT)) if panel.reading else 1)

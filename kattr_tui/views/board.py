@@ -150,6 +150,12 @@ class Board(Vertical):
     def action_step(self, panels: int) -> None:
         self.go_to_chart(self.place + panels)
 
+    def action_notes(self) -> None:
+        if report := self._report:
+            reading = [self.panel.reading] if self.panel else []
+            texts = [" ".join(report.data.headline), *reading, report.heading, *report.notes]
+            self.app.push_screen(Notice("The answer and notes", Text("\n\n").join(map(plain, filter(None, texts)))))
+
     def action_export(self) -> None:
         if self._report and self._report.scope:
             self.app.push_screen(export_form(self._session, self._report, self._shown_place))

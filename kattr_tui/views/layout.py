@@ -43,11 +43,17 @@ def answer_lines(headline: Sequence[str], place: int, width: int, height: int) -
 
 
 def framed(page: Callable[[int], list[Text]], notes: Sequence[str], width: int, height: int) -> list[Text]:
-    """Puts notes below a page. `page` is called with the height that is left."""
-    footing = wrapped(" ".join(notes), width, 2 if height < _ROOMY_PAGE else 3, "yellow") if notes else []
-    room = max(0, height - len(footing))
+    """Puts notes below a page, which is called with its height. Long notes also get the lines that it leaves blank."""
+
+    def footing(most_lines: int) -> list[Text]:
+        return wrapped(" ".join(notes), width, most_lines, "yellow") if notes else []
+
+    room = max(0, height - len(footing(2 if height < _ROOMY_PAGE else 3)))
     body = page(room)[:room]
-    return [*body, *[Text()] * (room - len(body)), *footing]
+    while body and not body[-1].plain.strip():
+        body.pop()
+    below = footing(max(1, height - len(body)))
+    return [*body, *[Text()] * (height - len(body) - len(below)), *below]
 
 
 def centred(paragraphs: Sequence[tuple[str, str]], width: int, height: int) -> list[Text]:
