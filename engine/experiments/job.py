@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from msgspec import Struct
 
+from kattr.engine.experiments.account import Account, plain_methods
 from kattr.engine.experiments.finding import Finding, Step
 from kattr.engine.experiments.spec import Spec
 from kattr.engine.records.models import Model, Scope
@@ -91,6 +92,8 @@ class Job(Generic[R]):
     adapt: Callable[[Settings, bool], Settings] = lambda settings, has_twins: settings
     # For estimates: a prompt's cost in nodes of a rule, given its tokens and the cost of scoring it.
     cost: Callable[[Any, float, float], float] | None = None
+    # Its sentences in a paper's methods, from a spec that has its sets.
+    methods: Callable[[Any, Account], Sequence[str]] = plain_methods
 
     @property
     def verb(self) -> str:

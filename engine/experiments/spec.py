@@ -116,10 +116,21 @@ class Spec(Struct, frozen=True, kw_only=True):
         return tuple(each for each in self._values_of_type(Texts) if isinstance(each, str))
 
     @property
+    def notable(self) -> dict[str, Any]:
+        """The choices that differ from the defaults, and any t, P and seed that have an effect."""
+        always = {"t", "p", "seed"} - self.unused().keys()
+        fields = self.fields().items()
+        return {
+            name: value for name, field in fields if (value := getattr(self, name)) != field.default or name in always
+        }
+
+    @property
     def described(self) -> str:
-        """The choices that differ from the defaults, as one line of text."""
-        changed = [field for name, field in self.fields().items() if getattr(self, name) != field.default]
-        return ", ".join(f"{field.name} {_described(field, getattr(self, field.name))}" for field in changed)
+        """The notable choices, as one line of text."""
+        return ", ".join(f"{name} {self.choice_in_words(name)}" for name in self.notable)
+
+    def choice_in_words(self, name: str) -> str:
+        return _described(self.fields()[name], getattr(self, name))
 
     @property
     def derived_from(self) -> tuple[str, ...]:
@@ -181,4 +192,5 @@ def _described(field: Field, value: Any) -> str:
         names = neuron_names(value[:_NEURONS_NAMED])
         return names if len(value) <= _NEURONS_NAMED else f"{names} and {len(value) - _NEURONS_NAMED:,} more"
     values = value if isinstance(value, tuple) else (value,)
+    values = tuple(each.name if isinstance(each, StoredSet) else each for each in values if each is not None)
     return " ".join(each if isinstance(each, str) else shown(each) for each in values)

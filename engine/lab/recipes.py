@@ -6,8 +6,10 @@ from typing import Any
 
 from kattr.engine.experiments import EXPERIMENTS
 from kattr.engine.experiments.job import Job
+from kattr.engine.experiments.spec import JOB_VERSION
+from kattr.engine.records.models import Scope
 from kattr.engine.records.neuron_groups import NeuronGroup
-from kattr.engine.records.options import OtherSet, Sets, Texts
+from kattr.engine.records.options import Field, Option, OtherSet, Sets, Texts
 from kattr.engine.records.runs import Run
 from kattr.engine.records.sets import StoredSet
 from kattr.engine.scoring.settings import Settings
@@ -15,6 +17,13 @@ from kattr.engine.workspace.jobs import READ, spec_of
 from kattr.engine.workspace.run_groups import groups_of
 from kattr.engine.workspace.workspace import Workspace
 from kattr.prompts.errors import KattrError
+
+# The choices of a run that scored prompts.
+SCORING_FIELDS = {
+    "sets": Field("sets", Sets, Option("The sets of prompts.", argument=True), (), is_required=True),
+    "keep": Field("keep", str, Option("Every score, or only the top ones.", choices=("all", "top")), None, False),
+}
+_LIBRARIES = ("kattr", "torch", "transformers")
 
 
 @dataclass(frozen=True)
@@ -58,6 +67,24 @@ def recipe_of(workspace: Workspace, run: Run) -> Recipe:
         choices[name] = value
     read = tuple(stored for label, stored in inputs if label == READ) if inputs else None
     return Recipe(EXPERIMENTS[run.kind], settings, choices, groups_of(workspace.store, run), read, tuple(unknown))
+
+
+def finished_scope(workspace: Workspace, run: Run) -> Scope:
+    """Returns the run's scope. Raises unless the run is done, and was made as this kattr would make it."""
+    scope = workspace.scope_of(run)
+    if run.state != "done" or scope is None:
+        raise KattrError(f"Run {run.id} is {run.state}. This needs a run that is done.")
+    if scope.is_earlier or (run.job and spec_of(run).version != JOB_VERSION):
+        raise KattrError(
+            f"Another version of kattr made run {run.id}, and worked otherwise in places. "
+            f"'kattr history again {run.id}' makes it anew."
+        )
+    return scope
+
+
+def versions_of(run: Run) -> list[str]:
+    """Returns the libraries that computed the run, as in "torch 2.9.0". One that was all cached has none."""
+    return [f"{name} {run.environment[name]}" for name in _LIBRARIES if name in run.environment]
 
 
 def with_effect(job: Job[Any], choices: Mapping[str, Any]) -> dict[str, Any]:

@@ -11,13 +11,11 @@ from kattr.engine.lab.arguments import is_dense
 from kattr.engine.lab.choices import read_choice
 from kattr.engine.lab.core import LabCore
 from kattr.engine.lab.jobs import checked_job
-from kattr.engine.lab.recipes import Recipe, recipe_of, with_effect
+from kattr.engine.lab.recipes import SCORING_FIELDS, Recipe, recipe_of, with_effect
 from kattr.engine.records.estimates import Estimate
 from kattr.engine.records.options import (
     Field,
     Neurons,
-    Option,
-    Sets,
     Texts,
     check_names,
     fields_of,
@@ -30,12 +28,6 @@ from kattr.engine.workspace.estimate import estimate
 from kattr.engine.workspace.jobs import context_for, estimate_job, repeat_experiment, spec_of
 from kattr.engine.workspace.model_families import families_of
 from kattr.prompts.errors import KattrError
-
-# The choices of a run that scored prompts.
-SCORING_FIELDS = {
-    "sets": Field("sets", Sets, Option("The sets of prompts."), (), is_required=True),
-    "keep": Field("keep", str, Option("Every score, or only the top ones.", choices=("all", "top")), None, False),
-}
 
 
 class Repeat(NamedTuple):

@@ -11,19 +11,23 @@ from kattr.engine.export.report import Report
 from kattr.engine.lab.arguments import checked_parameters, checks_types, is_dense
 from kattr.engine.lab.core import LabCore
 from kattr.engine.lab.feedback import warn
+from kattr.engine.lab.methods import methods_of
 from kattr.engine.lab.recipes import Recipe, recipe_of
 from kattr.engine.lab.repeating import checked_repeat
+from kattr.engine.lab.scripts import script_for
 from kattr.engine.machine.device_names import IN_PROCESS
 from kattr.engine.paper import reproduction
 from kattr.engine.paper.reproduction import Plan, Reproduction
 from kattr.engine.records.estimates import Estimate
+from kattr.engine.records.neuron_groups import NeuronGroup
 from kattr.engine.records.options import Field, Option
 from kattr.engine.records.runs import Failure, Run, WorkerStopped
 from kattr.engine.records.sets import StoredSet
 from kattr.engine.workspace.comparing_runs import compare_runs
 from kattr.engine.workspace.estimate import estimate
 from kattr.engine.workspace.jobs import report_of, spec_of
-from kattr.engine.workspace.run_files import export_runs, import_runs
+from kattr.engine.workspace.run_files import ImportedRuns, export_runs, import_runs
+from kattr.engine.workspace.run_groups import groups_of
 from kattr.engine.workspace.series import estimate_series
 from kattr.prompts.errors import KattrError
 from kattr.prompts.items import Item, as_text
@@ -86,6 +90,18 @@ class LabRuns:
         """Checks the changes as `again` does, and starts nothing. Some jobs have no estimate."""
         return checked_repeat(self._lab.identified(), self.get(run), changes).estimate()
 
+    def script(self, run: RunName | Sequence[RunName]) -> str:
+        """A shell script that repeats one run, or a list of them, in a fresh workspace."""
+        return script_for(self._workspace, self._several(run))
+
+    def methods(self, run: RunName) -> str:
+        """A paragraph on how the run was made, for a paper."""
+        return methods_of(self._workspace, self.get(run))
+
+    def groups(self, run: RunName) -> tuple[NeuronGroup, ...]:
+        """The saved groups that are among the run's named neurons, or that its report lists."""
+        return groups_of(self._lab.store, self.get(run))
+
     def failures(self, run: RunName, limit: int = -1) -> list[Failure]:
         return self._runs.failures(self.get(run), limit)
 
@@ -109,8 +125,7 @@ class LabRuns:
 
     def export(self, run: RunName | Sequence[RunName], path: str | os.PathLike[str]) -> None:
         """Writes one run, or a list of them, as one file."""
-        numbers = dict.fromkeys(map(_number, run if isinstance(run, Sequence) and not isinstance(run, str) else [run]))
-        export_runs(self._lab.store, [self.get(number) for number in numbers], Path(path).expanduser())
+        export_runs(self._lab.store, self._several(run), Path(path).expanduser())
 
     def import_file(self, path: str | os.PathLike[str]) -> Run:
         """Adds every run of the file, and gives the last."""
@@ -137,6 +152,13 @@ class LabRuns:
         return estimate_series(self._workspace, sets, models, self._lab.settings, self._lab.device, is_dense(keep))
 
     def import_all(self, path: str | os.PathLike[str]) -> list[Run]:
+        imported = self.import_with_notes(path)
+        for note in imported.notes:
+            warn(note)
+        return imported.runs
+
+    def import_with_notes(self, path: str | os.PathLike[str]) -> ImportedRuns:
+        """Adds the file's runs and groups, and leaves it to the caller to show the `notes`."""
         return import_runs(self._lab.store, Path(path).expanduser())
 
     def spec(self, run: Run) -> Spec:
@@ -154,6 +176,10 @@ class LabRuns:
 
     def end_reproduction(self, plan: Plan, run: Run) -> Reproduction:
         return reproduction.finish(self._workspace, plan, run)
+
+    def _several(self, run: RunName | Sequence[RunName]) -> list[Run]:
+        numbers = dict.fromkeys(map(_number, run if isinstance(run, Sequence) and not isinstance(run, str) else [run]))
+        return [self.get(number) for number in numbers]
 
     def _requeue(self, run: RunName, requeue: Callable[[int], Run]) -> Run:
         """Queues a run again. One on the caller's own model is carried out at once, since no worker would take it."""

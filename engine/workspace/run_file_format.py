@@ -4,7 +4,7 @@ A run is four members of a zip: run.json (a `Manifest`), sets.jsonl (the items, 
 `ResultLine` for each prompt and answer) and scores.f32 (the dense scores, in the same order, as little-endian float32).
 Several runs are in folders numbered from 1, beside a run.json that only counts them.
 
-Runs are written in format 6. A field has a default where format 1, 2 or 3 lacks it.
+Runs are written in format 6. A field has a default where an earlier format lacks it.
 """
 
 import zipfile
@@ -17,6 +17,7 @@ from msgspec import Meta, Struct
 
 from kattr.engine.records.inputs import ModelInput
 from kattr.engine.records.models import Model
+from kattr.engine.records.neuron_groups import MOST_IN_GROUP
 from kattr.engine.records.results import Guess
 from kattr.engine.records.runs import Failure, Run
 from kattr.prompts.display import size_text
@@ -46,6 +47,14 @@ class SetEntry(Struct):
     role: str = ""
 
 
+class GroupEntry(Struct):
+    """A saved group of the model's neurons."""
+
+    name: str
+    notes: str
+    neurons: Annotated[tuple[tuple[int, int], ...], Meta(min_length=1, max_length=MOST_IN_GROUP)]
+
+
 class Manifest(Struct, omit_defaults=True):
     format: Annotated[int, Meta(ge=1)]
     run: Run
@@ -55,6 +64,7 @@ class Manifest(Struct, omit_defaults=True):
     findings: list[dict[str, Any]] = []
     edition: int | None = None  # of the kattr that scored the run
     earlier_tokens: bool = True  # in a file with no edition, this tells edition 1 from edition 2
+    groups: list[GroupEntry] = []
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import fields, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
@@ -18,7 +18,8 @@ from kattr.engine.analysis.errors import NothingToShow
 from kattr.engine.experiments import EXPERIMENTS
 from kattr.engine.experiments.private_texts import without_texts
 from kattr.engine.models.folder import is_folder
-from kattr.engine.records.models import EDITION, Scope
+from kattr.engine.records.models import EDITION, Model, Scope
+from kattr.engine.records.neuron_groups import NeuronGroup, checked_group_name
 from kattr.engine.records.results import FLOATS, SUMMARY_ARRAYS, Guess, Result, Summary
 from kattr.engine.records.runs import RUN_FILE_SUFFIX, Run
 from kattr.engine.records.sets import StoredSet
@@ -31,6 +32,7 @@ from kattr.engine.workspace.run_file_format import (
     LARGEST_MANIFEST,
     MANIFEST,
     MOST_NEURONS,
+    GroupEntry,
     Manifest,
     PastLimit,
     ResultLine,
@@ -39,8 +41,9 @@ from kattr.engine.workspace.run_file_format import (
     lines_in,
     manifest_in,
 )
+from kattr.engine.workspace.run_groups import add_group, groups_of
 from kattr.prompts.errors import KattrError
-from kattr.prompts.items import MAX_ITEMS, make_item, make_set
+from kattr.prompts.items import MAX_ITEMS, as_text, make_item, make_set
 from kattr.prompts.saving import replacing
 from kattr.store.earlier_scores import may_be_corrected
 from kattr.store.results import Lookup
@@ -61,6 +64,17 @@ _FLAWS = (
     RuntimeError,  # also too deep a nesting, a password and an unknown compression
     msgspec.MsgspecError,
 )
+
+
+class ImportedRuns(NamedTuple):
+    runs: list[Run]
+    groups: dict[str, str]  # the name that each of the file's groups has here, by its name in the file
+
+    @property
+    def notes(self) -> list[str]:
+        """Sentences for the user, on the groups that had to take other names."""
+        renamed = {name: here for name, here in self.groups.items() if here != name}
+        return [f"Another group is named '{name}', so the file's is '{here}' here." for name, here in renamed.items()]
 
 
 def export_runs(store: Store, runs: Sequence[Run], path: Path) -> None:
@@ -91,6 +105,7 @@ def _export(store: Store, run: Run, archive: zipfile.ZipFile, folder: str) -> No
     ]
     shared = replace(run, origin="", job=job)
     manifest = Manifest(FORMAT, shared, scope.model, entries, store.runs.failures(run), findings, scope.edition)
+    manifest.groups = [GroupEntry(each.name, each.notes, each.neurons) for each in groups_of(store, run)]
     described = json.dumps(msgspec.to_builtins(manifest))
     if len(described) > LARGEST_MANIFEST:
         raise KattrError(f"Run {run.id} has too many findings or failures for a run file. Export its report instead.")
@@ -118,12 +133,18 @@ def _export(store: Store, run: Run, archive: zipfile.ZipFile, folder: str) -> No
             file.write(store.results.scores(summary).tobytes())
 
 
-def import_runs(store: Store, path: Path) -> list[Run]:
+def import_runs(store: Store, path: Path) -> ImportedRuns:
     """Imports all of the file or none of it. Importing a run twice adds it once."""
     try:
         with zipfile.ZipFile(path) as archive, store.db.writing():
             check_sizes(archive)
-            return [_import(store, archive, folder) for folder in _folders(archive)]
+            imported = ImportedRuns([], {})
+            for folder in _folders(archive):
+                manifest = _checked_manifest(manifest_in(archive.read(folder + MANIFEST)))
+                imported.runs.append(_import(store, archive, folder, manifest))
+                for entry in manifest.groups:
+                    imported.groups[entry.name] = add_group(store, _checked_group(entry, manifest.model))
+            return imported
     except PastLimit as error:
         raise KattrError(f"{path} cannot be imported: {error}.") from None
     except _FLAWS as error:
@@ -153,8 +174,7 @@ def _scored(store: Store, scope: Scope, texts: list[tuple[str, str]]) -> Iterato
         yield from ((text, summary) for text, summary in pairs if summary)
 
 
-def _import(store: Store, archive: zipfile.ZipFile, folder: str) -> Run:
-    manifest = _checked_manifest(manifest_in(archive.read(folder + MANIFEST)))
+def _import(store: Store, archive: zipfile.ZipFile, folder: str, manifest: Manifest) -> Run:
     run = manifest.run
     model = manifest.model
     store.models.record(model)
@@ -192,6 +212,16 @@ def _checked_manifest(plain: dict[str, Any]) -> Manifest:
     _check(0 < run.created < _LATEST_TIME)
     _check(run.kind in EXPERIMENTS if run.job else run.kind == "attribution")
     return manifest
+
+
+def _checked_group(entry: GroupEntry, model: Model) -> NeuronGroup:
+    try:
+        model.space.check(entry.neurons)
+        group = NeuronGroup(checked_group_name(entry.name), model, entry.neurons, as_text("note", entry.notes))
+    except KattrError as error:
+        raise ValueError("a damaged group") from error
+    _check(len(set(group.neurons)) == len(group.neurons))
+    return group
 
 
 def _import_results(store: Store, archive: zipfile.ZipFile, folder: str, scope: Scope) -> None:

@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from kattr.engine.experiments import EXPERIMENTS
-from kattr.engine.lab.repeating import SCORING_FIELDS
+from kattr.engine.lab.recipes import SCORING_FIELDS
 from kattr.engine.records.options import fields_of
 from kattr.engine.records.runs import Run
 from kattr.engine.scoring.settings import Settings

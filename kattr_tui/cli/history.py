@@ -4,7 +4,9 @@ from typing import Any
 import click
 
 from kattr.engine.analysis.errors import NothingToShow
+from kattr.engine.export.report import Report
 from kattr.engine.records.runs import Run, run_file_name
+from kattr.engine.scoring.settings import Settings
 from kattr.prompts.display import size_text
 from kattr_tui.cli.again import again
 from kattr_tui.cli.exporting import check_export
@@ -27,7 +29,7 @@ def history(call: Invocation, search: str) -> None:
     if click.get_current_context().invoked_subcommand:
         return
     runs = call.lab.runs.all(search)
-    records = [run_record(call.lab, run) for run in runs]
+    records = [_record(call, run) for run in runs]
     if call.json:
         print_json({"runs": records, "bytes": call.lab.store.garbage.disk_use()})
         return
@@ -37,8 +39,10 @@ def history(call: Invocation, search: str) -> None:
             "started": record["created"][:16].replace("T", " "),
             "name": run.title,
             "prompts": None if run.job else run.total,
+            "state": run.state,
+            "model": run.model,
+            "settings": Settings.of(run).described_beside(Settings.from_text(run.model, Settings().text)),
         }
-        | {key: record[key] for key in ("state", "rule", "objective", "model")}
         for run, record in zip(runs, records, strict=True)
     ]
     print_rows(rows, "No run matches." if search else "No runs yet.")
@@ -55,14 +59,15 @@ def show(call: Invocation, run_id: int) -> None:
     run = call.lab.runs.get(run_id)
     if "out" in call.given:
         call.lab.runs.report(run)  # this raises, with the reason, if the run has no report to write
+    report = _report(call, run)
     if not call.json:
+        if report and report.data.headline:
+            print_line(" ".join(report.data.headline))
+            print_line()
         _print_run(call, run)
-    if run.job and run.scope and not run.error:
-        try:
-            return print_report(call, run, _full_record(call, run))
-        except NothingToShow as error:
-            say(f"Run {run.id} has no report. {error}")
-    if call.json:
+    if report:
+        print_report(call, run, _full_record(call, run))
+    elif call.json:
         _print_run(call, run)
     else:
         for each in call.lab.runs.failures(run):
@@ -99,6 +104,31 @@ history.add_command(again)
 
 
 @history.command()
+@click.argument("run_ids", metavar="RUN...", type=int, nargs=-1, required=True)
+@workspace_options
+def script(call: Invocation, run_ids: tuple[int, ...]) -> None:
+    """Print a shell script that repeats runs in a fresh workspace.
+
+    \b
+    Example: kattr history script 3 4 > study.sh
+    """
+    text = call.lab.runs.script(run_ids)
+    if call.json:
+        return print_json({"script": text})
+    # It goes out as bytes, since a stand-in for a character would change the prompts.
+    click.echo(text.encode(), nl=False)
+
+
+@history.command()
+@run_argument
+@workspace_options
+def methods(call: Invocation, run_id: int) -> None:
+    """Print a paragraph on how a run was made, for a paper."""
+    text = call.lab.runs.methods(run_id)
+    print_result(call.json, {"methods": text}, text)
+
+
+@history.command()
 @click.argument("words", metavar="RUN... [FILE]", nargs=-1, required=True)
 @workspace_options
 def export(call: Invocation, words: tuple[str, ...]) -> None:
@@ -117,7 +147,10 @@ def export(call: Invocation, words: tuple[str, ...]) -> None:
 @workspace_options
 def import_runs(call: Invocation, path: Path) -> None:
     """Add the runs that another workspace exported."""
-    runs = call.lab.runs.import_all(path)
+    imported = call.lab.runs.import_with_notes(path)
+    runs = imported.runs
+    for note in imported.notes:
+        say(note)
     if call.json:
         return print_json(_full_record(call, runs[-1]) | {"runs": [run_record(call.lab, run) for run in runs]})
     for run in runs:
@@ -141,6 +174,16 @@ def _is_run(call: Invocation, last: str, earlier: list[str]) -> bool:
     return last in others or (last.isdecimal() and len(earlier) > 1)
 
 
+def _report(call: Invocation, run: Run) -> Report | None:
+    if not (run.job and run.scope) or run.error:
+        return None
+    try:
+        return call.lab.runs.report(run)
+    except NothingToShow as error:
+        say(f"Run {run.id} has no report. {error}")
+        return None
+
+
 def _print_run(call: Invocation, run: Run) -> None:
     if call.json:
         print_json(_full_record(call, run))
@@ -150,4 +193,14 @@ def _print_run(call: Invocation, run: Run) -> None:
 
 def _full_record(call: Invocation, run: Run) -> dict[str, Any]:
     notices = [*call.lab.workspace.cautions_on(run), *run.notices]
-    return run_record(call.lab, run) | {"environment": run.environment, "notices": notices}
+    return _record(call, run) | {
+        "choices": call.lab.runs.spec(run).notable if run.job else {},
+        "neuron_groups": [group.name for group in call.lab.runs.groups(run)],
+        "environment": run.environment,
+        "notices": notices,
+    }
+
+
+def _record(call: Invocation, run: Run) -> dict[str, Any]:
+    scope = call.lab.scope(run)
+    return run_record(call.lab, run) | {"revision": scope.model.revision if scope else None}

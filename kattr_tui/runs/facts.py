@@ -23,8 +23,10 @@ def run_facts(lab: Lab, run: Run) -> list[tuple[str, str]]:
         ("started", datetime.fromtimestamp(run.created).strftime("%Y-%m-%d %H:%M")),
         ("steps", f"{run.done:,} of {run.total:,}, for the {run.kind}") if run.job else ("prompts", counts),
         ("choices", lab.runs.spec(run).described if run.job else ""),
+        ("groups", ", ".join(group.name for group in lab.runs.groups(run))),
         ("notice", " ".join([*lab.workspace.cautions_on(run), *run.notices])),
         ("model", settings.model),
+        _revision(lab, run),
         (
             "settings",
             f"rule {settings.rule}, objective {settings.objective}, method {settings.method}, {settings.precision}",
@@ -38,3 +40,11 @@ def run_facts(lab: Lab, run: Run) -> list[tuple[str, str]]:
         ("versions", ", ".join(f"{name} {version}" for name, version in libraries.items())),
     ]
     return [(label, value) for label, value in facts if value]
+
+
+def _revision(lab: Lab, run: Run) -> tuple[str, str]:
+    """A model from the hub has a commit. Any other is known by a hash of its content."""
+    scope = lab.scope(run)
+    if scope is None:
+        return "commit", ""
+    return "commit" if scope.model.identity.startswith("hub:") else "hash", scope.model.revision

@@ -1,5 +1,6 @@
 """Finds the few neurons that carry a behaviour on some pairs, and judges them on others."""
 
+from kattr.engine.experiments.circuit.methods import methods
 from kattr.engine.experiments.circuit.report import report
 from kattr.engine.experiments.circuit.spec import Circuit, Judged, Ranked
 from kattr.engine.experiments.circuit.steps import plan
@@ -15,4 +16,6 @@ def _cost(spec: Circuit, _tokens: float, scoring: float) -> float:
     return scoring + 3 * (len(spec.sizes) + 1) * _PASS
 
 
-JOB = Job("circuit", Circuit, (Ranked, Judged), plan, report, fixed=_FIXED, asks=("method",), cost=_cost)
+JOB = Job(
+    "circuit", Circuit, (Ranked, Judged), plan, report, fixed=_FIXED, asks=("method",), cost=_cost, methods=methods
+)

@@ -1,5 +1,6 @@
 """Scores a sample by every method: how far their top neurons agree, how much those matter, and what each costs."""
 
+from kattr.engine.experiments.comparison.methods import methods
 from kattr.engine.experiments.comparison.report import report
 from kattr.engine.experiments.comparison.spec import ComparedPrompts, Comparison
 from kattr.engine.experiments.comparison.steps import plan
@@ -13,4 +14,4 @@ def _prepare(spec: Comparison, context: Context) -> Prepared:
     return Prepared.of("compare methods on", spec)
 
 
-JOB = Job("comparison", Comparison, (ComparedPrompts,), plan, report, _prepare, command="compare")
+JOB = Job("comparison", Comparison, (ComparedPrompts,), plan, report, _prepare, command="compare", methods=methods)

@@ -1,5 +1,6 @@
 """One neuron: where it scores, when it is active, and which words it promotes."""
 
+from kattr.engine.experiments.inspection.methods import methods
 from kattr.engine.experiments.inspection.report import report
 from kattr.engine.experiments.inspection.spec import Inspected, Inspection, PreparedInspection
 from kattr.engine.experiments.inspection.steps import plan
@@ -18,4 +19,5 @@ JOB = Job(
     command="inspect",
     scores=False,
     priority=Priority.AT_ONCE,
+    methods=methods,
 )

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from kattr.engine.experiments.intervention.methods import methods
 from kattr.engine.experiments.intervention.report import report
 from kattr.engine.experiments.intervention.spec import AMPLIFY, SUPPRESS, IntervenedFact, Intervention
 from kattr.engine.experiments.intervention.steps import plan
@@ -18,4 +19,14 @@ def _prepare(spec: Intervention, context: Context) -> Prepared:
     return replace(prepared, controls={UNRELATED: spec.unrelated or context.assorted_facts(), **spec.controls})
 
 
-JOB = Job("intervention", Intervention, (IntervenedFact,), plan, report, _prepare, command="intervene", asks=("at",))
+JOB = Job(
+    "intervention",
+    Intervention,
+    (IntervenedFact,),
+    plan,
+    report,
+    _prepare,
+    command="intervene",
+    asks=("at",),
+    methods=methods,
+)

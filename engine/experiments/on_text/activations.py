@@ -10,6 +10,7 @@ from msgspec import Struct
 
 from kattr.engine.analysis.data import ColumnFormat, Table, TokenText, TokenTexts, ViewData
 from kattr.engine.analysis.wording import number
+from kattr.engine.experiments.account import Account, neurons_named
 from kattr.engine.experiments.finding import Finding, Step, required
 from kattr.engine.experiments.job import Context, Job, Prepared
 from kattr.engine.experiments.on_text.sources import finished_scan
@@ -113,6 +114,17 @@ def _peak(found: Activated) -> tuple[int, str]:
     return peak, f"It is highest {where}" if strengths[peak] > 0 else f"It is nowhere above 0. It is highest {where}"
 
 
+def _methods(spec: PreparedActivations, account: Account) -> list[str]:
+    [found] = required(Activated, account.findings)
+    text = shortened(spec.text, 200)
+    sentences = [f"We read the activation of {neurons_named(spec.neurons)} on each token of the text “{text}”."]
+    if len(spec.neurons) > 1:
+        sentences.append(f"We report the neurons' mean {'absolute value' if found.gated else 'value'}.")
+    if spec.stored:
+        sentences.append("Values are also given as shares of the neuron's range over a scan of other texts.")
+    return sentences
+
+
 JOB = Job(
     "activations",
     Activations,
@@ -124,4 +136,5 @@ JOB = Job(
     scores=False,
     settings=MODEL_SETTINGS,
     priority=Priority.AT_ONCE,
+    methods=_methods,
 )

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Annotated
 from msgspec import Struct, field
 
 from kattr.engine.analysis.data import Chart, ColumnFormat, Series, Table, ViewData
+from kattr.engine.experiments.account import Account, texts_named
 from kattr.engine.experiments.finding import Finding, Step, notes_on, required
 from kattr.engine.experiments.job import Context, Job, Prepared
 from kattr.engine.experiments.on_text.sources import GroupBy, texts_from, unknown_notes
@@ -161,6 +162,16 @@ def _report(spec: PreparedScan, findings: Sequence[Finding]) -> ViewData:
     return ViewData((table, chart), table, f"n = {caption}", notes_on(findings), summary=summary)
 
 
+def _methods(spec: PreparedScan, account: Account) -> list[str]:
+    [found] = required(Scanned, account.findings)
+    size = f"{counted(spec.corpus.texts, 'text')} ({counted(sum(found.tokens), 'token')})"
+    return [
+        f"We ran it over {size}{texts_named(spec.texts)}, in {counted(len(spec.corpus.groups), 'group')}.",
+        "For every feed-forward neuron we recorded the passages with its highest and lowest activations and, "
+        "in each group, its mean, its variance and how often it was on.",
+    ]
+
+
 JOB = Job(
     "scan",
     Scan,
@@ -172,4 +183,5 @@ JOB = Job(
     scores=False,
     settings=("model", "precision"),
     priority=Priority.LONG_RUN,
+    methods=_methods,
 )

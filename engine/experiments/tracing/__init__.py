@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from kattr.engine.experiments.job import Context, Job, Prepared
+from kattr.engine.experiments.tracing.methods import methods
 from kattr.engine.experiments.tracing.report import report
 from kattr.engine.experiments.tracing.spec import TracedPrompts, Tracing
 from kattr.engine.experiments.tracing.steps import plan
@@ -37,4 +38,5 @@ JOB = Job(
     asks=("objective",),
     adapt=_adapt,
     cost=_cost,
+    methods=methods,
 )
