@@ -41,9 +41,6 @@ def again(call: Invocation, /, run_id: int, defaults: tuple[str, ...], no_chat: 
 
     It takes the options of the run's own command too, such as --t, --scale and --seed. That command's arguments are
     options here, such as --sets, --prompt and --name. All else stays as it was, with the run's frozen sets.
-
-    \b
-    Example: kattr history again 7 --model gpt2 --default neurons
     """
     check_export(call)
     past = call.default_lab.runs.get(run_id)

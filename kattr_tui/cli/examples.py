@@ -49,7 +49,7 @@ EXAMPLES = {
     "history show": "kattr history show 3 --out report.pdf",
     "history name": 'kattr history name 3 baseline --notes "Before the edit"',
     "history diff": "kattr history diff 1 2",
-    "history again": "kattr history again 3",
+    "history again": "kattr history again 3 --model gpt2 --default neurons",
     "history export": "kattr history export 1 2 3",
     "history import": "kattr history import study.kattr",
     "history rm": "kattr history rm 3",

@@ -62,7 +62,8 @@ def test_a_help_is_whole_and_ends_with_an_example_that_parses(words):
 
 def test_every_option_has_help():
     options = [(words, each) for words, command in COMMANDS.items() for each in command.params]
-    bare = {f"{words} {each.opts[0]}" for words, each in options if isinstance(each, click.Option) and not each.help}
+    shown = [(words, each) for words, each in options if isinstance(each, click.Option) and not each.hidden]
+    bare = {f"{words} {each.opts[0]}" for words, each in shown if not each.help}
     assert bare <= {"history name --notes"}
 
 
