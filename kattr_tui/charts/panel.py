@@ -34,7 +34,7 @@ def draw_panel(panel: Panel, width: int, height: int, dark: bool = True, interva
     """Returns exactly `height` lines of `width` cells. By default it draws intervals only for one or two series."""
     if width < _SMALLEST[0] or (height < _SMALLEST[1] and not 0 < lines_needed(panel, width) <= height):
         return [fitted("" if row else "Too small to draw.", width) for row in range(height)]
-    room = height - 1 - len(wrapped(panel.reading, width, 2))
+    room = height - 1 - (len(wrapped(panel.reading, width, 2)) if panel.reading else 0)
     if isinstance(panel, Chart):
         intervals = has_room_for_intervals(panel) if intervals is None else intervals
         # The reading often changes with t while the picture does not, so it stays out of the cache's key.
@@ -51,7 +51,8 @@ def draw_panel(panel: Panel, width: int, height: int, dark: bool = True, interva
         body = draw_texts(panel, width, room, dark)
     else:
         body = first_rows(panel, width, room, dark)
-    reading = wrapped(panel.reading, width, height - 1 - len(body[:room]))  # a short picture leaves it more lines
+    left = height - 1 - len(body[:room])  # a short picture leaves the reading more lines
+    reading = wrapped(panel.reading, width, left) if panel.reading else []
     lines = [plain(panel.title, "bold"), *body[:room], *reading]
     return [fitted(line, width) for line in lines + [Text()] * (height - len(lines))]
 
@@ -91,7 +92,7 @@ def lines_needed(panel: Panel, width: int) -> int:
         body = len(_chart(replace(panel, reading=""), width, _TALLEST_BARS, True, True))
     else:
         return 0
-    return 1 + body + (len(wrapped(panel.reading, width, _MOST_LINES_A_TEXT)) if panel.reading else 1)
+    return 1 + body + (len(wrapped(panel.reading, width, _MOST_LINES_A_TEXT)) if panel.reading else 0)
 
 
 def has_room_for_intervals(chart: Chart) -> bool:

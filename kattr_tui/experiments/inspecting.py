@@ -1,79 +1,86 @@
 """Completes an inspection: it scans for the neuron's examples if the model has no scan, and finds other scores."""
 
 from collections.abc import Callable
+from functools import partial
 
 from textual.dom import DOMNode
 
+from kattr.engine.experiments import EXPERIMENTS
 from kattr.engine.experiments.on_text.sources import NO_SCAN
 from kattr.engine.export.report import Report
 from kattr.engine.lab.jobs import Handle
 from kattr.engine.records.runs import Run
 from kattr.prompts.errors import KattrError
+from kattr_tui.background import is_alive
 from kattr_tui.job_waiter import JobWaiter
 from kattr_tui.keys import key
 from kattr_tui.session import Session
+
+_SCANNING = "Scanning the workspace's prompts for examples, once for all neurons."
 
 
 class Inspector:
     def __init__(self, owner: DOMNode, session: Session, follow: Callable[[Run], None], may_scan: bool) -> None:
         """`follow` is called with each later state of the inspection. An old one is shown as it was: no `may_scan`."""
+        self._owner = owner
         self._session = session
         self._follow = follow
         self._may_scan = may_scan
-        self._run: Run | None = None
-        self._state = ""
-        self._scan = JobWaiter[Report](owner, session, self._scanned, self._refused, self._waiting)
+        self._state = _SCANNING if may_scan else f"{NO_SCAN} {key('main.inspect')} inspects it anew, with examples."
 
     def consider(self, run: Run, report: Report | None) -> None:
-        """Starts the scan once the inspection has shown all else, so that nothing waits behind it."""
+        """Goes on once the inspection has shown all else, so that nothing waits behind the scan."""
         if self._may_scan and report and _lacks_scan(run, report) and run.state == "done":
             self._may_scan = False
-            self._run = run
-            self._waiting("queued")
-            self._scan.ask(lambda: self._start_scan(run))
+            # A repeated inspection has its first run's data, although the model may have a scan by now.
+            self._inspect(run, partial(self._scan_unless_renewed, run))
 
     def notes_on(self, run: Run, report: Report) -> list[str]:
         """Returns the report's notes, with what is being done about them. This runs off the UI thread."""
         notes = [*report.data.notes]
         if _lacks_scan(run, report):
-            remedy = f"{NO_SCAN} {key('main.scan')} does that, and {key('runs.again')} then inspects it again."
-            notes[notes.index(NO_SCAN)] = self._state or ("Its examples will follow." if self._may_scan else remedy)
+            notes[notes.index(NO_SCAN)] = self._state
         if run.kind == "inspection" and all(row["score"] is None for row in report.rows):
             others = self._session.lab_for_work(run).other_scores(*self._session.charted)
             if own := [each for each in others if each.settings.model == run.model]:
-                notes.append(
-                    f"There are scores with {own[0].described}. {key('runs.again')} can inspect it with those."
-                )
+                notes.append(f"There are scores with {own[0].described}: {key('runs.again')} can take those.")
         return notes
 
-    def _start_scan(self, run: Run) -> Handle[Report]:
-        lab = self._session.lab_for_work(run)
-        if any(each.kind == "scan" and each.model == run.model and each.active for each in lab.store.runs.unfinished()):
-            raise KattrError(f"A scan is under way. When it has ended, {key('runs.again')} adds the neuron's examples.")
-        return lab.submit("scan")
-
-    def _waiting(self, state: str) -> None:
-        self._say(f"Scanning the workspace's prompts for examples, once for all neurons ({state}).")
-
-    def _refused(self, error: KattrError) -> None:
-        self._say(error.sentence)
-
-    def _say(self, state: str) -> None:
-        assert self._run
-        if state != self._state:
-            self._state = state
-            self._follow(self._run)
-
-    def _scanned(self, _report: Report) -> None:
+    def _inspect(self, run: Run, then: Callable[[Run], None]) -> None:
+        """Inspects the neuron with what the workspace holds now. If nothing has changed, that gives the same run."""
         session = self._session
-        earlier = self._run
-        assert earlier
 
         def inspect() -> Run:
-            choices = session.lab.runs.recipe(earlier).choices
-            return session.lab_for_work(earlier).check("inspect", (), choices).start().run
+            return session.lab_for_work(run).check("inspect", (), session.lab.runs.recipe(run).choices).start().run
 
-        session.perform(inspect, self._follow, self._refused)
+        def if_open(new: Run) -> None:
+            if is_alive(self._owner):
+                then(new)
+
+        session.perform(inspect, if_open, partial(self._refused, run))
+
+    def _scan_unless_renewed(self, run: Run, renewed: Run) -> None:
+        if renewed.id != run.id:
+            self._may_scan = True
+            self._follow(renewed)
+            return
+        waiter = JobWaiter[Report](
+            self._owner, self._session, lambda _: self._inspect(run, self._follow), partial(self._refused, run)
+        )
+        waiter.ask(partial(self._start_scan, run))
+
+    def _start_scan(self, run: Run) -> Handle[Report]:
+        """Starts no second scan beside a user's own, since the later one would take its place."""
+        lab = self._session.lab_for_work(run)
+        for other in lab.store.runs.unfinished():
+            if other.kind == "scan" and other.model == run.model:
+                return Handle(lab, EXPERIMENTS["scan"], other)
+        return lab.submit("scan")
+
+    def _refused(self, run: Run, error: KattrError) -> None:
+        self._state = f"There are no examples. {error.sentence}"
+        if is_alive(self._owner):
+            self._follow(run)
 
 
 def _lacks_scan(run: Run, report: Report) -> bool:

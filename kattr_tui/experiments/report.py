@@ -9,6 +9,7 @@ from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 
+from kattr.engine.analysis.data import Panel
 from kattr.engine.experiments import EXPERIMENTS
 from kattr.engine.export.report import Report
 from kattr.engine.records.options import Neurons, Sets
@@ -23,7 +24,7 @@ from kattr_tui.runs.run_actions import RunActions
 from kattr_tui.session import Session
 from kattr_tui.text import plain
 from kattr_tui.views.board import Board
-from kattr_tui.views.layout import answer_lines, centred, framed, tile
+from kattr_tui.views.layout import Sheet, centred, sheet_of, tile
 from kattr_tui.widgets.bars import unusual
 from kattr_tui.widgets.full_dialog import FullDialog
 
@@ -33,8 +34,7 @@ _HINTED = ("runs.again", "main.test", "views.export")
 @dataclass(frozen=True)
 class _Drawn:
     run: Run
-    heading: list[Text]
-    body: list[Text]
+    sheet: Sheet
     report: Report | None = None
     place: int = 0
 
@@ -120,20 +120,22 @@ class ReportDialog(FullDialog[None], Launching):
             step = f"Step {run.done} of {run.total}. " if run.total > 1 else ""
             going = f"{step}It goes on if you close this."
             texts = [(state, "bold"), (going, "dim")] if run.active else [(str(error), "yellow")]
-            return _Drawn(run, [Text()], centred(texts, width, height))
+            return _Drawn(run, Sheet(body=centred(texts, width, height)))
         data = report.data
         place %= len(data.panels)
         about = " · ".join(filter(None, [run.model.rpartition("/")[2], unusual(Settings.of(run)), data.caption]))
         about_line = Text.assemble(plain(f"{state}  " if state else "", "yellow"), plain(about, "dim"))
-        heading = [*answer_lines(data.headline, place, width, height), about_line]
-        page = partial(tile, with_cursor(data.panels, self.board.map_cursor), place, width, dark=dark, intervals=None)
-        notes: Sequence[str] = self._inspector.notes_on(run, report)
-        return _Drawn(run, heading, framed(page, notes, width, height - len(heading)), report, place)
+
+        def page(panels: Sequence[Panel], room: int) -> list[Text]:
+            return tile(with_cursor(panels, self.board.map_cursor), place, width, room, dark, None)
+
+        notes = self._inspector.notes_on(run, report)
+        return _Drawn(run, sheet_of(data, place, [about_line], notes, page, width, height), report, place)
 
     def _show(self, drawn: _Drawn) -> None:
         if drawn.run.id == self._run.id:
             self._run = drawn.run
-            self.board.show(drawn.heading, drawn.body, drawn.report, drawn.place)
+            self.board.show(drawn.sheet, drawn.report, drawn.place)
             self._inspector.consider(drawn.run, drawn.report)
 
 

@@ -31,6 +31,7 @@ from kattr_tui.session import Session
 from kattr_tui.tables.layout import TableLayout
 from kattr_tui.text import cell_text, fitted, plain
 from kattr_tui.views.exporting import export_form
+from kattr_tui.views.layout import Sheet
 from kattr_tui.widgets.dialog import Notice, labelled
 from kattr_tui.widgets.menu import Entry
 from kattr_tui.widgets.rows import Rows, as_strip
@@ -79,7 +80,7 @@ class Board(Vertical):
         self._session = session
         self._model_name = model_name
         self._report: Report | None = None
-        self._heading: Sequence[Text] = ()
+        self._about: Sequence[Text] = ()
         self._shown_place = 0
         self.place = 0  # of the chosen chart, which is shown once it is drawn
         self.own_neurons: Neurons = ()  # those that the report is about
@@ -109,16 +110,16 @@ class Board(Vertical):
         yield Static(id="table-heading")
         yield Rows(id="table")
 
-    def show(self, heading: Sequence[Text], body: Sequence[Text], report: Report | None, place: int) -> None:
-        """Shows drawn lines and keeps their report. The heading also stays above the table."""
+    def show(self, sheet: Sheet, report: Report | None, place: int) -> None:
+        """Shows drawn lines and keeps their report."""
         canvas = self.query_one(Canvas)
         self._report = report
-        self._heading = heading
+        self._about = sheet.about
         self._shown_place = place % max(1, len(self._panels))
         self._owners = None
         if report and not report.of_one_model:
             self._owners = [str(row["model"]) for row in report.rows if row["overlap"] is not None]
-        canvas.lines = (*heading, *body)
+        canvas.lines = (*sheet.answer, *sheet.about, *sheet.body)
         canvas.refresh()
         if not report and self.has_class("as-table"):  # the canvas says why there is nothing
             self.remove_class("as-table")
@@ -286,7 +287,7 @@ class Board(Vertical):
             return
         picked = self.picked
         width = self.content_size.width
-        lines = [*self._heading[-1:]]
+        lines = [*self._about]
         margin = " " if table.neuron(0) else ""
         layout = TableLayout(table, width - 1 - len(margin), self.app.current_theme.dark)
         if self.panel:

@@ -2,26 +2,24 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 
 from rich.text import Text
 
-from kattr.engine.analysis.data import ViewData
+from kattr.engine.analysis.data import Panel, ViewData
 from kattr.engine.analysis.errors import NotScored
-from kattr.engine.analysis.parameters import MEASURES, Parameters
 from kattr.engine.analysis.wording import READING, listed, missing_prompts
 from kattr.engine.export.report import Report
 from kattr.engine.lab.lab import Lab, OtherScores
 from kattr.engine.scoring.approximation import APPROXIMATE
-from kattr.engine.views.view import View
 from kattr.prompts.errors import KattrError
 from kattr_tui.charts.tokens import with_cursor
 from kattr_tui.keys import key
 from kattr_tui.text import plain
 from kattr_tui.views.empty import offer_of, why_empty
-from kattr_tui.views.layout import answer_lines, centred, framed, tile
+from kattr_tui.views.layout import Sheet, centred, sheet_of, tile
 from kattr_tui.views.overview import front_page
 from kattr_tui.views.request import DrawRequest
+from kattr_tui.views.tabs import controls_beside_tabs, controls_of
 from kattr_tui.views.tokens import map_page
 
 _BAR_CELLS = 16
@@ -30,8 +28,7 @@ _BAR_CELLS = 16
 @dataclass(frozen=True)
 class Drawing:
     request: DrawRequest
-    heading: list[Text]  # its last line has the view's parameters
-    body: list[Text]
+    page: Sheet
     report: Report | None = None
     others: Sequence[OtherScores] = ()  # the settings under which the sets have more scores
 
@@ -46,38 +43,47 @@ class Drawing:
 
 def draw(lab: Lab, request: DrawRequest, on_reading: Callable[[float], None] | None = None) -> Drawing:
     width, height, dark = request.width, request.height, request.dark
-    controls = _controls(request.view, request.parameters, width)
     try:
         report = lab.draw(request.view, request.sets, request.scope, request.parameters, on_reading)
     except KattrError as error:
         others = _other_scores(lab, request, error.names) if isinstance(error, NotScored) else []
-        return Drawing(request, [controls], centred(why_empty(request, error, others), width, height), others=others)
+        body = centred(why_empty(request, error, others), width, height)
+        return Drawing(request, Sheet((), _about(request, ""), body), others=others)
     data = report.data
     others = _other_scores(lab, request, data.unscored)
-    panel = request.panel % len(data.panels)
-    about = Text("  ").join(filter(None, [controls, plain(data.caption, "dim")]))
-    heading = [
-        *answer_lines(data.headline, panel, width, height),
-        controls if controls and about.cell_len > width else about,
-    ]
-    panels = with_cursor(data.panels, request.cursor)
-    page = partial(tile, panels, panel, width, dark=dark, intervals=request.intervals)
-    if request.view.name == "overview" and not panel:
-        page = partial(front_page, data, request.is_past, width, dark=dark)
-    elif request.view.by_token and not panel:
-        page = partial(map_page, panels[0], panels[1], width, dark=dark)
-    body = framed(page, _notes(request, data, others), width, height - len(heading))
-    return Drawing(request, heading, body, report, others)
+    place = request.panel % len(data.panels)
+
+    def page(panels: Sequence[Panel], room: int) -> list[Text]:
+        panels = with_cursor(panels, request.cursor)
+        if request.view.name == "overview" and not place:
+            return front_page(data, request.is_past, width, room, dark)
+        if request.view.by_token and not place:
+            return map_page(panels[0], panels[1], width, room, dark)
+        return tile(panels, place, width, room, dark, request.intervals)
+
+    notes = _notes(request, data, others)
+    sheet = sheet_of(data, place, _about(request, data.caption), notes, page, width, height)
+    return Drawing(request, sheet, report, others)
 
 
 def while_reading(request: DrawRequest, shown: Drawing | None, share: float) -> Drawing:
-    """Returns a drawing with a progress bar as its heading. It keeps the old charts if view and sets are the same."""
+    """Returns a drawing with a progress bar in its heading. It keeps the old charts if view and sets are the same."""
     done = int(share * _BAR_CELLS)
     bar = ("█" * done + "░" * (_BAR_CELLS - done), "dim")
     line = Text.assemble((f"{READING} ", "bold"), bar, f" {share:.0%}")
     if shown and (shown.request.view, shown.request.sets) == (request.view, request.sets):
-        return replace(shown, heading=[*shown.heading[:-1], line])
-    return Drawing(request, [line], centred([(request.view.question, "bold")], request.width, request.height))
+        return replace(shown, page=replace(shown.page, about=[line]))
+    body = centred([(request.view.question, "bold")], request.width, request.height)
+    return Drawing(request, Sheet((), [line], body))
+
+
+def _about(request: DrawRequest, caption: str) -> list[Text]:
+    """Returns a line with the view's parameters and, if there is room, its sample."""
+    if controls_beside_tabs(request) is not None:
+        return []
+    controls = controls_of(request.view, request.parameters, request.width)
+    both = Text("  ").join(filter(None, [controls, plain(caption, "dim")]))
+    return [controls if controls and both.cell_len > request.width else both]
 
 
 def _other_scores(lab: Lab, request: DrawRequest, unscored: Sequence[str]) -> list[OtherScores]:
@@ -108,29 +114,3 @@ def _missing(request: DrawRequest, data: ViewData) -> str:
     if request.why_unscored:
         return f"{amount}: {listed(data.unscored)}. {request.why_unscored}"
     return f"{amount} (press {key('sets.run')}): {listed(data.unscored)}."
-
-
-def _controls(view: View, parameters: Parameters, width: int) -> Text:
-    """Describes the view's parameters in the longest wording that fits the width."""
-    flags = {
-        "measure": MEASURES[parameters.measure] if parameters.measure != Parameters.measure else "",
-        "unequal": "with unequal pairs" if parameters.unequal else "",
-        "per_probability": "divided by p" if parameters.per_probability else "",
-    }
-    extras = [text for name, text in flags.items() if text and name in view.uses]
-    if parameters.known_only:
-        extras.append("known only")
-    t = f"{parameters.t:.2g}" if parameters.absolute else f"{parameters.t:.2f}"
-    p = f"{parameters.p:.0%}"
-    scale = " as a score" if parameters.absolute else ""
-    wordings = (
-        (f"threshold ‹{t}›{scale or ' of the top score'}", f"in over P = {p} of prompts"),
-        (f"threshold ‹{t}›{scale}", f"in over {p} of prompts"),
-        (f"t {t}{scale}", f"P {p}"),
-    )
-    for wording in wordings:
-        used = ", ".join(text for name, text in zip("tp", wording, strict=True) if name in view.uses)
-        line = " · ".join(filter(None, [used, *extras]))
-        if len(line) <= width:
-            break
-    return Text(line)

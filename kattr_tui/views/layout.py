@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from itertools import groupby
 
 from rich.text import Text
 
-from kattr.engine.analysis.data import Panel, Table
+from kattr.engine.analysis.data import Panel, Table, ViewData
 from kattr_tui.charts.panel import draw_panel, height_wanted, lines_needed
 from kattr_tui.charts.style import flowed
 from kattr_tui.keys import key
@@ -30,29 +31,59 @@ class _Strip:
     most: float  # the height beyond which it would only have blank lines
 
 
-def answer_lines(headline: Sequence[str], place: int, width: int, height: int) -> list[Text]:
-    """Returns the sentences that open a page. In a short pane only the first chart has them."""
-    if place and height < _ROOMY_PAGE:
-        return []
-    styles = ["bold", *[""] * len(headline)]
-    return [
-        line
-        for text, style in zip(headline, styles, strict=False)
-        for line in wrapped(text, width, _LINES_A_SENTENCE, style)
-    ]
+@dataclass(frozen=True)
+class Sheet:
+    """The lines of a page."""
+
+    answer: Sequence[Text] = ()
+    about: Sequence[Text] = ()  # what the page rests on, which stays above the table of its values
+    body: Sequence[Text] = ()
 
 
-def framed(page: Callable[[int], list[Text]], notes: Sequence[str], width: int, height: int) -> list[Text]:
+def is_short(height: int) -> bool:
+    return height < _ROOMY_PAGE
+
+
+def sheet_of(
+    data: ViewData,
+    place: int,
+    about: Sequence[Text],
+    notes: Sequence[str],
+    page: Callable[[Sequence[Panel], int], list[Text]],
+    width: int,
+    height: int,
+) -> Sheet:
+    """Lays out a view or a report at one of its charts. `page` is called with the panels and its height.
+
+    In a short pane only the first chart has the answer, which then stands for that chart's own reading.
+    """
+    answer: list[Text] = []
+    panels = data.panels
+    if not (place and is_short(height)):
+        for sentence in data.headline:
+            answer += wrapped(sentence, width, _LINES_A_SENTENCE, "" if answer else "bold")
+    room = height - len(answer) - len(about)
+    is_tight = bool(answer) and room < _ROOMY_PANEL[1]
+    if is_tight:
+        panels = (replace(panels[0], reading=""), *panels[1:])
+    most_notes = 1 if is_tight else 2 if is_short(height) else 3
+    return Sheet(answer, about, _framed(partial(page, panels), notes, most_notes, width, room))
+
+
+def _framed(page: Callable[[int], list[Text]], notes: Sequence[str], most: int, width: int, height: int) -> list[Text]:
     """Puts notes below a page, which is called with its height. Long notes also get the lines that it leaves blank."""
 
     def footing(most_lines: int) -> list[Text]:
         return wrapped(" ".join(notes), width, most_lines, "yellow") if notes else []
 
-    room = max(0, height - len(footing(2 if height < _ROOMY_PAGE else 3)))
+    room = max(0, height - len(footing(most)))
     body = page(room)[:room]
     while body and not body[-1].plain.strip():
         body.pop()
     below = footing(max(1, height - len(body)))
+    if len(below) < len(footing(len(below) + 1)):
+        more = Text(f" ({key('main.menu')} › Chart › Read)", "dim")
+        below[-1] = Text.assemble(fitted(below[-1], width - more.cell_len), more)
     return [*body, *[Text()] * (height - len(body) - len(below)), *below]
 
 

@@ -181,7 +181,7 @@ class ViewPane(Board):
         if request != self._requested:
             self._requested = request
             self.border_title = main_tabs(session.view, width - 4)
-            self._tabs.show(session.view, width)
+            self._tabs.show(request)
             on_reading = self._progress_of(request)
             self._drawing_thread.request(lambda: draw(session.lab, request, on_reading), self._show)
         else:
@@ -218,7 +218,7 @@ class ViewPane(Board):
         self._read_words()
 
     def _paint(self, drawing: Drawing) -> None:
-        self.show(drawing.heading, drawing.body, drawing.report, drawing.panel)
+        self.show(drawing.page, drawing.report, drawing.panel)
 
 
 def _being_scored(session: Session) -> frozenset[str]:

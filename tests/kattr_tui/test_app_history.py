@@ -9,7 +9,7 @@ async def test_opening_a_run_restores_its_views_after_its_sets_are_gone(workspac
     async with running_app(workspace, tiny) as app:
         await app.press(">", "left", "left_square_bracket", "r")
         await app.sees("Overlap of france-en", "24/24")
-        chart = [line.plain for line in app.app.screen.query_one("#views").drawing.body]
+        chart = [line.plain for line in app.app.screen.query_one("#views").drawing.page.body]
         await app.press("d", "d", ">", "right", "right")
         await app.sees("Selected neurons by layer", "‹0.35›")
         await app.press("h", "enter")

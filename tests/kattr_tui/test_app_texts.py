@@ -21,6 +21,18 @@ async def test_from_a_neuron_to_its_examples_a_typed_text_and_steering(workspace
         await app.sees("before", "after: scaled by 5", "the loss goes from")
 
 
+async def test_the_inspector_never_puts_its_own_scan_in_place_of_the_users(workspace, tiny):
+    lab = Lab(model=tiny)
+    lab.inspect("2:5")
+    scan = lab.scan("cow-en").run
+    async with running_app(workspace, tiny) as app:
+        await app.press("h", "j", "enter")
+        await app.sees("inspects it anew")
+        await app.press("r", "enter")
+        await app.sees("Where it is highest")
+    assert [run.id for run in lab.runs.all() if run.kind == "scan"] == [scan]
+
+
 async def test_from_a_selection_to_a_group_and_its_test(workspace, tiny, tmp_path):
     async with running_app(workspace, tiny, (80, 24)) as app:
         await app.menu("Set", "Scan")
