@@ -117,7 +117,7 @@ class _Script:
             return run.model
         places = run.model.split(BASE_MARK)
         if any(map(is_folder, places)) and self._workspace.has_changed(scope):
-            raise KattrError(f"{run.model} may have changed since.")
+            raise KattrError(f"{run.model} may have changed since. If it has not, load it once with 'kattr try'.")
         self.needs |= {command("need_folder", place): None for place in places if is_folder(place)}
         # An adapter's revision is its own and then its base's.
         pairs = zip(places, scope.model.revision.split("+"), strict=False)

@@ -8,6 +8,7 @@ from dataclasses import replace
 
 import pytest
 from click.testing import CliRunner
+from transformers import AutoTokenizer
 
 from kattr.engine import Lab
 from kattr.engine.experiments import EXPERIMENTS
@@ -177,6 +178,26 @@ def test_files_and_folders_are_checked(inline_worker, run_script, tmp_path):
     assert "is not the model that was used" in run_script(script)[1]
     with pytest.raises(KattrError, match="may have changed"):
         lab.runs.script(run)
+
+
+def test_an_imported_run_is_described_and_repeated_only_if_it_has_its_texts(lab, tmp_path):
+    steered = lab.generate("The capital of France is [MASK].", "L0:1", scale=2, test="italy-en").run
+    lab.runs.export([steered, lab.intervene("france-en").run], tmp_path / "runs.kattr")
+    there = Lab(tmp_path / "there").runs
+    first, second = there.import_all(tmp_path / "runs.kattr")
+    Lab(tmp_path / "there", model=lab.settings.model).predict("A [MASK].")
+    assert "n = 8 texts" in there.methods(first) and "kattr intervene" in there.script(second)
+    with pytest.raises(KattrError, match="leaves out its test's texts"):
+        there.script(first)
+
+
+def test_a_model_in_memory_is_repeated_by_its_lab_and_by_no_script(inline_worker, tiny):
+    live = Lab(model=tiny_model(), tokenizer=AutoTokenizer.from_pretrained(tiny), method="gradient")
+    run = live.runs.again(live.run("france-en"), objective="logit")
+    assert run.state == "done" and "held in memory" in live.runs.methods(run)
+    assert live.runs.again(live.intervene("france-en").run, model=tiny).model == tiny
+    with pytest.raises(KattrError, match="in the memory"):
+        live.runs.script(run)
 
 
 def test_what_cannot_be_repeated_is_refused(lab, inline_worker):
