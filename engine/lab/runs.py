@@ -74,10 +74,11 @@ class LabRuns:
     def retry(self, run: RunName) -> Run:
         return self._requeue(run, self._workspace.retry)
 
-    def recipe(self, run: RunName) -> Recipe:
-        """The job, settings, choices and groups from which a run can be made again."""
+    def recipe(self, run: RunName, *, strict: bool = True) -> Recipe:
+        """The job, settings, choices and groups that make a run again. If `strict`, none may be `unknown`."""
         recipe = recipe_of(self._workspace, self.get(run))
-        recipe.check_known()
+        if strict:
+            recipe.check_known()
         return recipe
 
     def again(self, run: RunName, /, **changes: Any) -> Run:

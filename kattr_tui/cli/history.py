@@ -4,7 +4,6 @@ from typing import Any
 import click
 
 from kattr.engine.analysis.errors import NothingToShow
-from kattr.engine.export.report import Report
 from kattr.engine.records.runs import Run, run_file_name
 from kattr.engine.scoring.settings import Settings
 from kattr.prompts.display import size_text
@@ -59,17 +58,10 @@ def show(call: Invocation, run_id: int) -> None:
     run = call.lab.runs.get(run_id)
     if "out" in call.given:
         call.lab.runs.report(run)  # this raises, with the reason, if the run has no report to write
-    report = _report(call, run)
+    if _has_report(call, run):
+        return print_report(call, run, _full_record(call, run), run_facts(call.lab, run))
+    _print_run(call, run)
     if not call.json:
-        if report and report.data.headline:
-            print_line(" ".join(report.data.headline))
-            print_line()
-        _print_run(call, run)
-    if report:
-        print_report(call, run, _full_record(call, run))
-    elif call.json:
-        _print_run(call, run)
-    else:
         for each in call.lab.runs.failures(run):
             print_line(f"{each.set_name}, row {each.row}: {each.reason}")
 
@@ -174,14 +166,15 @@ def _is_run(call: Invocation, last: str, earlier: list[str]) -> bool:
     return last in others or (last.isdecimal() and len(earlier) > 1)
 
 
-def _report(call: Invocation, run: Run) -> Report | None:
+def _has_report(call: Invocation, run: Run) -> bool:
     if not (run.job and run.scope) or run.error:
-        return None
+        return False
     try:
-        return call.lab.runs.report(run)
+        call.lab.runs.report(run)
     except NothingToShow as error:
         say(f"Run {run.id} has no report. {error}")
-        return None
+        return False
+    return True
 
 
 def _print_run(call: Invocation, run: Run) -> None:

@@ -1,5 +1,6 @@
 """Follows an experiment to its end, and prints its report."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -10,7 +11,7 @@ from kattr.engine.records.runs import Run
 from kattr_tui.cli.exporting import export
 from kattr_tui.cli.following import conclude, exit_for, follow, run_record
 from kattr_tui.cli.options import Invocation
-from kattr_tui.cli.output import print_answer, print_json, print_line, print_panels, print_readable, say
+from kattr_tui.cli.output import print_answer, print_facts, print_json, print_line, print_panels, print_readable, say
 
 _REMEDIES = {NO_SCAN: "'kattr scan' reads the workspace's own prompts, or any files.", NO_TEST: "--test gives them."}
 _ROWS_PRINTED = 12
@@ -26,13 +27,14 @@ def conclude_experiment(call: Invocation, submitted: Run) -> None:
     print_report(call, run, run_record(call.lab, run))
 
 
-def print_report(call: Invocation, run: Run, record: dict[str, Any]) -> None:
+def print_report(call: Invocation, run: Run, record: dict[str, Any], facts: Sequence[tuple[str, str]] = ()) -> None:
     report = call.lab.runs.report(run)
     if call.json:
         export(call, report)
         print_json(record | report.record())
     else:
         print_answer(report.data.headline, f"Run {run.id}: {report.heading}")
+        print_facts(facts)
         for panel in report.data.panels:
             print_line()
             if isinstance(panel, Table):

@@ -126,7 +126,7 @@ class ChoicesForm(ModelForm[T]):
 
 def _set_choices(session: Session, first: Sequence[StoredSet]) -> dict[str, Sets]:
     """Returns what a row of sets can hold, by label: the given sets, the marked ones, and each set alone."""
-    choices: dict[str, Sets] = {title_of([each.name for each in first]) if first else "(none)": tuple(first)}
+    choices: dict[str, Sets] = {title_of([each.name for each in first]) if first else "(none named)": tuple(first)}
     marked = tuple(session.marked)
     if len(marked) > 1 and marked != tuple(first):
         choices[f"(the {len(marked):,} marked sets)"] = marked

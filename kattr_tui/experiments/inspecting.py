@@ -51,7 +51,8 @@ class Inspector:
         session = self._session
 
         def inspect() -> Run:
-            return session.lab_for_work(run).check("inspect", (), session.lab.runs.recipe(run).choices).start().run
+            choices = session.lab.runs.recipe(run, strict=False).choices
+            return session.lab_for_work(run).check("inspect", (), choices).start().run
 
         def if_open(new: Run) -> None:
             if is_alive(self._owner):

@@ -11,6 +11,7 @@ from textual.widgets import Static
 
 from kattr.engine.analysis.wording import listed
 from kattr.engine.export.report import Report
+from kattr.engine.lab.runs import ImportedRuns
 from kattr.engine.records.garbage import UnusedData
 from kattr.engine.records.runs import Run
 from kattr.engine.scoring.settings import Settings
@@ -168,6 +169,7 @@ class History(FullDialog[None]):
         )
 
 
-def _imported(runs: list[Run]) -> str:
-    numbers = listed(run.id for run in runs)
-    return f"It is run {numbers} here." if len(runs) == 1 else f"They are runs {numbers} here."
+def _imported(imported: ImportedRuns) -> str:
+    numbers = listed(run.id for run in imported.runs)
+    where = f"It is run {numbers} here." if len(imported.runs) == 1 else f"They are runs {numbers} here."
+    return " ".join([where, *imported.notes])

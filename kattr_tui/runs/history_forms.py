@@ -4,6 +4,7 @@ from pathlib import Path
 
 from rich.console import Group
 
+from kattr.engine.lab.runs import ImportedRuns
 from kattr.engine.records.garbage import UnusedData
 from kattr.engine.records.runs import RUN_FILE_SUFFIX, Run, run_file_name
 from kattr.prompts.display import size_text
@@ -38,9 +39,9 @@ def script_form(session: Session, numbers: list[int]) -> Form[Path]:
     return ExportForm(session, "Write a script", [Field("file", name, is_suggestion=True)], write, advice)
 
 
-def import_form(session: Session) -> Form[list[Run]]:
-    def add(values: Values) -> list[Run]:
-        return session.lab.runs.import_all(values["file"])
+def import_form(session: Session) -> Form[ImportedRuns]:
+    def add(values: Values) -> ImportedRuns:
+        return session.lab.runs.import_with_notes(values["file"])
 
     return FileForm(session, "Import runs", [RUN_FILE_SUFFIX], [], add)
 

@@ -1,6 +1,7 @@
 """What can be done with a run. The runs pane, the history and a report all offer these."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 
 from rich.console import Group, RenderableType
 from rich.text import Text
@@ -68,8 +69,8 @@ class RunActions:
                 session.show_run(new, is_new=True)
 
         if past := run or self._current():
-            recipe = session.lab.runs.recipe
-            session.perform(lambda: recipe(past), lambda own: app.push_screen(again_form(session, past, own), started))
+            recipe = partial(session.lab.runs.recipe, past, strict=False)
+            session.perform(recipe, lambda own: app.push_screen(again_form(session, past, own), started))
 
     def action_pause(self) -> None:
         runs = self._session.lab.runs
