@@ -50,6 +50,8 @@ EXAMPLES = {
     "history name": 'kattr history name 3 baseline --notes "Before the edit"',
     "history diff": "kattr history diff 1 2",
     "history again": "kattr history again 3 --model gpt2 --default neurons",
+    "history script": "kattr history script 1 2 3",
+    "history methods": "kattr history methods 3",
     "history export": "kattr history export 1 2 3",
     "history import": "kattr history import study.kattr",
     "history rm": "kattr history rm 3",
