@@ -37,7 +37,7 @@ class Settings:
     method: Annotated[str, Option("How neurons are scored.", choices=METHODS)] = "ig"
     precision: Annotated[str, Option("Of the products.", choices=PRECISIONS)] = "float32"
     at: Annotated[str, Option("The tokens whose neurons count.", choices=PLACES)] = ANSWER
-    baseline: Annotated[str, Option("What the neurons move from. A trace never takes zero.", choices=BASELINES)] = ZERO
+    baseline: Annotated[str, Option("What the neurons move from.", choices=BASELINES)] = ZERO
     chat: Annotated[bool, Option("Ask each prompt as the user's turn, in the model's own template.")] = False
     system: Annotated[str, Option("In a chat, a system message.")] = ""
     opening: Annotated[str, Option("In a chat, how the reply begins, before the answer.")] = ""

@@ -98,4 +98,7 @@ def _options_of_jobs() -> list[click.Option]:
     return [*options.values()]
 
 
+for _option in again.params:
+    if isinstance(_option, click.Option) and _option.name in fields_of(Settings):
+        _option.help = fields_of(Settings)[_option.name].option.help  # with no default, since the run's own applies
 again.params += _options_of_jobs()

@@ -69,7 +69,7 @@ def show(call: Invocation, run_id: int) -> None:
 @history.command()
 @run_argument
 @click.argument("name", required=False)
-@click.option("--notes", metavar="TEXT")
+@click.option("--notes", metavar="TEXT", help="Replace its notes.")
 @workspace_options
 def name(call: Invocation, run_id: int, name: str | None, notes: str | None) -> None:
     """Name a run, or annotate it."""

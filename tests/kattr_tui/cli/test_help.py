@@ -64,7 +64,7 @@ def test_every_option_has_help():
     options = [(words, each) for words, command in COMMANDS.items() for each in command.params]
     shown = [(words, each) for words, each in options if isinstance(each, click.Option) and not each.hidden]
     bare = {f"{words} {each.opts[0]}" for words, each in shown if not each.help}
-    assert bare <= {"history name --notes"}
+    assert not bare
 
 
 def test_the_main_help_lists_each_command_once_and_a_new_experiment_too(monkeypatch):
