@@ -11,6 +11,8 @@ def assert_holds(new, old, where):
         return
     if isinstance(old, str) and where.endswith("[].neurons"):  # the changelog has this change of spelling
         old = re.sub(r"(\d+)\.(\d+)", r"L\1:\2", old)
+    if where.endswith(".label") and (old, new) == ("answer", "last token"):  # and this one, for causal models
+        return
     if isinstance(old, dict):
         for key in old.keys() - {"created", "reading", "title"}:  # the first is in the local time zone
             assert_holds(new[key], old[key], f"{where}.{key}")
