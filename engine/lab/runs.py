@@ -116,7 +116,9 @@ class LabRuns:
         second = self.get(b)
         found = compare_runs(self._workspace, first, second, checked_parameters(parameters))
         caption = f"Run {first.id} against run {second.id}"
-        return Report("diff", ViewData(found.panels, found.panels[0].table(), caption, found.notes))
+        return Report(
+            "diff", ViewData(found.panels, found.panels[0].table(), caption, found.notes, headline=found.headline)
+        )
 
     def name(self, run: RunName, name: str | None = None, notes: str | None = None) -> Run:
         """Sets a run's name or notes. Whichever is not given stays as it is."""
