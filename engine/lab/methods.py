@@ -1,21 +1,25 @@
 """Writes the paragraph of a paper's methods that tells how a run was made."""
 
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 import msgspec
 
 from kattr.engine.experiments.account import Account, in_a_row, sets_named
 from kattr.engine.experiments.finding import Finding
+from kattr.engine.experiments.on_text.sources import finished_scan
 from kattr.engine.lab.recipes import Recipe, finished_scope, recipe_of, versions_of
 from kattr.engine.models.folder import is_folder
 from kattr.engine.records.edits import EDIT_PREFIX
-from kattr.engine.records.models import LIVE_PREFIX, Model, repository_of
+from kattr.engine.records.models import LIVE_PREFIX, Model, Scope, repository_of
 from kattr.engine.records.results import TOP_NEURONS
 from kattr.engine.records.runs import Run
 from kattr.engine.scoring.settings import Settings
-from kattr.engine.workspace.jobs import report_of, spec_of
+from kattr.engine.workspace.jobs import context_for, report_of, spec_of
 from kattr.engine.workspace.workspace import Workspace
 from kattr.prompts.display import counted
+from kattr.prompts.errors import KattrError
 from kattr.store.store import Store
 
 _PRECISIONS = {"tf32": "float32 with TF32 matrix products", "bfloat16": "bfloat16 matrix products"}
@@ -28,12 +32,14 @@ def methods_of(workspace: Workspace, run: Run) -> str:
     job = recipe.job
     findings = [Finding.from_record(each, job.measures) for each in workspace.store.findings.of(run)] if job else []
     account = Account(scope, settings, findings, run.environment.get("path") != "reference")
-    precision = _PRECISIONS.get(settings.precision, settings.precision)
-    sentences = [f"We studied {_model(workspace.store, scope.model)}, computing in {precision}.", *_chat(settings)]
+    sentences = [f"We studied {_model(workspace.store, scope.model)}, computing in {_precision(settings)}."]
+    sentences += _chat(settings)
     if job:
         report_of(workspace, run)  # This raises, with the reason, if the run measured nothing.
         spec = msgspec.structs.replace(spec_of(run), **recipe.choices)
         sentences += job.methods(spec, account)
+        if spec.reads_scan:
+            sentences += _scan(workspace, run, recipe, scope)
         if "seed" in recipe.choices:
             sentences.append(f"The random seed was {recipe.choices['seed']}.")
     else:
@@ -70,6 +76,21 @@ def _chat(settings: Settings) -> list[str]:
     if settings.opening:
         parts.append(f"with a reply that opened with “{settings.opening}”")
     return [f"{', '.join(parts)}."]
+
+
+def _scan(workspace: Workspace, run: Run, recipe: Recipe, scope: Scope) -> list[str]:
+    """A scan is a run of its own, so the settings of a job that reads it do not hold for it."""
+    sentences = ["Free texts were read without the chat template."] if recipe.settings.chat else []
+    context = replace(context_for(workspace, recipe.settings), scope=scope, model=scope.model, before=run.id)
+    with suppress(KattrError):  # the scan is deleted, or in another workspace
+        scan = finished_scan(context, recipe.choices.get("scan"))
+        if scan and (precision := _precision(Settings.of(scan.run))) != _precision(recipe.settings):
+            sentences.append(f"The scan of texts was computed in {precision}.")
+    return sentences
+
+
+def _precision(settings: Settings) -> str:
+    return _PRECISIONS.get(settings.precision, settings.precision)
 
 
 def _scoring(run: Run, recipe: Recipe, account: Account) -> list[str]:

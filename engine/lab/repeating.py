@@ -35,6 +35,7 @@ class Repeat(NamedTuple):
 
     start: Callable[[], Run]
     estimate: Callable[[], Estimate | None]
+    dropped: tuple[str, ...] = ()  # the run's choices that the changes leave without effect
 
 
 def checked_repeat(lab: LabCore, run: Run, changes: Mapping[str, Any]) -> Repeat:
@@ -45,7 +46,7 @@ def checked_repeat(lab: LabCore, run: Run, changes: Mapping[str, Any]) -> Repeat
     changes = with_presets_applied(changes, fields)
     check_names(changes, [*fields, *usable], f"option of {job.verb if job else 'a run that scores prompts'}")
 
-    settings = _changed_settings(recipe.settings, {name: changes[name] for name in usable if name in changes})
+    settings = changed_settings(recipe.settings, {name: changes[name] for name in usable if name in changes})
     if settings.model == run.model:
         lab.workspace.settings_to_repeat(run)  # this raises if the name now belongs to another edit
     lab = lab.with_settings(settings)
@@ -63,7 +64,8 @@ def checked_repeat(lab: LabCore, run: Run, changes: Mapping[str, Any]) -> Repeat
     return _experiment(lab, run, job, recipe, changed, asked)
 
 
-def _changed_settings(own: Settings, changes: Mapping[str, Any]) -> Settings:
+def changed_settings(own: Settings, changes: Mapping[str, Any]) -> Settings:
+    """Returns the settings with changes, in which None stands for a default. A change without effect is refused."""
     fields = fields_of(Settings)
     values = {name: os.fspath(value) if isinstance(value, os.PathLike) else value for name, value in changes.items()}
     values = {
@@ -123,7 +125,9 @@ def _experiment(
             _check_files(lab, run, job, recipe)
         return checked.start(recipe.read if keeps_read else None).run
 
-    return Repeat(start, checked.estimate)
+    before = with_effect(job, recipe.choices)
+    dropped = [name for name in before if name not in changed and choices.get(name) != before[name]]
+    return Repeat(start, checked.estimate, tuple(name for name in dropped if before[name] != fields[name].default))
 
 
 def _check_model_keeps(lab: LabCore, run: Run, kept: Mapping[str, Any]) -> None:

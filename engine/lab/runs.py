@@ -100,7 +100,7 @@ class LabRuns:
         return methods_of(self._workspace, self.get(run))
 
     def groups(self, run: RunName) -> tuple[NeuronGroup, ...]:
-        """The saved groups that are among the run's named neurons, or that its report lists."""
+        """The saved groups that the run was given, or else that its report lists."""
         return groups_of(self._lab.store, self.get(run))
 
     def failures(self, run: RunName, limit: int = -1) -> list[Failure]:

@@ -1,6 +1,6 @@
 """Finds the saved groups of neurons that belong with a run, and adds those that come with an imported one."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import count
 
@@ -9,26 +9,26 @@ from kattr.engine.experiments import EXPERIMENTS
 from kattr.engine.records.neuron_groups import NeuronGroup
 from kattr.engine.records.runs import Run
 from kattr.engine.records.space import Neuron
+from kattr.engine.workspace.model_families import families_of
 from kattr.store.store import Store
 
 _STEM = 54  # characters, which leaves room in a name for a number
 
 
 def groups_of(store: Store, run: Run) -> tuple[NeuronGroup, ...]:
-    """Returns the groups of the run's model that are among its named neurons, or are a list in its report."""
-    if not (run.job and run.scope):
+    """Returns the groups that the run was given, or if it named no neurons, those that its report lists."""
+    groups = store.groups.all()
+    if not (run.job and run.scope and groups):
         return ()
-    identity = store.models.scope(run.scope).model.identity
-    candidates = [group for group in store.groups.all() if group.model.identity == identity]
-    if not candidates:
-        return ()
-    named = set(EXPERIMENTS[run.kind].spec_from(run.job).picked)
-    lists = [*_lists_in_report(store, run)] if run.state == "done" else []
-    return tuple(
-        group
-        for group in candidates
-        if named.issuperset(group.neurons) or any(set(each[: len(group.neurons)]) == {*group.neurons} for each in lists)
-    )
+    model = store.models.scope(run.scope).model
+    if named := EXPERIMENTS[run.kind].spec_from(run.job).picked:
+        given = [group for group in groups if _stands_in(group.neurons, named)]
+        given = [group for group in given if len(set(families_of(store, [group.model, model]))) == 1]
+        # A part of a given group is the user's own business, and so are its notes.
+        return tuple(group for group in given if not any({*group.neurons} < {*each.neurons} for each in given))
+    groups = [group for group in groups if group.model.identity == model.identity]
+    lists = [*_lists_in_report(store, run)] if groups and run.state == "done" else []
+    return tuple(group for group in groups if any({*each[: len(group.neurons)]} == {*group.neurons} for each in lists))
 
 
 def add_group(store: Store, group: NeuronGroup) -> str:
@@ -42,6 +42,12 @@ def add_group(store: Store, group: NeuronGroup) -> str:
     names = (f"{stem}{number}" if number > 1 else group.name for number in count(1))
     free = next(name for name in names if name not in saved)
     return store.groups.put(replace(group, name=free), may_replace=False).name
+
+
+def _stands_in(part: Sequence[Neuron], whole: Sequence[Neuron]) -> bool:
+    """Returns whether the part is there in one piece and in order, as a group is that was given by its name."""
+    start = whole.index(part[0]) if part[0] in whole else len(whole)
+    return tuple(whole[start : start + len(part)]) == tuple(part)
 
 
 def _lists_in_report(store: Store, run: Run) -> Iterator[list[Neuron]]:

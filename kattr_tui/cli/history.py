@@ -11,7 +11,16 @@ from kattr_tui.cli.again import again
 from kattr_tui.cli.exporting import check_export
 from kattr_tui.cli.following import run_record
 from kattr_tui.cli.options import Invocation, export_options, selection_options, workspace_options
-from kattr_tui.cli.output import print_facts, print_json, print_line, print_panels, print_result, print_rows, say
+from kattr_tui.cli.output import (
+    print_answer,
+    print_facts,
+    print_json,
+    print_line,
+    print_panels,
+    print_result,
+    print_rows,
+    say,
+)
 from kattr_tui.cli.reports import print_report
 from kattr_tui.runs.facts import run_facts
 
@@ -89,6 +98,8 @@ def diff(call: Invocation, run_ids: tuple[int, int]) -> None:
     if call.json:
         print_json({"runs": [run_record(call.lab, run) for run in (a, b)], "neurons": None} | comparison.charts)
     else:
+        print_answer(comparison.data.headline, comparison.heading)
+        print_line()
         print_panels(comparison.panels)
 
 

@@ -1,7 +1,7 @@
 """The form of a run: a row for each declared choice, whether the run is new or a past one is repeated."""
 
 import shlex
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any, TypeVar
 
 from rich.console import Group, RenderableType
@@ -51,14 +51,16 @@ class ChoicesForm(ModelForm[T]):
         shown: Collection[str],
         groups: Sequence[NeuronGroup] = (),
     ) -> None:
-        """Rows begin with the `filled` values, or else the `usual` ones. Those that are not `shown` are folded."""
+        """Rows begin with the `filled` values, or else the `usual` ones. Only `shown` and set ones are unfolded."""
         self._declared = {field.name: field for field in declared}
         self._usual = usual
         self._first = {**usual, **filled}
         self._groups = groups
         self._sets = _set_choices(session, next((self._first[f.name] for f in declared if f.type == Sets), ()))
         self._texts = {field.name: self._text(field, self._first[field.name]) for field in declared}
-        rows = [self._row(field, field.name not in shown) for field in declared]
+        is_set = [field.name for field in declared if self._first[field.name] != field.default]
+        unfolded = {*shown, *is_set} - ({"model"} - {*shown})  # the heading names the model
+        rows = [self._row(field, field.name not in unfolded) for field in declared]
 
         def preview(values: Values) -> RenderableType:
             lines = [plain(line, "dim") for line in advise(self._changes(values)) if line]
@@ -81,7 +83,7 @@ class ChoicesForm(ModelForm[T]):
             choices = [*self._sets]
         elif field.type is bool:
             choices = [_NO, _YES]
-        label = _LABELS.get(field.name, field.name.replace("_", " "))
+        label = labels_of([field.name])
         text = self._texts[field.name]
         return Field(field.name, text, field.help, choices, is_suggestion=True, label=label, is_folded=is_folded)
 
@@ -124,17 +126,24 @@ class ChoicesForm(ModelForm[T]):
         return text if field.type is str else text.strip()
 
 
+def labels_of(names: Iterable[str]) -> str:
+    """Returns the fields' names as the form's rows show them."""
+    return ", ".join(_LABELS.get(name, name.replace("_", " ")) for name in names)
+
+
 def _set_choices(session: Session, first: Sequence[StoredSet]) -> dict[str, Sets]:
     """Returns what a row of sets can hold, by label: the given sets, the marked ones, and each set alone."""
     choices: dict[str, Sets] = {title_of([each.name for each in first]) if first else "(none named)": tuple(first)}
     marked = tuple(session.marked)
     if len(marked) > 1 and marked != tuple(first):
         choices[f"(the {len(marked):,} marked sets)"] = marked
-    for stored in filter(None, [session.current_set, *session.snapshot.sets]):
-        if choices.get(stored.name, (stored,)) == (stored,):
-            choices[stored.name] = (stored,)
-        else:  # a past run froze other prompts under that name
-            choices[f"{stored.name} (as it is now)"] = (stored,)
+    shown = dict.fromkeys(filter(None, [session.current_set, *session.snapshot.sets]))
+    today = dict.fromkeys(session.lab.sets.all()) if session.opened else shown
+    for stored in shown | today:
+        label = stored.name
+        if choices.get(label, (stored,)) != (stored,):  # a past run froze other prompts under that name
+            label += " (as it is now)" if stored in today else " (of the open run)"
+        choices[label] = (stored,)
     return choices
 
 

@@ -8,12 +8,13 @@ from kattr.engine.experiments.job import Job
 from kattr.engine.lab.jobs import CheckedJob, Handle
 from kattr.engine.lab.lab import Lab
 from kattr.engine.lab.recipes import Recipe
+from kattr.engine.lab.repeating import changed_settings, checked_repeat
 from kattr.engine.records.estimates import Estimate
 from kattr.engine.records.options import Field, Neurons, Option, Sets, fields_of
 from kattr.engine.records.runs import Run
 from kattr.engine.records.sets import StoredSet
 from kattr.engine.scoring.settings import Settings
-from kattr_tui.experiments.choices_form import Changes, ChoicesForm
+from kattr_tui.experiments.choices_form import Changes, ChoicesForm, labels_of
 from kattr_tui.progress import describe_estimate, describe_quick, describe_time
 from kattr_tui.session import Session
 
@@ -42,7 +43,7 @@ class JobForm(ChoicesForm[Any]):
             # Neurons' numbers mean nothing in another model.
             declared = [field for field in declared if field.name != "model"]
         usual = {name: field.default for name, field in own.items()} | job.spec.choices_in(session.parameters)
-        shown = [*_prominent(job, usual | filled), *job.asks]
+        shown = _prominent(job)
         heading = f"{job.summary.partition(':')[0].rstrip('.')} · {self._model}"
         super().__init__(
             session,
@@ -91,9 +92,8 @@ def scoring_form(
     """Returns the form that scores sets. It begins with the Lab's settings, and a change is for this run only."""
 
     def chosen(changes: Changes) -> tuple[Lab, Sequence[StoredSet]]:
-        given = {name: _SETTINGS[name].default if value is None else value for name, value in changes.items()}
-        own = given.pop("sets", sets)
-        return lab.with_settings(replace(lab.settings, **given)) if given else lab, own
+        given = {name: value for name, value in changes.items() if name != "sets"}
+        return lab.with_settings(changed_settings(lab.settings, given)) if given else lab, changes.get("sets", sets)
 
     def advise(changes: Changes) -> list[str]:
         changed, own = chosen(changes)
@@ -121,13 +121,14 @@ def again_form(session: Session, run: Run, recipe: Recipe) -> ChoicesForm[Run]:
     runs = session.lab.runs
     model, *settings = _settings_of(job) if job else _SETTINGS.values()
     own = job.spec.fields().values() if job else [_SCORED_SETS]
-    unusual = [field.name for field in settings if getattr(recipe.settings, field.name) != field.default]
-    shown = [*_prominent(job, recipe.choices), *job.asks] if job else ["sets", "rule"]
+    shown = _prominent(job) if job else ["sets", "rule"]
 
     def advise(changes: Changes) -> list[str]:
-        expected = runs.estimate_again(run, **changes)
-        lines = [f"Changed: {', '.join(changes)}." if changes else f"All is as in run {run.id}. Change what you like."]
-        if expected:
+        repeat = checked_repeat(session.lab.identified(), run, changes)
+        lines = [f"Changed: {labels_of(changes)}." if changes else f"All is as in run {run.id}. Change what you like."]
+        if repeat.dropped:
+            lines.append(f"That leaves out: {labels_of(repeat.dropped)}.")
+        if expected := repeat.estimate():
             lines += [f"It takes {describe_time(expected)}."] if job else _cost_of_scoring(expected)
         return lines
 
@@ -139,7 +140,7 @@ def again_form(session: Session, run: Run, recipe: Recipe) -> ChoicesForm[Run]:
         advise,
         usual=recipe.choices | vars(recipe.settings),
         filled={},
-        shown=["model", *shown, *unusual],
+        shown=["model", *shown],
         groups=recipe.groups,
     )
 
@@ -148,10 +149,10 @@ def _settings_of(job: Job[Any]) -> list[Field]:
     return [field for name, field in _SETTINGS.items() if name in job.settings and name not in job.fixed]
 
 
-def _prominent(job: Job[Any], values: Mapping[str, Any]) -> list[str]:
-    """Returns the job's fields that get a row at once: its first, those that it needs, and any that is set."""
+def _prominent(job: Job[Any]) -> list[str]:
+    """Returns the fields that always get a row at once: the job's first, those that it needs, and those it asks for."""
     fields = enumerate(job.spec.fields().values())
-    return [f.name for place, f in fields if place < _FIRST_ROWS or f.is_required or values[f.name] != f.default]
+    return [*(field.name for place, field in fields if place < _FIRST_ROWS or field.is_required), *job.asks]
 
 
 def _cost_of_scoring(expected: Estimate) -> list[str]:

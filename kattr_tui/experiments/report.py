@@ -47,7 +47,7 @@ class ReportDialog(FullDialog[None], Launching):
         self._run = run
         self.board = Board(session, run.model, id="report")
         self._runs = RunActions(self, session, lambda: self._run)
-        self._picked_before = self.board.picked
+        self.board.own_neurons = session.lab.runs.spec(run).picked
         self._inspector = Inspector(self, session, self._follow, may_scan=is_new)
 
     def content(self) -> ComposeResult:
@@ -70,18 +70,18 @@ class ReportDialog(FullDialog[None], Launching):
 
     def neurons_in_focus(self, insist: bool, one: bool = False) -> Neurons:
         """The experiment's own neurons, unless the user has since picked some or is on a row of a list."""
-        own = self.session.lab.runs.spec(self._run).picked
-        if own and self.board.picked == self._picked_before and not self.board.lists_neurons:
+        own = self.board.own_neurons
+        if own and not self.board.lists_neurons:
             return own[:1] if one else own
         return super().neurons_in_focus(insist, one)
 
     def sets_in_focus(self) -> Sets:
+        lab = self.session.lab
         if EXPERIMENTS[self._run.kind].scores:
-            return tuple(self.session.lab.store.runs.subjects(self._run))
-        return super().sets_in_focus()
+            return tuple(lab.store.runs.subjects(self._run))
+        return lab.runs.recipe(self._run, strict=False).choices.get("sets") or super().sets_in_focus()
 
     def on_mount(self) -> None:
-        self.board.own_neurons = self.session.lab.runs.spec(self._run).picked
         self.session.watch(self, self._redraw)
 
     def on_resize(self) -> None:

@@ -17,6 +17,7 @@ from kattr.engine.experiments.errands import PREDICT
 from kattr.engine.lab.jobs import Handle
 from kattr.engine.records.results import Trial
 from kattr.engine.records.tokens import readable_tokens, readable_word
+from kattr.prompts.display import printable
 from kattr.prompts.errors import KattrError
 from kattr.prompts.items import ANY_MASK, ITEM_FIELDS, MASK, STAND_IN, Item, make_item
 from kattr.prompts.typed_lines import items_from_lines
@@ -37,6 +38,7 @@ _HINTS = {
     "fact": "shared by paraphrases",
 }
 _ADVICE = f"Put {MASK} where the answer goes, or an answer of your own in brackets: It is in [Lima]."
+_HAS_ANSWER = "Press enter to save it, or remove your answer to pick one of the model's."
 _UNWRITABLE = "Written into the prompt, that answer would be other tokens, so it cannot be scored. Pick another."
 _ANSWER_IN_LINE = re.compile(r"\[[^\[\]]+\]")
 _OF_ONE_FACT = ("foil", "subject", "fact", "twin")
@@ -93,7 +95,10 @@ class PromptEditor(Form[T]):
         super().__init__(session, heading, fields, self._save, verb)
         self._save_item = save
         self._is_question = is_question
-        self._is_paraphrase = is_paraphrase
+        # The rows that a paraphrase holds only while it has the answer that it began with.
+        self._inherited = {name: self._given[name] for name in _OF_ONE_FACT if is_paraphrase and self._given[name]}
+        self._is_same_fact = True
+        self._answer_in_row = ""  # it comes back when the prompt's line no longer has an answer
         self._answers = Rows(id="answers")
         self._answers.can_focus = False
         self._trial = JobWaiter[_Reply](self, session, self._answered, self._refused, self._waiting)
@@ -122,14 +127,18 @@ class PromptEditor(Form[T]):
         self._spelling.abandon()
 
     def on_input_changed(self) -> None:
+        self._follow_answer()
         if self._reply and self._reply.values != self.values:
             self._forget_reply()
 
     def on_rows_clicked(self) -> None:
-        self.action_submit()
+        if self._may_pick:
+            self.action_submit()
+        else:
+            self._answers.go_to(0)
 
     def action_move(self, rows: int) -> None:
-        if self._reply and self.editors["prompt"].has_focus:
+        if self._reply and self.editors["prompt"].has_focus and self._may_pick:
             self._answers.action_move(rows)
         elif rows > 0:
             self.focus_next()
@@ -144,15 +153,39 @@ class PromptEditor(Form[T]):
             self._ask(self.values)
 
     def action_submit(self) -> None:
+        self._follow_answer()
         values = self.values
         if self._submitting or self._spelling.busy:
             return
         if self._reply and self._reply.values == values:
             self._pick(self._reply.answers[self._answers.cursor])
-        elif self._is_question or not (values["target"].strip() or _has_answer_in_line(values["prompt"])):
+        elif self._may_pick:
             self.action_ask()
         else:
             self._submit_item(None)
+
+    @property
+    def _may_pick(self) -> bool:
+        """Whether the arrows choose among the answers. They must not swap an answer that is about to be saved."""
+        values = self.values
+        return self._is_question or not (values["target"].strip() or _has_answer_in_line(values["prompt"]))
+
+    def _follow_answer(self) -> None:
+        """Keeps the rows true to what would be saved, since an answer in the prompt's line overrides them."""
+        row = self.editors["target"]
+        if not row.disabled:
+            self._answer_in_row = row.value
+        in_line = _answer_in_line(self.values["prompt"])
+        row.disabled = bool(in_line)
+        row.value = printable(in_line) or self._answer_in_row
+        is_same_fact = self.values["target"].strip().casefold() == self._given["target"].casefold()
+        if is_same_fact != self._is_same_fact:
+            # With another answer it is another fact, and must not be pooled with the one that it began as.
+            self._is_same_fact = is_same_fact
+            for name, text in self._inherited.items():
+                before, after = ("", text) if is_same_fact else (text, "")
+                if self.values[name] == before:
+                    self.editors[name].value = printable(after)
 
     def _submit_item(self, picked: Item | None) -> None:
         self._picked = picked
@@ -160,10 +193,6 @@ class PromptEditor(Form[T]):
 
     def _save(self, values: Values) -> T:
         item = self._picked or self._own_item(values) or make_item(values, self._session.lab.sets.continues)
-        if self._is_paraphrase and item.target.casefold() != self._given["target"].casefold():
-            # With another answer it is another fact, and must not be pooled with the one that it began as.
-            inherited = {name: "" for name in _OF_ONE_FACT if getattr(item, name) == self._given[name]}
-            item = make_item(item.given() | inherited)
         return self._save_item(item)
 
     def _own_item(self, values: Values) -> Item | None:
@@ -205,7 +234,8 @@ class PromptEditor(Form[T]):
         self._answers.show(len(reply.answers), self._draw)
         self._answers.go_to(0)
         goal = "see which neurons carry" if self._is_question else "save it with"
-        lines = [plain(f"Press enter to {goal} the chosen answer.", "bold")]
+        advice = f"Press enter to {goal} the chosen answer." if self._may_pick else _HAS_ANSWER
+        lines = [plain(advice, "bold")]
         lines.append(plain(f"The model reads: {readable_tokens(reply.trial.tokens)}", "dim"))
         for name, own in zip(("answer", "foil"), reply.trial.guesses, strict=False):
             lines.append(plain(f"The {name} is {readable_tokens(own.tokens)}: p {own.probability:.3g}", "dim"))
@@ -264,6 +294,14 @@ class PromptEditor(Form[T]):
 
 def _has_answer_in_line(prompt: str) -> bool:
     return bool(_ANSWER_IN_LINE.search(prompt)) and not ANY_MASK.search(prompt)
+
+
+def _answer_in_line(prompt: str) -> str:
+    """Returns the answer that the line gives in brackets, or "" if it gives none that can be read."""
+    try:
+        return items_from_lines(prompt, {})[0].target if _has_answer_in_line(prompt) else ""
+    except KattrError:
+        return ""
 
 
 def _answers(asked: Item, trial: Trial) -> list[_Answer]:

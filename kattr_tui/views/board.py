@@ -83,7 +83,8 @@ class Board(Vertical):
         self._about: Sequence[Text] = ()
         self._shown_place = 0
         self.place = 0  # of the chosen chart, which is shown once it is drawn
-        self.own_neurons: Neurons = ()  # those that the report is about
+        self._own_neurons: Neurons = ()
+        self._picked_before: Neurons = ()
         self._owners: list[str] | None = None  # the models that the neurons are of, in a view of several
         self._lists_cell = False  # whether a map's table has its cell's neurons, and not its values
         self.map_cursor: MapCursor | None = None
@@ -100,6 +101,16 @@ class Board(Vertical):
     @property
     def picked(self) -> tuple[Neuron, ...]:
         return self._session.picks.get(self._picked_model, ())
+
+    @property
+    def own_neurons(self) -> Neurons:
+        """The neurons that the report is about, until the user picks others in it."""
+        return self._own_neurons if self.picked == self._picked_before else ()
+
+    @own_neurons.setter
+    def own_neurons(self, neurons: Neurons) -> None:
+        self._own_neurons = neurons
+        self._picked_before = self.picked
 
     @property
     def _picked_model(self) -> str:
@@ -232,7 +243,7 @@ class Board(Vertical):
                 self.fill_table()
                 say_picked(self, f"Saved {group.name}, and picked its {counted(len(group.neurons), 'neuron')}.")
 
-        picked = self.picked or self.own_neurons
+        picked = self.own_neurons or self.picked
         listed = self._list_of_neurons
         scope = self._report and self._report.scope
         if not (scope and (picked or len(listed))):

@@ -11,6 +11,7 @@ from textual.app import ComposeResult
 
 from kattr.engine.analysis.data import Chart
 from kattr.engine.analysis.parameters import MEASURES, Parameters
+from kattr.engine.scoring.settings import Settings
 from kattr.engine.views import TABS
 from kattr_tui.actions import Action
 from kattr_tui.background import Background, is_alive, tell
@@ -90,11 +91,12 @@ class ViewPane(Board):
             if entry:
                 entry.choose()
 
-        others = self.drawing.others if self.drawing else ()
-        entries = [
-            Entry(str(place), each.described, "", partial(session.choose, each.settings, session.device))
-            for place, each in enumerate(others, 1)
-        ]
+        def switch(settings: Settings) -> None:
+            # What the view itself changes, such as the tokens, must not stay for the other views.
+            session.choose(replace(session.settings, **settings.changes_from(session.lab.settings)), session.device)
+
+        others = enumerate(self.drawing.others if self.drawing else (), 1)
+        entries = [Entry(str(place), each.described, "", partial(switch, each.settings)) for place, each in others]
         if entries:
             self.app.push_screen(Menu([Page("", "Switch to the settings that have scores", entries)]), chosen)
         else:

@@ -148,3 +148,10 @@ async def test_the_app_picks_a_recent_model_and_turns_chat_on(workspace, kattr, 
         await app.sees("chatty", "fits")
         await app.press("down", "enter", "shift+tab", "shift+tab", "shift+tab", "right", "enter")
         assert app.app.session.settings == replace(Settings(chatty), chat=True)
+
+
+def test_a_selections_methods_tell_how_its_scan_was_made(inline_worker, chatty):
+    Lab(model=chatty, precision="bfloat16").scan("france-en", "germany-en")
+    lab = Lab(model=chatty, chat=True)
+    text = lab.runs.methods(lab.select(top=2).run)
+    assert "read without the chat template" in text and "scan of texts was computed in bfloat16" in text

@@ -32,6 +32,15 @@ def test_a_run_has_the_groups_that_its_report_lists(lab):
     assert {each.name for each in lab.runs.recipe(report.run).groups} == lists.keys()
 
 
+def test_a_run_has_only_the_groups_that_it_was_given_even_on_an_edit(lab):
+    for name, neurons in {"given": "L0:1 L1:2 L2:3", "part": "L1:2", "shuffled": "L3:3 L0:1", "also": "L3:3"}.items():
+        lab.groups.save(name, neurons)
+    lab.edits.erase("gone", "france-en")
+    for each in (lab, lab.using(model="edit:gone")):
+        run = each.intervene("france-en", neurons="given also").run
+        assert {group.name for group in lab.runs.groups(run)} == {"given", "also"}
+
+
 def test_a_run_file_brings_its_groups_once_under_free_names(kattr, exported, tiny, tmp_path):
     there = Lab(tmp_path / "there", model=tiny)
     there.groups.save("first", "L3:0")

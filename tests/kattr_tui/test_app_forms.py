@@ -1,0 +1,90 @@
+"""A form starts or saves what it shows, and shows all that it will use."""
+
+from kattr.engine import Lab
+from kattr.engine.scoring.settings import Settings
+from tests.support.driving import running_app
+
+
+async def test_the_arrows_do_not_swap_a_saved_answer_for_a_prediction(workspace, tiny):
+    async with running_app(workspace, tiny) as app:
+        await app.press("tab", "e", "ctrl+t")
+        await app.sees("yours, rank")
+        await app.press("down")
+        assert app.app.screen.editors["target"].has_focus
+        await app.press("enter")
+        await app.until(lambda: "yours, rank" not in app.screen)
+    assert Lab().sets.items("france-en")[0]["target"] == "Paris"
+
+
+async def test_the_editors_rows_follow_an_answer_in_brackets(workspace, tiny):
+    async with running_app(workspace, tiny) as app:
+        await app.press("tab", "n")
+        editor = app.app.screen
+        for typed, rows in [("In [Rome].", ("Rome", "")), ("In [MASK].", ("Paris", "France"))]:
+            await app.type(typed)
+            assert (editor.values["target"], editor.values["subject"]) == rows
+        await app.type("France has [berlin/london].")
+        await app.fill(subject="France")
+        await app.press("enter")
+        await app.sees("9 of 9")
+    added = Lab().sets.items("france-en")[-1]
+    assert [added.get(name) for name in ("target", "foil", "subject", "fact")] == ["berlin", "london", "France", None]
+
+
+async def test_an_open_runs_form_offers_a_set_as_it_is_now(workspace, tiny):
+    lab = Lab(model=tiny)
+    lab.run("italy-en")
+    lab.sets.splice(lab.sets.get("italy-en"), 0, 3, [])
+    async with running_app(workspace, tiny) as app:
+        await app.press("h", "enter", "s")
+        sizes = {label: sets[0].size for label, sets in app.app.screen._sets.items() if "italy-en" in label}
+    assert sizes == {"italy-en": 8, "italy-en (as it is now)": 5}
+
+
+async def test_other_scores_in_tokens_leave_the_apps_tokens_alone(workspace, tiny):
+    Lab(model=tiny, method="gradient", at="all").run("france-en")
+    async with running_app(workspace, tiny) as app:
+        await app.view("tokens")
+        await app.sees("There are scores with method gradient")
+        await app.press("o", "enter")
+        assert app.app.session.settings == Settings(tiny, method="gradient")
+
+
+async def test_a_setting_that_is_not_the_default_is_never_folded(workspace, tiny):
+    Lab(model=tiny, objective="logit").intervene("france-en")
+    async with running_app(workspace, tiny) as app:
+        await app.press("h", "enter", "s")
+        await app.sees("● logit")
+
+
+async def test_a_report_gives_its_own_sets_and_neurons_before_older_picks(workspace, tiny):
+    lab = Lab(model=tiny)
+    lab.scan("cow-en")
+    lab.inspect("L1:2", "italy-en")
+    async with running_app(workspace, tiny) as app:
+        app.app.session.pick(((0, 1), (0, 2)))
+        await app.press("h", "enter")
+        await app.sees("Run 2")
+        await app.press("s")
+        await app.sees("‹ italy-en ›", "L1:2")
+        await app.press("escape", "S")
+        await app.fill(name="own")
+        await app.press("enter")
+    assert lab.groups.get("own").neurons == ((1, 2),)
+
+
+async def test_a_rule_without_effect_is_refused(workspace, tiny):
+    async with running_app(workspace, tiny) as app:
+        await app.menu("Set", "Score with")
+        await app.fill(rule="dai")
+        app.app.screen.editors["method"].focus()
+        await app.press("right", "right")
+        await app.sees("'rule' has no effect with the method activation")
+
+
+async def test_again_says_which_choices_a_change_leaves_out(workspace, tiny):
+    Lab(model=tiny).intervene("france-en", t=0.2)
+    async with running_app(workspace, tiny) as app:
+        await app.press("h", "r")
+        await app.fill(neurons="L1:2")
+        await app.sees("Changed: neurons.", "That leaves out: threshold.")
