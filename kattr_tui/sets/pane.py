@@ -25,6 +25,7 @@ from kattr_tui.sets.twins import TwinsForm
 
 class SetsPane(SetList):
     _marks_before: tuple[str, ...] = ()  # those that the examples replaced
+    _cursor_before: StoredSet | None = None
 
     def offers(self, action: Action) -> bool:
         return action.method != "rescore" or self._session.shown_settings.rule == QUICK
@@ -47,8 +48,10 @@ class SetsPane(SetList):
     def action_examples(self) -> None:
         session = self._session
         if session.viewpoint.marks == session.examples:
-            return session.mark(self._marks_before or session.examples)
+            session.mark(self._marks_before or session.examples)
+            return self.reveal(self._cursor_before)  # the set under the cursor is part of the selection
         self._marks_before = session.viewpoint.marks
+        self._cursor_before = session.current_set
         session.mark(session.examples)
         if session.marked:
             self.reveal(session.marked[0])

@@ -33,6 +33,10 @@ class TableLayout:
         self.hidden = len(self._columns) - len(self._widths)
 
     @property
+    def width(self) -> int:
+        return _spanned(self._widths)
+
+    @property
     def cuts_text(self) -> bool:
         shown = zip(self._columns, self._widths, strict=False)
         return any(isinstance(column, TextColumn) and column.wanted > width for column, width in shown)

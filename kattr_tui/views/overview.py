@@ -9,10 +9,12 @@ from kattr.engine.analysis.data import Chart, Table, ViewData
 from kattr_tui.charts.bars import EIGHTHS_UP
 from kattr_tui.charts.panel import draw_panel, first_rows
 from kattr_tui.charts.style import QUIET, series_style
+from kattr_tui.tables.layout import TableLayout
 from kattr_tui.views.layout import next_steps
 
 _TWO_COLUMNS = 112
 _GUTTER = 3
+_NARROWEST_LIST = 50
 _ROOMY = 20  # lines
 _LABEL = "neurons "
 
@@ -35,10 +37,11 @@ def front_page(data: ViewData, is_past: bool, width: int, height: int, dark: boo
 
 
 def _side_by_side(neurons: Table, by_layer: Chart, answers: Table, width: int, height: int, dark: bool) -> list[Text]:
-    right = (width - _GUTTER) * 9 // 20
+    left = min((width - _GUTTER) * 11 // 20, max(_NARROWEST_LIST, TableLayout(neurons).width))
+    right = width - _GUTTER - left
     lower = max(8, min(len(answers) + 4, height // 2))
     beside = [*draw_panel(by_layer, right, height - lower - 1, dark), Text(), *draw_panel(answers, right, lower, dark)]
-    listed = draw_panel(neurons, width - _GUTTER - right, height, dark)
+    listed = draw_panel(neurons, left, height, dark)
     return [Text(" " * _GUTTER).join(parts) for parts in zip(listed, beside, strict=True)]
 
 
