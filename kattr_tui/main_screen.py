@@ -87,14 +87,13 @@ class MainScreen(Launching):
         current = self.session.current_set
         names = {
             "Set": current.name if current else "",
-            "Prompt": self._prompts.prompt,
+            "Prompt": self._prompts.item.prompt if self._prompts.item else "",
             "Run": self._runs.run_actions.name,
         }
         return names.get(thing) or super().name_of(thing)
 
-    def prompt_in_focus(self) -> str:
-        """The prompt under the cursor, or away from that pane the one that was last asked about, if there is one."""
-        return self._prompts.prompt if self.thing == "Prompt" else self.session.asked or self._prompts.prompt
+    def prompt_in_focus(self) -> Item | None:
+        return self._prompts.item
 
     def _show_run(self, run: Run, is_new: bool = False) -> None:
         if run.job:

@@ -85,6 +85,8 @@ async def test_a_bad_choice_gets_one_error_from_python_the_command_and_the_form(
             [(name, value), *_] = bad.items()
             assert expected in message and (expected or name in message or value in message)
             assert kattr(*command_words(job, choices), code=2).stderr == f"Error: {message}\n"
+            if bad.get("sets"):  # a form offers only the sets that exist
+                continue
 
             typed = {name: "yes" if value is True else value or "" for name, value in choices.items()}
             for name, text in (untouched | typed).items():

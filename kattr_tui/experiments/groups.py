@@ -1,6 +1,6 @@
 """The dialogs that save, pick, annotate, export and delete named groups of neurons."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from rich.console import Group, RenderableType
@@ -24,31 +24,45 @@ from kattr_tui.widgets.full_dialog import FullDialog
 from kattr_tui.widgets.rows import Rows
 
 _NAMED = 12
+_PICKED = "the picked ones"
+_LIST = "the list"
 _TOP = options.Field("top", int, options.Option("How many.", low=1), None, is_required=False)
 
 
-def group_form(session: Session, model: Model, listed: Table, picked: Sequence[Neuron]) -> Form[NeuronGroup]:
-    """Returns a form that saves the picked neurons, or the first of the list, or of its rows for some texts."""
-    parts: dict[str, Sequence[Neuron]] = {"the picked ones": picked, "the list": listed.neurons()}
+def group_form(
+    session: Session, model: Model, listed: Table, picked: Sequence[Neuron], lengthen: Callable[[int], Table]
+) -> Form[NeuronGroup]:
+    """Returns a form that saves the picked neurons, or the first of the list, or of its rows for some texts.
+
+    `lengthen` gives the list with at least so many neurons, if a lower threshold has them.
+    """
+    parts: dict[str, Sequence[Neuron]] = {_PICKED: picked, _LIST: listed.neurons()}
     parts |= {f"those of {name}": listed.neurons(name) for name in dict.fromkeys(listed.columns.get("group", ()))}
     parts = {label: [*dict.fromkeys(neurons)] for label, neurons in parts.items() if neurons}
 
-    def chosen(values: Values) -> Sequence[Neuron]:
-        return parts[values["neurons"]][: _TOP.read(values["top"]) if values["top"].strip() else None]
+    def chosen(values: Values) -> tuple[Sequence[Neuron], str]:
+        """Returns the neurons, and where they come from."""
+        label = values.get("neurons", next(iter(parts)))
+        top = _TOP.read(values["top"]) if values["top"].strip() else None
+        if label == _LIST and top and top > len(parts[label]):
+            longer = lengthen(top)
+            neurons = [*dict.fromkeys(longer.neurons())][:top]
+            shortfall = ", which has no more" if len(neurons) < top else ""
+            return neurons, f", in the order of “{longer.title}”{shortfall}"
+        return parts[label][:top], "" if label == _PICKED else f", in the order of “{listed.title}”"
 
     def save(values: Values) -> NeuronGroup:
-        return session.lab.groups.keep(values["name"], model, chosen(values), values["notes"], False)
+        return session.lab.groups.keep(values["name"], model, chosen(values)[0], values["notes"], False)
 
     def preview(values: Values) -> RenderableType:
-        neurons = chosen(values)
-        source = "" if values["neurons"] == "the picked ones" else f", in the order of “{listed.title}”"
+        neurons, source = chosen(values)
         names = neuron_names(neurons[:_NAMED]) + (" …" if len(neurons) > _NAMED else "")
         return Group(plain(f"{counted(len(neurons), 'neuron')} of {model.name}{source}:"), plain(names, "dim"))
 
     fields = [
         Field("name", hint="one word"),
         Field("top", hint="all, or only this many, such as 10"),
-        Field("neurons", choices=[*parts]),
+        *([Field("neurons", choices=[*parts])] if len(parts) > 1 else []),
         Field("notes"),
     ]
     return Form(session, "Save a group of neurons", fields, save, "save", preview)

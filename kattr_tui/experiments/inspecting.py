@@ -16,7 +16,7 @@ from kattr_tui.job_waiter import JobWaiter
 from kattr_tui.keys import key
 from kattr_tui.session import Session
 
-_SCANNING = "Scanning the workspace's prompts for examples, once for all neurons."
+_SCANNING = "Scanning for all neurons' examples:"
 
 
 class Inspector:
@@ -26,7 +26,9 @@ class Inspector:
         self._session = session
         self._follow = follow
         self._may_scan = may_scan
-        self._state = _SCANNING if may_scan else f"{NO_SCAN} {key('main.inspect')} inspects it anew, with examples."
+        self._state = (
+            _SCANNING if may_scan else f"This was made before any scan. Press {key('runs.again')} for examples."
+        )
 
     def consider(self, run: Run, report: Report | None) -> None:
         """Goes on once the inspection has shown all else, so that nothing waits behind the scan."""
@@ -66,7 +68,11 @@ class Inspector:
             self._follow(renewed)
             return
         waiter = JobWaiter[Report](
-            self._owner, self._session, lambda _: self._inspect(run, self._follow), partial(self._refused, run)
+            self._owner,
+            self._session,
+            lambda _: self._inspect(run, self._follow),
+            partial(self._refused, run),
+            lambda progress: self._say(run, f"{_SCANNING} {progress}"),
         )
         waiter.ask(partial(self._start_scan, run))
 
@@ -79,8 +85,11 @@ class Inspector:
         return lab.submit("scan")
 
     def _refused(self, run: Run, error: KattrError) -> None:
-        self._state = f"There are no examples. {error.sentence}"
-        if is_alive(self._owner):
+        self._say(run, f"There are no examples. {error.sentence}")
+
+    def _say(self, run: Run, state: str) -> None:
+        if state != self._state and is_alive(self._owner):
+            self._state = state
             self._follow(run)
 
 

@@ -9,6 +9,7 @@ from kattr.engine.lab.jobs import Handle
 from kattr.engine.records.options import Neurons, Sets, Texts
 from kattr.engine.records.runs import Run
 from kattr.engine.records.space import neurons_in_brief
+from kattr.prompts.items import Item
 from kattr_tui.acting import Acting
 from kattr_tui.experiments.forms import JobForm
 from kattr_tui.views.board import Board
@@ -35,8 +36,8 @@ class Launching(Acting):
             return (session.current_set,)
         return tuple(session.charted[:1])
 
-    def prompt_in_focus(self) -> str:
-        return self.session.asked
+    def prompt_in_focus(self) -> Item | None:
+        return None
 
     def name_of(self, thing: str) -> str:
         if thing == "Neurons" and (neurons := self.neurons_in_focus(insist=True)):
@@ -66,7 +67,10 @@ class Launching(Acting):
         self.app.push_screen(JobForm(self.session, job, self._filled(job), self.origin), started)
 
     def _filled(self, job: Job[Any]) -> dict[str, Any]:
-        filled: dict[str, Any] = dict.fromkeys(("prompt", "text"), self.prompt_in_focus() or None)
+        item = self.prompt_in_focus()
+        filled: dict[str, Any] = dict.fromkeys(("prompt", "text"), item.prompt if item else self.session.asked or None)
+        if item:
+            filled["target"] = item.target
         for name, field in job.spec.fields().items():
             if field.type == Neurons:
                 insist = field.is_required or self.thing == "Neurons"

@@ -57,7 +57,7 @@ class RunsPane(Rows):
                 failed = f"{run.failed:,} of run {run.id}'s prompts failed. {menu_path('runs.details')} says why."
                 tell(self, run.error or failed, problem=True)
             elif run.active and run.notices != (before[run.id].notices if run.id in before else []):
-                notices = " ".join(run.notices).replace("--chat", f"chat, under {key('main.settings')},")
+                notices = " ".join(run.notices).replace("--chat", f"the setting chat ({key('main.settings')})")
                 tell(self, notices, problem="trouble" in run.environment)
 
     def _draw(self, index: int, width: int) -> Text:

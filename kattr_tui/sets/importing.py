@@ -1,5 +1,6 @@
 """Dialogs that import sets from a file or from the web, with a preview of what they hold."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from rich.console import Group, RenderableType
@@ -19,7 +20,6 @@ from kattr_tui.widgets.form import Field, Form, Values
 Added = tuple[list[StoredSet], list[str]]  # the new sets, and notes on what was skipped
 _REPLACE = "replace"
 _OPTIONS = (
-    Field("name", hint="default: from the file"),
     Field("relations", hint="all, or some such as P36, P19"),
     Field("languages", hint="all, or some such as en, fr"),
     Field("count", hint="all facts, or a sample of this many"),
@@ -27,7 +27,8 @@ _OPTIONS = (
     Field("same name", choices=("refuse", _REPLACE)),
     Field("patterns", hint="all of a fact's prompts, or at most this many"),
 )
-_COLUMNS = Field("columns", hint="if they have other names: prompt=sentence, target=answer")
+_NAME = Field("name", hint="default: from the file")
+_COLUMNS = Field("columns", hint="if they have other names: prompt=sentence, target=label")
 _SETS_PREVIEWED = 3
 
 
@@ -46,7 +47,8 @@ def import_form(session: Session) -> Form[Added]:
     def add(values: Values) -> Added:
         return _add(session, read(values), values)
 
-    return FileForm(session, "Import prompt sets", SUFFIXES, (*_OPTIONS, _COLUMNS), add, preview)
+    fields = (_NAME, _COLUMNS, *(replace(each, is_folded=True) for each in _OPTIONS))
+    return FileForm(session, "Import prompt sets", SUFFIXES, fields, add, preview)
 
 
 def fetch_form(session: Session) -> Form[Added]:
@@ -56,7 +58,7 @@ def fetch_form(session: Session) -> Form[Added]:
         folder = session.lab.sets.download(values["data set"])
         return _add(session, _read(session, folder, values), values)
 
-    fields = [Field("data set", choices=list(public)), *_OPTIONS]
+    fields = [Field("data set", choices=list(public)), _NAME, *_OPTIONS]
     return Form(
         session, "Fetch a public data set", fields, add, "download", lambda v: plain(public[v["data set"]].credit)
     )

@@ -305,9 +305,12 @@ def _answer_in_line(prompt: str) -> str:
 
 
 def _answers(asked: Item, trial: Trial) -> list[_Answer]:
-    """Returns the user's own answer, if there is one, and then the model's predictions."""
+    """Returns the user's own answer, if there is one, and then the model's other predictions."""
     answers = [_Answer(asked, asked.target, own.probability, own.rank) for own in trial.guesses[:1]]
-    for each in trial.predictions:
+    own_ranks = [own.rank for own in trial.guesses[:1] if len(own.tokens) == 1]
+    for rank, each in enumerate(trial.predictions, 1):
+        if rank in own_ranks:
+            continue
         text = readable_word(each.text)
         is_written = not ("##" in text or text.startswith("<0x") or set(text) <= set("␣↵⇥") or ANY_MASK.search(text))
         answers.append(_Answer(replace(asked, target=text) if is_written else None, each.shown, each.probability))

@@ -38,8 +38,8 @@ class PromptsPane(Rows):
         self._failures = 0
 
     @property
-    def prompt(self) -> str:
-        return self._row(self.cursor).item.prompt if self._set and self.count else ""
+    def item(self) -> Item | None:
+        return self._row(self.cursor).item if self._set and self.count else None
 
     def on_mount(self) -> None:
         self._session.watch(self, self._update)

@@ -251,7 +251,11 @@ class Board(Vertical):
         elif self._is_of_the_model():
             if self._owners is not None:
                 scope = self._session.snapshot.scope or scope
-            self.app.push_screen(group_form(self._session, scope.model, listed, picked), saved)
+            self.app.push_screen(group_form(self._session, scope.model, listed, picked, self.lengthener(listed)), saved)
+
+    def lengthener(self, listed: Table) -> Callable[[int], Table]:
+        """Returns what makes the list longer, off the UI thread. A report's list is all that there is."""
+        return lambda count: listed
 
     def action_copy(self) -> None:
         if self._report:

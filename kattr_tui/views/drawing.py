@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from rich.text import Text
 
-from kattr.engine.analysis.data import Panel, ViewData
+from kattr.engine.analysis.data import Panel, Table, ViewData
 from kattr.engine.analysis.errors import NotScored
 from kattr.engine.analysis.wording import READING, listed, missing_prompts
 from kattr.engine.export.report import Report
@@ -23,6 +23,7 @@ from kattr_tui.views.tabs import controls_beside_tabs, controls_of
 from kattr_tui.views.tokens import map_page
 
 _BAR_CELLS = 16
+_LOWER_SHARES = (5 / 6, 2 / 3, 1 / 2, 1 / 3, 1 / 6, 1 / 30)  # of the threshold
 
 
 @dataclass(frozen=True)
@@ -75,6 +76,21 @@ def while_reading(request: DrawRequest, shown: Drawing | None, share: float) -> 
         return replace(shown, page=replace(shown.page, about=[line]))
     body = centred([(request.view.question, "bold")], request.width, request.height)
     return Drawing(request, Sheet((), [line], body))
+
+
+def longer_list(lab: Lab, request: DrawRequest, listed: Table, count: int) -> Table:
+    """Returns a view's list of neurons at the first lower threshold that gives it `count` of them, or at the lowest."""
+    parameters = request.parameters
+    found = listed
+    for share in _LOWER_SHARES if "t" in request.view.uses else ():
+        if len({*found.neurons()}) >= count:
+            break
+        t = float(f"{parameters.t * share:.2g}")
+        data = lab.draw(request.view, request.sets, request.scope, replace(parameters, t=t)).data
+        table = next((each for panel in data.panels if (each := panel.table()).key == listed.key), None)
+        if table and not data.missing:
+            found = replace(table, title=f"{table.title} at threshold {t:g}")
+    return found
 
 
 def _about(request: DrawRequest, caption: str) -> list[Text]:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from kattr.engine.analysis.errors import AllWrong, NoSuchFact, NotApplicable, NotCompared, NothingToShow, NotScored
 from kattr.engine.analysis.wording import listed
 from kattr.engine.lab.lab import OtherScores
+from kattr.engine.views import TABS
 from kattr.prompts.errors import KattrError
 from kattr_tui.keys import key
 from kattr_tui.views.request import DrawRequest
@@ -17,7 +18,8 @@ def why_empty(request: DrawRequest, error: KattrError, others: Sequence[OtherSco
     offer = offer_of(others)
     about = request.view.about if isinstance(error, NotScored) and request.height >= _ROOM_FOR_ABOUT else ""
     problem = str(error).replace("Not scored yet", "Not scored with these settings") if offer else str(error)
-    paragraphs = [(request.view.question, "bold"), (about, "dim"), (problem, ""), (offer, "yellow")]
+    question = request.view.question if len(TABS[request.view.tab]) > 1 else ""  # a lone view has it as its heading
+    paragraphs = [(question, "bold"), (about, "dim"), (problem, ""), (offer, "yellow")]
     return [(text, style) for text, style in [*paragraphs, (_advice(request, error), "bold")] if text]
 
 
@@ -55,7 +57,7 @@ def _how_to_score(request: DrawRequest, error: NotScored) -> str:
     if request.why_unscored:
         return request.why_unscored
     if view.by_token:
-        return f"Press {key('sets.run')} to score it at every token."
+        return f"Press {key('sets.run')} to score it at every token. The menu, {key('main.menu')}, can also trace it."
     if view.across_models:
         return f"Press {key('sets.run')} to choose the models, and score with each."
     advice = f"Press {key('sets.run')} to score {listed(request.selection).removesuffix('.')}."

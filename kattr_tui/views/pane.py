@@ -9,7 +9,7 @@ from typing import Any
 
 from textual.app import ComposeResult
 
-from kattr.engine.analysis.data import Chart
+from kattr.engine.analysis.data import Chart, Table
 from kattr.engine.analysis.parameters import MEASURES, Parameters
 from kattr.engine.scoring.settings import Settings
 from kattr.engine.views import TABS
@@ -19,7 +19,7 @@ from kattr_tui.charts.panel import has_room_for_intervals
 from kattr_tui.runs.settings_forms import models_form
 from kattr_tui.session import Session
 from kattr_tui.views.board import Board
-from kattr_tui.views.drawing import Drawing, draw, while_reading
+from kattr_tui.views.drawing import Drawing, draw, longer_list, while_reading
 from kattr_tui.views.request import DrawRequest
 from kattr_tui.views.tabs import ViewTabs, main_tabs
 from kattr_tui.views.unscored import why_unscored, why_unscored_by_any_model
@@ -101,6 +101,10 @@ class ViewPane(Board):
             self.app.push_screen(Menu([Page("", "Switch to the settings that have scores", entries)]), chosen)
         else:
             tell(self, "These sets have no more scores under other settings.")
+
+    def lengthener(self, listed: Table) -> Callable[[int], Table]:
+        assert self.drawing
+        return partial(longer_list, self._session.lab, self.drawing.request, listed)
 
     def action_move_t(self, hundredths: int) -> None:
         if self._session.view.by_token and self.move_in_map(1 if hundredths > 0 else -1, 0):

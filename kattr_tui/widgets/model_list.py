@@ -16,7 +16,7 @@ from kattr_tui.widgets.form import Field, Form
 from kattr_tui.widgets.rows import Rows
 
 T = TypeVar("T")
-_DETAILS = 24  # cells
+_SIZE_CELLS = 11
 
 
 class ModelList(Rows, can_focus=False):
@@ -84,7 +84,7 @@ class ModelList(Rows, can_focus=False):
 
     def _model_line(self, index: int, width: int) -> Text:
         model = self._models[index]
-        room = max(4, width - _DETAILS)
+        room = max(4, width - _SIZE_CELLS - max(len(memory_fit_text(each.fits)) for each in self._models))
         size = size_text(model.size) if model.size else ""
         details = (f" {size:>8} {memory_fit_text(model.fits)}", "yellow" if model.fits is False else "dim")
         return Text.assemble(fitted(shortened(printable(model.name), room), room), details)

@@ -1,7 +1,7 @@
 """Which of a file's columns holds which field, where the user has said so."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 
 from kattr.prompts.errors import KattrError
@@ -38,6 +38,12 @@ class Columns:
 
     def source(self, name: str) -> str:
         return self.by_field.get(name, name)
+
+    def among(self, names: Collection[str]) -> "Columns":
+        """The app calls a target the answer, so a file may too."""
+        is_answer = "answer" in names and "target" not in {*names, *self.by_field}
+        is_free = "answer" not in self.by_field.values()
+        return Columns({**self.by_field, "target": "answer"}) if is_answer and is_free else self
 
     def applied(self, record: Mapping[str, object]) -> dict[str, object]:
         """A column that has a field's name, but has been passed over for another, gets a name that no field has."""

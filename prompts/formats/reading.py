@@ -118,6 +118,7 @@ class Reading:
         """A row by field, with each bare value replaced by what it stands for."""
         is_first = not self._columns_seen
         self._columns_seen.update(dict.fromkeys(record))
+        columns = columns.among(record)
         fields = columns.applied(record) if columns.by_field else dict(record)
         absent = [name for name in _REQUIRED if name not in fields]
         if is_first and absent and fields.keys() - _KNOWN_FIELDS:

@@ -9,7 +9,7 @@ from kattr.prompts.continuing import gap_before_answer
 from kattr.prompts.display import from_cell, to_cell
 from kattr.prompts.formats.bare import needs_quotes
 from kattr.prompts.formats.columns import FIELDS, Columns
-from kattr.prompts.formats.header import Header, header_in, lines_above
+from kattr.prompts.formats.header import Header, find_header, header_in, lines_above
 from kattr.prompts.formats.reading import Reading, flat_records
 from kattr.prompts.formats.source import located, read_text
 from kattr.prompts.formats.table_rows import UNNAMED, Rows, rows_under
@@ -19,6 +19,8 @@ from kattr.prompts.items import ANY_MASK, PromptSet
 def read(path: Path, reading: Reading) -> None:
     text = read_text(path)
     columns = reading.columns
+    if found := find_header(text, [columns.source("prompt"), "answer"]):
+        columns = columns.among(found.names)
     header = header_in(path, text, [columns.source("prompt"), columns.source("target")])
     for line, record in item_rows(path, text, header, columns, reading):
         with located(path, line):

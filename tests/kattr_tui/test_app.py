@@ -86,7 +86,7 @@ async def test_a_tiny_terminal_and_every_chart_key_leave_the_app_running(workspa
         await app.press("r")
         await app.sees("Next:")
         screen = app.app.screen
-        opening_dialogs = ("export", "choose", "choose_models", "save_group")
+        opening_dialogs = ("export", "choose", "choose_models", "save_group", "notes")
         for action in ACTIONS:
             if action.owner == "views" and action.method not in opening_dialogs:
                 await screen.carry_out(action)

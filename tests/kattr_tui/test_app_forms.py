@@ -1,5 +1,7 @@
 """A form starts or saves what it shows, and shows all that it will use."""
 
+import re
+
 from kattr.engine import Lab
 from kattr.engine.scoring.settings import Settings
 from tests.support.driving import running_app
@@ -88,3 +90,18 @@ async def test_again_says_which_choices_a_change_leaves_out(workspace, tiny):
         await app.press("h", "r")
         await app.fill(neurons="L1:2")
         await app.sees("Changed: neurons.", "That leaves out: threshold.")
+
+
+async def test_more_top_neurons_than_are_listed_come_from_a_lower_threshold(workspace, tiny):
+    lab = Lab(model=tiny)
+    listed = len(lab.neurons("france-en"))
+    async with running_app(workspace, tiny) as app:
+        await app.press("S")
+        await app.fill(name="more", top=str(listed + 2))
+        await app.sees("at threshold 0.")
+        t = float(re.search(r"at threshold ([\d.]+)", app.screen)[1])
+        await app.press("enter")
+        assert app.app.session.parameters.t == 0.3
+    rows = lab.view("overview", "france-en", t=t).rows[: listed + 2]
+    assert len(rows) == listed + 2
+    assert lab.groups.get("more").neurons == tuple((row["layer"], row["index"]) for row in rows)

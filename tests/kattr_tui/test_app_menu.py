@@ -71,6 +71,16 @@ async def test_no_view_changes_the_selection_or_scores_unasked(workspace, tiny_g
     assert {each.settings for each in workspace.store.runs.recent()} == {run.settings} == {Settings().text}
 
 
+async def test_the_examples_key_brings_the_selection_back(workspace, tiny):
+    async with running_app(workspace, tiny) as app:
+        await app.press("j", "j", "4")
+        selection = app.app.session.selection
+        await app.press("0")
+        assert [each.name for each in app.app.session.selection] == ["agreement"]
+        await app.press("0")
+        assert app.app.session.selection == selection
+
+
 async def test_only_a_run_that_fills_the_view_counts_as_scoring_it(workspace, tiny, inline_worker):
     inline_worker.enabled = False
     async with running_app(workspace, tiny) as app:

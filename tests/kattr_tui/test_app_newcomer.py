@@ -99,7 +99,7 @@ async def test_headings_of_sets_fold_and_stay_folded(workspace, tiny):
 async def test_the_help_opens_on_what_matters_here_and_finds_the_rest(workspace, tiny):
     async with running_app(workspace, tiny, (80, 24)) as app:
         await app.press("?")
-        await app.sees("Overview.", "How much one neuron adds", "r score")
+        await app.sees("Overview.", "r score")
         assert "Erase a relation" not in app.screen
         await app.press("slash", *"erase", "enter")
         await app.sees("Erase a relation")

@@ -234,3 +234,15 @@ def test_a_sample_counts_pairs_where_the_set_turns_out_grammatical(tmp_path):
     (tmp_path / "a.csv").write_text("\n".join(["prompt,target,foil,attractors", *rows]))
     [found] = read_sets(tmp_path / "a.csv", selection=Selection(count=2)).sets
     assert (found.kind, len(found.items)) == ("grammatical", 2)
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "target"),
+    [
+        ("a.csv", "Prompt;Answer\nIt is [MASK].;Lima\n", "Lima"),
+        ("a.jsonl", '{"prompt": "It is [MASK].", "answer": "Lima"}\n', "Lima"),
+        ("a.csv", "prompt,answer,target\nIt is [MASK].,Lima,Rome\n", "Rome"),
+    ],
+)
+def test_an_answer_is_the_target_unless_there_is_one(read, name, text, target):
+    assert read(name, text).sets[0].items[0].target == target

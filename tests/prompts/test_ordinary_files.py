@@ -260,7 +260,7 @@ def test_a_repeated_column_that_decides_nothing_is_passed_over(saved, name, cont
         ("a.csv", "prompt,target\nIt ends in,#NAME?", "line 2: the target is #NAME?, a spreadsheet's error"),
         ("a.csv", "prompt,target\na,x\ntarget,prompt\ny,b", "line 3: this is a second header"),
         ("a.csv", "prompt,target,foil\na,x,y\n\ufeffprompt,target,subject\nb,x,y", "line 3: this is a second header"),
-        ("a.csv", "prompt,answer\na,x", "--column target=COLUMN"),
+        ("a.csv", "prompt,label\na,x", "--column target=COLUMN"),
         ("a.csv", "prompt,target\nIt is [ MASK ].,x", "line 2: the prompt has no mask, but has '[ MASK ]'"),
         ("a.csv", "prompt,target\nIt is \uff3bMASK\uff3d.,x", "line 2: the prompt has no mask"),
     ],

@@ -173,14 +173,21 @@ def _verdict(rows: Sequence[dict[str, Any]]) -> str:
     if controls.get("unrelated", 0) >= max(_SPILL * size, _NOTICEABLE):
         return "These neurons are not specific: unrelated facts depend on them too."
     if max(controls.values()) >= size:
-        return "A control does as much."
+        return f"A control does as much: {_strongest(rows, controls)}."
     if own["low"] is not None and own["low"] <= 0 <= own["high"]:
         return "Its interval includes no change."
     if max(controls.values()) >= _NEARLY * size:
-        return "A control does over half as much."
+        return f"A control does over half as much: {_strongest(rows, controls)}."
     if why_untested:
         return f"Whether they are specific is untested, since {why_untested}."
     return "That is more than any control."
+
+
+def _strongest(rows: Sequence[dict[str, Any]], sizes: dict[str, float]) -> str:
+    """Names the control whose effect is largest in size."""
+    row = max((row for row in rows if row["condition"] in sizes), key=lambda row: sizes[row["condition"]])
+    is_opposite = row["effect"] * rows[0]["effect"] < 0
+    return f"{_CONDITIONS[row['condition']]}, {row['effect']:+.0%}{', the other way' if is_opposite else ''}"
 
 
 def _why_no_control(rows: Sequence[dict[str, Any]]) -> str:

@@ -23,6 +23,7 @@ from kattr.engine.experiments.tracing.spec import TracedPrompts, Tracing
 from kattr.engine.records.places import SITES
 from kattr.prompts.display import counted
 
+_REMEDY = "It needs more prompts, or ones whose answer the model knows."
 _FORMATS = {
     "label": ColumnFormat("token"),
     "effect": ColumnFormat("effect", "bar"),
@@ -44,7 +45,7 @@ def report(spec: Tracing, findings: Sequence[Finding]) -> ViewData:
     notes = [*notes_on(findings), *pooling.notes]
     caption = (
         f"n = {counted(len(prompts), 'prompt')} · by {pooling.by} · "
-        f"F is {number(baseline.mean())} on the baselines and {number(clean.mean())} on the prompts"
+        f"the objective is {number(baseline.mean())} on the baselines and {number(clean.mean())} on the prompts"
     )
     is_noise = is_within_noise(clean, baseline)
     if is_noise:
@@ -94,7 +95,7 @@ def report(spec: Tracing, findings: Sequence[Finding]) -> ViewData:
     scale = max(each.top for each in maps)
     on_one_scale = [replace(each, scale=scale) for each in maps]
     sample = counted(len(prompts), "prompt")
-    headline = (_no_gap(sample),) if is_noise else _headline(spec, maps[0], found, sample)
+    headline = (_no_gap(sample), _REMEDY) if is_noise else _headline(spec, maps[0], found, sample)
     return ViewData((*on_one_scale, cells), rows, caption, tuple(notes), summary=summary, headline=headline)
 
 

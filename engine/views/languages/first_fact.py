@@ -11,7 +11,7 @@ from kattr.engine.analysis.parameters import MEASURES, Parameters
 from kattr.engine.analysis.scored import ScoredSet
 from kattr.engine.analysis.wording import number
 from kattr.engine.views.languages.roles import Roles, have_one_answer
-from kattr.engine.views.languages.verdict import Contrast, verdict
+from kattr.engine.views.languages.verdict import Contrast, verdict, why_unclear
 from kattr.prompts.display import counted
 
 
@@ -48,8 +48,9 @@ def headline(roles: Roles, parameters: Parameters) -> tuple[str, ...]:
     elif with_answer is None:
         token = "Its answer is the same in both, and no control has it"
     else:
-        token = f"Another fact with its answer: {number(with_answer)}"
-    return answer, f"{token}.{_elsewhere(base, roles.translations[1:], parameters)}"
+        token = f"Another fact with the same answer overlaps by {number(with_answer)}"
+    detail = why_unclear(int(counts.shared), other_facts) or token
+    return answer, f"{detail}.{_elsewhere(base, roles.translations[1:], parameters)}"
 
 
 def _between(a: ScoredSet, b: ScoredSet, parameters: Parameters) -> overlap.Overlap:
@@ -72,9 +73,10 @@ def _controls(roles: Roles, parameters: Parameters) -> list[_Control]:
 
 def _elsewhere(base: ScoredSet, translations: Sequence[ScoredSet], parameters: Parameters) -> str:
     """Gives the range of the further languages, of which the verdict says nothing."""
-    if not translations:
+    # A language in which the fact has no neuron could share none, and so says nothing.
+    counts = [found for each in translations if (found := _between(base, each, parameters)).size_b]
+    if not counts:
         return ""
-    values = np.array([_between(base, each, parameters).value(parameters.measure) for each in translations])
-    values = np.nan_to_num(values)
+    values = np.array([each.value(parameters.measure) for each in counts])
     ends = " to ".join(dict.fromkeys(map(number, (values.min(), values.max()))))
-    return f" In {counted(len(translations), 'more language')}: {ends}."
+    return f" In {counted(len(counts), 'more language')}: {ends}."

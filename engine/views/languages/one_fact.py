@@ -12,7 +12,7 @@ from kattr.engine.analysis.parameters import MEASURES
 from kattr.engine.analysis.wording import listed, number
 from kattr.engine.views.languages import tables
 from kattr.engine.views.languages.many_facts import matrix
-from kattr.engine.views.languages.verdict import Contrast, verdict
+from kattr.engine.views.languages.verdict import Contrast, verdict, why_unclear
 from kattr.prompts.display import counted
 from kattr.prompts.items import MASK
 
@@ -76,7 +76,7 @@ def _headline(overlaps: LanguageOverlaps, fact: int) -> tuple[str, ...]:
         if (controlled := np.count_nonzero(~np.isnan(same + others))) < pairs:
             sample = f"the {controlled:,} of {pairs:,} pairs of languages with a control"
     answer = f"{name} {words}: {values} ({MEASURES[overlaps.parameters.measure]}; {sample}, {NO_INTERVAL})."
-    controls = []
+    controls = [f"{reason}."] if (reason := why_unclear(shared, other_facts)) else []
     if translated:
         controls.append(f"With its answer translated: {number(translated.own)} against {number(translated.control)}.")
     if with_answer:

@@ -35,3 +35,12 @@ def verdict(shared: int, other_facts: Contrast | None, answer: Sequence[Contrast
     if not answer or not all(each.is_clear for each in answer):
         return "may share only its answer's neurons"
     return "looks partly language-independent"
+
+
+def why_unclear(shared: int, other_facts: Contrast | None) -> str:
+    """Returns why the verdict is "not clearly", and what would settle it. For any other verdict it is empty."""
+    if not shared or other_facts is None or other_facts.control >= other_facts.own:
+        return ""
+    if shared < _FEWEST_SHARED:
+        return "So few neurons may be shared by accident; it takes more facts to tell"
+    return "" if other_facts.is_clear else "One fact must have over twice its controls' overlap; more facts can tell"

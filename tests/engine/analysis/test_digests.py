@@ -25,6 +25,7 @@ from kattr.prompts.errors import KattrError
 from kattr.prompts.items import Item, make_set
 from kattr.store import digest_files
 from kattr.store.results import Lookup
+from kattr_tui.actions import BY_ID
 from kattr_tui.views import pane
 from tests.support.arrays import pair, scored_set, summary, view
 from tests.support.driving import running_app
@@ -253,7 +254,7 @@ async def test_the_app_shows_progress_and_then_the_view(workspace, tiny, kattr, 
     monkeypatch.setattr(pane, "_SECONDS_BETWEEN_PROGRESS", 0)
     async with running_app(workspace, tiny, (80, 24)) as app:
         app.app.session.mark(VIEWS["relations"].examples)
-        await app.burst(">", ">", ">")
+        await app.app.screen.carry_out(BY_ID["views.relations"])
         await app.sees("Reading the results ██░", VIEWS["relations"].question)
         may_go_on.set()
         await app.settle()

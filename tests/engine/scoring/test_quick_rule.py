@@ -89,7 +89,7 @@ async def test_the_app_offers_it_for_one_run_labels_it_and_rescores(workspace, t
         await app.sees("Start a large run?", "the quick rule would take")
         await app.type("quick")
         await app.press("enter")
-        await app.sees("run 1, esc leaves  approximate", "are approximate. See", "501/501")
+        await app.sees("run 1, esc leaves  approximate", "The quick rule's scores are", "501/501")
         await app.press("tab", "enter")
         await app.sees("Approximate. See a › Set › Rescore")
         await app.press("escape")

@@ -209,7 +209,7 @@ async def test_the_app_chooses_models_runs_them_and_draws_them(workspace, tiny, 
         await app.type(str(training))
         await app.sees("3 models: checkpoint-5, checkpoint-20")
         await app.press("enter")
-        await app.sees("3 models", "The answer's probability")
+        await app.sees("the last of 3", "The answer's probability")
         await app.press(*"ccccc", "v", "enter")
         await app.sees("When each neuron appears", "First choose the model")
 

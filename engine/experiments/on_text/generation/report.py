@@ -16,6 +16,8 @@ from kattr.engine.experiments.on_text.sources import RISE
 from kattr.engine.records.space import neurons_in_brief
 from kattr.prompts.display import counted, shortened
 
+_MORE_TEXTS = 2  # beside the first dose's
+
 
 def report(spec: PreparedGeneration, findings: Sequence[Finding]) -> ViewData:
     before, *steered = required(Steered, findings)
@@ -30,8 +32,9 @@ def report(spec: PreparedGeneration, findings: Sequence[Finding]) -> ViewData:
         cost += (
             f" The probability of “{spec.target}” goes from {number(before.target or 0)} to {number(after['target'])}."
         )
-    how = f"{'fixed at' if spec.value else 'scaled by'} {steered[0].dose:g}"
-    sides = {"before": before.text, f"after: {how}": steered[0].text}
+    changing = [each for each in steered[1:] if each.text != before.text]
+    beside = [steered[0], *changing[:_MORE_TEXTS]]
+    sides = {"before": before.text} | {f"after: {_how(spec, each.dose)}": each.text for each in beside}
     formats = {
         "change": ColumnFormat("rise in loss"),
         "usual": ColumnFormat(f"p of {before.predictions[0].shown}"),
@@ -51,13 +54,18 @@ def report(spec: PreparedGeneration, findings: Sequence[Finding]) -> ViewData:
     }
     manner = f"temperature {spec.temperature:g}, seed {spec.seed}" if spec.temperature else "greedy"
     caption = f"{neurons_in_brief(spec.neurons)}, at every token · {manner} · {shortened(spec.prompt, 60)}"
-    return ViewData((*panels, table), table, caption, summary=summary, headline=_headline(spec, kind, how, rows))
+    return ViewData((*panels, table), table, caption, summary=summary, headline=_headline(spec, kind, rows))
 
 
-def _headline(spec: PreparedGeneration, kind: str, how: str, rows: Sequence[dict[str, Any]]) -> tuple[str, ...]:
-    """The first row is the unchanged model's."""
+def _how(spec: PreparedGeneration, dose: float | None) -> str:
+    return f"{'fixed at' if spec.value else 'scaled by'} {dose:g}"
+
+
+def _headline(spec: PreparedGeneration, kind: str, rows: Sequence[dict[str, Any]]) -> tuple[str, ...]:
+    """The first row is the unchanged model's. The answer is of the first dose that changes the text, if one does."""
     before, *steered = rows
-    after = steered[0]
+    after = next((row for row in steered if row["text"] != before["text"]), steered[0])
+    how = _how(spec, after[kind])
     neurons = neurons_in_brief(spec.neurons) if len(spec.neurons) == 1 else counted(len(spec.neurons), "neuron")
     text = "stays the same" if after["text"] == before["text"] else "changes"
     sure = how_sure(counted(len(spec.stored), "text"), after["low"], after["high"])
