@@ -27,7 +27,7 @@ async def test_the_inspector_never_puts_its_own_scan_in_place_of_the_users(works
     scan = lab.scan("cow-en").run
     async with running_app(workspace, tiny) as app:
         await app.press("h", "j", "enter")
-        await app.sees("inspects it anew")
+        await app.sees("Press r for examples")
         await app.press("r", "enter")
         await app.sees("Where it is highest")
     assert [run.id for run in lab.runs.all() if run.kind == "scan"] == [scan]

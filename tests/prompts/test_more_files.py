@@ -119,8 +119,7 @@ async def test_the_import_preview_names_the_columns_and_takes_a_mapping(workspac
         await app.press("i")
         await app.type(str(tmp_path / "mine.csv"))
         await app.sees("masked_sentence, answer")
-        await app.press("shift+tab")
-        await app.type("prompt=masked_sentence, target=answer")
+        await app.fill(columns="prompt=masked_sentence, target=answer")
         await app.sees("2 prompts", "Peru has [Lima].")
         await app.press("enter")
         assert workspace.set_named("mine").size == 2

@@ -204,7 +204,7 @@ async def test_the_app_picks_previews_filters_and_imports(workspace, tiny, parar
         await app.sees("pararel/", "workspace/")
         await app.press("down", "enter")
         await app.sees("ParaRel. pararel: 41 prompts, 21 facts", "Skipped facts that repeat", "s0 is in [NA] .")
-        await app.press("tab", "tab", "P", "1", "tab", "tab", "3")
+        await app.press("tab", "tab", "tab", "P", "1", "tab", "tab", "3")
         await app.sees("6 prompts, 3 facts")
         await app.press("enter")
         await app.sees("─ pararel", "1 of 6")

@@ -21,7 +21,8 @@ def standing(probability, rank=1, says="Paris"):
     [
         (-0.998, -0.1, -0.729, "not specific"),
         (-0.998, -0.1, -0.02, "more than any control"),
-        (-0.998, -0.9, -0.02, "over half as much"),
+        (-0.998, -0.9, -0.02, "over half as much: most active neurons, -90%."),
+        (-0.998, 0.6, -0.02, "over half as much: most active neurons, +60%, the other way."),
         (-0.02, -0.1, -0.01, "does as much"),
         (-0.998, -0.1, None, "untested"),
     ],

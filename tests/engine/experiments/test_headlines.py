@@ -117,3 +117,12 @@ def test_a_circuit_is_the_smallest_that_is_faithful(whole, words):
     ranked = Ranked(("a",), "position", 5, [[1.0]], [(0, 0, 0, 1.0)], [whole] * 5, [0] * 5)
     judged = [Judged(k, [kept] * 5, [0] * 5, [0] * 5) for k, kept in ((1, 0.9), (3, 1.0))]
     assert words in " ".join(circuit_report(Circuit(), [Finding(each) for each in (ranked, *judged)]).headline)
+
+
+def test_a_sweep_opens_with_the_dose_that_changes_the_text(inline_worker, tiny_gpt):
+    neurons = [(layer, index) for layer in range(2) for index in range(20)]
+    report = Lab(model=tiny_gpt).generate("The capital of France is", neurons, scale=[1, 500], tokens=4, limit=3)
+    before, same, changed = (row["text"] for row in report.rows)
+    assert before == same != changed
+    assert "scaled by 500 the text changes" in report.headline
+    assert [*report.panels[0].texts.values()] == [before, same, changed]
