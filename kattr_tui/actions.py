@@ -82,7 +82,7 @@ def _action_that_opens(view: View) -> Action:
 
 # Where owners share a key, the focused one takes it; otherwise the first listed does.
 ACTIONS = (
-    Action("sets.run", "Score: the marked sets and the one under the cursor", "Set", "r", "score"),
+    Action("sets.run", "Score: the marked sets, and the cursor's", "Set", "r", "score"),
     Action("sets.run_with", "Score with other settings: for this run only", "Set"),
     Action("sets.rescore", "Rescore: by the auto rule, after the quick one", "Set"),
     Action("main.menu", "Open the menu of actions", "", "a", "actions"),
