@@ -137,7 +137,8 @@ def usable_sets(sets: Sequence[ScoredSet], parameters: Parameters, needed: int) 
         notes += filter(None, [_all_wrong(sets)])
         sets = known
     if doubtful := _count(sets, "token_warnings"):
-        notes.append(f"{counted(doubtful, 'prompt')} with an unknown word, a cut token or a doubtful space.")
+        names = listed(each.name for each in sets if each.flags("token_warnings").any())
+        notes.append(f"{counted(doubtful, 'prompt')} of {names} with an unknown word, a cut token or a doubtful space.")
     if flagged := _count(sets, "imprecise"):
         advice = next(each.prompts[0].residual_advice for each in sets if each.prompts)
         notes.append(f"{counted(flagged, 'prompt')} with a residual over {LARGE_RESIDUAL:.0%}: {advice}.")

@@ -17,25 +17,35 @@ from kattr_tui.keys import key
 from kattr_tui.session import Session
 
 _SCANNING = "Scanning for all neurons' examples:"
+_RUNS_CONSULTED = 200
 
 
 class Inspector:
-    def __init__(self, owner: DOMNode, session: Session, follow: Callable[[Run], None], may_scan: bool) -> None:
-        """`follow` is called with each later state of the inspection. An old one is shown as it was: no `may_scan`."""
+    def __init__(self, owner: DOMNode, session: Session, follow: Callable[[Run], None], is_new: bool) -> None:
+        """`follow` is called with each later state of the inspection. An old one starts no scan, but uses one."""
         self._owner = owner
         self._session = session
         self._follow = follow
-        self._may_scan = may_scan
-        self._state = (
-            _SCANNING if may_scan else f"This was made before any scan. Press {key('runs.again')} for examples."
-        )
+        self._is_new = is_new
+        self._considered: int | None = None  # a run
+        self._state = _SCANNING if is_new else f"{NO_SCAN} Press {key('runs.again')} and enter for examples."
 
     def consider(self, run: Run, report: Report | None) -> None:
         """Goes on once the inspection has shown all else, so that nothing waits behind the scan."""
-        if self._may_scan and report and _lacks_scan(run, report) and run.state == "done":
-            self._may_scan = False
-            # A repeated inspection has its first run's data, although the model may have a scan by now.
-            self._inspect(run, partial(self._scan_unless_renewed, run))
+
+        def has_scan() -> bool:
+            recent = self._session.lab.store.runs.recent(_RUNS_CONSULTED)
+            scans = (each for each in recent if each.kind == "scan" and each.model == run.model)
+            return any(each.active or each.state == "done" for each in scans)
+
+        def go_on(may_go_on: bool) -> None:
+            if may_go_on:
+                # The inspection has the data of its own time, and the model may have a scan by now.
+                self._inspect(run, partial(self._scan_unless_renewed, run))
+
+        if report and _lacks_scan(run, report) and run.state == "done" and run.id != self._considered:
+            self._considered = run.id
+            self._session.perform(lambda: self._is_new or has_scan(), go_on)
 
     def notes_on(self, run: Run, report: Report) -> list[str]:
         """Returns the report's notes, with what is being done about them. This runs off the UI thread."""
@@ -45,7 +55,7 @@ class Inspector:
         if run.kind == "inspection" and all(row["score"] is None for row in report.rows):
             others = self._session.lab_for_work(run).other_scores(*self._session.charted)
             if own := [each for each in others if each.settings.model == run.model]:
-                notes.append(f"There are scores with {own[0].described}: {key('runs.again')} can take those.")
+                notes.append(f"There are other scores: {own[0].described}. {key('runs.again')} can take those.")
         return notes
 
     def _inspect(self, run: Run, then: Callable[[Run], None]) -> None:
@@ -64,7 +74,6 @@ class Inspector:
 
     def _scan_unless_renewed(self, run: Run, renewed: Run) -> None:
         if renewed.id != run.id:
-            self._may_scan = True
             self._follow(renewed)
             return
         waiter = JobWaiter[Report](

@@ -48,7 +48,7 @@ class ReportDialog(FullDialog[None], Launching):
         self.board = Board(session, run.model, id="report")
         self._runs = RunActions(self, session, lambda: self._run)
         self.board.own_neurons = session.lab.runs.spec(run).picked
-        self._inspector = Inspector(self, session, self._follow, may_scan=is_new)
+        self._inspector = Inspector(self, session, self._follow, is_new)
 
     def content(self) -> ComposeResult:
         yield self.board

@@ -20,7 +20,7 @@ from kattr_tui.widgets.form import Field, Form, Values
 from kattr_tui.widgets.model_list import ModelForm
 
 _RULES = (
-    "Type a model's name, or pick one with ↓. Rules: auto, quick (approximate), eleuther, dai or gauss:N. "
+    "↓ picks a downloaded model. Rules: auto, quick (approximate), eleuther, dai or gauss:N. "
     "Devices: auto, cpu, cuda, cuda:N or all."
 )
 
@@ -43,7 +43,7 @@ def settings_form(session: Session) -> Form[tuple[Settings, str]]:
 
     def preview(values: Values) -> RenderableType:
         expected = describe_estimate(session.lab.with_settings(*chosen(values)).runs.estimate(marked))
-        return Group(plain(_RULES, "dim"), plain(f"Marked sets: {expected}"))
+        return Group(plain(f"Marked sets: {expected}"), plain(_RULES, "dim"))
 
     def save(values: Values) -> tuple[Settings, str]:
         settings, device = chosen(values)

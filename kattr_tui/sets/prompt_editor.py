@@ -10,7 +10,7 @@ from typing import ClassVar, TypeVar
 from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
-from textual.containers import Horizontal, VerticalScroll
+from textual.containers import Horizontal
 from textual.widgets import Static
 
 from kattr.engine.experiments.errands import PREDICT
@@ -23,9 +23,10 @@ from kattr.prompts.items import ANY_MASK, ITEM_FIELDS, MASK, STAND_IN, Item, mak
 from kattr.prompts.typed_lines import items_from_lines
 from kattr_tui.charts.style import signed_bar
 from kattr_tui.job_waiter import JobWaiter
+from kattr_tui.keys import key
 from kattr_tui.session import Session
 from kattr_tui.text import fitted, plain, probability
-from kattr_tui.widgets.form import Field, Form, Values
+from kattr_tui.widgets.form import Field, Form, FormRows, Values
 from kattr_tui.widgets.rows import Rows
 
 T = TypeVar("T")
@@ -34,7 +35,7 @@ _HINTS = {
     "prompt": f"The capital of Peru is {MASK}.",
     "target": "or pick one",
     "foil": "a wrong answer",
-    "twin": "its answer is the foil",
+    "twin": "answered by the foil",
     "fact": "shared by paraphrases",
 }
 _ADVICE = f"Put {MASK} where the answer goes, or an answer of your own in brackets: It is in [Lima]."
@@ -85,7 +86,7 @@ class PromptEditor(Form[T]):
                 name,
                 text,
                 _HINTS.get(name, ""),
-                is_suggestion=is_question,
+                is_suggestion=is_question or name != "prompt",
                 label="answer" if name == "target" else name,
                 is_folded=not text and name not in ("prompt", "target", "foil"),
             )
@@ -112,7 +113,7 @@ class PromptEditor(Form[T]):
         prompt, *others = self._fields
         yield from self.row(prompt)
         with Horizontal(id="beside"):
-            with VerticalScroll(can_focus=False):
+            with FormRows():
                 yield from self.rows(others)
             yield self._answers
         yield Static(id="preview")
@@ -239,6 +240,9 @@ class PromptEditor(Form[T]):
         lines.append(plain(f"The model reads: {readable_tokens(reply.trial.tokens)}", "dim"))
         for name, own in zip(("answer", "foil"), reply.trial.guesses, strict=False):
             lines.append(plain(f"The {name} is {readable_tokens(own.tokens)}: p {own.probability:.3g}", "dim"))
+        settings = self._session.settings
+        if settings.chat and not settings.opening:
+            lines.append(plain(f"If the answer comes later in the reply, set an opening ({key('main.settings')})."))
         self._show("#preview", Text("\n").join([*lines, *(plain(each, "yellow") for each in reply.trial.warnings)]))
 
     def _forget_reply(self) -> None:

@@ -45,8 +45,12 @@ class StatusBar(_Bar):
             title = Text(f" run {past.id}, {key('main.back')} leaves ", "bold reverse")
         # The caution comes before the model's name, which may fill a narrow screen.
         caution = Text(" approximate ", "black on yellow") if session.approximate else Text()
-        left = Text.assemble(title, caution, " ", plain(settings.model), "  ", plain(unusual(settings), "dim"))
-        return Text.assemble(fitted(left, self.size.width - right.cell_len - 1), " ", right)
+        room = self.size.width - right.cell_len - 1
+        for name in (settings.model, settings.model.rpartition("/")[2]):
+            left = Text.assemble(title, caution, " ", plain(name), "  ", plain(unusual(settings), "dim"))
+            if left.cell_len <= room:
+                break
+        return Text.assemble(fitted(left, room), " ", right)
 
 
 class KeyHints(_Bar):

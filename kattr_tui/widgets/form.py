@@ -39,14 +39,25 @@ class Field:
     is_folded: bool = False  # whether it is hidden until the user moves on past the other rows
 
 
+class FormRows(VerticalScroll, can_focus=False, inherit_bindings=False):
+    """Leaves the arrows to the form, even when its rows do not all fit. It scrolls to the row that has the focus."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("pageup", "page_up"), Binding("pagedown", "page_down")]
+
+
 class _Folded(Static, can_focus=True):
     """Names the hidden rows, and gives way to them when it gets the focus."""
 
+    def __init__(self, names: Sequence[str], rows: Widget, first_editor: Widget) -> None:
+        super().__init__(plain(f"▸ more: {', '.join(names)}"), id="more")
+        self._rows = rows
+        self._first_editor = first_editor
+
     def on_focus(self) -> None:
-        rows = self.screen.query_one("#folded")
-        rows.display = True
-        self.screen.set_focus(next(each for each in rows.query("*") if each.can_focus))
-        self.display = False
+        if self._first_editor.is_attached:  # or else the form is closing
+            self._rows.display = True
+            self.screen.set_focus(self._first_editor)
+            self.display = False
 
 
 class Form(Dialog[T]):
@@ -85,7 +96,7 @@ class Form(Dialog[T]):
         self.editors = {field.name: _editor(field) for field in fields}
 
     def content(self) -> ComposeResult:
-        with VerticalScroll(can_focus=False):
+        with FormRows():
             yield from self.rows(self._fields)
             yield Static(id="preview")
         yield Static(id="problem")
@@ -95,8 +106,9 @@ class Form(Dialog[T]):
             if not field.is_folded:
                 yield from self.row(field)
         if folded := [field for field in fields if field.is_folded]:
-            yield _Folded(plain(f"▸ more: {', '.join(field.label or field.name for field in folded)}"), id="more")
-            yield Vertical(*(part for field in folded for part in self.row(field)), id="folded")
+            rows = Vertical(*(part for field in folded for part in self.row(field)), id="folded")
+            yield _Folded([field.label or field.name for field in folded], rows, self.editors[folded[0].name])
+            yield rows
 
     def row(self, field: Field) -> ComposeResult:
         yield Horizontal(Label(field.label or field.name), self.editors[field.name], classes="field")

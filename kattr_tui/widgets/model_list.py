@@ -11,7 +11,7 @@ from textual.widgets import Input
 from kattr.engine.records.models import AvailableModel
 from kattr.prompts.display import printable, shortened, size_text
 from kattr_tui.background import Background
-from kattr_tui.text import fitted, memory_fit_text
+from kattr_tui.text import fitted, memory_fit_text, plain
 from kattr_tui.widgets.form import Field, Form
 from kattr_tui.widgets.rows import Rows
 
@@ -38,6 +38,12 @@ class ModelList(Rows, can_focus=False):
     def offer(self, models: Sequence[AvailableModel]) -> None:
         self._available = models
         self._list()
+
+    @property
+    def has_part_of_a_name(self) -> bool:
+        """Whether what is typed matches some of the listed models, and names none of them."""
+        typed = self._typed()[1]
+        return bool(typed and self._models) and all(typed != each.name for each in self._models)
 
     def enter(self) -> None:
         self.can_focus = True
@@ -94,6 +100,7 @@ class ModelForm(Form[T]):
     """A form with a list of models. A pick replaces the text of the field `model`, or extends that of `models`."""
 
     BINDINGS: ClassVar[list[BindingType]] = [Binding("down", "go_down")]
+    _doubted = ""  # the name that the user was last asked about
 
     def row(self, field: Field) -> ComposeResult:
         yield from super().row(field)
@@ -103,6 +110,13 @@ class ModelForm(Form[T]):
     def on_mount(self) -> None:
         for models in self.query(ModelList):
             Background(self, latest_only=True).request(self._session.lab.models, models.offer)
+
+    def action_submit(self) -> None:
+        for models in self.query(ModelList):
+            if models.has_part_of_a_name and models.field.value != self._doubted:
+                self._doubted = models.field.value
+                return self._show("#problem", plain("That is part of a name. ↓ picks a model, or enter keeps it."))
+        return super().action_submit()
 
     def action_go_down(self) -> None:
         for models in self.query(ModelList):

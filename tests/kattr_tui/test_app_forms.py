@@ -47,7 +47,7 @@ async def test_other_scores_in_tokens_leave_the_apps_tokens_alone(workspace, tin
     Lab(model=tiny, method="gradient", at="all").run("france-en")
     async with running_app(workspace, tiny) as app:
         await app.view("tokens")
-        await app.sees("There are scores with method gradient")
+        await app.sees("There are other scores: method gradient")
         await app.press("o", "enter")
         assert app.app.session.settings == Settings(tiny, method="gradient")
 
@@ -105,3 +105,28 @@ async def test_more_top_neurons_than_are_listed_come_from_a_lower_threshold(work
     rows = lab.view("overview", "france-en", t=t).rows[: listed + 2]
     assert len(rows) == listed + 2
     assert lab.groups.get("more").neurons == tuple((row["layer"], row["index"]) for row in rows)
+
+
+async def test_many_reports_may_be_open_on_one_another(workspace, tiny):
+    lab = Lab(model=tiny)
+    run = lab.runs.get(lab.activations("paris", "L0:1").run)
+    async with running_app(workspace, tiny, (80, 24)) as app:
+        for _ in range(50):
+            app.app.session.show_run(run)
+        await app.settle()
+        await app.sees("Each token")
+
+
+async def test_a_part_of_a_models_name_is_not_taken_unasked_in_a_form_that_scrolls(workspace, tiny, tiny_gpt):
+    Lab(model=tiny_gpt).run("cow-en")
+    async with running_app(workspace, tiny, (80, 20)) as app:
+        await app.press("m", *"tiny-g", "enter")
+        await app.sees("That is part of a name")
+        await app.press("down", "enter", "enter")
+        assert app.app.session.settings.model == tiny_gpt
+
+
+async def test_typing_replaces_a_prompts_answer(workspace, tiny):
+    async with running_app(workspace, tiny) as app:
+        await app.press("tab", "e", "tab", *"Rome", "enter")
+    assert Lab().sets.items("france-en")[0]["target"] == "Rome"

@@ -27,10 +27,19 @@ async def test_the_inspector_never_puts_its_own_scan_in_place_of_the_users(works
     scan = lab.scan("cow-en").run
     async with running_app(workspace, tiny) as app:
         await app.press("h", "j", "enter")
-        await app.sees("Press r for examples")
-        await app.press("r", "enter")
         await app.sees("Where it is highest")
     assert [run.id for run in lab.runs.all() if run.kind == "scan"] == [scan]
+
+
+async def test_an_old_inspection_scans_only_when_it_is_run_again(workspace, tiny):
+    lab = Lab(model=tiny)
+    lab.inspect("2:5")
+    async with running_app(workspace, tiny) as app:
+        await app.press("h", "enter")
+        await app.sees("Press r and enter for examples")
+        assert len(lab.runs.all()) == 1
+        await app.press("r", "enter")
+        await app.sees("Where it is highest")
 
 
 async def test_from_a_selection_to_a_group_and_its_test(workspace, tiny, tmp_path):

@@ -32,7 +32,7 @@ async def test_from_the_map_to_a_neurons_test(workspace, tiny_gpt, add_set):
         await app.menu("Chart", "Line up")
         await app.sees("Score by layer and role", "subject, last")
         await app.press("1")
-        await app.sees("Not scored with these settings", "There are scores with at every token")
+        await app.sees("Not scored with these settings", "There are other scores: at every token")
         assert app.app.session.settings.at == "answer"
 
 

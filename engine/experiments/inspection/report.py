@@ -17,6 +17,7 @@ from kattr.engine.records.space import neuron_names
 from kattr.prompts.display import counted
 from kattr.prompts.items import MASK
 
+_BEYOND = 1.1  # times the scan's extreme, which may be a prompt's own value, rounded
 _NAMED = 3  # words and tokens, in the headline
 _FORMATS = {
     "prompt": ColumnFormat("prompt", "prompt"),
@@ -84,8 +85,11 @@ def report(spec: PreparedInspection, findings: Sequence[Finding]) -> ViewData:
     if found.promotes:
         caption += f" · promotes {listed(word.text for word in found.promotes[:5])}"
     notes = notes_on(findings)
+    furthest = max(filter(None, found.activations), key=abs, default=0)
     if not stored.scanned:
         notes += (stored.why_unscanned,)
+    elif abs(furthest) > _BEYOND * stored.scanned.spread.furthest:
+        notes += (f"On the prompts it reaches {number(furthest)}, beyond the scan, so the examples may mislead.",)
     return ViewData(panels, table, caption, notes, summary=summary, headline=_headline(spec, found, firing))
 
 

@@ -73,8 +73,9 @@ def _controls(roles: Roles, parameters: Parameters) -> list[_Control]:
 
 def _elsewhere(base: ScoredSet, translations: Sequence[ScoredSet], parameters: Parameters) -> str:
     """Gives the range of the further languages, of which the verdict says nothing."""
-    # A language in which the fact has no neuron could share none, and so says nothing.
-    counts = [found for each in translations if (found := _between(base, each, parameters)).size_b]
+    # A language says nothing if the model does not know the fact in it, or the fact has no neuron there to share.
+    known = [each for each in translations if each.known().prompts]
+    counts = [found for each in known if (found := _between(base, each, parameters)).size_b]
     if not counts:
         return ""
     values = np.array([each.value(parameters.measure) for each in counts])

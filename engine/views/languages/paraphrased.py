@@ -9,7 +9,7 @@ import numpy as np
 from kattr.engine.analysis import overlap
 from kattr.engine.analysis.data import Chart, ColumnFormat, Series, Table, ViewData
 from kattr.engine.analysis.parameters import MEASURES, Parameters
-from kattr.engine.analysis.wording import busiest_layers, number
+from kattr.engine.analysis.wording import busiest_layers, listed, number
 from kattr.engine.views.languages.first_fact import headline
 from kattr.engine.views.languages.roles import Group, Roles, have_one_answer
 from kattr.engine.views.overlap import overlap_curve, pair_matrix, shared_of
@@ -63,7 +63,9 @@ def page(roles: Roles, parameters: Parameters) -> ViewData:
     counts = " + ".join(str(len(each.prompts)) for each in roles.paraphrases)
     caption = f"n = {counts} prompts in {base}, and {len(roles.translations[0].prompts)} in {other}"
     rows = Table("rows", against_t.title, {"t": thresholds, **values, **sizes})
-    return ViewData(panels, rows, caption, headline=headline(roles, parameters))
+    unknown = listed(each.name for each in languages if not each.known().prompts)
+    notes = (f"The model gets every prompt in {unknown} wrong, so overlaps there say little.",) if unknown else ()
+    return ViewData(panels, rows, caption, notes, headline=headline(roles, parameters))
 
 
 def _by_layer(roles: Roles, parameters: Parameters) -> Chart:
@@ -101,7 +103,7 @@ def _pair_listing(groups: Sequence[Group], parameters: Parameters) -> Table:
         "b": ColumnFormat("other set"),
         "overlap": ColumnFormat(MEASURES[parameters.measure], "bar"),
     }
-    reading = f"The {MEASURES[parameters.measure]} of single sets. The first chart takes a language's sets together."
+    reading = f"The {MEASURES[parameters.measure]} of single sets. The headline takes a language's sets together."
     return Table.of_rows("pairs", "The pairs behind the controls", rows, reading, formats)
 
 

@@ -163,7 +163,7 @@ def test_a_foils_warning_is_shown(contrasts):
     foil = replace(both.foil, warning="It expects a space.")
     both = replace(both, target=replace(both.target, foil=foil), foil=None) if contrasts else replace(both, foil=foil)
     assert both.warnings == ["For the foil: It expects a space."]
-    assert "1 prompt with an unknown word" in view("layers", scored_set("s", both))[0].notes[0]
+    assert "1 prompt of s with an unknown word" in view("layers", scored_set("s", both))[0].notes[0]
 
 
 def test_progress_rises_over_all_the_sets(workspace):
