@@ -126,11 +126,9 @@ def _chart(chart: Chart, width: int, height: int, dark: bool, intervals: bool) -
 
 def _columns(panel: SideBySide, width: int, height: int) -> list[Text]:
     each = (width + 3) // len(panel.texts) - 3
-    columns = [
-        [plain(heading, "underline"), *wrapped(text.strip() or "(nothing)", each, height - 1)]
-        for heading, text in panel.texts.items()
-    ]
-    rows = zip_longest(*columns, fillvalue=Text())
+    headings = [*zip_longest(*(wrapped(heading, each, 2, "underline") for heading in panel.texts), fillvalue=Text())]
+    texts = (wrapped(text.strip() or "(nothing)", each, height - len(headings)) for text in panel.texts.values())
+    rows = [*headings, *zip_longest(*texts, fillvalue=Text())]
     return [Text.assemble((" │ ", QUIET)).join(Text.assemble(fitted(cell, each)) for cell in row) for row in rows]
 
 
