@@ -85,7 +85,7 @@ def draw_token_map(grid: TokenMap, width: int, height: int, dark: bool) -> list[
     key = flowed(_key(grid, len(columns) < layers, dark), width, 2 if _has_doubts(grid) else 1)
     room = height - 1 - len(key)
     rows = _window(len(grid.labels), room, position)
-    tall = 2 if 2 * len(grid.labels) <= room and cell >= 4 else 1
+    is_tall = 2 * len(grid.labels) <= room and cell >= 4
 
     every = 1 if cell > len(str(layers - 1)) else 2
     numbers = "".join(f"{at:<{cell * every}}" for at in columns[::every])
@@ -96,10 +96,10 @@ def draw_token_map(grid: TokenMap, width: int, height: int, dark: bool) -> list[
         label.rstrip()
         label.align("right", margin)
         edge = ("↑" if at == rows[0] else "↓") if is_edge else " "
-        for line in range(tall):
-            marked = grid.cursor if line == 0 else None
-            cells = (_cell(grid, own, at, cell, dark, marked == (own, at)) for own in columns)
-            lines.append(Text.assemble(label if line == 0 else " " * margin, (edge, QUIET), *cells))
+        cells = (_cell(grid, own, at, cell, dark, grid.cursor == (own, at)) for own in columns)
+        lines.append(Text.assemble(label, (edge, QUIET), *cells))
+        if is_tall:
+            lines.append(Text.assemble(" " * (margin + 1), *(_shade(grid, own, at, cell, dark) for own in columns)))
     return [*lines, *key]
 
 
@@ -119,6 +119,13 @@ def _key(grid: TokenMap, is_cut: bool, dark: bool) -> list[Text]:
 def _has_doubts(grid: TokenMap) -> bool:
     """Returns whether any doubtful cell is large enough to be shaded."""
     return grid.doubtful is not None and _depth(abs(grid.values[grid.doubtful]).max(initial=0), grid.top) > 0
+
+
+def _shade(grid: TokenMap, layer: int, position: int, width: int, dark: bool) -> Text:
+    """Draws the second line of a cell. It has no marks, or it would be read as another row."""
+    value = grid.values[layer, position]
+    depth = 0 if grid.is_doubtful(layer, position) else _depth(value, grid.top)
+    return Text((SHADES[depth - 1] if depth else " ") * width, signed_colour(value, dark))
 
 
 def _cell(grid: TokenMap, layer: int, position: int, width: int, dark: bool, has_cursor: bool) -> Text:

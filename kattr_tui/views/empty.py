@@ -27,7 +27,7 @@ def offer_of(others: Sequence[OtherScores]) -> str:
     if not others:
         return ""
     more = f", and {len(others) - 1} more" if len(others) > 1 else ""
-    return f"There are other scores: {others[0].described}{more}. {key('views.other_scores')} shows them."
+    return f"There are other scores: {others[0].described}{more}. Press {key('views.other_scores')} to see them."
 
 
 def _advice(request: DrawRequest, error: KattrError) -> str:
