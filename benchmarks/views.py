@@ -45,7 +45,7 @@ def main() -> None:
         reading = timed(lambda: [workspace.store.results.scores(each) for each in summaries])
         print(f"reading 1,000 arrays: {reading:.0f} ms\n")
         print(f"{'view':11}{'sets':>9}{'open, ms':>10}{'/ reading':>11}{'t, ms':>8}{'slowest':>9}{'P, ms':>8}")
-        for name in (name for name, view in VIEWS.items() if view.compute and not view.by_token):
+        for name in (name for name, view in VIEWS.items() if view.compute and view.tab and not view.by_token):
             paired = VIEWS[name].examples == ("agreement",)
             for sets in [pairs] if paired else [small, large, small[:3]]:
                 measure(Workspace(folder), name, sets, scope, reading)
