@@ -58,9 +58,9 @@ class ChoicesForm(ModelForm[T]):
         self._groups = groups
         self._sets = _set_choices(session, next((self._first[f.name] for f in declared if f.type == Sets), ()))
         self._texts = {field.name: self._text(field, self._first[field.name]) for field in declared}
-        is_set = [field.name for field in declared if self._first[field.name] != field.default]
-        unfolded = {*shown, *is_set} - ({"model"} - {*shown})  # the heading names the model
-        rows = [self._row(field, field.name not in unfolded) for field in declared]
+        unusual = {field.name for field in declared if self._first[field.name] != field.default}
+        unusual.discard("model")  # the heading names it
+        rows = [self._row(field, field.name not in {*shown, *unusual}) for field in declared]
 
         def preview(values: Values) -> RenderableType:
             lines = [plain(line, "dim") for line in advise(self._changes(values)) if line]

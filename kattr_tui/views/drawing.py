@@ -88,7 +88,7 @@ def longer_list(lab: Lab, request: DrawRequest, listed: Table, count: int) -> Ta
         t = float(f"{parameters.t * share:.2g}")
         data = lab.draw(request.view, request.sets, request.scope, replace(parameters, t=t)).data
         table = next((each for panel in data.panels if (each := panel.table()).key == listed.key), None)
-        if table and not data.missing:
+        if table and not data.too_sparse:
             found = replace(table, title=f"{table.title} at threshold {t:g}")
     return found
 

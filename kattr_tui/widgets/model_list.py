@@ -1,5 +1,6 @@
 """A form with a field that names models, with a list of recent and downloaded ones to pick from."""
 
+import os
 from collections.abc import Sequence
 from typing import ClassVar, TypeVar
 
@@ -41,9 +42,10 @@ class ModelList(Rows, can_focus=False):
 
     @property
     def has_part_of_a_name(self) -> bool:
-        """Whether what is typed matches some of the listed models, and names none of them."""
+        """Whether what is typed matches some of the listed models, and names neither one of them nor a folder."""
         typed = self._typed()[1]
-        return bool(typed and self._models) and all(typed != each.name for each in self._models)
+        names = [each.name for each in self._matching()]
+        return bool(typed and names) and typed not in names and not os.path.isdir(os.path.expanduser(typed))
 
     def enter(self) -> None:
         self.can_focus = True
@@ -80,10 +82,13 @@ class ModelList(Rows, can_focus=False):
         is_whole = any(last.strip() == each.name for each in self._available)
         return (value, "") if is_whole else (earlier, last.strip())
 
+    def _matching(self) -> list[AvailableModel]:
+        typed = self._typed()[1].casefold()
+        return [each for each in self._available if typed in each.name.casefold()]
+
     def _list(self) -> None:
         typed = self._typed()[1].casefold()
-        matching = [each for each in self._available if typed in each.name.casefold()]
-        self._models = sorted(matching, key=lambda each: not each.name.casefold().startswith(typed))
+        self._models = sorted(self._matching(), key=lambda each: not each.name.casefold().startswith(typed))
         empty = "None here has that name, so it is looked for on huggingface.co or on the disk."
         self.show(len(self._models), self._model_line, empty if typed else "No model has been used or downloaded yet.")
         self.go_to(0)

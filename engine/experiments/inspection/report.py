@@ -99,9 +99,12 @@ def _headline(spec: PreparedInspection, found: Inspected, firing: Sequence[Examp
     if stored.facts:
         kept = _count([fact for fact in stored.facts if fact.kept])
         at_least = "at least " if len(stored.facts) >= FACTS_SHOWN else ""
+        in_part = _count(stored.facts) - kept
         uses = f"{name} is a neuron of {at_least}{counted(kept, 'scored fact')}"
-        if in_part := _count(stored.facts) - kept:
-            uses += f", and of a few prompts of {in_part:,} more" if kept else ", only of a few prompts"
+        if not kept:
+            uses = f"Prompts of {at_least}{counted(in_part, 'scored fact')} select {name}, but too few of each"
+        elif in_part:
+            uses += f", and some prompts of {in_part:,} more select it"
     else:
         uses = f"No scored prompt selects {name} at this threshold"
     promotes = f"; it promotes {', '.join(word.text for word in found.promotes[:_NAMED])}" if found.promotes else ""
