@@ -1,7 +1,7 @@
 """A form with a field that names models, with a list of recent and downloaded ones to pick from."""
 
-import os
 from collections.abc import Sequence
+from pathlib import Path
 from typing import ClassVar, TypeVar
 
 from rich.text import Text
@@ -45,7 +45,7 @@ class ModelList(Rows, can_focus=False):
         """Whether what is typed matches some of the listed models, and names neither one of them nor a folder."""
         typed = self._typed()[1]
         names = [each.name for each in self._matching()]
-        return bool(typed and names) and typed not in names and not os.path.isdir(os.path.expanduser(typed))
+        return bool(typed and names) and typed not in names and not Path(typed).is_dir()
 
     def enter(self) -> None:
         self.can_focus = True
