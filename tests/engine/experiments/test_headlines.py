@@ -125,4 +125,4 @@ def test_a_sweep_opens_with_the_dose_that_changes_the_text(inline_worker, tiny_g
     before, same, changed = (row["text"] for row in report.rows)
     assert before == same != changed
     assert "scaled by 500 the text changes" in report.headline
-    assert [*report.panels[0].texts.values()] == [before, same, changed]
+    assert [*report.panels[0].texts.values()] == [before, changed]

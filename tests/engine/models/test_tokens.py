@@ -216,7 +216,7 @@ def test_tokens_and_warnings_travel_in_a_run_file(kattr, add_set, tmp_path):
     kattr("history", "export", 1, tmp_path / "run.kattr")
     other = ("--workspace", tmp_path / "other", "--json")
     kattr("history", "import", tmp_path / "run.kattr", *other)
-    assert "1 prompt with an unknown word" in kattr("view", "layers", "--run", 1, *other).stderr
+    assert "1 prompt of runes with an unknown word" in kattr("view", "layers", "--run", 1, *other).stderr
 
 
 def test_a_padded_vocabulary_has_no_word_none():

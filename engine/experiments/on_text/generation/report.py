@@ -16,7 +16,7 @@ from kattr.engine.experiments.on_text.sources import RISE
 from kattr.engine.records.space import neurons_in_brief
 from kattr.prompts.display import counted, shortened
 
-_MORE_TEXTS = 2  # beside the first dose's
+_MOST_BESIDE = 3  # steered texts, beside the unchanged one
 
 
 def report(spec: PreparedGeneration, findings: Sequence[Finding]) -> ViewData:
@@ -32,9 +32,6 @@ def report(spec: PreparedGeneration, findings: Sequence[Finding]) -> ViewData:
         cost += (
             f" The probability of “{spec.target}” goes from {number(before.target or 0)} to {number(after['target'])}."
         )
-    changing = [each for each in steered[1:] if each.text != before.text]
-    beside = [steered[0], *changing[:_MORE_TEXTS]]
-    sides = {"before": before.text} | {f"after: {_how(spec, each.dose)}": each.text for each in beside}
     formats = {
         "change": ColumnFormat("rise in loss"),
         "usual": ColumnFormat(f"p of {before.predictions[0].shown}"),
@@ -46,7 +43,11 @@ def report(spec: PreparedGeneration, findings: Sequence[Finding]) -> ViewData:
     if len(steered) > 1:
         cost += f" The other charts have all {len(steered)} {kind}s."
         charts = _charts(kind, sorted(rows[1:], key=lambda row: row[kind]), before, spec.target)
-    panels: list[Panel] = [SideBySide("texts", shortened(spec.prompt, 200), sides, cost), *charts]
+    panels: list[Panel] = [SideBySide("texts", shortened(spec.prompt, 200), _sides(spec, before, steered[:1]), cost)]
+    if any(each.text != before.text for each in steered[1:]):  # the first dose alone would hide that
+        changing = [each for each in steered if each.text != before.text][:_MOST_BESIDE]
+        title = f"Where the text changes: {shortened(spec.prompt, 200)}"
+        panels.insert(0, SideBySide("changed_texts", title, _sides(spec, before, changing), ""))
     summary = {
         "before": before.text,
         "after": steered[0].text,
@@ -54,7 +55,11 @@ def report(spec: PreparedGeneration, findings: Sequence[Finding]) -> ViewData:
     }
     manner = f"temperature {spec.temperature:g}, seed {spec.seed}" if spec.temperature else "greedy"
     caption = f"{neurons_in_brief(spec.neurons)}, at every token · {manner} · {shortened(spec.prompt, 60)}"
-    return ViewData((*panels, table), table, caption, summary=summary, headline=_headline(spec, kind, rows))
+    return ViewData((*panels, *charts, table), table, caption, summary=summary, headline=_headline(spec, kind, rows))
+
+
+def _sides(spec: PreparedGeneration, before: Steered, steered: Sequence[Steered]) -> dict[str, str]:
+    return {"before": before.text} | {f"after: {_how(spec, each.dose)}": each.text for each in steered}
 
 
 def _how(spec: PreparedGeneration, dose: float | None) -> str:
