@@ -14,7 +14,7 @@ from kattr_tui.actions import ACTIONS, OWNERS, THINGS, Action
 from kattr_tui.background import guarded, is_alive
 from kattr_tui.keys import action_for, keys_of, shown_keys
 from kattr_tui.session import Session
-from kattr_tui.widgets.menu import MOVING_LETTERS, Entry, Menu, Page
+from kattr_tui.widgets.menu import MOVING_LETTERS, Entry, Menu, Page, act_on
 
 
 class Acting(Screen[Any]):
@@ -77,13 +77,9 @@ class Acting(Screen[Any]):
             self._call(action, thing or self.focused_thing())
 
     def action_menu(self) -> None:
-        def chosen(entry: Entry | None) -> None:
-            if entry:
-                entry.choose()
-
         pages = [page for thing in THINGS if (page := self._page(thing)).entries]
         if pages:
-            self.app.push_screen(Menu(pages, self.focused_thing()), chosen)
+            self.app.push_screen(Menu(pages, self.focused_thing()), act_on)
 
     def _call(self, action: Action, thing: str) -> None:
         self.thing = thing

@@ -45,6 +45,10 @@ def items_from_lines(text: str, defaults: dict[str, str], continues: Continues =
     return items
 
 
+def has_answer_in_line(line: str) -> bool:
+    return bool(_IN_BRACKETS.search(line)) and not ANY_MASK.search(line)
+
+
 def typed_rows(text: str) -> Iterator[tuple[int, list[str]]]:
     """The cells of each row that has content, with the line that it starts on."""
     text = plain_line_ends(text)

@@ -13,7 +13,7 @@ from kattr.engine.records.options import Field, Neurons, OtherSet, Sets, Texts, 
 from kattr.engine.records.runs import Run
 from kattr.engine.records.sets import StoredSet
 from kattr.engine.records.space import neuron_names, parse_neurons
-from kattr.engine.workspace.model_families import families_of
+from kattr.engine.workspace.model_families import are_versions
 from kattr.prompts.errors import KattrError
 
 _LONGEST_NAME = 255  # of a file, in bytes
@@ -113,7 +113,7 @@ def _usable_group(lab: LabCore, name: str) -> NeuronGroup:
         raise KattrError(f"There is no group named '{name}'. Write LAYER:INDEX, such as L9:1234, or a group's name.")
     own_name = lab.identified().settings.model
     model = lab.workspace.model_named(own_name)
-    if len(set(families_of(lab.store, [group.model, model]))) > 1:
+    if not are_versions(lab.store, group.model, model):
         unseen = "" if model else " kattr has not loaded it yet, as 'kattr try' would."
         raise KattrError(
             f"The group '{group.name}' is of {group.model.name}, "

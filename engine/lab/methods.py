@@ -1,7 +1,6 @@
 """Writes the paragraph of a paper's methods that tells how a run was made."""
 
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 
 import msgspec
@@ -9,14 +8,14 @@ import msgspec
 from kattr.engine.experiments.account import Account, in_a_row, sets_named
 from kattr.engine.experiments.finding import Finding
 from kattr.engine.experiments.on_text.sources import finished_scan
-from kattr.engine.lab.recipes import Recipe, finished_scope, recipe_of, versions_of
+from kattr.engine.lab.recipes import Recipe, context_at, finished_scope, recipe_of, versions_of
 from kattr.engine.models.folder import is_folder
 from kattr.engine.records.edits import EDIT_PREFIX
 from kattr.engine.records.models import LIVE_PREFIX, Model, Scope, repository_of
 from kattr.engine.records.results import TOP_NEURONS
 from kattr.engine.records.runs import Run
 from kattr.engine.scoring.settings import Settings
-from kattr.engine.workspace.jobs import context_for, report_of, spec_of
+from kattr.engine.workspace.jobs import report_of, spec_of
 from kattr.engine.workspace.workspace import Workspace
 from kattr.prompts.display import counted
 from kattr.prompts.errors import KattrError
@@ -81,9 +80,8 @@ def _chat(settings: Settings) -> list[str]:
 def _scan(workspace: Workspace, run: Run, recipe: Recipe, scope: Scope) -> list[str]:
     """A scan is a run of its own, so the settings of a job that reads it do not hold for it."""
     sentences = ["Free texts were read without the chat template."] if recipe.settings.chat else []
-    context = replace(context_for(workspace, recipe.settings), scope=scope, model=scope.model, before=run.id)
     with suppress(KattrError):  # the scan is deleted, or in another workspace
-        scan = finished_scan(context, recipe.choices.get("scan"))
+        scan = finished_scan(context_at(workspace, run, recipe, scope), recipe.choices.get("scan"))
         if scan and (precision := _precision(Settings.of(scan.run))) != _precision(recipe.settings):
             sentences.append(f"The scan of texts was computed in {precision}.")
     return sentences

@@ -1,11 +1,11 @@
 """A run as a recipe: all that is needed to make it again. Repeats, scripts and methods paragraphs start from this."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from kattr.engine.experiments import EXPERIMENTS
-from kattr.engine.experiments.job import Job
+from kattr.engine.experiments.job import Context, Job
 from kattr.engine.experiments.spec import JOB_VERSION
 from kattr.engine.records.models import Scope
 from kattr.engine.records.neuron_groups import NeuronGroup
@@ -13,7 +13,7 @@ from kattr.engine.records.options import Field, Option, OtherSet, Sets, Texts
 from kattr.engine.records.runs import Run
 from kattr.engine.records.sets import StoredSet
 from kattr.engine.scoring.settings import Settings
-from kattr.engine.workspace.jobs import READ, spec_of
+from kattr.engine.workspace.jobs import READ, context_for, spec_of
 from kattr.engine.workspace.run_groups import groups_of
 from kattr.engine.workspace.workspace import Workspace
 from kattr.prompts.errors import KattrError
@@ -80,6 +80,12 @@ def finished_scope(workspace: Workspace, run: Run) -> Scope:
             f"'kattr history again {run.id}' makes it anew."
         )
     return scope
+
+
+def context_at(workspace: Workspace, run: Run, recipe: Recipe, scope: Scope) -> Context:
+    """Returns what the run was prepared with: its own model and sets, and only the scans that came before it."""
+    context = context_for(workspace, recipe.settings, around=recipe.read)
+    return replace(context, scope=scope, model=scope.model, before=run.id)
 
 
 def versions_of(run: Run) -> list[str]:

@@ -26,7 +26,7 @@ from kattr.engine.scoring.methods import METHODS
 from kattr.engine.scoring.settings import Settings
 from kattr.engine.workspace.estimate import estimate
 from kattr.engine.workspace.jobs import context_for, estimate_job, repeat_experiment, spec_of
-from kattr.engine.workspace.model_families import families_of
+from kattr.engine.workspace.model_families import are_versions
 from kattr.prompts.errors import KattrError
 
 
@@ -144,7 +144,7 @@ def _check_model_keeps(lab: LabCore, run: Run, kept: Mapping[str, Any]) -> None:
             f"Scan {kept['scan']} was made with another model than {name}. "
             "Give 'scan' too, or put it back to its default, which is that model's latest."
         )
-    if len(set(families_of(lab.store, [before, now]))) == 1:
+    if are_versions(lab.store, before, now):
         return
     for field in spec_of(run).fields().values():
         if field.type == Neurons and kept.get(field.name):

@@ -14,7 +14,15 @@ from kattr.engine.experiments.editing.spec import Editing
 from kattr.engine.experiments.job import Context, Job
 from kattr.engine.experiments.on_text.sources import finished_scan
 from kattr.engine.experiments.private_texts import check_has_texts
-from kattr.engine.lab.recipes import SCORING_FIELDS, Recipe, finished_scope, recipe_of, versions_of, with_effect
+from kattr.engine.lab.recipes import (
+    SCORING_FIELDS,
+    Recipe,
+    context_at,
+    finished_scope,
+    recipe_of,
+    versions_of,
+    with_effect,
+)
 from kattr.engine.lab.script_sets import ScriptSets
 from kattr.engine.lab.shell import command, comment, file_written, kattr_words
 from kattr.engine.models.folder import is_folder
@@ -26,7 +34,7 @@ from kattr.engine.records.runs import Run
 from kattr.engine.records.sets import StoredSet
 from kattr.engine.records.space import MOST_PICKED, neuron_names
 from kattr.engine.scoring.settings import Settings
-from kattr.engine.workspace.jobs import context_for, has_sets_of, report_of, spec_of
+from kattr.engine.workspace.jobs import has_sets_of, report_of, spec_of
 from kattr.engine.workspace.workspace import Workspace
 from kattr.prompts.errors import KattrError
 
@@ -139,8 +147,7 @@ class _Script:
         recipe.check_known()
         report_of(self._workspace, run)  # This raises if there is no report, which would end the script.
         spec = job.spec(**recipe.choices)
-        context = context_for(self._workspace, recipe.settings, around=recipe.read)
-        context = replace(context, scope=scope, model=scope.model, before=run.id)
+        context = context_at(self._workspace, run, recipe, scope)
         sets = self._checked_sets(run, recipe, job, context)
         if spec.reads_scan:
             self._add_scan(context, scope.model, recipe.choices.get("scan"))

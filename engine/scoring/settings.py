@@ -87,6 +87,11 @@ class Settings:
             changes = {name: value for name, value in changes.items() if name not in ("system", "opening")}
         return ", ".join(_described(name, value) for name, value in changes.items())
 
+    @property
+    def unusual(self) -> str:
+        """The choices that are not at their defaults, apart from the model, in words."""
+        return self.described_beside(Settings.from_text(self.model, Settings().text))
+
     def check_together(self) -> None:
         """Refuses choices that conflict. `__post_init__` does not, since a config changes one choice at a time."""
         method = METHODS[self.method]

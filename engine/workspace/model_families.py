@@ -32,6 +32,12 @@ def families_of(store: Store, models: Sequence[Model | None]) -> list[int]:
     return families
 
 
+def are_versions(store: Store, a: Model | None, b: Model | None) -> bool:
+    """Returns whether two models are known to be of one family, so that a neuron's number means the same in both."""
+    first, second = families_of(store, [a, b])
+    return first == second
+
+
 def training_step(name: str) -> int | None:
     if is_folder(name):
         return step_of(place_of(name))

@@ -9,7 +9,7 @@ from kattr.engine.experiments import EXPERIMENTS
 from kattr.engine.records.neuron_groups import NeuronGroup
 from kattr.engine.records.runs import Run
 from kattr.engine.records.space import Neuron
-from kattr.engine.workspace.model_families import families_of
+from kattr.engine.workspace.model_families import are_versions
 from kattr.store.store import Store
 
 _STEM = 54  # characters, which leaves room in a name for a number
@@ -23,7 +23,7 @@ def groups_of(store: Store, run: Run) -> tuple[NeuronGroup, ...]:
     model = store.models.scope(run.scope).model
     if named := EXPERIMENTS[run.kind].spec_from(run.job).picked:
         given = [group for group in groups if _stands_in(group.neurons, named)]
-        given = [group for group in given if len(set(families_of(store, [group.model, model]))) == 1]
+        given = [group for group in given if are_versions(store, group.model, model)]
         # A part of a given group is the user's own business, and so are its notes.
         return tuple(group for group in given if not any({*group.neurons} < {*each.neurons} for each in given))
     groups = [group for group in groups if group.model.identity == model.identity]

@@ -122,10 +122,7 @@ def _neurons_of_set(call: Invocation, name: str, top: int | None) -> list[Neuron
     say(*found.notes)
     if found.missing:
         say(f"{counted(found.missing, 'prompt')} had no scores to choose neurons by.", *offers_to_list(call, stored))
-    neurons = found.rows.neurons()
-    if top and len(neurons) < top:
-        say(f"Only {len(neurons):,} pass the threshold. A lower --t gives more.")
-    return neurons[:top]
+    return found.rows.neurons()[:top]
 
 
 def _neurons_of_report(call: Invocation, run: int, only: str | None, top: int | None) -> tuple[Model, list[Neuron]]:

@@ -49,7 +49,7 @@ def history(call: Invocation, search: str) -> None:
             "prompts": None if run.job else run.total,
             "state": run.state,
             "model": run.model,
-            "settings": Settings.of(run).described_beside(Settings.from_text(run.model, Settings().text)),
+            "settings": Settings.of(run).unusual,
         }
         for run, record in zip(runs, records, strict=True)
     ]
@@ -112,8 +112,7 @@ history.add_command(again)
 def script(call: Invocation, run_ids: tuple[int, ...]) -> None:
     """Print a shell script that repeats runs in a fresh workspace.
 
-    \b
-    Example: kattr history script 3 4 > study.sh
+    Save it to a file, and run that with sh.
     """
     text = call.lab.runs.script(run_ids)
     if call.json:

@@ -7,10 +7,10 @@ from typing import Any, TypeVar
 from kattr.engine.experiments.job import Job
 from kattr.engine.lab.jobs import CheckedJob, Handle
 from kattr.engine.lab.lab import Lab
-from kattr.engine.lab.recipes import Recipe
+from kattr.engine.lab.recipes import SCORING_FIELDS, Recipe
 from kattr.engine.lab.repeating import changed_settings, checked_repeat
 from kattr.engine.records.estimates import Estimate
-from kattr.engine.records.options import Field, Neurons, Option, Sets, fields_of
+from kattr.engine.records.options import Field, Neurons, fields_of
 from kattr.engine.records.runs import Run
 from kattr.engine.records.sets import StoredSet
 from kattr.engine.scoring.settings import Settings
@@ -21,7 +21,7 @@ from kattr_tui.session import Session
 T = TypeVar("T")
 
 _SETTINGS = fields_of(Settings)
-_SCORED_SETS = Field("sets", Sets, Option("The sets to score."), (), is_required=True)
+_SCORED_SETS = SCORING_FIELDS["sets"]
 _FIRST_ROWS = 4  # of a job's fields. The others are folded while they have their defaults.
 
 

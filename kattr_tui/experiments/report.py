@@ -25,7 +25,6 @@ from kattr_tui.session import Session
 from kattr_tui.text import plain
 from kattr_tui.views.board import Board
 from kattr_tui.views.layout import Sheet, centred, sheet_of, tile
-from kattr_tui.widgets.bars import unusual
 from kattr_tui.widgets.full_dialog import FullDialog
 
 _HINTED = ("runs.again", "main.test", "views.export")
@@ -123,7 +122,7 @@ class ReportDialog(FullDialog[None], Launching):
             return _Drawn(run, Sheet(body=centred(texts, width, height)))
         data = report.data
         place %= len(data.panels)
-        about = " · ".join(filter(None, [run.model.rpartition("/")[2], unusual(Settings.of(run)), data.caption]))
+        about = " · ".join(filter(None, [run.model.rpartition("/")[2], Settings.of(run).unusual, data.caption]))
         about_line = Text.assemble(plain(f"{state}  " if state else "", "yellow"), plain(about, "dim"))
 
         def page(panels: Sequence[Panel], room: int) -> list[Text]:

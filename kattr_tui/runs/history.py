@@ -24,7 +24,6 @@ from kattr_tui.runs.facts import run_facts
 from kattr_tui.runs.run_actions import RunActions
 from kattr_tui.session import Session
 from kattr_tui.text import fitted, plain
-from kattr_tui.widgets.bars import unusual
 from kattr_tui.widgets.dialog import Dialog, Notice, labelled
 from kattr_tui.widgets.full_dialog import FullDialog
 from kattr_tui.widgets.rows import Rows
@@ -146,7 +145,7 @@ class History(FullDialog[None]):
         run = self._runs[index]
         settings = Settings.of(run)
         model = plain(settings.model.rpartition("/")[2])
-        changed = unusual(settings)
+        changed = settings.unusual
         return Text.assemble(
             ("*" if run.id in self._marked else " ", "bold"),
             f"{run.id:>3} ",

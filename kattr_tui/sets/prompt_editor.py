@@ -1,7 +1,6 @@
 """The one editor of a prompt, with the model's answers beside it. It asks, and it adds to or changes a set."""
 
 import math
-import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
@@ -20,7 +19,7 @@ from kattr.engine.records.tokens import readable_tokens, readable_word
 from kattr.prompts.display import printable
 from kattr.prompts.errors import KattrError
 from kattr.prompts.items import ANY_MASK, ITEM_FIELDS, MASK, STAND_IN, Item, make_item
-from kattr.prompts.typed_lines import items_from_lines
+from kattr.prompts.typed_lines import has_answer_in_line, items_from_lines
 from kattr_tui.charts.style import signed_bar
 from kattr_tui.job_waiter import JobWaiter
 from kattr_tui.keys import key
@@ -41,7 +40,6 @@ _HINTS = {
 _ADVICE = f"Put {MASK} where the answer goes, or an answer of your own in brackets: It is in [Lima]."
 _HAS_ANSWER = "Press enter to save it, or remove your answer to pick one of the model's."
 _UNWRITABLE = "Written into the prompt, that answer would be other tokens, so it cannot be scored. Pick another."
-_ANSWER_IN_LINE = re.compile(r"\[[^\[\]]+\]")
 _OF_ONE_FACT = ("foil", "subject", "fact", "twin")
 _POLL_SECONDS = 0.1
 
@@ -169,7 +167,7 @@ class PromptEditor(Form[T]):
     def _may_pick(self) -> bool:
         """Whether the arrows choose among the answers. They must not swap an answer that is about to be saved."""
         values = self.values
-        return self._is_question or not (values["target"].strip() or _has_answer_in_line(values["prompt"]))
+        return self._is_question or not (values["target"].strip() or has_answer_in_line(values["prompt"]))
 
     def _follow_answer(self) -> None:
         """Keeps the rows true to what would be saved, since an answer in the prompt's line overrides them."""
@@ -201,7 +199,7 @@ class PromptEditor(Form[T]):
         continues = self._session.lab.sets.continues
         others = {name: text for name, text in values.items() if name != "prompt" and text.strip()}
         prompt = values["prompt"]
-        if _has_answer_in_line(prompt) or (" | " in prompt and "target" not in others):
+        if has_answer_in_line(prompt) or (" | " in prompt and "target" not in others):
             return items_from_lines(prompt, others, continues)[0]
         return make_item(values, continues) if "target" in others else None
 
@@ -296,14 +294,10 @@ class PromptEditor(Form[T]):
         return Text.assemble(line, signed_bar(answer.probability, width - line.cell_len, self.app.current_theme.dark))
 
 
-def _has_answer_in_line(prompt: str) -> bool:
-    return bool(_ANSWER_IN_LINE.search(prompt)) and not ANY_MASK.search(prompt)
-
-
 def _answer_in_line(prompt: str) -> str:
     """Returns the answer that the line gives in brackets, or "" if it gives none that can be read."""
     try:
-        return items_from_lines(prompt, {})[0].target if _has_answer_in_line(prompt) else ""
+        return items_from_lines(prompt, {})[0].target if has_answer_in_line(prompt) else ""
     except KattrError:
         return ""
 

@@ -69,7 +69,7 @@ class PromptsPane(Rows):
     def action_new(self) -> None:
         """Opens the editor for a new prompt, filled in as a paraphrase of the one under the cursor."""
         if (stored := self._set) and self._session.can_edit():
-            like = self._row(self.cursor).item.given() if self.count else {}
+            like = self.item.given() if self.item else {}
             append = self._appending(stored)
             heading = f"New prompt in {stored.name}"
             editor = PromptEditor(

@@ -165,7 +165,7 @@ class Board(Vertical):
     def action_notes(self) -> None:
         if report := self._report:
             reading = [self.panel.reading] if self.panel else []
-            texts = [" ".join(report.data.headline), *reading, report.heading, *report.notes]
+            texts = [report.headline, *reading, report.heading, *report.notes]
             self.app.push_screen(Notice("The answer and notes", Text("\n\n").join(map(plain, filter(None, texts)))))
 
     def action_export(self) -> None:

@@ -10,6 +10,7 @@ from kattr.engine.analysis.errors import NotScored
 from kattr.engine.analysis.wording import READING, listed, missing_prompts
 from kattr.engine.export.report import Report
 from kattr.engine.lab.lab import Lab, OtherScores
+from kattr.engine.lab.offers import drawable
 from kattr.engine.scoring.approximation import APPROXIMATE
 from kattr.prompts.errors import KattrError
 from kattr_tui.charts.tokens import with_cursor
@@ -107,7 +108,7 @@ def _other_scores(lab: Lab, request: DrawRequest, unscored: Sequence[str]) -> li
     if request.scoring >= set(unscored) or request.is_past or request.view.across_models:
         return []
     found = lab.other_scores(*(each for each in request.sets if each.name in unscored))
-    return [each for each in found if request.view.settings_for(each.settings) == each.settings]
+    return drawable(request.view, found, lab.settings, replace(request.parameters, models=()))
 
 
 def _notes(request: DrawRequest, data: ViewData, others: Sequence[OtherScores]) -> list[str]:

@@ -24,7 +24,7 @@ from kattr_tui.views.request import DrawRequest
 from kattr_tui.views.tabs import ViewTabs, main_tabs
 from kattr_tui.views.unscored import why_unscored, why_unscored_by_any_model
 from kattr_tui.views.words import WordReader
-from kattr_tui.widgets.menu import Entry, Menu, Page
+from kattr_tui.widgets.menu import Entry, Menu, Page, act_on
 
 _FIRST_ABSOLUTE_T = 0.01
 _OF_SOME_VIEWS = ("per_probability", "absolute", "unequal", "measure", "pool")
@@ -87,10 +87,6 @@ class ViewPane(Board):
     def action_other_scores(self) -> None:
         session = self._session
 
-        def chosen(entry: Entry | None) -> None:
-            if entry:
-                entry.choose()
-
         def switch(settings: Settings) -> None:
             # What the view itself changes, such as the tokens, must not stay for the other views.
             session.choose(replace(session.settings, **settings.changes_from(session.lab.settings)), session.device)
@@ -98,7 +94,7 @@ class ViewPane(Board):
         others = enumerate(self.drawing.others if self.drawing else (), 1)
         entries = [Entry(str(place), each.described, "", partial(switch, each.settings)) for place, each in others]
         if entries:
-            self.app.push_screen(Menu([Page("", "Switch to the settings that have scores", entries)]), chosen)
+            self.app.push_screen(Menu([Page("", "Switch to the settings that have scores", entries)]), act_on)
         else:
             tell(self, "These sets have no more scores under other settings.")
 

@@ -3,7 +3,6 @@
 from rich.text import Text
 from textual.widget import Widget
 
-from kattr.engine.scoring.settings import Settings
 from kattr.prompts.display import counted
 from kattr_tui.acting import Acting
 from kattr_tui.actions import BY_ID
@@ -47,7 +46,7 @@ class StatusBar(_Bar):
         caution = Text(" approximate ", "black on yellow") if session.approximate else Text()
         room = self.size.width - right.cell_len - 1
         for name in (settings.model, settings.model.rpartition("/")[2]):
-            left = Text.assemble(title, caution, " ", plain(name), "  ", plain(unusual(settings), "dim"))
+            left = Text.assemble(title, caution, " ", plain(name), "  ", plain(settings.unusual, "dim"))
             if left.cell_len <= room:
                 break
         return Text.assemble(fitted(left, room), " ", right)
@@ -65,8 +64,3 @@ class KeyHints(_Bar):
         while hints and Text("  ").join([*hints, ending]).cell_len >= self.size.width:
             hints.pop()
         return fitted(Text(" ") + Text("  ").join([*hints, ending]), self.size.width)
-
-
-def unusual(settings: Settings) -> str:
-    """Returns the settings that are not at their defaults, apart from the model."""
-    return settings.described_beside(Settings.from_text(settings.model, Settings().text))

@@ -35,6 +35,12 @@ class Page:
     entries: Sequence[Entry]
 
 
+def act_on(entry: Entry | None) -> None:
+    """Carries out the entry that a menu closed with, if any."""
+    if entry:
+        entry.choose()
+
+
 class _Entries(Rows):
     """The list, which leaves every letter but the moving ones to the menu."""
 

@@ -30,7 +30,7 @@ def verdict(shared: int, other_facts: Contrast | None, answer: Sequence[Contrast
         return "cannot be judged without another fact"
     if other_facts.control >= other_facts.own:
         return "does not look language-independent"
-    if shared < _FEWEST_SHARED or not other_facts.is_clear:
+    if why_unclear(shared, other_facts):
         return "is not clearly language-independent"
     if not answer or not all(each.is_clear for each in answer):
         return "may share only its answer's neurons"
