@@ -10,6 +10,7 @@ import torch
 from torch import Tensor, nn
 from transformers.pytorch_utils import Conv1D
 
+from kattr.engine.machine import memory
 from kattr.engine.models.batch import Batch, padded_ids
 from kattr.engine.models.precision import Storage
 from kattr.engine.models.product import Product, weight_of
@@ -53,8 +54,7 @@ class Network:
 
     @property
     def floats_per_token_layer(self) -> int:
-        """The floats that a backward pass keeps. A gated block keeps three tensors of its width, and others one."""
-        return 7 * self.hidden + self.width * (3 if self.gated else 1)
+        return memory.floats_per_token_layer(self.hidden, self.width, self.gated)
 
     @property
     def embedding(self) -> nn.Embedding:
