@@ -1,7 +1,8 @@
 """Several queries or texts as tensors, padded to one length."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import torch
@@ -26,6 +27,14 @@ def padded_ids(rows: Sequence[tuple[int, ...]], device: torch.device) -> Tensor:
     return torch.tensor([row + (0,) * (longest - len(row)) for row in rows], device=device)
 
 
+def occurrences(values: np.ndarray) -> np.ndarray:
+    """Counts, for each entry, the equal ones before it."""
+    order = values.argsort(kind="stable")
+    counts = np.empty(len(values), int)
+    counts[order] = np.arange(len(values)) - np.searchsorted(values[order], values[order])
+    return counts
+
+
 @dataclass(frozen=True)
 class Tokens:
     """A model's input."""
@@ -46,6 +55,7 @@ class Context:
 
     layers: tuple[tuple[Tensor, ...], ...]  # what each layer's attention needs of them, such as keys and values
     visible: Tensor  # [queries, length]
+    shared: tuple[tuple[Tensor, ...], ...] = ()  # the same, but held once, for positions that begin every query
 
 
 @dataclass(frozen=True)
@@ -55,6 +65,8 @@ class Batch(Tokens):
     positions: Tensor  # [rows, pieces]
     answers: Tensor  # [rows, answers, pieces]
     prompt: Tensor  # [rows], the query that each row is a copy of
+    copy: Tensor  # [rows], which copy of that query the row is
+    copy_on_host: np.ndarray
     context: Context | None = None  # a causal model's prefix, or a masked model's frozen positions
     readout: Tensor | None = None  # [rows, pieces] in a widened batch: which of its positions are the answer's
 
@@ -67,13 +79,31 @@ class Batch(Tokens):
             positions=torch.tensor([query.positions for query in queries], device=device),
             answers=torch.tensor([query.answers for query in queries], device=device),
             prompt=torch.arange(len(queries), device=device),
+            copy=torch.zeros(len(queries), dtype=torch.long, device=device),
+            copy_on_host=np.zeros(len(queries), int),
         )
 
-    def take(self, rows: Tensor | slice) -> "Batch":
-        by_row = (self.token_ids, self.attended, self.positions, self.answers, self.prompt)
-        token_ids, attended, positions, answers, prompt = (each[rows] for each in by_row)
-        readout = None if self.readout is None else self.readout[rows]
-        return Batch(token_ids, attended, positions, answers, prompt, self.context, readout)
+    @property
+    def most_copies(self) -> int:
+        """How many copies a query has at most. This is known without waiting for the device."""
+        return int(self.copy_on_host.max()) + 1
+
+    def copies_of(self, prompts: np.ndarray) -> "Batch":
+        """Makes a row for each of these queries, from a batch that has one row for each query."""
+        numbers = occurrences(prompts)
+        rows, copy = torch.as_tensor(np.stack([prompts, numbers]), device=self.prompt.device)
+        return replace(self._with_each(lambda each: each[rows]), copy=copy, copy_on_host=numbers)
+
+    def take(self, rows: slice) -> "Batch":
+        return replace(self._with_each(lambda each: each[rows]), copy_on_host=self.copy_on_host[rows])
+
+    def on(self, device: torch.device) -> "Batch":
+        return self if device == self.prompt.device else self._with_each(lambda each: each.to(device))
+
+    def _with_each(self, change: Callable[[Tensor], Tensor]) -> "Batch":
+        """Changes every tensor that has an entry for each row."""
+        changed: dict[str, Any] = {name: change(each) for name, each in vars(self).items() if isinstance(each, Tensor)}
+        return replace(self, **changed)
 
     def widened(self, first: int = 0) -> "Batch":
         """Makes every position from `first` on one of the batch's `positions`, so that all of them are computed."""
@@ -90,7 +120,8 @@ class Batch(Tokens):
     def context_at(self, layer: int) -> tuple[Tensor, ...]:
         """Returns, row by row, the mask of the context's visible positions and then that layer's tensors."""
         assert self.context
-        return tuple(each.index_select(0, self.prompt) for each in (self.context.visible, *self.context.layers[layer]))
+        visible = self.context.visible.to(self.prompt.device)
+        return tuple(each.index_select(0, self.prompt) for each in (visible, *self.context.layers[layer]))
 
     def at_answer(self, states: Tensor) -> Tensor:
         """[rows, length, n] -> [rows, pieces, n]"""

@@ -1,19 +1,20 @@
 """A model from the hub or from a folder."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from textwrap import shorten
 from typing import Any
 
-import torch
 from transformers import AutoConfig, AutoTokenizer, GenerationConfig, PretrainedConfig
 
 from kattr.engine.models import folder, hub
 from kattr.engine.models.architectures import recognise
-from kattr.engine.models.loading import place, read_model, stored_dtype
-from kattr.engine.models.precision import Storage, choose_storage
-from kattr.engine.models.source import ModelSource
+from kattr.engine.models.fitting import Plan, plan_for
+from kattr.engine.models.loading import detach_from_files, place, read_model, stored_dtype
+from kattr.engine.models.network import Network
+from kattr.engine.models.precision import Storage
+from kattr.engine.models.source import ModelSource, Rooms
 from kattr.engine.records.models import LIVE_PREFIX, Model, only_in_a_lab, repository_of
 from kattr.prompts.errors import KattrError
 
@@ -44,34 +45,25 @@ class Checkpoint(ModelSource):
         super().__init__(name, fingerprint, architecture, saved_as)
         self._identify("folder" if is_folder else "hub", revision, self.config, tokenizer, self.outline)
 
-    def _load(
-        self, device: torch.device, announce: hub.Announce, precision: str, free_bytes: Callable[[], int]
-    ) -> tuple[Any, Storage]:
-        parameters = self.outline.model.num_parameters()
-        model, storage = self.read(device, announce, precision, free_bytes, parameters, may_stay_half=True)
-        self.move_to_device(model, storage, device)
-        return model, storage
+    def _load(self, rooms: Rooms, announce: hub.Announce, precision: str) -> tuple[Any, Storage]:
+        model, plan = self.read(rooms, announce, precision, self.outline, may_stay_half=True)
+        self.move_to_device(model, plan)
+        return model, plan.storage
 
     def read(
-        self,
-        device: torch.device,
-        announce: hub.Announce,
-        precision: str,
-        free_bytes: Callable[[], int],
-        parameters: int,
-        may_stay_half: bool,
-    ) -> tuple[Any, Storage]:
-        """Reads the weights without rounding them. Memory must hold all `parameters`, which an adapter may add to."""
+        self, rooms: Rooms, announce: hub.Announce, precision: str, outline: Network, may_stay_half: bool
+    ) -> tuple[Any, Plan]:
+        """Reads the weights without rounding them. Memory must hold all of `outline`, which an adapter may add to."""
         # The config's dtype is tried first, so that a model which cannot fit is refused before its download.
-        choose_storage(self.name, precision, parameters, self.saved_as if may_stay_half else None, free_bytes())
+        plan_for(self.name, outline, precision, self.saved_as if may_stay_half else None, rooms())
         home = Path(self.name)
         if not folder.is_folder(self.name):
             home = hub.download_weights(self.name, self.original.revision, announce)
         announce("loading the model", None)
         with loading(self.name):
             stored = stored_dtype(folder.weight_files(home))
-            storage = choose_storage(self.name, precision, parameters, stored if may_stay_half else None, free_bytes())
-            model, report = read_model(self.architecture.loader, self._place, self._source, stored, storage, device)
+            plan = plan_for(self.name, outline, precision, stored if may_stay_half else None, rooms())
+            model, report = read_model(self.architecture.loader, self._place, self._source, stored, plan)
         if getattr(self.config, "auto_map", None) and (unused := sorted(report["unexpected_keys"])):
             raise KattrError(f"'{self.name}' needs code of its own for {unused[0]}, and kattr never runs such code.")
         if missing := sorted(report["missing_keys"]):
@@ -79,17 +71,15 @@ class Checkpoint(ModelSource):
                 f"'{self.name}' has no trained language head ({missing[0]} is missing), so its predictions "
                 "would be random. Choose a checkpoint that was saved as a language model."
             )
-        return model, storage
+        return model, plan
 
-    def move_to_device(self, model: Any, storage: Storage, device: torch.device) -> None:
-        """Rounds the model that `read` gave if `storage` says so, and moves it to the device."""
+    def move_to_device(self, model: Any, plan: Plan) -> None:
+        """Rounds the model that `read` gave if the plan says so, and moves it to its devices."""
         with loading(self.name):
-            place(model, storage, device)
+            place(model, plan)
         if folder.is_folder(self.name):
-            # Weights stay mapped from their file, where training may overwrite them.
-            if device.type == "cpu":
-                for parameter in model.parameters():
-                    parameter.data = parameter.data.clone()
+            if plan.home.type == "cpu":
+                detach_from_files(model)
             if folder.fingerprint(self.name) != self.fingerprint:
                 raise KattrError(f"{self.name} changed while it was loading. Run the sets again.")
 

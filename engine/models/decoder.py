@@ -1,17 +1,29 @@
-"""Causal models. Nothing before the answer can depend on it, so its keys and values are computed once."""
+"""Causal models. Nothing before the answer can depend on it, so its keys and values are computed once.
+
+The tokens that begin every prompt of a batch are computed as one row, and are kept for the batches that follow.
+"""
 
 from abc import abstractmethod
+from collections.abc import Sequence
 from dataclasses import replace
+from functools import cached_property
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
-from torch.nn.functional import scaled_dot_product_attention
 
+from kattr.engine.models.attention import Reach, attention_in_context, causal_attention
 from kattr.engine.models.batch import Batch, Context
-from kattr.engine.models.network import FastNetwork, Projected, join_heads, soft_capped
+from kattr.engine.models.network import FastNetwork, Projected
+from kattr.engine.models.query import Query, shared_length
 
-# A prefix token keeps a key and a value for the backward pass; an answer token keeps about five times as much.
-_PREFIX_SHARE = 0.2
+# For each layer, the keys and the values of some positions: [rows, heads, length, head size].
+KeysAndValues = list[tuple[Tensor, Tensor]]
+
+
+class _Prefix(NamedTuple):
+    token_ids: Sequence[int]
+    layers: KeysAndValues
 
 
 class Decoder(FastNetwork):
@@ -20,6 +32,7 @@ class Decoder(FastNetwork):
     # Padding is computed once, in the prefix, while each round of refinement reads every weight.
     worthwhile_padding = 200
     attention_cap: float | None = None  # the bound of a soft cap on attention's logits
+    _kept = _Prefix((), [])  # the latest shared prefix
 
     @abstractmethod
     def embed(self, token_ids: Tensor, positions: Tensor) -> Tensor:
@@ -36,15 +49,13 @@ class Decoder(FastNetwork):
     def start(self, batch: Batch) -> tuple[Tensor, Batch]:
         token_ids = batch.token_ids[:, : -batch.positions.shape[1]]
         if token_ids.shape[1]:
-            positions = torch.arange(token_ids.shape[1], device=self.device).expand_as(token_ids)
-            stream = self.embed(token_ids, positions)
-            prefix = []
-            for layer in range(self.layers):
-                query, key, value = self.heads(layer, stream, positions)
-                prefix.append((key, value))
-                if layer < self.layers - 1:
-                    stream, _ = self.feed(layer, stream, self._attend(layer, query, key, value, positions))
-            batch = replace(batch, context=Context(tuple(prefix), positions < batch.positions[:, :1]))
+            before_answers = token_ids[:, : int(batch.positions[:, 0].min())]
+            common = int((before_answers == before_answers[0]).all(0).cumprod(0).sum())
+            shared = self._shared_prefix(token_ids[0, :common].tolist())
+            rest = self._continued(shared, token_ids[:, common:])
+            places = torch.arange(common, token_ids.shape[1], device=self.device)
+            single = tuple((key[0], value[0]) for key, value in shared or _none_like(rest))
+            batch = replace(batch, context=Context(tuple(rest), places < batch.positions[:, :1], single))
         return self.enter(batch), batch
 
     def enter(self, batch: Batch) -> Tensor:
@@ -54,52 +65,79 @@ class Decoder(FastNetwork):
         return True
 
     def path_tokens(self, batch: Batch) -> float:
-        return batch.positions.shape[1] + _PREFIX_SHARE * batch.token_ids.shape[1]
+        # Each head keeps a weight for every position that it attends to.
+        weights = self._config_value("num_attention_heads") * batch.token_ids.shape[1]
+        return batch.positions.shape[1] * (1 + weights / self.floats_per_token_layer)
+
+    def clean_tokens(self, query: Query, shared: int) -> float:
+        return len(query.positions) + self._prefix_share * (query.positions[0] - shared)
 
     def project(self, layer: int, stream: Tensor, batch: Batch) -> Projected:
         return stream, *self.heads(layer, stream, batch.positions)
 
     def attend(self, layer: int, projected: Projected, batch: Batch) -> tuple[Tensor, Tensor]:
         stream, query, key, value = projected
-        if not batch.context:
-            return stream, self._attend(layer, query, key, value, batch.positions)
-        seen, keys, values = batch.context_at(layer)
-        key = torch.cat([keys, key], 2)
-        value = torch.cat([values, value], 2)
-        return stream, self._attend(layer, query, key, value, batch.positions, seen)
+        if batch.context:
+            return stream, attention_in_context(query, key, value, self._reach(layer), batch, layer)
+        return stream, causal_attention(query, key, value, self._reach(layer))
 
-    def _attend(
-        self, layer: int, query: Tensor, key: Tensor, value: Tensor, positions: Tensor, seen: Tensor | None = None
-    ) -> Tensor:
-        """Attends over the prefix's keys, as far as `seen` allows them, and then over those of the `positions`."""
-        window = self.window(layer)
-        if window and window >= key.shape[2]:
-            window = None
-        is_plain = seen is None and not window and not self.attention_cap
-        visible = None if is_plain else _visible(positions, seen, window)[:, None]
-        if self.attention_cap:
-            assert visible is not None
-            return join_heads(_capped_attention(query, key, value, visible, self.attention_cap))
-        grouped = key.shape[1] != query.shape[1]
-        return join_heads(
-            scaled_dot_product_attention(query, key, value, visible, is_causal=is_plain, scale=1, enable_gqa=grouped)
-        )
+    def weights_changed(self) -> None:
+        super().weights_changed()
+        self._kept = _Prefix((), [])
+
+    def _shared_prefix(self, token_ids: Sequence[int]) -> KeysAndValues:
+        """Returns these tokens' keys and values, and computes only those that the latest prefix did not have."""
+        known = shared_length([token_ids, self._kept.token_ids])
+        layers = [(key[:, :, :known], value[:, :, :known]) for key, value in self._kept.layers] if known else []
+        if known < len(token_ids):
+            more = self._continued(layers, torch.tensor([token_ids[known:]], device=self.device))
+            layers = [_joined(*pair) for pair in zip(layers, more, strict=True)] if known else more
+            self._kept = _Prefix(token_ids, layers)
+        return layers
+
+    def _continued(self, earlier: KeysAndValues, token_ids: Tensor) -> KeysAndValues:
+        """Computes the keys and values of rows of tokens that all follow one `earlier` row, if there is one."""
+        if not token_ids.shape[1]:
+            return _none_like(earlier, len(token_ids))
+        first = earlier[0][0].shape[2] if earlier else 0
+        positions = torch.arange(first, first + token_ids.shape[1], device=self.device).expand_as(token_ids)
+        stream = self.embed(token_ids, positions)
+        found = []
+        for layer, device in enumerate(self.layer_devices):
+            stream = stream.to(device)
+            query, key, value = self.heads(layer, stream, positions.to(device))
+            # The heads of keys come first in memory, as the rows' attention reads them.
+            found.append((_heads_outermost(key), _heads_outermost(value)))
+            if layer < self.layers - 1:
+                seen = _joined(earlier[layer], (key, value)) if earlier else (key, value)
+                stream, _ = self.feed(layer, stream, causal_attention(query, *seen, self._reach(layer)))
+        return found
+
+    def _reach(self, layer: int) -> Reach:
+        return Reach(self.window(layer), self.attention_cap)
+
+    @cached_property
+    def _prefix_share(self) -> float:
+        """The memory of a token before the answer, in tokens: its key and value, and its way through one layer."""
+        heads = self._config_value("num_attention_heads")
+        key_floats = self.hidden * (self._config_value("num_key_value_heads") or heads) / heads
+        return 2 * key_floats / self.floats_per_token_layer + 1 / self.layers
+
+    def _config_value(self, name: str) -> int:
+        return getattr(self.model.config.get_text_config(), name, None) or 0
 
 
-def _visible(positions: Tensor, seen: Tensor | None, window: int | None) -> Tensor:
-    """Says which keys each query may attend to: [rows, queries, keys]."""
-    asking = positions[:, :, None]
-    visible = positions[:, None] <= asking
-    if seen is not None:
-        visible = torch.cat([seen[:, None].expand(-1, positions.shape[1], -1), visible], -1)
-        earlier = torch.arange(seen.shape[1], device=seen.device).expand_as(seen)
-        positions = torch.cat([earlier, positions], 1)
-    return visible & (positions[:, None] > asking - window) if window else visible
+def _joined(earlier: tuple[Tensor, Tensor], later: tuple[Tensor, Tensor]) -> tuple[Tensor, Tensor]:
+    """Puts one earlier row's keys and values before those of each later row."""
+    key, value = (torch.cat([a.expand(len(b), -1, -1, -1), b], 2) for a, b in zip(earlier, later, strict=True))
+    return key, value
 
 
-def _capped_attention(query: Tensor, key: Tensor, value: Tensor, visible: Tensor, cap: float) -> Tensor:
-    """Computes attention by plain products, since torch's fused attention has no soft cap."""
-    by_key = query.unflatten(1, (key.shape[1], -1))  # [rows, key heads, its queries' heads, length, size]
-    logits = soft_capped(by_key.flatten(2, 3) @ key.mT, cap).unflatten(2, by_key.shape[2:4])
-    weights = logits.masked_fill(~visible[:, :, None], -float("inf")).softmax(-1)
-    return (weights.flatten(2, 3) @ value).reshape(query.shape)
+def _none_like(layers: KeysAndValues, rows: int = 1) -> KeysAndValues:
+    """Makes the keys and values of no positions."""
+    empty = [key.new_zeros(rows, key.shape[1], 0, key.shape[3]) for key, _ in layers]
+    return [(each, each) for each in empty]
+
+
+def _heads_outermost(heads: Tensor) -> Tensor:
+    return heads.transpose(0, 1).contiguous().transpose(0, 1)

@@ -10,7 +10,8 @@
 import copy
 import hashlib
 import json
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -19,10 +20,13 @@ from torch import Tensor, nn
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 from kattr.engine.models.architectures import longest_input, recognise
+from kattr.engine.models.fitting import has_room_for_copies
 from kattr.engine.models.hub import Announce
-from kattr.engine.models.precision import HALVES, Storage
+from kattr.engine.models.precision import Storage
 from kattr.engine.models.rounding import round_weights
-from kattr.engine.models.source import ModelSource
+from kattr.engine.models.routines import HALVES
+from kattr.engine.models.source import ModelSource, Rooms
+from kattr.engine.models.spreading import only_fetches_inputs, spread
 from kattr.engine.records.models import LIVE_PREFIX
 from kattr.prompts.errors import KattrError
 
@@ -31,6 +35,7 @@ _PROBED_TOKENS = 16
 _LARGEST_GAP = 1e-4  # as a share of the logits' spread; the same operations on the same tensors leave no gap
 # These keys change as a model is used or saved, and do not affect its scores.
 _IGNORED_CONFIG = ("_name_or_path", "transformers_version", "architectures", "dtype", "use_cache")
+_SET_BY_A_DEVICE_MAP = ("forward", "_old_forward", "_hf_hook", "to", "cuda")
 
 
 class LiveModel(ModelSource):
@@ -41,10 +46,11 @@ class LiveModel(ModelSource):
         self._config = copy.deepcopy(model.config)
         self._config.architectures = [type(model).__name__]
         architecture = recognise(label, self._config.to_dict())
-        outline = architecture.outline(label, copy.deepcopy(self._config))
+        self._outline = outline = architecture.outline(label, copy.deepcopy(self._config))
         _check_is_plain(label, model, outline.model)
         self._tensors = _tensors_of(model)
-        self.device = _one_device(label, self._tensors.values())
+        _check_devices(label, self._tensors.values())
+        self.device: torch.device = model.get_output_embeddings().weight.device
         self._generation_config = copy.deepcopy(getattr(model, "generation_config", None))
         own_tokenizer = _neutral_copy(tokenizer)
         revision = _digest(self._tensors, self._config, own_tokenizer)
@@ -54,15 +60,20 @@ class LiveModel(ModelSource):
         self._identify("live", revision, self._config, own_tokenizer, outline)
         self._check_pass(label, model, min(_PROBED_TOKENS, longest_input(outline)))
 
-    def _load(
-        self, device: torch.device, announce: Announce, precision: str, free_bytes: Callable[[], int]
-    ) -> tuple[Any, Storage]:
+    def _load(self, rooms: Rooms, announce: Announce, precision: str) -> tuple[Any, Storage]:
+        # Half weights stay as they are, since a wide copy might not fit beside them.
+        is_half = self.saved_as in HALVES
+        devices = {tensor.device for tensor in self._tensors.values()}
+        storage = Storage(
+            self.saved_as if self.saved_as and is_half else torch.float32,
+            half_words=is_half and self.architecture.adapter is not None,
+            tuned=precision != "tf32",
+            may_copy=len(devices) == 1 and has_room_for_copies(self._outline, next(iter(rooms()))),
+        )
         if precision == "bfloat16":
             replica = self._with_tensors(self._replica(), None)
             round_weights(replica)
-            return replica, Storage(torch.bfloat16, rounds=True)
-        # Half weights are widened for each product, since a wide copy might not fit beside them.
-        storage = Storage(self.saved_as) if self.saved_as in HALVES else Storage()
+            return replica, replace(storage, dtype=torch.bfloat16, rounds=True)
         return self._with_tensors(self._replica(), storage.dtype), storage
 
     @torch.no_grad()
@@ -100,6 +111,7 @@ class LiveModel(ModelSource):
                 borrowed[id(tensor)] = nn.Parameter(own.to(dtype), requires_grad=False) if is_weight else own
             owner, _, attribute = name.rpartition(".")
             setattr(model.get_submodule(owner), attribute, borrowed[id(tensor)])
+        spread(model)
         return model
 
 
@@ -107,6 +119,8 @@ def _shallow_copy(module: nn.Module) -> nn.Module:
     """Copies every module with all its flags, so that it can be run and changed without touching the original."""
     copied = copy.copy(module)
     vars(copied).update({key: copy.copy(value) for key, value in vars(module).items() if isinstance(value, dict | set)})
+    for name in _SET_BY_A_DEVICE_MAP:  # These would run the original.
+        vars(copied).pop(name, None)
     for name, child in module._modules.items():
         copied._modules[name] = None if child is None else _shallow_copy(child)
     return copied
@@ -138,7 +152,7 @@ def _check_is_plain(label: str, model: Any, plain: Any) -> None:
         hooks = [*module._forward_hooks.values(), *module._forward_pre_hooks.values()]
         # transformers leaves hooks of its own, which only record outputs.
         foreign = [hook for hook in hooks if not getattr(hook, "__module__", "").startswith("transformers.")]
-        if foreign or "forward" in vars(module):
+        if foreign or ("forward" in vars(module) and not only_fetches_inputs(module)):
             raise KattrError(f"'{label}' has a hook on {name or 'itself'}, which kattr would not run. Remove it.")
 
 
@@ -156,12 +170,11 @@ def _tensors_of(model: Any) -> dict[str, Tensor]:
     return dict([*model.named_parameters(remove_duplicate=False), *model.named_buffers(remove_duplicate=False)])
 
 
-def _one_device(label: str, tensors: Iterable[Tensor]) -> torch.device:
+def _check_devices(label: str, tensors: Iterable[Tensor]) -> None:
     devices = {tensor.device for tensor in tensors}
-    if len(devices) > 1 or not {device.type for device in devices} <= {"cpu", "cuda"}:
+    if {device.type for device in devices} not in ({"cpu"}, {"cuda"}):
         places = ", ".join(sorted(map(str, devices)))
-        raise KattrError(f"'{label}' is on {places}. Move it to the CPU or to one CUDA GPU.")
-    return devices.pop()
+        raise KattrError(f"'{label}' is on {places}. Put all of it on the CPU, or all on CUDA GPUs.")
 
 
 def _neutral_copy(tokenizer: Any) -> Any:

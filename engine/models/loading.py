@@ -1,5 +1,8 @@
 """Brings a model's weights to a device, never wider on the way than they are in their files."""
 
+import ctypes
+import mmap
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -12,8 +15,12 @@ from torch.nn.modules.module import (
 )
 from transformers.modeling_utils import load_state_dict
 
-from kattr.engine.models.precision import HALVES, Storage
+from kattr.engine.models.fitting import Plan
 from kattr.engine.models.rounding import round_weights
+from kattr.engine.models.routines import HALVES
+from kattr.engine.models.spreading import spread
+
+_MADV_PAGEOUT = 21
 
 
 def stored_dtype(files: Sequence[Path]) -> torch.dtype | None:
@@ -29,10 +36,11 @@ def stored_dtype(files: Sequence[Path]) -> torch.dtype | None:
 
 
 def read_model(
-    loader: Any, name: str, source: dict[str, Any], stored: torch.dtype | None, storage: Storage, device: torch.device
-) -> tuple[Any, dict[str, Any]]:
+    loader: Any, name: str, source: dict[str, Any], stored: torch.dtype | None, plan: Plan
+) -> tuple[Any, Any]:
     """Returns the model and transformers' loading report. A model that must be rounded stays on the host for now."""
-    widened_here = storage.dtype == torch.float32 and device.type == "cpu"
+    storage = plan.storage
+    widened_here = storage.dtype == torch.float32 and plan.home.type == "cpu"
     dtype = stored if stored and not widened_here else storage.dtype
     with (
         register_module_parameter_registration_hook(_widen_vector),
@@ -48,15 +56,35 @@ def read_model(
     if dtype in HALVES:
         _restore_constants(model, loader)
     if storage.dtype == torch.float32:
-        model.to(device).float()
+        place(model, plan)
+        model.float()
     return model, report
 
 
-def place(model: Any, storage: Storage, device: torch.device) -> None:
-    """Moves the model to the device, with its linear layers' weights as `storage.dtype`."""
-    if storage.rounds:
+def place(model: Any, plan: Plan) -> None:
+    """Moves the model to its devices, with its linear layers' weights as the plan's storage has them."""
+
+    def placement(name: str, _tensor: Tensor) -> torch.device:
+        return next((device for layer, device in plan.layers.items() if name.startswith(f"{layer}.")), plan.home)
+
+    if plan.storage.rounds:
         round_weights(model)
-    model.to(device)
+    spread(model, placement)
+
+
+def detach_from_files(model: Any) -> None:
+    """Copies weights that are mapped from their files, where training may overwrite them."""
+    for parameter in model.parameters():
+        mapped = parameter.data
+        parameter.data = mapped.clone()
+        _page_out(mapped)
+
+
+def _page_out(tensor: Tensor) -> None:
+    """Lets the system drop a tensor's pages now. A file stays mapped until its last weight is copied."""
+    start = tensor.data_ptr() // mmap.PAGESIZE * mmap.PAGESIZE
+    if sys.platform == "linux":
+        ctypes.CDLL(None).madvise(ctypes.c_void_p(start), ctypes.c_size_t(tensor.nbytes), _MADV_PAGEOUT)
 
 
 def _widen_vector(_module: nn.Module, _name: str, tensor: Tensor | None) -> None:

@@ -1,17 +1,14 @@
 """A LoRA or other peft adapter, merged into its base model's weights so that every path treats it as a plain model."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-import torch
-
 from kattr.engine.models import folder, hub
 from kattr.engine.models.checkpoint import Checkpoint, current_revision, load_tokenizer, loading
 from kattr.engine.models.precision import Storage
-from kattr.engine.models.source import ModelSource
+from kattr.engine.models.source import ModelSource, Rooms
 from kattr.engine.records.models import BASE_MARK, Model, chosen_base, without_base
 from kattr.prompts.errors import KattrError
 
@@ -60,18 +57,15 @@ class Adapted(ModelSource):
         super().__init__(name, fingerprint, self._base.architecture, saved_as=None)
         self._identify(_KIND, f"{own}+{self._base.original.revision}", config, tokenizer, self._outline)
 
-    def _load(
-        self, device: torch.device, announce: hub.Announce, precision: str, free_bytes: Callable[[], int]
-    ) -> tuple[Any, Storage]:
-        parameters = self._outline.model.num_parameters()
+    def _load(self, rooms: Rooms, announce: hub.Announce, precision: str) -> tuple[Any, Storage]:
         # The weights are widened, since half precision could not hold the merged ones exactly.
-        model, storage = self._base.read(device, announce, precision, free_bytes, parameters, may_stay_half=False)
+        model, plan = self._base.read(rooms, announce, precision, self._outline, may_stay_half=False)
         with loading(self.name):
-            merged = self._adapter.merged_into(model, storage.rounds)
-        self._base.move_to_device(merged, storage, device)
+            merged = self._adapter.merged_into(model, plan.storage.rounds)
+        self._base.move_to_device(merged, plan)
         if folder.fingerprint(self.name) != self.fingerprint:
             raise KattrError(f"{self.name} changed while it was loading. Run the sets again.")
-        return merged, storage
+        return merged, plan.storage
 
 
 def _written_base(place: Path, name: str) -> str:

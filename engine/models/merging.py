@@ -21,7 +21,7 @@ from transformers.pytorch_utils import Conv1D
 from kattr.engine.models.folder import ADAPTER_WEIGHTS
 from kattr.engine.models.network import Network
 from kattr.engine.models.product import weight_of
-from kattr.engine.models.rounding import block_linears, round_weight, widen_all_but_linears
+from kattr.engine.models.rounding import block_linears, round_weight, widen_all_but
 from kattr.prompts.errors import KattrError
 
 _ADAPTER = "default"  # as peft names the first
@@ -59,7 +59,7 @@ class Adapter:
     @torch.no_grad()
     def merged_into(self, model: Any, rounds: bool) -> Any:
         """Merges the adapter. With `rounds`, each layer then goes to bfloat16, so only one is float32 at a time."""
-        widen_all_but_linears(model)
+        widen_all_but(block_linears(model), model)
         _resize(model, self._words(model))
         adapted = self._loaded(model)
         # Only a model that is float32 throughout can be run here. Each layer is checked in any case.

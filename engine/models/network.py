@@ -1,5 +1,6 @@
 """What scoring and interventions need from an architecture."""
 
+import copy
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -15,7 +16,9 @@ from kattr.engine.models.batch import Batch, padded_ids
 from kattr.engine.models.precision import Storage
 from kattr.engine.models.product import Product, weight_of
 from kattr.engine.models.query import MEAN_TOKEN, Query
-from kattr.engine.models.rounding import block_linears, widen_all_but_linears
+from kattr.engine.models.rounding import block_linears, widen_all_but
+from kattr.engine.models.routines import PLAIN, Routine
+from kattr.engine.models.tuning import exact_routine, rounded_routine
 from kattr.engine.records.space import Space
 from kattr.prompts.errors import KattrError
 
@@ -42,6 +45,7 @@ class Network:
         self.hidden, self.width = self.value_vectors(0).shape
         self.space = Space(self.layers, self.width)
         self.device = self.unembedding.weight.device
+        self.layer_devices = [weight_of(down).device for down in down_projections]
         self.gated = _is_gated(model, self.down_projections[0])
         self.output_norms: list[nn.Module] = []  # the RMS norm on each layer's feed-forward output, if there is one
         self.logit_cap: float | None = None  # the bound of a soft cap on the logits
@@ -52,9 +56,23 @@ class Network:
         """The planner's rule for queries: whether to pad a batch's rows so that a longer one can join them."""
         return rows * (length - longest) <= self.worthwhile_padding
 
+    def clean_tokens(self, query: Query, shared: int) -> float:
+        """The memory that the clean pass keeps for a query, in tokens. Its first `shared` are those of its batch."""
+        return len(query.token_ids)
+
     @property
     def floats_per_token_layer(self) -> int:
         return memory.floats_per_token_layer(self.hidden, self.width, self.gated)
+
+    @property
+    def devices(self) -> list[torch.device]:
+        """Every device that the model lies on. Inputs and results are on the first."""
+        return list(dict.fromkeys([self.device, *self.layer_devices]))
+
+    @property
+    def dtype(self) -> torch.dtype:
+        """The type of the states."""
+        return torch.promote_types(self.unembedding.weight.dtype, torch.float32)
 
     @property
     def embedding(self) -> nn.Embedding:
@@ -99,7 +117,7 @@ class Network:
         """The mean over the vocabulary, taken from the module's output, since some modules scale their weights."""
         words = torch.arange(len(self.embedding.weight), device=self.device)
         sums = [self.embedding(some).double().sum(0) for some in words.split(_WORDS_AT_ONCE)]
-        return (torch.stack(sums).sum(0) / len(words)).to(self.embedding.weight.dtype)
+        return (torch.stack(sums).sum(0) / len(words)).to(self.dtype)
 
     def value_vectors(self, layer: int) -> Tensor:
         """Returns the down projection's weight, [hidden, width]. Column i is what neuron i adds to the stream."""
@@ -116,15 +134,26 @@ class Network:
         weight = self.output_norms[layer].forward(torch.ones_like(projected)) * (1 + epsilon) ** 0.5
         return weight * (projected.square().mean(-1, keepdim=True) + epsilon).rsqrt()
 
+    def narrow_modules(self, storage: Storage) -> list[Any]:
+        """Lists the modules whose weights take 2 bytes each under this storage."""
+        if storage.dtype == torch.float32:
+            return []
+        if not storage.half_words:
+            return block_linears(self.model)
+        alike = [each for each in self.model.modules() if type(each) is type(self.embedding)]
+        tables = [each for each in alike if each.num_embeddings == self.embedding.num_embeddings]
+        return [*block_linears(self.model), self.unembedding, *tables]
+
     def hold_as(self, storage: Storage) -> None:
-        """Prepares a model that was loaded as `storage.dtype`, by widening all but the linear layers' weights."""
+        """Prepares a model that was loaded as `storage.dtype`. Its own passes then use the same products."""
         self.storage = storage
         self._products = {}
-        if storage.dtype == torch.float32:
-            return
-        widen_all_but_linears(self.model)
-        for module in block_linears(self.model):
-            module.forward = partial(self.linear, module)
+        self.weights_changed()
+        narrow = self.narrow_modules(storage)
+        widen_all_but(narrow, self.model)
+        is_tuned = storage.tuned and isinstance(self, FastNetwork)
+        for module in [*narrow, *([*block_linears(self.model), self.unembedding] if is_tuned else [])]:
+            module.forward = partial(_look_up if isinstance(module, nn.Embedding) else self.linear, module)
 
     def linear(self, module: nn.Module, states: Tensor) -> Tensor:
         """Computes `module(states)` for a linear layer, by the machine's fastest product."""
@@ -132,11 +161,14 @@ class Network:
 
     def product(self, module: nn.Module) -> Product:
         if module not in self._products:
-            storage = self.storage
-            # Packed copies of the unembedding would gain least for their size.
-            may_pack = storage.may_pack and module is not self.unembedding
-            self._products[module] = Product(module, storage.rounds, storage.may_use_onednn, may_pack)
+            self._products[module] = Product(module, self._routine_for(module), self.storage.may_copy)
         return self._products[module]
+
+    def _routine_for(self, module: nn.Module) -> Routine:
+        weight = weight_of(module)
+        if self.storage.rounds and module is not self.unembedding:
+            return rounded_routine(weight.device)
+        return exact_routine(weight.device, weight.dtype) if self.storage.tuned else PLAIN
 
     def weights_changed(self) -> None:
         """Forgets whatever was derived from the value vectors."""
@@ -178,12 +210,27 @@ class FastNetwork(Network, ABC):
     def feed(self, layer: int, stream: Tensor, mixed: Tensor) -> tuple[Tensor, Tensor]:
         """Runs the rest of a layer, each position alone, and returns the stream after it and its activations."""
 
+    def begin(self, layer: int, stream: Tensor, batch: Batch) -> Projected:
+        """Brings the stream to the layer's device, and projects it there."""
+        device = self.layer_devices[layer]
+        return self.project(layer, stream.to(device), batch.on(device))
+
     def finish(self, layer: int, projected: Projected, batch: Batch) -> tuple[Tensor, Tensor]:
-        return self.feed(layer, *self.attend(layer, projected, batch))
+        """Attends and feeds. The results stay on the layer's device, which is most often the next one's too."""
+        return self.feed(layer, *self.attend(layer, projected, batch.on(self.layer_devices[layer])))
 
     @abstractmethod
     def read_out(self, stream: Tensor) -> Tensor:
         """Turns the last layer's stream into the unembedding's input: [rows, pieces, hidden]."""
+
+
+def _look_up(table: Any, token_ids: Tensor) -> Tensor:
+    """Runs a half embedding as if it were float32. Its own `forward` is used, since some scale what they find."""
+    needed = copy.copy(table)
+    needed.padding_idx = None
+    needed._parameters = {"weight": table.weight[token_ids.flatten().to(table.weight.device)].float()}
+    places = torch.arange(token_ids.numel(), device=table.weight.device).view(token_ids.shape)
+    return type(table).forward(needed, places).to(token_ids.device)
 
 
 def _is_gated(model: nn.Module, down: nn.Module) -> bool:

@@ -17,7 +17,7 @@ def overlaid(network: Network, overlay: Overlay) -> Iterator[None]:
     layers, indices = network.space.unravel(overlay.neurons)
     originals: list[tuple[Any, torch.Tensor]] = []
     # Half weights that stand for float32 ones must not round the edit.
-    dtype = network.storage.dtype if network.storage.rounds else network.unembedding.weight.dtype
+    dtype = network.storage.dtype if network.storage.rounds else network.dtype
     try:
         for layer in np.unique(layers).tolist():
             weight: Any = network.down_projections[layer].weight

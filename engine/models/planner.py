@@ -1,9 +1,15 @@
 """The one batch planner, which decides which rows go through a model together."""
 
+from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from kattr.engine.models.batch import MOST_ROWS
+from kattr.engine.models.query import Query, shared_length
+
+# A prefix gets batches of its own if so many queries share it, and it is a multiple of so many tokens.
+_FEWEST_SHARING = 4
+_PREFIX_STEP = 64
 
 
 class RowSize(NamedTuple):
@@ -38,3 +44,27 @@ def plan_batches(
         else:
             batches.append([index])
     return batches
+
+
+class SharedPrefix(NamedTuple):
+    group: int  # Queries of one group should be batched together.
+    length: int  # of the tokens with which all of them begin
+
+
+def shared_prefixes(queries: Sequence[Query]) -> list[SharedPrefix]:
+    """Groups each query with those that share its longest common prefix, such as a system message or examples."""
+    prefixes = [query.token_ids[: query.positions[0]] for query in queries]
+    numbers: dict[tuple[int, tuple[int, ...]], int] = {}
+    chains = []
+    for prefix in prefixes:
+        chain = [0]
+        for end in range(_PREFIX_STEP, len(prefix) + 1, _PREFIX_STEP):
+            chain.append(numbers.setdefault((chain[-1], prefix[end - _PREFIX_STEP : end]), len(numbers) + 1))
+        chains.append(chain)
+    uses = Counter(number for chain in chains for number in chain)
+    groups = [next((each for each in reversed(chain) if uses[each] >= _FEWEST_SHARING), 0) for chain in chains]
+    members = defaultdict(list)
+    for group, prefix in zip(groups, prefixes, strict=True):
+        members[group].append(prefix)
+    found = {group: SharedPrefix(group, shared_length(rows)) for group, rows in members.items()}
+    return [found[group] for group in groups]

@@ -1,7 +1,7 @@
 """Masked models in BERT's mould: attention and feed-forward blocks, each followed by a norm."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
@@ -63,10 +63,9 @@ class PostNormEncoder(FastNetwork):
         layers = tuple(parts if self.answer_only(layer) else parts[2:] for layer, parts in enumerate(projected))
         context = Context(layers, batch.attended.scatter(1, live, False))
         first = torch.arange(batch.positions.shape[1], device=self.device).expand_as(batch.positions)
-        frozen = Batch(
-            batch.token_ids.gather(1, live), batch.attended.gather(1, live), first, batch.answers, batch.prompt, context
-        )
-        return projected[0][0].take_along_dim(live[..., None], 1), frozen
+        token_ids, attended = (each.gather(1, live) for each in (batch.token_ids, batch.attended))
+        frozen = replace(batch, token_ids=token_ids, attended=attended, positions=first, context=context)
+        return projected[0][0].to(self.device).take_along_dim(live[..., None], 1), frozen
 
     def project(self, layer: int, stream: Tensor, batch: Batch) -> Projected:
         block = self._blocks[layer]
@@ -107,8 +106,8 @@ class PostNormEncoder(FastNetwork):
         taken = torch.zeros_like(batch.token_ids, dtype=torch.float32)
         for _, *parts in projected[self.layers // 2 : -1]:
             query, key, value = (split_heads(each, self._head_size) for each in (batch.at_answer(parts[0]), *parts[1:]))
-            attention = _attention(query, key, batch.attended)
-            taken += (attention.square().sum(2) * value.square().sum(-1)).sum(1)
+            attention = _attention(query, key, batch.attended.to(key.device))
+            taken += (attention.square().sum(2) * value.square().sum(-1)).sum(1).to(self.device)
         return taken.masked_fill(~batch.attended, -1).scatter(1, batch.positions, -2).topk(count).indices
 
     def _attend_from_answer(self, block: Any, states: Tensor, visible: Tensor, context: Tensor) -> Tensor:
@@ -117,14 +116,14 @@ class PostNormEncoder(FastNetwork):
         The key's bias adds the same to every position, so it drops out of the softmax.
         """
         to_keys, to_values = (
-            each.weight.to(states.dtype).unflatten(0, (-1, self._head_size)) for each in (block.key, block.value)
+            each.weight.to(states).unflatten(0, (-1, self._head_size)) for each in (block.key, block.value)
         )
         query = self.linear(block.query, states).flatten(0, 1).unflatten(1, (-1, self._head_size))
         asked = (query.transpose(0, 1) @ to_keys).transpose(0, 1).reshape(len(states), -1, self.hidden)
         logits = asked @ context.mT * self._head_size**-0.5  # [rows, pieces · heads, length]
         gathered = logits.masked_fill(~visible[:, None], -float("inf")).softmax(-1) @ context
         mixed = gathered.reshape(len(query), -1, self.hidden).transpose(0, 1) @ to_values.mT
-        return mixed.transpose(0, 1).reshape(states.shape) + block.value.bias
+        return mixed.transpose(0, 1).reshape(states.shape) + block.value.bias.to(states)
 
 
 def _mixed(query: Tensor, key: Tensor, value: Tensor, visible: Tensor) -> Tensor:

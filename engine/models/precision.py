@@ -1,4 +1,4 @@
-"""How a model's weights are held, given the precision asked for and the memory that there is."""
+"""How a model's weights are held, and torch's own setting for the precision of products."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -7,43 +7,18 @@ from typing import Any
 
 import torch
 
-from kattr.engine.machine.limits import SHARE_FOR_WEIGHTS
-from kattr.prompts.display import size_text
 from kattr.prompts.errors import KattrError
-
-HALVES = (torch.float16, torch.bfloat16)
-# Packed products keep two more copies.
-_BYTES_WHEN_PACKED = 12
-_SHARE_FOR_PACKING = 0.5
 
 
 @dataclass(frozen=True)
 class Storage:
-    """The blocks' weights are held as `dtype`. All else, and every sum, is float32."""
+    """The blocks' weights are held as `dtype`. The states and every sum are float32."""
 
     dtype: torch.dtype = torch.float32
-    rounds: bool = False  # whether products round their other side to `dtype` too
-    may_use_onednn: bool = False  # for float32 weights on a CPU
-    may_pack: bool = False
-
-
-def choose_storage(name: str, precision: str, parameters: int, saved_as: Any, free_bytes: int) -> Storage:
-    """Chooses how to hold the weights. Those saved in half precision may stay so, since widening them is exact."""
-    room = SHARE_FOR_WEIGHTS * free_bytes
-    if precision != "bfloat16" and 4 * parameters <= room:
-        may_pack = _BYTES_WHEN_PACKED * parameters < _SHARE_FOR_PACKING * free_bytes
-        return Storage(may_use_onednn=True, may_pack=may_pack)
-    if 2 * parameters > room:
-        problem = f"needs {size_text(2 * parameters)} even in half precision"
-        advice = "Free some memory, or use another device"
-    elif precision == "bfloat16":
-        return Storage(torch.bfloat16, rounds=True)
-    elif saved_as in HALVES:
-        return Storage(saved_as)
-    else:
-        problem = f"needs {size_text(4 * parameters)} in float32"
-        advice = "--precision bfloat16 halves that"
-    raise KattrError(f"'{name}' {problem}, and the device has {size_text(free_bytes)} free. {advice}.")
+    rounds: bool = False  # whether the blocks' products round their other side to `dtype` too
+    half_words: bool = False  # whether the embedding and the vocabulary head stay in the half type of their files
+    tuned: bool = False  # whether products go by the device's quickest routine, or else by torch's own
+    may_copy: bool = False  # whether there is room for converted and packed copies of the weights
 
 
 def use_precision(precision: str, device: torch.device) -> None:

@@ -1,21 +1,18 @@
-"""Products with a frozen weight, by the fastest exact routine that the machine has."""
+"""A linear layer's products with its frozen weight, by one of the routines."""
 
-import timeit
-from collections.abc import Callable
-from functools import cache, cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import linear
 
-from kattr.engine.machine import limits
+from kattr.engine.models.routines import PLAIN, Routine
 
-# oneDNN makes a kernel for each new shape, so it must be clearly quicker to be worth it.
-_WORTHWHILE_GAIN = 1.1
-# A product with few rows tells the two routines apart most clearly.
-_TIMED_ROWS = 48
-_TYPICAL_ROWS = 512
+# A weight that must be converted for each product is taken in squares of this side, so no whole copy is ever held.
+_CPU_TILE = 1024
+_GPU_TILE = 8192
+# With fewer rows than this, splitting a float32 weight afresh would take longer than torch's own product.
+_ROWS_WORTH_SPLITTING = 512
 
 
 def weight_of(module: Any) -> Tensor:
@@ -24,90 +21,79 @@ def weight_of(module: Any) -> Tensor:
 
 
 class Product:
-    """A linear layer's two products: with its weight on the way up, and with the transpose on the way back.
+    """The product with the weight on the way up, and with its transpose on the way back.
 
-    A weight that is narrower than the states is widened for each product, which is exact. With `rounds`, the
-    states are narrowed to meet it instead.
+    The weight may lie on another card than the states. The result is always beside the states.
     """
 
-    def __init__(self, module: Any, rounds: bool = False, may_use_onednn: bool = False, may_pack: bool = False) -> None:
-        """With `may_pack`, oneDNN keeps two more copies of the weight, in the layout that it reads fastest."""
+    def __init__(self, module: Any, routine: Routine = PLAIN, may_copy: bool = False) -> None:
+        """With `may_copy`, the weight is converted and packed once, and those copies are kept."""
         self.weight = weight_of(module)
         self.bias = module.bias
-        self._rounds = rounds
-        # When oneDNN is refused memory for a kernel, it crashes or fails from then on, so smaller batches cannot help.
-        is_safe = not limits.address_space_is_limited()
-        self.by_onednn = may_use_onednn and self.weight.is_cpu and is_safe and onednn_pays()
-        self._packs = may_pack and self.by_onednn
+        self.routine = routine
+        self._may_copy = may_copy
 
-    def __call__(self, states: Tensor) -> Tensor:
-        return _Frozen.apply(states, self) if states.requires_grad else self.forward(states)
+    def __call__(self, states: Tensor, way_back: "Product | None" = None) -> Tensor:
+        """Differentiably computes `module(states)`. `way_back` may give the gradient by another routine."""
+        if not states.requires_grad:
+            return self.forward(states)
+        return _Frozen.apply(states.to(self.weight.device), self, way_back or self).to(states.device)
 
     def forward(self, states: Tensor) -> Tensor:
-        return self._product(states, self._upward, self.bias)
+        return self._beside(states, self._upward, self.bias)
+
+    def without_bias(self, states: Tensor) -> Tensor:
+        return self._beside(states, self._upward, None)
 
     def backward(self, gradient: Tensor) -> Tensor:
-        return self._product(gradient, self._downward, None)
+        return self._beside(gradient, self._downward, None)
+
+    @cached_property
+    def _converted(self) -> Tensor:
+        return self.weight if self.routine.can_read(self.weight) else self.routine.convert(self.weight)
 
     @cached_property
     def _upward(self) -> Tensor:
-        return _packed(self.weight) if self._packs else self.weight
+        return self.routine.pack(self._converted) if self._may_copy else self.weight
 
     @cached_property
     def _downward(self) -> Tensor:
-        return _packed(self.weight.T) if self._packs else self.weight.T
+        return self.routine.pack(self._converted.mT) if self._may_copy else self.weight.T
+
+    def _beside(self, states: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+        if states.device == self.weight.device:
+            return self._product(states, weight, bias)
+        return self._product(states.to(self.weight.device), weight, bias).to(states.device)
 
     def _product(self, states: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
-        states = states.contiguous()  # or else torch makes a small product for each row
-        if self.by_onednn:
-            return _onednn_linear(states, weight, bias)
-        if not self._rounds or weight.dtype == states.dtype:
-            return linear(states, weight.to(states.dtype), bias)
-        narrow = states.to(weight.dtype)
-        # Most CPUs have no such product. Widening both sides sums as a GPU does, and is far quicker than emulation.
-        result = linear(narrow, weight) if weight.is_cuda else linear(narrow.float(), weight.float()).to(weight.dtype)
-        return result.to(states.dtype) if bias is None else result + bias
+        rows = states.reshape(-1, states.shape[-1]).contiguous()
+        if self._may_copy or self.routine.can_read(weight):
+            result = self.routine.multiply(rows, weight, bias)
+        elif weight.dtype == rows.dtype and len(rows) < _ROWS_WORTH_SPLITTING:
+            result = PLAIN.multiply(rows, weight, bias)
+        else:
+            result = self._by_tiles(rows, weight, bias)
+        return result.view(*states.shape[:-1], result.shape[-1])
+
+    def _by_tiles(self, rows: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+        side = _CPU_TILE if rows.is_cpu else _GPU_TILE
+        result = rows.new_zeros(len(rows), len(weight))
+        for part, strip in zip(rows.split(side, 1), weight.split(side, 1), strict=True):
+            part = part.contiguous()
+            for total, tile in zip(result.split(side, 1), strip.split(side), strict=True):
+                total += self.routine.multiply(part, self.routine.convert(tile), None)
+        return result if bias is None else result.add_(bias)
 
 
 class _Frozen(torch.autograd.Function):
     """A product with a frozen weight, which saves nothing for the backward pass, not even a widened weight."""
 
     @staticmethod
-    def forward(ctx: Any, states: Tensor, product: Product) -> Tensor:
-        ctx.product = product
-        return product.forward(states)
+    def forward(ctx: Any, states: Tensor, product: Product, way_back: Product) -> Tensor:
+        ctx.way_back = way_back
+        # autograd forbids later changes in place to a view that was made here.
+        return product.forward(states).detach()
 
     @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
-        return ctx.product.backward(gradient), None
-
-
-@cache
-def onednn_pays() -> bool:
-    plain, by_onednn = product_rates()
-    return by_onednn > _WORTHWHILE_GAIN * plain
-
-
-def product_rates(rows: int = _TIMED_ROWS, repeats: int = 12) -> tuple[float, float]:
-    """FLOP/s of a feed-forward product and its transpose on the CPU: by torch's default routine, and by oneDNN's."""
-    weight = torch.ones(768, 3072)
-    narrow = torch.ones(rows, 768)
-    wide = torch.ones(rows, 3072)
-
-    def both_ways(routine: Callable[[Tensor, Tensor, None], Tensor]) -> None:
-        routine(wide, weight, None)
-        routine(narrow, weight.T, None)
-
-    routines = [linear, _onednn_linear] if torch.backends.mkldnn.is_available() else [linear]
-    # They take turns, so that a busy moment does not count against one of them.
-    turns = [[timeit.timeit(partial(both_ways, each), number=1) for each in routines] for _ in range(repeats)]
-    rates = (4 * rows * weight.numel() / torch.tensor(turns).amin(0)).tolist()
-    return rates[0], rates[1] if len(rates) > 1 else 0.0
-
-
-def _packed(weight: Tensor) -> Tensor:
-    return torch.ops.mkldnn._reorder_linear_weight(weight.contiguous(), _TYPICAL_ROWS)
-
-
-def _onednn_linear(states: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
-    return torch.ops.mkldnn._linear_pointwise(states, weight, bias, "none", [], "")
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
+        return ctx.way_back.backward(gradient), None, None

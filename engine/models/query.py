@@ -1,11 +1,18 @@
 """What is asked of a model, in tokens."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 # In a baseline's ids, this stands for the mean of all embeddings.
 MEAN_TOKEN = -1
+
+
+def shared_length(rows: Sequence[Sequence[int]]) -> int:
+    """Counts the tokens with which all these rows begin."""
+    columns = enumerate(zip(*rows, strict=False))
+    return next((at for at, column in columns if len(set(column)) > 1), min(map(len, rows)))
 
 
 @dataclass(frozen=True)

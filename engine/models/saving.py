@@ -22,11 +22,21 @@ def save_folder(network: Network, tokeniser: Tokeniser, folder: Path) -> str:
         with tempfile.TemporaryDirectory(prefix=f".{folder.name}.", dir=folder.parent) as scratch:
             draft = Path(scratch, "model")
             network.model.save_pretrained(draft)
+            _declare_widest_type(network, draft)
             tokeniser.pretrained.save_pretrained(draft)
             draft.replace(folder)
     except (OSError, SafetensorError) as error:
         raise KattrError(f"Cannot write {folder}: {getattr(error, 'strerror', None) or error}.") from error
     return str(folder)
+
+
+def _declare_widest_type(network: Network, folder: Path) -> None:
+    """Keeps an edit whole. Its layers are float32, and transformers would load them as the first weight's type."""
+    config = copy.deepcopy(network.model.config)
+    for part in (config, *(getattr(config, name) for name in config.sub_configs)):
+        if part is not None:
+            part.dtype = network.dtype
+    config.save_pretrained(folder)
 
 
 def _check_loads_whole(model: Any) -> None:

@@ -2,13 +2,14 @@
 
 import gc
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import ExitStack
 from typing import Any
 
 import torch
 
 from kattr.engine.models.architectures import Architecture, longest_input
+from kattr.engine.models.fitting import Room
 from kattr.engine.models.hub import Announce
 from kattr.engine.models.network import Network
 from kattr.engine.models.overlay import overlaid
@@ -18,6 +19,9 @@ from kattr.engine.records.edits import Edit
 from kattr.engine.records.inputs import Chat
 from kattr.engine.records.models import Model
 from kattr.prompts.errors import KattrError
+
+# It says what is free now on the devices that a model may use, with the chosen one first.
+Rooms = Callable[[], Iterable[Room]]
 
 
 class ModelSource(ABC):
@@ -29,6 +33,7 @@ class ModelSource(ABC):
         self.architecture = architecture
         self.edit: Edit | None = None  # the overlay that `model` and `network` stand for
         self._network: Network | None = None
+        self._precision = ""  # that the network was loaded for
         self._applied_edit = ""  # the identity of the edit that the network has now
         self._overlay_in_place = ExitStack()
 
@@ -57,18 +62,16 @@ class ModelSource(ABC):
         return self.edit.applied_to(self.original) if self.edit else self.original
 
     def network(
-        self,
-        device: torch.device,
-        announce: Announce,
-        precision: str = "float32",
-        free_bytes: Callable[[], int] = lambda: 2**62,
+        self, device: torch.device, announce: Announce, precision: str = "float32", rooms: Rooms | None = None
     ) -> Network:
+        """Returns the loaded model. Without `rooms`, it goes to `device`, which is taken to have room for anything."""
         use_precision(precision, device)
-        if self._network is None or self._network.storage.rounds != (precision == "bfloat16"):
+        if self._network is None or self._precision != precision:
             self.unload()
-            model, storage = self._load(device, announce, precision, free_bytes)
+            model, storage = self._load(rooms or (lambda: [Room(device, 2**62)]), announce, precision)
             self._network = self.architecture.network(model)
             self._network.hold_as(storage)
+            self._precision = precision
         wanted = self.edit.identity if self.edit else ""
         if self._applied_edit != wanted:
             self._overlay_in_place.close()
@@ -84,11 +87,9 @@ class ModelSource(ABC):
         self._overlay_in_place.close()
         self._network = None
         self._applied_edit = ""
-        gc.collect()  # a network of narrow weights refers to itself
+        gc.collect()  # a network's modules refer back to it
         torch.cuda.empty_cache()
 
     @abstractmethod
-    def _load(
-        self, device: torch.device, announce: Announce, precision: str, free_bytes: Callable[[], int]
-    ) -> tuple[Any, Storage]:
-        """Loads the unedited model on the device, and says how its weights are held."""
+    def _load(self, rooms: Rooms, announce: Announce, precision: str) -> tuple[Any, Storage]:
+        """Loads the unedited model on its devices, and says how its weights are held."""

@@ -18,7 +18,7 @@ from torch import Tensor
 
 from kattr.engine.models.network import FastNetwork, Network
 from kattr.engine.models.placing import layout_of
-from kattr.engine.models.planner import RowSize, plan_batches
+from kattr.engine.models.planner import RowSize, plan_batches, shared_prefixes
 from kattr.engine.models.query import Query
 from kattr.engine.models.tokeniser import Tokeniser
 from kattr.engine.records.results import Guess, Result
@@ -127,10 +127,14 @@ class Scorer:
         share = _CLEAN_SHARE_BY_TOKEN if self._settings.by_token else _CLEAN_SHARE
         tokens = int(share * self._budget / self._network.layers)
         is_fast = isinstance(self._network, FastNetwork)
+        keeps_little = not self._settings.by_token and self._settings.method != "activation"
         most_rows = tokens // _SCORES_AS_TOKENS
         if self._method.many_passes or not is_fast:
             most_rows = min(most_rows, 2 * capacity(self._budget))  # more would hold up the queue
-        sizes = [RowSize(row.length, min(most_rows, tokens // row.length), row.shape) for row in rows]
+        sizes = []
+        for row, prefix in zip(rows, shared_prefixes([row.query for row in rows]), strict=True):
+            cost = self._network.clean_tokens(row.query, prefix.length) if keeps_little else row.length
+            sizes.append(RowSize(row.length, min(most_rows, int(tokens / cost)), (prefix.group, *row.shape)))
         return deque([rows[index] for index in batch] for batch in plan_batches(sizes, self._network.is_worth_padding))
 
     def _attempt(self, batch: list[Row]) -> Answered | str:

@@ -55,8 +55,10 @@ def _weighted_by_effect(network: Network, query: Query) -> np.ndarray:
     log_probability = logits.float().log_softmax(-1).gather(1, batch.answers[0, 0, :, None]).sum()
     moved = list(query.moved)
     # Both are [layers, moved positions, width].
-    gradients = torch.cat(torch.autograd.grad(log_probability, by_layer))[:, moved].double()
-    values = torch.cat(by_layer).detach()[:, moved].double()
+    gradients, values = (
+        torch.cat([each.detach()[:, moved].to(network.device) for each in tensors]).double()
+        for tensors in (torch.autograd.grad(log_probability, by_layer), by_layer)
+    )
     effects = (values * gradients).abs()
     weights = effects.where(effects.sum(1, keepdim=True) > 0, 1)
     return ((values * weights).sum(1) / weights.sum(1)).float().flatten().cpu().numpy()

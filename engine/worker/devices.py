@@ -4,17 +4,20 @@ import ctypes
 import os
 import resource
 import sys
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 import torch
 
 from kattr.engine.machine import limits
+from kattr.engine.machine.memory import SHARE_FOR_A_PASS
+from kattr.engine.models.fitting import Room
 from kattr.engine.models.hub import Announce
 from kattr.engine.models.network import Network
 from kattr.engine.models.source import ModelSource
 from kattr.engine.scoring.gpu_faults import recover
 
-_SHARE_OF_FREE_MEMORY = 0.3
 _CPU_BUDGET_PER_THREAD = 4_500
 _LARGEST_GPU_BUDGET = 1_000_000
 _M_TRIM_THRESHOLD = -1
@@ -27,26 +30,29 @@ class Device:
     hardware: str
     card: str  # a GPU's UUID, since an index depends on CUDA_VISIBLE_DEVICES
     serves: tuple[str, ...]  # the requested devices, such as "auto", whose runs it takes
-    siblings: tuple[str, ...] = ()  # the other GPUs, which a run on `all` also takes
+    siblings: tuple[str, ...] = ()  # the other GPUs, for a run on `all` or a model that does not fit
     trouble: str = ""  # why this is the CPU, if the machine has a GPU
 
     @property
     def is_gpu(self) -> bool:
         return self.name.startswith("cuda")
 
-    def load(self, source: ModelSource, precision: str, announce: Announce) -> Network:
-        return source.network(torch.device(self.name), announce, precision, self.free_bytes)
+    def load(self, source: ModelSource, precision: str, announce: Announce, others: Iterable[str] = ()) -> Network:
+        """Loads the model here. If it does not fit, it may spread to the `others`, which are read only then."""
+
+        def rooms() -> Iterator[Room]:
+            yield Room(torch.device(self.name), self.free_bytes())
+            yield from sorted(_usable(others), key=lambda room: -room.free)
+
+        return source.network(torch.device(self.name), announce, precision, rooms)
 
     def free_bytes(self) -> int:
-        if not self.is_gpu:
-            return limits.free_memory()
-        cached = torch.cuda.memory_reserved(self.name) - torch.cuda.memory_allocated(self.name)
-        return torch.cuda.mem_get_info(self.name)[0] + cached
+        return _free_bytes(torch.device(self.name))
 
     def budget(self, network: Network) -> int:
         """Returns how many token-layers a pass may keep for its backward pass."""
-        bytes_each = 4 * network.floats_per_token_layer
-        fitting = int(_SHARE_OF_FREE_MEMORY * self.free_bytes() / bytes_each)
+        free = min(map(_free_bytes, network.devices))
+        fitting = int(SHARE_FOR_A_PASS * free / (4 * network.floats_per_token_layer))
         # Larger passes than these run no faster, and keep an urgent request waiting.
         return min(
             fitting, _LARGEST_GPU_BUDGET if self.is_gpu else _CPU_BUDGET_PER_THREAD * max(2, torch.get_num_threads())
@@ -63,12 +69,27 @@ class Device:
         if self.is_gpu:
             recover(torch.device(self.name))
 
-    def memory(self) -> str:
+    def memory(self, cards: Sequence[str] = ()) -> str:
+        """Says how much is in use, on the model's `cards` together, or else here."""
         if self.is_gpu:
-            total = torch.cuda.get_device_properties(self.name).total_memory
-            return f"{torch.cuda.memory_reserved(self.name) / 1e9:.1f}/{total / 1e9:.0f} GB"
+            cards = cards or [self.name]
+            total = sum(torch.cuda.get_device_properties(card).total_memory for card in cards)
+            return f"{sum(map(torch.cuda.memory_reserved, cards)) / 1e9:.1f}/{total / 1e9:.0f} GB"
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
         return f"{peak / 1e9:.1f} GB"
+
+
+def _free_bytes(device: torch.device) -> int:
+    if device.type == "cpu":
+        return limits.free_memory()
+    cached = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
+    return torch.cuda.mem_get_info(device)[0] + cached
+
+
+def _usable(cards: Iterable[str]) -> Iterator[Room]:
+    for card in map(torch.device, cards):
+        with suppress(RuntimeError):  # Another program may have the card to itself.
+            yield Room(card, _free_bytes(card))
 
 
 def prepare_process() -> None:

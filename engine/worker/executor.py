@@ -3,7 +3,7 @@
 import logging
 import socket
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from functools import cache, partial
 from importlib.metadata import version
@@ -39,6 +39,7 @@ from kattr.store.store import Store
 
 log = logging.getLogger(__name__)
 _SMALLER_STEPS = 12
+_ANY_CARD = ("auto", "cuda", "all")
 
 
 class Executor:
@@ -53,6 +54,7 @@ class Executor:
         self._device = device
         self._origin = origin
         self._source = held
+        self._cards: list[str] = []  # the devices of the model that was loaded last
         self.between_batches: Callable[[], None] = lambda: None
         self._supervisor = Supervisor(store, origin)
         libraries = {name: version(name) for name in ("kattr", "torch", "transformers")}
@@ -63,11 +65,15 @@ class Executor:
             **libraries,
         }
 
+    @property
+    def is_spread(self) -> bool:
+        return len(self._cards) > 1
+
     def next_run(self) -> Run | None:
         return self._store.queue.next_run(self._device.serves, self._id, self._origin)
 
     def announce(self, activity: str, progress: float | None = None) -> None:
-        self._store.workers.announce(self._id, activity, progress, self._device.memory())
+        self._store.workers.announce(self._id, activity, progress, self._device.memory(self._cards))
 
     def carry_out(self, run: Run) -> None:
         """Works on the run until it ends, or until another run should go first."""
@@ -92,6 +98,7 @@ class Executor:
             def load() -> Compute:
                 if not run.device.startswith(RAY_PREFIX):
                     network = self._load_or_leave(run, source, settings)
+                    self._enlist_siblings(run)
                     return Scorer(network, source.tokeniser, settings, self._device.budget(network), run.dense).score
                 self.announce("connecting to the cluster")
                 cluster = Cluster(connection.enter_context(connected(run.device)), source, setup)
@@ -100,10 +107,9 @@ class Executor:
 
             def between_claims() -> None:
                 self._device.release_memory()
-                if run.device == "all":
-                    self._supervisor.enlist(self._device.siblings, run)
+                self._enlist_siblings(run)
 
-            between_claims()
+            self._device.release_memory()
             pipeline = Pipeline(self._store, self._id, run, scope, source.tokeniser, setup)
             pipeline.run(load, lambda: self._should_yield(run), between_claims)
 
@@ -139,7 +145,7 @@ class Executor:
         store = self._store
         source, settings, scope = self._begin(run)
         scope.model.space.check(spec.picked)
-        load = cache(partial(self._load, source, settings))
+        load = cache(partial(self._load, run, source, settings))
         return Bench(
             run,
             spec if isinstance(spec, Sampling) else Sampling(),
@@ -166,19 +172,33 @@ class Executor:
         self._store.runs.begin(run, scope, environment)
         return source, settings, scope
 
-    def _load(self, source: ModelSource, settings: Settings) -> Network:
+    def _load(self, run: Run, source: ModelSource, settings: Settings) -> Network:
         if self._device.name.startswith(RAY_PREFIX):
             raise KattrError("A Ray cluster only scores prompts. Use another device for this.")
-        network = self._device.load(source, settings.precision, self.announce)
+        network = self._device.load(source, settings.precision, self.announce, self._other_cards(run))
+        self._cards = [str(each) for each in network.devices]
+        if self.is_spread:
+            environment = self._store.runs.get(run.id).environment
+            self._store.runs.set_environment(run, environment | {"device": ", ".join(sorted(self._cards))})
         if not self._store.models.sketch(source.model.identity):
             self._store.models.keep_sketch(source.model.identity, sketch_of(network))
         self.announce("scoring")
         return network
 
+    def _other_cards(self, run: Run) -> Iterator[str]:
+        """Yields the cards that the run's model may spread to. This is read only once it has not fitted on one."""
+        if run.device in _ANY_CARD and self._store.queue.workers_on(run) == 1:
+            self._supervisor.stop_idle(self._device.siblings)  # They hold models of their own.
+            yield from self._device.siblings
+
+    def _enlist_siblings(self, run: Run) -> None:
+        if run.device == "all" and len(self._cards) == 1:
+            self._supervisor.enlist(self._device.siblings, run)
+
     def _load_or_leave(self, run: Run, source: ModelSource, settings: Settings) -> Network:
         """Loads the model. If that fails while other cards share the run, this worker exits and the run goes on."""
         try:
-            return self._load(source, settings)
+            return self._load(run, source, settings)
         except Exception as error:
             if run.device == "all" and self._store.queue.workers_on(run) > 1:
                 raise SystemExit(f"{self._device.name} leaves run {run.id} to the others: {error}") from error

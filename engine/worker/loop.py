@@ -111,6 +111,8 @@ class WorkLoop:
         if self._store.db.presence.is_wanted_elsewhere():
             return True
         newer = [worker for worker in self._store.workers.living() if worker.id > self._id]
+        if self._executor.is_spread and any(worker.device in self._device.siblings for worker in newer):
+            return True
         return any(worker.card == self._device.card for worker in newer)
 
     def _retire(self) -> bool:

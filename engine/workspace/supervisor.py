@@ -100,6 +100,11 @@ class Supervisor:
     def stop_outdated(self) -> None:
         self._kill([worker for worker in self._store.workers.living() if worker.version != worker_version()])
 
+    def stop_idle(self, devices: Sequence[str]) -> None:
+        """Ends this origin's idle workers on these devices, to free their memory."""
+        own = [worker for worker in self._store.workers.living() if worker.origin == self.origin]
+        self._kill([worker for worker in own if worker.device in devices and worker.activity == "idle"])
+
     def stop_own(self) -> None:
         """Ends the workers of this batch job, or outside one, those that this process started."""
         started = {child.pid for child in self._children}

@@ -38,7 +38,7 @@ class ModernBert(FastNetwork):
     def attend(self, layer: int, projected: Projected, batch: Batch) -> tuple[Tensor, Tensor]:
         block = self._body.layers[layer]
         stream, query, key, value = projected
-        positions = asking = torch.arange(stream.shape[1], device=self.device)[None]
+        positions = asking = torch.arange(stream.shape[1], device=stream.device)[None]
         if self.answer_only(layer):
             stream, query, asking = batch.at_answer(stream), batch.at_answer(query), batch.positions
         query, key, value = (split_heads(each, block.attn.head_dim) for each in (query, key, value))

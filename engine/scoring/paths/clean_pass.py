@@ -28,12 +28,12 @@ def clean_pass(network: FastNetwork, stream: Tensor, batch: Batch) -> CleanPass:
     streams = []
     activations = []
     for layer in range(network.layers):
-        projected = network.project(layer, stream, batch)
+        projected = network.begin(layer, stream, batch)
         stream, activation = network.finish(layer, projected, batch)
         kept.append(tuple(part.detach() for part in projected))
         streams.append(stream.requires_grad_())
-        activations.append(at_answer(network, batch, layer, activation.detach()))
-    states = network.read_out(batch.at_readout(stream))
+        activations.append(at_answer(network, batch, layer, activation.detach()).to(network.device))
+    states = network.read_out(batch.at_readout(stream).to(network.device))
     return CleanPass(batch, kept, streams, torch.stack(activations), states, _gains(network, activations))
 
 

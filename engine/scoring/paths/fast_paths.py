@@ -17,6 +17,7 @@ from torch import Tensor
 
 from kattr.engine.models.batch import MOST_ROWS, Batch
 from kattr.engine.models.network import FastNetwork, Projected
+from kattr.engine.models.product import Product
 from kattr.engine.scoring.paths.clean_pass import CleanPass, at_answer
 from kattr.engine.scoring.paths.head import Head, evaluate, totals_at
 from kattr.engine.scoring.paths.points import Points, Samples
@@ -36,9 +37,7 @@ class FastPaths:
         self._downs = [network.product(down) for down in network.down_projections]
         # Both [layers, prompts, pieces, hidden]: the stream at the answer, and what the activations added to it.
         self._streams = self._at_answer(clean.streams).detach()
-        self._outputs = torch.stack(
-            [a @ down.weight.to(a.dtype).T for down, a in zip(self._downs, clean.activations, strict=True)]
-        )
+        self._outputs = torch.stack(list(map(Product.without_bias, self._downs, clean.activations)))
         self._gains = clean.gains
         if clean.gains is not None:
             self._outputs *= clean.gains
@@ -97,9 +96,9 @@ class FastPaths:
         """The points' final states, their batch, and their shifted streams at the answer, grouped by layer."""
         network = self._network
         layers = points.layer
-        prompts = torch.as_tensor(points.prompt, device=network.device)
         steps = torch.as_tensor(points.alpha - 1, device=network.device, dtype=self._streams.dtype)
-        batch = self._batch.take(prompts)
+        batch = self._batch.copies_of(points.prompt)
+        prompts = batch.prompt
         starts = []
         running: list[Tensor] = []  # the stream of the rows that have joined, once there are any
         for layer in range(layers[0], network.layers):
@@ -112,22 +111,24 @@ class FastPaths:
                 starts.append(start)
             if layer == network.layers - 1:
                 break
-            groups = [network.project(layer + 1, rows, batch.take(slice(old))) for rows in running]
+            groups = [network.begin(layer + 1, rows, batch.take(slice(old))) for rows in running]
             groups += [self._project_answer(layer, rows, batch.take(new)) for rows in joining]
             projected = groups[0] if len(groups) == 1 else tuple(map(torch.cat, zip(*groups, strict=True)))
             running = [network.finish(layer + 1, projected, batch.take(slice(joined)))[0]]
-        return network.read_out(batch.at_readout(torch.cat(running + joining))), batch, starts
+        final = torch.cat([rows.to(network.device) for rows in running + joining])
+        return network.read_out(batch.at_readout(final)), batch, starts
 
     def _project_answer(self, layer: int, stream: Tensor, batch: Batch) -> Projected:
         """The next layer's projections for rows whose stream after `layer` is the clean one but for the answer."""
-        changed = self._network.project(layer + 1, stream, batch)
+        changed = self._network.begin(layer + 1, stream, batch)
         if self._network.answer_only(layer):
             return changed
         pairs = zip(self._projected[layer + 1], changed, strict=True)
-        return tuple(batch.put_at_answer(clean[batch.prompt], part) for clean, part in pairs)
+        return tuple(batch.put_at_answer(clean[batch.prompt.to(clean.device)], part) for clean, part in pairs)
 
     def _at_answer(self, by_layer: Sequence[Tensor]) -> Tensor:
-        return torch.stack([at_answer(self._network, self._batch, *pair) for pair in enumerate(by_layer)])
+        network = self._network
+        return torch.stack([at_answer(network, self._batch, *pair).to(network.device) for pair in enumerate(by_layer)])
 
 
 def _pulled_back(states: Tensor, directions: Tensor, inputs: list[Tensor]) -> list[tuple[Tensor, ...]]:

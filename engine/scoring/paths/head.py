@@ -77,7 +77,7 @@ def _logits_of(head: Head, states: Tensor, tokens: Tensor) -> Tensor:
 
 def _directions_of(head: Head, states: Tensor, tokens: Tensor) -> Tensor:
     """Computes the gradients of these tokens' logits by the states."""
-    vectors = head.unembedding.weight[tokens]
+    vectors = head.unembedding.weight[tokens].to(states.dtype)
     if not head.cap:
         return vectors
     return vectors * cap_slope(_logits_of(head, states, tokens), head.cap).to(vectors.dtype)[..., None]

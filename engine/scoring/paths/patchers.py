@@ -52,14 +52,14 @@ class _FastPatcher:
         other = layer_passes(network, window.stream_of(network.baseline_embeddings(queries)), window.batch)
         self._streams = []
         for layer, (clean, baseline) in enumerate(zip(own, other, strict=True)):
-            self._streams.append(self._without_and_with(layer, clean, baseline))
+            self._streams.append([each.to(network.device) for each in self._without_and_with(layer, clean, baseline)])
         prompts = np.arange(len(queries))
         self.clean = self._read(clean.leaving, window.batch, prompts)
         self.baseline = self._read(baseline.leaving, window.batch, prompts)
 
     def totals(self, layer: int, prompts: np.ndarray, positions: np.ndarray) -> Tensor:
         rows, at = (torch.as_tensor(each, device=self._network.device) for each in (prompts, positions))
-        batch = self._batch.take(rows)
+        batch = self._batch.copies_of(prompts)
         unpatched, everywhere = self._streams[layer]
         stream = everywhere[rows].where((batch.positions == at[:, None])[..., None], unpatched[rows])
         next_layer = layer if self._place is Place.STREAM else layer + 1
@@ -77,7 +77,8 @@ class _FastPatcher:
         return baseline.leaving, baseline.leaving + (output(clean.activations) - output(baseline.activations))
 
     def _read(self, stream: Tensor, batch: Batch, prompts: np.ndarray) -> Tensor:
-        return totals_at(self._head, self._network.read_out(batch.at_readout(stream)), batch.answers, prompts)[:, 0]
+        states = self._network.read_out(batch.at_readout(stream).to(self._network.device))
+        return totals_at(self._head, states, batch.answers, prompts)[:, 0]
 
 
 class _PlainPatcher:
@@ -97,7 +98,7 @@ class _PlainPatcher:
 
     def totals(self, layer: int, prompts: np.ndarray, positions: np.ndarray) -> Tensor:
         rows, at = (torch.as_tensor(each, device=self._network.device) for each in (prompts, positions))
-        batch = self._batch.take(rows)
+        batch = self._batch.copies_of(prompts)
         clean = self._clean_values[layer][rows]
         here = torch.arange(clean.shape[1], device=clean.device) == at[:, None]
 

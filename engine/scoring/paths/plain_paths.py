@@ -69,7 +69,7 @@ class PlainPaths:
         )
         moves = self._moves[layers, prompts]
         shift = ((alphas - 1).to(moves.dtype)[:, None, None] * moves).requires_grad_()
-        batch = self._batch.take(prompts)
+        batch = self._batch.copies_of(points.prompt)
 
         def shifted(layer: int, found: Tensor) -> Tensor:
             own_shift = shift.where((layers == layer)[:, None, None], 0).to(found.device)

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from kattr.engine.models.batch import occurrences
 from kattr.engine.models.product import Product
 from kattr.engine.scoring.paths.rivals import Rivals, to_weights
 from kattr.engine.scoring.paths.vocabulary import weighted_words
@@ -37,8 +38,7 @@ class Shortlist:
     def rivals(self, states: Tensor, prompts: np.ndarray, with_vectors: bool) -> Rivals:
         """Puts each prompt's rows side by side, so that one product serves them all."""
         present, groups, counts = np.unique(prompts, return_inverse=True, return_counts=True)
-        slots = np.empty_like(groups)
-        slots[groups.argsort(kind="stable")] = np.concatenate([np.arange(count) for count in counts])
+        slots = occurrences(prompts)
         owners, group, slot = (torch.as_tensor(each, device=states.device) for each in (present, groups, slots))
         grouped = states.new_zeros(len(present), states.shape[1], counts.max(), states.shape[2])
         grouped[group, :, slot] = states
@@ -50,7 +50,7 @@ class Shortlist:
     def _rivals(self, states: Tensor, prompts: Tensor) -> Rivals:
         """`states` is [prompts, pieces, rows, hidden], and the results begin with the same three axes."""
         words = self._words[prompts]
-        vectors = torch.nn.functional.embedding(words, self._unembedding.weight)
+        vectors = torch.nn.functional.embedding(words, self._unembedding.weight).to(states.dtype)
         logits = states @ vectors.mT
         if self._unembedding.bias is not None:
             logits += self._unembedding.bias[words][:, :, None]

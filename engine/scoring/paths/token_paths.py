@@ -74,7 +74,7 @@ class _FastTokenPaths:
         if queries[0].baseline:
             self._baseline_words = network.baseline_embeddings(queries)
             passes = layer_passes(network, window.stream_of(self._baseline_words), window.batch)
-            moves = moves - torch.stack([each.activations for each in passes])
+            moves = moves - torch.stack([each.activations.to(network.device) for each in passes])
         self._moves = moves.where(moved_mask(queries, network.device)[:, window.first :, None], 0)
         self._clean: CleanPass | None = replace(clean, activations=self._moves)
         self._paths: _StreamPaths

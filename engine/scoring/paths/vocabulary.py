@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from kattr.engine.models.product import Product
+from kattr.engine.models.routines import PLAIN
 
 _BLOCK = 1024
 
@@ -34,7 +35,8 @@ def weighted_words(unembedding: Product, weights: Tensor) -> Tensor:
 
 
 def _is_blocked(unembedding: Product) -> bool:
-    return unembedding.weight.is_cpu and not unembedding.by_onednn and len(unembedding.weight) >= 2 * _BLOCK
+    weight = unembedding.weight
+    return weight.is_cpu and unembedding.routine is PLAIN and PLAIN.can_read(weight) and len(weight) >= 2 * _BLOCK
 
 
 def _split(words: Tensor) -> tuple[Tensor, Tensor]:

@@ -38,8 +38,10 @@ class Window:
 
 
 def layer_passes(network: FastNetwork, stream: Tensor, batch: Batch, start: int = 0) -> Iterator[LayerPass]:
+    """Yields each layer's tensors, on that layer's device."""
     for layer in range(start, network.layers):
-        residual, mixed = network.attend(layer, network.project(layer, stream, batch), batch)
+        device = network.layer_devices[layer]
+        residual, mixed = network.attend(layer, network.begin(layer, stream, batch), batch.on(device))
         leaving, activations = network.feed(layer, residual, mixed)
-        yield LayerPass(stream, residual, mixed, activations, leaving)
+        yield LayerPass(stream.to(device), residual, mixed, activations, leaving)
         stream = leaving

@@ -16,6 +16,7 @@ from kattr.engine.scoring.settings import Settings
 from kattr.engine.worker.scoring_setup import ScoringSetup
 from tests.support.accuracy import relative_error
 from tests.support.architectures import CHOICES, GROUPED, MIXED, network_of
+from tests.support.loading import cramped, loaded
 from tests.support.queries import random_query
 from tests.support.tiny import TINY_VISION, save_byte_level, tiny_architecture
 
@@ -110,8 +111,7 @@ def test_float32_vectors_do_not_keep_a_half_model_from_staying_half(tmp_path):
     weights = {name: each.half() if each.ndim > 1 else each for name, each in load_file(file).items()}
     save_file(weights | {"model.layers.0.self_attn.rotary_emb.inv_freq": torch.rand(8)}, file)
     plain = AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32)
-    room = 3 * plain.num_parameters()
-    network = Checkpoint(folder, None).network(torch.device("cpu"), lambda *_: None, "float32", lambda: room)
+    network = loaded(folder, [cramped(folder)])
     tokens = torch.arange(5, 15)[None]
     assert network.value_vectors(0).dtype == torch.float16
     assert relative_error(network.model(tokens).logits.numpy(), plain(tokens).logits.detach().numpy()) < 1e-5

@@ -120,7 +120,7 @@ def test_every_architecture(kind, causal, choices):
 def test_scoring_and_every_experiment_give_what_the_cpu_gives(kattr, gpu, tmp_path, monkeypatch):
     # A CPU's own routines round otherwise, which a trace's small gap magnifies.
     monkeypatch.setattr("kattr.engine.models.post_norm._SHORT_ROW", 0)
-    monkeypatch.setattr("kattr.engine.models.product.onednn_pays", lambda: False)
+    monkeypatch.setattr("kattr.engine.models.tuning._may_use_onednn", lambda: False)
     cpu = ("--workspace", tmp_path / "cpu")
     assert kattr("run", "france-en", "--json").json["device"] == "cuda:0"
     assert kattr("run", "france-en", "--json", *cpu).json["device"] == "cpu"

@@ -167,7 +167,7 @@ def test_a_run_on_all_devices_is_shared_and_any_other_is_not(workspace, inline_w
     run = workspace.submit(workspace.sets_named(["agreement"]), Settings(tiny, "gauss:1"), "all")
     loops = [WorkLoop(store, number, Device("cpu", "", "", ("all",), (f"cuda:{number}",))) for number in (1, 2)]
     for loop in loops:  # one at a time, since transformers loads models through global state
-        loop._executor._load(loop._executor._open(Settings(tiny)), Settings(tiny))
+        loop._executor._load(run, loop._executor._open(Settings(tiny)), Settings(tiny))
     monkeypatch.setattr(store.queue, "claim", watched)
     threads = [threading.Thread(target=loop.work_on, args=[run]) for loop in loops]
     for action in (threading.Thread.start, threading.Thread.join):

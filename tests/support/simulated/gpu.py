@@ -4,7 +4,7 @@ It imitates what makes code that is right on a CPU wrong on a GPU:
 
 - tensors from different devices do not mix, and `.numpy()` refuses a card's;
 - a copy to the host that does not block holds rubbish until the next synchronisation;
-- memory is limited, and what was freed stays reserved until `empty_cache`;
+- each card's memory is limited, and what was freed stays reserved until `empty_cache`;
 - an illegal access breaks every later call in the process.
 
 It knows nothing of real kernels, of their rounding, or of speed.
@@ -13,6 +13,7 @@ It knows nothing of real kernels, of their rounding, or of speed.
 import weakref
 from collections import Counter
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 from unittest import mock
@@ -42,13 +43,22 @@ def _tensors_in(*values):
     return [leaf for leaf in tree_leaves(values) if isinstance(leaf, Tensor)]
 
 
+def imitated_tensor_cores(left, right):
+    """A product of two halves is exact in float32, so only the order of the sums differs from a card's."""
+    assert left.dtype == right.dtype != torch.float32
+    return left.float() @ right.float()
+
+
 class Simulation:
     """A context manager, for the thread that enters it.
 
     If the file `tripwire` exists, a matrix product removes it and breaks the context. With `always_breaks`, it stays.
     """
 
-    def __init__(self, cards=1, capacity=80 * 10**9, has_kernels=True, tripwire=None, always_breaks=False):
+    def __init__(
+        self, cards=1, capacity=80 * 10**9, has_kernels=True, tripwire=None, always_breaks=False, has_tensor_cores=False
+    ):
+        self.has_tensor_cores = has_tensor_cores
         self.cards = cards
         self.capacity = capacity
         self.limit = None  # what can really be had, if that is less than the card says
@@ -56,8 +66,9 @@ class Simulation:
         self.tripwire = tripwire and Path(tripwire)
         self.always_breaks = always_breaks
         self.current = 0
-        self.allocated = 0
-        self.reserved = 0
+        self.allocated_on = Counter()  # bytes by card
+        self.reserved_on = Counter()
+        self.tensor_core_products = 0
         self.refusals = 0
         self.products = 0
         self.synchronisations = 0
@@ -84,6 +95,14 @@ class Simulation:
     def __exit__(self, *_):
         self._exits.close()
 
+    @property
+    def allocated(self):
+        return self.allocated_on.total()
+
+    @property
+    def reserved(self):
+        return self.reserved_on.total()
+
     def card_named(self, device):
         if device is None or isinstance(device, int):
             return device
@@ -96,25 +115,27 @@ class Simulation:
         if card_of(tensor) is None:
             with torch._C.DisableTorchFunction():
                 storage = tensor.untyped_storage()
-            if self.allocated + storage.nbytes() > (self.limit or self.capacity):
+            if self.allocated_on[card] + storage.nbytes() > (self.limit or self.capacity):
                 self.refusals += 1
                 raise torch.OutOfMemoryError("CUDA out of memory.")
             storage.card = card
-            self.allocated += storage.nbytes()
-            self.reserved = max(self.reserved, self.allocated)
-            weakref.finalize(storage, self._free, storage.nbytes())
+            self.allocated_on[card] += storage.nbytes()
+            self.reserved_on |= self.allocated_on
+            weakref.finalize(storage, self._free, card, storage.nbytes())
         return tensor
 
     def move(self, tensor, card, dtype=None, blocking=True, copy=False):
         if card_of(tensor) == card:
             return tensor.to(dtype or tensor.dtype, copy=copy)
+        if tensor.requires_grad and torch.is_grad_enabled():
+            return _Moved.apply(tensor, self, card).to(dtype or tensor.dtype)
         self.raise_if_broken()
         with self._copying():
             moved = tensor.to(dtype or tensor.dtype, copy=True)
             if card is None and not blocking:
                 self._unfinished_copies.append((moved, moved.clone()))
                 moved.fill_(torch.nan if moved.is_floating_point() else 0)
-        if blocking:
+        if blocking and None in (card, card_of(tensor)):  # A copy between cards does not make the host wait.
             self.synchronise()
         if card is None:
             return moved
@@ -152,8 +173,8 @@ class Simulation:
         finally:
             self.is_copying = False
 
-    def _free(self, size):
-        self.allocated -= size
+    def _free(self, card, size):
+        self.allocated_on[card] -= size
 
     def _cuda_functions(self):
         def properties(device=None):
@@ -161,9 +182,9 @@ class Simulation:
                 name="Simulated GPU", uuid=f"card-{self.card_named(device)}", total_memory=self.capacity
             )
 
-        def free_and_total(_device=None):
+        def free_and_total(device="cuda"):
             self.raise_if_broken()
-            return self.capacity - self.reserved, self.capacity
+            return self.capacity - self.reserved_on[self.card_named(device)], self.capacity
 
         return {
             "is_available": lambda: True,
@@ -173,13 +194,26 @@ class Simulation:
             "get_device_properties": properties,
             "get_device_name": lambda device=None: properties(device).name,
             "mem_get_info": free_and_total,
-            "memory_allocated": lambda _device=None: self.allocated,
-            "memory_reserved": lambda _device=None: self.reserved,
-            "empty_cache": lambda: setattr(self, "reserved", self.allocated),
+            "memory_allocated": lambda device="cuda": self.allocated_on[self.card_named(device)],
+            "memory_reserved": lambda device="cuda": self.reserved_on[self.card_named(device)],
+            "empty_cache": lambda: setattr(self, "reserved_on", +self.allocated_on),
             "synchronize": self.synchronise,
             "current_stream": lambda _device=None: SimpleNamespace(synchronize=self.synchronise),
             "is_current_stream_capturing": lambda: False,
         }
+
+
+class _Moved(torch.autograd.Function):
+    """A copy whose gradient goes back to where the tensor came from."""
+
+    @staticmethod
+    def forward(ctx, tensor, simulation, card):
+        ctx.move_back = partial(simulation.move, card=card_of(tensor))
+        return simulation.move(tensor, card)
+
+    @staticmethod
+    def backward(ctx, gradient):
+        return ctx.move_back(gradient), None, None
 
 
 class _Kernels(TorchDispatchMode):
@@ -195,7 +229,11 @@ class _Kernels(TorchDispatchMode):
             return operation(*args, **kwargs or {})
         if not operation.is_view:
             self._simulation.launch(operation.overloadpacket.__name__)
-        result = operation(*args, **kwargs or {})
+        if operation is torch.ops.aten.mm.dtype and self._simulation.has_tensor_cores:
+            self._simulation.tensor_core_products += 1
+            result = imitated_tensor_cores(*args[:2])
+        else:
+            result = operation(*args, **kwargs or {})
         for tensor in _tensors_in(result):
             self._simulation.place(tensor, min(cards))
         return result
@@ -253,6 +291,8 @@ class _Calls(TorchFunctionMode):
             self._simulation.synchronise()
         if name == "scaled_dot_product_attention":
             self._simulation.most_attention_rows = max(self._simulation.most_attention_rows, len(args[0]))
+        if name == "__getitem__" and {card_of(each) for each in _tensors_in(args[1:])} - {None, card_of(args[0])}:
+            raise RuntimeError("indices should be either on cpu or on the same device as the indexed tensor")
         indexes_a_card = name in _TAKE_HOST_INDICES and card_of(args[0]) is not None
         operands = _tensors_in(args[0], args[2:]) if indexes_a_card else _tensors_in(args, kwargs)
         # A single number on the host may join any device.
