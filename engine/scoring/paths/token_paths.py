@@ -21,7 +21,7 @@ from kattr.engine.scoring.objectives.objective import Objective
 from kattr.engine.scoring.paths.clean_pass import CleanPass, clean_pass
 from kattr.engine.scoring.paths.fast_paths import FastPaths
 from kattr.engine.scoring.paths.head import Head
-from kattr.engine.scoring.paths.plain_paths import PlainPaths
+from kattr.engine.scoring.paths.plain_paths import PlainPaths, held_gains
 from kattr.engine.scoring.paths.points import ModelPaths, Samples
 from kattr.engine.scoring.paths.window import Window, layer_passes
 
@@ -120,6 +120,7 @@ class _PlainTokenPaths:
         self._budget = budget
         self._batch = Batch.of(queries, network.device).widened()
         self.logits, own = record(network, self._batch, Place.NEURONS)
+        self._gains = held_gains(network, self._batch)
         moves = torch.stack(own)
         if queries[0].baseline:
             self._baseline_words = network.baseline_embeddings(queries)
@@ -128,7 +129,7 @@ class _PlainTokenPaths:
         self._moves = moves.where(moved_mask(queries, network.device)[..., None], 0)
 
     def by_layer(self) -> ModelPaths:
-        return PlainPaths(self._network, self._batch, self._objective, self._budget, self._moves)
+        return PlainPaths(self._network, self._batch, self._objective, self._budget, self._moves, self._gains)
 
     def along_input(self, alpha: float) -> Samples:
         words = self._baseline_words.lerp(self._network.embedding(self._batch.token_ids), alpha)
