@@ -12,6 +12,7 @@ from typing import Any
 from torch import Tensor, nn
 
 from kattr.engine.models.batch import Batch, Tokens
+from kattr.engine.models.layer_inputs import JoinedEmbedding
 from kattr.engine.models.network import Network
 from kattr.engine.models.sites import Place, Site, locate
 
@@ -37,6 +38,8 @@ def changing(network: Network, changes: Changes, shape: tuple[int, ...] | None =
     with ExitStack() as hooks:
         for site, change in changes.items():
             module, side = locate(network, site)
+            if isinstance(module, JoinedEmbedding):
+                hooks.enter_context(module.standing_in())
             if side == "input":
                 hooks.enter_context(module.register_forward_pre_hook(partial(on_input, change), with_kwargs=True))
             else:

@@ -10,7 +10,11 @@ TYPES_WITH_FROZEN_ROWS = ("bert", "distilbert", "roberta", "xlm-roberta")
 # XLM-R's layer 0 has a sharp bend, which only full rows see. RoBERTa is taken to be like it.
 _TYPES_WITH_LOW_BENDS = ("roberta", "xlm-roberta")
 _UNSUITED = "On RoBERTa-like models they can be far off: on XLM-R it finds only about half of the neurons."
-TYPES_WITH_HELD_NORMS = ("gemma2", "gemma3", "gemma3_text", "olmo2")
+TYPES_WITH_HELD_NORMS = (
+    *("gemma2", "gemma3", "gemma3_text"),
+    *("gemma4", "gemma4_text", "gemma4_unified", "gemma4_unified_text"),
+    *("olmo2", "olmo3", "glm4", "exaone4"),
+)
 _HELD = ("ig", "ig-input", "gradient")  # the other methods run the true model
 HELD_NORM = "Scores and residuals are of the model with its feed-forward norm held; tests use the true model."
 

@@ -7,7 +7,6 @@ Slow, and meant to be checked by eye. The fast path is tested against it.
 """
 
 from contextlib import AbstractContextManager, nullcontext
-from typing import Any
 
 import numpy as np
 import torch
@@ -15,6 +14,8 @@ from torch import Tensor, nn
 
 from kattr.engine.models.query import Query
 from kattr.engine.scoring.rules.quadrature import Quadrature
+
+_OUTPUT_NORMS = ("post_feedforward_layernorm", "post_mlp_layernorm")
 
 
 @torch.enable_grad()
@@ -39,8 +40,8 @@ def reference_scores(
 
 def _norm_held(model: nn.Module, down: nn.Module) -> AbstractContextManager[object]:
     """Until the block ends, any norm after `down` multiplies by the factor that it had on the first pass."""
-    blocks = (each for each in model.modules() if hasattr(each, "post_feedforward_layernorm"))
-    norm: Any = next((block.post_feedforward_layernorm for block in blocks if down in block.modules()), None)
+    blocks = [each for each in model.modules() if down in each.modules()]
+    norm = next((part for block in blocks for name, part in block.named_children() if name in _OUTPUT_NORMS), None)
     gains: list[Tensor] = []
 
     def hold(_module: nn.Module, inputs: tuple[Tensor], output: Tensor) -> Tensor:

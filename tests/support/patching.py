@@ -9,6 +9,8 @@ from numpy.polynomial.legendre import leggauss
 
 from tests.support.queries import random_query
 
+OUTPUT_NORMS = ("post_feedforward_layernorm", "post_mlp_layernorm")
+
 
 def placed_query(seed, pieces, causal, length, at="all", baseline="twin"):
     """Its subject is two tokens, at a place that depends on the seed."""
@@ -24,8 +26,11 @@ def placed_query(seed, pieces, causal, length, at="all", baseline="twin"):
 class Plain:
     def __init__(self, model, downs, query, objective):
         self.model, self.downs, self.query, self.objective = model, downs, query, objective
-        self.norms = [each for name, each in model.named_modules() if name.endswith("post_feedforward_layernorm")]
-        table = model.get_input_embeddings()(torch.arange(len(model.get_input_embeddings().weight))).detach()
+        parts = {name: each for name, each in model.named_modules() if "vision" not in name}
+        self.norms = [each for name, each in parts.items() if name.endswith(OUTPUT_NORMS)]
+        self.tables = [model.get_input_embeddings()]
+        self.tables += [each for name, each in parts.items() if name.endswith("embed_tokens_per_layer")]
+        table = torch.cat([each(torch.arange(len(each.weight))) for each in self.tables], 1).detach()
         table = torch.cat([table, table.mean(0, keepdim=True)])
         self.words = table[list(query.token_ids)]
         self.other_words = table[list(query.baseline)] if query.baseline else None
@@ -40,7 +45,10 @@ class Plain:
             return changed
 
         with ExitStack() as hooks:
-            hooks.enter_context(self.model.get_input_embeddings().register_forward_hook(lambda *_: words[None]))
+            for table, own in zip(
+                self.tables, words.split([each.embedding_dim for each in self.tables], 1), strict=True
+            ):
+                hooks.enter_context(table.register_forward_hook(lambda *_, own=own: own[None]))
             for module, change in changes:
                 hooks.enter_context(module.register_forward_pre_hook(hook(change)))
             logits = self.model(torch.tensor([self.query.token_ids])).logits[0, list(self.query.positions)].double()

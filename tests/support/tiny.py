@@ -22,6 +22,8 @@ LAYERS, WIDTH, MAX_LENGTH = 4, 48, 64
 BYTE_LEVEL_WORDS = 1200
 TINY_VISION = {"hidden_size": 8, "intermediate_size": 8, "num_hidden_layers": 1, "num_attention_heads": 1}
 TINY_VISION |= {"image_size": 28, "patch_size": 14}
+GEMMA_4_VISION = TINY_VISION | {"num_key_value_heads": 1, "head_dim": 8, "position_embedding_size": 4}
+IMAGE_TOKEN = BYTE_LEVEL_WORDS - 1
 
 
 def vocabulary():
@@ -59,6 +61,9 @@ def tiny_architecture(kind, causal, **choices):
     if kind == "gemma3":
         values = {"text_config": values, "vision_config": dict(TINY_VISION)}
         values |= {"mm_tokens_per_image": 4, "initializer_range": 0.2}
+    if kind in ("gemma4", "gemma4_unified"):
+        values = {"text_config": values, "initializer_range": 0.2, "image_token_id": IMAGE_TOKEN}
+        values |= {"vision_config": dict(GEMMA_4_VISION)} if kind == "gemma4" else {}
     loader = AutoModelForCausalLM if causal else AutoModelForMaskedLM
     if kind in ("mistral3", "llava"):
         loader = AutoModelForImageTextToText
@@ -88,6 +93,11 @@ def _jittered(model):
         for parameter in model.parameters():
             if parameter.ndim == 1:
                 parameter += 0.2 * torch.randn_like(parameter)
+        for layer in model.modules():
+            if hasattr(layer, "layer_scalar"):
+                layer.layer_scalar.uniform_(0.4, 0.9)
+                # Gemma 4 does not scale its queries, and attention so sharp would magnify float32's rounding.
+                layer.self_attn.q_norm.weight *= layer.self_attn.head_dim**-0.5
     return model.eval()
 
 

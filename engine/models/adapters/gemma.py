@@ -10,9 +10,11 @@ from kattr.engine.models.adapters.llama import Llama
 class NormedLlama(Llama):
     """Attention's output and the feed-forward output each pass a norm before they join the stream."""
 
+    output_norm_name = "post_feedforward_layernorm"
+
     def __init__(self, model: Any) -> None:
         super().__init__(model)
-        self.output_norms = [block.post_feedforward_layernorm for block in self._body.layers]
+        self.output_norms = [getattr(block, self.output_norm_name) for block in self._body.layers]
 
     def feed(self, layer: int, stream: Tensor, mixed: Tensor) -> tuple[Tensor, Tensor]:
         block = self._body.layers[layer]

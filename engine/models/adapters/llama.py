@@ -23,13 +23,13 @@ class Llama(Decoder):
     def heads(self, layer: int, stream: Tensor, positions: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         block = self._body.layers[layer]
         attention = block.self_attn
-        states = block.input_layernorm(stream)
+        states = block.input_layernorm(stream) if hasattr(block, "input_layernorm") else stream
         projections = (attention.q_proj, attention.k_proj, attention.v_proj)
         query, key, value = (split_heads(self.linear(each, states), attention.head_dim) for each in projections)
-        if hasattr(attention, "q_norm"):  # Qwen 3 and Gemma 3
+        if hasattr(attention, "q_norm"):  # Qwen 3, Gemma 3 and EXAONE 4
             query = attention.q_norm(query)
             key = attention.k_norm(key)
-        query, key = apply_rotary_pos_emb(query, key, *self._rotation(layer, stream, positions))
+        query, key = self._rotated(layer, query, key, positions)
         return query * attention.scaling, key, value
 
     def feed(self, layer: int, stream: Tensor, mixed: Tensor) -> tuple[Tensor, Tensor]:
@@ -40,6 +40,9 @@ class Llama(Decoder):
 
     def read_out(self, stream: Tensor) -> Tensor:
         return self._body.norm(stream)
+
+    def _rotated(self, layer: int, query: Tensor, key: Tensor, positions: Tensor) -> tuple[Tensor, Tensor]:
+        return apply_rotary_pos_emb(query, key, *self._rotation(layer, query, positions))
 
     def _rotation(self, layer: int, stream: Tensor, positions: Tensor) -> tuple[Tensor, Tensor]:
         return self._body.rotary_emb(stream, positions)

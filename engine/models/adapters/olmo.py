@@ -1,4 +1,4 @@
-"""OLMo 2: norms after its blocks and none before, and one over all heads of the query and of the key."""
+"""OLMo 2 and 3: norms after their blocks and none before, and one over all heads of the query and of the key."""
 
 from torch import Tensor
 from transformers.models.olmo2.modeling_olmo2 import apply_rotary_pos_emb
@@ -15,3 +15,10 @@ class Olmo2(NormedLlama):
         value = split_heads(self.linear(attention.v_proj, stream), attention.head_dim)
         query, key = apply_rotary_pos_emb(query, key, *self._rotation(layer, stream, positions))
         return query * attention.scaling, key, value
+
+
+class Olmo3(Olmo2):
+    """Layers with a window have one rotation, and the others another."""
+
+    def _rotation(self, layer: int, stream: Tensor, positions: Tensor) -> tuple[Tensor, Tensor]:
+        return self._body.rotary_emb(stream, positions, self._body.config.layer_types[layer])

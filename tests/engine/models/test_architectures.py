@@ -194,10 +194,10 @@ def test_completeness_on_a_real_model(score, model):
     assert result.target.residual < 0.02
 
 
-HELD = [each for each in FAST if each[0] in TYPES_WITH_HELD_NORMS]
+HELD = [each for each in FAST + PLAIN if each[0] in TYPES_WITH_HELD_NORMS]
 
 
-@pytest.mark.parametrize(("kind", "causal", "choices"), FAST)
+@pytest.mark.parametrize(("kind", "causal", "choices"), FAST + PLAIN)
 def test_the_clean_logits_are_transformers_own(kind, causal, choices):
     network, query = network_of(kind, causal, choices), random_query(0, 2, causal=causal, length=14)
     ours = exact_paths(network, Batch.of([query], network.device), OBJECTIVES["probability"], 9000).logits[0]
