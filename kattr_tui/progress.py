@@ -51,14 +51,16 @@ def describe_estimate(expected: Estimate) -> str:
         return "nothing left to score."
     room = "but only" if expected.disk_bytes > expected.free_bytes else "with"
     sparse = "" if expected.dense else " It keeps each prompt's top neurons only."
+    guess = "" if expected.shape_known else " The size is a guess too, since the model's config could not be read."
     return (
         f"{counted(expected.prompts, 'prompt')} to score: {describe_time(expected)} "
-        f"and {size_text(expected.disk_bytes)} of disk, {room} {size_text(expected.free_bytes)} free.{sparse}"
+        f"and {size_text(expected.disk_bytes)} of disk, {room} {size_text(expected.free_bytes)} free.{guess}{sparse}"
     )
 
 
 def describe_time(expected: Estimate) -> str:
-    basis = "from earlier runs here" if expected.measured else "a guess for BERT-base on two CPU cores"
+    model = "a model of this size" if expected.shape_known else "BERT-base"
+    basis = "from earlier runs here" if expected.measured else f"a guess for {model} on two CPU cores"
     return f"about {duration(expected.seconds)} ({basis})"
 
 

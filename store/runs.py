@@ -10,7 +10,7 @@ from typing import Any
 
 from kattr.engine.records.edits import EDIT_PREFIX
 from kattr.engine.records.models import Scope
-from kattr.engine.records.runs import UNFINISHED, Failure, Priority, Request, Run
+from kattr.engine.records.runs import UNFINISHED, Failure, Priority, Request, Run, is_dense_by_default
 from kattr.engine.records.sets import StoredSet
 from kattr.prompts.builtin import CAUSAL_TWINS
 from kattr.prompts.errors import KattrError
@@ -24,6 +24,8 @@ IS_ACTIVE = "state IN ('queued', 'running')"
 _LATEST = 10
 # A run with at most this many prompts to score goes ahead of longer ones.
 _SHORT_RUN = 32
+# The column `dense` has this while the run's size is to decide, and its model is not yet known.
+_UNDECIDED = 2
 # A role that begins with this marks a set that a job was prepared from, and that its steps do not see.
 _INPUT = "input:"
 _IS_OWN = f"role NOT LIKE '{_INPUT}%'"
@@ -45,9 +47,11 @@ class Runs:
         total = 1 if request.job else sum(each.size for each in sets)
         wanted_id = None if in_history else -1 - secrets.randbits(62)
         scope_id = scope.id if scope else None
+        dense = _dense_column(request, total, scope)
+        asked = vars(request) | {"dense": dense}
         with self._db.writing():
             run_id = self._db.insert(
-                "runs", id=wanted_id, **vars(request), state="queued", scope=scope_id, total=total, created=time.time()
+                "runs", id=wanted_id, **asked, state="queued", scope=scope_id, total=total, created=time.time()
             )
             for role, stored in [*(("", each) for each in sets), *(controls or {}).items()]:
                 Lists(self._db).restore(stored.list_id)
@@ -55,7 +59,7 @@ class Runs:
             if request.job:
                 self._db.insert("tasks", run=run_id, run_set=0, position=0)
             else:
-                self._queue_missing(run_id, scope, request.dense)
+                self._queue_missing(run_id, scope, bool(dense))
         return self.get(run_id)
 
     def finished_like(self, request: Request, scope: Scope) -> list[Run]:
@@ -75,10 +79,12 @@ class Runs:
 
     def interrupted(self, request: Request, sets: Sequence[StoredSet], scope: Scope | None) -> list[Run]:
         """Returns the unfinished runs of exactly this request, except those that a user has paused."""
+        total = sum(each.size for each in sets)
+        dense = [_dense_column(request, total, each) for each in (None, scope)]  # before it began, and after
         alike = self._select(
-            "kind = ? AND model = ? AND settings = ? AND dense = ? AND (scope IS NULL OR scope IS ?) "
+            "kind = ? AND model = ? AND settings = ? AND dense IN (?, ?) AND (scope IS NULL OR scope IS ?) "
             f"AND ({IS_ACTIVE} OR state = 'paused' AND error != '') ORDER BY id",
-            [request.kind, request.model, request.settings, request.dense, scope and scope.id],
+            [request.kind, request.model, request.settings, *dense, scope and scope.id],
         )
         return [run for run in alike if self.sets(run) == list(sets)]
 
@@ -156,6 +162,10 @@ class Runs:
         )
         return dict(map(tuple, rows))
 
+    def is_undecided(self, run: Run) -> bool:
+        """Whether what the run keeps still waits for its model's shape. Until then, `run.dense` is true."""
+        return self._db.value("SELECT dense FROM runs WHERE id = ?", [run.id]) == _UNDECIDED
+
     def set_environment(self, run: Run, environment: dict[str, str]) -> None:
         self._db.change("UPDATE runs SET environment = ? WHERE id = ?", [json.dumps(environment), run.id])
 
@@ -170,6 +180,9 @@ class Runs:
                 "state = CASE state WHEN 'queued' THEN 'running' ELSE state END WHERE id = ?",
                 [scope.id, json.dumps(environment), run.id],
             )
+            if self.is_undecided(run):
+                dense = is_dense_by_default(run.total, scope.model.space)
+                self._db.change("UPDATE runs SET dense = ? WHERE id = ?", [dense, run.id])
             if current.scope != scope.id and not run.job:
                 self._skip_unusable(run.id, scope)
 
@@ -353,6 +366,12 @@ class Runs:
             parameters,
         )
         return [_run(dict(row)) for row in rows]
+
+
+def _dense_column(request: Request, prompts: int, scope: Scope | None) -> int:
+    if request.dense is not None:
+        return request.dense
+    return is_dense_by_default(prompts, scope.model.space) if scope else _UNDECIDED
 
 
 def _run(row: dict[str, Any]) -> Run:

@@ -49,7 +49,8 @@ def recipe_of(workspace: Workspace, run: Run) -> Recipe:
     runs = workspace.store.runs
     settings = Settings.of(run)
     if not run.job:
-        return Recipe(None, settings, {"sets": tuple(runs.sets(run)), "keep": "all" if run.dense else "top"})
+        keep = "all" if run.dense else "top"
+        return Recipe(None, settings, {"sets": tuple(runs.sets(run)), "keep": None if runs.is_undecided(run) else keep})
     spec = spec_of(run)
     inputs = runs.inputs(run)
     choices = {}

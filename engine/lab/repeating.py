@@ -21,7 +21,7 @@ from kattr.engine.records.options import (
     fields_of,
     with_presets_applied,
 )
-from kattr.engine.records.runs import Run
+from kattr.engine.records.runs import Run, is_dense_by_default
 from kattr.engine.scoring.methods import METHODS
 from kattr.engine.scoring.settings import Settings
 from kattr.engine.workspace.estimate import estimate
@@ -54,6 +54,9 @@ def checked_repeat(lab: LabCore, run: Run, changes: Mapping[str, Any]) -> Repeat
     given = {name: _read(lab, fields[name], changes[name]) for name in fields if name in changes}
     changed = {name: value for name, value in given.items() if _differs(recipe, fields[name], value)}
     if not job:
+        is_resized = settings.model != run.model or "sets" in changed
+        if is_resized and "keep" not in given and _kept_the_default(lab, run):
+            changed["keep"] = None  # Every score of a larger model could fill the disk.
         return _scoring(lab, recipe.choices | changed)
     if settings == recipe.settings and not changed:
         return _as_it_was(lab, run, job, recipe)
@@ -88,6 +91,11 @@ def _differs(recipe: Recipe, field: Field, value: Any) -> bool:
     """Returns whether the value may differ from the run's. A file that is named again may hold other texts."""
     has_files = field.type == Texts and any(isinstance(each, str) for each in value)
     return value != recipe.choices[field.name] or field.name in recipe.unknown or has_files
+
+
+def _kept_the_default(lab: LabCore, run: Run) -> bool:
+    scope = lab.workspace.scope_of(run)
+    return scope is not None and run.dense == is_dense_by_default(run.total, scope.model.space)
 
 
 def _scoring(lab: LabCore, choices: Mapping[str, Any]) -> Repeat:

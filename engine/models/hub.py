@@ -45,6 +45,26 @@ def config_file(name: str) -> Path:
     return config
 
 
+def cached_config(name: str) -> Path | None:
+    """Finds the file of `config_file` in the cache, without asking the hub."""
+    revision = revision_of(name)
+    config = _cached(name, "config.json", revision) or _cached(name, ADAPTER_FILE, revision)
+    if config or revision:
+        return config
+    with suppress(KattrError):  # several commits are cached
+        return _config_cached_by_commit(name)
+    return None
+
+
+def nearest_config(name: str) -> Path:
+    """Returns the cached config, or else fetches it if the hub answers at once. A download would keep retrying."""
+    if config := cached_config(name):
+        return config
+    if not current_commit(name):
+        raise Unreachable(f"The config of '{name}' is not cached, and the hub gave no answer about it.")
+    return config_file(name)
+
+
 def has_model(name: str) -> bool:
     """Whether the cache or the hub knows a model of this name."""
     return not name.startswith(("/", ".")) and bool(_cached(name, "config.json", None) or current_commit(name))

@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass
 
-# A run of more prompts, or of more seconds, is estimated before it starts.
+# A run of more prompts, seconds or bytes is estimated before it starts.
 LARGE_RUN = 500
 _LONG_SECONDS = 300
+_LARGE_BYTES = 10**9
 
 
 @dataclass(frozen=True)
@@ -16,7 +17,9 @@ class Estimate:
     free_bytes: int
     dense: bool  # whether it would keep every score
     quick_seconds: float | None = None  # by the quick rule, if that would save time
+    shape_known: bool = True  # If not, the model is taken to be of BERT-base's size.
 
     @property
     def is_long(self) -> bool:
-        return self.prompts > LARGE_RUN or self.seconds > _LONG_SECONDS
+        is_large = self.disk_bytes > min(_LARGE_BYTES, self.free_bytes)
+        return self.prompts > LARGE_RUN or self.seconds > _LONG_SECONDS or is_large

@@ -6,12 +6,13 @@ from enum import IntEnum
 from typing import Any
 
 from kattr.engine.records.sets import title_of
+from kattr.engine.records.space import BERT_BASE, Space
 from kattr.prompts.errors import KattrError
 
 ACTIVE = ("queued", "running")
 UNFINISHED = (*ACTIVE, "paused")
-# A run of more prompts is a sweep, which keeps only summaries and top neurons.
-LARGEST_DENSE_RUN = 10_000
+# A run whose scores would take more is a sweep, which keeps only summaries and top neurons.
+MOST_DENSE_BYTES = 10_000 * BERT_BASE.score_bytes
 RUN_FILE_SUFFIX = ".kattr"
 CHAT_HINT = "This model has a chat template. If it is instruction-tuned, --chat asks it as it was trained."
 
@@ -35,7 +36,7 @@ class Request:
     kind: str = "attribution"
     priority: int = Priority.LONG_RUN
     job: str = ""  # the job's spec, as JSON
-    dense: bool = True  # whether to keep every score, and not only the top neurons
+    dense: bool | None = True  # whether to keep every score, and not only the top neurons; None lets the size decide
     name: str = ""
     origin: str = ""
 
@@ -129,6 +130,10 @@ class Failure:
     prompt: str
     target: str
     reason: str
+
+
+def is_dense_by_default(prompts: int, space: Space) -> bool:
+    return prompts * space.score_bytes <= MOST_DENSE_BYTES
 
 
 def run_file_name(numbers: Sequence[int]) -> str:

@@ -26,6 +26,11 @@ class Space(NamedTuple):
     def size(self) -> int:
         return self.layers * self.width
 
+    @property
+    def score_bytes(self) -> int:
+        """The size of one result's scores, in float32."""
+        return 4 * self.size
+
     def ravel(self, neurons: Sequence[Neuron] | np.ndarray) -> np.ndarray:
         """Returns the numbers of these (layer, index) pairs."""
         layers, indices = np.array(neurons, int).reshape(-1, 2).T
@@ -52,6 +57,9 @@ class Space(NamedTuple):
                     f"The model has no neuron {neuron_name((layer, index))}: its layers are 0 to {self.layers - 1}, "
                     f"and their neurons 0 to {self.width - 1}."
                 )
+
+
+BERT_BASE = Space(12, 3072)
 
 
 def parse_neurons(text: str, most: int | None = None) -> tuple[Neuron, ...]:

@@ -29,6 +29,8 @@ log = logging.getLogger(__name__)
 _CORES_PER_ACTOR = 8
 _CPU_SHIPMENT = 16
 _GPU_SHIPMENT = 1024
+# A shipment's scores come back as one object, which both sides must hold.
+_MOST_SHIPPED_BYTES = 160_000_000
 _DEATHS_BEFORE_FAILURE = 3
 _PATIENCE_SECONDS = 300
 
@@ -84,6 +86,8 @@ class Cluster:
         nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
         needs: list[dict[str, int]] = [{"num_gpus": 1} for node in nodes for _ in range(int(node.get("GPU", 0)))]
         self._shipment = _GPU_SHIPMENT if needs else _CPU_SHIPMENT
+        if setup.dense:
+            self._shipment = min(self._shipment, max(1, _MOST_SHIPPED_BYTES // source.model.space.score_bytes))
         cores = [int(node["CPU"]) for node in nodes if node.get("CPU", 0) >= 1]
         needs = needs or [
             {"num_cpus": min(count, _CORES_PER_ACTOR)}

@@ -86,6 +86,7 @@ class Executor:
 
     def _score(self, run: Run) -> None:
         source, settings, scope = self._begin(run)
+        run = self._store.runs.get(run.id)  # The model's shape may only now have decided what the run keeps.
         setup = ScoringSetup.of(source, settings, run.dense)
         with ExitStack() as connection:
 

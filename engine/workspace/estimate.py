@@ -7,21 +7,22 @@ from dataclasses import dataclass, replace
 
 from kattr.engine.records.estimates import Estimate
 from kattr.engine.records.results import SUMMARY_BYTES
-from kattr.engine.records.runs import Run
+from kattr.engine.records.runs import Run, is_dense_by_default
 from kattr.engine.records.sets import StoredSet
+from kattr.engine.records.space import BERT_BASE, Space
 from kattr.engine.records.token_scores import TOP_IN_CELL, TOP_OVERALL
 from kattr.engine.scoring.approximation import has_frozen_rows, suits_quick
 from kattr.engine.scoring.methods import METHODS
 from kattr.engine.scoring.rules import AUTO, QUICK
 from kattr.engine.scoring.rules.quadrature import fixed_rule
 from kattr.engine.scoring.settings import Settings
-from kattr.engine.workspace.workspace import Workspace, keeps_dense
+from kattr.engine.workspace.workspace import Workspace
 
-# These guesses serve until the model has run here: BERT-base's size, and its speed on two CPU cores.
-_GUESSED_LAYERS = 12
-_GUESSED_NEURONS = 12 * 3072
+# These guesses serve until the model has run here: BERT-base's speed on two CPU cores.
 _GUESSED_TOKENS = 11
 _GUESSED_SECONDS_PER_NODE = 0.2
+# A small model's time goes mostly to its vocabulary, which does not shrink with its layers.
+_LEAST_RELATIVE_COST = 0.1
 _RUNS_CONSULTED = 200
 _RUNS_MEASURED = 5
 _QUICK_NODES = 0.6
@@ -34,20 +35,22 @@ def estimate(
     workspace: Workspace, sets: Sequence[StoredSet], settings: Settings, device: str, dense: bool | None = None
 ) -> Estimate:
     store = workspace.store
-    dense = keeps_dense(sets, dense)
     model = workspace.model_named(settings.model)
-    neurons = model.space.size if model else _GUESSED_NEURONS
+    known_space = workspace.space_of(settings.model)
+    space = known_space or BERT_BASE
+    if dense is None:
+        dense = is_dense_by_default(sum(each.size for each in set(sets)), space)
     prompts, results = _missing(workspace, sets, settings, dense)
-    score_bytes = 4 * neurons if dense else 0
+    score_bytes = space.score_bytes if dense else 0
     disk_bytes = results * (score_bytes + SUMMARY_BYTES)
     free_bytes = shutil.disk_usage(store.folder).free
     if settings.by_token:
         timed = estimate_by_token(workspace, sets, settings, device, prompts)
-        cells = (model.layers if model else _GUESSED_LAYERS) * _mean_tokens(workspace, sets)
+        cells = space.layers * _mean_tokens(workspace, sets)
         disk_bytes += results * int(_BYTES_PER_KEPT_SCORE * (TOP_OVERALL + TOP_IN_CELL * cells))
         return replace(timed, disk_bytes=disk_bytes, dense=dense)
 
-    pace = _Pace(_earlier(workspace, settings, device), has_frozen_rows(model) if model else True)
+    pace = _Pace(_earlier(workspace, settings, device), has_frozen_rows(model) if model else True, space)
     seconds = prompts * pace.seconds_each(settings)
 
     quick_seconds = None
@@ -55,7 +58,8 @@ def estimate(
     if prompts and quick != settings and (model is None or suits_quick(model)):
         by_quick = _missing(workspace, sets, quick, dense)[0] * pace.seconds_each(quick)
         quick_seconds = by_quick if by_quick < seconds else None
-    return Estimate(prompts, seconds, bool(pace.earlier), disk_bytes, free_bytes, dense, quick_seconds)
+    measured = bool(pace.earlier)
+    return Estimate(prompts, seconds, measured, disk_bytes, free_bytes, dense, quick_seconds, known_space is not None)
 
 
 def estimate_by_token(
@@ -73,11 +77,23 @@ def estimate_by_token(
         run.computed * _mean_tokens(workspace, workspace.store.runs.sets(run)) * _nodes_by_token(Settings.of(run))
         for run in earlier
     )
-    pace = sum(run.seconds for run in earlier) / work if earlier else _GUESSED_SECONDS_PER_NODE / _GUESSED_TOKENS
+    space = workspace.space_of(settings.model)
+    guessed_pace = _guessed_seconds_per_node(space or BERT_BASE, settings) / _GUESSED_TOKENS
+    pace = sum(run.seconds for run in earlier) / work if earlier else guessed_pace
     tokens = _mean_tokens(workspace, sets)
     prompts = min(most_prompts, sum(each.size for each in sets))
     seconds = prompts * tokens * cost(tokens, _nodes_by_token(settings)) * pace
-    return Estimate(prompts, seconds, bool(earlier), 0, shutil.disk_usage(workspace.store.folder).free, True)
+    free_bytes = shutil.disk_usage(workspace.store.folder).free
+    return Estimate(prompts, seconds, bool(earlier), 0, free_bytes, True, shape_known=space is not None)
+
+
+def _guessed_seconds_per_node(space: Space, settings: Settings) -> float:
+    """Scales BERT-base's time by the model's weights. A layer has about as many as the square of its width."""
+    depth = space.layers / BERT_BASE.layers
+    cost = depth * (space.width / BERT_BASE.width) ** 2
+    if settings.method == "ig" or METHODS[settings.method].many_passes:
+        cost *= depth  # Each layer has passes of its own, through all the later ones.
+    return _GUESSED_SECONDS_PER_NODE * max(cost, _LEAST_RELATIVE_COST)
 
 
 def _nodes_by_token(settings: Settings) -> float:
@@ -101,12 +117,14 @@ def _earlier(workspace: Workspace, settings: Settings, device: str) -> list[Run]
 class _Pace:
     earlier: Sequence[Run]
     has_frozen_rows: bool
+    space: Space
 
     def seconds_each(self, settings: Settings) -> float:
         """Returns the seconds per prompt. It prefers runs with the same settings, since costs in nodes are rough."""
         runs = [run for run in self.earlier if run.settings == settings.text] or self.earlier
         nodes = sum(run.computed * self._nodes(Settings.of(run)) for run in runs)
-        seconds_per_node = sum(run.seconds for run in runs) / nodes if runs else _GUESSED_SECONDS_PER_NODE
+        guess = _guessed_seconds_per_node(self.space, settings)
+        seconds_per_node = sum(run.seconds for run in runs) / nodes if runs else guess
         return self._nodes(settings) * seconds_per_node
 
     def _nodes(self, settings: Settings) -> float:

@@ -20,7 +20,7 @@ from kattr.engine.views.view import View
 from kattr.engine.workspace.estimate import estimate
 from kattr.engine.workspace.model_families import families_of, in_training_order, training_step
 from kattr.engine.workspace.reader import Reader
-from kattr.engine.workspace.workspace import Workspace, keeps_dense
+from kattr.engine.workspace.workspace import Workspace
 from kattr.prompts.errors import KattrError
 from kattr.prompts.names import labels_for
 
@@ -53,7 +53,7 @@ def submit_series(
         try:
             run = workspace.submit(sets, replace(settings, model=name), device, dense)
         except KattrError:  # The model is at fault, so only its run fails, and shows the reason.
-            run = workspace.start(Request(name, settings.text, device, dense=keeps_dense(sets, dense)), sets)
+            run = workspace.start(Request(name, settings.text, device, dense=dense), sets)
         runs.append(workspace.store.runs.annotate(run, run.name or f"{label}: {run.title}", run.notes))
     return runs
 
@@ -70,7 +70,10 @@ def estimate_series(
     totals: dict[str, Any] = {
         name: sum(getattr(own, name) for own in each) for name in ("prompts", "seconds", "disk_bytes")
     }
-    return replace(each[0], **totals, measured=all(own.measured for own in each), quick_seconds=None)
+    flags: dict[str, Any] = {
+        name: all(getattr(own, name) for own in each) for name in ("measured", "dense", "shape_known")
+    }
+    return replace(each[0], **totals, **flags, quick_seconds=None)
 
 
 def series_report(

@@ -14,16 +14,19 @@ import platformdirs
 
 from kattr.engine.experiments import EXPERIMENTS
 from kattr.engine.machine.device_names import IN_PROCESS, RAY_PREFIX
-from kattr.engine.models.family import config_is_causal
+from kattr.engine.models.family import config_is_causal, config_of
 from kattr.engine.models.folder import is_folder, place_of
+from kattr.engine.models.shape import shape_in
 from kattr.engine.records.edits import EDIT_PREFIX
-from kattr.engine.records.models import Model, Scope
+from kattr.engine.records.models import LIVE_PREFIX, Model, Scope, repository_of
 from kattr.engine.records.places import SUBJECT, TWIN
-from kattr.engine.records.runs import LARGEST_DENSE_RUN, Request, Run, WorkerStopped
+from kattr.engine.records.runs import Request, Run, WorkerStopped
 from kattr.engine.records.sets import StoredSet
+from kattr.engine.records.space import BERT_BASE, Space
 from kattr.engine.scoring.approximation import held_norm_cautions, quick_cautions
 from kattr.engine.scoring.objectives import OBJECTIVES
 from kattr.engine.scoring.settings import DEFAULT_MODEL, Settings
+from kattr.engine.workspace.model_families import training_step
 from kattr.engine.workspace.model_names import known_model
 from kattr.engine.workspace.progress_file import publish
 from kattr.engine.workspace.reader import Reader
@@ -38,12 +41,16 @@ _POLL_SECONDS = 0.1
 _DRIFTS_KEPT = 16
 
 
-def keeps_dense(sets: Sequence[StoredSet], chosen: bool | None = None) -> bool:
-    return sum(each.size for each in set(sets)) <= LARGEST_DENSE_RUN if chosen is None else chosen
-
-
 def workspace_folder(given: str | os.PathLike[str] | None = None) -> Path:
     return Path(given or os.environ.get("KATTR_HOME") or platformdirs.user_data_dir("kattr")).expanduser().resolve()
+
+
+def _configured_space(name: str) -> Space | None:
+    try:
+        shape = shape_in(config_of(name, prefers_cache=True))
+    except KattrError:
+        return None
+    return shape.space if shape else None
 
 
 class Workspace:
@@ -52,6 +59,7 @@ class Workspace:
         self.reader = Reader(self.store)
         self.supervisor = Supervisor(self.store)
         self._asked_of_hub: set[str] = set()
+        self._spaces_on_hub: dict[str, Space | None] = {}
         self._drift = lru_cache(_DRIFTS_KEPT)(self.store.earlier_scores.drift)
         if self.store.db.migrated:
             self.supervisor.stop_outdated()  # They cannot write the new format, and would fail every run.
@@ -86,6 +94,22 @@ class Workspace:
     def model_named(self, name: str, chat: bool = False) -> Model | None:
         """Returns the named model. It is None until a worker has identified it, or if its files changed since."""
         return known_model(self.store, name, chat) or self._by_other_name(name)
+
+    def space_of(self, name: str) -> Space | None:
+        """Returns the shape of a model's scores, or None if its config cannot be had. This may ask the hub."""
+        if model := self.model_named(name):  # An edit is known from when it is made.
+            return model.space
+        if name == DEFAULT_MODEL:
+            return BERT_BASE
+        if name.startswith((EDIT_PREFIX, LIVE_PREFIX)):
+            return None
+        if is_folder(name):
+            return _configured_space(name)
+        # The hub may take seconds, so it is asked once for a name, and once for all the steps of a training.
+        key = name if training_step(name) is None else f"{repository_of(name)}@step"
+        if key not in self._spaces_on_hub:
+            self._spaces_on_hub[key] = _configured_space(name)
+        return self._spaces_on_hub[key]
 
     def has_changed(self, scope: Scope) -> bool:
         """Returns whether the scope's model name may now mean another model. A folder that is gone has not changed."""
@@ -159,7 +183,7 @@ class Workspace:
         """
         sets = list(dict.fromkeys(sets))
         self.check_scorable(sets, settings)
-        request = Request(settings.model, settings.text, device, dense=keeps_dense(sets, dense))
+        request = Request(settings.model, settings.text, device, dense=dense)
         scope = self.scope(settings)
         for run in self.store.runs.interrupted(request, sets, scope):
             if not (run.active and self.supervisor.is_served(run)):

@@ -1,7 +1,8 @@
 import click
 
 from kattr.engine.machine.device_names import RAY_PREFIX, checked_device
-from kattr.engine.records.runs import LARGEST_DENSE_RUN
+from kattr.engine.records.runs import MOST_DENSE_BYTES
+from kattr.prompts.display import size_text
 from kattr_tui.cli.completion import complete_sets
 from kattr_tui.cli.following import conclude
 from kattr_tui.cli.options import (
@@ -24,7 +25,7 @@ from kattr_tui.progress import describe_estimate, describe_quick
 @click.option(
     "--keep",
     type=click.Choice(["all", "top"], False),
-    help=f"Every score, or only each prompt's top neurons. Default: all, up to {LARGEST_DENSE_RUN:,} prompts.",
+    help=f"Every score, or only each prompt's top neurons. Default: all, up to {size_text(MOST_DENSE_BYTES)}.",
 )
 @click.option("--ray", metavar="ADDRESS", help="Compute on a Ray cluster, which must have kattr installed.")
 @models_option

@@ -289,6 +289,6 @@ def test_choices_that_do_not_go_together(gpt, arguments, problem):
 
 def test_long_work_is_estimated_first(gpt, add_set):
     words = " ".join(["the"] * 400)
-    add_set("long", *(Item(f"{n} France {words} [MASK]", "Paris", subject="France") for n in range(20)))
+    add_set("long", *(Item(f"{n} France {words} [MASK]", "Paris", subject="France") for n in range(100)))
     assert "Estimate:" in gpt("run", "long", "--at", "all", code=1).stderr
     assert "Estimate:" in gpt("trace", "long", code=2).stderr

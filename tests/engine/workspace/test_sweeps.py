@@ -12,16 +12,17 @@ from hypothesis import strategies as st
 from kattr.engine import Lab
 from kattr.engine.analysis import sparse
 from kattr.engine.analysis.selection import fact_levels, prompt_levels
+from kattr.engine.records import runs
 from kattr.engine.records.runs import Request
 from kattr.engine.scoring import summarising
 from kattr.engine.scoring.settings import Settings
 from kattr.engine.worker import pipeline
 from kattr.engine.worker.devices import Device
 from kattr.engine.worker.loop import WorkLoop
-from kattr.engine.workspace import workspace as workspace_module
 from kattr.engine.workspace.supervisor import Supervisor
 from tests.support.arrays import prompt, scored_set, summary, view
 from tests.support.processes import PATIENCE_SECONDS
+from tests.support.tiny import LAYERS, WIDTH
 
 SETS = ("france-en", "germany-en", "windows-en")
 
@@ -31,7 +32,7 @@ def swept(kattr, monkeypatch, tmp_path):
     """The tiny model has fewer neurons than a sweep keeps, so it keeps 24 here. Gives a dense twin's options."""
     for module in (summarising, sparse):
         monkeypatch.setattr(module, "TOP_NEURONS", 24)
-    monkeypatch.setattr(workspace_module, "LARGEST_DENSE_RUN", 20)
+    monkeypatch.setattr(runs, "MOST_DENSE_BYTES", 20 * 4 * LAYERS * WIDTH)
     twin = ("--workspace", tmp_path / "dense")
     kattr("run", *SETS)
     kattr("run", *SETS, "--keep", "all", *twin)
