@@ -7,6 +7,7 @@ from rich.style import Style
 from rich.text import Text
 
 from kattr.engine.analysis.data import Cell
+from kattr.engine.records.models import AvailableModel
 from kattr.prompts.display import printable
 
 _MEASURING = Console(file=io.StringIO())
@@ -58,5 +59,9 @@ def cell_text(value: Cell) -> str:
     return printable(str(value))
 
 
-def memory_fit_text(fits: bool | None) -> str:
-    return {True: "fits", False: "too large", None: "not downloaded"}[fits]
+def memory_fit_text(model: AvailableModel) -> str:
+    if model.size is None:
+        return "not downloaded"
+    if model.gpus > 1:
+        return f"fits on {model.gpus} GPUs"
+    return {True: "fits", False: "too large", None: "unknown"}[model.fits]

@@ -158,7 +158,7 @@ class Lab(LabCore):
         return [self.runs.wait_or_warn(run) for run in runs] if wait else runs
 
     def models(self) -> list[AvailableModel]:
-        """Returns the models used lately or downloaded, each with its `name`, `size` and whether it `fits`."""
+        """Returns the models used lately or downloaded, each with its `name`, `size`, `fits` and `gpus`."""
         return available_models(self.store, self.device, self.settings.precision)
 
     def pin(self, name: str | None = None) -> Pinned:

@@ -37,12 +37,42 @@ def driver_listing() -> Listing | None:
 
 def free_by_card() -> dict[str, int]:
     """Returns each card's free bytes by UUID. It asks nvidia-smi, because torch would take memory on every card."""
+    return {uuid: free for uuid, free in _cards().items() if free is not None}
+
+
+def free_on_visible_cards() -> list[int | None]:
+    """Returns the free bytes of cuda:0, cuda:1 and so on. None is for a card whose memory nvidia-smi does not tell."""
+    cards = {} if gpus_are_hidden() else _cards()
+    chosen = os.environ.get("CUDA_VISIBLE_DEVICES")
+    if chosen is None or not cards:
+        return [*cards.values()]
+    if chosen.startswith("MIG-"):
+        return [None]
+    visible = {}
+    for entry in chosen.split(","):
+        uuid = _card_named(entry.strip(), [*cards])
+        if uuid is None:  # CUDA ignores all that follows an entry which names no card.
+            break
+        visible[uuid] = cards[uuid]
+    return [*visible.values()]
+
+
+def _card_named(entry: str, uuids: list[str]) -> str | None:
+    """Finds a card by its index, or by a start of its UUID that no other card has."""
+    if entry.isdecimal():
+        return uuids[int(entry)] if int(entry) < len(uuids) else None
+    matching = [uuid for uuid in uuids if entry.startswith("GPU-") and f"GPU-{uuid}".startswith(entry)]
+    return matching[0] if len(matching) == 1 else None
+
+
+def _cards() -> dict[str, int | None]:
     query = ["nvidia-smi", "--query-gpu=uuid,memory.free", "--format=csv,noheader,nounits"]
     try:
         listing = subprocess.run(query, capture_output=True, text=True, timeout=_ANSWER_SECONDS, check=False).stdout
     except (OSError, subprocess.TimeoutExpired):
         listing = ""
-    return {uuid: int(megabytes) * 2**20 for uuid, megabytes in re.findall(r"GPU-(\S+), (\d+)", listing)}
+    found = re.findall(r"GPU-(\S+), (\d*)", listing)
+    return {uuid: int(megabytes) * 2**20 if megabytes else None for uuid, megabytes in found}
 
 
 def gpus_are_hidden() -> bool:

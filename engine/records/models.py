@@ -79,7 +79,8 @@ class AvailableModel:
     name: str
     recent: bool
     size: int | None  # of its weights' files, in bytes; None if they are not here
-    fits: bool | None  # in the device's free memory, at the precision
+    fits: bool | None  # in the device's free memory, at the precision; None if either is unknown
+    gpus: int = 0  # how many it needs, if it fits on GPUs
 
 
 def lookup_answers(item: Item, contrasts: bool, by_token: bool) -> tuple[str, ...]:

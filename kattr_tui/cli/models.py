@@ -18,7 +18,7 @@ def models(call: Invocation) -> None:
     if call.json:
         return print_json({"models": [vars(each) for each in found]})
     rows = [
-        {"model": each.name, "size": size_text(each.size) if each.size else "", "memory": memory_fit_text(each.fits)}
+        {"model": each.name, "size": size_text(each.size) if each.size else "", "memory": memory_fit_text(each)}
         | {"used": "lately" if each.recent else ""}
         for each in found
     ]

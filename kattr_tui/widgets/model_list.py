@@ -95,9 +95,9 @@ class ModelList(Rows, can_focus=False):
 
     def _model_line(self, index: int, width: int) -> Text:
         model = self._models[index]
-        room = max(4, width - _SIZE_CELLS - max(len(memory_fit_text(each.fits)) for each in self._models))
+        room = max(4, width - _SIZE_CELLS - max(len(memory_fit_text(each)) for each in self._models))
         size = size_text(model.size) if model.size else ""
-        details = (f" {size:>8} {memory_fit_text(model.fits)}", "yellow" if model.fits is False else "dim")
+        details = (f" {size:>8} {memory_fit_text(model)}", "yellow" if model.fits is False else "dim")
         return Text.assemble(fitted(shortened(printable(model.name), room), room), details)
 
 

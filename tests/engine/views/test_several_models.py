@@ -11,6 +11,7 @@ import torch
 from kattr.engine import Lab
 from kattr.engine.analysis.model_comparison import ModelScores
 from kattr.engine.analysis.parameters import Parameters
+from kattr.engine.machine.memory import bytes_to_compute
 from kattr.engine.models.checkpoint import Checkpoint
 from kattr.engine.models.network import Network
 from kattr.engine.models.sketch import are_kindred
@@ -21,7 +22,7 @@ from kattr.engine.workspace.model_families import training_step
 from kattr.prompts.names import labels_for
 from tests.support.arrays import prompt, scored_set
 from tests.support.driving import running_app
-from tests.support.tiny import save_byte_level, save_tiny, tiny_model
+from tests.support.tiny import LAYERS, WIDTH, save_byte_level, save_tiny, tiny_model
 
 
 def tuned(amount):
@@ -193,10 +194,11 @@ def test_available_models_have_their_size_and_say_if_they_fit(kattr, tiny, tmp_p
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path / "hub"))
     kattr("run", "france-en")
     size = Path(tiny, "model.safetensors").stat().st_size
-    monkeypatch.setattr("kattr.engine.machine.limits.free_memory", lambda: size)
+    free = size + bytes_to_compute(LAYERS, 32, WIDTH, gated=False) - 1
+    monkeypatch.setattr("kattr.engine.machine.limits.free_memory", lambda: free)
     assert kattr("models", "--device", "cpu", "--json").json["models"] == [
-        {"name": tiny, "recent": True, "size": size, "fits": False},
-        {"name": "owner/kept", "recent": False, "size": size, "fits": False},
+        {"name": tiny, "recent": True, "size": size, "fits": False, "gpus": 0},
+        {"name": "owner/kept", "recent": False, "size": size, "fits": False, "gpus": 0},
     ]
     assert kattr("models", "--device", "cpu", "--precision", "bfloat16").stdout.count("fits") == 2
 
