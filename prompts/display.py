@@ -54,7 +54,7 @@ def shortened(name: str, width: int) -> str:
 
 def around_answer(prompt: str, width: int) -> tuple[str, str, str]:
     """The text before the bracketed answer, the answer and the text after it, cut to `width` cells in all."""
-    found = re.search(r"\[MASK\]", prompt) or re.search(r"\[[^\[\]]*\](?!.*\[[^\[\]]*\])", prompt)
+    found = re.search(r"\[MASK\]", prompt) or _last_brackets(prompt)
     if not found:
         return shortened(prompt, width), "", ""
     return cut_around(prompt[: found.start()], found[0], prompt[found.end() :], width)
@@ -72,6 +72,11 @@ def cut_around(before: str, answer: str, after: str, width: int) -> tuple[str, s
     if cell_len(after) > room_after:
         after = _start_of(after, room_after - 1) + "…" if room_after else ""
     return before, answer, after
+
+
+def _last_brackets(text: str) -> re.Match[str] | None:
+    found = list(re.finditer(r"\[[^\[\]]*\]", text))
+    return found[-1] if found else None
 
 
 def _start_of(text: str, width: int) -> str:

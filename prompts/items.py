@@ -13,6 +13,9 @@ from kattr.prompts.values import spelled
 MASK = "[MASK]"
 KINDS = ("factual", "questions", "relational", "grammatical")
 MAX_TEXT_LENGTH = 10_000
+MAX_PROMPT_LENGTH = 100_000
+# These may hold many examples, so they have the higher limit.
+_LONG_TEXTS = ("prompt", "twin", "system message")
 MAX_NAME_LENGTH = 120
 MAX_ITEMS = 1_000_000
 # Fills a prompt that has no answer, so that its neighbours are joined and spelled as they are beside a word.
@@ -203,8 +206,9 @@ def clean_tags(tags: Iterable[str]) -> tuple[str, ...]:
 
 def as_text(name: str, value: object) -> str:
     text = _plain_spacing(spelled(name, value).strip())
-    if len(text) > MAX_TEXT_LENGTH:
-        raise KattrError(f"the {name} has {len(text):,} characters; the limit is {MAX_TEXT_LENGTH:,}")
+    limit = MAX_PROMPT_LENGTH if name in _LONG_TEXTS else MAX_TEXT_LENGTH
+    if len(text) > limit:
+        raise KattrError(f"the {name} has {len(text):,} characters; the limit is {limit:,}")
     if _UNSTORABLE.search(text):
         raise KattrError(f"the {name} holds a NUL or a broken character")
     return text

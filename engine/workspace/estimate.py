@@ -29,6 +29,8 @@ _QUICK_NODES = 0.6
 _AUTO_NODES_BY_TOKEN = 6
 _BYTES_PER_TOKEN = 4.5
 _BYTES_PER_KEPT_SCORE = 12
+# A result's lookup and its index each hold the prompt, and its tokens take twice as much.
+_COPIES_OF_A_PROMPT = 4
 
 
 def estimate(
@@ -42,7 +44,8 @@ def estimate(
         dense = is_dense_by_default(sum(each.size for each in set(sets)), space)
     prompts, results = _missing(workspace, sets, settings, dense)
     score_bytes = space.score_bytes if dense else 0
-    disk_bytes = results * (score_bytes + SUMMARY_BYTES)
+    text_bytes = int(_COPIES_OF_A_PROMPT * _mean_length(workspace, sets)) if results else 0
+    disk_bytes = results * (score_bytes + SUMMARY_BYTES + text_bytes)
     free_bytes = shutil.disk_usage(store.folder).free
     if settings.by_token:
         timed = estimate_by_token(workspace, sets, settings, device, prompts)
@@ -104,8 +107,12 @@ def _nodes_by_token(settings: Settings) -> float:
 
 def _mean_tokens(workspace: Workspace, sets: Sequence[StoredSet]) -> float:
     """Guesses the prompts' mean number of tokens from their length, since only a worker has the tokenizer."""
+    return max(1, _mean_length(workspace, sets) / _BYTES_PER_TOKEN)
+
+
+def _mean_length(workspace: Workspace, sets: Sequence[StoredSet]) -> float:
     total = sum(each.size * workspace.store.sets.mean_length(each) for each in sets)
-    return max(1, total / max(1, sum(each.size for each in sets)) / _BYTES_PER_TOKEN)
+    return total / max(1, sum(each.size for each in sets))
 
 
 def _earlier(workspace: Workspace, settings: Settings, device: str) -> list[Run]:

@@ -8,6 +8,7 @@ Runs are written in format 6. A field has a default where an earlier format lack
 """
 
 import zipfile
+import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import IO, Annotated, Any, TypeVar
@@ -95,6 +96,12 @@ def check_sizes(archive: zipfile.ZipFile) -> None:
             raise PastLimit(f"its {MANIFEST} is over the limit of {size_text(LARGEST_MANIFEST)}")
         if part.file_size > max(_SMALL, ratio * part.compress_size):
             raise PastLimit(f"a part unpacks to {size_text(part.file_size)}, over the limit of {ratio} times its size")
+
+
+def packing_for(manifest: bytes) -> int:
+    """Leaves a manifest unpacked if it would near the limit on its ratio, as it may where prompts share examples."""
+    is_repetitive = len(manifest) > max(_SMALL, _MANIFEST_RATIO // 2 * len(zlib.compress(manifest, 1)))
+    return zipfile.ZIP_STORED if is_repetitive else zipfile.ZIP_DEFLATED
 
 
 def manifest_in(text: bytes) -> dict[str, Any]:

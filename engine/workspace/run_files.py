@@ -40,6 +40,7 @@ from kattr.engine.workspace.run_file_format import (
     check_sizes,
     lines_in,
     manifest_in,
+    packing_for,
 )
 from kattr.engine.workspace.run_groups import add_group, groups_of
 from kattr.prompts.errors import KattrError
@@ -50,6 +51,7 @@ from kattr.store.results import Lookup
 from kattr.store.store import Store
 
 _PAGE = 1000
+_FAILED_PROMPT = 200  # characters
 _LATEST_TIME = 1e11  # in seconds; a much later one cannot be shown as a date
 _FLAWS = (
     zipfile.BadZipFile,
@@ -104,12 +106,14 @@ def _export(store: Store, run: Run, archive: zipfile.ZipFile, folder: str) -> No
         SetEntry(each.name, len(each.items), each.kind, each.description, each.tags, role) for role, each in sets
     ]
     shared = replace(run, origin="", job=job)
-    manifest = Manifest(FORMAT, shared, scope.model, entries, store.runs.failures(run), findings, scope.edition)
+    # A failure's set and row identify it, and whole prompts could take the manifest past its limit.
+    failures = [replace(each, prompt=each.prompt[:_FAILED_PROMPT]) for each in store.runs.failures(run)]
+    manifest = Manifest(FORMAT, shared, scope.model, entries, failures, findings, scope.edition)
     manifest.groups = [GroupEntry(each.name, each.notes, each.neurons) for each in groups_of(store, run)]
-    described = json.dumps(msgspec.to_builtins(manifest))
+    described = json.dumps(msgspec.to_builtins(manifest)).encode()
     if len(described) > LARGEST_MANIFEST:
         raise KattrError(f"Run {run.id} has too many findings or failures for a run file. Export its report instead.")
-    archive.writestr(folder + MANIFEST, described)
+    archive.writestr(folder + MANIFEST, described, packing_for(described))
     archive.writestr(f"{folder}sets.jsonl", "".join(json.dumps(item.given()) + "\n" for item in items))
     written = []
     with archive.open(f"{folder}results.jsonl", "w", force_zip64=True) as file:

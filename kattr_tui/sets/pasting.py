@@ -5,7 +5,7 @@ from collections.abc import Callable
 from rich.console import Group, RenderableType
 
 from kattr.engine.records.sets import StoredSet
-from kattr.prompts.display import counted
+from kattr.prompts.display import counted, shortened
 from kattr.prompts.items import MASK, Item, PromptSet
 from kattr.prompts.typed_lines import doubts_in, items_from_lines
 from kattr_tui.session import Session
@@ -13,6 +13,7 @@ from kattr_tui.text import plain
 from kattr_tui.widgets.form import Field, Form, Values
 
 Save = Callable[[list[Item]], StoredSet]
+_LONGEST_EXAMPLE = 200  # cells
 
 
 def paste_form(session: Session, stored: StoredSet, save: Save, text: str = "") -> Form[StoredSet]:
@@ -31,7 +32,8 @@ def paste_form(session: Session, stored: StoredSet, save: Save, text: str = "") 
         counts = f"{counted(len(items), 'prompt')}, {counted(pasted.fact_count, 'fact')}"
         if pairs:
             counts += f", {pairs:,} with a wrong form"
-        example = f"{first.prompt} → {first.target}" + (f", not {first.foil}" if first.foil else "")
+        prompt = shortened(first.prompt, _LONGEST_EXAMPLE)
+        example = f"{prompt} → {first.target}" + (f", not {first.foil}" if first.foil else "")
         is_open = pasted.doubt and len({item.target for item in items}) > 1
         doubts = [plain(f"Line {line}: {note}.", "yellow") for note, line in doubts_in(values["prompts"])]
         return Group(plain(counts, "bold"), plain(pasted.doubt, "yellow") if is_open else plain(example), *doubts[:1])

@@ -16,7 +16,7 @@ from kattr.engine.experiments.errands import PREDICT
 from kattr.engine.lab.jobs import Handle
 from kattr.engine.records.results import Trial
 from kattr.engine.records.tokens import readable_tokens, readable_word
-from kattr.prompts.display import printable
+from kattr.prompts.display import printable, shortened
 from kattr.prompts.errors import KattrError
 from kattr.prompts.items import ANY_MASK, ITEM_FIELDS, MASK, STAND_IN, Item, make_item
 from kattr.prompts.typed_lines import has_answer_in_line, items_from_lines
@@ -42,6 +42,7 @@ _HAS_ANSWER = "Press enter to save it, or remove your answer to pick one of the 
 _UNWRITABLE = "Written into the prompt, that answer would be other tokens, so it cannot be scored. Pick another."
 _OF_ONE_FACT = ("foil", "subject", "fact", "twin")
 _POLL_SECONDS = 0.1
+_LONGEST_READING = 400  # cells. A long prompt's tokens would push the warnings off the screen.
 
 
 @dataclass(frozen=True)
@@ -235,7 +236,8 @@ class PromptEditor(Form[T]):
         goal = "see which neurons carry" if self._is_question else "save it with"
         advice = f"Press enter to {goal} the chosen answer." if self._may_pick else _HAS_ANSWER
         lines = [plain(advice, "bold")]
-        lines.append(plain(f"The model reads: {readable_tokens(reply.trial.tokens)}", "dim"))
+        reading = shortened(readable_tokens(reply.trial.tokens), _LONGEST_READING)
+        lines.append(plain(f"The model reads: {reading}", "dim"))
         for name, own in zip(("answer", "foil"), reply.trial.guesses, strict=False):
             lines.append(plain(f"The {name} is {readable_tokens(own.tokens)}: p {own.probability:.3g}", "dim"))
         settings = self._session.settings
