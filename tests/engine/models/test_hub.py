@@ -21,6 +21,7 @@ from kattr.engine.scoring.settings import Settings
 from kattr.engine.workspace.workspace import Workspace
 from kattr.prompts.errors import KattrError
 from tests.support.adapters import PROMPT, save_adapter
+from tests.support.configs import LLAMA_8B
 from tests.support.processes import command
 from tests.support.tiny import save_byte_level
 
@@ -66,6 +67,15 @@ def server():
         threading.Thread(target=serving.serve_forever, daemon=True).start()
         yield serving
         serving.shutdown()
+
+
+def test_an_estimate_fetches_a_models_config_and_nothing_else(server, tmp_path, monkeypatch):
+    server.files = {"config.json": json.dumps(LLAMA_8B).encode(), "model.safetensors": b"weights"}
+    for name, value in {"HF_ENDPOINT": server.address, "HF_HUB_CACHE": tmp_path, "NO_PROXY": "127.0.0.1"}.items():
+        monkeypatch.setenv(name, str(value))
+    expected = json.loads(command("run", "france-en", "--model", "owner/large", "--estimate", "--json").stdout)
+    assert expected["shape_known"] and expected["disk_bytes"] > 8 * 4 * 32 * 14_336
+    assert [file.name for file in tmp_path.glob("models--*/snapshots/*/*")] == ["config.json"]
 
 
 def test_a_download_reports_its_progress_even_with_the_hubs_bars_off(server, tmp_path, monkeypatch):

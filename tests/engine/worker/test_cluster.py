@@ -4,6 +4,7 @@ import json
 import subprocess
 import sys
 import tempfile
+from unittest.mock import Mock
 
 import psutil
 import pytest
@@ -11,6 +12,8 @@ import torch
 
 from kattr.engine.machine import device_names
 from kattr.engine.models.checkpoint import Checkpoint
+from kattr.engine.records.space import BERT_BASE, Space
+from kattr.engine.worker.cluster import Cluster
 from kattr.engine.workspace.workspace import Workspace
 from kattr.prompts.items import Item, make_set
 from tests.support.accuracy import relative_error
@@ -78,6 +81,15 @@ def test_a_run_survives_the_death_of_an_actor(cluster, tiny, tmp_path):
     query = checkpoint.tokeniser.encode(last.item.prompt, last.item.target)
     [[local]] = attribute(checkpoint.network(torch.device("cpu"), lambda *_: None), [query], "gauss:50")
     assert relative_error(workspace.reader.scores(last.target), local.scores) < 1e-5
+
+
+@pytest.mark.parametrize(
+    ("space", "dense", "prompts"),
+    [(BERT_BASE, True, 1024), (Space(32, 14_336), True, 87), (Space(32, 14_336), False, 1024)],
+)
+def test_a_shipment_is_limited_by_the_size_of_its_scores(space, dense, prompts):
+    ray = Mock(nodes=lambda: [{"Alive": True, "Resources": {"GPU": 1}}])
+    assert Cluster(ray, Mock(model=Mock(space=space)), Mock(dense=dense))._shipment == prompts
 
 
 def test_without_ray_the_extra_is_named(kattr, monkeypatch):
