@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from kattr.prompts.display import size_text
 from kattr.prompts.errors import KattrError
 from kattr.prompts.formats import parquet
 from kattr.prompts.formats.header import header_in
@@ -19,6 +20,8 @@ from kattr.prompts.formats.source import (
     read_text,
     stem_of,
     suffix_of,
+    too_large,
+    unpacked_size,
 )
 from kattr.prompts.formats.table_rows import rows_under
 from kattr.prompts.items import ITEM_FIELDS, MASK, Item, PromptSet, as_text
@@ -26,7 +29,9 @@ from kattr.prompts.names import labels_for
 from kattr.prompts.values import column_name, spelled
 
 LONGEST_LINE = 100_000  # characters
-LARGEST_FILE = 500_000_000  # bytes, once unpacked
+# These two are in bytes, once unpacked.
+LARGEST_FILE = 2 * 10**9
+LARGEST_CORPUS = 10 * 10**9
 _JSON = (".jsonl", ".ndjson", ".json")
 _TABLES = (".csv", ".tsv", ".tab")
 _NOT_TEXTS = (".toml", ".xlsx", ".xls", ".zip", ".pdf", ".docx")
@@ -50,6 +55,22 @@ def group_names(paths: Sequence[Path]) -> list[str]:
 
 def has_fields(path: Path) -> bool:
     return suffix_of(path) in (*_JSON, *_TABLES, PARQUET)
+
+
+def check_file_sizes(paths: Sequence[Path]) -> None:
+    """Refuses files that are too large before any is read, since reading the others first could take minutes."""
+    total = 0
+    for path in paths:
+        size = unpacked_size(path, LARGEST_FILE)
+        if size > LARGEST_FILE:
+            raise too_large(path, LARGEST_FILE)
+        total += size
+        check_corpus_size(total)
+
+
+def check_corpus_size(size: int) -> None:
+    if size > LARGEST_CORPUS:
+        raise KattrError(f"A scan takes at most {size_text(LARGEST_CORPUS)} of text. Give it a part.")
 
 
 def texts_in_file(path: Path, by: str = "", name: str = "") -> Iterator[GroupedText]:

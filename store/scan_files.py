@@ -15,15 +15,13 @@ import numpy as np
 from kattr.engine.records.models import Model
 from kattr.engine.records.runs import Run
 from kattr.engine.records.scans import Corpus, Tally
-from kattr.prompts.display import size_text
 from kattr.prompts.errors import KattrError
 from kattr.prompts.saving import replacing
-from kattr.prompts.texts import GroupedText
+from kattr.prompts.texts import GroupedText, check_corpus_size
 from kattr.store.database import Database
 from kattr.store.privacy import SCAN_FILES, private_opener
 from kattr.store.runs import Runs
 
-LARGEST_CORPUS = 500_000_000
 MOST_GROUPS = 64
 _DRAFT = ".part"
 _SECONDS_TO_ABANDON = 3600
@@ -40,7 +38,7 @@ class ScanFiles:
         self._folder.mkdir(mode=0o700, exist_ok=True)
         groups: dict[str, tuple[int, str]] = {}
         digest = hashlib.sha256()
-        count = size = 0
+        count = size = text_bytes = 0
         draft = self._folder / f"{uuid.uuid4().hex}{_DRAFT}"
         try:
             with open(draft, "wb", opener=private_opener) as file:
@@ -50,7 +48,8 @@ class ScanFiles:
                     size += file.write(line)
                     digest.update(line)
                     count += 1
-                    _check_limits(size, len(groups))
+                    text_bytes += len(text.encode())
+                    _check_limits(text_bytes, len(groups))
             if not count:
                 raise KattrError("There is no text to scan.")
             corpus = Corpus(digest.hexdigest()[:32], size, count, tuple(name for _, name in groups.values()))
@@ -130,8 +129,7 @@ def _corpus_of(job: str) -> Corpus:
     return Corpus(**described | {"groups": tuple(described["groups"])})
 
 
-def _check_limits(size: int, groups: int) -> None:
-    if size > LARGEST_CORPUS:
-        raise KattrError(f"A scan takes at most {size_text(LARGEST_CORPUS)} of text. Give it a part.")
+def _check_limits(text_bytes: int, groups: int) -> None:
+    check_corpus_size(text_bytes)
     if groups > MOST_GROUPS:
         raise KattrError(f"A scan takes at most {MOST_GROUPS} groups of texts. Group them by another field.")

@@ -10,6 +10,7 @@ from pathlib import Path
 from types import TracebackType
 from typing import Any
 
+from kattr.prompts.display import size_text
 from kattr.prompts.errors import KattrError
 from kattr.prompts.lines import numbered_lines, plain_line_ends
 
@@ -49,7 +50,7 @@ def error_at(path: Path, line: int | None, problem: str) -> KattrError:
 
 
 def too_large(path: Path, limit: int) -> KattrError:
-    return error_at(path, None, f"its content is over the limit of {limit // 10**6} MB; split it")
+    return error_at(path, None, f"its content is over the limit of {size_text(limit)}; split it")
 
 
 def is_gzipped(path: Path) -> bool:
@@ -86,7 +87,8 @@ def read_text(path: Path) -> str:
 
 def lines_of(path: Path, longest: int, largest: int) -> Iterator[tuple[int, str]]:
     """The lines that are not blank, numbered from 1, without holding the file. It may have `largest` bytes."""
-    _check_size(path, largest)
+    if unpacked_size(path, largest) > largest:
+        raise too_large(path, largest)
     with _opened(path) as file:
         text = io.TextIOWrapper(file, "utf-8-sig", "surrogateescape")
         before = 0
@@ -106,12 +108,10 @@ def opening_text(path: Path) -> str:
         return plain_line_ends(file.read(_OPENING_BYTES).decode("utf-8-sig", errors="replace"))
 
 
-def _check_size(path: Path, largest: int) -> None:
-    """A gzip file is unpacked to be measured, which is far quicker than reading its lines."""
+def unpacked_size(path: Path, largest: int) -> int:
+    """A gzip file is unpacked to be measured, though only to just past `largest`. Reading its lines takes longer."""
     with _opened(path) as file:
-        size = file.seek(largest + 1) if is_gzipped(path) else path.stat().st_size
-    if size > largest:
-        raise too_large(path, largest)
+        return file.seek(largest + 1) if is_gzipped(path) else path.stat().st_size
 
 
 @contextmanager

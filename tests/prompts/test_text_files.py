@@ -60,4 +60,4 @@ def test_blank_lines_count_towards_a_scans_limit_before_any_is_read(saved, monke
     path = saved("a.txt.gz", gzip.compress(b"One.\n" + b"\n" * 3_000_000 + b"\xff"))
     assert "line 3000002: this is not UTF-8" in refusal(list, texts_in_file(path))
     monkeypatch.setattr(texts, "LARGEST_FILE", 2_000_000)
-    assert "over the limit of 2 MB" in refusal(next, texts_in_file(path))
+    assert "over the limit of 2.0 MB" in refusal(next, texts_in_file(path))

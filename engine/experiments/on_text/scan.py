@@ -25,15 +25,17 @@ from kattr.engine.records.sets import StoredSet, title_of
 from kattr.prompts.display import counted
 from kattr.prompts.errors import KattrError
 from kattr.prompts.items import MAX_NAME_LENGTH
-from kattr.prompts.texts import GroupedText, filled
+from kattr.prompts.texts import GroupedText, check_file_sizes, filled
 from kattr.store.store import Store
 
 if TYPE_CHECKING:
     from kattr.engine.experiments.bench import Bench
 
 OWN_PROMPTS = 5000
-_BYTES_A_STEP = 16_000
-_MOST_STEPS = 5000
+_STEPS = 5000
+_FEWEST_BYTES_A_STEP = 16_000
+# A step's texts are tokenised at once, and a pause waits for its end. So a larger corpus takes more steps.
+_MOST_BYTES_A_STEP = 100_000
 _SECONDS_BETWEEN_SAVES = 30
 _NO_GATE = "This model's gates were not found, so a neuron counts as on where its size is above its layer's mean."
 
@@ -82,6 +84,7 @@ class Scanned(Struct):
 
 def _prepare(spec: Scan, context: Context) -> Prepared:
     names = [*(Path(file).name for file in spec.files), *(each.name for each in spec.subjects)]
+    check_file_sizes([Path(file) for file in spec.files])
     read = () if names else context.available()
     texts = texts_from(context, spec.files, spec.subjects, spec.by) if names else _own(context, read)
     corpus = context.store.scans.add(texts)
@@ -140,7 +143,7 @@ class _Progress:
 
 def _plan(bench: Bench, spec: PreparedScan) -> list[Step]:
     size = spec.corpus.size
-    stride = max(_BYTES_A_STEP, size // _MOST_STEPS)
+    stride = min(max(_FEWEST_BYTES_A_STEP, size // _STEPS), _MOST_BYTES_A_STEP)
     progress = _Progress(bench, spec.corpus, stride)
     bench.before_leaving.append(progress.save)
     return [*(partial(progress.reach, stop) for stop in range(stride, size, stride)), progress.end]

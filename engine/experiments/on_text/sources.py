@@ -71,7 +71,9 @@ def scan_checker(context: Context, corpus: Corpus) -> Callable[[str], bool]:
     @cache
     def hashes() -> np.ndarray:
         texts = (text[:_LONGEST_SAMPLED] for _, _, text in context.store.scans.texts(corpus, 0, corpus.size))
-        return np.sort(np.fromiter(map(hash, texts), np.int64))
+        found = np.fromiter(map(hash, texts), np.int64)
+        found.sort()
+        return found
 
     def was_scanned(text: str) -> bool:
         wanted = hash(text[:_LONGEST_SAMPLED])

@@ -1,6 +1,8 @@
 """Activations and scans, against plain hooks."""
 
+import gzip
 import json
+import math
 import os
 import signal
 
@@ -14,7 +16,7 @@ from kattr.engine.experiments.text_bench import TextBench
 from kattr.engine.models.checkpoint import Checkpoint
 from kattr.engine.worker.executor import Executor
 from kattr.engine.workspace.workspace import Workspace
-from kattr.store import scan_files
+from kattr.store.scan_files import ScanFiles
 from tests.support.corpus import GROUPS, TEXTS
 from tests.support.plain_text import PlainModel, write_groups
 from tests.support.processes import command, until
@@ -60,7 +62,7 @@ def test_whatever_the_batching_and_after_running_out_of_memory(inline_worker, ti
             raise torch.OutOfMemoryError
         return tally(bench, *arguments)
 
-    monkeypatch.setattr(scan, "_BYTES_A_STEP", stride)
+    monkeypatch.setattr(scan, "_FEWEST_BYTES_A_STEP", stride)
     monkeypatch.setattr(TextBench, "tally", within_room)
     lab = Lab(model=tiny)
     lab.scan(corpus)
@@ -77,7 +79,7 @@ def test_a_scan_that_was_cut_off_counts_each_text_once(inline_worker, tiny, corp
             raise SystemExit
         return tally(bench, *arguments)
 
-    monkeypatch.setattr(scan, "_BYTES_A_STEP", 200)
+    monkeypatch.setattr(scan, "_FEWEST_BYTES_A_STEP", 200)
     monkeypatch.setattr(scan, "_SECONDS_BETWEEN_SAVES", seconds)
     monkeypatch.setattr(TextBench, "tally", dying)
     lab = Lab(model=tiny)
@@ -160,7 +162,7 @@ def test_a_scan_that_yields_to_other_jobs_reads_each_text_once(inline_worker, ti
         starts.append(start)
         return tally(bench, corpus, start, stop)
 
-    monkeypatch.setattr(scan, "_BYTES_A_STEP", 200)
+    monkeypatch.setattr(scan, "_FEWEST_BYTES_A_STEP", 200)
     monkeypatch.setattr(TextBench, "tally", noting)
     monkeypatch.setattr(Executor, "_should_yield", lambda jobs, run: True)
     Lab(model=tiny).scan(corpus)
@@ -184,7 +186,7 @@ def test_what_is_missing_is_named(kattr):
         ("a.txt", b"a" * 100_001, "100,000"),
         ("a.txt", b"\n\n", "no text"),
         ("a.txt", b'{"text": "One."}\n', ".jsonl"),
-        ("a.txt", b"The capital is Paris.\n" * 200, "at most"),
+        ("a.txt", b"The capital is Paris.\n" * 10_000, "at most"),
         ("a.xlsx", b"text\nOne.", "a text to a line"),
         ("a.jsonl", b'{"sentence": "One."}', "keys are sentence"),
         ("a.jsonl", b'{"text": "a", "group": "x"}\n{"text": "b"}', "no 'group'"),
@@ -193,10 +195,46 @@ def test_what_is_missing_is_named(kattr):
     ids=range(9),
 )
 def test_bad_files_are_refused_and_leave_nothing(kattr, home, tmp_path, monkeypatch, name, content, said):
-    monkeypatch.setattr(scan_files, "LARGEST_CORPUS", 2000)
+    monkeypatch.setattr("kattr.prompts.texts.LARGEST_CORPUS", 200_000)
     (tmp_path / name).write_bytes(content)
     assert said in kattr("scan", tmp_path / name, code=2).stderr
     assert not [*home.glob("scans/*")] and not kattr("history", "--json").json["runs"]
+
+
+@pytest.mark.parametrize(("limit", "said"), [("LARGEST_FILE", "b.txt.gz: its content"), ("LARGEST_CORPUS", "at most")])
+def test_files_past_a_limit_are_refused_before_any_is_read(kattr, tmp_path, monkeypatch, limit, said):
+    monkeypatch.setattr(f"kattr.prompts.texts.{limit}", 2000)
+    (tmp_path / "a.txt").write_bytes(b"This is not UTF-8: \xe9")
+    (tmp_path / "b.txt.gz").write_bytes(gzip.compress(b"One.\n" * 401))
+    assert said in kattr("scan", tmp_path / "a.txt", tmp_path / "b.txt.gz", code=2).stderr
+
+
+def test_the_limit_is_on_the_texts_and_not_on_their_copy(kattr, tmp_path, monkeypatch):
+    monkeypatch.setattr("kattr.prompts.texts.LARGEST_CORPUS", 100)
+    (tmp_path / "a.txt").write_text("One.\n" * 20)
+    assert kattr("scan", tmp_path / "a.txt", "--json").json["texts"] == 20
+    assert "at most" in kattr("scan", "france-en", code=2).stderr
+
+
+def test_a_larger_corpus_takes_more_steps_and_not_longer_ones(kattr, corpus, monkeypatch):
+    for name, value in (("_STEPS", 2), ("_FEWEST_BYTES_A_STEP", 10), ("_MOST_BYTES_A_STEP", 100)):
+        monkeypatch.setattr(scan, name, value)
+    lab = Lab()
+    run = lab.runs.get(kattr("scan", corpus, "--json").json["run"])
+    assert run.total == math.ceil(lab.runs.spec(run).corpus.size / 100) > 2
+
+
+def test_examples_are_found_again_far_into_a_corpus(pair, corpus, monkeypatch):
+    far = 2**34 + 1
+    texts = ScanFiles.texts
+
+    def moved(files, corpus, start, stop):
+        return ((far + offset, *rest) for offset, *rest in texts(files, corpus, start % far, stop % far))
+
+    monkeypatch.setattr(ScanFiles, "texts", moved)
+    lab, plain = pair
+    lab.scan(corpus)
+    check_examples(lab.inspect("2:5").summary, plain, TEXTS, 2, 5)
 
 
 def test_a_scans_files_last_as_long_as_its_run(kattr, home, corpus):
