@@ -142,7 +142,7 @@ async def test_a_large_run_is_estimated_first_under_the_chosen_settings(workspac
         await app.press("enter")
         await app.sees("The rule is 'gauss'")
         await app.press(*":4", "tab", "right", "enter", "r")
-        await app.sees("rule gauss:4, objective logit", "600 prompts to score: about 9 min", "91 MB of disk")
+        await app.sees("rule gauss:4, objective logit", "600 prompts to score: about 54 s", "3.5 MB")
         await app.press("escape")
         assert workspace.store.runs.recent() == []
         await app.press("r", "enter")
