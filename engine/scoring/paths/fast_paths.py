@@ -111,24 +111,30 @@ class FastPaths:
                 starts.append(start)
             if layer == network.layers - 1:
                 break
-            groups = [network.begin(layer + 1, rows, batch.take(slice(old))) for rows in running]
-            groups += [self._project_answer(layer, rows, batch.take(new)) for rows in joining]
-            projected = groups[0] if len(groups) == 1 else tuple(map(torch.cat, zip(*groups, strict=True)))
+            if network.answer_only(layer):  # All rows then have one shape, and share their products.
+                streams = [rows.to(network.layer_devices[layer + 1]) for rows in running + joining]
+                groups = [network.begin(layer + 1, _joined(streams), batch.take(slice(joined)))]
+            else:
+                groups = [network.begin(layer + 1, rows, batch.take(slice(old))) for rows in running]
+                groups += [self._project_answer(layer, rows, batch.take(new)) for rows in joining]
+            projected = tuple(map(_joined, zip(*groups, strict=True)))
             running = [network.finish(layer + 1, projected, batch.take(slice(joined)))[0]]
-        final = torch.cat([rows.to(network.device) for rows in running + joining])
+        final = _joined([rows.to(network.device) for rows in running + joining])
         return network.read_out(batch.at_readout(final)), batch, starts
 
     def _project_answer(self, layer: int, stream: Tensor, batch: Batch) -> Projected:
         """The next layer's projections for rows whose stream after `layer` is the clean one but for the answer."""
         changed = self._network.begin(layer + 1, stream, batch)
-        if self._network.answer_only(layer):
-            return changed
         pairs = zip(self._projected[layer + 1], changed, strict=True)
         return tuple(batch.put_at_answer(clean[batch.prompt.to(clean.device)], part) for clean, part in pairs)
 
     def _at_answer(self, by_layer: Sequence[Tensor]) -> Tensor:
         network = self._network
         return torch.stack([at_answer(network, self._batch, *pair).to(network.device) for pair in enumerate(by_layer)])
+
+
+def _joined(groups: Sequence[Tensor]) -> Tensor:
+    return groups[0] if len(groups) == 1 else torch.cat(list(groups))
 
 
 def _pulled_back(states: Tensor, directions: Tensor, inputs: list[Tensor]) -> list[tuple[Tensor, ...]]:

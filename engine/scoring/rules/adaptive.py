@@ -50,6 +50,9 @@ class _Limit(NamedTuple):
 
 
 _EXACT_PANELS = _Limit(0.7, 3e-3)
+# Errors add over layers in squares. A deeper model's limit grows so, and its smooth layers are left as a shallow one's.
+_SHALLOW_LAYERS = 12
+_DEEPEST = 2.75  # as a multiple of that depth, which keeps the limit below 5e-3
 # Halving on frozen rows is cheap, and doing a layer again is dear. The gap's estimate is high by about half.
 _ANCHORED_PANELS = _Limit(0.2, 1e-3)
 _GAP = _Limit(1.6, 4.5e-3)
@@ -81,7 +84,9 @@ def auto_scores(exact: ModelPaths, objective: Objective, rounding: float) -> tup
     panels = Panels.whole(curves, np.arange(exact.clean.total.numel()))
     allowance = _Allowance.of(panels, curves.shape, rounding)
     change = (panels.values[:, 2] - panels.values[:, 0]).view(curves.shape)
-    return _refined(curves, panels, torch.zeros_like(exact.clean.rates), allowance, _EXACT_PANELS), change
+    depth = np.clip(curves.shape[0] / _SHALLOW_LAYERS, 1, _DEEPEST)
+    limit = _EXACT_PANELS._replace(of_size=_EXACT_PANELS.of_size * depth**0.5)
+    return _refined(curves, panels, torch.zeros_like(exact.clean.rates), allowance, limit), change
 
 
 def anchored_scores(
