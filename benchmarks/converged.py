@@ -12,7 +12,7 @@ from kattr.engine.scoring.paths.points import Points, sample_all
 from kattr.engine.scoring.rules.integral import exact_change, integrand
 from kattr.engine.scoring.rules.quadrature import fixed_rule
 
-_NODES = (6, 24, 96, 384)
+_NODES = (6, 24, 96, 384, 1536)
 _LARGEST_RESIDUAL = 1e-4
 
 

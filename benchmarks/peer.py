@@ -4,9 +4,11 @@ Needs: pip install --no-deps knowledge-neurons==0.0.2 && pip install einops seab
 """
 
 import argparse
+import tempfile
 import time
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -14,8 +16,10 @@ from transformers import logging
 
 from benchmarks import prompts
 from benchmarks.accuracy import print_errors
+from benchmarks.plain import plain_model
 from benchmarks.rate import flops_per_prompt, machine_rate
 from benchmarks.worker import relative_errors, score, scores_of, scratch_workspace
+from kattr.engine import Lab
 from kattr.engine.models.checkpoint import Checkpoint
 from kattr.engine.models.network import Network
 from kattr.engine.models.tokeniser import Tokeniser
@@ -23,7 +27,7 @@ from kattr.engine.scoring.methods import integrated
 from kattr.engine.scoring.methods.work import Work
 from kattr.engine.scoring.objectives.probability import Probability
 from kattr.engine.scoring.settings import DEFAULT_MODEL, Settings
-from kattr.prompts.items import MASK, Item
+from kattr.prompts.items import MASK, Item, make_set
 
 
 def main() -> None:
@@ -40,6 +44,7 @@ def main() -> None:
 
     checkpoint, device = Checkpoint(options.model, None), torch.device(options.device)
     network, tokeniser = checkpoint.network(device, lambda *_: None), checkpoint.tokeniser
+    model = plain_model(checkpoint, device)
     items = prompts.sample(options.prompts, options.count, tokeniser)
     even = prompts.typical(items, options.even_count)
     few = prompts.typical(even, options.peer_count)
@@ -52,10 +57,10 @@ def main() -> None:
         rules["quick"] = prompts.sample(options.prompts, max(options.count, options.quick_count), tokeniser)
     with scratch_workspace() as workspace:
         # Half of the peer's work before kattr's and half after, so that a change in the machine's pace evens out.
-        early = time_peer(network, tokeniser, few[::2])
+        early = time_peer(model, tokeniser, few[::2])
         runs = {rule: score(workspace, rules[rule], Settings(options.model, rule), options.device) for rule in rules}
         gradient = score(workspace, items, Settings(options.model, method="gradient"), options.device)
-        late = time_peer(network, tokeniser, few[1::2])
+        late = time_peer(model, tokeniser, few[1::2])
         peak = machine_rate(device)
         runs["eleuther"] = score(workspace, even, Settings(options.model, "eleuther"), options.device)
         scores = {}
@@ -67,6 +72,7 @@ def main() -> None:
     for item in few:
         integrated.attribute(Work(plain, [queries[item]], Probability(), "auto", "float32", 9000))
     rates = {"reference path": len(few) / (time.perf_counter() - started), "peer": len(few) / (early[0] + late[0])}
+    rates["in memory"] = rate_in_memory(model, tokeniser, items)
     rates |= {name: run.computed / run.seconds for name, run in (runs | {"gradient": gradient}).items()}
 
     for name, rate in rates.items():
@@ -81,13 +87,21 @@ def main() -> None:
     print(f"eleuther differs from the peer by at most {relative_errors(np.stack(early[1] + late[1]), same).max():.1e}")
 
 
-def time_peer(network: Network, tokeniser: Tokeniser, items: Sequence[Item]) -> tuple[float, list[np.ndarray]]:
+def rate_in_memory(model: Any, tokeniser: Tokeniser, items: Sequence[Item]) -> float:
+    """The rate of `auto` on a model that the caller holds."""
+    with tempfile.TemporaryDirectory() as folder:
+        lab = Lab(folder, model=model, tokenizer=tokeniser.pretrained, progress=False)
+        lab.store.sets.add([make_set("benchmark", items)])
+        lab.run("benchmark")
+        return lab.store.runs.get(1).rate or 0
+
+
+def time_peer(model: Any, tokeniser: Tokeniser, items: Sequence[Item]) -> tuple[float, list[np.ndarray]]:
     from knowledge_neurons import KnowledgeNeurons
 
-    # The peer needs a model that it may differentiate, as it is when loaded.
-    model, scores = network.model.requires_grad_(True), []
+    scores = []
     peer = KnowledgeNeurons(
-        model, tokeniser.pretrained, "gpt2" if tokeniser.causal else "bert", device=str(network.device)
+        model, tokeniser.pretrained, "gpt2" if tokeniser.causal else "bert", device=str(model.device)
     )
     started = time.perf_counter()
     for item in items:
@@ -98,7 +112,6 @@ def time_peer(network: Network, tokeniser: Tokeniser, items: Sequence[Item]) -> 
         )
         scores.append(peer.get_scores(*asked, batch_size=20, steps=20, pbar=False).detach().cpu().numpy())
     seconds = time.perf_counter() - started
-    model.requires_grad_(False)
     return seconds, scores
 
 

@@ -13,9 +13,9 @@ SEED = 2026
 
 
 def sample(
-    file: Path | None, count: int, tokeniser: Tokeniser, english: bool = True, several_tokens: bool = False
+    file: Path | None, count: int, tokeniser: Tokeniser, english: bool = True, several_tokens: bool | None = False
 ) -> list[Item]:
-    """Distinct prompts, shortest first. The peer can score only answers of one token."""
+    """Distinct prompts, shortest first. The peer can score only answers of one token; None takes any."""
     items = [item for each in (read_sets(file).sets if file else builtin_sets()) for item in each.items]
     random.Random(SEED).shuffle(items)
     lengths: dict[Item, int] = {}
@@ -23,7 +23,7 @@ def sample(
         is_visible = not tokeniser.causal or ends_in_answer(item.prompt)
         if (item.language in ("", "en")) == english and not item.foil and is_visible:
             query = tokeniser.encode(item.prompt, item.target)
-            if (len(query.positions) > 1) == several_tokens:
+            if several_tokens in (None, len(query.positions) > 1):
                 prompt = item.prompt.partition(MASK)[0] + MASK if tokeniser.causal else item.prompt
                 lengths[Item(prompt, item.target)] = len(query.token_ids)
         if len(lengths) == count:

@@ -9,7 +9,6 @@ from pathlib import Path
 
 import psutil
 
-SHARE_FOR_WEIGHTS = 0.85  # of a device's free memory. The rest is for activations.
 _MEMBERSHIP = Path("/proc/self/cgroup")
 _GROUPS = Path("/sys/fs/cgroup")
 # For cgroups 2 and then 1: the files of the limit and of the use, and the prefix of the statistics.
@@ -21,13 +20,13 @@ def total_memory() -> int:
 
 
 def free_memory() -> int:
-    return min([psutil.virtual_memory().available, *(max(0, limit - used) for limit, used in _memory_limits())])
+    limits = [*_memory_limits(), *_address_limits()]
+    return min([psutil.virtual_memory().available, *(max(0, limit - used) for limit, used in limits)])
 
 
 def address_space_is_limited() -> bool:
     """Says whether `ulimit -v` or `ulimit -d` is set. These refuse an allocation, where a cgroup kills the process."""
-    kinds = (resource.RLIMIT_AS, resource.RLIMIT_DATA)
-    return any(resource.getrlimit(kind)[0] != resource.RLIM_INFINITY for kind in kinds)
+    return any(_address_limits())
 
 
 def allowed_cores() -> set[int]:
@@ -37,6 +36,14 @@ def allowed_cores() -> set[int]:
 def usable_cores() -> int:
     """Returns how many cores this process can keep busy, given its affinity and its CPU quotas."""
     return min([len(allowed_cores()), *(max(1, math.floor(share)) for share in _cpu_quotas())])
+
+
+def _address_limits() -> Iterator[tuple[int, int]]:
+    """Yields the limits of `ulimit -v` and `ulimit -d`, if they are set, each with its use."""
+    for kind, measure in ((resource.RLIMIT_AS, "vms"), (resource.RLIMIT_DATA, "data")):
+        limit = resource.getrlimit(kind)[0]
+        if limit != resource.RLIM_INFINITY:
+            yield limit, getattr(psutil.Process().memory_info(), measure, 0)
 
 
 def _memory_limits() -> Iterator[tuple[int, int]]:

@@ -11,7 +11,7 @@ from transformers import AutoConfig, AutoTokenizer, GenerationConfig, Pretrained
 from kattr.engine.models import folder, hub
 from kattr.engine.models.architectures import recognise
 from kattr.engine.models.fitting import Plan, plan_for
-from kattr.engine.models.loading import detach_from_files, place, read_model, stored_dtype
+from kattr.engine.models.loading import place, read_model, stays_mapped, stored_dtype
 from kattr.engine.models.network import Network
 from kattr.engine.models.precision import Storage
 from kattr.engine.models.source import ModelSource, Rooms
@@ -61,9 +61,11 @@ class Checkpoint(ModelSource):
             home = hub.download_weights(self.name, self.original.revision, announce)
         announce("loading the model", None)
         with loading(self.name):
-            stored = stored_dtype(folder.weight_files(home))
+            files = folder.weight_files(home)
+            stored = stored_dtype(files)
             plan = plan_for(self.name, outline, precision, stored if may_stay_half else None, rooms())
-            model, report = read_model(self.architecture.loader, self._place, self._source, stored, plan)
+            self._is_mapped = mapped = stays_mapped(files, stored, plan)
+            model, report = read_model(self.architecture.loader, self._place, self._source, stored, plan, mapped)
         if getattr(self.config, "auto_map", None) and (unused := sorted(report["unexpected_keys"])):
             raise KattrError(f"'{self.name}' needs code of its own for {unused[0]}, and kattr never runs such code.")
         if missing := sorted(report["missing_keys"]):
@@ -78,8 +80,10 @@ class Checkpoint(ModelSource):
         with loading(self.name):
             place(model, plan)
         if folder.is_folder(self.name):
-            if plan.home.type == "cpu":
-                detach_from_files(model)
+            # Training may overwrite the files that the weights are mapped from.
+            if plan.home.type == "cpu" and self._is_mapped:
+                for parameter in model.parameters():
+                    parameter.data = parameter.data.clone()
             if folder.fingerprint(self.name) != self.fingerprint:
                 raise KattrError(f"{self.name} changed while it was loading. Run the sets again.")
 

@@ -66,7 +66,7 @@ class Decoder(FastNetwork):
 
     def path_tokens(self, batch: Batch) -> float:
         # Each head keeps a weight for every position that it attends to.
-        weights = self._config_value("num_attention_heads") * batch.token_ids.shape[1]
+        weights = self._heads * batch.token_ids.shape[1]
         return batch.positions.shape[1] * (1 + weights / self.floats_per_token_layer)
 
     def clean_tokens(self, query: Query, shared: int) -> float:
@@ -119,12 +119,14 @@ class Decoder(FastNetwork):
     @cached_property
     def _prefix_share(self) -> float:
         """The memory of a token before the answer, in tokens: its key and value, and its way through one layer."""
-        heads = self._config_value("num_attention_heads")
-        key_floats = self.hidden * (self._config_value("num_key_value_heads") or heads) / heads
-        return 2 * key_floats / self.floats_per_token_layer + 1 / self.layers
+        config = self.model.config.get_text_config()
+        # Gemma 4 refuses to give this as an attribute, since it differs from layer to layer.
+        key_heads = config.to_dict().get("num_key_value_heads") or self._heads
+        return 2 * self.hidden * key_heads / self._heads / self.floats_per_token_layer + 1 / self.layers
 
-    def _config_value(self, name: str) -> int:
-        return getattr(self.model.config.get_text_config(), name, None) or 0
+    @cached_property
+    def _heads(self) -> int:
+        return self.model.config.get_text_config().num_attention_heads
 
 
 def _joined(earlier: tuple[Tensor, Tensor], later: tuple[Tensor, Tensor]) -> tuple[Tensor, Tensor]:

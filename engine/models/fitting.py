@@ -120,10 +120,9 @@ def _refusal(name: str, outline: Network, storage: Storage, cards: list[Room]) -
         working = f"{shown(compute)} to compute on each of {len(cards)} GPUs"
         where = "They have"
     uneven = ", but not in pieces that whole layers fit" if len(cards) > 1 and needed <= free else ""
-    if storage.dtype == torch.float32:
-        advice = "--precision bfloat16 halves the weights"
-    else:
-        advice = "Free some memory, or use a larger device. --device auto spreads a model over all the GPUs"
+    advice = "--precision bfloat16 halves the weights" if storage.dtype == torch.float32 else "Free some memory"
+    if len(cards) == 1 and cards[0].device.type == "cuda":
+        advice += ". With more GPUs, --device auto spreads a model over them"
     return KattrError(
         f"'{name}' needs {shown(needed)}: {shown(weights)} for its weights {held}, and {working}. "
         f"{where} {shown(free)} free{uneven}. {advice}."

@@ -1,18 +1,19 @@
 """Brings a model's weights to a device, never wider on the way than they are in their files."""
 
-import ctypes
-import mmap
-import sys
 from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import torch
+from safetensors import safe_open
 from torch import Tensor, nn
 from torch.nn.modules.module import (
     register_module_buffer_registration_hook,
     register_module_parameter_registration_hook,
 )
+from torch.overrides import TorchFunctionMode
 from transformers.modeling_utils import load_state_dict
 
 from kattr.engine.models.fitting import Plan
@@ -20,7 +21,7 @@ from kattr.engine.models.rounding import round_weights
 from kattr.engine.models.routines import HALVES
 from kattr.engine.models.spreading import spread
 
-_MADV_PAGEOUT = 21
+_LARGEST_CONSTANT = 2**24
 
 
 def stored_dtype(files: Sequence[Path]) -> torch.dtype | None:
@@ -36,13 +37,14 @@ def stored_dtype(files: Sequence[Path]) -> torch.dtype | None:
 
 
 def read_model(
-    loader: Any, name: str, source: dict[str, Any], stored: torch.dtype | None, plan: Plan
-) -> tuple[Any, Any]:
+    loader: Any, name: str, source: dict[str, Any], stored: torch.dtype | None, plan: Plan, is_mapped: bool
+) -> tuple[Any, dict[str, Any]]:
     """Returns the model and transformers' loading report. A model that must be rounded stays on the host for now."""
     storage = plan.storage
     widened_here = storage.dtype == torch.float32 and plan.home.type == "cpu"
     dtype = stored if stored and not widened_here else storage.dtype
     with (
+        nullcontext() if is_mapped else _unmapped_files(),
         register_module_parameter_registration_hook(_widen_vector),
         register_module_buffer_registration_hook(_widen_vector),
     ):
@@ -72,19 +74,22 @@ def place(model: Any, plan: Plan) -> None:
     spread(model, placement)
 
 
-def detach_from_files(model: Any) -> None:
-    """Copies weights that are mapped from their files, where training may overwrite them."""
-    for parameter in model.parameters():
-        mapped = parameter.data
-        parameter.data = mapped.clone()
-        _page_out(mapped)
+def stays_mapped(files: Sequence[Path], stored: torch.dtype | None, plan: Plan) -> bool:
+    """Whether the weights are mapped from their files as they load, and so take no memory until they are used.
+
+    That suits weights on their way to a GPU or to being rounded. Others are read, so that they count as memory in use.
+    """
+    is_passing = plan.home.type != "cpu" or (plan.storage.rounds and stored != plan.storage.dtype)
+    return is_passing or any(file.suffix != ".safetensors" for file in files)
 
 
-def _page_out(tensor: Tensor) -> None:
-    """Lets the system drop a tensor's pages now. A file stays mapped until its last weight is copied."""
-    start = tensor.data_ptr() // mmap.PAGESIZE * mmap.PAGESIZE
-    if sys.platform == "linux":
-        ctypes.CDLL(None).madvise(ctypes.c_void_p(start), ctypes.c_size_t(tensor.nbytes), _MADV_PAGEOUT)
+def _unmapped_files() -> AbstractContextManager[Any]:
+    """Has transformers read each tensor apart. Its own `disable_mmap` would hold a whole file twice."""
+
+    def open_unmapped(file: str, **options: Any) -> Any:
+        return safe_open(file, **options | {"backend": "pread"})
+
+    return mock.patch("transformers.modeling_utils.safe_open", open_unmapped)
 
 
 def _widen_vector(_module: nn.Module, _name: str, tensor: Tensor | None) -> None:
@@ -100,11 +105,22 @@ def _restore_constants(model: Any, loader: Any) -> None:
     if not constants:
         return
     dtype = model.config.dtype
-    with register_module_parameter_registration_hook(_without_storage):  # type: ignore[arg-type]
+    with _LargeTensorsOnMeta(), register_module_parameter_registration_hook(_without_storage):  # type: ignore[arg-type]
         exact = loader.from_config(model.config, dtype=torch.float32, trust_remote_code=False)
     model.config.dtype = dtype
     for name in constants:
         model.get_buffer(name).data = exact.get_buffer(name)
+
+
+class _LargeTensorsOnMeta(TorchFunctionMode):
+    """Under `ulimit -v`, even a weight that is never written to would count."""
+
+    def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if function is torch.empty:
+            outline = function(*args, **(kwargs or {}) | {"device": "meta"})
+            if outline.numel() > _LARGEST_CONSTANT:
+                return outline
+        return function(*args, **kwargs or {})
 
 
 def _without_storage(_module: nn.Module, _name: str, parameter: nn.Parameter) -> nn.Parameter:

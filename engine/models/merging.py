@@ -96,9 +96,7 @@ class Adapter:
             if isinstance(module, ModulesToSaveWrapper):
                 module.float()  # or loading would round its trained weights
         with warnings.catch_warnings(action="ignore"):  # peft only warns of what is refused below
-            report = adapted.load_adapter(
-                str(self._place), _ADAPTER, torch_device=str(model.device), key_mapping=renamed
-            )
+            report = adapted.load_adapter(str(self._place), _ADAPTER, torch_device="cpu", key_mapping=renamed)
         keys = [*report.missing_keys, *report.unexpected_keys]
         if unfit := [key for key in keys if not _WITHOUT_EFFECT.search(key)]:
             raise KattrError(f"The weights of '{self._name}' do not fit its config and its base, at {unfit[0]}.")

@@ -3,9 +3,10 @@
 import copy
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, Literal
 
 import torch
 from torch import Tensor, nn
@@ -17,7 +18,7 @@ from kattr.engine.models.precision import Storage
 from kattr.engine.models.product import Product, weight_of
 from kattr.engine.models.query import MEAN_TOKEN, Query
 from kattr.engine.models.rounding import block_linears, widen_all_but
-from kattr.engine.models.routines import PLAIN, Routine
+from kattr.engine.models.routines import PLAIN, ROUNDED_ONEDNN, Routine
 from kattr.engine.models.tuning import exact_routine, rounded_routine
 from kattr.engine.records.space import Space
 from kattr.prompts.errors import KattrError
@@ -25,6 +26,7 @@ from kattr.prompts.errors import KattrError
 # What a layer's attention needs at each position, such as the residual, the query, the key and the value.
 Projected = tuple[Tensor, ...]
 _WORDS_AT_ONCE = 4096
+_SMALLEST_ROUGH = 256  # With a narrower stream than this, rounding takes as long as it saves.
 _LAYER_NAME = re.compile(r".+\.\d+(?=\.)")
 _ATTENTION_OUTPUT = re.compile(r".*(attn|attention)\.(output\.dense|dense|o_proj|out_proj|c_proj|out_lin|Wo|o)")
 _GATE_NAMES = ("act_fn", "activation_fn", "act")
@@ -50,7 +52,8 @@ class Network:
         self.output_norms: list[nn.Module] = []  # the RMS norm on each layer's feed-forward output, if there is one
         self.logit_cap: float | None = None  # the bound of a soft cap on the logits
         self.storage = Storage()
-        self._products: dict[nn.Module, Product] = {}
+        self._products: dict[nn.Module, dict[Routine | None, Product]] = {}
+        self._rough: tuple[str, ...] = ()
 
     def is_worth_padding(self, rows: int, longest: int, length: int) -> bool:
         """The planner's rule for queries: whether to pad a batch's rows so that a longer one can join them."""
@@ -157,12 +160,26 @@ class Network:
 
     def linear(self, module: nn.Module, states: Tensor) -> Tensor:
         """Computes `module(states)` for a linear layer, by the machine's fastest product."""
-        return self.product(module)(states)
+        up, back = (self.product(module, ROUNDED_ONEDNN if way in self._rough else None) for way in ("up", "back"))
+        return up(states, back)
 
-    def product(self, module: nn.Module) -> Product:
-        if module not in self._products:
-            self._products[module] = Product(module, self._routine_for(module), self.storage.may_copy)
-        return self._products[module]
+    def product(self, module: nn.Module, routine: Routine | None = None) -> Product:
+        """Returns the module's product by this routine, or else by the one that its storage and its device allow."""
+        found = self._products.setdefault(module, {})
+        if routine not in found:
+            found[routine] = Product(module, routine or self._routine_for(module), self.storage.may_copy)
+        return found[routine]
+
+    @contextmanager
+    def roughly(self, *ways: Literal["up", "back"]) -> Iterator[None]:
+        """Lets the passes that begin in this block round these ways' products to bfloat16, on a CPU where that pays."""
+        has_copies = self.storage.tuned and self.storage.may_copy and not self.storage.rounds
+        pays = has_copies and self.hidden >= _SMALLEST_ROUGH and rounded_routine(self.device) is ROUNDED_ONEDNN
+        self._rough = ways if pays else ()
+        try:
+            yield
+        finally:
+            self._rough = ()
 
     def _routine_for(self, module: nn.Module) -> Routine:
         weight = weight_of(module)

@@ -47,7 +47,7 @@ def plan_batches(
 
 
 class SharedPrefix(NamedTuple):
-    group: int  # Queries of one group should be batched together.
+    group: int  # Queries of one group should be batched together. Those of group 0 share no long prefix.
     length: int  # of the tokens with which all of them begin
 
 

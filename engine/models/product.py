@@ -33,11 +33,11 @@ class Product:
         self.routine = routine
         self._may_copy = may_copy
 
-    def __call__(self, states: Tensor, way_back: "Product | None" = None) -> Tensor:
+    def __call__(self, states: Tensor, way_back: "Product") -> Tensor:
         """Differentiably computes `module(states)`. `way_back` may give the gradient by another routine."""
         if not states.requires_grad:
             return self.forward(states)
-        return _Frozen.apply(states.to(self.weight.device), self, way_back or self).to(states.device)
+        return _Frozen.apply(states.to(self.weight.device), self, way_back).to(states.device)
 
     def forward(self, states: Tensor) -> Tensor:
         return self._beside(states, self._upward, self.bias)

@@ -19,7 +19,10 @@ def spread(model: Any, placement: Placement = lambda _name, tensor: tensor.devic
         model.to(device_map[""])
         return
     remove_hook_from_module(model, recurse=True)
+    # accelerate knows tied weights by their addresses, which must not be used again while it works.
+    originals = [each.data for each in model.parameters()]
     dispatch_model(model, device_map, skip_keys=model._skip_keys_device_placement)
+    del originals
     for module in model.modules():
         if hook := getattr(module, "_hf_hook", None):
             # The fast path calls a layer's parts one by one, and expects each result beside its input.

@@ -7,8 +7,9 @@ import torch
 from torch import Tensor
 
 from kattr.engine.models.batch import Batch, moved_mask
-from kattr.engine.models.network import Network
-from kattr.engine.models.planner import RowSize, plan_batches
+from kattr.engine.models.decoder import Decoder
+from kattr.engine.models.network import Network, soft_capped
+from kattr.engine.models.planner import RowSize, SharedPrefix, plan_batches, shared_prefixes
 from kattr.engine.models.query import Query, Scaling
 from kattr.engine.models.running import Changes, in_layers, record, run
 from kattr.engine.models.sites import Place, Site
@@ -21,6 +22,7 @@ from kattr.prompts.errors import KattrError
 _COST_OF_A_TOKEN = 5
 # A logit is held once in float32 and twice in float64.
 _FLOATS_PER_LOGIT = 5
+_NO_PREFIX = SharedPrefix(0, 0)
 
 
 @torch.no_grad()
@@ -28,9 +30,17 @@ def scaled_logits(
     network: Network, scalings: Sequence[Scaling], budget: int
 ) -> Iterator[tuple[list[int], Batch, Tensor]]:
     """Yields, a batch at a time: the indices of its scalings, the batch, and its logits [rows, pieces, vocabulary]."""
-    for indices, batch in forward_batches(network, [each.query for each in scalings], budget):
-        changes = _scaling_changes(network, [scalings[index] for index in indices])
-        yield indices, batch, finite(run(network, batch, changes))
+    queries = [each.query for each in scalings]
+    skipped = _skipped_prefixes(network, queries)
+    for indices, batch in forward_batches(network, queries, budget, skipped):
+        own = [scalings[index] for index in indices]
+        if skipped[indices[0]].length:
+            assert isinstance(network, Decoder)
+            first = min(at for each in own for at in (*each.query.moved, *each.query.positions))
+            logits = _logits_from(first, network, batch, _scaling_changes(network, own, first))
+        else:
+            logits = run(network, batch, _scaling_changes(network, own))
+        yield indices, batch, finite(logits)
 
 
 def scaled_values(network: Network, scalings: Sequence[Scaling], objective: Objective, budget: int) -> np.ndarray:
@@ -84,14 +94,18 @@ def direct_effects(
     return ((totals[1:] - totals[0]) / len(queries)).cpu().numpy()
 
 
-def forward_batches(network: Network, queries: Sequence[Query], budget: int) -> Iterator[tuple[list[int], Batch]]:
+def forward_batches(
+    network: Network, queries: Sequence[Query], budget: int, skipped: Sequence[SharedPrefix] = ()
+) -> Iterator[tuple[list[int], Batch]]:
     """Yields unpadded batches that are as large as a forward pass may be, each with the indices of its queries."""
     vocabulary = len(network.unembedding.weight)
     sizes = []
-    for query in queries:
+    for query, prefix in zip(queries, skipped or [_NO_PREFIX] * len(queries), strict=True):
         floats = _FLOATS_PER_LOGIT * len(query.positions) * vocabulary + network.space.size
-        cost = _COST_OF_A_TOKEN * len(query.token_ids) + floats / network.floats_per_token_layer
-        sizes.append(RowSize(len(query.token_ids), int(budget / cost), query.shape))
+        cost = _COST_OF_A_TOKEN * (len(query.token_ids) - prefix.length) + floats / network.floats_per_token_layer
+        if prefix.length:  # The keys and values of the other tokens are kept for every layer.
+            cost += network.layers * network.clean_tokens(query, prefix.length)
+        sizes.append(RowSize(len(query.token_ids), int(budget / cost), (prefix.group, *query.shape)))
     for indices in plan_batches(sizes):
         yield indices, Batch.of([queries[index] for index in indices], network.device)
 
@@ -100,6 +114,28 @@ def finite(logits: Tensor) -> Tensor:
     if not logits.isfinite().all():
         raise KattrError("The model gave NaN or infinity.")
     return logits
+
+
+def _skipped_prefixes(network: Network, queries: Sequence[Query]) -> list[SharedPrefix]:
+    """Finds the long prefixes that need no pass for each row, since they are shared and nothing changes in them."""
+    if not isinstance(network, Decoder):
+        return [_NO_PREFIX] * len(queries)
+    return [
+        prefix if prefix.group and min(query.moved or query.positions) >= prefix.length else _NO_PREFIX
+        for query, prefix in zip(queries, shared_prefixes(queries), strict=True)
+    ]
+
+
+def _logits_from(first: int, network: Decoder, batch: Batch, changes: Changes) -> Tensor:
+    """Does what `run` does by the fast path, for changes of neurons that are given the tokens from `first` on."""
+    stream, window = network.start(batch.widened(first))
+    for layer in range(network.layers):
+        stream, activations = network.finish(layer, network.begin(layer, stream, window), window)
+        change = changes.get(Site(Place.NEURONS, layer))
+        if change and (changed := change(activations)) is not None:
+            stream = stream + (network.output(layer, changed) - network.output(layer, activations))
+    states = network.read_out(window.at_readout(stream).to(network.device))
+    return soft_capped(network.linear(network.unembedding, states), network.logit_cap)
 
 
 def _adding_changes(network: Network, vectors: Tensor, layers: Tensor) -> Changes:
@@ -116,10 +152,10 @@ def _adding_changes(network: Network, vectors: Tensor, layers: Tensor) -> Change
     return changes
 
 
-def _scaling_changes(network: Network, scalings: Sequence[Scaling]) -> Changes:
-    """Scales each row's neurons at its own tokens. Layers in which no row has a neuron are left alone."""
+def _scaling_changes(network: Network, scalings: Sequence[Scaling], first: int = 0) -> Changes:
+    """Scales each row's neurons at its own tokens, counted from `first`. Layers with no such neuron are left alone."""
     factors = _factors(network, scalings)
-    pairs = [(row, at) for row, each in enumerate(scalings) for at in each.query.moved or each.query.positions]
+    pairs = [(row, at - first) for row, each in enumerate(scalings) for at in each.query.moved or each.query.positions]
     tokens = torch.tensor(pairs, device=network.device)
 
     def scale(layer: int, activations: Tensor) -> Tensor:

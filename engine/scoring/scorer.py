@@ -127,13 +127,14 @@ class Scorer:
         share = _CLEAN_SHARE_BY_TOKEN if self._settings.by_token else _CLEAN_SHARE
         tokens = int(share * self._budget / self._network.layers)
         is_fast = isinstance(self._network, FastNetwork)
-        keeps_little = not self._settings.by_token and self._settings.method != "activation"
+        # These compute a prefix for each row, or may need to.
+        is_whole = self._settings.by_token or self._settings.method == "activation"
         most_rows = tokens // _SCORES_AS_TOKENS
         if self._method.many_passes or not is_fast:
             most_rows = min(most_rows, 2 * capacity(self._budget))  # more would hold up the queue
         sizes = []
         for row, prefix in zip(rows, shared_prefixes([row.query for row in rows]), strict=True):
-            cost = self._network.clean_tokens(row.query, prefix.length) if keeps_little else row.length
+            cost = row.length if is_whole else self._network.clean_tokens(row.query, prefix.length)
             sizes.append(RowSize(row.length, min(most_rows, int(tokens / cost)), (prefix.group, *row.shape)))
         return deque([rows[index] for index in batch] for batch in plan_batches(sizes, self._network.is_worth_padding))
 

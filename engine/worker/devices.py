@@ -4,7 +4,7 @@ import ctypes
 import os
 import resource
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -37,12 +37,14 @@ class Device:
     def is_gpu(self) -> bool:
         return self.name.startswith("cuda")
 
-    def load(self, source: ModelSource, precision: str, announce: Announce, others: Iterable[str] = ()) -> Network:
-        """Loads the model here. If it does not fit, it may spread to the `others`, which are read only then."""
+    def load(
+        self, source: ModelSource, precision: str, announce: Announce, others: Callable[[], Iterable[str]] = tuple
+    ) -> Network:
+        """Loads the model here. If it does not fit, it may spread to the `others`, which are asked for only then."""
 
         def rooms() -> Iterator[Room]:
             yield Room(torch.device(self.name), self.free_bytes())
-            yield from sorted(_usable(others), key=lambda room: -room.free)
+            yield from sorted(_usable(others()), key=lambda room: -room.free)
 
         return source.network(torch.device(self.name), announce, precision, rooms)
 

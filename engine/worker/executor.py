@@ -176,7 +176,7 @@ class Executor:
     def _load(self, run: Run, source: ModelSource, settings: Settings) -> Network:
         if self._device.name.startswith(RAY_PREFIX):
             raise KattrError("A Ray cluster only scores prompts. Use another device for this.")
-        network = self._device.load(source, settings.precision, self.announce, self._other_cards(run))
+        network = self._device.load(source, settings.precision, self.announce, partial(self._other_cards, run))
         self._cards = [str(each) for each in network.devices]
         if self.is_spread:
             environment = self._store.runs.get(run.id).environment
@@ -187,7 +187,7 @@ class Executor:
         return network
 
     def _other_cards(self, run: Run) -> Iterator[str]:
-        """Yields the cards that the run's model may spread to. This is read only once it has not fitted on one."""
+        """Yields the cards that the run's model may spread to. It is asked only once that has not fitted on one."""
         if run.device in _ANY_CARD and self._store.queue.workers_on(run) == 1:
             self._supervisor.stop_idle(self._device.siblings)  # They hold models of their own.
             yield from self._device.siblings

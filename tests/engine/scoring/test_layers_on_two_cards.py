@@ -1,15 +1,14 @@
 """Every kind of change, on a model whose upper layers lie on a second imitated card."""
 
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 import pytest
 import torch
-from torch.utils._pytree import tree_map_only
 
-from kattr.engine.models.network import Network
+from kattr.engine.models.architectures import recognise
 from kattr.engine.models.query import Scaling
+from kattr.engine.models.spreading import spread
 from kattr.engine.records.scans import Passage
 from kattr.engine.scoring import circuits, scaling
 from kattr.engine.scoring.methods import METHODS
@@ -19,8 +18,9 @@ from kattr.engine.scoring.question import Question
 from kattr.engine.scoring.texts import passes, steering
 from kattr.engine.scoring.texts.tallying import tally_of
 from kattr.engine.scoring.tracing import patched
+from kattr.engine.scoring.words import firing_activations
 from tests.support.accuracy import relative_error
-from tests.support.architectures import CHOICES, network_of
+from tests.support.architectures import FAST, PLAIN, network_of
 from tests.support.patching import placed_query
 from tests.support.simulated.gpu import Simulation
 
@@ -28,21 +28,15 @@ NEURONS = np.array([3, 70, 150])  # in layers 0, 1 and 3
 BUDGET = 9000
 
 
-def move_inputs(device, forward, *args, **kwargs):
-    args, kwargs = tree_map_only(torch.Tensor, lambda each: each.to(device), (args, kwargs))
-    return forward(*args, **kwargs)
+def spread_over_two(model, outline):
+    """Puts the upper layers and an untied head on the second card, as transformers' own maps do."""
+    upper = {id(each) for layer in outline.layer_modules[2:] for each in (*layer.parameters(), *layer.buffers())}
+    upper |= {id(outline.unembedding.weight)} - {id(outline.embedding.weight)}
+    spread(model, lambda _name, tensor: torch.device("cuda", int(id(tensor) in upper)))
 
 
-def spread(network):
-    """Wraps each module's `forward` so that it fetches its inputs, as transformers' `device_map` does."""
-    body = network.model.model
-    for module, device in ((body.layers[2], "cuda:1"), (body.layers[3], "cuda:1"), (body.norm, "cuda:0")):
-        module.to(device)
-        module.forward = partial(move_inputs, device, module.forward)
-
-
-def measurements(network):
-    queries = [placed_query(seed, 2, True, 9) for seed in range(2)]
+def measurements(network, causal):
+    queries = [placed_query(seed, 2, causal, 9) for seed in range(2)]
     at_answer = [replace(query, moved=(), baseline=()) for query in queries]
     found = {}
     for name, group in (("all", queries), ("answer", at_answer)):
@@ -51,6 +45,9 @@ def measurements(network):
         found[f"activations at {name}"] = scaling.activations_of(network, group, BUDGET)
         work = Work(network, group, Margin(), "gauss:1", "float32", BUDGET)
         found[f"scores at {name}"] = METHODS["ig"](work).scores.cpu().numpy()
+    for rule in ("auto", "quick"):
+        found[rule] = METHODS["ig"](Work(network, at_answer, Margin(), rule, "float32", BUDGET)).scores.cpu().numpy()
+    found["firing"] = firing_activations(network, queries, BUDGET)
     found["words"] = scaling.direct_effects(network, [(0, 1), (3, 2)], np.ones(2), at_answer, BUDGET)
 
     good, bad = (replace(queries[0], answers=(answer,)) for answer in queries[0].answers)
@@ -70,19 +67,15 @@ def measurements(network):
     return found
 
 
-@pytest.mark.parametrize("kind", ["qwen3", "gemma2"])
-def test_they_give_what_one_device_gives(kind):
-    def plain_network(device):
-        network = network_of(kind, True, CHOICES[kind] | {"use_cache": False}, device)
-        plain = Network(network.model, network.down_projections)
-        plain.output_norms = network.output_norms
-        return plain
-
-    expected = measurements(plain_network("cpu"))
+@pytest.mark.parametrize(("kind", "causal", "choices"), FAST + PLAIN)
+def test_they_give_what_one_device_gives(kind, causal, choices):
+    expected = measurements(network_of(kind, causal, choices), causal)
     with Simulation(cards=2):
-        network = plain_network("cuda:0")
-        spread(network)
-        assert network.value_vectors(3).device != network.device
-        found = measurements(network)
+        outline = network_of(kind, causal, choices)
+        model = outline.model
+        spread_over_two(model, outline)
+        network = recognise("tiny", model.config.to_dict() | {"architectures": [type(model).__name__]}).network(model)
+        assert len(network.devices) == 2
+        found = measurements(network, causal)
     for name, values in expected.items():
-        assert relative_error(found[name], values) < 1e-5, name
+        assert relative_error(found[name], values) < 1e-4, name

@@ -16,15 +16,13 @@ from kattr.engine.scoring.paths import fast_paths, shortlist
 from kattr.engine.scoring.question import Question
 from kattr.engine.scoring.scorer import Scorer
 from kattr.engine.scoring.settings import Settings
-from kattr.engine.worker.loop import WorkLoop
-from kattr.engine.worker.resolving import resolve_device
 from kattr.engine.worker.score_cache import StoredScores
-from kattr.engine.workspace.supervisor import Supervisor
 from kattr.engine.workspace.workspace import Workspace
 from kattr.prompts.builtin.agreement import agreement_set
 from kattr.prompts.items import Item, make_set
 from tests.support.accuracy import relative_error
 from tests.support.architectures import FAST, GROUPED, PLAIN, network_of
+from tests.support.on_cards import EXPERIMENTS, assert_same_rows, work_on
 from tests.support.paths import SIMULATED
 from tests.support.processes import command, freeze, until
 from tests.support.queries import attribute, random_query
@@ -33,47 +31,11 @@ from tests.support.tiny import save_byte_level, tiny_architecture
 
 CPU = torch.device("cpu")
 CUDA = torch.device("cuda:0")
-EXPERIMENTS = [
-    ["intervene", "france-en", "--suppress"],
-    ["intervene", "france-en", "--amplify"],
-    ["intervene", "france-en", "--curve", "--limit", 2],
-    ["compare", "france-en", "--limit", 1],
-    ["intervene", "france-en", "--scale", 3, "--at", "subject", "--limit", 2],
-    ["trace", "france-en", "--limit", 2],
-    ["circuit", "agreement", "--limit", 2, "--top", 3, "--pool", "role", "--method", "ig-input"],
-    ["scan", "france-en", "cow-en"],
-    ["select", "--top", 3, "--test", "japan-en", "--limit", 3],
-    ["activations", "Paris is a city.", "--neuron", "1:2"],
-    ["generate", "It is [MASK].", "--neuron", "1:2", "--scale", "0,5", "--limit", 3],
-    ["inspect", "1.2", "france-en"],
-    ["edit", "update", "moved", "france-en", "--to", "Rome", "--t", 0.1, "--limit", 8],
-    ["edit", "erase", "gone", "france-en", "--limit", 8],
-]
 
 
 @pytest.fixture
 def gpu(kattr, monkeypatch):
-    """The commands' worker computes on it, in this process. A workspace named `cpu` gets the CPU."""
-    simulation, loops = Simulation(), {}
-
-    def work(supervisor):
-        store = supervisor._store
-        while run := store.queue.next_run(["auto"]):
-            if store.folder.name == "cpu":
-                WorkLoop(store, 0, resolve_device("cpu")).work_on(run)
-                continue
-            with simulation:
-                loops.setdefault("only", WorkLoop(store, 0, resolve_device("auto"))).work_on(run)
-
-    monkeypatch.setattr(Supervisor, "revive", work)
-    return simulation
-
-
-def assert_same_rows(ours, theirs):
-    for row, expected in zip(ours["rows"], theirs["rows"], strict=True):
-        for key in expected.keys() - {"seconds"}:
-            value = expected[key]
-            assert row[key] == (pytest.approx(value, rel=1e-3, abs=1e-6) if isinstance(value, float) else value)
+    return work_on(Simulation(), monkeypatch)
 
 
 def test_it_catches_what_only_a_gpu_would():
