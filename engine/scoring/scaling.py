@@ -118,7 +118,8 @@ def finite(logits: Tensor) -> Tensor:
 
 def _skipped_prefixes(network: Network, queries: Sequence[Query]) -> list[SharedPrefix]:
     """Finds the long prefixes that need no pass for each row, since they are shared and nothing changes in them."""
-    if not isinstance(network, Decoder):
+    # In bfloat16 the two ways to run a row round so differently that their gap could pass for an effect.
+    if not isinstance(network, Decoder) or network.storage.rounds:
         return [_NO_PREFIX] * len(queries)
     return [
         prefix if prefix.group and min(query.moved or query.positions) >= prefix.length else _NO_PREFIX

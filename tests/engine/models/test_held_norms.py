@@ -16,6 +16,7 @@ from kattr.engine.scoring.reference import reference_scores
 from kattr.engine.scoring.rules.quadrature import fixed_rule
 from tests.support.accuracy import relative_error
 from tests.support.architectures import CHOICES, GEMMA_4, GEMMA_E4B, OLMO_3_ROPE, network_of
+from tests.support.loading import cramped, loaded
 from tests.support.patching import placed_query
 from tests.support.queries import attribute, by_hand, random_query, reference
 from tests.support.tiny import IMAGE_TOKEN, LAYERS, WIDTH, save_byte_level, tiny_architecture
@@ -57,8 +58,7 @@ def test_a_folder_in_bfloat16_is_scored_and_the_held_norm_is_announced(kattr, tm
 def test_weights_that_stay_in_bfloat16(tmp_path, kind, choices, path, precision, most):
     folder = saved_in_bfloat16(tmp_path, kind, choices)
     plain = AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32)
-    room = 3 * plain.num_parameters()
-    network = Checkpoint(folder, None).network(torch.device("cpu"), lambda *_: None, precision, lambda: room)
+    network = loaded(folder, [cramped(folder)], precision)
     assert network.value_vectors(0).dtype == torch.bfloat16
     assert isinstance(network, FastNetwork) == (path == "fast")
     query = random_query(0, causal=True, length=12)

@@ -8,6 +8,7 @@ import pytest
 import torch
 
 from kattr.engine.experiments import bench
+from kattr.engine.models import tuning
 from kattr.engine.models.batch import Batch
 from kattr.engine.models.checkpoint import Checkpoint
 from kattr.engine.scoring.methods import METHODS, methods_at_answer
@@ -121,6 +122,8 @@ def test_half_weights_travel_as_halves_and_give_float32s_scores(tmp_path, kind):
     query = random_query(0, causal=True)
     [[expected]] = attribute(Checkpoint(folder, None).network(torch.device("cpu"), lambda *_: None), [query], "gauss:2")
     with Simulation() as gpu:
+        tuning.exact_routine(CUDA, torch.bfloat16)  # The trial of its products uploads a weight too.
+        gpu.uploaded.clear()
         network = Checkpoint(folder, None).network(CUDA, lambda *_: None)
         assert gpu.uploaded[torch.float32] < gpu.uploaded[torch.bfloat16] / 100
         assert network.value_vectors(0).dtype == torch.float32
@@ -130,9 +133,8 @@ def test_half_weights_travel_as_halves_and_give_float32s_scores(tmp_path, kind):
 
 def test_no_pass_has_more_rows_than_attention_can_take(monkeypatch):
     monkeypatch.setattr(fast_paths, "MOST_ROWS", 7)
-    query = random_query(0, causal=True)
     with Simulation() as gpu:
-        attribute(network_of("gpt2", True, {}, "cuda"), [query], "gauss:12")
+        attribute(network_of("bert", False, {}, "cuda"), [random_query(0)], "gauss:12")
     assert gpu.most_attention_rows == 7
 
 

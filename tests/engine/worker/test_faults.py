@@ -13,7 +13,7 @@ from kattr.engine.records.runs import Request
 from kattr.engine.scoring.settings import Settings
 from kattr.engine.workspace.workspace import Workspace
 from kattr.prompts.items import Item, make_set
-from tests.support.paths import ROOT
+from tests.support.paths import ROOT, SIMULATED
 from tests.support.processes import KATTR, PATIENCE_SECONDS, Terminal, command, freeze, is_running, until
 from tests.support.tiny import save_tiny, tiny_architecture, vocabulary
 
@@ -149,7 +149,13 @@ def test_ctrl_c_in_an_import_or_an_export_leaves_nothing_half_done(workspace, ti
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="limits another process's memory")
-def test_a_worker_that_really_runs_out_of_memory_takes_smaller_steps(workspace, tmp_path):
+@pytest.mark.parametrize("is_misled", [False, True])
+def test_a_worker_keeps_within_its_limit_or_takes_smaller_steps_once_it_runs_out(
+    workspace, tmp_path, monkeypatch, is_misled
+):
+    if is_misled:
+        monkeypatch.setenv("PYTHONPATH", str(SIMULATED), prepend=os.pathsep)
+        monkeypatch.setenv("SIMULATED_FREE_MEMORY", str(10**10))
     wide = tiny_architecture(
         "bert", False, intermediate_size=2**15, vocab_size=len(vocabulary()), initializer_range=0.02
     )
@@ -161,5 +167,5 @@ def test_a_worker_that_really_runs_out_of_memory_takes_smaller_steps(workspace, 
     worker.rlimit(psutil.RLIMIT_AS, (worker.memory_info().vms + 150_000_000,) * 2)
     ran = json.loads(command("run", "france-en", "--model", model, "--rule", "gauss:12", "--json").stdout)
     assert (ran["computed"], ran["failed"]) == (8, 0)
-    assert "allocate memory" in (workspace.store.folder / "worker.log").read_text()
+    assert ("allocate memory" in (workspace.store.folder / "worker.log").read_text()) == is_misled
     assert_whole(workspace, 9)

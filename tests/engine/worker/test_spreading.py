@@ -54,10 +54,11 @@ def test_every_job_gives_what_one_device_gives(kattr, tiny, llama, tmp_path, mon
     assert ours and [each["score"] for each in ours] == pytest.approx([each["score"] for each in theirs], rel=1e-4)
     for arguments in EXPERIMENTS:
         arguments = ["agreement-causal" if causal and each == "agreement" else each for each in arguments]
-        arguments += loose if arguments[0] in ("intervene", "edit") else ["--json"]
+        arguments += loose if arguments[0] in ("intervene", "edit") and "--curve" not in arguments else ["--json"]
         ours, theirs = (kattr(*arguments, *where, model=model).json for where in places)
         assert ours["device"] == used and ours["rows"]
-        assert_same_rows(ours, theirs)
+        # The small cards take other batches, whose rounding a trace's small gap magnifies.
+        assert_same_rows(ours, theirs, noise=1e-5)
     kattr("edit", "save", "moved", tmp_path / "saved", model=model)
     assert probability(kattr, tmp_path / "saved") == pytest.approx(probability(kattr, "edit:moved"), rel=1e-4)
 

@@ -14,3 +14,8 @@ if "SIMULATED_GPU" in os.environ and any(word.startswith("kattr.engine.worker") 
 
     simulation = gpu.Simulation(**json.loads(os.environ["SIMULATED_GPU"]))
     simulation.__enter__()
+
+if "SIMULATED_FREE_MEMORY" in os.environ:
+    from kattr.engine.machine import limits
+
+    limits.free_memory = lambda: int(os.environ["SIMULATED_FREE_MEMORY"])
