@@ -19,6 +19,7 @@ from kattr.engine.models.query import Query, shared_length
 
 # For each layer, the keys and the values of some positions: [rows, heads, length, head size].
 KeysAndValues = list[tuple[Tensor, Tensor]]
+_TOKENS_AT_ONCE = 512  # of a shared prefix, since attention takes memory by the square of their number
 
 
 class _Prefix(NamedTuple):
@@ -89,10 +90,11 @@ class Decoder(FastNetwork):
         """Returns these tokens' keys and values, and computes only those that the latest prefix did not have."""
         known = shared_length([token_ids, self._kept.token_ids])
         layers = [(key[:, :, :known], value[:, :, :known]) for key, value in self._kept.layers] if known else []
-        if known < len(token_ids):
-            more = self._continued(layers, torch.tensor([token_ids[known:]], device=self.device))
-            layers = [_joined(*pair) for pair in zip(layers, more, strict=True)] if known else more
-            self._kept = _Prefix(token_ids, layers)
+        for first in range(known, len(token_ids), _TOKENS_AT_ONCE):
+            part = torch.tensor([token_ids[first : first + _TOKENS_AT_ONCE]], device=self.device)
+            more = self._continued(layers, part)
+            layers = [_joined(*pair) for pair in zip(layers, more, strict=True)] if layers else more
+            self._kept = _Prefix(token_ids[: first + _TOKENS_AT_ONCE], layers)
         return layers
 
     def _continued(self, earlier: KeysAndValues, token_ids: Tensor) -> KeysAndValues:

@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property, partial
-from typing import Any, Literal
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -53,7 +53,7 @@ class Network:
         self.logit_cap: float | None = None  # the bound of a soft cap on the logits
         self.storage = Storage()
         self._products: dict[nn.Module, dict[Routine | None, Product]] = {}
-        self._rough: tuple[str, ...] = ()
+        self._way_back: Routine | None = None  # if gradients go by another routine than the usual
 
     def is_worth_padding(self, rows: int, longest: int, length: int) -> bool:
         """The planner's rule for queries: whether to pad a batch's rows so that a longer one can join them."""
@@ -160,8 +160,7 @@ class Network:
 
     def linear(self, module: nn.Module, states: Tensor) -> Tensor:
         """Computes `module(states)` for a linear layer, by the machine's fastest product."""
-        up, back = (self.product(module, ROUNDED_ONEDNN if way in self._rough else None) for way in ("up", "back"))
-        return up(states, back)
+        return self.product(module)(states, self.product(module, self._way_back))
 
     def product(self, module: nn.Module, routine: Routine | None = None) -> Product:
         """Returns the module's product by this routine, or else by the one that its storage and its device allow."""
@@ -171,15 +170,18 @@ class Network:
         return found[routine]
 
     @contextmanager
-    def roughly(self, *ways: Literal["up", "back"]) -> Iterator[None]:
-        """Lets the passes that begin in this block round these ways' products to bfloat16, on a CPU where that pays."""
+    def rough_gradients(self) -> Iterator[None]:
+        """Lets the passes that begin in this block come back in bfloat16, on a CPU where that pays.
+
+        The way up stays exact, since rounding there would move the probability that weighs every gradient.
+        """
         has_copies = self.storage.tuned and self.storage.may_copy and not self.storage.rounds
         pays = has_copies and self.hidden >= _SMALLEST_ROUGH and rounded_routine(self.device) is ROUNDED_ONEDNN
-        self._rough = ways if pays else ()
+        self._way_back = ROUNDED_ONEDNN if pays else None
         try:
             yield
         finally:
-            self._rough = ()
+            self._way_back = None
 
     def _routine_for(self, module: nn.Module) -> Routine:
         weight = weight_of(module)

@@ -5,14 +5,14 @@ import os
 import resource
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
 import torch
 
 from kattr.engine.machine import limits
 from kattr.engine.machine.memory import SHARE_FOR_A_PASS
-from kattr.engine.models.fitting import Room
+from kattr.engine.models.fitting import Room, room_to_compute
 from kattr.engine.models.hub import Announce
 from kattr.engine.models.network import Network
 from kattr.engine.models.source import ModelSource
@@ -20,8 +20,15 @@ from kattr.engine.scoring.gpu_faults import recover
 
 _CPU_BUDGET_PER_THREAD = 4_500
 _LARGEST_GPU_BUDGET = 1_000_000
+_SMALL_PASS_BYTES = 10**9
+_ABOVE_THE_LEAST = 1.7
 _M_TRIM_THRESHOLD = -1
+_M_MMAP_THRESHOLD = -3
 _M_MMAP_MAX = -4
+# glibc would map each large tensor afresh, and faulting its pages in takes a seventh of the time.
+_FOR_COMPUTING = {_M_MMAP_MAX: 0, _M_TRIM_THRESHOLD: 2**30}
+# glibc cannot tell its settings. These are the ones that it reaches by itself in a process with large tensors.
+_AS_USUAL = {_M_MMAP_MAX: 65_536, _M_MMAP_THRESHOLD: 2**25, _M_TRIM_THRESHOLD: 2**26}
 
 
 @dataclass(frozen=True)
@@ -53,12 +60,14 @@ class Device:
 
     def budget(self, network: Network) -> int:
         """Returns how many token-layers a pass may keep for its backward pass."""
-        free = min(map(_free_bytes, network.devices))
-        fitting = int(SHARE_FOR_A_PASS * free / (4 * network.floats_per_token_layer))
+        bytes_each = 4 * network.floats_per_token_layer
+        fitting = int(SHARE_FOR_A_PASS * min(map(_free_bytes, network.devices)) / bytes_each)
         # Larger passes than these run no faster, and keep an urgent request waiting.
-        return min(
-            fitting, _LARGEST_GPU_BUDGET if self.is_gpu else _CPU_BUDGET_PER_THREAD * max(2, torch.get_num_threads())
-        )
+        if self.is_gpu:
+            return min(fitting, _LARGEST_GPU_BUDGET)
+        # A host kills what outgrows it, so there the peak stays near what the fit test asked for.
+        most_bytes = max(_SMALL_PASS_BYTES, _ABOVE_THE_LEAST * SHARE_FOR_A_PASS * room_to_compute(network))
+        return min(fitting, int(most_bytes / bytes_each), _CPU_BUDGET_PER_THREAD * max(2, torch.get_num_threads()))
 
     def release_memory(self) -> None:
         """Gives freed memory back to the system. glibc would keep it, and tensors of many shapes fragment it."""
@@ -102,7 +111,24 @@ def prepare_process() -> None:
     torch.backends.mkldnn.enabled = False  # type: ignore[assignment]
     for cache in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
         os.environ.setdefault(cache, "16")
-    # glibc would map each large tensor afresh, and faulting its pages in takes a seventh of the time.
+    _set_allocator(_FOR_COMPUTING)
+
+
+@contextmanager
+def prepared_for_a_while() -> Iterator[None]:
+    """Tunes a caller's process as a worker's is, until the block ends. Its threads stay as the caller set them."""
+    has_own_settings = any(name.startswith(("MALLOC_", "GLIBC_TUNABLES")) for name in os.environ)
+    was_enabled = torch.backends.mkldnn.enabled
+    torch.backends.mkldnn.enabled = False  # type: ignore[assignment]
+    _set_allocator({} if has_own_settings else _FOR_COMPUTING)
+    try:
+        yield
+    finally:
+        torch.backends.mkldnn.enabled = was_enabled
+        _set_allocator({} if has_own_settings else _AS_USUAL)
+
+
+def _set_allocator(options: dict[int, int]) -> None:
     if set_option := getattr(ctypes.CDLL(None), "mallopt", None):
-        set_option(_M_MMAP_MAX, 0)
-        set_option(_M_TRIM_THRESHOLD, 2**30)
+        for option, value in options.items():
+            set_option(option, value)

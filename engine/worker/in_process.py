@@ -10,7 +10,7 @@ from kattr.engine.machine.device_names import IN_PROCESS
 from kattr.engine.models.live import LiveModel
 from kattr.engine.models.precision import precision_restored
 from kattr.engine.records.runs import Run
-from kattr.engine.worker.devices import Device
+from kattr.engine.worker.devices import Device, prepared_for_a_while
 from kattr.engine.worker.executor import Executor
 from kattr.engine.worker.loop import WorkLoop
 from kattr.engine.workspace.supervisor import Supervisor, worker_version
@@ -40,7 +40,7 @@ def work_here(store: Store, run: Run, live: LiveModel, on_progress: Callable[[Ru
     executor.between_batches = between_batches
     loop = WorkLoop(store, worker_id, device, origin, executor)
     try:
-        with _torch_as_it_was():
+        with _torch_as_it_was(), prepared_for_a_while():
             while (run := store.runs.get(run.id)).active:
                 if not loop.work_on(run):
                     store.runs.fail(run, "A CUDA error has broken the GPU for this process. Restart Python.")

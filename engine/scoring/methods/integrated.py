@@ -27,7 +27,10 @@ def attribute(work: Work) -> Attributions:
         # No row is cheaper than an exact one, so `quick` has nothing to save.
         exact = exact_paths(network, work.batch(), work.objective, work.budget)
         return _attributions(exact, *auto_scores(exact, work.objective, work.rounding))
-    return _by_quick(work, network) if work.rule == QUICK else _by_anchor(work, network)
+    if work.rule == AUTO:
+        return _by_anchor(work, network)
+    with network.rough_gradients():
+        return _by_quick(work, network)
 
 
 def _by_anchor(work: Work, network: PostNormEncoder) -> Attributions:
@@ -38,15 +41,12 @@ def _by_anchor(work: Work, network: PostNormEncoder) -> Attributions:
 
 def _by_quick(work: Work, network: PostNormEncoder) -> Attributions:
     """Scores by the `quick` rule, which never runs the model with a layer zeroed and so gives no residual."""
-    # The clean pass gives the probabilities and ranks, so only its gradient may be rough.
-    with network.roughly("back"):
-        paths = exact_and_cheap_paths(network, work.batch(), work.objective, work.budget, _QUICK_COMPANIONS)
+    paths = exact_and_cheap_paths(network, work.batch(), work.objective, work.budget, _QUICK_COMPANIONS)
     lowest = round(_QUICK_FROZEN_FROM * network.layers)
     anchored = AnchoredPaths(paths, lowest, work.objective, anchors=None)
     # Lower down, the gap's error dwarfs that of the coarser rule.
     rules = [RADAU_2 if layer < network.layers / 2 else RADAU_3 for layer in range(network.layers)]
-    with network.roughly("up", "back"):
-        return _attributions(paths.exact, fixed_scores(anchored, work.objective, rules), None)
+    return _attributions(paths.exact, fixed_scores(anchored, work.objective, rules), None)
 
 
 def _by_fixed_rule(work: Work) -> Attributions:

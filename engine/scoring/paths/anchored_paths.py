@@ -17,7 +17,8 @@ from kattr.engine.scoring.paths.building import ExactAndCheapPaths
 from kattr.engine.scoring.paths.log_odds import LogOdds
 from kattr.engine.scoring.paths.points import Points, Samples, concatenated
 
-# This lowest share of the layers moves the final state so little that a shortlist is enough for their anchors.
+# This lowest share of the layers moves the final state so little that their anchors need only a shortlist, and a
+# rough gradient.
 _SHORTLISTED_ANCHORS = 2 / 3
 
 
@@ -88,7 +89,9 @@ class AnchoredPaths:
 
 def _full_samples(paths: ExactAndCheapPaths, points: Points) -> Samples:
     upper = int(np.searchsorted(points.layer, int(_SHORTLISTED_ANCHORS * len(paths.exact.clean.total))))
-    return concatenated([*paths.shortlisted.sample(points[:upper]), *paths.exact.sample(points[upper:])])
+    with paths.network.rough_gradients():
+        lower = [*paths.shortlisted.sample(points[:upper])]
+    return concatenated([*lower, *paths.exact.sample(points[upper:])])
 
 
 def _difference(exact: Samples, cheap: Samples, where: slice) -> Samples:

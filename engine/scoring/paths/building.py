@@ -25,6 +25,7 @@ def exact_paths(
 
 
 class ExactAndCheapPaths(NamedTuple):
+    network: Network
     exact: ModelPaths
     shortlisted: ModelPaths  # full rows, with a shortlist of words for their softmax
     frozen: ModelPaths  # frozen rows, with the same shortlist
@@ -43,4 +44,5 @@ def exact_and_cheap_paths(
         cheap_head = Head(objective, unembedding, shortlist.Shortlist(unembedding, states, logits, batch.answers))
     full = FastPaths(network, clean, logits, cheap_head, budget)
     frozen = clean_pass(network, *network.freeze(clean.projected, batch, companions))
-    return ExactAndCheapPaths(full.with_head(head), full, FastPaths(network, frozen, logits, cheap_head, budget))
+    cheap = FastPaths(network, frozen, logits, cheap_head, budget)
+    return ExactAndCheapPaths(network, full.with_head(head), full, cheap)

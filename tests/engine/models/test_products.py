@@ -100,7 +100,7 @@ def test_on_tensor_cores_half_weights_stay_half_and_give_float32s_scores(trial, 
     assert 0 < relative_error(found.scores, expected.scores) < 3e-4
 
 
-def test_quick_rounds_its_rows_but_not_its_probabilities_and_auto_rounds_nothing(monkeypatch):
+def test_rough_rows_move_the_scores_a_little_and_the_probabilities_not_at_all(monkeypatch):
     if not torch.ops.mkldnn._is_mkldnn_bf16_supported():
         pytest.skip("oneDNN has no bfloat16 on this CPU")
     monkeypatch.setattr(networks, "rounded_routine", lambda _device: ROUNDED_ONEDNN)
@@ -109,6 +109,7 @@ def test_quick_rounds_its_rows_but_not_its_probabilities_and_auto_rounds_nothing
     works = [Work(network, [random_query(0)], Probability(), rule, "float32", 9000) for rule in ("quick", "auto")]
     quick, auto = map(integrated.attribute, works)
     monkeypatch.setattr(networks, "_SMALLEST_ROUGH", 0)
-    rough_quick, later_auto = map(integrated.attribute, works)
+    rough_quick, rough_auto = map(integrated.attribute, works)
     assert 1e-4 < relative_error(rough_quick.scores.numpy(), quick.scores.numpy()) < 5e-2
-    assert torch.equal(rough_quick.logits, quick.logits) and torch.equal(later_auto.scores, auto.scores)
+    assert 0 < relative_error(rough_auto.scores.numpy(), auto.scores.numpy()) < 1e-2
+    assert torch.equal(rough_quick.logits, quick.logits) and torch.equal(rough_auto.change, auto.change)

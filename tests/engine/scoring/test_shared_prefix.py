@@ -44,7 +44,8 @@ def count_tokens(network, monkeypatch):
 
 
 @pytest.mark.parametrize(("kind", "choices"), DECODERS)
-def test_scores_are_the_formulas_whatever_was_kept_from_the_batch_before(kind, choices):
+def test_scores_are_the_formulas_whatever_was_kept_from_the_batch_before(monkeypatch, kind, choices):
+    monkeypatch.setattr("kattr.engine.models.decoder._TOKENS_AT_ONCE", 5)
     network = network_of(kind, True, choices)
     prefix = tokens(0, 12)
     # The kept prefix is in turn absent, longer, shorter, different from its middle on, and not shared at all.
