@@ -39,7 +39,8 @@ def measure(layers: int, count: int, device: str) -> None:
     seconds = run.seconds / run.computed
     print(f"auto: {seconds:.3g} s a prompt, or {1 / seconds:.3g} a second")
     if layers != _ALL_LAYERS:
-        print(f"for {_ALL_LAYERS} layers that implies at most {seconds * _work(_ALL_LAYERS) / _work(layers):.3g} s a prompt")
+        implied = seconds * _work(_ALL_LAYERS) / _work(layers)
+        print(f"for {_ALL_LAYERS} layers that implies at most {implied:.3g} s a prompt")
 
 
 def _work(layers: int) -> float:

@@ -14,6 +14,7 @@ from kattr_tui.text import cell_text, fitted, wrapped
 
 _NARROWEST_TEXT = 20
 _NARROWEST_PROMPT = 28
+_WIDEST_PROMPT = 160  # One with examples may run to pages, and differs from its neighbours only near the answer.
 _WIDEST_HEADER = 22  # for a column of numbers
 _SHORTEST_BAR = 4
 _LONGEST_BAR = 14
@@ -24,6 +25,8 @@ class TextColumn:
         self._format = column_format
         self._header = printable(column_format.header)
         self.wanted = max(cell_len(text) for text in (self._header, *map(self._text, sample)))
+        if column_format.style == "prompt":
+            self.wanted = min(self.wanted, _WIDEST_PROMPT)
         self.least = min(self.wanted, _NARROWEST_PROMPT if column_format.style == "prompt" else _NARROWEST_TEXT)
 
     def header(self, width: int) -> Text:

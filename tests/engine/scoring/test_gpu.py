@@ -3,12 +3,14 @@
 import pytest
 import torch
 
+from kattr.engine.models.fitting import Room
 from kattr.engine.scoring.methods import METHODS
 from kattr.engine.scoring.paths import shortlist
 from kattr.engine.scoring.settings import Settings
 from kattr.engine.workspace.workspace import Workspace
 from tests.support.accuracy import relative_error
-from tests.support.architectures import FAST, PLAIN, network_of
+from tests.support.architectures import FAST, GROUPED, PLAIN, network_of
+from tests.support.loading import cramped, loaded, save_as
 from tests.support.queries import attribute, random_query
 
 pytestmark = [pytest.mark.gpu, pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")]
@@ -37,6 +39,22 @@ def test_frozen_rows_and_shortlists(monkeypatch, rule):
     gpu, cpu = (attribute(network_of("bert", False, {}, device), queries, rule) for device in ("cuda", "cpu"))
     for a, b in zip(gpu, cpu, strict=True):
         assert relative_error(a[1].scores, b[1].scores) < 5e-3  # rounding may change where auto refines
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16, torch.float16])
+def test_the_cards_own_products_on_one_card_and_on_all(tmp_path, dtype):
+    folder = save_as(tmp_path, "llama", True, dtype, intermediate_size=192, **GROUPED)
+    queries = [random_query(seed, 2, causal=True) for seed in range(3)]
+    expected = attribute(loaded(folder), queries, "gauss:4")
+    cards = [torch.device("cuda", index) for index in range(torch.cuda.device_count())]
+    choices = [[Room(cards[0], 10**10)]]
+    if len(cards) > 1:
+        choices.append([cramped(folder, 0.7 * dtype.itemsize, card) for card in cards])
+    for rooms in choices:
+        network = loaded(folder, rooms)
+        assert (len(network.devices) > 1) == (len(rooms) > 1)
+        for [a], [b] in zip(attribute(network, queries, "gauss:4"), expected, strict=True):
+            assert relative_error(a.scores, b.scores) < 3e-4
 
 
 @pytest.mark.parametrize(("precision", "tolerance"), [("float32", 1e-2), ("tf32", 5e-2), ("bfloat16", 0.5)])
