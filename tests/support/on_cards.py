@@ -41,8 +41,8 @@ def work_on(simulation, monkeypatch):
     return simulation
 
 
-def assert_same_rows(ours, theirs, noise=1e-6):
+def assert_same_rows(ours, theirs):
     for row, expected in zip(ours["rows"], theirs["rows"], strict=True):
         for key in expected.keys() - {"seconds"}:
             value = expected[key]
-            assert row[key] == (pytest.approx(value, rel=1e-3, abs=noise) if isinstance(value, float) else value)
+            assert row[key] == (pytest.approx(value, rel=1e-3, abs=1e-6) if isinstance(value, float) else value)

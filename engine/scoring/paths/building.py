@@ -1,6 +1,6 @@
 """Makes the clean pass, and builds from it the paths that a model allows."""
 
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from kattr.engine.models.batch import Batch
 from kattr.engine.models.network import FastNetwork, Network
@@ -24,7 +24,8 @@ def exact_paths(
     return FastPaths(network, clean, head.logits(clean.states.detach()), head, budget)
 
 
-class ExactAndCheapPaths(NamedTuple):
+@dataclass(frozen=True)
+class ExactAndCheapPaths:
     network: Network
     exact: ModelPaths
     shortlisted: ModelPaths  # full rows, with a shortlist of words for their softmax

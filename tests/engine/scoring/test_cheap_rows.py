@@ -95,7 +95,8 @@ def frozen_by_hooks(model, query, layer, alpha):
 def test_frozen_rows_equal_plain_hooks_that_hold_the_other_positions(network, pieces):
     queries = [random_query(seed, pieces) for seed in range(3)]
     points = Points.on_every_path(LAYERS, len(queries), np.array([0.0, 0.4]))
-    exact, _, frozen = (sample_all(paths, points) for paths in paths_of(network, queries))
+    paths = paths_of(network, queries)
+    exact, frozen = sample_all(paths.exact, points), sample_all(paths.frozen, points)
     for row, (layer, prompt, alpha) in enumerate(zip(points.layer, points.prompt, points.alpha, strict=True)):
         total, rates = frozen_by_hooks(network.model, queries[prompt], layer, alpha)
         assert frozen.total[row, 0].item() == pytest.approx(total, abs=1e-4)
@@ -107,7 +108,8 @@ def test_frozen_rows_equal_plain_hooks_that_hold_the_other_positions(network, pi
 def test_with_every_position_as_a_companion_a_frozen_row_is_exact(kind):
     queries = [random_query(seed, 2, 2) for seed in range(4)]
     points = Points.on_every_path(LAYERS, len(queries), np.array([0.2]))
-    exact, _, frozen = (sample_all(paths, points) for paths in paths_of(network_of(kind, False, {}), queries, 20))
+    paths = paths_of(network_of(kind, False, {}), queries, 20)
+    exact, frozen = sample_all(paths.exact, points), sample_all(paths.frozen, points)
     assert relative_error(frozen.rates.numpy(), exact.rates.numpy()) < 1e-4
 
 

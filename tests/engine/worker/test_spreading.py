@@ -39,6 +39,8 @@ def llama(tmp_path):
 
 @pytest.mark.parametrize(("causal", "cards", "share"), [(True, 3, 0.5), (False, 2, 0.8)])
 def test_every_job_gives_what_one_device_gives(kattr, tiny, llama, tmp_path, monkeypatch, causal, cards, share):
+    # Other batches and a CPU's own routines round otherwise, which a trace's small gap magnifies.
+    monkeypatch.setattr("kattr.engine.worker.devices.Device.budget", lambda *_: 200)
     monkeypatch.setattr("kattr.engine.models.post_norm._SHORT_ROW", 0)
     monkeypatch.setattr("kattr.engine.models.tuning._may_use_onednn", lambda: False)
     model = llama if causal else tiny
@@ -57,8 +59,7 @@ def test_every_job_gives_what_one_device_gives(kattr, tiny, llama, tmp_path, mon
         arguments += loose if arguments[0] in ("intervene", "edit") and "--curve" not in arguments else ["--json"]
         ours, theirs = (kattr(*arguments, *where, model=model).json for where in places)
         assert ours["device"] == used and ours["rows"]
-        # The small cards take other batches, whose rounding a trace's small gap magnifies.
-        assert_same_rows(ours, theirs, noise=1e-5)
+        assert_same_rows(ours, theirs)
     kattr("edit", "save", "moved", tmp_path / "saved", model=model)
     assert probability(kattr, tmp_path / "saved") == pytest.approx(probability(kattr, "edit:moved"), rel=1e-4)
 
