@@ -57,7 +57,7 @@ def _things_taken_by(job: Job[Any]) -> str:
     """Returns the pages of the menu on which a job belongs, going by its fields."""
     fields = job.spec.fields().values()
     neurons = [each for each in fields if each.type == Neurons]
-    needs_neurons = any(each.is_required for each in neurons)
+    needs_neurons = any(each.is_required or each.option.usual for each in neurons)
     things = []
     if not needs_neurons and any(each.type in (Sets, Texts) and each.option.argument for each in fields):
         things.append("Set")
@@ -99,7 +99,7 @@ ACTIONS = (
     Action("sets.template", "Build a set from templates", "More"),
     Action("sets.edit", "Rename or describe: the set, or change its tags", "Set", "e", "edit"),
     Action("sets.editor", "Open in $EDITOR", "Set"),
-    Action("sets.parts", "Filter or split: by a field, or by what the model knows", "Set"),
+    Action("sets.parts", "Filter or split: by a field, or by what the model knows or replies", "Set"),
     Action("sets.twins", "Make twins: in a copy, by swapping the facts' subjects", "Set"),
     Action("sets.export", "Export the set", "Set"),
     Action("sets.duplicate", "Duplicate or keep: the set, also one of a past run", "Set"),
@@ -178,6 +178,7 @@ ACTIONS = (
     Action("groups.pick", "Pick its neurons: to test or steer", "Group", "enter", "pick"),
     Action("groups.note", "Change its notes", "Group"),
     Action("groups.export", "Export the group: as CSV, or as a mask", "Group"),
+    Action("groups.save", "Save the model as a folder: with these neurons zeroed or scaled", "Group"),
     Action("groups.delete", "Delete the group", "Group", "d", "delete"),
 )
 BY_ID = {action.id: action for action in ACTIONS}

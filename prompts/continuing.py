@@ -34,7 +34,7 @@ def gap_before_answer(typed: str, answer: str) -> str:
         return ""
     # Digits, quotes and ASCII punctuation serve every script, so the last letter decides for them.
     last_letter = next((character for character in reversed(text) if character.isalpha()), "")
-    return "" if _is_unspaced(text[-1]) or _is_unspaced(last_letter) else " "
+    return "" if is_unspaced(text[-1]) or is_unspaced(last_letter) else " "
 
 
 def _is_joined(text: str, answer: str) -> bool:
@@ -80,8 +80,8 @@ def _last_one_closes(text: str, marks: list[re.Match[str]]) -> bool:
 
 
 def _is_in_word(character: str) -> bool:
-    return character.isalnum() and not _is_unspaced(character)
+    return character.isalnum() and not is_unspaced(character)
 
 
-def _is_unspaced(character: str) -> bool:
+def is_unspaced(character: str) -> bool:
     return bool(character) and unicodedata.name(character, "").startswith(_UNSPACED)

@@ -4,10 +4,12 @@ import re
 import shlex
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
+from typing import Any
 
 from kattr.prompts.continuing import gap_before_answer
 from kattr.prompts.errors import KattrError
+from kattr.prompts.forms import MOST_FORMS, as_cell, listed_values
 from kattr.prompts.values import spelled
 
 MASK = "[MASK]"
@@ -50,10 +52,38 @@ class Item:
     fact: str = ""
     construction: str = ""
     twin: str = ""  # a counterfactual prompt, whose answer is the foil
+    aliases: tuple[str, ...] = ()  # other answers that are right
+    foils: tuple[str, ...] = ()  # Only a plain pair has a `foil`. Any other item has its wrong answers here.
 
-    def given(self) -> dict[str, str | int]:
+    def given(self) -> dict[str, str | int | list[str]]:
         """The fields that have a value."""
-        return {name: value for name in ITEM_FIELDS if (value := getattr(self, name)) not in ("", None)}
+        values = {name: value for name in ITEM_FIELDS if (value := getattr(self, name)) not in ("", None, ())}
+        return values | {name: list(values[name]) for name in LIST_FIELDS if name in values}
+
+    def cells(self) -> dict[str, str]:
+        """The fields that have a value, each as a text that reads back as that value."""
+        return {name: as_cell(each) if isinstance(each, list) else str(each) for name, each in self.given().items()}
+
+    @property
+    def right_forms(self) -> tuple[str, ...]:
+        return self.target, *self.aliases
+
+    @property
+    def wrong_forms(self) -> tuple[str, ...]:
+        return (self.foil,) if self.foil else self.foils
+
+    @property
+    def has_several_forms(self) -> bool:
+        """Whether it has more forms than a target and one foil."""
+        return bool(self.aliases or self.foils)
+
+    def with_forms(self, aliases: Sequence[str], foils: Sequence[str]) -> "Item":
+        """Returns the item with these aliases and foils, in the one way that an item holds them."""
+        aliases = tuple(each for each in dict.fromkeys(aliases) if each != self.target)
+        foils = tuple(dict.fromkeys(foils))
+        if len(foils) == 1 and not aliases:
+            return replace(self, aliases=(), foil=foils[0], foils=())
+        return replace(self, aliases=aliases, foil="", foils=foils)
 
     @property
     def is_grammar(self) -> bool:
@@ -86,6 +116,8 @@ class Item:
 
 
 ITEM_FIELDS = tuple(field.name for field in fields(Item))
+LIST_FIELDS = ("aliases", "foils")
+_TEXT_FIELDS = tuple(name for name in ITEM_FIELDS if name not in LIST_FIELDS)
 # What the cells of a row stand for, if it has no names.
 ROW_FIELDS = ("prompt", "target", "foil", "twin")
 
@@ -127,7 +159,10 @@ def ends_in_answer(prompt: str) -> bool:
 
 def make_item(values: Mapping[str, object], continues: Continues = never) -> Item:
     """An item from loosely typed values, with its mask in the standard spelling."""
-    text = {name: as_text(name, value) for name in ITEM_FIELDS if (value := values.get(name)) is not None}
+    values, aliases, foils = _with_lists_apart(values)
+    text: dict[str, Any] = {
+        name: as_text(name, value) for name in _TEXT_FIELDS if (value := values.get(name)) is not None
+    }
     for required in ("prompt", "target"):
         if not text.get(required):
             raise KattrError(f"the {required} is missing")
@@ -140,7 +175,31 @@ def make_item(values: Mapping[str, object], continues: Continues = never) -> Ite
     if text.get("foil") == text["target"]:
         raise KattrError("the foil is the same as the target; it should be the wrong form")
     attractors = _count(text.pop("attractors", ""))
-    return Item(**text, attractors=attractors)
+    item = Item(**text, attractors=attractors)
+    return _with_checked_forms(item, aliases, foils) if aliases or foils else item
+
+
+def _with_lists_apart(values: Mapping[str, object]) -> tuple[Mapping[str, object], list[object], list[object]]:
+    """Returns the values with one target and at most one foil, and then the aliases and the other foils."""
+    aliases, foils = (listed_values(name, values[name]) if name in values else [] for name in LIST_FIELDS)
+    if isinstance(values.get("target"), list | tuple):
+        target, *others = listed_values("target", values["target"]) or [None]
+        values = {**values, "target": target}
+        aliases = others + aliases
+    if isinstance(values.get("foil"), list | tuple):
+        foils = listed_values("foil", values["foil"]) + foils
+        values = {**values, "foil": None}
+    return values, aliases, foils
+
+
+def _with_checked_forms(item: Item, aliases: Sequence[object], foils: Sequence[object]) -> Item:
+    if len(aliases) + len(foils) > MOST_FORMS:
+        raise KattrError(f"it has {len(aliases) + len(foils):,} aliases and foils; the limit is {MOST_FORMS:,}")
+    right = [text for each in aliases if (text := as_text("alias", each))]
+    wrong = [text for each in (item.foil, *foils) if (text := as_text("foil", each))]
+    if both := next((each for each in (item.target, *right) if each in wrong), None):
+        raise KattrError(f"'{both}' is given both as a right answer and as a foil")
+    return item.with_forms(right, wrong)
 
 
 def make_set(

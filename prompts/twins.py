@@ -56,7 +56,9 @@ def find_twins(items: Sequence[Item], seed: int, count: Count) -> list[Twin | No
 def twinned(items: Sequence[Item], twins: Sequence[Twin | None]) -> list[Item]:
     """The items get their new twins, and those that are still without one are left out."""
     pairs = zip(items, twins, strict=True)
-    changed = (replace(item, twin=twin[0], foil=twin[1]) if twin else item for item, twin in pairs)
+    changed = (
+        replace(item, twin=twin[0]).with_forms(item.aliases, [twin[1]]) if twin else item for item, twin in pairs
+    )
     return [item for item in changed if item.twin]
 
 

@@ -12,9 +12,9 @@ from kattr.engine.analysis.scored import are_imprecise
 from kattr.engine.records.models import Scope
 from kattr.engine.records.results import FLOATS
 from kattr.engine.records.sets import StoredSet
-from kattr.prompts.items import ITEM_FIELDS, Item
+from kattr.prompts.items import ITEM_FIELDS
 from kattr.store.database import Database
-from kattr.store.lists import Lists
+from kattr.store.lists import Lists, item_in
 from kattr.store.results import FIRST_ANSWER, FOIL_ANSWER, scored_in
 
 _HAS_DENSE = "EXISTS (SELECT 1 FROM dense_scores WHERE result = {}.id)"
@@ -25,7 +25,7 @@ _COLUMNS = {
     "top_neurons": "t.top_neurons",
     "top_scores": "t.top_scores",
     "foil_top_scores": f"CASE WHEN f.id IS NULL OR {_HAS_DENSE.format('f')} THEN x'' ELSE f.top_scores END",
-    "known": "ifnull(t.log_probability > f.log_probability, t.rank = 1)",
+    "known": "coalesce(json_extract(t.choice, '$.is_right'), t.log_probability > f.log_probability, t.rank = 1)",
     "indistinct": "t.tokens IS f.tokens",
     "token_warnings": "tl.warnings || t.warning || ifnull(fl.warnings || f.warning, '') "
     "|| ifnull(json_extract(t.contrasted_with, '$.warning'), '') != ''",
@@ -53,11 +53,13 @@ def read_page(db: Database, scope: Scope, stored: StoredSet, positions: range) -
 
     flags: dict[str, object] = {name: found[name] for name in ("known", "indistinct", "token_warnings")}
     if scope.contrasts:  # SQLite's JSON may round a number, which would break a tie
-        foils = [json.loads(each)["log_probability"] for each in found["contrasted_with"]]
-        flags["known"] = np.greater(found["log_probability"], foils)
+        rows_of_flag = zip(found["known"], found["log_probability"], found["contrasted_with"], strict=True)
+        flags["known"] = [
+            own > json.loads(foil)["log_probability"] if foil else known for known, own, foil in rows_of_flag
+        ]
     flags["dense"] = np.logical_and(found["target_is_dense"], [not each for each in found["foil_top_scores"]])
     unmeasured = bytes(FLOATS.itemsize * scope.model.layers)
     residuals = np.frombuffer(b"".join([each or unmeasured for each in found["residuals"]]), FLOATS)
     flags["imprecise"] = are_imprecise(residuals.reshape(-1, scope.model.layers))
-    items = map(Item, *columns[len(_COLUMNS) :])  # a list of them would keep the garbage collector busy
+    items = (item_in(row[len(_COLUMNS) :]) for row in rows)  # a list of them would keep the garbage collector busy
     return Page(found["position"], items, flags, *(found[name] for name in Page._fields[3:]))

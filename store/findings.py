@@ -1,10 +1,10 @@
 """What experiments found, a step at a time, so that an interrupted one goes on where it stopped."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
-from kattr.engine.records.models import Scope
+from kattr.engine.records.models import Model, Scope
 from kattr.engine.records.runs import Run
 from kattr.store.database import Database
 from kattr.store.models import Models
@@ -48,6 +48,15 @@ class Findings:
         for step, record in enumerate(records):
             self.add(run, step, record, 0)
         self._db.change("UPDATE runs SET finished = ? WHERE id = ?", [run.finished, run.id])
+
+    def finished(self, kind: str, model: Model) -> Iterator[Run]:
+        """Yields the model's finished experiments of a kind, newest first."""
+        rows = self._db.all(
+            "SELECT runs.id FROM runs JOIN scopes ON scopes.id = scope "
+            "WHERE kind = ? AND state = 'done' AND scopes.model = ? ORDER BY runs.id DESC",
+            [kind, model.identity],
+        )
+        return (self._runs.get(row[0]) for row in rows)
 
     def latest(self, kind: str, scope: Scope, lists: Sequence[int]) -> Run | None:
         """Returns the newest experiment of a kind on exactly these lists that has findings and has not failed."""

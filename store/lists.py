@@ -5,13 +5,26 @@ from collections.abc import Iterable, Mapping, Sequence
 from operator import attrgetter
 from typing import Any
 
-from kattr.prompts.items import ITEM_FIELDS, Item
+from kattr.engine.records.models import forms_in, forms_text
+from kattr.prompts.items import ITEM_FIELDS, LIST_FIELDS, Item
 from kattr.store.database import Database
 
 ITEM_COLUMNS = ", ".join(ITEM_FIELDS)
-_item_values = attrgetter(*ITEM_FIELDS)
+_plain_values = attrgetter(*ITEM_FIELDS[: -len(LIST_FIELDS)])
 # A copy of a shorter list takes too little room to matter.
 _SHORTEST_THINNED = 1000
+
+
+def item_in(row: Sequence[Any]) -> Item:
+    """Reads a row of `ITEM_COLUMNS`."""
+    *plain, aliases, foils = row
+    if aliases or foils:
+        plain += [forms_in(aliases), forms_in(foils)]
+    return Item(*plain)
+
+
+def _item_values(item: Item) -> tuple[Any, ...]:
+    return *_plain_values(item), forms_text(item.aliases), forms_text(item.foils)
 
 
 class Lists:
@@ -27,9 +40,8 @@ class Lists:
     def items(self, list_id: int, positions: Sequence[int] | None = None) -> list[Item]:
         wanted = "" if positions is None else "AND position IN (SELECT value FROM json_each(:positions))"
         sql = f"SELECT {ITEM_COLUMNS} FROM items WHERE list = :list {wanted} ORDER BY position"
-        return [
-            Item(*row) for row in self.query(sql, {"list": list_id, "positions": json.dumps(list(positions or ()))})
-        ]
+        rows = self.query(sql, {"list": list_id, "positions": json.dumps(list(positions or ()))})
+        return [item_in(row) for row in rows]
 
     def query(self, sql: str, bindings: Mapping[str, Any]) -> list[Any]:
         """Reads the items of `:list`. Its caller may hold a set from before an edit, whose list is thinned now."""

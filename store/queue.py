@@ -9,6 +9,7 @@ from kattr.engine.records.results import SUMMARY_BYTES, Result
 from kattr.engine.records.runs import Run
 from kattr.prompts.items import Item
 from kattr.store.database import Database
+from kattr.store.lists import ITEM_COLUMNS, item_in
 from kattr.store.results import Lookup, Results
 from kattr.store.runs import IS_ACTIVE, Runs
 
@@ -24,7 +25,7 @@ _AMONG = "id IN (SELECT value FROM json_each(?))"
 @dataclass(frozen=True)
 class Task:
     id: int
-    item: Item  # with only the fields that decide its results
+    item: Item
 
 
 @dataclass(frozen=True)
@@ -72,8 +73,8 @@ class Queue:
         with self._db.writing():
             # The rows come as one JSON value, since fetching each row would wait for the GIL.
             found = self._db.value(
-                "SELECT json_group_array(json_array(deaths, id, twin, prompt, target, foil, subject)) FROM ("
-                "SELECT deaths, t.id, twin, prompt, target, foil, subject "
+                f"SELECT json_group_array(json_array(deaths, id, {ITEM_COLUMNS})) FROM ("
+                f"SELECT deaths, t.id, {ITEM_COLUMNS} "
                 "FROM tasks t JOIN run_sets s ON s.id = run_set "
                 "JOIN items i ON i.list = s.list AND i.position = t.position "
                 f"WHERE t.run = ? AND {_WAITING} AND (SELECT {IS_ACTIVE} FROM runs WHERE id = t.run) "
@@ -82,10 +83,7 @@ class Queue:
             )
             rows = sorted(json.loads(found))
             rows = [row for row in rows if row[0] < DEATHS_BEFORE_ISOLATION] or ([] if ahead else rows[:1])
-            tasks = [
-                Task(number, Item(prompt, target, foil, subject, twin=twin))
-                for _, number, twin, prompt, target, foil, subject in rows
-            ]
+            tasks = [Task(row[1], item_in(row[2:])) for row in rows]
             self._db.change(f"UPDATE tasks SET worker = ? WHERE {_AMONG}", [worker_id, _ids(tasks)])
         return tasks
 

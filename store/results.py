@@ -9,13 +9,13 @@ import numpy as np
 
 from kattr.engine.records.inputs import ModelInput
 from kattr.engine.records.models import Scope
-from kattr.engine.records.results import FLOATS, INDICES, Guess, Prediction, Result, Summary
+from kattr.engine.records.results import FLOATS, INDICES, Choice, Guess, Prediction, Result, Summary
 from kattr.engine.records.sets import StoredSet
 from kattr.engine.records.token_scores import TokenScores
 from kattr.prompts.errors import KattrError
 from kattr.prompts.items import ITEM_FIELDS, Item
 from kattr.store.database import Database
-from kattr.store.lists import ITEM_COLUMNS, Lists
+from kattr.store.lists import ITEM_COLUMNS, Lists, item_in
 from kattr.store.models import Models
 
 SCORES_REMOVED = "These scores were removed from the workspace. Run their set again."
@@ -25,12 +25,16 @@ _ANSWER_IS_SCORED = """EXISTS (
 )"""
 # `lookup_answers` in SQL, for a row of `items`.
 _CONTRASTED = "length(target) || ':' || target || foil"
+_SEVERAL = "char(10) || aliases || char(10) || foils || char(10) || target"
 _CONTEXT = "length(twin) || ':' || twin || length(subject) || ':' || subject"
 _CONTEXT_IF_ANY = f"CASE WHEN :by_token THEN {_CONTEXT} ELSE '' END"
-FIRST_ANSWER = f"{_CONTEXT_IF_ANY} || CASE WHEN :contrasts THEN {_CONTRASTED} ELSE target END"
+FIRST_ANSWER = (
+    f"{_CONTEXT_IF_ANY} || CASE WHEN aliases != '' OR foils != '' THEN {_SEVERAL} "
+    f"WHEN :contrasts THEN {_CONTRASTED} ELSE target END"
+)
 FOIL_ANSWER = f"{_CONTEXT_IF_ANY} || foil"
 EVERY_ANSWER = ", ".join(
-    f"{context}{answer}" for context in ("", f"{_CONTEXT} || ") for answer in ("target", "foil", _CONTRASTED)
+    f"{context}{answer}" for context in ("", f"{_CONTEXT} || ") for answer in ("target", "foil", _CONTRASTED, _SEVERAL)
 )
 # True for a row of `items` that has all its results. It takes the parameters that `scored_in` gives.
 ITEM_IS_SCORED = (
@@ -39,7 +43,7 @@ ITEM_IS_SCORED = (
 )
 _RESULT_COLUMNS = (
     "key, log_probability, logit, rank, tokens, predictions, residuals, statistics, top_neurons, top_scores, "
-    "contrasted_with, warning"
+    "contrasted_with, warning, choice"
 )
 _SUMMARY = "results.*, warnings, EXISTS (SELECT 1 FROM dense_scores d WHERE d.result = results.id) AS dense"
 
@@ -157,12 +161,12 @@ class Results:
             f"AND answer = {FIRST_ANSWER} AND results.id = l.result AND instr(top_neurons, :neuron) ORDER BY position",
             _of(scope, stored) | {"neuron": np.array(neuron, INDICES).tobytes()},
         )
-        found = ((Item(*row[: len(ITEM_FIELDS)]), _summary(row)) for row in rows)
+        found = ((item_in(row[: len(ITEM_FIELDS)]), _summary(row)) for row in rows)
         return [pair for pair in found if neuron in pair[1].top_neurons]  # the bytes may have straddled two numbers
 
     def scored_items(self, scope: Scope | None, stored: StoredSet) -> list[Item]:
         sql = f"SELECT {ITEM_COLUMNS} FROM items WHERE list = :list AND {ITEM_IS_SCORED} ORDER BY position"
-        return [Item(*row) for row in self._lists.query(sql, _of(scope, stored))]
+        return [item_in(row) for row in self._lists.query(sql, _of(scope, stored))]
 
     def missing(self, scope: Scope | None, stored: StoredSet, dense: bool) -> list[int]:
         """The positions of the items that are still to score."""
@@ -172,7 +176,7 @@ class Results:
 
     def count_missing(self, scope: Scope | None, stored: StoredSet, dense: bool = False) -> tuple[int, int]:
         """How many items are still to score, and how many of those have a foil."""
-        sql = f"SELECT count(*), total(foil != '') {_still_to_score(scope)}"
+        sql = f"SELECT count(*), total(foil != '' OR foils != '') {_still_to_score(scope)}"
         [(items, foils)] = self._lists.query(sql, _of(scope, stored, dense))
         return items, int(foils)
 
@@ -219,6 +223,7 @@ def _columns(summary: Summary) -> tuple[Any, ...]:
         _floats(summary.top_scores),
         summary.foil and json.dumps(summary.foil.record()),
         summary.warning,
+        summary.choice and json.dumps(vars(summary.choice)),
     )
 
 
@@ -237,5 +242,6 @@ def _summary(row: Any) -> Summary:
         top_scores=np.frombuffer(row["top_scores"], FLOATS),
         dense=bool(row["dense"]),
         foil=row["contrasted_with"] and Guess.from_record(json.loads(row["contrasted_with"])),
+        choice=row["choice"] and Choice(**json.loads(row["choice"])),
         token_warnings=tuple(row["warnings"].splitlines()),
     )

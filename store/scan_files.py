@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from kattr.engine.records.inputs import Chat
 from kattr.engine.records.models import Model
 from kattr.engine.records.runs import Run
 from kattr.engine.records.scans import Corpus, Tally
@@ -33,11 +34,11 @@ class ScanFiles:
         self._db = db
         self._folder = db.folder / "scans"
 
-    def add(self, texts: Iterable[GroupedText]) -> Corpus:
+    def add(self, texts: Iterable[GroupedText], replies: bool = False, chat: Chat | None = None) -> Corpus:
         """Writes a line for each text, with its group's number. Names that differ only in letter case are one group."""
         self._folder.mkdir(mode=0o700, exist_ok=True)
         groups: dict[str, tuple[int, str]] = {}
-        digest = hashlib.sha256()
+        digest = hashlib.sha256(repr(chat).encode() if replies else b"")
         count = size = text_bytes = 0
         draft = self._folder / f"{uuid.uuid4().hex}{_DRAFT}"
         try:
@@ -52,7 +53,8 @@ class ScanFiles:
                     _check_limits(text_bytes, len(groups))
             if not count:
                 raise KattrError("There is no text to scan.")
-            corpus = Corpus(digest.hexdigest()[:32], size, count, tuple(name for _, name in groups.values()))
+            names = tuple(name for _, name in groups.values())
+            corpus = Corpus(digest.hexdigest()[:32], size, count, names, replies, chat)
             draft.replace(self._texts_file(corpus))
         finally:
             draft.unlink(missing_ok=True)

@@ -174,6 +174,15 @@ CREATE TABLE neuron_groups (
 )
 """
 
+_FORMAT_8 = """
+-- Each is a JSON list, or empty.
+ALTER TABLE items ADD COLUMN aliases TEXT NOT NULL DEFAULT '';
+ALTER TABLE items ADD COLUMN foils TEXT NOT NULL DEFAULT '';
+
+-- What the model makes of an item's several forms, as JSON.
+ALTER TABLE results ADD COLUMN choice TEXT
+"""
+
 
 @migrations(name="001_first_format")
 def _first_format(db: Database) -> None:
@@ -223,6 +232,11 @@ def _joins_and_signs(db: Database) -> None:
     for model in models.values():
         if model.may_be_gated:
             db.execute("DELETE FROM words WHERE model = ?", [model.identity])
+
+
+@migrations(name="008_several_forms")
+def _several_forms(db: Database) -> None:
+    _execute(db, _FORMAT_8)
 
 
 def _execute(db: Database, script: str) -> None:

@@ -11,7 +11,7 @@ from kattr.prompts.items import ITEM_FIELDS, MAX_ITEMS, MAX_NAME_LENGTH, Item, P
 from kattr.prompts.names import composed, is_visible
 from kattr.store.changes import Changes
 from kattr.store.database import Database
-from kattr.store.lists import ITEM_COLUMNS, Lists
+from kattr.store.lists import ITEM_COLUMNS, Lists, item_in
 
 _STAMP = "SELECT group_concat(json_array(id, name, kind, description, tags, list)) FROM sets"
 
@@ -47,7 +47,7 @@ class Sets:
     def listed(self, list_id: int) -> list[Item]:
         return self._lists.items(list_id)
 
-    def has_any(self, stored: StoredSet, field: Literal["foil", "twin", "subject"]) -> bool:
+    def has_any(self, stored: StoredSet, field: Literal["foil", "foils", "twin", "subject"]) -> bool:
         sql = f"SELECT 1 FROM items WHERE list = :list AND {field} != '' LIMIT 1"
         return bool(self._lists.query(sql, {"list": stored.list_id}))
 
@@ -70,7 +70,7 @@ class Sets:
 
     def in_relation(self, stored: StoredSet, relation: str) -> list[Item]:
         sql = f"SELECT {ITEM_COLUMNS} FROM items WHERE list = :list AND casefold(relation) = :name ORDER BY position"
-        return [Item(*row) for row in self._lists.query(sql, {"list": stored.list_id, "name": relation.casefold()})]
+        return [item_in(row) for row in self._lists.query(sql, {"list": stored.list_id, "name": relation.casefold()})]
 
     def search(self, stored: StoredSet, text: str) -> list[int]:
         """The positions of the items that hold the text, in any field and any letter case."""

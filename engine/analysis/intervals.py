@@ -148,16 +148,33 @@ def share_interval(successes: np.ndarray, clusters: np.ndarray | None = None) ->
     share = float(np.mean(successes))
     trials = float(len(successes))
     if clusters is not None and 0 < share < 1:
-        trials = min(trials, _effective_trials(successes - share, clusters, share))
+        trials = min(trials, _effective_trials(successes - share, clusters, share * (1 - share)))
     centre = (trials * share + _Z**2 / 2) / (trials + _Z**2)
     half = _Z * (trials * share * (1 - share) + _Z**2 / 4) ** 0.5 / (trials + _Z**2)
     return min(share, max(0.0, centre - half)), max(share, min(1.0, centre + half))
 
 
-def _effective_trials(deviations: np.ndarray, clusters: np.ndarray, share: float) -> float:
-    """The number of independent trials whose share would vary as much as these do from cluster to cluster."""
+def paired_interval(first: np.ndarray, second: np.ndarray, clusters: np.ndarray) -> tuple[float, float]:
+    """The interval of the difference between two shares of the same trials, by Bonett and Price's method.
+
+    Unlike a resampled one, it stays wide where few trials differ. Trials alike within a cluster count for less.
+    """
+    differences = first.astype(int) - second
+    mean = float(differences.mean())
+    trials = float(len(differences))
+    if differences.var():
+        trials = min(trials, _effective_trials(differences - mean, clusters, float(differences.var())))
+    else:  # Nothing shows how alike a cluster's trials are, so each cluster counts as one.
+        trials = float(len(np.unique(clusters)))
+    up, down = ((trials * np.mean(differences == sign) + 1) / (trials + 2) for sign in (1, -1))
+    half = _Z * ((up + down - (up - down) ** 2) / (trials + 2)) ** 0.5
+    return min(mean, max(-1.0, float(up - down - half))), max(mean, min(1.0, float(up - down + half)))
+
+
+def _effective_trials(deviations: np.ndarray, clusters: np.ndarray, variance_of_one: float) -> float:
+    """The number of independent trials whose mean would vary as much as these do from cluster to cluster."""
     totals = np.bincount(np.unique(clusters, return_inverse=True)[1], deviations)
     if len(totals) < 2 or not totals.any():
         return np.inf
     variance = len(totals) / (len(totals) - 1) * (totals**2).sum() / len(deviations) ** 2
-    return share * (1 - share) / variance
+    return variance_of_one / variance

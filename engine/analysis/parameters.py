@@ -17,7 +17,7 @@ POOLS = ("auto", "position", "role")
 Threshold = Annotated[float, Option("A prompt selects scores above this share of its maximum.", low=0)]
 Agreement = Annotated[float, Option("A fact selects what more than this share of its prompts do.", 0, 1)]
 Absolute = Annotated[bool, Option("Read t as a score, not as a share of the maximum.")]
-KnownOnly = Annotated[bool, Option("Leave out the prompts that the model gets wrong.")]
+KnownOnly = Annotated[bool, Option("Keep only prompts whose answer is the first choice, or beats its foils.")]
 Pool = Annotated[str, Option("How tokens are lined up. auto is by position if lengths are equal.", choices=POOLS)]
 
 

@@ -45,9 +45,17 @@ class Scored:
 
     @property
     def known(self) -> bool:
-        """Whether the model gets it right: the answer is its first choice, or beats the foil."""
+        """Whether the model gets it right: a right form beats every foil or, with no foil, is its first choice."""
+        if self.target.choice:
+            return self.target.choice.is_right
         wrong = self.wrong_form
         return self.target.log_probability > wrong.log_probability if wrong else self.target.rank == 1
+
+    @property
+    def margin(self) -> float | None:
+        if self.target.choice:
+            return self.target.choice.margin
+        return self.target.log_probability - self.wrong_form.log_probability if self.wrong_form else None
 
     @property
     def unequal(self) -> bool:
@@ -90,12 +98,14 @@ class Scored:
             found.append(SAME_TOKENS)
         elif self.wrong_form and not self.known:
             found.append("The model prefers the wrong form.")
+        elif target.choice and self.item.foils and not self.known:
+            found.append(f"The model prefers the foil '{target.choice.preferred}'.")
         elif not self.known:
-            # With doubtful tokens, a miss says nothing of what the model knows.
+            # A miss says nothing of what the model knows if the tokens are in doubt, or if a reply would lead up to it.
             verdict = (
                 "With these tokens, it ranks the answer"
                 if found
-                else "The model does not know this answer: it ranks it"
+                else "The answer is not the model's first choice: it ranks it"
             )
             found.append(f"{verdict} {target.rank:,} and predicts '{target.predictions[0].shown}'.")
         if self.unequal:
@@ -136,6 +146,7 @@ class ScoredSet:
     skipped: int = 0  # prompts that a causal model cannot score, which `size` leaves out
     too_sparse: int = 0  # prompts that are left out because only their top neurons were kept
     token_scores: Callable[[Summary], TokenScores] | None = None
+    chat: bool = False  # whether its prompts were asked in one
     whole: "ScoredSet | None" = None  # with every scored prompt, if some are left out here
 
     def __post_init__(self) -> None:
@@ -151,7 +162,14 @@ class ScoredSet:
 
     def part(self, name: str, prompts: Sequence[Scored]) -> "ScoredSet":
         return ScoredSet(
-            name, self.kind, len(prompts), prompts, self.space, self.scores, token_scores=self.token_scores
+            name,
+            self.kind,
+            len(prompts),
+            prompts,
+            self.space,
+            self.scores,
+            token_scores=self.token_scores,
+            chat=self.chat,
         )
 
     def known(self) -> "ScoredSet":

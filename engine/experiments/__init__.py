@@ -13,12 +13,13 @@ from kattr.engine.experiments import (
     tracing,
 )
 from kattr.engine.experiments.job import Job
-from kattr.engine.experiments.on_text import activations, generation, scan, selection
+from kattr.engine.experiments.on_text import activations, evaluation, generation, scan, selection
 
 _ALL: tuple[Job[Any], ...] = (
     inspection.JOB,
     intervention.JOB,
     faithfulness.JOB,
+    evaluation.JOB,
     tracing.JOB,
     circuit.JOB,
     comparison.JOB,
@@ -30,6 +31,7 @@ _ALL: tuple[Job[Any], ...] = (
     editing.ERASE,
     errands.PREDICT,
     errands.SAVE,
+    errands.SAVE_SCALED,
     errands.TWINS,
     errands.WORDS,
     errands.TOKEN_SCORES,

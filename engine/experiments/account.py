@@ -21,7 +21,8 @@ _OBJECTIVES = {
     "probability": "the answer's probability",
     "log-probability": "the answer's log-probability",
     "logit": "the sum of the answer's logits",
-    "margin": "the margin (the answer's log-probability less the foil's)",
+    "margin": "the margin (the log-probability of any right answer less that of any foil)",
+    "difference": "the probability of any right answer less that of any foil",
 }
 _PLACES = {ANSWER: "at the answer's position", SUBJECT: "at the subject's tokens", ALL: "at every token"}
 _BASELINES = {

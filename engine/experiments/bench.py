@@ -15,6 +15,7 @@ from kattr.engine.experiments.sampling import by_fact, chunks, joined, sampled, 
 from kattr.engine.experiments.spec import Sampling
 from kattr.engine.experiments.text_bench import TextBench
 from kattr.engine.experiments.token_bench import PlacedCase, TokenBench
+from kattr.engine.models.forms import Forms
 from kattr.engine.models.network import Network
 from kattr.engine.models.overlay import overlaid
 from kattr.engine.models.query import Query, Scaling
@@ -23,15 +24,16 @@ from kattr.engine.models.source import ModelSource
 from kattr.engine.models.tokeniser import Tokeniser
 from kattr.engine.records.edits import Overlay
 from kattr.engine.records.places import ZERO
-from kattr.engine.records.results import Summary, Trial
+from kattr.engine.records.results import Choice, Summary, Trial
 from kattr.engine.records.runs import Run
 from kattr.engine.records.space import Neuron, Space
 from kattr.engine.records.token_scores import TokenScores
 from kattr.engine.records.words import WordsWanted
 from kattr.engine.scoring.batching import capacity
+from kattr.engine.scoring.choices import choices_among
 from kattr.engine.scoring.objectives.log_probability import LogProbability
 from kattr.engine.scoring.objectives.probability import Probability
-from kattr.engine.scoring.predicting import guesses_for, predict
+from kattr.engine.scoring.predicting import guesses_under, predict
 from kattr.engine.scoring.scaling import activations_of, direct_effects, scaled_logits, scaled_values
 from kattr.engine.scoring.settings import Settings
 from kattr.engine.scoring.words import firing_activations, firing_signs, moving_query, promoted_words
@@ -41,7 +43,8 @@ from kattr.prompts.items import MID_SENTENCE, Item, PromptSet, ends_in_answer
 from kattr.store.store import Store
 
 T = TypeVar("T")
-_WRONG = "The model gets it wrong."
+_PREFERS_A_FOIL = "The model prefers a foil."
+_NOT_FIRST = "The answer is not the model's first choice."
 
 
 class ScoreCache(Protocol):
@@ -173,10 +176,16 @@ class Bench:
         cases, reasons = self.tokens.cases([case.item for case in known])
         return cases, unknown + reasons
 
-    def foil_of(self, case: Case) -> Query | None:
-        """Returns the query for the case's foil, or None if it has none that the model can spell."""
-        foils, _ = self.cases([replace(case.item, target=case.item.foil, foil="")] if case.item.foil else [])
-        return foils[0].query if foils else None
+    def forms_of(self, item: Item) -> Forms:
+        """Returns the item's right and wrong forms, at the scored positions."""
+
+        def encode(answer: str) -> Query:
+            return moving_query(self.tokeniser, replace(item, target=answer), self.settings.at)
+
+        return Forms.of(self.tokeniser, item, encode)
+
+    def choices(self, asked: Sequence[Forms], scalings: Sequence[Scaling] = ()) -> list[Choice]:
+        return choices_among(self.network, self.tokeniser, asked, self.budget, scalings)
 
     def steps_over(self, parts: Sequence[T], measure: Callable[[Sequence[T]], list[Finding]]) -> list[Step]:
         """A step for each part. A large device measures many parts at once, and their steps hand out what it found.
@@ -197,7 +206,7 @@ class Bench:
 
     def scoring_steps(self, items: Sequence[Item]) -> list[Step]:
         steps = self.steps_over(list(chunks(items)), self._score_missing)
-        lacking = sum(not item.foil for item in items)
+        lacking = sum(not item.wrong_forms for item in items)
         if lacking and self.settings.contrasts and self.settings.baseline == ZERO:
             note = f"{counted(lacking, 'prompt')} without a foil could not be scored, and so chose no neurons."
             steps.append(partial(Finding, notes=[note]))
@@ -208,11 +217,7 @@ class Bench:
         return [self.cache.scores(summary).ravel() for summary in self.cache.summaries(items) if summary]
 
     def answer_stats(self, scalings: Sequence[Scaling]) -> list[AnswerStats]:
-        found: dict[int, AnswerStats] = {}
-        for places, _, logits in scaled_logits(self.network, scalings, self.budget):
-            guesses = guesses_for(logits, [scalings[place].query for place in places], self.tokeniser)
-            found |= {place: AnswerStats.of(guess) for place, [guess] in zip(places, guesses, strict=True)}
-        return [found[place] for place in range(len(scalings))]
+        return [AnswerStats.of(each) for each in guesses_under(self.network, self.tokeniser, scalings, self.budget)]
 
     def predict(self, prompt: str, answers: Sequence[str]) -> Trial:
         return predict(self.network, self.tokeniser, prompt, answers)
@@ -296,18 +301,17 @@ class Bench:
 
     def _why_unknown(self, cases: Sequence[Case]) -> list[str]:
         """Returns why each case is not known, or "" if the model gets it right."""
-        facts = [case for case in cases if not case.item.foil]
-        standings = self.answer_stats([Scaling(case.query) for case in facts])
-        doubts = {case: "" for case, standing in zip(facts, standings, strict=True) if standing.rank == 1}
-
-        pairs = [(case, foil) for case in cases if (foil := self.foil_of(case))]
-        forms = [Scaling(query) for case, foil in pairs for query in (case.query, foil)]
-        for (case, foil), (good, bad) in zip(pairs, self.log_probabilities(forms).reshape(-1, 2), strict=True):
-            if foil.answers == case.query.answers:
-                doubts[case] = "The model reads both forms as the same tokens."
-            elif good > bad:
-                doubts[case] = ""
-        return [doubts.get(case, _WRONG) for case in cases]
+        doubts: dict[Case, str] = {}
+        asked: dict[Case, Forms] = {}
+        for case in cases:
+            try:
+                asked[case] = self.forms_of(case.item)
+            except KattrError as error:
+                doubts[case] = str(error)
+        for case, choice in zip(asked, self.choices([*asked.values()]), strict=True):
+            reason = _PREFERS_A_FOIL if case.item.wrong_forms else _NOT_FIRST
+            doubts[case] = "" if choice.is_right else reason
+        return [doubts[case] for case in cases]
 
     def _visible(self, items: Sequence[Item]) -> list[Item]:
         return [item for item in items if not self.tokeniser.causal or ends_in_answer(item.prompt)]

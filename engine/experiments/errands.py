@@ -15,6 +15,7 @@ from kattr.engine.experiments.finding import Finding, Step
 from kattr.engine.experiments.job import Context, Job, Prepared
 from kattr.engine.experiments.spec import Seed, Spec
 from kattr.engine.models.folder import check_vacant
+from kattr.engine.records.edits import Overlay
 from kattr.engine.records.options import Neurons, Option, OtherSet
 from kattr.engine.records.results import Trial
 from kattr.engine.records.runs import Priority
@@ -79,15 +80,32 @@ class Saving(Spec, frozen=True, kw_only=True):
     folder: Annotated[str, Option("A new or empty folder.", argument=True)]
 
 
+class ScaledSaving(Saving, frozen=True, kw_only=True):
+    """Write the model as a Hugging Face folder, with some neurons scaled."""
+
+    neurons: Annotated[Neurons, Option("Such as L9:1234, or a group's name.", required=True)] = ()
+    scale: Annotated[float, Option("What to multiply them by.", -1000, 1000)] = 0
+
+
 def _prepare_saving(spec: Saving, context: Context) -> Prepared:
-    context.store.edits.get(context.settings.model)
+    if not spec.picked:
+        context.store.edits.get(context.settings.model)
+    elif spec.folder.lower().endswith((".csv", ".npy")):
+        raise KattrError("With a scale, the model is written as a folder. Name that folder.")
     folder = Path(spec.folder.strip()).expanduser().resolve()
     check_vacant(folder)
-    return Prepared("", Saving(folder=str(folder)))
+    return Prepared("", msgspec.structs.replace(spec, folder=str(folder)))
 
 
 def _save(bench: Bench, spec: Saving) -> Finding:
     return Finding(Result(bench.save_model(Path(spec.folder))))
+
+
+def _save_scaled(bench: Bench, spec: ScaledSaving) -> Finding:
+    """Scaling a neuron's value vector does at every token what scaling its activation does."""
+    numbers = bench.space.ravel(spec.neurons)
+    with bench.overlaid(Overlay(numbers, np.float32(spec.scale) * bench.value_vectors(numbers))):
+        return _save(bench, spec)
 
 
 class Twinning(Spec, frozen=True, kw_only=True):
@@ -198,6 +216,16 @@ SAVE = _errand(
     Path,
     prepare=_prepare_saving,
     command="edit save",
+    settings=("model",),
+    priority=Priority.SHORT_RUN,
+)
+SAVE_SCALED = _errand(
+    "scaled saving",
+    ScaledSaving,
+    _save_scaled,
+    Path,
+    prepare=_prepare_saving,
+    command="groups export",
     settings=("model",),
     priority=Priority.SHORT_RUN,
 )

@@ -8,10 +8,9 @@ from msgspec.structs import replace
 from kattr.engine.experiments import EXPERIMENTS
 from kattr.engine.experiments.finding import Finding
 from kattr.engine.experiments.inspection.spec import Inspected, PreparedInspection
-from kattr.engine.experiments.on_text.generation.spec import PreparedGeneration
 from kattr.engine.experiments.on_text.selection.spec import PreparedSelection
+from kattr.engine.experiments.on_text.steering import Steering
 from kattr.engine.experiments.spec import Spec
-from kattr.engine.records.options import Texts
 from kattr.engine.records.runs import Run
 from kattr.prompts.builtin import assorted_facts
 from kattr.prompts.errors import KattrError
@@ -28,12 +27,11 @@ def without_texts(run: Run, findings: list[Record]) -> tuple[str, list[Record]]:
     if run.kind not in EXPERIMENTS:
         return run.job, findings
     spec = EXPERIMENTS[run.kind].spec_from(run.job)
-    texts = [name for name, field in spec.fields().items() if field.type == Texts]
-    spec = replace(spec, **dict.fromkeys(texts, tuple(Path(file).name for file in spec.files)))
+    spec = replace(spec, **{name: tuple(Path(file).name for file in own) for name, own in spec.files_by_field.items()})
     if isinstance(spec, PreparedSelection):
         blanks = {group: [_WITHHELD] * len(own) for group, own in spec.stored.texts.items()}
         return replace(spec, stored=replace(spec.stored, texts=blanks)).to_json(), findings
-    if isinstance(spec, PreparedGeneration):
+    if isinstance(spec, Steering):
         built_in = set(map(filled, assorted_facts().items))
         kept = tuple(text if text in built_in else _WITHHELD for text in spec.stored)
         return replace(spec, stored=kept).to_json(), findings
@@ -49,7 +47,7 @@ def check_has_texts(spec: Spec) -> None:
     texts: Sequence[str] = ()
     if isinstance(spec, PreparedSelection):
         texts = [text for own in spec.stored.texts.values() for text in own]
-    elif isinstance(spec, PreparedGeneration):
+    elif isinstance(spec, Steering):
         texts = spec.stored
     if _WITHHELD in texts:
         raise KattrError("This run came in a run file, which leaves out its test's texts. Start it afresh with --test.")

@@ -70,7 +70,7 @@ class Spec(Struct, frozen=True, kw_only=True):
 
     def to_json(self) -> str:
         emptied: dict[str, Any] = {name: field.default for name, field in self._fields_of_type(Sets, OtherSet).items()}
-        files = {name: self.files for name in self._fields_of_type(Texts)}
+        files = self.files_by_field
         record = msgspec.to_builtins(msgspec.structs.replace(self, **emptied, **files))
         # Converting makes a float of a whole number, so that equal choices always give one text.
         return msgspec.json.encode(msgspec.convert(record, type(self))).decode()
@@ -113,7 +113,12 @@ class Spec(Struct, frozen=True, kw_only=True):
 
     @property
     def files(self) -> tuple[str, ...]:
-        return tuple(each for each in self._values_of_type(Texts) if isinstance(each, str))
+        return tuple(file for own in self.files_by_field.values() for file in own)
+
+    @property
+    def files_by_field(self) -> dict[str, Any]:
+        names = self._fields_of_type(Texts)
+        return {name: tuple(each for each in getattr(self, name) if isinstance(each, str)) for name in names}
 
     @property
     def notable(self) -> dict[str, Any]:
@@ -146,6 +151,11 @@ class Spec(Struct, frozen=True, kw_only=True):
     def reads_scan(self) -> bool:
         """Whether `prepare` looks at a scan of the model."""
         return False
+
+    @property
+    def reads_runs(self) -> tuple[int, ...]:
+        """The other experiments whose findings `prepare` took."""
+        return ()
 
     def renewed(self) -> Self:
         """Returns the spec at today's `JOB_VERSION`, or raises if it holds data that another version prepared."""

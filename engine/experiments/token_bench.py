@@ -9,6 +9,7 @@ from kattr.engine.models.network import Network
 from kattr.engine.models.placing import layout_of
 from kattr.engine.models.tokeniser import Tokeniser
 from kattr.engine.records.token_scores import TokenLayout
+from kattr.engine.scoring.batching import Row, rows_of
 from kattr.engine.scoring.circuits import Slotted, baseline_means, margins_keeping
 from kattr.engine.scoring.question import Question, first_question
 from kattr.engine.scoring.scorer import Scorer
@@ -25,9 +26,13 @@ class PlacedCase:
     layout: TokenLayout
 
     @property
+    def row(self) -> Row:
+        [row] = rows_of([self.question])
+        return row
+
+    @property
     def has_one_input(self) -> bool:
-        foil = self.question.foil
-        return foil is None or foil.has_input_of(self.question.target)
+        return self.row.foil is None and self.row.inputs is None
 
 
 @dataclass(frozen=True)
@@ -73,8 +78,4 @@ class TokenBench:
 
 
 def _slotted(pairs: Sequence[tuple[PlacedCase, np.ndarray]]) -> list[Slotted]:
-    found = []
-    for case, slots in pairs:
-        assert case.question.foil
-        found.append(Slotted(case.question.target.with_answers_of(case.question.foil), slots))
-    return found
+    return [Slotted(case.row.query, slots) for case, slots in pairs]

@@ -251,8 +251,12 @@ class Lab(LabCore):
         """Each group's neurons in a scan, by "contrast" or "lape", and what zeroing them costs on the `test` texts."""
         return self.submit("select", criterion=criterion, **choices).wait()
 
-    def generate(self, prompt: str, neurons: Iterable[Any] | str, **choices: Any) -> Report:
-        """A continuation before and after the neurons get a `scale` or a `value`. A list of those makes a sweep."""
+    def evaluate(self, *sets: SetName | os.PathLike[str], **choices: Any) -> Report:
+        """Judges the model's replies: unchanged, with the `neurons` changed, and with random ones changed alike."""
+        return self.submit("evaluate", *sets, **choices).wait()
+
+    def generate(self, prompt: str, neurons: Iterable[Any] | str | None = None, **choices: Any) -> Report:
+        """A continuation before and after the neurons get a `scale` or a `value`, or go `toward` a scan's group."""
         return self.submit("generate", prompt, neurons=neurons, **choices).wait()
 
     def reproduce(

@@ -1,15 +1,17 @@
-"""Parts of a stored set, which may depend on what the model knows."""
+"""Parts of a stored set, which may depend on what the model knows or replies."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from kattr.engine.analysis.errors import NotScored
+from kattr.engine.experiments.on_text.evaluation.behaviour import latest_behaviour
 from kattr.engine.lab.core import LabCore
 from kattr.engine.records.sets import StoredSet
 from kattr.prompts import parts
 from kattr.prompts.display import counted
+from kattr.prompts.errors import KattrError
 from kattr.prompts.formats.selection import Selection
-from kattr.prompts.items import MAX_NAME_LENGTH, PromptSet, checked_name
+from kattr.prompts.items import MAX_NAME_LENGTH, Item, PromptSet, checked_name
 
 
 @dataclass(frozen=True)
@@ -25,17 +27,34 @@ def parts_of(
     conditions = [parts.Condition.typed(text) for text in where if text.strip()]
     field = None if by is None else parts.checked_field(by)
     whole = lab.store.sets.load(stored)
-    known = {}
+    found: dict[str, dict[Item, str]] = {}
     notes = []
-    if parts.KNOWN in (field, *(each.field for each in conditions)):
-        scored = lab.workspace.reader.scored_set(stored, lab.scope())
-        if not scored.prompts:
-            raise NotScored([scored])
-        known = {each.item: each.known for each in scored.prompts}
-        whole = replace(whole, items=[item for item in whole.items if item in known])
-        if unscored := stored.size - len(whole.items):
-            notes.append(f"Left out {counted(unscored, 'prompt')} without scores, which tell what the model knows.")
+    for asked in parts.FOUND_VALUES.keys() & {field, *(each.field for each in conditions)}:
+        found[asked], source = _known(lab, stored) if asked == parts.KNOWN else _evaluated(lab, stored, asked)
+        size = len(whole.items)
+        whole = replace(whole, items=[item for item in whole.items if item in found[asked]])
+        if asked != parts.KNOWN:
+            notes.append(f"Each prompt's '{asked}' is that of {source}.")
+        if len(whole.items) < size:
+            notes.append(f"Left out {counted(size - len(whole.items), 'prompt')} without {source}.")
     if name is None:
         name = stored.name if field else lab.store.sets.unused_name(f"{stored.name[: MAX_NAME_LENGTH - 5]}-part")
-    kept = replace(parts.filtered(whole, conditions, selection, known), name=checked_name(name))
-    return Parts(parts.split(kept, field, known) if field else [kept], notes)
+    kept = replace(parts.filtered(whole, conditions, selection, found), name=checked_name(name))
+    return Parts(parts.split(kept, field, found) if field else [kept], notes)
+
+
+def _known(lab: LabCore, stored: StoredSet) -> tuple[dict[Item, str], str]:
+    scored = lab.workspace.reader.scored_set(stored, lab.scope())
+    if not scored.prompts:
+        raise NotScored([scored])
+    known = {each.item: "yes" if each.known else "no" for each in scored.prompts}
+    return known, "scores, which tell what the model knows"
+
+
+def _evaluated(lab: LabCore, stored: StoredSet, field: str) -> tuple[dict[Item, str], str]:
+    model = lab.workspace.model_named(lab.identified().settings.model)
+    run, behaviour = latest_behaviour(lab.store, model, stored.name)
+    values = {item: getattr(each, field) for item, each in behaviour.items()}
+    if not all(values.values()):
+        raise KattrError(f"Run {run.id}, the latest evaluation of '{stored.name}', changed no neuron.")
+    return values, f"a reply in run {run.id}"

@@ -41,11 +41,13 @@ class Scores:
     attractors: int | None = None
     fact: str = ""
     construction: str = ""
-    margin: float = math.nan  # the answer's log-probability less the foil's
+    margin: float = math.nan  # log P(any right form) − log P(any foil)
     warnings: tuple[str, ...] = ()
     axes: tuple[str, ...] = field(default=(), repr=False)
     approximate: bool = False  # whether the quick rule made it so
     twin: str = ""
+    aliases: tuple[str, ...] = ()
+    foils: tuple[str, ...] = ()
     # These two are empty unless `at` or `baseline` was chosen.
     tokens: tuple[str, ...] = field(default=(), repr=False)  # of the model's input
     cells: np.ndarray = field(default_factory=lambda: np.zeros((0, 0), np.float32), repr=False)  # [layers, tokens]
@@ -145,7 +147,6 @@ def _warn_of_cautions(lab: LabCore) -> None:
 
 def _scores(lab: LabCore, scored: Scored, approximate: bool) -> Scores:
     summary = scored.target
-    wrong = scored.wrong_form
     array = lab.store.results.scores(summary).copy()
     scores = Scores(
         **asdict(scored.item),
@@ -156,7 +157,7 @@ def _scores(lab: LabCore, scored: Scored, approximate: bool) -> Scores:
         rank=summary.rank,
         target_tokens=summary.tokens,
         residual=math.nan if summary.residual is None else summary.residual,
-        margin=summary.log_probability - wrong.log_probability if wrong else math.nan,
+        margin=math.nan if scored.margin is None else scored.margin,
         warnings=tuple(scored.warnings),
         approximate=approximate,
     )

@@ -151,6 +151,8 @@ class _Script:
         sets = self._checked_sets(run, recipe, job, context)
         if spec.reads_scan:
             self._add_scan(context, scope.model, recipe.choices.get("scan"))
+        for number in stored.reads_runs:
+            self.add(self._store.runs.get(number))
 
         self._announce(run)
         if stored.DESCRIBES_MODEL:

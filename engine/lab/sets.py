@@ -2,8 +2,8 @@
 
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from functools import cache
+from dataclasses import dataclass, replace
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -24,9 +24,11 @@ from kattr.engine.records.token_scores import TokenScores
 from kattr.engine.views.view import View
 from kattr.engine.workspace import drafts
 from kattr.prompts import fetching
+from kattr.prompts.asking import Template
 from kattr.prompts.errors import KattrError
 from kattr.prompts.formats import Imported, read_sets, write_sets
 from kattr.prompts.formats.columns import Columns
+from kattr.prompts.formats.examples import with_given_examples, with_own_examples
 from kattr.prompts.formats.selection import Selection
 from kattr.prompts.items import (
     MID_SENTENCE,
@@ -57,7 +59,7 @@ class LabSets:
     def all(self) -> list[StoredSet]:
         return self._sets.all()
 
-    def items(self, name: SetName) -> list[dict[str, str | int]]:
+    def items(self, name: SetName) -> list[dict[str, Any]]:
         """Each prompt, with the fields that it has."""
         return [item.given() for item in self._sets.items(self.get(name))]
 
@@ -89,11 +91,13 @@ class LabSets:
         replace: bool = False,
         patterns: int | None = None,
         columns: Mapping[str, str] | None = None,
+        template: str = "",
+        examples: int | str | os.PathLike[str] = 0,
     ) -> list[StoredSet]:
         """Adds the sets in a file, or in a public data set's folder. `columns` is like {"prompt": "sentence"}."""
         chosen = (",".join(_names(relations)), ",".join(_names(languages)), *_typed(count, seed, patterns))
         mapped = Columns.of((str(field), str(column)) for field, column in (columns or {}).items())
-        imported = self.read(Path(path).expanduser(), name, Selection.typed(*chosen), mapped)
+        imported = self.read(Path(path).expanduser(), name, Selection.typed(*chosen), mapped, template, str(examples))
         for note in imported.notes:
             warn(note)
         return self.store(imported.sets, replace)
@@ -131,7 +135,7 @@ class LabSets:
         return self._keep(self.parts(self.get(name), new_name, _names(where), selection, None))[0]
 
     def split(self, name: SetName, by: str) -> list[StoredSet]:
-        """A new set for each value of a field, of "answer" or of "known"."""
+        """A new set for each value of a field, of "answer" or "known", or of an evaluation's "reply" or "change"."""
         return self._keep(self.parts(self.get(name), None, (), Selection(), by))
 
     def twins(self, name: SetName, new_name: str | None = None, *, seed: int = 0) -> StoredSet:
@@ -182,9 +186,27 @@ class LabSets:
     def load(self, name: SetName) -> PromptSet:
         return self._sets.load(self.get(name))
 
-    def read(self, path: Path, name: str | None, selection: Selection, columns: Columns | None = None) -> Imported:
-        """Reads a file's sets without storing them."""
-        return read_sets(path, name, selection, continues=self.continues, columns=columns)
+    def read(
+        self,
+        path: Path,
+        name: str | None,
+        selection: Selection,
+        columns: Columns | None = None,
+        template: str = "",
+        examples: str = "",
+    ) -> Imported:
+        """Reads a file's sets without storing them. `examples` is a number to draw from each set, or a file of them."""
+        read = partial(read_sets, continues=self.continues, columns=columns, template=Template.typed(template))
+        imported = read(path, name, selection)
+        examples = examples.strip()
+        if examples in ("", "0"):
+            return imported
+        if examples.isdecimal():
+            sets = [with_own_examples(each, int(examples[:9]), selection.seed) for each in imported.sets]
+            remark = f"{examples} facts of each set became its examples, and are not asked."
+            return replace(imported, sets=sets, remarks=[*imported.remarks, remark])
+        solved = [item for each in read(Path(examples).expanduser()).sets for item in each.items]
+        return replace(imported, sets=[with_given_examples(each, solved) for each in imported.sets])
 
     def parts(
         self, stored: StoredSet, name: str | None, where: Iterable[str], selection: Selection, by: str | None

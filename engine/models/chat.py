@@ -10,6 +10,7 @@ from typing import Any
 
 from kattr.engine.records.inputs import Chat
 from kattr.prompts.errors import KattrError
+from kattr.prompts.turns import turns_in
 
 # A template that tells the date gets this one, or a prompt's scores would change overnight.
 _TODAY = date(2024, 7, 26)
@@ -64,7 +65,9 @@ class ChatFrame:
         return self._rendered(question).removesuffix(self._generation_prompt) + self._between_turns
 
     def _rendered(self, question: str, reply: str = "") -> str:
-        turns = [*self._system, {"role": "user", "content": question}]
+        turns = [turn._asdict() for turn in turns_in(question)]
+        if turns[0]["role"] != "system":  # A conversation's own message takes the place of the chat's.
+            turns = [*self._system, *turns]
         if reply:
             turns.append({"role": "assistant", "content": reply})
         try:

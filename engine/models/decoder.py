@@ -53,7 +53,7 @@ class Decoder(FastNetwork):
             before_answers = token_ids[:, : int(batch.positions[:, 0].min())]
             common = int((before_answers == before_answers[0]).all(0).cumprod(0).sum())
             shared = self._shared_prefix(token_ids[0, :common].tolist())
-            rest = self._continued(shared, token_ids[:, common:])
+            rest = self._continued_once_each(shared, token_ids[:, common:])
             places = torch.arange(common, token_ids.shape[1], device=self.device)
             single = tuple((key[0], value[0]) for key, value in shared or _none_like(rest))
             batch = replace(batch, context=Context(tuple(rest), places < batch.positions[:, :1], single))
@@ -84,6 +84,9 @@ class Decoder(FastNetwork):
 
     def weights_changed(self) -> None:
         super().weights_changed()
+        self.forget_prefix()
+
+    def forget_prefix(self) -> None:
         self._kept = _Prefix((), [])
 
     def _shared_prefix(self, token_ids: Sequence[int]) -> KeysAndValues:
@@ -96,6 +99,16 @@ class Decoder(FastNetwork):
             layers = [_joined(*pair) for pair in zip(layers, more, strict=True)] if layers else more
             self._kept = _Prefix(token_ids[: first + _TOKENS_AT_ONCE], layers)
         return layers
+
+    def _continued_once_each(self, earlier: KeysAndValues, token_ids: Tensor) -> KeysAndValues:
+        """Does what `_continued` does, but computes equal rows once, as the forms of one prompt are."""
+        numbers: dict[tuple[int, ...], int] = {}
+        places = [numbers.setdefault(tuple(row), len(numbers)) for row in token_ids.tolist()]
+        if len(numbers) == len(places) or not token_ids.shape[1]:
+            return self._continued(earlier, token_ids)
+        distinct = self._continued(earlier, torch.tensor([*numbers], device=self.device))
+        rows = torch.tensor(places, device=self.device)
+        return [(_repeated(key, rows), _repeated(value, rows)) for key, value in distinct]
 
     def _continued(self, earlier: KeysAndValues, token_ids: Tensor) -> KeysAndValues:
         """Computes the keys and values of rows of tokens that all follow one `earlier` row, if there is one."""
@@ -121,10 +134,7 @@ class Decoder(FastNetwork):
     @cached_property
     def _prefix_share(self) -> float:
         """The memory of a token before the answer, in tokens: its key and value, and its way through one layer."""
-        config = self.model.config.get_text_config()
-        # Gemma 4 refuses to give this as an attribute, since it differs from layer to layer.
-        key_heads = config.to_dict().get("num_key_value_heads") or self._heads
-        return 2 * self.hidden * key_heads / self._heads / self.floats_per_token_layer + 1 / self.layers
+        return self.floats_per_kept_token / self.floats_per_token_layer + 1 / self.layers
 
     @cached_property
     def _heads(self) -> int:
@@ -141,6 +151,10 @@ def _none_like(layers: KeysAndValues, rows: int = 1) -> KeysAndValues:
     """Makes the keys and values of no positions."""
     empty = [key.new_zeros(rows, key.shape[1], 0, key.shape[3]) for key, _ in layers]
     return [(each, each) for each in empty]
+
+
+def _repeated(heads: Tensor, rows: Tensor) -> Tensor:
+    return heads.transpose(0, 1).index_select(1, rows.to(heads.device)).transpose(0, 1)
 
 
 def _heads_outermost(heads: Tensor) -> Tensor:

@@ -3,7 +3,7 @@
 import copy
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property, partial
 from typing import Any
@@ -52,6 +52,8 @@ class Network:
         self.output_norms: list[nn.Module] = []  # the RMS norm on each layer's feed-forward output, if there is one
         self.logit_cap: float | None = None  # the bound of a soft cap on the logits
         self.storage = Storage()
+        # The fast path calls no hook, so it finds here what is being done to each layer's neurons at every token.
+        self.steering: dict[int, Callable[[Tensor], Tensor]] = {}
         self._products: dict[nn.Module, dict[Routine | None, Product]] = {}
         self._way_back: Routine | None = None  # if gradients go by another routine than the usual
 
@@ -66,6 +68,15 @@ class Network:
     @property
     def floats_per_token_layer(self) -> int:
         return memory.floats_per_token_layer(self.hidden, self.width, self.gated)
+
+    @cached_property
+    def floats_per_kept_token(self) -> float:
+        """The size of one layer's key and value for a token, which a causal model keeps while it goes on."""
+        # Gemma 4 refuses to give these as attributes, since they differ from layer to layer.
+        config = self.model.config.get_text_config().to_dict()
+        heads = config.get("num_attention_heads") or 1
+        head_size = config.get("head_dim") or self.hidden / heads
+        return 2 * head_size * (config.get("num_key_value_heads") or heads)
 
     @property
     def devices(self) -> list[torch.device]:
@@ -128,6 +139,8 @@ class Network:
 
     def output(self, layer: int, activations: Tensor) -> Tensor:
         """What the layer's feed-forward block adds to the stream."""
+        if layer in self.steering:
+            activations = self.steering[layer](activations)
         projected = self.linear(self.down_projections[layer], activations)
         return self.output_norms[layer](projected) if self.output_norms else projected
 
@@ -188,6 +201,9 @@ class Network:
         if self.storage.rounds and module is not self.unembedding:
             return rounded_routine(weight.device)
         return exact_routine(weight.device, weight.dtype) if self.storage.tuned else PLAIN
+
+    def forget_prefix(self) -> None:
+        """Forgets what was kept of earlier passes."""
 
     def weights_changed(self) -> None:
         """Forgets whatever was derived from the value vectors."""

@@ -7,6 +7,8 @@ import numpy as np
 
 # In a baseline's ids, this stands for the mean of all embeddings.
 MEAN_TOKEN = -1
+# An answer of these tokens fills a row up to its batch's number of answers, and has no probability.
+NO_ANSWER = -1
 
 
 def shared_length(rows: Sequence[Sequence[int]]) -> int:

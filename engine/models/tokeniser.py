@@ -22,6 +22,10 @@ _NO_EMBEDDING = "The tokenizer gives a token that the model has no embedding for
 _SEES_AHEAD = "This model attends both ways, so it sees the answer's later tokens while it predicts the earlier ones."
 
 
+class Unspellable(KattrError):
+    """The vocabulary has no tokens for an answer."""
+
+
 @dataclass(frozen=True)
 class Encoded:
     query: Query
@@ -124,6 +128,12 @@ class Tokeniser:
             done += len(tokens) - context
         return passages
 
+    def reply_passage(self, prompt: str, reply: str) -> Passage:
+        """Returns a causal model's prompt and reply. Its own tokens are the reply's, and the one that led to them."""
+        asked = self.read_unanswered(prompt).query.token_ids
+        whole = (*asked, *self.pretrained.encode(reply, add_special_tokens=False, verbose=False))[: self._max_length]
+        return Passage(whole, slice(max(1, len(asked) - 1), len(whole)))
+
     def check_room(self, tokens: int) -> None:
         if tokens > self._max_length:
             raise KattrError(f"That makes {tokens:,} tokens, and the model takes at most {self._max_length:,}.")
@@ -131,6 +141,9 @@ class Tokeniser:
     def spell(self, token_ids: Sequence[int]) -> tuple[str, ...]:
         """Returns the tokens as the vocabulary writes them."""
         return tuple(map(self._token, token_ids))
+
+    def text_of(self, token_ids: Sequence[int]) -> str:
+        return str(self.pretrained.decode(token_ids)).strip()
 
     def words(self, token_ids: Sequence[int]) -> tuple[str, ...]:
         """Returns the tokens as people read them, without the marks that stand for a space or a byte."""
@@ -162,7 +175,7 @@ class Tokeniser:
         split = self._seen(prompt, whole)
         if not split.answer or not self._special.isdisjoint(split.answer):
             spelling = " ".join(self.spell(split.answer)) or "nothing"
-            raise KattrError(f"The model's vocabulary cannot spell '{answer}': it reads as {spelling}.")
+            raise Unspellable(f"The model's vocabulary cannot spell '{answer}': it reads as {spelling}.")
         return self._encoded(prompt, split)
 
     def _seen(self, prompt: str, split: Split) -> Split:

@@ -1,6 +1,7 @@
 """A model at one version, and the scope that its results belong to."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -15,6 +16,8 @@ EDITION = 3
 _UNGATED = ("bert", "roberta", "xlm-roberta", "distilbert", "gpt2", "gpt_neox")
 # ADAPTER::BASE puts an adapter on another base than the one that its config names.
 BASE_MARK = "::"
+# This begins the lookup of an item with several forms. No answer begins with it.
+_SEVERAL = "\n"
 
 
 @dataclass(frozen=True)
@@ -62,6 +65,10 @@ class Scope:
         return not json.loads(self.settings).keys().isdisjoint(("at", "baseline"))
 
     @cached_property
+    def chat(self) -> bool:
+        return bool(json.loads(self.settings).get("chat"))
+
+    @cached_property
     def precision(self) -> str:
         return json.loads(self.settings)["precision"]
 
@@ -87,6 +94,8 @@ def lookup_answers(item: Item, contrasts: bool, by_token: bool) -> tuple[str, ..
     """Returns the answers that an item is looked up by. `store.results` builds the same texts in SQL."""
     # Each text but the last follows its length, so that two different items never give the same answer.
     context = f"{len(item.twin)}:{item.twin}{len(item.subject)}:{item.subject}" if by_token else ""
+    if item.has_several_forms:
+        return (_SEVERAL.join([context, forms_text(item.aliases), forms_text(item.foils), item.target]),)
     if contrasts:
         return (f"{context}{len(item.target)}:{item.target}{item.foil}",)
     return (context + item.target, context + item.foil) if item.foil else (context + item.target,)
@@ -98,8 +107,20 @@ def item_looked_up(prompt: str, answer: str, contrasts: bool, by_token: bool) ->
     if by_token:
         twin, answer = _first_text(answer)
         subject, answer = _first_text(answer)
+    if answer.startswith(_SEVERAL):
+        _, aliases, foils, target = answer.split(_SEVERAL, 3)
+        return Item(prompt, target, subject=subject, twin=twin, aliases=forms_in(aliases), foils=forms_in(foils))
     target, foil = _first_text(answer) if contrasts else (answer, "")
     return Item(prompt, target, foil, subject, twin=twin)
+
+
+def forms_text(forms: Sequence[str]) -> str:
+    """Writes aliases or foils on one line, as the store keeps them."""
+    return json.dumps(forms, ensure_ascii=False) if forms else ""
+
+
+def forms_in(text: str) -> tuple[str, ...]:
+    return tuple(json.loads(text)) if text else ()
 
 
 def _first_text(joined: str) -> tuple[str, str]:

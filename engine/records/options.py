@@ -44,6 +44,7 @@ class Option:
     choices: Collection[str] = ()
     most: int | None = None  # of the values, if the field holds several
     required: bool = False  # although the field has a default, which only a stored spec may use
+    usual: bool = False  # whether a form fills it in as it would a required one
     argument: bool = False  # whether it is given by position, in a command and in `Lab.submit`
     flag: str = ""  # a second spelling in commands, such as "--from"
     metavar: str = ""

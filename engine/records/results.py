@@ -60,6 +60,20 @@ class Guess:
         return Guess(*numbers, tuple(map(str, record["tokens"])), predictions, warning=str(record.get("warning", "")))
 
 
+@dataclass(frozen=True)
+class Choice:
+    """What the model makes of all of an item's forms."""
+
+    right: float  # log P(any right form)
+    wrong: float | None  # log P(any foil), if it has some
+    is_right: bool  # whether a right form beats every foil or, with no foil, is the first choice
+    preferred: str  # the likeliest form or, with no foil, the first choice
+
+    @property
+    def margin(self) -> float | None:
+        return None if self.wrong is None else self.right - self.wrong
+
+
 @dataclass(frozen=True, eq=False)
 class Summary(Guess):
     """A result without its full scores: the guess, each layer's statistics and the top neurons."""
@@ -70,6 +84,7 @@ class Summary(Guess):
     top_scores: np.ndarray
     dense: bool = True  # whether every score is stored, and not only the top ones
     foil: Guess | None = None  # the wrong form, if the objective contrasts the answer with it
+    choice: Choice | None = None  # if the item has several forms. It then has no `foil`.
     key: str = ""  # the result's key in the cache
     token_warnings: tuple[str, ...] = ()  # about the prompt and answer that it was looked up by
 

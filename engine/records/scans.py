@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from msgspec import Struct
 
+from kattr.engine.records.inputs import Chat
 from kattr.engine.records.models import Model
 
 EXAMPLES_KEPT = 8
@@ -14,13 +15,15 @@ _WINDOW_OF_FORMAT_6 = 128
 WINDOWS_A_TEXT = 2**16
 
 
-class Corpus(Struct, frozen=True):
+class Corpus(Struct, frozen=True, omit_defaults=True):
     """The workspace's copy of a scan's texts."""
 
     digest: str = ""
     size: int = 0  # in bytes
     texts: int = 0
     groups: tuple[str, ...] = ()
+    replies: bool = False  # whether each text is a prompt that ends in its mask, followed by a causal model's reply
+    chat: Chat | None = None  # in which those were asked
 
 
 class Passage(NamedTuple):

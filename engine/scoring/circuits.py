@@ -24,7 +24,7 @@ from kattr.engine.scoring.scaling import finite, forward_batches
 
 @dataclass(frozen=True, eq=False)
 class Slotted:
-    """A query with a baseline and two answers, and the slot that each of its tokens belongs to."""
+    """A query with a baseline and answers to contrast, and the slot that each of its tokens belongs to."""
 
     query: Query
     slots: np.ndarray

@@ -9,11 +9,12 @@ from torch import Tensor
 
 from kattr.engine.models.batch import Batch
 from kattr.engine.models.network import Network
-from kattr.engine.models.query import Query
+from kattr.engine.models.query import Query, Scaling
 from kattr.engine.models.running import run
 from kattr.engine.models.tokeniser import Tokeniser
 from kattr.engine.records.inputs import SAME_TOKENS, ModelInput
 from kattr.engine.records.results import Guess, Prediction, Trial
+from kattr.engine.scoring.scaling import scaled_logits
 from kattr.prompts.errors import KattrError
 
 TOP_PREDICTIONS = 5
@@ -40,6 +41,15 @@ def predict(network: Network, tokeniser: Tokeniser, prompt: str, answers: Sequen
         warnings.append(SAME_TOKENS)
     shown = ModelInput(asked[0].shown.tokens, tuple(dict.fromkeys(warnings)))
     return Trial(guesses[0].predictions, tuple(guesses) if forms else (), shown)
+
+
+def guesses_under(network: Network, tokeniser: Tokeniser, scalings: Sequence[Scaling], budget: int) -> list[Guess]:
+    """Makes a guess for each scaling, whose query must have one answer."""
+    found: dict[int, Guess] = {}
+    for places, _, logits in scaled_logits(network, scalings, budget):
+        guesses = guesses_for(logits, [scalings[place].query for place in places], tokeniser)
+        found |= {place: guess for place, [guess] in zip(places, guesses, strict=True)}
+    return [found[place] for place in range(len(scalings))]
 
 
 def guesses_for(logits: Tensor, queries: Sequence[Query], tokeniser: Tokeniser) -> list[list[Guess]]:

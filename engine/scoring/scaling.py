@@ -22,7 +22,7 @@ from kattr.prompts.errors import KattrError
 _COST_OF_A_TOKEN = 5
 # A logit is held once in float32 and twice in float64.
 _FLOATS_PER_LOGIT = 5
-_NO_PREFIX = SharedPrefix(0, 0)
+_NO_PREFIX = SharedPrefix(-1, 0)
 
 
 @torch.no_grad()
@@ -34,7 +34,7 @@ def scaled_logits(
     skipped = _skipped_prefixes(network, queries)
     for indices, batch in forward_batches(network, queries, budget, skipped):
         own = [scalings[index] for index in indices]
-        if skipped[indices[0]].length:
+        if skipped[indices[0]]:
             assert isinstance(network, Decoder)
             first = min(at for each in own for at in (*each.query.moved, *each.query.positions))
             logits = _logits_from(first, network, batch, _scaling_changes(network, own, first))
@@ -95,15 +95,16 @@ def direct_effects(
 
 
 def forward_batches(
-    network: Network, queries: Sequence[Query], budget: int, skipped: Sequence[SharedPrefix] = ()
+    network: Network, queries: Sequence[Query], budget: int, skipped: Sequence[SharedPrefix | None] = ()
 ) -> Iterator[tuple[list[int], Batch]]:
     """Yields unpadded batches that are as large as a forward pass may be, each with the indices of its queries."""
     vocabulary = len(network.unembedding.weight)
     sizes = []
-    for query, prefix in zip(queries, skipped or [_NO_PREFIX] * len(queries), strict=True):
+    for query, shared in zip(queries, skipped or [None] * len(queries), strict=True):
+        prefix = shared or _NO_PREFIX
         floats = _FLOATS_PER_LOGIT * len(query.positions) * vocabulary + network.space.size
         cost = _COST_OF_A_TOKEN * (len(query.token_ids) - prefix.length) + floats / network.floats_per_token_layer
-        if prefix.length:  # The keys and values of the other tokens are kept for every layer.
+        if shared:  # The keys and values of the other tokens are kept for every layer.
             cost += network.layers * network.clean_tokens(query, prefix.length)
         sizes.append(RowSize(len(query.token_ids), int(budget / cost), (prefix.group, *query.shape)))
     for indices in plan_batches(sizes):
@@ -116,13 +117,13 @@ def finite(logits: Tensor) -> Tensor:
     return logits
 
 
-def _skipped_prefixes(network: Network, queries: Sequence[Query]) -> list[SharedPrefix]:
-    """Finds the long prefixes that need no pass for each row, since they are shared and nothing changes in them."""
+def _skipped_prefixes(network: Network, queries: Sequence[Query]) -> list[SharedPrefix | None]:
+    """Finds the prefixes that need no pass for each row, since nothing changes in them. None is for a whole pass."""
     # In bfloat16 the two ways to run a row round so differently that their gap could pass for an effect.
     if not isinstance(network, Decoder) or network.storage.rounds:
-        return [_NO_PREFIX] * len(queries)
+        return [None] * len(queries)
     return [
-        prefix if prefix.group and min(query.moved or query.positions) >= prefix.length else _NO_PREFIX
+        prefix if min(query.moved or query.positions) >= max(1, prefix.length) else None
         for query, prefix in zip(queries, shared_prefixes(queries), strict=True)
     ]
 

@@ -16,18 +16,20 @@ from dataclasses import replace
 import torch
 from torch import Tensor
 
+from kattr.engine.models.forms import Forms
 from kattr.engine.models.network import FastNetwork, Network
 from kattr.engine.models.placing import layout_of
 from kattr.engine.models.planner import RowSize, plan_batches, shared_prefixes
-from kattr.engine.models.query import Query
+from kattr.engine.models.query import Query, Scaling
 from kattr.engine.models.tokeniser import Tokeniser
 from kattr.engine.records.results import Guess, Result
 from kattr.engine.scoring.batching import Row, capacity, rows_of
+from kattr.engine.scoring.choices import choices_among
 from kattr.engine.scoring.gpu_faults import first_line, is_out_of_memory, recover
 from kattr.engine.scoring.methods import METHODS
 from kattr.engine.scoring.methods.work import Attributions, Work
 from kattr.engine.scoring.objectives.objective import Objective
-from kattr.engine.scoring.predicting import guesses_for
+from kattr.engine.scoring.predicting import guesses_for, guesses_under
 from kattr.engine.scoring.question import Question
 from kattr.engine.scoring.settings import Settings
 from kattr.engine.scoring.summarising import NOT_FINITE, Guesses, summarise, token_scores
@@ -36,7 +38,7 @@ from kattr.prompts.errors import KattrError
 log = logging.getLogger(__name__)
 _OUT_OF_MEMORY = "Out of memory, even for this prompt alone."
 _ONE_INPUT = (
-    "The two forms need different inputs, as forms of several tokens may, and this method cannot contrast them. "
+    "The forms need different inputs, as forms of several tokens may, and this method cannot contrast them. "
     "Use ig or gradient."
 )
 # The clean pass may take this share of the budget. It keeps every layer, and the other passes need room beside it.
@@ -107,6 +109,8 @@ class Scorer:
                 self._track_failures(batch[0], outcome)
 
     def _can_score(self, row: Row) -> bool:
+        if row.inputs:
+            return self._method.is_linear
         return row.foil is None or (self._method.is_linear and row.objective.apart is not None)
 
     def _track_failures(self, row: Row, failure: str | None) -> None:
@@ -134,7 +138,9 @@ class Scorer:
             most_rows = min(most_rows, 2 * capacity(self._budget))  # more would hold up the queue
         sizes = []
         for row, prefix in zip(rows, shared_prefixes([row.query for row in rows]), strict=True):
-            cost = row.length if is_whole else self._network.clean_tokens(row.query, prefix.length)
+            cost = (
+                row.length if is_whole else sum(self._network.clean_tokens(own, prefix.length) for own in row.queries)
+            )
             sizes.append(RowSize(row.length, min(most_rows, int(tokens / cost)), (prefix.group, *row.shape)))
         return deque([rows[index] for index in batch] for batch in plan_batches(sizes, self._network.is_worth_padding))
 
@@ -153,7 +159,10 @@ class Scorer:
         return reason
 
     def _results(self, batch: list[Row]) -> Answered:
-        found, forms = self._contrast_apart(batch) if batch[0].foil else self._attribute(batch)
+        if batch[0].of_several:
+            found, forms = self._attribute_several(batch)
+        else:
+            found, forms = self._contrast_apart(batch) if batch[0].foil else self._attribute(batch)
         places = [place for row in batch for place in row.places]
         results = list(summarise(found, forms, self._dense))
         if found.by_token is not None:
@@ -173,6 +182,18 @@ class Scorer:
             return found, [Guesses(target, foil) for target, foil in guesses]
         return found, [Guesses(guess) for of_row in guesses for guess in of_row]
 
+    def _attribute_several(self, batch: list[Row]) -> tuple[Attributions, list[Guesses]]:
+        """The scores may be of other inputs than the target's, so the guesses take passes of their own."""
+        inputs = [row.inputs for row in batch if row.inputs]
+        found = self._method(self._work([row.query for row in batch], batch[0].objective, inputs))
+        questions = [row.of_several for row in batch if row.of_several]
+        guesses = guesses_under(
+            self._network, self._tokeniser, [Scaling(each.target) for each in questions], self._budget
+        )
+        forms = [each.forms for each in questions if each.forms]
+        choices = choices_among(self._network, self._tokeniser, forms, self._budget)
+        return found, [Guesses(guess, choice=choice) for guess, choice in zip(guesses, choices, strict=True)]
+
     def _contrast_apart(self, batch: list[Row]) -> tuple[Attributions, list[Guesses]]:
         """Each form is scored on its own input, and the foil's scores are subtracted."""
         objective = batch[0].objective.apart
@@ -187,9 +208,12 @@ class Scorer:
         return Attributions(good.scores - bad.scores, good.logits, change, by_token=by_token), guesses
 
     def _apply_method(self, queries: list[Query], objective: Objective) -> tuple[Attributions, list[list[Guess]]]:
-        settings = self._settings
-        found = self._method(Work(self._network, queries, objective, settings.rule, settings.precision, self._budget))
+        found = self._method(self._work(queries, objective))
         return found, guesses_for(found.logits, queries, self._tokeniser)
+
+    def _work(self, queries: list[Query], objective: Objective, inputs: Sequence[Forms] = ()) -> Work:
+        settings = self._settings
+        return Work(self._network, queries, objective, settings.rule, settings.precision, self._budget, inputs)
 
 
 def _subtract_foils(good: Tensor, bad: Tensor, batch: list[Row]) -> Tensor:

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.linalg import vector_norm
 
-from kattr.engine.records.results import SUMMARY_ARRAYS, TOP_NEURONS, Guess, Result, Summary
+from kattr.engine.records.results import SUMMARY_ARRAYS, TOP_NEURONS, Choice, Guess, Result, Summary
 from kattr.engine.records.space import Space
 from kattr.engine.records.token_scores import TOP_IN_CELL, TOP_OVERALL, TokenLayout, TokenScores
 from kattr.engine.scoring.methods.work import Attributions
@@ -23,6 +23,7 @@ class Guesses(NamedTuple):
 
     target: Guess
     foil: Guess | None = None
+    choice: Choice | None = None
 
 
 def summarise(found: Attributions, forms: Sequence[Guesses], dense: bool) -> Iterator[Result | str]:
@@ -41,14 +42,14 @@ def summarise(found: Attributions, forms: Sequence[Guesses], dense: bool) -> Ite
     kept = flat.unflatten(2, space) if dense else nothing
     arrays = _on_host(*(each.flatten(0, 1) for each in (finite, peaks, kept, residuals, statistics, top, top_scores)))
 
-    for (guess, foil), is_finite, peak, scores, *small in zip(forms, *arrays, strict=True):
+    for (guess, foil, choice), is_finite, peak, scores, *small in zip(forms, *arrays, strict=True):
         if not is_finite:
             yield NOT_FINITE
         elif peak < _SMALLEST_PEAK and guess.probability < _SMALLEST_PEAK**0.5:
             yield "The answer is too improbable for float32 scores. Use the objective log-probability."
         else:
             numbers = dict(zip(SUMMARY_ARRAYS, small, strict=True))
-            summary = Summary(**vars(guess), **numbers, dense=dense, foil=foil)
+            summary = Summary(**vars(guess), **numbers, dense=dense, foil=foil, choice=choice)
             yield Result(summary, scores if dense else None, space)
 
 

@@ -23,6 +23,7 @@ _WORDED = 24
 _CONTEXTS = 4
 _FIRING_PROMPTS = 16
 _PROMPTS_LISTED = 200
+_LATER_IN_THE_REPLY = "That tests how a reply begins. It may give the answer later: Evaluate reads whole replies."
 
 
 def compute(sets: Sequence[ScoredSet], parameters: Parameters) -> ViewData:
@@ -102,7 +103,9 @@ def _answers(scored: ScoredSet) -> Table:
         for each in scored.prompts[:_PROMPTS_LISTED]
     ]
     formats = {"prompt": ColumnFormat("prompt", "prompt"), "probability": ColumnFormat("probability", "bar")}
-    reading = f"The first {_PROMPTS_LISTED} prompts." if len(scored.prompts) > _PROMPTS_LISTED else ""
+    reading = f"Right means that {_test(scored)}."
+    if len(scored.prompts) > _PROMPTS_LISTED:
+        reading += f" The first {_PROMPTS_LISTED} prompts."
     return Table("prompts", "The model's answers", Table.of_rows("", "", rows).columns, reading, formats, "probability")
 
 
@@ -111,6 +114,8 @@ def _headline(scored: ScoredSet, parameters: Parameters, known: int, probability
     answer = f"{_place(scored, counts)}; {_knowledge(scored, known, probability, parameters.known_only)}."
     if not counts.any():
         return answer, "Lower the threshold, or P."
+    if scored.chat and any(not (each.known or each.item.wrong_forms) for each in scored.prompts):
+        return answer, _LATER_IN_THE_REPLY
     if not known:
         return answer, "So these neurons back an answer that the model does not give."
     return answer, stability.sentence(scored, parameters)
@@ -132,16 +137,28 @@ def _knowledge(scored: ScoredSet, known: int, probability: float, known_only: bo
     if known_only:
         # What is left is all right by choice, which says nothing of what the model knows.
         everything = counted(len((scored.whole or scored).prompts), noun)
-        return f"that is from {known:,} of {everything}, which the model gets right (median p {p})"
+        return f"that is from {known:,} of {everything}, where {_test(scored)} (median p {p})"
     if len(scored.prompts) > 1:
-        return f"the model is right on {known:,} of {counted(len(scored.prompts), noun)} (median p {p})"
-    if first.wrong_form:
-        preferred = first.item.target if known else first.item.foil
+        return f"{_test(scored)} in {known:,} of {counted(len(scored.prompts), noun)} (median p {p})"
+    if first.item.wrong_forms:
+        choice = first.target.choice
+        preferred = choice.preferred if choice else first.item.target if known else first.item.foil
         return f"the model prefers '{preferred}', and the answer has p {p} (1 {noun})"
     if known:
-        return f"'{first.item.target}' is the model's first choice (p {p}; 1 prompt)"
+        form = first.target.choice.preferred if first.target.choice else first.item.target
+        return f"'{form}' is the model's first choice (p {p}; 1 prompt)"
     rival = first.target.predictions[0].shown
     return f"the model ranks '{first.item.target}' {first.target.rank:,} and says '{rival}' (p {p}; 1 prompt)"
+
+
+def _test(scored: ScoredSet) -> str:
+    """Says what counts as right for the set's prompts."""
+    with_foils = scored.derived("with foils", lambda: sum(bool(each.item.wrong_forms) for each in scored.prompts))
+    if not with_foils:
+        return "the answer is the model's first choice"
+    return (
+        "the answer beats its foils" if with_foils == len(scored.prompts) else "the answer is first or beats its foils"
+    )
 
 
 VIEW = View(
@@ -151,7 +168,7 @@ VIEW = View(
     EXAMPLES,
     uses=("t", "p", "absolute"),
     of_one_set=True,
-    about="Shows the set under the cursor: whether the model knows it, in which layers its neurons sit, and the "
+    about="Shows the set under the cursor: whether the model is right, in which layers its neurons sit, and the "
     "strongest of them with the words that they promote, which are often noise (## marks a piece that continues a "
     "word). If a fact has several wordings, it also shows how far they select the same neurons.",
 )

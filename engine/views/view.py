@@ -134,6 +134,8 @@ def usable_sets(sets: Sequence[ScoredSet], parameters: Parameters, needed: int) 
         notes.append(f"Left out {counted(left_out - indistinct, 'prompt')} that the model gets wrong.")
         if indistinct:
             notes.append(f"Left out {counted(indistinct, 'pair')} whose forms have the same tokens.")
+        if left_out and any(each.chat for each in sets):
+            notes.append("That tests how a reply begins. To go by whole replies, evaluate the set and split it.")
         notes += filter(None, [_all_wrong(sets)])
         sets = known
     if doubtful := _count(sets, "token_warnings"):

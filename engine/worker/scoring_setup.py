@@ -32,7 +32,10 @@ class ScoringSetup:
     def key(self, question: Question) -> str:
         """Returns the hash of a JSON list: the identity, the settings, and the tokens of each form."""
         text = self._opening
-        for form in filter(None, (question.target, question.foil)):
+        several = question.forms.all if question.forms else ()
+        if question.forms:
+            text += f", {len(question.forms.right)}"
+        for form in filter(None, (question.target, question.foil, *several)):
             placing = (form.baseline, form.subject) if form.moved else ()
             for numbers in (form.token_ids, form.positions, *form.answers, *placing):
                 text += f", {list(numbers)}"  # This writes what json.dumps would, and is much faster.

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from kattr.engine.models.tokeniser import Encoded, Tokeniser
 from kattr.engine.records.models import lookup_answers
 from kattr.engine.records.results import Result
-from kattr.engine.scoring.question import Question, placed_as, questions_for
+from kattr.engine.scoring.question import Question, first_question, placed_as, questions_for
 from kattr.engine.scoring.scorer import Answered
 from kattr.engine.worker.scoring_setup import ScoringSetup
 from kattr.prompts.errors import KattrError
@@ -77,12 +77,15 @@ class TokenisedTasks:
                 raise KattrError(form)
             forms.append(form)
         settings = setup.settings
-        queries = placed_as(settings, tokeniser, task.item, [form.query for form in forms])
-        questions = questions_for(queries, objective)
+        if task.item.has_several_forms:
+            questions = [first_question(settings, tokeniser, task.item)]
+        else:
+            queries = placed_as(settings, tokeniser, task.item, [form.query for form in forms])
+            questions = questions_for(queries, objective)
         keys = [setup.key(question) for question in questions]
         inputs = [form.shown for form in forms]
         if objective.contrasts:
-            inputs = [inputs[0].with_warnings_of(inputs[1])]
+            inputs = [inputs[0].with_warnings_of(inputs[-1])]
         answers = lookup_answers(task.item, objective.contrasts, settings.by_token)
         lookups = [Lookup(task.item.prompt, *each) for each in zip(answers, keys, inputs, strict=True)]
         pending = _Pending(task, tuple(lookups))

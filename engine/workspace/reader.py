@@ -76,7 +76,8 @@ class Reader:
         size = self._store.sets.count_usable(stored, scope.model.causal)
         by_token = self._store.results.token_scores if scope.by_token else None
         skipped = stored.size - size
-        return ScoredSet(stored.name, stored.kind, size, prompts, scope.model.space, self.scores, skipped, 0, by_token)
+        described = (stored.name, stored.kind, size)
+        return ScoredSet(*described, prompts, scope.model.space, self.scores, skipped, 0, by_token, scope.chat)
 
     def _digest(self, stored: StoredSet, scope: Scope, parameters: Parameters, advance: Advance) -> Digest:
         store = self._store

@@ -19,7 +19,7 @@ from msgspec import Meta, Struct
 from kattr.engine.records.inputs import ModelInput
 from kattr.engine.records.models import Model
 from kattr.engine.records.neuron_groups import MOST_IN_GROUP
-from kattr.engine.records.results import Guess
+from kattr.engine.records.results import Choice, Guess
 from kattr.engine.records.runs import Failure, Run
 from kattr.prompts.display import size_text
 from kattr.prompts.errors import KattrError
@@ -80,6 +80,7 @@ class ResultLine(Guess):
     dense: bool = True
     input: ModelInput | None = None
     foil: Guess | None = None
+    choice: Choice | None = None
     by_token: bytes = b""  # packed `TokenScores`, which JSON has in base 64
 
 

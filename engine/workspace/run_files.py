@@ -127,6 +127,7 @@ def _export(store: Store, run: Run, archive: zipfile.ZipFile, folder: str) -> No
                 dense=summary.dense,
                 input=store.results.model_input(scope, prompt, answer),
                 foil=summary.foil,
+                choice=summary.choice,
                 by_token=store.results.token_scores(summary).to_bytes() if scope.by_token else b"",
             )
             file.write(msgspec.json.encode(line) + b"\n")
@@ -236,7 +237,7 @@ def _import_results(store: Store, archive: zipfile.ZipFile, folder: str, scope: 
             if line.dense:
                 scores = np.frombuffer(dense.read(FLOATS.itemsize * space.size), FLOATS).reshape(space)
                 _check(np.isfinite(scores).all())
-            _check(bool(line.foil) == scope.contrasts)
+            _check(bool(line.foil) == (scope.contrasts and not line.choice))
             by_token = _token_scores(line.by_token, space) if scope.by_token else None
             store.results.add([Result(_summary(line, space), scores, space, by_token)])
             # A result of edition 1 gets its input from the worker that checks it.
@@ -279,7 +280,7 @@ def _summary(line: ResultLine, space: Space) -> Summary:
     _check(len(line.top_neurons) == len(line.top_scores) and bool(line.predictions))
     _check(min(line.top_neurons) >= 0 and max(line.top_neurons) < space.size)
     _check(all(form.log_probability <= 0 for form in (line, line.foil) if form))
-    return Summary(**_guess_fields(line), **arrays, dense=line.dense, foil=line.foil, key=line.key)
+    return Summary(**_guess_fields(line), **arrays, dense=line.dense, foil=line.foil, choice=line.choice, key=line.key)
 
 
 def _guess_fields(guess: Guess) -> dict[str, Any]:

@@ -152,12 +152,12 @@ class Workspace:
             )
         if SUBJECT in (settings.at, settings.baseline) and not self.has_any(sets, "subject", "twin"):
             raise KattrError("This needs a subject or a twin, and no prompt has either.")
-        if settings.contrasts and not self.has_any(sets, "foil"):
+        if settings.contrasts and not self.has_any(sets, "foil", "foils"):
             raise KattrError(
                 f"The objective {settings.objective} needs a foil, the wrong form of the answer, and no prompt has one."
             )
 
-    def has_any(self, sets: Sequence[StoredSet], *fields: Literal["foil", "twin", "subject"]) -> bool:
+    def has_any(self, sets: Sequence[StoredSet], *fields: Literal["foil", "foils", "twin", "subject"]) -> bool:
         return any(self.store.sets.has_any(each, field) for field in fields for each in sets)
 
     def scope_of(self, run: Run) -> Scope | None:

@@ -9,6 +9,7 @@ EXAMPLES = {
     "view": "kattr view overlap france-en germany-en --out overlap.pdf",
     "inspect": "kattr inspect L9:1256 france-en",
     "intervene": "kattr intervene france-en --suppress",
+    "evaluate": "kattr evaluate assorted-en --neuron L9:1256 --scale 0,5",
     "trace": "kattr trace france-en --model gpt2",
     "circuit": "kattr circuit agreement-causal --model gpt2 --limit 8",
     "compare": "kattr compare france-en germany-en --limit 4",

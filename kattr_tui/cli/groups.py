@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+from kattr.engine.experiments.errands import SAVE_SCALED
 from kattr.engine.lab.choices import read_neurons
 from kattr.engine.lab.group_files import neurons_in_file
 from kattr.engine.records.models import Model
@@ -15,6 +16,7 @@ from kattr.prompts.display import counted
 from kattr.prompts.errors import KattrError
 from kattr_tui.cli.advice import adding_scoring_advice, offers_to_list
 from kattr_tui.cli.completion import complete_sets
+from kattr_tui.cli.jobs import errand_result
 from kattr_tui.cli.options import Invocation, device_option, selection_options, setting_options, workspace_options
 from kattr_tui.cli.output import print_json, print_listing, print_result, print_rows, say
 
@@ -95,11 +97,19 @@ def note(call: Invocation, name: str, notes: str) -> None:
 
 @groups.command()
 @click.argument("name")
-@click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
+@click.argument("file", type=click.Path(path_type=Path))
+@click.option(
+    "--scale", metavar="X", help="Write the group's model as a folder, with these neurons scaled; 0 zeroes them."
+)
+@device_option
 @workspace_options
-def export(call: Invocation, name: str, file: Path) -> None:
-    """Write a .csv, or a .npy mask of layers by neurons."""
-    call.lab.groups.export(name, file)
+def export(call: Invocation, name: str, file: Path, scale: str | None) -> None:
+    """Write a .csv, a .npy mask, or the model with the group scaled."""
+    if scale is None:
+        call.lab.groups.export(name, file)
+    else:
+        call.given.setdefault("model", call.default_lab.groups.get(name).model.name)
+        errand_result(call, SAVE_SCALED, {"folder": str(file), "neurons": name, "scale": scale})
     print_result(call.json, {"path": str(file)}, f"Wrote {file}")
 
 

@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from kattr.prompts import fetching
+from kattr.prompts.asking import CHOICES, LETTERS, QUESTION
 from kattr.prompts.formats.columns import Columns
 from kattr.prompts.formats.selection import Selection
 from kattr_tui.cli.options import Invocation, setting_options, together, workspace_options
@@ -28,6 +29,15 @@ import_options: Any = together(
 @click.command("import")
 @click.argument("path", type=click.Path(path_type=Path))
 @click.option("--column", multiple=True, metavar="FIELD=COLUMN", help="Where a field is, as in prompt=sentence.")
+@click.option(
+    "--template",
+    default="",
+    metavar="TEXT",
+    help=f"How to ask each {QUESTION}. With {CHOICES}, letters are the answers; 'letters' stands for '{LETTERS}'.",
+)
+@click.option(
+    "--examples", default="", metavar="N|FILE", help="Solved examples before each prompt: its own, or a file's."
+)
 @import_options
 @setting_options("model")
 @workspace_options
@@ -69,7 +79,8 @@ def _selection(options: dict[str, Any]) -> Selection:
 
 
 def _import(call: Invocation, path: Path, selection: Selection, options: dict[str, Any]) -> None:
-    imported = call.lab.sets.read(path, options["name"], selection, Columns.typed(options.get("column", ())))
+    layout = (Columns.typed(options.get("column", ())), options.get("template", ""), options.get("examples", ""))
+    imported = call.lab.sets.read(path, options["name"], selection, *layout)
     call.lab.sets.store(imported.sets, replace=options["replace"])
     for note in imported.notes:
         say(note)

@@ -76,7 +76,7 @@ def show(call: Invocation, name: str) -> None:
         print_json(vars(found) | {"items": items})
     else:
         print_line(f"{found.name} ({found.kind}, {counted(len(items), 'prompt')})  {found.description}")
-        print_rows([{"row": row, **item} for row, item in enumerate(items, 1)])
+        print_rows([{"row": row, **item.cells()} for row, item in enumerate(found.items, 1)])
 
 
 @sets.command()
@@ -162,7 +162,8 @@ def twins(call: Invocation, **typed: Any) -> None:
 def filter_set(call: Invocation, name: str, new_name: str | None, where: Sequence[str], **sample: str) -> None:
     """Copy the prompts that meet conditions.
 
-    A condition is such as known=yes or answer=these,those. Only known depends on the model and the settings.
+    A condition is such as known=yes or answer=these,those. known is from the stored scores. reply=right
+    or wrong, and change=kept, lost, gained or missed, are from the set's latest evaluation with the model.
     """
     _keep_parts(call, name, new_name, where, Selection.typed(**sample), None)
 
@@ -175,7 +176,7 @@ def filter_set(call: Invocation, name: str, new_name: str | None, where: Sequenc
 def split(call: Invocation, name: str, by: str) -> None:
     """Copy a set into one for each value of a field.
 
-    Only the field known depends on the model and the settings.
+    known is from the stored scores, and reply and change are from the set's latest evaluation with the model.
     """
     _keep_parts(call, name, None, (), Selection(), by)
 
@@ -222,8 +223,9 @@ def _keep_parts(
     stored = call.lab.sets.get(name)
     with adding_scoring_advice(call, [stored]):
         made = call.lab.sets.parts(stored, new_name, where, selection, by)
-    if made.notes:  # they tell of prompts that were left out for lack of scores
-        say(*made.notes, *offers_to_list(call, stored))
+    say(*made.notes)
+    if any("without scores" in note for note in made.notes):
+        say(*offers_to_list(call, stored))
     _print_sets(call, "Added", call.lab.sets.store(made.sets))
 
 

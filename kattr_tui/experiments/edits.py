@@ -1,18 +1,16 @@
 """The dialog in which a user uses an edit as the model, reads its report, saves it or undoes it."""
 
 from dataclasses import replace
-from pathlib import Path
 
 from rich.text import Text
 from textual.app import ComposeResult
 
 from kattr.engine.experiments.errands import SAVE
-from kattr.engine.lab.jobs import Handle
 from kattr.engine.records.edits import Edit
 from kattr.prompts.display import counted
 from kattr_tui.background import tell
 from kattr_tui.experiments.forms import JobForm
-from kattr_tui.job_waiter import JobWaiter
+from kattr_tui.experiments.saving import save_model
 from kattr_tui.keys import key
 from kattr_tui.session import Session
 from kattr_tui.text import fitted, plain
@@ -56,7 +54,7 @@ class EditsDialog(FullDialog[None]):
 
     def action_save(self) -> None:
         if self._edit:
-            self.app.push_screen(JobForm(self.session, SAVE, {}, model=self._edit.model_name), self._await_saving)
+            save_model(self.app, JobForm(self.session, SAVE, {}, model=self._edit.model_name), self.session)
 
     def action_undo(self) -> None:
         def dropped(gone: Edit | None) -> None:
@@ -85,19 +83,6 @@ class EditsDialog(FullDialog[None]):
     def _use(self, model: str) -> None:
         self.session.update(settings=replace(self.session.settings, model=model))
         self.session.open_run(None)
-
-    def _await_saving(self, started: Handle[Path] | None) -> None:
-        """Says when the model has been saved. The app owns the wait, so that it outlives this dialog."""
-        app = self.app
-        if started:
-            tell(app, "Saving…")
-            saving = JobWaiter[Path](
-                app,
-                self.session,
-                lambda path: tell(app, f"Wrote {path}"),
-                lambda e: tell(app, e.sentence, problem=True),
-            )
-            saving.ask(lambda: started)
 
     def _load(self) -> None:
         self._reading.request(self.session.lab.edits.all, self._list)

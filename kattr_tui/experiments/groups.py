@@ -9,6 +9,7 @@ from textual.app import ComposeResult
 from textual.dom import DOMNode
 
 from kattr.engine.analysis.data import Table
+from kattr.engine.experiments.errands import SAVE_SCALED
 from kattr.engine.lab.choices import read_neurons
 from kattr.engine.records import options
 from kattr.engine.records.models import Model
@@ -16,6 +17,8 @@ from kattr.engine.records.neuron_groups import NeuronGroup
 from kattr.engine.records.space import Neuron, neuron_names
 from kattr.prompts.display import counted
 from kattr_tui.background import tell
+from kattr_tui.experiments.forms import JobForm
+from kattr_tui.experiments.saving import save_model
 from kattr_tui.keys import key
 from kattr_tui.session import Session
 from kattr_tui.text import fitted, plain
@@ -77,7 +80,8 @@ class GroupsDialog(FullDialog[None]):
     def __init__(self, session: Session) -> None:
         super().__init__(session, "groups", "Groups of neurons", ("groups.pick", "groups.delete"))
         self._rows = Rows()
-        self._groups = session.lab.groups.all()  # read now, since a key may come before the first drawing
+        # They are read now, since a key may come before the first drawing.
+        self._groups: Sequence[NeuronGroup] = session.lab.groups.all()
 
     def content(self) -> ComposeResult:
         yield self._rows
@@ -119,6 +123,11 @@ class GroupsDialog(FullDialog[None]):
             fields = [Field("file", f"{group.name}.csv")]
             self.app.push_screen(ExportForm(self.session, f"Export {group.name}", fields, write, advice))
 
+    def action_save(self) -> None:
+        if group := self._group:
+            form = JobForm(self.session, SAVE_SCALED, {"neurons": group.neurons}, model=group.model.name)
+            save_model(self.app, form, self.session)
+
     def action_delete(self) -> None:
         if group := self._group:
             groups = self.session.lab.groups
@@ -130,7 +139,7 @@ class GroupsDialog(FullDialog[None]):
     def _group(self) -> NeuronGroup | None:
         return self._groups[self._rows.cursor] if self._rows.cursor < len(self._groups) else None
 
-    def _list(self, groups: list[NeuronGroup]) -> None:
+    def _list(self, groups: Sequence[NeuronGroup]) -> None:
         self._groups = groups
         self._rows.show(
             len(groups), self._draw, f"No groups yet. Press {key('views.save_group')} on any list of neurons."

@@ -73,9 +73,9 @@ class Launching(Acting):
             filled["target"] = item.target
         for name, field in job.spec.fields().items():
             if field.type == Neurons:
-                insist = field.is_required or self.thing == "Neurons"
+                insist = field.is_required or field.option.usual or self.thing == "Neurons"
                 filled[name] = self.neurons_in_focus(insist, one=field.option.most == 1)
-            elif field.type == Sets:
+            elif field.type in (Sets, Texts) and field.option.argument and (field.is_required or field.type == Sets):
                 filled[name] = self.sets_in_focus()
             elif field.type == Texts and field.option.argument and self.thing == "Set":
                 filled[name] = tuple(self.session.selection)

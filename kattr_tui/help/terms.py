@@ -18,7 +18,7 @@ TERMS = FIRST_TERMS | {
     "twin": "A prompt with one thing changed, such as its subject, so that the foil is its right answer.",
     "baseline": "What a neuron's activation is compared with: zero, its value in the twin, or its value when the "
     "subject's tokens are blanked.",
-    "margin": "The answer's log-probability less the foil's.",
+    "margin": "The log-probability of any right form less that of any foil.",
     "pool": "To line up the tokens of several prompts: by position, or by role, such as the subject's last token.",
     "trace": "To run the baseline with one of the prompt's own values put back, and see what share of the gap that "
     "restores.",

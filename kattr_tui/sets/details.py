@@ -1,5 +1,6 @@
 """Formats prompts, and the model's results for them, as text."""
 
+import math
 from collections.abc import Sequence
 
 from rich.console import RenderableType
@@ -39,11 +40,16 @@ def first_few(texts: Sequence[str], count: int) -> str:
 def prompt_details(
     item: Item, scored: Scored | None, failure: str, shown: ModelInput | None, approximate: bool
 ) -> RenderableType:
-    rows: Rows = [*((name, str(value)) for name, value in item.given().items()), ("", "")]
+    rows: Rows = [*item.cells().items(), ("", "")]
     if scored is None:
         advice = f"Not scored yet. Close this and press {key('sets.run')}."
         return labelled([*rows, ("no scores", failure) if failure else ("scores", advice)])
     rows += guess_rows(shown, scored.target.predictions, scored.forms)
+    if choice := scored.target.choice:
+        rows.append(("any right form", f"p {math.exp(choice.right):.3g}"))
+        if choice.wrong is not None:
+            rows.append(("any foil", f"p {math.exp(choice.wrong):.3g}  margin {choice.margin:.2f}"))
+            rows.append(("likeliest form", choice.preferred))
     if scored.target.residual is not None:
         rows.append(("residual", f"{scored.target.residual:.1e} of the scores' norm"))
     if approximate:

@@ -29,6 +29,10 @@ _OPTIONS = (
 )
 _NAME = Field("name", hint="default: from the file")
 _COLUMNS = Field("columns", hint="if they have other names: prompt=sentence, target=label")
+_ASKING = (
+    Field("template", hint=r"such as Q: {question}\nA:, or letters to list the choices"),
+    Field("examples", hint="solved, before each prompt: a number, or a file"),
+)
 _SETS_PREVIEWED = 3
 
 
@@ -47,7 +51,7 @@ def import_form(session: Session) -> Form[Added]:
     def add(values: Values) -> Added:
         return _add(session, read(values), values)
 
-    fields = (_NAME, _COLUMNS, *(replace(each, is_folded=True) for each in _OPTIONS))
+    fields = (_NAME, _COLUMNS, *(replace(each, is_folded=True) for each in (*_OPTIONS, *_ASKING)))
     return FileForm(session, "Import prompt sets", SUFFIXES, fields, add, preview)
 
 
@@ -70,7 +74,8 @@ def _read(session: Session, path: Path, values: Values) -> Imported:
     )
     columns = Columns.typed([values.get("columns", "")])
     try:
-        return session.lab.sets.read(path, values["name"].strip() or None, selection, columns)
+        asking = (values.get(each.name, "") for each in _ASKING)
+        return session.lab.sets.read(path, values["name"].strip() or None, selection, columns, *asking)
     except KattrError as error:
         raise KattrError(str(error).replace("as in --column ", "in 'columns', as in ")) from None
 

@@ -69,7 +69,7 @@ class PromptsPane(Rows):
     def action_new(self) -> None:
         """Opens the editor for a new prompt, filled in as a paraphrase of the one under the cursor."""
         if (stored := self._set) and self._session.can_edit():
-            like = self.item.given() if self.item else {}
+            like = self.item.cells() if self.item else {}
             append = self._appending(stored)
             heading = f"New prompt in {stored.name}"
             editor = PromptEditor(
@@ -89,7 +89,7 @@ class PromptsPane(Rows):
             def save(new: Item) -> StoredSet:
                 return stored if new == item else self._sets.splice(stored, at, at + 1, [new])
 
-            self.app.push_screen(PromptEditor(self._session, f"{stored.name}, row {at + 1:,}", item.given(), save))
+            self.app.push_screen(PromptEditor(self._session, f"{stored.name}, row {at + 1:,}", item.cells(), save))
 
     def action_duplicate(self) -> None:
         if (stored := self._set) and self.count and self._session.can_edit():

@@ -9,11 +9,14 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
+from kattr.prompts.asking import Template
 from kattr.prompts.display import counted
 from kattr.prompts.errors import KattrError
 from kattr.prompts.formats import (
+    bear,
     blimp,
     bmlama,
+    conversations,
     counterfact,
     dai,
     gulordava,
@@ -23,21 +26,33 @@ from kattr.prompts.formats import (
     pairs,
     parquet,
     plain_list,
+    questions,
     relations,
+    rephrased,
     table,
     toml,
     triples,
 )
-from kattr.prompts.formats.columns import Columns
+from kattr.prompts.formats.columns import CHOICES, Columns
+from kattr.prompts.formats.header import find_header
 from kattr.prompts.formats.reading import Reading
 from kattr.prompts.formats.selection import Selection
-from kattr.prompts.formats.source import GZIP, PARQUET, error_at, files_in, is_gzipped, located, opening_text, suffix_of
+from kattr.prompts.formats.source import (
+    GZIP,
+    PARQUET,
+    TABLES,
+    error_at,
+    files_in,
+    is_gzipped,
+    located,
+    opening_text,
+    suffix_of,
+)
 from kattr.prompts.items import Continues, PromptSet, checked_name, never
 from kattr.prompts.saving import save
 
 _JSON = (".jsonl", ".ndjson", ".json")
 _RECORDS = (*_JSON, PARQUET)
-_TABLES = (".csv", ".tsv", ".tab", ".txt")
 _FOLDER_DEPTH = 3
 _DOUBTS_TOLD = 3
 _FOLDER_ENTRIES = 500
@@ -71,22 +86,58 @@ def _is_pairs(opening: str) -> object:
     return _has_key(*pairs.CLEAN)(opening) and not _has_key("prompt")(opening)
 
 
+def _is_questions(opening: str) -> bool:
+    names = (*questions.ASKING, "prompt", "target", CHOICES)
+    return questions.names_questions([name for name in names if _has_key(name)(opening)])
+
+
+def _in_any_layout(name: str, read: Callable[[Path, Reading], None], *keys: str) -> tuple[Format, Format]:
+    """Returns the formats of a data set that has these columns and no `target`: as records, and as a table."""
+
+    def in_records(opening: str) -> bool:
+        return all(_has_key(key)(opening) for key in keys) and not _has_key("target")(opening)
+
+    def in_table(opening: str) -> bool:
+        header = find_header(opening, keys)
+        return header is not None and "target" not in header.names
+
+    return Format(name, read, _RECORDS, in_records), Format(name, read, TABLES, in_table)
+
+
+def _refuse_edges(path: Path, reading: Reading) -> None:
+    if path == reading.path:
+        raise error_at(path, None, "it holds the scores of a circuit's edges, and no prompts")
+    reading.pass_over(path)
+
+
+_QUESTIONS = (
+    Format("Questions", questions.read_json, _RECORDS, _is_questions),
+    Format("Questions", questions.read_table, TABLES, questions.header_in),
+)
 _PAIRS = (
     Format("Clean and corrupted pairs", pairs.read_json, _RECORDS, _is_pairs),
-    Format("Clean and corrupted pairs", pairs.read_table, _TABLES, pairs.header_in),
+    Format("Clean and corrupted pairs", pairs.read_table, TABLES, pairs.header_in),
 )
 FORMATS = (
     Format("ParaRel", triples.read_pararel, is_folder=triples.pararel_root),
     Format("mParaRel", triples.read_mpararel, is_folder=triples.mpararel_root),
+    *_in_any_layout("BEAR", bear.read, "sub_label", "obj_label", "answer_idx"),
+    Format("BEAR", bear.read_index, _JSON, _has_key("answer_space_labels")),
     Format("LAMA T-REx", lama.read, _JSON, _is_lama, lambda folder: files_in(folder, lama.INDEX)),
     Format("BLiMP", blimp.read, _RECORDS, _has_key("sentence_good")),
     Format("CounterFact", counterfact.read, _RECORDS, _has_key("requested_rewrite")),
     Format("known_1000", known.read, _RECORDS, _is_known),
     Format("Hernandez's relations", relations.read, _JSON, _has_key("prompt_templates")),
-    Format("BMLAMA", bmlama.read, _TABLES, bmlama.recognises),
+    Format("BMLAMA", bmlama.read, TABLES, bmlama.recognises),
     Format("Dai's bags", dai.read, _JSON, re.compile(r'\s*\[\s*\[\s*\[\s*"').match),
-    Format("Gulordava", gulordava.read, _TABLES, gulordava.recognises),
+    Format("Gulordava", gulordava.read, TABLES, gulordava.recognises),
     *_PAIRS,
+    *_in_any_layout("zsRE", rephrased.read_zsre, *rephrased.ZSRE),
+    *_in_any_layout("CounterFact", rephrased.read_counterfact, *rephrased.COUNTERFACT),
+    *_in_any_layout("Conversations", conversations.read, "messages"),
+    *_QUESTIONS,
+    Format("MMLU", questions.read_mmlu, TABLES, questions.is_mmlu),
+    Format("Edges", _refuse_edges, _JSON, re.compile(r'\s*\{\s*"[\w.]+->[\w.<>]+"\s*:').match),
     Format("TOML", toml.read, (".toml",), write=toml.write),
     Format("CSV", table.read, (".csv", ".txt"), write=table.write),
     Format("TSV", table.read, (".tsv", ".tab"), write=partial(table.write, separator="\t")),
@@ -129,13 +180,14 @@ def read_sets(
     allow_empty: bool = False,
     continues: Continues = never,
     columns: Columns | None = None,
+    template: Template | None = None,
 ) -> Imported:
     """Reads and checks a whole file or folder. `name` renames its one set, or prefixes the names of several."""
     if not path.exists():
         raise error_at(path, None, "no such file or folder")
-    reading = Reading(path, selection or Selection(), columns or Columns(), continues)
+    reading = Reading(path, selection or Selection(), columns or Columns(), continues, template or Template())
     if reading.columns.by_field:
-        public = _named_pairs(path, reading.columns)
+        public = _with_named_columns(path, reading.columns)
     else:
         public = list(_public_parts(path, _FOLDER_DEPTH, reading))
     parts = public or [(path, _own_format(path, reading.columns))]
@@ -183,11 +235,16 @@ def _public_parts(path: Path, depth: int, reading: Reading) -> Iterator[tuple[Pa
         reading.pass_over(path)
 
 
-def _named_pairs(path: Path, columns: Columns) -> list[tuple[Path, Format]]:
-    """Clean and corrupted prompts stay pairs when a column is named, unless the prompt is then another column."""
-    if not path.is_file() or columns.by_field.get("prompt") not in (None, *pairs.CLEAN):
+def _with_named_columns(path: Path, columns: Columns) -> list[tuple[Path, Format]]:
+    """Pairs and questions are still read as such when a column is named, unless the prompt is then another column."""
+    if not path.is_file():
         return []
-    return [(path, each) for each in _recognising(path, _PAIRS)]
+    if CHOICES in columns.by_field:
+        return [(path, each) for each in _QUESTIONS if suffix_of(path) in each.suffixes]
+    prompt = columns.by_field.get("prompt")
+    formats = [*_PAIRS] if prompt in (None, *pairs.CLEAN) else []
+    formats += _QUESTIONS if prompt in (None, *questions.ASKING) else ()
+    return [(path, each) for each in _recognising(path, formats)[:1]]
 
 
 def _recognising(file: Path, formats: Sequence[Format]) -> list[Format]:

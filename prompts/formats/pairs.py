@@ -15,7 +15,9 @@ from kattr.prompts.items import as_text
 
 CLEAN = ("clean", "clean_prefix", "clean_prompt")
 _CORRUPTED = ("corrupted", "patch_prefix", "corrupted_prompt", "corrupt", "corrupt_prompt")
-# `label` is not among the targets. In the greater-than task it is a year that would be a wrong answer.
+# This is not among the targets. In the greater-than task it is a year that would be a wrong answer.
+_YEAR_LABEL = "label"
+_YEARS = re.compile(r"\b(\d\d)(\d\d)\b\D+\1$")
 _COLUMNS = {
     "prompt": CLEAN,
     "twin": _CORRUPTED,
@@ -54,16 +56,9 @@ def _names_pairs(names: Collection[str]) -> bool:
 
 def _columns_among(names: Collection[str], chosen: Columns) -> Columns:
     """The user's choices, and for each other field the column that has one of its usual names."""
-    by_field = dict(chosen.by_field)
-    for field, usual in _COLUMNS.items():
-        present = [name for name in usual if name in names and name not in chosen.by_field.values()]
-        if field in by_field or not present:
-            continue
-        if len(present) > 1:
-            raise KattrError(
-                f"both '{present[0]}' and '{present[1]}' could be the {field}. {mapping_advice(names, field)}"
-            )
-        by_field[field] = present[0]
+    by_field = dict(chosen.with_usual(names, _COLUMNS).by_field)
+    if "target" not in by_field and _YEAR_LABEL in names:
+        return Columns(by_field | {"target": _YEAR_LABEL})
     if "target" not in by_field and "correct_idx" in names:
         raise KattrError("correct_idx is a token's number, which differs by model; add a column 'answer' of words")
     if "target" not in by_field:
@@ -79,5 +74,24 @@ def _add(record: Mapping[str, object], columns: Columns, path: Path, reading: Re
         defaults["construction"] = re.sub(r"_(train|test)$", "", stem_of(path))
         defaults["attractors"] = int(case[2] not in (None, case[1]))
         defaults["language"] = "en"
+    fields = defaults | reading.fields_of(values, columns)
+    if columns.source("target") == _YEAR_LABEL:
+        fields = _without_label(fields, [*record], reading)
     # These prompts stop before their answer, whatever the model.
-    reading.add_fields(defaults | reading.fields_of(values, columns), lambda: True)
+    reading.add_fields(fields, lambda: True)
+
+
+def _without_label(fields: dict[str, object], names: Collection[str], reading: Reading) -> dict[str, object]:
+    """In Hanna et al.'s greater-than task every later year is right, and the label and every earlier one are wrong."""
+    years = _YEARS.search(as_text("prompt", fields["prompt"]))
+    label = as_text("label", fields.get("target") or "").removesuffix(".0")
+    if not (years and years[2] == label.zfill(2)):
+        if "target" in reading.columns.by_field:
+            return fields
+        raise KattrError(f"no column is known to hold the right answer. {mapping_advice(names, 'target')}")
+    if label == "99":
+        raise KattrError("no later year of that century could be right")
+    reading.note("This is the greater-than task: every year after the label is right, and the others are foils.")
+    every = [f"{year:02}" for year in range(100)]
+    first_right = int(label) + 1
+    return fields | {"target": every[first_right:], "foils": every[:first_right], "kind": "questions"}

@@ -7,12 +7,14 @@ from datetime import date
 from pathlib import Path
 from typing import Any
 
+from kattr.prompts.asking import Template
 from kattr.prompts.display import shortened
 from kattr.prompts.errors import KattrError
 from kattr.prompts.formats.bare import Bare, meaning_of
 from kattr.prompts.formats.columns import FIELDS, SET_FIELDS, Columns, mapping_advice
 from kattr.prompts.formats.selection import Selection
 from kattr.prompts.formats.source import stem_of
+from kattr.prompts.forms import is_packed
 from kattr.prompts.items import (
     ANY_MASK,
     MAX_ITEMS,
@@ -47,8 +49,11 @@ class _Draft:
 class Reading:
     """What a reader has found so far, and what it has left out."""
 
-    def __init__(self, path: Path, selection: Selection, columns: Columns, continues: Continues) -> None:
+    def __init__(
+        self, path: Path, selection: Selection, columns: Columns, continues: Continues, template: Template
+    ) -> None:
         self.path = path
+        self._template = template
         self._selection = selection
         self.columns = columns
         self.continues = continues
@@ -101,8 +106,10 @@ class Reading:
             self.unwanted.add((relation, language))
         return wanted
 
-    def add(self, name: str, item: Item) -> None:
+    def add(self, name: str, item: Item, choices: Sequence[str] = ()) -> None:
+        """`choices` are the item's target and foils in the file's order, if it gives one."""
         if self.wants(item.relation, item.language):
+            item = self._template.applied(item, choices)
             self._size += 1
             if self._size > MAX_ITEMS:
                 raise KattrError(
@@ -112,12 +119,15 @@ class Reading:
 
     def add_record(self, record: Mapping[str, object]) -> None:
         """The record is one row of a flat file, by column name."""
-        self.add_fields(self.fields_of(record, self.columns), self.continues)
+        fields = self.fields_of(record, self.columns)
+        if is_packed(fields.get("target")):
+            self.note("A target that looks like a list is read as one text. Put further answers under aliases.")
+        self.add_fields(fields, self.continues)
 
     def fields_of(self, record: Mapping[str, object], columns: Columns) -> dict[str, object]:
         """A row by field, with each bare value replaced by what it stands for."""
         is_first = not self._columns_seen
-        self._columns_seen.update(dict.fromkeys(record))
+        self._columns_seen.update(dict.fromkeys([*record, *columns.nested_in(record)]))
         columns = columns.among(record)
         fields = columns.applied(record) if columns.by_field else dict(record)
         absent = [name for name in _REQUIRED if name not in fields]
@@ -135,12 +145,12 @@ class Reading:
                 self.note(_NOT_TEXT)
         return fields
 
-    def add_fields(self, record: Mapping[str, object], continues: Continues) -> None:
+    def add_fields(self, record: Mapping[str, object], continues: Continues, choices: Sequence[str] = ()) -> None:
         """The record is one row by field, and may name and describe its own set."""
         self.ignored_fields |= record.keys() - _KNOWN_FIELDS
         name = as_text("set", record.get("set") or "") or self.default_name
         self.describe(name, **{key: record[key] for key in SET_FIELDS[1:] if key in record})
-        self.add(name, make_item(record, continues))
+        self.add(name, make_item(record, continues), choices)
         prompt = str(record["prompt"])
         self._first_prompts.setdefault(bool(ANY_MASK.search(prompt)), prompt)
 
@@ -191,7 +201,7 @@ def _some(things: Sequence[object]) -> str:
     return ", ".join(map(str, things[:_NAMED])) + more
 
 
-def flat_records(prompt_set: PromptSet) -> list[dict[str, str | int]]:
+def flat_records(prompt_set: PromptSet) -> list[dict[str, Any]]:
     """The rows that `Reading.add_record` turns back into the same set."""
     records = [item.given() | {"set": prompt_set.name, "kind": prompt_set.kind} for item in prompt_set.items]
     if not records:

@@ -2,7 +2,10 @@
 
 import csv
 import io
+import re
 from collections.abc import Sequence
+from contextlib import suppress
+from itertools import islice, takewhile
 from pathlib import Path
 
 from kattr.prompts.continuing import gap_before_answer
@@ -13,18 +16,44 @@ from kattr.prompts.formats.header import Header, find_header, header_in, lines_a
 from kattr.prompts.formats.reading import Reading, flat_records
 from kattr.prompts.formats.source import located, read_text
 from kattr.prompts.formats.table_rows import UNNAMED, Rows, rows_under
+from kattr.prompts.forms import as_cell
 from kattr.prompts.items import ANY_MASK, PromptSet
+
+_SAMPLED = 50_000  # characters
+_SAMPLED_ROWS = 20
 
 
 def read(path: Path, reading: Reading) -> None:
     text = read_text(path)
-    columns = reading.columns
-    if found := find_header(text, [columns.source("prompt"), "answer"]):
-        columns = columns.among(found.names)
-    header = header_in(path, text, [columns.source("prompt"), columns.source("target")])
-    for line, record in item_rows(path, text, header, columns, reading):
+    header = header_of(path, text, reading.columns)
+    for line, record in item_rows(path, text, header, reading.columns.among(header.names), reading):
         with located(path, line):
             reading.add_record(record)
+
+
+def header_of(path: Path, text: str, columns: Columns) -> Header:
+    if found := find_header(text, [columns.source("prompt"), "answer"]):
+        columns = columns.among(found.names)
+    return header_in(path, text, [columns.source("prompt"), columns.source("target")])
+
+
+def headerless(text: str, names: list[str], last_cell: str) -> Header | None:
+    """Returns a header to stand above the first row, if the first rows all have these cells and end in that pattern."""
+    for separator in ",;\t":
+        reader = csv.reader(io.StringIO(text[:_SAMPLED]), delimiter=separator)
+        with suppress(csv.Error):
+            rows = [(reader.line_num, row) for row in islice(reader, _SAMPLED_ROWS) if any(map(str.strip, row))]
+            titles = [*takewhile(lambda row: not any(row[1][1:]), rows)]
+            rest = [row for _, row in rows[len(titles) : -1 if len(text) >= _SAMPLED else None]]
+            if rest and all(len(row) == len(names) and re.fullmatch(last_cell, row[-1].strip()) for row in rest):
+                return Header(titles[-1][0] if titles else 0, separator, names, False)
+    return None
+
+
+def note_lines_above(text: str, header: Header, reading: Reading) -> None:
+    for line, content in lines_above(text, header):
+        if content.strip(f"{header.separator} "):
+            reading.doubt("What stands above the header is not read", line)
 
 
 def item_rows(path: Path, text: str, header: Header, columns: Columns, reading: Reading) -> Rows:
@@ -33,9 +62,7 @@ def item_rows(path: Path, text: str, header: Header, columns: Columns, reading: 
     def sources(*fields: str) -> list[str]:
         return [columns.source(each) for each in fields]
 
-    for line, content in lines_above(text, header):
-        if content.strip(f"{header.separator} "):
-            reading.doubt("What stands above the header is not read", line)
+    note_lines_above(text, header, reading)
     for line, record in rows_under(
         path,
         text,
@@ -64,8 +91,12 @@ def _space_matters(prompt: str, target: str) -> bool:
     return not gap_before_answer(prompt, target.strip())
 
 
+def _cell(value: object) -> str:
+    return as_cell(value) if isinstance(value, list) else str(value)
+
+
 def write(sets: Sequence[PromptSet], separator: str = ",") -> str:
-    records = [{name: to_cell(str(value)) for name, value in row.items()} for s in sets for row in flat_records(s)]
+    records = [{name: to_cell(_cell(value)) for name, value in row.items()} for s in sets for row in flat_records(s)]
     used = {name for record in records for name in record}
     is_doubtful = any(needs_quotes(cell) or "\t" in cell for record in records for cell in record.values())
     output = io.StringIO()

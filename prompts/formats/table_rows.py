@@ -74,7 +74,7 @@ def rows_under(
 
 def _split(path: Path, text: str, header: Header, required: Sequence[str]) -> Iterator[tuple[int, TableRow]]:
     *above, body = (text + "\n").split("\n", header.line)
-    quotes_may_be_text = header.separator == "\t" and '"' not in above[-1]
+    quotes_may_be_text = header.separator == "\t" and not any('"' in line for line in above[-1:])
     needed = _places_of(required, header.names)
     content = re.compile(rf"[^\s{re.escape(header.separator)}]")
     line = header.line + 1

@@ -65,7 +65,7 @@ async def test_users_text_stays_text_in_every_pane(workspace, tiny, add_set):
         await app.press("G", "enter", "r")
         await app.sees(f"A {SHOWN}", f"█ {SHOWN}", f"#1 {SHOWN}", f"─ {SHOWN}", "[/b] [Paris] \\x1b[2J")
         await app.press("tab", "enter")
-        await app.sees(f"{SHOWN}, row 1", "[/b] [MASK] \\x1b[2J", "does not know this answer")
+        await app.sees(f"{SHOWN}, row 1", "[/b] [MASK] \\x1b[2J", "is not the model's first choice")
         await app.press("escape", "tab", "tab", "enter")
         await app.sees("cannot spell '[/b]ᚠ'")
 

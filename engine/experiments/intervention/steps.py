@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache, partial
 from typing import TYPE_CHECKING, NamedTuple
@@ -15,10 +16,12 @@ from kattr.engine.experiments.finding import Finding, Step
 from kattr.engine.experiments.intervention.spec import IntervenedFact, IntervenedPrompt, Intervention, Margins
 from kattr.engine.experiments.intervention.transfer import matched, transfer_of
 from kattr.engine.experiments.job import SOURCE, UNRELATED
-from kattr.engine.experiments.sampling import joined
+from kattr.engine.experiments.sampling import joined, split_like
 from kattr.engine.experiments.selecting import dai_neurons_of, neurons_of
+from kattr.engine.models.forms import Forms
 from kattr.engine.models.query import Scaling
 from kattr.prompts.display import counted
+from kattr.prompts.errors import KattrError
 from kattr.prompts.items import Item
 
 if TYPE_CHECKING:
@@ -118,8 +121,13 @@ def _measure(
 
 def _margins(bench: Bench, cases: Sequence[Case], conditions: Sequence[Sequence[Scaling]]) -> list[Margins | None]:
     """Returns each case's margins under its conditions, or None if it has no foil that the model can tell apart."""
-    foils = {place: foil for place, case in enumerate(cases) if (foil := bench.foil_of(case)) and foil != case.query}
-    good = bench.log_probabilities([each for place in foils for each in conditions[place]])
-    bad = bench.log_probabilities([replace(each, query=foils[place]) for place in foils for each in conditions[place]])
-    by_place = dict(zip(foils, (good - bad).reshape(-1, len(conditions[0])).tolist(), strict=True))
+    asked: dict[int, Forms] = {}
+    for place, case in enumerate(cases):
+        if case.item.foil:
+            with suppress(KattrError):
+                asked[place] = bench.forms_of(case.item)
+    forms = [own for place, own in asked.items() for _ in conditions[place]]
+    choices = bench.choices(forms, joined(conditions[place] for place in asked))
+    margins = [each.margin or 0 for each in choices]
+    by_place = dict(zip(asked, split_like(margins, (conditions[place] for place in asked)), strict=True))
     return [Margins(*by_place[place]) if place in by_place else None for place in range(len(cases))]

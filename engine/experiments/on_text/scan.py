@@ -16,15 +16,17 @@ from kattr.engine.analysis.headlines import NO_INTERVAL
 from kattr.engine.experiments.account import Account, texts_named
 from kattr.engine.experiments.finding import Finding, Step, notes_on, required
 from kattr.engine.experiments.job import Context, Job, Prepared
+from kattr.engine.experiments.on_text.evaluation.behaviour import latest_behaviour
 from kattr.engine.experiments.on_text.sources import GROUP_OF_TEXTS, GroupBy, texts_from, unknown_notes
 from kattr.engine.experiments.spec import Spec
 from kattr.engine.records.options import Option, Texts
 from kattr.engine.records.runs import Priority, Run
 from kattr.engine.records.scans import WINDOW, Corpus, Tally
 from kattr.engine.records.sets import StoredSet, title_of
+from kattr.engine.scoring.settings import Settings
 from kattr.prompts.display import counted
 from kattr.prompts.errors import KattrError
-from kattr.prompts.items import MAX_NAME_LENGTH
+from kattr.prompts.items import MASK, MAX_NAME_LENGTH, Item
 from kattr.prompts.texts import GroupedText, check_file_sizes, filled
 from kattr.store.store import Store
 
@@ -50,9 +52,16 @@ class Scan(Spec, frozen=True, kw_only=True):
         default=(), name="files"
     )
     by: GroupBy = ""
+    replies: Annotated[bool, Option("Read the replies of the sets' latest evaluation, as right and wrong.")] = False
 
     def unused(self) -> dict[str, str]:
+        if self.replies:
+            return {"by": "with 'replies', which are grouped as right and wrong"}
         return {} if self.texts else {"by": "without files or sets to scan"}
+
+    def check(self) -> None:
+        if self.replies and (self.files or not self.texts):
+            raise KattrError("'replies' needs sets that have been evaluated, and takes no files.")
 
     @property
     def derived_from(self) -> tuple[str, ...]:
@@ -61,6 +70,11 @@ class Scan(Spec, frozen=True, kw_only=True):
 
 class PreparedScan(Scan, frozen=True, kw_only=True):
     corpus: Corpus = Corpus()
+    evaluations: tuple[int, ...] = ()  # the runs whose replies it reads
+
+    @property
+    def reads_runs(self) -> tuple[int, ...]:
+        return self.evaluations
 
     @property
     def texts_read(self) -> object:
@@ -83,6 +97,8 @@ class Scanned(Struct):
 
 
 def _prepare(spec: Scan, context: Context) -> Prepared:
+    if spec.replies:
+        return _prepare_replies(spec, context)
     names = [*(Path(file).name for file in spec.files), *(each.name for each in spec.subjects)]
     check_file_sizes([Path(file) for file in spec.files])
     read = () if names else context.available()
@@ -91,6 +107,23 @@ def _prepare(spec: Scan, context: Context) -> Prepared:
     title = title_of(names or ["the workspace's prompts"])
     label = context.frozen(f"({title[: MAX_NAME_LENGTH - 2]})", [])
     return Prepared(f"scan {title}", PreparedScan.prepared(spec, corpus=corpus), [label], read=read)
+
+
+def _prepare_replies(spec: Scan, context: Context) -> Prepared:
+    found = [latest_behaviour(context.store, context.model, each.name, context.before) for each in spec.subjects]
+    chats = {Settings.of(run).conversation for run, _ in found}
+    if len(chats) > 1:
+        raise KattrError("Those sets were evaluated in different chats. Evaluate them together.")
+    is_causal = bool(context.model and context.model.causal)
+
+    def text_of(item: Item, reply: str) -> str:
+        return item.prompt.partition(MASK)[0] + MASK + reply if is_causal else item.prompt.replace(MASK, reply)
+
+    texts = [GroupedText(each.reply, text_of(item, each.text)) for _, own in found for item, each in own.items()]
+    corpus = context.store.scans.add(sorted(texts), is_causal, chats.pop())
+    title = f"replies to {title_of([each.name for each in spec.subjects])}"
+    prepared = PreparedScan.prepared(spec, corpus=corpus, evaluations=tuple(run.id for run, _ in found))
+    return Prepared(f"scan {title}", prepared, [context.frozen(f"({title[: MAX_NAME_LENGTH - 2]})", [])])
 
 
 def _own(context: Context, sets: Sequence[StoredSet]) -> list[GroupedText]:
@@ -173,8 +206,13 @@ def _report(spec: PreparedScan, findings: Sequence[Finding]) -> ViewData:
 def _methods(spec: PreparedScan, account: Account) -> list[str]:
     [found] = required(Scanned, account.findings)
     size = f"{counted(spec.corpus.texts, 'text')} ({counted(sum(found.tokens), 'token')})"
+    reading = f"We ran it over {size}{texts_named(spec.texts)}, in {counted(len(spec.corpus.groups), 'group')}."
+    if spec.replies:
+        reading = (
+            f"We ran it over its own replies to prompts{texts_named(spec.texts)}, {size}, grouped as right and wrong."
+        )
     return [
-        f"We ran it over {size}{texts_named(spec.texts)}, in {counted(len(spec.corpus.groups), 'group')}.",
+        reading,
         "For every feed-forward neuron we recorded the passages with its highest and lowest activations and, "
         "in each group, its mean, its variance and how often it was on.",
     ]

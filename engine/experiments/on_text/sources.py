@@ -88,6 +88,13 @@ def finished_scan(context: Context, number: int | None = None) -> FinishedScan |
     return scan if scan and context.model and scan.tally.holds_for(context.model) else None
 
 
+def required_scan(context: Context, number: int | None = None) -> FinishedScan:
+    if scan := finished_scan(context, number):
+        return scan
+    reason = why_no_scan(context, number)
+    raise KattrError(f"{reason} 'kattr scan' does that." if reason == NO_SCAN else reason)
+
+
 def why_no_scan(context: Context, number: int | None = None) -> str:
     if scan := _any_scan(context, number):
         return (

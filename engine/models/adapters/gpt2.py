@@ -27,7 +27,7 @@ class Gpt2(Decoder):
         block = self._body.h[layer]
         stream = stream + self.linear(block.attn.c_proj, mixed)
         activations = block.mlp.act(self.linear(block.mlp.c_fc, block.ln_2(stream)))
-        return stream + self.linear(block.mlp.c_proj, activations), activations
+        return stream + self.output(layer, activations), activations
 
     def read_out(self, stream: Tensor) -> Tensor:
         return self._body.ln_f(stream)

@@ -29,7 +29,7 @@ class NeoX(Decoder):
         attended = stream + self.linear(block.attention.dense, mixed)
         states = block.post_attention_layernorm(stream if block.use_parallel_residual else attended)
         activations = block.mlp.act(self.linear(block.mlp.dense_h_to_4h, states))
-        return attended + self.linear(block.mlp.dense_4h_to_h, activations), activations
+        return attended + self.output(layer, activations), activations
 
     def read_out(self, stream: Tensor) -> Tensor:
         return self._body.final_layer_norm(stream)

@@ -5,7 +5,7 @@ from torch import Tensor
 from kattr.engine.models.post_norm import PostNormEncoder
 from kattr.engine.scoring.methods.work import Attributions, Work
 from kattr.engine.scoring.paths.anchored_paths import AnchoredPaths
-from kattr.engine.scoring.paths.building import exact_and_cheap_paths, exact_paths
+from kattr.engine.scoring.paths.building import exact_and_cheap_paths
 from kattr.engine.scoring.paths.points import ModelPaths
 from kattr.engine.scoring.rules import AUTO, EVEN_RULES, QUICK
 from kattr.engine.scoring.rules.adaptive import anchored_scores, auto_scores
@@ -23,9 +23,9 @@ def attribute(work: Work) -> Attributions:
     network = work.network
     if work.rule not in (AUTO, QUICK):
         return _by_fixed_rule(work)
-    if not isinstance(network, PostNormEncoder):
+    if not (isinstance(network, PostNormEncoder) and work.is_linear):
         # No row is cheaper than an exact one, so `quick` has nothing to save.
-        exact = exact_paths(network, work.batch(), work.objective, work.budget)
+        exact = work.paths()
         return _attributions(exact, *auto_scores(exact, work.objective, work.rounding))
     if work.rule == AUTO:
         return _by_anchor(work, network)
@@ -50,7 +50,7 @@ def _by_quick(work: Work, network: PostNormEncoder) -> Attributions:
 
 
 def _by_fixed_rule(work: Work) -> Attributions:
-    paths = exact_paths(work.network, work.batch(), work.objective, work.budget, work.rule in EVEN_RULES)
+    paths = work.paths(float32_softmax=work.rule in EVEN_RULES)
     scores = fixed_scores(paths, work.objective, [fixed_rule(work.rule)] * work.network.layers)
     return _attributions(paths, scores, exact_change(paths, work.objective))
 

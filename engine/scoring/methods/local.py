@@ -1,7 +1,6 @@
 """Methods that need the clean pass alone."""
 
 from kattr.engine.scoring.methods.work import Attributions, Work
-from kattr.engine.scoring.paths.building import exact_paths
 from kattr.engine.scoring.rules.integral import integrand
 from kattr.engine.scoring.scaling import logits_and_activations
 
@@ -16,5 +15,5 @@ def activation(work: Work) -> Attributions:
 
 
 def gradient_times_activation(work: Work) -> Attributions:
-    paths = exact_paths(work.network, work.batch(), work.objective, work.budget)
+    paths = work.paths()
     return Attributions(integrand(paths.clean, work.objective).permute(1, 2, 0, 3), paths.logits)

@@ -6,9 +6,13 @@ from dataclasses import dataclass, replace
 from torch import Tensor
 
 from kattr.engine.models.batch import Batch
+from kattr.engine.models.forms import Forms
 from kattr.engine.models.network import Network
 from kattr.engine.models.query import Query
 from kattr.engine.scoring.objectives.objective import Objective
+from kattr.engine.scoring.paths.building import exact_paths
+from kattr.engine.scoring.paths.form_paths import FormPaths
+from kattr.engine.scoring.paths.points import ModelPaths
 
 _ROUNDING = {"float32": 5e-6, "tf32": 1e-3, "bfloat16": 4e-2}
 
@@ -23,6 +27,7 @@ class Work:
     rule: str
     precision: str
     budget: int  # of memory, in token-layers
+    inputs: Sequence[Forms] = ()  # for each query, if the forms to contrast need more inputs than that one
 
     @property
     def rounding(self) -> float:
@@ -31,6 +36,16 @@ class Work:
 
     def batch(self) -> Batch:
         return Batch.of(self.queries, self.network.device)
+
+    @property
+    def is_linear(self) -> bool:
+        """Whether each total is a plain sum or difference of one input's terms."""
+        return not self.inputs and self.objective.is_linear(len(self.queries[0].answers))
+
+    def paths(self, float32_softmax: bool = False) -> ModelPaths:
+        if self.inputs:
+            return FormPaths(self.network, self.inputs, self.objective, self.budget)
+        return exact_paths(self.network, self.batch(), self.objective, self.budget, float32_softmax)
 
     def by_result(self, query: Query) -> list[Query]:
         """Copies the query once for each of its results, with just the answers that decide that one."""

@@ -1,5 +1,6 @@
 """What can be attributed. A new objective is a module here and a line below."""
 
+from kattr.engine.scoring.objectives.difference import Difference
 from kattr.engine.scoring.objectives.log_probability import LogProbability
 from kattr.engine.scoring.objectives.logit import Logit
 from kattr.engine.scoring.objectives.margin import Margin
@@ -11,4 +12,5 @@ OBJECTIVES: dict[str, Objective] = {
     "logit": Logit(),
     "log-probability": LogProbability(),
     "margin": Margin(),
+    "difference": Difference(),
 }

@@ -1,4 +1,4 @@
-"""The answer's log-probability less the foil's."""
+"""log P(any right form) − log P(any foil)."""
 
 from typing import TYPE_CHECKING
 

@@ -9,7 +9,10 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Objective:
-    """F = value(total). An answer's total is the sum of its tokens' `term`s, less the foil's if it `contrasts`."""
+    """F = value(total). An answer's total is the sum of its tokens' `term`s.
+
+    An objective that `contrasts` has one total for a row, whose first half of answers is right and whose second is not.
+    """
 
     term: ClassVar[Literal["logit", "log-probability"]]
     contrasts: ClassVar[bool] = False
@@ -18,8 +21,19 @@ class Objective:
     causal_warning: ClassVar[str] = ""
 
     def totals(self, by_answer: "Tensor") -> "Tensor":
-        """Turns [rows, answers, ...] into [rows, results, ...]. That is linear, so it serves for gradients too."""
-        return by_answer[:, :1] - by_answer[:, 1:] if self.contrasts else by_answer
+        """Turns [rows, answers, ...] into [rows, results, ...]."""
+        if not self.contrasts:
+            return by_answer
+        right, wrong = (side.logsumexp(1, keepdim=True) for side in by_answer.chunk(2, 1))
+        return self.between(right, wrong)
+
+    def between(self, right: "Tensor", wrong: "Tensor") -> "Tensor":
+        """Contrasts log P(any right form) with log P(any foil)."""
+        return right - wrong
+
+    def is_linear(self, answers: int) -> bool:
+        """Whether `totals` is linear for a row with so many answers, and so serves for their gradients too."""
+        return not self.contrasts or answers == 2
 
     def value(self, total: "Tensor") -> "Tensor":
         return total

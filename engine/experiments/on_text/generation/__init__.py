@@ -3,7 +3,7 @@
 from kattr.engine.experiments.job import Job
 from kattr.engine.experiments.on_text.generation.methods import methods
 from kattr.engine.experiments.on_text.generation.report import report
-from kattr.engine.experiments.on_text.generation.spec import Generation, PreparedGeneration, Steered
+from kattr.engine.experiments.on_text.generation.spec import Generation, Steered
 from kattr.engine.experiments.on_text.generation.steps import plan, prepare
 from kattr.engine.scoring.settings import MODEL_SETTINGS
 
@@ -14,7 +14,6 @@ JOB = Job(
     plan,
     report,
     prepare,
-    PreparedGeneration,
     scores=False,
     settings=MODEL_SETTINGS,
     methods=methods,

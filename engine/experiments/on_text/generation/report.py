@@ -11,7 +11,7 @@ from kattr.engine.analysis.headlines import how_sure
 from kattr.engine.analysis.intervals import INTERVAL, ratio_interval
 from kattr.engine.analysis.wording import number
 from kattr.engine.experiments.finding import Finding, required
-from kattr.engine.experiments.on_text.generation.spec import PreparedGeneration, Steered
+from kattr.engine.experiments.on_text.generation.spec import Generation, Steered
 from kattr.engine.experiments.on_text.sources import RISE
 from kattr.engine.records.space import neurons_in_brief
 from kattr.prompts.display import counted, shortened
@@ -19,11 +19,11 @@ from kattr.prompts.display import counted, shortened
 _MOST_BESIDE = 3  # steered texts, beside the unchanged one
 
 
-def report(spec: PreparedGeneration, findings: Sequence[Finding]) -> ViewData:
+def report(spec: Generation, findings: Sequence[Finding]) -> ViewData:
     before, *steered = required(Steered, findings)
     if not steered:
         raise NothingToShow("Nothing is steered yet.")
-    kind = "value" if spec.value else "scale"
+    kind = spec.dose_name
     rows = [_row(kind, each, before, spec.seed) for each in (before, *steered)]
     after = rows[1]
     cost = f"On {counted(len(spec.stored), 'other text')} the loss goes from {number(rows[0]['loss'])}"
@@ -58,19 +58,15 @@ def report(spec: PreparedGeneration, findings: Sequence[Finding]) -> ViewData:
     return ViewData((*panels, *charts, table), table, caption, summary=summary, headline=_headline(spec, kind, rows))
 
 
-def _sides(spec: PreparedGeneration, before: Steered, steered: Sequence[Steered]) -> dict[str, str]:
-    return {"before": before.text} | {f"after: {_how(spec, each.dose)}": each.text for each in steered}
+def _sides(spec: Generation, before: Steered, steered: Sequence[Steered]) -> dict[str, str]:
+    return {"before": before.text} | {f"after: {spec.how(each.dose or 0)}": each.text for each in steered}
 
 
-def _how(spec: PreparedGeneration, dose: float | None) -> str:
-    return f"{'fixed at' if spec.value else 'scaled by'} {dose:g}"
-
-
-def _headline(spec: PreparedGeneration, kind: str, rows: Sequence[dict[str, Any]]) -> tuple[str, ...]:
+def _headline(spec: Generation, kind: str, rows: Sequence[dict[str, Any]]) -> tuple[str, ...]:
     """The first row is the unchanged model's. The answer is of the first dose that changes the text, if one does."""
     before, *steered = rows
     after = next((row for row in steered if row["text"] != before["text"]), steered[0])
-    how = _how(spec, after[kind])
+    how = spec.how(after[kind])
     neurons = neurons_in_brief(spec.neurons) if len(spec.neurons) == 1 else counted(len(spec.neurons), "neuron")
     text = "stays the same" if after["text"] == before["text"] else "changes"
     sure = how_sure(counted(len(spec.stored), "text"), after["low"], after["high"])

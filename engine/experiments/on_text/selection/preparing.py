@@ -17,14 +17,12 @@ from kattr.engine.experiments.on_text.selection.spec import (
     StoredSelection,
 )
 from kattr.engine.experiments.on_text.sources import (
-    NO_SCAN,
     FinishedScan,
-    finished_scan,
+    required_scan,
     sample_of,
     scan_checker,
     texts_from,
     unknown_notes,
-    why_no_scan,
 )
 from kattr.engine.records.results import Summary
 from kattr.engine.records.scans import Corpus
@@ -39,10 +37,8 @@ _ALL = ""  # the key for the prompts of all groups together
 
 
 def prepare(spec: ActivationSelection, context: Context) -> Prepared:
-    scan = finished_scan(context, spec.scan)
-    if not (scan and context.model):
-        reason = why_no_scan(context, spec.scan)
-        raise KattrError(f"{reason} 'kattr scan' does that." if reason == NO_SCAN else reason)
+    scan = required_scan(context, spec.scan)
+    assert context.model
     names = scan.corpus.groups
     if np.count_nonzero(scan.tally.tokens) < 2:
         raise KattrError(f"Scan {scan.run.id} has one group of texts. Scan several files, or texts that name a group.")

@@ -1,0 +1,189 @@
+"""An evaluation's answer in words, its figure, and for several doses the effect and the cost against the dose."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from kattr.engine.analysis.data import Chart, Panel, Series, Table, ViewData
+from kattr.engine.analysis.headlines import named
+from kattr.engine.analysis.intervals import INTERVAL
+from kattr.engine.analysis.wording import listed, number
+from kattr.engine.experiments.finding import Finding, notes_on
+from kattr.engine.experiments.on_text.evaluation import tables
+from kattr.engine.experiments.on_text.evaluation.judges import ANSWER, CHOICE, LANGUAGE, PATTERN
+from kattr.engine.experiments.on_text.evaluation.outcomes import Outcomes
+from kattr.engine.experiments.on_text.evaluation.spec import PreparedEvaluation
+from kattr.engine.experiments.on_text.evaluation.tables import Estimate, Part
+from kattr.engine.experiments.on_text.sources import RISE
+from kattr.engine.records.sets import title_of
+from kattr.engine.records.space import neurons_in_brief
+from kattr.prompts.display import counted
+
+_BEFORE, _AFTER, _RANDOM = range(3)
+_NAMES = ("before", "after", "random")
+_FEWEST_LOOPS = 0.1  # as a share of the replies that count
+_COSTS_TOLD = 2
+
+
+def report(spec: PreparedEvaluation, findings: Sequence[Finding]) -> ViewData:
+    outcomes = Outcomes.of(spec, findings)
+    present = np.unique(outcomes.task).tolist()
+    parts = [Part.of(spec, outcomes, [place], spec.tasks[place].name) for place in present]
+    studied = [place for place in present if not spec.tasks[place].is_cost]
+    whole = Part.of(spec, outcomes, studied, title_of([spec.tasks[place].name for place in studied]))
+    has_loss = outcomes.is_changed and any(outcomes.losses[0].tokens)
+    measure = "accuracy" if all(each.judges[0] in (ANSWER, CHOICE) for each in parts) else "replies that count"
+
+    replies = tables.replies_table(spec, outcomes)
+    panels: list[Panel] = [_bars(spec, outcomes, parts, measure), _for_reading(replies)]
+    if len(outcomes.conditions) > len(_NAMES):
+        panels = [
+            *_curves(spec, outcomes, whole, parts, measure, has_loss),
+            *panels,
+            tables.every_reply(spec, outcomes),
+        ]
+    panels.append(tables.accuracy_table(spec, outcomes, parts, measure))
+    if not outcomes.is_changed:
+        replies = replace(replies, columns={**replies.columns, "after": [None] * len(replies)})
+    caption = [f"n = {counted(whole.size, 'prompt')}", f"judged by {' and '.join(whole.judges)}"]
+    if spec.neurons:
+        caption.append(f"{neurons_in_brief(spec.neurons)}, at every token")
+    return ViewData(
+        tuple(panels),
+        replies,
+        " · ".join(caption),
+        (*_notes(spec, outcomes, whole), *notes_on(findings)),
+        summary=_summary(outcomes, whole, has_loss),
+        headline=_headline(spec, outcomes, whole, parts, has_loss),
+    )
+
+
+def _for_reading(replies: Table) -> Table:
+    """Leaves out the columns that only repeat the verdict for a program."""
+    return replace(replies, columns={name: own for name, own in replies.columns.items() if "counts_" not in name})
+
+
+def _summary(outcomes: Outcomes, whole: Part, has_loss: bool) -> dict[str, Any]:
+    shown = list(enumerate(_NAMES[: len(outcomes.conditions)]))
+    accuracy = dict.fromkeys(_NAMES) | {name: whole.share(condition).value for condition, name in shown}
+    summary: dict[str, Any] = {"accuracy": accuracy, "n": whole.size}
+    if outcomes.is_changed:
+        summary["change"] = whole.difference(_AFTER)._asdict()
+        summary["against_random"] = whole.difference(_AFTER, _RANDOM)._asdict()
+    if has_loss:
+        summary["loss"] = {name: tables.mean_loss(outcomes, condition) for condition, name in shown}
+    return summary
+
+
+def _what_counts(spec: PreparedEvaluation, part: Part) -> str:
+    """Names the test, in words that follow a count."""
+    tests = {
+        ANSWER: "replies have the answer",
+        CHOICE: "right forms beat every foil",
+        LANGUAGE: f"replies are in {spec.language}",
+        PATTERN: "replies match the pattern",
+    }
+    return tests[part.judges[0]] if len(part.judges) == 1 else "prompts are right, by reply or by choice"
+
+
+def _points(estimate: Estimate) -> str:
+    value, low, high = (f"{100 * each:+z.0f}" for each in estimate)
+    return f"{value} points ({INTERVAL} {low} to {high})"
+
+
+def _headline(
+    spec: PreparedEvaluation, outcomes: Outcomes, whole: Part, parts: Sequence[Part], has_loss: bool
+) -> tuple[str, ...]:
+    start = f"In {named(whole.name)}, {whole.count(_BEFORE):,} of {whole.size:,} {_what_counts(spec, whole)}"
+    if not outcomes.is_changed:
+        share = whole.share(_BEFORE)
+        return (f"{start}: {share.value:.0%} ({INTERVAL} {share.low:.0%} to {share.high:.0%}).",)
+    neurons = neurons_in_brief(spec.neurons) if len(spec.neurons) == 1 else counted(len(spec.neurons), "neuron")
+    # A sweep is told at the dose that does most, and says so.
+    changed = max(range(_AFTER, len(outcomes.conditions), 2), key=lambda at: abs(whole.difference(at).value))
+    doses = len(outcomes.conditions) // 2
+    how = spec.how(spec.doses[changed // 2]) + (f" (the most of {doses} {spec.dose_name}s)" if doses > 1 else "")
+    against = whole.difference(changed, changed + 1)
+    doubt = ", so they may do no more" if against.low <= 0 <= against.high else ""
+    costs = [
+        f"{named(each.name)} goes from {each.count(_BEFORE):,} to {each.count(changed):,} of {each.size:,}"
+        for each in parts
+        if each.is_cost
+    ][:_COSTS_TOLD]
+    if has_loss:
+        costs.append(
+            f"other text's loss moves by {tables.rise_in_loss(outcomes, changed, spec.seed).value:+z.2g} nats a token"
+        )
+    return (
+        f"{start}; {whole.count(changed):,} with {neurons} {how}, and {whole.count(changed + 1):,} with random ones.",
+        f"Against random neurons that is {_points(against)}{doubt}.",
+        *([f"The cost: {'; '.join(costs)}."] if costs else []),
+    )
+
+
+def _notes(spec: PreparedEvaluation, outcomes: Outcomes, whole: Part) -> list[str]:
+    notes = []
+    by_answer = np.array([each.judge == ANSWER for each in spec.tasks])[outcomes.task]
+    if cut := int((outcomes.is_cut[_BEFORE] & ~outcomes.counted[_BEFORE] & by_answer).sum()):
+        notes.append(f"{cut:,} of the unchanged model's wrong replies were cut at {spec.tokens:,} tokens (--tokens).")
+    if given := sum(each.gives_answer for each, is_read in zip(outcomes.asked, by_answer, strict=True) if is_read):
+        notes.append(
+            f"In {counted(given, 'prompt')} the answer stands in the prompt, so a reply that echoes it counts."
+        )
+    loops = [
+        f"{count:,} of {whole.count(at):,} ({tables.condition_name(spec, condition)})"
+        for at, condition in enumerate(outcomes.conditions)
+        if (count := whole.looping(at)) > _FEWEST_LOOPS * whole.count(at)
+    ]
+    if loops:
+        notes.append(f"Some replies that count only repeat a few words: {listed(loops)}.")
+    if sampled := [each.name for each in spec.tasks if each.size > spec.limit]:
+        notes.append(f"{listed(sampled)}: a sample of at most {spec.limit:,} prompts, with seed {spec.seed}.")
+    return notes
+
+
+def _bars(spec: PreparedEvaluation, outcomes: Outcomes, parts: Sequence[Part], measure: str) -> Chart:
+    names = ["unchanged"]
+    title = measure.capitalize()
+    if outcomes.is_changed:
+        names += ["chosen neurons", "random neurons"]
+        title += f", with neurons {spec.how(spec.doses[0])}"
+    series = tuple(Series.of_intervals(name, [each.share(at) for each in parts]) for at, name in enumerate(names))
+    reading = " ".join(f"{each.name}: {_what_counts(spec, each)}." for each in parts)
+    sets = tuple(each.name for each in parts)
+    return Chart("accuracy", title, "set", measure, sets, series, reading, "bar", INTERVAL, shares=True)
+
+
+def _curves(
+    spec: PreparedEvaluation, outcomes: Outcomes, whole: Part, parts: Sequence[Part], measure: str, has_loss: bool
+) -> list[Panel]:
+    changed = sorted(range(_AFTER, len(outcomes.conditions), 2), key=lambda at: spec.doses[at // 2])
+    doses = tuple(spec.doses[at // 2] for at in changed)
+    x_label = f"multiple of the mean in {spec.toward}" if spec.toward else spec.dose_name
+    lines = [
+        Series.of_intervals("chosen neurons", [whole.share(at) for at in changed]),
+        Series.of_intervals("random neurons", [whole.share(at + 1) for at in changed]),
+        *(
+            Series.of_intervals(f"cost: {each.name}", [each.share(at) for at in changed])
+            for each in parts
+            if each.is_cost
+        ),
+        Series.of("unchanged", [whole.share(_BEFORE).value for _ in changed], reference=True),
+    ]
+    common: dict[str, Any] = {"interval": INTERVAL, "pointed": True}
+    reading = f"{whole.name}: {_what_counts(spec, whole)}."
+    charts: list[Panel] = [
+        Chart("response", "Dose and response", x_label, measure, doses, tuple(lines), reading, shares=True, **common)
+    ]
+    if has_loss:
+        rises = tuple(
+            Series.of_intervals(name, [tables.rise_in_loss(outcomes, at + offset, spec.seed) for at in changed])
+            for offset, name in enumerate(("chosen neurons", "random neurons"))
+        )
+        before = (
+            f"On {counted(len(spec.stored), 'text')}, from a loss of {number(tables.mean_loss(outcomes, _BEFORE))}."
+        )
+        charts.append(Chart("cost", "The cost on other text", x_label, RISE, doses, rises, before, **common))
+    return charts

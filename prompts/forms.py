@@ -1,0 +1,73 @@
+"""An item's other answers: its aliases, which are right too, and its foils."""
+
+import ast
+import io
+import json
+import re
+import tokenize
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
+
+from kattr.prompts.errors import KattrError
+
+MOST_FORMS = 1000  # of one item
+_BAR = "|"
+_PACKED = re.compile(r"""\s*(\[\s*(["'{\]]|-?\d[\d.]*[\s,\]])|\{\s*["'])""")
+_NUMPY_TYPE = re.compile(r",\s*dtype=[^)]*\)")
+
+
+def listed_values(name: str, value: object) -> list[object]:
+    """Reads a list, or a text that holds one: in brackets, or with bars between its entries."""
+    value = unpacked(name, value)
+    if isinstance(value, str):
+        return [*value.split(_BAR)]
+    if isinstance(value, Mapping):
+        raise KattrError(f"the {name} must be a list, and this is an object with {', '.join(map(str, value))}")
+    if isinstance(value, Collection):
+        return [each for each in value if each is not None]
+    return [] if value is None else [value]
+
+
+def is_packed(value: object) -> bool:
+    """Whether it is a text that holds a list or an object, as a cell does that pandas wrote for one."""
+    return isinstance(value, str) and bool(_PACKED.match(value)) and value.rstrip().endswith(("]", "}"))
+
+
+def unpacked(name: str, value: Any) -> Any:
+    """Reads a list or an object as JSON, Python or numpy writes it, with its numbers as text. Other values stay."""
+    if not is_packed(value):
+        return value
+    try:
+        return json.loads(value, parse_int=str, parse_float=str)
+    except (ValueError, RecursionError):
+        pass
+    try:
+        return ast.literal_eval(_as_python(_NUMPY_TYPE.sub(")", value.strip())))
+    except (tokenize.TokenError, SyntaxError, ValueError, TypeError, RecursionError, MemoryError):
+        raise KattrError(f'the {name} cannot be read as a list; write it as ["one", "two"]') from None
+
+
+def as_cell(forms: Sequence[str]) -> str:
+    """Writes a list as one text that `listed_values` reads back."""
+    joined = f" {_BAR} ".join(forms)
+    is_plain = not is_packed(joined) and not any(_BAR in each or "\n" in each for each in forms)
+    return joined if is_plain else json.dumps(forms, ensure_ascii=False)
+
+
+def _as_python(printed: str) -> str:
+    """numpy prints a list without commas, and Python would join its strings into one. So those are put in."""
+    parts: list[str] = []
+    sign = ""
+    follows_value = False
+    for token in tokenize.generate_tokens(io.StringIO(printed).readline):
+        text = token.string
+        if text == "-":
+            sign = text
+        elif text.strip() and text != "array":
+            is_value = token.type in (tokenize.STRING, tokenize.NUMBER)
+            if follows_value and (is_value or text == "{"):
+                parts.append(",")
+            parts.append(repr(sign + text) if token.type == tokenize.NUMBER else sign + text)
+            sign = ""
+            follows_value = is_value or text == "}"
+    return "".join(parts)
