@@ -55,6 +55,4 @@ class Outcomes:
 
     @property
     def facts(self) -> np.ndarray:
-        """A number for each prompt's fact, which no other task's has."""
-        own = np.array([each.fact for each in self.asked])
-        return self.task * (own.max() + 1) + own
+        return np.array([each.fact for each in self.asked])

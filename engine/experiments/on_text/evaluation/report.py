@@ -1,5 +1,6 @@
 """An evaluation's answer in words, its figure, and for several doses the effect and the cost against the dose."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -24,7 +25,7 @@ from kattr.prompts.display import counted
 _BEFORE, _AFTER, _RANDOM = range(3)
 _NAMES = ("before", "after", "random")
 _FEWEST_LOOPS = 0.1  # as a share of the replies that count
-_COSTS_TOLD = 2
+_LIKE_HARM = 0.5  # An unrelated set is harmed alike if it falls by this share of what the others do.
 
 
 def report(spec: PreparedEvaluation, findings: Sequence[Finding]) -> ViewData:
@@ -104,23 +105,29 @@ def _headline(
     # A sweep is told at the dose that does most, and says so.
     changed = max(range(_AFTER, len(outcomes.conditions), 2), key=lambda at: abs(whole.difference(at).value))
     doses = len(outcomes.conditions) // 2
-    how = spec.how(spec.doses[changed // 2]) + (f" (the most of {doses} {spec.dose_name}s)" if doses > 1 else "")
+    how = spec.how(spec.doses[changed // 2]) + (f" (of {doses} doses, the one that does most)" if doses > 1 else "")
     against = whole.difference(changed, changed + 1)
     doubt = ", so they may do no more" if against.low <= 0 <= against.high else ""
-    costs = [
-        f"{named(each.name)} goes from {each.count(_BEFORE):,} to {each.count(changed):,} of {each.size:,}"
-        for each in parts
-        if each.is_cost
-    ][:_COSTS_TOLD]
-    if has_loss:
-        costs.append(
-            f"other text's loss moves by {tables.rise_in_loss(outcomes, changed, spec.seed).value:+z.2g} nats a token"
-        )
-    return (
+    sentences = [
         f"{start}; {whole.count(changed):,} with {neurons} {how}, and {whole.count(changed + 1):,} with random ones.",
         f"Against random neurons that is {_points(against)}{doubt}.",
-        *([f"The cost: {'; '.join(costs)}."] if costs else []),
-    )
+    ]
+    costs = sorted((each for each in parts if each.is_cost), key=lambda each: each.difference(changed).value)
+    if costs:
+        sentences.insert(1, _cost(whole, costs[0], changed))
+    if has_loss:
+        rise = tables.rise_in_loss(outcomes, changed, spec.seed)
+        sentences.append(f"Other text's loss moves by {rise.value:+z.2g} nats a token.")
+    return tuple(sentences)
+
+
+def _cost(whole: Part, worst: Part, changed: int) -> str:
+    """Tells of the unrelated set that suffers most, and whether that undoes the finding."""
+    counts = f"{named(worst.name)} goes from {worst.count(_BEFORE):,} to {worst.count(changed):,} of {worst.size:,}"
+    fall = worst.difference(changed)
+    if fall.high < 0 and fall.value <= _LIKE_HARM * whole.difference(changed).value < 0:
+        return f"But {counts}, so the harm is not specific."
+    return f"The unrelated {counts}."
 
 
 def _notes(spec: PreparedEvaluation, outcomes: Outcomes, whole: Part) -> list[str]:
@@ -139,6 +146,9 @@ def _notes(spec: PreparedEvaluation, outcomes: Outcomes, whole: Part) -> list[st
     ]
     if loops:
         notes.append(f"Some replies that count only repeat a few words: {listed(loops)}.")
+    is_harmed = any(whole.difference(at).high < 0 for at in range(_AFTER, len(outcomes.conditions), 2))
+    if is_harmed and not any(each.is_cost for each in spec.tasks):
+        notes.append("The change may harm any task alike. An unrelated set would tell (--unrelated).")
     if sampled := [each.name for each in spec.tasks if each.size > spec.limit]:
         notes.append(f"{listed(sampled)}: a sample of at most {spec.limit:,} prompts, with seed {spec.seed}.")
     return notes
@@ -151,7 +161,10 @@ def _bars(spec: PreparedEvaluation, outcomes: Outcomes, parts: Sequence[Part], m
         names += ["chosen neurons", "random neurons"]
         title += f", with neurons {spec.how(spec.doses[0])}"
     series = tuple(Series.of_intervals(name, [each.share(at) for each in parts]) for at, name in enumerate(names))
-    reading = " ".join(f"{each.name}: {_what_counts(spec, each)}." for each in parts)
+    by_test = defaultdict(list)
+    for each in parts:
+        by_test[_what_counts(spec, each)].append(each.name)
+    reading = " ".join(f"In {listed(names)}: how many {test}." for test, names in by_test.items())
     sets = tuple(each.name for each in parts)
     return Chart("accuracy", title, "set", measure, sets, series, reading, "bar", INTERVAL, shares=True)
 
@@ -173,7 +186,7 @@ def _curves(
         Series.of("unchanged", [whole.share(_BEFORE).value for _ in changed], reference=True),
     ]
     common: dict[str, Any] = {"interval": INTERVAL, "pointed": True}
-    reading = f"{whole.name}: {_what_counts(spec, whole)}."
+    reading = f"In {whole.name}: how many {_what_counts(spec, whole)}."
     charts: list[Panel] = [
         Chart("response", "Dose and response", x_label, measure, doses, tuple(lines), reading, shares=True, **common)
     ]

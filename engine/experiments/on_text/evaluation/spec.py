@@ -92,7 +92,7 @@ class Asked(Struct, array_like=True):
     position: int  # in its set
     prompt: str
     target: str
-    fact: int  # Paraphrases have the same one.
+    fact: int  # Paraphrases have the same one, in whichever set.
     gives_answer: bool  # whether the prompt itself has a right form
 
 

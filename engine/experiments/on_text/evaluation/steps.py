@@ -43,7 +43,8 @@ def plan(bench: Bench, spec: PreparedEvaluation) -> list[Step]:
     steered = steering_by(bench, spec)
     chosen = bench.space.ravel(spec.neurons) if spec.neurons else np.zeros(0, int)
     drawn = random_like(chosen, bench.space, np.random.default_rng(spec.seed))
-    parts = [_parts_of(each) for each in bench.subjects]
+    facts: dict[tuple[str, ...], int] = {}
+    parts = [_parts_of(each, facts) for each in bench.subjects]
     steps: list[Step] = []
     for number, condition in enumerate(spec.conditions):
         changed = partial(steered, drawn if condition.is_random else chosen, condition.dose)
@@ -53,9 +54,8 @@ def plan(bench: Bench, spec: PreparedEvaluation) -> list[Step]:
     return steps
 
 
-def _parts_of(subject: PromptSet) -> list[Sequence[_Prompt]]:
-    """Prompts of like length go together, so that a batch needs little padding."""
-    facts: dict[tuple[str, ...], int] = {}
+def _parts_of(subject: PromptSet, facts: dict[tuple[str, ...], int]) -> list[Sequence[_Prompt]]:
+    """Prompts of like length go together, so that a batch needs little padding. `facts` numbers those of all sets."""
     prompts = [
         _Prompt(position, item, facts.setdefault(item.fact_key_in(subject.kind), len(facts)))
         for position, item in enumerate(subject.items)
