@@ -18,7 +18,8 @@ class ColumnFormat:
 
     header: str
     # share and change are fractions, shown as percentages. change and bar also show the size and sign as a bar.
-    style: Literal["", "text", "bar", "share", "change", "prompt"] = ""
+    # A reply is worth reading whole, so its table gives each row several lines.
+    style: Literal["", "text", "bar", "share", "change", "prompt", "reply"] = ""
     labels: Mapping[str, str] = field(default_factory=dict)  # what to show in place of these values
 
 

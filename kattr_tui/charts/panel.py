@@ -162,12 +162,25 @@ def _token_page(grid: TokenMap, width: int, height: int, dark: bool) -> list[Tex
     return [*top, *draw_token_map(grid, width, room - 1 - len(below), dark), heading, *below]
 
 
+def _rows_of_replies(table: Table, layout: TableLayout, height: int) -> list[Text]:
+    """Gives each row several lines, and so shows fewer."""
+    lines = [layout.header()]
+    for row in range(len(table)):
+        own = layout.lines(row, _MOST_LINES_A_ROW)
+        if len(lines) + len(own) + (row < len(table) - 1) > height:
+            return [*lines, Text(f"… {counted(len(table) - row, 'more row')}", QUIET)]
+        lines += own
+    return lines
+
+
 def first_rows(table: Table, width: int, height: int, dark: bool, wrap: bool = True) -> list[Text]:
     """Draws as many of a table's rows as fit. With `wrap`, long texts and further columns take any spare lines."""
     if not table.columns:
         return []
     layout = TableLayout(table, width, dark)
     own = len(table) + 1
+    if layout.has_replies and wrap and layout.cuts_text:
+        return _rows_of_replies(table, layout, height)
     if wrap and (rest := layout.hidden_part()) and 2 * own + 1 <= height:
         rows = [layout.header(), *map(layout.row, range(len(table)))]
         return [*rows, Text(), *first_rows(rest, width, height - own - 1, dark)]

@@ -16,6 +16,8 @@ from kattr_tui.tables.layout import TableLayout
 from kattr_tui.tables.piped import piped_lines
 from kattr_tui.text import plain
 
+_LINES_A_REPLY = 4
+
 
 def say(*messages: str) -> None:
     """Prints messages to stderr, one to a line."""
@@ -75,7 +77,11 @@ def print_table(table: Table) -> None:
 def print_readable(table: Table) -> None:
     layout = TableLayout(table, sampled=10_000)
     console = Console()
-    for line in (layout.header(), *map(layout.row, range(len(table)))):
+    lines = [layout.header(), *map(layout.row, range(len(table)))]
+    if layout.has_replies:  # Side by side at their whole length, they would wrap into one another.
+        layout = TableLayout(table, console.width)
+        lines = [layout.header(), *(line for row in range(len(table)) for line in layout.lines(row, _LINES_A_REPLY))]
+    for line in lines:
         console.print(line, soft_wrap=True)
 
 

@@ -13,7 +13,7 @@ from kattr_tui.charts.style import signed_bar
 from kattr_tui.text import cell_text, fitted, wrapped
 
 _NARROWEST_TEXT = 20
-_NARROWEST_PROMPT = 28
+_NARROWEST = {"prompt": 28, "reply": 16}
 _WIDEST_PROMPT = 160  # One with examples may run to pages, and differs from its neighbours only near the answer.
 _WIDEST_HEADER = 22  # for a column of numbers
 _SHORTEST_BAR = 4
@@ -27,7 +27,7 @@ class TextColumn:
         self.wanted = max(cell_len(text) for text in (self._header, *map(self._text, sample)))
         if column_format.style == "prompt":
             self.wanted = min(self.wanted, _WIDEST_PROMPT)
-        self.least = min(self.wanted, _NARROWEST_PROMPT if column_format.style == "prompt" else _NARROWEST_TEXT)
+        self.least = min(self.wanted, _NARROWEST.get(column_format.style, _NARROWEST_TEXT))
 
     def header(self, width: int) -> Text:
         return fitted(self._header, width)
@@ -99,5 +99,5 @@ class NumberColumn:
 
 
 def column_for(column_format: ColumnFormat, sample: Sequence[Cell], dark: bool) -> TextColumn | NumberColumn:
-    is_text = any(isinstance(cell, str | bool) for cell in sample) or column_format.style == "text"
+    is_text = any(isinstance(cell, str | bool) for cell in sample) or column_format.style in ("text", "reply")
     return TextColumn(column_format, sample) if is_text else NumberColumn(column_format, sample, dark)

@@ -41,6 +41,10 @@ class TableLayout:
         shown = zip(self._columns, self._widths, strict=False)
         return any(isinstance(column, TextColumn) and column.wanted > width for column, width in shown)
 
+    @property
+    def has_replies(self) -> bool:
+        return any(each.style == "reply" for each in self.formats)
+
     def hidden_part(self) -> Table | None:
         """Returns the columns that do not fit, after the one that names the rows. It is None if that gains nothing."""
         if not self.hidden or len(self._widths) < 2:

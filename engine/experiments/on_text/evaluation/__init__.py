@@ -18,5 +18,6 @@ JOB = Job(
     PreparedEvaluation,
     scores=False,
     settings=MODEL_SETTINGS,
+    asks=("chat",),
     methods=methods,
 )

@@ -1,8 +1,9 @@
 """An evaluation's answer in words, its figure, and for several doses the effect and the cost against the dose."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,7 @@ from kattr.prompts.display import counted
 
 _BEFORE, _AFTER, _RANDOM = range(3)
 _NAMES = ("before", "after", "random")
+_CHANGED = ("chosen neurons", "random neurons")
 _FEWEST_LOOPS = 0.1  # as a share of the replies that count
 _LIKE_HARM = 0.5  # An unrelated set is harmed alike if it falls by this share of what the others do.
 
@@ -35,17 +37,16 @@ def report(spec: PreparedEvaluation, findings: Sequence[Finding]) -> ViewData:
     studied = [place for place in present if not spec.tasks[place].is_cost]
     whole = Part.of(spec, outcomes, studied, title_of([spec.tasks[place].name for place in studied]))
     has_loss = outcomes.is_changed and any(outcomes.losses[0].tokens)
-    measure = "accuracy" if all(each.judges[0] in (ANSWER, CHOICE) for each in parts) else "replies that count"
+    shown = _strongest(outcomes, whole)
 
-    replies = tables.replies_table(spec, outcomes)
-    panels: list[Panel] = [_bars(spec, outcomes, parts, measure), _for_reading(replies)]
+    panels: list[Panel] = [_bars(spec, outcomes, parts)]
+    more = []
     if len(outcomes.conditions) > len(_NAMES):
-        panels = [
-            *_curves(spec, outcomes, whole, parts, measure, has_loss),
-            *panels,
-            tables.every_reply(spec, outcomes),
-        ]
-    panels.append(tables.accuracy_table(spec, outcomes, parts, measure))
+        panels = _curves(spec, outcomes, whole, parts, has_loss)
+        more = [tables.every_reply(spec, outcomes)]
+    panels += [_for_reading(tables.replies_table(spec, outcomes, shown))]
+    panels += [tables.accuracy_table(spec, outcomes, parts, _measure(spec, parts)), *more]
+    replies = tables.replies_table(spec, outcomes, min(_AFTER, shown))
     if not outcomes.is_changed:
         replies = replace(replies, columns={**replies.columns, "after": [None] * len(replies)})
     caption = [f"n = {counted(whole.size, 'prompt')}", f"judged by {' and '.join(whole.judges)}"]
@@ -59,6 +60,18 @@ def report(spec: PreparedEvaluation, findings: Sequence[Finding]) -> ViewData:
         summary=_summary(outcomes, whole, has_loss),
         headline=_headline(spec, outcomes, whole, parts, has_loss),
     )
+
+
+def _strongest(outcomes: Outcomes, whole: Part) -> int:
+    """Returns the condition of the dose that does most, at which a sweep is told."""
+    changed = range(_AFTER, len(outcomes.conditions), 2)
+    return max(changed, key=lambda at: abs(whole.count(at) - whole.count(_BEFORE)), default=_BEFORE)
+
+
+def _measure(spec: PreparedEvaluation, parts: Sequence[Part]) -> str:
+    names = {LANGUAGE: f"replies in {spec.language}", PATTERN: "replies that match"}
+    first, *others = dict.fromkeys(names.get(each.judges[0], "accuracy") for each in parts)
+    return "share that counts" if others else first
 
 
 def _for_reading(replies: Table) -> Table:
@@ -102,19 +115,17 @@ def _headline(
         share = whole.share(_BEFORE)
         return (f"{start}: {share.value:.0%} ({INTERVAL} {share.low:.0%} to {share.high:.0%}).",)
     neurons = neurons_in_brief(spec.neurons) if len(spec.neurons) == 1 else counted(len(spec.neurons), "neuron")
-    # A sweep is told at the dose that does most, and says so.
-    changed = max(range(_AFTER, len(outcomes.conditions), 2), key=lambda at: abs(whole.difference(at).value))
+    changed = _strongest(outcomes, whole)
     doses = len(outcomes.conditions) // 2
     how = spec.how(spec.doses[changed // 2]) + (f" (of {doses} doses, the one that does most)" if doses > 1 else "")
     against = whole.difference(changed, changed + 1)
-    doubt = ", so they may do no more" if against.low <= 0 <= against.high else ""
+    doubt = ", so chance may explain it" if against.low <= 0 <= against.high else ""
     sentences = [
         f"{start}; {whole.count(changed):,} with {neurons} {how}, and {whole.count(changed + 1):,} with random ones.",
-        f"Against random neurons that is {_points(against)}{doubt}.",
+        f"That is {_points(against)} against random neurons{doubt}.",
     ]
-    costs = sorted((each for each in parts if each.is_cost), key=lambda each: each.difference(changed).value)
-    if costs:
-        sentences.insert(1, _cost(whole, costs[0], changed))
+    if unrelated := [each for each in parts if each.is_cost]:
+        sentences.append(_cost(whole, min(unrelated, key=lambda each: each.difference(changed).value), changed))
     if has_loss:
         rise = tables.rise_in_loss(outcomes, changed, spec.seed)
         sentences.append(f"Other text's loss moves by {rise.value:+z.2g} nats a token.")
@@ -127,14 +138,14 @@ def _cost(whole: Part, worst: Part, changed: int) -> str:
     fall = worst.difference(changed)
     if fall.high < 0 and fall.value <= _LIKE_HARM * whole.difference(changed).value < 0:
         return f"But {counts}, so the harm is not specific."
-    return f"The unrelated {counts}."
+    return f"As a cost, {counts}."
 
 
 def _notes(spec: PreparedEvaluation, outcomes: Outcomes, whole: Part) -> list[str]:
     notes = []
     by_answer = np.array([each.judge == ANSWER for each in spec.tasks])[outcomes.task]
     if cut := int((outcomes.is_cut[_BEFORE] & ~outcomes.counted[_BEFORE] & by_answer).sum()):
-        notes.append(f"{cut:,} of the unchanged model's wrong replies were cut at {spec.tokens:,} tokens (--tokens).")
+        notes.append(f"The limit of {spec.tokens:,} tokens (--tokens) cut {cut:,} of the unchanged model's wrong replies.")
     if given := sum(each.gives_answer for each, is_read in zip(outcomes.asked, by_answer, strict=True) if is_read):
         notes.append(
             f"In {counted(given, 'prompt')} the answer stands in the prompt, so a reply that echoes it counts."
@@ -154,11 +165,12 @@ def _notes(spec: PreparedEvaluation, outcomes: Outcomes, whole: Part) -> list[st
     return notes
 
 
-def _bars(spec: PreparedEvaluation, outcomes: Outcomes, parts: Sequence[Part], measure: str) -> Chart:
+def _bars(spec: PreparedEvaluation, outcomes: Outcomes, parts: Sequence[Part]) -> Chart:
+    measure = _measure(spec, parts)
     names = ["unchanged"]
-    title = measure.capitalize()
+    title = measure[0].upper() + measure[1:]
     if outcomes.is_changed:
-        names += ["chosen neurons", "random neurons"]
+        names += _CHANGED
         title += f", with neurons {spec.how(spec.doses[0])}"
     series = tuple(Series.of_intervals(name, [each.share(at) for each in parts]) for at, name in enumerate(names))
     by_test = defaultdict(list)
@@ -170,33 +182,29 @@ def _bars(spec: PreparedEvaluation, outcomes: Outcomes, parts: Sequence[Part], m
 
 
 def _curves(
-    spec: PreparedEvaluation, outcomes: Outcomes, whole: Part, parts: Sequence[Part], measure: str, has_loss: bool
+    spec: PreparedEvaluation, outcomes: Outcomes, whole: Part, parts: Sequence[Part], has_loss: bool
 ) -> list[Panel]:
     changed = sorted(range(_AFTER, len(outcomes.conditions), 2), key=lambda at: spec.doses[at // 2])
     doses = tuple(spec.doses[at // 2] for at in changed)
     x_label = f"multiple of the mean in {spec.toward}" if spec.toward else spec.dose_name
-    lines = [
-        Series.of_intervals("chosen neurons", [whole.share(at) for at in changed]),
-        Series.of_intervals("random neurons", [whole.share(at + 1) for at in changed]),
-        *(
-            Series.of_intervals(f"cost: {each.name}", [each.share(at) for at in changed])
-            for each in parts
-            if each.is_cost
-        ),
-        Series.of("unchanged", [whole.share(_BEFORE).value for _ in changed], reference=True),
-    ]
-    common: dict[str, Any] = {"interval": INTERVAL, "pointed": True}
-    reading = f"In {whole.name}: how many {_what_counts(spec, whole)}."
-    charts: list[Panel] = [
-        Chart("response", "Dose and response", x_label, measure, doses, tuple(lines), reading, shares=True, **common)
-    ]
+
+    def chart(key: str, title: str, y_label: str, measured: Callable[[int], Estimate], reading: str) -> Chart:
+        series = tuple(
+            Series.of_intervals(name, [measured(at + offset) for at in changed]) for offset, name in enumerate(_CHANGED)
+        )
+        return Chart(key, title, x_label, y_label, doses, series, reading, interval=INTERVAL, pointed=True)
+
+    def shares(key: str, title: str, part: Part) -> Chart:
+        reading = f"In {part.name}: how many {_what_counts(spec, part)}."
+        drawn = chart(key, title, _measure(spec, [part]), part.share, reading)
+        unchanged = Series.of("unchanged", [part.share(_BEFORE).value for _ in changed], reference=True)
+        return replace(drawn, series=(*drawn.series, unchanged), shares=True)
+
+    charts: list[Panel] = [shares("response", "Dose and response", whole)]
     if has_loss:
-        rises = tuple(
-            Series.of_intervals(name, [tables.rise_in_loss(outcomes, at + offset, spec.seed) for at in changed])
-            for offset, name in enumerate(("chosen neurons", "random neurons"))
-        )
-        before = (
-            f"On {counted(len(spec.stored), 'text')}, from a loss of {number(tables.mean_loss(outcomes, _BEFORE))}."
-        )
-        charts.append(Chart("cost", "The cost on other text", x_label, RISE, doses, rises, before, **common))
-    return charts
+        before = number(tables.mean_loss(outcomes, _BEFORE))
+        reading = f"On {counted(len(spec.stored), 'text')}, from a loss of {before}."
+        rise = partial(tables.rise_in_loss, outcomes, seed=spec.seed)
+        charts.append(chart("cost", "The cost on other text", RISE, rise, reading))
+    costs = enumerate((each for each in parts if each.is_cost), 1)
+    return charts + [shares(f"unrelated_{place}", f"The cost on {each.name}", each) for place, each in costs]

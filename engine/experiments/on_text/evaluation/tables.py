@@ -70,11 +70,11 @@ def accuracy_table(spec: PreparedEvaluation, outcomes: Outcomes, parts: Sequence
         for number, condition in enumerate(outcomes.conditions):
             row: dict[str, Any] = {"set": part.name, "condition": condition_name(spec, condition)}
             share = part.share(number)
-            row["accuracy"] = share.value
+            row |= {"accuracy": share.value, "low": share.low, "high": share.high}
             if outcomes.is_changed:
                 change = part.difference(number) if number else (None, None, None)
                 row |= dict(zip(("change", "change_low", "change_high"), change, strict=True))
-            row |= {"low": share.low, "high": share.high, "count": part.count(number), "n": part.size}
+            row |= {"count": part.count(number), "n": part.size}
             rows.append(row | {"judge": part.judges[0], "dose": condition.dose, "random": condition.is_random})
     formats = {name: ColumnFormat(name, "share") for name in ("low", "high")}
     formats |= {"accuracy": ColumnFormat(measure, "share"), "change": ColumnFormat("change", "share")}
@@ -94,10 +94,14 @@ def rise_in_loss(outcomes: Outcomes, condition: int, seed: int) -> Estimate:
     return Estimate(float(rise.value[0]), float(rise.low[0]), float(rise.high[0]))
 
 
-def replies_table(spec: PreparedEvaluation, outcomes: Outcomes) -> Table:
-    """A row for each prompt. Those whose verdict changed come first, and then those whose text did."""
-    names = ("before", "after", "random")[: len(outcomes.conditions)]
-    counted, texts = outcomes.counted[: len(names)], outcomes.texts[: len(names)]
+def replies_table(spec: PreparedEvaluation, outcomes: Outcomes, changed: int) -> Table:
+    """A row for each prompt, with the `changed` condition as its after.
+
+    Those whose verdict changed come first, and then those whose text did.
+    """
+    conditions = [0, changed, changed + 1] if changed else [0]
+    names = ("before", "after", "random")[: len(conditions)]
+    counted, texts = outcomes.counted[conditions], outcomes.texts[conditions]
     is_cost = np.array([each.is_cost for each in spec.tasks])[outcomes.task]
     after = min(1, len(names) - 1)
     order = np.lexsort((texts[0] == texts[after], counted[0] == counted[after], is_cost))
@@ -111,10 +115,12 @@ def replies_table(spec: PreparedEvaluation, outcomes: Outcomes) -> Table:
         columns["random"] = texts[2, order]
     columns["set"] = [spec.tasks[task].name for task in outcomes.task[order]]
     columns |= {f"counts_{name}": counted[place, order] for place, name in enumerate(names)}
-    formats = {name: ColumnFormat(name, "text") for name in names}
+    formats = {name: ColumnFormat(name, "reply") for name in names}
     formats |= {"prompt": ColumnFormat("prompt", "prompt"), "target": ColumnFormat("answer")}
     formats["verdict"] = ColumnFormat("counts")
-    reading = f"After: the neurons {spec.how(spec.doses[0])}. Those that changed come first." if after else ""
+    reading = ""
+    if changed:
+        reading = f"After is with the neurons {spec.how(spec.doses[changed // 2])}. Those that changed come first."
     return Table("replies", "The replies", columns, reading, formats)
 
 
@@ -129,5 +135,5 @@ def every_reply(spec: PreparedEvaluation, outcomes: Outcomes) -> Table:
         "reply": outcomes.texts.T.ravel(),
         "set": [spec.tasks[task].name for task in outcomes.task.repeat(count)],
     }
-    formats = {"prompt": ColumnFormat("prompt", "prompt"), "reply": ColumnFormat("reply", "text")}
+    formats = {"prompt": ColumnFormat("prompt", "prompt"), "reply": ColumnFormat("reply", "reply")}
     return Table("every_reply", f"The replies at every {spec.dose_name}", columns, "", formats)
