@@ -15,7 +15,7 @@ from kattr.prompts.formats.reading import Reading
 from kattr.prompts.formats.records import rows_of
 from kattr.prompts.formats.source import located, read_text, stem_of
 from kattr.prompts.formats.table_rows import rows_under
-from kattr.prompts.forms import listed_values, unpacked
+from kattr.prompts.forms import is_packed, listed_values, unpacked
 from kattr.prompts.items import as_text
 from kattr.prompts.values import by_name
 
@@ -120,6 +120,8 @@ def _add(fields: dict[str, Any], choices: Choices | None, right: str, name: str,
 def _with_stem_apart(record: dict[str, Any]) -> dict[str, Any]:
     """ARC's own files nest the choices in the question."""
     question = record.get("question")
+    if is_packed(question) and "stem" in str(question):
+        question = unpacked("question", question)
     if not isinstance(question, Mapping):
         return record
     inner = by_name(question.items())

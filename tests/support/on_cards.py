@@ -18,6 +18,7 @@ EXPERIMENTS = [
     ["select", "--top", 3, "--test", "japan-en", "--limit", 3],
     ["activations", "Paris is a city.", "--neuron", "1:2"],
     ["generate", "It is [MASK].", "--neuron", "1:2", "--scale", "0,5", "--limit", 3],
+    ["evaluate", "france-en", "--neuron", "1:2", "--scale", 3, "--unrelated", "agreement", "--limit", 4],
     ["inspect", "1.2", "france-en"],
     ["edit", "update", "moved", "france-en", "--to", "Rome", "--t", 0.1, "--limit", 8],
     ["edit", "erase", "gone", "france-en", "--limit", 8],

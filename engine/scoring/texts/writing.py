@@ -47,6 +47,8 @@ def replies_to(
     config = network.model.generation_config
     may_pad = isinstance(network, FastNetwork) and not any(getattr(config, name, None) for name in _SEE_PADDING)
     sizes = [RowSize(len(each), int(budget / _cost_of_a_row(network, len(each), tokens))) for each in prompts]
+    if config.stop_strings:  # A row that one of these ends could not be told from its padding.
+        sizes = [RowSize(len(each), 1) for each in prompts]
     found: dict[int, Written] = {}
     for indices in plan_batches(sizes, _is_cheap_to_pad if may_pad else None, longest_first=True):
         batch = [prompts[index] for index in indices]
@@ -98,4 +100,4 @@ def _endings(config: Any) -> list[int]:
 
 def _until_the_end(token_ids: list[int], endings: Sequence[int], limit: int) -> Written:
     length = next((place for place, token in enumerate(token_ids) if token in endings), len(token_ids))
-    return Written(token_ids[:length], length == limit)
+    return Written(token_ids[: length + 1], length == limit)

@@ -108,6 +108,9 @@ def test_every_kind_of_job_is_repeated_and_described(lab, kattr, run_script, tmp
     reports += [lab.inspect(neuron), lab.select(top=3, test="italy-en", limit=5), lab.activations("paris", [neuron])]
     scans.append(lab.scan("germany-en", "italy-en"))
     reports += [lab.inspect(neuron, "germany-en", t=0.1), lab.select("lape", scan=scans[0].run)]
+    steering = {"toward": "my texts", "scan": scans[0].run, "scale": [1, 3], "unrelated": "italy-en"}
+    reports.append(lab.evaluate("france-en", "germany-en", limit=5, seed=2, **steering))
+    scans.append(lab.scan("germany-en", replies=True))
     assert {each.name for each in reports + scans} == EXPERIMENTS.keys()
 
     # Neither today's sets and scores nor the reader's config may matter.
@@ -116,7 +119,7 @@ def test_every_kind_of_job_is_repeated_and_described(lab, kattr, run_script, tmp
     for name, value in {"model": "no/such-model", "objective": "log-probability", "at": "all", "rule": "dai"}.items():
         kattr("config", "set", name, value)
     before = len(lab.runs.all())
-    named = [scoring.id, *(each.run for each in reports if each.name not in ("update", "erase"))]
+    named = [scoring.id, *(each.run for each in (*reports, scans[-1]) if each.name not in ("update", "erase"))]
     code, errors = run_script(kattr("history", "script", *named).stdout)
     assert code == 0, errors
     assert_same_numbers(reports + scans, tmp_path)

@@ -9,13 +9,14 @@ import torch
 from kattr.engine.models.architectures import recognise
 from kattr.engine.models.query import Scaling
 from kattr.engine.models.spreading import spread
+from kattr.engine.models.steering import steered
 from kattr.engine.records.scans import Passage
 from kattr.engine.scoring import circuits, scaling
 from kattr.engine.scoring.methods import METHODS
 from kattr.engine.scoring.methods.work import Work
 from kattr.engine.scoring.objectives.margin import Margin
 from kattr.engine.scoring.question import Question
-from kattr.engine.scoring.texts import passes, steering
+from kattr.engine.scoring.texts import losses, passes
 from kattr.engine.scoring.texts.tallying import tally_of
 from kattr.engine.scoring.tracing import patched
 from kattr.engine.scoring.words import firing_activations
@@ -62,8 +63,8 @@ def measurements(network, causal):
     passages = [Passage(query.token_ids, slice(1, 9)) for query in queries]
     found["scan"] = tally_of(network, passages, 1, BUDGET, None).extremes[:, :2]
     found["one text"] = passes.activations_on(network, passages[0], NEURONS)
-    with steering.steered(network, NEURONS, 3):
-        found["loss"] = steering.losses(network, passages, [np.arange(1, 9)] * 2, None, BUDGET)
+    with steered(network, NEURONS, 3):
+        found["loss"] = losses.losses(network, passages, [np.arange(1, 9)] * 2, None, BUDGET)
     return found
 
 

@@ -118,7 +118,9 @@ def test_an_intervention_at_other_tokens_is_the_same_with_a_prefix_skipped_or_no
     network = network_of("llama", True, GROUPED)
     queries = [behind(tokens(0, 20), random_query(seed + 1, causal=True, length=6)) for seed in range(4)]
     scalings = [Scaling(replace(query, moved=moved), np.arange(3, 190, 7), 3) for query in queries]
-    whole = scaled_values(network, scalings, Probability(), 9000)
+    with monkeypatch.context() as patch:
+        patch.setattr("kattr.engine.scoring.scaling._skipped_prefixes", lambda _, asked: [None] * len(asked))
+        whole = scaled_values(network, scalings, Probability(), 9000)
     counts = count_tokens(network, monkeypatch)
     assert scaled_values(network, scalings, Probability(), 9000) == pytest.approx(whole, rel=1e-4)
     assert sum(counts) == (20 + 4 * 6 if moved[0] > 20 else 4 * 26)

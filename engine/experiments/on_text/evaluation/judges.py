@@ -85,7 +85,7 @@ def _words_between_numbers(text: str, gap: str) -> list[str]:
 
 
 def _kind_of(character: str) -> str:
-    category = unicodedata.category(character)[0]
+    category = "S" if character == "#" else unicodedata.category(character)[0]
     if category == "P":
         return "punctuation"
     # Korean joins its particles to a name.

@@ -145,7 +145,9 @@ def _notes(spec: PreparedEvaluation, outcomes: Outcomes, whole: Part) -> list[st
     notes = []
     by_answer = np.array([each.judge == ANSWER for each in spec.tasks])[outcomes.task]
     if cut := int((outcomes.is_cut[_BEFORE] & ~outcomes.counted[_BEFORE] & by_answer).sum()):
-        notes.append(f"The limit of {spec.tokens:,} tokens (--tokens) cut {cut:,} of the unchanged model's wrong replies.")
+        notes.append(
+            f"The limit of {spec.tokens:,} tokens (--tokens) cut {cut:,} of the unchanged model's wrong replies."
+        )
     if given := sum(each.gives_answer for each, is_read in zip(outcomes.asked, by_answer, strict=True) if is_read):
         notes.append(
             f"In {counted(given, 'prompt')} the answer stands in the prompt, so a reply that echoes it counts."
