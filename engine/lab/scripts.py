@@ -151,7 +151,7 @@ class _Script:
         sets = self._checked_sets(run, recipe, job, context)
         if spec.reads_scan:
             self._add_scan(context, scope.model, recipe.choices.get("scan"))
-        for number in stored.reads_runs:
+        for number in sorted(set(stored.reads_runs) - self.repeated):
             self.add(self._store.runs.get(number))
 
         self._announce(run)
