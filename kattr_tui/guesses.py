@@ -1,9 +1,10 @@
 """Describes the probability, rank and logit that the model gives an answer."""
 
+import math
 from collections.abc import Sequence
 
 from kattr.engine.records.inputs import ModelInput
-from kattr.engine.records.results import Guess, Prediction
+from kattr.engine.records.results import Choice, Guess, Prediction
 from kattr.engine.records.tokens import readable_tokens
 from kattr_tui.text import probability
 
@@ -23,6 +24,17 @@ def guess_rows(
         *rows,
         ("predicts", ", ".join(f"{each.shown} {probability(each.probability)}" for each in predictions)),
     ]
+
+
+def choice_rows(choice: Choice | None) -> list[tuple[str, str]]:
+    """Returns labelled rows for an item's several forms, if it has those."""
+    if choice is None:
+        return []
+    rows = [("any right form", f"p {math.exp(choice.right):.3g}")]
+    if choice.wrong is not None:
+        rows.append(("any foil", f"p {math.exp(choice.wrong):.3g}"))
+        rows += [("margin", f"{choice.margin:.2f}"), ("likeliest form", choice.preferred)]
+    return rows
 
 
 def guess_record(guesses: Sequence[Guess]) -> dict[str, object]:

@@ -5,7 +5,7 @@ import io
 import json
 import re
 import tokenize
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from kattr.prompts.errors import KattrError
@@ -23,7 +23,7 @@ def listed_values(name: str, value: object) -> list[object]:
         return [*value.split(_BAR)]
     if isinstance(value, Mapping):
         raise KattrError(f"the {name} must be a list, and this is an object with {', '.join(map(str, value))}")
-    if isinstance(value, Collection):
+    if isinstance(value, Iterable):
         return [each for each in value if each is not None]
     return [] if value is None else [value]
 

@@ -189,6 +189,8 @@ def _with_lists_apart(values: Mapping[str, object]) -> tuple[Mapping[str, object
     if isinstance(values.get("foil"), list | tuple):
         foils = listed_values("foil", values["foil"]) + foils
         values = {**values, "foil": None}
+    if len(foils) == 1 and not (aliases or values.get("foil")):  # It is a plain pair, and is checked as one.
+        return {**values, "foil": foils[0]}, [], []
     return values, aliases, foils
 
 

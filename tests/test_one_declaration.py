@@ -33,7 +33,7 @@ CONFLICTS = [
 
 def good_choices(job):
     required = {name: GOOD[name] for name, field in job.spec.fields().items() if field.is_required}
-    return required | ({"scale": "5"} if job.name == "generate" else {})
+    return required | ({"neurons": "L1:2", "scale": "5"} if job.name == "generate" else {})
 
 
 def bad_values(field):
@@ -85,7 +85,7 @@ async def test_a_bad_choice_gets_one_error_from_python_the_command_and_the_form(
             [(name, value), *_] = bad.items()
             assert expected in message and (expected or name in message or value in message)
             assert kattr(*command_words(job, choices), code=2).stderr == f"Error: {message}\n"
-            if bad.get("sets"):  # a form offers only the sets that exist
+            if job.spec.fields()[name].type == Sets:  # a form offers only the sets that exist
                 continue
 
             typed = {name: "yes" if value is True else value or "" for name, value in choices.items()}

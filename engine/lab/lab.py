@@ -116,14 +116,23 @@ class Lab(LabCore):
         return run_job(self, errands.PREDICT, prompt, target=target, foil=foil)
 
     def score(
-        self, prompt: str, target: Cell, foil: Cell = "", *, twin: Cell = "", subject: Cell = "", by_token: bool = False
+        self,
+        prompt: str,
+        target: Cell,
+        foil: Cell = "",
+        *,
+        aliases: Iterable[Cell] = (),
+        foils: Iterable[Cell] = (),
+        twin: Cell = "",
+        subject: Cell = "",
+        by_token: bool = False,
     ) -> Scores:
         """Scores `target` as the answer at the prompt's [MASK]. With `by_token`, tokens' scores are not summed."""
         lab = self.identified()
         if by_token and not lab.settings.by_token:
             raise KattrError("Only the answer is scored, so there is no axis of tokens. Use lab.using(at='all').")
         row = {"prompt": prompt, "target": target, "foil": foil, "twin": twin, "subject": subject}
-        [scores] = scores_of_rows(lab, [row], strict=True)
+        [scores] = scores_of_rows(lab, [{**row, "aliases": aliases, "foils": foils}], strict=True)
         assert scores
         return with_every_token(lab, scores) if by_token else scores
 

@@ -24,14 +24,15 @@ from kattr_tui.cli.following import follow
 from kattr_tui.cli.jobs import errand_result
 from kattr_tui.cli.options import Invocation, device_option, parameter_options, setting_options, workspace_options
 from kattr_tui.cli.output import print_answer, print_facts, print_json, print_line, print_rows, say
-from kattr_tui.guesses import guess_record, guess_rows
+from kattr_tui.guesses import choice_rows, guess_record, guess_rows
 from kattr_tui.progress import device_text
 
 
 @click.command()
 @click.argument("prompt")
 @click.option("--target", required=True, metavar="WORD", help="The answer that belongs at [MASK].")
-@click.option("--foil", default="", metavar="WORD", help="A wrong answer, which --objective margin needs.")
+@click.option("--alias", "aliases", multiple=True, metavar="WORD", help="Another answer that is right.")
+@click.option("--foil", "foils", multiple=True, metavar="WORD", help="A wrong answer, which --objective margin needs.")
 @click.option("--twin", default="", metavar="PROMPT", help="A counterfactual prompt, which --baseline twin needs.")
 @click.option("--subject", default="", metavar="TEXT", help="The part of the prompt that --baseline subject blanks.")
 @click.option(
@@ -43,12 +44,10 @@ from kattr_tui.progress import device_text
 @setting_options()
 @device_option
 @workspace_options
-def attribute(call: Invocation, prompt: str, target: str, foil: str, twin: str, subject: str, npy: Path | None) -> None:
+def attribute(call: Invocation, npy: Path | None, **fields: Any) -> None:
     """Score one prompt and list its neurons."""
     lab = call.lab
-    item = make_item(
-        {"prompt": prompt, "target": target, "foil": foil, "twin": twin, "subject": subject}, lab.sets.continues
-    )
+    item = make_item(fields, lab.sets.continues)
     _check_baseline(item, lab.settings)
     parameters = call.parameters
     if npy and not npy.parent.is_dir():
@@ -77,6 +76,7 @@ def attribute(call: Invocation, prompt: str, target: str, foil: str, twin: str, 
         found = {"cached": not run.computed, "neurons": neurons, "predictions": [vars(p) for p in summary.predictions]}
         print_json(
             guess_record(scored.forms)
+            | {"margin": scored.margin}
             | found
             | checks
             | {"tokens": shown and shown.tokens, "approximate": is_approximate(scope)}
@@ -88,7 +88,9 @@ def attribute(call: Invocation, prompt: str, target: str, foil: str, twin: str, 
     computed_on = ("device", device_text(run)) if run.computed else ("from", "the cache")
     print_answer([_answer(scored, neurons)], f"n = 1 prompt · {lab.settings.model}")
     print_line()
-    print_facts([*guess_rows(shown, summary.predictions, scored.forms), *accuracy, computed_on])
+    print_facts(
+        [*guess_rows(shown, summary.predictions, scored.forms), *choice_rows(summary.choice), *accuracy, computed_on]
+    )
     print_line()
     print_rows(neurons)
     say(*warnings)

@@ -1,6 +1,5 @@
 """Formats prompts, and the model's results for them, as text."""
 
-import math
 from collections.abc import Sequence
 
 from rich.console import RenderableType
@@ -10,7 +9,7 @@ from kattr.engine.analysis.scored import Scored
 from kattr.engine.records.inputs import ModelInput
 from kattr.prompts.display import cut_around, printable
 from kattr.prompts.items import MASK, Item
-from kattr_tui.guesses import guess_rows
+from kattr_tui.guesses import choice_rows, guess_rows
 from kattr_tui.keys import key
 from kattr_tui.text import plain
 from kattr_tui.widgets.dialog import labelled
@@ -45,11 +44,7 @@ def prompt_details(
         advice = f"Not scored yet. Close this and press {key('sets.run')}."
         return labelled([*rows, ("no scores", failure) if failure else ("scores", advice)])
     rows += guess_rows(shown, scored.target.predictions, scored.forms)
-    if choice := scored.target.choice:
-        rows.append(("any right form", f"p {math.exp(choice.right):.3g}"))
-        if choice.wrong is not None:
-            rows.append(("any foil", f"p {math.exp(choice.wrong):.3g}  margin {choice.margin:.2f}"))
-            rows.append(("likeliest form", choice.preferred))
+    rows += choice_rows(scored.target.choice)
     if scored.target.residual is not None:
         rows.append(("residual", f"{scored.target.residual:.1e} of the scores' norm"))
     if approximate:

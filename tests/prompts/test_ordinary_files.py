@@ -300,10 +300,10 @@ def test_a_label_is_the_target_of_pairs_only_when_it_is_named(saved, name, conte
         assert found.items == [Item("The key [MASK]", "is", twin="The keys [MASK]")]
 
 
-def test_the_greater_than_label_is_not_taken_for_an_answer(shared):
-    path = shared / "samples/greater_than_data.csv"
+def test_a_label_is_taken_for_an_answer_only_if_it_is_named(saved):
+    path = saved("a.csv", "clean,corrupted,label\nThe key,The keys,is\n")
     assert "no column is known to hold the right answer" in refusal(read, path)
-    assert all(item.twin for item in items_in(path, "target=label"))
+    assert items_in(path, "target=label") == [Item("The key [MASK]", "is", twin="The keys [MASK]")]
 
 
 @pytest.mark.parametrize(
@@ -338,7 +338,7 @@ def test_bmlama_matches_rows_only_within_one_part(saved, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "header", ["Prompt | Expected", "Question\tResponse", "Input text | Expected output", "Frage\tAntwort"]
+    "header", ["Prompt | Expected", "Query\tResponse", "Input text | Expected output", "Frage\tAntwort"]
 )
 def test_a_header_is_never_a_prompt(saved, header):
     text = f"{header}\nThe capital of Peru is | Lima"

@@ -69,7 +69,7 @@ def test_json_numbers_keep_their_spelling(read):
         ("a.csv", "prompt,target\n", "holds no prompts"),
         ("a.jsonl", JSONL + "{broken\n", "line 3: not valid JSON"),
         ("a.jsonl", JSONL + "[1]\n", "line 3: each entry must be one JSON object"),
-        ("a.jsonl", JSONL + '{"prompt": "[MASK]", "target": ["x"]}', "line 3: the target must be text"),
+        ("a.jsonl", JSONL + '{"prompt": "[MASK]", "target": {"x": 1}}', "line 3: the target must be text"),
         ("a.jsonl", JSONL + '{"prompt": "[MASK] \\ud800", "target": "x"}', "line 3: the prompt holds a NUL"),
         ("a.toml", TOML + '[[items]]\ntarget = "x"\nprompt = "none"\n', "line 9: the prompt has no mask"),
         ("a.toml", TOML + '[[items]]\ntarget = "x"\n', "line 7: the prompt is missing"),

@@ -45,6 +45,7 @@ def test_every_view_and_experiment_has_a_headline(inline_worker, tiny, corpus):
         lab.activations("The capital of France", [neuron]),
         lab.select(test=["france-en", "france-fr"], top=2),
         lab.generate("It is [MASK].", [neuron], scale=[0, 5], limit=5),
+        lab.evaluate("france-en", neurons=[neuron], scale=[0, 5], unrelated="cow-en"),
         lab.edits.update("moved", "france-en", to="Rome", t=0.1),
         lab.edits.erase("gone", "france-en", t=0.1),
     ]

@@ -142,7 +142,7 @@ def test_the_faithfulness_curve(kattr, france):
         (["intervene", "france-en", "--suppress", "--neuron", "nine"], "LAYER:INDEX"),
         (["intervene", "france-en", "--suppress", "--neuron", "4.0"], "layers are 0 to 3"),
         (["intervene", "france-en", "--suppress", "--t", 1], "No fact has a neuron"),
-        (["intervene", "france-en", "--suppress", "--known-only"], "gets it wrong"),
+        (["intervene", "france-en", "--suppress", "--known-only"], "not the model's first choice"),
         (["intervene", "france-en", "--curve", "--limit", 0], "from 1 to"),
         (["intervene", "france-en", "--curve", "--out", "report.doc"], "should end in"),
         (["intervene", "france-en", "--curve", "--top", 30, "--method", "ablation"], "ranks only 24"),

@@ -59,7 +59,7 @@ def model(request, tmp_path_factory, tiny):
 
 
 def scored(name, forms, **settings):
-    return Lab(model=name, **settings).score_many([{"prompt": PROMPT, **forms}])[0]
+    return Lab(model=name, **settings).score(PROMPT, **forms)
 
 
 @pytest.mark.parametrize("objective", ["margin", "difference"])
@@ -135,6 +135,13 @@ def test_a_form_that_begins_with_another_counts_once(inline_worker, tiny_gpt):
     assert found.margin == pytest.approx(pair.margin, abs=1e-5)
     assert relative_error(found.array, pair.array) < 1e-3
     assert math.log(found.probability) == pytest.approx(plain.log_probability(PROMPT, "Paris France").item(), abs=1e-4)
+
+
+def test_the_command_takes_several_forms(kattr, tiny):
+    forms = ("--target", "Paris", "--alias", "Rome", "--alias", "Berlin", "--foil", "Madrid", "--foil", "Tokyo")
+    found = kattr("attribute", PROMPT, *forms, "--objective", "difference", "--json").json
+    assert found["margin"] == scored(tiny, ONE_TOKEN, objective="difference").margin
+    assert "likeliest form" in kattr("attribute", PROMPT, *forms).stdout
 
 
 def test_forms_that_the_model_cannot_tell_apart_or_spell(inline_worker, tiny):

@@ -157,7 +157,7 @@ def test_synchronisations_do_not_grow_with_the_batch(tmp_path, monkeypatch, kind
     with Simulation() as gpu:
         checkpoint.unload()
         scorer = Scorer(checkpoint.network(CUDA, lambda *_: None), checkpoint.tokeniser, settings, 10**6)
-        for copies in (1, 10):
+        for copies in (2, 20):
             before = gpu.synchronisations
             [answered] = scorer.score(questions * copies)
             counts.append(gpu.synchronisations - before)

@@ -33,7 +33,7 @@ class Generation(Steering, frozen=True, kw_only=True):
     def check(self) -> None:
         super().check()
         if not (self.scale or self.value or self.toward):
-            raise KattrError("Give one of 'scale', 'value' and 'toward'.")
+            raise KattrError("Give one of 'scale' and 'value', or 'toward'.")
         if 0 < self.temperature < _LEAST_TEMPERATURE:
             raise KattrError(f"'temperature' is {self.temperature:g}; it must be 0, or at least {_LEAST_TEMPERATURE}.")
 
