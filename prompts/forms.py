@@ -12,8 +12,9 @@ from kattr.prompts.errors import KattrError
 
 MOST_FORMS = 1000  # of one item
 _BAR = "|"
-_PACKED = re.compile(r"""\s*(\[\s*(["'{\]]|-?\d[\d.]*[\s,\]])|\{\s*["'])""")
-_NUMPY_TYPE = re.compile(r",\s*dtype=[^)]*\)")
+_LIST_OF_TEXTS = re.compile(r"""\s*\[\s*(np\.\w+\(|["'{])""")
+_OTHER_PACKED = re.compile(r"""\s*(\[\s*(-?\d[-\d.,\s]*)?\]|\(["'].*,.*\)|\{\s*["'].*\})\s*""", re.DOTALL)
+_NUMPY_WORDS = ("array", "np", ".", "str_", "int64", "float64")
 
 
 def listed_values(name: str, value: object) -> list[object]:
@@ -30,7 +31,7 @@ def listed_values(name: str, value: object) -> list[object]:
 
 def is_packed(value: object) -> bool:
     """Whether it is a text that holds a list or an object, as a cell does that pandas wrote for one."""
-    return isinstance(value, str) and bool(_PACKED.match(value)) and value.rstrip().endswith(("]", "}"))
+    return isinstance(value, str) and bool(_LIST_OF_TEXTS.match(value) or _OTHER_PACKED.fullmatch(value))
 
 
 def unpacked(name: str, value: Any) -> Any:
@@ -42,7 +43,7 @@ def unpacked(name: str, value: Any) -> Any:
     except (ValueError, RecursionError):
         pass
     try:
-        return ast.literal_eval(_as_python(_NUMPY_TYPE.sub(")", value.strip())))
+        return ast.literal_eval(_as_python(name, value.strip()))
     except (tokenize.TokenError, SyntaxError, ValueError, TypeError, RecursionError, MemoryError):
         raise KattrError(f'the {name} cannot be read as a list; write it as ["one", "two"]') from None
 
@@ -54,16 +55,21 @@ def as_cell(forms: Sequence[str]) -> str:
     return joined if is_plain else json.dumps(forms, ensure_ascii=False)
 
 
-def _as_python(printed: str) -> str:
+def _as_python(name: str, printed: str) -> str:
     """numpy prints a list without commas, and Python would join its strings into one. So those are put in."""
     parts: list[str] = []
     sign = ""
-    follows_value = False
+    follows_value = is_in_type = False
     for token in tokenize.generate_tokens(io.StringIO(printed).readline):
         text = token.string
+        if text == "...":
+            raise KattrError(f"the {name} was abbreviated with ... when it was saved; save it as JSON or Parquet")
+        if text == "dtype":
+            parts.pop()  # its comma
+        is_in_type = text == "dtype" or (is_in_type and text != ")")
         if text == "-":
             sign = text
-        elif text.strip() and text != "array":
+        elif text.strip() and text not in _NUMPY_WORDS and not is_in_type:
             is_value = token.type in (tokenize.STRING, tokenize.NUMBER)
             if follows_value and (is_value or text == "{"):
                 parts.append(",")

@@ -88,7 +88,7 @@ class Item:
     @property
     def is_grammar(self) -> bool:
         """Whether its own fields show it to be a grammatical pair. A foil alone does not, since a fact may have one."""
-        return bool(self.foil) and (self.attractors is not None or bool(self.construction))
+        return bool(self.wrong_forms) and (self.attractors is not None or bool(self.construction))
 
     @property
     def names_fact(self) -> bool:
@@ -104,10 +104,10 @@ class Item:
         """Equal for paraphrases of one fact in a set of this kind. A pair or a question stands alone."""
         if self.fact:
             return (self.fact,)
-        if self.is_grammar or (self.foil and kind == "grammatical"):
-            return (self.prompt, self.target, self.foil)
+        if self.is_grammar or (self.wrong_forms and kind == "grammatical"):
+            return (self.prompt, self.target, "\n".join(self.wrong_forms))
         if kind == "questions" and not self.subject:
-            return (self.prompt, self.target, "")
+            return (self.prompt, self.target, "\n".join(self.foils))
         return (self.subject.casefold(), self.relation.casefold(), self.target.casefold())
 
     @property
@@ -138,7 +138,7 @@ class PromptSet:
             return ""
         if self.kind == "questions":
             reading, alternative, kind = "each is its own fact", "paraphrases", "factual"
-        elif all(item.foil for item in self.items):
+        elif all(item.wrong_forms for item in self.items):
             reading, alternative, kind = "those with one answer count as one fact", "grammatical pairs", "grammatical"
         else:
             reading, alternative, kind = "those with one answer count as one fact", "different questions", "questions"
@@ -215,7 +215,7 @@ def make_set(
 
 
 def inferred_kind(items: Sequence[Item]) -> str:
-    is_grammar = all(item.foil for item in items) and any(item.is_grammar for item in items)
+    is_grammar = all(item.wrong_forms for item in items) and any(item.is_grammar for item in items)
     if is_grammar:
         return "grammatical"
     return "questions" if _merged_by_answer(items) and not _ask_one_thing(items) else "factual"

@@ -34,7 +34,7 @@ def by_name(pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:
     row: dict[str, Any] = {}
     spellings: dict[str, str] = {}
     for spelling, value in pairs:
-        name = column_name(spelling)
+        name = column_name(str(spelling))
         if row.get(name) is None:
             row[name] = value
             spellings[name] = spelling

@@ -92,7 +92,9 @@ def paired(sets: Sequence[ScoredSet], parameters: Parameters) -> Pairs:
         distinct = [each for each in candidates if not each.indistinct]
         kept = [each for each in distinct if parameters.unequal or not each.unequal]
         if not candidates:
-            raise NothingToShow("This view needs prompts with a foil, the wrong form of the answer.")
+            raise NothingToShow(
+                "This view needs prompts with a foil, the wrong form of the answer, and no further form."
+            )
         if not distinct:
             raise NothingToShow("In every pair the model reads the two forms as the same tokens.")
         if not kept:

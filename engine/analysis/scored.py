@@ -1,5 +1,6 @@
 """A prompt set together with its stored results."""
 
+import math
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -20,6 +21,7 @@ from kattr.prompts.items import Item
 
 T = TypeVar("T")
 LARGE_RESIDUAL = 0.05
+OF_THE_TARGET = "Probabilities are of the target alone, and so are scores, unless by margin or difference."
 _REMEMBERED = 48
 _PAGE = 2048
 
@@ -50,6 +52,12 @@ class Scored:
             return self.target.choice.is_right
         wrong = self.wrong_form
         return self.target.log_probability > wrong.log_probability if wrong else self.target.rank == 1
+
+    @property
+    def is_right_by_alias(self) -> bool:
+        """Whether the model is right, but gives most of that probability to other forms than the target."""
+        choice = self.target.choice
+        return choice is not None and choice.is_right and choice.right - self.target.log_probability > math.log(2)
 
     @property
     def margin(self) -> float | None:
@@ -108,6 +116,8 @@ class Scored:
                 else "The answer is not the model's first choice: it ranks it"
             )
             found.append(f"{verdict} {target.rank:,} and predicts '{target.predictions[0].shown}'.")
+        if target.choice and self.is_right_by_alias:
+            found.append(f"The model is right by '{target.choice.preferred}'. {OF_THE_TARGET}")
         if self.unequal:
             found.append("The two forms have different numbers of tokens, so paired views leave them out.")
         if self.imprecise:

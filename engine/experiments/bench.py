@@ -139,6 +139,8 @@ class Bench:
         notes = []
         if visible < total:
             notes.append(f"{visible:,} of {total:,} prompts end in their answer, as a causal model needs.")
+        if any(item.aliases for fact in groups for item in fact):
+            notes.append("Probabilities and ranks are of each prompt's target, and not of its aliases.")
         if available <= limit:
             return groups, partial(Finding, notes=notes)
 

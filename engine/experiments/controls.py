@@ -44,4 +44,5 @@ def why_related(subjects: Sequence[Item], pool: Sequence[Item]) -> str:
 
 def _ties(item: Item) -> set[tuple[str, str]]:
     values = (item.target.casefold(), item.subject.casefold(), relation_of(item))
-    return {(noun, value) for noun, value in zip(_TIES, values, strict=True) if value}
+    aliases = {("answer", alias.casefold()) for alias in item.aliases}
+    return aliases | {(noun, value) for noun, value in zip(_TIES, values, strict=True) if value}

@@ -47,7 +47,7 @@ class Group(NeuronGroup):
 
         if scale is not None and value is not None:
             raise KattrError("Give only one of 'scale' and 'value'.")
-        dose = _dose_for(len(self.neurons), (scale or 0) if value is None else value)
+        dose = _dose_for(len(self.neurons), next((each for each in (scale, value) if each is not None), 0))
         return applied(model, self.model, self.neurons, dose, is_fixed=value is not None)
 
 

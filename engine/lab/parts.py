@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from kattr.engine.analysis.errors import NotScored
-from kattr.engine.experiments.on_text.evaluation.behaviour import latest_behaviour
+from kattr.engine.experiments.on_text.evaluation.behaviour import latest_evaluation
 from kattr.engine.lab.core import LabCore
 from kattr.engine.records.sets import StoredSet
 from kattr.prompts import parts
@@ -53,8 +53,8 @@ def _known(lab: LabCore, stored: StoredSet) -> tuple[dict[Item, str], str]:
 
 def _evaluated(lab: LabCore, stored: StoredSet, field: str) -> tuple[dict[Item, str], str]:
     model = lab.workspace.model_named(lab.identified().settings.model)
-    run, behaviour = latest_behaviour(lab.store, model, stored.name)
+    run, judge, behaviour = latest_evaluation(lab.store, model, stored.name)
     values = {item: getattr(each, field) for item, each in behaviour.items()}
     if not all(values.values()):
         raise KattrError(f"Run {run.id}, the latest evaluation of '{stored.name}', changed no neuron.")
-    return values, f"a reply in run {run.id}"
+    return values, f"a reply in run {run.id}, judged by {judge}"

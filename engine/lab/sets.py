@@ -197,12 +197,13 @@ class LabSets:
     ) -> Imported:
         """Reads a file's sets without storing them. `examples` is a number to draw from each set, or a file of them."""
         read = partial(read_sets, continues=self.continues, columns=columns, template=Template.typed(template))
-        imported = read(path, name, selection)
         examples = examples.strip()
+        drawn = int(examples[:9]) if examples.isdecimal() else 0
+        imported = read(path, name, replace(selection, count=selection.count and selection.count + drawn))
         if examples in ("", "0"):
             return imported
         if examples.isdecimal():
-            sets = [with_own_examples(each, int(examples[:9]), selection.seed) for each in imported.sets]
+            sets = [with_own_examples(each, drawn, selection.seed) for each in imported.sets]
             remark = f"{examples} facts of each set became its examples, and are not asked."
             return replace(imported, sets=sets, remarks=[*imported.remarks, remark])
         solved = [item for each in read(Path(examples).expanduser()).sets for item in each.items]

@@ -50,6 +50,12 @@ class Forms:
     def has_one_input(self) -> bool:
         return all(each.has_input_of(self.right[0]) for each in self.all)
 
+    @property
+    def has_unbeatable_foil(self) -> bool:
+        """Whether a causal model must write a foil on its way to every right form."""
+        foils = {each.token_ids + each.answers[0][-1:] for each in self.wrong}
+        return all(_begins_with_one_of(foils, form) for form in self.right)
+
     def as_one_row(self) -> Query:
         """Returns the one input with its right answers and then its wrong ones, each filled up to the same number."""
         count = _rounded_up(max(len(self.right), len(self.wrong)))
@@ -78,13 +84,13 @@ def _exclusive(forms: Sequence[Query], is_causal: bool) -> tuple[Query, ...]:
     distinct = tuple(dict.fromkeys(forms))
     if not is_causal:
         return distinct
-    wholes = [each.token_ids + each.answers[0][-1:] for each in distinct]
-    known = set(wholes)
-    return tuple(
-        form
-        for form, whole in zip(distinct, wholes, strict=True)
-        if not any(whole[:-cut] in known for cut in range(1, len(form.positions)))
-    )
+    wholes = {each.token_ids + each.answers[0][-1:] for each in distinct}
+    return tuple(form for form in distinct if not _begins_with_one_of(wholes, form))
+
+
+def _begins_with_one_of(wholes: set[tuple[int, ...]], form: Query) -> bool:
+    """Each of `wholes` is a prompt with a whole answer. A form's input has all but the last token of its own."""
+    return any(form.token_ids[: position + 1] in wholes for position in form.positions[1:])
 
 
 def _rounded_up(count: int) -> int:

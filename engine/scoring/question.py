@@ -16,7 +16,7 @@ from kattr.prompts.items import Item
 _NO_FOIL = "This objective needs a foil, the wrong form of the answer, and the prompt has none."
 _SEVERAL_INPUTS = (
     "Its forms need different inputs, as forms of several tokens may. Such a choice is scored only at the answer, "
-    "from zero."
+    "from zero. For this, keep one right form and one foil."
 )
 
 

@@ -9,7 +9,7 @@ from kattr.engine.analysis.data import ColumnFormat, Panel, Table, ViewData
 from kattr.engine.analysis.headlines import AT_THESE_THRESHOLDS, named
 from kattr.engine.analysis.neurons import neuron_table
 from kattr.engine.analysis.parameters import Parameters
-from kattr.engine.analysis.scored import ScoredSet
+from kattr.engine.analysis.scored import OF_THE_TARGET, ScoredSet
 from kattr.engine.analysis.wording import busiest_layers, number
 from kattr.engine.records.space import Neuron
 from kattr.engine.records.words import WordsWanted
@@ -114,6 +114,8 @@ def _headline(scored: ScoredSet, parameters: Parameters, known: int, probability
     answer = f"{_place(scored, counts)}; {_knowledge(scored, known, probability, parameters.known_only)}."
     if not counts.any():
         return answer, "Lower the threshold, or P."
+    if by_alias := scored.derived("by alias", lambda: sum(each.is_right_by_alias for each in scored.prompts)):
+        return answer, f"In {counted(by_alias, 'prompt')} an alias is right. {OF_THE_TARGET}"
     if scored.chat and any(not (each.known or each.item.wrong_forms) for each in scored.prompts):
         return answer, _LATER_IN_THE_REPLY
     if not known:
@@ -145,8 +147,9 @@ def _knowledge(scored: ScoredSet, known: int, probability: float, known_only: bo
         preferred = choice.preferred if choice else first.item.target if known else first.item.foil
         return f"the model prefers '{preferred}', and the answer has p {p} (1 {noun})"
     if known:
-        form = first.target.choice.preferred if first.target.choice else first.item.target
-        return f"'{form}' is the model's first choice (p {p}; 1 prompt)"
+        if first.target.choice and first.is_right_by_alias:
+            return f"the alias '{first.target.choice.preferred}' is the model's first choice (1 prompt)"
+        return f"'{first.item.target}' is the model's first choice (p {p}; 1 prompt)"
     rival = first.target.predictions[0].shown
     return f"the model ranks '{first.item.target}' {first.target.rank:,} and says '{rival}' (p {p}; 1 prompt)"
 

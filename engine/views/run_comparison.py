@@ -156,8 +156,10 @@ def _without_unfair_prompts(
     return [(x, y) for x, y in kept if x.prompts and y.prompts], tuple(notes)
 
 
-def _text(scored: Scored) -> tuple[str, str]:
-    return scored.item.prompt, scored.item.target
+def _text(scored: Scored) -> tuple[str, ...]:
+    """Several forms belong to the question, while a pair's answer has the same scores whatever its foil."""
+    item = scored.item
+    return item.prompt, item.target, *item.aliases, "", *item.foils
 
 
 def _matched(a: Sequence[ScoredSet], b: Sequence[ScoredSet]) -> list[tuple[ScoredSet, ScoredSet]]:

@@ -93,7 +93,7 @@ def neuron_list(workspace: Workspace, stored: StoredSet, scope: Scope | None, pa
 def _check_suited(workspace: Workspace, view: View, sets: Sequence[StoredSet]) -> None:
     """Refuses sets that the view could not use even with scores, so that nobody scores them in vain."""
     if view.needs_both_forms and not workspace.has_any(sets, "foil"):
-        raise NothingToShow("This view needs prompts with a foil, the wrong form of the answer.")
+        raise NothingToShow("This view needs prompts with a foil, the wrong form of the answer, and no further form.")
     if view.needs_languages and len(set().union(*map(workspace.store.sets.some_languages, sets))) < 2:
         raise NothingToShow("This view needs a fact in two languages or more.")
 

@@ -16,29 +16,27 @@ from kattr.prompts.formats import (
     bear,
     blimp,
     bmlama,
-    conversations,
     counterfact,
     dai,
     gulordava,
     jsonl,
     known,
     lama,
-    pairs,
     parquet,
     plain_list,
     questions,
     relations,
-    rephrased,
     table,
     toml,
     triples,
 )
-from kattr.prompts.formats.columns import CHOICES, Columns
-from kattr.prompts.formats.header import find_header
+from kattr.prompts.formats.by_columns import layout_of
+from kattr.prompts.formats.columns import Columns
 from kattr.prompts.formats.reading import Reading
 from kattr.prompts.formats.selection import Selection
 from kattr.prompts.formats.source import (
     GZIP,
+    JSON,
     PARQUET,
     TABLES,
     error_at,
@@ -51,8 +49,7 @@ from kattr.prompts.formats.source import (
 from kattr.prompts.items import Continues, PromptSet, checked_name, never
 from kattr.prompts.saving import save
 
-_JSON = (".jsonl", ".ndjson", ".json")
-_RECORDS = (*_JSON, PARQUET)
+_RECORDS = (*JSON, PARQUET)
 _FOLDER_DEPTH = 3
 _DOUBTS_TOLD = 3
 _FOLDER_ENTRIES = 500
@@ -75,33 +72,11 @@ def _has_key(*keys: str) -> Callable[[str], object]:
 
 
 def _is_lama(opening: str) -> object:
-    return _has_key("sub_label", "template", "judgments")(opening) and not _has_key("prompt")(opening)
+    return _has_key("sub_label", "template", "judgments")(opening) and not _has_key("prompt", "answer_idx")(opening)
 
 
 def _is_known(opening: str) -> object:
     return _has_key("known_id")(opening) and _has_key("attribute")(opening) and not _has_key("target")(opening)
-
-
-def _is_pairs(opening: str) -> object:
-    return _has_key(*pairs.CLEAN)(opening) and not _has_key("prompt")(opening)
-
-
-def _is_questions(opening: str) -> bool:
-    names = (*questions.ASKING, "prompt", "target", CHOICES)
-    return questions.names_questions([name for name in names if _has_key(name)(opening)])
-
-
-def _in_any_layout(name: str, read: Callable[[Path, Reading], None], *keys: str) -> tuple[Format, Format]:
-    """Returns the formats of a data set that has these columns and no `target`: as records, and as a table."""
-
-    def in_records(opening: str) -> bool:
-        return all(_has_key(key)(opening) for key in keys) and not _has_key("target")(opening)
-
-    def in_table(opening: str) -> bool:
-        header = find_header(opening, keys)
-        return header is not None and "target" not in header.names
-
-    return Format(name, read, _RECORDS, in_records), Format(name, read, TABLES, in_table)
 
 
 def _refuse_edges(path: Path, reading: Reading) -> None:
@@ -110,38 +85,24 @@ def _refuse_edges(path: Path, reading: Reading) -> None:
     reading.pass_over(path)
 
 
-_QUESTIONS = (
-    Format("Questions", questions.read_json, _RECORDS, _is_questions),
-    Format("Questions", questions.read_table, TABLES, questions.header_in),
-)
-_PAIRS = (
-    Format("Clean and corrupted pairs", pairs.read_json, _RECORDS, _is_pairs),
-    Format("Clean and corrupted pairs", pairs.read_table, TABLES, pairs.header_in),
-)
 FORMATS = (
     Format("ParaRel", triples.read_pararel, is_folder=triples.pararel_root),
     Format("mParaRel", triples.read_mpararel, is_folder=triples.mpararel_root),
-    *_in_any_layout("BEAR", bear.read, "sub_label", "obj_label", "answer_idx"),
-    Format("BEAR", bear.read_index, _JSON, _has_key("answer_space_labels")),
-    Format("LAMA T-REx", lama.read, _JSON, _is_lama, lambda folder: files_in(folder, lama.INDEX)),
+    Format("BEAR", bear.read_index, JSON, _has_key("answer_space_labels")),
+    Format("LAMA T-REx", lama.read, JSON, _is_lama, lambda folder: files_in(folder, lama.INDEX)),
     Format("BLiMP", blimp.read, _RECORDS, _has_key("sentence_good")),
     Format("CounterFact", counterfact.read, _RECORDS, _has_key("requested_rewrite")),
     Format("known_1000", known.read, _RECORDS, _is_known),
-    Format("Hernandez's relations", relations.read, _JSON, _has_key("prompt_templates")),
+    Format("Hernandez's relations", relations.read, JSON, _has_key("prompt_templates")),
     Format("BMLAMA", bmlama.read, TABLES, bmlama.recognises),
-    Format("Dai's bags", dai.read, _JSON, re.compile(r'\s*\[\s*\[\s*\[\s*"').match),
+    Format("Dai's bags", dai.read, JSON, re.compile(r'\s*\[\s*\[\s*\[\s*"').match),
     Format("Gulordava", gulordava.read, TABLES, gulordava.recognises),
-    *_PAIRS,
-    *_in_any_layout("zsRE", rephrased.read_zsre, *rephrased.ZSRE),
-    *_in_any_layout("CounterFact", rephrased.read_counterfact, *rephrased.COUNTERFACT),
-    *_in_any_layout("Conversations", conversations.read, "messages"),
-    *_QUESTIONS,
-    Format("MMLU", questions.read_mmlu, TABLES, questions.is_mmlu),
-    Format("Edges", _refuse_edges, _JSON, re.compile(r'\s*\{\s*"[\w.]+->[\w.<>]+"\s*:').match),
+    Format("MMLU", questions.read_mmlu, (".csv", ".tsv", ".tab"), questions.is_mmlu),
+    Format("Edges", _refuse_edges, JSON, re.compile(r'\s*\{\s*"[\w.]+->[\w.<>]+"\s*:').match),
     Format("TOML", toml.read, (".toml",), write=toml.write),
     Format("CSV", table.read, (".csv", ".txt"), write=table.write),
     Format("TSV", table.read, (".tsv", ".tab"), write=partial(table.write, separator="\t")),
-    Format("JSON Lines", jsonl.read, _JSON, write=jsonl.write),
+    Format("JSON Lines", jsonl.read, JSON, write=jsonl.write),
     Format("Parquet", jsonl.read, (PARQUET,)),
 )
 _PLAIN_LIST = Format("Plain list", plain_list.read)
@@ -187,7 +148,7 @@ def read_sets(
         raise error_at(path, None, "no such file or folder")
     reading = Reading(path, selection or Selection(), columns or Columns(), continues, template or Template())
     if reading.columns.by_field:
-        public = _with_named_columns(path, reading.columns)
+        public = [(path, each) for each in _by_columns(path, reading.columns)]
     else:
         public = list(_public_parts(path, _FOLDER_DEPTH, reading))
     parts = public or [(path, _own_format(path, reading.columns))]
@@ -218,7 +179,7 @@ def write_sets(path: Path, sets: Sequence[PromptSet]) -> None:
 def _public_parts(path: Path, depth: int, reading: Reading) -> Iterator[tuple[Path, Format]]:
     """The public data sets that a path is or holds."""
     if path.is_file():
-        found = _recognising(path, FORMATS)
+        found = _recognising(path, FORMATS) or _by_columns(path, reading.columns)
     else:
         found = [each for each in FORMATS if each.is_folder and each.is_folder(path)]
     if found:
@@ -235,16 +196,9 @@ def _public_parts(path: Path, depth: int, reading: Reading) -> Iterator[tuple[Pa
         reading.pass_over(path)
 
 
-def _with_named_columns(path: Path, columns: Columns) -> list[tuple[Path, Format]]:
-    """Pairs and questions are still read as such when a column is named, unless the prompt is then another column."""
-    if not path.is_file():
-        return []
-    if CHOICES in columns.by_field:
-        return [(path, each) for each in _QUESTIONS if suffix_of(path) in each.suffixes]
-    prompt = columns.by_field.get("prompt")
-    formats = [*_PAIRS] if prompt in (None, *pairs.CLEAN) else []
-    formats += _QUESTIONS if prompt in (None, *questions.ASKING) else ()
-    return [(path, each) for each in _recognising(path, formats)[:1]]
+def _by_columns(file: Path, columns: Columns) -> list[Format]:
+    layout = layout_of(file, columns) if file.is_file() else None
+    return [Format(layout.name, layout.read)] if layout else []
 
 
 def _recognising(file: Path, formats: Sequence[Format]) -> list[Format]:

@@ -2,18 +2,22 @@
 
 import re
 import string
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from itertools import takewhile
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from kattr.prompts.errors import KattrError
+from kattr.prompts.formats.bare import Bare
 from kattr.prompts.formats.columns import CHOICES
 from kattr.prompts.formats.source import error_at, located
 from kattr.prompts.forms import listed_values, unpacked
 from kattr.prompts.items import as_text
 from kattr.prompts.values import by_name
 
-LETTER_COLUMNS = string.ascii_lowercase
+_LETTERS = string.ascii_lowercase
+_COLUMN_NAMES = ("{}", "choice_{}", "choice{}", "option_{}", "option{}", "answer{}", "ending{}")
+_BLANKS = ("NaN", "nan", "NA", "<NA>")
 _LABEL, _FROM_0, _TEXT, _FROM_1 = "a choice's letter", "its place from 0", "its text", "its place from 1"
 _WHOLE = re.compile(r"(\d{1,4})(?:\.0)?")
 
@@ -23,20 +27,21 @@ class Choices(NamedTuple):
     labels: list[str]
 
 
-def choices_in(fields: dict[str, Any]) -> Choices | None:
+def choices_in(fields: dict[str, Any], note: Callable[[str], None]) -> Choices | None:
     """Takes the choices out of a row: from one list, or from the columns A, B and so on."""
     given = unpacked(CHOICES, fields.pop(CHOICES, None))
     labels = unpacked(CHOICES, fields.pop("choices.label", None))
-    if given is None and (names := _lettered_columns(fields)):
+    if given is None and (names := choice_columns(fields)):
         given = [fields.pop(name) for name in names]
-        while given and not str(given[-1] or "").strip():  # Some questions have fewer choices.
+        while given and _is_blank(given[-1]):
+            note("Some questions' last choices are blank, and are left out. pandas may have blanked a choice 'None'.")
             given.pop()
     if given is None or given == "":
         return None
     texts, own_labels = _texts_and_labels(given)
     if len(texts) < 2 or not all(texts):
         raise KattrError("a question needs two choices or more, and none may be blank")
-    labels = listed_values(CHOICES, labels) or own_labels or [*LETTER_COLUMNS[: len(texts)]]
+    labels = listed_values(CHOICES, labels) or own_labels or [*_LETTERS[: len(texts)]]
     return Choices(texts, [as_text("label", each).casefold() for each in labels])
 
 
@@ -59,6 +64,8 @@ def right_choices(path: Path, rows: Sequence[tuple[int, Any, Choices]], note: Ca
     doubts = [other for other in others if readings[other] != readings[way]]
     if way != _LABEL and _TEXT in (way, *doubts) and doubts:
         raise error_at(path, None, f"each answer could be {way} or {doubts[0]}; give the choices' letters as answers")
+    if way == _LABEL and _TEXT in doubts:
+        note("Each answer is read as a choice's letter or label, though it could be a choice's text too.")
     if way == _FROM_1 or (way == _FROM_0 and doubts):
         note(f"Each answer is read as a choice's place, counted from {way[-1]}.")
     return iter(readings[way])
@@ -79,16 +86,18 @@ def _meanings(answer: str, choices: Choices) -> dict[str, str]:
     return meant
 
 
-def _lettered_columns(fields: Mapping[str, Any]) -> list[str]:
-    for pattern in ("{}", "choice_{}", "option_{}"):
-        names = []
-        for name in map(pattern.format, LETTER_COLUMNS):
-            if name not in fields:
-                break
-            names.append(name)
-        if len(names) > 1:
-            return names
+def choice_columns(names: Collection[str]) -> list[str]:
+    """Finds columns such as A, B and C, or choice1 and choice2."""
+    for pattern in _COLUMN_NAMES:
+        for marks in (_LETTERS,) if pattern == "{}" else (_LETTERS, range(26), range(1, 27)):
+            found = [*takewhile(lambda name: name in names, map(pattern.format, marks))]
+            if len(found) > 1:
+                return found
     return []
+
+
+def _is_blank(choice: object) -> bool:
+    return choice is None or not str(choice).strip() or (isinstance(choice, Bare) and choice in _BLANKS)
 
 
 def _texts_and_labels(given: Any) -> tuple[list[str], list[Any]]:

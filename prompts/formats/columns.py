@@ -93,7 +93,7 @@ def _part_of(value: object, key: str) -> object:
         return by_name(value.items())[key]
     if not isinstance(value, list):
         raise LookupError(key)
-    return value[int(key)] if key.isdecimal() else [_part_of(each, key) for each in value]
+    return value[int(key[:9])] if key.isdecimal() else [_part_of(each, key) for each in value]
 
 
 def listed_columns(names: Iterable[str]) -> str:

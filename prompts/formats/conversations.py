@@ -10,7 +10,7 @@ from kattr.prompts.formats.any_rows import rows_with
 from kattr.prompts.formats.reading import Reading
 from kattr.prompts.formats.source import located, stem_of
 from kattr.prompts.forms import unpacked
-from kattr.prompts.items import as_text
+from kattr.prompts.items import ANY_MASK, as_text
 from kattr.prompts.turns import ROLES, Turn, as_prompt
 from kattr.prompts.values import by_name
 
@@ -29,6 +29,11 @@ def read(path: Path, reading: Reading) -> None:
             *earlier, answer = turns[: replies[-1] + 1]
             if not earlier or earlier[-1].role != "user":
                 raise KattrError("the last assistant turn must follow a turn of the user's")
+            if any(ANY_MASK.search(turn.content) for turn in earlier):
+                reading.skipped["conversations that hold a mask"] += 1
+                continue
+            if "subject" in record:  # It is a topic, and would join conversations with one answer into one fact.
+                record.setdefault("relation", record.pop("subject"))
             if len(earlier) > 1:
                 reading.note(
                     "Earlier turns and system messages stand in the prompts. With --chat, they are turns again."

@@ -7,10 +7,10 @@ from pathlib import Path
 from kattr.prompts.errors import KattrError
 from kattr.prompts.formats import table
 from kattr.prompts.formats.columns import Columns, mapping_advice
-from kattr.prompts.formats.header import Header, possible_headers
+from kattr.prompts.formats.header import possible_headers
 from kattr.prompts.formats.reading import Reading
 from kattr.prompts.formats.records import rows_of
-from kattr.prompts.formats.source import located, read_text, stem_of
+from kattr.prompts.formats.source import TABLES, located, read_text, stem_of, suffix_of
 from kattr.prompts.items import as_text
 
 CLEAN = ("clean", "clean_prefix", "clean_prompt")
@@ -27,31 +27,31 @@ _COLUMNS = {
 _CASE = re.compile(r"(singular|plural)(?:_(singular|plural))?")
 
 
-def read_json(path: Path, reading: Reading) -> None:
+def has_columns(names: Collection[str], chosen: Columns) -> bool:
+    """They stay pairs when a column is named, unless the prompt is then another column."""
+    has_clean = any(name in names for name in CLEAN) and chosen.source("prompt") in ("prompt", *CLEAN)
+    has_partner = any(name in names for name in (*_CORRUPTED, *_COLUMNS["target"]))
+    return has_clean and has_partner and "prompt" not in names
+
+
+def read(path: Path, reading: Reading) -> None:
+    return _read_table(path, reading) if suffix_of(path) in TABLES else _read_records(path, reading)
+
+
+def _read_records(path: Path, reading: Reading) -> None:
     for line, record in rows_of(path, reading.ignored_fields, *CLEAN):
         with located(path, line):
             _add(record, _columns_among(record, reading.columns), path, reading)
 
 
-def read_table(path: Path, reading: Reading) -> None:
+def _read_table(path: Path, reading: Reading) -> None:
     text = read_text(path)
-    header = header_in(text)
-    assert header
+    header = next(each for each in possible_headers(text) if has_columns(each.names, reading.columns))
     with located(path, header.line):
         columns = _columns_among(header.names, reading.columns)
     for line, record in table.item_rows(path, text, header, columns, reading):
         with located(path, line):
             _add(record, columns, path, reading)
-
-
-def header_in(text: str) -> Header | None:
-    """A header is found only in a table of clean and corrupted prompts."""
-    return next((each for each in possible_headers(text) if _names_pairs(each.names)), None)
-
-
-def _names_pairs(names: Collection[str]) -> bool:
-    has_both = any(name in names for name in CLEAN) and any(name in names for name in _CORRUPTED)
-    return has_both and "prompt" not in names
 
 
 def _columns_among(names: Collection[str], chosen: Columns) -> Columns:

@@ -17,6 +17,7 @@ from kattr.prompts.formats.source import stem_of
 from kattr.prompts.forms import is_packed
 from kattr.prompts.items import (
     ANY_MASK,
+    LIST_FIELDS,
     MAX_ITEMS,
     Continues,
     Item,
@@ -148,6 +149,10 @@ class Reading:
     def add_fields(self, record: Mapping[str, object], continues: Continues, choices: Sequence[str] = ()) -> None:
         """The record is one row by field, and may name and describe its own set."""
         self.ignored_fields |= record.keys() - _KNOWN_FIELDS
+        if "target" in self.columns.by_field and isinstance(record.get("target"), list):
+            self.note("The target's column holds lists, and every entry counts as right.")
+        if any(_has_only_semicolons(record.get(each)) for each in LIST_FIELDS):
+            self.note("Aliases and foils are parted by |, so a cell with semicolons is read as one text.")
         name = as_text("set", record.get("set") or "") or self.default_name
         self.describe(name, **{key: record[key] for key in SET_FIELDS[1:] if key in record})
         self.add(name, make_item(record, continues), choices)
@@ -194,6 +199,10 @@ class Reading:
             checked_name(name)
             self._drafts[name] = _Draft()
         return self._drafts[name]
+
+
+def _has_only_semicolons(cell: object) -> bool:
+    return isinstance(cell, str) and ";" in cell and "|" not in cell and not is_packed(cell)
 
 
 def _some(things: Sequence[object]) -> str:

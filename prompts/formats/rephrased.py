@@ -32,5 +32,6 @@ def _read(path: Path, reading: Reading, prompt: str, answer: str, rephrasing: st
             fields = {"target": unpacked(answer, row.get(answer)), "subject": row.get("subject")}
             fields = reading.with_meanings(fields) | {"fact": first}
             for wording in filter(None, dict.fromkeys([first, as_text(rephrasing, row.get(rephrasing) or "")])):
+                wording = wording.replace("{}", str(fields["subject"])) if fields["subject"] else wording
                 masked = wording if MASK in wording else asked(wording) + ending
                 reading.add(stem_of(path), make_item(fields | {"prompt": masked}))

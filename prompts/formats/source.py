@@ -17,6 +17,7 @@ from kattr.prompts.lines import numbered_lines, plain_line_ends
 MAX_FILE_BYTES = 200_000_000
 GZIP = ".gz"
 PARQUET = ".parquet"
+JSON = (".jsonl", ".ndjson", ".json")
 TABLES = (".csv", ".tsv", ".tab", ".txt")
 _OPENING_BYTES = 60_000
 _BLOCK = 1_000_000  # characters

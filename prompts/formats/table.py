@@ -25,13 +25,13 @@ _SAMPLED_ROWS = 20
 
 def read(path: Path, reading: Reading) -> None:
     text = read_text(path)
-    header = header_of(path, text, reading.columns)
+    header = _header_of(path, text, reading.columns)
     for line, record in item_rows(path, text, header, reading.columns.among(header.names), reading):
         with located(path, line):
             reading.add_record(record)
 
 
-def header_of(path: Path, text: str, columns: Columns) -> Header:
+def _header_of(path: Path, text: str, columns: Columns) -> Header:
     if found := find_header(text, [columns.source("prompt"), "answer"]):
         columns = columns.among(found.names)
     return header_in(path, text, [columns.source("prompt"), columns.source("target")])

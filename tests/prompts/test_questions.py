@@ -54,13 +54,16 @@ def resaved(records, folder, name="a"):
     (folder / f"{name}.jsonl").write_text(lines(records))
     (folder / f"{name}.json").write_text(json.dumps({"data": records}, indent=1))
     (folder / f"{name}.ndjson.gz").write_bytes(gzip.compress(lines(records).encode()))
+    frame.to_json(folder / f"{name}.JSON", orient="split")
     frame.to_parquet(folder / f"{name}.parquet")
     frame.to_csv(folder / f"{name}.csv")
     with np.printoptions(threshold=10**6):
         pd.read_parquet(folder / f"{name}.parquet").to_csv(folder / f"{name}.tsv", sep="\t", index=False)
     titled = "\ufeffMy questions\r\n\r\n" + frame.rename(columns=str.upper).to_csv(sep=";", index=False) + ";;\n"
     (folder / f"{name}.txt").write_text(titled)
-    return [folder / f"{name}.{suffix}" for suffix in ("jsonl", "json", "ndjson.gz", "parquet", "csv", "tsv", "txt")]
+    return [
+        folder / f"{name}.{suffix}" for suffix in ("jsonl", "json", "JSON", "ndjson.gz", "parquet", "csv", "tsv", "txt")
+    ]
 
 
 def items_in(path, **options):
@@ -118,8 +121,10 @@ def test_nested_columns(saved):
         ([{"choices": ["a", ""], "answer": 0}], "none may be blank"),
         ([{"choices": ["a", "b"], "answer": None}], "does not name one"),
         ([{"o1": "x", "o2": "y", "answer": letter} for letter in "AB"], "no choices were found"),
-        ([{"endings": ["x", "y"], "answer": 1}], "--column choices=endings"),
-        ([{"answer": {"gold": "x"}}], "target=answer.gold"),
+        ([{"alternatives": ["x", "y"], "answer": 1}], "--column choices=alternatives"),
+        ([{"answer": {"gold": "x"}}], "target=answer.PART"),
+        ([{"answer": "['a' 'b' ... 'z']"}], "abbreviated"),
+        ([{"answer": "['Paris', 'City of Li"}], "cannot be read as a list"),
         ([{"answer": "x", "answers": ["y"]}], "could be the target"),
         ([{"answer": "x", "foils": ["y", "x"]}], "both as a right answer and as a foil"),
         ([{"answer": "x", "foils": list(range(1001))}], "the limit is 1,000"),
@@ -131,9 +136,67 @@ def test_doubtful_questions_are_refused(saved, rows, said):
 
 
 def test_places_that_may_count_from_1_get_a_note(saved):
-    path = saved("a.jsonl", lines([{"question": "Which?", "endings": [*"abc"], "answer": 1}]))
-    imported = read_sets(path, columns=Columns.typed(["choices=endings"]))
+    path = saved("a.jsonl", lines([{"question": "Which?", "alternatives": [*"abc"], "answer": 1}]))
+    imported = read_sets(path, columns=Columns.typed(["choices=alternatives"]))
     assert (imported.sets[0].items[0].target, "counted from 0" in imported.notes[0]) == ("b", True)
+
+
+@pytest.mark.parametrize("word", ["question", "problem", "messages"])
+@pytest.mark.parametrize("suffix", ["csv", "tsv", "jsonl"])
+def test_a_row_is_never_taken_for_the_header_of_questions(tmp_path, word, suffix):
+    items = [Item("A hard [MASK].", word, "answer", relation=word), Item("It is [MASK].", "Paris", "Rome")]
+    write_sets(tmp_path / f"a.{suffix}", [make_set("a", items)])
+    assert items_in(tmp_path / f"a.{suffix}") == items
+
+
+@pytest.mark.parametrize(
+    "extra", [{"ground_truth": "x"}, {"src": "wiki", "answers": "x"}, {"choices": "4"}, {"messages": "3"}]
+)
+def test_a_prompt_and_its_answer_stay_that_beside_other_columns(tmp_path, extra):
+    for path in resaved([{"prompt": "It is [MASK].", "answer": "Paris", "subject": "France", **extra}], tmp_path)[:-1]:
+        assert items_in(path) == [Item("It is [MASK].", "Paris", subject="France")], path.name
+
+
+def test_a_long_file_of_columns_is_recognised_and_naming_its_question_changes_nothing(tmp_path):
+    rows = [
+        {"question": f"What is {n} + 2", "subject": "sums", "choices": ["a", "b", "c"], "answer": 0}
+        for n in range(3000)
+    ]
+    pd.DataFrame(rows).to_json(path := tmp_path / "a.json")
+    [found] = read_sets(path).sets
+    assert (found.fact_count, found.items[0].prompt, found.items[0].target) == (3000, "What is 0 + 2 [MASK]", "a")
+    assert items_in(path, columns=Columns.typed(["prompt=question"])) == found.items
+
+
+@pytest.mark.parametrize(
+    ("row", "columns", "expected"),
+    [
+        ({"problem": "Which?", "answer": "[2, 5]"}, "", Item("Which? [MASK]", "[2, 5]")),
+        (
+            {"question": "Who?", "context": "Al sat.", "answers": {"text": ["Al"]}},
+            "",
+            Item("Al sat.\n\nWho? [MASK]", "Al"),
+        ),
+        (
+            {"ctx": "He", "endings": ["sat", "ran"], "label": 0},
+            "prompt=ctx,target=label",
+            Item("He [MASK]", "sat", "ran"),
+        ),
+        ({"question": "Which?", "choice1": 1, "choice2": 0, "answer": 2}, "", Item("Which? [MASK]", "0", "1")),
+        (
+            {"question": "Who?", "answer": {"value": "a", "aliases": ["b"]}},
+            "target=answer.value",
+            Item("Who? [MASK]", "a", aliases=("b",)),
+        ),
+        (
+            {"question": "Who?", "answer": "[np.str_('a'), np.str_('f(x, dtype=int)')]"},
+            "",
+            Item("Who? [MASK]", "a", aliases=("f(x, dtype=int)",)),
+        ),
+    ],
+)
+def test_other_layouts(saved, row, columns, expected):
+    assert items_in(saved("a.jsonl", lines([row])), columns=Columns.typed([columns])) == [expected]
 
 
 def test_a_template_makes_letters_the_answers(saved):

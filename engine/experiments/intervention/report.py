@@ -14,7 +14,13 @@ from kattr.engine.analysis.intervals import FEWEST_FOR_INTERVAL, INTERVAL, chang
 from kattr.engine.analysis.wording import number
 from kattr.engine.experiments.effects import change, effect, mean, share, whole_change
 from kattr.engine.experiments.finding import CHANGED_PROMPT_FORMATS, Finding, notes_on, required
-from kattr.engine.experiments.intervention.spec import AMPLIFY, SUPPRESS, IntervenedFact, Intervention, Margins
+from kattr.engine.experiments.intervention.spec import (
+    AMPLIFY,
+    CONDITIONS,
+    SUPPRESS,
+    IntervenedFact,
+    Intervention,
+)
 from kattr.engine.records.space import neuron_names
 from kattr.prompts.display import counted, shortened
 
@@ -88,7 +94,7 @@ def report(spec: Intervention, findings: Sequence[Finding]) -> ViewData:
     panels: list[Panel] = [_chart(spec, rows, pairs, interval)]
     if pairs:
         panels.append(
-            Table.of_rows("pairs", "Pairs", pairs, "The margin is the answer's log p less the foil's.", _PAIR_FORMATS)
+            Table.of_rows("pairs", "Pairs", pairs, "The margin is the answer's log p less its foils'.", _PAIR_FORMATS)
         )
     if by_answer := _by_answer(facts, spec.seed):
         summary["by_answer"] = by_answer
@@ -243,12 +249,13 @@ def _pair_rows(facts: Sequence[IntervenedFact]) -> list[dict[str, Any]]:
     """Returns the pairs' accuracy and margin before, after and under each control. It is empty without pairs."""
     rows = []
     pairs = [(place, each.margins) for place, fact in enumerate(facts) for each in fact.prompts if each.margins]
-    for condition in Margins.__struct_fields__:
-        measured = [(place, value) for place, each in pairs if (value := getattr(each, condition)) is not None]
+    for condition in CONDITIONS:
+        measured = [(place, each) for place, each in pairs if getattr(each, condition) is not None]
         if not measured:
             continue
-        places, values = zip(*measured, strict=True)
-        right = np.array(values) > 0
+        places, margins = zip(*measured, strict=True)
+        values = [getattr(each, condition) for each in margins]
+        right = np.array([each.is_right(condition) for each in margins])
         low, high = share_interval(right, np.array(places))
         row = {"condition": condition, "accuracy": float(right.mean()), "margin": mean(values), "n": len(values)}
         rows.append(row | {"low": low, "high": high})

@@ -34,13 +34,20 @@ class Intervention(Selecting, frozen=True, kw_only=True):
 
 
 class Margins(Struct, omit_defaults=True):
-    """The answer's log-probability less the foil's, under each condition."""
+    """The log-probability of any right form less that of any foil, under each condition."""
 
     before: float
     after: float
     random: float
     activation: float
     other_fact: float | None = None
+    right: list[bool] = []  # in that order, if there are several forms, since the margin's sign then does not tell
+
+    def is_right(self, condition: str) -> bool:
+        return self.right[CONDITIONS.index(condition)] if self.right else getattr(self, condition) > 0
+
+
+CONDITIONS = Margins.__struct_fields__[:-1]
 
 
 class IntervenedPrompt(ChangedPrompt, omit_defaults=True):

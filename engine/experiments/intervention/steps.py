@@ -6,14 +6,20 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache, partial
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import msgspec
 import numpy as np
 
 from kattr.engine.experiments.controls import random_like, unrelated_to, why_related
 from kattr.engine.experiments.finding import Finding, Step
-from kattr.engine.experiments.intervention.spec import IntervenedFact, IntervenedPrompt, Intervention, Margins
+from kattr.engine.experiments.intervention.spec import (
+    CONDITIONS,
+    IntervenedFact,
+    IntervenedPrompt,
+    Intervention,
+    Margins,
+)
 from kattr.engine.experiments.intervention.transfer import matched, transfer_of
 from kattr.engine.experiments.job import SOURCE, UNRELATED
 from kattr.engine.experiments.sampling import joined, split_like
@@ -123,11 +129,14 @@ def _margins(bench: Bench, cases: Sequence[Case], conditions: Sequence[Sequence[
     """Returns each case's margins under its conditions, or None if it has no foil that the model can tell apart."""
     asked: dict[int, Forms] = {}
     for place, case in enumerate(cases):
-        if case.item.foil:
+        if case.item.wrong_forms:
             with suppress(KattrError):
                 asked[place] = bench.forms_of(case.item)
     forms = [own for place, own in asked.items() for _ in conditions[place]]
     choices = bench.choices(forms, joined(conditions[place] for place in asked))
-    margins = [each.margin or 0 for each in choices]
-    by_place = dict(zip(asked, split_like(margins, (conditions[place] for place in asked)), strict=True))
-    return [Margins(*by_place[place]) if place in by_place else None for place in range(len(cases))]
+    found: list[Margins | None] = [None] * len(cases)
+    for place, own in zip(asked, split_like(choices, (conditions[place] for place in asked)), strict=True):
+        margins: list[Any] = [each.margin for each in own]
+        right = [each.is_right for each in own] if cases[place].item.has_several_forms else []
+        found[place] = Margins(**dict(zip(CONDITIONS, margins, strict=False)), right=right)
+    return found

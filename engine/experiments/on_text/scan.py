@@ -16,7 +16,8 @@ from kattr.engine.analysis.headlines import NO_INTERVAL
 from kattr.engine.experiments.account import Account, texts_named
 from kattr.engine.experiments.finding import Finding, Step, notes_on, required
 from kattr.engine.experiments.job import Context, Job, Prepared
-from kattr.engine.experiments.on_text.evaluation.behaviour import latest_behaviour
+from kattr.engine.experiments.on_text.evaluation.behaviour import latest_evaluation
+from kattr.engine.experiments.on_text.evaluation.judges import CHOICE, EITHER
 from kattr.engine.experiments.on_text.sources import GROUP_OF_TEXTS, GroupBy, texts_from, unknown_notes
 from kattr.engine.experiments.spec import Spec
 from kattr.engine.records.options import Option, Texts
@@ -110,19 +111,24 @@ def _prepare(spec: Scan, context: Context) -> Prepared:
 
 
 def _prepare_replies(spec: Scan, context: Context) -> Prepared:
-    found = [latest_behaviour(context.store, context.model, each.name, context.before) for each in spec.subjects]
-    chats = {Settings.of(run).conversation for run, _ in found}
+    found = [latest_evaluation(context.store, context.model, each.name, context.before) for each in spec.subjects]
+    chats = {Settings.of(each.run).conversation for each in found}
     if len(chats) > 1:
         raise KattrError("Those sets were evaluated in different chats. Evaluate them together.")
     is_causal = bool(context.model and context.model.causal)
+    if is_causal and any(each.judge in (CHOICE, EITHER) for each in found):
+        raise KattrError(
+            "By choice the model writes no reply. Evaluate with --judge answer, "
+            "or split the set by reply and scan its parts."
+        )
 
     def text_of(item: Item, reply: str) -> str:
         return item.prompt.partition(MASK)[0] + MASK + reply if is_causal else item.prompt.replace(MASK, reply)
 
-    texts = [GroupedText(each.reply, text_of(item, each.text)) for _, own in found for item, each in own.items()]
+    texts = [GroupedText(each.reply, text_of(item, each.text)) for own in found for item, each in own.behaviour.items()]
     corpus = context.store.scans.add(sorted(texts), is_causal, chats.pop())
     title = f"replies to {title_of([each.name for each in spec.subjects])}"
-    prepared = PreparedScan.prepared(spec, corpus=corpus, evaluations=tuple(run.id for run, _ in found))
+    prepared = PreparedScan.prepared(spec, corpus=corpus, evaluations=tuple(each.run.id for each in found))
     return Prepared(f"scan {title}", prepared, [context.frozen(f"({title[: MAX_NAME_LENGTH - 2]})", [])])
 
 
@@ -209,7 +215,8 @@ def _methods(spec: PreparedScan, account: Account) -> list[str]:
     reading = f"We ran it over {size}{texts_named(spec.texts)}, in {counted(len(spec.corpus.groups), 'group')}."
     if spec.replies:
         reading = (
-            f"We ran it over its own replies to prompts{texts_named(spec.texts)}, {size}, grouped as right and wrong."
+            f"We ran it over its own replies to prompts{texts_named(spec.texts)}, {size}, "
+            "grouped by whether they counted."
         )
     return [
         reading,

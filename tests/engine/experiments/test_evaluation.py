@@ -134,6 +134,18 @@ def test_choice_and_the_costs(lab, tiny_gpt):
     assert report.figure() is not None
 
 
+def test_each_prompt_of_a_mixed_set_has_the_judge_of_its_kind(lab, tiny_gpt):
+    plain = Plain(tiny_gpt)
+    choices = [{"prompt": PROMPTS[0], "target": "Paris", "foils": CITIES[1:]}, (PROMPTS[1], "Paris Rome", "Paris")]
+    lab.sets.add("mixed", [*choices, (PROMPTS[2], "x")])
+    report = lab.evaluate("mixed", tokens=3)
+    expected = [plain.likeliest(PROMPTS[0], CITIES), "Paris", plain.reply(PROMPTS[2], 3)]
+    assert column(report, "before", PROMPTS[:3]) == expected
+    assert "by reply or by choice" in report.headline and "cannot beat it" in " ".join(report.notes)
+    with pytest.raises(KattrError, match="writes no reply"):
+        lab.scan("mixed", replies=True)
+
+
 def test_a_masked_model_is_judged_by_its_filled_mask(inline_worker, tiny):
     plain, lab = Plain(tiny, causal=False), Lab(model=tiny)
 
@@ -181,9 +193,10 @@ def test_toward_fixes_each_neuron_at_a_multiple_of_its_own_mean(lab, tiny_gpt, t
     assert lab.groups.means("some", "fr") == pytest.approx([means[each].item() for each in NEURONS], abs=1e-5)
 
     selected = [(row["layer"], row["index"]) for row in lab.select(top=50).rows if row["group"] == "fr"]
-    assert "at 2× the mean in fr" in (own := lab.evaluate("asked", toward="fr", tokens=2)).headline
+    own = lab.evaluate("asked", toward="fr", tokens=2)
+    assert "at 2× the mean in fr" in own.headline
     assert [*lab.runs.spec(lab.runs.get(own.run)).neurons] == selected
-    with pytest.raises(KattrError, match="no group of texts named 'de'. It has fr, en"):
+    with pytest.raises(KattrError, match=r"no group of texts named 'de'\. It has fr, en"):
         lab.generate("It is", toward="de")
 
 
@@ -194,7 +207,8 @@ def test_a_set_is_split_and_scanned_by_behaviour(lab, tiny_gpt):
     with pytest.raises(KattrError, match="changed no neuron"):
         lab.sets.split("asked", "change")
     report = lab.evaluate("asked", neurons=NEURONS, tokens=6)
-    with pytest.warns(match=f"run {report.run}"):
+    lab.evaluate("choices", unrelated="asked", limit=2)
+    with pytest.warns(match=f"run {report.run}, judged by answer"):
         assert [each.name for each in lab.sets.split("asked", "reply")] == ["asked-right", "asked-wrong"]
         lost = lab.sets.filter("asked", where="change=lost")
     assert [each["prompt"] for each in lab.sets.items("asked-right")] == PROMPTS[::2]

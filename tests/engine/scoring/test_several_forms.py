@@ -123,6 +123,9 @@ def test_probability_stays_the_targets_and_right_takes_every_form(inline_worker,
         ]
     assert "the answer beats its foils in 2 of 3 prompts" in lab.view("overview", "choices").headline
     assert lab.sets.filter("choices", where=["known=yes"]).size == 2
+    assert "The model is right by" in found[0].warnings[-1]
+    assert "In 1 prompt an alias is right" in lab.view("overview", "choices").headline
+    assert lab.intervene("choices").summary["accuracy"]["before"] == pytest.approx(2 / 3)
     notes = lab.intervene("choices", known_only=True, suppress=True).notes
     assert "Left out 1 prompt. The first: The model prefers a foil." in notes
 

@@ -157,12 +157,12 @@ def test_synchronisations_do_not_grow_with_the_batch(tmp_path, monkeypatch, kind
     with Simulation() as gpu:
         checkpoint.unload()
         scorer = Scorer(checkpoint.network(CUDA, lambda *_: None), checkpoint.tokeniser, settings, 10**6)
-        for copies in (2, 20):
+        for copies in (1, 2, 20):  # The first pass also tunes the products.
             before = gpu.synchronisations
             [answered] = scorer.score(questions * copies)
             counts.append(gpu.synchronisations - before)
             assert relative_error(answered[1].scores, expected[1].scores) < 1e-4
-    assert 0 < counts[0] == counts[1]
+    assert 0 < counts[1] == counts[2]
 
 
 @pytest.mark.parametrize(

@@ -20,13 +20,16 @@ def test_the_overview_counts_neurons_and_right_answers_and_shares_the_neurons_vi
     scored = scored_set("s", prompt([[0, 0], [1, 1]]), prompt([[1, 0], [1, 1]], rank=2))
     data, panels = view("overview", scored)
     assert data.headline == (
-        "s rests on 2 neurons, most in layer 1; the answer is the model's first choice in 1 of 2 prompts (median p 0.5).",
+        "s rests on 2 neurons, most in layer 1; "
+        "the answer is the model's first choice in 1 of 2 prompts (median p 0.5).",
         "Two wordings' neurons overlap by 0.67 (Jaccard; 1 fact, too few for an interval).",
     )
     assert [*panels] == ["neurons", "selected", "prompts", "stability", "facts"]
     for key in ("stability", "facts"):
         assert panels[key].table().records() == view("neurons", scored)[1][key].table().records()
-    assert "from 1 of 2 prompts, which the model gets right" in headline("overview", scored, known_only=True)
+    assert "from 1 of 2 prompts, where the answer is the model's first choice" in headline(
+        "overview", scored, known_only=True
+    )
 
 
 def test_the_overview_of_one_prompt_claims_no_stability_and_no_knowledge():

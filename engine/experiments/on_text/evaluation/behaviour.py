@@ -20,15 +20,19 @@ class Behaviour(NamedTuple):
     change: str  # under the first dose: kept, lost, gained or missed. It is empty if there was no dose.
 
 
-def latest_behaviour(
-    store: Store, model: Model | None, set_name: str, before: int | None = None
-) -> tuple[Run, dict[Item, Behaviour]]:
-    """Returns the model's latest finished evaluation of the set, of those numbered below `before`, and its findings."""
+class Evaluated(NamedTuple):
+    run: Run
+    judge: str
+    behaviour: dict[Item, Behaviour]
+
+
+def latest_evaluation(store: Store, model: Model | None, set_name: str, before: int | None = None) -> Evaluated:
+    """Finds the model's latest finished evaluation of the set, of those numbered below `before`."""
     for run in store.findings.finished("evaluate", model) if model else []:
         spec = PreparedEvaluation.from_json(run.job)
-        names = [each.name for each in spec.tasks]
-        if set_name in names and run.id < (before or run.id + 1):
-            return run, _behaviour(store, run, spec, names.index(set_name))
+        for place, task in enumerate(spec.tasks):
+            if task.name == set_name and not task.is_cost and run.id < (before or run.id + 1):
+                return Evaluated(run, task.judge, _behaviour(store, run, spec, place))
     raise KattrError(f"'{set_name}' has not been evaluated with this model. 'kattr evaluate' does that.")
 
 

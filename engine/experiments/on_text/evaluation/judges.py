@@ -12,10 +12,18 @@ from kattr.prompts.errors import KattrError
 
 ANSWER = "answer"
 CHOICE = "choice"
+EITHER = "answer or choice"  # by whether a prompt has foils
 LANGUAGE = "language"
 PATTERN = "pattern"
-# A number is one word, so that 18 is found in neither 18.5, -18 nor 1,018.
-_NUMBER = re.compile(r"(?:(?<![\w)\]])-)?(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+)(?:\.\d+)?")
+# A number is one word, so that 18 is found in none of 18.5, -18, 1,018, 1/18 and 10:18.
+_NUMBER = re.compile(r"(?<![a-z\d])(?:(?<![\w)\]])-)?(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+)(?:[./:]\d+)*")
+_REWRITES = (
+    (re.compile(r"-([$€£¥])(?=\d)"), r"\1-"),
+    (re.compile(r"(?<![\w.)\]])\.(?=\d)"), "0."),
+    (re.compile(r"n['’]t\b"), "nt"),
+    (re.compile("i\u0307"), "i"),  # which is what İ folds to
+    (re.compile("−"), "-"),
+)
 _TRAILING_ZEROS = re.compile(r"(\.\d*?)0+$")
 _FEWEST_FOR_A_LOOP = 8
 _LOOPING_SHARE = 1 / 3
@@ -65,7 +73,9 @@ def _identifier() -> Any:
 
 def _words(text: str, gap: str) -> list[str]:
     """`gap` stands in for punctuation."""
-    folded = unicodedata.normalize("NFKC", text).casefold().replace("−", "-")
+    folded = unicodedata.normalize("NFKC", text).casefold()
+    for pattern, replacement in _REWRITES:
+        folded = pattern.sub(replacement, folded)
     words: list[str] = []
     end = 0
     for number in _NUMBER.finditer(folded):

@@ -1,7 +1,7 @@
 """An evaluation, as a paper's methods would tell it."""
 
 from kattr.engine.experiments.account import Account, bootstrap, in_a_row, neurons_named, texts_named
-from kattr.engine.experiments.on_text.evaluation.judges import CHOICE, LANGUAGE, PATTERN
+from kattr.engine.experiments.on_text.evaluation.judges import ANSWER, CHOICE, EITHER, LANGUAGE, PATTERN
 from kattr.engine.experiments.on_text.evaluation.outcomes import Outcomes
 from kattr.engine.experiments.on_text.evaluation.spec import PreparedEvaluation
 from kattr.prompts.display import counted
@@ -35,6 +35,9 @@ def methods(spec: PreparedEvaluation, account: Account) -> list[str]:
 def _judging(spec: PreparedEvaluation, judge: str, is_causal: bool) -> str:
     if judge == CHOICE:
         return "a prompt counted if a right answer had a higher probability, over all its tokens, than every wrong one"
+    if judge == EITHER:
+        by_choice, by_answer = (_judging(spec, each, is_causal) for each in (CHOICE, ANSWER))
+        return f"where there were foils, {by_choice}; elsewhere {by_answer}"
     writing = f"the model wrote up to {counted(spec.tokens, 'token')} greedily, and a reply"
     if not is_causal:
         writing = "the model filled as many masks as the answer has tokens, and a filling"

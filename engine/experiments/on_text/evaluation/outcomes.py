@@ -21,6 +21,7 @@ class Outcomes:
     texts: np.ndarray
     counted: np.ndarray
     is_cut: np.ndarray
+    is_looping: np.ndarray
     losses: list[Losses]
 
     @classmethod
@@ -37,14 +38,14 @@ class Outcomes:
         parts = [by_condition[condition] for condition in range(finished)]
         texts = np.array([[text for part in own for text in part.texts] for own in parts], object)
         counted = np.array([[each for part in own for each in part.counted] for own in parts], bool)
-        is_cut = np.array([[at in part.cut for part in own for at in range(len(part.texts))] for own in parts], bool)
         return cls(
             spec.conditions[:finished],
             [asked[place][1] for place in order],
             np.array([asked[place][0] for place in order]),
             texts[:, order],
             counted[:, order],
-            is_cut[:, order],
+            np.array([_flags(own, "cut") for own in parts])[:, order],
+            np.array([_flags(own, "looping") for own in parts])[:, order],
             losses[:finished],
         )
 
@@ -56,3 +57,7 @@ class Outcomes:
     @property
     def facts(self) -> np.ndarray:
         return np.array([each.fact for each in self.asked])
+
+
+def _flags(parts: Sequence[Replies], places: str) -> np.ndarray:
+    return np.concatenate([np.isin(np.arange(len(each.texts)), getattr(each, places)) for each in parts])

@@ -7,7 +7,7 @@ from itertools import islice
 from pathlib import Path
 
 from kattr.engine.experiments.job import Context, Prepared
-from kattr.engine.experiments.on_text.evaluation.judges import ANSWER, CHOICE, LANGUAGE, PATTERN
+from kattr.engine.experiments.on_text.evaluation.judges import ANSWER, CHOICE, EITHER, LANGUAGE, PATTERN
 from kattr.engine.experiments.on_text.evaluation.spec import AUTO, Evaluation, PreparedEvaluation, Task
 from kattr.engine.experiments.on_text.steering import with_texts_and_scan
 from kattr.engine.experiments.sampling import by_fact, joined, sampled
@@ -23,6 +23,8 @@ _TEXTS_OF_THE_LOSS = 100
 def prepare(spec: Evaluation, context: Context) -> Prepared:
     if both := next((each.name for each in spec.unrelated if each in spec.sets), None):
         raise KattrError(f"'{both}' is given both as a set to evaluate and as an unrelated one.")
+    if spec.language and context.model and not context.model.causal:
+        raise KattrError("A masked model only fills its mask, and the language of a word or two cannot be told.")
     digest = hashlib.sha256()
     tasks = []
     subjects = []
@@ -66,7 +68,7 @@ def _judge_of(whole: PromptSet, spec: Evaluation, is_cost: bool) -> str:
         return LANGUAGE if spec.language else PATTERN
     with_foils = sum(bool(item.wrong_forms) for item in whole.items)
     if is_cost or spec.judge == AUTO:
-        return CHOICE if with_foils == len(whole.items) else ANSWER
+        return CHOICE if with_foils == len(whole.items) else EITHER if with_foils else ANSWER
     if spec.judge == CHOICE and not with_foils:
         raise KattrError(f"No prompt of '{whole.name}' has a foil, so there is nothing to choose among.")
     return spec.judge

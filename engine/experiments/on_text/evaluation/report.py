@@ -10,7 +10,7 @@ import numpy as np
 
 from kattr.engine.analysis.data import Chart, Panel, Series, Table, ViewData
 from kattr.engine.analysis.headlines import named
-from kattr.engine.analysis.intervals import INTERVAL
+from kattr.engine.analysis.intervals import FEWEST_FOR_INTERVAL, INTERVAL
 from kattr.engine.analysis.wording import listed, number
 from kattr.engine.experiments.finding import Finding, notes_on
 from kattr.engine.experiments.on_text.evaluation import tables
@@ -26,8 +26,9 @@ from kattr.prompts.display import counted
 _BEFORE, _AFTER, _RANDOM = range(3)
 _NAMES = ("before", "after", "random")
 _CHANGED = ("chosen neurons", "random neurons")
+_COARSE_WIDTH = 0.1  # A narrower interval is written with a decimal.
 _FEWEST_LOOPS = 0.1  # as a share of the replies that count
-_LIKE_HARM = 0.5  # An unrelated set is harmed alike if it falls by this share of what the others do.
+_LIKE_HARM = 0.5  # An unrelated set is harmed alike if the share that it loses is this part of the others'.
 
 
 def report(spec: PreparedEvaluation, findings: Sequence[Finding]) -> ViewData:
@@ -44,28 +45,34 @@ def report(spec: PreparedEvaluation, findings: Sequence[Finding]) -> ViewData:
     if len(outcomes.conditions) > len(_NAMES):
         panels = _curves(spec, outcomes, whole, parts, has_loss)
         more = [tables.every_reply(spec, outcomes)]
-    panels += [_for_reading(tables.replies_table(spec, outcomes, shown))]
-    panels += [tables.accuracy_table(spec, outcomes, parts, _measure(spec, parts)), *more]
-    replies = tables.replies_table(spec, outcomes, min(_AFTER, shown))
+    replies = tables.replies_table(spec, outcomes, shown)
+    panels += [_for_reading(replies), tables.accuracy_table(spec, outcomes, parts, _measure(spec, parts)), *more]
+    if shown > _AFTER:
+        replies = tables.replies_table(spec, outcomes, _AFTER)
     if not outcomes.is_changed:
         replies = replace(replies, columns={**replies.columns, "after": [None] * len(replies)})
     caption = [f"n = {counted(whole.size, 'prompt')}", f"judged by {' and '.join(whole.judges)}"]
+    if has_loss:
+        caption.append(f"loss in nats a token on {counted(len(spec.stored), 'other text')}")
     if spec.neurons:
         caption.append(f"{neurons_in_brief(spec.neurons)}, at every token")
     return ViewData(
         tuple(panels),
         replies,
         " · ".join(caption),
-        (*_notes(spec, outcomes, whole), *notes_on(findings)),
+        (*_notes(spec, outcomes, whole, parts), *notes_on(findings)),
         summary=_summary(outcomes, whole, has_loss),
         headline=_headline(spec, outcomes, whole, parts, has_loss),
     )
 
 
 def _strongest(outcomes: Outcomes, whole: Part) -> int:
-    """Returns the condition of the dose that does most, at which a sweep is told."""
-    changed = range(_AFTER, len(outcomes.conditions), 2)
-    return max(changed, key=lambda at: abs(whole.count(at) - whole.count(_BEFORE)), default=_BEFORE)
+    """Returns the condition at which a sweep is told. A dose at which random neurons do as much says little."""
+
+    def strength(at: int) -> tuple[int, int]:
+        return abs(whole.count(at) - whole.count(at + 1)), abs(whole.count(at) - whole.count(_BEFORE))
+
+    return max(range(_AFTER, len(outcomes.conditions), 2), key=strength, default=_BEFORE)
 
 
 def _measure(spec: PreparedEvaluation, parts: Sequence[Part]) -> str:
@@ -99,12 +106,7 @@ def _what_counts(spec: PreparedEvaluation, part: Part) -> str:
         LANGUAGE: f"replies are in {spec.language}",
         PATTERN: "replies match the pattern",
     }
-    return tests[part.judges[0]] if len(part.judges) == 1 else "prompts are right, by reply or by choice"
-
-
-def _points(estimate: Estimate) -> str:
-    value, low, high = (f"{100 * each:+z.0f}" for each in estimate)
-    return f"{value} points ({INTERVAL} {low} to {high})"
+    return tests.get(" ".join(part.judges), "prompts are right, by reply or by choice")
 
 
 def _headline(
@@ -117,38 +119,37 @@ def _headline(
     neurons = neurons_in_brief(spec.neurons) if len(spec.neurons) == 1 else counted(len(spec.neurons), "neuron")
     changed = _strongest(outcomes, whole)
     doses = len(outcomes.conditions) // 2
-    how = spec.how(spec.doses[changed // 2]) + (f" (of {doses} doses, the one that does most)" if doses > 1 else "")
-    against = whole.difference(changed, changed + 1)
-    doubt = ", so chance may explain it" if against.low <= 0 <= against.high else ""
-    sentences = [
-        f"{start}; {whole.count(changed):,} with {neurons} {how}, and {whole.count(changed + 1):,} with random ones.",
-        f"That is {_points(against)} against random neurons{doubt}.",
-    ]
-    if unrelated := [each for each in parts if each.is_cost]:
-        sentences.append(_cost(whole, min(unrelated, key=lambda each: each.difference(changed).value), changed))
-    if has_loss:
-        rise = tables.rise_in_loss(outcomes, changed, spec.seed)
-        sentences.append(f"Other text's loss moves by {rise.value:+z.2g} nats a token.")
-    return tuple(sentences)
+    how = spec.how(spec.doses[changed // 2]) + (f" (the strongest of {doses} doses)" if doses > 1 else "")
+    gap = whole.difference(changed, changed + 1)
+    digits = 0 if gap.high - gap.low > _COARSE_WIDTH else 1
+    doubt = ", which may be chance" if gap.low <= 0 <= gap.high else ""
+    answer = (
+        f"{start}; {whole.count(changed):,} with {neurons} {how}, and {whole.count(changed + 1):,} with random ones"
+        f"{doubt} ({INTERVAL} of that gap {100 * gap.low:+z.{digits}f} to {100 * gap.high:+z.{digits}f} points)."
+    )
+    rise = tables.rise_in_loss(outcomes, changed, spec.seed).value if has_loss else None
+    return answer, *filter(None, [_cost(whole, parts, changed, rise)])
 
 
-def _cost(whole: Part, worst: Part, changed: int) -> str:
+def _cost(whole: Part, parts: Sequence[Part], changed: int, rise: float | None) -> str:
     """Tells of the unrelated set that suffers most, and whether that undoes the finding."""
-    counts = f"{named(worst.name)} goes from {worst.count(_BEFORE):,} to {worst.count(changed):,} of {worst.size:,}"
-    fall = worst.difference(changed)
-    if fall.high < 0 and fall.value <= _LIKE_HARM * whole.difference(changed).value < 0:
-        return f"But {counts}, so the harm is not specific."
-    return f"As a cost, {counts}."
+    costs = [] if rise is None else [f"the loss moves by {rise:+z.2g}"]
+    if unrelated := [each for each in parts if each.is_cost]:
+        worst = max(unrelated, key=lambda each: each.lost(changed))
+        counts = f"{named(worst.name)} goes from {worst.count(_BEFORE):,} to {worst.count(changed):,} of {worst.size:,}"
+        if worst.difference(changed).high < 0 < _LIKE_HARM * whole.lost(changed) <= worst.lost(changed):
+            return f"But {counts}, so the harm is not specific."
+        costs.insert(0, counts)
+    return f"As a cost, {', and '.join(costs)}." if costs else ""
 
 
-def _notes(spec: PreparedEvaluation, outcomes: Outcomes, whole: Part) -> list[str]:
+def _notes(spec: PreparedEvaluation, outcomes: Outcomes, whole: Part, parts: Sequence[Part]) -> list[str]:
     notes = []
-    by_answer = np.array([each.judge == ANSWER for each in spec.tasks])[outcomes.task]
-    if cut := int((outcomes.is_cut[_BEFORE] & ~outcomes.counted[_BEFORE] & by_answer).sum()):
+    if cut := int(outcomes.is_cut[_BEFORE].sum()):
         notes.append(
             f"The limit of {spec.tokens:,} tokens (--tokens) cut {cut:,} of the unchanged model's wrong replies."
         )
-    if given := sum(each.gives_answer for each, is_read in zip(outcomes.asked, by_answer, strict=True) if is_read):
+    if given := sum(each.gives_answer for each in outcomes.asked):
         notes.append(
             f"In {counted(given, 'prompt')} the answer stands in the prompt, so a reply that echoes it counts."
         )
@@ -160,8 +161,8 @@ def _notes(spec: PreparedEvaluation, outcomes: Outcomes, whole: Part) -> list[st
     if loops:
         notes.append(f"Some replies that count only repeat a few words: {listed(loops)}.")
     is_harmed = any(whole.difference(at).high < 0 for at in range(_AFTER, len(outcomes.conditions), 2))
-    if is_harmed and not any(each.is_cost for each in spec.tasks):
-        notes.append("The change may harm any task alike. An unrelated set would tell (--unrelated).")
+    if is_harmed and not any(each.is_cost and each.count(_BEFORE) >= FEWEST_FOR_INTERVAL for each in parts):
+        notes.append("The change may harm any task alike. A set that the model can answer would tell (--unrelated).")
     if sampled := [each.name for each in spec.tasks if each.size > spec.limit]:
         notes.append(f"{listed(sampled)}: a sample of at most {spec.limit:,} prompts, with seed {spec.seed}.")
     return notes

@@ -93,7 +93,7 @@ class Asked(Struct, array_like=True):
     prompt: str
     target: str
     fact: int  # Paraphrases have the same one, in whichever set.
-    gives_answer: bool  # whether the prompt itself has a right form
+    gives_answer: bool  # whether a reply is searched for an answer that the prompt itself has
 
 
 class Replies(Struct, omit_defaults=True):
@@ -103,7 +103,8 @@ class Replies(Struct, omit_defaults=True):
     task: int
     texts: list[str]
     counted: list[bool]
-    cut: list[int] = []  # the places of the replies that ran to the limit
+    cut: list[int] = []  # the places of the replies that ran to the limit without the answer that was looked for
+    looping: list[int] = []  # of those that count, and only repeat a few words
     asked: list[Asked] = []  # only under the first condition
 
 

@@ -16,6 +16,7 @@ from kattr.engine.experiments.on_text.evaluation.spec import Asked, Losses, Prep
 from kattr.engine.experiments.on_text.steering import steering_by
 from kattr.engine.experiments.sampling import chunks, joined, split_like
 from kattr.engine.models.forms import Forms
+from kattr.engine.records.results import Choice
 from kattr.prompts.errors import KattrError
 from kattr.prompts.items import MASK, Item, PromptSet
 
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
 
 _PROMPTS_A_STEP = 64
 _NO_FOIL = "It has no foil to choose against."
+_UNBEATABLE = "In some prompts the answer begins with the tokens of a foil, as 10 may with 1, and so cannot beat it."
 Changed = Callable[[], AbstractContextManager[None]]
 
 
@@ -37,6 +39,8 @@ class _Reply(NamedTuple):
     text: str
     is_counted: bool
     is_cut: bool = False
+    may_echo: bool = False
+    cannot_win: bool = False
 
 
 def plan(bench: Bench, spec: PreparedEvaluation) -> list[Step]:
@@ -76,57 +80,70 @@ def _measure(
     changed: Changed,
     parts: Sequence[Sequence[_Prompt]],
 ) -> list[Finding]:
-    judge = spec.tasks[task].judge
-    items = [each.item for each in joined(parts)]
-    is_written = bench.tokeniser.causal and judge != judges.CHOICE
+    prompts = joined(parts)
+    judged = [(each.item, _judge_of(spec.tasks[task].judge, each.item)) for each in prompts]
+    found: dict[int, _Reply | str] = {}
+    to_write: dict[int, tuple[int, ...]] = {}
+    to_choose: dict[int, Forms] = {}
+    for place, (item, judge) in enumerate(judged):
+        try:
+            if bench.tokeniser.causal and judge != judges.CHOICE:
+                to_write[place] = _tokens_to_continue(bench, item, spec.tokens)
+            else:
+                to_choose[place] = _forms_for(bench, judge, item)
+        except KattrError as error:
+            found[place] = str(error)
     with changed():
-        replies = (_written if is_written else _chosen)(bench, spec, judge, items)
-    return [_finding(condition, task, *pair) for pair in zip(parts, split_like(replies, parts), strict=True)]
+        written = bench.texts.continuations([*to_write.values()], spec.tokens) if to_write else []
+        chosen = bench.choices([*to_choose.values()])
+    opening = bench.settings.opening
+    for place, (text, is_cut) in zip(to_write, written, strict=True):
+        found[place] = _written(spec, *judged[place], text, is_cut, opening)
+    for (place, forms), choice in zip(to_choose.items(), chosen, strict=True):
+        found[place] = _chosen(spec, *judged[place], choice, bench.tokeniser.causal and forms.has_unbeatable_foil)
+    replies = split_like((found[place] for place in range(len(prompts))), parts)
+    return [_finding(condition, task, *pair) for pair in zip(parts, replies, strict=True)]
+
+
+def _judge_of(judge_of_set: str, item: Item) -> str:
+    if judge_of_set == judges.EITHER:
+        return judges.CHOICE if item.wrong_forms else judges.ANSWER
+    return judge_of_set
 
 
 def _finding(condition: int, task: int, prompts: Sequence[_Prompt], replies: Sequence[_Reply | str]) -> Finding:
     kept = [(prompt, reply) for prompt, reply in zip(prompts, replies, strict=True) if isinstance(reply, _Reply)]
-    found = Replies(condition, task, [reply.text for _, reply in kept], [reply.is_counted for _, reply in kept])
-    found.cut = [place for place, (_, reply) in enumerate(kept) if reply.is_cut]
+    own = [reply for _, reply in kept]
+    found = Replies(condition, task, [each.text for each in own], [each.is_counted for each in own])
+    found.cut = [place for place, each in enumerate(own) if each.is_cut]
+    found.looping = [place for place, each in enumerate(own) if each.is_counted and judges.is_looping(each.text)]
     if condition:
         return Finding(found)
-    for (position, item, fact), _ in kept:
-        gives_answer = judges.has_answer(item.prompt.replace(MASK, " "), item.right_forms)
-        found.asked.append(Asked(position, item.prompt, item.target, fact, gives_answer))
-    return Finding(found, left_out=[each for each in replies if isinstance(each, str)])
+    found.asked = [Asked(at, item.prompt, item.target, fact, reply.may_echo) for (at, item, fact), reply in kept]
+    notes = [_UNBEATABLE] if any(each.cannot_win for each in own) else []
+    return Finding(found, notes, [each for each in replies if isinstance(each, str)])
 
 
-def _written(bench: Bench, spec: PreparedEvaluation, judge: str, items: Sequence[Item]) -> list[_Reply | str]:
-    """Has a causal model write its replies. A prompt that it cannot take gives the reason."""
-    found: dict[int, _Reply | str] = {}
-    prompts = {}
-    for place, item in enumerate(items):
-        try:
-            token_ids = bench.tokeniser.read_unanswered(item.prompt).query.token_ids
-            bench.tokeniser.check_room(len(token_ids) + spec.tokens)
-            prompts[place] = token_ids
-        except KattrError as error:
-            found[place] = str(error)
-    for place, (text, is_cut) in zip(prompts, bench.texts.continuations([*prompts.values()], spec.tokens), strict=True):
-        found[place] = _Reply(text, _counts(spec, judge, items[place], text), is_cut)
-    return [found[place] for place in range(len(items))]
+def _tokens_to_continue(bench: Bench, item: Item, tokens: int) -> tuple[int, ...]:
+    token_ids = bench.tokeniser.read_unanswered(item.prompt).query.token_ids
+    bench.tokeniser.check_room(len(token_ids) + tokens)
+    return token_ids
 
 
-def _chosen(bench: Bench, spec: PreparedEvaluation, judge: str, items: Sequence[Item]) -> list[_Reply | str]:
-    """Has the model choose among the forms, or a masked one fill its mask, which takes no writing."""
-    found: dict[int, _Reply | str] = {}
-    asked = {}
-    for place, item in enumerate(items):
-        try:
-            asked[place] = _forms_for(bench, judge, item)
-        except KattrError as error:
-            found[place] = str(error)
-    for place, choice in zip(asked, bench.choices([*asked.values()]), strict=True):
-        is_counted = choice.is_right and judge in (judges.CHOICE, judges.ANSWER)
-        if judge != judges.CHOICE:
-            is_counted |= _counts(spec, judge, items[place], choice.preferred)
-        found[place] = _Reply(choice.preferred, is_counted)
-    return [found[place] for place in range(len(items))]
+def _written(spec: PreparedEvaluation, item: Item, judge: str, text: str, is_cut: bool, opening: str) -> _Reply:
+    is_counted = _counts(spec, judge, item, text)
+    if judge != judges.ANSWER:
+        return _Reply(text, is_counted)
+    may_echo = judges.has_answer(f"{item.prompt} {opening}".replace(MASK, " "), item.right_forms)
+    return _Reply(text, is_counted, is_cut and not is_counted, may_echo)
+
+
+def _chosen(spec: PreparedEvaluation, item: Item, judge: str, choice: Choice, cannot_win: bool) -> _Reply:
+    """The reply is the likeliest form, or what a masked model fills its mask with."""
+    is_counted = choice.is_right and judge in (judges.CHOICE, judges.ANSWER)
+    if judge != judges.CHOICE:
+        is_counted |= _counts(spec, judge, item, choice.preferred)
+    return _Reply(choice.preferred, is_counted, cannot_win=cannot_win)
 
 
 def _forms_for(bench: Bench, judge: str, item: Item) -> Forms:

@@ -8,7 +8,7 @@ import numpy as np
 
 from kattr.engine.analysis.data import ColumnFormat, Table
 from kattr.engine.analysis.intervals import paired_interval, ratio_interval, share_interval
-from kattr.engine.experiments.on_text.evaluation.judges import ANSWER, CHOICE, is_looping
+from kattr.engine.experiments.on_text.evaluation.judges import LANGUAGE, PATTERN
 from kattr.engine.experiments.on_text.evaluation.outcomes import Outcomes
 from kattr.engine.experiments.on_text.evaluation.spec import Condition, PreparedEvaluation
 
@@ -29,7 +29,7 @@ class Part:
     judges: tuple[str, ...]
     is_cost: bool
     counted: np.ndarray  # [conditions, prompts]
-    texts: np.ndarray
+    is_looping: np.ndarray
     facts: np.ndarray
 
     @classmethod
@@ -37,7 +37,7 @@ class Part:
         own = np.isin(outcomes.task, places)
         judges = tuple(dict.fromkeys(spec.tasks[place].judge for place in places))
         is_cost = spec.tasks[places[0]].is_cost
-        return cls(name, judges, is_cost, outcomes.counted[:, own], outcomes.texts[:, own], outcomes.facts[own])
+        return cls(name, judges, is_cost, outcomes.counted[:, own], outcomes.is_looping[:, own], outcomes.facts[own])
 
     @property
     def size(self) -> int:
@@ -53,9 +53,13 @@ class Part:
         value = (self.count(condition) - self.count(other)) / self.size
         return Estimate(value, *paired_interval(self.counted[condition], self.counted[other], self.facts))
 
+    def lost(self, condition: int) -> float:
+        """The net fall, as a share of what counted with the unchanged model."""
+        return 1 - self.count(condition) / self.count(0) if self.count(0) else 0
+
     def looping(self, condition: int) -> int:
         """How many of the replies that count only repeat a few words."""
-        return sum(map(is_looping, self.texts[condition, self.counted[condition]]))
+        return int(self.is_looping[condition].sum())
 
 
 def condition_name(spec: PreparedEvaluation, condition: Condition) -> str:
@@ -105,7 +109,7 @@ def replies_table(spec: PreparedEvaluation, outcomes: Outcomes, changed: int) ->
     is_cost = np.array([each.is_cost for each in spec.tasks])[outcomes.task]
     after = min(1, len(names) - 1)
     order = np.lexsort((texts[0] == texts[after], counted[0] == counted[after], is_cost))
-    has_answers = np.array([each.judge in (ANSWER, CHOICE) for each in spec.tasks])[outcomes.task]
+    has_answers = np.array([each.judge not in (LANGUAGE, PATTERN) for each in spec.tasks])[outcomes.task]
     columns: dict[str, Any] = {"prompt": [outcomes.asked[place].prompt for place in order]}
     columns["verdict"] = ["→".join(_MARKS[each] for each in own) for own in counted[:2, order].T.tolist()]
     columns |= {name: texts[place, order] for place, name in enumerate(names[:2])}
