@@ -152,7 +152,9 @@ def _check_is_plain(label: str, model: Any, plain: Any) -> None:
         hooks = [*module._forward_hooks.values(), *module._forward_pre_hooks.values()]
         # transformers leaves hooks of its own, which only record outputs.
         foreign = [hook for hook in hooks if not getattr(hook, "__module__", "").startswith("transformers.")]
-        if foreign or ("forward" in vars(module) and not only_fetches_inputs(module)):
+        # A kernel from the hub, which transformers puts in on a GPU, stands for the module's own `forward`.
+        is_replaced = "forward" in vars(module) and "_kernel_repo" not in vars(module)
+        if foreign or (is_replaced and not only_fetches_inputs(module)):
             raise KattrError(f"'{label}' has a hook on {name or 'itself'}, which kattr would not run. Remove it.")
 
 

@@ -53,6 +53,8 @@ def read_model(
             dtype=dtype,
             output_loading_info=True,
             trust_remote_code=False,
+            # By default transformers may fetch kernels from the hub, which is code, and some of it has no gradient.
+            use_kernels=False,
             **source,
         )
     if dtype in HALVES:

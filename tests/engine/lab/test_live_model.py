@@ -131,6 +131,16 @@ def test_what_kattr_would_not_see_is_refused(live, model, change, message):
         live.score(*FRANCE)
 
 
+def test_a_kernel_from_the_hub_is_no_hook(live, model):
+    expected = live.score(*FRANCE)
+    norm = model.bert.encoder.layer[0].output.LayerNorm
+    norm.forward = lambda _: pytest.fail("the kernel was run")
+    with pytest.raises(KattrError, match="hook on"):
+        live.score(*FRANCE)
+    norm._kernel_repo = "some/kernel"  # This is how the kernels package marks what it replaced.
+    assert live.score(*FRANCE).array.tolist() == expected.array.tolist()
+
+
 def test_it_needs_a_language_head_and_a_tokenizer(model, tiny):
     with pytest.raises(KattrError, match="needs its tokenizer"):
         Lab(model=model)
