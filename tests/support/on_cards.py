@@ -25,6 +25,15 @@ EXPERIMENTS = [
 ]
 
 
+def experiments(causal):
+    """The arguments of every experiment, for a random model of this kind."""
+    for arguments in EXPERIMENTS:
+        arguments = ["agreement-causal" if causal and each == "agreement" else each for each in arguments]
+        if arguments[0] in ("intervene", "edit") and "--curve" not in arguments:
+            arguments += ["--p", 0]  # A random model's prompts agree on few neurons.
+        yield [*arguments, "--json"]
+
+
 def work_on(simulation, monkeypatch):
     """Has the commands' worker compute on the simulation, in this process. A workspace named `cpu` gets the CPU."""
     loops = {}

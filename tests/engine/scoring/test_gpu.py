@@ -1,17 +1,24 @@
 """CUDA against the CPU. None of these needs a network."""
 
+import json
+
 import pytest
 import torch
+from click.testing import CliRunner
 
+from kattr.engine import Lab
 from kattr.engine.models.fitting import Room
-from kattr.engine.scoring.methods import METHODS
+from kattr.engine.scoring.methods import methods_at_answer
 from kattr.engine.scoring.paths import shortlist
 from kattr.engine.scoring.settings import Settings
 from kattr.engine.workspace.workspace import Workspace
+from kattr_tui.cli import main
 from tests.support.accuracy import relative_error
 from tests.support.architectures import FAST, GROUPED, PLAIN, network_of
 from tests.support.loading import cramped, loaded, save_as
+from tests.support.on_cards import assert_same_rows, experiments
 from tests.support.queries import attribute, random_query
+from tests.support.tiny import save_byte_level
 
 pytestmark = [pytest.mark.gpu, pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")]
 
@@ -27,7 +34,7 @@ def workspace():
 def test_every_architecture_and_method(kind, causal, choices):
     cpu, gpu = network_of(kind, causal, choices), network_of(kind, causal, choices, "cuda")
     queries = [random_query(seed, 2, 2, causal, None if (kind, causal, choices) in FAST else 9) for seed in range(3)]
-    for method in METHODS:
+    for method in methods_at_answer():
         for a, b in zip(*(attribute(each, queries, "gauss:4", method=method) for each in (gpu, cpu)), strict=True):
             assert relative_error(a[1].scores, b[1].scores) < 1e-4
 
@@ -70,3 +77,26 @@ def test_a_real_worker_on_every_gpu(workspace, tiny, tmp_path, precision, tolera
         found.append(place.reader.scores(place.reader.scored_set(stored, place.scope_of(run)).prompts[0].target))
     elsewhere.supervisor.stop()
     assert relative_error(*found) < tolerance
+
+
+@pytest.mark.parametrize(("kind", "causal"), [("llama", True), ("roberta", False)])
+def test_experiments_and_several_forms_in_a_real_worker(tmp_path, kind, causal):
+    folder = save_byte_level(tmp_path / "model", kind, causal)
+    labs = [Lab(tmp_path / device, model=folder, device=device) for device in ("cuda", "cpu")]
+    forms = {"target": "Paris", "aliases": ["Lutetia"], "foils": ["Rome", "Lyon", "Marseille"]}
+    try:
+        ours, theirs = (lab.using(objective="margin", rule="gauss:4").score("It is [MASK].", **forms) for lab in labs)
+        assert relative_error(ours.array, theirs.array) < 1e-3
+        for arguments in experiments(causal):
+            ours, theirs = (_report_of(lab, arguments) for lab in labs)
+            assert_same_rows(ours, theirs)
+    finally:
+        for lab in labs:
+            lab.workspace.supervisor.stop()
+
+
+def _report_of(lab, arguments):
+    where = ("--workspace", lab.store.folder, "--model", lab.settings.model, "--device", lab.device)
+    result = CliRunner().invoke(main, [str(each) for each in (*where, *arguments)])
+    assert result.exit_code == 0, result.output
+    return json.loads(result.stdout)

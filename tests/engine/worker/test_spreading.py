@@ -17,7 +17,7 @@ from tests.support.accuracy import relative_error
 from tests.support.adapters import probability, save_adapter
 from tests.support.architectures import GROUPED
 from tests.support.loading import save_as
-from tests.support.on_cards import EXPERIMENTS, assert_same_rows, work_on
+from tests.support.on_cards import assert_same_rows, experiments, work_on
 from tests.support.paths import SIMULATED
 from tests.support.processes import command, until
 from tests.support.simulated.gpu import Simulation
@@ -54,9 +54,7 @@ def test_every_job_gives_what_one_device_gives(kattr, tiny, llama, tmp_path, mon
     ]
     ours, theirs = (kattr("neurons", "france-en", *loose, *where, model=model).json["neurons"] for where in places)
     assert ours and [each["score"] for each in ours] == pytest.approx([each["score"] for each in theirs], rel=1e-4)
-    for arguments in EXPERIMENTS:
-        arguments = ["agreement-causal" if causal and each == "agreement" else each for each in arguments]
-        arguments += loose if arguments[0] in ("intervene", "edit") and "--curve" not in arguments else ["--json"]
+    for arguments in experiments(causal):
         ours, theirs = (kattr(*arguments, *where, model=model).json for where in places)
         assert ours["device"] == used and ours["rows"]
         assert_same_rows(ours, theirs)
