@@ -21,6 +21,10 @@ from kattr.prompts.items import Item
 
 T = TypeVar("T")
 LARGE_RESIDUAL = 0.05
+KNOWN_IN_A_CHAT = (
+    "Without foils, a prompt counts as right or known only if the reply begins with its answer. "
+    "To go by whole replies, evaluate the set, and split it by reply."
+)
 OF_THE_TARGET = "Probabilities are of the target alone, and so are scores, unless by margin or difference."
 _REMEMBERED = 48
 _PAGE = 2048

@@ -9,6 +9,7 @@ from typing import Protocol, TypeVar
 
 import numpy as np
 
+from kattr.engine.analysis.scored import KNOWN_IN_A_CHAT
 from kattr.engine.experiments.controls import highest
 from kattr.engine.experiments.finding import AnswerStats, Finding, Step
 from kattr.engine.experiments.sampling import by_fact, chunks, joined, sampled, split_like
@@ -139,6 +140,8 @@ class Bench:
         notes = []
         if visible < total:
             notes.append(f"{visible:,} of {total:,} prompts end in their answer, as a causal model needs.")
+        if self.sampling.known_only and self.settings.chat:
+            notes.append(KNOWN_IN_A_CHAT)
         if any(item.aliases for fact in groups for item in fact):
             notes.append("Probabilities and ranks are of each prompt's target, and not of its aliases.")
         if available <= limit:

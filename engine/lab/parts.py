@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from kattr.engine.analysis.errors import NotScored
+from kattr.engine.analysis.scored import KNOWN_IN_A_CHAT
 from kattr.engine.experiments.on_text.evaluation.behaviour import latest_evaluation
 from kattr.engine.lab.core import LabCore
 from kattr.engine.records.sets import StoredSet
@@ -35,6 +36,8 @@ def parts_of(
         whole = replace(whole, items=[item for item in whole.items if item in found[asked]])
         if asked != parts.KNOWN:
             notes.append(f"Each prompt's '{asked}' is that of {source}.")
+        elif lab.settings.chat:
+            notes.append(KNOWN_IN_A_CHAT)
         if len(whole.items) < size:
             notes.append(f"Left out {counted(size - len(whole.items), 'prompt')} without {source}.")
     if name is None:

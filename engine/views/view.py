@@ -8,7 +8,7 @@ from kattr.engine.analysis.data import ViewData
 from kattr.engine.analysis.errors import AllWrong, NothingToShow, NotScored
 from kattr.engine.analysis.model_comparison import ModelScores
 from kattr.engine.analysis.parameters import Parameters
-from kattr.engine.analysis.scored import LARGE_RESIDUAL, ScoredSet, without_repeats
+from kattr.engine.analysis.scored import KNOWN_IN_A_CHAT, LARGE_RESIDUAL, ScoredSet, without_repeats
 from kattr.engine.analysis.wording import listed
 from kattr.engine.records.places import ALL, ANSWER
 from kattr.engine.records.sets import StoredSet
@@ -134,8 +134,7 @@ def usable_sets(sets: Sequence[ScoredSet], parameters: Parameters, needed: int) 
         notes.append(f"Left out {counted(left_out - indistinct, 'prompt')} that the model gets wrong.")
         if indistinct:
             notes.append(f"Left out {counted(indistinct, 'pair')} whose forms have the same tokens.")
-        if left_out and any(each.chat for each in sets):
-            notes.append("That tests how a reply begins. To go by whole replies, evaluate the set and split it.")
+        notes += on_knowing_in_a_chat(sets) if left_out else []
         notes += filter(None, [_all_wrong(sets)])
         sets = known
     if doubtful := _count(sets, "token_warnings"):
@@ -153,6 +152,11 @@ def _draws(view: View, sets: Sequence[ScoredSet], parameters: Parameters) -> boo
     except NothingToShow:
         return False
     return True
+
+
+def on_knowing_in_a_chat(sets: Sequence[ScoredSet]) -> list[str]:
+    """Returns a note for a view that says what the model knows, if that is judged by the start of a reply."""
+    return [KNOWN_IN_A_CHAT] if any(each.chat and not each.flags("known").all() for each in sets) else []
 
 
 def _all_wrong(sets: Sequence[ScoredSet]) -> str:

@@ -88,7 +88,8 @@ def _without_label(fields: dict[str, object], names: Collection[str], reading: R
     if not (years and years[2] == label.zfill(2)):
         if "target" in reading.columns.by_field:
             return fields
-        raise KattrError(f"no column is known to hold the right answer. {mapping_advice(names, 'target')}")
+        problem = "no column is known to hold the right answer, and the label is not that of a greater-than prompt"
+        raise KattrError(f"{problem}. {mapping_advice(names, 'target')}")
     if label == "99":
         raise KattrError("no later year of that century could be right")
     reading.note("This is the greater-than task: every year after the label is right, and the others are foils.")

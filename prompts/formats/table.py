@@ -45,7 +45,8 @@ def headerless(text: str, names: list[str], last_cell: str) -> Header | None:
             rows = [(reader.line_num, row) for row in islice(reader, _SAMPLED_ROWS) if any(map(str.strip, row))]
             titles = [*takewhile(lambda row: not any(row[1][1:]), rows)]
             rest = [row for _, row in rows[len(titles) : -1 if len(text) >= _SAMPLED else None]]
-            if rest and all(len(row) == len(names) and re.fullmatch(last_cell, row[-1].strip()) for row in rest):
+            ends = ([cell.strip() for cell in row[len(names) - 1 :]] for row in rest)
+            if rest and all(end and re.fullmatch(last_cell, end[0]) and not any(end[1:]) for end in ends):
                 return Header(titles[-1][0] if titles else 0, separator, names, False)
     return None
 

@@ -82,7 +82,7 @@ def test_multiple_choice_in_every_layout_and_file_type(tmp_path, layout):
 @pytest.mark.parametrize(("separator", "above"), [(",", ""), (";", "Algebra;;;;;\n\n"), ("\t", "")])
 def test_mmlu_with_no_header(saved, separator, above):
     text = io.StringIO()
-    csv.writer(text, delimiter=separator).writerows([q, *own, "ABCD"[at]] for q, own, at in ROWS)
+    csv.writer(text, delimiter=separator).writerows([q, *own, "ABCD"[at], *[""] * bool(above)] for q, own, at in ROWS)
     imported = read_sets(saved("algebra_test.csv", above + text.getvalue()))
     assert (imported.sets[0].items, bool(imported.notes)) == (EXPECTED, bool(above))
 

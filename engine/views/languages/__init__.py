@@ -12,7 +12,7 @@ from kattr.engine.analysis.parameters import Parameters
 from kattr.engine.analysis.scored import ScoredSet
 from kattr.engine.views.languages import many_facts, one_fact, paraphrased, tables
 from kattr.engine.views.languages.roles import Roles, grouped, roles_of, wordings_of
-from kattr.engine.views.view import View
+from kattr.engine.views.view import View, on_knowing_in_a_chat
 
 EXAMPLES = (
     "france-en",
@@ -46,7 +46,8 @@ def compute(sets: Sequence[ScoredSet], parameters: Parameters) -> ViewData:
         choices = (layout.atlas, parameters.p, parameters.absolute, parameters.measure)
         against_t = sets[0].derived(choices, lambda: curves(layout.atlas, parameters))
         data = many_facts.page(overlaps, matched, against_t)
-    return replace(data, notes=layout.notes, summary={**data.summary, "matched": matched.records()})
+    notes = (*layout.notes, *([] if parameters.known_only else on_knowing_in_a_chat(sets)))
+    return replace(data, notes=notes, summary={**data.summary, "matched": matched.records()})
 
 
 def _laid_out(sets: Sequence[ScoredSet]) -> _Layout:

@@ -13,7 +13,7 @@ from kattr.engine.views import layers
 from kattr.engine.views.models.headline import headline_of
 from kattr.engine.views.models.panels import ModelPanels
 from kattr.engine.views.models.profiles import NamedSets, profile_chart
-from kattr.engine.views.view import View
+from kattr.engine.views.view import View, on_knowing_in_a_chat
 from kattr.prompts.display import counted
 
 
@@ -52,7 +52,7 @@ def compare(models: Sequence[ModelScores], parameters: Parameters) -> ViewData:
 
 
 def _notes(models: Sequence[ModelScores], measured: Sequence[ModelScores], comparison: ModelComparison) -> list[str]:
-    notes = []
+    notes = on_knowing_in_a_chat([own for each in measured for own in each.sets])
     if absent := [each.label for each in models if each not in measured]:
         notes.append(f"Left out, with no scores: {listed(absent)}.")
     apart = [each.label for place, each in enumerate(measured) if place not in comparison.related]

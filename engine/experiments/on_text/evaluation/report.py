@@ -102,7 +102,7 @@ def _what_counts(spec: PreparedEvaluation, part: Part) -> str:
     """Names the test, in words that follow a count."""
     tests = {
         ANSWER: "replies have the answer",
-        CHOICE: "right forms beat every foil",
+        CHOICE: "answers beat every foil",
         LANGUAGE: f"replies are in {spec.language}",
         PATTERN: "replies match the pattern",
     }
