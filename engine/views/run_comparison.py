@@ -12,13 +12,14 @@ from kattr.engine.analysis.errors import NothingToShow
 from kattr.engine.analysis.headlines import AT_THESE_THRESHOLDS, NO_INTERVAL, named
 from kattr.engine.analysis.model_comparison import ModelScores
 from kattr.engine.analysis.parameters import Parameters
-from kattr.engine.analysis.scored import Scored, ScoredSet
+from kattr.engine.analysis.scored import ScoredSet
 from kattr.engine.analysis.wording import listed
 from kattr.engine.views import models
 from kattr.engine.views.layers import STATISTICS
 from kattr.engine.views.models.profiles import NamedSets, profile_chart
 from kattr.engine.views.overlap import by_chance, overlap_curve, shared_of
 from kattr.prompts.display import counted
+from kattr.prompts.items import Item
 
 _CURVES = 5
 
@@ -31,8 +32,12 @@ class ComparedRun:
     scores: ModelScores
     settings: Mapping[str, str]
     set_names: tuple[str, ...]
-    prompts: frozenset[tuple[str, str]]  # with their targets
+    items: Sequence[Item]  # scored or not
     sets: Sequence[ScoredSet]  # those with something scored
+
+    @property
+    def prompts(self) -> set[tuple[str, ...]]:
+        return {_text(item) for item in self.items}
 
 
 @dataclass(frozen=True)
@@ -139,13 +144,13 @@ def _without_unfair_prompts(
     pairs: Sequence[tuple[ScoredSet, ScoredSet]], a: ComparedRun, b: ComparedRun, known_only: bool
 ) -> tuple[list[tuple[ScoredSet, ScoredSet]], tuple[str, ...]]:
     """Drops from both runs each prompt that one has not scored, and with `known_only` each that `b` gets wrong."""
-    in_a, in_b = ({_text(each): each for scored in side.sets for each in scored.prompts} for side in (a, b))
+    in_a, in_b = ({_text(each.item): each for scored in side.sets for each in scored.prompts} for side in (a, b))
     unscored = (a.prompts - in_a.keys()) | (b.prompts - in_b.keys())
     wrong = {text for text, each in (in_a | in_b).items() if known_only and not each.known} - unscored
     left_out = unscored | wrong
 
     def narrowed(scored: ScoredSet) -> ScoredSet:
-        return scored.part(scored.name, [each for each in scored.prompts if _text(each) not in left_out])
+        return scored.part(scored.name, [each for each in scored.prompts if _text(each.item) not in left_out])
 
     notes = []
     if unscored:
@@ -156,9 +161,8 @@ def _without_unfair_prompts(
     return [(x, y) for x, y in kept if x.prompts and y.prompts], tuple(notes)
 
 
-def _text(scored: Scored) -> tuple[str, ...]:
+def _text(item: Item) -> tuple[str, ...]:
     """Several forms belong to the question, while a pair's answer has the same scores whatever its foil."""
-    item = scored.item
     return item.prompt, item.target, *item.aliases, "", *item.foils
 
 

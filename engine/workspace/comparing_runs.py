@@ -56,8 +56,6 @@ def _compared_run(workspace: Workspace, run: Run, scores: ModelScores) -> Compar
         scores=scores,
         settings={name: str(value) for name, value in settings.items()},
         set_names=run.set_names,
-        prompts=frozenset(
-            (item.prompt, item.target) for each in store.runs.sets(run) for item in store.sets.items(each)
-        ),
+        items=[item for each in store.runs.sets(run) for item in store.sets.items(each)],
         sets=[scored for scored in scores.sets if scored.prompts],
     )

@@ -73,11 +73,11 @@ def test_a_comparison_leaves_out_on_both_sides_what_one_lacks_or_gets_wrong():
     first = prompt([[1, 0, 0]], target="first")
     wrong = prompt([[0, 1, 0]], target="wrong", rank=2)
     last = prompt([[0, 0, 1]], target="last")
-    texts = frozenset((each.item.prompt, each.item.target) for each in (first, wrong, last))
+    items = [each.item for each in (first, wrong, last)]
 
     def side(name, *prompts):
         sets = (scored_set("s", *prompts),)
-        return ComparedRun(name, name, "model", ModelScores(name, name, None, 0, sets), {}, ("s",), texts, sets)
+        return ComparedRun(name, name, "model", ModelScores(name, name, None, 0, sets), {}, ("s",), items, sets)
 
     for known_only, size in ((False, 2), (True, 1)):
         found = compare(side("a", first, wrong, last), side("b", first, wrong), Parameters(known_only=known_only))
