@@ -5,7 +5,7 @@ import io
 import json
 import re
 import tokenize
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from kattr.prompts.errors import KattrError
@@ -48,11 +48,13 @@ def unpacked(name: str, value: Any) -> Any:
         raise KattrError(f'the {name} cannot be read as a list; write it as ["one", "two"]') from None
 
 
-def as_cell(forms: Sequence[str]) -> str:
-    """Writes a list as one text that `listed_values` reads back."""
-    joined = f" {_BAR} ".join(forms)
-    is_plain = not is_packed(joined) and not any(_BAR in each or "\n" in each for each in forms)
-    return joined if is_plain else json.dumps(forms, ensure_ascii=False)
+def as_cell(value: object) -> str:
+    """Writes a field's value as one text. `listed_values` reads a list back from that."""
+    if not isinstance(value, list | tuple):
+        return str(value)
+    joined = f" {_BAR} ".join(value)
+    is_plain = not is_packed(joined) and not any(_BAR in each or "\n" in each for each in value)
+    return joined if is_plain else json.dumps(value, ensure_ascii=False)
 
 
 def _as_python(name: str, printed: str) -> str:

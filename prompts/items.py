@@ -62,7 +62,7 @@ class Item:
 
     def cells(self) -> dict[str, str]:
         """The fields that have a value, each as a text that reads back as that value."""
-        return {name: as_cell(each) if isinstance(each, list) else str(each) for name, each in self.given().items()}
+        return {name: as_cell(each) for name, each in self.given().items()}
 
     @property
     def right_forms(self) -> tuple[str, ...]:

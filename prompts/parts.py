@@ -95,7 +95,7 @@ def _value(item: Item, field: str, found: Found) -> str:
     if field in found:
         return found[field][item]
     value = getattr(item, "target" if field == "answer" else field)
-    return as_cell(value) if isinstance(value, tuple) else "" if value is None else str(value)
+    return "" if value is None else as_cell(value)
 
 
 def _label(item: Item, field: str, found: Found) -> str:

@@ -32,7 +32,6 @@ from kattr.engine.records.token_scores import TokenScores
 from kattr.engine.records.words import WordsWanted
 from kattr.engine.scoring.batching import capacity
 from kattr.engine.scoring.choices import choices_among
-from kattr.engine.scoring.objectives.log_probability import LogProbability
 from kattr.engine.scoring.objectives.probability import Probability
 from kattr.engine.scoring.predicting import guesses_under, predict
 from kattr.engine.scoring.scaling import activations_of, direct_effects, scaled_logits, scaled_values
@@ -240,9 +239,6 @@ class Bench:
 
     def probabilities(self, scalings: Sequence[Scaling]) -> list[float]:
         return scaled_values(self.network, scalings, Probability(), self.budget).tolist()
-
-    def log_probabilities(self, scalings: Sequence[Scaling]) -> np.ndarray:
-        return scaled_values(self.network, scalings, LogProbability(), self.budget)
 
     def activations(self, cases: Sequence[Case]) -> np.ndarray:
         """Returns [cases, neurons], averaged over the scored positions. A causal model's outsized first is left out."""

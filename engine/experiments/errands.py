@@ -88,10 +88,17 @@ class ScaledSaving(Saving, frozen=True, kw_only=True):
 
 
 def _prepare_saving(spec: Saving, context: Context) -> Prepared:
-    if not spec.picked:
-        context.store.edits.get(context.settings.model)
-    elif spec.folder.lower().endswith((".csv", ".npy")):
+    context.store.edits.get(context.settings.model)
+    return _with_vacant_folder(spec)
+
+
+def _prepare_scaled_saving(spec: ScaledSaving, _context: Context) -> Prepared:
+    if spec.folder.lower().endswith((".csv", ".npy")):
         raise KattrError("With a scale, the model is written as a folder. Name that folder.")
+    return _with_vacant_folder(spec)
+
+
+def _with_vacant_folder(spec: Saving) -> Prepared:
     folder = Path(spec.folder.strip()).expanduser().resolve()
     check_vacant(folder)
     return Prepared("", msgspec.structs.replace(spec, folder=str(folder)))
@@ -224,7 +231,7 @@ SAVE_SCALED = _errand(
     ScaledSaving,
     _save_scaled,
     Path,
-    prepare=_prepare_saving,
+    prepare=_prepare_scaled_saving,
     command="groups export",
     settings=("model",),
     priority=Priority.SHORT_RUN,

@@ -19,6 +19,7 @@ from kattr.prompts.items import MAX_NAME_LENGTH, Item, PromptSet, checked_name
 class Parts:
     sets: list[PromptSet]
     notes: list[str]
+    lacks_scores: bool  # whether some prompts were left out for that
 
 
 def parts_of(
@@ -30,7 +31,9 @@ def parts_of(
     whole = lab.store.sets.load(stored)
     found: dict[str, dict[Item, str]] = {}
     notes = []
-    for asked in parts.FOUND_VALUES.keys() & {field, *(each.field for each in conditions)}:
+    lacks_scores = False
+    named = {field, *(each.field for each in conditions)}
+    for asked in (each for each in parts.FOUND_VALUES if each in named):
         found[asked], source = _known(lab, stored) if asked == parts.KNOWN else _evaluated(lab, stored, asked)
         size = len(whole.items)
         whole = replace(whole, items=[item for item in whole.items if item in found[asked]])
@@ -40,10 +43,11 @@ def parts_of(
             notes.append(KNOWN_IN_A_CHAT)
         if len(whole.items) < size:
             notes.append(f"Left out {counted(size - len(whole.items), 'prompt')} without {source}.")
+            lacks_scores |= asked == parts.KNOWN
     if name is None:
         name = stored.name if field else lab.store.sets.unused_name(f"{stored.name[: MAX_NAME_LENGTH - 5]}-part")
     kept = replace(parts.filtered(whole, conditions, selection, found), name=checked_name(name))
-    return Parts(parts.split(kept, field, found) if field else [kept], notes)
+    return Parts(parts.split(kept, field, found) if field else [kept], notes, lacks_scores)
 
 
 def _known(lab: LabCore, stored: StoredSet) -> tuple[dict[Item, str], str]:

@@ -53,7 +53,7 @@ class Forms:
     @property
     def has_unbeatable_foil(self) -> bool:
         """Whether a causal model must write a foil on its way to every right form."""
-        foils = {each.token_ids + each.answers[0][-1:] for each in self.wrong}
+        foils = set(map(_whole, self.wrong))
         return all(_begins_with_one_of(foils, form) for form in self.right)
 
     def as_one_row(self) -> Query:
@@ -84,12 +84,16 @@ def _exclusive(forms: Sequence[Query], is_causal: bool) -> tuple[Query, ...]:
     distinct = tuple(dict.fromkeys(forms))
     if not is_causal:
         return distinct
-    wholes = {each.token_ids + each.answers[0][-1:] for each in distinct}
+    wholes = set(map(_whole, distinct))
     return tuple(form for form in distinct if not _begins_with_one_of(wholes, form))
 
 
+def _whole(form: Query) -> tuple[int, ...]:
+    """Returns the prompt with its whole answer. A causal model's input lacks the last token of that."""
+    return form.token_ids + form.answers[0][-1:]
+
+
 def _begins_with_one_of(wholes: set[tuple[int, ...]], form: Query) -> bool:
-    """Each of `wholes` is a prompt with a whole answer. A form's input has all but the last token of its own."""
     return any(form.token_ids[: position + 1] in wholes for position in form.positions[1:])
 
 

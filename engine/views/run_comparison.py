@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import astuple, dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -35,7 +36,7 @@ class ComparedRun:
     items: Sequence[Item]  # scored or not
     sets: Sequence[ScoredSet]  # those with something scored
 
-    @property
+    @cached_property
     def prompts(self) -> set[tuple[str, ...]]:
         return {_text(item) for item in self.items}
 

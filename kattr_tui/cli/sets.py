@@ -224,7 +224,7 @@ def _keep_parts(
     with adding_scoring_advice(call, [stored]):
         made = call.lab.sets.parts(stored, new_name, where, selection, by)
     say(*made.notes)
-    if any("without scores" in note for note in made.notes):
+    if made.lacks_scores:
         say(*offers_to_list(call, stored))
     _print_sets(call, "Added", call.lab.sets.store(made.sets))
 

@@ -92,12 +92,8 @@ def _space_matters(prompt: str, target: str) -> bool:
     return not gap_before_answer(prompt, target.strip())
 
 
-def _cell(value: object) -> str:
-    return as_cell(value) if isinstance(value, list) else str(value)
-
-
 def write(sets: Sequence[PromptSet], separator: str = ",") -> str:
-    records = [{name: to_cell(_cell(value)) for name, value in row.items()} for s in sets for row in flat_records(s)]
+    records = [{name: to_cell(as_cell(value)) for name, value in row.items()} for s in sets for row in flat_records(s)]
     used = {name for record in records for name in record}
     is_doubtful = any(needs_quotes(cell) or "\t" in cell for record in records for cell in record.values())
     output = io.StringIO()

@@ -28,6 +28,8 @@ from kattr.engine.records.options import Numbers, Option, Texts
 from kattr.engine.records.runs import Run
 from kattr.engine.records.scans import Corpus, Tally
 from kattr.engine.records.sets import StoredSet
+from kattr.engine.records.space import neurons_in_brief
+from kattr.prompts.display import counted
 from kattr.prompts.errors import KattrError
 from kattr.prompts.texts import GroupedText
 from kattr.store.store import Store
@@ -90,6 +92,10 @@ class Steering(Spec, frozen=True, kw_only=True):
     @property
     def dose_name(self) -> str:
         return "value" if self.value else "scale"
+
+    @property
+    def neurons_in_headline(self) -> str:
+        return neurons_in_brief(self.neurons) if len(self.neurons) == 1 else counted(len(self.neurons), "neuron")
 
     def how(self, dose: float) -> str:
         """Says what a dose does to the neurons."""

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -54,7 +55,7 @@ class Outcomes:
         """Whether any dose has been tried."""
         return len(self.conditions) > 1
 
-    @property
+    @cached_property
     def facts(self) -> np.ndarray:
         return np.array([each.fact for each in self.asked])
 

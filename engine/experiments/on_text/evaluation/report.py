@@ -17,14 +17,13 @@ from kattr.engine.experiments.on_text.evaluation import tables
 from kattr.engine.experiments.on_text.evaluation.judges import ANSWER, CHOICE, LANGUAGE, PATTERN
 from kattr.engine.experiments.on_text.evaluation.outcomes import Outcomes
 from kattr.engine.experiments.on_text.evaluation.spec import PreparedEvaluation
-from kattr.engine.experiments.on_text.evaluation.tables import Estimate, Part
+from kattr.engine.experiments.on_text.evaluation.tables import NAMES, Estimate, Part
 from kattr.engine.experiments.on_text.sources import RISE
 from kattr.engine.records.sets import title_of
 from kattr.engine.records.space import neurons_in_brief
 from kattr.prompts.display import counted
 
 _BEFORE, _AFTER, _RANDOM = range(3)
-_NAMES = ("before", "after", "random")
 _CHANGED = ("chosen neurons", "random neurons")
 _COARSE_WIDTH = 0.1  # A narrower interval is written with a decimal.
 _FEWEST_LOOPS = 0.1  # as a share of the replies that count
@@ -42,7 +41,7 @@ def report(spec: PreparedEvaluation, findings: Sequence[Finding]) -> ViewData:
 
     panels: list[Panel] = [_bars(spec, outcomes, parts)]
     more = []
-    if len(outcomes.conditions) > len(_NAMES):
+    if len(outcomes.conditions) > len(NAMES):
         panels = _curves(spec, outcomes, whole, parts, has_loss)
         more = [tables.every_reply(spec, outcomes)]
     replies = tables.replies_table(spec, outcomes, shown)
@@ -62,7 +61,7 @@ def report(spec: PreparedEvaluation, findings: Sequence[Finding]) -> ViewData:
         " · ".join(caption),
         (*_notes(spec, outcomes, whole, parts), *notes_on(findings)),
         summary=_summary(outcomes, whole, has_loss),
-        headline=_headline(spec, outcomes, whole, parts, has_loss),
+        headline=_headline(spec, outcomes, whole, parts, shown, has_loss),
     )
 
 
@@ -87,8 +86,8 @@ def _for_reading(replies: Table) -> Table:
 
 
 def _summary(outcomes: Outcomes, whole: Part, has_loss: bool) -> dict[str, Any]:
-    shown = list(enumerate(_NAMES[: len(outcomes.conditions)]))
-    accuracy = dict.fromkeys(_NAMES) | {name: whole.share(condition).value for condition, name in shown}
+    shown = list(enumerate(NAMES[: len(outcomes.conditions)]))
+    accuracy = dict.fromkeys(NAMES) | {name: whole.share(condition).value for condition, name in shown}
     summary: dict[str, Any] = {"accuracy": accuracy, "n": whole.size}
     if outcomes.is_changed:
         summary["change"] = whole.difference(_AFTER)._asdict()
@@ -110,14 +109,13 @@ def _what_counts(spec: PreparedEvaluation, part: Part) -> str:
 
 
 def _headline(
-    spec: PreparedEvaluation, outcomes: Outcomes, whole: Part, parts: Sequence[Part], has_loss: bool
+    spec: PreparedEvaluation, outcomes: Outcomes, whole: Part, parts: Sequence[Part], changed: int, has_loss: bool
 ) -> tuple[str, ...]:
     start = f"In {named(whole.name)}, {whole.count(_BEFORE):,} of {whole.size:,} {_what_counts(spec, whole)}"
     if not outcomes.is_changed:
         share = whole.share(_BEFORE)
         return (f"{start}: {share.value:.0%} ({INTERVAL} {share.low:.0%} to {share.high:.0%}).",)
-    neurons = neurons_in_brief(spec.neurons) if len(spec.neurons) == 1 else counted(len(spec.neurons), "neuron")
-    changed = _strongest(outcomes, whole)
+    neurons = spec.neurons_in_headline
     doses = len(outcomes.conditions) // 2
     how = spec.how(spec.doses[changed // 2]) + (f" (the strongest of {doses} doses)" if doses > 1 else "")
     gap = whole.difference(changed, changed + 1)

@@ -12,6 +12,7 @@ from kattr.engine.experiments.on_text.evaluation.judges import LANGUAGE, PATTERN
 from kattr.engine.experiments.on_text.evaluation.outcomes import Outcomes
 from kattr.engine.experiments.on_text.evaluation.spec import Condition, PreparedEvaluation
 
+NAMES = ("before", "after", "random")  # of the unchanged model, and of the two conditions of a dose
 _MARKS = {True: "✓", False: "✗"}
 
 
@@ -104,7 +105,7 @@ def replies_table(spec: PreparedEvaluation, outcomes: Outcomes, changed: int) ->
     Those whose verdict changed come first, and then those whose text did.
     """
     conditions = [0, changed, changed + 1] if changed else [0]
-    names = ("before", "after", "random")[: len(conditions)]
+    names = NAMES[: len(conditions)]
     counted, texts = outcomes.counted[conditions], outcomes.texts[conditions]
     is_cost = np.array([each.is_cost for each in spec.tasks])[outcomes.task]
     after = min(1, len(names) - 1)

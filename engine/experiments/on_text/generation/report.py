@@ -67,7 +67,7 @@ def _headline(spec: Generation, kind: str, rows: Sequence[dict[str, Any]]) -> tu
     before, *steered = rows
     after = next((row for row in steered if row["text"] != before["text"]), steered[0])
     how = spec.how(after[kind])
-    neurons = neurons_in_brief(spec.neurons) if len(spec.neurons) == 1 else counted(len(spec.neurons), "neuron")
+    neurons = spec.neurons_in_headline
     text = "stays the same" if after["text"] == before["text"] else "changes"
     sure = how_sure(counted(len(spec.stored), "text"), after["low"], after["high"])
     answer = (
