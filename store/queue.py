@@ -62,6 +62,9 @@ class Queue:
     def has_waiting(self, run: Run) -> bool:
         return bool(self._db.one(f"SELECT 1 FROM tasks WHERE run = ? AND {_WAITING} LIMIT 1", [run.id]))
 
+    def has_claims(self, worker_id: int) -> bool:
+        return bool(self._db.one("SELECT 1 FROM tasks WHERE worker = ? AND error IS NULL LIMIT 1", [worker_id]))
+
     def workers_on(self, run: Run) -> int:
         """Returns how many workers hold tasks of the run, but at least 1, since callers divide by it."""
         claimed = "SELECT 1 FROM tasks WHERE run = ? AND error IS NULL AND worker = workers.id"

@@ -189,7 +189,7 @@ class Executor:
     def _other_cards(self, run: Run) -> Iterator[str]:
         """Yields the cards that the run's model may spread to. It is asked only once that has not fitted on one."""
         if run.device in _ANY_CARD and self._store.queue.workers_on(run) == 1:
-            self._supervisor.stop_idle(self._device.siblings)  # They hold models of their own.
+            self._supervisor.make_room(self._device.siblings, run)  # They hold models of their own.
             yield from self._device.siblings
 
     def _enlist_siblings(self, run: Run) -> None:

@@ -100,10 +100,19 @@ class Supervisor:
     def stop_outdated(self) -> None:
         self._kill([worker for worker in self._store.workers.living() if worker.version != worker_version()])
 
-    def stop_idle(self, devices: Sequence[str]) -> None:
-        """Ends this origin's idle workers on these devices, to free their memory."""
+    def make_room(self, devices: Sequence[str], run: Run) -> None:
+        """Ends this origin's workers on these devices, unless they have other work, to free their memory for the run.
+
+        The queue decides that. A worker's activity would not do, since one that only looked at this run seems busy.
+        """
+        queue = self._store.queue
+
+        def has_work(worker: Worker) -> bool:
+            waiting = queue.next_run(worker.serves, worker.id, self.origin)
+            return queue.has_claims(worker.id) or (waiting is not None and waiting.id != run.id)
+
         own = [worker for worker in self._store.workers.living() if worker.origin == self.origin]
-        self._kill([worker for worker in own if worker.device in devices and worker.activity == "idle"])
+        self._kill([worker for worker in own if worker.device in devices and not has_work(worker)])
 
     def stop_own(self) -> None:
         """Ends the workers of this batch job, or outside one, those that this process started."""

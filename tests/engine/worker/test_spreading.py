@@ -117,6 +117,8 @@ def test_all_gives_a_spread_model_one_worker_and_idle_ones_make_room(llama, tiny
         for card in ("cuda:0", "cuda:1"):
             command("try", "It is [MASK].", "--model", tiny, "--device", card, env=simulated)
         until(lambda: [worker.activity for worker in store.workers.living()] == ["idle"] * 2)
+        for worker in store.workers.living():  # Each may have seen the run, and lost it to the other.
+            store.workers.announce(worker.id, "finding the model", None, "")
         ran = json.loads(
             command("run", "france-en", "--model", llama, "--device", "all", "--json", env=simulated).stdout
         )
