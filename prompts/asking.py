@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from kattr.prompts.continuing import gap_before_answer, is_unspaced
 from kattr.prompts.errors import KattrError
 from kattr.prompts.items import ANY_MASK, MASK, STAND_IN, Item, as_text
+from kattr.prompts.neighbours import reworded
 from kattr.prompts.turns import turns_in
 
 QUESTION = "{question}"
@@ -54,7 +55,8 @@ class Template:
         if CHOICES in self.text:
             lines, item = _lettered(item, choices)
         prompt, twin = (self._filled(each, lines) if each else "" for each in (item.prompt, item.twin))
-        return replace(item, prompt=as_text("prompt", prompt), twin=as_text("twin", twin))
+        neighbours = () if lines else reworded(item, lambda each: self._filled(each, ""))
+        return replace(item, prompt=as_text("prompt", prompt), twin=as_text("twin", twin), neighbours=neighbours)
 
     def _filled(self, prompt: str, choices: str) -> str:
         text = self.text
@@ -72,7 +74,12 @@ def with_examples(items: Sequence[Item], examples: Sequence[Item]) -> list[Item]
         raise KattrError("examples cannot stand before a conversation of several turns")
     start = "".join(f"{each.prompt.replace(MASK, each.target)}\n\n" for each in examples)
     return [
-        replace(item, prompt=as_text("prompt", start + item.prompt), twin=item.twin and start + item.twin)
+        replace(
+            item,
+            prompt=as_text("prompt", start + item.prompt),
+            twin=item.twin and start + item.twin,
+            neighbours=reworded(item, lambda each: start + each),
+        )
         for item in items
     ]
 

@@ -52,8 +52,10 @@ class Item:
     fact: str = ""
     construction: str = ""
     twin: str = ""  # a counterfactual prompt, whose answer is the foil
+    new_target: str = ""  # the answer that an edit should give it
     aliases: tuple[str, ...] = ()  # other answers that are right
     foils: tuple[str, ...] = ()  # Only a plain pair has a `foil`. Any other item has its wrong answers here.
+    neighbours: tuple[str, ...] = ()  # prompts of other facts, which an edit of this one should leave alone
 
     def given(self) -> dict[str, str | int | list[str]]:
         """The fields that have a value."""
@@ -116,7 +118,7 @@ class Item:
 
 
 ITEM_FIELDS = tuple(field.name for field in fields(Item))
-LIST_FIELDS = ("aliases", "foils")
+LIST_FIELDS = ("aliases", "foils", "neighbours")
 _TEXT_FIELDS = tuple(name for name in ITEM_FIELDS if name not in LIST_FIELDS)
 # What the cells of a row stand for, if it has no names.
 ROW_FIELDS = ("prompt", "target", "foil", "twin")
@@ -175,13 +177,22 @@ def make_item(values: Mapping[str, object], continues: Continues = never) -> Ite
     if text.get("foil") == text["target"]:
         raise KattrError("the foil is the same as the target; it should be the wrong form")
     attractors = _count(text.pop("attractors", ""))
-    item = Item(**text, attractors=attractors)
+    item = Item(**text, attractors=attractors, neighbours=_neighbours(values.get("neighbours")))
     return _with_checked_forms(item, aliases, foils) if aliases or foils else item
+
+
+def _neighbours(given: object) -> tuple[str, ...]:
+    if given is None:
+        return ()
+    listed = listed_values("neighbours", given)
+    if len(listed) > MOST_FORMS:
+        raise KattrError(f"it has {len(listed):,} neighbours; the limit is {MOST_FORMS:,}")
+    return tuple(dict.fromkeys(text for each in listed if (text := as_text("neighbour", each))))
 
 
 def _with_lists_apart(values: Mapping[str, object]) -> tuple[Mapping[str, object], list[object], list[object]]:
     """Returns the values with one target and at most one foil, and then the aliases and the other foils."""
-    aliases, foils = (listed_values(name, values[name]) if name in values else [] for name in LIST_FIELDS)
+    aliases, foils = (listed_values(name, values[name]) if name in values else [] for name in ("aliases", "foils"))
     if isinstance(values.get("target"), list | tuple):
         target, *others = listed_values("target", values["target"]) or [None]
         values = {**values, "target": target}

@@ -20,7 +20,7 @@ from kattr.store.reserve import Reserve
 
 T = TypeVar("T")
 FILE_NAME = "kattr.db"
-FORMAT_VERSION = 8
+FORMAT_VERSION = 9
 SQLITE_VERSION = sqlite3.sqlite_version
 _OLDEST_SQLITE = (3, 26)
 Bindings = Sequence[Any] | Mapping[str, Any]

@@ -2,11 +2,8 @@
 
 from typing import Any
 
-import numpy as np
-
 from kattr.engine.records.edits import EDIT_PREFIX, Edit, Overlay
 from kattr.engine.records.models import Model
-from kattr.engine.records.results import FLOATS, INDICES
 from kattr.prompts.errors import KattrError
 from kattr.store.database import Database
 from kattr.store.models import Models
@@ -36,7 +33,7 @@ class Edits:
         with self._db.writing():
             self.check_unused(edit.name)
             described = [edit.name, edit.base, edit.base_identity, edit.description, edit.run]
-            self._db.change("INSERT INTO edits VALUES (?, ?, ?, ?, ?, ?, ?)", [*described, *edit.overlay.blobs()])
+            self._db.change("INSERT INTO edits VALUES (?, ?, ?, ?, ?, ?, ?, ?)", [*described, *edit.overlay.blobs()])
             Models(self._db).bind_name(edit.applied_to(base), "")
 
     def remove(self, name: str) -> Edit:
@@ -49,6 +46,5 @@ class Edits:
 
 
 def _edit(row: Any) -> Edit:
-    neurons = np.frombuffer(row["neurons"], INDICES)
-    overlay = Overlay(neurons, np.frombuffer(row["vectors"], FLOATS).reshape(len(neurons), -1))
+    overlay = Overlay.from_blobs(row["neurons"], row["vectors"], row["shifts"])
     return Edit(row["name"], row["base"], row["base_identity"], row["description"], row["run"], overlay)

@@ -17,14 +17,14 @@ _SHORTEST_THINNED = 1000
 
 def item_in(row: Sequence[Any]) -> Item:
     """Reads a row of `ITEM_COLUMNS`."""
-    *plain, aliases, foils = row
-    if aliases or foils:
-        plain += [forms_in(aliases), forms_in(foils)]
+    *plain, aliases, foils, neighbours = row
+    if aliases or foils or neighbours:
+        plain += [forms_in(aliases), forms_in(foils), forms_in(neighbours)]
     return Item(*plain)
 
 
 def _item_values(item: Item) -> tuple[Any, ...]:
-    return *_plain_values(item), forms_text(item.aliases), forms_text(item.foils)
+    return *_plain_values(item), forms_text(item.aliases), forms_text(item.foils), forms_text(item.neighbours)
 
 
 class Lists:

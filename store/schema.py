@@ -183,6 +183,15 @@ ALTER TABLE items ADD COLUMN foils TEXT NOT NULL DEFAULT '';
 ALTER TABLE results ADD COLUMN choice TEXT
 """
 
+_FORMAT_9 = """
+-- `neighbours` is a JSON list, or empty.
+ALTER TABLE items ADD COLUMN new_target TEXT NOT NULL DEFAULT '';
+ALTER TABLE items ADD COLUMN neighbours TEXT NOT NULL DEFAULT '';
+
+-- What is added to value vectors, as `Overlay` packs it.
+ALTER TABLE edits ADD COLUMN shifts BLOB NOT NULL DEFAULT x''
+"""
+
 
 @migrations(name="001_first_format")
 def _first_format(db: Database) -> None:
@@ -237,6 +246,11 @@ def _joins_and_signs(db: Database) -> None:
 @migrations(name="008_several_forms")
 def _several_forms(db: Database) -> None:
     _execute(db, _FORMAT_8)
+
+
+@migrations(name="009_updates")
+def _updates(db: Database) -> None:
+    _execute(db, _FORMAT_9)
 
 
 def _execute(db: Database, script: str) -> None:

@@ -11,7 +11,7 @@ from kattr.prompts.items import ITEM_FIELDS, MAX_ITEMS, MAX_NAME_LENGTH, Item, P
 from kattr.prompts.names import composed, is_visible
 from kattr.store.changes import Changes
 from kattr.store.database import Database
-from kattr.store.lists import ITEM_COLUMNS, Lists, item_in
+from kattr.store.lists import Lists
 
 _STAMP = "SELECT group_concat(json_array(id, name, kind, description, tags, list)) FROM sets"
 
@@ -67,10 +67,6 @@ class Sets:
             sql = "SELECT count(*) FROM items WHERE list = :list AND ends_in_answer(prompt)"
             self._ending_in_answer[stored.list_id] = self._lists.query(sql, {"list": stored.list_id})[0][0]
         return self._ending_in_answer[stored.list_id] if causal else stored.size
-
-    def in_relation(self, stored: StoredSet, relation: str) -> list[Item]:
-        sql = f"SELECT {ITEM_COLUMNS} FROM items WHERE list = :list AND casefold(relation) = :name ORDER BY position"
-        return [item_in(row) for row in self._lists.query(sql, {"list": stored.list_id, "name": relation.casefold()})]
 
     def search(self, stored: StoredSet, text: str) -> list[int]:
         """The positions of the items that hold the text, in any field and any letter case."""

@@ -29,6 +29,7 @@ _ALL: tuple[Job[Any], ...] = (
     generation.JOB,
     editing.UPDATE,
     editing.ERASE,
+    editing.TRIAL,
     errands.PREDICT,
     errands.SAVE,
     errands.SAVE_SCALED,

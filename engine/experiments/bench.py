@@ -11,6 +11,7 @@ import numpy as np
 
 from kattr.engine.analysis.scored import KNOWN_IN_A_CHAT
 from kattr.engine.experiments.controls import highest
+from kattr.engine.experiments.edit_bench import EditBench
 from kattr.engine.experiments.finding import AnswerStats, Finding, Step
 from kattr.engine.experiments.sampling import by_fact, chunks, joined, sampled, split_like
 from kattr.engine.experiments.spec import Sampling
@@ -111,6 +112,10 @@ class Bench:
     @property
     def texts(self) -> TextBench:
         return TextBench(self.network, self.source, self.store.scans, self.budget)
+
+    @property
+    def edits(self) -> EditBench:
+        return EditBench(self.network, self.source, self.budget)
 
     def control(self, role: str) -> list[Item]:
         """Returns the prompts of the set with this role, less those that a causal model cannot score."""

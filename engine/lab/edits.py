@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from kattr.engine.experiments.editing import ERASE, UPDATE
+from kattr.engine.experiments.editing import ERASE, TRIAL, UPDATE
 from kattr.engine.experiments.errands import SAVE
 from kattr.engine.export.report import Report
 from kattr.engine.lab.arguments import checks_types
@@ -29,6 +29,10 @@ class LabEdits:
     def erase(self, name: str, *sets: SetName, **choices: Any) -> Report:
         """Zeroes the neurons that a relation's facts use most."""
         return run_job(self._lab, ERASE, name, *sets, **choices)
+
+    def test(self, *sets: SetName, **choices: Any) -> Report:
+        """Updates each fact in turn, and reports how well that works. No edit is kept."""
+        return run_job(self._lab, TRIAL, *sets, **choices)
 
     def save(self, name: str, folder: str | os.PathLike[str]) -> Path:
         """Writes the edited model as a Hugging Face folder."""

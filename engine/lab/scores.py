@@ -48,6 +48,8 @@ class Scores:
     twin: str = ""
     aliases: tuple[str, ...] = ()
     foils: tuple[str, ...] = ()
+    new_target: str = ""
+    neighbours: tuple[str, ...] = ()
     # These two are empty unless `at` or `baseline` was chosen.
     tokens: tuple[str, ...] = field(default=(), repr=False)  # of the model's input
     cells: np.ndarray = field(default_factory=lambda: np.zeros((0, 0), np.float32), repr=False)  # [layers, tokens]

@@ -1,10 +1,12 @@
-"""An edit is a few value vectors laid over a model, which itself never changes."""
+"""An edit is a change to value vectors that is laid over a model, which itself never changes."""
 
 import hashlib
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
+import msgspec
 import numpy as np
+from msgspec import Struct
 
 from kattr.engine.records.models import Model
 from kattr.engine.records.results import FLOATS, INDICES
@@ -13,17 +15,70 @@ from kattr.engine.records.results import FLOATS, INDICES
 EDIT_PREFIX = "edit:"
 
 
+class Shift(Struct, frozen=True):
+    """One vector, which is added to the value vectors of some neurons, each with its own weight.
+
+    Every update is one of these, so even one through all of a layer's neurons takes little room.
+    """
+
+    packed_neurons: bytes
+    packed_weights: bytes
+    packed_vector: bytes
+
+    @classmethod
+    def of(cls, neurons: np.ndarray, weights: np.ndarray, vector: np.ndarray) -> "Shift":
+        return cls(neurons.astype(INDICES).tobytes(), weights.astype(FLOATS).tobytes(), vector.astype(FLOATS).tobytes())
+
+    @property
+    def neurons(self) -> np.ndarray:
+        return np.frombuffer(self.packed_neurons, INDICES)
+
+    @property
+    def weights(self) -> np.ndarray:
+        return np.frombuffer(self.packed_weights, FLOATS)
+
+    @property
+    def vector(self) -> np.ndarray:
+        return np.frombuffer(self.packed_vector, FLOATS)
+
+    def without(self, neurons: np.ndarray) -> "Shift":
+        kept = ~np.isin(self.neurons, neurons)
+        return Shift.of(self.neurons[kept], self.weights[kept], self.vector)
+
+
 @dataclass(frozen=True, eq=False)
 class Overlay:
-    neurons: np.ndarray  # the neurons' numbers in the `Space`, ascending
-    vectors: np.ndarray  # [neurons, hidden], what stands in for their value vectors
+    """It first replaces some value vectors, and then adds its shifts in their order."""
+
+    neurons: np.ndarray = field(default_factory=lambda: np.zeros(0, INDICES))  # numbers in the `Space`, ascending
+    vectors: np.ndarray = field(default_factory=lambda: np.zeros((0, 0), FLOATS))  # [neurons, hidden]
+    shifts: tuple[Shift, ...] = ()
+
+    @classmethod
+    def from_blobs(cls, neurons: bytes, vectors: bytes, shifts: bytes) -> "Overlay":
+        added = msgspec.msgpack.decode(shifts, type=tuple[Shift, ...]) if shifts else ()
+        if not neurons:
+            return cls(shifts=added)
+        numbers = np.frombuffer(neurons, INDICES)
+        return cls(numbers, np.frombuffer(vectors, FLOATS).reshape(len(numbers), -1), added)
+
+    @property
+    def changed(self) -> np.ndarray:
+        """Every neuron that it replaces or shifts."""
+        return np.unique(np.concatenate([self.neurons, *(each.neurons for each in self.shifts)]))
 
     def over(self, earlier: "Overlay") -> "Overlay":
-        neurons, first = np.unique(np.concatenate([self.neurons, earlier.neurons]), return_index=True)
-        return Overlay(neurons, np.concatenate([self.vectors, earlier.vectors])[first])
+        """Returns the one overlay that does what the earlier one and then this one do."""
+        shifts = (*(each.without(self.neurons) for each in earlier.shifts), *self.shifts)
+        replacing = [each for each in (self, earlier) if len(each.neurons)]
+        if not replacing:
+            return Overlay(shifts=shifts)
+        neurons, first = np.unique(np.concatenate([each.neurons for each in replacing]), return_index=True)
+        return Overlay(neurons, np.concatenate([each.vectors for each in replacing])[first], shifts)
 
-    def blobs(self) -> tuple[bytes, bytes]:
-        return self.neurons.astype(INDICES).tobytes(), self.vectors.astype(FLOATS).tobytes()
+    def blobs(self) -> tuple[bytes, bytes, bytes]:
+        shifts = msgspec.msgpack.encode(self.shifts) if self.shifts else b""
+        return self.neurons.astype(INDICES).tobytes(), self.vectors.astype(FLOATS).tobytes(), shifts
 
 
 @dataclass(frozen=True, eq=False)

@@ -18,6 +18,7 @@ from kattr.prompts.display import shortened
 from kattr.prompts.errors import KattrError
 
 Numbers = tuple[float, ...]
+Words = tuple[str, ...]  # several of the option's choices
 # A Lab reads the next four, since their names are those of a workspace's groups and sets.
 Neurons = tuple[tuple[int, int], ...]
 Sets = tuple[StoredSet, ...]  # those that a job is about
@@ -67,7 +68,7 @@ class Field:
     @property
     def help(self) -> str:
         """The option's help, followed by the default if that is a number or a word."""
-        if isinstance(self.default, bool) or self.default in (None, "", ()):
+        if isinstance(self.default, bool | tuple) or self.default in (None, ""):
             return self.option.help
         return f"{self.option.help} Default: {shown(self.default)}."
 
@@ -84,8 +85,9 @@ class Field:
         option = self.option
         if isinstance(value, tuple) and option.most and len(value) > option.most:
             raise KattrError(f"'{self.name}' has {len(value):,} values; it takes at most {option.most:,}.")
-        if option.choices and value not in option.choices:
-            raise self._refusal(value)
+        for each in value if self.type == Words else [value]:
+            if option.choices and each not in option.choices:
+                raise self._refusal(each)
         for each in value if self.type == Numbers else [value]:
             is_number = isinstance(each, int | float) and not isinstance(each, bool)
             if is_number and not (option.low <= each <= option.high and abs(each) != math.inf):
@@ -100,6 +102,8 @@ class Field:
             return _number(given)
         if self.type == Numbers:
             return _numbers(given)
+        if self.type == Words:
+            return _words(given)
         if self.type is str:
             text = _text(given)
             return text.strip().lower() if self.option.choices else text
@@ -200,6 +204,13 @@ def _numbers(given: Any) -> Numbers:
     if isinstance(given, str):
         given = given.replace(",", " ").split()
     return tuple(map(_number, given if isinstance(given, Iterable) else [given]))
+
+
+def _words(given: Any) -> Words:
+    text = given if isinstance(given, str) else " ".join(given)
+    if not (words := text.lower().replace(",", " ").split()):
+        raise ValueError
+    return tuple(dict.fromkeys(words))
 
 
 def _text(given: Any) -> str:

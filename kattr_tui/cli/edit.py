@@ -59,7 +59,7 @@ def undo(call: Invocation, name: str) -> None:
 
 def _print_edits(call: Invocation, edits: Sequence[Edit]) -> None:
     rows = [
-        {"name": e.name, "model": e.model_name, "base": e.base, "neurons": len(e.overlay.neurons), "run": e.run}
+        {"name": e.name, "model": e.model_name, "base": e.base, "neurons": len(e.overlay.changed), "run": e.run}
         | {"description": e.description}
         for e in edits
     ]

@@ -16,6 +16,7 @@ EXAMPLES = {
     "edit": "kattr edit update rome france-en --to Rome",
     "edit update": "kattr edit update rome france-en --to Rome",
     "edit erase": "kattr edit erase no-capitals france-en germany-en italy-en",
+    "edit test": "kattr edit test counterfact --way neurons,dense --limit 20",
     "edit list": "kattr edit list",
     "edit save": "kattr edit save rome ./edited-bert",
     "edit undo": "kattr edit undo rome",

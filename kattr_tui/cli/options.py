@@ -13,7 +13,7 @@ import click
 
 from kattr.engine.analysis.parameters import Parameters
 from kattr.engine.machine.device_names import checked_device
-from kattr.engine.records.options import Field, Numbers, fields_of
+from kattr.engine.records.options import Field, Numbers, Words, fields_of
 from kattr.engine.scoring.settings import Settings
 from kattr.prompts.display import printable
 from kattr_tui.ascii import use_stand_ins
@@ -186,7 +186,7 @@ def option_details(field: Field) -> dict[str, Any]:
     def complete(_context: click.Context, _parameter: click.Parameter, typed: str) -> list[str]:
         return [each for each in choices if each.startswith(typed)]
 
-    return {"help": field.help, "metavar": metavar, "shell_complete": complete}
+    return {"help": field.help, "metavar": metavar, "shell_complete": complete, "multiple": field.type == Words}
 
 
 def setting_options(*names: str, hidden: Collection[str] = ()) -> Callable[[Any], Any]:

@@ -10,7 +10,7 @@ from textual.widgets import Static
 
 from kattr.engine.records import options
 from kattr.engine.records.neuron_groups import NeuronGroup
-from kattr.engine.records.options import Neurons, Numbers, OtherSet, Sets, Texts
+from kattr.engine.records.options import Neurons, Numbers, OtherSet, Sets, Texts, Words
 from kattr.engine.records.sets import StoredSet, title_of
 from kattr.engine.records.space import neuron_names, neurons_in_brief
 from kattr.prompts.errors import KattrError
@@ -99,7 +99,7 @@ class ChoicesForm(ModelForm[T]):
             return next((group.name for group in self._groups if group.neurons == value), spelled)
         if field.type == Texts:
             return shlex.join(each.name if isinstance(each, StoredSet) else each for each in value)
-        if field.type == Numbers:
+        if field.type in (Numbers, Words):
             return ", ".join(map(options.shown, value))
         if field.type == OtherSet:
             return value.name

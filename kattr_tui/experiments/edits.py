@@ -99,5 +99,5 @@ class EditsDialog(FullDialog[None]):
             fitted(edit.name, max(14, width // 6), "bold"),
             " ",
             plain(edit.description),
-            plain(f"  {counted(len(edit.overlay.neurons), 'neuron')} of {edit.base.rpartition('/')[2]}", "dim"),
+            plain(f"  {counted(len(edit.overlay.changed), 'neuron')} of {edit.base.rpartition('/')[2]}", "dim"),
         )

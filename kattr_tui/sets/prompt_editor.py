@@ -37,12 +37,14 @@ _HINTS = {
     "aliases": "also right, as in one | two",
     "foils": "several wrong answers, as in one | two",
     "twin": "answered by the foil",
+    "new_target": "the answer that an edit should give it",
+    "neighbours": "prompts that an edit should leave alone, as in one | two",
     "fact": "shared by paraphrases",
 }
 _ADVICE = f"Put {MASK} where the answer goes, or an answer of your own in brackets: It is in [Lima]."
 _HAS_ANSWER = "Press enter to save it, or remove your answer to pick one of the model's."
 _UNWRITABLE = "Written into the prompt, that answer would be other tokens, so it cannot be scored. Pick another."
-_OF_ONE_FACT = ("foil", "subject", "fact", "twin", "aliases", "foils")
+_OF_ONE_FACT = ("foil", "subject", "fact", "twin", "aliases", "foils", "new_target", "neighbours")
 _POLL_SECONDS = 0.1
 _LONGEST_READING = 400  # cells. A long prompt's tokens would push the warnings off the screen.
 

@@ -1,4 +1,4 @@
-"""The sets that every workspace starts with. All are model-written."""
+"""The sets that every workspace starts with, and the texts that edits need. All are model-written."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -29,6 +29,16 @@ def assorted_facts() -> PromptSet:
     return _read("assorted.toml")[0]
 
 
+def background_texts() -> list[str]:
+    """Texts of many kinds, from which an update learns how neurons fire on other things than its subject."""
+    return _lines("background.txt")
+
+
+def held_out_texts() -> list[str]:
+    """Texts that take no part in making an edit, for measuring its loss."""
+    return _lines("held_out.txt")
+
+
 def cut_after_answer(whole: PromptSet) -> PromptSet:
     items = [replace(item, prompt=_cut(item.prompt), twin=_cut(item.twin)) for item in whole.items]
     description = f"{whole.description} Cut after the answer, for causal models."
@@ -41,3 +51,7 @@ def _cut(prompt: str) -> str:
 
 def _read(name: str) -> list[PromptSet]:
     return read_sets(Path(__file__).with_name(name)).sets
+
+
+def _lines(name: str) -> list[str]:
+    return Path(__file__).with_name(name).read_text(encoding="utf-8").splitlines()

@@ -52,6 +52,6 @@ def meaning_of(name: str, record: Mapping[str, object], note: Callable[[str], No
 
 def _is_whole_number(name: str, text: str, record: Mapping[str, object]) -> bool:
     """pandas writes 1998 as 1998.0 in a column that has a blank. The rest of the row shows whether it did."""
-    if name == "foil":
+    if name in ("foil", "new_target"):
         return not _DECIMAL.search(str(record.get("target")))
     return name == "subject" and text not in str(record.get("prompt"))

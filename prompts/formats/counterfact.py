@@ -1,4 +1,4 @@
-"""CounterFact's true facts, with their paraphrases."""
+"""CounterFact's facts in its own, nested layout, with their new answers, paraphrases and neighbours."""
 
 from pathlib import Path
 
@@ -15,10 +15,19 @@ def read(path: Path, reading: Reading) -> None:
         with located(path, line):
             pattern, subject = (text_at(row, "requested_rewrite", key) for key in ("prompt", "subject"))
             target = text_at(row, "requested_rewrite", "target_true", "str")
-            paraphrases = row.get("paraphrase_prompts", [])
-            if "{}" not in pattern or not isinstance(paraphrases, list):
-                raise KattrError("the prompt needs {} for its subject, and paraphrase_prompts must be a list")
-            relation = row["requested_rewrite"].get("relation_id")
-            fact = {"target": target, "subject": subject, "relation": relation, "language": "en"}
-            for opening in (pattern.replace("{}", subject), *paraphrases):
-                reading.add("counterfact", make_item(fact | {"prompt": f"{as_text('prompt', opening)} {MASK}."}))
+            paraphrases, neighbours = (row.get(key, []) for key in ("paraphrase_prompts", "neighborhood_prompts"))
+            if "{}" not in pattern or not (isinstance(paraphrases, list) and isinstance(neighbours, list)):
+                raise KattrError(
+                    "the prompt needs {} for its subject, and paraphrase_prompts and neighborhood_prompts must be lists"
+                )
+            rewrite = row["requested_rewrite"]
+            fact = {"target": target, "subject": subject, "relation": rewrite.get("relation_id"), "language": "en"}
+            new = text_at(rewrite, "target_new", "str") if rewrite.get("target_new") else ""
+            edit = {"new_target": new, "neighbours": [_masked(each) for each in neighbours]}
+            reading.add("counterfact", make_item(fact | edit | {"prompt": _masked(pattern.replace("{}", subject))}))
+            for opening in paraphrases:
+                reading.add("counterfact", make_item(fact | {"prompt": _masked(opening)}))
+
+
+def _masked(opening: object) -> str:
+    return f"{as_text('prompt', opening)} {MASK}."

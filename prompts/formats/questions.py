@@ -17,7 +17,7 @@ from kattr.prompts.formats.records import rows_of
 from kattr.prompts.formats.source import TABLES, located, read_text, stem_of, suffix_of
 from kattr.prompts.formats.table_rows import rows_under
 from kattr.prompts.forms import is_packed, listed_values, unpacked
-from kattr.prompts.items import as_text
+from kattr.prompts.items import LIST_FIELDS, as_text
 from kattr.prompts.values import by_name
 
 ASKING = ("question", "question.stem", "question_stem", "problem")
@@ -183,7 +183,7 @@ def _check_choices_are_found(rows: Sequence[Mapping[str, Any]]) -> None:
         raise KattrError("its answers are letters, but no choices were found. Name their list: --column choices=COLUMN")
     if rows and all(map(str.isdecimal, answers)):
         for name, value in rows[0].items():
-            if (isinstance(value, list) or is_packed(value)) and name not in ("aliases", "foils", "tags"):
+            if (isinstance(value, list) or is_packed(value)) and name not in (*LIST_FIELDS, "tags"):
                 raise KattrError(f"its answers may be places in '{name}'. If so, say --column choices={name}")
 
 

@@ -152,7 +152,7 @@ class Reading:
         if "target" in self.columns.by_field and isinstance(record.get("target"), list):
             self.note("The target's column holds lists, and every entry counts as right.")
         if any(_has_only_semicolons(record.get(each)) for each in LIST_FIELDS):
-            self.note("Aliases and foils are parted by |, so a cell with semicolons is read as one text.")
+            self.note("Aliases, foils and neighbours are parted by |, so a cell with semicolons is read as one text.")
         name = as_text("set", record.get("set") or "") or self.default_name
         self.describe(name, **{key: record[key] for key in SET_FIELDS[1:] if key in record})
         self.add(name, make_item(record, continues), choices)

@@ -1,16 +1,38 @@
-"""Dai's two edits: moving a fact's value vectors towards a new answer, and zeroing a relation's."""
+"""Edits of value vectors: updating a fact, erasing a relation, and testing updates over many facts."""
 
-from kattr.engine.experiments.editing.methods import erasure_methods, update_methods
-from kattr.engine.experiments.editing.preparing import prepare_erasure, prepare_update
+from kattr.engine.experiments.editing import methods, preparing, steps, trial, trial_report
+from kattr.engine.experiments.editing.measures import STORED
 from kattr.engine.experiments.editing.report import report
-from kattr.engine.experiments.editing.spec import ChangedNeurons, EditedGroup, Erasure, Update
-from kattr.engine.experiments.editing.steps import plan_erasure, plan_update
+from kattr.engine.experiments.editing.spec import Erasure, Trial, Update
 from kattr.engine.experiments.job import Job
 
-_MEASURES = (EditedGroup, ChangedNeurons)
 UPDATE = Job(
-    "update", Update, _MEASURES, plan_update, report, prepare_update, command="edit update", methods=update_methods
+    "update",
+    Update,
+    STORED,
+    steps.plan_update,
+    report,
+    preparing.prepare_update,
+    command="edit update",
+    methods=methods.update_methods,
 )
 ERASE = Job(
-    "erase", Erasure, _MEASURES, plan_erasure, report, prepare_erasure, command="edit erase", methods=erasure_methods
+    "erase",
+    Erasure,
+    STORED,
+    steps.plan_erasure,
+    report,
+    preparing.prepare_erasure,
+    command="edit erase",
+    methods=methods.erasure_methods,
+)
+TRIAL = Job(
+    "edit-test",
+    Trial,
+    STORED,
+    trial.plan,
+    trial_report.report,
+    preparing.prepare_trial,
+    command="edit test",
+    methods=methods.trial_methods,
 )

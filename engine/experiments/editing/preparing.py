@@ -1,43 +1,37 @@
-"""Finds the prompts that an edit is made from, and those that it is tested on."""
+"""Finds the facts that an edit is about, and freezes the prompts that it is tested on."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from dataclasses import replace
 
 import msgspec
 
 from kattr.engine.analysis.wording import listed
-from kattr.engine.experiments.editing.spec import PARAPHRASES, RELATION, Editing, Erasure, Update
+from kattr.engine.experiments.editing.measures import RELATION
+from kattr.engine.experiments.editing.rewrites import Fact, Relations
+from kattr.engine.experiments.editing.spec import DAI, Editing, Erasure, Trial, Update
 from kattr.engine.experiments.job import UNRELATED, Context, Prepared
-from kattr.engine.experiments.sampling import by_fact, sampled
+from kattr.engine.experiments.sampling import by_fact, joined, sampled
 from kattr.engine.records.edits import EDIT_PREFIX
 from kattr.engine.records.sets import StoredSet
+from kattr.prompts.builtin import assorted_facts
 from kattr.prompts.errors import KattrError
-from kattr.prompts.items import Item, as_text, checked_name
+from kattr.prompts.items import as_text, checked_name
 from kattr.prompts.relations import relations_of
-
-_HELD_OUT_EVERY = 3
-
-
-class _Relation(NamedTuple):
-    items: list[Item]  # each once
-    sets: list[StoredSet]  # those that have them
+from kattr.prompts.subjects import subject_spans
 
 
 def prepare_update(spec: Update, context: Context) -> Prepared:
-    spec = msgspec.structs.replace(spec, to=as_text("new answer", spec.to))
     if len(spec.sets) > 1:
         raise KattrError(f"An update takes one set, and that names several: {listed(s.name for s in spec.sets)}.")
     stored = spec.sets[0]
     facts = by_fact(context.store.sets.items(stored), stored.kind)
     fact = _one_fact(stored.name, facts, spec.fact.strip())
-    first = fact[0]
-    if spec.to in ("", first.target):
-        raise KattrError(f"Give the fact a new answer, other than '{first.target}'.")
-    relation = _relation_in_workspace(context, first.relation)
-    alike = relation.items if first.relation else _worded_like(fact, facts)
-    peers = by_fact((item for item in alike if _is_peer(item, first, stored.kind)), stored.kind)
-    related = [item for each in sampled(peers, spec.limit, spec.seed) for item in each]
-    return _prepared("update", spec, context, [fact], relation, {RELATION: related})
+    spec = msgspec.structs.replace(spec, to=as_text("new answer", spec.to) or listed_answer(fact))
+    if spec.to in ("", fact[0].target):
+        raise KattrError(f"Give the fact a new answer with 'to', other than '{fact[0].target}'.")
+    peers = sampled(Relations(facts, stored.kind).peers_of(fact), spec.limit, spec.seed)
+    related = context.frozen(f"({RELATION})", joined(peers), stored.kind)
+    return _prepared("update", spec, context, [_with_subject(fact, spec)], {RELATION: related})
 
 
 def prepare_erasure(spec: Erasure, context: Context) -> Prepared:
@@ -53,74 +47,51 @@ def prepare_erasure(spec: Erasure, context: Context) -> Prepared:
         raise KattrError(f"{problem} Where they name none, their wording decides. If they are one, name it in each.")
     # Only the worker can tell which are known, so it then draws the sample.
     facts = facts if spec.known_only else sampled(facts, spec.limit, spec.seed)
-    return _prepared("erase", spec, context, facts, _relation_in_workspace(context, facts[0][0].relation), {})
+    return _prepared("erase", spec, context, facts, {})
 
 
-def _relation_in_workspace(context: Context, name: str) -> _Relation:
-    by_set = {each: context.store.sets.in_relation(each, name) for each in context.around()} if name else {}
-    items = {(item.prompt, item.target): item for own in by_set.values() for item in own}
-    return _Relation([*items.values()], [each for each, own in by_set.items() if own])
+def prepare_trial(spec: Trial, _context: Context) -> Prepared:
+    return Prepared.of("cumulative edits of" if spec.cumulative else "edits of", spec)
 
 
-def _worded_like(fact: list[Item], facts: list[list[Item]]) -> list[Item]:
-    """Returns the prompts of the facts whose wording shows the same relation, for a fact that names none."""
-    relations = relations_of(facts)
-    own = relations[facts.index(fact)]
-    return [item for each, relation in zip(facts, relations, strict=True) if relation == own for item in each]
-
-
-def _is_peer(item: Item, first: Item, kind: str) -> bool:
-    """Returns whether the item is of another fact than `first`, in the same language."""
-    if item.language != first.language or item.fact_key_in(kind) == first.fact_key_in(kind):
-        return False
-    return not first.subject or item.subject.casefold() not in ("", first.subject.casefold())
+def listed_answer(fact: Fact) -> str:
+    """Returns the new answer that the fact's items give, or "" if they give none."""
+    return next((item.new_target for item in fact if item.new_target), "")
 
 
 def _prepared(
-    verb: str,
-    spec: Editing,
-    context: Context,
-    facts: Sequence[list[Item]],
-    relation: _Relation,
-    others: dict[str, list[Item]],
+    verb: str, spec: Editing, context: Context, facts: Sequence[Fact], others: dict[str, StoredSet]
 ) -> Prepared:
     spec = msgspec.structs.replace(spec, name=checked_name(spec.name, "an edit"))
     if spec.name.startswith(EDIT_PREFIX):
         raise KattrError(f"Name the edit without '{EDIT_PREFIX}', which is added when it is used as a model.")
     first = spec.sets[0]
-    own, paraphrases = _with_paraphrases(relation.items, facts, first.kind)
-    groups = {PARAPHRASES: paraphrases} | others
-    controls = {role: context.frozen(f"({role})", items, first.kind) for role, items in groups.items()}
-    controls[UNRELATED] = spec.unrelated or context.assorted_facts()
-    subjects = [context.frozen(first.name, own, first.kind)]
-    return Prepared(f"{verb} ({spec.name}) {first.name}", spec, subjects, controls, relation.sets)
+    # The shipped facts are taken, since the workspace's may have been changed.
+    unrelated = spec.unrelated or context.store.sets.freeze(assorted_facts())
+    subjects = [context.frozen(first.name, joined(facts), first.kind)]
+    return Prepared(
+        f"{verb} ({spec.name}) {first.name}", spec, subjects, others | spec.controls | {UNRELATED: unrelated}
+    )
 
 
-def _with_paraphrases(related: list[Item], facts: Sequence[list[Item]], kind: str) -> tuple[list[Item], list[Item]]:
-    """Returns the prompts to edit by, and paraphrases to test on: from other sets, or else held out of the fact."""
-    elsewhere = {each[0].fact_key_in(kind): each for each in by_fact(related, kind)}
-    own = []
-    paraphrases = []
-    for fact in facts:
-        first = fact[0]
-        texts = {item.prompt for item in fact}
-        held_out = [
-            item
-            for item in elsewhere.get(first.fact_key_in(kind), ())
-            if item.prompt not in texts and (item.language, item.target) == (first.language, first.target)
-        ]
-        if not (held_out and (first.fact or first.subject)):
-            held_out = fact[_HELD_OUT_EVERY - 1 :: _HELD_OUT_EVERY]
-        own += [item for item in fact if item not in held_out]
-        paraphrases += held_out
-    return own, paraphrases
+def _with_subject(fact: Fact, spec: Update) -> Fact:
+    if subject := as_text("subject", spec.subject):
+        fact = [replace(item, subject=subject) for item in fact]
+    if (subject or spec.way != DAI) and not any(subject_spans(item.prompt, item.subject) for item in fact):
+        named = next((item.subject for item in fact if item.subject), "")
+        problem = f"No prompt of the fact has the subject '{named}'" if named else "The fact names no subject"
+        raise KattrError(
+            f"{problem}, and an update is made there. Give the words of '{fact[0].prompt[:80]}' that it is about, "
+            "as --subject WORDS."
+        )
+    return fact
 
 
-def _one_fact(set_name: str, facts: list[list[Item]], subject: str) -> list[Item]:
-    def is_named(item: Item) -> bool:
-        return subject.casefold() in (item.subject.casefold(), item.fact_name.casefold())
+def _one_fact(set_name: str, facts: list[Fact], subject: str) -> Fact:
+    def is_named(fact: Fact) -> bool:
+        return subject.casefold() in (fact[0].subject.casefold(), fact[0].fact_name.casefold())
 
-    matching = [fact for fact in facts if not subject or is_named(fact[0])]
+    matching = [fact for fact in facts if not subject or is_named(fact)]
     if len(matching) == 1:
         return matching[0]
     names = listed(fact[0].fact_name for fact in matching or facts) or "none"

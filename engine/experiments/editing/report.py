@@ -1,30 +1,44 @@
 """What an edit achieved, how far it carries to other wordings, and what it damaged."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
-from kattr.engine.analysis.data import Chart, ColumnFormat, Panel, Series, Table, ViewData
-from kattr.engine.analysis.intervals import INTERVAL, share_interval
-from kattr.engine.experiments.editing.spec import (
+from kattr.engine.analysis.data import Chart, ColumnFormat, Panel, Series, SideBySide, Table, ViewData
+from kattr.engine.analysis.intervals import INTERVAL
+from kattr.engine.analysis.wording import number
+from kattr.engine.experiments.editing.headline import Groups, effect_on, erasures, first_choices, headline
+from kattr.engine.experiments.editing.measures import (
+    BEHIND,
+    IN_WORDS,
+    MEASURES,
+    NEIGHBOURS,
     OWN,
     PARAPHRASES,
-    RELATION,
+    Attributed,
     ChangedNeurons,
+    Continued,
     EditedGroup,
     EditedPrompt,
-    Editing,
-    Update,
+    Loss,
+    outcomes,
+    prompts_in,
+    share_of,
+    update_summary,
 )
-from kattr.engine.experiments.effects import change, effect, mean, share
+from kattr.engine.experiments.editing.spec import Editing, Update
+from kattr.engine.experiments.effects import change, mean
 from kattr.engine.experiments.finding import CHANGED_PROMPT_FORMATS, Finding, measurements, notes_on, required
 from kattr.engine.experiments.job import UNRELATED
 from kattr.engine.records.edits import EDIT_PREFIX
-from kattr.prompts.display import counted
+from kattr.engine.records.space import Neuron
+from kattr.prompts.display import counted, shortened
 
-_HARMFUL_SHARE = 0.1  # of the unrelated prompts, turned to the new answer
-_HARMFUL_LOSS = 0.25  # of their answers' probability
+READING = (
+    "Efficacy and paraphrases: the new answer beats the old. "
+    "Neighbourhood: other facts' answers beat the new one, also behind the edited sentence."
+)
 _FORMATS = CHANGED_PROMPT_FORMATS | {
     "group": ColumnFormat("tested on"),
     "n": ColumnFormat("prompts"),
@@ -34,157 +48,136 @@ _FORMATS = CHANGED_PROMPT_FORMATS | {
     "p_new_before": ColumnFormat("new answer's p before"),
     "p_new_after": ColumnFormat("new answer's p after"),
     "p_new": ColumnFormat("new answer's p"),
+    "score": ColumnFormat("score at the subject", "bar"),
+    "rank": ColumnFormat("its rank in the layer"),
 }
 
 
 def report(spec: Editing, findings: Sequence[Finding]) -> ViewData:
     measured = required(EditedGroup, findings)
-    groups = {
-        name: [prompt for each in measured if each.group == name for prompt in each.prompts]
-        for name in (OWN, PARAPHRASES, RELATION, UNRELATED)
-    }
-    rows = {name: _row(name, prompts) for name, prompts in groups.items() if prompts}
-    effects = {name: row["effect"] for name, row in rows.items()}
-    success = mean(_successes(spec, groups[OWN]))
-    carried = mean(_successes(spec, groups[PARAPHRASES]))
-    neurons = [
-        {"layer": layer, "index": index}
-        for each in measurements(ChangedNeurons, findings)
-        for layer, index in each.neurons
-    ]
-    summary = {
-        "edit": spec.name,
-        "edited_model": EDIT_PREFIX + spec.name,
-        "success": success,
-        "paraphrases": carried,
-        "damage": {"relation": effects.get(RELATION), "unrelated": effects.get(UNRELATED)},
-        "neurons": neurons,
-    }
-    series = tuple(Series.of(when, [row[f"p_{when}"] for row in rows.values()]) for when in ("before", "after"))
-    reading = _reading(effects)
-    chart = Chart("effect", "The original answers", "prompts", "mean probability", tuple(rows), series, reading, "bar")
+    groups = {name: prompts_in(name, measured) for name in (*MEASURES, UNRELATED)}
+    loss = next(iter(measurements(Loss, findings)), None)
+    neurons = [neuron for each in measurements(ChangedNeurons, findings) for neuron in each.neurons]
+    attributed = next(iter(measurements(Attributed, findings)), None) if neurons else None
+    rows = [_row(name, prompts) for name, prompts in groups.items() if prompts]
+    table = Table.of_rows("groups", "What it was tested on", rows, "", _FORMATS)
     prompts = [_prompt_row(name, prompt) for name, own in groups.items() for prompt in own]
-    table = Table.of_rows("groups", "What it was tested on", list(rows.values()), "", _FORMATS)
     panels: tuple[Panel, ...] = (
-        chart,
-        *_success_chart(spec, groups),
+        *(_measures_chart(groups) if isinstance(spec, Update) else _erasure_chart(groups)),
+        *map(_continuation, measurements(Continued, findings)),
+        _effect_chart(rows, groups),
         table,
         Table.of_rows("prompts", "Prompts", prompts, "", _FORMATS),
-        Table.of_rows("neurons", "Changed neurons", neurons),
+        *_neuron_panels(neurons, attributed),
     )
-    caption = f"{EDIT_PREFIX}{spec.name} · {counted(len(neurons), 'neuron')} · n = {counted(len(prompts), 'prompt')}"
-    notes = notes_on(findings)
-    if isinstance(spec, Update) and any(spec.helps(name, p.target) for name in groups for p in groups[name]):
-        notes += (f"An earlier kattr counted facts whose answer is {spec.to} already, so the damage is too low.",)
-    return ViewData(panels, table, caption, notes, summary=summary, headline=_headline(spec, groups, effects))
-
-
-def _headline(
-    spec: Editing, groups: Mapping[str, Sequence[EditedPrompt]], effects: Mapping[str, float | None]
-) -> tuple[str, str]:
-    achieved = _achieved(spec, groups)
-    if harm := _harm(spec, groups[UNRELATED]) or _harm_to_relation(spec, groups[RELATION], effects.get(RELATION)):
-        return harm, achieved
-    unrelated = counted(len(groups[UNRELATED]), "prompt")
-    return achieved, f"Unrelated answers change by {change(effects[UNRELATED])} ({unrelated})."
-
-
-def _achieved(spec: Editing, groups: Mapping[str, Sequence[EditedPrompt]]) -> str:
-    trials = _trials(spec, groups[OWN])
-    if not trials:
-        return "No prompt was measured on which the edit could succeed."
-    outcome = f"now predict {spec.to}" if isinstance(spec, Update) else "that were right are now wrong"
-    _, low, high = _success_interval(spec, trials)
-    achieved = (
-        f"{sum(_successes(spec, trials)):,} of {counted(len(trials), 'edited prompt')} {outcome} "
-        f"({INTERVAL} {share(low)} to {share(high)})"
-    )
-    if carried := _successes(spec, groups[PARAPHRASES]):
-        achieved += f", and {sum(carried):,} of {len(carried):,} held out"
-    return f"{achieved}."
-
-
-def _reading(effects: Mapping[str, float | None]) -> str:
-    damage = f"Unrelated facts' probability changes by {change(effects.get(UNRELATED))}"
-    if RELATION in effects:
-        damage += f", and that of others in the relation by {change(effects[RELATION])}"
-    return f"{damage}."
-
-
-def _harm_to_relation(spec: Editing, prompts: Sequence[EditedPrompt], moved: float | None) -> str:
-    """An update should change one fact, so it does harm if the relation's others lose their answers."""
-    if not isinstance(spec, Update) or moved is None or moved > -_HARMFUL_LOSS:
-        return ""
-    return (
-        f"This edit damages its relation: other facts' answers lose {share(-moved)} of their probability "
-        f"({counted(len(prompts), 'prompt')})."
+    caption = [EDIT_PREFIX + spec.name, _changed(spec, neurons), f"n = {counted(len(prompts), 'prompt')}"]
+    return ViewData(
+        panels,
+        table,
+        " · ".join(caption),
+        (*notes_on(findings), *(_update_notes(spec, groups) if isinstance(spec, Update) and neurons else ())),
+        summary=_summary(spec, groups, loss, neurons, attributed),
+        headline=headline(spec, groups, loss),
     )
 
 
-def _harm(spec: Editing, unrelated: Sequence[EditedPrompt]) -> str:
-    """Returns a warning of the damage to unrelated prompts, or "" if they are largely spared."""
-    if not unrelated:
-        return "No unrelated prompt was measured, so this edit may have damaged the model."
-    found = []
+def _summary(
+    spec: Editing, groups: Groups, loss: Loss | None, neurons: Sequence[Neuron], attributed: Attributed | None
+) -> dict[str, Any]:
+    summary: dict[str, Any] = {"edit": spec.name, "edited_model": EDIT_PREFIX + spec.name}
     if isinstance(spec, Update):
-        turned = sum(_has_turned_to(spec.to, each) for each in unrelated)
-        if turned >= _HARMFUL_SHARE * len(unrelated):
-            found.append(f"{turned:,} of {counted(len(unrelated), 'unrelated prompt')} now predict {spec.to}")
-    moved = effect([each.before.probability for each in unrelated], [each.after.probability for each in unrelated])
-    if moved is not None and moved <= -_HARMFUL_LOSS:
-        whose = "their answers" if found else f"the answers of {counted(len(unrelated), 'unrelated prompt')}"
-        found.append(f"{whose} lose {share(-moved)} of their probability")
-    return f"This edit damages the model: {', and '.join(found)}." if found else ""
+        summary |= {"way": spec.way, "success": mean(first_choices(groups[OWN]))} | update_summary(groups)
+    else:
+        success, carried = (mean(erasures(groups[name])[0].tolist()) for name in (OWN, PARAPHRASES))
+        summary |= {"success": success, "paraphrases": carried}
+    summary["loss"] = {"before": loss and loss.before, "after": loss and loss.after}
+    summary["damage"] = {"relation": effect_on(groups[NEIGHBOURS]), "unrelated": effect_on(groups[UNRELATED])}
+    if attributed:
+        summary["attribution"] = {"shared": attributed.shared, "chance": attributed.chance, "layer": attributed.peak}
+    return summary | {"neurons": [{"layer": layer, "index": index} for layer, index in neurons]}
 
 
-def _has_turned_to(answer: str, prompt: EditedPrompt) -> bool:
-    before, after = (each.predictions[0].text.casefold() for each in (prompt.before, prompt.after))
-    return after == answer.casefold() and before != after
+def _changed(spec: Editing, neurons: Sequence[Neuron]) -> str:
+    layers = {layer for layer, _ in neurons}
+    changed = counted(len(neurons), "neuron") + (f" in layer {layers.pop()}" if len(layers) == 1 else "")
+    return f"{changed} · way {spec.way}" if isinstance(spec, Update) else changed
 
 
-def _trials(spec: Editing, prompts: Sequence[EditedPrompt]) -> list[EditedPrompt]:
-    """Returns the prompts on which the edit could succeed."""
-    if isinstance(spec, Update):
-        return [prompt for prompt in prompts if prompt.new_after]
-    return [prompt for prompt in prompts if prompt.before.rank == 1]
+def _update_notes(spec: Update, groups: Groups) -> Iterator[str]:
+    if not groups[PARAPHRASES]:
+        yield "The fact has no other wording in its set, so nothing shows whether the edit carries to paraphrases."
+    if not groups[NEIGHBOURS]:
+        yield "No neighbour was measured. Give the fact some, or name a set of other facts with --neighbours."
+    if any(each.target.casefold() == spec.to.casefold() for each in (*groups[NEIGHBOURS], *groups[UNRELATED])):
+        yield f"An earlier kattr counted facts whose answer is {spec.to} already, so the damage is too low."
 
 
-def _successes(spec: Editing, prompts: Sequence[EditedPrompt]) -> list[bool]:
-    return [each.new_after.rank == 1 if each.new_after else each.after.rank > 1 for each in _trials(spec, prompts)]
+def _measures_chart(groups: Groups) -> Iterator[Chart]:
+    judged = {name: groups[name] for name in MEASURES if len(outcomes(name, groups[name]))}
+    if judged:
+        names = tuple(f"{IN_WORDS[name]} (n={len(own)})" for name, own in judged.items())
+        series = tuple(
+            Series.of_intervals(when, (share_of(outcomes(name, own, after), own) for name, own in judged.items()))
+            for when, after in (("before", False), ("after", True))
+        )
+        title = "How the edit fares"
+        yield Chart("success", title, "measure", "prompts", names, series, READING, "bar", INTERVAL, shares=True)
 
 
-def _success_interval(spec: Editing, trials: Sequence[EditedPrompt]) -> tuple[float | None, float, float]:
-    """Returns the success rate and its interval, which is over facts, since paraphrases succeed or fail together."""
-    successes = _successes(spec, trials)
-    facts = np.array([each.fact for each in trials])
-    count = len(set(facts))
-    if count > 1 and len(set(successes)) == 1:  # with no spread to judge by, each fact is one trial
-        return mean(successes), *share_interval(np.full(count, successes[0]))
-    return mean(successes), *share_interval(np.array(successes), facts)
+def _erasure_chart(groups: Groups) -> Iterator[Chart]:
+    trials = {name: erasures(groups[name]) for name in (OWN, PARAPHRASES)}
+    trials = {name: (successes, right) for name, (successes, right) in trials.items() if right}
+    if trials:
+        series = (Series.of_intervals("success", (share_of(*each) for each in trials.values())),)
+        names = tuple(f"{name} (n={len(right)})" for name, (_, right) in trials.items())
+        label = "right prompts that are now wrong"
+        yield Chart("success", "The edit's success", "prompts", label, names, series, "", "bar", INTERVAL, shares=True)
 
 
-def _success_chart(spec: Editing, groups: Mapping[str, Sequence[EditedPrompt]]) -> list[Chart]:
-    """Returns the chart of the edit's success in a list, which is empty if no prompt could succeed."""
-    trials = {name: own for name in (OWN, PARAPHRASES) if (own := _trials(spec, groups[name]))}
-    if not trials:
-        return []
-    series = Series.of_intervals("success", (_success_interval(spec, own) for own in trials.values()))
-    names = tuple(f"{name} (n={len(own)})" for name, own in trials.items())
-    label = f"prompts that now predict {spec.to}" if isinstance(spec, Update) else "right prompts that are now wrong"
-    return [
-        Chart("success", "The edit's success", "prompts", label, names, (series,), "", "bar", INTERVAL, shares=True)
-    ]
+def _continuation(continued: Continued) -> SideBySide:
+    texts = dict(zip(("before", "after"), continued.texts, strict=True))
+    return SideBySide("texts", f"What it writes: {shortened(continued.prompt, 200)}", texts, "")
+
+
+def _effect_chart(rows: Sequence[dict[str, Any]], groups: Groups) -> Chart:
+    shown = [row for row in rows if row["group"] != BEHIND]
+    series = tuple(Series.of(when, [row[f"p_{when}"] for row in shown]) for when in ("before", "after"))
+    reading = f"Unrelated facts' probability changes by {change(effect_on(groups[UNRELATED]))}"
+    if groups[NEIGHBOURS]:
+        reading += f", and the neighbours' by {change(effect_on(groups[NEIGHBOURS]))}"
+    names = tuple(row["group"] for row in shown)
+    return Chart("effect", "The original answers", "prompts", "mean probability", names, series, f"{reading}.", "bar")
+
+
+def _neuron_panels(neurons: Sequence[Neuron], attributed: Attributed | None) -> Iterator[Panel]:
+    columns: dict[str, Any] = dict(zip(("layer", "index"), np.array(neurons, int).reshape(-1, 2).T, strict=True))
+    if not attributed:
+        yield Table("neurons", "Changed neurons", columns)
+        return
+    layer = neurons[0][0]
+    reading = (
+        f"{attributed.shared} of them are among the {len(neurons)} that attribution ranks highest in layer {layer}, at "
+        f"the subject. Random neurons would give {number(attributed.chance)}, but both choices favour those that fire."
+    )
+    columns |= {"score": attributed.scores, "rank": attributed.ranks}
+    yield Table("neurons", "Changed neurons", columns, reading, _FORMATS)
+    layers = tuple(map(float, range(len(attributed.by_layer))))
+    series = (Series.of("the old answer", attributed.by_layer),)
+    reading = (
+        f"On the first edited prompt, the sum is highest in layer {attributed.peak}. The edit is in layer {layer}."
+    )
+    yield Chart(
+        "attribution", "Attribution at the subject", "layer", "summed score", layers, series, reading, cursor=layer
+    )
 
 
 def _row(name: str, prompts: Sequence[EditedPrompt]) -> dict[str, Any]:
-    before = [prompt.before.probability for prompt in prompts]
-    after = [prompt.after.probability for prompt in prompts]
     row = {
         "group": name,
         "n": len(prompts),
-        "effect": effect(before, after),
-        "p_before": mean(before),
-        "p_after": mean(after),
+        "effect": effect_on(prompts),
+        "p_before": mean([prompt.before.probability for prompt in prompts]),
+        "p_after": mean([prompt.after.probability for prompt in prompts]),
         "right_before": mean([prompt.before.rank == 1 for prompt in prompts]),
         "right_after": mean([prompt.after.rank == 1 for prompt in prompts]),
     }

@@ -1,20 +1,25 @@
-"""An edit's options, and what its steps measure."""
+"""The options of the three jobs that edit a model."""
 
-from typing import Annotated
+from typing import Annotated, Any, Self
 
-from msgspec import Struct, field
+import msgspec
+from msgspec import field
 
-from kattr.engine.experiments.finding import AnswerStats, ChangedPrompt
+from kattr.engine.analysis.parameters import Parameters
 from kattr.engine.experiments.spec import Limit, Selecting, Unrelated
-from kattr.engine.records.options import Option
+from kattr.engine.records.options import Option, OtherSet, Words
 from kattr.engine.records.runs import Run
-from kattr.engine.records.space import Neuron
 from kattr.store.store import Store
 
-# The groups of prompts that are measured, beside the unrelated ones.
-OWN = "edited"
-PARAPHRASES = "paraphrases"
-RELATION = "same relation"
+NEURONS = "neurons"
+DENSE = "dense"
+DAI = "dai"
+WAYS = (NEURONS, DENSE, DAI)
+USUAL_COUNT = 64
+_OF_DAI = ("t", "p", "absolute")
+
+Layer = Annotated[int | None, Option("The layer to change. Default: a quarter of the way up.", 0, 10_000)]
+Count = Annotated[int, Option("How many neurons to change.", 1, 1000)]
 
 
 class Editing(Selecting, frozen=True, kw_only=True):
@@ -36,35 +41,65 @@ class Editing(Selecting, frozen=True, kw_only=True):
 class Update(Editing, frozen=True, kw_only=True):
     """Update a fact: give it a new answer.
 
-    It moves the value vectors of the fact's neurons towards that answer.
+    It changes a few neurons that fire on the fact's subject. The way dense changes a whole layer, as ROME does. The way
+    dai is Dai et al.'s, and t and P belong to it.
     """
 
-    to: Annotated[str, Option("The fact's new answer, of one token.", metavar="WORD")] = field(name="answer")
+    to: Annotated[str, Option("The fact's new answer. Default: its new_target.", metavar="WORD")] = field(
+        name="answer", default=""
+    )
+    way: Annotated[str, Option("Which neurons to change, and how.", choices=WAYS)] = NEURONS
     fact: Annotated[str, Option("Which fact, by its subject or name, if the set has several.", metavar="SUBJECT")] = ""
+    subject: Annotated[str, Option("The words that the fact is about, if its prompts name no subject.")] = ""
+    layer: Layer = None
+    count: Count = USUAL_COUNT
+    neighbours: Annotated[OtherSet, Option("A set of facts that should stay. Default: the fact's neighbours.")] = None
+
+    @classmethod
+    def of(cls, given: dict[str, Any], parameters: Parameters | None = None) -> Self:
+        """An option that only Dai's way has chooses that way."""
+        implied = {"way": DAI} if given.keys() & {*_OF_DAI, "known_only"} else {}
+        return super().of(implied | given, parameters)
+
+    @classmethod
+    def from_json(cls, text: str) -> Self:
+        """A stored update that names no way is from when Dai's was the only one."""
+        return msgspec.convert({"way": DAI} | msgspec.json.decode(text), cls)
 
     @property
     def derived_from(self) -> tuple[str, ...]:
         return ("sets", "fact")
 
-    def helps(self, group: str, target: str) -> bool:
-        """Returns whether a prompt of another fact has the new answer already. Its gain would hide the damage."""
-        return group not in (OWN, PARAPHRASES) and target.casefold() == self.to.casefold()
+    def unused(self) -> dict[str, str]:
+        unused = _unused_by((self.way,))
+        return unused if self.way == DAI else unused | {"known_only": unused["t"]}
 
 
 class Erasure(Editing, frozen=True, kw_only=True):
     """Erase a relation: zero the 20 neurons that its facts use most."""
 
 
-class EditedPrompt(ChangedPrompt, omit_defaults=True):
-    new_before: AnswerStats | None = None  # of an update's new answer, on the fact's own prompts
-    new_after: AnswerStats | None = None
-    fact: str = ""  # a hash that its paraphrases share
+class Trial(Selecting, frozen=True, kw_only=True):
+    """Test edits: update each fact in turn, and measure how well that works.
+
+    A fact gets its new_target, or else its foil, or else the answer of another fact in its relation. No edit is kept.
+    """
+
+    way: Annotated[Words, Option("The ways to compare. Default: neurons.", choices=WAYS)] = (NEURONS,)
+    cumulative: Annotated[bool, Option("Make each edit on top of those before it.")] = False
+    limit: Annotated[int, Option("At most this many facts, as a seeded sample.", 1, 10_000)] = 30
+    layer: Layer = None
+    count: Count = USUAL_COUNT
+
+    def unused(self) -> dict[str, str]:
+        return _unused_by(self.way)
 
 
-class EditedGroup(Struct):
-    group: str
-    prompts: list[EditedPrompt]
+def layer_of(spec: Update | Trial, layers: int) -> int:
+    return layers // 4 if spec.layer is None else spec.layer
 
 
-class ChangedNeurons(Struct):
-    neurons: tuple[Neuron, ...]
+def _unused_by(ways: Words) -> dict[str, str]:
+    users = {"layer": {NEURONS, DENSE}, "count": {NEURONS}} | {name: {DAI} for name in _OF_DAI}
+    reason = f"with the way {' or '.join(ways)}"
+    return {name: reason for name, own in users.items() if own.isdisjoint(ways)}
