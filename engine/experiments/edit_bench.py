@@ -9,6 +9,7 @@ from kattr.engine.models.source import ModelSource
 from kattr.engine.records.places import SUBJECT
 from kattr.engine.scoring.editing.aiming import Aim, aim_at
 from kattr.engine.scoring.editing.keys import Background, activations_in
+from kattr.engine.scoring.editing.lookalikes import lookalikes
 from kattr.engine.scoring.words import moving_query
 from kattr.prompts.items import Item
 
@@ -27,8 +28,10 @@ class EditBench:
         """Returns the item's query, whose moved positions are its subject's. `plain` leaves out any chat."""
         return moving_query(self.source.plain_tokeniser if plain else self.source.tokeniser, item, SUBJECT)
 
-    def aim(self, wordings: Sequence[Query], essence: Query, layer: int) -> Aim:
-        return aim_at(self.network, wordings, essence, layer, self.budget)
+    def aim(self, alone: Sequence[Query], behind: Sequence[Query], essence: Query, layer: int) -> Aim:
+        """The lookalikes stand only `behind` openings, so that none is a prompt that may judge the edit."""
+        others = lookalikes(self.network, self.source.tokeniser, behind)
+        return aim_at(self.network, [*alone, *behind], essence, others, layer, self.budget)
 
     def background(self, texts: Sequence[str], layer: int) -> Background:
         """In a chat, some texts are also asked as prompts, since an update must leave the template's tokens alone."""

@@ -21,6 +21,8 @@ EXPERIMENTS = [
     ["evaluate", "france-en", "--neuron", "1:2", "--scale", 3, "--unrelated", "agreement", "--limit", 4],
     ["inspect", "1.2", "france-en"],
     ["edit", "update", "moved", "france-en", "--to", "Rome", "--t", 0.1, "--limit", 8],
+    ["edit", "update", "few", "france-en", "--to", "Rome", "--limit", 8],
+    ["edit", "test", "france-en", "italy-en", "--way", "neurons,dense,dai", "--cumulative", "--t", 0.1],
     ["edit", "erase", "gone", "france-en", "--limit", 8],
 ]
 

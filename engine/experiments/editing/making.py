@@ -82,8 +82,8 @@ class Maker:
     def _at_subject(self, way: str, aim: Aim) -> Shift:
         numbers = self._bench.space.numbers_in_layer(self.layer)
         if way == DENSE:
-            return Shift.of(numbers, self._background.dense_weights(aim.key), aim.shift)
-        indices, weights = self._background.few_weights(aim.key, min(self._spec.count, len(numbers)))
+            return Shift.of(numbers, self._background.dense_weights(aim.key, aim.lookalikes), aim.shift)
+        indices, weights = self._background.few_weights(aim.key, aim.lookalikes, min(self._spec.count, len(numbers)))
         return Shift.of(numbers[indices], weights, aim.shift)
 
     def _aim(self, rewrite: Rewrite, under: Overlay) -> Aim:
@@ -94,7 +94,7 @@ class Maker:
         subject = rewrite.own[0].subject
         essence = behind(OPENINGS[0], Item(f"{subject} is a {MASK}.", STAND_IN, subject=subject))
         with bench.overlaid(under):
-            aim = bench.edits.aim(self._wordings(rewrite), bench.edits.at_subject(essence, plain=True), self.layer)
+            aim = bench.edits.aim(*self._wordings(rewrite), bench.edits.at_subject(essence, plain=True), self.layer)
         self._aimed = None if under.shifts else (rewrite, aim)
         return aim
 
@@ -103,12 +103,13 @@ class Maker:
         """An update changes only what its layer writes, so this holds for every update of the run."""
         return self._bench.edits.background(background_texts(), self.layer)
 
-    def _wordings(self, rewrite: Rewrite) -> list[Query]:
+    def _wordings(self, rewrite: Rewrite) -> tuple[list[Query], list[Query]]:
         """Returns the first prompt alone, and the prompts in turn behind the openings. All have the new answer."""
         first, *others = self._with_subject(rewrite.own, rewrite.new) or rewrite.own
         pairs = islice(zip(cycle(OPENINGS), cycle([*others, first])), max(len(OPENINGS), len(others)))
-        queries = [self._query(item, rewrite.new) for item in (first, *(behind(*pair) for pair in pairs))]
-        return [query for query in queries if query.moved[-1] > 0]  # A first token's activations are not typical.
+        alone = self._query(first, rewrite.new)
+        is_typical = alone.moved[-1] > 0  # A first token's activations are not.
+        return [alone] if is_typical else [], [self._query(behind(*pair), rewrite.new) for pair in pairs]
 
     def _first_token_notes(self, rewrite: Rewrite) -> list[str]:
         queries = self._with_subject([*rewrite.own, *rewrite.paraphrases], rewrite.new).values()

@@ -13,15 +13,16 @@ from kattr.engine.models.query import Query
 from kattr.engine.scoring.editing.shifted import Shifted, shifted_batches
 from kattr.engine.scoring.scaling import finite
 
-STEPS = 25
-LONGEST = 4  # times the length of the layer's own output
+_STEPS = 25
+_LONGEST = 4  # times the length of the layer's own output
 _STEP_LENGTH = 0.5  # likewise
 _KL_WEIGHT = 0.0625
 _GOOD_ENOUGH = 0.05  # of the loss
 
 
 class Aim(NamedTuple):
-    key: np.ndarray  # [width], the mean activations at the subject's last token
+    key: Tensor  # [width], the mean activations at the subject's last token
+    lookalikes: Tensor  # [lookalikes, width], the activations at other subjects' last tokens
     shift: np.ndarray  # [hidden], what the down projection should add to its output there
 
 
@@ -48,20 +49,23 @@ class _Goal:
 
 
 @torch.enable_grad()
-def aim_at(network: Network, wordings: Sequence[Query], essence: Query, layer: int, budget: int) -> Aim:
+def aim_at(
+    network: Network, wordings: Sequence[Query], essence: Query, lookalikes: Sequence[Query], layer: int, budget: int
+) -> Aim:
     """`wordings` have the new answer. The prediction for `essence`, such as "SUBJECT is a", should stay as it is."""
+    others = torch.cat([each.activations for _, each in shifted_batches(network, lookalikes, layer, budget)])
     queries = [*wordings, essence]
     goals = [
         _Goal(passes, [queries[index] for index in indices], essence, len(wordings))
         for indices, passes in shifted_batches(network, queries, layer, budget)
     ]
-    key = torch.cat([each.passes.activations[each.is_wording] for each in goals]).float().mean(0)
+    key = torch.cat([each.passes.activations[each.is_wording] for each in goals]).to(network.dtype).mean(0)
     output = torch.cat([each.passes.outputs[each.is_wording] for each in goals]).to(network.dtype).mean(0)
     length = float(output.norm())
     shift = torch.zeros_like(output, requires_grad=True)
     # Adam moves each coordinate by about its rate, so this one suits a stream of any size and scale.
     optimiser = torch.optim.Adam([shift], _STEP_LENGTH * length / network.hidden**0.5)
-    for _ in range(STEPS):
+    for _ in range(_STEPS):
         optimiser.zero_grad()
         total = 0.0
         for goal in goals:
@@ -72,5 +76,5 @@ def aim_at(network: Network, wordings: Sequence[Query], essence: Query, layer: i
             break
         optimiser.step()
         with torch.no_grad():
-            shift *= (LONGEST * length / shift.norm()).clamp(max=1)
-    return Aim(key.cpu().numpy(), shift.detach().float().cpu().numpy())
+            shift *= (_LONGEST * length / shift.norm()).clamp(max=1)
+    return Aim(key, others.to(network.dtype), shift.detach().float().cpu().numpy())

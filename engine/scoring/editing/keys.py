@@ -43,53 +43,60 @@ def activations_in(network: Network, passages: Sequence[Passage], layer: int, mo
 
 
 class Background:
-    """How a layer's neurons fire on other text. Only `dense_weights` forms C."""
+    """How a layer's neurons fire on other text. Only `dense_weights` forms C.
+
+    Both methods take the key, and the activations at its lookalikes, which count as further tokens of the text.
+    """
 
     def __init__(self, activations: Tensor) -> None:
-        self._scaled = activations / len(activations) ** 0.5
-        squares = torch.linalg.vector_norm(self._scaled, dim=0).double().square()
+        self._text = activations
+        squares = _squares(activations)
+        # The text's sums stand for C, since a factor on C leaves the weights as they are.
         self._ridge = max(_RIDGE * float(squares.median()), _LEAST_RIDGE * float(squares.mean()))
-        self._diagonal = squares + self._ridge
 
-    def few_weights(self, key: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    def few_weights(self, key: Tensor, lookalikes: Tensor, count: int) -> tuple[np.ndarray, np.ndarray]:
         """Chooses neurons one by one for the largest k_S·C_SS⁻¹·k_S. Returns their indices, best first, and weights.
 
         It is a pivoted Cholesky factorisation, in which each step needs one column of C.
         """
-        whole = torch.as_tensor(key, device=self._diagonal.device).double()
-        unexplained = whole.clone()
-        variances = self._diagonal.clone()
+        others = torch.cat([self._text, lookalikes])
+        unexplained = key.double().clone()
+        variances = _squares(others) + self._ridge
         factor = variances.new_zeros(count, len(variances))
         chosen: list[int] = []
         for step in range(count):
             gains = unexplained.square() / variances
             gains[chosen] = -1
             pivot = int(gains.argmax())
-            column = (self._scaled[:, pivot] @ self._scaled).double()
+            column = (others[:, pivot] @ others).double()
             column[pivot] += self._ridge
             deviation = variances[pivot].sqrt()
             factor[step] = (column - factor[:step, pivot] @ factor[:step]) / deviation
             unexplained -= factor[step] * (unexplained[pivot] / deviation)
             variances = (variances - factor[step].square()).clamp(min=self._ridge)
             chosen.append(pivot)
-        return np.array(chosen), _weights(self._factor(self._scaled[:, chosen]), whole[chosen])
+        return np.array(chosen), self._weights(_products(others[:, chosen]), key[chosen])
 
-    def dense_weights(self, key: np.ndarray) -> np.ndarray:
+    def dense_weights(self, key: Tensor, lookalikes: Tensor) -> np.ndarray:
         """Returns a weight for every neuron, as ROME has."""
-        return _weights(self._whole_factor, torch.as_tensor(key, device=self._diagonal.device).double())
+        return self._weights(_products(lookalikes).add_(self._text_products), key)
 
     @cached_property
-    def _whole_factor(self) -> Tensor:
-        return self._factor(self._scaled)
+    def _text_products(self) -> Tensor:
+        return _products(self._text)
 
-    def _factor(self, scaled: Tensor) -> Tensor:
-        wide = scaled.double()
-        moments = wide.T @ wide
-        moments.diagonal().add_(self._ridge)
-        return torch.linalg.cholesky(moments)
+    def _weights(self, products: Tensor, key: Tensor) -> np.ndarray:
+        """Solves for u, and scales it so that its product with the key is 1."""
+        key = key.double()
+        products.diagonal().add_(self._ridge)
+        solved = torch.cholesky_solve(key[:, None], torch.linalg.cholesky(products))[:, 0]
+        return finite(solved / (solved @ key)).float().cpu().numpy()
 
 
-def _weights(factor: Tensor, key: Tensor) -> np.ndarray:
-    """Solves for u, and scales it so that its product with the key is 1."""
-    solved = torch.cholesky_solve(key[:, None], factor)[:, 0]
-    return (solved / (solved @ key)).float().cpu().numpy()
+def _squares(activations: Tensor) -> Tensor:
+    return torch.linalg.vector_norm(activations, dim=0).double().square()
+
+
+def _products(activations: Tensor) -> Tensor:
+    wide = activations.double()
+    return wide.T @ wide
