@@ -57,7 +57,9 @@ def _print_attribution(lab: Lab, asked: list[tuple[str, str]]) -> None:
     """Prints each layer's share of the summed scores, on the prompts that were edited."""
     items = [item.given() for item in lab.sets.load(_SET).items if (item.prompt, item.target) in asked]
     for settings in ({"at": "answer"}, {"at": "subject"}, {"at": "subject", "baseline": "subject"}):
-        by_layer = np.sum([each.array.sum(1) for each in lab.using(**settings).score_many(items, strict=False) if each], 0)
+        by_layer = np.sum(
+            [each.array.sum(1) for each in lab.using(**settings).score_many(items, strict=False) if each], 0
+        )
         print(settings, np.round(by_layer / np.abs(by_layer).sum(), 2).tolist())
 
 

@@ -71,6 +71,19 @@ async def test_an_edit_is_made_used_saved_and_undone(workspace, tiny, tmp_path):
         assert app.app.session.settings == Settings(tiny)
 
 
+async def test_a_fact_is_updated_and_updates_are_tested(workspace, tiny):
+    async with running_app(workspace, tiny) as app:
+        await app.menu("Set", "Update a fact")
+        await app.fill(name="moved", to="Nairobi")
+        await app.press("enter")
+        await app.sees("edit:moved", "48 neurons in layer 1", "How the edit fares")
+        await app.press("escape")
+        await app.menu("Set", "Test edits")
+        await app.fill(way="neurons, dense")
+        await app.press("enter")
+        await app.sees("n = 1 fact, each alone", "dense")
+
+
 async def test_a_causal_model_counts_only_the_prompts_that_it_can_take(workspace, tiny_gpt):
     async with running_app(workspace, tiny_gpt) as app:
         await app.press("r")

@@ -32,10 +32,10 @@ class Rewrite:
         texts = {item.prompt for item in fact}
         listed = named or joined(map(neighbours_of, fact)) or joined(peers[::2])
         neighbours = [item for item in dict.fromkeys(listed) if item.prompt not in texts and not _is_of(item, fact[0])]
-        spared = [each for each in peers if not any(_is_about(item, each[0]) for item in neighbours)]
+        spared = [each for each in peers if not any(_mentions(item, each[0].subject) for item in neighbours)]
         judging = {item.prompt for item in neighbours}
         spared = [each for each in spared if judging.isdisjoint(item.prompt for item in each)]
-        return cls(new, *split(fact), neighbours, spared)
+        return cls(new, *split(fact, [item for item in fact if _mentions(item, item.subject)]), neighbours, spared)
 
     @property
     def groups(self) -> dict[str, list[Item]]:
@@ -46,13 +46,13 @@ class Rewrite:
         return {OWN: self.own, PARAPHRASES: self.paraphrases, NEIGHBOURS: self.neighbours, BEHIND: behind_it}
 
 
-def split(fact: Fact) -> tuple[list[Item], list[Item]]:
-    """Returns the prompts to edit by, and the paraphrases. Those that lack the fact's subject can only judge."""
-    able = [item for item in fact if subject_spans(item.prompt, item.subject)] or fact
+def split(fact: Fact, able: Sequence[Item] = ()) -> tuple[list[Item], list[Item]]:
+    """Returns the prompts to edit by, and the paraphrases. If some are given as `able`, the others can only judge."""
+    texts = [*dict.fromkeys(item.prompt for item in able or fact)]
     # A short fact is edited from one prompt, as CounterFact's are.
-    held_out = able[1:] if len(able) <= _HELD_OUT_EVERY else able[_HELD_OUT_EVERY - 1 :: _HELD_OUT_EVERY]
-    own = [item for item in able if item.prompt not in {each.prompt for each in held_out}] or able[:1]
-    return own, [item for item in fact if item.prompt not in {each.prompt for each in own}]
+    held_out = texts[1:] if len(texts) <= _HELD_OUT_EVERY else texts[_HELD_OUT_EVERY - 1 :: _HELD_OUT_EVERY]
+    own = set(texts) - set(held_out)
+    return [item for item in fact if item.prompt in own], [item for item in fact if item.prompt not in own]
 
 
 def behind(sentence: str, item: Item) -> Item:
@@ -95,8 +95,10 @@ class Relations:
 
 def _is_of(item: Item, first: Item) -> bool:
     """Returns whether the item is another wording of the fact, as it may be in a set that the user named."""
+    if item.subject and (item.subject.casefold(), item.target) == (first.subject.casefold(), first.target):
+        return True
     return item.names_fact and item.fact_key == first.fact_key
 
 
-def _is_about(item: Item, first: Item) -> bool:
-    return bool(subject_spans(item.prompt, first.subject))
+def _mentions(item: Item, subject: str) -> bool:
+    return bool(subject_spans(item.prompt, subject))

@@ -4,7 +4,8 @@ import pytest
 
 from kattr.engine import Lab
 from kattr.engine.experiments import editing, intervention
-from kattr.engine.experiments.editing.spec import OWN, EditedGroup, EditedPrompt, Erasure, Update
+from kattr.engine.experiments.editing.measures import OWN, EditedGroup, EditedPrompt, Loss
+from kattr.engine.experiments.editing.spec import Erasure, Update
 from kattr.engine.experiments.finding import AnswerStats, Finding
 from kattr.engine.experiments.intervention.spec import IntervenedFact, IntervenedPrompt, Intervention
 from kattr.engine.records.results import Prediction
@@ -47,7 +48,7 @@ def test_unrelated_answers_that_the_model_hardly_gives_are_no_control(after, ver
 @pytest.mark.parametrize(
     ("after", "opening"),
     [
-        (standing(0.5, says="four"), "1 of 1 edited prompt now predict Rome"),
+        (standing(0.5, says="four"), "Rome beats the old answer on 1 of 1 edited prompt"),
         (standing(0.45, 2, "Rome"), "This edit damages the model: 1 of 1 unrelated prompt now predict Rome."),
         (standing(0.1, 2, "five"), "This edit damages the model: the answers of 1 unrelated prompt lose 80%"),
         (None, "No unrelated prompt was measured"),
@@ -58,6 +59,21 @@ def test_an_edit_that_damages_the_model_says_so_first(after, opening):
     other = [EditedPrompt("Two plus two is [MASK].", "four", standing(0.5, says="four"), after)] if after else []
     findings = [Finding(EditedGroup(OWN, [own])), Finding(EditedGroup("unrelated", other))]
     assert editing.UPDATE.report(Update(name="e", to="Rome"), findings).headline[0].startswith(opening)
+
+
+@pytest.mark.parametrize(
+    ("rise", "new", "opening"),
+    [
+        (0.01, 0.1, "Rome beats"),
+        (0.3, 0.1, "This edit damages the model: the loss on other text rises from 3.00 to 3.30."),
+        (0.01, 0.6, "This edit damages its neighbours: the new answer now wins on 1 of 1 prompt"),
+    ],
+)
+def test_so_does_one_that_raises_the_loss_or_spreads_to_its_neighbours(rise, new, opening):
+    prompt = EditedPrompt("It is [MASK].", "Paris", standing(0.5), standing(0.5), standing(0.01), standing(new))
+    findings = [Finding(EditedGroup(group, [prompt])) for group in (OWN, "neighbours", "unrelated")]
+    report = editing.UPDATE.report(Update(name="e", to="Rome"), [*findings, Finding(Loss(3, 3 + rise))])
+    assert report.headline[0].startswith(opening)
 
 
 def test_an_edit_is_tested_for_damage_even_if_the_unrelated_set_is_related(kattr):
@@ -73,7 +89,7 @@ def test_an_erasures_interval_counts_facts_and_not_their_paraphrases(erased, int
         for fact in range(6)
         for _ in range(8)
     ]
-    [success] = editing.ERASE.report(Erasure(name="e"), [Finding(EditedGroup(OWN, prompts))]).panels[1].series
+    [success] = editing.ERASE.report(Erasure(name="e"), [Finding(EditedGroup(OWN, prompts))]).panels[0].series
     assert (success.low[0], success.high[0]) == pytest.approx(interval, abs=0.005)
 
 

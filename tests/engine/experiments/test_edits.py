@@ -14,6 +14,7 @@ from kattr.engine.experiments.sampling import by_fact
 from kattr.engine.lab.lab import Lab
 from kattr.engine.models.checkpoint import Checkpoint
 from kattr.engine.models.folder import content_hash
+from kattr.engine.records.edits import Overlay
 from tests.support.tiny import WIDTH, tiny_architecture, tiny_model, vocabulary
 
 PARIS = ("attribute", "The capital of France is [MASK].", "--target", "Paris", "--json")
@@ -23,6 +24,10 @@ CAPITALS = [f"{country}-en" for country in ("france", "germany", "italy", "japan
 @pytest.fixture
 def moved(kattr):
     return kattr("edit", "update", "moved", "france-en", "--to", "Rome", "--t", 0.1, "--json").json
+
+
+def edited_prompts(report):
+    return [row["prompt"] for row in report["charts"]["prompts"]["rows"] if row["group"] == "edited"]
 
 
 def differences(model, original):
@@ -49,18 +54,21 @@ def test_an_update_follows_the_formula_and_saves_as_a_folder(kattr, moved, tmp_p
     assert "is in use" in kattr("edit", "save", "moved", tmp_path / "saved", code=2).stderr
 
 
-def test_an_update_leaves_alone_what_the_relation_shares_and_reports_on_four_groups(kattr, moved):
+def test_an_update_leaves_alone_what_the_relation_shares_and_is_judged_by_other_facts(kattr, moved):
     def selected(name):
         return {(n["layer"], n["index"]) for n in kattr("neurons", name, "--t", 0.1, "--json").json["neurons"]}
 
-    own, others = selected("france-en"), set().union(*map(selected, [*CAPITALS[1:], "england-en"]))
+    Lab().sets.add("own", [{"prompt": prompt, "target": "Paris", "fact": "one"} for prompt in edited_prompts(moved)])
+    judges = {row["target"] for row in moved["charts"]["prompts"]["rows"] if row["group"] == "neighbours"}
+    assert judges == {"Berlin", "Tokyo", "London"}
+    own, others = selected("own"), selected("spain-en") | selected("italy-en")
     changed = {(each["layer"], each["index"]) for each in moved["neurons"]}
     assert changed and changed <= own - others and own & others
     groups = {row["group"]: row for row in moved["rows"]}
-    assert list(groups) == ["edited", "paraphrases", "same relation", "unrelated"]
-    assert (groups["edited"]["n"], groups["paraphrases"]["n"]) == (8, 8)
+    assert list(groups) == ["edited", "paraphrases", "neighbours", "neighbours behind it", "unrelated"]
+    assert (groups["edited"]["n"], groups["paraphrases"]["n"]) == (4, 4)
     assert moved["damage"] == {
-        "relation": groups["same relation"]["effect"],
+        "relation": groups["neighbours"]["effect"],
         "unrelated": groups["unrelated"]["effect"],
     }
     edited = [row for row in moved["charts"]["prompts"]["rows"] if row["group"] == "edited"]
@@ -68,10 +76,11 @@ def test_an_update_leaves_alone_what_the_relation_shares_and_reports_on_four_gro
     assert edited[0]["p_after"] == pytest.approx(kattr(*PARIS, model="edit:moved").json["probability"], rel=1e-3)
 
 
-def test_an_updates_damage_leaves_out_the_facts_that_have_the_new_answer(moved):
-    others = [row["target"] for row in moved["charts"]["prompts"]["rows"] if row["group"] == "same relation"]
-    assert others and "Rome" not in others
-    assert any("answer is Rome already, so the edit cannot" in note for note in moved["notes"])
+def test_an_updates_damage_leaves_out_the_facts_that_have_the_new_answer(kattr):
+    moved = kattr("edit", "update", "moved", "france-en", "--to", "Berlin", "--json").json
+    others = [row["target"] for row in moved["charts"]["prompts"]["rows"] if row["group"] == "neighbours"]
+    assert others and "Berlin" not in others
+    assert any("answer is Berlin already, so the edit cannot" in note for note in moved["notes"])
 
 
 def test_edited_and_original_scores_never_mix(kattr, moved):
@@ -97,7 +106,7 @@ def test_undoing_restores_every_bit_and_the_files_never_change(moved, workspace,
 
 def test_an_overlay_that_fails_is_not_taken_for_the_one_before(moved, workspace, tiny):
     checkpoint, edit = Checkpoint(tiny, None), workspace.store.edits.get("moved")
-    broken = replace(edit, overlay=replace(edit.overlay, vectors=edit.overlay.vectors[:, :3]))
+    broken = replace(edit, overlay=Overlay(np.arange(2), np.zeros((2, 3))))
     for checkpoint.edit in (edit, broken, edit):
         with suppress(RuntimeError):
             model = checkpoint.network(torch.device("cpu"), lambda *_: None).model
@@ -109,7 +118,7 @@ def test_an_erasure_zeroes_the_most_frequent_neurons(kattr, tiny_gpt, tmp_path):
     assert len(erased["neurons"]) == 20 and erased["rows"][0]["effect"] < 0
     lab, uses = Lab(model=tiny_gpt), Counter()
     for fact in by_fact(lab.sets.load(lab.sets.available(lab.runs.get(1))[0]).items):
-        lab.sets.add("fact", [item.given() for item in fact], replace=True)
+        lab.sets.add("fact", [item.given() for item in fact if item.prompt in edited_prompts(erased)], replace=True)
         uses.update(map(tuple, lab.neurons("fact", t=0.1).tolist()))
     chosen = {(each["layer"], each["index"]) for each in erased["neurons"]}
     assert sorted(uses[each] for each in chosen) == sorted(uses.values())[-20:]
@@ -126,14 +135,14 @@ def test_an_edit_of_an_edit_keeps_both(kattr, moved, workspace, tiny):
     kattr("edit", "undo", "moved")
     both = workspace.store.edits.get("both")
     assert both.base == tiny
-    assert set(both.overlay.neurons) == {n["layer"] * WIDTH + n["index"] for n in moved["neurons"] + second["neurons"]}
+    assert set(both.overlay.changed) == {n["layer"] * WIDTH + n["index"] for n in moved["neurons"] + second["neurons"]}
     assert [each["model"] for each in kattr("edit", "--json").json["edits"]] == ["edit:both"]
 
 
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (["update", "x", "france-en", "--to", "zzz"], "answers of one token"),
+        (["update", "x", "france-en", "--to", "zzz", "--way", "dai"], "answers of one token"),
         (["update", "x", "france-en", "--to", "Paris"], "other than 'Paris'"),
         (["update", "x", "france-en", "--to", "Rome", "--t", 1], "nothing to change"),
         (["update", "x", "assorted-en", "--to", "Rome"], "has 24 facts"),

@@ -7,7 +7,8 @@ from kattr.engine.analysis.parameters import Parameters
 from kattr.engine.experiments import EXPERIMENTS, editing
 from kattr.engine.experiments.circuit.report import report as circuit_report
 from kattr.engine.experiments.circuit.spec import Circuit, Judged, Ranked
-from kattr.engine.experiments.editing.spec import OWN, RELATION, EditedGroup, EditedPrompt, Update
+from kattr.engine.experiments.editing.measures import OWN, RELATION, EditedGroup, EditedPrompt
+from kattr.engine.experiments.editing.spec import Update
 from kattr.engine.experiments.finding import AnswerStats, Finding
 from kattr.engine.experiments.tracing.report import report as trace_report
 from kattr.engine.experiments.tracing.spec import TracedPrompt, TracedPrompts, Tracing
@@ -47,6 +48,9 @@ def test_every_view_and_experiment_has_a_headline(inline_worker, tiny, corpus):
         lab.generate("It is [MASK].", [neuron], scale=[0, 5], limit=5),
         lab.evaluate("france-en", neurons=[neuron], scale=[0, 5], unrelated="cow-en"),
         lab.edits.update("moved", "france-en", to="Rome", t=0.1),
+        lab.edits.update("few", "france-en", to="Rome"),
+        lab.edits.test("france-en", "germany-en", way="neurons,dai"),
+        lab.edits.test("france-en", "germany-en", cumulative=True),
         lab.edits.erase("gone", "france-en", t=0.1),
     ]
     by_kind = {each.name: each for each in reports}
@@ -84,14 +88,14 @@ def test_a_headline_says_that_its_data_are_incomplete(inline_worker, tiny):
     assert lab.runs.report(lab.submit("inspect", "L1:2", "part").run).headline.startswith("Unfinished: ")
 
 
-@pytest.mark.parametrize(("after", "opening"), [(0.5, "1 of 1 edited"), (0.1, "This edit damages its relation")])
+@pytest.mark.parametrize(("after", "opening"), [(0.5, "Rome beats"), (0.1, "This edit damages its neighbours")])
 def test_an_update_that_spares_unrelated_facts_may_still_damage_its_relation(after, opening):
     def stats(probability):
         return AnswerStats(probability, 1, (Prediction("x", probability),))
 
     own = EditedPrompt("It is [MASK].", "x", stats(0.5), stats(0.1), stats(0.1), stats(0.9))
     others = {RELATION: after, "unrelated": 0.5}
-    groups = [EditedGroup(name, [EditedPrompt("[MASK]", "x", stats(0.5), stats(p))]) for name, p in others.items()]
+    groups = [EditedGroup(name, [EditedPrompt("[MASK]", "x", stats(0.5), stats(p))] * 5) for name, p in others.items()]
     findings = [Finding(each) for each in (EditedGroup(OWN, [own]), *groups)]
     assert editing.UPDATE.report(Update(name="e", to="Rome"), findings).headline[0].startswith(opening)
 

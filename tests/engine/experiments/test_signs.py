@@ -181,7 +181,7 @@ def test_a_capital_neuron_that_fires_below_zero_has_its_words_and_is_edited_the_
     lab = Lab(model=SMOL)
     prompts = ["The capital of Germany is", "Germany's capital is", "The capital city of Germany is"]
     lab.sets.add("berlin", [{"prompt": each, "target": "Berlin", "subject": "Germany"} for each in prompts])
-    edit = lab.edits.update("lisbon", "berlin", to="Lisbon")
+    edit = lab.edits.update("lisbon", "berlin", to="Lisbon", way="dai")
     assert {"layer": 24, "index": 1005} in edit.summary["neurons"]
     before, after = (each.predict(prompts[0], "Lisbon").guesses[0] for each in (lab, lab.using(model="edit:lisbon")))
     assert (f"{before.probability:.1e}", f"{after.probability:.1f}") == ("3.8e-07", "1.0")

@@ -101,6 +101,8 @@ def test_every_kind_of_job_is_repeated_and_described(lab, kattr, run_script, tmp
         lab.edits.update("rome", "france-en", to="Rome", limit=8, t=0.1),
         lab.using(model="edit:rome").edits.erase("gone", "germany-en", "italy-en", limit=8),
         lab.using(model="edit:gone").intervene("france-en", dai=True),
+        gpt.edits.update("few", "france-en", to="Rome", count=5, layer=0, neighbours="japan-en"),
+        gpt.edits.test("france-en", "japan-en", way="dense,neurons", cumulative=True, seed=1),
         gpt.generate("The capital of France is", "L1:2", value=[-1, 2.5], tokens=3, temperature=0.5, limit=5),
     ]
     scans = [lab.scan("france-en", file)]
@@ -119,7 +121,7 @@ def test_every_kind_of_job_is_repeated_and_described(lab, kattr, run_script, tmp
     for name, value in {"model": "no/such-model", "objective": "log-probability", "at": "all", "rule": "dai"}.items():
         kattr("config", "set", name, value)
     before = len(lab.runs.all())
-    named = [scoring.id, *(each.run for each in (*reports, scans[-1]) if each.name not in ("update", "erase"))]
+    named = [scoring.id, *(each.run for each in (*reports, scans[-1]) if each.summary.get("edit") in (None, "few"))]
     code, errors = run_script(kattr("history", "script", *named).stdout)
     assert code == 0, errors
     assert_same_numbers(reports + scans, tmp_path)
