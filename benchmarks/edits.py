@@ -60,7 +60,7 @@ def _print_attribution(lab: Lab, asked: list[tuple[str, str]]) -> None:
         by_layer = np.sum(
             [each.array.sum(1) for each in lab.using(**settings).score_many(items, strict=False) if each], 0
         )
-        print(settings, np.round(by_layer / np.abs(by_layer).sum(), 2).tolist())
+        print(settings, *(f"{each:z.2f}" for each in by_layer / np.abs(by_layer).sum()))
 
 
 def _line(row: Mapping[str, Any]) -> str:

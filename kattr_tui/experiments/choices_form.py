@@ -78,7 +78,7 @@ class ChoicesForm(ModelForm[T]):
                 self._show("#field-help", plain(self._declared[name].option.help, "italic"))
 
     def _row(self, field: options.Field, is_folded: bool) -> Field:
-        choices = [*field.option.choices]
+        choices = [] if field.type == Words else [*field.option.choices]  # Several are typed.
         if field.type == Sets:
             choices = [*self._sets]
         elif field.type is bool:

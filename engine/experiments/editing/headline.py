@@ -7,6 +7,7 @@ import numpy as np
 from kattr.engine.analysis.headlines import named
 from kattr.engine.analysis.intervals import FEWEST_FOR_INTERVAL, INTERVAL
 from kattr.engine.experiments.editing.measures import (
+    HARMFUL_FALL,
     HARMFUL_RISE,
     NEIGHBOURS,
     OWN,
@@ -24,7 +25,6 @@ from kattr.prompts.display import counted
 Groups = Mapping[str, Sequence[EditedPrompt]]
 _HARMFUL_SHARE = 0.1  # of the unrelated prompts, turned to the new answer
 _HARMFUL_LOSS = 0.25  # of the answers' probability
-_HARMFUL_FALL = 0.1  # of the neighbourhood
 
 
 def headline(spec: Editing, groups: Groups, loss: Loss | None) -> tuple[str, str]:
@@ -109,7 +109,7 @@ def _harm(new: str, unrelated: Sequence[EditedPrompt], loss: Loss | None) -> str
 def _harm_to_neighbours(prompts: Sequence[EditedPrompt]) -> str:
     """An update should change one fact, so it does harm if its neighbours lose their answers."""
     before, after = (outcomes(NEIGHBOURS, prompts, after) for after in (False, True))
-    if len(after) and before.mean() - after.mean() >= _HARMFUL_FALL:
+    if len(after) and before.mean() - after.mean() >= HARMFUL_FALL:
         return (
             f"This edit damages its neighbours: the new answer now wins on {(~after).sum():,} of "
             f"{counted(len(after), 'prompt')} about other facts ({(~before).sum():,} before)."

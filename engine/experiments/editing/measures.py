@@ -21,6 +21,7 @@ RELATION = "same relation"  # the role of the set's other facts, and what an ear
 # The measure that each group gives, by its key in JSON and in words.
 MEASURES = {OWN: "efficacy", PARAPHRASES: "paraphrases", NEIGHBOURS: "neighbourhood", BEHIND: "behind"}
 IN_WORDS = {**MEASURES, BEHIND: "behind the edit"}
+HARMFUL_FALL = 0.1  # of the neighbourhood
 HARMFUL_RISE = 0.1  # of the loss, in nats a token
 
 

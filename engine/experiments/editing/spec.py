@@ -85,7 +85,7 @@ class Trial(Selecting, frozen=True, kw_only=True):
     A fact gets its new_target, or else its foil, or else the answer of another fact in its relation. No edit is kept.
     """
 
-    way: Annotated[Words, Option("The ways to compare. Default: neurons.", choices=WAYS)] = (NEURONS,)
+    way: Annotated[Words, Option("One or more of neurons, dense and dai. Default: neurons.", choices=WAYS)] = (NEURONS,)
     cumulative: Annotated[bool, Option("Make each edit on top of those before it.")] = False
     limit: Annotated[int, Option("At most this many facts, as a seeded sample.", 1, 10_000)] = 30
     layer: Layer = None

@@ -12,6 +12,7 @@ from kattr.engine.analysis.data import Chart, ColumnFormat, Panel, Series, Table
 from kattr.engine.analysis.intervals import INTERVAL, mean_interval, paired_interval
 from kattr.engine.experiments.editing.headline import first_choices
 from kattr.engine.experiments.editing.measures import (
+    HARMFUL_FALL,
     HARMFUL_RISE,
     IN_WORDS,
     MEASURES,
@@ -35,7 +36,7 @@ from kattr.engine.experiments.finding import Finding, measurements, notes_on, re
 from kattr.prompts.display import counted
 
 UNEDITED = "unedited"
-_RISE = "rise in loss (nats a token)"
+_RISE = "rise in nats a token"
 _FORMATS = {
     **{key: ColumnFormat(IN_WORDS[group], "share") for group, key in MEASURES.items()},
     "success": ColumnFormat("first choice", "share"),
@@ -81,7 +82,7 @@ def report(spec: Trial, findings: Sequence[Finding]) -> ViewData:
     results = {way: [*own.values()][-1] for way, own in by_size.items()}
     first = next(iter(results.values()))
     rows = [_row(UNEDITED, first, after=False), *(_row(way, result) for way, result in results.items())]
-    table = Table.of_rows("ways", "The ways", rows, READING, _FORMATS)
+    table = Table.of_rows("ways", "The ways", rows, READING if spec.cumulative else "", _FORMATS)
     facts = [_fact_row(way, each) for way, result in results.items() for each in result.judged]
     panels: tuple[Panel, ...] = (
         *(_curves(by_size) if spec.cumulative else _bars(results)),
@@ -184,4 +185,6 @@ def _headline(spec: Trial, results: Mapping[str, _Result]) -> tuple[str, str]:
     before, after = (outcomes(NEIGHBOURS, neighbours, after) for after in (False, True))
     low, high = paired_interval(after, before, np.array([each.fact for each in neighbours]))
     moved = f"from {share(before.mean())} to {share(after.mean())} (by {100 * low:+z.0f} to {100 * high:+z.0f} points)"
+    if before.mean() - after.mean() >= HARMFUL_FALL:
+        return f"The edits damage their neighbours: the neighbourhood falls {moved}.", f"{achieved}."
     return f"{achieved}.", f"The neighbourhood goes {moved}, and {cost}."
