@@ -12,6 +12,7 @@ from benchmarks.worker import scratch_workspace
 from kattr.engine import Lab
 
 _FOR_TUNING = 100
+_STRONGEST = 20
 _SET = "facts"
 
 
@@ -54,13 +55,14 @@ def _print_report(report: Any, is_cumulative: bool) -> None:
 
 
 def _print_attribution(lab: Lab, asked: list[tuple[str, str]]) -> None:
-    """Prints each layer's share of the summed scores, on the prompts that were edited."""
+    """Prints each layer's share of the highest-scoring neurons, on the prompts that were edited."""
     items = [item.given() for item in lab.sets.load(_SET).items if (item.prompt, item.target) in asked]
-    for settings in ({"at": "answer"}, {"at": "subject"}, {"at": "subject", "baseline": "subject"}):
-        by_layer = np.sum(
-            [each.array.sum(1) for each in lab.using(**settings).score_many(items, strict=False) if each], 0
-        )
-        print(settings, *(f"{each:z.2f}" for each in by_layer / np.abs(by_layer).sum()))
+    for at in ("answer", "subject"):
+        scores = [each.array for each in lab.using(at=at).score_many(items)]
+        layers, width = scores[0].shape
+        strongest = np.concatenate([np.argsort(-each, axis=None)[:_STRONGEST] for each in scores])
+        shares = np.bincount(strongest // width, minlength=layers) / len(strongest)
+        print(f"at the {at}:", *(f"{each:.2f}" for each in shares))
 
 
 def _line(row: Mapping[str, Any]) -> str:

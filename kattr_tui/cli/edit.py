@@ -15,7 +15,7 @@ name_argument = click.argument("name", metavar="EDIT", shell_complete=complete_e
 @click.group(invoke_without_command=True)
 @workspace_options
 def edit(call: Invocation) -> None:
-    """Update a fact or erase a relation in the model.
+    """Update a fact, erase a relation, or test many updates.
 
     An edit is a named overlay. Any command then takes the edited model as --model edit:NAME.
     """

@@ -24,6 +24,8 @@ TERMS = FIRST_TERMS | {
     "restores.",
     "circuit": "A few neurons, each at one token. Faithfulness is the share of the margin that they keep alone, and "
     "completeness the share that is left without them.",
+    "neighbours": "Prompts of other facts, which an edit should leave alone. The neighbourhood is the share of them "
+    "whose own answer stays likelier than the edit's new one.",
     "promotes": "The words whose logits a neuron raises most, if the layers after it are skipped. They depend "
     "on the prompt, and are often noise. ## marks a piece that continues a word.",
     "level": "The threshold up to which a neuron is kept. For one prompt, that is its share of the top score.",
