@@ -14,7 +14,7 @@ from kattr.prompts.errors import KattrError
 from kattr.store.store import Store
 
 # Raise this when a change alters an experiment's findings, so that old ones are not taken for a repeat.
-JOB_VERSION = 2
+JOB_VERSION = 3
 _NEURONS_NAMED = 40
 _PARAMETERS = ("t", "p", "absolute", "known_only", "pool")
 

@@ -23,7 +23,12 @@ _ABOUT = {
     "edits": "An edit changes a few neurons of a copy of the model. The downloaded model stays as it is.",
     "groups": "A group is some neurons of one model. Its name can be typed wherever neurons can.",
 }
-_TERMS_OF = {"history": ("run",), "report": ("suppress, amplify", "control", "interval"), "edits": ("neighbours",), "groups": ()}
+_TERMS_OF = {
+    "history": ("run",),
+    "report": ("suppress, amplify", "control", "interval"),
+    "edits": ("neighbours",),
+    "groups": (),
+}
 _NAVIGATION = {"next pane": "tab", "move": "↑↓ j k", "first, last": "g G", "search actions": "ctrl+p"}
 
 

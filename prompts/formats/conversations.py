@@ -32,7 +32,8 @@ def read(path: Path, reading: Reading) -> None:
             if any(ANY_MASK.search(turn.content) for turn in earlier):
                 reading.skipped["conversations that hold a mask"] += 1
                 continue
-            if "subject" in record:  # It is a topic, and would join conversations with one answer into one fact.
+            # Unless the row is one to edit, its subject is a topic, and would join conversations with one answer.
+            if "subject" in record and not record.get("new_target"):
                 record.setdefault("relation", record.pop("subject"))
             if len(earlier) > 1:
                 reading.note(

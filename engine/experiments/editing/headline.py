@@ -7,6 +7,7 @@ import numpy as np
 from kattr.engine.analysis.headlines import named
 from kattr.engine.analysis.intervals import FEWEST_FOR_INTERVAL, INTERVAL
 from kattr.engine.experiments.editing.measures import (
+    BEHIND,
     HARMFUL_FALL,
     HARMFUL_RISE,
     NEIGHBOURS,
@@ -30,7 +31,7 @@ _HARMFUL_LOSS = 0.25  # of the answers' probability
 def headline(spec: Editing, groups: Groups, loss: Loss | None) -> tuple[str, str]:
     if isinstance(spec, Update):
         achieved = _updated(spec, groups)
-        harm = _harm(spec.to, groups[UNRELATED], loss) or _harm_to_neighbours(groups[NEIGHBOURS])
+        harm = _harm(spec.new, groups[UNRELATED], loss) or _harm_to_neighbours(groups[NEIGHBOURS])
     else:
         achieved = _erased(groups)
         harm = _harm("", groups[UNRELATED], loss)
@@ -57,7 +58,7 @@ def _updated(spec: Update, groups: Groups) -> str:
     if not groups[OWN]:
         return "No prompt was measured on which the edit could succeed."
     own, held_out = (outcomes(name, groups[name]) for name in (OWN, PARAPHRASES))
-    sentence = f"{named(spec.to)} beats the old answer on {own.sum():,} of {counted(len(own), 'edited prompt')}"
+    sentence = f"{named(spec.new)} beats the old answer on {own.sum():,} of {counted(len(own), 'edited prompt')}"
     if len(held_out):
         sentence += f" and {held_out.sum():,} of {counted(len(held_out), 'paraphrase')}"
     first = first_choices([*groups[OWN], *groups[PARAPHRASES]])
@@ -80,13 +81,15 @@ def _erased(groups: Groups) -> str:
 def _cost(groups: Groups, loss: Loss | None) -> str:
     before, after = (outcomes(NEIGHBOURS, groups[NEIGHBOURS], after) for after in (False, True))
     if len(after):
+        was, now = (outcomes(BEHIND, groups[BEHIND], after).sum() for after in (False, True))
         cost = (
-            f"{after.sum():,} of {counted(len(after), 'neighbour')} prefer their own answer ({before.sum():,} before)"
+            f"{after.sum():,} of {counted(len(after), 'neighbour')} prefer their own answer ({before.sum():,} before; "
+            f"behind the edited sentence {now:,}, from {was:,})"
         )
     else:
         unrelated = groups[UNRELATED]
         cost = f"Unrelated answers change by {change(effect_on(unrelated))} ({counted(len(unrelated), 'prompt')})"
-    return f"{cost}, and the loss on other text moves by {loss.after - loss.before:+z.3f}." if loss else f"{cost}."
+    return f"{cost}, and the loss moves by {loss.after - loss.before:+z.3f}." if loss else f"{cost}."
 
 
 def _harm(new: str, unrelated: Sequence[EditedPrompt], loss: Loss | None) -> str:

@@ -17,7 +17,6 @@ from kattr.engine.experiments.finding import Finding, measurements
 from kattr.engine.models.query import Query
 from kattr.engine.records.edits import Overlay, Shift
 from kattr.prompts.builtin import background_texts
-from kattr.prompts.display import counted
 from kattr.prompts.errors import KattrError
 from kattr.prompts.items import MASK, STAND_IN, Item
 
@@ -34,6 +33,7 @@ OPENINGS = (
     "The second part of the report gives more detail.",
     "We can start now.",
 )
+_AT_FIRST_TOKEN = "In this model an edit misses a subject that is its prompt's first token. Words before it would help."
 
 
 class Maker:
@@ -61,6 +61,8 @@ class Maker:
         if self._bench.tokeniser.encode(cases[0].item.prompt, rewrite.new).answers == cases[0].query.answers:
             raise KattrError(f"This model reads '{rewrite.new}' as the answer that the fact has already.")
         if way != DAI:
+            if not rewrite.own[0].subject:
+                raise KattrError(f"'{rewrite.own[0].prompt[:80]}' names no subject. Give its item the field 'subject'.")
             self._wordings(rewrite)
 
     def overlay(self, way: str, places: Sequence[int]) -> Overlay:
@@ -113,12 +115,7 @@ class Maker:
 
     def _first_token_notes(self, rewrite: Rewrite) -> list[str]:
         queries = self._with_subject([*rewrite.own, *rewrite.paraphrases], rewrite.new).values()
-        if not (count := sum(query.moved[-1] == 0 for query in queries)):
-            return []
-        return [
-            f"In {counted(count, 'prompt')} the subject is the first token, which an edit does not reach in a causal "
-            "model. Any words before it would help."
-        ]
+        return [_AT_FIRST_TOKEN] if any(query.moved[-1] == 0 for query in queries) else []
 
     def _with_subject(self, items: Sequence[Item], answer: str) -> dict[Item, Query]:
         """Returns the items in which the model sees the subject, each with its query."""

@@ -34,7 +34,7 @@ _INTERVALS = "Shares have 95% Wilson intervals, allowing for clusters by fact."
 
 def update_methods(spec: Update, account: Account) -> list[str]:
     old = prompts_in(OWN, required(EditedGroup, account.findings))[0].target
-    opening = f"We changed one fact's answer from “{old}” to “{spec.to}”."
+    opening = f"We changed one fact's answer from “{old}” to “{spec.new}”."
     return _methods(spec, account, [opening, *_ways(spec, [spec.way], account)], _JUDGED)
 
 
@@ -88,7 +88,10 @@ def _ways(spec: Update | Trial, ways: Sequence[str], account: Account) -> list[s
             "old are the answers' unit output embeddings."
         )
         if account.scope.model.may_be_gated:
-            sentences.append("In a gated model that step takes the sign with which the neuron fires.")
+            sentences.append(
+                "In a gated model that step takes the sign with which the neuron fires, and is divided by up to 32 "
+                "where the edited prompts then fare better."
+            )
     return sentences
 
 

@@ -25,9 +25,11 @@ def prepare_update(spec: Update, context: Context) -> Prepared:
         raise KattrError(f"An update takes one set, and that names several: {listed(s.name for s in spec.sets)}.")
     stored = spec.sets[0]
     facts = by_fact(context.store.sets.items(stored), stored.kind)
-    fact = _one_fact(stored.name, facts, spec.fact.strip())
-    spec = msgspec.structs.replace(spec, to=as_text("new answer", spec.to) or listed_answer(fact))
-    if spec.to in ("", fact[0].target):
+    subject = spec.subject.strip()
+    mentioning = [each for each in facts if any(subject_spans(item.prompt, subject) for item in each)]
+    fact = _one_fact(stored.name, mentioning or facts, spec.fact.strip())
+    spec = msgspec.structs.replace(spec, to=as_text("new answer", spec.to), new_target=listed_answer(fact))
+    if spec.new in ("", fact[0].target):
         raise KattrError(f"Give the fact a new answer with 'to', other than '{fact[0].target}'.")
     peers = sampled(Relations(facts, stored.kind).peers_of(fact), spec.limit, spec.seed)
     related = context.frozen(f"({RELATION})", joined(peers), stored.kind)

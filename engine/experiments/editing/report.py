@@ -105,11 +105,11 @@ def _changed(spec: Editing, neurons: Sequence[Neuron]) -> str:
 
 def _update_notes(spec: Update, groups: Groups) -> Iterator[str]:
     if not groups[PARAPHRASES]:
-        yield "The fact has no other wording in its set, so nothing shows whether the edit carries to paraphrases."
+        yield "The fact's set has no other wording that the model takes, so no paraphrase was measured."
     if not groups[NEIGHBOURS]:
         yield "No neighbour was measured. Give the fact some, or name a set of other facts with --neighbours."
-    if any(each.target.casefold() == spec.to.casefold() for each in (*groups[NEIGHBOURS], *groups[UNRELATED])):
-        yield f"An earlier kattr counted facts whose answer is {spec.to} already, so the damage is too low."
+    if any(each.target.casefold() == spec.new.casefold() for each in (*groups[NEIGHBOURS], *groups[UNRELATED])):
+        yield f"An earlier kattr counted facts whose answer is {spec.new} already, so the damage is too low."
 
 
 def _measures_chart(groups: Groups) -> Iterator[Chart]:

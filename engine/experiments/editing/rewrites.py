@@ -1,11 +1,12 @@
 """Sorts the prompts around one fact into those that make its edit and those that judge it. None does both."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 from kattr.engine.experiments.editing.measures import BEHIND, NEIGHBOURS, OWN, PARAPHRASES
+from kattr.engine.experiments.editing.spec import DAI
 from kattr.engine.experiments.sampling import by_fact, joined
 from kattr.prompts.builtin import paper_sets
 from kattr.prompts.items import MASK, Item
@@ -27,7 +28,9 @@ class Rewrite:
     spared: list[Fact]  # other facts of its relation, whose neurons Dai's way leaves alone
 
     @classmethod
-    def of(cls, fact: Fact, new: str, peers: Sequence[Fact], named: Sequence[Item] = ()) -> "Rewrite":
+    def of(
+        cls, fact: Fact, new: str, peers: Sequence[Fact], ways: Collection[str], named: Sequence[Item] = ()
+    ) -> "Rewrite":
         """The neighbours are the `named` ones, or else the fact's own, or else every other one of its `peers`."""
         texts = {item.prompt for item in fact}
         listed = named or joined(map(neighbours_of, fact)) or joined(peers[::2])
@@ -35,7 +38,9 @@ class Rewrite:
         spared = [each for each in peers if not any(_mentions(item, each[0].subject) for item in neighbours)]
         judging = {item.prompt for item in neighbours}
         spared = [each for each in spared if judging.isdisjoint(item.prompt for item in each)]
-        return cls(new, *split(fact, [item for item in fact if _mentions(item, item.subject)]), neighbours, spared)
+        needs_subject = any(way != DAI for way in ways)
+        able = [item for item in fact if needs_subject and _mentions(item, item.subject)]
+        return cls(new, *split(fact, able), neighbours, spared)
 
     @property
     def groups(self) -> dict[str, list[Item]]:

@@ -54,6 +54,7 @@ class Update(Editing, frozen=True, kw_only=True):
     layer: Layer = None
     count: Count = USUAL_COUNT
     neighbours: Annotated[OtherSet, Option("A set of facts that should stay. Default: the fact's neighbours.")] = None
+    new_target: str = ""  # the fact's own, which `prepare` fills in
 
     @classmethod
     def of(cls, given: dict[str, Any], parameters: Parameters | None = None) -> Self:
@@ -67,8 +68,12 @@ class Update(Editing, frozen=True, kw_only=True):
         return msgspec.convert({"way": DAI} | msgspec.json.decode(text), cls)
 
     @property
+    def new(self) -> str:
+        return self.to or self.new_target
+
+    @property
     def derived_from(self) -> tuple[str, ...]:
-        return ("sets", "fact")
+        return ("sets", "fact", "subject")
 
     def unused(self) -> dict[str, str]:
         unused = _unused_by((self.way,))

@@ -49,7 +49,7 @@ def plan_update(bench: Bench, spec: Update) -> list[Step]:
     kind = bench.subjects[0].kind
     named = by_fact(bench.control(NEIGHBOURS), kind) if NEIGHBOURS in bench.controls else []
     peers = by_fact(bench.control(RELATION), kind)
-    rewrite = Rewrite.of(fact, spec.to, peers, joined(sampled(named, spec.limit, spec.seed)))
+    rewrite = Rewrite.of(fact, spec.new, peers, [spec.way], joined(sampled(named, spec.limit, spec.seed)))
     maker = Maker(bench, spec)
     maker.check(spec.way, rewrite)
     steps = [opening]
@@ -58,11 +58,11 @@ def plan_update(bench: Bench, spec: Update) -> list[Step]:
         steps += bench.scoring_steps(rewrite.own + joined(rewrite.spared))
     overlay = partial(maker.overlay, spec.way, [0])
     steps.append(partial(maker.make, spec.way, 0, rewrite))
-    steps += _tests(bench, spec, rewrite.groups, spec.to, overlay)
+    steps += _tests(bench, spec, rewrite.groups, spec.new, overlay)
     steps.append(partial(_continued, bench, rewrite, overlay))
     if spec.way == NEURONS:
         steps.append(partial(_attributed, bench, rewrite, overlay))
-    description = f"{fact[0].fact_name}: {fact[0].target} becomes {spec.to}"
+    description = f"{fact[0].fact_name}: {fact[0].target} becomes {spec.new}"
     return [*steps, partial(_keep, bench, spec, overlay, description)]
 
 

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -57,9 +59,10 @@ class _Trial:
     def make(self, way: str, edited: range) -> Finding:
         place = edited[-1]
         try:
-            return Finding(self._maker.make(way, place, self._rewrites[place], edited[:-1]).measured)
+            made = self._maker.make(way, place, self._rewrites[place], edited[:-1])
         except KattrError as error:
             return Finding(Made(way, place, None, str(error)))
+        return replace(made, notes=()) if way == DAI else made  # Dai's notes differ from fact to fact.
 
     def judge(self, way: str, edited: range, place: int) -> Finding:
         rewrite = self._rewrites[place]
@@ -94,11 +97,16 @@ def _rewrites(bench: Bench, spec: Trial, maker: Maker) -> tuple[list[Rewrite], l
     if not taken:
         raise KattrError(f"No fact can be updated. The first: {reasons[0]}")
     # A fact that is edited too could not show whether the others spare it.
-    barred = {fact[0].fact_key_in(kind) for fact, _ in taken} if spec.cumulative else set()
+    stacked = [fact[0] for fact, _ in taken if spec.cumulative]
+    barred = {item.fact_key_in(kind) for item in stacked}
+    subjects = "|".join(re.escape(item.subject) for item in stacked if item.subject)
+    mentions_edited = re.compile(rf"(?<!\w)({subjects})(?!\w)").search if subjects else lambda _: None
     rewrites = []
     for fact, new in taken:
         peers = [each for each in relations.peers_of(fact) if each[0].fact_key_in(kind) not in barred]
-        rewrites.append(Rewrite.of(fact, new, sampled(peers, _PEER_PROMPTS, spec.seed)))
+        rewrite = Rewrite.of(fact, new, sampled(peers, _PEER_PROMPTS, spec.seed), spec.way)
+        neighbours = [each for each in rewrite.neighbours if not mentions_edited(each.prompt)]
+        rewrites.append(replace(rewrite, neighbours=neighbours))
     return rewrites, [*_notes(spec, len(facts), [fact for fact, _ in taken], reasons)]
 
 
@@ -111,7 +119,7 @@ def _checked_answer(bench: Bench, spec: Trial, maker: Maker, fact: Fact, relatio
         if not others:
             raise KattrError(f"'{fact[0].fact_name}' has no new_target or foil, and its relation has no other answer.")
         new = others[bench.random(place).integers(len(others))]
-    rewrite = Rewrite.of(fact, new, [])
+    rewrite = Rewrite.of(fact, new, [], spec.way)
     for way in spec.way:
         maker.check(way, rewrite)
     known, doubts = bench.subject_cases(rewrite.own)

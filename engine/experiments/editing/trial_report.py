@@ -169,6 +169,7 @@ def _failures(made: Sequence[Made]) -> Iterator[str]:
 
 
 def _headline(spec: Trial, results: Mapping[str, _Result]) -> tuple[str, str]:
+    """It tells of the first way, after any damage that one of them does."""
     way, result = next(iter(results.items()))
     efficacy = result.share(OWN)
     facts = counted(len(result.judged), "cumulative edit" if spec.cumulative else "fact")
@@ -176,15 +177,22 @@ def _headline(spec: Trial, results: Mapping[str, _Result]) -> tuple[str, str]:
     achieved = f"Over {facts}, the way {way} has an efficacy of {share(efficacy.value)} ({ends})"
     if result.groups[PARAPHRASES]:
         achieved += f", and {share(result.share(PARAPHRASES).value)} on paraphrases"
-    rise = result.rise.value
-    if rise >= HARMFUL_RISE:
-        return f"The way {way} damages the model: the loss on other text rises by {rise:.2f}.", f"{achieved}."
-    cost = f"the loss moves by {rise:+z.3f}"
-    if not (neighbours := result.groups[NEIGHBOURS]):
-        return f"{achieved}.", f"No neighbour was measured, and {cost}."
+    if harms := [f"The way {name} damages {harm}." for name, each in results.items() if (harm := _harm(each))]:
+        return harms[0], f"{achieved}."
+    kept = f"The neighbourhood goes {_moved(result)}" if result.groups[NEIGHBOURS] else "No neighbour was measured"
+    return f"{achieved}.", f"{kept}, and the loss moves by {result.rise.value:+z.3f}."
+
+
+def _harm(result: _Result) -> str:
+    if result.rise.value >= HARMFUL_RISE:
+        return f"the model: the loss on other text rises by {result.rise.value:.2f}"
+    if result.share(NEIGHBOURS, after=False).value - result.share(NEIGHBOURS).value >= HARMFUL_FALL:
+        return f"other facts: the neighbourhood falls {_moved(result)}"
+    return ""
+
+
+def _moved(result: _Result) -> str:
+    neighbours = result.groups[NEIGHBOURS]
     before, after = (outcomes(NEIGHBOURS, neighbours, after) for after in (False, True))
     low, high = paired_interval(after, before, np.array([each.fact for each in neighbours]))
-    moved = f"from {share(before.mean())} to {share(after.mean())} (by {100 * low:+z.0f} to {100 * high:+z.0f} points)"
-    if before.mean() - after.mean() >= HARMFUL_FALL:
-        return f"The edits damage their neighbours: the neighbourhood falls {moved}.", f"{achieved}."
-    return f"{achieved}.", f"The neighbourhood goes {moved}, and {cost}."
+    return f"from {share(before.mean())} to {share(after.mean())} (by {100 * low:+z.0f} to {100 * high:+z.0f} points)"

@@ -66,7 +66,7 @@ def test_an_update_leaves_alone_what_the_relation_shares_and_is_judged_by_other_
     assert changed and changed <= own - others and own & others
     groups = {row["group"]: row for row in moved["rows"]}
     assert list(groups) == ["edited", "paraphrases", "neighbours", "neighbours behind it", "unrelated"]
-    assert (groups["edited"]["n"], groups["paraphrases"]["n"]) == (4, 4)
+    assert (groups["edited"]["n"], groups["paraphrases"]["n"]) == (6, 2)
     assert moved["damage"] == {
         "relation": groups["neighbours"]["effect"],
         "unrelated": groups["unrelated"]["effect"],

@@ -6,7 +6,11 @@ import torch
 from transformers import AutoModelForCausalLM, AutoModelForMaskedLM, AutoTokenizer
 
 from kattr.engine import Lab
+from kattr.engine.experiments.editing import TRIAL
+from kattr.engine.experiments.editing.measures import EditedGroup, EditedPrompt, Judged, Loss
 from kattr.engine.experiments.editing.rewrites import Rewrite
+from kattr.engine.experiments.editing.spec import Trial
+from kattr.engine.experiments.finding import AnswerStats, Finding
 from kattr.engine.worker.executor import Executor
 from kattr.prompts.builtin import background_texts, held_out_texts
 from kattr.prompts.errors import KattrError
@@ -161,7 +165,7 @@ def test_no_prompt_both_makes_and_judges(size):
         return [Item(f"{place} {subject} [MASK]", "x", subject=subject) for place in range(size)]
 
     for named in ((), fact("b") + fact("a")):
-        rewrite = Rewrite.of(fact("a"), "y", [fact(each) for each in "bcde"], named)
+        rewrite = Rewrite.of(fact("a"), "y", [fact(each) for each in "bcde"], ["neurons"], named)
         making = {*rewrite.own, *(item for each in rewrite.spared for item in each)}
         assert making.isdisjoint([*rewrite.paraphrases, *rewrite.neighbours])
         assert rewrite.own and rewrite.spared and rewrite.neighbours and bool(rewrite.paraphrases) == (size > 1)
@@ -263,3 +267,27 @@ def test_a_test_says_which_facts_it_passed_over_or_could_not_edit(lab):
     ]
     with pytest.raises(KattrError, match="No fact can be updated"):
         lab.edits.test("cow-en")
+
+
+def test_a_neighbour_that_is_edited_too_does_not_judge_a_stack(lab):
+    neighbours = [WORDINGS[0].format("Germany").replace("MASK", "Berlin"), NEIGHBOURS[0]]
+    lab.sets.add("two", [facts()[0] | {"neighbours": neighbours}, facts()[2] | {"neighbours": []}])
+    captions = [lab.edits.test("two", cumulative=each).data.caption for each in (False, True)]
+    assert captions[0].endswith("3 neighbours") and captions[1].endswith("1 neighbour")
+
+
+def test_a_test_leads_with_the_damage_of_any_way(lab):
+    def judged(way, loss):
+        stats = AnswerStats(0.5, 1, ())
+        group = EditedGroup("edited", [EditedPrompt("[MASK]", "x", stats, stats, stats, stats)])
+        return Finding(Judged(way, 1, "y", [group], Loss(3, loss), 64))
+
+    headline = TRIAL.report(Trial(way=("neurons", "dai")), [judged("neurons", 3), judged("dai", 4)]).headline
+    assert headline[0].startswith("The way dai damages the model") and "way neurons" in headline[1]
+
+
+def test_again_with_another_fact_takes_that_facts_new_answer(lab):
+    lab.sets.add("two", [facts("Rome")[0], facts("Madrid")[2]])
+    first = lab.edits.update("a", "two", fact="France")
+    lab.wait(lab.runs.again(first.run, name="b", fact="Germany"))
+    assert [each.description.split()[-1] for each in lab.edits.all()] == ["Rome", "Madrid"]
