@@ -154,9 +154,11 @@ def _curves(by_size: Mapping[str, Mapping[int, _Result]]) -> Iterator[Chart]:
         if not first[sizes[-1]].groups[group]:
             continue
         series = [Series.of_intervals(way, (own[size].share(group) for size in sizes)) for way, own in by_size.items()]
-        series.append(Series.of(UNEDITED, (first[size].share(group, False).value for size in sizes), reference=True))
+        series.insert(0, Series.of(UNEDITED, (first[n].share(group, False).value for n in sizes), reference=True))
         reading = "Each point judges all the facts that were edited so far."
-        yield curve(key, IN_WORDS[group].capitalize(), "prompts", series, reading, interval=INTERVAL, shares=True)
+        yield curve(
+            key, IN_WORDS[group].capitalize(), "share of prompts", series, reading, interval=INTERVAL, shares=True
+        )
     rises = [Series.of(way, (own[size].rise.value for size in sizes)) for way, own in by_size.items()]
     yield curve("loss", "The cost on other text", _RISE, rises, f"From a loss of {first[1].losses[0].before:.2f}.")
 
