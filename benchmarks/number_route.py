@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from kattr.engine import Lab
-from kattr.engine.records.places import SITES
+from kattr.engine.records.places import TOKEN_SITES
 
 
 def main() -> None:
@@ -26,7 +26,7 @@ def main() -> None:
     }
     for name, own in sets.items():
         lab.sets.add(name, own, replace=True)
-        for site in SITES:
+        for site in TOKEN_SITES:
             report = lab.trace(name, site=site, pool="position", limit=options.limit, estimate=False)
             print(f"\n{name}, {site}: run {report.run}, {report.data.caption}")
             print_by_token(report.rows)

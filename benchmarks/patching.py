@@ -1,4 +1,4 @@
-"""Tracing and ig-input in kattr's worker, against TransformerLens's patching of the feed-forward output.
+"""Tracing and ig-input in kattr's worker, against TransformerLens's patching of feed-forward blocks and heads.
 
 Needs transformer-lens 4. Its pin would downgrade transformers, so: pip install transformer-lens && pip install -e .
 """
@@ -14,6 +14,7 @@ import torch
 
 from benchmarks.worker import score, scratch_workspace, worker_memory
 from kattr.engine.experiments import tracing
+from kattr.engine.records.places import HEADS
 from kattr.engine.scoring.settings import Settings
 from kattr.engine.workspace.jobs import context_for, report_of, start_job
 from kattr.engine.workspace.workspace import Workspace
@@ -46,6 +47,12 @@ def main() -> None:
             print(f"{name:17}{own:6.1f} s {peer / own:6.1f}x")
         print(f"trace differs from it by at most {np.abs(ours - theirs).max():.1e} of the gap", flush=True)
 
+        early, theirs = time_peer(options.model, items, HEADS)
+        taken, ours = time_trace(workspace, items, settings(), HEADS)
+        peer = (early + time_peer(options.model, items, HEADS)[0]) / 2
+        print(f"heads: transformer-lens {peer:.1f} s, trace {taken:.1f} s, {peer / taken:.1f}x")
+        print(f"those differ by at most {np.abs(ours - theirs).max():.1e} of the gap", flush=True)
+
         filler = " ".join([_FILLER] * _FILLERS_IN_100_TOKENS)
         long = [
             Item(
@@ -64,9 +71,11 @@ def main() -> None:
         print(f"trace of {cells.shape[1]} tokens: {taken:.0f} s, peak {worker_memory(workspace)}")
 
 
-def time_trace(workspace: Workspace, items: Sequence[Item], settings: Settings) -> tuple[float, np.ndarray]:
+def time_trace(
+    workspace: Workspace, items: Sequence[Item], settings: Settings, site: str = "mlp"
+) -> tuple[float, np.ndarray]:
     frozen = workspace.store.sets.freeze(make_set("benchmark", items))
-    spec = tracing.Tracing(sets=(frozen,), estimate=False)
+    spec = tracing.Tracing(sets=(frozen,), site=site, estimate=False)
     context = context_for(workspace, tracing.JOB.settings_for(settings, {}, True))
     run = workspace.wait(start_job(workspace, tracing.JOB, spec, context, "cpu"))
     rows = report_of(workspace, run).rows
@@ -74,7 +83,7 @@ def time_trace(workspace: Workspace, items: Sequence[Item], settings: Settings) 
 
 
 @torch.no_grad()
-def time_peer(name: str, items: Sequence[Item]) -> tuple[float, np.ndarray]:
+def time_peer(name: str, items: Sequence[Item], site: str = "mlp") -> tuple[float, np.ndarray]:
     from transformer_lens import patching
     from transformer_lens.model_bridge import TransformerBridge
 
@@ -94,7 +103,8 @@ def time_peer(name: str, items: Sequence[Item]) -> tuple[float, np.ndarray]:
     started = time.perf_counter()
     logits, cache = model.run_with_cache(clean)
     low = margin(model(corrupted))
-    cells = (patching.get_act_patch_mlp_out(model, corrupted, cache, margin) - low) / (margin(logits) - low)
+    patch = patching.get_act_patch_attn_head_out_all_pos if site == HEADS else patching.get_act_patch_mlp_out
+    cells = (patch(model, corrupted, cache, margin) - low) / (margin(logits) - low)
     return time.perf_counter() - started, cells.numpy()
 
 

@@ -210,7 +210,7 @@ class SideBySide:
 
 @dataclass(frozen=True, eq=False)
 class TokenMap:
-    """A signed value for each layer at each token, or at each role that tokens have."""
+    """A signed value for each layer at each token, at each role that tokens have, or at each head."""
 
     key: str
     title: str
@@ -223,6 +223,7 @@ class TokenMap:
     scale: float = 0  # the size that gets the deepest shade, if it shares that with another map
     cursor: tuple[int, int] | None = None  # a layer and a position
     doubtful: np.ndarray | None = None  # [layers, labels]: the cells that the prompts do not agree on
+    by_head: bool = False
 
     def is_doubtful(self, layer: int, position: int) -> bool:
         return self.doubtful is not None and bool(self.doubtful[layer, position])
@@ -238,8 +239,9 @@ class TokenMap:
 
     def table(self) -> Table:
         layers, positions = np.indices(self.values.shape).reshape(2, -1)
-        columns: dict[str, Any] = {"layer": layers, "position": positions}
-        columns |= {"label": [self.labels[at] for at in positions], self.value_label: self.values.ravel()}
+        tokens = {"position": positions, "label": [self.labels[at] for at in positions]}
+        parts: dict[str, Any] = {"head": positions} if self.by_head else tokens
+        columns = {"layer": layers, **parts, self.value_label: self.values.ravel()}
         formats = {"label": ColumnFormat("token"), self.value_label: ColumnFormat(self.value_label, "bar")}
         return Table(self.key, self.title, columns, self.reading, formats)
 

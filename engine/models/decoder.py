@@ -67,7 +67,7 @@ class Decoder(FastNetwork):
 
     def path_tokens(self, batch: Batch) -> float:
         # Each head keeps a weight for every position that it attends to.
-        weights = self._heads * batch.token_ids.shape[1]
+        weights = self.head_count * batch.token_ids.shape[1]
         return batch.positions.shape[1] * (1 + weights / self.floats_per_token_layer)
 
     def clean_tokens(self, query: Query, shared: int) -> float:
@@ -135,10 +135,6 @@ class Decoder(FastNetwork):
     def _prefix_share(self) -> float:
         """The memory of a token before the answer, in tokens: its key and value, and its way through one layer."""
         return self.floats_per_kept_token / self.floats_per_token_layer + 1 / self.layers
-
-    @cached_property
-    def _heads(self) -> int:
-        return self.model.config.get_text_config().num_attention_heads
 
 
 def _joined(earlier: tuple[Tensor, Tensor], later: tuple[Tensor, Tensor]) -> tuple[Tensor, Tensor]:

@@ -70,6 +70,11 @@ class Network:
         return memory.floats_per_token_layer(self.hidden, self.width, self.gated)
 
     @cached_property
+    def head_count(self) -> int:
+        """The heads of one layer's attention. Where several share their keys, each still counts."""
+        return self.model.config.get_text_config().num_attention_heads
+
+    @cached_property
     def floats_per_kept_token(self) -> float:
         """The size of one layer's key and value for a token, which a causal model keeps while it goes on."""
         # Gemma 4 refuses to give these as attributes, since they differ from layer to layer.

@@ -84,3 +84,7 @@ def neuron_names(neurons: Iterable[Sequence[int]]) -> str:
 
 def neurons_in_brief(neurons: Sequence[Neuron]) -> str:
     return neuron_names(neurons) if len(neurons) <= 3 else f"{len(neurons):,} neurons"
+
+
+def head_name(layer: int, head: int) -> str:
+    return f"H{layer}:{head}"

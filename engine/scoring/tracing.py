@@ -1,4 +1,4 @@
-"""Exact patching: one site's clean value, at one layer and position, is put into the baseline's run."""
+"""Exact patching: one site's clean value, at one layer and one position or head, is put into the baseline's run."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -11,6 +11,7 @@ from kattr.engine.models.batch import MOST_ROWS
 from kattr.engine.models.network import Network
 from kattr.engine.models.planner import RowSize, plan_batches
 from kattr.engine.models.query import Query
+from kattr.engine.records.places import HEADS
 from kattr.engine.scoring.batching import rows_of
 from kattr.engine.scoring.objectives.objective import Objective
 from kattr.engine.scoring.paths.patchers import patcher_for
@@ -28,7 +29,7 @@ class Patched:
 
     clean: float
     baseline: float
-    gains: np.ndarray  # [layers, tokens]
+    gains: np.ndarray  # [layers, tokens], or [layers, heads]
 
 
 def patched(network: Network, questions: Sequence[Question], site: str, budget: int) -> list[Patched]:
@@ -38,15 +39,18 @@ def patched(network: Network, questions: Sequence[Question], site: str, budget: 
     joint = iter(_patched(network, [row.query for row in rows if not row.foil], objective, site, budget))
     forms = [query for row in rows if row.foil for query in (row.query, row.foil)]
     apart = iter(_patched(network, forms, objective.apart or objective, site, budget))
+
+    def matches(query: Query, foil: Query) -> list[int]:
+        return list(range(network.head_count)) if site == HEADS else foil.positions_in(query)
+
     return [
-        _difference(next(apart), next(apart), row.foil.positions_in(row.query)) if row.foil else next(joint)
-        for row in rows
+        _difference(next(apart), next(apart), matches(row.query, row.foil)) if row.foil else next(joint) for row in rows
     ]
 
 
-def _difference(good: Patched, bad: Patched, positions: list[int]) -> Patched:
+def _difference(good: Patched, bad: Patched, matches: list[int]) -> Patched:
     gains = good.gains.copy()
-    np.subtract.at(gains.T, positions, bad.gains.T)
+    np.subtract.at(gains.T, matches, bad.gains.T)
     return Patched(good.clean - bad.clean, good.baseline - bad.baseline, gains)
 
 
@@ -65,10 +69,11 @@ def _patched(network: Network, queries: Sequence[Query], objective: Objective, s
 def _sweep(
     network: Network, queries: Sequence[Query], objective: Objective, site: str, budget: int
 ) -> Iterator[Patched]:
-    """Yields each query's gain from patching each layer and position. It is 0 before `patcher.first`."""
+    """Yields each query's gain from patching each layer and part. It is 0 at tokens before `patcher.first`."""
     patcher = patcher_for(network, queries, objective, site)
     lengths = [len(query.token_ids) for query in queries]
-    cells = np.array([(row, at) for row, length in enumerate(lengths) for at in range(patcher.first, length)])
+    spans = [range(network.head_count) if site == HEADS else range(patcher.first, length) for length in lengths]
+    cells = np.array([(row, at) for row, span in enumerate(spans) for at in span])
     logits = _FLOATS_PER_LOGIT * len(queries[0].positions) * len(network.unembedding.weight)
     cost = _COST_OF_A_TOKEN * max(lengths) + logits / network.floats_per_token_layer
     at_once = min(MOST_ROWS, max(1, int(budget / cost)))
@@ -77,7 +82,7 @@ def _sweep(
     values, clean, baseline = (
         objective.value(finite(each)).cpu().numpy() for each in (torch.stack(totals), patcher.clean, patcher.baseline)
     )
-    gains = np.zeros((len(queries), max(lengths), network.layers))
+    gains = np.zeros((len(queries), max(span.stop for span in spans), network.layers))
     gains[cells[:, 0], cells[:, 1]] = values.T - baseline[cells[:, :1]]
-    for row, length in enumerate(lengths):
-        yield Patched(float(clean[row]), float(baseline[row]), gains[row, :length].T)
+    for row, span in enumerate(spans):
+        yield Patched(float(clean[row]), float(baseline[row]), gains[row, : span.stop].T)

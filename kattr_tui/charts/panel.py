@@ -8,8 +8,8 @@ from itertools import zip_longest
 from rich.text import Text
 
 from kattr.engine.analysis.data import Chart, Matrix, NeuronMap, Panel, SideBySide, Table, TokenMap, TokenTexts
-from kattr.engine.analysis.wording import axis_name, number
-from kattr.engine.records.space import neuron_name
+from kattr.engine.analysis.wording import axis_name, cell_name, number
+from kattr.engine.records.space import head_name, neuron_name
 from kattr.prompts.display import counted, printable
 from kattr_tui.charts.bars import draw_bars, fits_as_bars
 from kattr_tui.charts.effects import draw_effects
@@ -141,7 +141,8 @@ def _token_page(grid: TokenMap, width: int, height: int, dark: bool) -> list[Tex
     if not grid.cursor:
         return [*top, *draw_token_map(grid, width, room, dark)]
     layer, position = grid.cursor
-    heading = plain(f"◆ layer {layer} at “{grid.labels[position]}”: {number(grid.values[grid.cursor])}", "bold")
+    cell = head_name(layer, position) if grid.by_head else cell_name(grid.labels, layer, position)
+    heading = plain(f"◆ {cell}: {number(grid.values[grid.cursor])}", "bold")
     if grid.is_doubtful(layer, position):
         heading.append(" ?")
     neurons = Table("", "", {}) if grid.neurons is None else grid.neurons_in(layer, position)

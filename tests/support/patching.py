@@ -126,6 +126,20 @@ class Plain:
             gains[layer, at] = self.run(self.other_words, [patch])
         return gains - self.run(self.other_words).item()
 
+    @torch.no_grad()
+    def gains_of_heads(self, modules, heads):
+        _, clean = self.inputs(self.words, modules)
+        gains = np.zeros((len(modules), heads))
+        for layer, head in np.ndindex(gains.shape):
+
+            def patch(seen, own=clean[layer], head=head):
+                parts = list(seen.chunk(heads, 1))
+                parts[head] = own.chunk(heads, 1)[head]
+                return torch.cat(parts, 1)
+
+            gains[layer, head] = self.run(self.other_words, [(modules[layer], patch)])
+        return gains - self.run(self.other_words).item()
+
 
 def gauss(nodes):
     points, weights = leggauss(nodes)

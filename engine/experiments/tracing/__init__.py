@@ -7,8 +7,10 @@ from kattr.engine.experiments.tracing.methods import methods
 from kattr.engine.experiments.tracing.report import report
 from kattr.engine.experiments.tracing.spec import TracedPrompts, Tracing
 from kattr.engine.experiments.tracing.steps import plan
-from kattr.engine.records.places import ALL, SITES, SUBJECT, TWIN, ZERO
+from kattr.engine.records.places import ALL, HEADS, SITES, SUBJECT, TWIN, ZERO
 from kattr.engine.scoring.settings import Settings
+
+_USUAL_HEADS = 16  # in a layer, for estimates. The workspace does not record a model's own number.
 
 
 def _prepare(spec: Tracing, _context: Context) -> Prepared:
@@ -23,8 +25,9 @@ def _adapt(settings: Settings, has_twins: bool) -> Settings:
 
 
 def _cost(spec: Tracing, tokens: float, scoring: float) -> float:
-    """Returns the cost in nodes of a rule. Patching one token costs half a node, as it has no backward pass."""
-    return tokens / 2 + (scoring if spec.is_estimated else 0)
+    """Returns the cost in nodes of a rule. One patch a layer costs half a node, as it has no backward pass."""
+    patches = _USUAL_HEADS if spec.site == HEADS else tokens
+    return patches / 2 + (scoring if spec.is_estimated else 0)
 
 
 JOB = Job(

@@ -1,21 +1,21 @@
 """A trace, as a paper's methods would tell it."""
 
-import numpy as np
-
 from kattr.engine.analysis.intervals import is_within_noise
-from kattr.engine.analysis.pooling import pooling_of
 from kattr.engine.experiments.account import Account, bootstrap, sampling
-from kattr.engine.experiments.finding import required
-from kattr.engine.experiments.tracing.spec import TracedPrompts, Tracing
-from kattr.engine.records.places import SITES, TWIN
+from kattr.engine.experiments.tracing.lining_up import LinedUp
+from kattr.engine.experiments.tracing.spec import Tracing
+from kattr.engine.records.places import HEADS, SITES, TWIN
 from kattr.prompts.display import counted
 
 
 def methods(spec: Tracing, account: Account) -> list[str]:
-    everything = [prompt for each in required(TracedPrompts, account.findings) for prompt in each.traced]
-    pooling = pooling_of([each.layout for each in everything], spec.pool)
-    clean, baseline = np.array([(everything[place].clean, everything[place].baseline) for place in pooling.slots]).T
+    lined = LinedUp.of(spec, account.findings)
+    clean, baseline = lined.runs
     site = SITES[spec.site] if spec.site == "stream" else f"{SITES[spec.site]} output"
+    patched = f"{site}, at one layer and token at a time"
+    if spec.site == HEADS:
+        patched = "output of one attention head at a time, at every token"
+    lining_up = f"; tokens were lined up by {lined.by}" if lined.pooling else ""
     other = "the prompt with its subject's embeddings replaced by the mean embedding"
     if account.settings.baseline == TWIN:
         other = "a counterfactual prompt"
@@ -24,9 +24,8 @@ def methods(spec: Tracing, account: Account) -> list[str]:
         scale = "left undivided, since the gap between the two runs was within noise"
     sentences = [
         *sampling(spec),
-        f"On n = {counted(len(clean), 'prompt')} we patched the prompt's own {site}, "
-        f"at one layer and token at a time, into a run on {other}.",
-        f"We report a patch's mean gain in {account.objective}, {scale}; tokens were lined up by {pooling.by}.",
+        f"On n = {counted(len(clean), 'prompt')} we patched the prompt's own {patched}, into a run on {other}.",
+        f"We report a patch's mean gain in {account.objective}, {scale}{lining_up}.",
         bootstrap("prompts", len(clean)),
     ]
     if spec.is_estimated:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import astuple, replace
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,6 @@ import numpy as np
 from kattr.engine.analysis.data import ColumnFormat, Table, TokenMap, ViewData
 from kattr.engine.analysis.headlines import how_sure, percent
 from kattr.engine.analysis.intervals import Interval, is_doubtful, is_within_noise, ratio_interval
-from kattr.engine.analysis.pooling import pooling_of
 from kattr.engine.analysis.wording import (
     DOUBTFUL,
     cell_name,
@@ -18,12 +18,15 @@ from kattr.engine.analysis.wording import (
     strongest_cells,
     within_noise,
 )
-from kattr.engine.experiments.finding import Finding, notes_on, required
-from kattr.engine.experiments.tracing.spec import TracedPrompts, Tracing
-from kattr.engine.records.places import SITES
+from kattr.engine.experiments.finding import Finding, notes_on
+from kattr.engine.experiments.tracing.lining_up import LinedUp
+from kattr.engine.experiments.tracing.spec import Tracing
+from kattr.engine.records.places import HEADS, SITES
+from kattr.engine.records.space import head_name
 from kattr.prompts.display import counted
 
 _REMEDY = "It needs more prompts, or ones whose answer the model knows."
+_HEADS_NAMED = 6
 _FORMATS = {
     "label": ColumnFormat("token"),
     "effect": ColumnFormat("effect", "bar"),
@@ -38,13 +41,12 @@ _FORMATS = {
 
 def report(spec: Tracing, findings: Sequence[Finding]) -> ViewData:
     """Reports each patch's gain as a share of the gap. If the gap is only noise, it shows the gains themselves."""
-    everything = [prompt for each in required(TracedPrompts, findings) for prompt in each.traced]
-    pooling = pooling_of([each.layout for each in everything], spec.pool)
-    prompts = {place: everything[place] for place in pooling.slots}
-    clean, baseline = np.array([(each.clean, each.baseline) for each in prompts.values()]).T
-    notes = [*notes_on(findings), *pooling.notes]
+    lined = LinedUp.of(spec, findings)
+    prompts = lined.prompts
+    clean, baseline = lined.runs
+    notes = [*notes_on(findings), *(lined.pooling.notes if lined.pooling else ())]
     caption = (
-        f"n = {counted(len(prompts), 'prompt')} · by {pooling.by} · "
+        f"n = {counted(len(prompts), 'prompt')} · by {lined.by} · "
         f"the objective is {number(baseline.mean())} on the baselines and {number(clean.mean())} on the prompts"
     )
     is_noise = is_within_noise(clean, baseline)
@@ -61,25 +63,26 @@ def report(spec: Tracing, findings: Sequence[Finding]) -> ViewData:
         meaning = "The share of the gap that one patch restores."
         estimated = "The sum of a cell's scores, over the gap."
 
-    gains = np.array([pooling.summed(place, np.array(each.gains)) for place, each in prompts.items()])
+    gains = lined.stacked("gains")
     found = ratio_interval(gains.reshape(len(prompts), -1), wholes, spec.seed)
     exact = found.value.reshape(gains.shape[1:])
     doubtful = is_doubtful(gains, wholes)
-    cells_named = strongest_cells if is_noise else next_strongest_cell
-    reading = f"{meaning} {cells_named(pooling.labels, exact, doubtful)}".strip()
+    by_head = spec.site == HEADS
+    cells_named = _strongest_heads if by_head else strongest_cells if is_noise else next_strongest_cell
+    reading = f"{meaning} {cells_named(lined.labels, exact, doubtful)}".strip()
     title = f"Exact patching: {SITES[spec.site]}"
-    maps = [TokenMap("map", title, measure, pooling.labels, exact, reading, doubtful=doubtful)]
+    maps = [TokenMap("map", title, measure, lined.labels, exact, reading, doubtful=doubtful, by_head=by_head)]
     columns: dict[str, Any] = {**maps[0].table().columns, f"{prefix}low": found.low, f"{prefix}high": found.high}
     shares = ["effect", "low", "high"]
 
     correlation = None
     if all(each.scores for each in prompts.values()):
-        scores = np.array([pooling.summed(place, np.array(each.scores)) for place, each in prompts.items()])
+        scores = lined.stacked("scores")
         estimate = scores.sum(0) / wholes.sum()
         correlation = _correlation(exact, estimate)
         if correlation is not None:
             estimated += f" It correlates with exact patching at {correlation:.3f}."
-        grid = TokenMap("estimate", "Estimate from the scores", measure, pooling.labels, estimate, estimated)
+        grid = TokenMap("estimate", "Estimate from the scores", measure, lined.labels, estimate, estimated)
         maps.append(replace(grid, doubtful=is_doubtful(scores, wholes)))
         columns[f"{prefix}estimate"] = estimate.ravel()
         shares.append("estimate")
@@ -91,7 +94,7 @@ def report(spec: Tracing, findings: Sequence[Finding]) -> ViewData:
     if is_noise:  # Programs still find the shares' keys, but with no values.
         rows = replace(cells, columns=columns | dict.fromkeys(shares, [None] * exact.size))
     summary: dict[str, Any] = {"site": spec.site, "clean": float(clean.mean()), "corrupted": float(baseline.mean())}
-    summary |= {"pooled_by": pooling.by, "correlation": correlation}
+    summary |= {"pooled_by": lined.by, "correlation": correlation}
     scale = max(each.top for each in maps)
     on_one_scale = [replace(each, scale=scale) for each in maps]
     sample = counted(len(prompts), "prompt")
@@ -108,17 +111,27 @@ def _headline(spec: Tracing, grid: TokenMap, found: Interval, sample: str) -> tu
         return (f"No patch of the {SITES[spec.site]} restores any of the gap ({sample}).",)
     layer, position = grid.strongest
     effect, low, high = (each.reshape(grid.values.shape)[layer, position] for each in astuple(found))
+    strongest = f"patch of the {SITES[spec.site]}, in {cell_name(grid.labels, layer, position)}"
+    if grid.by_head:
+        strongest = f"head, {head_name(layer, position)}"
     answer = (
-        f"The strongest patch of the {SITES[spec.site]}, in {cell_name(grid.labels, layer, position)}, "
-        f"restores {percent(effect)} of the gap ({how_sure(sample, low, high, percent)})."
+        f"The strongest {strongest}, restores {percent(effect)} of the gap ({how_sure(sample, low, high, percent)})."
     )
     if grid.is_doubtful(layer, position):
         return answer, f"That is {DOUBTFUL}."
     if effect < 0:
         return answer, "It is below 0, so that patch widens the gap."
-    if layer == 0 and spec.site != "attention":
+    if layer == 0 and spec.site in ("mlp", "stream"):
         return answer, "A patch in layer 0 may do little more than put a changed token back."
     return (answer,)
+
+
+def _strongest_heads(_labels: Sequence[str], values: np.ndarray, doubtful: np.ndarray) -> str:
+    """Names the heads that are largest in size, among those that the prompts agree on."""
+    sizes = np.where(doubtful, 0, np.abs(values))
+    largest = zip(*np.unravel_index(np.argsort(-sizes, axis=None, kind="stable"), sizes.shape), strict=True)
+    named = [f"{head_name(*at)} ({number(values[at])})" for at in islice(largest, _HEADS_NAMED) if sizes[at]]
+    return f"Largest: {', '.join(named)}." if named else ""
 
 
 def _correlation(a: np.ndarray, b: np.ndarray) -> float | None:

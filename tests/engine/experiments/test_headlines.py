@@ -40,6 +40,7 @@ def test_every_view_and_experiment_has_a_headline(inline_worker, tiny, corpus):
         lab.faithfulness("france-en"),
         Lab(model=tiny).compare(*facts, limit=1, top=2),
         lab.trace("france-en", limit=2),
+        lab.trace("france-en", limit=2, site="heads"),
         lab.circuit("pairs", limit=2, top=3),
         lab.scan(corpus),
         lab.inspect(neuron, "france-en"),
@@ -65,9 +66,9 @@ def test_every_view_and_experiment_has_a_headline(inline_worker, tiny, corpus):
     for report in reports[:2]:
         assert f"by {report.summary['effect']:+z.1%} (95% interval" in report.headline
     assert [*unscanned.charts] == ["prompts", "words", "facts"]
-    assert [*reports[6].charts] == ["examples", "lowest", "words", "prompts", "facts"]
-    assert reports[6].rows == reports[6].charts["prompts"]
-    html = reports[6]._repr_html_()
+    assert [*reports[7].charts] == ["examples", "lowest", "words", "prompts", "facts"]
+    assert reports[7].rows == reports[7].charts["prompts"]
+    html = reports[7]._repr_html_()
     assert html.index("scanned text") < html.index("<img")
 
     second = lab.using(objective="logit").run("france-en")

@@ -32,23 +32,39 @@ def test_gpt2_against_the_published_cells(inline_worker, shared):
         assert correlation >= least
 
 
-@pytest.mark.parametrize("name", ["gpt2", "bert-base-cased"])
-def test_layer_sums_equal_exact_replacement(inline_worker, name):
-    causal = name == "gpt2"
-    prompt, twin = (f"The capital of {each} is [MASK]." for each in ("France", "Italy"))
-    scores = Lab(model=name, objective="margin", at="all", baseline="twin").score(prompt, "Paris", "Rome", twin=twin)
+PROMPT, TWIN = (f"The capital of {each} is [MASK]." for each in ("France", "Italy"))
 
+
+def plain_capitals(name):
+    """Returns the plain model on the prompt and its twin, and its attention's output projections."""
+    causal = name == "gpt2"
     model = (AutoModelForCausalLM if causal else AutoModelForMaskedLM).from_pretrained(name).requires_grad_(False)
     tokenizer = AutoTokenizer.from_pretrained(name)
-    own, other = (tuple(tokenizer.encode(each.removesuffix(" [MASK].") if causal else each)) for each in (prompt, twin))
+    own, other = (tuple(tokenizer.encode(each.removesuffix(" [MASK].") if causal else each)) for each in (PROMPT, TWIN))
     answers = tuple(tuple(tokenizer.encode(f" {each}", add_special_tokens=False)) for each in ("Paris", "Rome"))
     position = len(own) - 1 if causal else own.index(tokenizer.mask_token_id)
-    downs = (
-        [each.mlp.c_proj for each in model.transformer.h]
-        if causal
-        else [each.output.dense for each in model.bert.encoder.layer]
-    )
-    exact = Plain(model, downs, Query(own, (position,), answers, tuple(range(len(own))), other), "margin").replaced()
+    layers = model.transformer.h if causal else model.bert.encoder.layer
+    downs = [each.mlp.c_proj if causal else each.output.dense for each in layers]
+    projections = [each.attn.c_proj if causal else each.attention.output.dense for each in layers]
+    return Plain(model, downs, Query(own, (position,), answers, tuple(range(len(own))), other), "margin"), projections
+
+
+@pytest.mark.parametrize("name", ["gpt2", "bert-base-cased"])
+def test_every_heads_effect_equals_a_plain_hooks(inline_worker, name):
+    lab = Lab(model=name, objective="margin")
+    lab.sets.add("one", [(PROMPT, "Paris", "Rome", TWIN)])
+    rows = lab.trace("one", site="heads").rows
+    plain, projections = plain_capitals(name)
+    exact = plain.gains_of_heads(projections, 12) / (plain.run(plain.words) - plain.run(plain.other_words)).item()
+    worst = max(abs(row["effect"] - exact[row["layer"], row["head"]]) for row in rows)
+    print(f"{name}: {len(rows)} heads differ by at most {worst:.1e}, and the largest is {np.abs(exact).max():.2f}")
+    assert len(rows) == 144 and worst < 1e-4
+
+
+@pytest.mark.parametrize("name", ["gpt2", "bert-base-cased"])
+def test_layer_sums_equal_exact_replacement(inline_worker, name):
+    scores = Lab(model=name, objective="margin", at="all", baseline="twin").score(PROMPT, "Paris", "Rome", twin=TWIN)
+    exact = plain_capitals(name)[0].replaced()
     worst = np.abs(scores.cells.sum(1) - exact).max()
     print(f"{name}: layer sums differ by at most {worst:.1e}, and the largest is {np.abs(exact).max():.2f}")
     assert worst < 2e-3 * np.abs(exact).max()

@@ -78,6 +78,15 @@ def test_a_trace_equals_patching_one_cell_at_a_time(kind, causal, choices):
             assert found.baseline == close(truth.run(truth.other_words).item())
 
 
+@pytest.mark.parametrize(("kind", "causal", "choices"), FAST + PLAIN)
+def test_a_trace_of_heads_equals_patching_one_head_at_a_time(kind, causal, choices):
+    network = network_of(kind, causal, choices)
+    queries = batch_for(kind, causal, choices)
+    for query, found in zip(queries, traced(network, queries, "heads"), strict=True):
+        truth = plain(network, query, "margin").gains_of_heads(network.attention_projections, 4)
+        assert relative_error(found.gains, truth) < 1e-3
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize(("kind", "causal", "choices"), FAST + PLAIN)
 def test_the_simulated_gpu_gives_what_the_cpu_gives(kind, causal, choices, monkeypatch):
@@ -87,7 +96,7 @@ def test_the_simulated_gpu_gives_what_the_cpu_gives(kind, causal, choices, monke
     def results(device):
         network = network_of(kind, causal, choices, device)
         scores = [attributed(network, queries, method, "margin", "gauss:1") for method in ("ig", "ig-input")]
-        gains = [traced(network, queries, site)[1].gains for site in ("mlp", "attention", "stream")]
+        gains = [traced(network, queries, site)[1].gains for site in ("mlp", "attention", "stream", "heads")]
         return [each.by_token.cpu().numpy() for each in scores] + gains
 
     with Simulation():

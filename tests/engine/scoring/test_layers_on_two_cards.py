@@ -52,7 +52,7 @@ def measurements(network, causal):
     found["words"] = scaling.direct_effects(network, [(0, 1), (3, 2)], np.ones(2), at_answer, BUDGET)
 
     good, bad = (replace(queries[0], answers=(answer,)) for answer in queries[0].answers)
-    for site in ("mlp", "attention", "stream"):
+    for site in ("mlp", "attention", "stream", "heads"):
         found[site] = patched(network, [Question(good, Margin(), bad)], site, BUDGET)[0].gains
 
     pairs = [circuits.Slotted(query, np.arange(9) % 3) for query in queries]
