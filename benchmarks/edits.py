@@ -51,7 +51,7 @@ def _print_report(report: Any, is_cumulative: bool) -> None:
     charts = [key for key in report.charts if key != "facts" and (is_cumulative or key != "loss")]
     for key in charts:
         print(key, *map(_line, report.charts[key]), sep="\n  ")
-    print(*report.headline, *report.notes, sep="\n")
+    print(report.headline, *report.notes, sep="\n")
 
 
 def _print_attribution(lab: Lab, asked: list[tuple[str, str]]) -> None:

@@ -13,8 +13,6 @@ from kattr.engine.scoring.editing.lookalikes import lookalikes
 from kattr.engine.scoring.words import moving_query
 from kattr.prompts.items import Item
 
-# The budget is in token-layers of a backward pass. A forward pass keeps one layer at a time, but more of it.
-_COST_OF_A_TOKEN = 8
 _TEXTS_IN_A_CHAT = 8
 
 
@@ -39,4 +37,4 @@ class EditBench:
         passages = [each for text in texts for each in plain.passages(text)]
         if own is not plain:
             passages += [each for text in texts[:_TEXTS_IN_A_CHAT] for each in own.passages(text)]
-        return Background(activations_in(self.network, passages, layer, self.budget // _COST_OF_A_TOKEN))
+        return Background(activations_in(self.network, passages, layer, self.budget))

@@ -76,7 +76,7 @@ async def test_a_fact_is_updated_and_updates_are_tested(workspace, tiny):
         await app.menu("Set", "Update a fact")
         await app.fill(name="moved", to="Nairobi")
         await app.press("enter")
-        await app.sees("edit:moved", "48 neurons in layer 1", "How the edit fares")
+        await app.sees("edit:moved", "48 neurons in layer 0", "How the edit fares")
         await app.press("escape")
         await app.menu("Set", "Test edits")
         await app.fill(way="neurons, dense")

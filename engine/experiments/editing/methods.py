@@ -71,8 +71,8 @@ def _ways(spec: Update | Trial, ways: Sequence[str], account: Account) -> list[s
             f"feed-forward output of layer {layer} (counted from 0) at the "
             "subject's last token, by up to 25 steps of Adam over the edited prompts behind five neutral sentences, "
             "with a KL term on “SUBJECT is a” and a norm of at most 4 times the output's. With k the mean activations "
-            "there, and C their second moment over 3,000 words of model-written text and 32 lookalikes of the subject "
-            "(its tokens replaced by those with the nearest embeddings), plus 0.1 of its median diagonal, "
+            "there, and C their second moment over 3,000 words of model-written text and, at nine times the weight, 75 "
+            "lookalikes (those prompts with the subject's tokens replaced by near ones in embedding), plus 0.1 of its median diagonal, "
             "the value vector of each neuron i in a set S gained d·uᵢ / (u·k), where u = C⁻¹k within S."
         )
     if NEURONS in ways:

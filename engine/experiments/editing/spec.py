@@ -101,7 +101,7 @@ class Trial(Selecting, frozen=True, kw_only=True):
 
 
 def layer_of(spec: Update | Trial, layers: int) -> int:
-    return layers // 4 if spec.layer is None else spec.layer
+    return (layers - 1) // 4 if spec.layer is None else spec.layer
 
 
 def _unused_by(ways: Words) -> dict[str, str]:

@@ -167,7 +167,7 @@ def _failures(made: Sequence[Made]) -> Iterator[str]:
     for way in dict.fromkeys(each.way for each in made):
         if reasons := [each.reason for each in made if each.way == way and not each.shift]:
             failed = counted(len(reasons), "fact")
-            yield f"The way {way} could not edit {failed}, which count as they were. The first: {reasons[0]}"
+            yield f"The way {way} could not edit {failed}, so the model stayed as it was there. The first: {reasons[0]}"
 
 
 def _headline(spec: Trial, results: Mapping[str, _Result]) -> tuple[str, str]:

@@ -91,8 +91,11 @@ def report(spec: Tracing, findings: Sequence[Finding]) -> ViewData:
 
     cells = Table("cells", "Cells", columns, "With the 95% interval over prompts.", _FORMATS)
     rows = cells
+    if by_head:
+        order = np.argsort(-np.abs(exact), axis=None, kind="stable")
+        cells = replace(cells, title="Heads", columns={name: column[order] for name, column in columns.items()})
     if is_noise:  # Programs still find the shares' keys, but with no values.
-        rows = replace(cells, columns=columns | dict.fromkeys(shares, [None] * exact.size))
+        rows = replace(rows, columns=columns | dict.fromkeys(shares, [None] * exact.size))
     summary: dict[str, Any] = {"site": spec.site, "clean": float(clean.mean()), "corrupted": float(baseline.mean())}
     summary |= {"pooled_by": lined.by, "correlation": correlation}
     scale = max(each.top for each in maps)

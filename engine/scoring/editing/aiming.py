@@ -10,6 +10,7 @@ from torch.nn.functional import cross_entropy, kl_div
 
 from kattr.engine.models.network import Network
 from kattr.engine.models.query import Query
+from kattr.engine.scoring.editing.lookalikes import activations_to_spare
 from kattr.engine.scoring.editing.shifted import Shifted, shifted_batches
 from kattr.engine.scoring.scaling import finite
 
@@ -22,7 +23,7 @@ _GOOD_ENOUGH = 0.05  # of the loss
 
 class Aim(NamedTuple):
     key: Tensor  # [width], the mean activations at the subject's last token
-    lookalikes: Tensor  # [lookalikes, width], the activations at other subjects' last tokens
+    lookalikes: Tensor  # [tokens, width], the activations in the same prompts with other subjects
     shift: np.ndarray  # [hidden], what the down projection should add to its output there
 
 
@@ -53,7 +54,7 @@ def aim_at(
     network: Network, wordings: Sequence[Query], essence: Query, lookalikes: Sequence[Query], layer: int, budget: int
 ) -> Aim:
     """`wordings` have the new answer. The prediction for `essence`, such as "SUBJECT is a", should stay as it is."""
-    others = torch.cat([each.activations for _, each in shifted_batches(network, lookalikes, layer, budget)])
+    others = activations_to_spare(network, lookalikes, layer, budget)
     queries = [*wordings, essence]
     goals = [
         _Goal(passes, [queries[index] for index in indices], essence, len(wordings))
@@ -77,4 +78,4 @@ def aim_at(
         optimiser.step()
         with torch.no_grad():
             shift *= (_LONGEST * length / shift.norm()).clamp(max=1)
-    return Aim(key, others.to(network.dtype), shift.detach().float().cpu().numpy())
+    return Aim(key, others, shift.detach().float().cpu().numpy())

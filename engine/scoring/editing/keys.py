@@ -17,6 +17,8 @@ from kattr.engine.records.scans import Passage
 from kattr.engine.scoring.scaling import finite
 from kattr.engine.scoring.texts.passes import text_batches
 
+# The budget is in token-layers of a backward pass. A forward pass keeps one layer at a time, but more of it.
+_COST_OF_A_TOKEN = 8
 _RIDGE = 0.1  # of the median of C's diagonal
 _LEAST_RIDGE = 1e-3  # of its mean, since most neurons of a ReLU layer may never fire
 
@@ -26,7 +28,7 @@ class _Enough(Exception):
 
 
 @torch.no_grad()
-def activations_in(network: Network, passages: Sequence[Passage], layer: int, most_tokens: int) -> Tensor:
+def activations_in(network: Network, passages: Sequence[Passage], layer: int, budget: int) -> Tensor:
     """Returns one layer's activations at every token of the passages, as [tokens, width]."""
     found = []
 
@@ -34,7 +36,7 @@ def activations_in(network: Network, passages: Sequence[Passage], layer: int, mo
         found.append(activations[tokens.attended.to(activations.device)].to(network.dtype))
         raise _Enough
 
-    for _, tokens in text_batches(network, passages, most_tokens):
+    for _, tokens in text_batches(network, passages, budget // _COST_OF_A_TOKEN):
         try:
             run_layers(network, tokens, {Site(Place.NEURONS, layer): keep})
         except _Enough:

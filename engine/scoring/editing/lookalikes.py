@@ -13,8 +13,13 @@ import torch
 from kattr.engine.models.network import Network
 from kattr.engine.models.query import Query
 from kattr.engine.models.tokeniser import Tokeniser
+from kattr.engine.records.scans import Passage
+from kattr.engine.scoring.editing.keys import activations_in
+from kattr.engine.scoring.editing.shifted import shifted_batches
 
-_LOOKALIKES = 32
+_LOOKALIKES = 75
+_READ_WHOLE = 5
+_SCALE = 3  # on their activations, so each counts as nine tokens of other text
 _CANDIDATES = 80
 _STEM = 4  # characters. Tokens that begin alike are taken for spellings of one word.
 _WORDS_AT_ONCE = 4096
@@ -33,6 +38,13 @@ def lookalikes(network: Network, tokeniser: Tokeniser, wordings: Sequence[Query]
             token_ids[at] = own[number % len(own)]
         found.append(replace(query, token_ids=tuple(token_ids)))
     return found
+
+
+def activations_to_spare(network: Network, queries: Sequence[Query], layer: int, budget: int) -> torch.Tensor:
+    """Returns the activations at each lookalike's last token, and at every token of a few, for the relation's words."""
+    at_subject = [each.activations for _, each in shifted_batches(network, queries, layer, budget)]
+    whole = [Passage(each.token_ids, slice(None)) for each in queries[:_READ_WHOLE]]
+    return _SCALE * torch.cat([*at_subject, activations_in(network, whole, layer, budget)]).to(network.dtype)
 
 
 @torch.no_grad()

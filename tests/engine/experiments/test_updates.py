@@ -120,7 +120,7 @@ def test_the_saved_model_gives_the_reports_numbers(inline_worker, tmp_path, kind
     by_neuron = change if kind == "gpt2" else change.T
     listed = report.summary["neurons"]
     assert by_neuron.any(1).nonzero().flatten().tolist() == sorted(each["index"] for each in listed)
-    assert len(listed) == (9 if way == "neurons" else WIDTH) and {each["layer"] for each in listed} == {1}
+    assert len(listed) == (9 if way == "neurons" else WIDTH) and {each["layer"] for each in listed} == {0}
     assert torch.linalg.matrix_rank(change, rtol=1e-4) == 1
     assert sum(map(len, lab.store.edits.get("e").overlay.blobs())) < 4 * (2 * WIDTH + 32) + 100
 

@@ -65,13 +65,15 @@ def test_an_aim_raises_the_new_answer_within_its_bound_whatever_the_batches(kind
     assert after.log_softmax(-1)[0, answer] > before.log_softmax(-1)[0, answer] + 0.3
     assert np.linalg.norm(whole.shift) <= 4.001 * network.down_projections[LAYER](key).norm()
     torch.testing.assert_close(whole.key, key, rtol=1e-3, atol=1e-4)
-    torch.testing.assert_close(whole.lookalikes[0], by_hook(network, other, torch.zeros(32))[1], rtol=1e-3, atol=1e-4)
+    torch.testing.assert_close(
+        whole.lookalikes[0] / 3, by_hook(network, other, torch.zeros(32))[1], rtol=1e-3, atol=1e-4
+    )
 
 
 def test_the_background_has_each_token_once_and_no_padding():
     network = network_of("llama", True, {})
     texts = [query(seed, length, 0, 1) for seed, length in enumerate((9, 8, 3))]
-    found = activations_in(network, [Passage(each.token_ids, slice(0, 3)) for each in texts], LAYER, 100)
+    found = activations_in(network, [Passage(each.token_ids, slice(0, 3)) for each in texts], LAYER, 800)
     tokens = [Query(each.token_ids, (0,), (), (at,)) for each in texts for at in range(len(each.token_ids))]
     expected = torch.stack([by_hook(network, each, torch.zeros(32))[1] for each in tokens])
     torch.testing.assert_close(found, expected, rtol=1e-3, atol=1e-4)
