@@ -72,8 +72,9 @@ def _ways(spec: Update | Trial, ways: Sequence[str], account: Account) -> list[s
             "subject's last token, by up to 25 steps of Adam over the edited prompts behind five neutral sentences, "
             "with a KL term on “SUBJECT is a” and a norm of at most 4 times the output's. With k the mean activations "
             "there, and C their second moment over 3,000 words of model-written text and, at nine times the weight, 75 "
-            "lookalikes (those prompts with the subject's tokens replaced by near ones in embedding), plus 0.1 of its median diagonal, "
-            "the value vector of each neuron i in a set S gained d·uᵢ / (u·k), where u = C⁻¹k within S."
+            "lookalikes (those prompts with the subject's tokens replaced by near ones in embedding), plus 0.1 of "
+            "its median diagonal, the value vector of each neuron i in a set S gained d·uᵢ / (u·k), "
+            "where u = C⁻¹k within S."
         )
     if NEURONS in ways:
         count = min(spec.count, account.scope.model.space.width)

@@ -22,12 +22,13 @@ from kattr.engine.experiments.editing.measures import (
     EditedGroup,
     EditedPrompt,
     Loss,
+    Made,
     outcomes,
     prompts_in,
     share_of,
     update_summary,
 )
-from kattr.engine.experiments.editing.spec import Editing, Update
+from kattr.engine.experiments.editing.spec import Editing, Erasure, Update
 from kattr.engine.experiments.effects import change, mean
 from kattr.engine.experiments.finding import CHANGED_PROMPT_FORMATS, Finding, measurements, notes_on, required
 from kattr.engine.experiments.job import UNRELATED
@@ -59,11 +60,14 @@ def report(spec: Editing, findings: Sequence[Finding]) -> ViewData:
     loss = next(iter(measurements(Loss, findings)), None)
     neurons = [neuron for each in measurements(ChangedNeurons, findings) for neuron in each.neurons]
     attributed = next(iter(measurements(Attributed, findings)), None) if neurons else None
-    rows = [_row(name, prompts) for name, prompts in groups.items() if prompts]
+    names = dict.fromkeys(each.group for each in measured if each.prompts)
+    stored = {name: prompts_in(name, measured) for name in names}
+    rows = [_row(name, prompts) for name, prompts in stored.items()]
     table = Table.of_rows("groups", "What it was tested on", rows, "", _FORMATS)
-    prompts = [_prompt_row(name, prompt) for name, own in groups.items() for prompt in own]
+    prompts = [_prompt_row(name, prompt) for name, own in stored.items() for prompt in own]
+    is_earlier = not measurements(Made, findings)  # A past run opens with the numbers that it had.
     panels: tuple[Panel, ...] = (
-        *(_measures_chart(groups) if isinstance(spec, Update) else _erasure_chart(groups)),
+        *(_success_chart(spec, groups) if is_earlier or isinstance(spec, Erasure) else _measures_chart(groups)),
         *map(_continuation, measurements(Continued, findings)),
         _effect_chart(rows, groups),
         table,
@@ -71,12 +75,19 @@ def report(spec: Editing, findings: Sequence[Finding]) -> ViewData:
         *_neuron_panels(neurons, attributed),
     )
     caption = [EDIT_PREFIX + spec.name, _changed(spec, neurons), f"n = {counted(len(prompts), 'prompt')}"]
+    summary = _summary(spec, groups, loss, neurons, attributed)
+    notes = notes_on(findings)
+    if isinstance(spec, Update) and is_earlier:
+        summary["paraphrases"] = mean(first_choices(groups[PARAPHRASES]))
+        notes += tuple(_notes_on_earlier(spec, groups))
+    elif isinstance(spec, Update) and neurons:
+        notes += tuple(_notes_on_gaps(groups))
     return ViewData(
         panels,
         table,
         " · ".join(caption),
-        (*notes_on(findings), *(_update_notes(spec, groups) if isinstance(spec, Update) and neurons else ())),
-        summary=_summary(spec, groups, loss, neurons, attributed),
+        notes,
+        summary=summary,
         headline=headline(spec, groups, loss),
     )
 
@@ -103,11 +114,15 @@ def _changed(spec: Editing, neurons: Sequence[Neuron]) -> str:
     return f"{changed} · way {spec.way}" if isinstance(spec, Update) else changed
 
 
-def _update_notes(spec: Update, groups: Groups) -> Iterator[str]:
+def _notes_on_gaps(groups: Groups) -> Iterator[str]:
     if not groups[PARAPHRASES]:
         yield "The fact's set has no other wording that the model takes, so no paraphrase was measured."
     if not groups[NEIGHBOURS]:
         yield "No neighbour was measured. Give the fact some, or name a set of other facts with --neighbours."
+
+
+def _notes_on_earlier(spec: Update, groups: Groups) -> Iterator[str]:
+    yield "An earlier kattr made this, so its key 'paraphrases' counts first choices."
     if any(each.target.casefold() == spec.new.casefold() for each in (*groups[NEIGHBOURS], *groups[UNRELATED])):
         yield f"An earlier kattr counted facts whose answer is {spec.new} already, so the damage is too low."
 
@@ -121,16 +136,20 @@ def _measures_chart(groups: Groups) -> Iterator[Chart]:
             for when, after in (("before", False), ("after", True))
         )
         title = "How the edit fares"
-        yield Chart("success", title, "measure", "prompts", names, series, READING, "bar", INTERVAL, shares=True)
+        yield Chart("measures", title, "measure", "prompts", names, series, READING, "bar", INTERVAL, shares=True)
 
 
-def _erasure_chart(groups: Groups) -> Iterator[Chart]:
+def _success_chart(spec: Editing, groups: Groups) -> Iterator[Chart]:
+    """Charts how often the first choice has changed as it should."""
     trials = {name: erasures(groups[name]) for name in (OWN, PARAPHRASES)}
+    label = "right prompts that are now wrong"
+    if isinstance(spec, Update):
+        trials = {name: (np.array(first_choices(groups[name])), [*groups[name]]) for name in trials}
+        label = f"prompts that now predict {spec.new}"
     trials = {name: (successes, right) for name, (successes, right) in trials.items() if right}
     if trials:
         series = (Series.of_intervals("success", (share_of(*each) for each in trials.values())),)
         names = tuple(f"{name} (n={len(right)})" for name, (_, right) in trials.items())
-        label = "right prompts that are now wrong"
         yield Chart("success", "The edit's success", "prompts", label, names, series, "", "bar", INTERVAL, shares=True)
 
 

@@ -136,7 +136,7 @@ def _bars(results: Mapping[str, _Result]) -> Iterator[Chart]:
     )
     names = tuple(IN_WORDS[group] for group in groups)
     yield Chart(
-        "success", "How the edits fare", "measure", "prompts", names, series, READING, "bar", INTERVAL, shares=True
+        "measures", "How the edits fare", "measure", "prompts", names, series, READING, "bar", INTERVAL, shares=True
     )
     rises = (Series.of_intervals("rise", (result.rise for result in results.values())),)
     reading = f"From a loss of {first.losses[0].before:.2f}."
