@@ -133,7 +133,7 @@ def test_every_kind_of_job_is_repeated_and_described(lab, kattr, run_script, tmp
     for phrase in ("t = 0.2", "P = 50%", "by -0.5", "n = 8 prompts of 1 fact", "at most 8", "seed was 3", "gradient ×"):
         assert phrase in texts[0]
     assert "L2:5 and L0:3" in texts[1] and "at the subject's" in texts[1] and "scored" not in texts[1]
-    assert "2 Gauss-Legendre nodes" in texts[5] and "Paris becomes Rome" in texts[8] and "temperature 0.5" in texts[9]
+    assert "2 Gauss-Legendre nodes" in texts[5] and "Paris becomes Rome" in texts[8] and "temperature 0.5" in texts[11]
     assert "n = 8 prompts" in lab.runs.methods(scoring) and "top 256" in lab.runs.methods(scoring)
 
 
