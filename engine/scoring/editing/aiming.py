@@ -78,4 +78,4 @@ def aim_at(
         optimiser.step()
         with torch.no_grad():
             shift *= (_LONGEST * length / shift.norm()).clamp(max=1)
-    return Aim(key, others, shift.detach().float().cpu().numpy())
+    return Aim(key.cpu(), others, shift.detach().float().cpu().numpy())

@@ -29,11 +29,14 @@ class _Enough(Exception):
 
 @torch.no_grad()
 def activations_in(network: Network, passages: Sequence[Passage], layer: int, budget: int) -> Tensor:
-    """Returns one layer's activations at every token of the passages, as [tokens, width]."""
+    """Returns one layer's activations at every token of the passages, as [tokens, width].
+
+    They are kept on the host, since a card that the model fills has room for one batch only.
+    """
     found = []
 
     def keep(activations: Tensor) -> None:
-        found.append(activations[tokens.attended.to(activations.device)].to(network.dtype))
+        found.append(activations[tokens.attended.to(activations.device)].to("cpu", network.dtype))
         raise _Enough
 
     for _, tokens in text_batches(network, passages, budget // _COST_OF_A_TOKEN):
@@ -92,7 +95,7 @@ class Background:
         key = key.double()
         products.diagonal().add_(self._ridge)
         solved = torch.cholesky_solve(key[:, None], torch.linalg.cholesky(products))[:, 0]
-        return finite(solved / (solved @ key)).float().cpu().numpy()
+        return finite(solved / (solved @ key)).float().numpy()
 
 
 def _squares(activations: Tensor) -> Tensor:

@@ -42,7 +42,7 @@ def lookalikes(network: Network, tokeniser: Tokeniser, wordings: Sequence[Query]
 
 def activations_to_spare(network: Network, queries: Sequence[Query], layer: int, budget: int) -> torch.Tensor:
     """Returns the activations at each lookalike's last token, and at every token of a few, for the relation's words."""
-    at_subject = [each.activations for _, each in shifted_batches(network, queries, layer, budget)]
+    at_subject = [each.activations.cpu() for _, each in shifted_batches(network, queries, layer, budget)]
     whole = [Passage(each.token_ids, slice(None)) for each in queries[:_READ_WHOLE]]
     return _SCALE * torch.cat([*at_subject, activations_in(network, whole, layer, budget)]).to(network.dtype)
 

@@ -193,7 +193,7 @@ def test_revisions_an_adapter_and_pinning_afresh(server, tmp_path, monkeypatch):
         return json.loads(found)["probability"], json.loads(found)["cached"]
 
     try:
-        command("edit", "erase", "gone", "france-en", "--model", "owner/tiny")
+        command("edit", "erase", "gone", "france-en", "--p", 0, "--model", "owner/tiny")
         first, _ = scored("tiny")
         second, _ = scored("tiny@refs/pr/1")
         assert first != second and scored("tiny@step10") == (first, True) and scored(f"tiny@{late}") == (second, True)
