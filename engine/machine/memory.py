@@ -11,6 +11,17 @@ def floats_per_token_layer(hidden: int, width: int, gated: bool) -> int:
     return 7 * hidden + width * (3 if gated else 1)
 
 
+def floats_per_graph_token(
+    layers: int, hidden: int, width: int, gated: bool, heads: int, neurons: int, nodes: int
+) -> int:
+    """Counts the floats that scoring a graph holds for a token, with so many split `neurons` and `nodes` of a rule."""
+    sums = layers * (4 + 2 * nodes) * hidden
+    backward_pass = layers * (floats_per_token_layer(hidden, width, gated) + 6 * hidden + (2 * width if neurons else 0))
+    # Every source has a copy of the stream. So have one layer's targets, a few times over.
+    copies = (layers * (heads + 1) + 9 * heads + 4 * neurons) * hidden
+    return sums + max(backward_pass, copies)
+
+
 def bytes_to_compute(layers: int, hidden: int, width: int, gated: bool) -> int:
     """Returns the room that a device must have left, once the weights are on it."""
     kept = 4 * floats_per_token_layer(hidden, width, gated) * layers * _FEWEST_TOKENS

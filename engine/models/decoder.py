@@ -14,7 +14,8 @@ from torch import Tensor
 
 from kattr.engine.models.attention import Reach, attention_in_context, causal_attention
 from kattr.engine.models.batch import Batch, Context
-from kattr.engine.models.network import FastNetwork, Projected
+from kattr.engine.models.network import Projected
+from kattr.engine.models.pre_norm import Heads, PreNormNetwork
 from kattr.engine.models.query import Query, shared_length
 
 # For each layer, the keys and the values of some positions: [rows, heads, length, head size].
@@ -27,8 +28,8 @@ class _Prefix(NamedTuple):
     layers: KeysAndValues
 
 
-class Decoder(FastNetwork):
-    """An architecture fills in `feed` and the two steps below, each of which treats every position alone."""
+class Decoder(PreNormNetwork):
+    """An architecture names its blocks, and fills in the two steps below, each of which treats every position alone."""
 
     # Padding is computed once, in the prefix, while each round of refinement reads every weight.
     worthwhile_padding = 200
@@ -40,8 +41,11 @@ class Decoder(FastNetwork):
         """[rows, length] -> [rows, length, hidden]"""
 
     @abstractmethod
-    def heads(self, layer: int, stream: Tensor, positions: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """The query, already scaled, the key and the value: [rows, heads, length, head size]."""
+    def positioned(self, layer: int, heads: Heads, positions: Tensor) -> Heads:
+        """Makes the projections' heads ready for attention: normed and rotated if the model does so, and scaled."""
+
+    def heads(self, layer: int, stream: Tensor, positions: Tensor) -> Heads:
+        return self.positioned(layer, self.projected_heads(layer, self.entering(layer, stream)), positions)
 
     def window(self, layer: int) -> int | None:
         """How many of the latest positions the layer attends to, if not all."""
@@ -81,6 +85,18 @@ class Decoder(FastNetwork):
         if batch.context:
             return stream, attention_in_context(query, key, value, self._reach(layer), batch, layer)
         return stream, causal_attention(query, key, value, self._reach(layer))
+
+    def attend_apart(self, layer: int, stream: Tensor, heads: Heads, batch: Batch) -> Tensor:
+        """One head of each group attends at a time, so that the context's shared keys need no copies."""
+        query, key, value = heads
+        group = self.group_size(layer)
+        by_member = []
+        for member in range(group):
+            own = (query, key[:, member::group], value[:, member::group])
+            queries, keys, values = self.positioned(layer, own, batch.positions)
+            _, mixed = self.attend(layer, (stream, queries[:, member::group], keys, values), batch)
+            by_member.append(mixed.unflatten(-1, (keys.shape[1], -1)))
+        return torch.stack(by_member, 3).flatten(2)
 
     def weights_changed(self) -> None:
         super().weights_changed()

@@ -14,6 +14,7 @@ from transformers.pytorch_utils import Conv1D
 
 from kattr.engine.machine import memory
 from kattr.engine.models.batch import Batch, padded_ids
+from kattr.engine.models.norms import Norm
 from kattr.engine.models.precision import Storage
 from kattr.engine.models.product import Product, weight_of
 from kattr.engine.models.query import MEAN_TOKEN, Query
@@ -52,8 +53,8 @@ class Network:
         self.output_norms: list[nn.Module] = []  # the RMS norm on each layer's feed-forward output, if there is one
         self.logit_cap: float | None = None  # the bound of a soft cap on the logits
         self.storage = Storage()
-        # The fast path calls no hook, so it finds here what is being done to each layer's neurons at every token.
-        self.steering: dict[int, Callable[[Tensor], Tensor]] = {}
+        # The fast path calls no hook, so it finds here what is being done to a module's input at every token.
+        self.steering: dict[nn.Module, Callable[[Tensor], Tensor]] = {}
         self._products: dict[nn.Module, dict[Routine | None, Product]] = {}
         self._way_back: Routine | None = None  # if gradients go by another routine than the usual
 
@@ -144,16 +145,17 @@ class Network:
 
     def output(self, layer: int, activations: Tensor) -> Tensor:
         """What the layer's feed-forward block adds to the stream."""
-        if layer in self.steering:
-            activations = self.steering[layer](activations)
-        projected = self.linear(self.down_projections[layer], activations)
+        projected = self.steered_linear(self.down_projections[layer], activations)
         return self.output_norms[layer](projected) if self.output_norms else projected
 
     def held_gain(self, layer: int, projected: Tensor) -> Tensor:
         """Computes the factor by which the layer's output norm multiplies this input, in each coordinate."""
-        epsilon = self.model.config.get_text_config().rms_norm_eps
-        weight = self.output_norms[layer].forward(torch.ones_like(projected)) * (1 + epsilon) ** 0.5
-        return weight * (projected.square().mean(-1, keepdim=True) + epsilon).rsqrt()
+        return self.norm(self.output_norms[layer]).gain(projected)
+
+    def norm(self, module: nn.Module) -> Norm:
+        if isinstance(module, nn.LayerNorm | nn.Identity):
+            return Norm(module, getattr(module, "eps", 0))
+        return Norm(module, self.model.config.get_text_config().rms_norm_eps)
 
     def narrow_modules(self, storage: Storage) -> list[Any]:
         """Lists the modules whose weights take 2 bytes each under this storage."""
@@ -179,6 +181,10 @@ class Network:
     def linear(self, module: nn.Module, states: Tensor) -> Tensor:
         """Computes `module(states)` for a linear layer, by the machine's fastest product."""
         return self.product(module)(states, self.product(module, self._way_back))
+
+    def steered_linear(self, module: nn.Module, states: Tensor) -> Tensor:
+        """Does what `linear` does, for a module whose input may be steered."""
+        return self.linear(module, self.steering[module](states) if module in self.steering else states)
 
     def product(self, module: nn.Module, routine: Routine | None = None) -> Product:
         """Returns the module's product by this routine, or else by the one that its storage and its device allow."""

@@ -47,7 +47,7 @@ def changes_by_layer(
 def steered(network: Network, neurons: np.ndarray, dose: float | np.ndarray, is_fixed: bool = False) -> Iterator[None]:
     """Changes the neurons in every forward pass until the block ends, on the fast path too."""
     changes = changes_by_layer(network.space, neurons, dose, is_fixed)
-    network.steering = changes
+    network.steering = {network.down_projections[layer]: change for layer, change in changes.items()}
     network.forget_prefix()
     try:
         with changing(network, {Site(Place.NEURONS, layer): change for layer, change in changes.items()}):

@@ -1,10 +1,12 @@
 """Gemma 2 and 3: Llama's blocks with a norm after each as well as before, soft caps and sliding windows."""
 
+from dataclasses import replace
 from typing import Any
 
 from torch import Tensor
 
 from kattr.engine.models.adapters.llama import Llama
+from kattr.engine.models.pre_norm import NO_NORM, Block
 
 
 class NormedLlama(Llama):
@@ -12,16 +14,13 @@ class NormedLlama(Llama):
 
     output_norm_name = "post_feedforward_layernorm"
 
-    def __init__(self, model: Any) -> None:
-        super().__init__(model)
-        self.output_norms = [getattr(block, self.output_norm_name) for block in self._body.layers]
-
-    def feed(self, layer: int, stream: Tensor, mixed: Tensor) -> tuple[Tensor, Tensor]:
-        block = self._body.layers[layer]
-        stream = stream + block.post_attention_layernorm(self.linear(block.self_attn.o_proj, mixed))
-        states = block.pre_feedforward_layernorm(stream) if hasattr(block, "pre_feedforward_layernorm") else stream
-        activations = self._activations(block.mlp, states)
-        return stream + self.output(layer, activations), activations
+    def _block(self, layer: Any) -> Block:
+        return replace(
+            super()._block(layer),
+            attention_output_norm=layer.post_attention_layernorm,
+            feed_forward_norm=getattr(layer, "pre_feedforward_layernorm", NO_NORM),
+            output_norm=layer.post_feedforward_layernorm,
+        )
 
 
 class Gemma2(NormedLlama):

@@ -4,12 +4,13 @@ A layer ends by multiplying the whole stream by its scalar. The fast path cuts t
 feed-forward output has just joined, so each step here begins with the scalar of the layer below.
 """
 
+from collections.abc import Sequence
 from typing import Any
 
 from torch import Tensor
 
 from kattr.engine.models.adapters.gemma import Gemma3
-from kattr.engine.models.network import split_heads
+from kattr.engine.models.pre_norm import Heads
 
 _PLACEHOLDERS = ("image_token_id", "video_token_id", "audio_token_id")
 
@@ -26,23 +27,13 @@ class Gemma4(Gemma3):
                 token_ids = token_ids.where(token_ids != placeholder, self._body.config.pad_token_id)
         return super().embed(token_ids, positions)
 
-    def heads(self, layer: int, stream: Tensor, positions: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        block = self._body.layers[layer]
-        attention = block.self_attn
-        states = block.input_layernorm(self._entering(layer, stream))
-        query = split_heads(self.linear(attention.q_proj, states), attention.head_dim)
-        key = value = split_heads(self.linear(attention.k_proj, states), attention.head_dim)
-        if attention.v_proj is not None:
-            value = split_heads(self.linear(attention.v_proj, states), attention.head_dim)
-        query, key = self._rotated(layer, attention.q_norm(query), attention.k_norm(key), positions)
-        return query * attention.scaling, key, attention.v_norm(value)
-
-    def feed(self, layer: int, stream: Tensor, mixed: Tensor) -> tuple[Tensor, Tensor]:
-        return super().feed(layer, self._entering(layer, stream), mixed)
-
-    def read_out(self, stream: Tensor) -> Tensor:
-        return super().read_out(self._entering(self.layers, stream))
-
-    def _entering(self, layer: int, stream: Tensor) -> Tensor:
-        """Turns the stream at the cut into the one that enters the layer."""
+    def entering(self, layer: int, stream: Tensor) -> Tensor:
         return stream * self._body.layers[layer - 1].layer_scalar.to(stream.device) if layer else stream
+
+    def split(self, layer: int, projected: Sequence[Tensor]) -> Heads:
+        """In some layers one projection gives both the key and the value."""
+        return super().split(layer, [projected[0], projected[1], projected[-1]])
+
+    def _normed(self, attention: Any, heads: Heads) -> Heads:
+        query, key, value = super()._normed(attention, heads)
+        return query, key, attention.v_norm(value)

@@ -8,15 +8,16 @@ from torch.nn.functional import scaled_dot_product_attention
 from transformers.models.modernbert.modeling_modernbert import rotate_half
 
 from kattr.engine.models.batch import Batch
-from kattr.engine.models.network import FastNetwork, Projected, join_heads, split_heads
+from kattr.engine.models.network import Projected, join_heads, split_heads
+from kattr.engine.models.pre_norm import Block, Heads, PreNormNetwork
 
 
-class ModernBert(FastNetwork):
+class ModernBert(PreNormNetwork):
     worthwhile_padding = 24
 
     def __init__(self, model: Any) -> None:
         self._body = model.model
-        super().__init__(model, [block.mlp.Wo for block in self._body.layers])
+        super().__init__(model, [_block(layer) for layer in self._body.layers], self._body.final_norm)
 
     def start(self, batch: Batch) -> tuple[Tensor, Batch]:
         return self.enter(batch), batch
@@ -51,16 +52,25 @@ class ModernBert(FastNetwork):
         key = self._rotated(key, positions, block.attention_type)
         return stream, join_heads(scaled_dot_product_attention(query, key, value, visible[:, None]))
 
-    def feed(self, layer: int, stream: Tensor, mixed: Tensor) -> tuple[Tensor, Tensor]:
-        block = self._body.layers[layer]
-        stream = stream + self.linear(block.attn.Wo, mixed)
-        gate, up = self.linear(block.mlp.Wi, block.mlp_norm(stream)).chunk(2, -1)
-        activations = block.mlp.act(gate) * up
-        return stream + self.output(layer, activations), activations
+    def attend_apart(self, layer: int, stream: Tensor, heads: Heads, batch: Batch) -> Tensor:
+        return self.attend(layer, (stream, *map(join_heads, heads)), batch)[1]
 
     def read_out(self, stream: Tensor) -> Tensor:
-        return self.model.head(self._body.final_norm(stream))
+        return self.model.head(super().read_out(stream))
 
     def _rotated(self, heads: Tensor, positions: Tensor, kind: str) -> Tensor:
         cos, sin = self._body.rotary_emb(heads, positions, kind)
         return heads * cos[:, None] + rotate_half(heads) * sin[:, None]
+
+
+def _block(layer: Any) -> Block:
+    return Block(
+        attention_norm=layer.attn_norm,
+        projections=[layer.attn.Wqkv],
+        head_size=layer.attn.head_dim,
+        attention_output=layer.attn.Wo,
+        feed_forward_norm=layer.mlp_norm,
+        ups=[layer.mlp.Wi],
+        activation=layer.mlp.act,
+        down=layer.mlp.Wo,
+    )

@@ -27,14 +27,20 @@ class Window:
 
     def __init__(self, network: FastNetwork, queries: Sequence[Query]) -> None:
         self._network = network
-        is_causal = isinstance(network, Decoder)
-        self.first = min(min(query.first_change, query.positions[0]) for query in queries) if is_causal else 0
+        self.first = first_of(network, queries)
         self.stream, self.batch = network.start(Batch.of(queries, network.device).widened(self.first))
 
     def stream_of(self, words: Tensor) -> Tensor:
         """Returns the stream that enters layer 0 when the word embeddings are these, [rows, length, size]."""
         with changing(self._network, with_embeddings(words[:, self.first :])):
             return self._network.enter(self.batch)
+
+
+def first_of(network: FastNetwork, queries: Sequence[Query]) -> int:
+    """Returns the first position of a window that holds all these queries."""
+    if not isinstance(network, Decoder):
+        return 0
+    return min(min(query.first_change, query.positions[0]) for query in queries)
 
 
 def layer_passes(network: FastNetwork, stream: Tensor, batch: Batch, start: int = 0) -> Iterator[LayerPass]:
