@@ -81,7 +81,7 @@ class MainScreen(Launching):
 
     def focused_thing(self) -> str:
         pane = next(iter(self.focused_owners()), "views")
-        return "Neurons" if pane == "views" and self.board.lists_neurons else _THINGS[pane]
+        return "Neurons" if pane == "views" and self.board.unit_in_focus else _THINGS[pane]
 
     def name_of(self, thing: str) -> str:
         current = self.session.current_set

@@ -64,6 +64,13 @@ def describe_time(expected: Estimate) -> str:
     return f"about {duration(expected.seconds)} ({basis})"
 
 
+def describe_memory(expected: Estimate) -> str:
+    """Returns a sentence to follow another, or "" if the job has no estimate of its memory."""
+    if not expected.memory_bytes:
+        return ""
+    return f" Beside the weights it needs {size_text(expected.memory_bytes)} of memory for one prompt at a time."
+
+
 def describe_quick(expected: Estimate) -> str:
     """Says how long the quick rule would take. The estimate must have `quick_seconds`."""
     assert expected.quick_seconds is not None

@@ -1,12 +1,15 @@
 """What a view returns. The TUI, the commands, exports and the report all render these values."""
 
 import math
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 import numpy as np
 
+from kattr.engine.records.graphs import Edge, Node, OnePrompt, unit_named
+from kattr.engine.records.space import Unit, head_name
 from kattr.engine.records.words import WordsWanted
 
 Cell = str | int | float | bool | None
@@ -61,6 +64,14 @@ class Table:
         """The neuron that a row is about, if this is a list of neurons."""
         is_list = {"layer", "index"} <= self.columns.keys() and row < len(self)
         return (int(self.columns["layer"][row]), int(self.columns["index"][row])) if is_list else None
+
+    def unit(self, row: int) -> Unit | None:
+        """The neuron or the head that a row is about, if any."""
+        if row < len(self) and {"layer", "head"} <= self.columns.keys():
+            return head_name(self.columns["layer"][row], self.columns["head"][row])
+        if row < len(self) and "node" in self.columns:
+            return unit_named(self.columns["node"][row])
+        return self.neuron(row)
 
     def neurons(self, group: str | None = None) -> list[tuple[int, int]]:
         """The neurons that the table lists, or those with this value in its `group` column."""
@@ -253,7 +264,43 @@ class TokenMap:
         return replace(self.neurons, title=f"Layer {layer} at {self.labels[position]}", columns=own, reading="")
 
 
-Panel = Chart | Matrix | NeuronMap | SideBySide | Table | TokenMap | TokenTexts
+@dataclass(frozen=True, eq=False)
+class Graph:
+    """Edges that all lie on paths from the input to the answer, largest first."""
+
+    key: str
+    title: str
+    edges: tuple[Edge, ...]
+    words: Mapping[str, str]  # those that each neuron among the nodes promotes
+    reading: str
+    example: OnePrompt
+    cursor: str = ""  # a node
+
+    @property
+    def nodes(self) -> list[str]:
+        """In the order of a forward pass."""
+        return sorted({name for edge in self.edges for name in (edge.source, edge.target)}, key=Node.named)
+
+    def reads(self, node: str) -> list[Edge]:
+        return [edge for edge in self.edges if edge.target == node]
+
+    def feeds(self, node: str) -> list[Edge]:
+        return [edge for edge in self.edges if edge.source == node]
+
+    def table(self) -> Table:
+        nodes = self.nodes
+        scores: dict[str, float] = defaultdict(float)
+        for edge in self.edges:
+            scores[edge.source] += edge.score
+        reads, feeds = Counter(edge.target for edge in self.edges), Counter(edge.source for edge in self.edges)
+        columns: dict[str, Any] = {"node": nodes, "score": [scores.get(name) for name in nodes]}
+        columns |= {"reads": [reads[name] for name in nodes], "feeds": [feeds[name] for name in nodes]}
+        if self.words:
+            columns["promotes"] = [self.words.get(name, "") for name in nodes]
+        return Table(self.key, "Nodes", columns, self.reading, {"score": ColumnFormat("feeds in all", "bar")})
+
+
+Panel = Chart | Graph | Matrix | NeuronMap | SideBySide | Table | TokenMap | TokenTexts
 
 
 @dataclass(frozen=True)

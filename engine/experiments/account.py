@@ -10,9 +10,10 @@ from kattr.engine.experiments.spec import Sampling, Spec
 from kattr.engine.records.models import Scope
 from kattr.engine.records.places import ALL, ANSWER, SUBJECT, TWIN, ZERO
 from kattr.engine.records.sets import StoredSet
-from kattr.engine.records.space import Neuron, neuron_names
+from kattr.engine.records.space import Unit, are_heads, neuron_names
 from kattr.engine.scoring.approximation import held_norm_cautions, is_approximate
 from kattr.engine.scoring.methods import METHODS
+from kattr.engine.scoring.rules import ALONG_INPUT
 from kattr.engine.scoring.settings import Settings
 from kattr.prompts.display import counted
 
@@ -64,6 +65,13 @@ class Account:
         return _PLACES[self.settings.at]
 
     @property
+    def second_run(self) -> str:
+        """What the model reads in the run that a prompt is set against."""
+        if self.settings.baseline == TWIN:
+            return "a counterfactual prompt"
+        return "the prompt with its subject's embeddings replaced by the mean embedding"
+
+    @property
     def scoring(self) -> list[str]:
         """How the neurons were scored."""
         settings = self.settings
@@ -82,9 +90,12 @@ class Account:
     def rule(self) -> str:
         rule = self.settings.rule
         if self.settings.method == "ig-input" and rule in ("auto", "quick"):
-            rule = "gauss:5"
+            rule = ALONG_INPUT
         if rule.startswith("gauss:"):
             return counted(int(rule.removeprefix("gauss:")), "Gauss-Legendre node")
+        if rule.startswith("left:"):
+            steps = int(rule.removeprefix("left:"))
+            return f"{counted(steps, 'evenly spaced point')} from 0 to {steps - 1}/{steps}"
         if is_approximate(self.scope) and self.has_fast_path:
             return "kattr's coarse rule 'quick', which takes two or three points and approximates the model there"
         return _RULES["auto" if rule == "quick" else rule]
@@ -145,13 +156,23 @@ def texts_named(sources: Sequence[str | StoredSet]) -> str:
     return f" from {in_a_row(names)}" if names else ""
 
 
-def neurons_named(neurons: Sequence[Neuron]) -> str:
+def neurons_named(neurons: Sequence[Unit]) -> str:
+    noun = "attention head" if are_heads(neurons) else "feed-forward neuron"
     if len(neurons) > _MOST_NAMED:
-        return f"{len(neurons):,} chosen feed-forward neurons"
+        return f"{len(neurons):,} chosen {noun}s"
     names = in_a_row(neuron_names(neurons).split())
-    return f"the feed-forward neuron{'s' if len(neurons) > 1 else ''} {names} (layer:index, counted from 0)"
+    return f"the {noun}{'s' if len(neurons) > 1 else ''} {names} (layer:index, counted from 0)"
 
 
 def in_a_row(words: Sequence[str]) -> str:
     *earlier, last = words
     return f"{', '.join(earlier)} and {last}" if earlier else last
+
+
+def pairs_drawn(spec: Sampling, test: StoredSet | None, noun: str, trained: int, tested: int) -> str:
+    known = " Only pairs that the model gets right were used." if spec.known_only else ""
+    source = sets_named([test]) if test else "the other part of a random split"
+    return (
+        f"We drew {counted(trained, 'pair')} from {sets_named(spec.subjects)} to find a {noun} on, "
+        f"and n = {tested:,} from {source} to judge it on.{known}"
+    )

@@ -28,11 +28,12 @@ from kattr.engine.records.edits import Overlay
 from kattr.engine.records.places import ZERO
 from kattr.engine.records.results import Choice, Summary, Trial
 from kattr.engine.records.runs import Run
-from kattr.engine.records.space import Neuron, Space
+from kattr.engine.records.space import Neuron, Space, Unit, are_heads
 from kattr.engine.records.token_scores import TokenScores
 from kattr.engine.records.words import WordsWanted
 from kattr.engine.scoring.batching import capacity
 from kattr.engine.scoring.choices import choices_among
+from kattr.engine.scoring.heads import attention_of, mean_output_sizes
 from kattr.engine.scoring.objectives.probability import Probability
 from kattr.engine.scoring.predicting import guesses_under, predict
 from kattr.engine.scoring.scaling import activations_of, direct_effects, scaled_logits, scaled_values
@@ -116,6 +117,10 @@ class Bench:
     @property
     def edits(self) -> EditBench:
         return EditBench(self.network, self.source, self.budget)
+
+    def space_of(self, units: Sequence[Unit]) -> Space:
+        """Returns what numbers these: the model's neurons, or its heads."""
+        return self.network.head_space if are_heads(units) else self.space
 
     def control(self, role: str) -> list[Item]:
         """Returns the prompts of the set with this role, less those that a causal model cannot score."""
@@ -245,12 +250,18 @@ class Bench:
     def probabilities(self, scalings: Sequence[Scaling]) -> list[float]:
         return scaled_values(self.network, scalings, Probability(), self.budget).tolist()
 
-    def activations(self, cases: Sequence[Case]) -> np.ndarray:
-        """Returns [cases, neurons], averaged over the scored positions. A causal model's outsized first is left out."""
+    def activations(self, cases: Sequence[Case], of_heads: bool = False) -> np.ndarray:
+        """Returns [cases, neurons], averaged over the scored positions. A causal model's outsized first is left out.
+
+        A head's activation is the length of what it adds to the stream.
+        """
         queries = [case.query for case in cases]
         if self.tokeniser.causal:
             queries = [_without_first_position(query) for query in queries]
-        return activations_of(self.network, queries, self.budget)
+        return (mean_output_sizes if of_heads else activations_of)(self.network, queries, self.budget)
+
+    def attention(self, query: Query, head: int) -> tuple[np.ndarray, np.ndarray]:
+        return attention_of(self.network, query, *divmod(head, self.network.head_count))
 
     def firing(self, cases: Sequence[Case]) -> np.ndarray:
         """Returns mean activations as [cases, neurons]. A gated neuron's tokens are weighted by its effect there."""

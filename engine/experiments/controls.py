@@ -1,9 +1,11 @@
-"""Chooses the random neurons and unrelated prompts that an intervention is compared with."""
+"""Chooses the random neurons, random edges and unrelated prompts that an experiment is compared with."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
 
+from kattr.engine.records.graphs import Edge, Node, Wiring
 from kattr.engine.records.space import Space
 from kattr.prompts.items import Item
 from kattr.prompts.relations import relation_of
@@ -19,6 +21,22 @@ def random_like(neurons: np.ndarray, space: Space, rng: np.random.Generator) -> 
         here = layers == layer
         others = np.setdiff1d(space.numbers_in_layer(layer), neurons[here])
         drawn[here] = np.concatenate([rng.permutation(others), rng.permutation(neurons[here])])[: here.sum()]
+    return drawn
+
+
+def random_edges_like(edges: Sequence[Edge], wiring: Wiring, rng: np.random.Generator) -> list[Edge]:
+    """Draws a random edge between the two layers of each given one, avoiding the given ones while there are others."""
+    source_layers = np.array([Node.named(name).layer for name in wiring.sources])
+    target_layers = np.array([Node.named(name).layer for name, _ in wiring.targets])
+    exists = wiring.all_edges()
+    is_given = wiring.only(edges)
+    sources, targets = wiring.places_of(edges)
+    drawn = []
+    for (below, above), count in Counter(zip(source_layers[sources], target_layers[targets], strict=True)).items():
+        rows, columns = np.flatnonzero(source_layers == below), np.flatnonzero(target_layers == above)
+        row, column = rng.permutation(np.argwhere(exists[np.ix_(rows, columns)])).T
+        order = np.argsort(is_given[rows[row], columns[column]], kind="stable")[:count]
+        drawn += [wiring.edge(*ends) for ends in zip(rows[row[order]], columns[column[order]], strict=True)]
     return drawn
 
 

@@ -9,6 +9,7 @@ from msgspec import Struct
 from kattr.engine.experiments.account import Account, plain_methods
 from kattr.engine.experiments.finding import Finding, Step
 from kattr.engine.experiments.spec import Spec
+from kattr.engine.models.shape import Shape
 from kattr.engine.records.models import Model, Scope
 from kattr.engine.records.options import fields_of
 from kattr.engine.records.runs import Priority
@@ -68,6 +69,16 @@ class Prepared:
         return cls(name, spec, spec.subjects, spec.controls)
 
 
+@dataclass(frozen=True)
+class Workload:
+    """What an estimate knows of a job's usual prompt, and of its model."""
+
+    settings: Settings
+    shape: Shape
+    tokens: float
+    scoring: float  # the cost of the prompt's scores, in nodes of a rule
+
+
 @dataclass(frozen=True, eq=False)
 class Job(Generic[R]):
     """Only `plan` runs in the worker. It needs no torch of its own, since the bench does the computing."""
@@ -90,8 +101,9 @@ class Job(Generic[R]):
     asks: tuple[str, ...] = ()  # settings that its form offers
     # Changes the settings further, given whether its sets have twins.
     adapt: Callable[[Settings, bool], Settings] = lambda settings, has_twins: settings
-    # For estimates: a prompt's cost in nodes of a rule, given its tokens and the cost of scoring it.
-    cost: Callable[[Any, float, float], float] | None = None
+    # For estimates: a prompt's cost in nodes of a rule, and the bytes that one prompt needs beside the weights.
+    cost: Callable[[Any, Workload], float] | None = None
+    memory: Callable[[Any, Workload], int] | None = None
     # Its sentences in a paper's methods, from a spec that has its sets.
     methods: Callable[[Any, Account], Sequence[str]] = plain_methods
 

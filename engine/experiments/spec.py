@@ -9,7 +9,7 @@ from kattr.engine.analysis.parameters import Absolute, Agreement, KnownOnly, Par
 from kattr.engine.records.options import Field, Neurons, Option, OtherSet, Sets, Texts, fields_of, shown
 from kattr.engine.records.runs import Run
 from kattr.engine.records.sets import StoredSet
-from kattr.engine.records.space import Neuron, neuron_names
+from kattr.engine.records.space import Unit, neuron_names
 from kattr.prompts.errors import KattrError
 from kattr.store.store import Store
 
@@ -21,6 +21,7 @@ _PARAMETERS = ("t", "p", "absolute", "known_only", "pool")
 Seed = Annotated[int, Option("For whatever is drawn at random.", 0, 2**32 - 1)]
 Limit = Annotated[int, Option("At most this many prompts, as a seeded sample.", 1, 100_000)]
 Unrelated = Annotated[OtherSet, Option("A set of other facts, as a control. Default: assorted-en.")]
+TestPairs = Annotated[OtherSet, Option("The pairs to judge it on. Default: half of the others, split by the seed.")]
 
 
 class Spec(Struct, frozen=True, kw_only=True):
@@ -97,8 +98,8 @@ class Spec(Struct, frozen=True, kw_only=True):
         return {"known_only": False} | {name: v for name, v in self._parameters().items() if name not in self.unused()}
 
     @property
-    def picked(self) -> tuple[Neuron, ...]:
-        """The neurons that the user named, which the model must have."""
+    def picked(self) -> tuple[Unit, ...]:
+        """The neurons or heads that the user named, which the model must have."""
         return tuple(self._values_of_type(Neurons))
 
     @property

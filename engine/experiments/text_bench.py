@@ -85,9 +85,9 @@ class TextBench:
         return values.tolist()
 
     def steered(
-        self, neurons: np.ndarray, dose: float | np.ndarray, is_fixed: bool = False
+        self, neurons: np.ndarray, dose: float | np.ndarray, is_fixed: bool = False, of_heads: bool = False
     ) -> AbstractContextManager[None]:
-        return steered(self.network, neurons, dose, is_fixed)
+        return steered(self.network, neurons, dose, is_fixed, of_heads)
 
     def continuations(
         self, prompts: Sequence[Sequence[int]], tokens: int, temperature: float = 0, seed: int = 0

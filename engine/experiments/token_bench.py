@@ -8,10 +8,16 @@ import numpy as np
 from kattr.engine.models.network import Network
 from kattr.engine.models.placing import layout_of
 from kattr.engine.models.tokeniser import Tokeniser
+from kattr.engine.records.graphs import Wiring
+from kattr.engine.records.space import Neuron
 from kattr.engine.records.token_scores import TokenLayout
 from kattr.engine.scoring.batching import Row, rows_of
 from kattr.engine.scoring.circuits import Slotted, baseline_means, margins_keeping
+from kattr.engine.scoring.edges.judging import values_under
+from kattr.engine.scoring.edges.passes import with_edges
+from kattr.engine.scoring.edges.scores import edge_scores
 from kattr.engine.scoring.question import Question, first_question
+from kattr.engine.scoring.rules.quadrature import rule_along_input
 from kattr.engine.scoring.scorer import Scorer
 from kattr.engine.scoring.settings import Settings
 from kattr.engine.scoring.tracing import Patched, patched
@@ -75,6 +81,23 @@ class TokenBench:
         self, pairs: Sequence[tuple[PlacedCase, np.ndarray]], kept: np.ndarray, means: np.ndarray
     ) -> list[float]:
         return margins_keeping(self.network, _slotted(pairs), kept, means, self.budget).tolist()
+
+    def wiring(self, neurons: Sequence[Neuron] = ()) -> Wiring:
+        network = with_edges(self.network)
+        return Wiring(network.layers, network.head_count, network.is_parallel, neurons)
+
+    def edge_scores(
+        self, wiring: Wiring, cases: Sequence[PlacedCase], by_token: bool = False
+    ) -> Iterator[tuple[int, np.ndarray]]:
+        rule = rule_along_input(self.settings.method, self.settings.rule)
+        queries = [case.row.query for case in cases]
+        objective = cases[0].question.objective
+        return edge_scores(with_edges(self.network), wiring, queries, objective, rule, self.budget, by_token)
+
+    def values_under(self, wiring: Wiring, cases: Sequence[PlacedCase], graphs: Sequence[np.ndarray]) -> np.ndarray:
+        queries = [case.row.query for case in cases]
+        objective = cases[0].question.objective
+        return values_under(with_edges(self.network), wiring, queries, graphs, objective, self.budget)
 
 
 def _slotted(pairs: Sequence[tuple[PlacedCase, np.ndarray]]) -> list[Slotted]:

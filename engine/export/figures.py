@@ -14,7 +14,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.font_manager import fontManager
 
-from kattr.engine.analysis.data import Chart, Matrix, Panel, SideBySide, Table, TokenTexts, is_picture
+from kattr.engine.analysis.data import Chart, Graph, Matrix, Panel, SideBySide, Table, TokenTexts, is_picture
 from kattr.engine.export.labels import wrapped
 from kattr.engine.export.layout import Layout
 from kattr.engine.export.plots import height_of, plot
@@ -106,6 +106,8 @@ def _rows(pictures: Sequence[Panel], most_columns: int) -> list[Sequence[Panel]]
 def _has_values(panel: Panel) -> bool:
     if isinstance(panel, Chart):
         return any(np.isfinite(each.y).any() for each in panel.series)
+    if isinstance(panel, Graph):
+        return bool(panel.edges)
     return not isinstance(panel, SideBySide | Table | TokenTexts) and bool(np.isfinite(panel.values).any())
 
 

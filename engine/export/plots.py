@@ -10,8 +10,9 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch, Rectangle
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from kattr.engine.analysis.data import Chart, Matrix, NeuronMap, Panel, Series, TokenMap
+from kattr.engine.analysis.data import Chart, Graph, Matrix, NeuronMap, Panel, Series, TokenMap
 from kattr.engine.analysis.wording import DOUBTFUL, axis_name, number
+from kattr.engine.export.graph_plot import graph_height, plot_graph
 from kattr.engine.export.labels import characters_in, fitted, wrapped
 
 # Okabe and Ito's palette, which stays distinct under colour blindness.
@@ -32,6 +33,8 @@ def plot(axes: Axes, panel: Panel, inches: float) -> None:
         _map(axes, panel)
     elif isinstance(panel, TokenMap):
         _token_map(axes, panel, inches)
+    elif isinstance(panel, Graph):
+        _legend(axes, plot_graph(axes, panel), "", inches)
     elif isinstance(panel, Chart) and panel.kind == "effect":
         _effects(axes, panel, inches)
     elif isinstance(panel, Chart):
@@ -44,6 +47,8 @@ def height_of(panel: Panel, inches: float) -> float:
         return min(inches, max(2.9, 0.11 * len(panel.names) + 1.2))
     if isinstance(panel, TokenMap):
         return min(9, max(2.2, 0.13 * len(panel.labels) + 0.9))
+    if isinstance(panel, Graph):
+        return graph_height(panel)
     if not isinstance(panel, Chart):
         return 2.3
     names = [each.shown for each in panel.series[:_MOST_IN_LEGEND]]

@@ -9,12 +9,13 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from kattr.engine.analysis.data import Cell, Panel, Table, ViewData, is_picture
+from kattr.engine.analysis.data import Cell, Graph, Panel, Table, ViewData, is_picture
 from kattr.engine.analysis.wording import missing_prompts
+from kattr.engine.export import neuronpedia
 from kattr.engine.export.layout import Layout
 from kattr.engine.export.notebook import notebook_html
 from kattr.engine.records.models import Scope
-from kattr.engine.records.space import Neuron, neuron_names
+from kattr.engine.records.space import Unit, neuron_names
 from kattr.engine.scoring.approximation import is_approximate
 from kattr.engine.scoring.settings import Settings
 from kattr.prompts.display import to_cell
@@ -40,7 +41,7 @@ class Report:
     chart: str | None = None  # if it is narrowed to one
     of_one_model: bool = True  # if not, its scope tells only the settings
     of_scores: bool = True
-    picked: tuple[Neuron, ...] = ()  # the neurons that the user named
+    picked: tuple[Unit, ...] = ()  # the neurons or heads that the user named
 
     @property
     def headline(self) -> str:
@@ -103,10 +104,12 @@ class Report:
         """`width` and `title` are for a figure."""
         path = Path(path).expanduser()
         file_type = check_export_path(path)
-        if file_type == "csv":
+        if path.name.lower().endswith(neuronpedia.ENDING):
+            save(path, _json(self._for_neuronpedia(path.name[: -len(neuronpedia.ENDING)])))
+        elif file_type == "csv":
             save(path, table_csv(self.table, is_approximate(self.scope)).encode())
         elif file_type == "json":
-            save(path, json.dumps(self.record(), indent=1, ensure_ascii=False, allow_nan=False).encode())
+            save(path, _json(self.record()))
         else:
             save(path, self._picture(file_type, Layout.of(width, title)))
 
@@ -145,6 +148,12 @@ class Report:
         picture = self._picture("png", Layout(), dpi=260) if columns else None
         return notebook_html(self.headline, self._caption, picture, columns, self.panels, self.notes)
 
+    def _for_neuronpedia(self, name: str) -> dict[str, Any]:
+        graph = next((each for each in self.data.panels if isinstance(each, Graph)), None)
+        if not (graph and self.scope):
+            raise KattrError(f"Only a graph can be written as a {neuronpedia.ENDING} file.")
+        return neuronpedia.neuronpedia_record(graph, self.scope.model.name, name)
+
     def _picture(self, file_type: str, layout: Layout, dpi: int = 300) -> bytes:
         from kattr.engine.export.figures import figure_bytes
 
@@ -180,6 +189,10 @@ class Report:
         if self.data.missing:
             parts.append(f"{self.data.missing:,} not scored")
         return " · ".join(parts)
+
+
+def _json(record: Mapping[str, Any]) -> bytes:
+    return json.dumps(record, indent=1, ensure_ascii=False, allow_nan=False).encode()
 
 
 def check_export_path(path: Path) -> str:

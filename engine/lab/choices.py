@@ -1,7 +1,7 @@
 """Reads the values that a caller gives for a job's fields. Names of groups and sets need the workspace."""
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from numbers import Integral
 from pathlib import Path
 from typing import Any
@@ -12,7 +12,7 @@ from kattr.engine.records.neuron_groups import NeuronGroup, is_group_name
 from kattr.engine.records.options import Field, Neurons, OtherSet, Sets, Texts, check_names, with_presets_applied
 from kattr.engine.records.runs import Run
 from kattr.engine.records.sets import StoredSet
-from kattr.engine.records.space import neuron_names, parse_neurons
+from kattr.engine.records.space import is_head, neuron_names, parse_heads, parse_neurons
 from kattr.engine.workspace.model_families import are_versions
 from kattr.prompts.errors import KattrError
 
@@ -37,7 +37,9 @@ def named_choices(job: Job[Any], arguments: Sequence[Any], choices: Mapping[str,
 def read_choice(lab: LabCore, field: Field, given: Any, sets_of: Run | None) -> Any:
     workspace = lab.workspace
     if field.type == Neurons:
-        return read_neurons(lab, given)
+        if isinstance(given, Iterator):
+            given = [*given]
+        return _heads_in(field, given) or read_neurons(lab, given)
     if field.type == OtherSet:
         # A control may be a set of today's, although the sets that are studied are a past run's.
         is_frozen = sets_of and any(each.name == given for each in workspace.available_sets(sets_of))
@@ -63,6 +65,17 @@ def read_neurons(lab: LabCore, given: Any, most: int | None = None) -> Neurons:
     if not (typed or grouped):
         raise KattrError("No neurons were given. Write LAYER:INDEX, such as L9:1234, or a group's name.")
     return tuple(dict.fromkeys([*typed, *grouped]))
+
+
+def _heads_in(field: Field, given: Any) -> tuple[str, ...]:
+    """Returns the heads that were given in place of neurons, if any."""
+    parts = [word for part in _several(given) for word in str(part).replace(",", " ").split()]
+    heads = parse_heads(parts)
+    if heads and not field.takes_heads:
+        raise KattrError(f"{heads[0]} is a head. Only inspect, intervene, evaluate and generate take heads.")
+    if heads and not all(map(is_head, parts)):
+        raise KattrError("Give either heads or neurons, but not both.")
+    return heads
 
 
 def _is_left_off(field: Field | None, value: Any) -> bool:

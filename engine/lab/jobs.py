@@ -14,7 +14,8 @@ from kattr.engine.records.estimates import Estimate
 from kattr.engine.records.options import check_names
 from kattr.engine.records.runs import Run
 from kattr.engine.records.sets import StoredSet
-from kattr.engine.workspace.jobs import context_for, estimate_job, report_of, start_job
+from kattr.engine.workspace.estimate import estimate_job
+from kattr.engine.workspace.jobs import context_for, report_of, start_job
 
 R = TypeVar("R")
 

@@ -240,6 +240,10 @@ class Lab(LabCore):
         """Finds the neurons that carry the margin of some pairs, and judges them on `test` or on the other half."""
         return self.submit("circuit", *sets, **choices).wait()
 
+    def graph(self, *sets: SetName, **choices: Any) -> Report:
+        """Finds the edges between heads, blocks and neurons that carry some pairs, and judges them on others."""
+        return self.submit("graph", *sets, **choices).wait()
+
     def compare(self, *sets: SetName, **choices: Any) -> Report:
         """Scores a sample by every method."""
         return self.submit("compare", *sets, **choices).wait()

@@ -24,8 +24,8 @@ from kattr.engine.records.options import (
 from kattr.engine.records.runs import Run, is_dense_by_default
 from kattr.engine.scoring.methods import METHODS
 from kattr.engine.scoring.settings import Settings
-from kattr.engine.workspace.estimate import estimate
-from kattr.engine.workspace.jobs import context_for, estimate_job, repeat_experiment, spec_of
+from kattr.engine.workspace.estimate import estimate, estimate_job
+from kattr.engine.workspace.jobs import context_for, repeat_experiment, spec_of
 from kattr.engine.workspace.model_families import are_versions
 from kattr.prompts.errors import KattrError
 

@@ -21,7 +21,7 @@ from kattr.engine.models.query import MEAN_TOKEN, Query
 from kattr.engine.models.rounding import block_linears, widen_all_but
 from kattr.engine.models.routines import PLAIN, ROUNDED_ONEDNN, Routine
 from kattr.engine.models.tuning import exact_routine, rounded_routine
-from kattr.engine.records.space import Space
+from kattr.engine.records.space import HeadSpace, Space
 from kattr.prompts.errors import KattrError
 
 # What a layer's attention needs at each position, such as the residual, the query, the key and the value.
@@ -74,6 +74,10 @@ class Network:
     def head_count(self) -> int:
         """The heads of one layer's attention. Where several share their keys, each still counts."""
         return self.model.config.get_text_config().num_attention_heads
+
+    @property
+    def head_space(self) -> HeadSpace:
+        return HeadSpace(self.layers, self.head_count)
 
     @cached_property
     def floats_per_kept_token(self) -> float:

@@ -67,3 +67,4 @@ class Scaling:
     query: Query
     neurons: np.ndarray = field(default_factory=lambda: np.zeros(0, int))
     factor: float = 1
+    of_heads: bool = False  # whether the numbers are those of heads

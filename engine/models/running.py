@@ -15,6 +15,7 @@ from kattr.engine.models.batch import Batch, Tokens
 from kattr.engine.models.layer_inputs import JoinedEmbedding
 from kattr.engine.models.network import Network
 from kattr.engine.models.sites import Place, Site, locate
+from kattr.prompts.errors import KattrError
 
 Change = Callable[[Tensor], Tensor | None]
 Changes = Mapping[Site, Change]
@@ -71,6 +72,21 @@ def run_layers(network: Network, tokens: Tokens, changes: Changes) -> None:
     """Makes one forward pass that stops before the vocabulary head, for changes that only read."""
     with changing(network, changes, tokens.token_ids.shape):
         network.model.base_model(input_ids=tokens.token_ids, attention_mask=tokens.attended.long())
+
+
+def attention_weights(network: Network, tokens: Tokens, changes: Changes) -> tuple[Tensor, ...]:
+    """Makes one forward pass, and returns each layer's [rows, heads, from, to]. Only eager attention gives them."""
+    model = network.model
+    usual = model.config._attn_implementation  # noqa: SLF001, since it has no public name
+    model.set_attn_implementation("eager")
+    try:
+        with changing(network, changes, tokens.token_ids.shape):
+            found = model.base_model(tokens.token_ids, attention_mask=tokens.attended.long(), output_attentions=True)
+    finally:
+        model.set_attn_implementation(usual)
+    if len(found.attentions or ()) != network.layers:
+        raise KattrError("This model does not give its attention weights.")
+    return found.attentions
 
 
 def record(

@@ -7,6 +7,7 @@ from kattr.engine.records.space import Space
 
 _LAYERS = ("num_hidden_layers", "n_layer", "n_layers", "num_layers")
 _HIDDEN = ("hidden_size", "n_embd", "dim", "d_model")
+_HEADS = ("num_attention_heads", "n_head", "n_heads", "num_heads", "attention_heads")
 _WIDTH = ("intermediate_size", "n_inner", "hidden_dim", "ffn_dim", "ffn_hidden_size")
 # These are four times as wide as their hidden size, unless their config names a width.
 _FOURFOLD = ("gpt2", "gpt_neo", "gptj", "gpt_bigcode", "codegen", "bloom", "falcon", "mpt")
@@ -21,10 +22,14 @@ class Shape(NamedTuple):
     hidden: int
     width: int
     gated: bool  # A type that is not listed counts as gated, as most recent ones are.
+    heads: int
 
     @property
     def space(self) -> Space:
         return Space(self.layers, self.width)
+
+
+BERT_SHAPE = Shape(12, 768, 3072, False, 12)
 
 
 def shape_in(config: Mapping[str, Any]) -> Shape | None:
@@ -38,7 +43,8 @@ def shape_in(config: Mapping[str, Any]) -> Shape | None:
     width = _count(text, _WIDTH)
     if not width and kind in _FOURFOLD:
         width = 4 * hidden
-    return Shape(layers, hidden, width, kind not in _UNGATED) if layers and hidden and width else None
+    heads = _count(text, _HEADS) or BERT_SHAPE.heads
+    return Shape(layers, hidden, width, kind not in _UNGATED, heads) if layers and hidden and width else None
 
 
 def _count(config: Mapping[str, Any], keys: Sequence[str]) -> int:

@@ -1,4 +1,4 @@
-"""Scales or fixes some neurons at every token."""
+"""Scales or fixes some neurons, or scales some heads, at every token."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -9,7 +9,7 @@ from torch import Tensor
 
 from kattr.engine.models.network import Network
 from kattr.engine.models.running import changing
-from kattr.engine.models.sites import Place, Site
+from kattr.engine.models.sites import Place, Site, locate
 from kattr.engine.records.space import Space
 
 
@@ -17,7 +17,7 @@ class _LayerChange:
     """Changes one layer's activations. Its tensors go to a device once, since it runs for every token written."""
 
     def __init__(self, is_chosen: np.ndarray, doses: np.ndarray, is_fixed: bool) -> None:
-        self._arrays = (is_chosen, doses)
+        self._arrays = (is_chosen[:, None], doses[:, None])
         self._is_fixed = is_fixed
         self._on_device: dict[torch.device, list[Tensor]] = {}
 
@@ -27,8 +27,9 @@ class _LayerChange:
             with torch.inference_mode(False):
                 self._on_device[values.device] = [torch.as_tensor(each, device=values.device) for each in self._arrays]
         is_chosen, doses = self._on_device[values.device]
-        changed = doses if self._is_fixed else values * doses
-        return torch.where(is_chosen, changed.to(values.dtype), values)
+        by_unit = values.unflatten(-1, (len(doses), -1))  # A neuron has one coordinate, and a head several.
+        changed = doses if self._is_fixed else by_unit * doses
+        return torch.where(is_chosen, changed.to(values.dtype), by_unit).flatten(-2)
 
 
 def changes_by_layer(
@@ -44,13 +45,16 @@ def changes_by_layer(
 
 
 @contextmanager
-def steered(network: Network, neurons: np.ndarray, dose: float | np.ndarray, is_fixed: bool = False) -> Iterator[None]:
-    """Changes the neurons in every forward pass until the block ends, on the fast path too."""
-    changes = changes_by_layer(network.space, neurons, dose, is_fixed)
-    network.steering = {network.down_projections[layer]: change for layer, change in changes.items()}
+def steered(
+    network: Network, neurons: np.ndarray, dose: float | np.ndarray, is_fixed: bool = False, of_heads: bool = False
+) -> Iterator[None]:
+    """Changes the neurons or heads in every forward pass until the block ends, on the fast path too."""
+    space, place = (network.head_space, Place.ATTENTION) if of_heads else (network.space, Place.NEURONS)
+    changes = {Site(place, layer): each for layer, each in changes_by_layer(space, neurons, dose, is_fixed).items()}
+    network.steering = {locate(network, site)[0]: change for site, change in changes.items()}
     network.forget_prefix()
     try:
-        with changing(network, {Site(Place.NEURONS, layer): change for layer, change in changes.items()}):
+        with changing(network, changes):
             yield
     finally:
         network.steering = {}

@@ -18,6 +18,7 @@ class Estimate:
     dense: bool  # whether it would keep every score
     quick_seconds: float | None = None  # by the quick rule, if that would save time
     shape_known: bool = True  # If not, the model is taken to be of BERT-base's size.
+    memory_bytes: int = 0  # that one usual prompt needs beside the weights, if the job knows
 
     @property
     def is_long(self) -> bool:

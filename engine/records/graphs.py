@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from msgspec import Struct
+from msgspec import Struct, structs
 
-from kattr.engine.records.space import Neuron, head_name, neuron_name
+from kattr.engine.records.space import Neuron, Unit, head_name, neuron_name
 
 INPUT = "input"
 ANSWER = "answer"
@@ -29,10 +29,16 @@ class OnePrompt(Struct, frozen=True):
     """A graph's edges as one prompt scores them."""
 
     pieces: tuple[str, ...]
+    read_at: int  # the position of the answer
     answer: str
     probability: float
     scores: tuple[float, ...]  # for each edge of the graph
     positions: tuple[int, ...]  # for each edge, the token at which it is largest
+
+    def only(self, places: Sequence[int]) -> "OnePrompt":
+        """Keeps the edges at these places."""
+        scores = tuple(self.scores[place] for place in places)
+        return structs.replace(self, scores=scores, positions=tuple(self.positions[place] for place in places))
 
 
 class Stage(NamedTuple):
@@ -58,7 +64,9 @@ class Wiring:
             names = [head_name(layer, head) for head in range(heads)]
             self.attention.append(self._add(below, [(name, own) for own in HEAD_INPUTS for name in names], names))
             names = [f"M{layer}", *(neuron_name((layer, index)) for index in self.neurons[layer])]
-            self.blocks.append(self._add(below if is_parallel else len(self.sources), [(n, None) for n in names], names))
+            self.blocks.append(
+                self._add(below if is_parallel else len(self.sources), [(n, None) for n in names], names)
+            )
         self.answer = self._add(len(self.sources), [(ANSWER, None)], [])
 
     @property
@@ -119,3 +127,11 @@ class Node(NamedTuple):
     def depth(self) -> int:
         """Its stage: a layer's heads lie below its block, whose neurons are beside that."""
         return 2 * self.layer + (not self.is_head)
+
+
+def unit_named(name: str) -> Unit | None:
+    """Returns the head or the neuron that a node is, if it is one."""
+    node = Node.named(name)
+    if node.is_neuron:
+        return node.layer, node.number
+    return name if node.is_head else None

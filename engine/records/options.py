@@ -19,8 +19,9 @@ from kattr.prompts.errors import KattrError
 
 Numbers = tuple[float, ...]
 Words = tuple[str, ...]  # several of the option's choices
-# A Lab reads the next four, since their names are those of a workspace's groups and sets.
+# A Lab reads the next five, since their names are those of a workspace's groups and sets.
 Neurons = tuple[tuple[int, int], ...]
+Units = tuple[tuple[int, int] | str, ...]  # neurons, or heads by name. Its `Field` has the type `Neurons`.
 Sets = tuple[StoredSet, ...]  # those that a job is about
 OtherSet = StoredSet | None  # one that has the field's name as its role, such as a control
 Texts = tuple[str | StoredSet, ...]  # the paths of files, and sets
@@ -59,6 +60,7 @@ class Field:
     option: Option
     default: Any = field(compare=False)
     is_required: bool
+    takes_heads: bool = False
 
     @property
     def takes_the_rest(self) -> bool:
@@ -136,7 +138,8 @@ def fields_of(kind: type) -> dict[str, Field]:
             value_type, option = get_args(hints[name])
             has_default = defaults[name] is not msgspec.NODEFAULT
             default = defaults[name] if has_default else None
-            found.append(Field(name, _without_none(value_type), option, default, option.required or not has_default))
+            read_as = Neurons if value_type == Units else _without_none(value_type)
+            found.append(Field(name, read_as, option, default, option.required or not has_default, value_type == Units))
     found.sort(key=lambda each: (not each.option.argument, each.takes_the_rest))
     return {each.name: each for each in found}
 

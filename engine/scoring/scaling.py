@@ -13,7 +13,7 @@ from kattr.engine.models.planner import RowSize, SharedPrefix, plan_batches, sha
 from kattr.engine.models.query import Query, Scaling
 from kattr.engine.models.running import Changes, in_layers, record, run
 from kattr.engine.models.sites import Place, Site
-from kattr.engine.records.space import Neuron
+from kattr.engine.records.space import Neuron, Space
 from kattr.engine.scoring.objectives.objective import Objective
 from kattr.engine.scoring.paths.head import totals_of
 from kattr.prompts.errors import KattrError
@@ -31,7 +31,8 @@ def scaled_logits(
 ) -> Iterator[tuple[list[int], Batch, Tensor]]:
     """Yields, a batch at a time: the indices of its scalings, the batch, and its logits [rows, pieces, vocabulary]."""
     queries = [each.query for each in scalings]
-    skipped = _skipped_prefixes(network, queries)
+    has_heads = any(each.of_heads for each in scalings)
+    skipped = [None] * len(queries) if has_heads else _skipped_prefixes(network, queries)
     for indices, batch in forward_batches(network, queries, budget, skipped):
         own = [scalings[index] for index in indices]
         if skipped[indices[0]]:
@@ -155,27 +156,31 @@ def _adding_changes(network: Network, vectors: Tensor, layers: Tensor) -> Change
 
 
 def _scaling_changes(network: Network, scalings: Sequence[Scaling], first: int = 0) -> Changes:
-    """Scales each row's neurons at its own tokens, counted from `first`. Layers with no such neuron are left alone."""
-    factors = _factors(network, scalings)
+    """Scales each row's neurons or heads at its own tokens, counted from `first`. Other layers are left alone."""
+    of_heads = any(each.of_heads for each in scalings)
+    assert all(each.of_heads == of_heads for each in scalings if len(each.neurons))
+    space = network.head_space if of_heads else network.space
+    factors = _factors(space, scalings, network.device)
     pairs = [(row, at - first) for row, each in enumerate(scalings) for at in each.query.moved or each.query.positions]
     tokens = torch.tensor(pairs, device=network.device)
 
-    def scale(layer: int, activations: Tensor) -> Tensor:
-        rows, positions = tokens.to(activations.device).T
-        scaled = activations[rows, positions] * factors[:, layer].to(activations.device)[rows]
-        return activations.index_put((rows, positions), scaled)
+    def scale(layer: int, values: Tensor) -> Tensor:
+        rows, positions = tokens.to(values.device).T
+        by_unit = values[rows, positions].unflatten(-1, (space.width, -1))
+        scaled = by_unit * factors[:, layer].to(values.device)[rows, :, None]
+        return values.index_put((rows, positions), scaled.flatten(1))
 
-    layers, _ = network.space.unravel(np.concatenate([each.neurons for each in scalings]))
-    return in_layers(Place.NEURONS, np.unique(layers).tolist(), scale)
+    layers, _ = space.unravel(np.concatenate([each.neurons for each in scalings]))
+    return in_layers(Place.ATTENTION if of_heads else Place.NEURONS, np.unique(layers).tolist(), scale)
 
 
-def _factors(network: Network, scalings: Sequence[Scaling]) -> Tensor:
-    """Returns every neuron's factor, [rows, layers, width]. Only the few that are not 1 are copied to the device."""
+def _factors(space: Space, scalings: Sequence[Scaling], device: torch.device) -> Tensor:
+    """Returns every unit's factor, [rows, layers, width]. Only the few that are not 1 are copied to the device."""
     counts = [len(each.neurons) for each in scalings]
     rows = np.arange(len(scalings)).repeat(counts)
     neurons = np.concatenate([each.neurons for each in scalings]).astype(int)
     values = np.array([each.factor for each in scalings], np.float32).repeat(counts)
-    row, neuron = torch.as_tensor(np.stack([rows, neurons]), device=network.device)
-    factors = torch.ones(len(scalings), network.space.size, dtype=torch.float32, device=network.device)
-    factors[row, neuron] = torch.as_tensor(values, device=network.device)
-    return factors.unflatten(1, network.space)
+    row, neuron = torch.as_tensor(np.stack([rows, neurons]), device=device)
+    factors = torch.ones(len(scalings), space.size, dtype=torch.float32, device=device)
+    factors[row, neuron] = torch.as_tensor(values, device=device)
+    return factors.unflatten(1, space)

@@ -1,7 +1,7 @@
 """The choices that decide a score."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -9,7 +9,7 @@ from kattr.engine.models.folder import holds_models
 from kattr.engine.records.inputs import Chat, checked_opening
 from kattr.engine.records.models import BASE_MARK
 from kattr.engine.records.options import Option, read_in_place, shown
-from kattr.engine.records.places import ANSWER, BASELINES, PLACE_WORDS, PLACES, ZERO
+from kattr.engine.records.places import ANSWER, BASELINES, PLACE_WORDS, PLACES, SUBJECT, TWIN, ZERO
 from kattr.engine.records.runs import Run
 from kattr.engine.scoring.methods import METHODS
 from kattr.engine.scoring.objectives import OBJECTIVES
@@ -32,7 +32,7 @@ class Settings:
     model: Annotated[
         str, Option("A name on huggingface.co, NAME@REVISION, a folder, or edit:NAME.", metavar="NAME")
     ] = DEFAULT_MODEL
-    rule: Annotated[str, Option("auto, quick (approximate), eleuther, dai or gauss:N.", metavar="RULE")] = AUTO
+    rule: Annotated[str, Option("auto, quick (approximate), eleuther, dai, gauss:N or left:N.", metavar="RULE")] = AUTO
     objective: Annotated[str, Option("What is attributed.", choices=OBJECTIVES)] = "probability"
     method: Annotated[str, Option("How neurons are scored.", choices=METHODS)] = "ig"
     precision: Annotated[str, Option("Of the products.", choices=PRECISIONS)] = "float32"
@@ -75,6 +75,10 @@ class Settings:
         if self.baseline != ZERO:
             parts.append(f"{self.baseline} baseline")
         return " · ".join(parts)
+
+    def with_second_run(self, has_twins: bool) -> "Settings":
+        """Replaces the baseline zero, for a job that needs a second run of the model to set each prompt against."""
+        return replace(self, baseline=TWIN if has_twins else SUBJECT) if self.baseline == ZERO else self
 
     def changes_from(self, other: "Settings") -> dict[str, Any]:
         """Returns the choices in which these settings differ from the others."""
@@ -152,10 +156,11 @@ def _checked_rule(rule: str) -> str:
     name, colon, nodes = rule.strip().lower().partition(":")
     if name in (AUTO, QUICK, *EVEN_RULES) and not colon:
         return name
-    if name == "gauss" and nodes.isdecimal() and 1 <= int(nodes[:9]) <= MAX_GAUSS_NODES:
-        return f"gauss:{int(nodes)}"
+    if name in ("gauss", "left") and nodes.isdecimal() and 1 <= int(nodes[:9]) <= MAX_GAUSS_NODES:
+        return f"{name}:{int(nodes)}"
     raise KattrError(
-        f"The rule is '{rule}'; use auto, quick, eleuther, dai, or gauss:N with N from 1 to {MAX_GAUSS_NODES}."
+        f"The rule is '{rule}'; use auto, quick, eleuther, dai, or gauss:N or left:N "
+        f"with N from 1 to {MAX_GAUSS_NODES}."
     )
 
 

@@ -2,9 +2,13 @@
 
 import shutil
 import socket
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
+from kattr.engine.experiments.job import Job, Workload
+from kattr.engine.experiments.spec import Sampling, Spec
+from kattr.engine.models.shape import BERT_SHAPE
 from kattr.engine.records.estimates import Estimate
 from kattr.engine.records.results import SUMMARY_BYTES
 from kattr.engine.records.runs import Run, is_dense_by_default
@@ -48,7 +52,7 @@ def estimate(
     disk_bytes = results * (score_bytes + SUMMARY_BYTES + text_bytes)
     free_bytes = shutil.disk_usage(store.folder).free
     if settings.by_token:
-        timed = estimate_by_token(workspace, sets, settings, device, prompts)
+        timed = _estimate_by_token(workspace, sets, settings, device, prompts)
         cells = space.layers * _mean_tokens(workspace, sets)
         disk_bytes += results * int(_BYTES_PER_KEPT_SCORE * (TOP_OVERALL + TOP_IN_CELL * cells))
         return replace(timed, disk_bytes=disk_bytes, dense=dense)
@@ -65,15 +69,15 @@ def estimate(
     return Estimate(prompts, seconds, measured, disk_bytes, free_bytes, dense, quick_seconds, known_space is not None)
 
 
-def estimate_by_token(
+def _estimate_by_token(
     workspace: Workspace,
     sets: Sequence[StoredSet],
     settings: Settings,
     device: str,
     most_prompts: int,
-    cost: Callable[[float, float], float] = lambda tokens, scoring: scoring,
+    cost: float | None = None,
 ) -> Estimate:
-    """Estimates only the time of scoring by token, which grows with the prompts' length. `cost` is a `Job`'s."""
+    """Estimates only the time of scoring by token, which grows with the prompts' length. `cost` is a job's."""
     earlier = _earlier(workspace, settings, device)
     earlier = ([run for run in earlier if run.settings == settings.text] or earlier)[:_RUNS_MEASURED]
     work = sum(
@@ -85,9 +89,21 @@ def estimate_by_token(
     pace = sum(run.seconds for run in earlier) / work if earlier else guessed_pace
     tokens = _mean_tokens(workspace, sets)
     prompts = min(most_prompts, sum(each.size for each in sets))
-    seconds = prompts * tokens * cost(tokens, _nodes_by_token(settings)) * pace
+    seconds = prompts * tokens * (cost or _nodes_by_token(settings)) * pace
     free_bytes = shutil.disk_usage(workspace.store.folder).free
     return Estimate(prompts, seconds, bool(earlier), 0, free_bytes, True, shape_known=space is not None)
+
+
+def estimate_job(workspace: Workspace, job: Job[Any], spec: Spec, settings: Settings, device: str) -> Estimate | None:
+    """Estimates a job that declares a `cost`, and returns None for any other."""
+    if not (job.cost and isinstance(spec, Sampling) and any(each.size for each in spec.sets)):
+        return None
+    sets = spec.subjects
+    workspace.check_scorable(sets, settings)
+    shape = workspace.shape_of(settings.model)
+    work = Workload(settings, shape or BERT_SHAPE, _mean_tokens(workspace, sets), _nodes_by_token(settings))
+    timed = _estimate_by_token(workspace, sets, settings, device, spec.limit, job.cost(spec, work))
+    return replace(timed, memory_bytes=job.memory(spec, work)) if job.memory and shape else timed
 
 
 def _guessed_seconds_per_node(space: Space, settings: Settings) -> float:

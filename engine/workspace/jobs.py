@@ -10,15 +10,13 @@ from kattr.engine.experiments import EXPERIMENTS
 from kattr.engine.experiments.earlier_findings import cautions_on_earlier
 from kattr.engine.experiments.job import Context, Job, Prepared
 from kattr.engine.experiments.private_texts import check_has_texts
-from kattr.engine.experiments.spec import Sampling, Spec
+from kattr.engine.experiments.spec import Spec
 from kattr.engine.export.report import Report
-from kattr.engine.records.estimates import Estimate
 from kattr.engine.records.models import Scope
 from kattr.engine.records.options import Sets, Texts
 from kattr.engine.records.runs import Request, Run
 from kattr.engine.records.sets import StoredSet
 from kattr.engine.scoring.settings import Settings
-from kattr.engine.workspace.estimate import estimate_by_token
 from kattr.engine.workspace.workspace import Workspace
 from kattr.prompts.errors import KattrError
 from kattr.store.store import Store
@@ -98,14 +96,6 @@ def has_sets_of(store: Store, run: Run, prepared: Prepared) -> bool:
         return False
     pairs = zip(frozen, wanted, strict=True)
     return all(old == new or store.sets.load(old) == store.sets.load(new) for (_, old), (_, new) in pairs)
-
-
-def estimate_job(workspace: Workspace, job: Job[Any], spec: Spec, settings: Settings, device: str) -> Estimate | None:
-    """Estimates a job that declares a `cost`, and returns None for any other."""
-    if not (job.cost and isinstance(spec, Sampling) and any(each.size for each in spec.sets)):
-        return None
-    workspace.check_scorable(spec.subjects, settings)
-    return estimate_by_token(workspace, spec.subjects, settings, device, spec.limit, partial(job.cost, spec))
 
 
 def repeat_experiment(workspace: Workspace, run: Run, device: str) -> Run:

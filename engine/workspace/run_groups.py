@@ -8,7 +8,7 @@ from kattr.engine.analysis.errors import NothingToShow
 from kattr.engine.experiments import EXPERIMENTS
 from kattr.engine.records.neuron_groups import NeuronGroup
 from kattr.engine.records.runs import Run
-from kattr.engine.records.space import Neuron
+from kattr.engine.records.space import Neuron, only_neurons
 from kattr.engine.workspace.model_families import are_versions
 from kattr.store.store import Store
 
@@ -22,7 +22,7 @@ def groups_of(store: Store, run: Run) -> tuple[NeuronGroup, ...]:
         return ()
     model = store.models.scope(run.scope).model
     if named := EXPERIMENTS[run.kind].spec_from(run.job).picked:
-        given = [group for group in groups if _stands_in(group.neurons, named)]
+        given = [group for group in groups if _stands_in(group.neurons, only_neurons(named))]
         given = [group for group in given if are_versions(store, group.model, model)]
         # A part of a given group is the user's own business, and so are its notes.
         return tuple(group for group in given if not any({*group.neurons} < {*each.neurons} for each in given))

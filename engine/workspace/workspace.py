@@ -16,13 +16,13 @@ from kattr.engine.experiments import EXPERIMENTS
 from kattr.engine.machine.device_names import IN_PROCESS, RAY_PREFIX
 from kattr.engine.models.family import config_is_causal, config_of
 from kattr.engine.models.folder import is_folder, place_of
-from kattr.engine.models.shape import shape_in
+from kattr.engine.models.shape import BERT_SHAPE, Shape, shape_in
 from kattr.engine.records.edits import EDIT_PREFIX
 from kattr.engine.records.models import LIVE_PREFIX, Model, Scope, repository_of
 from kattr.engine.records.places import SUBJECT, TWIN
 from kattr.engine.records.runs import Request, Run, WorkerStopped
 from kattr.engine.records.sets import StoredSet
-from kattr.engine.records.space import BERT_BASE, Space
+from kattr.engine.records.space import Space
 from kattr.engine.scoring.approximation import held_norm_cautions, quick_cautions
 from kattr.engine.scoring.objectives import OBJECTIVES
 from kattr.engine.scoring.settings import DEFAULT_MODEL, Settings
@@ -45,12 +45,11 @@ def workspace_folder(given: str | os.PathLike[str] | None = None) -> Path:
     return Path(given or os.environ.get("KATTR_HOME") or platformdirs.user_data_dir("kattr")).expanduser().resolve()
 
 
-def _configured_space(name: str) -> Space | None:
+def _configured_shape(name: str) -> Shape | None:
     try:
-        shape = shape_in(config_of(name, prefers_cache=True))
+        return shape_in(config_of(name, prefers_cache=True))
     except KattrError:
         return None
-    return shape.space if shape else None
 
 
 class Workspace:
@@ -59,7 +58,7 @@ class Workspace:
         self.reader = Reader(self.store)
         self.supervisor = Supervisor(self.store)
         self._asked_of_hub: set[str] = set()
-        self._spaces_on_hub: dict[str, Space | None] = {}
+        self._shapes_on_hub: dict[str, Shape | None] = {}
         self._drift = lru_cache(_DRIFTS_KEPT)(self.store.earlier_scores.drift)
         if self.store.db.migrated:
             self.supervisor.stop_outdated()  # They cannot write the new format, and would fail every run.
@@ -99,17 +98,22 @@ class Workspace:
         """Returns the shape of a model's scores, or None if its config cannot be had. This may ask the hub."""
         if model := self.model_named(name):  # An edit is known from when it is made.
             return model.space
+        shape = self.shape_of(name)
+        return shape.space if shape else None
+
+    def shape_of(self, name: str) -> Shape | None:
+        """Returns what a model's config says of its size, if that can be had. This may ask the hub."""
         if name == DEFAULT_MODEL:
-            return BERT_BASE
+            return BERT_SHAPE
         if name.startswith((EDIT_PREFIX, LIVE_PREFIX)):
             return None
         if is_folder(name):
-            return _configured_space(name)
+            return _configured_shape(name)
         # The hub may take seconds, so it is asked once for a name, and once for all the steps of a training.
         key = name if training_step(name) is None else f"{repository_of(name)}@step"
-        if key not in self._spaces_on_hub:
-            self._spaces_on_hub[key] = _configured_space(name)
-        return self._spaces_on_hub[key]
+        if key not in self._shapes_on_hub:
+            self._shapes_on_hub[key] = _configured_shape(name)
+        return self._shapes_on_hub[key]
 
     def has_changed(self, scope: Scope) -> bool:
         """Returns whether the scope's model name may now mean another model. A folder that is gone has not changed."""

@@ -7,12 +7,13 @@ from itertools import zip_longest
 
 from rich.text import Text
 
-from kattr.engine.analysis.data import Chart, Matrix, NeuronMap, Panel, SideBySide, Table, TokenMap, TokenTexts
+from kattr.engine.analysis.data import Chart, Graph, Matrix, NeuronMap, Panel, SideBySide, Table, TokenMap, TokenTexts
 from kattr.engine.analysis.wording import axis_name, cell_name, number
 from kattr.engine.records.space import head_name, neuron_name
 from kattr.prompts.display import counted, printable
 from kattr_tui.charts.bars import draw_bars, fits_as_bars
 from kattr_tui.charts.effects import draw_effects
+from kattr_tui.charts.graphs import draw_graph
 from kattr_tui.charts.grids import draw_map
 from kattr_tui.charts.lines import draw_lines
 from kattr_tui.charts.matrices import draw_matrix
@@ -25,6 +26,7 @@ _SMALLEST = (24, 8)
 _MOST_LINES_A_ROW = 3
 _MOST_LINES_A_TEXT = 200
 _TALLEST_BARS = 60
+_GRAPH_LINES = 24
 _WRAPPED_AT = 28  # cells, in a narrow terminal
 _CELL_TABLE = (44, 11)
 _MAP_BESIDE_TABLE = 52
@@ -45,6 +47,8 @@ def draw_panel(panel: Panel, width: int, height: int, dark: bool = True, interva
         body = draw_map(panel, width, room, dark)
     elif isinstance(panel, TokenMap):
         body = _token_page(panel, width, room, dark)
+    elif isinstance(panel, Graph):
+        body = draw_graph(panel, width, room, dark)
     elif isinstance(panel, SideBySide):
         body = _columns(panel, width, room)
     elif isinstance(panel, TokenTexts):
@@ -71,9 +75,11 @@ def stacked(panels: Sequence[Panel], width: int, height: int, dark: bool = True)
 
 
 def height_wanted(panel: Panel) -> int:
-    """Returns the height that shows a whole matrix or whole texts, or 0 for a panel that adapts to any height."""
+    """Returns the height that shows a whole matrix, texts or a graph, or 0 for a panel that adapts to any."""
     if isinstance(panel, SideBySide):
         return 6 + max(len(printable(text)) for text in panel.texts.values()) // _WRAPPED_AT
+    if isinstance(panel, Graph):
+        return _GRAPH_LINES
     return len(panel.names) + 6 if isinstance(panel, Matrix) else 0
 
 

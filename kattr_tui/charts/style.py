@@ -67,12 +67,12 @@ def legend(series: Sequence[Series], dark: bool, bars: bool) -> list[Text]:
     return entries
 
 
-def flowed(entries: Sequence[Text], width: int, most_lines: int) -> list[Text]:
+def flowed(entries: Sequence[Text], width: int, most_lines: int, gap: str = "  ") -> list[Text]:
     """Puts entries side by side and wraps between them. The last allowed line takes all that remain."""
     lines: list[Text] = []
     for entry in entries:
-        if lines and (lines[-1].cell_len + 2 + entry.cell_len <= width or len(lines) == most_lines):
-            lines[-1] = Text.assemble(lines[-1], "  ", entry)
+        if lines and (lines[-1].cell_len + len(gap) + entry.cell_len <= width or len(lines) == most_lines):
+            lines[-1] = Text.assemble(lines[-1], gap, entry)
         else:
             lines.append(entry)
     return lines

@@ -1,38 +1,17 @@
 """Draws signed values on tokens, as coloured text or as a map of tokens by layers."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import replace
-from typing import NamedTuple
 
 from rich.cells import cell_len
 from rich.text import Text
 
-from kattr.engine.analysis.data import Panel, TokenMap, TokenText, TokenTexts
+from kattr.engine.analysis.data import TokenMap, TokenText, TokenTexts
 from kattr.engine.analysis.wording import DOUBTFUL, number
 from kattr.prompts.display import counted
 from kattr_tui.charts.style import LOWERING, QUIET, RAISING, SHADES, flowed, signed_colour
 from kattr_tui.text import fitted, plain
 
 _WIDEST_CELL = 5
-
-
-class MapCursor(NamedTuple):
-    """A position in a token map. It applies only to maps that have the same token labels."""
-
-    labels: tuple[str, ...]
-    layer: int
-    position: int
-
-
-def cell_of(grid: TokenMap, cursor: MapCursor | None) -> tuple[int, int]:
-    if cursor and cursor.labels == grid.labels and cursor.layer < len(grid.values):
-        return cursor.layer, cursor.position
-    return grid.strongest
-
-
-def with_cursor(panels: Sequence[Panel], cursor: MapCursor | None) -> list[Panel]:
-    return [replace(each, cursor=cell_of(each, cursor)) if isinstance(each, TokenMap) else each for each in panels]
 
 
 def coloured(text: TokenText, width: int, most_lines: int, dark: bool) -> list[Text]:

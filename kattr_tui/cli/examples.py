@@ -11,6 +11,7 @@ EXAMPLES = {
     "intervene": "kattr intervene france-en --suppress",
     "evaluate": "kattr evaluate assorted-en --neuron L9:1256 --scale 0,5",
     "trace": "kattr trace france-en --model gpt2",
+    "graph": "kattr graph agreement-causal --model gpt2 --limit 8 --neurons 10",
     "circuit": "kattr circuit agreement-causal --model gpt2 --limit 8",
     "compare": "kattr compare france-en germany-en --limit 4",
     "edit": "kattr edit update rome france-en --to Rome",

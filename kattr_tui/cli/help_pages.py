@@ -11,7 +11,7 @@ _EXPERIMENTS = "Test what neurons do"
 _SECTIONS = {
     "Score prompts": ("try", "attribute", "run"),
     "Read the scores": ("neurons", "view", "inspect"),
-    _EXPERIMENTS: ("intervene", "evaluate", "trace", "circuit", "compare", "edit", "reproduce"),
+    _EXPERIMENTS: ("intervene", "evaluate", "trace", "circuit", "graph", "compare", "edit", "reproduce"),
     "Study neurons in free text": ("activations", "scan", "select", "generate"),
     "Keep your work": ("sets", "groups", "history"),
     "Follow and control runs": ("status", "wait", "pause", "resume", "cancel", "retry", "worker"),

@@ -10,6 +10,7 @@ from kattr.engine.experiments.inspection.spec import PreparedInspection
 from kattr.engine.experiments.job import Job
 from kattr.engine.lab.jobs import CheckedJob
 from kattr.engine.records.options import Field, Neurons, OtherSet, Sets, Texts
+from kattr.engine.records.space import are_heads
 from kattr.engine.scoring.settings import Settings
 from kattr.prompts.display import counted
 from kattr_tui.cli.advice import offers
@@ -32,7 +33,7 @@ from kattr_tui.cli.options import (
 )
 from kattr_tui.cli.output import say
 from kattr_tui.cli.reports import conclude_experiment
-from kattr_tui.progress import describe_time
+from kattr_tui.progress import describe_memory, describe_time
 
 _SECONDS_WORTH_SAYING = 60
 _METAVARS = {Neurons: "LAYER:INDEX", Sets: "SET", OtherSet: "SET", Texts: "FILE|SET"}
@@ -88,11 +89,12 @@ def _command(name: str, by_flag: dict[str, Job[Any]]) -> click.Command:
         check_export(call)
         job = checked(call, chosen[0] if chosen else usual, typed)
         expected = job.estimate()
-        if expected and expected.seconds > _SECONDS_WORTH_SAYING:
-            say(f"Estimate: {describe_time(expected)} for {counted(expected.prompts, 'prompt')}. --limit takes fewer.")
+        if expected and (expected.memory_bytes or expected.seconds > _SECONDS_WORTH_SAYING):
+            prompts = counted(expected.prompts, "prompt")
+            say(f"Estimate: {describe_time(expected)} for {prompts}. --limit takes fewer.{describe_memory(expected)}")
         run = job.start().run
         conclude_experiment(call, run)
-        if isinstance(prepared := job.job.spec_from(run.job), PreparedInspection):
+        if isinstance(prepared := job.job.spec_from(run.job), PreparedInspection) and not are_heads(prepared.neurons):
             say(*offers(call, scores_to_inspect(call.lab, prepared, job.spec.subjects)))
 
     command.params = [_baseline_of(usual, each) if each.name == "baseline" else each for each in command.params]

@@ -15,7 +15,7 @@ from kattr.engine.records.runs import Run
 from kattr.engine.records.sets import StoredSet
 from kattr.engine.scoring.settings import Settings
 from kattr_tui.experiments.choices_form import Changes, ChoicesForm, labels_of
-from kattr_tui.progress import describe_estimate, describe_quick, describe_time
+from kattr_tui.progress import describe_estimate, describe_memory, describe_quick, describe_time
 from kattr_tui.session import Session
 
 T = TypeVar("T")
@@ -76,7 +76,9 @@ class JobForm(ChoicesForm[Any]):
         _, _, more = (self._job.spec.__doc__ or "").partition("\n\n")
         lines = [" ".join(more.split())]
         if self._job.cost and (expected := (checked := self._checked(changes)).estimate()):
-            lines.append(f"It takes {describe_time(expected)}, {checked.lab.settings.placing}.")
+            lines.append(
+                f"It takes {describe_time(expected)}, {checked.lab.settings.placing}.{describe_memory(expected)}"
+            )
         return lines
 
 
@@ -129,7 +131,11 @@ def again_form(session: Session, run: Run, recipe: Recipe) -> ChoicesForm[Run]:
         if repeat.dropped:
             lines.append(f"That leaves out: {labels_of(repeat.dropped)}.")
         if expected := repeat.estimate():
-            lines += [f"It takes {describe_time(expected)}."] if job else _cost_of_scoring(expected)
+            lines += (
+                [f"It takes {describe_time(expected)}.{describe_memory(expected)}"]
+                if job
+                else _cost_of_scoring(expected)
+            )
         return lines
 
     return ChoicesForm(

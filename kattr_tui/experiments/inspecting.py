@@ -10,6 +10,7 @@ from kattr.engine.experiments.on_text.sources import NO_SCAN
 from kattr.engine.export.report import Report
 from kattr.engine.lab.jobs import Handle
 from kattr.engine.records.runs import Run
+from kattr.engine.records.space import are_heads
 from kattr.prompts.errors import KattrError
 from kattr_tui.background import is_alive
 from kattr_tui.job_waiter import JobWaiter
@@ -52,7 +53,11 @@ class Inspector:
         notes = [*report.data.notes]
         if _lacks_scan(run, report):
             notes[notes.index(NO_SCAN)] = self._state
-        if run.kind == "inspection" and all(row["score"] is None for row in report.rows):
+        if (
+            run.kind == "inspection"
+            and not are_heads(report.picked)
+            and all(row["score"] is None for row in report.rows)
+        ):
             others = self._session.lab_for_work(run).other_scores(*self._session.charted)
             if own := [each for each in others if each.settings.model == run.model]:
                 notes.append(f"There are other scores: {own[0].described}. {key('runs.again')} can take those.")

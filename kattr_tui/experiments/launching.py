@@ -6,9 +6,9 @@ from kattr.engine.experiments import EXPERIMENTS
 from kattr.engine.experiments.job import Job
 from kattr.engine.export.report import Report
 from kattr.engine.lab.jobs import Handle
-from kattr.engine.records.options import Neurons, Sets, Texts
+from kattr.engine.records.options import Neurons, Sets, Texts, Units
 from kattr.engine.records.runs import Run
-from kattr.engine.records.space import neurons_in_brief
+from kattr.engine.records.space import neurons_in_brief, only_neurons
 from kattr.prompts.items import Item
 from kattr_tui.acting import Acting
 from kattr_tui.experiments.forms import JobForm
@@ -26,7 +26,7 @@ class Launching(Acting):
         """The run whose model and settings a job takes, if not the shown ones."""
         return None
 
-    def neurons_in_focus(self, insist: bool, one: bool = False) -> Neurons:
+    def neurons_in_focus(self, insist: bool, one: bool = False) -> Units:
         return self.board.neurons_in_focus(insist, one)
 
     def sets_in_focus(self) -> Sets:
@@ -49,10 +49,11 @@ class Launching(Acting):
 
     def on_board_inspect(self, message: Board.Inspect) -> None:
         session = self.session
+        sets = self.sets_in_focus() if isinstance(message.neuron, str) else session.charted
 
         def start() -> Run:
             lab = session.lab_for_work(self.origin or session.opened)
-            checked = lab.check("inspect", [message.neuron, session.charted], {}, parameters=session.parameters)
+            checked = lab.check("inspect", [message.neuron, sets], {}, parameters=session.parameters)
             return checked.start().run
 
         message.stop()
@@ -75,6 +76,8 @@ class Launching(Acting):
             if field.type == Neurons:
                 insist = field.is_required or field.option.usual or self.thing == "Neurons"
                 filled[name] = self.neurons_in_focus(insist, one=field.option.most == 1)
+                if not field.takes_heads:
+                    filled[name] = only_neurons(filled[name])
             elif field.type in (Sets, Texts) and field.option.argument and (field.is_required or field.type == Sets):
                 filled[name] = self.sets_in_focus()
             elif field.type == Texts and field.option.argument and self.thing == "Set":

@@ -12,11 +12,11 @@ from textual.binding import Binding, BindingType
 from kattr.engine.analysis.data import Panel
 from kattr.engine.experiments import EXPERIMENTS
 from kattr.engine.export.report import Report
-from kattr.engine.records.options import Neurons, Sets
+from kattr.engine.records.options import Sets, Units
 from kattr.engine.records.runs import Run
 from kattr.engine.scoring.settings import Settings
 from kattr.prompts.errors import KattrError
-from kattr_tui.charts.tokens import with_cursor
+from kattr_tui.charts.cursor import with_cursor
 from kattr_tui.experiments.inspecting import Inspector
 from kattr_tui.experiments.launching import Launching
 from kattr_tui.progress import describe
@@ -56,7 +56,7 @@ class ReportDialog(FullDialog[None], Launching):
         return {"views": self.board, "runs": self._runs, "main": self}
 
     def focused_thing(self) -> str:
-        return "Neurons" if self.board.lists_neurons or self._run.kind == "inspection" else "Run"
+        return "Neurons" if self.board.unit_in_focus or self._run.kind == "inspection" else "Run"
 
     def name_of(self, thing: str) -> str:
         if thing == "Set":
@@ -67,10 +67,10 @@ class ReportDialog(FullDialog[None], Launching):
     def origin(self) -> Run:
         return self._run
 
-    def neurons_in_focus(self, insist: bool, one: bool = False) -> Neurons:
+    def neurons_in_focus(self, insist: bool, one: bool = False) -> Units:
         """The experiment's own neurons, unless the user has since picked some or is on a row of a list."""
         own = self.board.own_neurons
-        if own and not self.board.lists_neurons:
+        if own and not self.board.unit_in_focus:
             return own[:1] if one else own
         return super().neurons_in_focus(insist, one)
 
@@ -126,7 +126,7 @@ class ReportDialog(FullDialog[None], Launching):
         about_line = Text.assemble(plain(f"{state}  " if state else "", "yellow"), plain(about, "dim"))
 
         def page(panels: Sequence[Panel], room: int) -> list[Text]:
-            return tile(with_cursor(panels, self.board.map_cursor), place, width, room, dark, None)
+            return tile(with_cursor(panels, self.board.cursor), place, width, room, dark, None)
 
         notes = self._inspector.notes_on(run, report)
         return _Drawn(run, sheet_of(data, place, [about_line], notes, page, width, height), report, place)

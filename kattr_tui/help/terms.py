@@ -24,6 +24,9 @@ TERMS = FIRST_TERMS | {
     "restores.",
     "circuit": "A few neurons, each at one token. Faithfulness is the share of the margin that they keep alone, and "
     "completeness the share that is left without them.",
+    "head": "One part of a layer's attention. H9:6 is head 6 of layer 9. Inspect or suppress it like a neuron.",
+    "graph": "The edges by which heads, neurons and feed-forward blocks, such as M0, pass the prompt on to the answer. "
+    "An edge into a head goes to its query (q), key (k) or value (v).",
     "neighbours": "Prompts of other facts, which an edit should leave alone. The neighbourhood is the share of them "
     "whose own answer stays likelier than the edit's new one.",
     "promotes": "The words whose logits a neuron raises most, if the layers after it are skipped. They depend "

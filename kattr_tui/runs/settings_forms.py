@@ -20,7 +20,7 @@ from kattr_tui.widgets.form import Field, Form, Values
 from kattr_tui.widgets.model_list import ModelForm
 
 _RULES = (
-    "↓ picks a downloaded model. Rules: auto, quick (approximate), eleuther, dai or gauss:N. "
+    "↓ picks a downloaded model. Rules: auto, quick (approximate), eleuther, dai, gauss:N or left:N. "
     "Devices: auto, cpu, cuda, cuda:N or all."
 )
 

@@ -15,15 +15,15 @@ from textual.strip import Strip
 from textual.widget import Widget
 from textual.widgets import Static
 
-from kattr.engine.analysis.data import Panel, Table, TokenMap
+from kattr.engine.analysis.data import Graph, Panel, Table, TokenMap
 from kattr.engine.export.report import Report, table_csv
 from kattr.engine.records.neuron_groups import NeuronGroup
-from kattr.engine.records.options import Neurons
-from kattr.engine.records.space import Neuron
+from kattr.engine.records.options import Neurons, Units
+from kattr.engine.records.space import Neuron, Unit, only_neurons
 from kattr.engine.scoring.approximation import is_approximate
 from kattr.prompts.display import counted
 from kattr_tui.background import tell
-from kattr_tui.charts.tokens import MapCursor, cell_of
+from kattr_tui.charts.cursor import Cursor, cell_of, moved, unit_under
 from kattr_tui.clipboard import copy
 from kattr_tui.experiments.groups import group_form, say_picked
 from kattr_tui.keys import key
@@ -46,12 +46,12 @@ class Canvas(Widget, can_focus=True):
     ]
     lines: tuple[Text, ...] = ()
 
-    def __init__(self, move_in_map: Callable[[int, int], bool]) -> None:
+    def __init__(self, move_cursor: Callable[[int, int], bool]) -> None:
         super().__init__()
-        self._move_in_map = move_in_map
+        self._move_cursor = move_cursor
 
-    def action_move(self, layers: int, positions: int) -> None:
-        if not self._move_in_map(layers, positions):
+    def action_move(self, across: int, down: int) -> None:
+        if not self._move_cursor(across, down):
             raise SkipAction  # so that the screen gets the key
 
     def render_line(self, y: int) -> Strip:
@@ -62,7 +62,7 @@ class Board(Vertical):
     ALLOW_MAXIMIZE = True
 
     class Inspect(Message):
-        def __init__(self, neuron: Neuron) -> None:
+        def __init__(self, neuron: Unit) -> None:
             super().__init__()
             self.neuron = neuron
 
@@ -72,7 +72,7 @@ class Board(Vertical):
             self.name = name
 
     class Changed(Message):
-        """Another chart is chosen, or the cursor has moved in a token map, so the board must be drawn again."""
+        """Another chart is chosen, or the cursor has moved in one, so the board must be drawn again."""
 
     def __init__(self, session: Session, model_name: str = "", **options: Any) -> None:
         """`model_name` names the model whose neurons are listed. By default that is the shown model."""
@@ -83,32 +83,34 @@ class Board(Vertical):
         self._about: Sequence[Text] = ()
         self._shown_place = 0
         self.place = 0  # of the chosen chart, which is shown once it is drawn
-        self._own_neurons: Neurons = ()
+        self._own_neurons: Units = ()
         self._picked_before: Neurons = ()
         self._owners: list[str] | None = None  # the models that the neurons are of, in a view of several
         self._lists_cell = False  # whether a map's table has its cell's neurons, and not its values
-        self.map_cursor: MapCursor | None = None
+        self.cursor: Cursor = None
 
     @property
     def panel(self) -> Panel | None:
         return self._panels[self._shown_place] if self._panels else None
 
     @property
-    def lists_neurons(self) -> bool:
-        """Whether a table of neurons is open."""
-        return self.has_class("as-table") and bool(self._table.neuron(0))
+    def unit_in_focus(self) -> Unit | None:
+        """The neuron or the head under the cursor, in a table or in a chart."""
+        if self.has_class("as-table"):
+            return self._table.unit(self.query_one(Rows).cursor)
+        return unit_under(self.panel, self.cursor)
 
     @property
     def picked(self) -> tuple[Neuron, ...]:
         return self._session.picks.get(self._picked_model, ())
 
     @property
-    def own_neurons(self) -> Neurons:
+    def own_neurons(self) -> Units:
         """The neurons that the report is about, until the user picks others in it."""
         return self._own_neurons if self.picked == self._picked_before else ()
 
     @own_neurons.setter
-    def own_neurons(self, neurons: Neurons) -> None:
+    def own_neurons(self, neurons: Units) -> None:
         self._own_neurons = neurons
         self._picked_before = self.picked
 
@@ -117,7 +119,7 @@ class Board(Vertical):
         return self._model_name or self._session.shown_settings.model
 
     def compose(self) -> ComposeResult:
-        yield Canvas(self.move_in_map)
+        yield Canvas(self.move_cursor)
         yield Static(id="table-heading")
         yield Rows(id="table")
 
@@ -138,15 +140,16 @@ class Board(Vertical):
                 canvas.focus()
         self.fill_table()
 
-    def neurons_in_focus(self, insist: bool, one: bool = False) -> Neurons:
+    def neurons_in_focus(self, insist: bool, one: bool = False) -> Units:
         """Returns the picked neurons. With none, `insist` gives the cursor's, or else all that are listed."""
-        listed: Sequence[Neuron] = ()
+        listed: Sequence[Unit] = ()
         if insist and self._lists_the_models_neurons:
-            on_row = self._table.neuron(self.query_one(Rows).cursor) if self.lists_neurons else None
-            if on_row and one:
-                return (on_row,)
-            listed = [on_row] if on_row else self._list_of_neurons.neurons()
-        return (self.picked or tuple(dict.fromkeys(listed)))[: 1 if one else None]
+            in_focus = self.unit_in_focus
+            if in_focus and (one or isinstance(in_focus, str)):  # Heads are never among the picked.
+                return (in_focus,)
+            listed = [in_focus] if in_focus else self._list_of_neurons.neurons()
+        chosen: Sequence[Unit] = self.picked or listed
+        return tuple(dict.fromkeys(chosen))[: 1 if one else None]
 
     def chart_entries(self) -> list[Entry]:
         """Returns an entry of the menu for each chart, by its title."""
@@ -182,16 +185,12 @@ class Board(Vertical):
     def on_rows_clicked(self) -> None:
         self.action_choose()
 
-    def move_in_map(self, layers: int, positions: int) -> bool:
-        """Moves the cursor in the token map. Returns False if no map is shown."""
-        grid = self.panel
-        if not isinstance(grid, TokenMap):
-            return False
-        layer, position = cell_of(grid, self.map_cursor)
-        layer = max(0, min(layer + layers, len(grid.values) - 1))
-        self.map_cursor = MapCursor(grid.labels, layer, max(0, min(position + positions, len(grid.labels) - 1)))
-        self.post_message(self.Changed())
-        return True
+    def move_cursor(self, across: int, down: int) -> bool:
+        """Returns False if the chart has no cursor."""
+        if cursor := moved(self.panel, self.cursor, across, down):
+            self.cursor = cursor
+            self.post_message(self.Changed())
+        return bool(cursor)
 
     def action_table(self, of_cell: bool = False) -> None:
         if not self._report:
@@ -202,14 +201,14 @@ class Board(Vertical):
         self.query_one(Rows if self.has_class("as-table") else Canvas).focus()
 
     def action_choose(self) -> None:
-        """Opens the table, or if it is open already, the row under its cursor."""
+        """Inspects what is under the cursor. Otherwise it opens the table, or the row of one that is open."""
         table = self._table
         row = self.query_one(Rows).cursor
-        if not self.has_class("as-table"):
-            self.action_table(of_cell=True)
-        elif neuron := table.neuron(row):
+        if unit := self.unit_in_focus:
             if self._is_of_the_model():
-                self.post_message(self.Inspect(neuron))
+                self.post_message(self.Inspect(unit))
+        elif not self.has_class("as-table"):
+            self.action_table(of_cell=True)
         elif table.opens and row < len(table):
             self.action_table()
             self.post_message(self.OpenFact(table.columns[table.opens][row]))
@@ -243,7 +242,7 @@ class Board(Vertical):
                 self.fill_table()
                 say_picked(self, f"Saved {group.name}, and picked its {counted(len(group.neurons), 'neuron')}.")
 
-        picked = self.own_neurons or self.picked
+        picked = only_neurons(self.own_neurons) or self.picked
         listed = self._list_of_neurons
         scope = self._report and self._report.scope
         if not (scope and (picked or len(listed))):
@@ -292,7 +291,7 @@ class Board(Vertical):
     def _table(self) -> Table:
         panel = self.panel
         if isinstance(panel, TokenMap) and panel.neurons is not None and self._lists_cell:
-            return panel.neurons_in(*cell_of(panel, self.map_cursor))
+            return panel.neurons_in(*cell_of(panel, self.cursor))
         return panel.table() if panel else Table("", "", {})
 
     def fill_table(self) -> None:
@@ -328,8 +327,10 @@ class Board(Vertical):
             hints.append(f"{values} lists")
         elif table.opens:
             hints.append(f"{values} to open one")
-        elif isinstance(self.panel, TokenMap):
-            listing = "" if self.panel.neurons is None else f" · {choose} lists"
+        elif isinstance(self.panel, Graph | TokenMap):
+            listing = f" · {choose} inspects" if self.unit_in_focus else ""
+            if isinstance(self.panel, TokenMap) and self.panel.neurons is not None:
+                listing = f" · {choose} lists"
             hints.append(f"arrows move{listing}" if self.has_focus_within else "tab here to move")
         if len(self._panels) > 1:
             following = self._panels[(self._shown_place + 1) % len(self._panels)]

@@ -13,7 +13,7 @@ from kattr.engine.lab.lab import Lab, OtherScores
 from kattr.engine.lab.offers import drawable
 from kattr.engine.scoring.approximation import APPROXIMATE
 from kattr.prompts.errors import KattrError
-from kattr_tui.charts.tokens import with_cursor
+from kattr_tui.charts.cursor import with_cursor
 from kattr_tui.keys import key
 from kattr_tui.text import plain
 from kattr_tui.views.empty import offer_of, why_empty

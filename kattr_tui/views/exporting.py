@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+from kattr.engine.analysis.data import Graph
+from kattr.engine.export.neuronpedia import ENDING
 from kattr.engine.export.report import FILE_TYPES, Report
 from kattr_tui.session import Session
 from kattr_tui.widgets.form import ExportForm, Field, Form, Values
@@ -23,4 +25,6 @@ def export_form(session: Session, whole: Report, panel: int) -> Form[Path]:
         Field("title", hint="of a figure; optional"),
     ]
     advice = f"The name's ending picks the type: {', '.join(FILE_TYPES)}."
+    if isinstance(whole.data.panels[0], Graph):
+        advice += f" With {ENDING}, it is one prompt's graph for Neuronpedia."
     return ExportForm(session, f"Export {name}", fields, export, advice)

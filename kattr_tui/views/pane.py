@@ -103,7 +103,7 @@ class ViewPane(Board):
         return partial(longer_list, self._session.lab, self.drawing.request, listed)
 
     def action_move_t(self, hundredths: int) -> None:
-        if self._session.view.by_token and self.move_in_map(1 if hundredths > 0 else -1, 0):
+        if self._session.view.by_token and self.move_cursor(1 if hundredths > 0 else -1, 0):
             return
         t = self._session.parameters.t
         if self._session.parameters.absolute:
@@ -178,7 +178,7 @@ class ViewPane(Board):
             examples=() if session.viewpoint.marks == session.examples else session.examples,
             ended=max((run.finished or 0 for run in session.snapshot.runs), default=0),
             words=self._words.state,
-            cursor=self.map_cursor,
+            cursor=self.cursor,
         )
         if request != self._requested:
             self._requested = request

@@ -6,7 +6,7 @@ from kattr.engine.analysis.parameters import Parameters
 from kattr.engine.records.models import Scope
 from kattr.engine.records.sets import StoredSet
 from kattr.engine.views.view import View
-from kattr_tui.charts.tokens import MapCursor
+from kattr_tui.charts.cursor import Cursor
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class DrawRequest:
     why_unscored: str = ""  # why the latest run left prompts of these sets unscored
     is_past: bool = False  # whether the sets are a past run's
     words: tuple[int, bool] = (0, False)  # how often neurons' words have arrived, and whether some are on their way
-    cursor: MapCursor | None = None
+    cursor: Cursor = None
     selection: tuple[str, ...] = ()  # the sets that scoring would take
     examples: tuple[str, ...] = ()  # the view's own, unless they are marked already
     ended: float = 0  # when the latest run ended, which may have left scores under other settings

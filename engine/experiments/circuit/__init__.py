@@ -4,7 +4,7 @@ from kattr.engine.experiments.circuit.methods import methods
 from kattr.engine.experiments.circuit.report import report
 from kattr.engine.experiments.circuit.spec import Circuit, Judged, Ranked
 from kattr.engine.experiments.circuit.steps import plan
-from kattr.engine.experiments.job import Job
+from kattr.engine.experiments.job import Job, Workload
 from kattr.engine.records.places import ALL, TWIN
 
 # A forward pass, in nodes of a rule.
@@ -12,8 +12,8 @@ _PASS = 1 / 12
 _FIXED = {"at": ALL, "baseline": TWIN, "objective": "margin"}
 
 
-def _cost(spec: Circuit, _tokens: float, scoring: float) -> float:
-    return scoring + 3 * (len(spec.sizes) + 1) * _PASS
+def _cost(spec: Circuit, work: Workload) -> float:
+    return work.scoring + 3 * (len(spec.sizes) + 1) * _PASS
 
 
 JOB = Job(

@@ -3,23 +3,19 @@
 import numpy as np
 
 from kattr.engine.analysis.intervals import is_within_noise
-from kattr.engine.experiments.account import Account, bootstrap, sets_named
+from kattr.engine.experiments.account import Account, bootstrap, pairs_drawn
 from kattr.engine.experiments.circuit.spec import Circuit, Ranked
 from kattr.engine.experiments.finding import required
-from kattr.prompts.display import counted
 
 
 def methods(spec: Circuit, account: Account) -> list[str]:
     [ranked] = required(Ranked, account.findings)
     tested = len(ranked.whole)
-    known = " Only pairs that the model gets right were used." if spec.known_only else ""
-    source = sets_named([spec.test]) if spec.test else "the other part of a random split"
     measure = "the mean margin that a circuit adds to that with no neuron"
     if not is_within_noise(np.array(ranked.whole), np.array(ranked.empty)):
         measure += ", as a share of what all neurons add"
     return [
-        f"We drew {counted(ranked.pairs, 'pair')} from {sets_named(spec.subjects)} to find a circuit on, "
-        f"and n = {tested:,} from {source} to judge it on.{known}",
+        pairs_drawn(spec, spec.test, "circuit", ranked.pairs, tested),
         *account.scoring,
         f"With tokens lined up by {ranked.pooled_by}, a circuit is the k neurons, each at one token, with the highest "
         f"absolute mean score, for k up to {len(ranked.nodes):,}.",

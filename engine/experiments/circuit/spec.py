@@ -5,8 +5,8 @@ from typing import Annotated
 from msgspec import Struct
 
 from kattr.engine.analysis.parameters import Pool
-from kattr.engine.experiments.spec import Limit, Sampling
-from kattr.engine.records.options import Option, OtherSet
+from kattr.engine.experiments.spec import Limit, Sampling, TestPairs
+from kattr.engine.records.options import Option
 
 _SIZES = (1, 3, 10, 30, 100, 300, 1000, 3000)
 
@@ -18,9 +18,7 @@ class Circuit(Sampling, frozen=True, kw_only=True):
     the margin of other pairs.
     """
 
-    test: Annotated[OtherSet, Option("The pairs to judge it on. Default: half of the others, split by the seed.")] = (
-        None
-    )
+    test: TestPairs = None
     top: Annotated[int, Option("The neurons of the largest circuit.", 1, 10_000)] = 1000
     pool: Pool = "auto"
     limit: Limit = 100  # pairs to find it on, and as many to judge it on

@@ -13,7 +13,7 @@ from kattr.engine.experiments.inspection.examples import ends, example_panels, e
 from kattr.engine.experiments.inspection.spec import Example, FactUse, Inspected, PreparedInspection, PromptUse
 from kattr.engine.experiments.inspection.uses import FACTS_SHOWN
 from kattr.engine.experiments.on_text.activations import IN_RANGE
-from kattr.engine.records.space import neuron_names
+from kattr.engine.records.space import neuron_names, only_neurons
 from kattr.prompts.display import counted
 from kattr.prompts.items import MASK
 
@@ -67,7 +67,7 @@ def report(spec: PreparedInspection, findings: Sequence[Finding]) -> ViewData:
     panels: tuple[Panel, ...] = (table, in_vocabulary, by_fact)
     if examples := example_panels(stored.scanned, found):
         panels = (*examples, in_vocabulary, table, by_fact)
-    [(layer, index)] = spec.neurons
+    [(layer, index)] = only_neurons(spec.neurons)
     summary = {
         "layer": layer,
         "index": index,

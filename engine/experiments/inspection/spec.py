@@ -2,13 +2,14 @@
 
 from typing import Annotated
 
-from msgspec import Struct
+from msgspec import UNSET, Struct, UnsetType
 
 from kattr.engine.analysis.parameters import Absolute, Agreement, Parameters, Threshold
 from kattr.engine.experiments.on_text.sources import NO_SCAN
 from kattr.engine.experiments.spec import Spec
-from kattr.engine.records.options import Neurons, Option, Sets
+from kattr.engine.records.options import Option, Sets, Units
 from kattr.engine.records.scans import ActivationSpread, Corpus
+from kattr.engine.records.space import are_heads
 
 
 class PromptUse(Struct, frozen=True):
@@ -46,12 +47,12 @@ class StoredUses(Struct, frozen=True):
 
 
 class Inspection(Spec, frozen=True, kw_only=True):
-    """Inspect a neuron: its examples in text, words, scores and facts.
+    """Inspect a neuron or a head: its examples, words and facts, or where it attends.
 
     It lists the prompts of the given sets, or else the stored prompts that score the neuron highest.
     """
 
-    neurons: Annotated[Neurons, Option("One neuron, such as L9:1234.", most=1, argument=True)]
+    neurons: Annotated[Units, Option("One neuron or head, such as L9:1234 or H9:9.", most=1, argument=True)]
     sets: Annotated[Sets, Option("The sets whose prompts to list.", argument=True)] = ()
     t: Threshold = Parameters.t
     p: Agreement = Parameters.p
@@ -63,12 +64,16 @@ class Inspection(Spec, frozen=True, kw_only=True):
 
     @property
     def reads_scan(self) -> bool:
-        return True
+        return not are_heads(self.neurons)
+
+    def unused(self) -> dict[str, str]:
+        return dict.fromkeys(("t", "p", "absolute"), "with a head") if are_heads(self.neurons) else {}
 
 
 class PreparedInspection(Inspection, frozen=True, kw_only=True):
     DESCRIBES_MODEL = True
     stored: StoredUses = StoredUses()  # read when the run was queued
+    digest: str | UnsetType = UNSET  # of a head's prompts, so that the spec holds all that decides the run
 
 
 class Word(Struct):

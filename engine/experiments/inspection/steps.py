@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from kattr.engine.experiments.controls import highest
-from kattr.engine.experiments.finding import Finding, Step
+from kattr.engine.experiments.finding import Finding
 from kattr.engine.experiments.inspection.spec import Example, Inspected, PreparedInspection, ScannedUses, Word
 from kattr.engine.records.places import ANSWER, PLACE_WORDS
+from kattr.engine.records.space import only_neurons
 from kattr.prompts.items import MASK
 
 if TYPE_CHECKING:
@@ -25,11 +25,7 @@ _LEAD = 8  # tokens before those, which are shown without values
 _SILENT_SHARE = 0.1
 
 
-def plan(bench: Bench, spec: PreparedInspection) -> list[Step]:
-    return [partial(_inspect, bench, spec)]
-
-
-def _inspect(bench: Bench, spec: PreparedInspection) -> Finding:
+def measure(bench: Bench, spec: PreparedInspection) -> Finding:
     items = bench.subjects[0].items
     cases, _ = bench.cases(items)
     [number] = bench.space.ravel(spec.neurons)
@@ -38,7 +34,7 @@ def _inspect(bench: Bench, spec: PreparedInspection) -> Finding:
     scanned = spec.stored.scanned
     sign, signed_by = _sign(bench, activations[:_CONTEXTS], scanned)
     queries = [case.query for case in cases[:_CONTEXTS]] or [bench.tokeniser.read_unanswered(MASK).query]
-    logits = bench.direct_effect(spec.neurons[0], sign, queries)
+    logits = bench.direct_effect(only_neurons(spec.neurons)[0], sign, queries)
     logits -= logits.mean()  # adding the same to every logit changes nothing
     promotes = _words(bench, logits, highest(logits, _WORDS))
     suppresses = _words(bench, logits, highest(-logits, _WORDS))

@@ -4,6 +4,7 @@ from kattr.engine.analysis.intervals import FEWEST_FOR_INTERVAL
 from kattr.engine.experiments.account import Account, bootstrap, neurons_named, sampling, sets_named
 from kattr.engine.experiments.finding import required
 from kattr.engine.experiments.intervention.spec import IntervenedFact, Intervention
+from kattr.engine.records.space import noun_of
 from kattr.prompts.display import counted
 
 _DAI = (
@@ -21,16 +22,17 @@ def methods(spec: Intervention, account: Account) -> list[str]:
         sentences += [*account.scoring, _DAI if spec.dai else account.selecting(spec.t, spec.p, spec.absolute)]
     if spec.source:
         sentences.append(f"Each fact's neurons were selected on its prompts in {sets_named([spec.source])}.")
+    noun = noun_of(spec.neurons)
     whose = neurons_named(spec.neurons) if spec.neurons else "each fact's neurons"
     sentences += [
         f"We multiplied the activations of {whose} by {spec.scale:g} {account.place}, "
         f"on n = {counted(len(prompts), 'prompt')} of {counted(len(facts), 'fact')}.",
         "The effect is the relative change in the answer's mean probability.",
-        "As controls, we scaled as many random neurons from the same layers, and as many of the most active neurons.",
+        f"As controls, we scaled as many random {noun}s from the same layers, and as many of the most active {noun}s.",
     ]
     if spec.unrelated and any(fact.unrelated for fact in facts):
         sentences.append(
-            f"For each fact we also scaled the chosen neurons on up to 8 prompts of {sets_named([spec.unrelated])} "
+            f"For each fact we also scaled the chosen {noun}s on up to 8 prompts of {sets_named([spec.unrelated])} "
             "that share no answer, subject or relation with it."
         )
     if any(prompt.other_fact is not None for prompt in prompts):

@@ -21,7 +21,7 @@ from kattr.engine.experiments.intervention.spec import (
     IntervenedFact,
     Intervention,
 )
-from kattr.engine.records.space import neuron_names
+from kattr.engine.records.space import are_heads, neuron_names, noun_of, only_neurons
 from kattr.prompts.display import counted, shortened
 
 _LONGEST_NAME = 70
@@ -31,15 +31,14 @@ _NEARLY = 0.5
 _NOTICEABLE = 0.05  # a change in probability
 _HARDLY_GIVEN = 0.01  # of the tested answers' probability, below which unrelated facts are no control
 _CONDITIONS = {
-    "chosen": "these neurons",
-    "random": "random neurons",
-    "activation": "most active neurons",
+    "chosen": "these {}s",
+    "random": "random {}s",
+    "activation": "most active {}s",
     "unrelated": "on unrelated facts",
-    "other_fact": "another fact's neurons",
+    "other_fact": "another fact's {}s",
 }
 
 _EFFECT_FORMATS = {
-    "condition": ColumnFormat("condition", labels=_CONDITIONS),
     "effect": ColumnFormat("effect", "change"),
     "low": ColumnFormat("from", "share"),
     "high": ColumnFormat("to", "share"),
@@ -48,7 +47,6 @@ _EFFECT_FORMATS = {
     "n": ColumnFormat("prompts"),
 }
 _PAIR_FORMATS = {
-    "condition": ColumnFormat("condition", labels=_CONDITIONS),
     "accuracy": ColumnFormat("right", "share"),
     "low": ColumnFormat("from", "share"),
     "high": ColumnFormat("to", "share"),
@@ -68,6 +66,8 @@ def report(spec: Intervention, findings: Sequence[Finding]) -> ViewData:
     pairs = _pair_rows(facts)
     per_fact = mean([len(fact.neurons) for fact in everything])
 
+    noun = noun_of(spec.neurons)
+    labelled = {"condition": ColumnFormat("condition", labels=_labels(noun))}
     notes = list(notes_on(findings))
     if len(everything) > len(facts):
         notes.append(f"Left out {counted(len(everything) - len(facts), 'fact')} with no neuron.")
@@ -90,28 +90,34 @@ def report(spec: Intervention, findings: Sequence[Finding]) -> ViewData:
     reading = f"With the {interval}." if interval else f"An interval needs {FEWEST_FOR_INTERVAL} prompts."
     if len(prompts) < FEWEST_FOR_INTERVAL:
         notes.append(f"{counted(len(prompts), 'prompt')}: too few for an interval. More wordings make a firmer test.")
-    conditions = Table.of_rows("conditions", "Effects", rows, reading, _EFFECT_FORMATS)
+    conditions = Table.of_rows("conditions", "Effects", rows, reading, _EFFECT_FORMATS | labelled)
     panels: list[Panel] = [_chart(spec, rows, pairs, interval)]
     if pairs:
         panels.append(
-            Table.of_rows("pairs", "Pairs", pairs, "The margin is the answer's log p less its foils'.", _PAIR_FORMATS)
+            Table.of_rows(
+                "pairs", "Pairs", pairs, "The margin is the answer's log p less its foils'.", _PAIR_FORMATS | labelled
+            )
         )
     if by_answer := _by_answer(facts, spec.seed):
         summary["by_answer"] = by_answer
         reading = "By whether the answer has the same tokens where the neurons were chosen."
-        panels.append(Table.of_rows("answers", "Transfer, by answer", by_answer, reading, _EFFECT_FORMATS))
+        panels.append(Table.of_rows("answers", "Transfer, by answer", by_answer, reading, _EFFECT_FORMATS | labelled))
     panels += [
         Table.of_rows("prompts", "Prompts", [each.row() for each in prompts], "", CHANGED_PROMPT_FORMATS),
         _neurons(facts),
-        _facts(facts),
+        _facts(facts, noun),
     ]
     some_of = f"{len(facts):,} of " if len(facts) < len(everything) else ""
-    tested = f"{some_of}{counted(len(everything), 'fact')} · {per_fact:.3g} neurons a fact"
+    tested = f"{some_of}{counted(len(everything), 'fact')} · {per_fact:.3g} {noun}s a fact"
     if len(everything) == 1:
-        tested = f"{counted(len(facts[0].neurons), 'neuron')} · {shortened(facts[0].fact, _LONGEST_NAME)}"
+        tested = f"{counted(len(facts[0].neurons), noun)} · {shortened(facts[0].fact, _LONGEST_NAME)}"
     caption = f"n = {counted(len(prompts), 'prompt')} · {tested}"
-    headline = tuple(filter(None, [_answer(spec, facts, rows[0]), _verdict(rows)]))
+    headline = tuple(filter(None, [_answer(spec, facts, rows[0]), _verdict(rows, noun)]))
     return ViewData((*panels, conditions), conditions, caption, tuple(notes), summary=summary, headline=headline)
+
+
+def _labels(noun: str) -> dict[str, str]:
+    return {name: label.format(noun) for name, label in _CONDITIONS.items()}
 
 
 def _doing(spec: Intervention, neurons: str) -> str:
@@ -122,7 +128,7 @@ def _doing(spec: Intervention, neurons: str) -> str:
 
 def _answer(spec: Intervention, facts: Sequence[IntervenedFact], own: dict[str, Any]) -> str:
     is_one_choice = len({fact.neurons for fact in facts}) == 1
-    neurons = counted(len(facts[0].neurons), "neuron") if is_one_choice else "each fact's neurons"
+    neurons = counted(len(facts[0].neurons), noun_of(spec.neurons)) if is_one_choice else "each fact's neurons"
     if any(fact.same_answer is not None for fact in facts):
         neurons += " from the other set"
     sample = counted(own["n"], "prompt")
@@ -135,6 +141,7 @@ def _answer(spec: Intervention, facts: Sequence[IntervenedFact], own: dict[str, 
 
 
 def _chart(spec: Intervention, rows: Sequence[dict[str, Any]], pairs: Sequence[dict[str, Any]], interval: str) -> Chart:
+    noun = noun_of(spec.neurons)
     _, random, active, unrelated, *other_fact = (change(row["effect"]) for row in rows)
     sentences = [
         f"The probability goes from {number(rows[0]['p_before'])} to {number(rows[0]['p_after'])}.",
@@ -154,10 +161,10 @@ def _chart(spec: Intervention, rows: Sequence[dict[str, Any]], pairs: Sequence[d
 
     return Chart(
         "effect",
-        _doing(spec, "neurons"),
+        _doing(spec, f"{noun}s"),
         "condition",
         "relative change in the answer's probability",
-        tuple(_CONDITIONS[row["condition"]] for row in rows),
+        tuple(_labels(noun)[row["condition"]] for row in rows),
         (Series.of("effect", column("effect"), column("low"), column("high")),),
         " ".join(sentences),
         "effect",
@@ -166,7 +173,7 @@ def _chart(spec: Intervention, rows: Sequence[dict[str, Any]], pairs: Sequence[d
     )
 
 
-def _verdict(rows: Sequence[dict[str, Any]]) -> str:
+def _verdict(rows: Sequence[dict[str, Any]], noun: str = "neuron") -> str:
     """Returns a sentence that compares the first row, of the chosen neurons, with the controls in the others."""
     own = rows[0]
     controls = {row["condition"]: abs(row["effect"]) for row in rows[1:] if row["effect"] is not None}
@@ -177,23 +184,23 @@ def _verdict(rows: Sequence[dict[str, Any]]) -> str:
     if why_untested:
         controls.pop("unrelated", None)
     if controls.get("unrelated", 0) >= max(_SPILL * size, _NOTICEABLE):
-        return "These neurons are not specific: unrelated facts depend on them too."
+        return f"These {noun}s are not specific: unrelated facts depend on them too."
     if max(controls.values()) >= size:
-        return f"A control does as much: {_strongest(rows, controls)}."
+        return f"A control does as much: {_strongest(rows, controls, noun)}."
     if own["low"] is not None and own["low"] <= 0 <= own["high"]:
         return "Its interval includes no change."
     if max(controls.values()) >= _NEARLY * size:
-        return f"A control does over half as much: {_strongest(rows, controls)}."
+        return f"A control does over half as much: {_strongest(rows, controls, noun)}."
     if why_untested:
         return f"Whether they are specific is untested, since {why_untested}."
     return "That is more than any control."
 
 
-def _strongest(rows: Sequence[dict[str, Any]], sizes: dict[str, float]) -> str:
+def _strongest(rows: Sequence[dict[str, Any]], sizes: dict[str, float], noun: str) -> str:
     """Names the control whose effect is largest in size."""
     row = max((row for row in rows if row["condition"] in sizes), key=lambda row: sizes[row["condition"]])
     is_opposite = row["effect"] * rows[0]["effect"] < 0
-    return f"{_CONDITIONS[row['condition']]}, {row['effect']:+.0%}{', the other way' if is_opposite else ''}"
+    return f"{_labels(noun)[row['condition']]}, {row['effect']:+.0%}{', the other way' if is_opposite else ''}"
 
 
 def _why_no_control(rows: Sequence[dict[str, Any]]) -> str:
@@ -266,17 +273,20 @@ def _before_and_after(pairs: Sequence[dict[str, Any]], measure: str) -> dict[str
     return {row["condition"]: row[measure] for row in pairs[:2]} or None
 
 
-def _facts(facts: Sequence[IntervenedFact]) -> Table:
+def _facts(facts: Sequence[IntervenedFact], noun: str) -> Table:
     rows = []
     conditions = _conditions_of(facts)
     for fact in facts:
         effects = {name: effect(*_probabilities(fact, name).T.tolist()) for name in conditions}
         rows.append({"fact": fact.fact, **effects, "neurons": neuron_names(fact.neurons)})
-    formats = {name: ColumnFormat(label, "change") for name, label in _CONDITIONS.items()}
+    formats = {name: ColumnFormat(label, "change") for name, label in _labels(noun).items()}
+    formats["neurons"] = ColumnFormat(f"{noun}s")
     return Table.of_rows("facts", "Effect by fact", rows, "", formats)
 
 
 def _neurons(facts: Sequence[IntervenedFact]) -> Table:
-    uses = Counter(neuron for fact in facts for neuron in fact.neurons)
+    if are_heads(facts[0].neurons):
+        return Table("heads", "The heads", {"node": facts[0].neurons}, "", {"node": ColumnFormat("head")})
+    uses = Counter(neuron for fact in facts for neuron in only_neurons(fact.neurons))
     rows = [{"layer": layer, "index": index, "facts": count} for (layer, index), count in uses.most_common()]
     return Table.of_rows("neurons", "The neurons", rows, "", {"facts": ColumnFormat("facts that use it")})

@@ -6,8 +6,7 @@ from msgspec import Struct, field
 
 from kattr.engine.experiments.finding import ChangedPrompt
 from kattr.engine.experiments.spec import Selecting, Unrelated
-from kattr.engine.records.options import Neurons, Option, OtherSet, Preset
-from kattr.engine.records.space import Neuron
+from kattr.engine.records.options import Option, OtherSet, Preset, Units
 
 SUPPRESS: float = 0
 AMPLIFY: float = 2
@@ -19,10 +18,12 @@ _THRESHOLDS = ("t", "p", "absolute")
 
 
 class Intervention(Selecting, frozen=True, kw_only=True):
-    """Suppress or amplify neurons: test them beside three controls."""
+    """Suppress or amplify neurons or heads: test them beside three controls."""
 
     scale: _Scale = field(default=SUPPRESS, name="factor")
-    neurons: Annotated[Neurons, Option("Such as L9:1234, or a group. Default: each fact's own.", flag="--neuron")] = ()
+    neurons: Annotated[
+        Units, Option("Such as L9:1234, a group, or heads. Default: each fact's own.", flag="--neuron")
+    ] = ()
     dai: Annotated[bool, Option("Select each fact's neurons as Dai et al. do, in place of t and P.")] = False
     source: Annotated[OtherSet, Option("Take each fact's neurons as chosen in this set.", flag="--from")] = None
     unrelated: Unrelated = None
@@ -59,7 +60,7 @@ class IntervenedPrompt(ChangedPrompt, omit_defaults=True):
 
 class IntervenedFact(Struct, omit_defaults=True):
     fact: str
-    neurons: tuple[Neuron, ...]
+    neurons: Units
     prompts: tuple[IntervenedPrompt, ...] = ()
     unrelated: tuple[float, ...] = ()  # the probability before and after, for each unrelated prompt in turn
     same_answer: bool | None = None  # in a transfer, whether its tokens are the same where the neurons were chosen

@@ -26,6 +26,7 @@ from kattr.engine.experiments.sampling import joined, split_like
 from kattr.engine.experiments.selecting import dai_neurons_of, neurons_of
 from kattr.engine.models.forms import Forms
 from kattr.engine.models.query import Scaling
+from kattr.engine.records.space import are_heads
 from kattr.prompts.display import counted
 from kattr.prompts.errors import KattrError
 from kattr.prompts.items import Item
@@ -67,7 +68,7 @@ def plan(bench: Bench, spec: Intervention) -> list[Step]:
 
     def chosen(place: int) -> _Chosen:
         if not is_transfer:
-            return _Chosen(bench.space.ravel(spec.neurons) if spec.neurons else selected(place))
+            return _Chosen(bench.space_of(spec.neurons).ravel(spec.neurons) if spec.neurons else selected(place))
         other = transfer.others[place]
         if other is None:
             return _Chosen(selected(place), sources[place])
@@ -87,6 +88,9 @@ def _measure(
     bench: Bench, spec: Intervention, fact: Sequence[Item], chosen: _Chosen, rng: np.random.Generator
 ) -> Finding:
     neurons = chosen.neurons
+    space = bench.space_of(spec.neurons)
+    of_heads = are_heads(spec.neurons)
+    scaled = partial(Scaling, factor=spec.scale, of_heads=of_heads)
     cases, left_out = bench.subject_cases(fact)
     if not cases:
         return Finding(left_out=left_out)
@@ -97,15 +101,17 @@ def _measure(
     # These are drawn first, so that any choice of neurons meets the same unrelated prompts.
     pool = unrelated_to(fact, bench.control(UNRELATED))
     others, _ = bench.cases([pool[place] for place in rng.permutation(len(pool))[:_UNRELATED_PROMPTS]])
-    unrelated = bench.probabilities([Scaling(case.query, neurons, by) for case in others for by in (1, spec.scale)])
+    unrelated = bench.probabilities(
+        [scaled(case.query, neurons, factor=by) for case in others for by in (1, spec.scale)]
+    )
 
-    active = bench.most_active(bench.activations(cases).mean(0), len(neurons))
+    active = bench.most_active(bench.activations(cases, of_heads).mean(0), len(neurons))
     before = [Scaling(case.query) for case in cases]
-    after = [Scaling(case.query, neurons, spec.scale) for case in cases]
-    at_random = [Scaling(case.query, random_like(neurons, bench.space, rng), spec.scale) for case in cases]
-    most_active = [Scaling(case.query, active, spec.scale) for case in cases]
+    after = [scaled(case.query, neurons) for case in cases]
+    at_random = [scaled(case.query, random_like(neurons, space, rng)) for case in cases]
+    most_active = [scaled(case.query, active) for case in cases]
     of_other = chosen.of_other_fact
-    as_other = [] if of_other is None else [Scaling(case.query, of_other, spec.scale) for case in cases]
+    as_other = [] if of_other is None else [scaled(case.query, of_other) for case in cases]
     conditions = list(zip(*filter(None, (before, after, at_random, most_active, as_other)), strict=True))
     columns = zip(
         cases,
@@ -121,7 +127,7 @@ def _measure(
     notes = [] if pool else [why_related(fact, bench.control(UNRELATED))]
     answers_there = {case.query.answers for case in bench.cases(chosen.source)[0]}
     same_answer = any(case.query.answers in answers_there for case in cases) if chosen.source else None
-    measured = IntervenedFact(name, bench.space.neurons(neurons), prompts, tuple(unrelated), same_answer)
+    measured = IntervenedFact(name, space.units(neurons), prompts, tuple(unrelated), same_answer)
     return Finding(measured, notes, left_out)
 
 

@@ -24,11 +24,11 @@ from kattr.engine.experiments.spec import Seed, Spec
 from kattr.engine.models.folder import generation_file
 from kattr.engine.records.edits import EDIT_PREFIX
 from kattr.engine.records.models import LIVE_PREFIX
-from kattr.engine.records.options import Numbers, Option, Texts
+from kattr.engine.records.options import Numbers, Option, Texts, Units
 from kattr.engine.records.runs import Run
 from kattr.engine.records.scans import Corpus, Tally
 from kattr.engine.records.sets import StoredSet
-from kattr.engine.records.space import neurons_in_brief
+from kattr.engine.records.space import are_heads, neurons_in_brief, noun_of
 from kattr.prompts.display import counted
 from kattr.prompts.errors import KattrError
 from kattr.prompts.texts import GroupedText
@@ -57,7 +57,7 @@ class Steering(Spec, frozen=True, kw_only=True):
     """A subclass declares the first four fields again, in the order of its own form."""
 
     ALTERNATIVES = ("scale", "value")
-    neurons: tuple[tuple[int, int], ...] = ()
+    neurons: Units = ()
     scale: Numbers = ()
     value: Numbers = ()
     toward: str = ""
@@ -77,6 +77,8 @@ class Steering(Spec, frozen=True, kw_only=True):
     def check(self) -> None:
         if self.value and (self.scale or self.toward):
             raise KattrError(f"Give only one of '{'toward' if self.toward else 'scale'}' and 'value'.")
+        if are_heads(self.neurons) and (self.value or self.toward):
+            raise KattrError("A head's output is a vector, and has no one value to be fixed at. Give a 'scale'.")
         if (self.scale or self.value) and not (self.neurons or self.toward):
             raise KattrError(
                 "There are no neurons to change. Give --neuron L9:1234, or a group's name: "
@@ -95,7 +97,11 @@ class Steering(Spec, frozen=True, kw_only=True):
 
     @property
     def neurons_in_headline(self) -> str:
-        return neurons_in_brief(self.neurons) if len(self.neurons) == 1 else counted(len(self.neurons), "neuron")
+        return (
+            neurons_in_brief(self.neurons)
+            if len(self.neurons) == 1
+            else counted(len(self.neurons), noun_of(self.neurons))
+        )
 
     def how(self, dose: float) -> str:
         """Says what a dose does to the neurons."""
@@ -163,7 +169,7 @@ def steering_by(bench: Bench, spec: Steering) -> Callable[[np.ndarray, float | N
             return bench.texts.steered(neurons[:0], 0)
         if spec.toward:
             return bench.texts.steered(neurons, dose * means()[neurons], is_fixed=True)
-        return bench.texts.steered(neurons, dose, is_fixed=bool(spec.value))
+        return bench.texts.steered(neurons, dose, bool(spec.value), are_heads(spec.neurons))
 
     return steered
 

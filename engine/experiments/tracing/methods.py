@@ -4,7 +4,7 @@ from kattr.engine.analysis.intervals import is_within_noise
 from kattr.engine.experiments.account import Account, bootstrap, sampling
 from kattr.engine.experiments.tracing.lining_up import LinedUp
 from kattr.engine.experiments.tracing.spec import Tracing
-from kattr.engine.records.places import HEADS, SITES, TWIN
+from kattr.engine.records.places import HEADS, SITES
 from kattr.prompts.display import counted
 
 
@@ -16,15 +16,13 @@ def methods(spec: Tracing, account: Account) -> list[str]:
     if spec.site == HEADS:
         patched = "output of one attention head at a time, at every token"
     lining_up = f"; tokens were lined up by {lined.by}" if lined.pooling else ""
-    other = "the prompt with its subject's embeddings replaced by the mean embedding"
-    if account.settings.baseline == TWIN:
-        other = "a counterfactual prompt"
     scale = "divided by the mean gap between the two runs"
     if is_within_noise(clean, baseline):
         scale = "left undivided, since the gap between the two runs was within noise"
     sentences = [
         *sampling(spec),
-        f"On n = {counted(len(clean), 'prompt')} we patched the prompt's own {patched}, into a run on {other}.",
+        f"On n = {counted(len(clean), 'prompt')} we patched the prompt's own {patched}, "
+        f"into a run on {account.second_run}.",
         f"We report a patch's mean gain in {account.objective}, {scale}{lining_up}.",
         bootstrap("prompts", len(clean)),
     ]

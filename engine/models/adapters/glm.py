@@ -15,7 +15,9 @@ class Glm4(Llama):
 
     def _block(self, layer: Any) -> Block:
         block = super()._block(layer)
-        return replace(block, attention_output_norm=layer.post_self_attn_layernorm, output_norm=layer.post_mlp_layernorm)
+        return replace(
+            block, attention_output_norm=layer.post_self_attn_layernorm, output_norm=layer.post_mlp_layernorm
+        )
 
     def _rotated(self, layer: int, query: Tensor, key: Tensor, positions: Tensor) -> tuple[Tensor, Tensor]:
         return apply_rotary_pos_emb(query, key, *self._rotation(layer, query, positions))

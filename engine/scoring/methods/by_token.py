@@ -10,9 +10,7 @@ from kattr.engine.scoring.paths.token_paths import TokenPaths, token_paths_for
 from kattr.engine.scoring.rules import AUTO, QUICK
 from kattr.engine.scoring.rules.adaptive import auto_scores
 from kattr.engine.scoring.rules.integral import exact_change, fixed_scores, integrand
-from kattr.engine.scoring.rules.quadrature import fixed_rule
-
-_ALONG_INPUT = "gauss:5"
+from kattr.engine.scoring.rules.quadrature import fixed_rule, rule_along_input
 
 
 def integrated(work: Work) -> Attributions:
@@ -30,7 +28,7 @@ def integrated(work: Work) -> Attributions:
 def along_input(work: Work) -> Attributions:
     """The embeddings move from the baseline's to their own, so each pass serves every layer (Hanna et al., 2024)."""
     token_paths = _token_paths(work)
-    rule = fixed_rule(_ALONG_INPUT if work.rule in (AUTO, QUICK) else work.rule)
+    rule = rule_along_input("ig-input", work.rule)
     nodes = zip(rule.nodes.tolist(), rule.weights.tolist(), strict=True)
     terms = (weight * integrand(token_paths.along_input(alpha), work.objective) for alpha, weight in nodes)
     return _attributions(token_paths, reduce(torch.add, terms), None)

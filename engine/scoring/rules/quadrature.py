@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.polynomial.legendre import leggauss
 
-from kattr.engine.scoring.rules import EVEN_RULES
+from kattr.engine.scoring.rules import ALONG_INPUT, AUTO, EVEN_RULES, QUICK
 
 EVEN_STEPS = 20
 
@@ -21,8 +21,19 @@ def fixed_rule(rule: str) -> Quadrature:
     if rule in EVEN_RULES:
         nodes = np.linspace(0, 1, EVEN_STEPS, endpoint=rule == "eleuther")
         return Quadrature(nodes, np.full(EVEN_STEPS, 1 / EVEN_STEPS))
-    nodes, weights = leggauss(int(rule.removeprefix("gauss:")))
+    name, _, number = rule.partition(":")
+    count = int(number)
+    if name == "left":
+        return Quadrature(np.arange(count) / count, np.full(count, 1 / count))
+    nodes, weights = leggauss(count)
     return Quadrature((nodes + 1) / 2, weights / 2)
+
+
+def rule_along_input(method: str, rule: str) -> Quadrature:
+    """The nodes between a baseline's embeddings and the prompt's. The plain gradient has one, at the prompt."""
+    if method == "gradient":
+        return Quadrature(np.ones(1), np.ones(1))
+    return fixed_rule(ALONG_INPUT if rule in (AUTO, QUICK) else rule)
 
 
 # Radau's rules end in α = 1, which costs nothing. They are exact up to degree 2 and 4.

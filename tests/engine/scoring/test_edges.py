@@ -148,7 +148,9 @@ def test_gpt2_has_the_published_number_of_edges():
     assert Wiring(12, 12, False).all_edges().sum() == 32_491
 
 
-@pytest.mark.parametrize(("case", "reason"), [(FAST[0], r"\(bert\) norms its stream"), (PLAIN[1], r"\(opt\) has no fast")])
+@pytest.mark.parametrize(
+    ("case", "reason"), [(FAST[0], r"\(bert\) norms its stream"), (PLAIN[1], r"\(opt\) has no fast")]
+)
 def test_a_model_whose_stream_may_be_no_sum_is_refused_by_name(case, reason):
     with pytest.raises(KattrError, match=reason):
         with_edges(network_of(*case))

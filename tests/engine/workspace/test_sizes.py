@@ -46,7 +46,7 @@ def dense_rows(workspace):
 def test_a_config_gives_the_shape_of_its_network(kind, causal, choices):
     network = network_of(kind, causal, choices)
     saved = json.loads(network.model.config.to_json_string())
-    assert shape_in(saved) == Shape(network.layers, network.hidden, network.width, network.gated)
+    assert shape_in(saved) == Shape(network.layers, network.hidden, network.width, network.gated, network.head_count)
 
 
 @pytest.mark.parametrize(

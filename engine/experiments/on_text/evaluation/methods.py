@@ -4,6 +4,7 @@ from kattr.engine.experiments.account import Account, bootstrap, in_a_row, neuro
 from kattr.engine.experiments.on_text.evaluation.judges import ANSWER, CHOICE, EITHER, LANGUAGE, PATTERN
 from kattr.engine.experiments.on_text.evaluation.outcomes import Outcomes
 from kattr.engine.experiments.on_text.evaluation.spec import PreparedEvaluation
+from kattr.engine.records.space import noun_of
 from kattr.prompts.display import counted
 
 
@@ -23,7 +24,8 @@ def methods(spec: PreparedEvaluation, account: Account) -> list[str]:
         *sentences,
         f"We did that with the unchanged model, and with the activations of {neurons_named(spec.neurons)} "
         f"{spec.in_methods}, at every token.",
-        "As a control, as many other neurons of the same layers were drawn at random, once, and changed alike.",
+        f"As a control, as many other {noun_of(spec.neurons)}s of the same layers were drawn at random, once, "
+        "and changed alike.",
         f"{intervals}, and their paired differences have Bonett and Price's, both widened for paraphrases of one fact.",
         f"A further cost is the rise in loss per token on n = {counted(len(spec.stored), 'text')}"
         f"{texts_named(spec.test)}.",

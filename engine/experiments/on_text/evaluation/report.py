@@ -20,11 +20,10 @@ from kattr.engine.experiments.on_text.evaluation.spec import PreparedEvaluation
 from kattr.engine.experiments.on_text.evaluation.tables import NAMES, Estimate, Part
 from kattr.engine.experiments.on_text.sources import RISE
 from kattr.engine.records.sets import title_of
-from kattr.engine.records.space import neurons_in_brief
+from kattr.engine.records.space import neurons_in_brief, noun_of
 from kattr.prompts.display import counted
 
 _BEFORE, _AFTER, _RANDOM = range(3)
-_CHANGED = ("chosen neurons", "random neurons")
 _COARSE_WIDTH = 0.1  # A narrower interval is written with a decimal.
 _FEWEST_LOOPS = 0.1  # as a share of the replies that count
 _LIKE_HARM = 0.5  # An unrelated set is harmed alike if the share that it loses is this part of the others'.
@@ -166,13 +165,17 @@ def _notes(spec: PreparedEvaluation, outcomes: Outcomes, whole: Part, parts: Seq
     return notes
 
 
+def _changed(spec: PreparedEvaluation) -> list[str]:
+    return [f"{which} {noun_of(spec.neurons)}s" for which in ("chosen", "random")]
+
+
 def _bars(spec: PreparedEvaluation, outcomes: Outcomes, parts: Sequence[Part]) -> Chart:
     measure = _measure(spec, parts)
     names = ["unchanged"]
     title = measure[0].upper() + measure[1:]
     if outcomes.is_changed:
-        names += _CHANGED
-        title += f", with neurons {spec.how(spec.doses[0])}"
+        names += _changed(spec)
+        title += f", with {noun_of(spec.neurons)}s {spec.how(spec.doses[0])}"
     series = tuple(Series.of_intervals(name, [each.share(at) for each in parts]) for at, name in enumerate(names))
     by_test = defaultdict(list)
     for each in parts:
@@ -191,7 +194,8 @@ def _curves(
 
     def chart(key: str, title: str, y_label: str, measured: Callable[[int], Estimate], reading: str) -> Chart:
         series = tuple(
-            Series.of_intervals(name, [measured(at + offset) for at in changed]) for offset, name in enumerate(_CHANGED)
+            Series.of_intervals(name, [measured(at + offset) for at in changed])
+            for offset, name in enumerate(_changed(spec))
         )
         return Chart(key, title, x_label, y_label, doses, series, reading, interval=INTERVAL, pointed=True)
 

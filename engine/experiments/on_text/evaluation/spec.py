@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from kattr.engine.experiments.on_text.evaluation.judges import ANSWER, CHOICE, checked_language, checked_pattern
 from kattr.engine.experiments.on_text.steering import Scales, Steering, Toward, Values
-from kattr.engine.records.options import Neurons, Option, Sets, Texts
+from kattr.engine.records.options import Option, Sets, Texts, Units
 from kattr.prompts.errors import KattrError
 
 MOST_PROMPTS = 100_000  # of one set
@@ -23,7 +23,7 @@ class Evaluation(Steering, frozen=True, kw_only=True):
     sets: Annotated[
         Texts, Option("Sets, or files with a prompt to a line.", required=True, argument=True, metavar="SET")
     ] = ()
-    neurons: Annotated[Neurons, Option("Such as L9:1234, or a group's name.", flag="--neuron")] = ()
+    neurons: Annotated[Units, Option("Such as L9:1234, a group, or heads.", flag="--neuron")] = ()
     scale: Scales = ()
     toward: Toward = ""
     value: Values = ()

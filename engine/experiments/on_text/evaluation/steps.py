@@ -45,8 +45,9 @@ class _Reply(NamedTuple):
 
 def plan(bench: Bench, spec: PreparedEvaluation) -> list[Step]:
     steered = steering_by(bench, spec)
-    chosen = bench.space.ravel(spec.neurons) if spec.neurons else np.zeros(0, int)
-    drawn = random_like(chosen, bench.space, np.random.default_rng(spec.seed))
+    space = bench.space_of(spec.neurons)
+    chosen = space.ravel(spec.neurons)
+    drawn = random_like(chosen, space, np.random.default_rng(spec.seed))
     facts: dict[tuple[str, ...], int] = {}
     parts = [_parts_of(each, facts) for each in bench.subjects]
     steps: list[Step] = []

@@ -11,6 +11,7 @@ from kattr.engine.analysis.intervals import paired_interval, ratio_interval, sha
 from kattr.engine.experiments.on_text.evaluation.judges import LANGUAGE, PATTERN
 from kattr.engine.experiments.on_text.evaluation.outcomes import Outcomes
 from kattr.engine.experiments.on_text.evaluation.spec import Condition, PreparedEvaluation
+from kattr.engine.records.space import noun_of
 
 NAMES = ("before", "after", "random")  # of the unchanged model, and of the two conditions of a dose
 _MARKS = {True: "✓", False: "✗"}
@@ -125,7 +126,8 @@ def replies_table(spec: PreparedEvaluation, outcomes: Outcomes, changed: int) ->
     formats["verdict"] = ColumnFormat("counts")
     reading = ""
     if changed:
-        reading = f"After is with the neurons {spec.how(spec.doses[changed // 2])}. Those that changed come first."
+        how = spec.how(spec.doses[changed // 2])
+        reading = f"After is with the {noun_of(spec.neurons)}s {how}. Those that changed come first."
     return Table("replies", "The replies", columns, reading, formats)
 
 

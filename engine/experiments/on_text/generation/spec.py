@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from kattr.engine.experiments.on_text.sources import MOST_TEXTS
 from kattr.engine.experiments.on_text.steering import Scales, Steering, Toward, Values
-from kattr.engine.records.options import Neurons, Option
+from kattr.engine.records.options import Option, Units
 from kattr.engine.records.results import Prediction
 from kattr.prompts.errors import KattrError
 
@@ -21,7 +21,7 @@ class Generation(Steering, frozen=True, kw_only=True):
     """
 
     prompt: Annotated[str, Option("The prompt.", argument=True)]
-    neurons: Annotated[Neurons, Option("Such as L9:1234, or a group's name.", flag="--neuron", usual=True)] = ()
+    neurons: Annotated[Units, Option("Such as L9:1234, a group, or heads.", flag="--neuron", usual=True)] = ()
     scale: Scales = ()
     value: Values = ()
     toward: Toward = ""

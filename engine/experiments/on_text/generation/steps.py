@@ -37,6 +37,7 @@ def plan(bench: Bench, spec: Generation) -> list[Step]:
     target = tokeniser.encode(prompt, spec.target.strip()) if spec.target.strip() else None
 
     steered = steering_by(bench, spec)
+    chosen = bench.space_of(spec.neurons).ravel(spec.neurons)
 
     @cache
     def usual() -> Query:
@@ -45,7 +46,7 @@ def plan(bench: Bench, spec: Generation) -> list[Step]:
     def step(dose: float | None) -> Finding:
         queries = [usual(), target] if target else [usual()]
         texts = bench.texts
-        with steered(bench.space.ravel(spec.neurons), dose):
+        with steered(chosen, dose):
             first, *of_target = bench.answer_stats([Scaling(each) for each in queries])
             text = first.predictions[0].text
             if tokeniser.causal:
