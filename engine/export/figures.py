@@ -96,8 +96,10 @@ def figure_bytes(panels: Sequence[Panel], file_type: str, layout: Layout, captio
 
 
 def _rows(pictures: Sequence[Panel], most_columns: int) -> list[Sequence[Panel]]:
-    """A shorter last row spreads over the whole width. A large matrix has a row to itself."""
-    if len(pictures) > 1 and isinstance(pictures[0], Matrix) and len(pictures[0].names) > _MOST_NAMES_BESIDE:
+    """A shorter last row spreads over the whole width. A graph or a large matrix has a row to itself."""
+    first = pictures[0]
+    is_large = isinstance(first, Graph) or (isinstance(first, Matrix) and len(first.names) > _MOST_NAMES_BESIDE)
+    if len(pictures) > 1 and is_large:
         return [pictures[:1], *_rows(pictures[1:], most_columns)]
     columns = math.ceil(len(pictures) / math.ceil(len(pictures) / most_columns))
     return [pictures[start : start + columns] for start in range(0, len(pictures), columns)]

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
-from matplotlib.patches import FancyArrowPatch
 
 from kattr.engine.analysis.data import Graph
 from kattr.engine.analysis.paths import strongest_paths
@@ -21,7 +20,10 @@ _LINES: dict[str | None, Any] = {"q": (0, (3, 1.5)), "k": (0, (1, 1)), "v": "-",
 _FILLS = ("#ffffff", "#e4e4e4", "#fdf3c8")  # of heads, blocks and neurons
 _WIDEST_LINE = 3.2
 _SWEEPS = 6
-_INCHES_A_ROW = 0.36
+_INCHES_A_ROW = 0.3
+_POINTS = 100
+_BENDS = np.array(sorted(np.linspace(-0.3, 0.3, 41), key=abs))  # in widths of the axes, least first
+_CLEARANCE = (0.05, 0.33)  # around a node's middle, in widths of the axes and in rows
 
 
 def drawn_edges(graph: Graph) -> list[Edge]:
@@ -51,9 +53,7 @@ def plot_graph(axes: Axes, graph: Graph) -> list[tuple[Any, str]]:
     for edge in sorted(edges, key=lambda each: abs(each.score)):
         style: Any = {"color": _HELPS if edge.score >= 0 else _HURTS, "ls": _LINES[edge.input], "alpha": 0.8}
         width = _WIDEST_LINE * (abs(edge.score) / top) ** 0.5
-        ends = (places[edge.source], places[edge.target])
-        bend = f"arc3,rad={_bend(edge, *ends)}"
-        axes.add_patch(FancyArrowPatch(*ends, arrowstyle="-", connectionstyle=bend, lw=width, capstyle="butt", **style))
+        axes.plot(*_curve(edge, places), lw=width, solid_capstyle="butt", **style)
     axes.set(xlim=(-0.03, 1.03), ylim=(-0.5, max(row for _, row in places.values()) + 0.5))
     axes.set_axis_off()
     inputs = {"q": "into a query", "k": "into a key", "v": "into any other input"}
@@ -90,7 +90,16 @@ def _places(edges: Sequence[Edge]) -> Mapping[str, tuple[float, float]]:
     return {name: (across[name], height) for height, row in enumerate(rows) for name in row}
 
 
-def _bend(edge: Edge, start: tuple[float, float], end: tuple[float, float]) -> float:
-    """An edge that goes straight up past other rows bends around them, and a head's three inputs bend apart."""
-    is_hidden = abs(start[0] - end[0]) < 0.1 and end[1] - start[1] > 1
-    return (0.25 if is_hidden else 0) + {"q": 0.08, "k": -0.08}.get(edge.input or "", 0)
+def _curve(edge: Edge, places: Mapping[str, tuple[float, float]]) -> tuple[np.ndarray, np.ndarray]:
+    """Bends an edge no more than it must to pass clear of other nodes. A head's three inputs bend apart."""
+    along = np.linspace(0, 1, _POINTS)
+    straight, heights = np.linspace(places[edge.source], places[edge.target], _POINTS).T
+    bends = _BENDS + {"q": 0.02, "k": -0.02}.get(edge.input or "", 0)
+    curves = straight + 4 * bends[:, None] * along * (1 - along)
+    others = np.array([place for name, place in places.items() if name not in (edge.source, edge.target)]).reshape(
+        -1, 2
+    )
+    is_level = np.abs(heights[:, None] - others[:, 1]) < _CLEARANCE[1]
+    is_behind = is_level & (np.abs(curves[..., None] - others[:, 0]) < _CLEARANCE[0])
+    faults = is_behind.sum((1, 2)) + (np.abs(curves - 0.5) > 0.52).sum(1)
+    return curves[faults.argmin()], heights
