@@ -79,7 +79,7 @@ def indirect_objects(lab: Lab, file: Path, pairs: int) -> None:
     own = {(edge["source"], edge["target"], edge["input"]): edge["score"] for edge in edges[:_LARGEST_OWN]}
     published = sorted(json.loads(file.read_text()).items(), key=lambda each: -abs(each[1]))[:_LARGEST_PUBLISHED]
     # A negative score helps the answer there.
-    agrees = [own[_edge(name)] * score < 0 for name, score in published if _edge(name) in own]
+    agrees = [own[published_edge(name)] * score < 0 for name, score in published if published_edge(name) in own]
     print(f"{len(agrees)} of the {len(published)} largest are among kattr's {len(own)}, {sum(agrees)} with their sign")
 
 
@@ -122,7 +122,7 @@ def generated(count: int, start: str = "") -> Iterator[dict[str, str]]:
             yield {"prompt": prompt, "target": receiver, "foil": giver, "twin": twin}
 
 
-def _edge(published: str) -> tuple[str, str, str | None]:
+def published_edge(published: str) -> tuple[str, str, str | None]:
     """Reads a name such as a9.h9->a11.h10<q>."""
     named = re.sub(r"a(\d+)\.h", r"H\1:", published).replace("m", "M").replace("logits", "answer")
     source, target = named.split("->")

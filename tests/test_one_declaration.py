@@ -150,7 +150,7 @@ USUAL |= {"pairs": [], "items": [("It is [MASK].", "Rome")], "models": "absent/"
 USUAL |= {"path": "out.csv", "job": "trace"}
 PUBLIC = {
     "": "using predict score score_many score_set neurons run run_models pin view submit intervene faithfulness trace "
-    "circuit compare inspect activations scan select generate reproduce",
+    "circuit graph compare inspect activations scan select generate reproduce",
     "sets": "items add import_file filter split twins download export copy remove",
     "runs": "all get wait pause resume cancel retry again failures report diff name export import_file sets remove",
     "edits": "update erase save undo",

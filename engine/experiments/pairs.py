@@ -56,9 +56,9 @@ def two_sides(bench: Bench, spec: Sampling, noun: str) -> Sides:
         sides = [joined(groups[::2]), joined(groups[1::2])]
         notes.append(f"The pairs were split in two by seed {spec.seed}.")
     are_one_set = set(sides[0]) == set(sides[1])
-    first, left_out = _usable(bench, sides[0], spec.limit)
-    second, also_left_out = (first, []) if are_one_set else _usable(bench, sides[1], spec.limit)
-    left_out += also_left_out
+    second, of_second = _usable(bench, sides[1], spec.limit)
+    first, of_first = (second, []) if are_one_set else _usable(bench, sides[0], spec.limit)
+    left_out = of_first + of_second
     if not (first and second):
         why = f" The first that is not: {left_out[0]}" if left_out else ""
         raise KattrError(f"A {noun} needs usable pairs to be found on, and others to be judged on.{why}")

@@ -76,9 +76,7 @@ class JobForm(ChoicesForm[Any]):
         _, _, more = (self._job.spec.__doc__ or "").partition("\n\n")
         lines = [" ".join(more.split())]
         if self._job.cost and (expected := (checked := self._checked(changes)).estimate()):
-            lines.append(
-                f"It takes {describe_time(expected)}, {checked.lab.settings.placing}.{describe_memory(expected)}"
-            )
+            lines.append(f"It runs with {checked.lab.settings.unusual}. {_cost_of_job(expected)}")
         return lines
 
 
@@ -131,11 +129,7 @@ def again_form(session: Session, run: Run, recipe: Recipe) -> ChoicesForm[Run]:
         if repeat.dropped:
             lines.append(f"That leaves out: {labels_of(repeat.dropped)}.")
         if expected := repeat.estimate():
-            lines += (
-                [f"It takes {describe_time(expected)}.{describe_memory(expected)}"]
-                if job
-                else _cost_of_scoring(expected)
-            )
+            lines += [_cost_of_job(expected)] if job else _cost_of_scoring(expected)
         return lines
 
     return ChoicesForm(
@@ -159,6 +153,10 @@ def _prominent(job: Job[Any]) -> list[str]:
     """Returns the fields that always get a row at once: the job's first, those that it needs, and those it asks for."""
     fields = enumerate(job.spec.fields().values())
     return [*(field.name for place, field in fields if place < _FIRST_ROWS or field.is_required), *job.asks]
+
+
+def _cost_of_job(expected: Estimate) -> str:
+    return f"It takes {describe_time(expected)}.{describe_memory(expected)}"
 
 
 def _cost_of_scoring(expected: Estimate) -> list[str]:

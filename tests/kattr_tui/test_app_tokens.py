@@ -72,3 +72,41 @@ async def test_twins_are_made(workspace, tiny_gpt, add_set):
         await app.press("enter")
         await app.until(lambda: "pairs-twins" in app.screen and "Make twins" not in app.screen)
     assert [each["foil"] for each in Lab().sets.items("pairs-twins")] == ["Rome", "Berlin"]
+
+
+async def test_from_a_map_of_heads_to_a_heads_attention_and_its_test(workspace, tiny_gpt, add_set):
+    only(workspace, add_set, *FOUND_ON)
+    async with running_app(workspace, tiny_gpt, (80, 24)) as app:
+        await app.press("G")
+        await app.menu("Set", "Trace")
+        await app.press("tab", "left", "enter")
+        await app.sees("Exact patching: attention heads", "enter inspects")
+        await app.press(*["left"] * 4, *["up"] * 4, "right", "down", "down")
+        await app.sees("◆ H1:2")
+        await app.press("enter")
+        await app.sees("inspect H1:2", "Attention from where the answer is read", "The capital of France is")
+        await app.press("s", "enter")
+        await app.sees("suppress H1:2", "Suppressing heads")
+
+
+async def test_a_graph_is_walked_and_its_neuron_inspected(workspace, tiny_gpt, add_set):
+    only(workspace, add_set, *FOUND_ON, *JUDGED_ON)
+    async with running_app(workspace, tiny_gpt, (80, 24)) as app:
+        await app.press("G")
+        await app.menu("Set", "Find a graph")
+        await app.sees("objective margin", "memory")
+        await app.fill(test="pairs", neurons="1")
+        await app.press("enter")
+        await app.sees("Strongest paths", "input ", "arrows move")
+        report = Lab().runs.report(1)
+        [neuron] = report.charts["neurons"]
+        name = f"L{neuron['layer']}:{neuron['index']}"
+        nodes = [row["node"] for row in report.charts["graph"]]
+        await app.press(*["left"] * 9)
+        await app.sees("◆ input", "reads 0")
+        await app.press("right")
+        await app.sees(f"◆ {next(row['target'] for row in report.rows if row['source'] == 'input')} ")
+        await app.press(*["left"] * 9, *["down"] * nodes.index(name))
+        await app.sees(f"◆ {name}  promotes {neuron['promotes'].split()[0]}")
+        await app.press("enter")
+        await app.sees(f"inspect {name}")

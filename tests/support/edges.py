@@ -23,11 +23,12 @@ class PlainGraph:
         self.layers = network.layer_modules
         self.twin = self.run(plain.other_words, lambda *_: 0)[1]
 
-    def scores(self, nodes=5):
+    def scores(self, points=()):
+        """`points` are the path's α and weights. The default is kattr's own rule."""
         own = self.run(self.plain.words, lambda *_: 0)[1]
         changes = torch.stack([own[name] - self.twin[name] for name in self.wiring.sources]).detach()
         total = 0
-        for alpha, weight in gauss(nodes):
+        for alpha, weight in points or gauss(5):
             probes = torch.zeros(len(self.wiring.targets), *changes.shape[1:], requires_grad=True)
             words = self.plain.other_words.lerp(self.plain.words, alpha)
             value, _ = self.run(words, lambda target, _, probes=probes: probes[target])

@@ -14,6 +14,9 @@ EXPERIMENTS = [
     ["intervene", "france-en", "--scale", 3, "--at", "subject", "--limit", 2],
     ["trace", "france-en", "--limit", 2],
     ["circuit", "agreement", "--limit", 2, "--top", 3, "--pool", "role", "--method", "ig-input"],
+    ["graph", "agreement", "--limit", 2, "--top", 1, "--neurons", 2],
+    ["inspect", "H1:2", "france-en"],
+    ["intervene", "france-en", "--neuron", "H1:2", "--limit", 2],
     ["scan", "france-en", "cow-en"],
     ["select", "--top", 3, "--test", "japan-en", "--limit", 3],
     ["activations", "Paris is a city.", "--neuron", "1:2"],
@@ -31,7 +34,9 @@ def experiments(causal):
     """The arguments of every experiment, for a random model of this kind."""
     for arguments in EXPERIMENTS:
         arguments = ["agreement-causal" if causal and each == "agreement" else each for each in arguments]
-        if arguments[0] in ("intervene", "edit") and "--curve" not in arguments:
+        if arguments[0] == "graph" and not causal:
+            continue
+        if arguments[0] in ("intervene", "edit") and not {"--curve", "--neuron"} & {*arguments}:
             arguments += ["--p", 0]  # A random model's prompts agree on few neurons.
         yield [*arguments, "--json"]
 

@@ -46,7 +46,6 @@ JOB = Job(
     plan,
     report,
     fixed={"at": ALL},
-    asks=("objective",),
     adapt=_adapt,
     cost=_cost,
     memory=_memory,

@@ -98,12 +98,12 @@ class _Gradients:
         self._neurons: dict[int, _Readers] = {}
         self._blocks: list[Tensor] = []
         for layer, (block, device) in enumerate(zip(network.blocks, network.layer_devices, strict=True)):
-            zeros = torch.zeros_like(window.stream[:1, :1], device=device)
+            zeros = torch.zeros_like(window.stream[:1, :1]).to(device)
             self._heads.append(_Readers(network.norm(block.attention_norm), heads_apart(network, layer, zeros)))
             if wiring.neurons[layer]:
                 at_zero = self._of_neurons(layer, network.ups(layer, zeros))
                 self._neurons[layer] = _Readers(network.norm(block.feed_forward_norm), at_zero)
-            self._blocks.append(torch.zeros_like(window.stream, device=device))
+            self._blocks.append(torch.zeros_like(window.stream).to(device))
         self.of_answer = torch.zeros_like(window.stream)[None]
 
     def add(self, stream: Tensor, weight: float) -> None:

@@ -53,9 +53,10 @@ class SourceChanges:
             return network.norm(block.attention_output_norm).gain(whole) * (projected(values) + bias)
 
         if block.attention_output_norm is NO_NORM:
-            self._changes[rows] = projected(mixed - twin_mixed)
+            changes = projected(mixed - twin_mixed)
         else:
-            self._changes[rows] = output(mixed) - output(twin_mixed)
+            changes = output(mixed) - output(twin_mixed)
+        self._changes[rows] = changes.to(self._changes.device)
 
     def add_block(self, layer: int, activations: Tensor, twin_activations: Tensor) -> None:
         """The block's own node has what is left once its split neurons are taken out."""
@@ -72,7 +73,7 @@ class SourceChanges:
 
         rows = self._rows_of(stage.sources)
         wanted = (self._wanted[rows] - stage.sources.start).tolist()
-        self._changes[rows] = (outputs(activations) - outputs(twin_activations))[wanted]
+        self._changes[rows] = (outputs(activations) - outputs(twin_activations))[wanted].to(self._changes.device)
 
     def _rows_of(self, sources: slice) -> slice:
         return slice(*np.searchsorted(self._wanted, [sources.start, sources.stop]).tolist())

@@ -27,7 +27,7 @@ def check_opens_with_its_headline(report):
     assert len(report.headline) < 260 and "nan" not in report.headline.split() and "–" not in report.headline
 
 
-def test_every_view_and_experiment_has_a_headline(inline_worker, tiny, corpus):
+def test_every_view_and_experiment_has_a_headline(inline_worker, tiny, tiny_gpt, corpus):
     lab = Lab(model=tiny, method="gradient")
     lab.sets.add("pairs", lab.sets.items("agreement")[::40])
     facts = ("france-en", "germany-en", "france-fr")
@@ -53,6 +53,8 @@ def test_every_view_and_experiment_has_a_headline(inline_worker, tiny, corpus):
         lab.edits.test("france-en", "germany-en", way="neurons,dai"),
         lab.edits.test("france-en", "germany-en", cumulative=True),
         lab.edits.erase("gone", "france-en", t=0.1),
+        lab.using(model=tiny_gpt).graph("agreement-causal", limit=2, neurons=2),
+        lab.inspect("H1:2", "france-en"),
     ]
     by_kind = {each.name: each for each in reports}
     assert by_kind.keys() == EXPERIMENTS.keys()

@@ -1,4 +1,4 @@
-"""Patching and circuits on real models, against published cells and plain hooks."""
+"""Patching, circuits and graphs on real models, against published cells and plain hooks."""
 
 import json
 
@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from transformers import AutoModelForCausalLM, AutoModelForMaskedLM, AutoTokenizer
 
+from benchmarks.graphs import generated, published_edge
 from kattr.engine import Lab
 from kattr.engine.models.query import Query
 from tests.support.patching import Plain
@@ -75,3 +76,12 @@ def test_a_small_circuit_carries_agreement(inline_worker, shared):
     lab.sets.import_file(shared / "data/feature-circuits")
     last = lab.circuit("nounpp_train", test="nounpp_test", limit=24, top=100).rows[-1]
     assert last["k"] == 100 and last["faithfulness"] >= 0.8 and abs(last["random"]) < 0.05
+
+
+def test_the_graph_of_indirect_objects_has_the_published_edges(inline_worker, shared):
+    lab = Lab(model="gpt2")
+    lab.sets.add("objects", [*generated(32)], kind="factual")
+    edges = lab.graph("objects", limit=16, top=100).rows
+    own = {(edge["source"], edge["target"], edge["input"]): edge["score"] for edge in edges}
+    published = [*json.loads((shared / "samples/ioi-edges.json").read_text()).items()][:20]
+    assert sum(own.get(published_edge(name), 0) * score < 0 for name, score in published) >= 15

@@ -17,7 +17,7 @@ from kattr.engine.scoring.rules.quadrature import fixed_rule
 from kattr.prompts.errors import KattrError
 from tests.support.architectures import CHOICES, FAST, PLAIN, network_of
 from tests.support.edges import PlainGraph, ungrouped
-from tests.support.patching import Plain, placed_query
+from tests.support.patching import Plain, gauss, placed_query
 from tests.support.tiny import tiny_architecture
 
 MARGIN = OBJECTIVES["margin"]
@@ -78,7 +78,7 @@ def test_scores_and_a_graphs_value_are_those_of_plain_hooks(kind, causal, choice
     rng = np.random.default_rng(0)
     graphs = [wiring.all_edges() & (rng.random(wiring.shape) < share) for share in (0.2, 0.8)]
     plain = reference(kind, causal, choices, wiring, queries[1])
-    expected = plain.scores(2)
+    expected = plain.scores([*gauss(2)])
     np.testing.assert_allclose(scores_of(network, wiring, queries)[1], expected, atol=2e-4 * np.abs(expected).max())
     values = values_under(network, wiring, queries, graphs, MARGIN, BUDGET)[2:, 1]
     np.testing.assert_allclose(values, [plain.value_with(each) for each in graphs], atol=2e-4)

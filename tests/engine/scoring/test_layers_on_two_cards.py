@@ -7,15 +7,20 @@ import pytest
 import torch
 
 from kattr.engine.models.architectures import recognise
+from kattr.engine.models.pre_norm import PreNormNetwork
 from kattr.engine.models.query import Scaling
 from kattr.engine.models.spreading import spread
 from kattr.engine.models.steering import steered
+from kattr.engine.records.graphs import Wiring
 from kattr.engine.records.scans import Passage
 from kattr.engine.scoring import circuits, scaling
+from kattr.engine.scoring.edges.judging import values_under
+from kattr.engine.scoring.edges.scores import edge_scores
 from kattr.engine.scoring.methods import METHODS
 from kattr.engine.scoring.methods.work import Work
 from kattr.engine.scoring.objectives.margin import Margin
 from kattr.engine.scoring.question import Question
+from kattr.engine.scoring.rules.quadrature import fixed_rule
 from kattr.engine.scoring.texts import losses, passes
 from kattr.engine.scoring.texts.tallying import tally_of
 from kattr.engine.scoring.tracing import patched
@@ -59,6 +64,11 @@ def measurements(network, causal):
     means = circuits.baseline_means(network, pairs, 3, BUDGET)
     is_kept = np.arange(means.size).reshape(means.shape) % 2 == 0
     found["circuit"] = circuits.margins_keeping(network, pairs, is_kept, means, BUDGET)
+
+    if isinstance(network, PreNormNetwork):
+        wiring = Wiring(network.layers, network.head_count, network.is_parallel, network.space.neurons(NEURONS))
+        [(_, found["edges"])] = edge_scores(network, wiring, queries[:1], Margin(), fixed_rule("gauss:1"), BUDGET)
+        found["graph"] = values_under(network, wiring, queries, [found["edges"] > 0], Margin(), BUDGET)
 
     passages = [Passage(query.token_ids, slice(1, 9)) for query in queries]
     found["scan"] = tally_of(network, passages, 1, BUDGET, None).extremes[:, :2]
