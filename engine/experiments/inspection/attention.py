@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Sequence
 from hashlib import sha256
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from msgspec import Struct
@@ -18,7 +18,7 @@ from kattr.engine.experiments.inspection.spec import Inspection, PreparedInspect
 from kattr.engine.experiments.job import Context, Prepared
 from kattr.engine.records.space import neuron_names
 from kattr.engine.records.tokens import token_texts
-from kattr.prompts.display import counted
+from kattr.prompts.display import counted, shortened
 from kattr.prompts.errors import KattrError
 
 if TYPE_CHECKING:
@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 
 _PROMPTS = 24
 _NAMED = 3
+_LONGEST_TOKEN = 16
 _FORMATS = {
     "prompt": ColumnFormat("prompt", "prompt"),
     "attends_to": ColumnFormat("attends most to"),
@@ -45,6 +46,8 @@ class Attention(Struct):
 
 class Attended(Struct):
     attention: list[Attention]
+    # A causal head with nothing to do attends to the first token, which would then top every list.
+    rests_on_first: bool
 
 
 def prepare(spec: Inspection, context: Context) -> Prepared:
@@ -72,19 +75,25 @@ def measure(bench: Bench, spec: Inspection) -> Finding:
         pieces = token_texts(bench.tokeniser.spell(case.query.token_ids))
         from_answer = weights[case.query.positions[0]].tolist()
         found.append(Attention(case.item.prompt, pieces, from_answer, strongest, weights[strongest].tolist()))
-    return Finding(Attended(found) if found else None, left_out=left_out)
+    return Finding(Attended(found, bench.tokeniser.causal) if found else None, left_out=left_out)
 
 
 def report(spec: Inspection, findings: Sequence[Finding]) -> ViewData:
-    prompts = required(Attended, findings)[0].attention
+    [found] = required(Attended, findings)
+    prompts = found.attention
     name = neuron_names(spec.neurons)
-    rows = [
+
+    def most(weights: Sequence[float]) -> int:
+        first = int(found.rests_on_first and any(weights[1:]))
+        return first + int(np.argmax(weights[first:]))
+
+    rows: list[dict[str, Any]] = [
         {
             "prompt": each.prompt,
-            "attends_to": _most(each, each.from_answer),
-            "weight": max(each.from_answer),
+            "attends_to": each.pieces[most(each.from_answer)].strip(),
+            "weight": each.from_answer[most(each.from_answer)],
             "strongest_at": each.pieces[each.strongest].strip(),
-            "attends_there": _most(each, each.from_strongest),
+            "attends_there": each.pieces[most(each.from_strongest)].strip(),
         }
         for each in prompts
     ]
@@ -93,21 +102,27 @@ def report(spec: Inspection, findings: Sequence[Finding]) -> ViewData:
         TokenText(_marked(each.pieces, each.strongest), tuple(each.from_strongest), scale=1) for each in prompts
     )
     reading = "The marked token is the one at which the head adds most to the stream."
-    table = Table.of_rows("prompts", "Prompts", rows, "", _FORMATS)
+    skipped = "The first token is left out, since a causal head rests there." if found.rests_on_first else ""
+    table = Table.of_rows("prompts", "Prompts", rows, skipped, _FORMATS)
     panels = (
         TokenTexts("attention", "Attention from where the answer is read", "weight", from_answer, ""),
         TokenTexts("strongest", "Attention from its strongest token", "weight", from_strongest, reading),
         table,
     )
-    sample = counted(len(prompts), "prompt")
-    commonest = Counter(_most(each, each.from_answer) for each in prompts).most_common(_NAMED)
-    tokens = ", ".join(f"“{token[:20]}” in {count}" for token, count in commonest)
-    weight = percent(np.mean([max(each.from_answer) for each in prompts]))
-    headline = (
-        f"From where the answer is read, {name} attends most to {tokens} of {sample}.",
-        f"The token that it attends to most has {weight} of its attention, on average.",
-    )
-    return ViewData(panels, table, f"Head {name} · n = {sample}", notes_on(findings), headline=headline)
+    caption = f"Head {name} · n = {counted(len(prompts), 'prompt')}"
+    return ViewData(panels, table, caption, notes_on(findings), headline=_headline(name, found, rows))
+
+
+def _headline(name: str, found: Attended, rows: Sequence[dict[str, Any]]) -> tuple[str, ...]:
+    commonest = Counter(row["attends_to"] for row in rows).most_common(_NAMED)
+    tokens = ", ".join(f"“{shortened(token, _LONGEST_TOKEN)}” in {count}" for token, count in commonest)
+    weight = percent(np.mean([row["weight"] for row in rows]))
+    beside = "Beside the first token, " if found.rests_on_first else ""
+    answer = f"{beside}{name} attends from the answer most to {tokens} of {counted(len(rows), 'prompt')}."
+    if not found.rests_on_first:
+        return answer, f"A prompt's top token gets {weight} of its attention, on average."
+    first = percent(np.mean([each.from_answer[0] for each in found.attention]))
+    return answer, f"A prompt's top such token gets {weight} of its attention on average, and the first token {first}."
 
 
 def methods(spec: Inspection, account: Account) -> list[str]:
@@ -116,10 +131,6 @@ def methods(spec: Inspection, account: Account) -> list[str]:
         f"We read the attention weights of {neurons_named(spec.neurons)} on {prompts} of {sets_named(spec.subjects)}, "
         "from the answer's position and from the token at which the head's output was longest."
     ]
-
-
-def _most(prompt: Attention, weights: Sequence[float]) -> str:
-    return prompt.pieces[int(np.argmax(weights))].strip()
 
 
 def _marked(pieces: Sequence[str], position: int) -> tuple[str, ...]:

@@ -101,11 +101,14 @@ def test_generation_and_evaluation_scale_them_at_every_token(both):
 
 def test_an_inspection_shows_the_heads_attention(both):
     lab, plain = both
-    rows = lab.inspect("H1:2", "found").charts["attention"]
+    report = lab.inspect("H1:2", "found")
+    rows = report.charts["attention"]
     for number, item in enumerate(FOUND_ON, 1):
         ids, position, _ = plain.read(item)
         expected = plain.model(ids, output_attentions=True).attentions[1][0, 2, position]
         assert [row["weight"] for row in rows if row["prompt"] == number] == pytest.approx(expected.tolist(), abs=1e-5)
+        assert report.rows[number - 1]["weight"] == pytest.approx(expected[plain.causal :].max().item(), abs=1e-5)
+    assert ("first token" in report.headline) == plain.causal
 
 
 def test_an_inspection_follows_its_set(inline_worker, tiny, add_set):
