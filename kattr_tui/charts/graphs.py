@@ -1,7 +1,7 @@
-"""Draws a graph as its strongest paths, and below them what one node reads and feeds."""
+"""Draws a graph as its strongest paths, and beside or below them what one node reads and feeds."""
 
 from collections.abc import Sequence
-from itertools import islice, zip_longest
+from itertools import zip_longest
 
 from rich.text import Text
 
@@ -15,7 +15,9 @@ from kattr_tui.text import fitted, plain
 _HELPS = "→"
 _HURTS = "⊣"
 _BAR = 8
-_WIDEST_COLUMN = 36
+_WIDEST_COLUMN = 34
+_NARROWEST_PATHS = 76
+_GUTTER = 3
 _SCORE = 8  # cells
 _SHARE_FOR_PATHS = 0.55
 
@@ -42,19 +44,29 @@ def draw_graph(graph: Graph, width: int, height: int, dark: bool) -> list[Text]:
     if not graph.edges:
         return [Text("No path leads from the input to the answer. A graph with more edges may have one.", QUIET)]
     node = node_of(graph, graph.cursor)
-    room = height - 1
-    listed = min(max(len(graph.reads(node)), len(graph.feeds(node))), max(2, room - int(room * _SHARE_FOR_PATHS) - 2))
-    paths: list[Text] = []
+    beside = width - 2 * _WIDEST_COLUMN - _GUTTER
+    if beside >= _NARROWEST_PATHS:
+        paths = _paths(graph, node, beside, height, dark)
+        focus = [_heading(graph, node), *_neighbours(graph, node, width, height - 2, dark)]
+        pairs = zip_longest(paths, focus, fillvalue=Text())
+        return [Text.assemble(fitted(own, beside + _GUTTER), other) for own, other in pairs]
+    paths = _paths(graph, node, width, max(2, int(height * _SHARE_FOR_PATHS)), dark)
+    return [*paths, _heading(graph, node), *_neighbours(graph, node, width, max(1, height - len(paths) - 2), dark)]
+
+
+def _paths(graph: Graph, focus: str, width: int, height: int, dark: bool) -> list[Text]:
+    lines: list[Text] = []
     shown: set[Edge] = set()
-    for path in islice(strongest_paths(graph.edges), room):
-        lines = _path(path, shown, node, width, dark)
-        shown.update(path.edges)
-        if len(paths) + len(lines) > room - listed - 2:
+    for path in strongest_paths(graph.edges):
+        own = _path(path, shown, focus, width, dark)
+        if len(lines) + len(own) >= height:
             break
-        paths += lines
-    key = Text(f"{_HELPS} helps the answer  {_HURTS} hurts it  A path's score is its largest new edge's.", QUIET)
-    rows = room - len(paths) - 2
-    return [*paths, key, _heading(graph, node), *_neighbours(graph, node, width, rows, dark)]
+        lines += own
+        shown.update(path.edges)
+    return [
+        *lines,
+        Text(f"{_HELPS} helps the answer  {_HURTS} hurts it  A path's score is its largest new edge's.", QUIET),
+    ]
 
 
 def _path(path: Path, shown: set[Edge], focus: str, width: int, dark: bool) -> list[Text]:

@@ -120,9 +120,9 @@ def _headline(name: str, found: Attended, rows: Sequence[dict[str, Any]]) -> tup
     beside = "Beside the first token, " if found.rests_on_first else ""
     answer = f"{beside}{name} attends from the answer most to {tokens} of {counted(len(rows), 'prompt')}."
     if not found.rests_on_first:
-        return answer, f"A prompt's top token gets {weight} of its attention, on average."
+        return answer, f"On average, the top token gets {weight} of its attention."
     first = percent(np.mean([each.from_answer[0] for each in found.attention]))
-    return answer, f"A prompt's top such token gets {weight} of its attention on average, and the first token {first}."
+    return answer, f"On average, the top token gets {weight} of its attention, and the first token {first}."
 
 
 def methods(spec: Inspection, account: Account) -> list[str]:

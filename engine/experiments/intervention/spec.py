@@ -18,7 +18,7 @@ _THRESHOLDS = ("t", "p", "absolute")
 
 
 class Intervention(Selecting, frozen=True, kw_only=True):
-    """Suppress or amplify neurons or heads: test them beside three controls."""
+    """Suppress or amplify: test neurons or heads beside three controls."""
 
     scale: _Scale = field(default=SUPPRESS, name="factor")
     neurons: Annotated[
