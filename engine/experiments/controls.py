@@ -24,6 +24,12 @@ def random_like(neurons: np.ndarray, space: Space, rng: np.random.Generator) -> 
     return drawn
 
 
+def notes_on_overlap(neurons: np.ndarray, drawn: np.ndarray, noun: str) -> list[str]:
+    if np.isin(drawn, neurons).any():
+        return [f"Over half of a layer's {noun}s were chosen, so the random control has some of them too."]
+    return []
+
+
 def random_edges_like(edges: Sequence[Edge], wiring: Wiring, rng: np.random.Generator) -> list[Edge]:
     """Draws a random edge between the two layers of each given one, avoiding the given ones while there are others."""
     source_layers = np.array([Node.named(name).layer for name in wiring.sources])

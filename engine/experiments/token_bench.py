@@ -8,7 +8,7 @@ import numpy as np
 from kattr.engine.models.network import Network
 from kattr.engine.models.placing import layout_of
 from kattr.engine.models.tokeniser import Tokeniser
-from kattr.engine.records.graphs import Wiring
+from kattr.engine.records.graphs import Edge, Wiring
 from kattr.engine.records.space import Neuron
 from kattr.engine.records.token_scores import TokenLayout
 from kattr.engine.scoring.batching import Row, rows_of
@@ -87,12 +87,12 @@ class TokenBench:
         return Wiring(network.layers, network.head_count, network.is_parallel, neurons)
 
     def edge_scores(
-        self, wiring: Wiring, cases: Sequence[PlacedCase], by_token: bool = False
+        self, wiring: Wiring, cases: Sequence[PlacedCase], apart: Sequence[Edge] = ()
     ) -> Iterator[tuple[int, np.ndarray]]:
         rule = rule_along_input(self.settings.method, self.settings.rule)
         queries = [case.row.query for case in cases]
         objective = cases[0].question.objective
-        return edge_scores(with_edges(self.network), wiring, queries, objective, rule, self.budget, by_token)
+        return edge_scores(with_edges(self.network), wiring, queries, objective, rule, self.budget, apart)
 
     def values_under(self, wiring: Wiring, cases: Sequence[PlacedCase], graphs: Sequence[np.ndarray]) -> np.ndarray:
         queries = [case.row.query for case in cases]

@@ -29,7 +29,7 @@ class OnePrompt(Struct, frozen=True):
     """A graph's edges as one prompt scores them."""
 
     pieces: tuple[str, ...]
-    read_at: int  # the position of the answer
+    read_at: int  # the position of the answer's last token
     answer: str
     probability: float
     scores: tuple[float, ...]  # for each edge of the graph

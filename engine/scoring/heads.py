@@ -9,6 +9,7 @@ from torch import Tensor
 
 from kattr.engine.models.batch import moved_mask, tokens_of
 from kattr.engine.models.network import Network
+from kattr.engine.models.pre_norm import NO_NORM, PreNormNetwork
 from kattr.engine.models.product import weight_of
 from kattr.engine.models.query import Query
 from kattr.engine.models.running import attention_weights, in_layers, run_layers
@@ -47,7 +48,11 @@ def mean_output_sizes(network: Network, queries: Sequence[Query], budget: int) -
 
 
 def _output_sizes(network: Network, layer: int, mixed: Tensor) -> Tensor:
-    """Returns the length of what each head adds to attention's output, as [rows, tokens, heads]."""
-    weights = weight_of(network.attention_projections[layer]).chunk(network.head_count, 1)
+    """Returns the length of what each head adds to the stream, as [rows, tokens, heads]."""
+    projection = network.attention_projections[layer]
+    gain: Tensor | float = 1
+    if isinstance(network, PreNormNetwork) and (norm := network.blocks[layer].attention_output_norm) is not NO_NORM:
+        gain = network.norm(norm).gain(network.linear(projection, mixed))
+    weights = weight_of(projection).chunk(network.head_count, 1)
     by_head = zip(mixed.chunk(network.head_count, -1), weights, strict=True)
-    return torch.stack([(values @ weight.to(values).T).norm(dim=-1) for values, weight in by_head], -1)
+    return torch.stack([(gain * (values @ weight.to(values).T)).norm(dim=-1) for values, weight in by_head], -1)

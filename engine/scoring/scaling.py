@@ -21,7 +21,7 @@ from kattr.prompts.errors import KattrError
 # The budget is in token-layers of a backward pass. A forward pass keeps one layer at a time, but more of it.
 _COST_OF_A_TOKEN = 5
 # A logit is held once in float32 and twice in float64.
-_FLOATS_PER_LOGIT = 5
+FLOATS_PER_LOGIT = 5
 _NO_PREFIX = SharedPrefix(-1, 0)
 
 
@@ -103,7 +103,7 @@ def forward_batches(
     sizes = []
     for query, shared in zip(queries, skipped or [None] * len(queries), strict=True):
         prefix = shared or _NO_PREFIX
-        floats = _FLOATS_PER_LOGIT * len(query.positions) * vocabulary + network.space.size
+        floats = FLOATS_PER_LOGIT * len(query.positions) * vocabulary + network.space.size
         cost = _COST_OF_A_TOKEN * (len(query.token_ids) - prefix.length) + floats / network.floats_per_token_layer
         if shared:  # The keys and values of the other tokens are kept for every layer.
             cost += network.layers * network.clean_tokens(query, prefix.length)

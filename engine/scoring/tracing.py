@@ -16,11 +16,10 @@ from kattr.engine.scoring.batching import rows_of
 from kattr.engine.scoring.objectives.objective import Objective
 from kattr.engine.scoring.paths.patchers import patcher_for
 from kattr.engine.scoring.question import Question
-from kattr.engine.scoring.scaling import finite
+from kattr.engine.scoring.scaling import FLOATS_PER_LOGIT, finite
 
 _RECORDS_SHARE = 0.25  # of the budget, for the recorded tensors of both runs
 _COST_OF_A_TOKEN = 8  # in a resumed pass, in the budget's token-layers
-_FLOATS_PER_LOGIT = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,7 +73,7 @@ def _sweep(
     lengths = [len(query.token_ids) for query in queries]
     spans = [range(network.head_count) if site == HEADS else range(patcher.first, length) for length in lengths]
     cells = np.array([(row, at) for row, span in enumerate(spans) for at in span])
-    logits = _FLOATS_PER_LOGIT * len(queries[0].positions) * len(network.unembedding.weight)
+    logits = FLOATS_PER_LOGIT * len(queries[0].positions) * len(network.unembedding.weight)
     cost = _COST_OF_A_TOKEN * max(lengths) + logits / network.floats_per_token_layer
     at_once = min(MOST_ROWS, max(1, int(budget / cost)))
     parts = np.array_split(cells, math.ceil(len(cells) / at_once))

@@ -1,6 +1,7 @@
 """Builds a job's command from its spec, with an argument or an option for each field."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import click
@@ -9,7 +10,7 @@ from kattr.engine.experiments import EXPERIMENTS
 from kattr.engine.experiments.inspection.spec import PreparedInspection
 from kattr.engine.experiments.job import Job
 from kattr.engine.lab.jobs import CheckedJob
-from kattr.engine.records.options import Field, Neurons, OtherSet, Sets, Texts
+from kattr.engine.records.options import Field, Neurons, OtherSet, Sets, Texts, fields_of
 from kattr.engine.records.space import are_heads
 from kattr.engine.scoring.settings import Settings
 from kattr.prompts.display import counted
@@ -97,16 +98,26 @@ def _command(name: str, by_flag: dict[str, Job[Any]]) -> click.Command:
         if isinstance(prepared := job.job.spec_from(run.job), PreparedInspection) and not are_heads(prepared.neurons):
             say(*offers(call, scores_to_inspect(call.lab, prepared, job.spec.subjects)))
 
-    command.params = [_baseline_of(usual, each) if each.name == "baseline" else each for each in command.params]
+    command.params = [_as_adapted(usual, each) for each in command.params]
     return command
 
 
-def _baseline_of(job: Job[Any], option: click.Parameter) -> click.Parameter:
-    """Returns --baseline with the job's own default, if it has one in place of zero."""
-    with_twins, without = (job.adapt(Settings(), has_twins).baseline for has_twins in (True, False))
-    if with_twins == Settings.baseline:
+def _as_adapted(job: Job[Any], option: click.Parameter) -> click.Parameter:
+    """Returns a setting's option with the job's own default and choices, if the job changes that default."""
+    name = str(option.name)
+    if name not in ("method", "objective", "baseline"):
         return option
-    return reworded(option, [with_twins, without], f"{with_twins} if the sets have twins, else {without}")
+    with_twins, without = (getattr(job.adapt(Settings(), has_twins), name) for has_twins in (True, False))
+    if with_twins == getattr(Settings, name):
+        return option
+    choices = [each for each in fields_of(Settings)[name].option.choices if _keeps(job, name, each)]
+    default = with_twins if with_twins == without else f"{with_twins} if the sets have twins, else {without}"
+    return reworded(option, choices, default)
+
+
+def _keeps(job: Job[Any], name: str, value: Any) -> bool:
+    asked = replace(Settings(), **job.fixed, **{name: value})
+    return any(getattr(job.adapt(asked, has_twins), name) == value for has_twins in (True, False))
 
 
 def _parameters(field: Field) -> Iterator[Callable[[Any], Any]]:

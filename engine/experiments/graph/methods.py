@@ -32,6 +32,7 @@ def methods(spec: Graphing, account: Account) -> list[str]:
         f"A graph is the k edges with the highest absolute mean score, for k up to {len(found.edges):,}, less those on "
         "no path from the input to the answer.",
         "It was judged by running the model with every other edge carrying its value in the baseline's run.",
-        "As a control we kept k random edges between the same layers.",
+        "As a control we drew, for each of the k edges, a random one between the same two layers, avoiding the k while "
+        "there were others, and judged those alike.",
         bootstrap("pairs", tested),
     ]

@@ -9,6 +9,7 @@ from kattr.engine.analysis.data import ColumnFormat, Graph, Panel, Table, ViewDa
 from kattr.engine.analysis.headlines import how_sure, percent
 from kattr.engine.analysis.paths import connected
 from kattr.engine.analysis.wording import number, within_noise
+from kattr.engine.experiments.account import in_a_row
 from kattr.engine.experiments.curves import FAITHFUL, Curves
 from kattr.engine.experiments.finding import Finding, notes_on, required
 from kattr.engine.experiments.graph.spec import Found, Graphing, Judged
@@ -43,7 +44,11 @@ def report(spec: Graphing, findings: Sequence[Finding]) -> ViewData:
     for at, k in enumerate(curves.sizes):
         shares = {name: None if curves.is_noise else float(each.value[at]) for name, each in curves.drawn.items()}
         values = {"value": float(kept[at].mean()), "random_value": float(at_random[at].mean())}
-        curve.append({"k": k, **shares, **values, "connected": len(connected(found.edges[:k]))})
+        counts = {"connected": len(connected(found.edges[:k])), "random_connected": judged[0].random_on_paths[at]}
+        curve.append({"k": k, **shares, **values, **counts})
+    if idle := [row["k"] for row in curve if not row["random_connected"]]:
+        sizes = in_a_row([f"{k:,}" for k in idle])
+        notes += (f"At k = {sizes}, no random edges join the input to the answer, so they cannot keep anything.",)
     on_paths = connected(found.edges)
     edges = _edges(found.edges, set(on_paths))
     panels: list[Panel] = [_graph(found, on_paths), chart, edges]

@@ -53,3 +53,4 @@ class Judged(Struct):
     empty: list[float]
     kept: list[list[float]]  # [sizes, pairs]
     random: list[list[float]]
+    random_on_paths: list[int]  # for each size, the random edges that join the input to the answer

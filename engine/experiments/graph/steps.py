@@ -79,7 +79,8 @@ class _Search:
     def judged(self, parts: Sequence[Sequence[PlacedCase]]) -> list[Finding]:
         values = self._bench.tokens.values_under(self._wiring, joined(parts), self._graphs)
         by_part = (each.tolist() for each in np.split(values, np.cumsum([len(each) for each in parts])[:-1], 1))
-        return [Finding(Judged(whole, empty, rest[::2], rest[1::2])) for whole, empty, *rest in by_part]
+        on_paths = [int(each.sum()) for each in self._graphs[1::2]]
+        return [Finding(Judged(whole, empty, rest[::2], rest[1::2], on_paths)) for whole, empty, *rest in by_part]
 
     @cached_property
     def _strongest_neurons(self) -> np.ndarray:
@@ -127,13 +128,12 @@ class _Search:
 
     def _example(self, wiring: Wiring, edges: Sequence[Edge]) -> OnePrompt:
         case = self.testing[0]
-        [(_, scores)] = self._bench.tokens.edge_scores(wiring, [case], by_token=True)
-        by_token = scores[:, *wiring.places_of(edges)]
+        [(_, by_token)] = self._bench.tokens.edge_scores(wiring, [case], edges)
         [probability] = self._bench.probabilities([Scaling(case.question.target)])
         pieces = tuple(token_texts(case.layout.tokens))
         totals = tuple(by_token.sum(0).tolist())
         positions = tuple(np.abs(by_token).argmax(0).tolist())
-        return OnePrompt(pieces, case.layout.answer[0], case.item.target, probability, totals, positions)
+        return OnePrompt(pieces, case.layout.answer[-1], case.item.target, probability, totals, positions)
 
     def _split_neurons(self) -> list[SplitNeuron]:
         numbers = self._strongest_neurons

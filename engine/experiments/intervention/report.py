@@ -108,7 +108,7 @@ def report(spec: Intervention, findings: Sequence[Finding]) -> ViewData:
         _facts(facts, noun),
     ]
     some_of = f"{len(facts):,} of " if len(facts) < len(everything) else ""
-    tested = f"{some_of}{counted(len(everything), 'fact')} · {per_fact:.3g} {noun}s a fact"
+    tested = f"{some_of}{counted(len(everything), 'fact')} · {per_fact:.3g} {noun}{'' if per_fact == 1 else 's'} a fact"
     if len(everything) == 1:
         tested = f"{counted(len(facts[0].neurons), noun)} · {shortened(facts[0].fact, _LONGEST_NAME)}"
     caption = f"n = {counted(len(prompts), 'prompt')} · {tested}"

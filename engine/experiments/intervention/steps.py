@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import msgspec
 import numpy as np
 
-from kattr.engine.experiments.controls import random_like, unrelated_to, why_related
+from kattr.engine.experiments.controls import notes_on_overlap, random_like, unrelated_to, why_related
 from kattr.engine.experiments.finding import Finding, Step
 from kattr.engine.experiments.intervention.spec import (
     CONDITIONS,
@@ -26,7 +26,7 @@ from kattr.engine.experiments.sampling import joined, split_like
 from kattr.engine.experiments.selecting import dai_neurons_of, neurons_of
 from kattr.engine.models.forms import Forms
 from kattr.engine.models.query import Scaling
-from kattr.engine.records.space import are_heads
+from kattr.engine.records.space import are_heads, noun_of
 from kattr.prompts.display import counted
 from kattr.prompts.errors import KattrError
 from kattr.prompts.items import Item
@@ -108,7 +108,8 @@ def _measure(
     active = bench.most_active(bench.activations(cases, of_heads).mean(0), len(neurons))
     before = [Scaling(case.query) for case in cases]
     after = [scaled(case.query, neurons) for case in cases]
-    at_random = [scaled(case.query, random_like(neurons, space, rng)) for case in cases]
+    drawn = [random_like(neurons, space, rng) for _ in cases]
+    at_random = [scaled(case.query, own) for case, own in zip(cases, drawn, strict=True)]
     most_active = [scaled(case.query, active) for case in cases]
     of_other = chosen.of_other_fact
     as_other = [] if of_other is None else [scaled(case.query, of_other) for case in cases]
@@ -125,6 +126,7 @@ def _measure(
     )
     prompts = tuple(IntervenedPrompt(case.item.prompt, case.item.target, *rest) for case, *rest in columns)
     notes = [] if pool else [why_related(fact, bench.control(UNRELATED))]
+    notes += notes_on_overlap(neurons, drawn[0], noun_of(spec.neurons))
     answers_there = {case.query.answers for case in bench.cases(chosen.source)[0]}
     same_answer = any(case.query.answers in answers_there for case in cases) if chosen.source else None
     measured = IntervenedFact(name, space.units(neurons), prompts, tuple(unrelated), same_answer)

@@ -15,9 +15,8 @@ from kattr.engine.models.pre_norm import PreNormNetwork
 from kattr.engine.models.query import Query
 from kattr.engine.records.graphs import Wiring
 from kattr.engine.scoring.paths.window import Window, first_of
+from kattr.engine.scoring.scaling import FLOATS_PER_LOGIT
 from kattr.prompts.errors import KattrError
-
-_FLOATS_PER_LOGIT = 5
 
 
 class Inputs(NamedTuple):
@@ -53,7 +52,7 @@ def windows(
     def size_of(query: Query) -> RowSize:
         length = len(query.token_ids)
         floats = (length - first) * per_token + length * network.layers * network.floats_per_kept_token
-        floats += _FLOATS_PER_LOGIT * len(query.positions) * len(network.unembedding.weight)
+        floats += FLOATS_PER_LOGIT * len(query.positions) * len(network.unembedding.weight)
         return RowSize(length, int(budget * network.floats_per_token_layer / floats), query.shape)
 
     for indices in plan_batches([size_of(query) for query in queries], network.is_worth_padding):

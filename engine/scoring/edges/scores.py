@@ -8,6 +8,7 @@
 """
 
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -16,7 +17,7 @@ from torch import Tensor
 from kattr.engine.models.norms import Norm
 from kattr.engine.models.pre_norm import PreNormNetwork
 from kattr.engine.models.query import Query
-from kattr.engine.records.graphs import Stage, Wiring
+from kattr.engine.records.graphs import Edge, Stage, Wiring
 from kattr.engine.scoring.edges.passes import head_weights, heads_apart, neuron_weights, whole_pass, windows
 from kattr.engine.scoring.edges.sources import SourceChanges
 from kattr.engine.scoring.objectives.objective import Objective
@@ -34,9 +35,9 @@ def edge_scores(
     objective: Objective,
     rule: Quadrature,
     budget: int,
-    by_token: bool = False,
+    apart: Sequence[Edge] = (),
 ) -> Iterator[tuple[int, np.ndarray]]:
-    """Yields each query's index with its scores, [sources, targets], or `by_token` [tokens, sources, targets]."""
+    """Yields each query's index with its scores, [sources, targets], or else those of `apart` as [tokens, edges]."""
     head = Head.of(network, objective)
     for indices, window in windows(network, wiring, queries, len(rule.nodes), budget):
         twin_words = network.baseline_embeddings([queries[index] for index in indices])
@@ -44,12 +45,26 @@ def edge_scores(
         gradients = _Gradients(network, wiring, window, head)
         for alpha, weight in zip(rule.nodes.tolist(), rule.weights.tolist(), strict=True):
             gradients.add(window.stream_of(twin_words.lerp(words, alpha)), weight)
-        scores = _scores(network, wiring, window, window.stream_of(twin_words), gradients, by_token)
-        for index, own in zip(indices, scores, strict=True):
-            if by_token:
-                yield index, np.pad(own, ((window.first, 0), (0, 0), (0, 0)))[: len(queries[index].token_ids)]
-            else:
-                yield index, own[0]
+        meetings = _meetings(network, wiring, window, window.stream_of(twin_words), gradients)
+        if not apart:
+            yield from zip(indices, _summed(wiring, window, meetings), strict=True)
+            continue
+        for index, own in zip(indices, _by_token(wiring, window, meetings, apart), strict=True):
+            yield index, own[: len(queries[index].token_ids)]
+
+
+class _Meeting(NamedTuple):
+    """The two factors of a stage's scores, each [nodes, rows, tokens, hidden]."""
+
+    stage: Stage
+    changes: Tensor
+    gradients: Tensor
+
+    def products(self, groups: int) -> np.ndarray:
+        """Returns [groups, sources, targets], where a group is a row or one token of a row."""
+        by_source = self.changes.reshape(len(self.changes), groups, -1)
+        by_target = self.gradients.to(by_source.device).reshape(len(self.gradients), groups, -1)
+        return finite(by_source.transpose(0, 1) @ by_target.permute(1, 2, 0)).cpu().numpy()
 
 
 class _Readers:
@@ -144,27 +159,40 @@ class _Gradients:
         return torch.stack([each[..., self._wiring.neurons[layer]].mT for each in ups], -1)
 
 
-def _scores(
-    network: PreNormNetwork, wiring: Wiring, window: Window, twin_stream: Tensor, gradients: _Gradients, by_token: bool
-) -> np.ndarray:
-    """Returns [rows, tokens, sources, targets], in which all tokens count as one unless they are wanted apart."""
-    rows, tokens, _ = twin_stream.shape
-    groups = rows * tokens if by_token else rows
-    scores = np.zeros((groups, *wiring.shape), np.float32)
+def _meetings(
+    network: PreNormNetwork, wiring: Wiring, window: Window, twin_stream: Tensor, gradients: _Gradients
+) -> Iterator[_Meeting]:
     changes = SourceChanges(network, wiring, window.stream - twin_stream, np.arange(len(wiring.sources)))
 
-    def score(stage: Stage, gradient: Tensor) -> None:
-        _, read = changes.read_by(stage)
-        by_source, by_target = (each.to(read.device).reshape(len(each), groups, -1) for each in (read, gradient))
-        products = by_source.transpose(0, 1) @ by_target.permute(1, 2, 0)
-        scores[:, : stage.reads, stage.targets] = finite(products).cpu().numpy()
+    def meeting(stage: Stage, gradient: Tensor) -> _Meeting:
+        return _Meeting(stage, changes.read_by(stage)[1], gradient)
 
     passes = (layer_passes(network, stream, window.batch) for stream in (window.stream, twin_stream))
     for layer, (own, twin) in enumerate(zip(*passes, strict=True)):
         changes.enter(layer)
-        score(wiring.attention[layer], gradients.of_heads(layer))
+        yield meeting(wiring.attention[layer], gradients.of_heads(layer))
         changes.add_heads(layer, own.mixed, twin.mixed)
-        score(wiring.blocks[layer], gradients.of_block(layer))
+        yield meeting(wiring.blocks[layer], gradients.of_block(layer))
         changes.add_block(layer, own.activations, twin.activations)
-    score(wiring.answer, gradients.of_answer)
-    return scores.reshape(rows, -1, *wiring.shape)
+    yield meeting(wiring.answer, gradients.of_answer)
+
+
+def _summed(wiring: Wiring, window: Window, meetings: Iterator[_Meeting]) -> np.ndarray:
+    """Returns [rows, sources, targets]."""
+    rows = len(window.stream)
+    scores = np.zeros((rows, *wiring.shape), np.float32)
+    for each in meetings:
+        scores[:, : each.stage.reads, each.stage.targets] = each.products(rows)
+    return scores
+
+
+def _by_token(wiring: Wiring, window: Window, meetings: Iterator[_Meeting], edges: Sequence[Edge]) -> np.ndarray:
+    """Returns [rows, tokens, edges], since all edges of a large model would take megabytes at each token."""
+    rows, tokens, _ = window.stream.shape
+    sources, targets = np.array(wiring.places_of(edges))
+    scores = np.zeros((rows, window.first + tokens, len(edges)), np.float32)
+    for each in meetings:
+        here = (each.stage.targets.start <= targets) & (targets < each.stage.targets.stop)
+        products = each.products(rows * tokens)[:, sources[here], targets[here] - each.stage.targets.start]
+        scores[:, window.first :, here] = products.reshape(rows, tokens, -1)
+    return scores

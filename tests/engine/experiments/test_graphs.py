@@ -2,6 +2,7 @@
 
 import json
 import random
+from collections import defaultdict
 
 import numpy as np
 import pytest
@@ -126,15 +127,19 @@ def test_neuronpedias_file_has_one_prompts_own_scores(lab, add_set, tiny_gpt, tm
     assert {each["feature_type"] for each in nodes.values()} == {"embedding", "cross layer transcoder", "logit"}
     [word] = [each for each in nodes.values() if each["feature_type"] == "embedding"]
     assert saved["metadata"]["prompt_tokens"][word["ctx_idx"]].strip() == JUDGED_ON[0].subject
-    assert "(p=" in nodes["answer"]["clerp"]
+    [answer] = [each for each in nodes.values() if each["feature_type"] == "logit"]
+    assert "(p=" in answer["clerp"]
 
     wiring = Wiring(LAYERS, 4, False)
     edges = connected(edges_of(found.rows))
     scores = plain_graph(tiny_gpt, JUDGED_ON[0], wiring).scores()[wiring.places_of(edges)]
+    expected, weights = defaultdict(float), defaultdict(float)
+    for edge, score in zip(edges, scores, strict=True):
+        expected[edge.source, edge.target] += score
     for link in saved["links"]:
-        ends = (link["source"].partition("_")[0], link["target"])
-        own = sum(score for edge, score in zip(edges, scores, strict=True) if (edge.source, edge.target) == ends)
-        assert link["weight"] == pytest.approx(own, abs=1e-4)
+        weights[link["source"].partition("_")[0], link["target"].partition("_")[0]] += link["weight"]
+        assert nodes[link["source"]]["ctx_idx"] <= nodes[link["target"]]["ctx_idx"]
+    assert weights == pytest.approx(expected, abs=1e-4)
     with pytest.raises(KattrError, match="Only a graph"):
         lab.trace("one").save(file)
 
@@ -193,9 +198,10 @@ def test_random_edges_are_others_between_the_same_layers(seed):
 )
 def test_the_headline_is_of_the_smallest_faithful_graph(whole, words):
     found = Found([Edge("input", "answer", None, 1)], 20, 6, [], OnePrompt(("a",), 0, "b", 0.5, (1,), (0,)), False)
-    judged = Judged(whole, [0] * 6, [[0.9] * 6, [1] * 6], [[0] * 6] * 2)
+    judged = Judged(whole, [0] * 6, [[0.9] * 6, [1] * 6], [[0] * 6] * 2, [0, 3])
     data = report(Graphing(), [Finding(found), Finding(judged)])
     assert words in " ".join(data.headline)
+    assert "At k = 10, no random edges join" in data.notes[-1]
     assert (data.summary["curve"][0]["faithfulness"] is None) == ("No graph" in words)
 
 

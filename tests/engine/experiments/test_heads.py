@@ -8,7 +8,10 @@ from transformers import AutoModelForCausalLM, AutoModelForMaskedLM, AutoTokeniz
 
 from kattr.engine import KattrError, Lab
 from kattr.engine.models.batch import tokens_of
+from kattr.engine.models.product import weight_of
+from kattr.engine.models.query import Query
 from kattr.engine.models.running import attention_weights
+from kattr.engine.scoring.heads import attention_of
 from tests.support.architectures import FAST, GROUPED, PLAIN, network_of
 from tests.support.samples import FOUND_ON
 from tests.support.tiny import LAYERS, save_byte_level
@@ -129,6 +132,28 @@ def test_every_family_gives_its_attention_and_is_left_as_it_was(kind, causal, ch
     weights = attention_weights(network, tokens, {})
     torch.testing.assert_close(torch.stack(weights).sum(-1), torch.ones(LAYERS, 1, 4, 5))
     assert torch.equal(network.model(tokens.token_ids).logits, before)
+
+
+@pytest.mark.parametrize(("kind", "causal", "choices"), [each for each in FAST if each[1]])
+@torch.no_grad()
+def test_a_lone_heads_size_is_that_of_what_attention_adds_to_the_stream(kind, causal, choices):
+    network = network_of(kind, causal, choices)
+    block = network.blocks[1]
+    weight_of(block.attention_output).unflatten(1, (4, -1))[:, 1:] = 0
+    if block.attention_output.bias is not None:
+        block.attention_output.bias.zero_()
+    outputs = []
+    with block.attention_output.register_forward_hook(lambda module, given, output: outputs.append(output)):
+        network.model(torch.tensor([(5, 6, 7, 8, 9)]))
+    _, sizes = attention_of(network, Query((5, 6, 7, 8, 9), (4,), ((5,),)), 1, 0)
+    assert sizes == pytest.approx(block.attention_output_norm(outputs[0])[0].norm(dim=-1).numpy(), rel=1e-3)
+
+
+def test_a_control_that_must_share_heads_says_so(inline_worker, tiny):
+    lab = Lab(model=tiny)
+    for ask in (lab.intervene, lab.evaluate):
+        assert "Over half of a layer's heads" in " ".join(ask("france-en", neurons="H1:0 H1:1 H1:2").notes)
+        assert "Over half" not in " ".join(ask("france-en", neurons="H1:0 H1:1").notes)
 
 
 @pytest.mark.parametrize(

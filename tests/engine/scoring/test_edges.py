@@ -136,12 +136,13 @@ def test_splitting_neurons_out_only_divides_their_blocks_edges():
 def test_scores_do_not_depend_on_the_batch_and_are_the_sum_of_their_tokens():
     network, wiring = wired("llama", True, CHOICES["llama"])
     queries = pairs(True)
-    by_token = scores_of(network, wiring, queries, by_token=True)
+    edges = [wiring.edge(*ends) for ends in np.argwhere(wiring.all_edges())[::-3]]
+    by_token = scores_of(network, wiring, queries, apart=edges)
     for query, alone, tokens in zip(queries, scores_of(network, wiring, queries, budget=1), by_token, strict=True):
         assert len(tokens) == len(query.token_ids)
         assert not tokens[: query.first_change].any()
         assert tokens[query.first_change].any()
-        np.testing.assert_allclose(tokens.sum(0), alone, atol=1e-5)
+        np.testing.assert_allclose(tokens.sum(0), alone[wiring.places_of(edges)], atol=1e-5)
 
 
 def test_gpt2_has_the_published_number_of_edges():

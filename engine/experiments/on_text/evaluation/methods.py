@@ -24,8 +24,8 @@ def methods(spec: PreparedEvaluation, account: Account) -> list[str]:
         *sentences,
         f"We did that with the unchanged model, and with the activations of {neurons_named(spec.neurons)} "
         f"{spec.in_methods}, at every token.",
-        f"As a control, as many other {noun_of(spec.neurons)}s of the same layers were drawn at random, once, "
-        "and changed alike.",
+        f"As a control, as many {noun_of(spec.neurons)}s of the same layers were drawn at random, once, "
+        "avoiding those while a layer had others, and changed alike.",
         f"{intervals}, and their paired differences have Bonett and Price's, both widened for paraphrases of one fact.",
         f"A further cost is the rise in loss per token on n = {counted(len(spec.stored), 'text')}"
         f"{texts_named(spec.test)}.",

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from kattr.engine.experiments.controls import random_like
+from kattr.engine.experiments.controls import notes_on_overlap, random_like
 from kattr.engine.experiments.finding import Finding, Step
 from kattr.engine.experiments.on_text.evaluation import judges
 from kattr.engine.experiments.on_text.evaluation.spec import Asked, Losses, PreparedEvaluation, Replies
@@ -17,6 +17,7 @@ from kattr.engine.experiments.on_text.steering import steering_by
 from kattr.engine.experiments.sampling import chunks, joined, split_like
 from kattr.engine.models.forms import Forms
 from kattr.engine.records.results import Choice
+from kattr.engine.records.space import noun_of
 from kattr.prompts.errors import KattrError
 from kattr.prompts.items import MASK, Item, PromptSet
 
@@ -50,12 +51,13 @@ def plan(bench: Bench, spec: PreparedEvaluation) -> list[Step]:
     drawn = random_like(chosen, space, np.random.default_rng(spec.seed))
     facts: dict[tuple[str, ...], int] = {}
     parts = [_parts_of(each, facts) for each in bench.subjects]
+    notes = notes_on_overlap(chosen, drawn, noun_of(spec.neurons))
     steps: list[Step] = []
     for number, condition in enumerate(spec.conditions):
         changed = partial(steered, drawn if condition.is_random else chosen, condition.dose)
         for task, own in enumerate(parts):
             steps += bench.steps_over(own, partial(_measure, bench, spec, number, task, changed))
-        steps.append(partial(_losses, bench, spec, number, changed))
+        steps.append(partial(_losses, bench, spec, number, changed, notes))
     return steps
 
 
@@ -68,9 +70,9 @@ def _parts_of(subject: PromptSet, facts: dict[tuple[str, ...], int]) -> list[Seq
     return list(chunks(sorted(prompts, key=lambda each: len(each.item.prompt)), _PROMPTS_A_STEP))
 
 
-def _losses(bench: Bench, spec: PreparedEvaluation, condition: int, changed: Changed) -> Finding:
+def _losses(bench: Bench, spec: PreparedEvaluation, condition: int, changed: Changed, notes: list[str]) -> Finding:
     with changed():
-        return Finding(Losses(condition, *bench.texts.losses(spec.stored, spec.seed)))
+        return Finding(Losses(condition, *bench.texts.losses(spec.stored, spec.seed)), notes)
 
 
 def _measure(
