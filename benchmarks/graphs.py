@@ -21,8 +21,8 @@ _TEMPLATES = (
     "After {first} and {second} arrived at the {place}, {giver} handed a {thing} to",
     "While {first} and {second} were working at the {place}, {giver} decided to give a {thing} to",
 )
-# Wang et al.'s heads, with the sign of their effect on the margin.
-_ROLES = {
+# Wang et al.'s heads, with the sign of their effect on the margin. A mover's is that of its edge into the answer.
+ROLES = {
     "name movers": (1, ("H9:9", "H9:6", "H10:0")),
     "negative movers": (-1, ("H10:7", "H11:10")),
     "inhibition": (1, ("H7:3", "H7:9", "H8:6", "H8:10")),
@@ -52,7 +52,7 @@ def main() -> None:
 def greater_than(lab: Lab, file: Path) -> None:
     [read] = lab.sets.import_file(file)
     items = [item | {name: _START + item[name] for name in ("prompt", "twin")} for item in lab.sets.items(read)]
-    lab.sets.add("years", items)
+    lab.sets.add("years", items, kind="questions")
     for choices in ({"rule": "left:5"}, {"method": "gradient"}, {}):
         found = lab.graph("years", test="years", top=200, limit=len(items), objective="difference", **choices).summary
         last = found["curve"][-1]
@@ -64,7 +64,7 @@ def greater_than(lab: Lab, file: Path) -> None:
 
 
 def indirect_objects(lab: Lab, file: Path, pairs: int) -> None:
-    lab.sets.add("objects", [*generated(4 * pairs, _START)])
+    lab.sets.add("objects", [*generated(4 * pairs, _START)], kind="questions")
     report = lab.graph("objects", limit=pairs)
     print(report.headline)
     edges = report.summary["edges"]
@@ -72,10 +72,12 @@ def indirect_objects(lab: Lab, file: Path, pairs: int) -> None:
         f"H{row['layer']}:{row['head']}": row["effect"]
         for row in lab.trace("objects", site="heads", objective="margin", limit=pairs).rows
     }
-    for role, (sign, heads) in _ROLES.items():
+    for role, (sign, heads) in ROLES.items():
         for head in heads:
             feeds = sum(edge["score"] for edge in edges if edge["source"] == head)
-            print(f"{role:16}{head:7} published {sign:+}, its edges {feeds:+.3f}, its trace {traced[head]:+.3f}")
+            direct = sum(edge["score"] for edge in edges if (edge["source"], edge["target"]) == (head, "answer"))
+            found = f"into the answer {direct:+.3f}, all its edges {feeds:+.3f}, its trace {traced[head]:+.3f}"
+            print(f"{role:16}{head:7} published {sign:+}, {found}")
     own = {(edge["source"], edge["target"], edge["input"]): edge["score"] for edge in edges[:_LARGEST_OWN]}
     published = sorted(json.loads(file.read_text()).items(), key=lambda each: -abs(each[1]))[:_LARGEST_PUBLISHED]
     # A negative score helps the answer there.

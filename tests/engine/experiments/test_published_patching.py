@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from transformers import AutoModelForCausalLM, AutoModelForMaskedLM, AutoTokenizer
 
-from benchmarks.graphs import generated, published_edge
+from benchmarks.graphs import ROLES, generated, published_edge
 from kattr.engine import Lab
 from kattr.engine.models.query import Query
 from tests.support.patching import Plain
@@ -85,3 +85,7 @@ def test_the_graph_of_indirect_objects_has_the_published_edges(inline_worker, sh
     own = {(edge["source"], edge["target"], edge["input"]): edge["score"] for edge in edges}
     published = [*json.loads((shared / "samples/ioi-edges.json").read_text()).items()][:20]
     assert sum(own.get(published_edge(name), 0) * score < 0 for name, score in published) >= 15
+    for role, (sign, heads) in ROLES.items():
+        counted = [each for each in edges if each["target"] == "answer" or not role.endswith("movers")]
+        for head in heads:
+            assert sign * sum(each["score"] for each in counted if each["source"] == head) > 0, head
