@@ -89,7 +89,9 @@ def cost(lab: Lab, pairs: int) -> None:
     """Each job runs twice, on other pairs, so that a change in the machine's pace evens out."""
     items = [*generated(5 * pairs + 1)]
     lab = lab.using(at="all", baseline="twin", objective="margin", method="ig-input")
-    sets = [lab.sets.add(f"part-{part}", items[part : 5 * pairs : 5], replace=True) for part in range(5)]
+    sets = [
+        lab.sets.add(f"part-{part}", items[part : 5 * pairs : 5], kind="questions", replace=True) for part in range(5)
+    ]
     tiny = lab.sets.add("one", items[-1:], replace=True)
     lab.graph(sets[4], limit=2)  # so that no time includes the weights' packing
     peaks = []

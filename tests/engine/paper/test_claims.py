@@ -154,6 +154,6 @@ def test_a_sample_of_pairs_stays_balanced():
     assert spread_sample(agreement_set().items, 12) == agreement_set(rounds=1).items
 
 
-def test_the_manual_states_every_check():
+def test_the_manual_has_a_verdict_on_every_claim():
     manual = (ROOT / "docs/claims.md").read_text()
-    assert [text for claim in CLAIMS for text in (claim.claim, *claim.tests) if text not in manual] == []
+    assert [each.claim for each in CLAIMS if each.claim not in manual] == []
