@@ -1,4 +1,4 @@
-"""Graphs of gpt2 against published ones, and their cost beside ig-input's scores. docs/graphs.md reports it."""
+"""Graphs of gpt2 against published ones, and their cost beside ig-input's scores. docs/graphs.md reports the first."""
 
 import argparse
 import json
@@ -86,7 +86,10 @@ def indirect_objects(lab: Lab, file: Path, pairs: int) -> None:
 
 
 def cost(lab: Lab, pairs: int) -> None:
-    """Each job runs twice, on other pairs, so that a change in the machine's pace evens out."""
+    """`edges` finds a graph on a whole set. `graph` finds it on half of one, and judges it on the other half.
+
+    Each job runs twice, on other pairs, so that a change in the machine's pace evens out.
+    """
     items = [*generated(5 * pairs + 1)]
     lab = lab.using(at="all", baseline="twin", objective="margin", method="ig-input")
     sets = [

@@ -186,6 +186,10 @@ class Network:
         """Computes `module(states)` for a linear layer, by the machine's fastest product."""
         return self.product(module)(states, self.product(module, self._way_back))
 
+    def logits(self, states: Tensor) -> Tensor:
+        """Computes every word's logit from the unembedding's input."""
+        return soft_capped(self.linear(self.unembedding, states), self.logit_cap)
+
     def steered_linear(self, module: nn.Module, states: Tensor) -> Tensor:
         """Does what `linear` does, for a module whose input may be steered."""
         return self.linear(module, self.steering[module](states) if module in self.steering else states)

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from kattr.engine.models.batch import Batch, moved_mask
 from kattr.engine.models.decoder import Decoder
-from kattr.engine.models.network import Network, soft_capped
+from kattr.engine.models.network import Network
 from kattr.engine.models.planner import RowSize, SharedPrefix, plan_batches, shared_prefixes
 from kattr.engine.models.query import Query, Scaling
 from kattr.engine.models.running import Changes, in_layers, record, run
@@ -137,8 +137,7 @@ def _logits_from(first: int, network: Decoder, batch: Batch, changes: Changes) -
         change = changes.get(Site(Place.NEURONS, layer))
         if change and (changed := change(activations)) is not None:
             stream = stream + (network.output(layer, changed) - network.output(layer, activations))
-    states = network.read_out(window.at_readout(stream).to(network.device))
-    return soft_capped(network.linear(network.unembedding, states), network.logit_cap)
+    return network.logits(network.read_out(window.at_readout(stream).to(network.device)))
 
 
 def _adding_changes(network: Network, vectors: Tensor, layers: Tensor) -> Changes:

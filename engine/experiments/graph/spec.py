@@ -16,7 +16,7 @@ class Graphing(Sampling, frozen=True, kw_only=True):
     """Find a graph: how heads and neurons wire a prompt to its answer.
 
     It scores every edge between the input, heads, feed-forward blocks and the answer, from the twin. Then it runs the
-    model on other pairs with only the largest edges.
+    model on other pairs with only the largest edges. A file named NAME.neuronpedia.json gets one prompt's graph.
     """
 
     test: TestPairs = None

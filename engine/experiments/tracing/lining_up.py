@@ -1,6 +1,6 @@
 """Lines the traced prompts up, by their tokens or by the model's heads."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -40,7 +40,7 @@ class LinedUp:
         """F on the prompts, and on their baselines: [2, prompts]."""
         return np.array([(each.clean, each.baseline) for each in self.prompts.values()]).T
 
-    def stacked(self, name: str) -> np.ndarray:
-        """Returns the prompts' `gains` or `scores`, as [prompts, layers, labels]."""
-        found: dict[int, Any] = {place: np.array(getattr(each, name)) for place, each in self.prompts.items()}
+    def stacked(self, cells_of: Callable[[TracedPrompt], Any]) -> np.ndarray:
+        """Returns these cells of every prompt, as [prompts, layers, labels]."""
+        found = {place: np.array(cells_of(each)) for place, each in self.prompts.items()}
         return np.array([self.pooling.summed(place, own) if self.pooling else own for place, own in found.items()])

@@ -63,7 +63,7 @@ def report(spec: Tracing, findings: Sequence[Finding]) -> ViewData:
         meaning = "The share of the gap that one patch restores."
         estimated = "The sum of a cell's scores, over the gap."
 
-    gains = lined.stacked("gains")
+    gains = lined.stacked(lambda each: each.gains)
     found = ratio_interval(gains.reshape(len(prompts), -1), wholes, spec.seed)
     exact = found.value.reshape(gains.shape[1:])
     doubtful = is_doubtful(gains, wholes)
@@ -77,7 +77,7 @@ def report(spec: Tracing, findings: Sequence[Finding]) -> ViewData:
 
     correlation = None
     if all(each.scores for each in prompts.values()):
-        scores = lined.stacked("scores")
+        scores = lined.stacked(lambda each: each.scores)
         estimate = scores.sum(0) / wholes.sum()
         correlation = _correlation(exact, estimate)
         if correlation is not None:

@@ -12,7 +12,7 @@ from torch import Tensor
 
 from kattr.engine.models.batch import Batch, tokens_of
 from kattr.engine.models.decoder import Decoder
-from kattr.engine.models.network import FastNetwork, Network, soft_capped
+from kattr.engine.models.network import FastNetwork, Network
 from kattr.engine.models.planner import RowSize, plan_batches
 from kattr.engine.models.query import Query
 from kattr.engine.models.running import run_for, run_layers
@@ -67,7 +67,7 @@ class _Fast:
         for each in layer_passes(network, stream, self._batch, self._layer + 1):
             stream = each.leaving
         states = network.read_out(stream.to(network.device)[self._read][None])[0]
-        return soft_capped(network.linear(network.unembedding, states), network.logit_cap)
+        return network.logits(states)
 
 
 class _Plain:
