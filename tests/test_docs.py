@@ -62,10 +62,17 @@ def test_every_call_on_the_python_page_exists():
         assert len(names) > 4 and [name for name in names if not callable(getattr(kind, name, None))] == []
 
 
+def anchors(page):
+    headings = re.findall("^#+ (.*)", page.read_text(), re.MULTILINE)
+    return [re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings]
+
+
 def test_links_lead_somewhere():
     for page in [*DOCS.parent.glob("*.md"), *DOCS.glob("*.md")]:
-        for target in re.findall(r"\]\(([^)#]+)", page.read_text()):
-            assert (page.parent / target).exists(), f"{page.name}: {target}"
+        for name, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page.read_text()):
+            target = page.parent / (name or page.name)
+            assert target.exists(), f"{page.name}: {name}"
+            assert not anchor or anchor in anchors(target), f"{page.name}: {name}#{anchor}"
 
 
 def test_every_option_that_the_manual_names_exists():
@@ -79,7 +86,7 @@ def test_every_option_that_the_manual_names_exists():
         return own.union(*map(options, children))
 
     pages = [page for page in DOCS.glob("*.md") if page.name not in ("performance.md", "development.md")]
-    text = re.sub("#SBATCH.*|systemd-run.*? kattr", "", "\n".join(page.read_text() for page in pages))
+    text = re.sub("#SBATCH.*|systemd-run.*? kattr|python -m [^`\n]*", "", "\n".join(page.read_text() for page in pages))
     named = set(re.findall(r"(?<![\w-])--[a-z][a-z-]*", text))
     assert named - options(main) == {"--help", "--no-deps"}
 

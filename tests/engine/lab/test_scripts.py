@@ -136,7 +136,8 @@ def test_every_kind_of_job_is_repeated_and_described(lab, kattr, run_script, tmp
     for phrase in ("t = 0.2", "P = 50%", "by -0.5", "n = 8 prompts of 1 fact", "at most 8", "seed was 3", "gradient ×"):
         assert phrase in texts[0]
     assert "L2:5 and L0:3" in texts[1] and "at the subject's" in texts[1] and "scored" not in texts[1]
-    assert "2 Gauss-Legendre nodes" in texts[5] and "Paris becomes Rome" in texts[8] and "temperature 0.5" in texts[11]
+    assert "2 Gauss-Legendre nodes" in texts[5] and "Paris becomes Rome" in texts[8] and "temperature 0.5" in texts[14]
+    assert "The 2 neurons with" in texts[9] and "H1:2" in texts[10] and "H0:1" in texts[11]
     assert "n = 8 prompts" in lab.runs.methods(scoring) and "top 256" in lab.runs.methods(scoring)
 
 

@@ -23,7 +23,7 @@ from kattr.prompts.builtin.agreement import agreement_set
 from kattr.prompts.items import Item, make_set
 from tests.support.accuracy import relative_error
 from tests.support.architectures import FAST, GROUPED, PLAIN, network_of
-from tests.support.on_cards import EXPERIMENTS, assert_same_rows, work_on
+from tests.support.on_cards import assert_same_rows, experiments, work_on
 from tests.support.paths import SIMULATED
 from tests.support.processes import command, freeze, until
 from tests.support.queries import attribute, random_query
@@ -89,8 +89,8 @@ def test_scoring_and_every_experiment_give_what_the_cpu_gives(kattr, gpu, tmp_pa
     assert kattr("run", "france-en", "--json", *cpu).json["device"] == "cpu"
     ours, theirs = (kattr("neurons", "france-en", "--json", *where).json["neurons"] for where in ((), cpu))
     assert [each["score"] for each in ours] == pytest.approx([each["score"] for each in theirs], rel=1e-4)
-    for arguments in EXPERIMENTS:
-        ours, theirs = (kattr(*arguments, "--json", *where).json for where in ((), cpu))
+    for arguments in experiments(causal=False):
+        ours, theirs = (kattr(*arguments, *where).json for where in ((), cpu))
         assert ours["device"] == "cuda:0" and ours["rows"]
         assert_same_rows(ours, theirs)
     assert "cuda:0 (Simulated GPU)" in kattr("try", "It is [MASK].", model="edit:moved").stdout
