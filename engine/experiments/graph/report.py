@@ -48,7 +48,7 @@ def report(spec: Graphing, findings: Sequence[Finding]) -> ViewData:
         curve.append({"k": k, **shares, **values, **counts})
     if idle := [row["k"] for row in curve if not row["random_connected"]]:
         sizes = in_a_row([f"{k:,}" for k in idle])
-        notes += (f"At k = {sizes}, no random edges join the input to the answer, so they cannot keep anything.",)
+        notes = (f"At k = {sizes}, no random edges join the input to the answer, so they cannot keep anything.", *notes)
     on_paths = connected(found.edges)
     edges = _edges(found.edges, set(on_paths))
     panels: list[Panel] = [_graph(found, on_paths), chart, edges]

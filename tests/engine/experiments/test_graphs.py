@@ -201,7 +201,7 @@ def test_the_headline_is_of_the_smallest_faithful_graph(whole, words):
     judged = Judged(whole, [0] * 6, [[0.9] * 6, [1] * 6], [[0] * 6] * 2, [0, 3])
     data = report(Graphing(), [Finding(found), Finding(judged)])
     assert words in " ".join(data.headline)
-    assert "At k = 10, no random edges join" in data.notes[-1]
+    assert "At k = 10, no random edges join" in data.notes[0]
     assert (data.summary["curve"][0]["faithfulness"] is None) == ("No graph" in words)
 
 
